@@ -1,0 +1,1 @@
+"""Behavior labels and motifs."""

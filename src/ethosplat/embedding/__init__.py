@@ -1,0 +1,1 @@
+"""The rotation-invariant pose embedding."""

@@ -1,0 +1,26 @@
+"""Progress lines for long jobs, readable in a terminal and in a cluster log alike."""
+
+import logging
+import time
+from datetime import timedelta
+
+log = logging.getLogger("ethosplat.progress")
+
+
+class Progress:
+    """Logs the count done and the time left, at most once every ``every_s`` seconds."""
+
+    def __init__(self, label: str, total: int, every_s: float = 20.0) -> None:
+        self.label, self.total, self.every_s = label, total, every_s
+        self.done = 0
+        self._started = self._shown = time.monotonic()
+
+    def advance(self, count: int = 1, note: str = "") -> None:
+        """Count ``count`` more units as done."""
+        self.done += count
+        now = time.monotonic()
+        if self.done and now - self._shown >= self.every_s:
+            self._shown = now
+            left = (now - self._started) * max(self.total - self.done, 0) / self.done
+            left_text = timedelta(seconds=round(left))
+            log.info(f"{self.label}: {self.done}/{self.total}, {left_text} left {note}".rstrip())

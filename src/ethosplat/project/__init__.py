@@ -1,0 +1,1 @@
+"""The config, the recording sheet and the input checks."""

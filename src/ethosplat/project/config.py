@@ -1,0 +1,129 @@
+"""The typed contents of ``config/config.yaml``."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
+Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+
+
+class Section(BaseModel):
+    """A part of the config. Unknown keys fail, and each key's docstring is its manual entry."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
+
+
+class RigConfig(Section):
+    """A set of calibrated cameras."""
+
+    calibration: str
+    """Anipose TOML or DANNCE `.mat`: one file, or one per camera with `{camera}` in the path."""
+    units: Literal["mm", "cm", "m"]
+    """The calibration's unit of length."""
+    cameras: dict[str, str] = {}
+    """Video name to calibration name, only where they differ."""
+    holdout: list[str] = []
+    """Video names of cameras that are used for scoring and nothing else."""
+    up: tuple[float, float, float] | None = None
+    """The upward direction in the calibration's frame. Found from the animal if left out."""
+
+
+class ModelConfig(Section):
+    """What is learned, and from which steps."""
+
+    name: Name = "default"
+    """The folder under `results/models/`. A finished model is frozen; a new name retrains."""
+    recordings: list[str] = []
+    """The recordings to learn from. Empty means all that the sheet holds at training."""
+    train_share: float = Field(default=0.65, gt=0, le=0.95)
+    """The leading share of each of them to learn from. Scores come from the rest."""
+    seed: int = Field(default=0, ge=0)
+    """Seeds all sampling and training."""
+
+
+class MasksConfig(Section):
+    """How the animal is cut out of each view."""
+
+    method: Literal["distilled", "sam2", "import"] = "distilled"
+    """The small segmenter that SAM2 teaches, SAM2's video tracker, or the sheet's `masks`."""
+    sam2_model: str = "facebook/sam2.1-hiera-tiny"
+    """A Hugging Face name, or a folder of weights."""
+    sam2_size: Literal[256, 512, 1024] = 512
+    """The side of SAM2's input, in pixels."""
+    crop_size: int = Field(default=192, ge=64, le=512, multiple_of=32)
+    """The side of the animal-centered crops, in pixels."""
+    keyframes: int = Field(default=48, ge=2, le=500)
+    """How many steps SAM2 masks for teaching, per rig."""
+    iterations: int = Field(default=1200, ge=1)
+    """Training iterations of the small segmenter."""
+    sam2_budget: int = Field(default=10, ge=0, le=1000)
+    """How many disagreeing views SAM2 is asked about again, per 1,000 steps."""
+
+
+class SplatConfig(Section):
+    """The splat network."""
+
+    iterations: int = Field(default=1500, ge=1)
+    """Training iterations."""
+    sample_steps: int = Field(default=300, ge=4, le=5000)
+    """How many steps per rig it trains on."""
+
+
+class EmbeddingConfig(Section):
+    """The pose embedding."""
+
+    view_size: int = Field(default=64, ge=32, le=224)
+    """The side of each of the 32 rendered views, in pixels."""
+    sample_steps: int = Field(default=800, ge=16, le=20000)
+    """How many steps of the cohort the basis is fitted on."""
+
+
+class BehaviorConfig(Section):
+    """Behavior labels or motifs."""
+
+    window_s: float = Field(default=0.6, gt=0, le=30)
+    """The stretch of embedding and motion around a step that decides its behavior, in seconds."""
+    motifs: int = Field(default=8, ge=2, le=100)
+    """How many motifs to find when no recording has labels."""
+
+
+class SyntheticConfig(Section):
+    """A synthetic cohort, filmed into `synthetic/` before anything else runs."""
+
+    animals: int = Field(default=3, ge=1, le=100)
+    """One recording each, named `mouse1`, `mouse2` and so on."""
+    steps: int = Field(default=720, ge=10)
+    """The length of each recording, at 15 steps a second."""
+    seed: int = Field(default=0, ge=0)
+    """Seeds the animals and what they do."""
+
+
+class Config(Section):
+    """The whole file."""
+
+    rigs: dict[Name, RigConfig] = Field(min_length=1)
+    """The rigs, by the names that the recording sheet uses."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where networks and kernels run. `auto` takes a GPU if there is one."""
+    chunk_steps: int = Field(default=5400, ge=10)
+    """How many steps one job handles."""
+    model: ModelConfig = ModelConfig()
+    masks: MasksConfig = MasksConfig()
+    splat: SplatConfig = SplatConfig()
+    embedding: EmbeddingConfig = EmbeddingConfig()
+    behavior: BehaviorConfig = BehaviorConfig()
+    synthetic: SyntheticConfig | None = None
+
+    def frozen_settings(self, part: str) -> dict[str, Any]:
+        """Return the settings that a trained part (masks, splat or embedding) is bound to."""
+        own = getattr(self, part).model_dump(exclude={"method", "sam2_budget"})
+        settings = {f"{part}.{key}": value for key, value in own.items()}
+        if part == "masks":
+            settings["masks.method is import"] = self.masks.method == "import"
+        return settings | {
+            "model.train_share": self.model.train_share,
+            "model.seed": self.model.seed,
+        }

@@ -1,0 +1,1 @@
+"""One differentiable Gaussian renderer, for CPU and CUDA."""

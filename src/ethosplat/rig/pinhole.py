@@ -1,0 +1,51 @@
+"""Ideal cameras turned toward a point: what every stage after cropping sees."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ethosplat.rig.camera import Camera
+
+# The values of a mask's pixels. An unseen pixel has no vote: it lay outside the sensor,
+# or its whole view abstains.
+BACKGROUND, ANIMAL, UNSEEN = 0, 1, 2
+
+
+def aim(
+    cameras: Sequence[Camera], target: np.ndarray, extent_mm: float, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Turn each camera toward ``target``, so that ``size`` pixels span ``extent_mm`` there.
+
+    Returns
+    -------
+    viewmats, intrinsics
+        (C, 4, 4) world to camera, and (C, 3, 3) with the first pixel's center at (0.5, 0.5).
+    """
+    viewmats = np.tile(np.eye(4), (len(cameras), 1, 1))
+    intrinsics = np.tile(np.eye(3), (len(cameras), 1, 1))
+    for camera, viewmat, matrix in zip(cameras, viewmats, intrinsics, strict=True):
+        position = camera.position
+        distance = np.linalg.norm(target - position)
+        forward = (target - position) / distance
+        right = camera.rotation[0] - forward * (camera.rotation[0] @ forward)
+        right /= np.linalg.norm(right)
+        viewmat[:3, :3] = right, np.cross(forward, right), forward
+        viewmat[:3, 3] = -viewmat[:3, :3] @ position
+        matrix[0, 0] = matrix[1, 1] = distance * size / extent_mm
+        matrix[:2, 2] = size / 2
+    return viewmats, intrinsics
+
+
+def project(viewmats: np.ndarray, intrinsics: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Map world points (N, 3) into each pinhole view, giving (C, N, 2)."""
+    matrices = intrinsics @ viewmats[:, :3]
+    image = points @ matrices[:, :, :3].transpose(0, 2, 1) + matrices[:, None, :, 3]
+    return image[..., :2] / image[..., 2:]
+
+
+def source_pixels(
+    camera: Camera, viewmat: np.ndarray, intrinsics: np.ndarray, pixels: np.ndarray
+) -> np.ndarray:
+    """Map a pinhole view's pixels (..., 2) to the pixels of the real camera that it came from."""
+    to_local = camera.rotation @ viewmat[:3, :3].T @ np.linalg.inv(intrinsics)
+    return camera.project_local(pixels @ to_local[:, :2].T + to_local[:, 2])

@@ -1,0 +1,1 @@
+"""The feed-forward splat network, its training and its scores."""

@@ -1,0 +1,33 @@
+"""Small files, written so that a reader never finds half of one."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft path with the same suffix, which becomes ``path`` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_json(path: Path) -> Any:
+    """Read a JSON file."""
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def write_json(path: Path, value: Any) -> None:
+    """Write a JSON file. One that already says the same keeps its date, and so reruns nothing."""
+    text = json.dumps(value, indent=1, allow_nan=False) + "\n"
+    if not (path.exists() and path.read_text(encoding="utf-8") == text):
+        with replacing(path) as draft:
+            draft.write_text(text, encoding="utf-8")

@@ -1,0 +1,65 @@
+"""The name of every file under ``results/``, relative to the project folder.
+
+The job graph calls these functions with wildcards, so they only format and never touch the disk.
+"""
+
+from pathlib import Path
+
+RESULTS = Path("results")
+REPORT = RESULTS / "report.html"
+WORK = RESULTS / "work"
+PLAN = WORK / "plan.json"
+CHECKED = WORK / "checked.json"
+
+# A recording's folder lies beside these, so no recording may take their names.
+RESERVED_NAMES = ("logs", "models", "report.html", "rigs", "work")
+
+
+def settings(stage: str) -> Path:
+    """The settings that a stage depends on. The file's date changes only when they do."""
+    return WORK / "settings" / f"{stage}.json"
+
+
+def log(name: str) -> Path:
+    """A job's log."""
+    return RESULTS / "logs" / f"{name}.log"
+
+
+def rig_file(rig: str, name: str) -> Path:
+    """``calibration.json``, ``cameras.json``, ``floor.json`` or ``sample.zarr``."""
+    return RESULTS / "rigs" / rig / name
+
+
+def model_file(model: str, name: str) -> Path:
+    """A part of a model that all rigs share, such as ``splat.safetensors``."""
+    return RESULTS / "models" / model / name
+
+
+def segmenter(model: str, rig: str) -> Path:
+    """The networks that find and segment the animal in one rig."""
+    return model_file(model, f"segmenter-{rig}.safetensors")
+
+
+def classifier(model: str, digest: str) -> Path:
+    """The behavior model fitted to the labels and settings that ``digest`` stands for."""
+    return model_file(model, f"behavior-{digest}.safetensors")
+
+
+def recording_file(recording: str, name: str) -> Path:
+    """A file of one recording, such as ``track.csv`` or ``report/orbit.mp4``."""
+    return RESULTS / recording / name
+
+
+def manifest(recording: str) -> Path:
+    """The recording's videos and steps, as the check found them."""
+    return recording_file(recording, "recording.json")
+
+
+def store(recording: str, name: str) -> Path:
+    """A finished store: masks, track, splats, embedding or behavior."""
+    return recording_file(recording, f"{name}.zarr")
+
+
+def part(recording: str, name: str, chunk: int | str) -> Path:
+    """The temporary store that one chunk's job writes."""
+    return WORK / "chunks" / recording / f"{name}-{chunk}.zarr"

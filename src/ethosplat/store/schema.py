@@ -1,0 +1,70 @@
+"""Every variable that a store may hold. The first dimension is always ``step``."""
+
+from typing import NamedTuple
+
+FORMAT_VERSION = 1
+
+# Why a step is invalid. `reason` holds an index into this.
+REASONS = ("", "animal not found", "too few views", "views disagree", "implausible volume")
+VALID, NOT_FOUND, TOO_FEW_VIEWS, VIEWS_DISAGREE, IMPLAUSIBLE_VOLUME = range(len(REASONS))
+
+
+class Variable(NamedTuple):
+    """A variable's dimensions after ``step``, its type, its units and its meaning."""
+
+    dims: tuple[str, ...]
+    dtype: str
+    units: str
+    meaning: str
+
+
+_IMAGE = ("camera", "row", "column")
+
+# What users keep, by store.
+STORES = {
+    "masks": {
+        "mask": Variable(_IMAGE, "uint8", "", "0 background, 1 animal, 2 outside the sensor"),
+        "crop_center": Variable(("xyz",), "float32", "mm", "world point that the crops face"),
+        "viewmat": Variable(("camera", "row4", "column4"), "float32", "mm", "world to crop camera"),
+        "intrinsics": Variable(("camera", "row3", "column3"), "float32", "px", "crop intrinsics"),
+        "view_used": Variable(("camera",), "bool", "", "whether the view votes on the hull"),
+        "agreement": Variable(("camera",), "float32", "", "agreement with the other views, 0 to 1"),
+        "shape_summary": Variable(("shape_term",), "float32", "", "hull moments, for the track"),
+    },
+    "track": {
+        "time_s": Variable((), "float64", "s", "time since the video's first frame"),
+        "valid": Variable((), "bool", "", "whether the step was reconstructed"),
+        "reason": Variable((), "uint8", "", "why not: an index into the attribute `reasons`"),
+        "center": Variable(("xyz",), "float32", "mm", "body center in the calibration's frame"),
+        "floor_position": Variable(("xyz",), "float32", "mm", "body center in the floor frame"),
+        "heading_deg": Variable((), "float32", "degree", "counterclockwise from the floor's x"),
+        "heading_confidence": Variable((), "float32", "", "probability that it is head first"),
+        "body_to_world": Variable(("row4", "column4"), "float32", "mm", "pose of the body frame"),
+        "speed_mm_s": Variable((), "float32", "mm/s", "speed along the floor"),
+        "height_mm": Variable((), "float32", "mm", "the body's highest point above the floor"),
+        "volume_mm3": Variable((), "float32", "mm3", "hull volume"),
+    },
+    "splats": {
+        "means": Variable(("gaussian", "xyz"), "float16", "mm", "centers in the body frame"),
+        "quats": Variable(("gaussian", "wxyz"), "float16", "", "orientations in the body frame"),
+        "scales": Variable(("gaussian", "xyz"), "float16", "mm", "standard deviations"),
+        "opacities": Variable(("gaussian",), "float16", "", "0 to 1"),
+        "colors": Variable(("gaussian", "rgb"), "float16", "", "0 to 1"),
+    },
+    "embedding": {
+        "embedding": Variable(("component",), "float32", "", "rotation-invariant pose embedding"),
+    },
+    "behavior": {
+        "behavior": Variable((), "int16", "", "index into the attribute `behaviors`; -1 if none"),
+        "confidence": Variable((), "float32", "", "probability of that behavior"),
+    },
+}
+
+# What only passes between jobs.
+_WORKING = {
+    "step": Variable((), "int64", "", "frame number in the videos, from 0"),
+    "crop": Variable((*_IMAGE, "rgb"), "uint8", "", "animal-centered pinhole image"),
+    "inside": Variable(_IMAGE, "bool", "", "whether the crop's pixel lay inside the sensor"),
+}
+
+VARIABLES = _WORKING | {name: v for store in STORES.values() for name, v in store.items()}

@@ -1,0 +1,1 @@
+"""A filmed, artificial mouse with known truth."""
