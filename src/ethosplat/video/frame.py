@@ -1,0 +1,97 @@
+"""A decoded frame, converted to RGB only where it is looked at."""
+
+from __future__ import annotations
+
+from functools import cache, cached_property
+
+import av
+import cv2
+import numpy as np
+
+# The 8-bit planar formats, with how many pixels share a chroma sample across and down.
+_CHROMA = {
+    f"yuv{full}{name}p": shape
+    for name, shape in {"420": (2, 2), "422": (2, 1), "444": (1, 1)}.items()
+    for full in ("", "j")
+}
+# The luma weights of red and blue, by FFmpeg's AVColorSpace. Untagged video is BT.601.
+_BT601 = (0.299, 0.114)
+_WEIGHTS = {1: (0.2126, 0.0722), 2: _BT601, 5: _BT601, 6: _BT601, 9: (0.2627, 0.0593)}
+_FULL_RANGE = 2
+
+
+class Frame:
+    """One image of a video. ``size`` is (width, height), and all results are uint8 RGB."""
+
+    def __init__(self, frame: av.VideoFrame) -> None:
+        self._frame = frame
+        self.size = (frame.width, frame.height)
+
+    def rgb(self) -> np.ndarray:
+        """Return the whole image, (height, width, 3)."""
+        return self.region(0, 0, *self.size)
+
+    def region(self, x0: int, y0: int, x1: int, y1: int) -> np.ndarray:
+        """Return ``rgb()[y0:y1, x0:x1]``, converting only that window of the image."""
+        if not (0 <= x0 < x1 <= self.size[0] and 0 <= y0 < y1 <= self.size[1]):
+            raise ValueError(f"({x0}, {y0}, {x1}, {y1}) is no window of a {self.size} image")
+        first, *chroma = self._planes
+        planes = [first[y0:y1, x0:x1]]
+        for plane in chroma:
+            sx, sy = _CHROMA[self._frame.format.name]
+            window = plane[y0 // sy : -(-y1 // sy), x0 // sx : -(-x1 // sx)]
+            window = _widen(window).repeat(sy, axis=0) if sx == 2 else window
+            planes.append(window[y0 % sy :, x0 % sx :][: y1 - y0, : x1 - x0])
+        return self._to_rgb(planes)
+
+    def shrunk(self, width: int, height: int) -> np.ndarray:
+        """Return the image averaged down to (height, width, 3), converting only the result."""
+        first, *chroma = self._planes
+        return self._to_rgb([_shrink(plane, width, height) for plane in (first, *chroma)])
+
+    @cached_property
+    def _planes(self) -> list[np.ndarray]:
+        """Y, U and V, or gray, without a copy. Any other format is converted whole to RGB."""
+        frame = self._frame
+        if frame.format.name == "gray" or (
+            frame.format.name in _CHROMA and frame.colorspace in _WEIGHTS
+        ):
+            return [
+                np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+                for plane in frame.planes
+            ]
+        return [frame.to_ndarray(format="rgb24")]
+
+    def _to_rgb(self, planes: list[np.ndarray]) -> np.ndarray:
+        frame = self._frame
+        if len(planes) == 3:
+            full = frame.color_range == _FULL_RANGE or "j" in frame.format.name
+            return cv2.transform(cv2.merge(planes), _yuv_to_rgb(frame.colorspace, full))
+        return planes[0].copy() if planes[0].ndim == 3 else cv2.merge(planes * 3)
+
+
+@cache
+def _yuv_to_rgb(colorspace: int, full_range: bool) -> np.ndarray:
+    """Return the (3, 4) affine map from 8-bit Y, U and V to 8-bit RGB."""
+    red, blue = _WEIGHTS[colorspace]
+    luma = np.array([red, 1 - red - blue, blue])
+    u = (np.array([0, 0, 1]) - luma) / (2 - 2 * blue)
+    v = (np.array([1, 0, 0]) - luma) / (2 - 2 * red)
+    spans, black = ([255, 255, 255], 0) if full_range else ([219, 224, 224], 16)
+    matrix = np.linalg.inv(np.stack([luma, u, v])) * 255 / spans
+    return np.column_stack([matrix, -matrix @ [black, 128, 128]])
+
+
+def _widen(plane: np.ndarray) -> np.ndarray:
+    """Repeat each byte along its row, as one multiplication that the CPU vectorizes."""
+    return np.multiply(plane, 0x0101, dtype=np.uint16).view(np.uint8)
+
+
+def _shrink(plane: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Average areas. Exact halving is OpenCV's fast case, so it goes first while it can."""
+    while all(
+        have % 2 == 0 and (have == 2 * want or have >= 3 * want)
+        for have, want in zip(plane.shape, (height, width), strict=False)
+    ):
+        plane = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA)

@@ -1,0 +1,144 @@
+"""What a video file holds, measured from its packets and never taken from its header."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from ethosplat.errors import InputError
+
+REMEDY = "Copy the file again from its source, or re-encode it with ffmpeg."
+
+
+class VideoInfo(NamedTuple):
+    """A video's frame count, (width, height), mean rate, and (frames,) seconds since its first."""
+
+    frames: int
+    size: tuple[int, int]
+    fps: float
+    times: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    """Where a video's frames lie, in the stream's own ticks.
+
+    Attributes
+    ----------
+    pts
+        (frames,) timestamps in display order. None if the file stores none that identify its
+        frames (a bare stream, or B-frames in AVI), which are then counted from the start.
+    keyframes
+        (K, 2) each keyframe's display and decoding timestamps, in display order.
+    """
+
+    info: VideoInfo
+    pts: np.ndarray | None
+    keyframes: np.ndarray
+
+
+def probe(path: Path) -> VideoInfo:
+    """Measure a video. One that is unreadable or cut short raises `InputError`."""
+    return index(path).info
+
+
+def frame_times(files: Sequence[Path]) -> np.ndarray:
+    """Return (frames,) seconds since the first frame, with each piece following the last."""
+    pieces, offset = [], 0.0
+    for info in map(probe, files):
+        pieces.append(offset + info.times)
+        offset += info.frames / info.fps
+    return np.concatenate(pieces)
+
+
+def index(path: Path) -> Index:
+    """Index a video, or recall its index if this process made one and the file is unchanged."""
+    with reading(path):
+        status = Path(path).stat()
+        return _index(Path(path), status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn the errors of reading ``path`` into `InputError`."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing. Restore the file, or its link's target.") from None
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{path} cannot be read as video ({error.strerror}). {REMEDY}") from None
+
+
+def open_video(path: Path) -> InputContainer:
+    """Open a file's first video stream, to be decoded on the calling thread."""
+    # FFmpeg would read the start of a relative path such as `10:30/a.mp4` as a protocol.
+    container = av.open(str(Path(path).absolute()), metadata_errors="replace")
+    if not container.streams.video or container.streams.video[0].codec_context is None:
+        container.close()
+        raise InputError(f"{path} holds no video that FFmpeg can decode. {REMEDY}")
+    container.streams.video[0].codec_context.thread_count = 1
+    return container
+
+
+@lru_cache(maxsize=64)
+def _index(path: Path, *_version: int) -> Index:
+    with open_video(path) as container:
+        stream = container.streams.video[0]
+        shown, keyframes = array("q"), []
+        first, packets, end, timed = None, 0, 0, True
+        for packet in container.demux(stream):
+            packets += bool(packet.size)
+            if packet.is_corrupt:
+                raise InputError(f"{path} is cut short or damaged at frame {len(shown)}. {REMEDY}")
+            if first is None:
+                first = next(iter(packet.decode()), None)
+            if not packet.size:
+                continue
+            timed &= packet.pts is not None
+            pts = packet.pts or 0
+            end = max(end, pts + (packet.duration or 0))
+            if packet.is_keyframe:
+                keyframes.append((pts, pts if packet.dts is None else packet.dts))
+            if not packet.is_discard:
+                shown.append(pts)
+        if first is None or not shown:
+            raise InputError(f"{path} holds no frame that can be decoded. {REMEDY}")
+        tick = float(stream.time_base or 0)
+        if _ends_early(container, packets, end * tick):
+            raise InputError(f"{path} is cut short after {len(shown)} frames. {REMEDY}")
+        if first.rotation:
+            raise InputError(
+                f"{path} asks players to turn it by {first.rotation} degrees, so it is unclear "
+                "which way up it was calibrated. Re-encode it with ffmpeg, which applies the turn."
+            )
+        order = np.unique(shown)
+        guessed = container.format.name == "avi" and stream.codec_context.has_b_frames
+        timed &= len(order) == len(shown) and not guessed
+        if (timed and first.pts != order[0]) or (not timed and not first.key_frame):
+            raise InputError(f"{path} begins with frames that cannot be decoded. {REMEDY}")
+        fps = float(stream.guessed_rate or stream.average_rate or 25)
+    times = (order - order[0]) * tick if timed else np.arange(len(shown)) / fps
+    if len(times) > 1:
+        fps = float((len(times) - 1) / times[-1])
+    times.flags.writeable = False
+    info = VideoInfo(len(times), (first.width, first.height), fps, times)
+    return Index(info, order if timed else None, np.array(sorted(keyframes)).reshape(-1, 2))
+
+
+def _ends_early(container: InputContainer, packets: int, end_s: float) -> bool:
+    """Tell whether the container promised more than the packets that it gave."""
+    formats = container.format.name.split(",")
+    if "mp4" in formats:
+        return packets < sum(1 for entry in container.streams.video[0].index_entries if entry.size)
+    if "matroska" in formats and len(container.streams) == 1 and container.duration:
+        return container.duration / av.time_base > end_s + 0.25
+    return False

@@ -1,0 +1,136 @@
+"""Frame-exact decoding. A frame is known by its timestamp, so it cannot take another number."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from itertools import accumulate, chain, dropwhile
+from pathlib import Path
+
+import av
+import numpy as np
+
+from ethosplat.errors import InputError
+from ethosplat.video.frame import Frame
+from ethosplat.video.probe import REMEDY, index, open_video, reading
+
+__all__ = ["Frame", "read_frames", "read_views"]
+
+
+def read_frames(
+    files: Sequence[Path], counts: Sequence[int], steps: Iterable[int]
+) -> Generator[Frame, None, None]:
+    """Decode increasing frame numbers of a video, whose pieces hold ``counts`` frames."""
+    with closing(_Video(files, counts)) as video:
+        yield from map(video.read, steps)
+
+
+def read_views(
+    videos: Sequence[tuple[Sequence[Path], Sequence[int]]], steps: Iterable[int], threads: int = 1
+) -> Generator[list[Frame], None, None]:
+    """Decode several cameras' ``(files, counts)`` in lockstep, giving one list per step.
+
+    With more than one thread the cameras are decoded concurrently, one step ahead of the caller.
+    """
+    with ExitStack() as stack:
+        cameras = [stack.enter_context(closing(_Video(*video))) for video in videos]
+        if threads <= 1:
+            yield from ([camera.read(step) for camera in cameras] for step in steps)
+            return
+        pool = stack.enter_context(ThreadPoolExecutor(threads))
+        pending = None
+        for step in steps:
+            ready = pending and [future.result() for future in pending]
+            pending = [pool.submit(camera.read, step) for camera in cameras]
+            if ready:
+                yield ready
+        if pending:
+            yield [future.result() for future in pending]
+
+
+class _Video:
+    """A camera's pieces as one sequence of frames, with at most one file open."""
+
+    def __init__(self, files: Sequence[Path], counts: Sequence[int]) -> None:
+        self._files, self._counts = files, counts
+        self._starts = [0, *accumulate(counts)]
+        self._piece: _Piece | None = None
+        self._number = self._last = -1
+
+    def read(self, step: int) -> Frame:
+        if step <= self._last:
+            raise ValueError(f"frame numbers must increase from 0, but {step} follows {self._last}")
+        if step >= self._starts[-1]:
+            raise InputError(
+                f"{self._files[-1]} ends at frame {self._starts[-1] - 1}, so there is no "
+                f"frame {step}. Ask for an earlier one."
+            )
+        self._last = step
+        number = bisect_right(self._starts, step) - 1
+        with reading(self._files[number]):
+            if self._piece is None or number != self._number:
+                self.close()
+                self._piece = _Piece(self._files[number], self._counts[number])
+                self._number = number
+            return self._piece.read(step - self._starts[number])
+
+    def close(self) -> None:
+        if self._piece is not None:
+            self._piece.container.close()
+            self._piece = None
+
+
+class _Piece:
+    """One open file."""
+
+    def __init__(self, path: Path, count: int) -> None:
+        self._path, self._index = path, index(path)
+        if self._index.info.frames != count:
+            raise InputError(
+                f"{path} has {self._index.info.frames} frames, but had {count} when it was "
+                "checked. Run again once it has stopped changing."
+            )
+        self.container = open_video(path)
+        self._frames: Iterator[av.VideoFrame] = self.container.decode(video=0)
+        self._next = 0
+
+    def read(self, number: int) -> Frame:
+        pts, keyframes = self._index.pts, self._index.keyframes
+        if pts is not None and number > self._next:
+            # By display order, since an open group's leading frames need the keyframe before.
+            key = int(np.searchsorted(keyframes[:, 0], pts[number], side="right")) - 1
+            if key >= 0 and keyframes[key, 0] > pts[self._next]:
+                self._seek(*keyframes[key].tolist())
+                self._next = int(np.searchsorted(pts, keyframes[key, 0]))
+        for frame in self._frames:
+            if pts is not None:
+                if frame.pts is not None and frame.pts < pts[self._next]:
+                    continue
+                if frame.pts != pts[self._next]:
+                    break
+            if frame.is_corrupt or (frame.width, frame.height) != self._index.info.size:
+                break
+            self._next += 1
+            if self._next > number:
+                return Frame(frame)
+        raise InputError(f"Frame {self._next} of {self._path} is damaged or missing. {REMEDY}")
+
+    def _seek(self, pts: int, dts: int) -> None:
+        """Restart the decoder at exactly this keyframe, wherever the container's seek lands."""
+        self.container.seek(min(pts, dts), stream=self.container.streams.video[0])
+        packets, first = self._packets_from(pts)
+        if first is None or first.pts != pts:
+            self.container.close()
+            self.container = open_video(self._path)
+            packets, first = self._packets_from(pts)
+        rest = chain([first], packets) if first is not None else ()
+        self._frames = (frame for packet in rest for frame in packet.decode())
+
+    def _packets_from(self, pts: int) -> tuple[Iterator[av.Packet], av.Packet | None]:
+        def early(packet: av.Packet) -> bool:
+            return not packet.is_keyframe or packet.pts is None or packet.pts < pts
+
+        packets = dropwhile(early, self.container.demux(video=0))
+        return packets, next(packets, None)
