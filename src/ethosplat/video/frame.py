@@ -88,10 +88,11 @@ def _widen(plane: np.ndarray) -> np.ndarray:
 
 
 def _shrink(plane: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Average areas. Exact halving is OpenCV's fast case, so it goes first while it can."""
-    while all(
-        have % 2 == 0 and (have == 2 * want or have >= 3 * want)
-        for have, want in zip(plane.shape, (height, width), strict=False)
-    ):
-        plane = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA)
+    """Average areas by exact halving, OpenCV's fast case, and interpolate what remains below 2."""
+    while True:
+        rows, columns = plane.shape[:2]
+        if rows % 2 or columns % 2 or rows < 2 * height or columns < 2 * width:
+            break
+        plane = cv2.resize(plane, (columns // 2, rows // 2), interpolation=cv2.INTER_AREA)
+    method = cv2.INTER_LINEAR if rows < 2 * height and columns < 2 * width else cv2.INTER_AREA
+    return cv2.resize(plane, (width, height), interpolation=method)
