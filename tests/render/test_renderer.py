@@ -69,6 +69,7 @@ def test_projection_and_its_gradients_match_gsplat():
     theirs = pytest.importorskip("gsplat.cuda._torch_impl")
     batch, viewmats, intrinsics, width, height = scene(1, count=160, sets=1, views=1)
     gaussians = Gaussians(*(field[0] for field in batch))
+    gaussians.scales[::2] *= 3
     fields = tuple(field.numpy() for field in gaussians._replace(opacities=torch.ones(160)))
     slots, table = np.arange(160), np.zeros((projection.TABLE_ROWS, 160), np.float32)
     projection.pack(fields, slots, table)
@@ -83,7 +84,7 @@ def test_projection_and_its_gradients_match_gsplat():
     expected = torch.cat([centers[0], conics[0], depths[0, :, None]], -1).T
     seen = (radii[0] > 0).all(-1).numpy()
     assert 50 < seen.sum() < 160
-    assert (centers[0, seen, 0] > 1.15 * width).any()
+    assert (centers[0, seen] < -0.15 * width).any(), "the margin is not exercised"
     np.testing.assert_allclose(footprints[:6, seen], expected.detach()[:, seen], 1e-3, 1e-5)
 
     g = np.zeros((projection.GRADIENT_ROWS, 160), np.float32)
