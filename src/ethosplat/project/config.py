@@ -27,6 +27,8 @@ class RigConfig(Section):
     """Video name to calibration name, only where they differ."""
     holdout: list[str] = []
     """Video names of cameras that are used for scoring and nothing else."""
+    ignore: list[str] = []
+    """Cameras to leave out: calibrated ones without video, or videos without calibration."""
     up: tuple[float, float, float] | None = None
     """The upward direction in the calibration's frame. Found from the animal if left out."""
 

@@ -44,6 +44,15 @@ class Row:
             raise InputError(f"{self.where}: `{column}` is {text!r}. Write a plain number.")
         return value
 
+    def count(self, column: str) -> int:
+        """Read a whole number from 0, which a spreadsheet may have given decimals of zero."""
+        if not (match := re.fullmatch(r"\+?([0-9]{1,12})([.,]00?)?", self[column])):
+            raise InputError(
+                f"{self.where}: `{column}` is {self[column]!r}. Write a frame number from 0, "
+                "in digits only."
+            )
+        return int(match[1])
+
 
 def read_text(path: Path) -> str:
     """Read a user's UTF-8 file."""

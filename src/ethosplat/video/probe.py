@@ -39,11 +39,14 @@ class Index:
         frames (a bare stream, or B-frames in AVI), which are then counted from the start.
     keyframes
         (K, 2) each keyframe's display and decoding timestamps, in display order.
+    has_rate
+        False for a bare stream, whose rate is only FFmpeg's guess.
     """
 
     info: VideoInfo
     pts: np.ndarray | None
     keyframes: np.ndarray
+    has_rate: bool
 
 
 def probe(path: Path) -> VideoInfo:
@@ -126,12 +129,14 @@ def _index(path: Path, *_version: int) -> Index:
         if (timed and first.pts != order[0]) or (not timed and not first.key_frame):
             raise InputError(f"{path} begins with frames that cannot be decoded. {REMEDY}")
         fps = float(stream.guessed_rate or stream.average_rate or 25)
+        has_rate = not container.format.flags & av.format.Flags.no_timestamps.value
     times = (order - order[0]) * tick if timed else np.arange(len(shown)) / fps
     if len(times) > 1:
         fps = float((len(times) - 1) / times[-1])
     times.flags.writeable = False
     info = VideoInfo(len(times), (first.width, first.height), fps, times)
-    return Index(info, order if timed else None, np.array(sorted(keyframes)).reshape(-1, 2))
+    starts = np.array(sorted(keyframes)).reshape(-1, 2)
+    return Index(info, order if timed else None, starts, has_rate)
 
 
 def _ends_early(container: InputContainer, packets: int, end_s: float) -> bool:

@@ -1,0 +1,97 @@
+"""``config/recordings.csv``: one row for each recording."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ethosplat.errors import InputError
+from ethosplat.project.config import NAME_PATTERN
+from ethosplat.project.table import Row, read_table
+from ethosplat.project.wording import NAME_RULE
+from ethosplat.rig.patterns import CAMERA, expand
+from ethosplat.store.paths import RESERVED_NAMES
+
+SHEET = Path("config/recordings.csv")
+EMPTY_SHEET = "recording,animal,rig,videos,labels,fps\n"
+
+_REQUIRED = ("recording", "rig", "videos")
+_OPTIONAL = ("animal", "labels", "masks", "fps", "start", "stop")
+# How R, pandas and spreadsheets write an empty cell.
+_NOTHING = ("na", "n/a", "#n/a", "nan", "none", "null", "-")
+
+
+@dataclass
+class Entry:
+    """A row of the sheet. ``problems`` holds what is wrong with this row alone."""
+
+    name: str
+    rig: str
+    videos: str
+    animal: str
+    masks: str = ""
+    labels: Path | None = None
+    fps: float | None = None
+    start: int = 0
+    stop: int | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+
+def read_sheet(path: Path) -> tuple[list[Entry], list[str]]:
+    """Return the entries, and the problems of rows that have no usable name.
+
+    A file that is no table with the required columns raises `InputError`.
+    """
+    entries: dict[str, Entry] = {}
+    problems = []
+    for row in read_table(path, _REQUIRED, numeric=("fps",)):
+        name = row["recording"]
+        if not re.fullmatch(NAME_PATTERN, name):
+            problems.append(f"{row.where}: {name!r} cannot name a recording. {NAME_RULE}")
+        elif name.lower() in RESERVED_NAMES:
+            problems.append(f"{row.where}: results/{name} has another use. Rename the recording.")
+        elif name.lower() in entries:
+            problems.append(
+                f"{row.where}: an earlier row is named `{entries[name.lower()].name}` too. "
+                "Give each recording its own name, apart from letter case."
+            )
+        else:
+            entries[name.lower()] = _entry(row)
+    return list(entries.values()), problems
+
+
+def _entry(row: Row) -> Entry:
+    kept = {k: v for k, v in row.cells.items() if k not in _OPTIONAL or v.lower() not in _NOTHING}
+    row = replace(row, cells=kept)
+    entry = Entry(
+        name=row["recording"],
+        rig=row["rig"],
+        videos=row["videos"],
+        animal=row["animal"] or row["recording"],
+        masks=row["masks"],
+        labels=Path(expand(row["labels"])) if row["labels"] else None,
+        metadata={k: v for k, v in row.cells.items() if v and k not in _REQUIRED + _OPTIONAL},
+    )
+    for column, read in (("fps", row.number), ("start", row.count), ("stop", row.count)):
+        try:
+            if row[column]:
+                setattr(entry, column, read(column))
+        except InputError as error:
+            entry.problems.append(str(error))
+    findings = []
+    if not entry.rig:
+        findings.append("`rig` is empty. Name one of the config's rigs.")
+    for column in ("videos", "masks") if entry.masks else ("videos",):
+        if CAMERA not in row[column]:
+            findings.append(
+                f"`{column}` is {row[column]!r}. Write a path with {CAMERA} where each camera's "
+                f"name stands, such as data/day1/{CAMERA}/*.mp4."
+            )
+    if entry.fps is not None and not 0 < entry.fps <= 10_000:
+        findings.append(f"`fps` is {row['fps']}. Give frames per second, from above 0 to 10000.")
+    if entry.stop is not None and entry.stop <= entry.start:
+        findings.append(f"`stop` is {entry.stop}. Make it greater than `start` ({entry.start}).")
+    entry.problems += [f"{row.where}: {finding}" for finding in findings]
+    return entry
