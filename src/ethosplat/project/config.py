@@ -68,7 +68,7 @@ class MasksConfig(Section):
 class SplatConfig(Section):
     """The splat network."""
 
-    iterations: int = Field(default=1500, ge=1)
+    iterations: int = Field(default=900, ge=1)
     """Training iterations."""
     sample_steps: int = Field(default=300, ge=4, le=5000)
     """How many steps per rig it trains on."""

@@ -65,6 +65,12 @@ _WORKING = {
     "step": Variable((), "int64", "", "frame number in the videos, from 0"),
     "crop": Variable((*_IMAGE, "rgb"), "uint8", "", "animal-centered pinhole image"),
     "inside": Variable(_IMAGE, "bool", "", "whether the crop's pixel lay inside the sensor"),
+    "hull_occupancy": Variable(("x", "y", "z"), "uint8", "", "occupied voxels per 2x2x2 cell"),
+    "hull_count": Variable((), "int32", "", "number of surface voxels, before thinning"),
+    "hull_voxels": Variable(("slot", "xyz"), "uint8", "", "grid indices of the surface voxels"),
+    "hull_colors": Variable(("slot", "rgb"), "uint8", "", "their mean color over the views"),
+    "hull_spread": Variable(("slot",), "uint8", "", "the views' deviation from that color"),
+    "hull_edges": Variable(("slot", "edge"), "uint8", "", "distances to silhouette edges"),
 }
 
 VARIABLES = _WORKING | {name: v for store in STORES.values() for name, v in store.items()}

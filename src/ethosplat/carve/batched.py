@@ -1,0 +1,110 @@
+"""Carving for a GPU. `hull` describes the arguments and the results.
+
+Every shape is static and no value is read back, so the host never waits for a result. Cameras are
+taken one at a time over the dense grid, which keeps memory to a few grids per step.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ethosplat.carve.grid import (
+    DEPTH_CELLS,
+    EDGE_CAP,
+    EDGE_REACH,
+    EDGE_STEPS,
+    EDGES,
+    NEAR,
+    OCCLUSION_DEPTH,
+    SHAPE,
+    SLOTS,
+)
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
+
+
+def carve(
+    images: Tensor, masks: Tensor, matrices: Tensor, focals: Tensor, needed: Tensor
+) -> tuple[Tensor, ...]:
+    """Return the fields of a `Hull`."""
+    solid = _occupy(masks, matrices, needed)
+    cells = solid.view(-1, SHAPE[0] // 2, 2, SHAPE[1] // 2, 2, SHAPE[2] // 2, 2)
+    count, voxels = _find_surface(solid)
+    filled = (torch.arange(SLOTS, device=count.device) < count[:, None])[..., None]
+    painted = _paint(images, masks, matrices, focals, voxels, filled[..., 0])
+    voxels, colors, spread, edges = (((x + 0.5) * filled).byte() for x in (voxels, *painted))
+    return cells.sum((2, 4, 6), dtype=torch.uint8), count, voxels, colors, spread[..., 0], edges
+
+
+def _look_up(masks: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the vote, row and column of homogeneous pixels (..., 3, N) in masks (..., H, W)."""
+    height, width = masks.shape[-2:]
+    depth = points[..., 2, :]
+    u, v = (points[..., :2, :] / depth.clamp(min=NEAR)[..., None, :]).unbind(-2)
+    seen = (depth > NEAR) & (u >= 0) & (u < width) & (v >= 0) & (v < height)
+    row, column = v.clamp(0, height - 1).long(), u.clamp(0, width - 1).long()
+    votes = masks.flatten(-2).gather(-1, row * width + column)
+    return votes.masked_fill(~seen, UNSEEN), row, column
+
+
+def _occupy(masks: Tensor, matrices: Tensor, needed: Tensor) -> Tensor:
+    x, y, z = (torch.arange(side, device=masks.device) for side in SHAPE)
+    votes = masks.new_zeros(len(masks), len(x) * len(y) * len(z))
+    vetoed = torch.zeros_like(votes, dtype=torch.bool)
+    for mask, matrix in zip(masks.unbind(1), matrices.unbind(1), strict=True):
+        a, b, c, d = matrix[..., None, None, None].unbind(2)
+        points = a * x[:, None, None] + b * y[:, None] + (c * z + d)
+        vote = _look_up(mask, points.flatten(2))[0]
+        votes += vote == ANIMAL
+        vetoed |= vote == BACKGROUND
+    return ((votes >= needed[:, None]) & ~vetoed).view(-1, *SHAPE)
+
+
+def _find_surface(solid: Tensor) -> tuple[Tensor, Tensor]:
+    padded = F.pad(solid, (1,) * 6)
+    covered = padded[:, :-2, 1:-1, 1:-1] & padded[:, 2:, 1:-1, 1:-1]
+    covered &= padded[:, 1:-1, :-2, 1:-1] & padded[:, 1:-1, 2:, 1:-1]
+    covered &= padded[:, 1:-1, 1:-1, :-2] & padded[:, 1:-1, 1:-1, 2:]
+    ranks = (solid & ~covered).flatten(1).cumsum(1)
+    count = ranks[:, -1:]
+    wanted = torch.arange(SLOTS, device=solid.device) * count.clamp(min=SLOTS) // SLOTS
+    index = torch.searchsorted(ranks, wanted + 1)
+    voxels = index // (SHAPE[1] * SHAPE[2]), index // SHAPE[2] % SHAPE[1], index % SHAPE[2]
+    return count[:, 0].int(), torch.stack(voxels, -1)
+
+
+def _edge_pixels(masks: Tensor, row: Tensor, column: Tensor) -> Tensor:
+    """Return the Euclidean distance from pixels (B, C, N) to background, up to the reach."""
+    height, width = masks.shape[-2:]
+    reach = int(width * EDGE_REACH)
+    rows = torch.arange(height, device=masks.device, dtype=torch.int32)[:, None]
+    above = torch.where(masks == BACKGROUND, rows, -reach).cummax(2).values
+    below = torch.where(masks == BACKGROUND, rows, height + reach).flip(2).cummin(2).values.flip(2)
+    gaps = torch.minimum(rows - above, below - rows).clamp(max=reach).flatten(2)
+    shifts = torch.arange(-reach, reach + 1, device=masks.device, dtype=torch.int32)
+    index = row[..., None] * width + (column[..., None] + shifts).clamp(0, width - 1)
+    nearby = gaps.gather(2, index.flatten(2)).view_as(index)
+    return (nearby.square() + shifts.square()).amin(-1).sqrt()
+
+
+def _paint(
+    images: Tensor, masks: Tensor, matrices: Tensor, focals: Tensor, voxels: Tensor, filled: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    height, width = masks.shape[-2:]
+    points = matrices[..., :3] @ voxels.float().mT[:, None] + matrices[..., 3:]
+    votes, row, column = _look_up(masks, points)
+    blind = (votes != ANIMAL) | ~filled[:, None]
+    depth = points[:, :, 2]
+
+    cell = row * DEPTH_CELLS // height * DEPTH_CELLS + column * DEPTH_CELLS // width
+    nearest = depth.new_full((*depth.shape[:2], DEPTH_CELLS**2), torch.inf)
+    nearest.scatter_reduce_(2, cell, depth.masked_fill(blind, torch.inf), "amin")
+    behind = (depth - nearest.gather(2, cell)) / OCCLUSION_DEPTH
+    edge = (_edge_pixels(masks, row, column) * depth / focals[..., None]).clamp(max=EDGE_CAP)
+    weight = F.normalize((edge / (1 + behind**4)).masked_fill(blind, 0), 1, dim=1, eps=1e-20)
+
+    pixel = (row * width + column)[..., None].expand(-1, -1, -1, 3)
+    samples = images.flatten(2, 3).gather(2, pixel).float()
+    colors = (weight[..., None] * samples).sum(1)
+    spread = (weight * (samples - colors[:, None]).square().mean(-1)).sum(1).sqrt()
+    distances = F.pad(edge.masked_fill(blind, EDGE_CAP).mT, (0, EDGES), value=EDGE_CAP)
+    return colors, spread[..., None], distances.topk(EDGES, largest=False).values * EDGE_STEPS

@@ -1,0 +1,22 @@
+"""The carving grid, and the constants that the CPU kernel and the batched path share."""
+
+# Voxels along the body's x, y and z, centered on its origin. It is tall, since mice rear.
+SHAPE = (96, 80, 96)
+
+# How many surface voxels a hull keeps. A mouse has about 4,000.
+SLOTS = 6144
+
+# Distances to silhouette edges: how many are kept, their cap in voxels, and uint8 steps a voxel.
+EDGES, EDGE_CAP, EDGE_STEPS = 3, 12.0, 16.0
+
+# An edge is sought within this share of the crop's width, which is just over EDGE_CAP voxels.
+EDGE_REACH = 1 / 8
+
+# A view's depth buffer has this many cells a side, each a little over two voxels wide.
+DEPTH_CELLS = 48
+
+# A view's color counts half for a voxel that lies this many voxels behind the nearest one.
+OCCLUSION_DEPTH = 3.0
+
+# A point is in front of a camera if it is deeper than this many voxels.
+NEAR = 1.0

@@ -1,0 +1,104 @@
+"""The colored visual hull.
+
+A camera that can't see a voxel doesn't vote on it. A voxel is occupied if no view sees background
+there, and at least two views, and at least half of the used views, see the animal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ethosplat.carve import batched, kernel
+from ethosplat.carve.grid import SHAPE, SLOTS
+from ethosplat.carve.views import Views
+
+
+class Hull(NamedTuple):
+    """B hulls. A surface voxel is an occupied one with an empty face neighbor.
+
+    Surface voxels fill the first of N = `SLOTS` slots in raster order, and are evenly thinned if
+    there are more. Unused slots hold zeros.
+
+    Attributes
+    ----------
+    occupancy
+        (B, X / 2, Y / 2, Z / 2) uint8: how many of each cell's eight voxels are occupied.
+    count
+        (B,) int32: the number of surface voxels before thinning.
+    voxels
+        (B, N, 3) uint8 grid indices.
+    colors
+        (B, N, 3) uint8: the views' mean, in which occluded and grazing views count less.
+    spread
+        (B, N) uint8: the standard deviation of the views' colors about that mean.
+    edges
+        (B, N, EDGES) uint8: the smallest distances to the views' silhouette edges, ascending, in
+        voxels times `EDGE_STEPS`. Two small ones mark a corner of the hull, which is likely empty.
+    """
+
+    occupancy: Tensor
+    count: Tensor  # type: ignore[assignment]
+    voxels: Tensor
+    colors: Tensor
+    spread: Tensor
+    edges: Tensor
+
+    @classmethod
+    def from_rows(cls, rows: Mapping[str, np.ndarray]) -> Hull:
+        """Invert `to_rows`."""
+        return cls(*(torch.from_numpy(rows[f"hull_{name}"]) for name in cls._fields))
+
+    @classmethod
+    def cat(cls, hulls: Sequence[Hull]) -> Hull:
+        """Join batches."""
+        return cls(*map(torch.cat, zip(*hulls, strict=True)))
+
+    def to_rows(self) -> dict[str, np.ndarray]:
+        """Return the variables of a store."""
+        return {f"hull_{name}": field.cpu().numpy() for name, field in self._asdict().items()}
+
+    def to(self, device: torch.device) -> Hull:
+        """Move to a device."""
+        return Hull(*(field.to(device) for field in self))
+
+    @property
+    def filled(self) -> Tensor:
+        """(B, N), whether each slot holds a voxel."""
+        return torch.arange(SLOTS, device=self.count.device) < self.count[:, None]
+
+    @property
+    def centers(self) -> Tensor:
+        """(B, N, 3) surface voxel centers in the body frame, in voxels."""
+        return self.voxels - (torch.tensor(SHAPE, device=self.voxels.device) - 1) / 2
+
+
+def carve(views: Views, voxel_mm: float) -> Hull:
+    """Carve each step, with the compiled kernel on the CPU and the batched path on a GPU."""
+    if views.masks.device.type != "cpu":
+        return carve_batched(views, voxel_mm)
+    inputs = (field.contiguous().numpy() for field in _inputs(views, voxel_mm))
+    return Hull(*map(torch.from_numpy, kernel.carve(*inputs)))
+
+
+def carve_batched(views: Views, voxel_mm: float) -> Hull:
+    """Carve as on a GPU, whichever device holds the views."""
+    return Hull(*batched.carve(*_inputs(views, voxel_mm)))
+
+
+def _inputs(views: Views, voxel_mm: float) -> tuple[Tensor, ...]:
+    """Return the back ends' arguments.
+
+    They are images, masks, (B, C, 3, 4) matrices from grid indices to homogeneous pixels with
+    depth in voxels, (B, C) focal lengths in pixels, and the (B,) votes that a voxel needs.
+    """
+    viewmats = views.viewmats[..., :3, :].double()
+    first = (1 - viewmats.new_tensor(SHAPE)) / 2
+    shift = viewmats[..., :3] @ first + viewmats[..., 3] / voxel_mm
+    matrices = views.intrinsics.double() @ torch.cat([viewmats[..., :3], shift[..., None]], -1)
+    needed = ((views.used.sum(1) + 1) // 2).clamp(min=2)
+    return views.images, views.masks, matrices.float(), views.intrinsics[..., 0, 0], needed

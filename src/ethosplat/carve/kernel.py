@@ -1,0 +1,241 @@
+"""Carving on the CPU, a step to a thread. `hull` describes the arguments and the results.
+
+Blocks that lie wholly outside or inside the hull are settled from summed-area tables of the
+masks, and the others are split. So only voxels near the surface are ever projected.
+"""
+
+import numpy as np
+from numba import njit, prange
+
+from ethosplat.carve.grid import (
+    DEPTH_CELLS,
+    EDGE_CAP,
+    EDGE_REACH,
+    EDGE_STEPS,
+    EDGES,
+    NEAR,
+    OCCLUSION_DEPTH,
+    SHAPE,
+    SLOTS,
+)
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
+
+Array = np.ndarray
+
+_X, _Y, _Z = SHAPE
+_ROOT, _LEAF = 16, 4
+_EMPTY, _FULL, _MIXED = range(3)
+_ROUNDING_PX = 0.01
+
+
+@njit(inline="always")
+def _project(matrices: Array, view: int, x: int, y: int, z: int) -> tuple[float, float, float]:
+    m, a, b, c = matrices, np.float32(x), np.float32(y), np.float32(z)
+    depth = m[view, 2, 0] * a + m[view, 2, 1] * b + m[view, 2, 2] * c + m[view, 2, 3]
+    u = m[view, 0, 0] * a + m[view, 0, 1] * b + m[view, 0, 2] * c + m[view, 0, 3]
+    v = m[view, 1, 0] * a + m[view, 1, 1] * b + m[view, 1, 2] * c + m[view, 1, 3]
+    inverse = np.float32(1) / max(depth, np.float32(NEAR))
+    return u * inverse, v * inverse, depth
+
+
+@njit(inline="always")
+def _vote(masks: Array, view: int, u: float, v: float, depth: float) -> int:
+    if depth > NEAR and 0 <= u < masks.shape[2] and 0 <= v < masks.shape[1]:
+        return masks[view, int(v), int(u)]
+    return UNSEEN
+
+
+@njit(cache=True)
+def _summed_areas(masks: Array) -> Array:
+    """Count the pixels above and left of each corner: background in the low half, animal above."""
+    views, height, width = masks.shape
+    sums = np.zeros((views, height + 1, width + 1), np.int64)
+    for view in range(views):
+        for row in range(height):
+            total = 0
+            for column in range(width):
+                value = masks[view, row, column]
+                total += (value == BACKGROUND) + (np.int64(value == ANIMAL) << 32)
+                sums[view, row + 1, column + 1] = sums[view, row, column + 1] + total
+    return sums
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _classify(sums: Array, matrices: Array, needed: int, x: int, y: int, z: int, side: int) -> int:
+    """Tell whether a block is surely empty, surely full, or neither."""
+    views, height, width = sums.shape[0], sums.shape[1] - 1, sums.shape[2] - 1
+    possible, sure, contested = 0, 0, False
+    for view in range(views):
+        u0, v0, nearest = _project(matrices, view, x, y, z)
+        u1, v1, far = u0, v0, side - 1
+        for k in range(1, 8):
+            u, v, depth = _project(
+                matrices, view, x + far * (k >> 2), y + far * (k >> 1 & 1), z + far * (k & 1)
+            )
+            u0, u1, v0, v1 = min(u0, u), max(u1, u), min(v0, v), max(v1, v)
+            nearest = min(nearest, depth)
+        if nearest <= NEAR:
+            possible, contested = possible + 1, True
+            continue
+        left, right = int(np.floor(u0 - _ROUNDING_PX)), int(np.floor(u1 + _ROUNDING_PX)) + 1
+        top, bottom = int(np.floor(v0 - _ROUNDING_PX)), int(np.floor(v1 + _ROUNDING_PX)) + 1
+        area = (right - left) * (bottom - top)
+        left, right = min(max(left, 0), width), min(max(right, 0), width)
+        top, bottom = min(max(top, 0), height), min(max(bottom, 0), height)
+        total = sums[view, bottom, right] - sums[view, bottom, left]
+        total -= sums[view, top, right] - sums[view, top, left]
+        background, animal = total & 0xFFFFFFFF, total >> 32
+        if background == area:
+            return _EMPTY
+        possible += animal > 0
+        sure += animal == area
+        contested |= background > 0
+    if possible < needed:
+        return _EMPTY
+    return _FULL if sure >= needed and not contested else _MIXED
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _occupy(masks: Array, matrices: Array, needed: int) -> tuple[Array, Array]:
+    """Return the occupied voxels with an empty border, and which (x, y) columns may hold any."""
+    sums = _summed_areas(masks)
+    solid = np.zeros((_X + 2, _Y + 2, _Z + 2), np.bool_)
+    columns = np.zeros((_X, _Y), np.bool_)
+    blocks = [
+        (x, y, z, _ROOT)
+        for x in range(0, _X, _ROOT)
+        for y in range(0, _Y, _ROOT)
+        for z in range(0, _Z, _ROOT)
+    ]
+    while blocks:
+        x0, y0, z0, side = blocks.pop()
+        kind = _classify(sums, matrices, needed, x0, y0, z0, side)
+        if kind == _MIXED and side > _LEAF:
+            half = side // 2
+            for k in range(8):
+                blocks.append(
+                    (x0 + half * (k >> 2), y0 + half * (k >> 1 & 1), z0 + half * (k & 1), half)
+                )
+        elif kind != _EMPTY:
+            for x in range(x0, x0 + side):
+                for y in range(y0, y0 + side):
+                    columns[x, y] = True
+                    for z in range(z0, z0 + side):
+                        votes = needed if kind == _FULL else 0
+                        for view in range(len(masks) if kind == _MIXED else 0):
+                            u, v, depth = _project(matrices, view, x, y, z)
+                            vote = _vote(masks, view, u, v, depth)
+                            if vote == BACKGROUND:
+                                votes = 0
+                                break
+                            votes += vote == ANIMAL
+                        solid[x + 1, y + 1, z + 1] = votes >= needed
+    return solid, columns
+
+
+@njit(cache=True)
+def _find_surface(solid: Array, columns: Array, occupancy: Array, voxels: Array) -> int:
+    """Fill in ``occupancy`` and ``voxels``, and return the number of surface voxels."""
+    found = np.empty((columns.sum() * _Z, 3), np.uint8)
+    count = 0
+    for x in range(_X):
+        for y in range(_Y):
+            for z in range(_Z if columns[x, y] else 0):
+                a, b, c = x + 1, y + 1, z + 1
+                if solid[a, b, c]:
+                    occupancy[x // 2, y // 2, z // 2] += 1
+                    covered = solid[x, b, c] & solid[a, y, c] & solid[a, b, z]
+                    if not covered & solid[a + 1, b, c] & solid[a, b + 1, c] & solid[a, b, c + 1]:
+                        found[count, 0], found[count, 1], found[count, 2] = x, y, z
+                        count += 1
+    for slot in range(min(count, SLOTS)):
+        for axis in range(3):
+            voxels[slot, axis] = found[slot * max(count, SLOTS) // SLOTS, axis]
+    return count
+
+
+@njit(cache=True)
+def _column_gaps(mask: Array, reach: int) -> Array:
+    """Return each pixel's distance to background in its column, at most ``reach``."""
+    height, width = mask.shape
+    gaps = np.empty((height, width), np.int32)
+    for sweep in range(2):
+        run = np.full(width, reach, np.int32)
+        for i in range(height):
+            row = height - 1 - i if sweep else i
+            for column in range(width):
+                run[column] = min(run[column] + 1, reach) * (mask[row, column] != BACKGROUND)
+                gaps[row, column] = min(gaps[row, column], run[column]) if sweep else run[column]
+    return gaps
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _paint(
+    images: Array, masks: Array, matrices: Array, focals: Array, voxels: Array
+) -> tuple[Array, Array]:
+    """Return each voxel's sums of weight times (r, g, b, squared norm, 1), and edge distances."""
+    views, height, width = masks.shape
+    count = len(voxels)
+    moments = np.zeros((count, 5))
+    edges = np.full((count, EDGES), EDGE_CAP)
+    pixels, depths = np.empty((count, 3), np.int64), np.empty(count, np.float32)
+    for view in range(views):
+        nearest = np.full(DEPTH_CELLS * DEPTH_CELLS, 1e30, np.float32)
+        for i in range(count):
+            u, v, depths[i] = _project(matrices, view, voxels[i, 0], voxels[i, 1], voxels[i, 2])
+            cell = -1
+            if _vote(masks, view, u, v, depths[i]) == ANIMAL:
+                cell = int(v) * DEPTH_CELLS // height * DEPTH_CELLS + int(u) * DEPTH_CELLS // width
+                nearest[cell] = min(nearest[cell], depths[i])
+            pixels[i, 0], pixels[i, 1], pixels[i, 2] = int(v), int(u), cell
+        gaps = _column_gaps(masks[view], int(width * EDGE_REACH))
+        for i in range(count):
+            row, column, cell = pixels[i, 0], pixels[i, 1], pixels[i, 2]
+            if cell < 0:
+                continue
+            best, shift = gaps[row, column] ** 2, 1
+            while shift * shift < best:
+                gap = min(
+                    gaps[row, max(column - shift, 0)], gaps[row, min(column + shift, width - 1)]
+                )
+                best, shift = min(best, gap * gap + shift * shift), shift + 1
+            edge = min(np.sqrt(best) * depths[i] / focals[view], EDGE_CAP)
+            weight = edge / (1 + ((depths[i] - nearest[cell]) / OCCLUSION_DEPTH) ** 4)
+            for channel in range(3):
+                value = np.float64(images[view, row, column, channel])
+                moments[i, channel] += weight * value
+                moments[i, 3] += weight * value * value
+            moments[i, 4] += weight
+            for k in range(EDGES):
+                edges[i, k], edge = min(edges[i, k], edge), max(edges[i, k], edge)
+    return moments, edges
+
+
+@njit(cache=True, parallel=True, fastmath=True, error_model="numpy")
+def carve(
+    images: Array, masks: Array, matrices: Array, focals: Array, needed: Array
+) -> tuple[Array, ...]:
+    """Return the fields of a `Hull`."""
+    steps = len(masks)
+    occupancy = np.zeros((steps, _X // 2, _Y // 2, _Z // 2), np.uint8)
+    count = np.zeros(steps, np.int32)
+    voxels, colors = np.zeros((steps, SLOTS, 3), np.uint8), np.zeros((steps, SLOTS, 3), np.uint8)
+    spread, edges = np.zeros((steps, SLOTS), np.uint8), np.zeros((steps, SLOTS, EDGES), np.uint8)
+    for step in prange(steps):
+        solid, columns = _occupy(masks[step], matrices[step], needed[step])
+        count[step] = _find_surface(solid, columns, occupancy[step], voxels[step])
+        surface = voxels[step, : count[step]]
+        moments, distances = _paint(
+            images[step], masks[step], matrices[step], focals[step], surface
+        )
+        for i in range(len(surface)):
+            total = max(moments[i, 4], 1e-20)
+            variance = moments[i, 3] / total
+            for channel in range(3):
+                mean = moments[i, channel] / total
+                colors[step, i, channel] = int(mean + 0.5)
+                variance -= mean * mean
+            spread[step, i] = int(np.sqrt(max(variance, 0.0) / 3) + 0.5)
+            for k in range(EDGES):
+                edges[step, i, k] = int(distances[i, k] * EDGE_STEPS + 0.5)
+    return occupancy, count, voxels, colors, spread, edges

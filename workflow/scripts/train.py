@@ -1,0 +1,21 @@
+"""Train a model's splat network on the samples of its rigs."""
+
+from ethosplat.job import Job, run
+from ethosplat.splat.model import read_sample, save_network, train
+from ethosplat.store import paths
+
+
+def main(job: Job) -> None:
+    """Write ``splat.safetensors``, going on from a checkpoint if an earlier try left one."""
+    config, recordings = job.plan.config, job.plan.training_recordings()
+    rigs = sorted({recording.rig for recording in recordings})
+    samples = [read_sample(paths.rig_file(rig, "sample.zarr")) for rig in rigs]
+    checkpoint = paths.WORK / "checkpoints" / job.model / "splat.safetensors"
+    network = train(samples, config.splat.iterations, config.model.seed, job.device, checkpoint)
+    path = paths.model_file(job.model, "splat.safetensors")
+    save_network(path, network, job.provenance("splat", recordings))
+    checkpoint.unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    run(main)
