@@ -1,0 +1,98 @@
+"""What a step's behavior is judged by: motion and embedding over a window of time.
+
+A step's features are, in order, `MOTION` columns from the track, two that say how fast and how
+far the embedding moves, and from column `POSTURE` on the embedding's mean. None depends on where
+the animal is or which way it faces.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ethosplat.behavior.windows import window_mean, window_rows, window_variance
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+
+MOTION = 15
+POSTURE = MOTION + 2
+
+
+class Features:
+    """A recording's features, computed a block at a time.
+
+    Attributes
+    ----------
+    steps, time_s, valid
+        (steps,) each, from the track.
+    """
+
+    def __init__(self, track: Store, embedding: Store, window_s: float) -> None:
+        self._track, self._embedding, self.window_s = track, embedding, window_s
+        self.steps, self.time_s, self.valid = track.steps, track.read("time_s"), track.read("valid")
+        # Volume hardly changes with pose, so this size holds whatever the animal spent its time on.
+        volumes = track.read("volume_mm3")[self.valid]
+        self._size_mm = float(np.cbrt(np.median(volumes))) if len(volumes) else np.nan
+
+    def blocks(self, length: int = 8192) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield consecutive rows with their (rows, columns) features, NaN where unknown."""
+        first, stop = window_rows(self.time_s, 2 * self.window_s)
+        for start in range(0, len(self.steps), length):
+            end = min(start + length, len(self.steps))
+            padded = slice(max(first[start] - 1, 0), stop[end - 1])
+            values = self._compute(padded)
+            yield slice(start, end), values[start - padded.start : end - padded.start]
+
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        """Return the features of ascending row numbers."""
+        return np.concatenate(
+            [
+                values[rows[(rows >= block.start) & (rows < block.stop)] - block.start]
+                for block, values in self.blocks()
+            ]
+        )
+
+    def _compute(self, rows: slice) -> np.ndarray:
+        time_s, valid, window_s = self.time_s[rows], self.valid[rows], self.window_s
+
+        def read(store: Store, name: str) -> np.ndarray:
+            values = store.read(name, rows).astype(float)
+            values[~valid] = np.nan
+            return values
+
+        # Rates span a fixed time, so that noise weighs the same at any frame rate.
+        earlier = np.minimum(window_rows(time_s, window_s / 4)[0], np.arange(len(time_s)) - 1)
+        elapsed = time_s - time_s[earlier]
+        elapsed[elapsed <= 0] = np.nan
+
+        heading = read(self._track, "heading_deg")
+        # The body's axis has no head or tail, so a corrected heading is not a turn.
+        turn = np.abs((heading - heading[earlier] + 90) % 180 - 90) / elapsed
+        center = read(self._track, "floor_position")[:, 2] / self._size_mm
+        motion = np.column_stack(
+            [
+                np.arcsinh(read(self._track, "speed_mm_s") / self._size_mm / 0.3),
+                np.arcsinh(turn / 30),
+                np.arcsinh(np.abs(center - center[earlier]) / elapsed / 0.3),
+                np.arcsinh(read(self._track, "height_mm") / self._size_mm),
+                np.arcsinh(center),
+            ]
+        )
+        embedding = read(self._embedding, "embedding")
+        change = np.linalg.norm(embedding - embedding[earlier], axis=1) / elapsed
+        return np.column_stack(
+            [
+                window_mean(motion, time_s, window_s / 3),
+                window_mean(motion, time_s, window_s),
+                np.sqrt(window_variance(motion, time_s, window_s)),
+                np.sqrt(window_mean(change[:, None], time_s, window_s)),
+                window_variance(embedding, time_s, window_s).sum(axis=1) ** 0.25,
+                window_mean(embedding, time_s, window_s),
+            ]
+        ).astype(np.float32)
+
+
+def open_features(recording: str, window_s: float, project: Path = Path()) -> Features:
+    """Open the features of a recording whose track and embedding are finished."""
+    track, embedding = (Store(project / paths.store(recording, n)) for n in ("track", "embedding"))
+    return Features(track, embedding, window_s)

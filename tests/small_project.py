@@ -1,0 +1,72 @@
+"""Small projects for the stages that only read stores."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+
+from ethosplat.job import Job
+from ethosplat.project.plan import Plan
+from ethosplat.store import paths
+from ethosplat.store.arrays import StoreWriter
+from ethosplat.store.files import write_json
+
+SCRIPTS = Path(__file__).resolve().parents[1] / "workflow" / "scripts"
+BEHAVIORS = ["groom", "rear", "still", "walk"]
+FPS = 15
+
+
+def run_script(script, **args):
+    runpy.run_path(str(SCRIPTS / f"{script}.py"))["main"](Job(args, "cpu", 1))
+
+
+def write_store(recording, name, steps, arrays, **attributes):
+    writer = StoreWriter(paths.store(recording, name), steps)
+    writer.append(**arrays)
+    writer.finish(**attributes)
+
+
+def write_plan(recordings, annotations=None, excluded=None, **config):
+    """Write a plan. ``recordings`` maps a name to the fields that differ from the usual."""
+    usual = {"rig": "box", "videos": {}, "start": 0, "fps": FPS, "fps_from_sheet": False}
+    plan = Plan(
+        config={"rigs": {"box": {"calibration": "box.toml", "units": "mm"}}, **config},
+        recordings={name: {"name": name} | usual | own for name, own in recordings.items()},
+        annotations={n: {"animal": n} | (annotations or {}).get(n, {}) for n in recordings},
+        excluded=excluded or {},
+    )
+    write_json(paths.PLAN, plan.model_dump(mode="json"))
+
+
+def schedule(steps, seed):
+    """Number each step's behavior, in bouts of two seconds."""
+    rng = np.random.default_rng(seed)
+    rounds = [rng.permutation(len(BEHAVIORS)) for _ in range(steps // 120 + 1)]
+    return np.concatenate(rounds).repeat(30)[:steps]
+
+
+def acted(truth, seed, valid=None, identity=1.0):
+    """Return the track and embedding of an animal with its own size and embedding offset.
+
+    Only the embedding's mean tells grooming from stillness, and a typical offset is larger than
+    the distance between the two.
+    """
+    rng, steps = np.random.default_rng(seed), len(truth)
+    postures = np.random.default_rng(0).normal(size=(len(BEHAVIORS), 12))
+    size = 27 * rng.uniform(0.8, 1.25)
+    height = size * (np.array([1.1, 2.4, 1.1, 1.0])[truth] + rng.normal(0, 0.05, steps))
+    speed = size * np.abs(np.array([0, 0.2, 0, 4])[truth] + rng.normal(0, 0.15, steps))
+    heading = np.cumsum(rng.normal(0, 3, steps))
+    path = np.cumsum(speed / FPS * np.exp(1j * np.radians(heading)))
+    track = {
+        "speed_mm_s": speed,
+        "height_mm": height,
+        "heading_deg": heading % 360,
+        "floor_position": np.column_stack([path.real, path.imag, height / 2]),
+        "volume_mm3": size**3 * rng.normal(1, 0.03, steps),
+    }
+    embedding = postures[truth] + identity * rng.normal(0, 1.5, 12) + rng.normal(0, 1, (steps, 12))
+    valid = np.ones(steps, bool) if valid is None else valid
+    for values in (*track.values(), embedding):
+        values[~valid] = np.nan
+    return track | {"time_s": np.arange(steps) / FPS, "valid": valid}, embedding
