@@ -1,0 +1,118 @@
+"""Real frames as crops, with the masks and the heading drawn over them."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ethosplat.masks.crops import cut
+from ethosplat.project.plan import Recording
+from ethosplat.report import drawing
+from ethosplat.report.drawing import TILE
+from ethosplat.rig import pinhole
+from ethosplat.store.arrays import Store
+from ethosplat.video import probe
+from ethosplat.video.reader import Frame, read_views
+
+
+class Footage:
+    """A recording's videos, seen through the crops of its masks.
+
+    Attributes
+    ----------
+    names
+        The input cameras in the stores' order, then the held-out ones.
+    """
+
+    def __init__(self, recording: Recording, masks: Store, track: Store) -> None:
+        self.recording, self._masks, self._track = recording, masks, track
+        self.names = recording.input_cameras + sorted(recording.holdout)
+        self._cameras = recording.cameras(self.names)
+        self._inputs = len(recording.input_cameras)
+        self.extent_mm = float(masks.attributes["extent_mm"])
+        self._time_s, self._reason = track.read("time_s"), track.read("reason")
+
+    def sample(self, count: int) -> np.ndarray:
+        """Pick a row from each of ``count`` equal stretches of the recording.
+
+        Each is the keyframe nearest the middle, if the stretch has one, since any other frame may
+        take hundreds to decode. A rig's cameras mostly share their keyframes.
+        """
+        video, keyframes, first = self.recording.videos[self.names[0]], [], -self.recording.start
+        for file, frames in zip(video.files, video.frames, strict=True):
+            index = probe.index(file)
+            if index.pts is not None:
+                keyframes += (first + np.searchsorted(index.pts, index.keyframes[:, 0])).tolist()
+            first += frames
+        rows, length = [], len(self._time_s)
+        for stretch in np.array_split(np.arange(length), min(count, length)):
+            cheap = stretch[np.isin(stretch, keyframes)]
+            choices = cheap if len(cheap) else stretch
+            rows.append(choices[np.abs(choices - stretch.mean()).argmin()])
+        return np.array(rows)
+
+    def views(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return every camera's (rows, C, 4, 4) viewmats and (rows, C, 3, 3) tile intrinsics."""
+        viewmats = np.full((len(rows), len(self.names), 4, 4), np.nan)
+        intrinsics = np.full((len(rows), len(self.names), 3, 3), np.nan)
+        own, held_out = slice(self._inputs), slice(self._inputs, None)
+        viewmats[:, own] = self._masks.read("viewmat", rows)
+        intrinsics[:, own] = self._masks.read("intrinsics", rows)
+        intrinsics[:, own, :2] *= TILE / self._masks.read("mask", rows[:1]).shape[-1]
+        for index, center in enumerate(self._masks.read("crop_center", rows)):
+            viewmats[index, held_out], intrinsics[index, held_out] = pinhole.aim(
+                self._cameras[held_out], center, self.extent_mm, TILE
+            )
+        return viewmats, intrinsics
+
+    def crops(self, rows: np.ndarray, held_out: bool) -> Iterator[list[np.ndarray]]:
+        """Decode ascending rows. A step that has no crop shows its whole frames."""
+        videos = [
+            self.recording.videos[n] for n in self.names[: None if held_out else self._inputs]
+        ]
+        steps = self._track.steps[rows].tolist()
+        decoded = read_views([(video.files, video.frames) for video in videos], steps)
+        for frames, viewmats, intrinsics in zip(decoded, *self.views(rows), strict=True):
+            views = zip(frames, self._cameras, viewmats, intrinsics, strict=False)
+            yield [
+                cut(frame, camera, viewmat, matrix, TILE)[0]
+                if np.isfinite(viewmat).all()
+                else _whole(frame)
+                for frame, camera, viewmat, matrix in views
+            ]
+
+    def moment(self, row: int) -> str:
+        """Name a row by its step and time."""
+        return f"step {self._track.steps[row]}, {self._time_s[row]:.1f} s"
+
+    def overlays(
+        self, rows: np.ndarray, crops: Iterable[list[np.ndarray]]
+    ) -> Iterator[list[np.ndarray]]:
+        """Draw each row's masks, heading and faults on its input cameras' crops."""
+        masks, used = self._masks.read("mask", rows), self._masks.read("view_used", rows)
+        poses = self._track.read("body_to_world", rows)
+        viewmats, intrinsics = self.views(rows)
+        for index, (row, images) in enumerate(zip(rows, crops, strict=True)):
+            reason = self._track.attributes["reasons"][self._reason[row]]
+            center, forward = poses[index, :3, 3], poses[index, :3, 0]
+            arrow = np.stack([center, center + 0.3 * self.extent_mm * forward])
+            arrows = pinhole.project(viewmats[index], intrinsics[index], arrow)
+            tiles = []
+            for view, votes in enumerate(used[index]):
+                color = drawing.VOTING if votes else drawing.ABSTAINING
+                tile = drawing.outline(images[view], masks[index, view], color)
+                if not reason:
+                    drawing.line(tile, arrows[view], drawing.HEADING, arrow=True)
+                warning = reason or ("" if votes else "abstains")
+                moment = "" if view else self.moment(row)
+                tiles.append(drawing.caption(tile, self.names[view], moment, warning))
+            yield tiles
+
+
+def _whole(frame: Frame) -> np.ndarray:
+    """Fit a frame into a tile, on black."""
+    width, height = (max(side * TILE // max(frame.size), 1) for side in frame.size)
+    tile = np.zeros((TILE, TILE, 3), np.uint8)
+    tile[(TILE - height) // 2 :, (TILE - width) // 2 :][:height, :width] = frame.shrunk(
+        width, height
+    )
+    return tile

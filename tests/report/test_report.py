@@ -1,0 +1,229 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from small_project import FPS, SCRIPTS, acted, run_script, schedule, write_plan, write_store
+
+from ethosplat.render.gaussians import Gaussians
+from ethosplat.render.renderer import render
+from ethosplat.report import drawing
+from ethosplat.report.pictures import liveliest
+from ethosplat.report.plots import plot_ethogram, plot_track
+from ethosplat.rig import pinhole
+from ethosplat.rig.camera import Camera
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+from ethosplat.store.files import read_json, write_json
+from ethosplat.store.schema import NOT_FOUND, REASONS
+from ethosplat.store.weights import save_weights
+from ethosplat.video.probe import probe
+from ethosplat.video.writer import MovieWriter
+
+START, STEPS, SIDE, EXTENT_MM = 4, 16, 256, 150
+INPUTS, HELD_OUT = ["b", "c", "d"], "a"
+MARKUP = "<script>$_{"
+# A dark rod along the body's x, with a blue head.
+ANIMAL = {
+    "means": np.linspace([-25, 0, 0], [25, 0, 0], 6),
+    "quats": np.tile([1.0, 0, 0, 0], (6, 1)),
+    "scales": np.full((6, 3), 6.0),
+    "opacities": np.ones(6),
+    "colors": np.array([[0.1, 0.1, 0.1]] * 5 + [[0, 0, 1]]),
+}
+
+
+def camera(name, azimuth):
+    forward = -np.array([0.6 * np.cos(azimuth), 0.6 * np.sin(azimuth), 0.8])
+    right = np.array([-np.sin(azimuth), np.cos(azimuth), 0])
+    matrix = np.array([[500, 0, SIDE / 2 - 0.5], [0, 500, SIDE / 2 - 0.5], [0, 0, 1]])
+    rotation = np.stack([right, np.cross(forward, right), forward])
+    return Camera(name, matrix, np.zeros(5), rotation, np.array([0, 0, 600.0]))
+
+
+def pose(step):
+    cos, sin = np.cos(0.2 * step), np.sin(0.2 * step)
+    return np.array([[cos, -sin, 0, 2 * step - 20], [sin, cos, 0, 10], [0, 0, 1, 12], [0, 0, 0, 1]])
+
+
+def film(cameras):
+    videos = {}
+    for c in cameras:
+        viewmat, intrinsics, path = np.eye(4), c.matrix.copy(), Path(f"{c.name}.mp4")
+        viewmat[:3] = np.column_stack([c.rotation, c.translation])
+        intrinsics[:2, 2] += 0.5
+        with MovieWriter(path, FPS, keyframe_every=5) as movie:
+            for step in range(START + STEPS):
+                view = (viewmat @ pose(step))[None], intrinsics[None]
+                rgb, alpha = render(Gaussians.from_arrays(ANIMAL), *view, SIDE, SIDE)
+                image = 255 * rgb.numpy() + (1 - alpha.numpy()[..., None]) * drawing.BACKDROP
+                movie.write(image[0].astype(np.uint8))
+        videos[c.name] = {
+            "files": [path],
+            "frames": [START + STEPS],
+            "size": (SIDE, SIDE),
+            "stamps": [],
+        }
+    return videos
+
+
+def write_results(name, cameras, valid):
+    steps = range(START, START + STEPS)
+    poses = np.stack([pose(step) for step in steps])
+    views = [pinhole.aim(cameras, center, EXTENT_MM, 96) for center in poses[:, :3, 3]]
+    viewmats, intrinsics = map(np.stack, zip(*views, strict=True))
+    mask = [
+        render(Gaussians.from_arrays(ANIMAL), viewmat @ body, matrix, 96, 96)[1].numpy() > 0.5
+        for viewmat, matrix, body in zip(viewmats, intrinsics, poses, strict=True)
+    ]
+    for unknown in (poses, viewmats, intrinsics):
+        unknown[~valid] = np.nan
+    masks = {
+        "mask": np.stack(mask) & valid[:, None, None, None],
+        "crop_center": poses[:, :3, 3],
+        "viewmat": viewmats,
+        "intrinsics": intrinsics,
+        "view_used": valid[:, None] & [True, True, False],
+    }
+    write_store(name, "masks", steps, masks, extent_mm=EXTENT_MM)
+    track = acted(schedule(STEPS, 0), 0, valid)[0] | {
+        "reason": NOT_FOUND * ~valid,
+        "body_to_world": poses,
+        "floor_position": poses[:, :3, 3],
+        "heading_confidence": np.ones(STEPS),
+    }
+    write_store(name, "track", steps, track, reasons=REASONS, world_to_floor=np.eye(4).tolist())
+    write_store(name, "splats", steps, {k: np.stack([v] * STEPS) for k, v in ANIMAL.items()})
+    behavior = {"behavior": np.where(valid, np.arange(STEPS) // 8, -1)}
+    attributes = {"behaviors": ["walk", MARKUP], "supervised": True, "classifier": "new"}
+    write_store(name, "behavior", steps, behavior, **attributes)
+    scores = dict.fromkeys(["hull_iou", "l1", "hull_l1", "psnr", "ssim"]) | {"images": 2}
+    ious = {"a": 0.61, "b": 0.8, "c": 0.9, "d": None} if valid.any() else {}
+    metrics = {
+        "steps": STEPS,
+        "valid_share": valid.mean(),
+        "invalid": {REASONS[NOT_FOUND]: int((~valid).sum())},
+        "input_cameras": INPUTS,
+        "scored_steps": [18, 19] if valid.any() else [],
+        "scored_steps_unseen": True,
+        "cameras": {n: scores | {"held_out": n == HELD_OUT, "iou": v} for n, v in ious.items()},
+    }
+    write_json(paths.recording_file(name, "metrics.json"), metrics)
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        cameras = [camera(name, 1.7 * number) for number, name in enumerate([HELD_OUT, *INPUTS])]
+        write_json(paths.rig_file("box", "cameras.json"), {c.name: c.to_dict() for c in cameras})
+        fields = {"videos": film(cameras), "holdout": [HELD_OUT], "start": START}
+        valid = {"good": np.arange(STEPS) // 4 != 2, "lost": np.zeros(STEPS, bool)}
+        write_plan(
+            dict.fromkeys(valid, fields | {"stop": START + STEPS}),
+            {"good": {"metadata": {"genotype": MARKUP}}},
+            excluded={"broken": [f"{MARKUP} is missing."]},
+        )
+        for name in valid:
+            write_results(name, cameras[1:], valid[name])
+            run_script("pictures", recording=name)
+        trained = {"trained_on": {"good": [4, 14]}, "settings": {"splat.iterations": 7}}
+        save_weights(paths.model_file("default", "splat.safetensors"), {}, trained)
+        save_weights(paths.model_file("default", "basis.safetensors"), {}, {"basis": "shipped"})
+        for digest in ("old", "new"):
+            save_weights(paths.classifier("default", digest), {}, {"notes": [f"{digest} note"]})
+        run_script("report")
+    return folder / paths.RESULTS
+
+
+def tiles(path):
+    """Cut a sheet into (rows, columns, side, side, 3), without the captions."""
+    image, pitch = np.pad(Image.open(path), [(0, 4), (0, 4), (0, 0)]).astype(int), drawing.TILE + 4
+    grid = image.reshape(-1, pitch, image.shape[1] // pitch, pitch, 3).swapaxes(1, 2)
+    return grid[:, :, 36 : drawing.TILE - 36, 36 : drawing.TILE - 36]
+
+
+def place(tile, color, tolerance=40):
+    """Return the pixels of about that color, relative to the tile's center."""
+    return np.argwhere(np.abs(tile - color).max(axis=-1) < tolerance) - len(tile) / 2
+
+
+def test_renders_match_the_video_in_every_camera(results):
+    grid = tiles(results / "good/report/renders.png")
+    real, rendered = grid[0::2], grid[1::2]
+    assert real.shape[:2] == (3, 4)
+    assert np.abs(real - rendered).mean(axis=(2, 3, 4)).max() < 4
+    assert np.abs(real - drawing.BACKDROP).mean(axis=(2, 3, 4)).min() > 12
+
+
+def test_masks_are_outlined_by_vote_and_the_arrow_points_at_the_head(results):
+    grid = tiles(results / "good/report/masks.png")
+    assert grid.shape[:2] == (3, 8)
+    for column in (0, 3, 7):
+        voting, _, abstaining = grid[:, column]
+        assert len(place(voting, drawing.VOTING)) > 50 > len(place(voting, drawing.ABSTAINING))
+        assert len(place(abstaining, drawing.ABSTAINING)) > 50
+        arrow = place(voting, drawing.HEADING).mean(axis=0)
+        head = np.argwhere(voting[..., 2] - voting[..., 0] > 60).mean(axis=0) - len(voting) / 2
+        assert arrow @ head > 0.9 * np.linalg.norm(arrow) * np.linalg.norm(head)
+    assert not len(place(grid[0, 4], drawing.HEADING))
+
+
+def test_movies_are_written_and_a_lost_animal_has_no_renders(results):
+    assert probe(results / "good/report/masks.mp4").frames == STEPS
+    assert probe(results / "good/report/orbit.mp4").frames == 60
+    files = read_json(results / "lost/report/pictures.json")["files"]
+    assert files == ["track.png", "ethogram.png", "masks.png", "masks.mp4"]
+
+
+def test_the_page_says_what_limits_the_results(results):
+    page = (results / "report.html").read_text(encoding="utf-8")
+    for words in (
+        "broken was excluded",
+        "Accuracy needs four cameras",
+        "uses the shipped basis",
+        "No step is valid",
+        "animal not found: 4",
+        "new note",
+        "splat.iterations: 7",
+        "steps 4 to 13",
+    ):
+        assert words in page
+    assert "old note" not in page
+    assert re.search(r"75\.0%.*?>3<.*?0\.850.*?0\.610.*?n/a", page, re.DOTALL)
+
+
+def test_the_page_is_offline_and_keeps_text_as_text(results):
+    page = (results / "report.html").read_text(encoding="utf-8")
+    assert "<script" not in page and page.count("&lt;script&gt;") == 3
+    sources = re.findall(r'src="(.*?)"', page)
+    assert len(sources) == 10 and all((results / source).is_file() for source in sources)
+
+
+def test_the_page_needs_no_torch():
+    check = "import runpy, sys; runpy.run_path(sys.argv[1]); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check, SCRIPTS / "report.py"]).returncode == 0
+
+
+def test_the_movie_prefers_valid_steps_to_fast_ones():
+    valid, speed = np.arange(30) != 5, np.r_[np.full(10, 90.0), np.zeros(10), np.ones(10)]
+    assert liveliest(valid, speed, 8).tolist() == list(range(6, 14))
+
+
+@pytest.mark.parametrize("steps", [1, 54_000])
+def test_one_invalid_step_shows_at_any_length(steps, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    truth, valid = schedule(steps, 0), np.arange(steps) != steps // 2
+    track = acted(truth, 0, valid)[0] | {"heading_confidence": np.ones(steps)}
+    write_store("a", "track", range(steps), track)
+    write_store("a", "behavior", range(steps), {"behavior": truth % 2}, behaviors=["a", "b"])
+    track, behavior = (Store(paths.store("a", name)) for name in ("track", "behavior"))
+    plot_track(track, Path("track.png"))
+    plot_ethogram(track, behavior, Path("ethogram.png"))
+    red, green, _, _ = np.asarray(Image.open("track.png"), int)[:, 700:].T
+    assert (red - green > 10).sum() > 50
+    assert all(path.stat().st_size < 500_000 for path in Path().glob("*.png"))
