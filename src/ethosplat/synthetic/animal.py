@@ -1,9 +1,4 @@
-"""A moving mouse: a posed, colored mesh at any time, with no filming.
-
->>> pose = Mouse.numbered(1, seconds=48).pose(3.2)
->>> pose.to_body(pose.vertices).shape[1]
-3
-"""
+"""A moving mouse: a posed, colored mesh at any time, with no filming."""
 
 from __future__ import annotations
 

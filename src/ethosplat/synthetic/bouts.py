@@ -84,9 +84,9 @@ def perform(behavior: str, times: np.ndarray, rng: np.random.Generator) -> np.nd
         side, stroke, sit = rng.choice([0, 0, 0, -1, 1]), wave(2.5, 4.5), draw(38, 56)
         values = {
             "pelvis": sit + 8,
-            "lumbar": sit - 10,
-            "chest": sit - 45,
-            "neck": draw(-35, -20),
+            "lumbar": sit - 2,
+            "chest": sit - 32,
+            "neck": draw(-25, -10),
             "head": draw(-50, -30) + 10 * stroke,
             "bend": side * draw(35, 55) + 6 * wave(0.3, 0.8),
             "look": side * draw(40, 65) + 12 * wave(0.5, 1.5),

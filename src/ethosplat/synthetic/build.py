@@ -54,7 +54,7 @@ class Coat:
         waves = rng.normal(size=(3, 40)) * [[0.2], [0.7], [0.7]]
         streaks = np.sin(points @ waves + rng.uniform(0, 2 * np.pi, 40)).sum(1) / np.sqrt(20)
         colors *= 1 + self.ticking * (0.6 * streaks + 0.8 * rng.normal(size=len(points)))[:, None]
-        colors *= rng.uniform(0.92, 1.08) * rng.uniform(0.97, 1.03, 3)
+        colors *= rng.uniform(0.92, 1.08) * rng.uniform(0.99, 1.01, 3)
 
         ears = _ramp(weights[:, EARS].sum(1), 0.5, 1)
         left_half = np.column_stack([points[:, 0], np.abs(points[:, 1]), points[:, 2]])

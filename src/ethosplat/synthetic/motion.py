@@ -10,7 +10,7 @@ from ethosplat.synthetic.bouts import CHANNELS, Bout, perform, schedule
 from ethosplat.synthetic.build import Build
 
 ARENA_RADIUS_MM = 140.0
-_ROAM_MM = 78.0  # the body's middle stays this near the center, and so the nose inside the wall
+_ROAM_MM = 86.0  # the body's middle stays this near the center, and so the nose inside the wall
 _RATE_HZ = 60
 _BLEND_S = 0.11
 _LOOKAHEAD_S = 10.0  # a paw's next foothold can lie in the next walk

@@ -70,22 +70,22 @@ def _fill(
     nearness: np.ndarray,
     image: np.ndarray,
 ) -> None:
+    # Unsigned indices spare numba its test for negative ones.
     height, width = nearness.shape
     for face in range(len(faces)):
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
         ax, bx, cx = points[0, a], points[0, b], points[0, c]
         ay, by, cy = points[1, a], points[1, b], points[1, c]
         area = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
         if area >= 0:  # it faces away, since the image's y runs down
             continue
-        scale = np.float32(1) / area
-        left, right = max(int(min(ax, bx, cx) + 0.999), 0), min(int(max(ax, bx, cx)) + 1, width)
-        top, bottom = max(int(min(ay, by, cy) + 0.999), 0), min(int(max(ay, by, cy)) + 1, height)
+        ux, uy, vx, vy = (cy - ay) / area, (ax - cx) / area, (ay - by) / area, (bx - ax) / area
+        left, right = _span(min(ax, bx, cx), max(ax, bx, cx), width)
+        top, bottom = _span(min(ay, by, cy), max(ay, by, cy), height)
         for row in range(top, bottom):
             for column in range(left, right):
                 x, y = np.float32(column) - ax, np.float32(row) - ay
-                u = (x * (cy - ay) - y * (cx - ax)) * scale
-                v = (y * (bx - ax) - x * (by - ay)) * scale
+                u, v = x * ux + y * uy, x * vx + y * vy
                 w = np.float32(1) - u - v
                 if min(u, v, w) < -1e-4:  # the slack closes cracks that rounding would open
                     continue
@@ -94,6 +94,10 @@ def _fill(
                     nearness[row, column] = near
                     image[row, column, 3] = 255
                     for k in range(3):
-                        image[row, column, k] = (
-                            w * colors[a, k] + u * colors[b, k] + v * colors[c, k]
-                        )
+                        color = w * colors[a, k] + u * colors[b, k] + v * colors[c, k]
+                        image[row, column, k] = np.int32(color)
+
+
+@njit(inline="always")
+def _span(low: float, high: float, size: int) -> tuple[np.uint32, np.uint32]:
+    return np.uint32(max(np.ceil(low), 0)), np.uint32(min(max(np.floor(high) + 1, 0), size))

@@ -48,7 +48,7 @@ class Scene:
 
 
 class _View:
-    """One camera's exposure, its picture of the empty arena, and where its pixels meet the floor."""
+    """A camera's exposure, its view of the empty arena, and where its pixels meet the floor."""
 
     def __init__(
         self, camera: Camera, floor: np.ndarray, wall: np.ndarray, rng: np.random.Generator
@@ -83,24 +83,23 @@ class _View:
         """Darken the floor and lay the animal over it, touching only their bounding boxes."""
         assert self.camera.size is not None
         frame = self.empty.copy()
-        extent = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * shadow.shape[1::-1]
+        extent = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * shadow.shape[::-1]
         corners = np.column_stack([(corner + extent) * _SHADOW_CELL_MM, np.zeros(4)])
         box = bounding_box(self.camera.project(corners).T, self.camera.size)
         cells = cv2.subtract(self.ground[box], (*corner.tolist(), 0, 0))
-        frame[box] = cv2.multiply(frame[box], _sample(shadow, cells), scale=1 / 255)
+        _dim(frame[box], _sample(shadow, cells))
 
         exposed = np.minimum(colors * self.gain, 254)
         box, rgba = draw_mesh(self.camera, pose.vertices, pose.faces, exposed)
-        clear = cv2.cvtColor(255 - rgba[..., 3], cv2.COLOR_GRAY2RGB)
-        behind = cv2.multiply(frame[box], clear, scale=1 / 255)
-        frame[box] = cv2.add(behind, cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB))
+        _dim(frame[box], 255 - rgba[..., 3])
+        frame[box] = cv2.add(frame[box], cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB))
         silhouette = np.zeros(frame.shape[:2], np.uint8)
         silhouette[box][rgba[..., 3] > 127] = 255
         return frame, silhouette
 
 
 def _shadow(vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the floor's brightness around the animal as (h, w, 3) uint8, and its first cell."""
+    """Return the floor's brightness around the animal as (h, w) uint8, and its first cell."""
     # Vertices are closer together than cells are, so casting them alone leaves no holes.
     cast = vertices.T[:2] - (_LAMPS[:, :2] / _LAMPS[:, 2:])[..., None] * vertices[:, 2]
     cells = np.rint(cast / _SHADOW_CELL_MM).astype(int)
@@ -109,8 +108,11 @@ def _shadow(vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     shade = np.zeros(cells.max((0, 2))[::-1] + 7, np.float32)
     for (columns, rows), share in zip(cells, _LAMP_SHARES, strict=True):
         shade[rows, columns] += share  # a cell that is named twice still gains it once
-    light = cv2.convertScaleAbs(1 - cv2.GaussianBlur(shade, (9, 9), 1.3), alpha=255)
-    return cv2.cvtColor(light, cv2.COLOR_GRAY2RGB), corner
+    return cv2.convertScaleAbs(1 - cv2.GaussianBlur(shade, (9, 9), 1.3), alpha=255), corner
+
+
+def _dim(rgb: np.ndarray, brightness: np.ndarray) -> None:
+    rgb[:] = cv2.multiply(rgb, cv2.cvtColor(brightness, cv2.COLOR_GRAY2RGB), scale=1 / 255)
 
 
 def _textures(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

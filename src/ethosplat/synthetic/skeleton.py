@@ -100,21 +100,24 @@ def _legs(
 def _tail(
     build: Build, state: dict[str, np.ndarray], joints: np.ndarray, bones: np.ndarray
 ) -> None:
-    """Let the tail droop to the floor or ride above it, and slide along the wall."""
+    """Let the tail droop to the floor or ride above it, and curl up the wall."""
     link = (REST[TAIL[0], 0] - REST[TAIL[1], 0]) * build.size * build.tail
     joints[TAIL[0]] = _carried(joints, bones, PELVIS, REST[TAIL[0]])
     shares = np.linspace(0, 1, len(TAIL))[1:]
     heights = 2 + (joints[TAIL[0], 2] - 2) * (1 - shares) ** 3 + state["tail_up"] * shares**1.5
     for bone, heading, height in zip(TAIL[:-1], state["tail"], heights, strict=True):
-        place = joints[bone, :2] - link * _forward(heading)
-        place *= min(1, (ARENA_RADIUS_MM - 4) / np.hypot(*place))
-        step = np.append(place, height) - joints[bone]
-        joints[bone + 1] = joints[bone] + step * link / np.linalg.norm(step)
+        step = np.append(-link * _forward(heading), height - joints[bone, 2])
+        end = joints[bone] + step * link / np.linalg.norm(step)
+        # A link that would pass through the wall bends upward instead.
+        end[:2] *= min(1, (ARENA_RADIUS_MM - 3) / np.hypot(*end[:2]))
+        rise = np.sqrt(max(link**2 - ((end - joints[bone])[:2] ** 2).sum(), 0))
+        end[2] += max(rise - abs(end[2] - joints[bone, 2]), 0)
+        joints[bone + 1] = end
     bones[TAIL[:-1]] = _aimed(joints, TAIL[:-1], _turned(state["tail"], 0), build.size)
 
 
 def _aimed(joints: np.ndarray, bone: np.ndarray, turns: np.ndarray, width: float) -> np.ndarray:
-    """Swing and stretch bones, already rotated by ``turns``, until they end at their next joints."""
+    """Swing and stretch bones, already rotated by ``turns``, to end at their next joints."""
     rest = np.einsum("lij,lj->li", turns, REST[bone + 1] - REST[bone])
     posed = joints[bone + 1] - joints[bone]
     old, new = rest / _norm(rest), posed / _norm(posed)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ethosplat.errors import InputError
 from ethosplat.rig.camera import Camera
 
 _ELEVATIONS_DEG = (30, 20, 42, 24, 36)  # of the side cameras, in turn
@@ -28,6 +29,10 @@ class Studio:
     fps: float = 15.0
     camera_count: int = 6
     seed: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.size[0] % 2 or self.size[1] % 2:
+            raise InputError(f"H.264 cannot hold frames of size {self.size}. Make both sides even.")
 
     @cached_property
     def cameras(self) -> list[Camera]:

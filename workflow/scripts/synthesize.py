@@ -1,0 +1,22 @@
+"""Write the synthetic rig's calibration, or film one synthetic animal."""
+
+from pathlib import Path
+
+import cv2
+
+from ethosplat.job import Job, run
+from ethosplat.synthetic.cohort import film_recording, write_rig
+
+
+def main(job: Job) -> None:
+    """Take ``folder=``, and either ``rig=1`` or ``index= steps= seed=``."""
+    cv2.setNumThreads(job.threads)
+    folder = Path(job.args["folder"])
+    if "rig" in job.args:
+        write_rig(folder)
+    else:
+        film_recording(folder, *(int(job.args[key]) for key in ("index", "steps", "seed")))
+
+
+if __name__ == "__main__":
+    run(main)
