@@ -14,6 +14,7 @@ from ethosplat.carve.grid import (
     EDGE_REACH,
     EDGE_STEPS,
     EDGES,
+    GOLDEN,
     NEAR,
     OCCLUSION_DEPTH,
     SHAPE,
@@ -66,8 +67,10 @@ def _find_surface(solid: Tensor) -> tuple[Tensor, Tensor]:
     covered &= padded[:, 1:-1, 1:-1, :-2] & padded[:, 1:-1, 1:-1, 2:]
     ranks = (solid & ~covered).flatten(1).cumsum(1)
     count = ranks[:, -1:]
-    wanted = torch.arange(SLOTS, device=solid.device) * count.clamp(min=SLOTS) // SLOTS
-    index = torch.searchsorted(ranks, wanted + 1)
+    slots = torch.arange(SLOTS + 1, device=solid.device)
+    starts = slots * count.clamp(min=SLOTS) // SLOTS
+    kept = starts[:, :-1] + ((slots[:-1] * GOLDEN & 0xFFFF) * starts.diff() >> 16)
+    index = torch.searchsorted(ranks, kept + 1)
     voxels = index // (SHAPE[1] * SHAPE[2]), index // SHAPE[2] % SHAPE[1], index % SHAPE[2]
     return count[:, 0].int(), torch.stack(voxels, -1)
 

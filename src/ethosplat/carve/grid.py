@@ -6,6 +6,10 @@ SHAPE = (96, 80, 96)
 # How many surface voxels a hull keeps. A mouse has about 4,000.
 SLOTS = 6144
 
+# Thinning keeps one voxel from each run, at an offset that advances by this many 65,536ths of the
+# run (the golden ratio). A fixed offset would keep every column's bottom and drop its top.
+GOLDEN = 40503
+
 # Distances to silhouette edges: how many are kept, their cap in voxels, and uint8 steps a voxel.
 EDGES, EDGE_CAP, EDGE_STEPS = 3, 12.0, 16.0
 

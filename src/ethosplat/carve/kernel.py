@@ -13,6 +13,7 @@ from ethosplat.carve.grid import (
     EDGE_REACH,
     EDGE_STEPS,
     EDGES,
+    GOLDEN,
     NEAR,
     OCCLUSION_DEPTH,
     SHAPE,
@@ -149,8 +150,10 @@ def _find_surface(solid: Array, columns: Array, occupancy: Array, voxels: Array)
                         found[count, 0], found[count, 1], found[count, 2] = x, y, z
                         count += 1
     for slot in range(min(count, SLOTS)):
+        start, stop = slot * max(count, SLOTS) // SLOTS, (slot + 1) * max(count, SLOTS) // SLOTS
+        kept = start + ((slot * GOLDEN & 0xFFFF) * (stop - start) >> 16)
         for axis in range(3):
-            voxels[slot, axis] = found[slot * max(count, SLOTS) // SLOTS, axis]
+            voxels[slot, axis] = found[kept, axis]
     return count
 
 

@@ -65,8 +65,8 @@ class SplatNetwork(nn.Module):
         for layer in self.modules():
             if isinstance(layer, nn.Linear | nn.Conv3d):
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-        for layer in (last, *(unet.top for unet in self.unets)):
-            for parameter in layer.parameters():
+        for exit_layer in (last, *(unet.get_submodule("top") for unet in self.unets)):
+            for parameter in exit_layer.parameters():
                 nn.init.zeros_(parameter)
 
     def forward(self, hull: Hull, floor_height: Tensor, voxel_mm: float) -> Gaussians:

@@ -1,0 +1,239 @@
+"""Check the GPU path against the CPU path, and time both: ``python -m ethosplat.gpucheck``.
+
+It makes its own inputs and needs only torch, numba and gsplat. Build gsplat first with
+``--compile``. The last line of output is JSON, and the exit status is 1 on a mismatch.
+"""
+
+import argparse
+import copy
+import json
+import sys
+import time
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from ethosplat.carve import ellipsoids
+from ethosplat.carve.hull import Hull, carve, carve_batched
+from ethosplat.carve.views import Views
+from ethosplat.errors import InputError
+from ethosplat.masks.networks import new_segmenter
+from ethosplat.render.cuda import compile_kernels
+from ethosplat.render.gaussians import Gaussians
+from ethosplat.render.renderer import render
+from ethosplat.splat.network import SplatNetwork
+from ethosplat.splat.training import Sample, Trainer
+
+_CPU = torch.device("cpu")
+_VOXEL_MM = ellipsoids.SCALE.voxel_mm
+_T = TypeVar("_T")
+
+# Steps in a batch, cameras, training iterations and timed repeats. A rehearsal is kept short.
+_SIZES = {"cuda": (32, 6, 60, 5), "cpu": (2, 4, 3, 1)}
+
+# Limits on the norm of a difference over the norm of the CPU's result. Networks may run in
+# bfloat16, and rounding may move a voxel across a silhouette's edge or reorder two Gaussians.
+_CARVING, _IMAGES, _GRADIENTS, _NETWORKS = 0.01, 0.01, 0.03, 0.05
+
+
+class Comparison:
+    """Runs each stage on the CPU and on the device, and collects errors and timings."""
+
+    def __init__(self, device: torch.device, repeats: int) -> None:
+        self.device, self.repeats = device, repeats
+        self.checks: dict[str, dict[str, Any]] = {}
+        self.timings: dict[str, dict[str, float]] = {}
+
+    def both(
+        self, name: str, units: int, on_cpu: Callable[[], _T], on_device: Callable[[], _T]
+    ) -> tuple[_T, _T]:
+        """Return each call's first result, and time further calls in ms for each of ``units``."""
+        cuda = self.device.type == "cuda"
+        if cuda:
+            torch.cuda.reset_peak_memory_stats()
+        results = on_cpu(), on_device()
+        timing = self.timings[name] = {}
+        for key, call in (("cpu_ms", on_cpu), ("device_ms", on_device)):
+            started = self._now()
+            for _ in range(self.repeats):
+                call()
+            timing[key] = 1000 * (self._now() - started) / (self.repeats * units)
+        if cuda:
+            timing["peak_mb"] = torch.cuda.max_memory_allocated() / 1e6
+        print(f"{name:26}", *(f"{key} {value:9.3f}" for key, value in timing.items()), flush=True)
+        return results
+
+    def expect(self, name: str, wanted: Tensor, found: Tensor, limit: float) -> None:
+        """Record a relative error. One that is not finite is null, and fails."""
+        wanted, found = (tensor.detach().cpu().double() for tensor in (wanted, found))
+        error = (found - wanted).norm() / wanted.norm()
+        ok = bool(error <= limit)
+        value = float(error) if error.isfinite() else None
+        self.checks[name] = {"error": value, "limit": limit, "ok": ok}
+        print(f"  {name:24} error {error:.1e}, limit {limit:.0e}: {'ok' if ok else 'MISMATCH'}")
+
+    def _now(self) -> float:
+        if self.device.type == "cuda":
+            torch.cuda.synchronize()
+        return time.perf_counter()
+
+
+def _check_carving(run: Comparison, views: Views) -> Hull:
+    wanted, found = run.both(
+        "carving, per step",
+        len(views.masks),
+        lambda: carve(views, _VOXEL_MM),
+        lambda: carve_batched(views.to(run.device), _VOXEL_MM),
+    )
+    found = found.to(_CPU)
+    run.expect("occupancy", wanted.occupancy, found.occupancy, _CARVING)
+    run.expect("surface count", wanted.count, found.count, _CARVING)
+    # One voxel more or less shifts all later slots, so slots are matched by their voxels.
+    a, b = _voxel_keys(wanted), _voxel_keys(found)
+    shared_a, shared_b = torch.isin(a, b), torch.isin(b, a)
+    run.expect("surface voxels", torch.ones(1), shared_a.float().mean(), _CARVING)
+    for name in ("colors", "spread", "edges"):
+        ours, theirs = getattr(wanted, name)[wanted.filled], getattr(found, name)[found.filled]
+        run.expect(f"surface {name}", ours[shared_a], theirs[shared_b], 2 * _CARVING)
+    return wanted
+
+
+def _voxel_keys(hull: Hull) -> Tensor:
+    x, y, z = hull.voxels.long().unbind(-1)
+    return (torch.arange(len(x))[:, None] << 24 | x << 16 | y << 8 | z)[hull.filled]
+
+
+def _check_training(run: Comparison, sample: Sample, iterations: int) -> SplatNetwork:
+    total = iterations * (1 + run.repeats)
+    ours, theirs = (Trainer([sample], total, 0, device) for device in (_CPU, run.device))
+    wanted, found = run.both(
+        "training, per iteration",
+        iterations,
+        lambda: torch.tensor([ours.step() for _ in range(iterations)]),
+        lambda: torch.tensor([theirs.step() for _ in range(iterations)]),
+    )
+    run.expect("losses", wanted, found, 2 * _NETWORKS)
+    return ours.network.requires_grad_(False)
+
+
+def _check_network(run: Comparison, network: SplatNetwork, hull: Hull, height: Tensor) -> Gaussians:
+    moved = copy.deepcopy(network).to(run.device)
+    wanted, found = run.both(
+        "network, per step",
+        len(height),
+        lambda: network(hull, height, _VOXEL_MM),
+        lambda: moved(hull.to(run.device), height.to(run.device), _VOXEL_MM),
+    )
+    found = Gaussians(*(field.cpu() for field in found))
+    # Beside the centers themselves, the network's whole contribution would be a small error.
+    centers = hull.centers * _VOXEL_MM
+    for name, ours, theirs in (
+        ("offsets", wanted.means - centers, found.means - centers),
+        ("covariances", wanted.covariances(), found.covariances()),
+        ("opacities", wanted.opacities, found.opacities),
+        ("colors", wanted.colors, found.colors),
+    ):
+        run.expect(name, ours[hull.filled], theirs[hull.filled], _NETWORKS)
+    return wanted
+
+
+def _check_rendering(run: Comparison, gaussians: Gaussians, views: Views) -> None:
+    height, width = views.masks.shape[2:]
+
+    def there_and_back(device: torch.device) -> list[Tensor]:
+        leaves = Gaussians(*(field.detach().to(device).requires_grad_() for field in gaussians))
+        rgb, alpha = render(leaves, views.viewmats, views.intrinsics, width, height)
+        total = rgb.square().sum() + alpha.square().sum()
+        return [rgb, alpha, *torch.autograd.grad(total, leaves)]
+
+    wanted, found = run.both(
+        "rendering, per view",
+        views.used.numel(),
+        lambda: there_and_back(_CPU),
+        lambda: there_and_back(run.device),
+    )
+    limits = {"rgb": _IMAGES, "alpha": _IMAGES}
+    limits |= {f"gradient of {name}": _GRADIENTS for name in Gaussians._fields}
+    for (name, limit), ours, theirs in zip(limits.items(), wanted, found, strict=True):
+        run.expect(name, ours, theirs, limit)
+
+
+def _check_segmenter(run: Comparison, views: Views) -> None:
+    images = views.images.flatten(0, 1)
+    network = new_segmenter()
+    torch.nn.init.zeros_(network.get_parameter("head.bias"))  # It would dwarf the rest.
+    ours, theirs = (copy.deepcopy(network).frozen(device) for device in (_CPU, run.device))
+    wanted, found = run.both(
+        "segmenter, per view",
+        len(images),
+        lambda: ours.predict(images.numpy()),
+        lambda: theirs.predict(images.numpy()),
+    )
+    run.expect("logits", wanted, found, _NETWORKS)
+
+
+def check(device: torch.device) -> dict[str, Any]:
+    """Compare every stage on ``device`` with the CPU path, and return the summary."""
+    steps, cameras, iterations, repeats = _SIZES[device.type]
+    torch.manual_seed(0)
+    views = ellipsoids.film(steps, cameras)
+    height = torch.full((steps,), ellipsoids.FLOOR_HEIGHT_MM)
+    run = Comparison(device, repeats)
+    hull = _check_carving(run, views)
+    network = _check_training(run, Sample(views, height, _VOXEL_MM), iterations)
+    _check_rendering(run, _check_network(run, network, hull, height), views)
+    _check_segmenter(run, views)
+    return {
+        "ok": all(result["ok"] for result in run.checks.values()),
+        "device": torch.cuda.get_device_name() if device.type == "cuda" else "cpu",
+        "cpu_threads": torch.get_num_threads(),
+        "checks": run.checks,
+        "timings": run.timings,
+    }
+
+
+def _require_gpu() -> None:
+    if not torch.cuda.is_available():
+        raise InputError(
+            "PyTorch finds no GPU on this machine. Run this on a GPU node, "
+            "or rehearse it with `--device cpu`."
+        )
+    from torch.utils.cpp_extension import _get_build_directory
+
+    # These are the two places where gsplat looks before it starts to compile.
+    built = Path(_get_build_directory("gsplat_cuda", verbose=False), "gsplat_cuda.so")
+    if not (find_spec("gsplat") and (find_spec("gsplat.csrc") or built.exists())):
+        raise InputError(
+            "gsplat's kernels are not built. Run `python -m ethosplat.gpucheck --compile` first."
+        )
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Run the command."""
+    parser = argparse.ArgumentParser(prog="python -m ethosplat.gpucheck", description=__doc__)
+    parser.add_argument("--compile", action="store_true", help="only build gsplat's kernels")
+    parser.add_argument(
+        "--device", choices=list(_SIZES), default="cuda", help="cpu rehearses on CPU tensors"
+    )
+    options = parser.parse_args(argv)
+    try:
+        if options.compile:
+            compile_kernels()
+            print("gsplat's kernels are built.")
+            return
+        if options.device == "cuda":
+            _require_gpu()
+        summary = check(torch.device(options.device))
+    except InputError as error:
+        sys.exit(str(error))
+    print(json.dumps(summary))
+    if not summary["ok"]:
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

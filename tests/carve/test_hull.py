@@ -1,0 +1,167 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import ndimage, spatial
+
+from ethosplat.carve import ellipsoids
+from ethosplat.carve.grid import EDGE_CAP, EDGE_STEPS, EDGES, SHAPE, SLOTS
+from ethosplat.carve.hull import Hull, carve, carve_batched
+from ethosplat.carve.views import Views
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
+
+VOXEL_MM = ellipsoids.SCALE.voxel_mm
+both_paths = pytest.mark.parametrize("path", [carve, carve_batched])
+
+
+def look(views, indices, voxel_mm):
+    """Return each view's vote, row, column and mm per pixel at grid indices (N, 3)."""
+    points = (indices - (np.array(SHAPE) - 1) / 2) * voxel_mm
+    for mask, viewmat, intrinsics in zip(*(field[0].numpy() for field in views[1:]), strict=True):
+        x, y, depth = intrinsics @ (viewmat[:3, :3] @ points.T + viewmat[:3, 3:])
+        row, column = np.floor(y / depth).astype(int), np.floor(x / depth).astype(int)
+        seen = (depth > voxel_mm) & (row >= 0) & (column >= 0)
+        seen &= (row < mask.shape[0]) & (column < mask.shape[1])
+        row, column = row * seen, column * seen
+        yield np.where(seen, mask[row, column], UNSEEN), row, column, depth / intrinsics[0, 0]
+
+
+def reference(views, voxel_mm):
+    """The rule itself, for one step: its occupancy by cell, and its surface voxels."""
+    indices = np.indices(SHAPE).reshape(3, -1).T
+    votes = np.array([view[0] for view in look(views, indices, voxel_mm)])
+    used = sum(bool((mask != UNSEEN).any()) for mask in views.masks[0])
+    animal = (votes == ANIMAL).sum(0)
+    solid = (~(votes == BACKGROUND).any(0) & (animal >= 2) & (animal >= used / 2)).reshape(SHAPE)
+    cells = solid.reshape(SHAPE[0] // 2, 2, SHAPE[1] // 2, 2, SHAPE[2] // 2, 2).sum((1, 3, 5))
+    return cells, np.argwhere(solid & ~ndimage.binary_erosion(solid))
+
+
+def by_voxel(hull, field):
+    voxels = map(tuple, hull.voxels[hull.filled].tolist())
+    return dict(zip(voxels, field[hull.filled].int().numpy(), strict=True))
+
+
+def volume(hull):
+    return int(hull.occupancy.sum())
+
+
+@settings(derandomize=True, max_examples=8, deadline=None, database=None)
+@given(st.integers(0, 10_000), st.integers(3, 7))
+def test_both_paths_follow_the_rule_on_damaged_views(seed, cameras):
+    rng = np.random.default_rng(seed)
+    views = ellipsoids.film(1, cameras, size=96, seed=seed)
+    views.images[:] = torch.from_numpy(rng.integers(0, 256, views.images.shape, np.uint8))
+    for camera, value in enumerate([UNSEEN, ANIMAL, BACKGROUND]):
+        row, column = rng.integers(25, 60, 2)
+        views.masks[0, camera, row : row + 14, column : column + 9] = value
+    views.intrinsics[0, 1, 0, 2] += rng.uniform(20, 50)
+    views.masks[0, 1] = views.masks[0, 1].roll(int(views.intrinsics[0, 1, 0, 2]) - 48, 1)
+    views.masks[0, 5:6] = UNSEEN
+    views = views._replace(images=views.images[:, :, :80], masks=views.masks[:, :, :80])
+
+    cells, surface = reference(views, VOXEL_MM)
+    assert 500 < len(surface) <= SLOTS
+    compiled, batched = carve(views, VOXEL_MM), carve_batched(views, VOXEL_MM)
+    for hull in (compiled, batched):
+        # Rounding may move a voxel across the edge of a pixel.
+        assert np.abs(hull.occupancy[0].numpy() - cells).sum() <= 2
+        assert len(by_voxel(hull, hull.spread).keys() ^ set(map(tuple, surface.tolist()))) <= 12
+        assert not any(field[~hull.filled].any() for field in hull[2:])
+    for name in ("colors", "spread", "edges"):
+        a, b = (by_voxel(hull, getattr(hull, name)) for hull in (compiled, batched))
+        assert np.mean([np.abs(a[key] - b[key]).max() > 1 for key in a.keys() & b.keys()]) < 0.005
+
+
+@both_paths
+def test_a_camera_inside_the_grid_has_no_vote_behind_it(path):
+    views = ellipsoids.film(1, 4, size=64)
+    views.viewmats[0, 0, 2, 3] = 5.0
+    views.intrinsics[0, 0, [0, 1], [0, 1]] = 20.0
+    views.masks[0, 0] = BACKGROUND
+    cells, _ = reference(views, VOXEL_MM)
+    assert cells.sum() > 1000
+    assert np.abs(path(views, VOXEL_MM).occupancy[0].numpy() - cells).sum() <= 2
+
+
+@both_paths
+def test_edges_are_the_smallest_distances_to_background(path):
+    views = ellipsoids.film(1, 5)
+    hull = path(views, VOXEL_MM)
+    distances = [
+        ndimage.distance_transform_edt(mask != BACKGROUND)[row, column] * pixel_mm / VOXEL_MM
+        for mask, (_, row, column, pixel_mm) in zip(
+            views.masks[0], look(views, hull.voxels[hull.filled].numpy(), VOXEL_MM), strict=True
+        )
+    ]
+    wanted = np.sort(distances, 0)[:EDGES].T.clip(max=EDGE_CAP)
+    wrong = np.abs(hull.edges[hull.filled].numpy() / EDGE_STEPS - wanted) > 1 / EDGE_STEPS
+    assert wrong.mean() < 0.001
+
+
+@both_paths
+def test_a_voxel_takes_the_color_of_the_cameras_that_face_it(path):
+    views = ellipsoids.film(1, 6)
+    forward = views.viewmats[0, :, 2, :3]
+    views.images[:] = 0
+    views.images[0, 0, ..., 0] = views.images[0, 3, ..., 2] = 255
+    hull = path(views, VOXEL_MM)
+    away = hull.centers[hull.filled] @ (forward[0] - forward[3]) / 2
+    red, _, blue = hull.colors[hull.filled].float().T
+    assert red[away < -6].mean() > 5 * blue[away < -6].mean()
+    assert blue[away > 6].mean() > 5 * red[away > 6].mean()
+    assert hull.spread[hull.filled].float().mean() > 20
+    views.images[:] = torch.tensor([10, 200, 90])
+    hull = path(views, VOXEL_MM)
+    assert hull.colors[hull.filled].unique(dim=0).tolist() == [[10, 200, 90]]
+    assert not hull.spread.any()
+
+
+@both_paths
+def test_a_large_surface_is_thinned_evenly(path):
+    views = ellipsoids.film(1, 4, size=96)
+    hull = path(views, VOXEL_MM / 2)
+    _, surface = reference(views, VOXEL_MM / 2)
+    assert len(surface) > 1.5 * SLOTS
+    assert int(hull.count) == pytest.approx(len(surface), abs=12)
+    assert len(by_voxel(hull, hull.spread)) == SLOTS
+    np.testing.assert_allclose(hull.voxels[0].float().mean(0), surface.mean(0), atol=0.3)
+    assert spatial.KDTree(hull.voxels[0].numpy()).query(surface)[0].max() < 2.5
+
+
+@both_paths
+def test_steps_are_independent_and_too_few_views_carve_nothing(path):
+    views = ellipsoids.film(3, 4, size=64)
+    views.masks[0, 1:] = views.masks[1, 3] = UNSEEN
+    hull = path(views, VOXEL_MM)
+    assert not any(field[0].any() for field in hull)
+    alone = [views.pick(slice(1, 2), [0, 1, 2]), views.pick(slice(2, 3))]
+    for ours, theirs in zip(hull, Hull.cat([path(v, VOXEL_MM) for v in alone]), strict=True):
+        assert torch.equal(ours[1:], theirs)
+
+
+def test_a_mouse_half_outside_one_sensor_is_not_cut():
+    views = ellipsoids.film(1, 5, size=96)
+    whole = volume(carve(views, VOXEL_MM))
+    views.masks[0, 0, 48:] = UNSEEN
+    assert whole <= volume(carve(views, VOXEL_MM)) < 1.2 * whole
+
+
+def test_store_rows_become_views_in_the_body_frame():
+    views = ellipsoids.film(2, 4, size=64)
+    body_to_world = np.array([[0, -1, 0, 300], [1, 0, 0, -20], [0, 0, 1, 16], [0, 0, 0, 1.0]])
+    rows = {
+        "crop": views.images.numpy(),
+        "mask": views.masks.numpy(),
+        "view_used": np.array([[True, False, True, True], [True] * 4]),
+        "viewmat": views.viewmats.numpy() @ np.linalg.inv(body_to_world),
+        "intrinsics": views.intrinsics.numpy(),
+        "body_to_world": np.stack([body_to_world, np.full((4, 4), np.nan)]),
+    }
+    found = Views.from_rows(rows)
+    assert found.used.tolist() == [[True, False, True, True], [False] * 4]
+    assert found.viewmats.isfinite().all()
+    assert views.used.all()
+    wanted = carve(views.pick(slice(1), [0, 2, 3]), VOXEL_MM)
+    assert torch.equal(carve(found, VOXEL_MM).occupancy[:1], wanted.occupancy)

@@ -1,0 +1,86 @@
+import pytest
+import torch
+from torch.nn import functional as F
+
+from ethosplat.carve import ellipsoids
+from ethosplat.carve.grid import SHAPE
+from ethosplat.carve.hull import carve
+from ethosplat.render.renderer import render
+from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.splat.network import SplatNetwork, _interpolate, reconstruct
+from ethosplat.splat.surfels import hull_gaussians, measure
+
+VOXEL_MM = ellipsoids.SCALE.voxel_mm
+HEIGHT = torch.full((2,), ellipsoids.FLOOR_HEIGHT_MM)
+
+
+@pytest.fixture(scope="module")
+def views():
+    return ellipsoids.film(2, 6)
+
+
+@pytest.fixture(scope="module")
+def network():
+    """A network in which every weight matters."""
+    torch.manual_seed(0)
+    network = SplatNetwork().requires_grad_(False)
+    for parameter in network.parameters():
+        parameter += 0.02 * torch.randn_like(parameter)
+    return network
+
+
+@pytest.mark.parametrize("voxel_mm", [VOXEL_MM, 0.7 * VOXEL_MM])
+def test_the_unlearned_hull_looks_like_the_animal(views, voxel_mm):
+    gaussians = hull_gaussians(carve(views, voxel_mm), voxel_mm)
+    rgb, alpha = render(gaussians, views.viewmats, views.intrinsics, 192, 192)
+    drawn, animal = alpha > 0.5, views.masks == ANIMAL
+    assert (drawn & animal).sum() / (drawn | animal).sum() > 0.93
+    assert (rgb - views.images / 255)[animal].abs().mean() < 0.05
+
+
+def test_discs_lie_flat_on_the_surface_and_normals_point_out(views):
+    hull = carve(views, VOXEL_MM)
+    normals = measure(hull).normals[hull.filled]
+    thinnest = torch.linalg.eigh(hull_gaussians(hull, VOXEL_MM).covariances()[hull.filled])[1]
+    assert (thinnest[..., 0] * normals).sum(-1).abs().min() > 0.999
+    assert ((normals * hull.centers[hull.filled]).sum(-1) > 0).float().mean() > 0.95
+
+
+def test_a_new_network_returns_the_hull(views):
+    found = reconstruct(SplatNetwork(), views, HEIGHT, VOXEL_MM)
+    torch.testing.assert_close(found, hull_gaussians(carve(views, VOXEL_MM), VOXEL_MM))
+
+
+def test_an_animal_four_times_the_size_gets_the_same_shape(views, network):
+    small = reconstruct(network, views, HEIGHT, VOXEL_MM)
+    viewmats = views.viewmats.clone()
+    viewmats[..., :3, 3] *= 4
+    large = reconstruct(network, views._replace(viewmats=viewmats), 4 * HEIGHT, 4 * VOXEL_MM)
+    torch.testing.assert_close(
+        large, small._replace(means=4 * small.means, scales=4 * small.scales)
+    )
+    raised = reconstruct(network, views, HEIGHT + 20, VOXEL_MM)
+    assert (raised.means - small.means).abs().max() > 0.1
+
+
+def test_an_invalid_step_is_empty_and_spares_its_batch(views, network):
+    wanted = reconstruct(network, views, HEIGHT, VOXEL_MM)
+    masks = views.masks.clone()
+    masks[0] = UNSEEN
+    height = torch.tensor([torch.nan, HEIGHT[1]])
+    found = reconstruct(network, views._replace(masks=masks), height, VOXEL_MM)
+    assert not found.opacities[0].any()
+    for ours, theirs in zip(found, wanted, strict=True):
+        assert ours.isfinite().all()
+        torch.testing.assert_close(ours[1], theirs[1])
+
+
+def test_interpolation_matches_grid_sample():
+    torch.manual_seed(0)
+    volume = torch.randn(2, *(side // 4 for side in SHAPE), 3)
+    voxels = (torch.rand(2, 500, 3) * torch.tensor(SHAPE)).byte()
+    grid = ((2 * voxels.float() + 1) / torch.tensor(SHAPE) - 1).flip(-1)[:, None, None]
+    wanted = F.grid_sample(volume.movedim(4, 1), grid, padding_mode="border", align_corners=False)
+    torch.testing.assert_close(
+        _interpolate(volume, voxels), wanted.flatten(2).mT, atol=1e-4, rtol=0
+    )

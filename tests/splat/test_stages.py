@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+import torch
+from small_project import run_script, write_plan, write_store
+
+from ethosplat.carve import ellipsoids
+from ethosplat.errors import InputError
+from ethosplat.render.gaussians import Gaussians
+from ethosplat.splat.model import load_network
+from ethosplat.splat.network import reconstruct
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store, StoreWriter
+from ethosplat.store.weights import load_info, save_weights
+
+CPU = torch.device("cpu")
+SCALE = {"extent_mm": ellipsoids.SCALE.extent_mm, "voxel_mm": ellipsoids.SCALE.voxel_mm}
+WEIGHTS = paths.model_file("default", "splat.safetensors")
+STEPS = range(100, 114)
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_plan({"a": {"start": 100, "stop": 114}}, chunk_steps=10, splat={"iterations": 3})
+
+
+def write(path, steps, arrays):
+    writer = StoreWriter(path, steps)
+    writer.append(**arrays)
+    writer.finish(**SCALE)
+
+
+def film():
+    views = ellipsoids.film(len(STEPS), 4, size=64)
+    body_to_world = np.tile(np.eye(4), (len(STEPS), 1, 1))
+    body_to_world[:, :3, 3] = np.arange(len(STEPS))[:, None] + [200, -50, 10]
+    cameras = {
+        "mask": views.masks.numpy(),
+        "view_used": views.used.numpy(),
+        "viewmat": views.viewmats.numpy() @ np.linalg.inv(body_to_world)[:, None],
+        "intrinsics": views.intrinsics.numpy(),
+    }
+    return (
+        views,
+        cameras,
+        {"body_to_world": body_to_world, "floor_position": body_to_world[:, :3, 3]},
+    )
+
+
+def test_the_scripts_store_what_the_library_reconstructs():
+    views, cameras, track = film()
+    crops = views.images.numpy()
+    write(paths.rig_file("box", "sample.zarr"), range(14), {"crop": crops} | cameras | track)
+    write(paths.part("a", "cutouts", 1), STEPS[10:], {"crop": crops[10:]})
+    write_store("a", "masks", STEPS, cameras, **SCALE)
+    write_store("a", "track", STEPS, track | {"valid": np.array(STEPS) != 111})
+    run_script("train")
+    run_script("carve", recording="a", chunk="1")
+    run_script("splat", recording="a", chunk="1")
+
+    assert load_info(WEIGHTS)["trained_on"] == {"a": [100, 109]}
+    store = Store(paths.part("a", "splats", 1))
+    assert store.steps.tolist() == [110, 111, 112, 113]
+    assert store.attributes.items() >= (SCALE | {"model": "default"}).items()
+    rows = {name: store.read(name) for name in Gaussians._fields}
+    height = torch.from_numpy(track["floor_position"][10:, 2])
+    wanted = reconstruct(load_network(WEIGHTS, CPU), views.pick(slice(10, 14)), height, 150 / 112)
+    used = wanted.opacities.numpy() > 0
+    used[1] = False
+    assert 6000 < used.sum() < 15000
+    for name, field in wanted._asdict().items():
+        assert np.isnan(rows[name][~used]).all()
+        assert np.isclose(rows[name][used], field.numpy()[used], atol=0.04).mean() > 0.99
+
+
+def test_a_sample_without_a_usable_step_is_named():
+    views, cameras, track = film()
+    cameras["view_used"][:, 1:] = False
+    arrays = {"crop": views.images.numpy()} | cameras | track
+    write(paths.rig_file("box", "sample.zarr"), range(14), arrays)
+    with pytest.raises(InputError, match=r"box/sample\.zarr has no step"):
+        run_script("train")
+
+
+def test_other_weights_are_refused():
+    save_weights(WEIGHTS, {"stem.weight": np.zeros((2, 2), np.float32)}, {})
+    with pytest.raises(InputError, match=r"splat\.safetensors.*model\.name"):
+        load_network(WEIGHTS, CPU)
