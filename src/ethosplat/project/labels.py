@@ -1,5 +1,6 @@
 """Behavior labels: a ``start,stop,behavior`` CSV."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,4 +46,6 @@ def _bout(row: Row) -> Bout:
         )
     if not bout.behavior:
         raise InputError(f"{row.where}: `behavior` is empty. Name it, or remove the row.")
+    if re.search(r"[\x00-\x1f]", row["behavior"]):
+        raise InputError(f"{row.where}: {row['behavior']!r} holds control characters. Retype it.")
     return bout

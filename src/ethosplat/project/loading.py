@@ -56,7 +56,7 @@ def read_document(project: Path, overrides: Mapping[str, Any] | None = None) -> 
     path = project / CONFIG
     if not path.exists():
         raise InputError(f"{path} is missing. Run `ethosplat init`, or name the project with -d.")
-    text = read_text(path)
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")  # As pasted from web pages.
     try:
         document = yaml.load(text, _Loader) or {}
     except yaml.YAMLError as error:
@@ -98,11 +98,11 @@ def _explain_yaml(error: yaml.YAMLError, path: Path, text: str) -> str:
     finding, remedy = error.problem, "Check the indentation, colons and quotes there."
     if "set twice" in str(finding):
         remedy = "Keep one."
+    elif "\t" in line:
+        finding, remedy = "YAML does not allow tabs", "Use spaces."
     elif CAMERA in line and not re.search(r"[\"'].*\{camera\}", line):
         finding = "YAML takes a brace here for the start of a mapping"
         remedy = f'Put the path in quotes, as in "{CAMERA}_params.mat".'
-    elif "\t" in line:
-        finding, remedy = "YAML does not allow tabs", "Use spaces."
     elif "\\" in line:
         remedy = "Write paths with forward slashes."
     return f"{path}, line {number + 1}: {finding}. {remedy}"

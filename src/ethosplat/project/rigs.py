@@ -55,6 +55,8 @@ def calibrated(rig: RigConfig, project: Path = Path()) -> dict[str, Camera]:
             f"{source} leaves {len(inputs)} usable cameras ({listed(inputs)}), and at least three "
             "are needed. Add cameras, or take some out of `holdout` or `ignore`."
         )
+    if rig.up and not 0 < np.linalg.norm(rig.up) < np.inf:
+        problems.append(f"`up` is {list(rig.up)}, which is no direction. Correct it, or remove it.")
     problems += _layout_problems(cameras, rig.units, source)
     if problems:
         raise InputError("\n".join(problems))
@@ -80,7 +82,7 @@ def _layout_problems(cameras: dict[str, Camera], units: str, source: Path) -> li
         )
     return problems + [
         f"{source} puts {a} and {b} in the same place ({distance:.2g} mm apart). "
-        "Calibrate again, or add one of them to `ignore`."
+        "Calibrate again, or add the wrong one to `ignore`."
         for (a, b), distance in apart.items()
         if distance <= 0.01 * span
     ]

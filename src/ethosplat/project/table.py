@@ -13,7 +13,8 @@ from pathlib import Path
 from ethosplat.errors import InputError
 
 _SEPARATORS = ",;\t|"
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\u2019 ])\d{3}(\1\d{3})*")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*")
+_GROUPED_DECIMAL = re.compile(_GROUPED.pattern + r"(?!\1)[.,]\d+")
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,9 @@ class Row:
                 f"{self.where}: `{column}` is {text!r}, where {grouped[1]!r} may separate "
                 "thousands. Write the number without grouping, and not with exactly three decimals."
             )
+        mixed = _GROUPED_DECIMAL.fullmatch(text)
         try:
-            value = float(text.replace(",", "."))
+            value = float((text.replace(mixed[1], "") if mixed else text).replace(",", "."))
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
@@ -88,7 +90,7 @@ def read_table(path: Path, required: Sequence[str], numeric: Sequence[str]) -> l
             )
         rows.append((where, {k: v for k, v in zip(header, cells, strict=False) if k}))
     values = [cells.get(column, "") for _, cells in rows for column in numeric]
-    marks = {m for v in values if not _GROUPED.fullmatch(v) for m in ".," if m in v}
+    marks = {m for v in values if not _GROUPED.fullmatch(v) for m in re.findall(r"([.,])\d*$", v)}
     marks = marks or ({"."} if separator != ";" else set())
     return [Row(where, cells, frozenset(marks)) for where, cells in rows]
 

@@ -53,7 +53,7 @@ def _camera(table: dict[str, Any], key: str, where: str) -> Camera:
         rotation = Rotation.from_rotvec(rotation).as_matrix()
     size = numbers(table, "size", where, 2) if "size" in table else None
     return Camera(
-        name=str(table.get("name", key)),
+        name=str(table.get("name", "")).strip() or key,
         matrix=numbers(table, "matrix", where, 9).reshape(3, 3),
         distortion=np.append(terms, 0)[:5],
         rotation=rotation.reshape(3, 3),

@@ -120,7 +120,10 @@ class Store:
 
     def rows(self, steps: range) -> slice:
         """Return the rows that hold consecutive ``steps``."""
-        return slice(steps.start - int(self.steps[0]), steps.stop - int(self.steps[0]))
+        first, last = int(self.steps[0]), int(self.steps[-1])
+        if steps.start < first or steps.stop > last + 1:
+            raise ValueError(f"{self.path} holds steps {first} to {last}, not all of {steps}")
+        return slice(steps.start - first, steps.stop - first)
 
     def blocks(
         self, names: Sequence[str], length: int, steps: range | None = None

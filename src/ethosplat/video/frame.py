@@ -57,7 +57,7 @@ class Frame:
             frame.format.name in _CHROMA and frame.colorspace in _WEIGHTS
         ):
             return [
-                np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+                np.asarray(plane).reshape(plane.height, -1)[:, : plane.width]
                 for plane in frame.planes
             ]
         return [frame.to_ndarray(format="rgb24")]

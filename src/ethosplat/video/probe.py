@@ -17,6 +17,7 @@ from av.container import InputContainer
 from ethosplat.errors import InputError
 
 REMEDY = "Copy the file again from its source, or re-encode it with ffmpeg."
+_NO_TIMESTAMPS = 0x80  # AVFMT_NOTIMESTAMPS
 
 
 class VideoInfo(NamedTuple):
@@ -129,7 +130,7 @@ def _index(path: Path, *_version: int) -> Index:
         if (timed and first.pts != order[0]) or (not timed and not first.key_frame):
             raise InputError(f"{path} begins with frames that cannot be decoded. {REMEDY}")
         fps = float(stream.guessed_rate or stream.average_rate or 25)
-        has_rate = not container.format.flags & av.format.Flags.no_timestamps.value
+        has_rate = not container.format.flags & _NO_TIMESTAMPS
     times = (order - order[0]) * tick if timed else np.arange(len(shown)) / fps
     if len(times) > 1:
         fps = float((len(times) - 1) / times[-1])
@@ -144,6 +145,9 @@ def _ends_early(container: InputContainer, packets: int, end_s: float) -> bool:
     formats = container.format.name.split(",")
     if "mp4" in formats:
         return packets < sum(1 for entry in container.streams.video[0].index_entries if entry.size)
+    if "avi" in formats:
+        stream = container.streams.video[0]
+        return stream.frames * float(stream.time_base or 0) > end_s + 0.25
     if "matroska" in formats and len(container.streams) == 1 and container.duration:
         return container.duration / av.time_base > end_s + 0.25
     return False

@@ -119,18 +119,18 @@ class _Piece:
 
     def _seek(self, pts: int, dts: int) -> None:
         """Restart the decoder at exactly this keyframe, wherever the container's seek lands."""
-        self.container.seek(min(pts, dts), stream=self.container.streams.video[0])
-        packets, first = self._packets_from(pts)
-        if first is None or first.pts != pts:
-            self.container.close()
-            self.container = open_video(self._path)
-            packets, first = self._packets_from(pts)
-        rest = chain([first], packets) if first is not None else ()
-        self._frames = (frame for packet in rest for frame in packet.decode())
 
-    def _packets_from(self, pts: int) -> tuple[Iterator[av.Packet], av.Packet | None]:
         def early(packet: av.Packet) -> bool:
             return not packet.is_keyframe or packet.pts is None or packet.pts < pts
 
-        packets = dropwhile(early, self.container.demux(video=0))
-        return packets, next(packets, None)
+        # Only the first frame names the encoder, whose quirks the decoder must know to follow.
+        if self._next == 0:
+            next(self._frames, None)
+        for target in (min(pts, dts), min(self._index.keyframes[0].tolist())):
+            self.container.seek(target, stream=self.container.streams.video[0])
+            packets = dropwhile(early, self.container.demux(video=0))
+            first = next(packets, None)
+            if first is not None and first.pts == pts:
+                self._frames = (f for packet in chain([first], packets) for f in packet.decode())
+                return
+        raise InputError(f"{self._path} has a broken index of its keyframes. {REMEDY}")
