@@ -15,7 +15,8 @@ def main(job: Job) -> None:
     if "rig" in job.args:
         write_rig(folder)
     else:
-        film_recording(folder, *(int(job.args[key]) for key in ("index", "steps", "seed")))
+        index, steps, seed = (int(job.args[key]) for key in ("index", "steps", "seed"))
+        film_recording(folder, index, steps, seed)
 
 
 if __name__ == "__main__":

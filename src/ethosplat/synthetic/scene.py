@@ -59,7 +59,7 @@ class _View:
         flat, rise = rays[..., :2], rays[..., 2]
         to_floor = eye[2] / np.maximum(-rise, 1e-3)
         ground = eye[:2] + to_floor[..., None] * flat
-        picture = _sample(floor, ground + _MAP_MM / 2)
+        picture = _sample(floor, *np.moveaxis(ground, 2, 0) + _MAP_MM / 2)
         # What lies far beyond the arena fades into a dark room.
         picture *= np.clip(1.4 - np.hypot(ground[..., 0], ground[..., 1]) / 700, 0.4, 1)[..., None]
 
@@ -71,10 +71,10 @@ class _View:
         on_wall = (gap > 0) & (height > 0) & (height < _WALL_MM)
         hit = eye[:2] + to_wall[..., None] * flat
         around = (np.arctan2(hit[..., 1], hit[..., 0]) / (2 * np.pi) + 0.5) * _MAP_MM
-        picture[on_wall] = _sample(wall, np.dstack([around, height]))[on_wall]
+        picture[on_wall] = _sample(wall, around, height)[on_wall]
 
         ground[on_wall] = _MAP_MM
-        self.ground = ground / _SHADOW_CELL_MM
+        self.ground = np.ascontiguousarray(np.moveaxis(ground, 2, 0)) / _SHADOW_CELL_MM
         self.empty = cv2.convertScaleAbs(cv2.GaussianBlur(picture, (3, 3), 0.6) * self.gain * 255)
 
     def draw(
@@ -86,8 +86,8 @@ class _View:
         extent = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * shadow.shape[::-1]
         corners = np.column_stack([(corner + extent) * _SHADOW_CELL_MM, np.zeros(4)])
         box = bounding_box(self.camera.project(corners).T, self.camera.size)
-        cells = cv2.subtract(self.ground[box], (*corner.tolist(), 0, 0))
-        _dim(frame[box], _sample(shadow, cells))
+        cells = self.ground[:, box[0], box[1]] - corner[:, None, None].astype(np.float32)
+        _dim(frame[box], _sample(shadow, *cells))
 
         exposed = np.minimum(colors * self.gain, 254)
         box, rgba = draw_mesh(self.camera, pose.vertices, pose.faces, exposed)
@@ -141,11 +141,11 @@ def _textures(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
 def _rays(camera: Camera, spacing: int = 8) -> np.ndarray:
     """Return (H, W, 3) directions, interpolated from a coarse grid because lenses are smooth."""
     assert camera.size is not None
-    pixels = np.dstack(np.meshgrid(*(np.arange(n, dtype=np.float32) for n in camera.size)))
+    x, y = np.meshgrid(*(np.arange(n) / spacing for n in camera.size))
     knots = np.dstack(np.meshgrid(*(np.arange(0.0, n + spacing, spacing) for n in camera.size)))
-    return _sample(camera.rays(knots).astype(np.float32), pixels / spacing)
+    return _sample(camera.rays(knots).astype(np.float32), x, y)
 
 
-def _sample(image: np.ndarray, places: np.ndarray) -> np.ndarray:
-    x, y = cv2.split(places.astype(np.float32, copy=False))
+def _sample(image: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    x, y = np.ascontiguousarray(x, np.float32), np.ascontiguousarray(y, np.float32)
     return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -47,7 +47,7 @@ class Studio:
             *zip(azimuths, elevations, strict=True),
             (rng.uniform(0, 360), rng.uniform(74, 86)),
         ]
-        return [self._camera(f"cam{k}", *np.radians(a), rng) for k, a in enumerate(angles, 1)]
+        return [self._camera(f"cam{k}", np.radians(a), rng) for k, a in enumerate(angles, 1)]
 
     @property
     def calibrated(self) -> list[Camera]:
@@ -59,9 +59,8 @@ class Studio:
             cameras.append(replace(camera, rotation=rotation, translation=translation))
         return cameras
 
-    def _camera(
-        self, name: str, azimuth: float, elevation: float, rng: np.random.Generator
-    ) -> Camera:
+    def _camera(self, name: str, angles: np.ndarray, rng: np.random.Generator) -> Camera:
+        azimuth, elevation = angles
         distance = rng.uniform(430, 560)
         right = np.array([-np.sin(azimuth), np.cos(azimuth), 0])
         forward = -np.append(np.cos(elevation) * np.array([right[1], -right[0]]), np.sin(elevation))
