@@ -73,7 +73,8 @@ def plot_track(track: Store, path: Path) -> None:
         return values
 
     figure = Figure(figsize=(12, 4.8))
-    left, right = figure.subfigures(1, 2, width_ratios=[1, 2])
+    grid = figure.add_gridspec(1, 2, width_ratios=[1, 2])
+    left, right = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     _plot_path(left.subplots(), read("floor_position")[:, :2], time_s)
     panels = speed, height, heading, confidence = right.subplots(4, sharex=True)
     invalid = timeline.mean(~valid)
@@ -121,7 +122,7 @@ def plot_ethogram(track: Store, behavior: Store, path: Path) -> None:
         for number, name in enumerate(behavior.attributes["behaviors"])
     ]
     if (found < 0).any():
-        lanes.append(("(invalid)", found < 0, _INVALID))
+        lanes.append(("(invalid)", found < 0, "black"))
     figure = Figure(figsize=(12, 0.7 + 0.26 * len(lanes)))
     axes = figure.subplots()
     for lane, (_, shown, color) in enumerate(lanes):
