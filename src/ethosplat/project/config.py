@@ -77,7 +77,7 @@ class SplatConfig(Section):
 class EmbeddingConfig(Section):
     """The pose embedding."""
 
-    view_size: int = Field(default=64, ge=32, le=224)
+    view_size: int = Field(default=32, ge=32, le=224)
     """The side of each of the 32 rendered views, in pixels."""
     sample_steps: int = Field(default=800, ge=16, le=20000)
     """How many steps of the cohort the basis is fitted on."""

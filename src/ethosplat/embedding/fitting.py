@@ -1,0 +1,98 @@
+"""A basis from a bounded sample of a cohort's splats."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+import zarr
+
+from ethosplat.embedding.basis import MIN_STEPS, Basis, adversarial_pca
+from ethosplat.embedding.features import BATCH_STEPS, FEATURES, Featurizer
+from ethosplat.embedding.views import turned
+from ethosplat.progress import Progress
+from ethosplat.render.gaussians import Gaussians
+from ethosplat.store.arrays import Store
+
+_BLOCK_STEPS = 1024
+
+
+class Source(NamedTuple):
+    """The steps of one recording that may be sampled, and its two stores."""
+
+    splats: Path
+    track: Path
+    steps: range
+    rig: str
+
+
+class Batch(NamedTuple):
+    """Body-frame splats (B, N, ...) with their headings (B,) in their rig, in radians."""
+
+    gaussians: Gaussians
+    headings: np.ndarray
+    extent_mm: float
+    rig: str
+
+
+def choose(sources: Sequence[Source], limit: int) -> list[np.ndarray]:
+    """Return each source's rows in an evenly spaced sample of at most ``limit`` valid steps."""
+    starts = np.cumsum([0, *(len(_valid_rows(source)) for source in sources)])
+    count = min(limit, starts[-1])
+    picks = np.arange(count) * starts[-1] // max(count, 1)
+    return [
+        _valid_rows(source)[picks[(picks >= start) & (picks < stop)] - start]
+        for source, start, stop in zip(sources, starts[:-1], starts[1:], strict=True)
+    ]
+
+
+def _valid_rows(source: Source) -> np.ndarray:
+    track = Store(source.track)
+    rows = track.rows(source.steps)
+    return rows.start + np.flatnonzero(track.read("valid", rows))
+
+
+def read(sources: Sequence[Source], chosen: Sequence[np.ndarray]) -> Iterator[Batch]:
+    """Stream the rows that `choose` gave."""
+    for source, rows in zip(sources, chosen, strict=True):
+        splats, track = Store(source.splats), Store(source.track)
+        for start in range(0, len(rows), BATCH_STEPS):
+            part = rows[start : start + BATCH_STEPS]
+            arrays = {name: splats.read(name, part) for name in Gaussians._fields}
+            headings = np.radians(track.read("heading_deg", part))
+            extent_mm = splats.attributes["extent_mm"]
+            yield Batch(Gaussians.from_arrays(arrays), headings, extent_mm, source.rig)
+
+
+def fit_basis(
+    batches: Iterable[Batch], steps: int, featurize: Featurizer, seed: int
+) -> Basis | None:
+    """Fit a basis to the ``steps`` splats of ``batches``, or return None if they are too few.
+
+    The features wait in a temporary array on disk, from which dask reads them in blocks.
+    """
+    if steps < MIN_STEPS:
+        return None
+    rng, progress = np.random.default_rng(seed), Progress("basis sample", steps)
+    headings: list[float] = []
+    rigs: list[str] = []
+    with TemporaryDirectory() as folder:
+        shape, chunks = (steps, 2, FEATURES), (BATCH_STEPS, 2, FEATURES)
+        stored = zarr.create_array(folder, shape=shape, chunks=chunks, dtype="f4", compressors=None)
+        for batch in batches:
+            copies = turned(batch.gaussians, rng.uniform(0, 2 * np.pi, len(batch.headings)))
+            pairs = np.stack([featurize(g, batch.extent_mm) for g in (batch.gaussians, copies)], 1)
+            kept = np.isfinite(pairs).all((1, 2)) & np.isfinite(batch.headings)
+            stored[len(rigs) : len(rigs) + int(kept.sum())] = pairs[kept]
+            headings.extend(batch.headings[kept])
+            rigs.extend([batch.rig] * kept.sum())
+            progress.advance(len(pairs))
+        if len(rigs) < MIN_STEPS:
+            return None
+        # Heading leaks through a rig's lights and blind spots, so each rig has its own columns.
+        in_rig = np.array(rigs)[:, None] == np.unique(rigs)
+        nuisance = np.hstack([in_rig * wave(headings)[:, None] for wave in (np.cos, np.sin)])
+        features = da.from_zarr(stored, chunks=(_BLOCK_STEPS, 2, FEATURES))[: len(rigs)]
+        return Basis(*adversarial_pca(features, nuisance, seed), featurize.view_size)

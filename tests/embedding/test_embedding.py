@@ -1,0 +1,144 @@
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import timm
+import torch
+from scipy.spatial.distance import pdist
+
+from ethosplat.embedding import features, views
+from ethosplat.embedding.basis import SHIPPED, Basis
+from ethosplat.embedding.fitting import Batch, Source, choose, fit_basis
+from ethosplat.embedding.shipped import synthetic_splats
+from ethosplat.job import Job
+from ethosplat.project.plan import Plan
+from ethosplat.render.gaussians import Gaussians
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store, StoreWriter
+from ethosplat.store.weights import load_info
+
+SCRIPTS = Path(__file__).parents[2] / "workflow" / "scripts"
+
+
+@pytest.fixture(scope="module")
+def batch():
+    return synthetic_splats(1, 20, seed=3)[0]
+
+
+@pytest.fixture(scope="module")
+def featurize():
+    return features.Featurizer(Basis.load(SHIPPED).view_size, torch.device("cpu"))
+
+
+@pytest.fixture(scope="module")
+def plain(batch, featurize):
+    return featurize(batch.gaussians, batch.extent_mm)
+
+
+def change(before, after):
+    """The embedding's median move, over the median distance between poses."""
+    before, after = Basis.load(SHIPPED)(np.stack([before, after]))
+    return np.median(np.linalg.norm(before - after, axis=1)) / np.median(pdist(before))
+
+
+def test_the_views_integrate_the_harmonics_exactly():
+    weights = np.repeat(np.polynomial.legendre.leggauss(4)[1], 8) * np.pi / 4
+    matrix = views.harmonics()
+    np.testing.assert_allclose(matrix / weights @ matrix.conj().T, np.eye(10), atol=1e-12)
+
+
+@pytest.mark.parametrize(("degrees", "limit"), [(90, 0.02), (22.5, 0.1), (np.arange(20) * 37, 0.1)])
+def test_a_turn_hardly_moves_the_embedding(batch, featurize, plain, degrees, limit):
+    copies = views.turned(batch.gaussians, np.radians(np.broadcast_to(degrees, 20)))
+    assert (copies.means - batch.gaussians.means).abs().max() > 10
+    assert change(plain, featurize(copies, batch.extent_mm)) < limit
+
+
+def test_pitch_moves_the_embedding_and_the_coat_does_not(batch, featurize, plain):
+    upright = np.array([[0, 0, -1, 0], [0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1]])
+    paler = batch.gaussians._replace(colors=batch.gaussians.colors + 0.3)
+    assert change(plain, featurize(batch.gaussians.transformed(upright), batch.extent_mm)) > 1
+    assert change(plain, featurize(paler, batch.extent_mm)) < 0.02
+
+
+def test_the_folded_network_matches_timms_own_in_full_precision(batch, featurize, plain):
+    network = timm.create_model(features.NETWORK, pretrained=True, num_classes=0).eval()
+    images = views.render_views(batch.gaussians, batch.extent_mm, featurize.view_size)
+    images = (images - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
+    with torch.no_grad():
+        values = network(images.flatten(0, 1).permute(0, 3, 1, 2)).view(20, 32, 512).numpy()
+    assert change(np.abs(views.harmonics() @ values).reshape(20, -1), plain) < 0.03
+
+
+def test_the_sample_is_even_valid_and_inside_the_training_steps(tmp_path):
+    writer = StoreWriter(tmp_path / "track.zarr", range(100, 200))
+    writer.append(valid=np.arange(100) % 2 == 1)
+    writer.finish()
+    sources = [
+        Source(tmp_path, tmp_path / "track.zarr", range(100, n), "a") for n in (160, 101, 120)
+    ]
+    assert [list(rows) for rows in choose(sources, 4)] == [[1, 21, 41], [], [1]]
+    assert [len(rows) for rows in choose(sources, 800)] == [30, 0, 10]
+
+
+class Moments:
+    """A quick stand-in for the network: a fixed mix of the Gaussians' heights."""
+
+    view_size = 40
+    mixing = np.random.default_rng(0).normal(size=(80, features.FEATURES))
+
+    def __call__(self, gaussians, extent_mm):
+        return gaussians.means[..., 2].numpy() @ self.mixing
+
+
+def test_fitting_skips_missing_steps_and_hides_each_rigs_heading():
+    rng, batches = np.random.default_rng(0), []
+    for rig, sign in (("a", 1), ("b", -1)):
+        headings, means = rng.uniform(-np.pi, np.pi, 160), rng.normal(size=(160, 80, 3))
+        means[:, 0, 2] += 5 * sign * np.cos(headings)
+        means[7] = np.nan
+        fields = [torch.tensor(means).float(), *[torch.ones(160, 80, 4)] * 4]
+        batches.append(Batch(Gaussians(*fields), headings, 150, rig))
+    basis = fit_basis(batches, 320, Moments(), seed=0)
+    embedding = np.delete(basis(Moments()(batches[0].gaussians, 150)), 7, 0)
+    cosines = np.delete(np.cos(batches[0].headings), 7)
+    assert basis.view_size == 40
+    assert np.abs(np.corrcoef(cosines, embedding.T)[0, 1:]).max() < 0.1
+    batches[1].headings[:100] = np.nan
+    assert fit_basis(batches, 320, Moments(), seed=0) is None
+
+
+def test_a_short_recording_is_embedded_with_the_shipped_basis(
+    batch, plain, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.chdir(tmp_path)
+    arrays = {name: field.numpy().copy() for name, field in batch.gaussians._asdict().items()}
+    for array in arrays.values():
+        array[14] = np.nan
+    track = {"valid": np.arange(20) != 14, "heading_deg": np.degrees(batch.headings)}
+    for name, values in (("splats", arrays), ("track", track)):
+        writer = StoreWriter(paths.store("day1", name), range(5, 25))
+        writer.append(**values)
+        writer.finish(extent_mm=batch.extent_mm)
+    rigs = {"a": {"calibration": "a.toml", "units": "mm"}}
+    recording = {"name": "day1", "rig": "a", "videos": {}, "start": 5, "stop": 25, "fps": 30}
+    job = Job({"recording": "day1", "chunk": "1"}, "cpu", 1)
+    job.plan = Plan(
+        config={"rigs": rigs, "chunk_steps": 12, "embedding": {"view_size": 96}},
+        recordings={"day1": recording | {"fps_from_sheet": True}},
+        annotations={},
+    )
+    for script in ("fit_basis.py", "embed.py"):
+        runpy.run_path(SCRIPTS / script)["main"](job)
+
+    info = load_info(paths.model_file("default", "basis.safetensors"))
+    assert (info["basis"], info["trained_on"]) == ("shipped", {"day1": [5, 18]})
+    assert "shipped basis" in caplog.text
+    part = Store(paths.part("day1", "embedding", 1))
+    expected = Basis.load(SHIPPED)(plain)[12:]
+    expected[2] = np.nan
+    assert list(part.steps) == list(range(17, 25))
+    np.testing.assert_allclose(
+        part.read("embedding"), expected, atol=0.02 * np.nanmax(abs(expected))
+    )

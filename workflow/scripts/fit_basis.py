@@ -1,0 +1,40 @@
+"""Fit the model's embedding basis, or take the shipped one if the cohort is too short."""
+
+import logging
+
+from ethosplat.embedding.basis import MIN_STEPS, SHIPPED, Basis
+from ethosplat.embedding.features import Featurizer
+from ethosplat.embedding.fitting import Source, choose, fit_basis, read
+from ethosplat.job import Job, run
+from ethosplat.store import paths
+
+
+def main(job: Job) -> None:
+    """Write the model's basis.safetensors."""
+    config, recordings = job.plan.config, job.plan.training_recordings()
+    sources = [
+        Source(
+            paths.store(recording.name, "splats"),
+            paths.store(recording.name, "track"),
+            recording.training_steps(config.model.train_share),
+            recording.rig,
+        )
+        for recording in recordings
+    ]
+    chosen = choose(sources, config.embedding.sample_steps)
+    steps = sum(map(len, chosen))
+    featurize = Featurizer(config.embedding.view_size, job.device)
+    basis = fit_basis(read(sources, chosen), steps, featurize, config.model.seed)
+    info = job.provenance("embedding", recordings) | {"basis": "fitted", "sample_steps": steps}
+    if basis is None:
+        basis, info["basis"] = Basis.load(SHIPPED), "shipped"
+        logging.getLogger("ethosplat.progress").warning(
+            f"Fitting an embedding basis takes {MIN_STEPS} valid training steps, and the sample "
+            f"has at most {steps}. Using the shipped basis, from synthetic mice, with its own "
+            f"views of {basis.view_size} px."
+        )
+    basis.save(paths.model_file(job.model, "basis.safetensors"), info)
+
+
+if __name__ == "__main__":
+    run(main)
