@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import logging
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -59,6 +60,18 @@ class Job:
         """The steps of the job's chunk."""
         return self.recording.chunk(self.chunk, self.plan.config.chunk_steps)
 
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """What every store of the job's recording says about its origin."""
+        recording = self.recording
+        return {
+            "recording": recording.name,
+            "rig": recording.rig,
+            "cameras": recording.input_cameras,
+            "fps": recording.fps,
+            "model": self.model,
+        }
+
     def provenance(self, part: str, recordings: list[Recording]) -> dict[str, Any]:
         """Describe how a part of the model (masks, splat or embedding) is being trained."""
         config = self.plan.config
@@ -80,9 +93,23 @@ def run(main: Callable[[Job], None]) -> None:
     log = logging.getLogger("ethosplat")
     log.setLevel(logging.INFO)
     progress.log.addHandler(logging.StreamHandler(sys.stdout))
+    threads = _limit_threads(options.threads)
     started = time.monotonic()
     try:
-        main(Job(dict(arg.split("=", 1) for arg in options.args), options.device, options.threads))
+        main(Job(dict(arg.split("=", 1) for arg in options.args), options.device, threads))
     except InputError as error:
         sys.exit(str(error))
     log.info("done in %.1f s", time.monotonic() - started)
+
+
+def _limit_threads(asked: int) -> int:
+    """Hold the libraries that the script has loaded to its threads, and to the cores there are."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    threads = min(asked, cores or 1)
+    if numba := sys.modules.get("numba"):
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(threads)
+    if cv2 := sys.modules.get("cv2"):
+        cv2.setNumThreads(1)  # Its images are too small to share out.
+    return threads

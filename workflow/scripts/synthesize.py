@@ -2,15 +2,12 @@
 
 from pathlib import Path
 
-import cv2
-
 from ethosplat.job import Job, run
 from ethosplat.synthetic.cohort import film_recording, write_rig
 
 
 def main(job: Job) -> None:
     """Take ``folder=``, and either ``rig=1`` or ``index= steps= seed=``."""
-    cv2.setNumThreads(job.threads)
     folder = Path(job.args["folder"])
     if "rig" in job.args:
         write_rig(folder)

@@ -55,6 +55,10 @@ class Recording(BaseModel):
         """Return the steps of one job."""
         return self.steps[index * length : (index + 1) * length]
 
+    def chunk_count(self, length: int) -> int:
+        """Return how many jobs share the recording."""
+        return -(-len(self.steps) // length)
+
     def training_steps(self, share: float) -> range:
         """Return the leading block that a model may learn from."""
         return self.steps[: max(1, int(len(self.steps) * share))]

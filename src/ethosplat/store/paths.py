@@ -55,6 +55,11 @@ def manifest(recording: str) -> Path:
     return recording_file(recording, "recording.json")
 
 
+def status(recording: str) -> Path:
+    """Whether the recording passed the check, and its problems if not."""
+    return recording_file(recording, "status.json")
+
+
 def store(recording: str, name: str) -> Path:
     """A finished store: masks, track, splats, embedding or behavior."""
     return recording_file(recording, f"{name}.zarr")

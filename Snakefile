@@ -1,0 +1,24 @@
+import sys
+from pathlib import Path
+
+from snakemake.utils import min_version
+
+min_version("9.10")
+
+# This file lies at the top of a clone, or in ethosplat/pipeline/ of an installed wheel.
+PIPELINE = Path(workflow.basedir)
+PACKAGE = PIPELINE / "src/ethosplat" if (PIPELINE / "src").is_dir() else PIPELINE.parent
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/inputs.smk"
+include: "workflow/rules/masks.smk"
+include: "workflow/rules/splats.smk"
+include: "workflow/rules/behavior.smk"
+include: "workflow/rules/report.smk"
+
+
+rule all:
+    input:
+        get_targets,
+    default_target: True

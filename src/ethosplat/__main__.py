@@ -1,0 +1,5 @@
+"""``python -m ethosplat``."""
+
+from ethosplat.cli import main
+
+main()

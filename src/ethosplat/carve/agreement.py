@@ -1,0 +1,141 @@
+"""A coarse hull of one step, and how well each view's mask agrees with it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
+
+MIN_VIEWS = 3
+GRID = 56  # voxels along the crop's extent
+_CELLS = 48  # cells along a mask's side; fewer than GRID, so that a projected hull has no holes
+_MAX_CUT = 0.12  # the share of the other views' masks that one view may carve away
+_MAX_AREA = 0.6  # of the crop
+_MIN_SEEN = 0.1  # of the crop
+
+
+class Verdict(NamedTuple):
+    """What the views say together.
+
+    Attributes
+    ----------
+    used
+        (C,) Whether each view votes.
+    agreement
+        (C,) For a voting view, the share of its mask that the hull explains. For one that was
+        outvoted, the share of the others' masks that it would have left standing.
+    occupied
+        (GRID, GRID, GRID) The voting views' hull, along the world's axes.
+    """
+
+    used: np.ndarray
+    agreement: np.ndarray
+    occupied: np.ndarray
+
+
+class Stage(NamedTuple):
+    """Where one step's crops look: see `ethosplat.rig.pinhole.aim`."""
+
+    center: np.ndarray
+    viewmats: np.ndarray
+    intrinsics: np.ndarray
+    extent_mm: float
+
+    @property
+    def voxel_mm(self) -> float:
+        """The side of a coarse voxel."""
+        return self.extent_mm / GRID
+
+    def points(self, occupied: np.ndarray) -> np.ndarray:
+        """Return the world positions (N, 3) of a coarse grid's occupied voxels."""
+        cells = np.column_stack(np.unravel_index(np.flatnonzero(occupied), occupied.shape))
+        return self.center + (cells - (GRID - 1) / 2) * self.voxel_mm
+
+
+def coverage(masks: np.ndarray, used: np.ndarray, stage: Stage) -> tuple[np.ndarray, np.ndarray]:
+    """Carve with the used views of ``masks`` (C, S, S).
+
+    Returns
+    -------
+    shares, occupied
+        (C, C + 1) the share of each mask that the hull covers when it is carved without view
+        ``j`` or, in the last column, with all; and the hull of all.
+    """
+    from_grid = np.diag([stage.voxel_mm] * 3 + [1.0])
+    from_grid[:3, 3] = stage.center - stage.voxel_mm * (GRID - 1) / 2
+    matrices = stage.intrinsics @ stage.viewmats[:, :3] @ from_grid
+    return _coverage(np.ascontiguousarray(masks), matrices, np.flatnonzero(used))
+
+
+def judge(masks: np.ndarray, stage: Stage) -> Verdict:
+    """Let the views outvote those whose masks (C, S, S) are absurd or miss part of the animal.
+
+    A mask that takes in too much, such as a reflection, carves nothing wrongly. It still votes,
+    and its agreement is low.
+    """
+    pixels = masks[0].size
+    area = np.array([np.count_nonzero(mask == ANIMAL) for mask in masks]) / pixels
+    seen = np.array([np.count_nonzero(mask != UNSEEN) for mask in masks]) / pixels
+    used = (area > 0) & (area < _MAX_AREA) & (seen > _MIN_SEEN)
+    agreement = np.zeros(len(masks))
+    while True:
+        shares, occupied = coverage(masks, used, stage)
+        views = np.flatnonzero(used)
+        agreement[views] = shares[views, -1]
+        if len(views) <= MIN_VIEWS:
+            break
+        gains = shares[np.ix_(views, views)] - shares[views, -1:]
+        np.fill_diagonal(gains, np.nan)
+        cuts = np.nanmedian(gains, axis=0)
+        if cuts.max() <= _MAX_CUT:
+            break
+        worst = views[cuts.argmax()]
+        used[worst], agreement[worst] = False, 1 - cuts.max()
+    return Verdict(used, agreement, occupied)
+
+
+@njit(cache=True, fastmath=True, nogil=True)
+def _coverage(
+    masks: np.ndarray, matrices: np.ndarray, views: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    count, size = masks.shape[0], masks.shape[1]
+    occupied = np.zeros((GRID, GRID, GRID), np.bool_)
+    drawn = np.zeros((count, _CELLS, _CELLS, count + 1), np.bool_)
+    rows, columns = np.empty(count, np.int64), np.empty(count, np.int64)
+    needed = max(2, (len(views) + 1) // 2)
+    for x, y, z in np.ndindex(GRID, GRID, GRID):
+        votes, against, objector = 0, 0, count
+        for view in views:
+            m = matrices[view]
+            near = 1 / (m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3])
+            u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) * near
+            v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) * near
+            rows[view] = -1
+            if near > 0 and 0 <= u < size and 0 <= v < size:
+                value = masks[view, int(v), int(u)]
+                if value == ANIMAL:
+                    votes += 1
+                    rows[view], columns[view] = int(v) * _CELLS // size, int(u) * _CELLS // size
+                elif value == BACKGROUND:
+                    against, objector = against + 1, view
+                    if against > 1:
+                        break
+        if against <= 1 and votes >= needed:
+            occupied[x, y, z] = against == 0
+            for view in views:
+                if rows[view] >= 0:
+                    drawn[view, rows[view], columns[view], objector] = True
+
+    shares = np.zeros((count, count + 1))
+    for view in views:
+        area = 0
+        for row, column in np.ndindex(_CELLS, _CELLS):
+            v, u = (2 * row + 1) * size // (2 * _CELLS), (2 * column + 1) * size // (2 * _CELLS)
+            if masks[view, v, u] == ANIMAL:
+                area += 1
+                cell = drawn[view, row, column]
+                for left_out in range(count + 1):
+                    shares[view, left_out] += cell[left_out] or cell[count]
+        shares[view] /= max(area, 1)
+    return shares, occupied

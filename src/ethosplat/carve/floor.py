@@ -1,0 +1,74 @@
+"""Finding up and the floor from the animal and the cameras."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ethosplat.rig.camera import Camera
+
+_PRIOR_DEG = 25.0  # how far the cameras alone may be off
+_SNAP_DEG = 4.0
+
+
+def find_up(
+    bodies: Sequence[np.ndarray], cameras: Sequence[Camera], extent_mm: float
+) -> tuple[np.ndarray, str]:
+    """Return the unit up direction, and how it was found.
+
+    Wherever the animal goes, its lowest point is on the floor. So up is the direction along
+    which the lowest points of the ``bodies`` (each (N, 3)) vary least. For an animal that stays
+    put, that says little, and the cameras decide.
+    """
+    rng = np.random.default_rng(0)
+    clouds = np.stack([body[rng.integers(len(body), size=400)] for body in bodies])
+    prior = _up_from_cameras(cameras, clouds.mean((0, 1)))
+    # Many steps in one place are one piece of evidence.
+    places = np.round(clouds.mean(1) / (0.15 * extent_mm))
+    _, place, repeats = np.unique(places, axis=0, return_inverse=True, return_counts=True)
+    weights = 1 / repeats[place]
+
+    def cost(direction: np.ndarray) -> float:
+        direction = direction / np.linalg.norm(direction)
+        lowest = np.partition(clouds @ direction, 12, axis=1)[:, :12].mean(1)
+        misses = (lowest - np.median(lowest)) / (0.015 * extent_mm)
+        return weights @ np.log1p(misses**2) + (_degrees(direction, prior) / _PRIOR_DEG) ** 2
+
+    simplex = prior + np.vstack([np.zeros(3), 0.3 * np.eye(3)])
+    up = minimize(cost, prior, method="Nelder-Mead", options={"initial_simplex": simplex}).x
+    up /= np.linalg.norm(up)
+    axis = np.sign(up) * (np.abs(up) == np.abs(up).max())
+    if _degrees(up, axis) < _SNAP_DEG or cost(axis) < cost(up) + 1:
+        return axis + 0.0, "an axis of the calibration"
+    return up, "the animal's path" if len(repeats) >= 6 else "the cameras' placement"
+
+
+def floor_frame(up: np.ndarray, bodies: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the (4, 4) map from the world to the floor frame, whose z is height above the floor.
+
+    Its x is the world's x (or y, if x is nearly vertical) laid flat, so a calibration with
+    z up keeps its x and y.
+    """
+    ahead = np.eye(3)[0 if abs(up[0]) < 0.9 else 1]
+    ahead = ahead - up * (ahead @ up)
+    ahead /= np.linalg.norm(ahead)
+    matrix = np.eye(4)
+    matrix[:3, :3] = ahead, np.cross(up, ahead), up
+    matrix[2, 3] = -np.median([(body @ up).min() for body in bodies])
+    return matrix
+
+
+def _up_from_cameras(cameras: Sequence[Camera], center: np.ndarray) -> np.ndarray:
+    """Cameras are mostly level, so their rows are horizontal; failing that, they are overhead."""
+    rows = np.array([camera.rotation[0] for camera in cameras])
+    spreads, directions = np.linalg.eigh(rows.T @ rows / len(rows))
+    if spreads[0] < 0.02 and spreads[1] > 0.1:
+        tops = -np.sum([camera.rotation[1] for camera in cameras], axis=0)
+        return directions[:, 0] * np.sign(directions[:, 0] @ tops)
+    toward = np.array([camera.position - center for camera in cameras])
+    overhead = (toward / np.linalg.norm(toward, axis=1, keepdims=True)).mean(0)
+    return overhead / np.linalg.norm(overhead)
+
+
+def _degrees(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.degrees(np.arccos(np.clip(a @ b, -1, 1))))

@@ -1,0 +1,80 @@
+"""Which way the animal faces: its long axis, with head told from tail by shape and motion."""
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from ethosplat.carve.summary import Summary
+
+_ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
+_TURN_PER_ROOT_S = 0.9  # radians: the usual change of heading grows with the root of time
+_EVIDENCE_PER_S = 6.0  # Neighboring steps share their errors, so they don't count in full.
+# How much the narrow end, the high end and the thin parts point forward before motion is seen.
+_USUAL_CUES = np.array([4.0, 2.0, -1.0])
+
+
+def find_heading(
+    shape: Summary, velocity: np.ndarray, valid: np.ndarray, fps: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Smooth over all headings with a hidden Markov model.
+
+    An upright or round body has no horizontal axis, so it gives no evidence and the heading
+    holds.
+
+    Parameters
+    ----------
+    shape, velocity
+        Per step, along the floor frame's axes; velocity (T, 2) in mm/s.
+
+    Returns
+    -------
+    heading, confidence
+        (T,) radians, and the probability that it is within a quarter turn of the truth.
+    """
+    covariance = np.where(valid[:, None, None], shape.covariance, np.eye(3))
+    variance = np.trace(covariance, axis1=1, axis2=2)
+    # Horizontal vectors are complex numbers here. The axis has no sign, so its angle is doubled.
+    axis = (covariance[:, 0, 0] - covariance[:, 1, 1] + 2j * covariance[:, 0, 1]) / variance
+    lean = covariance[:, :2, 2] / variance[:, None]
+    cues = np.stack([shape.taper[:, :2], lean, shape.trail[:, :2]], axis=1) @ [1, 1j]
+    pace = velocity @ [1, 1j] / np.sqrt(variance)
+    cues, pace = (np.where(valid, np.nan_to_num(z).T, 0).T for z in (cues, pace))
+    motion = np.exp(1j * np.angle(pace)) * np.clip(np.abs(pace) / 2 - 0.5, 0, 1)
+
+    forward = cues @ _cue_weights(cues, motion, fps) + motion
+    turns = np.exp(-1j * _ANGLES)
+    evidence = 2 * (forward[:, None] * turns).real + 12 * (axis[:, None] * turns**2).real
+    belief = _smooth(np.exp(evidence * min(_EVIDENCE_PER_S / fps, 1)), fps)
+
+    best = _ANGLES[belief.argmax(1)]
+    belief *= np.cos(_ANGLES - best[:, None]) > 0
+    heading = np.unwrap(np.angle(belief @ turns.conj()))
+    heading = uniform_filter1d(heading, round(0.1 * fps) | 1, mode="nearest")
+    return np.where(valid, heading, np.nan), np.where(valid, belief.sum(1), np.nan)
+
+
+def _cue_weights(cues: np.ndarray, motion: np.ndarray, fps: float) -> np.ndarray:
+    """Learn from the stretches of walking how this animal's shape points forward."""
+    seconds = np.abs(motion) / fps
+    gram = ((cues.conj().T * seconds) @ cues).real
+    fit = ((cues.conj().T * seconds) @ np.exp(1j * np.angle(motion))).real
+    doubt = 5 / _USUAL_CUES**2  # The usual weights count as much as five seconds of walking.
+    return np.linalg.solve(gram + np.diag(doubt), fit + doubt * _USUAL_CUES)
+
+
+def _smooth(likelihood: np.ndarray, fps: float) -> np.ndarray:
+    """Run the forward-backward algorithm on likelihoods (T, angles)."""
+    gaps = np.abs(np.angle(np.exp(1j * (_ANGLES[:, None] - _ANGLES))))
+    usual = _TURN_PER_ROOT_S / np.sqrt(fps)
+    transition = np.exp(-np.sqrt(2) * gaps / usual)
+    transition /= transition.sum(1, keepdims=True)
+    belief = np.empty_like(likelihood)
+    message = np.ones(len(_ANGLES))
+    for step, seen in enumerate(likelihood):
+        message = message @ transition * seen
+        belief[step] = message = message / message.sum()
+    message = np.ones(len(_ANGLES))
+    for step in reversed(range(len(likelihood))):
+        belief[step] *= message
+        message = transition @ (message * likelihood[step])
+        message /= message.sum()
+    return belief / belief.sum(1, keepdims=True)

@@ -1,0 +1,76 @@
+"""A few numbers per step that describe the coarse hull: all that the track needs of it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from ethosplat.carve.agreement import Stage
+
+TERMS = 20
+
+
+class Summary(NamedTuple):
+    """Moments of the body (the hull without its thin parts), along the world's axes.
+
+    Attributes
+    ----------
+    center, covariance
+        (..., 3) in mm and (..., 3, 3) in mm².
+    taper
+        (..., 3) The third moment, without units. It points to the body's narrower end.
+    trail
+        (..., 3) Toward thin parts far from the body, such as a tail, without units.
+    volume
+        (...) The whole hull, in mm³.
+    top
+        (...) How far the body reaches above its center, in mm.
+    """
+
+    center: np.ndarray
+    covariance: np.ndarray
+    taper: np.ndarray
+    trail: np.ndarray
+    volume: np.ndarray
+    top: np.ndarray
+
+    @classmethod
+    def unpack(cls, terms: np.ndarray) -> Summary:
+        """Split rows (..., TERMS) that `summarize` made."""
+        center, spread, taper, trail, rest = np.split(terms.astype(float), [3, 12, 15, 18], -1)
+        covariance = spread.reshape(*terms.shape[:-1], 3, 3)
+        return cls(center, covariance, taper, trail, rest[..., 0], rest[..., 1])
+
+
+def split_body(occupied: np.ndarray, stage: Stage) -> tuple[np.ndarray, np.ndarray]:
+    """Return the world points of the hull's largest thick piece, and of the rest."""
+    body = np.zeros_like(occupied)
+    for box in ndimage.find_objects(occupied.view(np.uint8)):
+        hull = occupied[box]
+        core = ndimage.uniform_filter(hull.astype(np.float32), 3, mode="constant") > 0.6
+        pieces, count = ndimage.label(core)
+        if count:
+            largest = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
+            body[box] = ndimage.binary_dilation(largest) & hull
+    return stage.points(body), stage.points(occupied & ~body)
+
+
+def summarize(occupied: np.ndarray, stage: Stage, up: np.ndarray) -> np.ndarray:
+    """Return one step's (TERMS,) row, NaN if the hull has no body."""
+    body, thin = split_body(occupied, stage)
+    if len(body) < 8:
+        return np.full(TERMS, np.nan)
+    center = body.mean(0)
+    offsets = body - center
+    covariance = offsets.T @ offsets / len(body)
+    radius = np.sqrt(np.trace(covariance))
+    taper = (offsets**2).sum(1) @ offsets / (len(body) * radius**3)
+    far = (thin - center) / radius
+    far = far[np.linalg.norm(far, axis=1) > 2]
+    trail = (far / np.linalg.norm(far, axis=1, keepdims=True)).sum(0) / (len(far) + 5)
+    volume = (len(body) + len(thin)) * stage.voxel_mm**3
+    # The mean of the highest few voxels moves smoothly where the highest one would jump.
+    top = np.sort(offsets @ up)[-8:].mean() + stage.voxel_mm / 2
+    return np.concatenate([center, covariance.ravel(), taper, trail, [volume, top]])

@@ -1,0 +1,116 @@
+"""A recording's track: which steps are valid, and the body's center and frame in each."""
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import gaussian_filter1d
+
+from ethosplat.carve.agreement import MIN_VIEWS
+from ethosplat.carve.heading import find_heading
+from ethosplat.carve.scale import Scale
+from ethosplat.carve.summary import Summary
+from ethosplat.store import schema
+
+_SMOOTHING_S = 0.04
+_MIN_AGREEMENT = 0.6
+_VOLUME_RANGE = (0.4, 2.5)  # times the recording's median
+_SIZE_RANGE = (0.15, 6.0)  # times the volume that the model was taught on
+
+
+def reasons(masks: dict[str, np.ndarray], scale: Scale) -> np.ndarray:
+    """Return each step's index into `schema.REASONS`, from the small variables of masks.zarr."""
+    volume = Summary.unpack(masks["shape_summary"]).volume
+    views = masks["view_used"].sum(1)
+    agreement = (masks["agreement"] * masks["view_used"]).sum(1) / np.maximum(views, 1)
+    reason = np.select(
+        [
+            np.isnan(masks["crop_center"]).any(1),
+            views < MIN_VIEWS,
+            np.isnan(volume) | (agreement < _MIN_AGREEMENT),
+            _outside(volume / scale.volume_mm3, _SIZE_RANGE),
+        ],
+        [schema.NOT_FOUND, schema.TOO_FEW_VIEWS, schema.VIEWS_DISAGREE, schema.IMPLAUSIBLE_VOLUME],
+        schema.VALID,
+    )
+    if (valid := reason == schema.VALID).any():
+        odd = _outside(volume / np.median(volume[valid]), _VOLUME_RANGE)
+        reason[valid & odd] = schema.IMPLAUSIBLE_VOLUME
+    return reason
+
+
+def build_track(
+    masks: dict[str, np.ndarray],
+    times: np.ndarray,
+    fps: float,
+    scale: Scale,
+    world_to_floor: np.ndarray,
+) -> dict[str, np.ndarray]:
+    """Return the variables of track.zarr, NaN on invalid steps."""
+    reason = reasons(masks, scale)
+    valid = reason == schema.VALID
+    world = Summary.unpack(np.where(valid[:, None], masks["shape_summary"], np.nan))
+    level = world_to_floor[:3, :3]
+    center, velocity = _smoothed(world.center, times, valid, _SMOOTHING_S * fps)
+    position = center @ level.T + world_to_floor[:3, 3]
+    velocity = (velocity @ level.T)[:, :2]
+    shape = world._replace(
+        covariance=level @ world.covariance @ level.T,
+        taper=world.taper @ level.T,
+        trail=world.trail @ level.T,
+    )
+    heading, confidence = find_heading(shape, velocity, valid, fps)
+    return {
+        "time_s": times,
+        "valid": valid,
+        "reason": reason,
+        "center": center,
+        "floor_position": position,
+        "heading_deg": (np.degrees(heading) + 180) % 360 - 180,
+        "heading_confidence": confidence,
+        "body_to_world": body_frames(center, heading, world_to_floor),
+        "speed_mm_s": np.linalg.norm(velocity, axis=1),
+        "height_mm": world.center @ level[2] + world_to_floor[2, 3] + world.top,
+        "volume_mm3": world.volume,
+    }
+
+
+def track_table(steps: np.ndarray, track: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Lay the track out as ``track.csv``."""
+    measures = dict(zip(("x_mm", "y_mm", "z_mm"), track["center"].T, strict=True))
+    measures |= {k: track[k] for k in ("heading_deg", "speed_mm_s", "height_mm", "volume_mm3")}
+    return pd.DataFrame(
+        {
+            "step": steps,
+            "time_s": track["time_s"].round(6),
+            "valid": track["valid"],
+            "reason": np.array(schema.REASONS)[track["reason"]],
+            **{name: values.round(3) for name, values in measures.items()},
+        }
+    )
+
+
+def body_frames(center: np.ndarray, heading: np.ndarray, world_to_floor: np.ndarray) -> np.ndarray:
+    """Return (T, 4, 4) maps from the body frame (+x forward, +z up) to the world."""
+    ahead, left, up = world_to_floor[:3, :3]
+    forward = np.outer(np.cos(heading), ahead) + np.outer(np.sin(heading), left)
+    frames = np.tile(np.eye(4), (len(center), 1, 1))
+    frames[:, :3] = np.stack(np.broadcast_arrays(forward, np.cross(up, forward), up, center), -1)
+    frames[np.isnan(heading)] = np.nan
+    return frames
+
+
+def _outside(values: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:
+    return (values < bounds[0]) | (values > bounds[1])
+
+
+def _smoothed(
+    points: np.ndarray, times: np.ndarray, valid: np.ndarray, sigma: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return smooth positions and velocities, never drawing on steps across a gap."""
+    smooth, velocity = np.full_like(points, np.nan), np.full_like(points, np.nan)
+    edges = np.flatnonzero(np.diff(valid, prepend=False, append=False))
+    for start, stop in edges.reshape(-1, 2):
+        run = slice(start, stop)
+        smooth[run] = gaussian_filter1d(points[run], sigma, axis=0, mode="nearest")
+        if stop - start > 1:
+            velocity[run] = np.gradient(smooth[run], times[run], axis=0)
+    return smooth, velocity

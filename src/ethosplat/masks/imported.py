@@ -1,0 +1,72 @@
+"""Masks made elsewhere: videos in which the animal is bright and the rest is black."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from ethosplat.carve.agreement import Stage, judge
+from ethosplat.carve.scale import Scale
+from ethosplat.carve.summary import split_body
+from ethosplat.errors import InputError
+from ethosplat.masks import motion
+from ethosplat.masks.crops import cut_views, encode, stage_at
+from ethosplat.masks.frames import read_steps
+from ethosplat.masks.sampling import spread
+from ethosplat.project.config import Config
+from ethosplat.project.plan import Recording
+from ethosplat.rig.camera import Camera
+from ethosplat.rig.triangulate import consensus
+from ethosplat.video.reader import Frame
+
+
+def locate(masks: Sequence[Frame], cameras: Sequence[Camera]) -> np.ndarray:
+    """Return where the masks' centroids meet, NaN if they don't."""
+    rays = []
+    for frame, camera in zip(masks, cameras, strict=True):
+        small = frame.shrunk(*motion.thumbnail_size(camera, motion.THUMBNAIL_WIDTH))
+        moments = cv2.moments((small.max(-1) > 127).astype(np.uint8))
+        centroid = np.array([[moments["m10"], moments["m01"]]]) / (moments["m00"] or np.nan)
+        rays.append(motion.thumbnail_rays(camera, centroid, small.shape))
+    origins = np.array([camera.position for camera in cameras])
+    tolerance = 0.04 * motion.field_mm(cameras)
+    found = consensus(origins, np.stack(rays), np.ones((len(cameras), 1)), tolerance)
+    return np.full(3, np.nan) if found is None else found[0]
+
+
+def cut_masks(
+    masks: Sequence[Frame], cameras: Sequence[Camera], stage: Stage, size: int
+) -> np.ndarray:
+    """Crop mask frames, giving (C, size, size) of BACKGROUND, ANIMAL and UNSEEN."""
+    rgb, inside = cut_views(masks, cameras, stage, size)
+    return encode((rgb[..., 0] | rgb[..., 1] | rgb[..., 2]) > 127, inside)
+
+
+def measure(recordings: Sequence[Recording], config: Config, threads: int) -> Scale:
+    """Measure the animal on a sample of one rig's training steps."""
+    scales = []
+    for recording in recordings:
+        cameras = recording.cameras()
+        block = recording.training_steps(config.model.train_share)
+        steps = spread(block, -(-config.masks.keyframes // len(recordings)))
+        for frames in read_steps(recording, steps, threads, with_masks=True):
+            masks = frames[len(cameras) :]
+            center = locate(masks, cameras)
+            scale = Scale(np.nan, 0.45 * motion.field_mm(cameras))
+            for _ in range(2):  # a wide look, then one at the animal's scale
+                if np.isnan(center).any():
+                    break
+                stage = stage_at(cameras, center, scale.extent_mm, config.masks.crop_size)
+                verdict = judge(cut_masks(masks, cameras, stage, config.masks.crop_size), stage)
+                if not len(body := split_body(verdict.occupied, stage)[0]):
+                    break
+                scale = Scale.of_body(body, stage.voxel_mm)
+            else:
+                scales.append(scale)
+    if not scales:
+        example = next(iter(recordings[0].masks.values())).files[0]
+        raise InputError(
+            f"The imported masks of rig `{recordings[0].rig}`, such as {example}, never agree on "
+            "an animal. They must show it white on black, and match the calibration's cameras."
+        )
+    return Scale.median(scales)

@@ -1,0 +1,190 @@
+"""The keyframes of a rig: the animal found and masked by SAM2, ready to teach from."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ethosplat.carve.agreement import MIN_VIEWS, Stage
+from ethosplat.carve.scale import Scale
+from ethosplat.carve.summary import split_body
+from ethosplat.errors import InputError
+from ethosplat.masks import motion
+from ethosplat.masks.crops import cut_views, stage_at
+from ethosplat.masks.frames import read_steps
+from ethosplat.masks.prompting import Outline, body_shadows, outline
+from ethosplat.masks.sam import Sam
+from ethosplat.masks.sampling import spread
+from ethosplat.progress import Progress
+from ethosplat.project.config import Config
+from ethosplat.project.plan import Recording
+from ethosplat.rig.camera import Camera
+from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.video.reader import Frame
+
+log = logging.getLogger(__name__)
+
+THUMBNAIL_EXTENT = 40  # pixels that a crop's extent spans in the locator's thumbnails
+_CANDIDATES = 240
+_MAX_RECORDINGS = 8
+_SIZING_STEPS = 3
+_TEACHING_AGREEMENT = 0.8
+
+
+class Keyframe(NamedTuple):
+    """One step's material for teaching, per camera.
+
+    Attributes
+    ----------
+    crops, masks
+        (C, S, S, 3) and (C, S, S).
+    trusted
+        (C,) Whether the other views confirm the mask. No other mask teaches.
+    backdrops
+        (C, S, S, 3) Crops beside the animal, to paste it on.
+    thumbnails, peaks
+        Whole frames, shrunk, and (C, 2) the animal's center in each.
+    """
+
+    crops: np.ndarray
+    masks: np.ndarray
+    trusted: np.ndarray
+    backdrops: np.ndarray
+    thumbnails: list[np.ndarray]
+    peaks: np.ndarray
+
+
+class Lessons(NamedTuple):
+    """The keyframes, and the sizes that were measured on them."""
+
+    keyframes: list[Keyframe]
+    scale: Scale
+    thumbnail_width: int
+
+
+def gather(sam: Sam, recordings: Sequence[Recording], config: Config, threads: int) -> Lessons:
+    """Find, measure and mask the animal on the training steps of one rig's recordings."""
+    recordings = [recordings[i] for i in spread(range(len(recordings)), _MAX_RECORDINGS)]
+    size, rng = config.masks.crop_size, np.random.default_rng(config.model.seed)
+    seeds = [(r, _seeds(r, config, _CANDIDATES // len(recordings), threads)) for r in recordings]
+
+    def visit(count: int) -> Iterator[tuple[list[Frame], list[Camera], np.ndarray]]:
+        for recording, points in seeds:
+            steps = sorted(list(points)[: -(-count // len(seeds))])
+            for step, frames in zip(steps, read_steps(recording, steps, threads), strict=True):
+                yield frames, recording.cameras(), points[step]
+
+    # The animal's size is unknown, so the first look is wide and the second is at its scale.
+    scales = []
+    for frames, cameras, seed in visit(_SIZING_STEPS):
+        wide = outline(sam, frames, cameras, seed, 0.45 * motion.field_mm(cameras), size)
+        if len(body := split_body(wide.verdict.occupied, wide.stage)[0]):
+            extent = Scale.of_body(body, wide.stage.voxel_mm).extent_mm
+            close = outline(sam, frames, cameras, body.mean(0), extent, size)
+            if len(body := _confirmed_body(close)):
+                scales.append(Scale.of_body(body, close.stage.voxel_mm))
+    if not scales:
+        raise _not_found(recordings)
+    extent = Scale.median(scales).extent_mm
+
+    keyframes, volumes, width = [], [], 0
+    progress = Progress(f"SAM2 on keyframes of rig {recordings[0].rig}", config.masks.keyframes)
+    for frames, cameras, seed in visit(config.masks.keyframes):
+        found = outline(sam, frames, cameras, seed, extent, size)
+        if len(body := _confirmed_body(found)):
+            width = width or _thumbnail_width(cameras, body.mean(0), extent)
+            keyframes.append(_keyframe(found, frames, cameras, body.mean(0), width, rng))
+            volumes.append(len(body) * found.stage.voxel_mm**3)
+        progress.advance()
+    if not keyframes:
+        raise _not_found(recordings)
+
+    # A hand in the arena, or a head without its body, is consistent but of the wrong size.
+    volume = float(np.sort(volumes)[len(volumes) // 2])
+    kept = [k for k, v in zip(keyframes, volumes, strict=True) if 0.55 < v / volume < 1.8]
+    trusted = sum(int(keyframe.trusted.sum()) for keyframe in kept)
+    log.info("%d masks on %d keyframes teach; hull %.0f mm3", trusted, len(kept), volume)
+    return Lessons(kept, Scale(volume, extent), width)
+
+
+def _seeds(recording: Recording, config: Config, count: int, threads: int) -> dict[int, np.ndarray]:
+    """Map steps, the most varied first, to a world point on the animal."""
+    cameras = recording.cameras()
+    steps = spread(recording.training_steps(config.model.train_share), count)
+    sizes = [motion.thumbnail_size(camera, motion.THUMBNAIL_WIDTH) for camera in cameras]
+    shrunk = [
+        [frame.shrunk(*size) for frame, size in zip(frames, sizes, strict=True)]
+        for frames in read_steps(recording, steps, threads)
+    ]
+    stacks = [np.stack(images) for images in zip(*shrunk, strict=True)]
+    return {steps[seed.row]: seed.point for seed in motion.moving_seeds(stacks, cameras)}
+
+
+def _trusted(found: Outline) -> np.ndarray:
+    return found.verdict.used & (found.verdict.agreement > _TEACHING_AGREEMENT)
+
+
+def _confirmed_body(found: Outline) -> np.ndarray:
+    """Return the body's points, or none if too few views agree on it."""
+    body, _ = split_body(found.verdict.occupied, found.stage)
+    return body if _trusted(found).sum() >= MIN_VIEWS else body[:0]
+
+
+def _thumbnail_width(cameras: Sequence[Camera], center: np.ndarray, extent_mm: float) -> int:
+    fields = [
+        camera.size[0] / camera.matrix[0, 0] * np.linalg.norm(camera.position - center)
+        for camera in cameras
+        if camera.size
+    ]
+    return 8 * max(6, round(np.median(fields) / extent_mm * THUMBNAIL_EXTENT / 8))
+
+
+def _keyframe(
+    found: Outline,
+    frames: Sequence[Frame],
+    cameras: Sequence[Camera],
+    center: np.ndarray,
+    width: int,
+    rng: np.random.Generator,
+) -> Keyframe:
+    size, extent = found.masks.shape[-1], found.stage.extent_mm
+    crops, _ = cut_views(frames, cameras, found.stage, size)
+    backdrops = []
+    for frame, camera, viewmat in zip(frames, cameras, found.stage.viewmats, strict=True):
+        angle = rng.uniform(0, 2 * np.pi)
+        aside = np.array([np.cos(angle), np.sin(angle)]) / np.abs([np.cos(angle), np.sin(angle)]).max()
+        beside = stage_at([camera], center + 0.9 * extent * aside @ viewmat[:2, :3], extent, size)
+        backdrops.append(cut_views([frame], [camera], beside, size)[0][0])
+    sizes = [motion.thumbnail_size(camera, width) for camera in cameras]
+    peaks = [
+        (camera.project(center) + 0.5) * np.divide(shrunk, frame.size) - 0.5
+        for camera, shrunk, frame in zip(cameras, sizes, frames, strict=True)
+    ]
+    return Keyframe(
+        crops,
+        _without_excess(found.masks, found.verdict.occupied, found.stage),
+        _trusted(found),
+        np.stack(backdrops),
+        [frame.shrunk(*shrunk) for frame, shrunk in zip(frames, sizes, strict=True)],
+        np.array(peaks),
+    )
+
+
+def _without_excess(masks: np.ndarray, occupied: np.ndarray, stage: Stage) -> np.ndarray:
+    """Leave undecided whatever a mask holds well outside the hull: reflection, shadow or tail."""
+    size = masks.shape[-1]
+    margin = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (size // 20 | 1,) * 2)
+    near = [cv2.dilate(s.astype(np.uint8), margin) for s in body_shadows(occupied, stage, size)]
+    thick = [cv2.morphologyEx((m == ANIMAL).astype(np.uint8), cv2.MORPH_OPEN, margin) for m in masks]
+    return np.where(np.stack(thick) > np.stack(near), UNSEEN, masks).astype(np.uint8)
+
+
+def _not_found(recordings: Sequence[Recording]) -> InputError:
+    return InputError(
+        f"Found no animal on which three cameras of rig `{recordings[0].rig}` agree, in "
+        f"{', '.join(recording.name for recording in recordings)}. Check that the calibration "
+        "belongs to these videos and that they are synchronized. If the animal never moves, "
+        "point to it with the rig's `click` in config/config.yaml."
+    )

@@ -1,0 +1,116 @@
+"""Getting whole-animal masks from SAM2 with no click, by making the views agree."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ethosplat.carve.agreement import Stage, Verdict, coverage, judge
+from ethosplat.carve.summary import split_body
+from ethosplat.masks.crops import cut_views, encode, stage_at
+from ethosplat.masks.sam import Sam, prompt_from
+from ethosplat.rig import pinhole
+from ethosplat.rig.camera import Camera
+from ethosplat.video.reader import Frame
+
+_MAX_AREA = 0.3  # of the crop; a larger mask is the floor or a wall
+_SIZE_WEIGHT = 0.08  # Parts agree across views too, so a larger hull is worth a little more.
+
+Options = list[tuple[np.ndarray, float]]
+
+
+class Outline(NamedTuple):
+    """SAM2's masks (C, S, S) of one step, and what the views make of them."""
+
+    stage: Stage
+    masks: np.ndarray
+    verdict: Verdict
+
+
+def outline(
+    sam: Sam,
+    frames: Sequence[Frame],
+    cameras: Sequence[Camera],
+    seed: np.ndarray,
+    extent_mm: float,
+    size: int,
+) -> Outline:
+    """Mask the thing at the world point ``seed`` in every view.
+
+    SAM2 first offers three masks per view for a point. The combination that agrees best gives
+    a hull, whose shadow in each view is then a better prompt, with a box.
+    """
+    stage = stage_at(cameras, seed, extent_mm, size)
+    _, inside = cut_views(frames, cameras, stage, size)
+    large, _ = cut_views(frames, cameras, stage_at(cameras, seed, extent_mm, sam.size), sam.size)
+    encodings = {v: sam.look(rgb) for v, rgb in enumerate(large) if inside[v].mean() > 0.3}
+    options: list[Options] = [[] for _ in cameras]
+
+    def offer(view: int, point: np.ndarray, box: np.ndarray | None) -> None:
+        for mask, rating in zip(*sam.ask(encodings[view], size, point, box), strict=True):
+            if 0 < (mask & inside[view]).mean() < _MAX_AREA:
+                options[view].append((encode(_tidy(mask), inside[view]), rating))
+
+    for view in encodings:
+        offer(view, np.full(2, 0.5), None)
+    masks = _best_combination(options, stage, size)
+    shadows = body_shadows(judge(masks, stage).occupied, stage, size)
+    for view in encodings:
+        if (shadow := shadows[view] & inside[view]).any():
+            offer(view, *prompt_from(shadow))
+    masks = _best_combination(options, stage, size)
+    return Outline(stage, masks, judge(masks, stage))
+
+
+def body_shadows(occupied: np.ndarray, stage: Stage, size: int) -> np.ndarray:
+    """Draw a coarse hull's body into each view, giving (C, size, size) booleans."""
+    body, _ = split_body(occupied, stage)
+    shadows = np.zeros((len(stage.viewmats), size, size), np.uint8)
+    side = 2 * round(size * stage.voxel_mm / stage.extent_mm / 2) + 1
+    for shadow, pixels in zip(
+        shadows, pinhole.project(stage.viewmats, stage.intrinsics, body), strict=True
+    ):
+        x, y = pixels[((pixels >= 0) & (pixels < size)).all(1)].astype(int).T
+        shadow[y, x] = 1
+        shadow[:] = cv2.dilate(shadow, np.ones((side, side), np.uint8))
+    return shadows > 0
+
+
+def _tidy(mask: np.ndarray) -> np.ndarray:
+    """Drop specks and fill holes."""
+    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    longest = max(len(contour) for contour in contours)
+    filled = np.zeros(mask.shape, np.uint8)
+    cv2.drawContours(filled, [c for c in contours if len(c) > 0.15 * longest], -1, (1,), cv2.FILLED)
+    # Larger holes are real: the gap between the legs, or inside a curled tail.
+    holes = (filled > mask).astype(np.uint8)
+    real = cv2.morphologyEx(holes, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    return filled > real
+
+
+def _best_combination(options: list[Options], stage: Stage, size: int) -> np.ndarray:
+    """Choose one mask per view, by changing one view at a time from several starts."""
+    used = np.array([bool(choices) for choices in options])
+    unseen = np.full((size, size), pinhole.UNSEEN, np.uint8)
+    options = [choices or [(unseen, 0.0)] for choices in options]
+    scores: dict[tuple[int, ...], float] = {}
+
+    def masks(picks: tuple[int, ...]) -> np.ndarray:
+        return np.stack([choices[k][0] for choices, k in zip(options, picks, strict=True)])
+
+    def score(picks: tuple[int, ...]) -> float:
+        if picks not in scores:
+            shares, occupied = coverage(masks(picks), used, stage)
+            rating = np.mean([choices[k][1] for choices, k in zip(options, picks, strict=True)])
+            size_bonus = _SIZE_WEIGHT * np.log1p(np.count_nonzero(occupied))
+            scores[picks] = shares[:, -1].mean() + 0.3 * rating + size_bonus
+        return scores[picks]
+
+    areas = [[np.count_nonzero(m == pinhole.ANIMAL) for m, _ in choices] for choices in options]
+    best_rated = tuple(int(np.argmax([r for _, r in choices])) for choices in options)
+    for picks in (best_rated, tuple(int(np.argmax(area)) for area in areas)):
+        for view in 2 * list(range(len(options))):
+            changed = [(*picks[:view], k, *picks[view + 1 :]) for k in range(len(options[view]))]
+            picks = max(changed, key=score)
+    return masks(max(scores, key=score))

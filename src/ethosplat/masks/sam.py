@@ -1,0 +1,121 @@
+"""SAM2, at a chosen input size: prompted on single crops, or tracking through a window."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+import transformers
+from torch.nn import functional
+
+from ethosplat.compute import low_precision
+from ethosplat.errors import InputError
+from ethosplat.project.config import MasksConfig
+
+_MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
+_STD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+
+
+class Sam:
+    """Answers prompts on square crops. Prompts are in shares of the crop's side, 0 to 1."""
+
+    def __init__(self, config: MasksConfig, device: torch.device) -> None:
+        self.size, self.device = config.sam2_size, device
+        self.model = _load(transformers.Sam2Model, config, device)
+
+    @torch.inference_mode()
+    def look(self, rgb: np.ndarray) -> list[torch.Tensor]:
+        """Encode a crop. This is the costly part; any number of prompts can follow."""
+        with low_precision(self.device):
+            return self.model.get_image_embeddings(_pixels(rgb, self.size).to(self.device))
+
+    @torch.inference_mode()
+    def ask(
+        self, encoding: list[torch.Tensor], size: int, point: np.ndarray, box: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return three masks (3, size, size) around a point, and SAM2's rating of each."""
+
+        def scaled(prompt: np.ndarray) -> torch.Tensor:
+            return torch.tensor(prompt * self.size, dtype=torch.float32, device=self.device)
+
+        with low_precision(self.device):
+            answer = self.model(
+                image_embeddings=encoding,
+                input_points=scaled(point).view(1, 1, 1, 2),
+                input_boxes=None if box is None else scaled(box).view(1, 1, 4),
+            )
+        ratings = answer.iou_scores.flatten().float().cpu().numpy()
+        return _masks(answer.pred_masks[0], size), ratings
+
+
+class Tracker:
+    """SAM2's video tracker on the crops of several cameras."""
+
+    def __init__(self, config: MasksConfig, device: torch.device) -> None:
+        self.size, self.device = config.sam2_size, device
+        self.model = _load(transformers.Sam2VideoModel, config, device)
+        self._sessions: dict[int, Any] = {}
+
+    def restart(self) -> None:
+        """Forget everything, which bounds both memory and drift."""
+        self._sessions.clear()
+
+    @torch.inference_mode()
+    def track(self, view: int, rgb: np.ndarray, guess: np.ndarray) -> np.ndarray:
+        """Return the mask of a view's next crop. After a restart, ``guess`` gives the prompt."""
+        if view not in self._sessions:
+            if not guess.any():
+                return guess
+            self._sessions[view] = self._prompted(guess)
+        with low_precision(self.device):
+            answer = self.model(self._sessions[view], frame=_pixels(rgb, self.size))
+        return _masks(answer.pred_masks, len(rgb))[0]
+
+    def _prompted(self, mask: np.ndarray) -> Any:
+        session = transformers.Sam2VideoInferenceSession(
+            inference_device=self.device, inference_state_device=self.device, dtype=torch.float32
+        )
+        point, box = prompt_from(mask)
+        corners_and_point = np.concatenate([box, point]).reshape(1, 1, 3, 2) * self.size
+        prompt = {
+            "point_coords": torch.tensor(corners_and_point, dtype=torch.float32),
+            "point_labels": torch.tensor([[[2, 3, 1]]], dtype=torch.int32),
+        }
+        session.add_point_inputs(session.obj_id_to_idx(1), 0, prompt)
+        session.obj_with_new_inputs = [1]
+        return session
+
+
+def prompt_from(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the deepest point (2,) of a boolean mask that is not empty, and its box (4,)."""
+    image = mask.astype(np.uint8)
+    deepest = cv2.minMaxLoc(cv2.distanceTransform(image, cv2.DIST_L2, 3))[3]
+    x, y, width, height = cv2.boundingRect(image)
+    return (np.array(deepest) + 0.5) / len(mask), np.array([x, y, x + width, y + height]) / len(mask)
+
+
+def _load(kind: Any, settings: MasksConfig, device: torch.device) -> Any:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    size = settings.sam2_size
+    try:
+        config = kind.config_class.from_pretrained(settings.sam2_model)
+        config.image_size = config.prompt_encoder_config.image_size = size
+        config.vision_config.backbone_feature_sizes = [[size // k] * 2 for k in (4, 8, 16)]
+        config.memory_attention_rope_feat_sizes = [size // 16] * 2
+        return kind.from_pretrained(settings.sam2_model, config=config).to(device).eval()
+    except OSError as error:
+        raise InputError(
+            f"Cannot load SAM2 from `{settings.sam2_model}`: {error}\nRun once with internet "
+            "access, or set `masks.sam2_model` in config/config.yaml to a folder of its weights."
+        ) from error
+
+
+def _pixels(rgb: np.ndarray, size: int) -> torch.Tensor:
+    resized = cv2.resize(rgb, (size, size), interpolation=cv2.INTER_CUBIC)
+    return ((torch.from_numpy(resized).permute(2, 0, 1) / 255 - _MEAN) / _STD)[None]
+
+
+def _masks(logits: torch.Tensor, size: int) -> np.ndarray:
+    resized = functional.interpolate(logits.float(), size=(size, size), mode="bilinear")
+    return (resized[0] > 0).cpu().numpy()

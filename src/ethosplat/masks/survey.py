@@ -1,0 +1,77 @@
+"""A first pass over a sample of a rig's steps: where the floor is, and what to train on."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from ethosplat.carve.floor import find_up, floor_frame
+from ethosplat.carve.scale import Scale
+from ethosplat.carve.summary import split_body, summarize
+from ethosplat.carve.track import body_frames, reasons
+from ethosplat.errors import InputError
+from ethosplat.masks.crops import cut_out
+from ethosplat.masks.following import Follower, Rows, stacked
+from ethosplat.masks.masking import Masker
+from ethosplat.masks.sampling import spread
+from ethosplat.progress import Progress
+from ethosplat.project.config import Config
+from ethosplat.project.plan import Recording
+from ethosplat.store import paths, schema
+
+_KEPT = ("crop", "mask", "view_used", "viewmat", "intrinsics")
+
+
+class Survey(NamedTuple):
+    """The contents of ``floor.json`` and ``sample.zarr``."""
+
+    floor: dict[str, Any]
+    sample: Rows
+    scale: Scale
+
+
+def survey(
+    recordings: Sequence[Recording], config: Config, device: torch.device, threads: int
+) -> Survey:
+    """Mask and carve a sample of the training steps of one rig's recordings."""
+    rig, count = recordings[0].rig, config.splat.sample_steps
+    masker = Masker(rig, config, device, ask_again=False)
+    progress = Progress(f"Surveying rig {rig}", count)
+    rows, bodies = [], []
+    for recording in recordings:
+        block = recording.training_steps(config.model.train_share)
+        steps = spread(block, -(-count // len(recordings)))
+        crops = Follower(recording, config, device, threads).visit(steps)
+        for step, row in zip(steps, crops, strict=True):
+            (masks,), ((stage, verdict),) = masker.checked(stacked([row | {"step": np.array(step)}]))
+            del row["inside"]
+            row |= {"crop": cut_out(row["crop"], masks), "mask": masks}
+            row |= {"view_used": verdict.used, "agreement": verdict.agreement}
+            rows.append(row | {"shape_summary": summarize(verdict.occupied, stage, np.zeros(3))})
+            bodies.append(split_body(verdict.occupied, stage)[0])
+            progress.advance()
+
+    valid = np.flatnonzero(reasons(stacked(rows), masker.scale) == schema.VALID)
+    if not len(valid):
+        raise InputError(
+            f"{paths.segmenter(config.model.name, rig)} finds the animal in no step of rig "
+            f"`{rig}`. Check that the calibration belongs to these videos. If the animal or the "
+            "arena is new, set a new `model.name` to teach again."
+        )
+    bodies = [bodies[k] for k in valid]
+    if (given := config.rigs[rig].up) is None:
+        up, method = find_up(bodies, recordings[0].cameras(), masker.scale.extent_mm)
+    else:
+        up, method = np.array(given) / np.linalg.norm(given), "the config"
+    to_floor = floor_frame(up, bodies)
+
+    sample = stacked([{name: rows[k][name] for name in _KEPT} for k in valid])
+    centers = np.array([body.mean(0) for body in bodies])
+    # Scattered steps have no motion to tell head from tail, so their frames follow the long axis.
+    flat = [(body - body.mean(0)) @ to_floor[:2, :3].T @ [1, 1j] for body in bodies]
+    axes = np.angle([(points**2).sum() for points in flat]) / 2
+    sample["body_to_world"] = body_frames(centers, axes, to_floor)
+    sample["floor_position"] = centers @ to_floor[:3, :3].T + to_floor[:3, 3]
+    floor = {"up": up.tolist(), "world_to_floor": to_floor.tolist(), "method": method}
+    return Survey(floor, sample, masker.scale)

@@ -1,0 +1,139 @@
+"""Training the locator and the segmenter on keyframes.
+
+A few dozen keyframes show the animal in few places. So it is also cut out and pasted onto other
+parts of the arena, and every example is turned, shifted and relit.
+"""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+import torch
+from torch.nn import functional
+
+from ethosplat.compute import low_precision
+from ethosplat.masks.keyframes import THUMBNAIL_EXTENT, Keyframe
+from ethosplat.masks.networks import UNet, new_locator, new_segmenter
+from ethosplat.progress import Progress
+from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+
+_PATCH = 64  # the side of the locator's examples
+_PEAK_SIGMA = 2.0
+
+# An image, a target from 0 to 1, and where the target is known.
+Example = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+class _Examples:
+    def __init__(self, keyframes: list[Keyframe], seed: int) -> None:
+        self.keyframes, self.rng = keyframes, np.random.default_rng(seed)
+        self.trusted = [(k, view) for k in keyframes for view in np.flatnonzero(k.trusted)]
+
+    def segment(self) -> Example:
+        rng = self.rng
+        keyframe, view = self.trusted[rng.integers(len(self.trusted))]
+        size = keyframe.masks.shape[-1]
+        side = size * 5 // 6 // 16 * 16
+        warp = self._warp(size, side, scale=rng.uniform(0.85, 1.2), shift=0.12)
+        image = self._moved(keyframe.crops[view], warp, side)
+        alpha = self._moved((keyframe.masks[view] == ANIMAL).astype(np.float32), warp, side)
+        known = self._moved((keyframe.masks[view] != UNSEEN).astype(np.float32), warp, side)
+        if rng.random() < 0.3:
+            other = self._any_keyframe()
+            backdrop = other.backdrops[view % len(other.backdrops)]
+            behind = self._moved(backdrop, self._warp(size, side, 1.0, 0.08), side)
+            image, known = cv2.blendLinear(image, behind, alpha, 1 - alpha), np.ones_like(known)
+        return self._relit(image), alpha, known
+
+    def locate(self) -> Example:
+        rng = self.rng
+        keyframe = self._any_keyframe()
+        view = rng.integers(len(keyframe.thumbnails))
+        whole, peak = keyframe.thumbnails[view], np.nan_to_num(keyframe.peaks[view], nan=-1e3)
+        middle = rng.uniform(0, whole.shape[1::-1])
+        if rng.random() < 0.3:
+            middle = peak + rng.uniform(-0.4, 0.4, 2) * _PATCH
+        corner = np.round(middle - _PATCH / 2)
+        image = cv2.warpAffine(whole, np.column_stack([np.eye(2), -corner]), (_PATCH, _PATCH))
+        peaks = [peak - corner]
+        if rng.random() < 0.5:
+            image, pasted = self._with_pasted_animal(image, int(view))
+            peaks.append(pasted)
+        ticks = np.arange(_PATCH)
+        squares = [(ticks - x) ** 2 + (ticks[:, None] - y) ** 2 for x, y in peaks]
+        heat = np.exp(-np.min(squares, axis=0) / (2 * _PEAK_SIGMA**2)).astype(np.float32)
+        return self._relit(image), heat, np.ones_like(heat)
+
+    def _with_pasted_animal(self, image: np.ndarray, view: int) -> tuple[np.ndarray, np.ndarray]:
+        same_camera = [pair for pair in self.trusted if pair[1] == view] or self.trusted
+        keyframe, source = same_camera[self.rng.integers(len(same_camera))]
+        side = round(THUMBNAIL_EXTENT * self.rng.uniform(0.75, 1.35))
+        animal, alpha = (
+            cv2.resize(layer, (side, side), interpolation=cv2.INTER_AREA)
+            for layer in (keyframe.crops[source], np.float32(keyframe.masks[source] == ANIMAL))
+        )
+        moments = cv2.moments(alpha)
+        warp = self._warp(side, _PATCH, 1.0, 0.35)
+        peak = warp @ [moments["m10"], moments["m01"], moments["m00"]] / moments["m00"]
+        alpha = cv2.warpAffine(alpha, warp, (_PATCH, _PATCH))
+        return cv2.blendLinear(self._moved(animal, warp, _PATCH), image, alpha, 1 - alpha), peak
+
+    def _any_keyframe(self) -> Keyframe:
+        return self.keyframes[self.rng.integers(len(self.keyframes))]
+
+    def _warp(self, size: int, side: int, scale: float, shift: float) -> np.ndarray:
+        """Return a random map from the middle of ``size`` pixels to the middle of ``side``."""
+        linear = cv2.getRotationMatrix2D((0, 0), self.rng.normal(0, 15), scale)[:, :2]
+        linear[:, 0] *= self.rng.choice([-1, 1])
+        target = side * (0.5 + self.rng.uniform(-shift, shift, 2))
+        return np.column_stack([linear, target - linear @ np.full(2, size / 2)])
+
+    @staticmethod
+    def _moved(image: np.ndarray, warp: np.ndarray, side: int) -> np.ndarray:
+        return cv2.warpAffine(image, warp, (side, side), borderMode=cv2.BORDER_REPLICATE)
+
+    def _relit(self, image: np.ndarray) -> np.ndarray:
+        gamma, gain = np.exp(self.rng.normal(0, 0.15)), np.exp(self.rng.normal(0, 0.25))
+        tint = np.exp(self.rng.normal(0, 0.05, 3))
+        table = 255 * np.linspace(0, 1, 256)[:, None] ** gamma * gain * tint
+        return cv2.LUT(image, table.clip(0, 255).astype(np.uint8)[None])
+
+
+def teach(
+    keyframes: list[Keyframe], iterations: int, seed: int, device: torch.device
+) -> dict[str, UNet]:
+    """Train both networks, and return them as ``locator`` and ``segmenter``."""
+    torch.manual_seed(seed)
+    examples = _Examples(keyframes, seed)
+    progress = Progress("Teaching the locator and segmenter", iterations + iterations // 2)
+    return {
+        "locator": _fit(new_locator(), examples.locate, 16, iterations // 2, device, progress),
+        "segmenter": _fit(new_segmenter(), examples.segment, 6, iterations, device, progress),
+    }
+
+
+def _fit(
+    network: UNet,
+    draw: Callable[[], Example],
+    batch: int,
+    iterations: int,
+    device: torch.device,
+    progress: Progress,
+) -> UNet:
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
+    for iteration in range(iterations):
+        rate = 8e-3 * min((iteration + 1) / 20, 1, 1.5 * (1 - iteration / iterations))
+        optimizer.param_groups[0]["lr"] = rate
+        parts = zip(*(draw() for _ in range(batch)), strict=True)
+        images, targets, known = (torch.from_numpy(np.stack(part)).to(device) for part in parts)
+        with low_precision(device):
+            logits = network(images.permute(0, 3, 1, 2) / 255)
+        entropy = functional.binary_cross_entropy_with_logits(logits, targets, known)
+        guess, truth = logits.sigmoid() * known, targets * known
+        dice = 2 * (guess * truth).sum() / (guess.square().sum() + truth.square().sum() + 1)
+        optimizer.zero_grad()
+        (4 * entropy + 1 - dice).backward()
+        optimizer.step()
+        progress.advance()
+    return network.eval()

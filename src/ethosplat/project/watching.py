@@ -1,0 +1,11 @@
+"""Noticing that input files have changed, without opening them."""
+
+import glob
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def stamps(patterns: Iterable[str]) -> dict[str, list[int]]:
+    """Return the size and modification time of every file that the glob patterns match."""
+    files = [Path(name) for pattern in patterns for name in glob.glob(pattern)]  # noqa: PTH207
+    return {str(f): [f.stat().st_size, f.stat().st_mtime_ns] for f in files if f.exists()}

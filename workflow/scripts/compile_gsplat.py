@@ -1,0 +1,14 @@
+"""Build gsplat's CUDA kernels."""
+
+from ethosplat.render.cuda import compile_kernels
+from ethosplat.job import Job, run
+
+
+def main(job: Job) -> None:
+    """Do nothing if `auto` finds no usable GPU after all."""
+    if job.device.type == "cuda":
+        compile_kernels()
+
+
+if __name__ == "__main__":
+    run(main)
