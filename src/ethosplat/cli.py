@@ -51,7 +51,9 @@ def check(directory: Folder = Path()) -> None:
         raise InputError("\n".join(findings.lines()))
     for name, recording in findings.plan.recordings.items():
         cameras = recording.input_cameras
-        print(f"{name}: {len(recording.steps)} steps at {recording.fps:g} fps, {', '.join(cameras)}")
+        print(
+            f"{name}: {len(recording.steps)} steps at {recording.fps:g} fps, {', '.join(cameras)}"
+        )
         if len(cameras) == 3:
             print("  Three cameras run, but accuracy needs four.")
     print("No problems found.")

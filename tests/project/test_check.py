@@ -11,9 +11,10 @@ import pytest
 from small_inputs import film, ring
 
 from ethosplat.project import footage
-from ethosplat.project.check import calibrated, check_project
+from ethosplat.project.check import check_project
 from ethosplat.project.config import RigConfig
 from ethosplat.project.loading import CONFIG
+from ethosplat.project.rigs import calibrated
 from ethosplat.project.sheet import SHEET
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.store import paths

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from ethosplat.job import Job, run
 from ethosplat.project.rigs import calibrated
 from ethosplat.store import paths
 from ethosplat.store.files import write_json
-from ethosplat.job import Job, run
 
 
 def main(job: Job) -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ethosplat import progress
 from ethosplat.errors import InputError
+from ethosplat.job import Job, run
 from ethosplat.project.check import check_project
 from ethosplat.project.handover import hand_over
-from ethosplat.job import Job, run
 
 
 def main(job: Job) -> None:

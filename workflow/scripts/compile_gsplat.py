@@ -1,7 +1,7 @@
 """Build gsplat's CUDA kernels."""
 
-from ethosplat.render.cuda import compile_kernels
 from ethosplat.job import Job, run
+from ethosplat.render.cuda import compile_kernels
 
 
 def main(job: Job) -> None:

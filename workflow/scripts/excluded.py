@@ -1,8 +1,8 @@
 """End a run that had to leave recordings out with an error."""
 
 from ethosplat.errors import InputError
-from ethosplat.store import paths
 from ethosplat.job import Job, run
+from ethosplat.store import paths
 
 
 def main(job: Job) -> None:

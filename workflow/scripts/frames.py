@@ -1,10 +1,10 @@
 """Decode one chunk of a recording into animal-centered crops."""
 
+from ethosplat.job import Job, run
 from ethosplat.masks.following import Follower, stacked
 from ethosplat.progress import Progress
 from ethosplat.store import paths
 from ethosplat.store.arrays import StoreWriter
-from ethosplat.job import Job, run
 
 
 def main(job: Job) -> None:

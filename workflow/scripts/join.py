@@ -1,8 +1,8 @@
 """Join the parts that a recording's chunk jobs wrote into one store."""
 
+from ethosplat.job import Job, run
 from ethosplat.store import paths
 from ethosplat.store.arrays import join
-from ethosplat.job import Job, run
 
 
 def main(job: Job) -> None:

@@ -3,13 +3,13 @@
 import numpy as np
 
 from ethosplat.carve.summary import summarize
+from ethosplat.job import Job, run
 from ethosplat.masks.crops import cut_out
 from ethosplat.masks.masking import Masker
 from ethosplat.progress import Progress
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.files import read_json
-from ethosplat.job import Job, run
 
 
 def main(job: Job) -> None:

@@ -1,10 +1,10 @@
 """Find a rig's floor, and keep a sample of its steps for training."""
 
+from ethosplat.job import Job, run
 from ethosplat.masks.survey import survey
 from ethosplat.store import paths
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.files import write_json
-from ethosplat.job import Job, run
 
 
 def main(job: Job) -> None:

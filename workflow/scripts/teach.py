@@ -1,12 +1,12 @@
 """Measure a rig's animal, and let SAM2 teach the networks that find and outline it."""
 
+from ethosplat.job import Job, run
 from ethosplat.masks import imported
 from ethosplat.masks.keyframes import gather
 from ethosplat.masks.sam import Sam
 from ethosplat.masks.student import save_student
 from ethosplat.masks.teaching import teach
 from ethosplat.store import paths
-from ethosplat.job import Job, run
 
 
 def main(job: Job) -> None:

@@ -4,13 +4,13 @@ import numpy as np
 
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.track import build_track, track_table
+from ethosplat.job import Job, run
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.files import read_json
 from ethosplat.store.schema import REASONS
 from ethosplat.store.weights import load_info
 from ethosplat.video.probe import frame_times
-from ethosplat.job import Job, run
 
 
 def main(job: Job) -> None:

@@ -1,5 +1,7 @@
 """From a splat to 5,120 values that hardly depend on which way it faces."""
 
+from typing import Any
+
 import numpy as np
 import timm
 import torch
@@ -51,7 +53,7 @@ class Featurizer:
         return features
 
 
-def _pretrained() -> timm.models.ResNet:
+def _pretrained() -> Any:
     """Load the network without its classifier, and fold each batch norm into its convolution."""
     try:
         network = timm.create_model(NETWORK, pretrained=True, num_classes=0).eval()

@@ -154,7 +154,9 @@ def _keyframe(
     backdrops = []
     for frame, camera, viewmat in zip(frames, cameras, found.stage.viewmats, strict=True):
         angle = rng.uniform(0, 2 * np.pi)
-        aside = np.array([np.cos(angle), np.sin(angle)]) / np.abs([np.cos(angle), np.sin(angle)]).max()
+        aside = (
+            np.array([np.cos(angle), np.sin(angle)]) / np.abs([np.cos(angle), np.sin(angle)]).max()
+        )
         beside = stage_at([camera], center + 0.9 * extent * aside @ viewmat[:2, :3], extent, size)
         backdrops.append(cut_views([frame], [camera], beside, size)[0][0])
     sizes = [motion.thumbnail_size(camera, width) for camera in cameras]
@@ -177,7 +179,9 @@ def _without_excess(masks: np.ndarray, occupied: np.ndarray, stage: Stage) -> np
     size = masks.shape[-1]
     margin = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (size // 20 | 1,) * 2)
     near = [cv2.dilate(s.astype(np.uint8), margin) for s in body_shadows(occupied, stage, size)]
-    thick = [cv2.morphologyEx((m == ANIMAL).astype(np.uint8), cv2.MORPH_OPEN, margin) for m in masks]
+    thick = [
+        cv2.morphologyEx((m == ANIMAL).astype(np.uint8), cv2.MORPH_OPEN, margin) for m in masks
+    ]
     return np.where(np.stack(thick) > np.stack(near), UNSEEN, masks).astype(np.uint8)
 
 
@@ -185,6 +189,6 @@ def _not_found(recordings: Sequence[Recording]) -> InputError:
     return InputError(
         f"Found no animal on which three cameras of rig `{recordings[0].rig}` agree, in "
         f"{', '.join(recording.name for recording in recordings)}. Check that the calibration "
-        "belongs to these videos and that they are synchronized. If the animal never moves, "
-        "point to it with the rig's `click` in config/config.yaml."
+        "belongs to these videos and that they are synchronized. The animal is found by its "
+        "motion. If it shows none at all, make masks elsewhere and set `masks.method: import`."
     )

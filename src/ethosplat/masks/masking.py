@@ -21,7 +21,9 @@ TRACKER_WINDOW = 50  # steps, after which SAM2's video tracker starts afresh
 class Masker:
     """Masks one rig's crops by the config's method."""
 
-    def __init__(self, rig: str, config: Config, device: torch.device, ask_again: bool = True) -> None:
+    def __init__(
+        self, rig: str, config: Config, device: torch.device, ask_again: bool = True
+    ) -> None:
         path = paths.segmenter(config.model.name, rig)
         self.config, self.device, self.scale = config.masks, device, load_scale(path)
         self._student = None if self.config.method == "import" else Student(path, device)
@@ -35,7 +37,7 @@ class Masker:
         return Sam(self.config, self.device)
 
     def masks(self, block: Rows) -> np.ndarray:
-        """Return the masks (B, C, S, S) of a block that holds ``step`` and what `Follower` gives."""
+        """Mask a block that holds ``step`` and what `Follower` gives, as (B, C, S, S)."""
         if self._student is None:
             return block["mask"]
         animal = self._student.segment(block["crop"])
@@ -58,7 +60,9 @@ class Masker:
             outvoted = np.flatnonzero(~verdict.used & ((masks[row] != UNSEEN).mean((1, 2)) > 0.5))
             if len(outvoted) and verdict.used.sum() >= MIN_VIEWS and self._may_ask(step):
                 view = outvoted[0]
-                verdict = self._ask_again(block["crop"][row, view], masks[row], view, stage, verdict)
+                verdict = self._ask_again(
+                    block["crop"][row, view], masks[row], view, stage, verdict
+                )
             verdicts.append((stage, verdict))
         return masks, verdicts
 

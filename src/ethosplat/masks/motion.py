@@ -50,7 +50,12 @@ def moving_seeds(thumbnails: Sequence[np.ndarray], cameras: Sequence[Camera]) ->
     steps, because that of all steps holds any animal that rests for long.
     """
     gray = [
-        np.stack([cv2.resize(t.mean(-1), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA) for t in stack])
+        np.stack(
+            [
+                cv2.resize(t.mean(-1), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+                for t in stack
+            ]
+        )
         for stack in thumbnails
     ]
     features = np.hstack([(g / max(g.std(), 1)).reshape(len(g), -1) for g in gray])

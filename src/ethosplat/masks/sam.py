@@ -91,7 +91,9 @@ def prompt_from(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     image = mask.astype(np.uint8)
     deepest = cv2.minMaxLoc(cv2.distanceTransform(image, cv2.DIST_L2, 3))[3]
     x, y, width, height = cv2.boundingRect(image)
-    return (np.array(deepest) + 0.5) / len(mask), np.array([x, y, x + width, y + height]) / len(mask)
+    return (np.array(deepest) + 0.5) / len(mask), np.array([x, y, x + width, y + height]) / len(
+        mask
+    )
 
 
 def _load(kind: Any, settings: MasksConfig, device: torch.device) -> Any:

@@ -82,6 +82,10 @@ def _peaks(heat: np.ndarray) -> np.ndarray:
         left, top = max(x - 5, 0), max(y - 5, 0)
         around = heat[top : y + 6, left : x + 6]
         moments = cv2.moments(around**2)
-        peak[:] = left + moments["m10"] / moments["m00"], top + moments["m01"] / moments["m00"], height
+        peak[:] = (
+            left + moments["m10"] / moments["m00"],
+            top + moments["m01"] / moments["m00"],
+            height,
+        )
         around[:] = 0
     return peaks

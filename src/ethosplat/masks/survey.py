@@ -44,7 +44,9 @@ def survey(
         steps = spread(block, -(-count // len(recordings)))
         crops = Follower(recording, config, device, threads).visit(steps)
         for step, row in zip(steps, crops, strict=True):
-            (masks,), ((stage, verdict),) = masker.checked(stacked([row | {"step": np.array(step)}]))
+            (masks,), ((stage, verdict),) = masker.checked(
+                stacked([row | {"step": np.array(step)}])
+            )
             del row["inside"]
             row |= {"crop": cut_out(row["crop"], masks), "mask": masks}
             row |= {"view_used": verdict.used, "agreement": verdict.agreement}

@@ -70,7 +70,7 @@ class _Examples:
         side = round(THUMBNAIL_EXTENT * self.rng.uniform(0.75, 1.35))
         animal, alpha = (
             cv2.resize(layer, (side, side), interpolation=cv2.INTER_AREA)
-            for layer in (keyframe.crops[source], np.float32(keyframe.masks[source] == ANIMAL))
+            for layer in (keyframe.crops[source], (keyframe.masks[source] == ANIMAL).astype("f4"))
         )
         moments = cv2.moments(alpha)
         warp = self._warp(side, _PATCH, 1.0, 0.35)

@@ -25,8 +25,6 @@ from ethosplat.rig.patterns import as_glob
 from ethosplat.store import paths
 from ethosplat.store.weights import load_info
 
-__all__ = ["Findings", "calibrated", "check_project"]
-
 
 @dataclass
 class Findings:

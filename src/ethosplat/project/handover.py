@@ -58,9 +58,17 @@ def hand_over(plan: Plan, findings: Findings, overrides: Mapping[str, Any]) -> N
 def behavior_digest(plan: Plan) -> str:
     """Name the behavior model after its labels and settings, so that only they refit it."""
     labeled = {
-        name: [notes.animal, read_labels(notes.labels), recording.start, recording.stop, recording.fps]
+        name: [
+            notes.animal,
+            read_labels(notes.labels),
+            recording.start,
+            recording.stop,
+            recording.fps,
+        ]
         for name, notes in plan.annotations.items()
         if notes.labels and (recording := plan.recordings[name])
     }
-    described = json.dumps([labeled, plan.config.behavior.model_dump()], sort_keys=True)
+    described = json.dumps(
+        [labeled, plan.config.behavior.model_dump(), plan.config.model.seed], sort_keys=True
+    )
     return hashlib.sha256(described.encode()).hexdigest()[:12]

@@ -60,13 +60,13 @@ def depth_order(footprints: np.ndarray, count: int) -> np.ndarray:
     shift, mask = 0, (1 << _DIGIT_BITS) - 1
     while (high - low) >> shift > 0:
         starts = np.zeros(mask + 2, np.int32)
-        for i in order:
-            starts[((depths[i] - low) >> shift & mask) + 1] += 1
+        for j in order:
+            starts[((depths[j] - low) >> shift & mask) + 1] += 1
         for digit in range(mask):
             starts[digit + 1] += starts[digit]
-        for i in order:
-            digit = (depths[i] - low) >> shift & mask
-            spare[starts[digit]] = i
+        for j in order:
+            digit = (depths[j] - low) >> shift & mask
+            spare[starts[digit]] = j
             starts[digit] += 1
         order, spare, shift = spare, order, shift + _DIGIT_BITS
     return order

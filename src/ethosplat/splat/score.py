@@ -91,7 +91,10 @@ def _score_images(
             for array in (stage.viewmats @ pose, stage.intrinsics)
         )
         renders = [
-            [layer[0].cpu().numpy() for layer in render(gaussians, viewmats, intrinsics, size, size)]
+            [
+                layer[0].cpu().numpy()
+                for layer in render(gaussians, viewmats, intrinsics, size, size)
+            ]
             for gaussians in (Gaussians.from_arrays(stored, device), hull)
         ]
         for view, (name, photo, target) in enumerate(zip(names, photos, targets, strict=True)):

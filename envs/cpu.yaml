@@ -1,0 +1,25 @@
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - av>=15
+  - dask-core>=2025.1
+  - h5py>=3.11
+  - jinja2>=3.1
+  - matplotlib-base>=3.9
+  - numba>=0.61
+  - numpy>=2
+  - pandas>=2.2
+  - pillow>=10
+  - py-opencv>=4.10=headless*
+  - pydantic>=2.9
+  - pytorch-cpu>=2.8
+  - pyyaml>=6
+  - safetensors>=0.4
+  - scikit-learn>=1.5
+  - scipy>=1.15
+  - timm>=1.0.15
+  - torchvision>=0.23
+  - transformers>=5
+  - xarray>=2025.6
+  - zarr>=3.1.3,<4
