@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from bodies import EXTENT_MM, silhouettes
+from scipy.spatial.transform import Rotation
+
+from ethosplat.carve.agreement import judge
+from ethosplat.carve.floor import find_up, floor_frame
+from ethosplat.carve.scale import Scale
+from ethosplat.carve.summary import Summary, split_body, summarize
+from ethosplat.carve.track import build_track, track_table
+from ethosplat.synthetic.animal import Mouse
+from ethosplat.synthetic.studio import Studio
+
+FPS, STEPS = 10, 200
+SCALE = Scale(30_000, EXTENT_MM)
+
+
+@pytest.fixture(scope="module")
+def filmed():
+    mouse = Mouse.numbered(2, STEPS / FPS)
+    poses = [mouse.pose(step / FPS) for step in range(STEPS)]
+    verdicts = [(judge(masks, stage), stage) for stage, masks in map(silhouettes, poses)]
+    up = np.array([0.0, 0, 1])
+    masks = {
+        "shape_summary": np.array([summarize(v.occupied, s, up) for v, s in verdicts]),
+        "view_used": np.array([v.used for v, _ in verdicts]),
+        "agreement": np.array([v.agreement for v, _ in verdicts]),
+        "crop_center": np.array([s.center for _, s in verdicts]),
+    }
+    return poses, masks, [split_body(v.occupied, s)[0] for v, s in verdicts]
+
+
+def track_of(masks, rows=slice(None)):
+    masks = {name: values[rows] for name, values in masks.items()}
+    return build_track(masks, np.arange(len(masks["agreement"])) / FPS, FPS, SCALE, np.eye(4))
+
+
+def heading_errors(track, poses):
+    gaps = np.radians(track["heading_deg"]) - [pose.heading for pose in poses]
+    return np.degrees(np.abs(np.angle(np.exp(1j * gaps))))
+
+
+def test_the_track_follows_the_animal_head_first(filmed):
+    poses, masks, _ = filmed
+    track, centers = track_of(masks), np.array([pose.center for pose in poses])
+    assert {pose.behavior for pose in poses} >= {"walk", "rear", "groom"}
+    assert track["valid"].all()
+    assert np.linalg.norm(track["center"] - centers, axis=1).max() < 8
+    assert heading_errors(track, poses).max() < 60
+    assert np.median(heading_errors(track, poses)) < 8
+    speeds = np.linalg.norm(np.gradient(centers[:, :2], 1 / FPS, axis=0), axis=1)
+    assert np.abs(track["speed_mm_s"] - speeds).mean() < 0.2 * speeds.mean()
+    assert np.allclose(np.linalg.det(track["body_to_world"]), 1)
+
+
+def test_shape_alone_tells_the_head_of_a_still_animal(filmed):
+    poses, masks, _ = filmed
+    for row in [k for k, pose in enumerate(poses) if pose.behavior == "still"][3::7]:
+        track = track_of(masks, [row] * 20)
+        assert heading_errors(track, [poses[row]] * 20).max() < 45
+
+
+def test_bad_steps_are_missing_with_their_reason(filmed):
+    poses, masks, _ = filmed
+    masks = {name: values.copy() for name, values in masks.items()}
+    masks["crop_center"][20:30] = np.nan
+    masks["view_used"][40, 2:] = False
+    masks["agreement"][50] = 0.3
+    masks["shape_summary"][60, -2] *= 4
+    assert Summary.unpack(masks["shape_summary"]).volume.argmax() == 60
+    track = track_of(masks)
+    table = track_table(np.arange(STEPS), track).set_index("step")
+    expected = dict.fromkeys(range(20, 30), "animal not found")
+    expected |= {40: "too few views", 50: "views disagree", 60: "implausible volume"}
+    assert table.reason[~table.valid].to_dict() == expected
+    measures = table.loc[:, "x_mm":]
+    assert measures[~table.valid].isna().all(axis=None)
+    assert measures[table.valid].notna().all(axis=None)
+    assert np.nanmax(heading_errors(track, poses)) < 60
+
+
+def test_a_recording_with_no_valid_step_has_an_empty_track(filmed):
+    masks = filmed[1] | {"crop_center": np.full((STEPS, 3), np.nan)}
+    track = track_of(masks)
+    assert not track["valid"].any()
+    assert np.isnan(track["heading_deg"]).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_up_and_the_floor_are_found_in_any_frame(filmed, seed):
+    rotation = Rotation.random(random_state=seed).as_matrix()
+    shift = np.array([300, -50, 120])
+    bodies = [body @ rotation.T + shift for body in filmed[2][::2]]
+    cameras = [
+        type(c)("", c.matrix, c.distortion, turned, c.translation - turned @ shift)
+        for c in Studio().cameras
+        for turned in [c.rotation @ rotation.T]
+    ]
+    up, _ = find_up(bodies, cameras, EXTENT_MM)
+    assert np.degrees(np.arccos(up @ rotation[:, 2])) < 3
+    assert abs((floor_frame(up, bodies) @ [*shift, 1])[2]) < 4
+
+
+def test_a_calibration_with_z_up_keeps_its_axes(filmed):
+    up, method = find_up(filmed[2], Studio().cameras, EXTENT_MM)
+    assert method == "an axis of the calibration"
+    assert np.array_equal(floor_frame(up, filmed[2])[:3, :3], np.eye(3))
