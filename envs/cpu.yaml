@@ -13,13 +13,13 @@ dependencies:
   - pillow>=10
   - py-opencv>=4.10=headless*
   - pydantic>=2.9
-  - pytorch-cpu>=2.8
+  - pytorch-cpu>=2.9
   - pyyaml>=6
   - safetensors>=0.4
   - scikit-learn>=1.5
   - scipy>=1.15
   - timm>=1.0.15
-  - torchvision>=0.23
+  - torchvision>=0.24
   - transformers>=5
   - xarray>=2025.6
   - zarr>=3.1.3,<4

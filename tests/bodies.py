@@ -24,7 +24,9 @@ def masks_of(pose, stage: Stage, cameras):
         masks, cameras, stage.viewmats, stage.intrinsics, strict=True
     ):
         centered = matrix - np.outer([0.5, 0.5, 0], [0, 0, 1])
-        ideal = type(camera)("", centered, np.zeros(5), viewmat[:3, :3], viewmat[:3, 3], (SIZE,) * 2)
+        ideal = type(camera)(
+            "", centered, np.zeros(5), viewmat[:3, :3], viewmat[:3, 3], (SIZE,) * 2
+        )
         box, rgba = draw_mesh(ideal, pose.vertices, pose.faces, pose.colors)
         mask[box] = rgba[..., 3] > 127
     return masks

@@ -3,7 +3,6 @@
 from ethosplat.job import Job, run
 from ethosplat.masks import imported
 from ethosplat.masks.keyframes import gather
-from ethosplat.masks.sam import Sam
 from ethosplat.masks.student import save_student
 from ethosplat.masks.teaching import teach
 from ethosplat.store import paths
@@ -17,7 +16,7 @@ def main(job: Job) -> None:
     if config.masks.method == "import":
         save_student(path, imported.measure(recordings, config, job.threads), {}, info)
         return
-    lessons = gather(Sam(config.masks, job.device), recordings, config, job.threads)
+    lessons = gather(recordings, config, job.device, job.threads)
     networks = teach(lessons.keyframes, config.masks.iterations, config.model.seed, job.device)
     save_student(path, lessons.scale, networks, info | {"thumbnail_width": lessons.thumbnail_width})
 

@@ -1,7 +1,7 @@
 """Train a model's splat network on the samples of its rigs."""
 
 from ethosplat.job import Job, run
-from ethosplat.splat.model import read_sample, save_network, train
+from ethosplat.splat.model import fine_tune, read_sample, save_network
 from ethosplat.store import paths
 
 
@@ -11,7 +11,7 @@ def main(job: Job) -> None:
     rigs = sorted({recording.rig for recording in recordings})
     samples = [read_sample(paths.rig_file(rig, "sample.zarr")) for rig in rigs]
     checkpoint = paths.WORK / "checkpoints" / job.model / "splat.safetensors"
-    network = train(samples, config.splat.iterations, config.model.seed, job.device, checkpoint)
+    network = fine_tune(samples, config.splat.iterations, config.model.seed, job.device, checkpoint)
     path = paths.model_file(job.model, "splat.safetensors")
     save_network(path, network, job.provenance("splat", recordings))
     checkpoint.unlink(missing_ok=True)

@@ -95,6 +95,14 @@ def judge(masks: np.ndarray, stage: Stage) -> Verdict:
     return Verdict(used, agreement, occupied)
 
 
+@njit(inline="always")
+def _thick(mask: np.ndarray, v: int, u: int) -> bool:
+    """Views often differ on a tail or a paw, which is no reason to outvote one of them."""
+    reach, last = max(len(mask) // 96, 1), len(mask) - 1
+    across = min(mask[v, max(u - reach, 0)], mask[v, min(u + reach, last)])
+    return min(across, mask[max(v - reach, 0), u], mask[min(v + reach, last), u]) != BACKGROUND
+
+
 @njit(cache=True, fastmath=True, nogil=True)
 def _coverage(
     masks: np.ndarray, matrices: np.ndarray, views: np.ndarray
@@ -132,7 +140,7 @@ def _coverage(
         area = 0
         for row, column in np.ndindex(_CELLS, _CELLS):
             v, u = (2 * row + 1) * size // (2 * _CELLS), (2 * column + 1) * size // (2 * _CELLS)
-            if masks[view, v, u] == ANIMAL:
+            if masks[view, v, u] == ANIMAL and _thick(masks[view], v, u):
                 area += 1
                 cell = drawn[view, row, column]
                 for left_out in range(count + 1):

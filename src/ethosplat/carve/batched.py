@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ethosplat.carve.grid import (
+    BALL,
     DEPTH_CELLS,
     EDGE_CAP,
     EDGE_REACH,
@@ -17,6 +18,7 @@ from ethosplat.carve.grid import (
     GOLDEN,
     NEAR,
     OCCLUSION_DEPTH,
+    RIM_WEIGHT,
     SHAPE,
     SLOTS,
 )
@@ -26,14 +28,14 @@ from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 def carve(
     images: Tensor, masks: Tensor, matrices: Tensor, focals: Tensor, needed: Tensor
 ) -> tuple[Tensor, ...]:
-    """Return the fields of a `Hull`."""
+    """Return the fields of a `Hull`, but for the last."""
     solid = _occupy(masks, matrices, needed)
-    cells = solid.view(-1, SHAPE[0] // 2, 2, SHAPE[1] // 2, 2, SHAPE[2] // 2, 2)
     count, voxels = _find_surface(solid)
     filled = (torch.arange(SLOTS, device=count.device) < count[:, None])[..., None]
     painted = _paint(images, masks, matrices, focals, voxels, filled[..., 0])
+    around = (_around(solid, voxels) * filled).char()
     voxels, colors, spread, edges = (((x + 0.5) * filled).byte() for x in (voxels, *painted))
-    return cells.sum((2, 4, 6), dtype=torch.uint8), count, voxels, colors, spread[..., 0], edges
+    return count, voxels, around, colors, spread[..., 0], edges
 
 
 def _look_up(masks: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -75,6 +77,16 @@ def _find_surface(solid: Tensor) -> tuple[Tensor, Tensor]:
     return count[:, 0].int(), torch.stack(voxels, -1)
 
 
+def _around(solid: Tensor, voxels: Tensor) -> Tensor:
+    """Return (B, N, 4): the count and the summed offsets of the occupied voxels in each ball."""
+    padded = F.pad(solid, (2,) * 6)
+    ball, strides = (voxels.new_tensor(values) for values in (BALL, padded.stride()[1:]))
+    # Unused slots point past the grid's end.
+    index = ((voxels + 2) * strides).sum(-1, keepdim=True) + (ball * strides).sum(-1)
+    near = padded.flatten(1).gather(1, index.flatten(1).clamp(max=padded[0].numel() - 1))
+    return near.view_as(index).float() @ F.pad(ball, (1, 0), value=1).float()
+
+
 def _edge_pixels(masks: Tensor, row: Tensor, column: Tensor) -> Tensor:
     """Return the Euclidean distance from pixels (B, C, N) to background, up to the reach."""
     height, width = masks.shape[-2:]
@@ -102,8 +114,10 @@ def _paint(
     nearest = depth.new_full((*depth.shape[:2], DEPTH_CELLS**2), torch.inf)
     nearest.scatter_reduce_(2, cell, depth.masked_fill(blind, torch.inf), "amin")
     behind = (depth - nearest.gather(2, cell)) / OCCLUSION_DEPTH
-    edge = (_edge_pixels(masks, row, column) * depth / focals[..., None]).clamp(max=EDGE_CAP)
-    weight = F.normalize((edge / (1 + behind**4)).masked_fill(blind, 0), 1, dim=1, eps=1e-20)
+    pixels = _edge_pixels(masks, row, column)
+    edge = (pixels * depth / focals[..., None]).clamp(max=EDGE_CAP)
+    weight = edge.where(pixels > 1.5, RIM_WEIGHT) / (1 + behind**4)
+    weight = F.normalize(weight.masked_fill(blind, 0), 1, dim=1, eps=1e-20)
 
     pixel = (row * width + column)[..., None].expand(-1, -1, -1, 3)
     samples = images.flatten(2, 3).gather(2, pixel).float()

@@ -1,7 +1,12 @@
 """The carving grid, and the constants that the CPU kernel and the batched path share."""
 
-# Voxels along the body's x, y and z, centered on its origin. It is tall, since mice rear.
-SHAPE = (96, 80, 96)
+from itertools import product
+
+# Voxels along the body's x, y and z, centered on its origin. A crop spans 112 of them.
+SHAPE = (128, 112, 96)
+
+# A surface voxel's neighborhood: the 81 offsets in a ball, which reaches two voxels along an axis.
+BALL = [d for d in product(range(-2, 3), repeat=3) if sum(k * k for k in d) <= 6]
 
 # How many surface voxels a hull keeps. A mouse has about 4,000.
 SLOTS = 6144
@@ -21,6 +26,9 @@ DEPTH_CELLS = 48
 
 # A view's color counts half for a voxel that lies this many voxels behind the nearest one.
 OCCLUSION_DEPTH = 3.0
+
+# The pixels by which a mask was grown don't show the animal, and count this little toward color.
+RIM_WEIGHT = 1e-4
 
 # A point is in front of a camera if it is deeper than this many voxels.
 NEAR = 1.0

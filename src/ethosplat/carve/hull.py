@@ -1,7 +1,8 @@
 """The colored visual hull.
 
 A camera that can't see a voxel doesn't vote on it. A voxel is occupied if no view sees background
-there, and at least two views, and at least half of the used views, see the animal.
+there, and at least two views, and at least half of the used views, see the animal. Masks are
+first grown by one pixel, so that a slight error in one view does not cut off a paw or the tail.
 """
 
 from __future__ import annotations
@@ -12,10 +13,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ethosplat.carve import batched, kernel
 from ethosplat.carve.grid import SHAPE, SLOTS
 from ethosplat.carve.views import Views
+from ethosplat.rig.pinhole import ANIMAL
 
 
 class Hull(NamedTuple):
@@ -26,12 +29,13 @@ class Hull(NamedTuple):
 
     Attributes
     ----------
-    occupancy
-        (B, X / 2, Y / 2, Z / 2) uint8: how many of each cell's eight voxels are occupied.
     count
         (B,) int32: the number of surface voxels before thinning.
     voxels
         (B, N, 3) uint8 grid indices.
+    around
+        (B, N, 4) int8: how many voxels of the `BALL` around each are occupied, and the sum of
+        their offsets, which points inward.
     colors
         (B, N, 3) uint8: the views' mean, in which occluded and grazing views count less.
     spread
@@ -39,14 +43,18 @@ class Hull(NamedTuple):
     edges
         (B, N, EDGES) uint8: the smallest distances to the views' silhouette edges, ascending, in
         voxels times `EDGE_STEPS`. Two small ones mark a corner of the hull, which is likely empty.
+    sights
+        (B, 3, 3) float32: the sum of the outer products of the used views' directions. It tells
+        how many views carved the hull, and along which axes they could not.
     """
 
-    occupancy: Tensor
     count: Tensor  # type: ignore[assignment]
     voxels: Tensor
+    around: Tensor
     colors: Tensor
     spread: Tensor
     edges: Tensor
+    sights: Tensor
 
     @classmethod
     def from_rows(cls, rows: Mapping[str, np.ndarray]) -> Hull:
@@ -66,10 +74,15 @@ class Hull(NamedTuple):
         """Move to a device."""
         return Hull(*(field.to(device) for field in self))
 
+    def trimmed(self) -> Hull:
+        """Drop most of the slots that no step uses, keeping the number of shapes small."""
+        used = min(SLOTS, (int(self.count.max()) // 256 + 1) * 256)
+        return Hull(self.count, *(field[:, :used] for field in self[1:-1]), self.sights)
+
     @property
     def filled(self) -> Tensor:
         """(B, N), whether each slot holds a voxel."""
-        return torch.arange(SLOTS, device=self.count.device) < self.count[:, None]
+        return torch.arange(self.voxels.shape[1], device=self.count.device) < self.count[:, None]
 
     @property
     def centers(self) -> Tensor:
@@ -82,12 +95,24 @@ def carve(views: Views, voxel_mm: float) -> Hull:
     if views.masks.device.type != "cpu":
         return carve_batched(views, voxel_mm)
     inputs = (field.contiguous().numpy() for field in _inputs(views, voxel_mm))
-    return Hull(*map(torch.from_numpy, kernel.carve(*inputs)))
+    return Hull(*map(torch.from_numpy, kernel.carve(*inputs)), _sights(views))
 
 
 def carve_batched(views: Views, voxel_mm: float) -> Hull:
     """Carve as on a GPU, whichever device holds the views."""
-    return Hull(*batched.carve(*_inputs(views, voxel_mm)))
+    return Hull(*batched.carve(*_inputs(views, voxel_mm)), _sights(views))
+
+
+def _sights(views: Views) -> Tensor:
+    directions = views.viewmats[..., 2, :3] * views.used[..., None]
+    return (directions[..., None] * directions[..., None, :]).sum(1)
+
+
+def _grown(masks: Tensor) -> Tensor:
+    """Turn background pixels that touch the animal, at a corner too, into animal."""
+    animal = F.pad(masks & ANIMAL, (1,) * 4)
+    animal = animal[..., :-2, :] | animal[..., 1:-1, :] | animal[..., 2:, :]
+    return torch.maximum(masks, animal[..., :-2] | animal[..., 1:-1] | animal[..., 2:])
 
 
 def _inputs(views: Views, voxel_mm: float) -> tuple[Tensor, ...]:
@@ -101,4 +126,4 @@ def _inputs(views: Views, voxel_mm: float) -> tuple[Tensor, ...]:
     shift = viewmats[..., :3] @ first + viewmats[..., 3] / voxel_mm
     matrices = views.intrinsics.double() @ torch.cat([viewmats[..., :3], shift[..., None]], -1)
     needed = ((views.used.sum(1) + 1) // 2).clamp(min=2)
-    return views.images, views.masks, matrices.float(), views.intrinsics[..., 0, 0], needed
+    return views.images, _grown(views.masks), matrices.float(), views.intrinsics[..., 0, 0], needed

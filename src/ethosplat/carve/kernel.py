@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit, prange
 
 from ethosplat.carve.grid import (
+    BALL,
     DEPTH_CELLS,
     EDGE_CAP,
     EDGE_REACH,
@@ -16,6 +17,7 @@ from ethosplat.carve.grid import (
     GOLDEN,
     NEAR,
     OCCLUSION_DEPTH,
+    RIM_WEIGHT,
     SHAPE,
     SLOTS,
 )
@@ -27,6 +29,11 @@ _X, _Y, _Z = SHAPE
 _ROOT, _LEAF = 16, 4
 _EMPTY, _FULL, _MIXED = range(3)
 _ROUNDING_PX = 0.01
+_BORDER = 2
+_STRIDES = np.array([(_Y + 2 * _BORDER) * (_Z + 2 * _BORDER), _Z + 2 * _BORDER, 1])
+_BALL_STEPS = np.array(BALL) @ _STRIDES
+# One sum gives a ball's count and its three moments, in 16 bits each. The 2 keeps them positive.
+_BALL_TERMS = 1 + (np.array(BALL) + 2) @ (1 << np.array([16, 32, 48]))
 
 
 @njit(inline="always")
@@ -98,10 +105,11 @@ def _classify(sums: Array, matrices: Array, needed: int, x: int, y: int, z: int,
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _occupy(masks: Array, matrices: Array, needed: int) -> tuple[Array, Array]:
-    """Return the occupied voxels with an empty border, and which (x, y) columns may hold any."""
+    """Return the occupied voxels with an empty border, and each (x, y) column's span of z."""
     sums = _summed_areas(masks)
-    solid = np.zeros((_X + 2, _Y + 2, _Z + 2), np.bool_)
-    columns = np.zeros((_X, _Y), np.bool_)
+    solid = np.zeros((_X + 2 * _BORDER, _Y + 2 * _BORDER, _Z + 2 * _BORDER), np.bool_)
+    columns = np.zeros((2, _X, _Y), np.int32)
+    columns[0] = _Z
     blocks = [
         (x, y, z, _ROOT)
         for x in range(0, _X, _ROOT)
@@ -120,7 +128,8 @@ def _occupy(masks: Array, matrices: Array, needed: int) -> tuple[Array, Array]:
         elif kind != _EMPTY:
             for x in range(x0, x0 + side):
                 for y in range(y0, y0 + side):
-                    columns[x, y] = True
+                    columns[0, x, y] = min(columns[0, x, y], z0)
+                    columns[1, x, y] = max(columns[1, x, y], z0 + side)
                     for z in range(z0, z0 + side):
                         votes = needed if kind == _FULL else 0
                         for view in range(len(masks) if kind == _MIXED else 0):
@@ -130,30 +139,37 @@ def _occupy(masks: Array, matrices: Array, needed: int) -> tuple[Array, Array]:
                                 votes = 0
                                 break
                             votes += vote == ANIMAL
-                        solid[x + 1, y + 1, z + 1] = votes >= needed
+                        solid[x + _BORDER, y + _BORDER, z + _BORDER] = votes >= needed
     return solid, columns
 
 
 @njit(cache=True)
-def _find_surface(solid: Array, columns: Array, occupancy: Array, voxels: Array) -> int:
-    """Fill in ``occupancy`` and ``voxels``, and return the number of surface voxels."""
-    found = np.empty((columns.sum() * _Z, 3), np.uint8)
+def _find_surface(solid: Array, columns: Array, voxels: Array, around: Array) -> int:
+    """Fill in ``voxels`` and ``around``, and return the number of surface voxels."""
+    found = np.empty((np.maximum(columns[1] - columns[0], 0).sum(), 3), np.uint8)
     count = 0
     for x in range(_X):
         for y in range(_Y):
-            for z in range(_Z if columns[x, y] else 0):
-                a, b, c = x + 1, y + 1, z + 1
+            for z in range(columns[0, x, y], columns[1, x, y]):
+                a, b, c = x + _BORDER, y + _BORDER, z + _BORDER
                 if solid[a, b, c]:
-                    occupancy[x // 2, y // 2, z // 2] += 1
-                    covered = solid[x, b, c] & solid[a, y, c] & solid[a, b, z]
+                    covered = solid[a - 1, b, c] & solid[a, b - 1, c] & solid[a, b, c - 1]
                     if not covered & solid[a + 1, b, c] & solid[a, b + 1, c] & solid[a, b, c + 1]:
                         found[count, 0], found[count, 1], found[count, 2] = x, y, z
                         count += 1
+    flat = solid.ravel()
     for slot in range(min(count, SLOTS)):
         start, stop = slot * max(count, SLOTS) // SLOTS, (slot + 1) * max(count, SLOTS) // SLOTS
         kept = start + ((slot * GOLDEN & 0xFFFF) * (stop - start) >> 16)
+        place, terms = 0, 0
         for axis in range(3):
             voxels[slot, axis] = found[kept, axis]
+            place += (found[kept, axis] + _BORDER) * _STRIDES[axis]
+        for k in range(len(_BALL_STEPS)):
+            terms += flat[np.uint64(place + _BALL_STEPS[k])] * _BALL_TERMS[k]
+        around[slot, 0] = terms & 0xFFFF
+        for axis in range(1, 4):
+            around[slot, axis] = (terms >> 16 * axis & 0xFFFF) - 2 * (terms & 0xFFFF)
     return count
 
 
@@ -203,7 +219,8 @@ def _paint(
                 )
                 best, shift = min(best, gap * gap + shift * shift), shift + 1
             edge = min(np.sqrt(best) * depths[i] / focals[view], EDGE_CAP)
-            weight = edge / (1 + ((depths[i] - nearest[cell]) / OCCLUSION_DEPTH) ** 4)
+            weight = edge if best > 2 else RIM_WEIGHT
+            weight /= 1 + ((depths[i] - nearest[cell]) / OCCLUSION_DEPTH) ** 4
             for channel in range(3):
                 value = np.float64(images[view, row, column, channel])
                 moments[i, channel] += weight * value
@@ -218,15 +235,14 @@ def _paint(
 def carve(
     images: Array, masks: Array, matrices: Array, focals: Array, needed: Array
 ) -> tuple[Array, ...]:
-    """Return the fields of a `Hull`."""
+    """Return the fields of a `Hull`, but for the last."""
     steps = len(masks)
-    occupancy = np.zeros((steps, _X // 2, _Y // 2, _Z // 2), np.uint8)
-    count = np.zeros(steps, np.int32)
+    count, around = np.zeros(steps, np.int32), np.zeros((steps, SLOTS, 4), np.int8)
     voxels, colors = np.zeros((steps, SLOTS, 3), np.uint8), np.zeros((steps, SLOTS, 3), np.uint8)
     spread, edges = np.zeros((steps, SLOTS), np.uint8), np.zeros((steps, SLOTS, EDGES), np.uint8)
     for step in prange(steps):
         solid, columns = _occupy(masks[step], matrices[step], needed[step])
-        count[step] = _find_surface(solid, columns, occupancy[step], voxels[step])
+        count[step] = _find_surface(solid, columns, voxels[step], around[step])
         surface = voxels[step, : count[step]]
         moments, distances = _paint(
             images[step], masks[step], matrices[step], focals[step], surface
@@ -241,4 +257,4 @@ def carve(
             spread[step, i] = int(np.sqrt(max(variance, 0.0) / 3) + 0.5)
             for k in range(EDGES):
                 edges[step, i, k] = int(distances[i, k] * EDGE_STEPS + 0.5)
-    return occupancy, count, voxels, colors, spread, edges
+    return count, voxels, around, colors, spread, edges

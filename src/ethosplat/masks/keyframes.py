@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
 
 from ethosplat.carve.agreement import MIN_VIEWS, Stage
 from ethosplat.carve.scale import Scale
@@ -13,6 +14,7 @@ from ethosplat.carve.summary import split_body
 from ethosplat.errors import InputError
 from ethosplat.masks import motion
 from ethosplat.masks.crops import cut_views, stage_at
+from ethosplat.masks.finishing import Finisher
 from ethosplat.masks.frames import read_steps
 from ethosplat.masks.prompting import Outline, body_shadows, outline
 from ethosplat.masks.sam import Sam
@@ -29,7 +31,7 @@ log = logging.getLogger(__name__)
 THUMBNAIL_EXTENT = 40  # pixels that a crop's extent spans in the locator's thumbnails
 _CANDIDATES = 240
 _MAX_RECORDINGS = 8
-_SIZING_STEPS = 3
+_SIZING_STEPS, _ARENA_STEPS = 3, 15
 _TEACHING_AGREEMENT = 0.8
 
 
@@ -64,21 +66,35 @@ class Lessons(NamedTuple):
     thumbnail_width: int
 
 
-def gather(sam: Sam, recordings: Sequence[Recording], config: Config, threads: int) -> Lessons:
+class _Visit(NamedTuple):
+    """A step's frames, a point on the animal, and varied steps whose median is the empty arena."""
+
+    frames: list[Frame]
+    cameras: list[Camera]
+    seed: np.ndarray
+    arena: list[list[Frame]]
+
+
+def gather(
+    recordings: Sequence[Recording], config: Config, device: torch.device, threads: int
+) -> Lessons:
     """Find, measure and mask the animal on the training steps of one rig's recordings."""
     recordings = [recordings[i] for i in spread(range(len(recordings)), _MAX_RECORDINGS)]
     size, rng = config.masks.crop_size, np.random.default_rng(config.model.seed)
+    sam, finish = Sam(config.masks, device), Finisher(device)
     seeds = [(r, _seeds(r, config, _CANDIDATES // len(recordings), threads)) for r in recordings]
 
-    def visit(count: int) -> Iterator[tuple[list[Frame], list[Camera], np.ndarray]]:
+    def visit(count: int, arena_steps: int = 0) -> Iterator[_Visit]:
         for recording, points in seeds:
-            steps = sorted(list(points)[: -(-count // len(seeds))])
+            varied = list(points)
+            arena = list(read_steps(recording, sorted(varied[:arena_steps]), threads))
+            steps = sorted(varied[: -(-count // len(seeds))])
             for step, frames in zip(steps, read_steps(recording, steps, threads), strict=True):
-                yield frames, recording.cameras(), points[step]
+                yield _Visit(frames, recording.cameras(), points[step], arena)
 
     # The animal's size is unknown, so the first look is wide and the second is at its scale.
     scales = []
-    for frames, cameras, seed in visit(_SIZING_STEPS):
+    for frames, cameras, seed, _ in visit(_SIZING_STEPS):
         wide = outline(sam, frames, cameras, seed, 0.45 * motion.field_mm(cameras), size)
         if len(body := split_body(wide.verdict.occupied, wide.stage)[0]):
             extent = Scale.of_body(body, wide.stage.voxel_mm).extent_mm
@@ -91,11 +107,11 @@ def gather(sam: Sam, recordings: Sequence[Recording], config: Config, threads: i
 
     keyframes, volumes, width = [], [], 0
     progress = Progress(f"SAM2 on keyframes of rig {recordings[0].rig}", config.masks.keyframes)
-    for frames, cameras, seed in visit(config.masks.keyframes):
-        found = outline(sam, frames, cameras, seed, extent, size)
+    for seen in visit(config.masks.keyframes, _ARENA_STEPS):
+        found = outline(sam, seen.frames, seen.cameras, seen.seed, extent, size)
         if len(body := _confirmed_body(found)):
-            width = width or _thumbnail_width(cameras, body.mean(0), extent)
-            keyframes.append(_keyframe(found, frames, cameras, body.mean(0), width, rng))
+            width = width or _thumbnail_width(seen.cameras, body.mean(0), extent)
+            keyframes.append(_keyframe(found, seen, finish, body.mean(0), width, rng))
             volumes.append(len(body) * found.stage.voxel_mm**3)
         progress.advance()
     if not keyframes:
@@ -143,14 +159,17 @@ def _thumbnail_width(cameras: Sequence[Camera], center: np.ndarray, extent_mm: f
 
 def _keyframe(
     found: Outline,
-    frames: Sequence[Frame],
-    cameras: Sequence[Camera],
+    seen: _Visit,
+    finish: Finisher,
     center: np.ndarray,
     width: int,
     rng: np.random.Generator,
 ) -> Keyframe:
     size, extent = found.masks.shape[-1], found.stage.extent_mm
+    frames, cameras = seen.frames, seen.cameras
     crops, _ = cut_views(frames, cameras, found.stage, size)
+    arena = np.sort([cut_views(f, cameras, found.stage, size)[0] for f in seen.arena], 0, "stable")
+    masks = finish(crops, arena[len(arena) // 2], found.masks)
     backdrops = []
     for frame, camera, viewmat in zip(frames, cameras, found.stage.viewmats, strict=True):
         angle = rng.uniform(0, 2 * np.pi)
@@ -166,7 +185,7 @@ def _keyframe(
     ]
     return Keyframe(
         crops,
-        _without_excess(found.masks, found.verdict.occupied, found.stage),
+        _without_excess(masks, found.verdict.occupied, found.stage),
         _trusted(found),
         np.stack(backdrops),
         [frame.shrunk(*shrunk) for frame, shrunk in zip(frames, sizes, strict=True)],
@@ -175,7 +194,7 @@ def _keyframe(
 
 
 def _without_excess(masks: np.ndarray, occupied: np.ndarray, stage: Stage) -> np.ndarray:
-    """Leave undecided whatever a mask holds well outside the hull: reflection, shadow or tail."""
+    """Leave undecided any broad part of a mask well outside the hull: a reflection or shadow."""
     size = masks.shape[-1]
     margin = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (size // 20 | 1,) * 2)
     near = [cv2.dilate(s.astype(np.uint8), margin) for s in body_shadows(occupied, stage, size)]

@@ -20,11 +20,11 @@ def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Se
 
 
 class UNet(nn.Module):
-    """Images (B, 3, H, W) from 0 to 1, to logits (B, H, W). It works at half resolution."""
+    """Images (B, C, H, W) from 0 to 1, to logits (B, H, W). It works at half resolution."""
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], channels: int = 3) -> None:
         super().__init__()
-        self.stem = _layer(3, widths[0], kernel=4, stride=2)
+        self.stem = _layer(channels, widths[0], kernel=4, stride=2)
         self.down = nn.ModuleList(
             nn.Sequential(_layer(a, b, stride=2), _layer(b, b)) for a, b in pairwise(widths)
         )
@@ -35,7 +35,7 @@ class UNet(nn.Module):
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         """Sides must be multiples of two to the power of the number of widths."""
-        levels = [self.stem(images.contiguous(memory_format=torch.channels_last) * 4 - 1.5)]
+        levels = [self.stem(images.contiguous(memory_format=torch.channels_last) * 4 - 2)]
         for down in self.down:
             levels.append(down(levels[-1]))
         features = levels.pop()
@@ -52,7 +52,7 @@ class UNet(nn.Module):
 
     @torch.inference_mode()
     def predict(self, images: np.ndarray) -> torch.Tensor:
-        """Map uint8 images (B, H, W, 3) of any size to logits (B, H, W), on the device."""
+        """Map uint8 images (B, H, W, C) of any size to logits (B, H, W), on the device."""
         device = self.head.weight.device
         height, width = images.shape[1:3]
         batch = torch.from_numpy(images).to(device).permute(0, 3, 1, 2) / 255
@@ -68,6 +68,6 @@ def new_locator() -> UNet:
     return UNet((16, 32, 48))
 
 
-def new_segmenter() -> UNet:
+def new_segmenter(channels: int = 3) -> UNet:
     """A network from a crop to the animal's mask."""
-    return UNet((16, 32, 48, 64))
+    return UNet((16, 32, 48, 64), channels)

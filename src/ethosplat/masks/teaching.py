@@ -1,27 +1,24 @@
 """Training the locator and the segmenter on keyframes.
 
 A few dozen keyframes show the animal in few places. So it is also cut out and pasted onto other
-parts of the arena, and every example is turned, shifted and relit.
+parts of the arena, and every example is turned, shifted and relit. Some get another coat, since
+later recordings show other animals.
 """
-
-from collections.abc import Callable
 
 import cv2
 import numpy as np
 import torch
-from torch.nn import functional
 
-from ethosplat.compute import low_precision
+from ethosplat.masks.finishing import pretrained_segmenter
+from ethosplat.masks.fitting import Example, fit
 from ethosplat.masks.keyframes import THUMBNAIL_EXTENT, Keyframe
-from ethosplat.masks.networks import UNet, new_locator, new_segmenter
+from ethosplat.masks.networks import UNet, new_locator
 from ethosplat.progress import Progress
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 
 _PATCH = 64  # the side of the locator's examples
 _PEAK_SIGMA = 2.0
-
-# An image, a target from 0 to 1, and where the target is known.
-Example = tuple[np.ndarray, np.ndarray, np.ndarray]
+_NEW_COATS = 0.25
 
 
 class _Examples:
@@ -38,6 +35,8 @@ class _Examples:
         image = self._moved(keyframe.crops[view], warp, side)
         alpha = self._moved((keyframe.masks[view] == ANIMAL).astype(np.float32), warp, side)
         known = self._moved((keyframe.masks[view] != UNSEEN).astype(np.float32), warp, side)
+        if rng.random() < _NEW_COATS:
+            image = cv2.blendLinear(self._dyed(image, alpha), image, alpha, 1 - alpha)
         if rng.random() < 0.3:
             other = self._any_keyframe()
             backdrop = other.backdrops[view % len(other.backdrops)]
@@ -72,6 +71,8 @@ class _Examples:
             cv2.resize(layer, (side, side), interpolation=cv2.INTER_AREA)
             for layer in (keyframe.crops[source], (keyframe.masks[source] == ANIMAL).astype("f4"))
         )
+        if self.rng.random() < _NEW_COATS:
+            animal = self._dyed(animal, alpha)
         moments = cv2.moments(alpha)
         warp = self._warp(side, _PATCH, 1.0, 0.35)
         peak = warp @ [moments["m10"], moments["m01"], moments["m00"]] / moments["m00"]
@@ -92,6 +93,17 @@ class _Examples:
     def _moved(image: np.ndarray, warp: np.ndarray, side: int) -> np.ndarray:
         return cv2.warpAffine(image, warp, (side, side), borderMode=cv2.BORDER_REPLICATE)
 
+    def _dyed(self, image: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+        """Shift colors so that the animal's mean is a gray or brown of any lightness."""
+        coat = np.array(cv2.mean(image, (alpha > 0.5).view(np.uint8))[:3])
+        wanted = self.rng.uniform(20, 220) * (
+            1 + self.rng.uniform(-0.05, 0.3) * np.array([1, 0, -1])
+        )
+        contrast = np.clip(np.sqrt(wanted.mean() / max(coat.mean(), 1)), 0.3, 1.5)
+        return cv2.transform(
+            image, np.column_stack([contrast * np.eye(3), wanted - contrast * coat])
+        )
+
     def _relit(self, image: np.ndarray) -> np.ndarray:
         gamma, gain = np.exp(self.rng.normal(0, 0.15)), np.exp(self.rng.normal(0, 0.25))
         tint = np.exp(self.rng.normal(0, 0.05, 3))
@@ -106,34 +118,8 @@ def teach(
     torch.manual_seed(seed)
     examples = _Examples(keyframes, seed)
     progress = Progress("Teaching the locator and segmenter", iterations + iterations // 2)
+    locator, segmenter = new_locator().to(device), pretrained_segmenter().to(device)
     return {
-        "locator": _fit(new_locator(), examples.locate, 16, iterations // 2, device, progress),
-        "segmenter": _fit(new_segmenter(), examples.segment, 6, iterations, device, progress),
+        "locator": fit(locator, examples.locate, 16, 6e-3, iterations // 2, progress),
+        "segmenter": fit(segmenter, examples.segment, 6, 3e-3, iterations, progress),
     }
-
-
-def _fit(
-    network: UNet,
-    draw: Callable[[], Example],
-    batch: int,
-    iterations: int,
-    device: torch.device,
-    progress: Progress,
-) -> UNet:
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
-    for iteration in range(iterations):
-        rate = 8e-3 * min((iteration + 1) / 20, 1, 1.5 * (1 - iteration / iterations))
-        optimizer.param_groups[0]["lr"] = rate
-        parts = zip(*(draw() for _ in range(batch)), strict=True)
-        images, targets, known = (torch.from_numpy(np.stack(part)).to(device) for part in parts)
-        with low_precision(device):
-            logits = network(images.permute(0, 3, 1, 2) / 255)
-        entropy = functional.binary_cross_entropy_with_logits(logits, targets, known)
-        guess, truth = logits.sigmoid() * known, targets * known
-        dice = 2 * (guess * truth).sum() / (guess.square().sum() + truth.square().sum() + 1)
-        optimizer.zero_grad()
-        (4 * entropy + 1 - dice).backward()
-        optimizer.step()
-        progress.advance()
-    return network.eval()

@@ -3,8 +3,10 @@
 import hashlib
 import logging
 import time
+from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -14,11 +16,14 @@ from ethosplat.carve.views import Views
 from ethosplat.errors import InputError
 from ethosplat.progress import Progress
 from ethosplat.splat.network import SplatNetwork
-from ethosplat.splat.training import MIN_VIEWS, Sample, Trainer
+from ethosplat.splat.training import FINE_TUNING_RATE, MIN_VIEWS, Sample, Trainer, leaving_out
 from ethosplat.store.arrays import Store
 from ethosplat.store.weights import load_info, load_weights, save_weights
 
 log = logging.getLogger(__name__)
+
+PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
+CHECKPOINT_EVERY_S = 15.0
 
 
 def read_sample(path: Path) -> Sample:
@@ -38,34 +43,34 @@ def read_sample(path: Path) -> Sample:
     return sample
 
 
-def train(
-    samples: Sequence[Sample],
-    iterations: int,
-    seed: int,
-    device: torch.device,
-    checkpoint: Path,
-    every_s: float = 15.0,
+def fine_tune(
+    samples: Sequence[Sample], iterations: int, seed: int, device: torch.device, checkpoint: Path
 ) -> SplatNetwork:
-    """Train a network, and save a checkpoint every ``every_s`` seconds.
+    """Adapt the shipped network to some rigs."""
+    network = load_network(PRETRAINED, device)
+    trainer = Trainer(network, leaving_out(samples), FINE_TUNING_RATE, iterations, seed)
+    return run_training(trainer, _fingerprint(samples, iterations, seed), checkpoint)
 
-    Training goes on from ``checkpoint`` if that came from the same samples, settings and version.
+
+def run_training(trainer: Trainer, fingerprint: str, checkpoint: Path) -> SplatNetwork:
+    """Train to the end, saving a checkpoint now and then.
+
+    Training goes on from ``checkpoint`` if that has the same fingerprint of data and settings.
     On the CPU, with as many threads, the result is then exactly that of an undisturbed run.
     """
-    trainer = Trainer(samples, iterations, seed, device)
-    fingerprint = _fingerprint(samples, iterations, seed)
+    optimizer = trainer.optimizer
     if checkpoint.exists() and load_info(checkpoint)["fingerprint"] == fingerprint:
-        trainer.restore(load_weights(checkpoint)[0])
-        log.info("resuming after iteration %d", trainer.done)
-    progress = Progress("training the splat network", iterations - trainer.done)
-    saved, losses = time.monotonic(), []
-    while trainer.done < iterations:
+        optimizer.restore(load_weights(checkpoint)[0])
+        log.info("resuming after iteration %d", optimizer.done)
+    progress = Progress("Training the splat network", optimizer.iterations - optimizer.done)
+    saved, losses = time.monotonic(), deque[float](maxlen=200)
+    while optimizer.done < optimizer.iterations:
         losses.append(trainer.step())
-        recent = losses[-100:]
-        progress.advance(note=f"(loss {sum(recent) / len(recent):.3f})")
-        if time.monotonic() - saved >= every_s:
-            save_weights(checkpoint, trainer.state(), {"fingerprint": fingerprint})
+        progress.advance(note=f"(loss {fmean(losses):.3f})")
+        if time.monotonic() - saved >= CHECKPOINT_EVERY_S:
+            save_weights(checkpoint, optimizer.state(), {"fingerprint": fingerprint})
             saved = time.monotonic()
-    return trainer.network.eval()
+    return trainer.network.requires_grad_(False)
 
 
 def _fingerprint(samples: Sequence[Sample], iterations: int, seed: int) -> str:
@@ -80,13 +85,13 @@ def _fingerprint(samples: Sequence[Sample], iterations: int, seed: int) -> str:
 def save_network(path: Path, network: SplatNetwork, provenance: Mapping[str, Any]) -> None:
     """Write the weights and how they were trained."""
     arrays = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-    save_weights(path, arrays, provenance)
+    save_weights(path, arrays, {**provenance, "unets": len(network.unets)})
 
 
 def load_network(path: Path, device: torch.device) -> SplatNetwork:
     """Read a frozen network, ready for inference."""
-    network = SplatNetwork()
-    arrays = load_weights(path)[0]
+    arrays, info = load_weights(path)
+    network = SplatNetwork(info.get("unets", 0))
     expected = {name: tuple(value.shape) for name, value in network.state_dict().items()}
     if {name: array.shape for name, array in arrays.items()} != expected:
         raise InputError(

@@ -1,10 +1,10 @@
 """The feed-forward network from a hull to Gaussians.
 
-Stacked U-Nets see the whole body on a coarse grid, and an MLP turns each surface voxel into one
-Gaussian. Lengths are in voxels throughout, so one network serves animals of any size.
+Stacked sparse 3D U-Nets see the whole body in coarse cells, and an MLP turns each surface voxel
+into one Gaussian. Lengths are in voxels throughout, so one network serves animals of any size.
 """
 
-import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -15,119 +15,123 @@ from ethosplat.carve.hull import Hull, carve
 from ethosplat.carve.views import Views
 from ethosplat.compute import low_precision
 from ethosplat.render.gaussians import Gaussians
-from ethosplat.splat.surfels import CHANGES, Surface, measure, place
+from ethosplat.splat.sparse import CELL, Convolution, Level, interpolate, pool, pyramid, unpool
+from ethosplat.splat.surfels import CHANGES, Surface, measure, place, rows
 
-_BLOCK = 4  # voxels along a side of a coarse cell
-_COARSE = tuple(side // _BLOCK for side in SHAPE)
-_WIDTHS = (16, 24, 32)  # channels at each level of a U-Net
-_STACK = 3
-_HIDDEN = 64
+_WIDTHS = (48, 64, 80)  # channels in cells of 4, 8 and 16 voxels
+_HIDDEN = 48
 _CUES = EDGES + 13
+_SETTING = 13
+
+
+class Block(nn.Module):
+    """A residual convolution, which starts out as the identity."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.convolution, self.exit = Convolution(width), nn.Linear(width, width)
+
+    def forward(self, features: Tensor, level: Level) -> Tensor:
+        """Refine (cells, F) features."""
+        return features + self.exit(F.relu(self.convolution(_normalized(features), level)))
 
 
 class UNet(nn.Module):
-    """A residual 3D U-Net of three levels, which starts out as the identity."""
+    """A residual U-Net of three levels."""
 
     def __init__(self) -> None:
         super().__init__()
         top, middle, bottom = _WIDTHS
-        self.down = nn.ModuleList([nn.Conv3d(top, middle, 2, 2), nn.Conv3d(middle, bottom, 2, 2)])
-        self.bottom = nn.Conv3d(bottom, bottom, 3, padding=1)
-        self.up = nn.ModuleList(
-            [nn.ConvTranspose3d(bottom, middle, 2, 2), nn.ConvTranspose3d(middle, top, 2, 2)]
-        )
-        self.middle = nn.Conv3d(middle, middle, 3, padding=1)
-        self.top = nn.Conv3d(top, top, 3, padding=1)
+        self.down = nn.ModuleList(nn.Linear(8 * a, b) for a, b in pairwise(_WIDTHS))
+        self.up = nn.ModuleList(nn.Linear(b, 8 * a) for a, b in pairwise(_WIDTHS))
+        self.blocks = nn.ModuleList(map(Block, (middle, bottom, bottom, middle, top)))
 
-    def forward(self, volume: Tensor) -> Tensor:
-        """Refine (B, F, X, Y, Z) features."""
-        middle = F.relu(self.down[0](volume))
-        bottom = F.relu(self.bottom(F.relu(self.down[1](middle))))
-        middle = F.relu(self.middle(middle + self.up[0](bottom)))
-        return volume + self.top(F.relu(volume + self.up[1](middle)))
+    def forward(self, top: Tensor, levels: list[Level]) -> Tensor:
+        """Refine the finest cells' features."""
+        middle = self.blocks[0](self.down[0](pool(_normalized(top), levels[1])), levels[1])
+        bottom = self.blocks[1](self.down[1](pool(_normalized(middle), levels[2])), levels[2])
+        bottom = _normalized(self.blocks[2](bottom, levels[2]))
+        middle = self.blocks[3](middle + unpool(self.up[1](bottom), levels[2]), levels[1])
+        return self.blocks[4](top + unpool(self.up[0](_normalized(middle)), levels[1]), levels[0])
 
 
 class SplatNetwork(nn.Module):
-    """Corrects the discs of `surfels.hull_gaussians`, and before training returns just those."""
+    """Corrects the discs of `surfels.hull_gaussians`, and before training returns just those.
 
-    def __init__(self) -> None:
+    With ``stack=0`` there is no U-Net, and a voxel knows only of the cells right around it.
+    """
+
+    def __init__(self, stack: int = 2) -> None:
         super().__init__()
-        self.stem = nn.Linear(8 + _CUES, _WIDTHS[0])
-        self.unets = nn.Sequential(*(UNet() for _ in range(_STACK)))
-        last = nn.Linear(_HIDDEN, CHANGES)
-        self.head = nn.Sequential(
-            nn.Linear(_WIDTHS[0] + _CUES, _HIDDEN),
-            nn.ReLU(inplace=True),
-            nn.Linear(_HIDDEN, _HIDDEN),
-            nn.ReLU(inplace=True),
-            last,
-        )
-        for layer in self.modules():
-            if isinstance(layer, nn.Linear | nn.Conv3d):
-                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-        for exit_layer in (last, *(unet.get_submodule("top") for unet in self.unets)):
-            for parameter in exit_layer.parameters():
+        self.stem = nn.Linear(8 * _CUES + _SETTING, _WIDTHS[0])
+        self.first = Block(_WIDTHS[0]) if stack else None
+        self.unets = nn.ModuleList(UNet() for _ in range(stack))
+        self.context, self.own = nn.Linear(_WIDTHS[0], _HIDDEN), nn.Linear(_CUES, _HIDDEN)
+        self.hidden, self.exit = nn.Linear(_HIDDEN, _HIDDEN), nn.Linear(_HIDDEN, CHANGES)
+        for name, parameter in self.named_parameters():
+            if "exit" in name:
                 nn.init.zeros_(parameter)
 
     def forward(self, hull: Hull, floor_height: Tensor, voxel_mm: float) -> Gaussians:
         """Return (B, N) Gaussians in the body frame, in mm. Unused slots have opacity 0.
 
-        ``floor_height`` is (B,): the body center's height above the floor, in mm.
+        ``floor_height`` is (B,): the body center's height above the floor, in mm. N is the
+        number of slots that `Hull.trimmed` keeps.
         """
-        surface = measure(hull)
-        cues = _cues(hull, surface, floor_height / voxel_mm)
-        coarse = _coarsen(hull, cues)
+        hull = hull.trimmed()
+        surface, filled = measure(hull), hull.filled
+        voxels = hull.voxels.movedim(-1, 0).to(torch.long, memory_format=torch.contiguous_format)
+        levels = pyramid(voxels, filled, len(_WIDTHS))
+        floor_height = floor_height.nan_to_num() / voxel_mm
+        cues = (_cues(hull, surface, floor_height) * filled).flatten(1).T.contiguous()
+        coarse = [pool(cues, levels[0]) / 4, _setting(hull, floor_height, levels[0].cells)]
         with low_precision(cues.device):
-            # The permutations are free, and leave the channels last, where convolution is fastest.
-            volume = self.unets(self.stem(coarse).movedim(4, 1)).movedim(1, 4)
-            changes = self.head(torch.cat([_interpolate(volume.float(), hull.voxels), cues], -1))
-        return place(hull, surface, changes.float(), voxel_mm)
+            features = self.stem(torch.cat(coarse, 1))
+            if self.first is not None:
+                features = self.first(features, levels[0])
+            for unet in self.unets:
+                features = unet(features, levels)
+            context = self.context(_normalized(features)).float()
+            own = self.own(cues)
+            hidden = own.add_(interpolate(context, levels[0], voxels).to(own.dtype)).relu_()
+            changes = self.exit(self.hidden(hidden).relu_())
+        return place(hull, surface, rows(changes.view(*filled.shape, -1)), voxel_mm)
+
+
+def _normalized(features: Tensor) -> Tensor:
+    return F.layer_norm(features, features.shape[1:]).to(features.dtype)
 
 
 def _cues(hull: Hull, surface: Surface, floor_height: Tensor) -> Tensor:
-    """Describe each surface voxel by (B, N, F) numbers of order one, with zeros in unused slots."""
-    height = hull.centers[..., 2:] + floor_height[:, None, None]
-    colors = (hull.colors / 255).sqrt()
+    """Describe each surface voxel by (F, B, N) numbers of order one."""
+    height = surface.centers[2:] + floor_height[:, None]
+    colors, filled = surface.colors.log(), hull.filled
+    coat = (colors * filled).sum(-1, keepdim=True) / filled.sum(-1, keepdim=True).clamp(min=1)
+    colors = colors - coat  # A black mouse then looks like a white one.
+    brightness = colors.mean(0, keepdim=True)
+    seen_head_on = (hull.sights @ surface.normals.movedim(0, 1)).movedim(1, 0) * surface.normals
     cues = [
-        torch.log(hull.edges / EDGE_STEPS + 0.5) - 1,
+        torch.log(rows(hull.edges) / EDGE_STEPS + 0.5) - 1,
         surface.normals,
-        (surface.fills - 0.5) * 8,
-        surface.slopes * 20 - 3,
+        surface.bulges * 2,
+        surface.slopes * 3 - 2.5,
         torch.tanh(height / 4) * 2 - 1,
-        torch.tanh(height / 24) * 2 - 1,
-        colors * 2 - 1,
-        (hull.spread[..., None] / 64).sqrt(),
+        torch.tanh(height / 16) * 2 - 1,
+        brightness,
+        (colors[::2] - brightness) * 3,
+        (hull.spread[None] / 64).sqrt(),
+        seen_head_on.sum(0, keepdim=True) - 1.5,
         torch.ones_like(height),
     ]
-    return torch.where(hull.filled[..., None], torch.cat(cues, -1), 0)
+    return torch.cat(cues)
 
 
-def _coarsen(hull: Hull, cues: Tensor) -> Tensor:
-    """Return (B, X, Y, Z, F): each coarse cell's eight occupancies and its voxels' summed cues."""
-    (x, y, z), cells = _COARSE, math.prod(_COARSE)
-    octants = hull.occupancy.view(-1, x, 2, y, 2, z, 2).permute(0, 1, 3, 5, 2, 4, 6).flatten(4) / 8
-    i, j, k = (hull.voxels // _BLOCK).long().unbind(-1)
-    index = torch.arange(len(cues), device=cues.device)[:, None] * cells + (i * y + j) * z + k
-    sums = cues.new_zeros(len(cues) * cells, _CUES)
-    sums.index_add_(0, index.flatten(), cues.flatten(0, 1) / _BLOCK**2)
-    return torch.cat([octants, sums.view(-1, x, y, z, _CUES)], -1)
-
-
-def _interpolate(volume: Tensor, voxels: Tensor) -> Tensor:
-    """Sample (B, X, Y, Z, F) coarse features trilinearly at (B, N, 3) voxels, giving (B, N, F).
-
-    Unlike ``grid_sample``, this reads a cell's channels together and keeps them last in gradients.
-    """
-    index = torch.arange(len(volume), device=volume.device)[None, :, None]
-    weights = volume.new_ones(1, 1, 1)
-    for side, voxel in zip(_COARSE, voxels.unbind(-1), strict=True):
-        position = ((voxel + 0.5) / _BLOCK - 0.5).clamp(0, side - 1)
-        low = position.long().clamp(max=side - 2)
-        index = torch.cat([index * side + low, index * side + low + 1])
-        weights = torch.cat([weights * (low + 1 - position), weights * (position - low)])
-    index, weights = (x.flatten(1).T.contiguous() for x in (index, weights))
-    rows = F.embedding_bag(index, volume.flatten(0, 3), mode="sum", per_sample_weights=weights)
-    return rows.view(*voxels.shape[:2], -1)
+def _setting(hull: Hull, floor_height: Tensor, cells: Tensor) -> Tensor:
+    """Tell each cell (4, cells) where it lies, and from where the cameras looked."""
+    steps, place = cells[0], (cells[1:].T + 0.5) * CELL - floor_height.new_tensor(SHAPE) / 2
+    height = place[:, 2:] + floor_height[steps, None]
+    sights = hull.sights - 1.5 * torch.eye(3, device=cells.device)
+    return torch.cat([place / 16, height / 16 - 1, sights.flatten(1)[steps]], 1)
 
 
 @torch.no_grad()

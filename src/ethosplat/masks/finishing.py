@@ -1,0 +1,68 @@
+"""The shipped segmenter, which adds the tail, paws and ears that SAM2 leaves out.
+
+It learned from synthetic animals, with two hints beside each crop: a rough mask, and the crop's
+difference from the empty arena. It also learned to do without them, and in that form it is where
+a rig's own segmenter starts.
+"""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from ethosplat.masks.networks import UNet, new_segmenter
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
+from ethosplat.store.weights import load_weights
+
+PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
+CHANNELS, NO_HINT = 7, 128
+_SURE, _DOUBTFUL = 0.5, 0.2
+
+
+def with_hints(crop: np.ndarray, arena: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """Stack (S, S, 3) images and a boolean mask into the network's (S, S, 7) input."""
+    logs = [cv2.LUT(image, _LOGARITHM) for image in (crop, arena)]
+    difference = cv2.addWeighted(logs[0], 1.5, logs[1], -1.5, NO_HINT)
+    return np.dstack([crop, difference, np.where(rough, np.uint8(224), np.uint8(96))])
+
+
+# Ratios, unlike differences, are alike in bright and dim views.
+_LOGARITHM = (80 * np.log1p(np.arange(256) / 12)).round().astype(np.uint8)
+
+
+def pretrained_segmenter(channels: int = 3) -> UNet:
+    """Load the shipped network, by default without the weights of its hints."""
+    state = {name: torch.tensor(array) for name, array in load_weights(PRETRAINED)[0].items()}
+    state["stem.0.weight"] = state["stem.0.weight"][:, :channels]
+    network = new_segmenter(channels)
+    network.load_state_dict(state)
+    return network
+
+
+class Finisher:
+    """Completes SAM2's masks of keyframes."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._network = pretrained_segmenter(CHANNELS).frozen(device)
+
+    def __call__(self, crops: np.ndarray, arenas: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """Map masks (C, S, S) to masks in which doubtful pixels are UNSEEN."""
+        rough = masks == ANIMAL
+        images = np.stack([with_hints(*view) for view in zip(crops, arenas, rough, strict=True)])
+        # The mean with the mirror image's answer is steadier than either.
+        plain, mirrored = (self._network.predict(x) for x in (images, images[:, :, ::-1].copy()))
+        belief = ((plain + mirrored.flip(-1)) / 2).sigmoid().cpu().numpy()
+        finished = np.stack([_decided(*view) for view in zip(belief, rough, strict=True)])
+        return np.where(masks == UNSEEN, masks, finished)
+
+
+def _decided(belief: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """Keep SAM2's word on the body's inside, and add what is likely and joined to it."""
+    inside = cv2.erode(rough.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    _, pieces = cv2.connectedComponents(((belief > _DOUBTFUL) | rough).view(np.uint8))
+    joined = np.isin(pieces, pieces[rough])
+    animal = inside | (joined & (belief > _SURE))
+    fringe = cv2.dilate(animal.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    doubtful = (belief > _DOUBTFUL) & ~fringe
+    return np.select([animal, doubtful], [ANIMAL, UNSEEN], BACKGROUND).astype(np.uint8)

@@ -1,0 +1,128 @@
+"""The recipe of the shipped splat network: ``python -m ethosplat.splat.pretraining``.
+
+Each example is a synthetic animal in a random rig of three to six cameras, with damaged masks
+and a slightly wrong calibration. It is scored against its true silhouettes, mostly in cameras
+outside that rig, and against its true surface.
+"""
+
+import argparse
+import logging
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from torch import Tensor
+
+from ethosplat.carve.hull import carve
+from ethosplat.carve.scale import Scale
+from ethosplat.carve.views import Views
+from ethosplat.progress import Progress
+from ethosplat.rig.camera import Camera
+from ethosplat.rig.pinhole import UNSEEN
+from ethosplat.splat.model import PRETRAINED, run_training, save_network
+from ethosplat.splat.network import SplatNetwork
+from ethosplat.splat.training import Example, Trainer, in_frame, jittered_frame
+from ethosplat.synthetic.faults import damage
+from ethosplat.synthetic.specimens import SIZE, Specimen, rodents
+
+_SEED = 1000  # The benchmarks' animals come from other seeds.
+_CAMERAS, _RATE = 10, 2e-3
+_RIG_SIZES = {3: 0.2, 4: 0.4, 5: 0.25, 6: 0.15}
+_SURFACE_WEIGHT, _DEPTH = 0.06, 0.5  # Gaussians belong half a voxel under the skin.
+
+
+class Filmed(NamedTuple):
+    """A specimen's surface, and its RGBA images (C, S, S, 4) with their cameras."""
+
+    surface: KDTree
+    normals: np.ndarray
+    images: np.ndarray
+    cameras: list[Camera]
+    floor_height: float
+    voxel_mm: float
+
+    @classmethod
+    def of(cls, specimen: Specimen, cameras: list[Camera]) -> "Filmed":
+        """Draw a specimen in each camera."""
+        surface = KDTree(specimen.vertices[::2], balanced_tree=False)
+        images = np.stack([specimen.draw(camera) for camera in cameras])
+        voxel_mm = Scale(np.nan, specimen.extent_mm).voxel_mm
+        normals = specimen.normals[::2].copy()
+        return cls(surface, normals, images, cameras, specimen.floor_height, voxel_mm)
+
+    def views(self, chosen: list[int], severity: float | None, rng: np.random.Generator) -> Views:
+        """Return some views: true ones, or with faults of a ``severity`` from 0 to 1."""
+        images, masks, viewmats, intrinsics = [], [], [], []
+        for camera, rgba in ((self.cameras[k], self.images[k]) for k in chosen):
+            alpha, matrix = np.ascontiguousarray(rgba[..., 3]), camera.matrix.copy()
+            matrix[:2, 2] += 0.5
+            mask, rgb = (alpha > 127).view(np.uint8), cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
+            if severity is not None:
+                mask = damage(alpha, severity, rng).view(np.uint8)
+                matrix[:2, 2] += rng.normal(0, severity, 2)
+                # Exposure differs between cameras, and a mask's excess shows the arena.
+                behind = cv2.cvtColor(255 - alpha, cv2.COLOR_GRAY2RGB)
+                gain = np.exp(rng.normal(0, 0.3 * severity))
+                rgb = cv2.addWeighted(rgb, gain, behind, rng.uniform(0, 0.7), 0)
+            images.append(cv2.copyTo(rgb, mask))
+            if severity is not None and rng.random() < 0.06:
+                mask[rng.integers(SIZE // 2, SIZE * 3 // 4) :] = UNSEEN
+            masks.append(mask)
+            pose = np.column_stack([camera.rotation, camera.translation])
+            viewmats.append(np.vstack([pose, [0, 0, 0, 1]]).astype(np.float32))
+            intrinsics.append(matrix.astype(np.float32))
+        fields = images, masks, viewmats, intrinsics
+        return Views(*(torch.from_numpy(np.stack(field)[None]) for field in fields))
+
+    def distance(self, frame: np.ndarray, seed: int, means: Tensor, opacities: Tensor) -> Tensor:
+        """Penalize Gaussians, in the voxels of ``frame``, for lying off the true surface."""
+        rows = torch.arange(seed % 4, int((opacities > 0).sum()), 4, device=means.device)
+        matrix = torch.from_numpy(frame).to(means)
+        points = means[rows] @ matrix[:3, :3].T + matrix[:3, 3]
+        nearest = self.surface.query(points.detach().cpu().numpy(), eps=0.3)[1]
+        skin, normals = (points.new_tensor(a[nearest]) for a in (self.surface.data, self.normals))
+        depths = ((skin - points) * normals).sum(1) / frame[2, 2]
+        return _SURFACE_WEIGHT * (depths - _DEPTH).abs().sum() / max(len(rows), 1)
+
+
+def _draw(bank: list[Filmed], rng: np.random.Generator, device: torch.device) -> Example:
+    filmed, order = bank[rng.integers(len(bank))], rng.permutation(_CAMERAS).tolist()
+    count = rng.choice(list(_RIG_SIZES), p=list(_RIG_SIZES.values()))
+    frame, severity = jittered_frame(rng, filmed.voxel_mm), rng.random()
+    inputs = in_frame(filmed.views(order[:count], severity, rng), frame).to(device)
+    targets = in_frame(filmed.views([order[0], *order[-2:]], None, rng), frame).to(device)
+    height = (filmed.floor_height + frame[2, 3]) / frame[2, 2] + rng.normal(0, 1.2)
+    penalty = partial(filmed.distance, frame, rng.integers(4))
+    return Example(carve(inputs, 1.0), float(height), targets, penalty)
+
+
+def pretrain(
+    network: SplatNetwork, specimens: int, iterations: int, checkpoint: Path
+) -> SplatNetwork:
+    """Train a network on synthetic rodents."""
+    rng, progress, bank = np.random.default_rng(_SEED), Progress("filming", specimens), []
+    for specimen in rodents(specimens, _SEED):
+        bank.append(Filmed.of(specimen, [specimen.camera(rng) for _ in range(_CAMERAS)]))
+        progress.advance()
+    trainer = Trainer(network, partial(_draw, bank), _RATE, iterations, _SEED)
+    return run_training(trainer, f"{specimens} {iterations} {len(network.unets)}", checkpoint)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--specimens", type=int, default=3000)
+    parser.add_argument("--iterations", type=int, default=18000)
+    parser.add_argument("--stack", type=int, default=2, help="the number of U-Nets")
+    parser.add_argument("-o", "--output", type=Path, default=PRETRAINED)
+    options = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    torch.manual_seed(_SEED)
+    draft = options.output.with_suffix(".checkpoint")
+    trained = pretrain(SplatNetwork(options.stack), options.specimens, options.iterations, draft)
+    recipe = {"specimens": options.specimens, "iterations": options.iterations}
+    save_network(options.output, trained.half(), recipe)
+    draft.unlink(missing_ok=True)

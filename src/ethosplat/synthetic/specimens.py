@@ -1,0 +1,114 @@
+"""Single poses of widely varied animals, seen through random crop cameras: for pretraining."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass, replace
+
+import numpy as np
+
+from ethosplat.rig.camera import Camera
+from ethosplat.synthetic.animal import Mouse, Pose
+from ethosplat.synthetic.build import COATS, Build, Coat
+from ethosplat.synthetic.raster import draw_mesh
+from ethosplat.synthetic.surface import vertex_normals
+
+SIZE = 192
+_POSES, _SECONDS = 8, 13.0  # per animal, which is about one round of its behaviors
+_SLIGHTEST = Build(size=1, length=0.68, girth=0.9, head=0.85, ears=0.6, legs=0.8, tail=0.7)
+_STOUTEST = Build(size=1, length=1.1, girth=1.45, head=1.2, ears=1.2, legs=1.3, tail=1.2)
+# Degrees of elevation from which cameras look, and how often.
+_ELEVATIONS = {(3, 30): 0.58, (30, 58): 0.27, (58, 88): 0.12, (-88, -30): 0.03}
+
+
+@dataclass(frozen=True)
+class Specimen:
+    """A lit mesh in its body frame, in mm, with the floor ``floor_height`` below the origin."""
+
+    vertices: np.ndarray
+    normals: np.ndarray
+    colors: np.ndarray
+    faces: np.ndarray
+    floor_height: float
+    extent_mm: float
+
+    @classmethod
+    def standing(
+        cls, vertices: np.ndarray, faces: np.ndarray, colors: np.ndarray, rng: np.random.Generator
+    ) -> Specimen:
+        """Center and light a mesh that stands on z = 0. It gets about a pipeline's crop size."""
+        corners = vertices[faces].astype(float)
+        volumes = np.einsum("fi,fi->f", corners[:, 0], np.cross(corners[:, 1], corners[:, 2])) / 6
+        center = volumes @ corners.sum(1) / (4 * volumes.sum())
+        vertices = (vertices - center).astype(np.float32)
+        normals = vertex_normals(vertices, faces)
+        lamp = rng.normal((0, 0, 0.4), 0.2)
+        light = rng.uniform(0.4, 0.9) + np.maximum(normals @ lamp, 0)
+        lit = np.minimum(255 * colors * light[:, None], 254).astype(np.float32)
+        extent_mm = 5.3 * np.cbrt(volumes.sum()) * np.exp(rng.uniform(-0.12, 0.12))
+        return cls(vertices, normals, lit, faces, float(center[2]), float(extent_mm))
+
+    def camera(self, rng: np.random.Generator, angles: tuple[float, float] | None = None) -> Camera:
+        """Aim a crop camera near the body, from an azimuth and elevation in degrees or at random."""
+        if angles is None:
+            band = rng.choice(list(_ELEVATIONS), p=list(_ELEVATIONS.values()))
+            angles = rng.uniform(0, 360), rng.uniform(*band)
+        azimuth, elevation = np.radians(angles)
+        right = np.array([-np.sin(azimuth), np.cos(azimuth), 0])
+        forward = -np.append(np.cos(elevation) * np.array([right[1], -right[0]]), np.sin(elevation))
+        distance = self.extent_mm * rng.uniform(2, 9)
+        focal, middle = distance * SIZE / self.extent_mm, (SIZE - 1) / 2
+        matrix = np.array([[focal, 0, middle], [0, focal, middle], [0, 0, 1]])
+        rotation = np.array([right, np.cross(forward, right), forward])
+        shift = np.append(rng.normal(0, 0.015 * self.extent_mm, 2), distance)
+        return Camera("", matrix, np.zeros(5), rotation, shift, (SIZE, SIZE))
+
+    def draw(self, camera: Camera) -> np.ndarray:
+        """Return (SIZE, SIZE, 4) premultiplied uint8 RGBA."""
+        image = np.zeros((SIZE, SIZE, 4), np.uint8)
+        box, image[box] = draw_mesh(camera, self.vertices, self.faces, self.colors)
+        return image
+
+    def reflection(self) -> Specimen:
+        """Return what a mirror for a floor would show."""
+        mirrored = self.vertices * [1, 1, -1] - [0, 0, 2 * self.floor_height]
+        return replace(self, vertices=mirrored, faces=np.ascontiguousarray(self.faces[:, ::-1]))
+
+    def shadow(self, slant: np.ndarray) -> Specimen:
+        """Flatten the body onto the floor, shifting it by ``slant`` (2,) for each mm of height."""
+        heights = self.vertices[:, 2:] + self.floor_height
+        return replace(self, vertices=self.vertices + heights * np.append(slant, -1))
+
+
+def rodents(count: int, seed: int) -> Iterator[Specimen]:
+    """Yield poses of animals whose builds and coats range far beyond the filmed mice's."""
+    rng = np.random.default_rng([3, seed])
+    for index in range(count):
+        if index % _POSES == 0:
+            build = Build(*rng.uniform(astuple(_SLIGHTEST), astuple(_STOUTEST)).tolist())
+            mouse = Mouse(build, _any_coat(rng), _SECONDS, rng)
+        pose = mouse.pose((index % _POSES + rng.random()) * _SECONDS / _POSES)
+        yield Specimen.standing(_deformed(pose, rng), pose.faces, pose.colors, rng)
+
+
+def _any_coat(rng: np.random.Generator) -> Coat:
+    coat = list(COATS.values())[rng.choice(4, p=[0.4, 0.2, 0.15, 0.25])]
+    back = np.multiply(coat.back, rng.uniform(0.4, 1.1))
+    bare = back + rng.uniform(0.1, 1) * np.subtract(coat.ears_and_tail, back)
+    belly = back + rng.random() * np.subtract(coat.belly, back)
+    return Coat(tuple(back), tuple(belly), tuple(bare), coat.ticking * rng.random(), coat.eyes)
+
+
+def _deformed(pose: Pose, rng: np.random.Generator) -> np.ndarray:
+    """Hunch and knead a pose, and turn it to face +x. What touches the floor stays on it."""
+    points = pose.to_body(pose.vertices) + np.array([0, 0, pose.center[2]])
+    knots = points[rng.integers(len(points), size=10)]
+    squares = (points**2).sum(1)[:, None] - 2 * points @ knots.T + (knots**2).sum(1)
+    nearness = np.exp(-squares / (2 * 17**2))
+    shifts = nearness @ rng.normal(0, 2.2, (10, 3))
+    shifts += (pose.normals @ pose.body_axes) * (nearness @ rng.normal(0.05, 0.25, 10)).clip(-0.4)[
+        :, None
+    ]
+    shifts[:, 2] += rng.uniform(-1, 10) * np.exp(-(((points[:, 0] - rng.normal(-6, 5)) / 24) ** 2))
+    shifts[:, 2] *= np.minimum(points[:, 2] / 14, 1)
+    return (points + shifts) * rng.uniform(0.9, 1.1, 3)
