@@ -19,6 +19,7 @@ from ethosplat.video.reader import Frame
 
 _PEAKS = 3
 _MIN_PEAK = 0.08
+_THRESHOLD = -0.4  # What one mask misses is carved away, but the others carve off its excess.
 
 
 def save_student(
@@ -51,7 +52,7 @@ class Student:
         """Map crops (..., S, S, 3) to boolean masks (..., S, S)."""
         images = crops.reshape(-1, *crops.shape[-3:])
         batches = (images[k : k + self._batch] for k in range(0, len(images), self._batch))
-        masks = torch.cat([self._segmenter.predict(batch) > 0 for batch in batches])
+        masks = torch.cat([self._segmenter.predict(batch) > _THRESHOLD for batch in batches])
         return masks.cpu().numpy().reshape(crops.shape[:-1])
 
     def locate(self, frames: Sequence[Frame], cameras: Sequence[Camera]) -> np.ndarray:

@@ -38,10 +38,12 @@ class _Examples:
         if rng.random() < _NEW_COATS:
             image = cv2.blendLinear(self._dyed(image, alpha), image, alpha, 1 - alpha)
         if rng.random() < 0.3:
-            other = self._any_keyframe()
-            backdrop = other.backdrops[view % len(other.backdrops)]
-            behind = self._moved(backdrop, self._warp(size, side, 1.0, 0.08), side)
+            behind = self._backdrop(view, side)
             image, known = cv2.blendLinear(image, behind, alpha, 1 - alpha), np.ones_like(known)
+        if rng.random() < 0.25:  # A clear wall lays its reflections over the animal.
+            image = cv2.addWeighted(image, 0.9, self._backdrop(view, side), rng.uniform(0, 0.3), 0)
+        for _ in range(rng.poisson(1.5)):
+            self._add_glint(image)
         return self._relit(image), alpha, known
 
     def locate(self) -> Example:
@@ -78,6 +80,19 @@ class _Examples:
         peak = warp @ [moments["m10"], moments["m01"], moments["m00"]] / moments["m00"]
         alpha = cv2.warpAffine(alpha, warp, (_PATCH, _PATCH))
         return cv2.blendLinear(self._moved(animal, warp, _PATCH), image, alpha, 1 - alpha), peak
+
+    def _backdrop(self, view: int, side: int) -> np.ndarray:
+        backdrops = self._any_keyframe().backdrops
+        backdrop = backdrops[view % len(backdrops)]
+        return self._moved(backdrop, self._warp(len(backdrop), side, 1.0, 0.08), side)
+
+    def _add_glint(self, image: np.ndarray) -> None:
+        """Draw a speck or streak. A mask with a hole there would carve a tunnel in the hull."""
+        rng, side = self.rng, len(image)
+        center = rng.normal(side / 2, side / 7, 2).astype(int).tolist()
+        axes = (side * rng.uniform(0.004, (0.05, 0.015))).round().astype(int).tolist()
+        color = (rng.uniform(80, 300) * rng.uniform((0.9, 0.6, 0.6), 1)).clip(0, 255).tolist()
+        cv2.ellipse(image, center, axes, rng.uniform(0, 180), 0, 360, color, -1, cv2.LINE_AA)
 
     def _any_keyframe(self) -> Keyframe:
         return self.keyframes[self.rng.integers(len(self.keyframes))]
@@ -117,9 +132,9 @@ def teach(
     """Train both networks, and return them as ``locator`` and ``segmenter``."""
     torch.manual_seed(seed)
     examples = _Examples(keyframes, seed)
-    progress = Progress("Teaching the locator and segmenter", iterations + iterations // 2)
+    progress = Progress("Teaching the locator and segmenter", iterations + iterations // 3)
     locator, segmenter = new_locator().to(device), pretrained_segmenter().to(device)
     return {
-        "locator": fit(locator, examples.locate, 16, 6e-3, iterations // 2, progress),
-        "segmenter": fit(segmenter, examples.segment, 6, 3e-3, iterations, progress),
+        "locator": fit(locator, examples.locate, 16, 6e-3, iterations // 3, progress),
+        "segmenter": fit(segmenter, examples.segment, 6, 6e-3, iterations, progress),
     }

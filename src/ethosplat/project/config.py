@@ -59,7 +59,7 @@ class MasksConfig(Section):
     """The side of the animal-centered crops, in pixels."""
     keyframes: int = Field(default=48, ge=2, le=500)
     """How many steps SAM2 masks for teaching, per rig."""
-    iterations: int = Field(default=1200, ge=1)
+    iterations: int = Field(default=1600, ge=1)
     """Training iterations of the small segmenter."""
     sam2_budget: int = Field(default=10, ge=0, le=1000)
     """How many disagreeing views SAM2 is asked about again, per 1,000 steps."""
