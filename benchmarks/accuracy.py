@@ -1,105 +1,125 @@
-"""Splats of a real mouse against frozen masks, in a camera that took no part in making them.
+"""Splats against silhouettes in a camera that took no part in making them.
 
-The pipeline runs with default settings, once for each held-out camera, and learns from steps 0
-to 1799 at most. The baseline is a plain hull from the same masks, whose smoothing is chosen on
-the `tune` masks. Scores are per image and then averaged, and an invalid step scores 0 IoU.
+The pipeline runs with default settings: on the real mouse once for each held-out camera, and on
+a synthetic cohort. The baseline is a plain hull from the same masks, with its smoothing chosen
+on other steps. Scores are per image and then averaged, and an invalid step scores 0 IoU.
 """
 
-import argparse
 import json
 import sys
+from contextlib import chdir
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
-from support import cylinder
-from support.plain_hull import CUTS, SIGMAS, PlainHull
+from scipy.spatial import KDTree
+from support import projects, targets
+from support.heldout import HeldOut, Image
+from support.targets import opened
 
-from ethosplat.project.plan import Plan
-from ethosplat.splat.metrics import image_scores, iou
-from ethosplat.splat.realframe import render_step
+from ethosplat.splat.metrics import iou
 from ethosplat.store import paths
-from ethosplat.store.arrays import Store
 from ethosplat.store.weights import load_info
-from ethosplat.video.reader import read_views
+from ethosplat.synthetic.anatomy import EARS, LEGS, TAIL, skin
 
-CROP = 448  # pixels around the mask's middle, for the scores that empty pixels would inflate
-OPENING = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (15, 15))  # takes the tail off
-
-
-def opened(mask: np.ndarray) -> np.ndarray:
-    """Remove thin parts."""
-    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, OPENING) > 0
+IN_THE_MEAN = ["CameraR", "CameraL", "CameraE", "CameraS"]
+FIRST_SCORED_STEP = 1800
+THIN_PARTS = {"ears": EARS, "paws": LEGS[:, 1:].ravel(), "tail": TAIL}
 
 
-def score_camera(project: Path, data: Path, name: str, split: str) -> dict[str, float]:
-    """Score one held-out camera of a finished project."""
-    plan = Plan.load(project)
-    recording = plan.recordings[cylinder.NAME]
-    for part in (project / paths.model_file(plan.config.model.name, "")).glob("s*.safetensors"):
-        if load_info(part)["trained_on"][cylinder.NAME][1] > cylinder.LAST_TRAINING_STEP + 1:
-            sys.exit(f"{part} has learned from the steps that are scored.")
-    (camera,) = recording.cameras([name], project)
-    masks, track = (Store(project / paths.store(cylinder.NAME, s)) for s in ("masks", "track"))
-    valid = track.read("valid")
-    rays = camera.rays(np.indices(camera.size).T)
+def without_tail(a: np.ndarray, b: np.ndarray, pixels_per_mm: float = 2.3) -> float:
+    """Return the IoU after the same opening of both, since the frozen masks mostly lack it."""
+    return iou(opened(a, pixels_per_mm), opened(b, pixels_per_mm))
 
-    tuning = []
-    for step, mask in cylinder.frozen_masks(data, "tune", name):
-        if valid[step]:
-            hull = PlainHull(masks, step)
-            peaks = (hull.peaks(camera.position, rays, sigma) for sigma in SIGMAS)
-            tuning.append([[iou(peak > cut, mask) for cut in CUTS] for peak in peaks])
-    row, column = np.unravel_index(np.mean(tuning, axis=0).argmax(), (len(SIGMAS), len(CUTS)))
-    sigma, cut = SIGMAS[row], CUTS[column]
 
-    targets, video, rows = (
-        dict(cylinder.frozen_masks(data, split, name)),
-        recording.videos[name],
-        [],
+def score_real(data: Path, split: str) -> dict[str, float]:
+    """Score the project in the current folder on the frozen masks."""
+    view = HeldOut(projects.MOUSE)
+    for part in paths.model_file(view.config.model.name, "").glob("s*.safetensors"):
+        if load_info(part)["trained_on"][projects.MOUSE][1] > FIRST_SCORED_STEP:
+            sys.exit(f"{part.resolve()} has learned from the steps that are scored.")
+    smoothing = view.best_smoothing(targets.frozen(data, "tune"), without_tail)
+    images, masks = view.compare(
+        targets.frozen(data, split), smoothing, lambda a, b: without_tail(a, b, 1.1)
     )
-    frames = read_views([(video.files, video.frames)], list(targets), 1)
-    for (step, mask), (frame,) in zip(targets.items(), frames, strict=True):
-        rgba, shadow = np.zeros((*mask.shape, 4)), np.zeros_like(mask)
-        if valid[step]:
-            rgba = render_step(project, cylinder.NAME, step, name) / 255
-            shadow = PlainHull(masks, step).peaks(camera.position, rays, sigma) > cut
-        layers = rgba[..., :3] * rgba[..., 3:], rgba[..., 3], frame.rgb(), mask
-        corner = np.clip(np.argwhere(mask).mean(0) - CROP / 2, 0, np.subtract(mask.shape, CROP))
-        top, left = corner.astype(int)
-        close = image_scores(*(layer[top : top + CROP, left : left + CROP] for layer in layers))
-        rows.append(
-            image_scores(*layers)
-            | {"crop_psnr": close["psnr"], "crop_ssim": close["ssim"]}
-            | {"hull_iou": iou(shadow, mask)}
-            | {"opened_iou": iou(opened(rgba[..., 3] > 0.5), opened(mask))}
-            | {"opened_hull_iou": iou(opened(shadow), opened(mask))}
-        )
-    about = {"images": len(rows), "valid_share": valid.mean(), "hull_sigma": sigma, "hull_cut": cut}
+    rows = [
+        {
+            "iou": without_tail(image.splats, image.target),
+            "hull_iou": without_tail(image.hull, image.target),
+            "iou_with_tail": iou(image.splats, image.target),
+            "hull_iou_with_tail": iou(image.hull, image.target),
+        }
+        | image.scores
+        for image in images
+    ]
+    about = {"mask_iou": np.mean(masks), "valid_share": view.valid.mean(), "images": len(rows)}
+    about |= {"hull_sigma": smoothing[0], "hull_cut": smoothing[1]}
     return pd.DataFrame(rows).mean().to_dict() | about
 
 
+def thin_recall(image: Image, landmarks: np.ndarray) -> dict[str, float]:
+    """Return the share of each thin part's pixels that is drawn, where it stands out of the body."""
+    rows, columns = np.nonzero(image.target & ~opened(image.target, 1.3))
+    bones = skin().weights[skin().landmarks].argmax(1)
+    nearest = bones[KDTree(landmarks).query(np.column_stack([columns, rows]))[1]]
+    return {
+        f"{prefix}{part}_recall": drawn[rows[chosen], columns[chosen]].mean()
+        for part, joints in THIN_PARTS.items()
+        if (chosen := np.isin(nearest, joints)).any()
+        for prefix, drawn in (("", image.splats), ("hull_", image.hull))
+    }
+
+
+def score_synthetic() -> dict[str, dict[str, float]]:
+    """Score the unseen animals of the project in the current folder on their truth."""
+    first = HeldOut(projects.SEEN[0])
+    smoothing = first.best_smoothing(targets.true(first.recording, range(200, 300, 10)), iou)
+    results = {}
+    for name in projects.UNSEEN:
+        view, truth = HeldOut(name), dict(np.load(f"synthetic/truth/{name}/truth.npz"))
+        images, masks = view.compare(targets.true(view.recording, range(5, 300, 10)), smoothing)
+        rows = [
+            {"iou": iou(image.splats, image.target), "hull_iou": iou(image.hull, image.target)}
+            | image.scores
+            | thin_recall(image, view.camera.project(truth["points"][image.step]))
+            for image in images
+        ]
+        ahead = (view.track.read("body_to_world")[:, :3, 0] * truth["forward"]).sum(1)
+        about = {"mask_iou": np.mean(masks), "valid_share": view.valid.mean()}
+        about["flip_rate"] = (ahead[view.valid] < 0).mean()
+        results[name] = pd.DataFrame(rows).mean().to_dict() | about
+    return results
+
+
 def main() -> None:
-    """Print a column for each held-out camera, and then their means as JSON."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=cylinder.DATA)
-    parser.add_argument("-d", "--directory", type=Path, default=Path("runs"), help="for projects")
-    parser.add_argument("--holdout", nargs="+", choices=cylinder.CAMERAS, default=["CameraE"])
+    """Print a table for each part, and then the means as JSON."""
+    parser = projects.parser(__doc__)
+    parser.add_argument("--only", choices=["real", "synthetic"])
+    parser.add_argument(
+        "--holdout", nargs="+", choices=projects.CAMERAS, default=[*projects.CAMERAS]
+    )
     parser.add_argument("--split", choices=["tune", "test"], default="test")
-    options = parser.parse_args()
-    if not (options.data / "targets").is_dir():
-        sys.exit(f"{options.data} does not hold cylinder_mouse. Give its folder with --data.")
-    scores = {}
-    for name in options.holdout:
-        project = options.directory / f"without-{name}"
-        splats = paths.store(cylinder.NAME, "splats") / "zarr.json"
-        cylinder.process(project, options.data, [name], [splats])
-        scores[name] = score_camera(project, options.data, name, options.split)
-    table = pd.DataFrame(scores)
-    print(table.round(3).to_string())
-    means = table.drop(["images", "hull_sigma", "hull_cut"]).mean(axis=1)
-    print(json.dumps(means.round(4).to_dict() | {"split": options.split}))
+    options, result = parser.parse_args(), {}
+    if options.only != "synthetic":
+        scores = {}
+        made = projects.cylinder_splats(options.runs, options.data, options.holdout)
+        for name, project in made.items():
+            with chdir(project):
+                scores[name] = score_real(options.data, options.split)
+        table = pd.DataFrame(scores)
+        table["mean"] = table[[c for c in table if c in IN_THE_MEAN] or list(table)].mean(axis=1)
+        print(table.round(3).to_string())
+        result |= table["mean"].drop(["images", "hull_sigma", "hull_cut"]).to_dict()
+        result |= {f"{key}_{n}": scores[n][key] for n in scores for key in ("iou", "hull_iou")}
+    if options.only != "real":
+        with chdir(projects.synthetic_splats(options.runs)):
+            table = pd.DataFrame(score_synthetic())
+        table["mean"] = table.mean(axis=1)
+        print(table.round(3).to_string())
+        means = table["mean"].to_dict()
+        result["flip_rate"] = means.pop("flip_rate")
+        result |= {f"synthetic_{key}": value for key, value in means.items()}
+    print(json.dumps({key: round(value, 4) for key, value in result.items()}))
 
 
 if __name__ == "__main__":

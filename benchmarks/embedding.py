@@ -1,15 +1,14 @@
-"""How far a turn moves the embedding, and whether heading can be read from it.
+"""How far a turn moves the embedding, whether it hides heading, and how near it is to exact.
 
 All figures come from steps that the basis was not fitted on. A turn's error is the median
 distance between a splat's embedding and its turned copy's, over the median distance between the
-poses of the same recording. The JSON line gives the worst recording's; its `heading_r2` is that
-of the recordings outside the basis, if there are any.
+poses of the same recording. The JSON line gives the worst recording's; its `heading_r2`, and the
+share of the exact embedding's variance that is `explained`, are those of the recordings outside
+the basis, if there are any.
 """
 
 import argparse
 import json
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -24,9 +23,11 @@ from sklearn.metrics import f1_score, r2_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from support import projects
 
 from ethosplat.compute import pick_device
 from ethosplat.embedding.basis import COMPONENTS, Basis
+from ethosplat.embedding.embedder import Embedder
 from ethosplat.embedding.features import Featurizer
 from ethosplat.embedding.fitting import Source, choose, fit_basis, read
 from ethosplat.embedding.shipped import synthetic_splats
@@ -37,23 +38,24 @@ from ethosplat.store.arrays import Store
 from ethosplat.store.weights import load_info
 
 
-def turn_errors(batches: list, featurize: Featurizer, basis: Basis) -> tuple[dict, np.ndarray]:
-    """Return the errors of both kinds of turn, and the features of the unturned splats."""
+def embedded(batches: list, embed: Embedder) -> np.ndarray:
+    """Embed all the batches."""
+    return np.concatenate([embed(batch.gaussians, batch.extent_mm) for batch in batches])
+
+
+def turn_errors(batches: list, embed: Embedder) -> dict:
+    """Return the errors of both kinds of turn."""
     rng = np.random.default_rng(0)
     angles = {
         "turn_22_5": lambda count: np.full(count, np.radians(22.5)),
         "turn_random": lambda count: rng.uniform(0, 2 * np.pi, count),
     }
-    features = np.concatenate([featurize(b.gaussians, b.extent_mm) for b in batches])
-    kept = np.isfinite(features[:, 0])
-    plain, errors = basis(features[kept]), {}
+    plain, errors = embedded(batches, embed), {}
     for name, draw in angles.items():
-        copies = [
-            featurize(turned(b.gaussians, draw(len(b.headings))), b.extent_mm) for b in batches
-        ]
-        moved = np.linalg.norm(basis(np.concatenate(copies)[kept]) - plain, axis=1)
+        copies = [b._replace(gaussians=turned(b.gaussians, draw(len(b.headings)))) for b in batches]
+        moved = np.linalg.norm(embedded(copies, embed) - plain, axis=1)
         errors[name] = float(np.median(moved) / np.median(pdist(plain)))
-    return errors, features
+    return errors
 
 
 def heading_r2(values: np.ndarray, headings: np.ndarray, trees: bool = False) -> float:
@@ -68,22 +70,22 @@ def heading_r2(values: np.ndarray, headings: np.ndarray, trees: bool = False) ->
     return float(r2_score(target, predicted, multioutput="variance_weighted"))
 
 
-def check_project(project: Path, poses: int, device: torch.device) -> dict:
+def check_project(project: Path, poses: int, start: int, device: torch.device) -> dict:
     """Print one row for each recording's steps outside the basis."""
     plan = Plan.load(project)
     basis_file = project / paths.model_file(plan.config.model.name, "basis.safetensors")
     basis, info = Basis.load(basis_file), load_info(basis_file)
-    featurize, rows = Featurizer(basis.view_size, device), {}
+    embed, featurize, rows = Embedder(basis, device), Featurizer(basis.view_size, device), {}
     for name, recording in plan.recordings.items():
-        first = info["trained_on"].get(name, [0, recording.start])[1]
+        first = max(start, info["trained_on"].get(name, [0, recording.start])[1])
         splats, track, stored = (
             project / paths.store(name, s) for s in ("splats", "track", "embedding")
         )
         source = Source(splats, track, range(first, recording.stop), recording.rig)
         batches = list(read([source], choose([source], poses)))
-        errors, features = turn_errors(batches, featurize, basis)
-        kept = np.isfinite(features[:, 0])
-        plain = PCA(min(COMPONENTS, kept.sum()), random_state=0).fit_transform(features[kept])
+        features = np.concatenate([featurize(b.gaussians, b.extent_mm) for b in batches])
+        plain = PCA(min(COMPONENTS, len(features)), random_state=0).fit_transform(features)
+        fast = embedded(batches, embed)
 
         (valid,) = choose([source], 5000)
         embedding = Store(stored).read("embedding", valid)
@@ -92,10 +94,11 @@ def check_project(project: Path, poses: int, device: torch.device) -> dict:
         waves = np.column_stack([np.cos(headings), np.sin(headings)])
         mixing = np.linalg.qr(np.random.default_rng(0).normal(size=(COMPONENTS, 2)))[0].T
         planted = embedding + 0.1 * np.sqrt(np.nanvar(embedding, axis=0).sum()) * waves @ mixing
-        rows[name] = errors | {
+        rows[name] = turn_errors(batches, embed) | {
+            "explained": r2_score(basis(features), fast, multioutput="variance_weighted"),
             "heading_r2": heading_r2(embedding, headings),
             "r2_trees": heading_r2(embedding, headings, trees=True),
-            "r2_plain_pca": heading_r2(plain, np.concatenate([b.headings for b in batches])[kept]),
+            "r2_plain_pca": heading_r2(plain, np.concatenate([b.headings for b in batches])),
             "r2_planted": heading_r2(planted, headings),
             "steps": len(valid),
             "unseen": name not in info["trained_on"],
@@ -104,6 +107,7 @@ def check_project(project: Path, poses: int, device: torch.device) -> dict:
     print(table.round(3).to_string())
     unseen = table[table.unseen] if table.unseen.any() else table
     worst = {**table[["turn_22_5", "turn_random"]].max(), **unseen.filter(like="r2").max()}
+    worst["explained"] = unseen.explained.min()
     return worst | {"basis": info["basis"], "view_size": basis.view_size}
 
 
@@ -115,17 +119,17 @@ def compare_sizes(sizes: list[int], device: torch.device) -> dict:
     for size in sizes:
         featurize = Featurizer(size, device)
         basis = fit_basis(batches, len(labels), featurize, seed=0)
-        errors, features = turn_errors([unseen], featurize, basis)
+        embed = Embedder(basis, device)
         started = time.process_time()
-        known = np.concatenate([basis(featurize(b.gaussians, b.extent_mm)) for b in batches])
+        known = embedded(batches, embed)
         cost = 1000 * (time.process_time() - started) / len(labels)
         spread = known.std(0).max()
         search = GridSearchCV(
             LogisticRegression(max_iter=2000), {"C": [10, 100, 1000]}, cv=KFold(3)
         )
-        guessed = search.fit(known / spread, labels).predict(basis(features) / spread)
+        guessed = search.fit(known / spread, labels).predict(embedded([unseen], embed) / spread)
         f1 = f1_score(truth, guessed, average="macro")
-        rows[size] = errors | {"behavior_f1": f1, "cpu_ms_per_step": cost}
+        rows[size] = turn_errors([unseen], embed) | {"behavior_f1": f1, "cpu_ms_per_step": cost}
     print(pd.DataFrame.from_dict(rows, orient="index").round(3).to_string())
     return {"view_sizes": rows}
 
@@ -136,15 +140,13 @@ if __name__ == "__main__":
         "-d", "--directory", type=Path, default=Path("demo"), help="a finished project"
     )
     parser.add_argument("--poses", type=int, default=160, help="splats to turn, per recording")
+    parser.add_argument("--start", type=int, default=0, help="the first step to score")
     parser.add_argument("--view-sizes", type=int, nargs="*", help="compare these sizes instead")
     options, device = parser.parse_args(), pick_device("auto")
     if options.view_sizes is not None:
         result = compare_sizes(options.view_sizes or [32, 48, 64], device)
     else:
-        if not options.directory.exists():
-            command = Path(sys.executable).with_name("ethosplat")
-            subprocess.run(
-                [command, "demo", "-d", options.directory], check=True, stdout=sys.stderr
-            )
-        result = check_project(options.directory, options.poses, device)
+        if not (options.directory / paths.REPORT).exists():
+            projects.run(options.directory, command="demo")
+        result = check_project(options.directory, options.poses, options.start, device)
     print(json.dumps(result))

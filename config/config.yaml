@@ -16,10 +16,10 @@ model:
 
 # Less teaching and training than real video needs, to keep the demo short.
 masks:
-  keyframes: 16
+  keyframes: 10
   iterations: 600
 splat:
-  iterations: 400
-  sample_steps: 120
+  iterations: 100
+  sample_steps: 100
 embedding:
   sample_steps: 400

@@ -30,7 +30,9 @@ def test_the_rehearsal_passes_with_only_torch_and_numba():
     assert result.returncode == 0, result.stderr
     summary = json.loads(result.stdout.splitlines()[-1])
     assert summary["ok"]
-    assert {"occupancy", "losses", "offsets", "gradient of means", "logits"} <= {*summary["checks"]}
+    assert {"surface voxels", "losses", "offsets", "gradient of means", "logits"} <= {
+        *summary["checks"]
+    }
 
 
 def test_a_wrong_batched_path_fails_the_check(monkeypatch, capsys):
@@ -39,7 +41,7 @@ def test_a_wrong_batched_path_fails_the_check(monkeypatch, capsys):
         gpucheck.main(["--device", "cpu"])
     assert stop.value.code == 1
     summary = json.loads(capsys.readouterr().out.splitlines()[-1])
-    assert not summary["checks"]["occupancy"]["ok"]
+    assert not summary["checks"]["surface voxels"]["ok"]
     assert summary["checks"]["offsets"]["ok"]
 
 

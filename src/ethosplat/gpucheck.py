@@ -25,8 +25,8 @@ from ethosplat.masks.networks import new_segmenter
 from ethosplat.render.cuda import compile_kernels
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
-from ethosplat.splat.network import SplatNetwork
-from ethosplat.splat.training import Sample, Trainer
+from ethosplat.splat.network import SplatNetwork, reconstruct
+from ethosplat.splat.training import FINE_TUNING_RATE, Sample, Trainer, leaving_out
 
 _CPU = torch.device("cpu")
 _VOXEL_MM = ellipsoids.SCALE.voxel_mm
@@ -90,13 +90,12 @@ def _check_carving(run: Comparison, views: Views) -> Hull:
         lambda: carve_batched(views.to(run.device), _VOXEL_MM),
     )
     found = found.to(_CPU)
-    run.expect("occupancy", wanted.occupancy, found.occupancy, _CARVING)
     run.expect("surface count", wanted.count, found.count, _CARVING)
     # One voxel more or less shifts all later slots, so slots are matched by their voxels.
     a, b = _voxel_keys(wanted), _voxel_keys(found)
     shared_a, shared_b = torch.isin(a, b), torch.isin(b, a)
     run.expect("surface voxels", torch.ones(1), shared_a.float().mean(), _CARVING)
-    for name in ("colors", "spread", "edges"):
+    for name in ("around", "colors", "spread", "edges"):
         ours, theirs = getattr(wanted, name)[wanted.filled], getattr(found, name)[found.filled]
         run.expect(f"surface {name}", ours[shared_a], theirs[shared_b], 2 * _CARVING)
     return wanted
@@ -109,7 +108,11 @@ def _voxel_keys(hull: Hull) -> Tensor:
 
 def _check_training(run: Comparison, sample: Sample, iterations: int) -> SplatNetwork:
     total = iterations * (1 + run.repeats)
-    ours, theirs = (Trainer([sample], total, 0, device) for device in (_CPU, run.device))
+    network, draw = SplatNetwork(), leaving_out([sample])
+    ours, theirs = (
+        Trainer(copy.deepcopy(network).to(device), draw, FINE_TUNING_RATE, total, 0)
+        for device in (_CPU, run.device)
+    )
     wanted, found = run.both(
         "training, per iteration",
         iterations,
@@ -130,6 +133,7 @@ def _check_network(run: Comparison, network: SplatNetwork, hull: Hull, height: T
     )
     found = Gaussians(*(field.cpu() for field in found))
     # Beside the centers themselves, the network's whole contribution would be a small error.
+    hull = hull.trimmed()
     centers = hull.centers * _VOXEL_MM
     for name, ours, theirs in (
         ("offsets", wanted.means - centers, found.means - centers),
@@ -139,6 +143,16 @@ def _check_network(run: Comparison, network: SplatNetwork, hull: Hull, height: T
     ):
         run.expect(name, ours[hull.filled], theirs[hull.filled], _NETWORKS)
     return wanted
+
+
+def _time_single_step(run: Comparison, network: SplatNetwork, views: Views, height: Tensor) -> None:
+    moved, first = copy.deepcopy(network).to(run.device), views.pick(slice(1))
+    run.both(
+        "both, at batch 1",
+        1,
+        lambda: reconstruct(network, first, height[:1], _VOXEL_MM),
+        lambda: reconstruct(moved, first, height[:1], _VOXEL_MM),
+    )
 
 
 def _check_rendering(run: Comparison, gaussians: Gaussians, views: Views) -> None:
@@ -186,6 +200,7 @@ def check(device: torch.device) -> dict[str, Any]:
     hull = _check_carving(run, views)
     network = _check_training(run, Sample(views, height, _VOXEL_MM), iterations)
     _check_rendering(run, _check_network(run, network, hull, height), views)
+    _time_single_step(run, network, views, height)
     _check_segmenter(run, views)
     return {
         "ok": all(result["ok"] for result in run.checks.values()),

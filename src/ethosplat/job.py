@@ -93,7 +93,7 @@ def run(main: Callable[[Job], None]) -> None:
     log = logging.getLogger("ethosplat")
     log.setLevel(logging.INFO)
     progress.log.addHandler(logging.StreamHandler(sys.stdout))
-    threads = _limit_threads(options.threads)
+    threads = limit_threads(options.threads)
     started = time.monotonic()
     try:
         main(Job(dict(arg.split("=", 1) for arg in options.args), options.device, threads))
@@ -102,7 +102,7 @@ def run(main: Callable[[Job], None]) -> None:
     log.info("done in %.1f s", time.monotonic() - started)
 
 
-def _limit_threads(asked: int) -> int:
+def limit_threads(asked: int) -> int:
     """Hold the libraries that the script has loaded to its threads, and to the cores there are."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     threads = min(asked, cores or 1)

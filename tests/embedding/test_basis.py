@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
 
-from ethosplat.embedding.basis import Basis, adversarial_pca
+from ethosplat.embedding.adversarial import adversarial_pca
+from ethosplat.embedding.basis import Basis
 
 
 @pytest.fixture(scope="module")

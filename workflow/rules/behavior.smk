@@ -51,7 +51,7 @@ rule embed:
         paths.log("embed/{recording}/{chunk}"),
     conda:
         ENV
-    threads: 4
+    threads: get_chunk_threads
     resources:
         mem_mb=3000,
         runtime=120,

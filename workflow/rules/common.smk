@@ -83,6 +83,11 @@ def checked():
     return read_checked(paths.CHECKED.stat().st_mtime_ns)
 
 
+def get_chunk_threads(wildcards):
+    """Chunks side by side use cores better than threads do, if there are enough of them."""
+    return max(1, 4 // sum(r["chunks"] for r in checked()["recordings"].values()))
+
+
 def rig_of(wildcards):
     return checked()["recordings"][wildcards.recording]["rig"]
 

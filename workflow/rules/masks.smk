@@ -53,7 +53,7 @@ rule frames:
         paths.log("frames/{recording}/{chunk}"),
     conda:
         ENV
-    threads: 4
+    threads: get_chunk_threads
     resources:
         mem_mb=3000,
         runtime=60,
@@ -75,7 +75,7 @@ rule masks:
     priority: 2
     conda:
         ENV
-    threads: 4
+    threads: get_chunk_threads
     resources:
         mem_mb=4000,
         runtime=lambda wildcards: 1440 if checked()["method"] == "sam2" else 60,

@@ -25,7 +25,7 @@ rule carve:
     priority: 1
     conda:
         ENV
-    threads: 2
+    threads: get_chunk_threads
     resources:
         mem_mb=3000,
         runtime=60,
@@ -67,7 +67,7 @@ rule splat:
     priority: 2
     conda:
         ENV
-    threads: 2
+    threads: get_chunk_threads
     resources:
         mem_mb=3000,
         runtime=60,

@@ -3,8 +3,8 @@
 import logging
 
 from ethosplat.embedding.basis import MIN_STEPS, SHIPPED, Basis
-from ethosplat.embedding.features import Featurizer
 from ethosplat.embedding.fitting import Source, choose, fit_basis, read
+from ethosplat.embedding.tutor import LESSON_STEPS, Tutor
 from ethosplat.job import Job, run
 from ethosplat.store import paths
 
@@ -23,15 +23,18 @@ def main(job: Job) -> None:
     ]
     chosen = choose(sources, config.embedding.sample_steps)
     steps = sum(map(len, chosen))
-    featurize = Featurizer(config.embedding.view_size, job.device)
+    featurize = Tutor(config.embedding.view_size, job.device, steps)
     basis = fit_basis(read(sources, chosen), steps, featurize, config.model.seed)
+    if basis is not None and config.embedding.method == "fast":
+        others = read(sources, choose(sources, min(steps, LESSON_STEPS)))
+        basis = featurize.teach(basis, others, config.model.seed)
     info = job.provenance("embedding", recordings) | {"basis": "fitted", "sample_steps": steps}
     if basis is None:
         basis, info["basis"] = Basis.load(SHIPPED), "shipped"
         logging.getLogger("ethosplat.progress").warning(
             f"Fitting an embedding basis takes {MIN_STEPS} valid training steps, and the sample "
-            f"has at most {steps}. Using the shipped basis, from synthetic mice, with its own "
-            f"views of {basis.view_size} px."
+            f"has at most {steps}. Using the shipped basis, from synthetic mice, with exact "
+            f"features and its own views of {basis.view_size} px."
         )
     basis.save(paths.model_file(job.model, "basis.safetensors"), info)
 

@@ -1,8 +1,8 @@
 """Turn one chunk's hulls into Gaussians."""
 
-import numpy as np
 import torch
 
+from ethosplat.carve.grid import SLOTS
 from ethosplat.carve.hull import Hull
 from ethosplat.job import Job, run
 from ethosplat.progress import Progress
@@ -26,11 +26,7 @@ def main(job: Job) -> None:
     for rows, height in zip(hulls.blocks(hulls.names, batch), heights.split(batch), strict=True):
         hull = Hull.from_rows(rows).to(job.device)
         gaussians = network(hull, height.to(job.device), scale["voxel_mm"])
-        unused = ~hull.filled.cpu().numpy()
-        for key, field in gaussians._asdict().items():
-            values = field.half().cpu().numpy()
-            values[unused] = np.nan
-            writer.append(**{key: values})
+        writer.append(**gaussians.to_arrays(hull.count.tolist(), SLOTS))
         progress.advance(len(height))
     writer.finish(**scale, model=job.model)
 

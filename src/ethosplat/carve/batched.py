@@ -1,7 +1,7 @@
 """Carving for a GPU. `hull` describes the arguments and the results.
 
-Every shape is static and no value is read back, so the host never waits for a result. Cameras are
-taken one at a time over the dense grid, which keeps memory to a few grids per step.
+Every shape is static and no value is read back, so the host never waits for a result. On a GPU the
+dense voting is a Triton kernel, and `occupy` is its plain twin for CPU tensors.
 """
 
 import torch
@@ -29,7 +29,12 @@ def carve(
     images: Tensor, masks: Tensor, matrices: Tensor, focals: Tensor, needed: Tensor
 ) -> tuple[Tensor, ...]:
     """Return the fields of a `Hull`, but for the last."""
-    solid = _occupy(masks, matrices, needed)
+    if masks.is_cuda:
+        from ethosplat.carve import fused  # Triton comes only with PyTorch's CUDA builds.
+
+        solid = fused.occupy(masks, matrices, needed)
+    else:
+        solid = occupy(masks, matrices, needed)
     count, voxels = _find_surface(solid)
     filled = (torch.arange(SLOTS, device=count.device) < count[:, None])[..., None]
     painted = _paint(images, masks, matrices, focals, voxels, filled[..., 0])
@@ -49,7 +54,8 @@ def _look_up(masks: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return votes.masked_fill(~seen, UNSEEN), row, column
 
 
-def _occupy(masks: Tensor, matrices: Tensor, needed: Tensor) -> Tensor:
+def occupy(masks: Tensor, matrices: Tensor, needed: Tensor) -> Tensor:
+    """Return (B, X, Y, Z) booleans."""
     x, y, z = (torch.arange(side, device=masks.device) for side in SHAPE)
     votes = masks.new_zeros(len(masks), len(x) * len(y) * len(z))
     vetoed = torch.zeros_like(votes, dtype=torch.bool)
@@ -67,12 +73,12 @@ def _find_surface(solid: Tensor) -> tuple[Tensor, Tensor]:
     covered = padded[:, :-2, 1:-1, 1:-1] & padded[:, 2:, 1:-1, 1:-1]
     covered &= padded[:, 1:-1, :-2, 1:-1] & padded[:, 1:-1, 2:, 1:-1]
     covered &= padded[:, 1:-1, 1:-1, :-2] & padded[:, 1:-1, 1:-1, 2:]
-    ranks = (solid & ~covered).flatten(1).cumsum(1)
-    count = ranks[:, -1:]
+    ranks = (solid & ~covered).flatten(1).cumsum(1, dtype=torch.int32)
+    count = ranks[:, -1:].long()
     slots = torch.arange(SLOTS + 1, device=solid.device)
     starts = slots * count.clamp(min=SLOTS) // SLOTS
     kept = starts[:, :-1] + ((slots[:-1] * GOLDEN & 0xFFFF) * starts.diff() >> 16)
-    index = torch.searchsorted(ranks, kept + 1)
+    index = torch.searchsorted(ranks, kept.int() + 1)
     voxels = index // (SHAPE[1] * SHAPE[2]), index // SHAPE[2] % SHAPE[1], index % SHAPE[2]
     return count[:, 0].int(), torch.stack(voxels, -1)
 

@@ -1,13 +1,12 @@
-"""The frozen linear map from features to the embedding, and its closed-form fit."""
+"""The frozen linear map from features to the embedding."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import dask.array as da
 import numpy as np
 
 from ethosplat.store.weights import load_weights, save_weights
@@ -16,21 +15,20 @@ COMPONENTS = 50
 MIN_STEPS = 256  # A quarter of it leaves the adversary some directions to give up.
 SHIPPED = Path(__file__).with_name("basis.safetensors")
 
-_MAX_RANK = 2000
-_HEADING_WEIGHT, _TURN_WEIGHT = 100.0, 50.0
-
 
 @dataclass(frozen=True)
 class Basis:
     """``(features - mean) @ weights``, for features of views of ``view_size`` pixels.
 
     Components come in order of falling variance, and distances between embeddings approximate
-    those between features, less the nuisances.
+    those between features, less the nuisances. ``apprentice`` holds the weights of the network
+    that learned to stand in for the features, if one did.
     """
 
     mean: np.ndarray
     weights: np.ndarray
     view_size: int
+    apprentice: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """Embed features (..., 5120) as (..., 50). NaN stays NaN."""
@@ -38,61 +36,12 @@ class Basis:
 
     def save(self, path: Path, info: Mapping[str, Any], dtype: type = np.float32) -> None:
         """Write the basis with its provenance."""
-        arrays = {"mean": self.mean, "weights": self.weights.astype(dtype)}
+        arrays = {"mean": self.mean, "weights": self.weights.astype(dtype), **self.apprentice}
         save_weights(path, arrays, {**info, "view_size": self.view_size})
 
     @classmethod
     def load(cls, path: Path) -> Basis:
         """Invert `save`."""
         arrays, info = load_weights(path)
-        return cls(arrays["mean"], arrays["weights"].astype(np.float32), info["view_size"])
-
-
-def adversarial_pca(
-    features: da.Array,
-    nuisance: np.ndarray,
-    seed: int = 0,
-    heading_weight: float = _HEADING_WEIGHT,
-    turn_weight: float = _TURN_WEIGHT,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Reduce features by PCA, and then to the scores that best rebuild them but not ``nuisance``.
-
-    The scores minimize the share of the features' variance that they fail to rebuild, plus
-    ``heading_weight`` times the share of the nuisance's that they explain. The scatter between
-    a splat and its turned copy counts as noise on the input, ``turn_weight`` times over.
-
-    Parameters
-    ----------
-    features
-        (steps, 2, F) of each sampled splat and of its turned copy, in blocks of steps.
-    nuisance
-        (steps, K) such as the heading's cosine and sine.
-
-    Returns
-    -------
-    mean, weights
-        (F,) and (F, 50).
-    """
-    steps = len(features)
-    mean = features.mean((0, 1), dtype=np.float64).astype(np.float32).compute()
-    poses, turns = features.mean(1) - mean, (features[:, 0] - features[:, 1]) / 2
-    rank = min(_MAX_RANK, steps // 4)
-    axes = da.linalg.svd_compressed(poses, rank, n_power_iter=2, iterator="QR", seed=seed)[2]
-    axes = axes.compute().T
-    poses, turns = (part.astype(np.float64) for part in da.compute(poses @ axes, turns @ axes))
-
-    nuisance = nuisance - nuisance.mean(0)
-    scatter, leak = poses.T @ poses, poses.T @ nuisance
-    # The floor keeps directions in which a still animal never varied from being blown up.
-    floor = 1e-6 * np.trace(scatter) + 1e-12
-    variances, directions = np.linalg.eigh(scatter + turn_weight * turns.T @ turns)
-    whiten = directions / np.sqrt(variances + floor)
-    gain = scatter @ scatter / (np.trace(scatter) + floor)
-    loss = leak @ leak.T / (np.square(nuisance).sum() + 1e-12)
-    best = np.linalg.eigh(whiten.T @ (gain - heading_weight * loss) @ whiten)[1][:, -COMPONENTS:]
-    encoder = whiten @ best
-    # Give the scores the lengths of what they rebuild, and turn them onto their principal axes.
-    rotation, lengths, _ = np.linalg.svd(encoder.T @ scatter, full_matrices=False)
-    encoder = encoder @ rotation * lengths
-    encoder = encoder @ np.linalg.eigh(encoder.T @ scatter @ encoder)[1][:, ::-1]
-    return mean, (axes @ encoder).astype(np.float32)
+        mean, weights = arrays.pop("mean"), arrays.pop("weights").astype(np.float32)
+        return cls(mean, weights, info["view_size"], arrays)

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-import timm
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ethosplat.compute import low_precision
-from ethosplat.embedding.views import harmonics, render_views
+from ethosplat.embedding.views import magnitudes, render_views
 from ethosplat.errors import InputError
 from ethosplat.render.gaussians import Gaussians
 
@@ -33,28 +32,31 @@ class Featurizer:
             torch.tensor(network.pretrained_cfg[key], device=device) for key in ("mean", "std")
         )
         self._network = network.to(device, self._dtype, memory_format=torch.channels_last)
-        matrix = harmonics()
-        self._harmonics = torch.tensor(np.stack([matrix.real, matrix.imag])).float().to(device)
 
-    @torch.inference_mode()
     def __call__(self, gaussians: Gaussians, extent_mm: float) -> np.ndarray:
         """Return (B, 5120) features of body-frame splats (B, N, ...), NaN for an empty one."""
-        features = np.full((len(gaussians.means), FEATURES), np.nan, np.float32)
-        present = np.flatnonzero((gaussians.opacities > 0).any(-1).cpu().numpy())
-        length = max(1, _BATCH_PIXELS // self.view_size**2)
-        for start in range(0, len(present), length):
-            rows = present[start : start + length]
-            batch = Gaussians(*(field[rows].to(self.device) for field in gaussians))
-            views = render_views(batch, extent_mm, self.view_size)
-            images = ((views - self._mean) / self._std).to(self._dtype)
-            values = self._network(images.flatten(0, 1).permute(0, 3, 1, 2)).float()
-            real, imaginary = self._harmonics[:, None] @ values.unflatten(0, views.shape[:2])
-            features[rows] = torch.hypot(real, imaginary).flatten(1).cpu().numpy()
+        features = magnitudes(self.per_view(gaussians, extent_mm)).cpu().numpy()
+        features[~(gaussians.opacities > 0).any(-1).cpu().numpy()] = np.nan
         return features
+
+    @torch.no_grad()
+    def per_view(self, gaussians: Gaussians, extent_mm: float) -> Tensor:
+        """Return the network's (B, 32, 512) output, on the device."""
+        length, values = max(1, _BATCH_PIXELS // self.view_size**2), []
+        for batch in zip(
+            *(field.to(self.device).split(length) for field in gaussians), strict=True
+        ):
+            views = render_views(Gaussians(*batch), extent_mm, self.view_size)
+            images = ((views - self._mean) / self._std).to(self._dtype)
+            output = self._network(images.flatten(0, 1).permute(0, 3, 1, 2))
+            values.append(output.float().unflatten(0, views.shape[:2]))
+        return torch.cat(values)
 
 
 def _pretrained() -> Any:
     """Load the network without its classifier, and fold each batch norm into its convolution."""
+    import timm  # It takes seconds, which a job with the fast embedding is spared.
+
     try:
         network = timm.create_model(NETWORK, pretrained=True, num_classes=0).eval()
     except OSError as error:

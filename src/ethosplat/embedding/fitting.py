@@ -9,7 +9,8 @@ import dask.array as da
 import numpy as np
 import zarr
 
-from ethosplat.embedding.basis import MIN_STEPS, Basis, adversarial_pca
+from ethosplat.embedding.adversarial import adversarial_pca
+from ethosplat.embedding.basis import MIN_STEPS, Basis
 from ethosplat.embedding.features import BATCH_STEPS, FEATURES, Featurizer
 from ethosplat.embedding.views import turned
 from ethosplat.progress import Progress

@@ -5,6 +5,8 @@ and a turn by less than 45 degrees would change the harmonics' magnitudes. So ea
 blurred along its ring before the network sees it, as any signal is before it is sampled.
 """
 
+from functools import cache
+
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
@@ -16,7 +18,6 @@ from ethosplat.render.renderer import render
 
 RINGS, AZIMUTHS, DEGREE = 4, 8, 3
 
-_RENDERS = 24  # Per ring. Each view is a weighted mean of them.
 _BLUR = np.radians(25)
 # As shares of the rig's `extent_mm`: a view's side, the cameras' distance, and the length over
 # which a color channel runs from 0 to 1.
@@ -42,9 +43,25 @@ def harmonics() -> np.ndarray:
     return np.array([sph_harm_y(*pair, polar, azimuths).conj() * weights for pair in orders])
 
 
-def render_views(gaussians: Gaussians, extent_mm: float, size: int) -> Tensor:
-    """Render body-frame splats (B, N, ...) as (B, 32, size, size, 3) images over black."""
-    polar, azimuths, _ = _directions(_RENDERS)
+def magnitudes(values: Tensor) -> Tensor:
+    """Map (B, 32, F) values per view to (B, 10 F) magnitudes of their harmonics."""
+    real, imaginary = _real_harmonics(values.device)[:, None] @ values
+    return (real.square() + imaginary.square() + 1e-12).sqrt().flatten(1)
+
+
+@cache
+def _real_harmonics(device: torch.device) -> Tensor:
+    matrix = harmonics()
+    with torch.inference_mode(False):  # Training may be the next to use it.
+        return torch.tensor(np.stack([matrix.real, matrix.imag])).float().to(device)
+
+
+def render_views(gaussians: Gaussians, extent_mm: float, size: int, renders: int = 24) -> Tensor:
+    """Render body-frame splats (B, N, ...) as (B, 32, size, size, 3) images over black.
+
+    Each view is a weighted mean of the ``renders`` that go around its ring.
+    """
+    polar, azimuths, _ = _directions(renders)
     right = np.column_stack([-np.sin(azimuths), np.cos(azimuths), np.zeros_like(azimuths)])
     outward = np.column_stack([np.cos(azimuths), np.sin(azimuths)]) * np.sin(polar)[:, None]
     forward = -np.column_stack([outward, np.cos(polar)])
@@ -57,10 +74,10 @@ def render_views(gaussians: Gaussians, extent_mm: float, size: int) -> Tensor:
     )
     rgb, _ = render(_painted(gaussians, extent_mm), viewmats, intrinsics, size, size)
 
-    turns = np.arange(_RENDERS) / _RENDERS - np.arange(AZIMUTHS)[:, None] / AZIMUTHS
+    turns = np.arange(renders) / renders - np.arange(AZIMUTHS)[:, None] / AZIMUTHS
     blur = np.exp(-0.5 * (2 * np.pi * (turns - turns.round()) / _BLUR) ** 2)
     blur /= blur.sum(1, keepdims=True)
-    views = rgb.new_tensor(blur) @ rgb.reshape(len(rgb) * RINGS, _RENDERS, -1)
+    views = rgb.new_tensor(blur) @ rgb.reshape(len(rgb) * RINGS, renders, -1)
     return views.view(len(rgb), RINGS * AZIMUTHS, size, size, 3)
 
 
@@ -71,7 +88,7 @@ def _painted(gaussians: Gaussians, extent_mm: float) -> Gaussians:
     """
     place = gaussians.means / (_COLOR_RANGE * extent_mm)
     brightness, weights = gaussians.colors.mean(-1), gaussians.opacities
-    coat = (brightness * weights).sum(-1, keepdim=True) / weights.sum(-1, keepdim=True)
+    coat = (brightness * weights).sum(-1, keepdim=True) / (weights.sum(-1, keepdim=True) + 1e-9)
     channels = [0.6 + place[..., 2], 0.3 + place[..., :2].norm(dim=-1), 0.6 + brightness - coat]
     return gaussians._replace(colors=torch.stack(channels, -1).clamp(0, 1))
 

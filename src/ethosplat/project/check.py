@@ -162,8 +162,9 @@ def _training_problems(
     return problems
 
 
-def _frozen_problems(project: Path, config: Config, rigs: Iterable[str]) -> list[str]:
+def _frozen_problems(project: Path, config: Config, rigs: Mapping[str, RigConfig]) -> list[str]:
     model = config.model.name
+    held_out = {paths.segmenter(model, name): set(rig.holdout) for name, rig in rigs.items()}
     parts = {paths.segmenter(model, rig): "masks" for rig in rigs}
     parts[paths.model_file(model, "splat.safetensors")] = "splat"
     parts[paths.model_file(model, "basis.safetensors")] = "embedding"
@@ -173,13 +174,19 @@ def _frozen_problems(project: Path, config: Config, rigs: Iterable[str]) -> list
         if not path.exists():
             continue
         try:
-            stored = load_info(path)["settings"]
+            info = load_info(path)
+            stored = info["settings"]
         except InputError as error:
             problems.append(str(error))
             continue
         except (SafetensorError, OSError, KeyError, TypeError, ValueError):
             problems.append(f"{path} is damaged. Restore it, or set a new `model.name` to retrain.")
             continue
+        if taught := sorted(held_out.get(file, set()).intersection(info.get("cameras", []))):
+            problems.append(
+                f"{path} is frozen, and learned from {listed(taught)}, which `holdout` now names. "
+                "Set a new `model.name` to train without it."
+            )
         wanted = config.frozen_settings(part)
         if changes := [
             f"`{key}` was {stored.get(key, 'unset')} and is now {wanted.get(key, 'unset')}"

@@ -68,8 +68,8 @@ class MasksConfig(Section):
 class SplatConfig(Section):
     """The splat network."""
 
-    iterations: int = Field(default=900, ge=1)
-    """Training iterations."""
+    iterations: int = Field(default=300, ge=0)
+    """Iterations of fine-tuning the shipped network."""
     sample_steps: int = Field(default=300, ge=4, le=5000)
     """How many steps per rig it trains on."""
 
@@ -77,6 +77,8 @@ class SplatConfig(Section):
 class EmbeddingConfig(Section):
     """The pose embedding."""
 
+    method: Literal["fast", "exact"] = "fast"
+    """A small network that ResNet-18 teaches on the sample, or ResNet-18 on every step."""
     view_size: int = Field(default=32, ge=32, le=224)
     """The side of each of the 32 rendered views, in pixels."""
     sample_steps: int = Field(default=800, ge=16, le=20000)
@@ -110,7 +112,7 @@ class Config(Section):
     """The rigs, by the names that the recording sheet uses."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where networks and kernels run. `auto` takes a GPU if there is one."""
-    chunk_steps: int = Field(default=5400, ge=10)
+    chunk_steps: int = Field(default=3400, ge=10)
     """How many steps one job handles."""
     model: ModelConfig = ModelConfig()
     masks: MasksConfig = MasksConfig()
@@ -121,7 +123,9 @@ class Config(Section):
 
     def frozen_settings(self, part: str) -> dict[str, Any]:
         """Return the settings that a trained part (masks, splat or embedding) is bound to."""
-        own = getattr(self, part).model_dump(exclude={"method", "sam2_budget"})
+        own = getattr(self, part).model_dump(
+            exclude={"method", "sam2_budget"} if part == "masks" else None
+        )
         settings = {f"{part}.{key}": value for key, value in own.items()}
         if part == "masks":
             settings["masks.method is import"] = self.masks.method == "import"

@@ -51,6 +51,11 @@ class Recording(BaseModel):
         """The cameras that the reconstruction may use, in the order of the stores."""
         return sorted(name for name in self.videos if name not in self.holdout)
 
+    @property
+    def all_cameras(self) -> list[str]:
+        """The input cameras, and then the held-out ones."""
+        return self.input_cameras + sorted(self.holdout)
+
     def chunk(self, index: int, length: int) -> range:
         """Return the steps of one job."""
         return self.steps[index * length : (index + 1) * length]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +54,16 @@ class Gaussians(NamedTuple):
             for field, fill in zip(fields, fills, strict=True)
         )
         return cls(means, quats, scales, opacities[..., 0], colors)
+
+    def to_arrays(self, counts: Sequence[int], slots: int) -> dict[str, np.ndarray]:
+        """Return rows of ``splats.zarr``: each set's first ``counts`` Gaussians, and then NaN."""
+        arrays = {}
+        for name, field in self._asdict().items():
+            arrays[name] = np.full((len(counts), slots, *field.shape[2:]), np.nan, np.float16)
+            values = field.half().cpu().numpy()
+            for row, source, count in zip(arrays[name], values, counts, strict=True):
+                row[:count] = source[:count]
+        return arrays
 
     def transformed(self, matrix: Tensor | np.ndarray) -> Gaussians:
         """Move centers and orientations by a rigid (4, 4) matrix, or by one per set (..., 4, 4)."""

@@ -25,7 +25,7 @@ class Footage:
 
     def __init__(self, recording: Recording, masks: Store, track: Store) -> None:
         self.recording, self._masks, self._track = recording, masks, track
-        self.names = recording.input_cameras + sorted(recording.holdout)
+        self.names = recording.all_cameras
         self._cameras = recording.cameras(self.names)
         self._inputs = len(recording.input_cameras)
         self.extent_mm = float(masks.attributes["extent_mm"])

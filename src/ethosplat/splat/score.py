@@ -8,18 +8,13 @@ import numpy as np
 import torch
 
 from ethosplat.carve.hull import carve
-from ethosplat.carve.views import Views
-from ethosplat.masks import imported
-from ethosplat.masks.crops import cut_views, encode, stage_at
-from ethosplat.masks.frames import read_steps
 from ethosplat.masks.sampling import spread
-from ethosplat.masks.student import Student
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
-from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.splat.metrics import image_scores
+from ethosplat.splat.moments import Moment, revisit
 from ethosplat.splat.surfels import hull_gaussians
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
@@ -40,10 +35,11 @@ def score_recording(recording: Recording, config: Config, device: torch.device) 
     pool = later if len(later) else track.steps[valid]
     steps = [int(pool[k]) for k in spread(range(len(pool)), _STEPS)]
 
-    names = recording.input_cameras + sorted(recording.holdout)
+    names = recording.all_cameras
     scores: dict[str, list[dict[str, float]]] = {name: [] for name in names}
-    for name, image in _score_images(recording, names, steps, config, device):
-        scores[name].append(image)
+    for moment in revisit(recording, steps, config, device):
+        for view, image in _score_views(moment, device):
+            scores[names[view]].append(image)
     return {
         "steps": len(valid),
         "valid_share": float(valid.mean()),
@@ -60,48 +56,22 @@ def score_recording(recording: Recording, config: Config, device: torch.device) 
 
 
 @torch.no_grad()
-def _score_images(
-    recording: Recording, names: list[str], steps: list[int], config: Config, device: torch.device
-) -> Iterator[tuple[str, dict[str, float]]]:
-    masks, track, splats = (
-        Store(paths.store(recording.name, kind)) for kind in ("masks", "track", "splats")
-    )
-    cameras, inputs = recording.cameras(names), len(recording.input_cameras)
-    size, importing = config.masks.crop_size, config.masks.method == "import"
-    extent_mm, voxel_mm = masks.attributes["extent_mm"], masks.attributes["voxel_mm"]
-    path = paths.segmenter(config.model.name, recording.rig)
-    student = None if importing else Student(path, device)
-    for step, frames in zip(steps, read_steps(recording, steps, 1, names, importing), strict=True):
-        row = track.rows(range(step, step + 1))
-        rows = {name: masks.read(name, row) for name in masks.names}
-        pose = track.read("body_to_world", row)
-        stage = stage_at(cameras, rows["crop_center"][0].astype(float), extent_mm, size)
-        photos, inside = cut_views(frames[: len(names)], cameras, stage, size)
-        if student is None:
-            targets = imported.cut_masks(frames[len(names) :], cameras, stage, size)
-        else:
-            targets = encode(student.segment(photos), inside)
-        targets[:inputs] = np.where(rows["view_used"][0, :, None, None], rows["mask"][0], UNSEEN)
-
-        views = Views.from_rows(rows | {"crop": photos[None, :inputs], "body_to_world": pose})
-        stored = {key: splats.read(key, row) for key in Gaussians._fields}
-        hull = hull_gaussians(carve(views.to(device), voxel_mm), voxel_mm)
-        viewmats, intrinsics = (
-            torch.from_numpy(array[None]).float().to(device)
-            for array in (stage.viewmats @ pose, stage.intrinsics)
-        )
-        renders = [
-            [
-                layer[0].cpu().numpy()
-                for layer in render(gaussians, viewmats, intrinsics, size, size)
-            ]
-            for gaussians in (Gaussians.from_arrays(stored, device), hull)
+def _score_views(moment: Moment, device: torch.device) -> Iterator[tuple[int, dict[str, float]]]:
+    """Score each view that shows the animal."""
+    views, size = moment.views, moment.views.masks.shape[-1]
+    hull = hull_gaussians(carve(moment.inputs.to(device), moment.voxel_mm), moment.voxel_mm)
+    renders = [
+        [
+            x[0].cpu().numpy()
+            for x in render(gaussians, views.viewmats, views.intrinsics, size, size)
         ]
-        for view, (name, photo, target) in enumerate(zip(names, photos, targets, strict=True)):
-            if (animal := target == ANIMAL).any():
-                seen = target != UNSEEN
-                ours, plain = (
-                    image_scores(rgb[view] * seen[..., None], alpha[view] * seen, photo, animal)
-                    for rgb, alpha in renders
-                )
-                yield name, ours | {"hull_iou": plain["iou"], "hull_l1": plain["l1"]}
+        for gaussians in (moment.splat, hull)
+    ]
+    for view, (photo, target) in enumerate(zip(moment.photos, views.masks[0].numpy(), strict=True)):
+        if (animal := target == ANIMAL).any():
+            seen = target != UNSEEN
+            ours, plain = (
+                image_scores(rgb[view] * seen[..., None], alpha[view] * seen, photo, animal)
+                for rgb, alpha in renders
+            )
+            yield view, ours | {"hull_iou": plain["iou"], "hull_l1": plain["l1"]}

@@ -47,7 +47,7 @@ class Sample(NamedTuple):
 class Example(NamedTuple):
     """One hull and the views that its Gaussians should match, with lengths in voxels.
 
-    ``penalty`` gives a further loss from the centers (N, 3) and opacities (N,), where more is known.
+    ``penalty`` is a further loss from the centers (N, 3) and opacities (N,), if more is known.
     """
 
     hull: Hull

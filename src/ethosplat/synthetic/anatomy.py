@@ -11,7 +11,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from ethosplat.synthetic.surface import surface_nets, vertex_normals
+from ethosplat.synthetic.flesh import Flesh, mesh
+from ethosplat.synthetic.surface import vertex_normals
 
 _SIDES = {"left": np.array([1, 1, 1]), "right": np.array([1, -1, 1])}
 _SPINE = {
@@ -80,49 +81,26 @@ class Skin:
     landmarks: np.ndarray
 
 
-@dataclass(frozen=True)
-class _Flesh:
-    """A tapered capsule on a bone, which melts into earlier ones over ``blend`` millimeters.
-
-    With ``squash``, a vector, the capsule is thinner along it by the factor 1 + its length.
-    """
-
-    bone: int
-    ends: np.ndarray
-    radii: tuple[float, float]
-    blend: float
-    squash: tuple[float, float, float] | np.ndarray = (0, 0, 0)
-
-    def distance(self, points: np.ndarray) -> np.ndarray:
-        """Approximate the signed distance from points (..., 3)."""
-        axis, offset = self.ends[1] - self.ends[0], points - self.ends[0]
-        along = np.clip(offset @ axis / (axis @ axis + 1e-9), 0, 1)
-        offset -= along[..., None] * axis
-        squash = np.asarray(self.squash)
-        offset += (offset @ squash)[..., None] * squash / (np.linalg.norm(squash) + 1e-9)
-        return np.linalg.norm(offset, axis=-1) - np.interp(along, (0, 1), self.radii)
-
-
-def _flesh() -> list[_Flesh]:
+def _flesh() -> list[Flesh]:
     parts = [
-        _Flesh(PELVIS, np.array([(-27, 0, 17.5), (-19, 0, 18.5)]), (12, 13.2), 3),
-        _Flesh(LUMBAR, np.array([(-11, 0, 18.5), (-4, 0, 18)]), (13.2, 12), 3),
-        _Flesh(CHEST, np.array([(3, 0, 18), (9, 0, 17.5)]), (11, 10), 3),
-        _Flesh(NECK, np.array([(15, 0, 18), (20, 0, 18.5)]), (9, 8.4), 3),
-        _Flesh(HEAD, np.array([(27, 0, 18.5), (44.5, 0, 14.2)]), (8.8, 2.6), 2),
+        Flesh(PELVIS, np.array([(-27, 0, 17.5), (-19, 0, 18.5)]), (12, 13.2), 3),
+        Flesh(LUMBAR, np.array([(-11, 0, 18.5), (-4, 0, 18)]), (13.2, 12), 3),
+        Flesh(CHEST, np.array([(3, 0, 18), (9, 0, 17.5)]), (11, 10), 3),
+        Flesh(NECK, np.array([(15, 0, 18), (20, 0, 18.5)]), (9, 8.4), 3),
+        Flesh(HEAD, np.array([(27, 0, 18.5), (44.5, 0, 14.2)]), (8.8, 2.6), 2),
     ]
     radii = np.linspace(2.3, 0.9, len(TAIL))
     for bone, taper in zip(TAIL[:-1], pairwise(radii), strict=True):
-        parts.append(_Flesh(bone, REST[[bone, bone + 1]], taper, 6 if bone == TAIL[0] else 0.1))
+        parts.append(Flesh(bone, REST[[bone, bone + 1]], taper, 6 if bone == TAIL[0] else 0.1))
     fore = [((4.5, 3.2), 3), ((2.8, 1.5), 1.5), ((1.6, 2.1), 0.5)]
     hind = [((8, 5.2), 3), ((4.2, 1.8), 1.5), ((1.8, 2.3), 0.5)]
     for leg, bones in zip(LEGS, (fore, fore, hind, hind), strict=True):
         for bone, (taper, blend), flat in zip(leg[:3], bones, (0, 0, 0.5), strict=True):
-            parts.append(_Flesh(bone, REST[[bone, bone + 1]], taper, blend, (0, 0, flat)))
+            parts.append(Flesh(bone, REST[[bone, bone + 1]], taper, blend, (0, 0, flat)))
     for ear, flip in zip(EARS, _SIDES.values(), strict=True):
         ends = REST[ear] + flip * np.array([(0, 0, 0), (-1.6, 4, 5)])
-        parts.append(_Flesh(ear, ends, (3.5, 6), 1, flip * np.array([2.5, 1.8, -0.7])))
-        parts.append(_Flesh(HEAD, flip * np.array([EYE, EYE]), (1.6, 1.6), 0.3))
+        parts.append(Flesh(ear, ends, (3.5, 6), 1, flip * np.array([2.5, 1.8, -0.7])))
+        parts.append(Flesh(HEAD, flip * np.array([EYE, EYE]), (1.6, 1.6), 0.3))
     return parts
 
 
@@ -130,18 +108,7 @@ def _flesh() -> list[_Flesh]:
 def skin() -> Skin:
     """Mesh the smooth union of the flesh, and bind it to the bones."""
     parts = _flesh()
-    corner = np.array([-112, -21, -2]) * _CELL_MM
-    grid = corner + _CELL_MM * np.moveaxis(np.indices((160, 43, 39)), 0, -1)
-    field = np.full(grid.shape[:3], 9.0)
-    for part in parts:
-        reach = max(part.radii) + part.blend + 2 * _CELL_MM
-        box = np.array([part.ends.min(0) - reach, part.ends.max(0) + reach])
-        near = tuple(map(slice, *((box - corner) / _CELL_MM).clip(0).astype(int)))
-        old, new = field[near], part.distance(grid[near])
-        overlap = np.maximum(part.blend - np.abs(old - new), 0)
-        field[near] = np.minimum(old, new) - overlap**2 / (4 * part.blend)
-    cells, faces = surface_nets(field)
-    vertices = corner + _CELL_MM * cells
+    vertices, faces = mesh(parts, np.array([-112, -21, -2]) * _CELL_MM, (160, 43, 39), _CELL_MM)
 
     # Each vertex starts on its nearest bone. Weights then spread along the skin, farthest
     # where the flesh is thick, so that the trunk bends softly and the paws stay rigid.

@@ -49,7 +49,7 @@ class Specimen:
         return cls(vertices, normals, lit, faces, float(center[2]), float(extent_mm))
 
     def camera(self, rng: np.random.Generator, angles: tuple[float, float] | None = None) -> Camera:
-        """Aim a crop camera near the body, from an azimuth and elevation in degrees or at random."""
+        """Aim a crop camera near the body, from (azimuth, elevation) in degrees or at random."""
         if angles is None:
             band = rng.choice(list(_ELEVATIONS), p=list(_ELEVATIONS.values()))
             angles = rng.uniform(0, 360), rng.uniform(*band)

@@ -1,0 +1,147 @@
+"""What the reconstruction owes to its cameras, its U-Nets and its pretraining.
+
+Every figure is an IoU on the crop. The real mouse has CameraE held out and is scored on the
+frozen test masks, without the tail. The unseen synthetic mice have cam5 held out. The finches
+get damaged true masks and the network that was fine-tuned on the synthetic mice.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from support import projects, targets
+from support.heldout import HeldOut
+
+from ethosplat.carve.hull import carve
+from ethosplat.carve.views import Views
+from ethosplat.render.gaussians import Gaussians
+from ethosplat.render.renderer import render
+from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.splat.metrics import iou
+from ethosplat.splat.model import PRETRAINED, load_network, save_network
+from ethosplat.splat.network import SplatNetwork, reconstruct
+from ethosplat.splat.pretraining import Filmed, pretrain
+from ethosplat.splat.surfels import CHANGES, hull_gaussians, measure, place
+from ethosplat.splat.training import loss
+from ethosplat.store import paths
+from ethosplat.synthetic.bird import finches
+
+CPU = torch.device("cpu")
+BRIEFLY = {"specimens": 300, "iterations": 600}
+FINCH_RIG = [(0, 30), (72, 20), (144, 42), (216, 24), (40, 80), (288, 36)]
+
+
+class Case(NamedTuple):
+    """One step's views, of which the last is held out, and that view's target."""
+
+    views: Views
+    floor_height: float
+    voxel_mm: float
+    target: np.ndarray
+
+
+def cases(view: HeldOut, wanted: targets.Targets) -> Iterator[Case]:
+    """Yield a recording's steps that have a target."""
+    name = view.camera.name
+    for moment in view.moments(list(wanted[name])):
+        target = targets.cropped(wanted[name][moment.step], view.recording, moment, name)
+        yield Case(moment.views, moment.floor_height, moment.voxel_mm, target)
+
+
+def finch_cases(count: int) -> Iterator[Case]:
+    """Yield birds in a rig like the synthetic mice's."""
+    rng = np.random.default_rng(0)
+    for bird in finches(count, seed=0):
+        turn = rng.uniform(0, 360)
+        filmed = Filmed.of(bird, [bird.camera(rng, (a + turn, e)) for a, e in FINCH_RIG])
+        target = filmed.views([5], None, rng).masks[0, 0].numpy() == ANIMAL
+        views = filmed.views(list(range(6)), 0.2, rng)
+        yield Case(views, bird.floor_height, filmed.voxel_mm, target)
+
+
+def forward(network: SplatNetwork, case: Case, inputs: Views) -> Gaussians:
+    """Run a network."""
+    return reconstruct(network, inputs, torch.tensor([case.floor_height]), case.voxel_mm)
+
+
+def optimized(case: Case, inputs: Views, iterations: int = 100) -> Gaussians:
+    """Fit this step's Gaussians to its input views alone, starting from the hull."""
+    hull = carve(inputs, case.voxel_mm).trimmed()
+    surface, size = measure(hull), inputs.masks.shape[-1]
+    changes = torch.zeros(CHANGES, *hull.spread.shape, requires_grad=True)
+    optimizer = torch.optim.Adam([changes], lr=0.03)
+    for _ in range(iterations):
+        gaussians = place(hull, surface, changes, case.voxel_mm)
+        optimizer.zero_grad()
+        drawn = render(gaussians, inputs.viewmats, inputs.intrinsics, size, size)
+        loss(*drawn, inputs).mean().backward()
+        optimizer.step()
+    return place(hull, surface, changes.detach(), case.voxel_mm)
+
+
+def briefly_trained(runs: Path, stack: int) -> SplatNetwork:
+    """Pretrain by the shipped recipe, but briefly, so that two designs can be compared."""
+    path = runs / f"brief-{stack}.safetensors"
+    if not path.exists():
+        torch.manual_seed(0)
+        draft = path.with_suffix(".checkpoint")
+        save_network(path, pretrain(SplatNetwork(stack), **BRIEFLY, checkpoint=draft), BRIEFLY)
+    return load_network(path, CPU)
+
+
+def score(method: Callable, chosen: list[Case], cameras: slice, open_tail: bool) -> float:
+    """Return the mean IoU in the last view, of Gaussians made from some of the views."""
+    scores = []
+    for case in chosen:
+        last, size = case.views.pick(cameras=slice(-1, None)), len(case.target)
+        gaussians = method(case, case.views.pick(cameras=cameras))
+        alpha = render(gaussians, last.viewmats, last.intrinsics, size, size)[1][0, 0].numpy()
+        seen = last.masks[0, 0].numpy() != UNSEEN
+        pair = (alpha > 0.5) & seen, case.target & seen
+        scores.append(iou(*(targets.opened(x, 1.1) if open_tail else x for x in pair)))
+    return float(np.mean(scores))
+
+
+def main() -> None:
+    """Print the table, and then its cells as JSON."""
+    options = projects.parser(__doc__).parse_args()
+    tuned = paths.model_file("default", "splat.safetensors")
+    with chdir(projects.cylinder_splats(options.runs, options.data, ["CameraE"])["CameraE"]):
+        real = list(cases(HeldOut(projects.MOUSE), targets.frozen(options.data, "test")))
+        subjects = {"real": (real, load_network(tuned, CPU))}
+    with chdir(projects.synthetic_splats(options.runs)):
+        views = [HeldOut(name) for name in projects.UNSEEN]
+        mice = [c for v in views for c in cases(v, targets.true(v.recording, range(5, 300, 30)))]
+        subjects["synthetic"] = mice, load_network(tuned, CPU)
+        subjects["finch"] = list(finch_cases(16)), load_network(tuned, CPU)
+
+    held_out = slice(-1)
+    others = {
+        "hull": lambda case, inputs: hull_gaussians(carve(inputs, case.voxel_mm), case.voxel_mm),
+        "optimized_per_step": optimized,
+        "not_fine_tuned": partial(forward, load_network(PRETRAINED, CPU)),
+        "brief": partial(forward, briefly_trained(options.runs, 2)),
+        "brief_no_unet": partial(forward, briefly_trained(options.runs, 0)),
+    }
+    table = {}
+    for subject, (chosen, network) in subjects.items():
+        ours = partial(forward, network)
+        arms = {"ours": (ours, held_out), "one_camera_fewer": (ours, slice(1, -1))}
+        arms |= {"none_held_out": (ours, slice(None))}
+        arms |= {name: (method, held_out) for name, method in others.items()}
+        table[subject] = {
+            name: score(method, chosen, cameras, subject == "real")
+            for name, (method, cameras) in arms.items()
+        }
+    print(pd.DataFrame(table).round(3).to_string())
+    print(json.dumps({f"{s}_{k}": round(v, 4) for s, row in table.items() for k, v in row.items()}))
+
+
+if __name__ == "__main__":
+    main()

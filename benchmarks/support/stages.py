@@ -1,0 +1,131 @@
+"""Timing the workflow's own scripts on six 2048 x 1536 H.264 streams.
+
+Jobs run in workers that have already loaded and compiled everything, one thread each, as
+Snakemake runs a long recording's chunks side by side.
+"""
+
+import os
+import runpy
+import shutil
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
+from pathlib import Path
+
+from support import projects
+
+from ethosplat.cli import PIPELINE
+from ethosplat.job import Job, limit_threads
+from ethosplat.masks.frames import read_steps
+from ethosplat.project.plan import Plan
+from ethosplat.store import paths
+from ethosplat.store.files import read_json
+from ethosplat.synthetic.cohort import film_recording, write_rig
+from ethosplat.synthetic.studio import Studio
+
+NAME, CHUNKS, CHUNK_STEPS = "mouse1", 2, 300
+STEPS = CHUNKS * CHUNK_STEPS
+# Each stage's script, and the store that its chunks are then joined into.
+_STAGES = {
+    "frames": None,
+    "masks": "masks",
+    "track": None,
+    "carve": None,
+    "splat": "splats",
+    "embed": "embedding",
+    "behavior": None,
+}
+
+
+def prepare(project: Path) -> Path:
+    """Film one piece, repeat it for each chunk, and run the workflow once to get a model.
+
+    Only the training is shortened, which does not change the cost of a step.
+    """
+    if not (project / NAME / "labels.csv").exists():
+        studio = Studio(size=(2048, 1536), fps=30)
+        write_rig(project, studio)
+        film_recording(project, 1, CHUNK_STEPS, studio=studio)
+    for video in (project / NAME).glob("*.mp4"):
+        for chunk in range(CHUNKS):
+            piece = project / "videos" / video.stem / f"{chunk}.mp4"
+            piece.parent.mkdir(parents=True, exist_ok=True)
+            if not piece.exists():
+                shutil.copyfile(video, piece)
+    config = {
+        "rigs": {"studio": {"calibration": "calibration.toml", "units": "mm"}},
+        "device": "cpu",
+        "chunk_steps": CHUNK_STEPS,
+        "masks": {"keyframes": 6, "iterations": 400},
+        "splat": {"iterations": 0, "sample_steps": 24},
+        "embedding": {"sample_steps": 260},
+    }
+    sheet = ["recording,rig,videos", f"{NAME},studio,videos/{{camera}}/*.mp4"]
+    return projects.run(
+        projects.write(project, config, sheet), paths.store(NAME, "behavior") / "zarr.json"
+    )
+
+
+@cache
+def _script(name: str) -> Callable[[Job], None]:
+    return runpy.run_path(str(PIPELINE / f"workflow/scripts/{name}.py"))["main"]
+
+
+def _run(script: str, **arguments: object) -> None:
+    main = _script(script)
+    digest = read_json(paths.CHECKED)["digest"]
+    words = {"recording": NAME, "digest": digest} | {k: str(v) for k, v in arguments.items()}
+    main(Job(words, "cpu", limit_threads(1)))
+
+
+def _decode(chunk: int) -> None:
+    recording = Plan.load().recordings[NAME]
+    for _ in read_steps(recording, recording.chunk(chunk, CHUNK_STEPS)):
+        pass
+
+
+def _warm_up(project: Path) -> None:
+    """Run every chunk stage on a few steps, under a chunk number that no real job has."""
+    os.chdir(project)
+
+    class Few(Job):
+        steps = range(8)
+        chunk = os.getpid()
+
+    for script in ("frames", "masks", "carve", "splat", "embed"):
+        main = _script(script)
+        main(Few({"recording": NAME}, "cpu", limit_threads(1)))
+    for script in ("join", "track", "behavior"):
+        _script(script)
+
+
+def seconds_per_step(project: Path, workers: int, floor: bool = False) -> dict[str, float]:
+    """Return each stage's wall time, and with ``floor`` that of decoding alone as well."""
+    seconds = {}
+    with ProcessPoolExecutor(workers, get_context("spawn"), _warm_up, (project,)) as pool:
+
+        def timed(name: str, calls: list[Callable[[], None]]) -> None:
+            started = time.perf_counter()
+            for future in [pool.submit(call) for call in calls]:
+                future.result()
+            seconds[name] = seconds.get(name, 0) + (time.perf_counter() - started) / STEPS
+
+        ready = set()
+        while len(ready) < workers:
+            ready |= set(pool.map(_worker, range(workers)))
+        for script, store in _STAGES.items():
+            chunks = [0] if script in ("track", "behavior") else range(CHUNKS)
+            timed(script, [partial(_run, script, chunk=chunk) for chunk in chunks])
+            if store:
+                timed("join", [partial(_run, "join", store=store)])
+        if floor:
+            timed("decoding alone", [partial(_decode, chunk) for chunk in range(CHUNKS)])
+    shutil.rmtree(project / paths.part(NAME, "crops", 0).parent)
+    return seconds
+
+
+def _worker(_: int) -> int:
+    time.sleep(0.1)
+    return os.getpid()

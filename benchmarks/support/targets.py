@@ -1,0 +1,54 @@
+"""The silhouettes that results are scored against, in the cameras' real frames."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from ethosplat.masks.imported import cut_masks
+from ethosplat.project.plan import Recording
+from ethosplat.rig.pinhole import ANIMAL
+from ethosplat.splat.moments import Moment
+from ethosplat.video.reader import Frame, read_frames
+
+# By camera, and then by step.
+Targets = dict[str, dict[int, np.ndarray]]
+
+_OPENING_MM = 6.5  # 15 pixels in the real mouse's frames
+
+
+def frozen(data: Path, split: str) -> Targets:
+    """Read the real mouse's ``tune`` or ``test`` masks."""
+    targets: Targets = {}
+    for file in sorted((data / "cylinder_mouse/targets" / split).glob("*.png")):
+        camera, step = file.stem.split("_")
+        targets.setdefault(camera, {})[int(step)] = cv2.imread(str(file), cv2.IMREAD_GRAYSCALE) > 0
+    return targets
+
+
+def true(recording: Recording, steps: Sequence[int]) -> Targets:
+    """Read a synthetic recording's true silhouettes, from the current folder."""
+    targets: Targets = {}
+    for name, video in recording.videos.items():
+        frames = read_frames(
+            [Path(f"synthetic/truth/{recording.name}/{name}.mp4")], video.frames, steps
+        )
+        targets[name] = {s: f.rgb()[..., 0] > 127 for s, f in zip(steps, frames, strict=True)}
+    return targets
+
+
+def cropped(mask: np.ndarray, recording: Recording, moment: Moment, name: str) -> np.ndarray:
+    """Bring a camera's target into its crop."""
+    view, stage = [recording.all_cameras.index(name)], moment.stage
+    stage = stage._replace(viewmats=stage.viewmats[view], intrinsics=stage.intrinsics[view])
+    frame = Frame(av.VideoFrame.from_ndarray(mask * np.uint8(255), format="gray"))
+    return cut_masks([frame], recording.cameras([name]), stage, moment.photos.shape[1])[0] == ANIMAL
+
+
+def opened(mask: np.ndarray, pixels_per_mm: float = 2.3) -> np.ndarray:
+    """Take off the tail, and with it whatever else is thinner than 6.5 mm."""
+    side = 2 * round((_OPENING_MM * pixels_per_mm - 1) / 2) + 1
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, disc) > 0

@@ -1,0 +1,57 @@
+"""A small network that stands in for ResNet-18, on rough sketches of the same 32 views."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ethosplat.compute import low_precision
+from ethosplat.embedding.views import render_views
+from ethosplat.render.gaussians import Gaussians
+
+_SIZE, _RENDERS, _WIDTH, _OUTPUTS = 16, 16, 256, 512
+
+# A sketch draws one Gaussian in so many, enlarged to fill the gaps. The stride is odd, since the
+# slots tend to alternate between the body's underside and its back.
+STRIDE = 5
+
+
+def thinned(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Keep those slots of stored splats that a sketch draws."""
+    return {name: values[:, ::STRIDE] for name, values in arrays.items()}
+
+
+@torch.no_grad()
+def sketch(few: Gaussians, extent_mm: float) -> Tensor:
+    """Draw `thinned` splats (B, N, ...) as (B, 32, pixels) values."""
+    enlarged = few._replace(scales=few.scales * STRIDE**0.5)
+    return render_views(enlarged, extent_mm, _SIZE, _RENDERS).flatten(2)
+
+
+class Apprentice(nn.Module):
+    """Maps sketches (..., pixels) to ResNet-18's (..., 512) features of the exact views."""
+
+    center: Tensor
+    usual: Tensor
+    spread: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Linear(3 * _SIZE**2, _WIDTH)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.Linear(_WIDTH, _WIDTH), nn.SiLU(), nn.Linear(_WIDTH, _WIDTH))
+            for _ in range(2)
+        )
+        self.exit = nn.Linear(_WIDTH, _OUTPUTS)
+        self.register_buffer("center", torch.zeros(3 * _SIZE**2))
+        self.register_buffer("usual", torch.zeros(_OUTPUTS))
+        self.register_buffer("spread", torch.ones(()))
+
+    def forward(self, sketches: Tensor) -> Tensor:
+        """Predict each view's features."""
+        with low_precision(sketches.device):
+            hidden = self.stem((sketches - self.center) * 8)
+            for block in self.blocks:
+                hidden = hidden + block(hidden)
+            return torch.addcmul(self.usual, self.exit(hidden).float(), self.spread)

@@ -1,0 +1,44 @@
+"""From splats to the embedding, by whichever way a model's basis provides."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+
+from ethosplat.embedding.apprentice import STRIDE, Apprentice, sketch, thinned
+from ethosplat.embedding.basis import Basis
+from ethosplat.embedding.features import Featurizer
+from ethosplat.embedding.views import magnitudes
+from ethosplat.render.gaussians import Gaussians
+
+
+class Embedder:
+    """Gives (B, 50) values for B body-frame splats, and NaN for an empty one."""
+
+    def __init__(self, basis: Basis, device: torch.device) -> None:
+        self._basis, self._device = basis, device
+        if basis.apprentice:
+            self._apprentice = Apprentice().requires_grad_(False).to(device)
+            self._apprentice.load_state_dict(
+                {k: torch.tensor(v) for k, v in basis.apprentice.items()}
+            )
+        else:
+            self._exact = Featurizer(basis.view_size, device)
+
+    def __call__(self, gaussians: Gaussians, extent_mm: float) -> np.ndarray:
+        """Embed Gaussians (B, N, ...)."""
+        if not self._basis.apprentice:
+            return self._basis(self._exact(gaussians, extent_mm))
+        few = Gaussians(*(field[:, ::STRIDE].to(self._device) for field in gaussians))
+        return self._fast(few, extent_mm)
+
+    def stored(self, rows: Mapping[str, np.ndarray], extent_mm: float) -> np.ndarray:
+        """Embed rows of ``splats.zarr``, converting no more slots than are needed."""
+        if not self._basis.apprentice:
+            return self(Gaussians.from_arrays(rows, self._device), extent_mm)
+        return self._fast(Gaussians.from_arrays(thinned(rows), self._device), extent_mm)
+
+    def _fast(self, few: Gaussians, extent_mm: float) -> np.ndarray:
+        features = magnitudes(self._apprentice(sketch(few, extent_mm)))
+        features[~(few.opacities > 0).any(-1)] = torch.nan
+        return self._basis(features.cpu().numpy())

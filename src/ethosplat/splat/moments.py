@@ -1,0 +1,87 @@
+"""Finished steps, brought together again with what every camera saw of them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ethosplat.carve.agreement import Stage
+from ethosplat.carve.views import Views
+from ethosplat.masks import imported
+from ethosplat.masks.crops import cut_out, cut_views, encode, stage_at
+from ethosplat.masks.frames import read_steps
+from ethosplat.masks.student import Student
+from ethosplat.project.config import Config
+from ethosplat.project.plan import Recording
+from ethosplat.render.gaussians import Gaussians
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+from ethosplat.video.reader import Frame
+
+
+class Moment(NamedTuple):
+    """One valid step. Cameras are in the order of `Recording.all_cameras`.
+
+    Attributes
+    ----------
+    photos, views, inputs
+        The crops as they were filmed; cut out by their masks; and the input cameras' alone.
+        A held-out camera's mask is made now, for scoring.
+    splat
+        The stored Gaussians (1, N, ...), in the body frame.
+    """
+
+    step: int
+    frames: list[Frame]
+    stage: Stage
+    photos: np.ndarray
+    views: Views
+    inputs: Views
+    splat: Gaussians
+    body_to_world: np.ndarray
+    floor_height: float
+    voxel_mm: float
+
+
+def revisit(
+    recording: Recording, steps: Sequence[int], config: Config, device: torch.device
+) -> Iterator[Moment]:
+    """Decode and crop ascending valid steps of a recording whose splats are finished."""
+    masks, track, splats = (
+        Store(paths.store(recording.name, kind)) for kind in ("masks", "track", "splats")
+    )
+    names, inputs = recording.all_cameras, len(recording.input_cameras)
+    cameras, size = recording.cameras(names), config.masks.crop_size
+    importing = config.masks.method == "import"
+    path = paths.segmenter(config.model.name, recording.rig)
+    student = None if importing else Student(path, device)
+    for step, frames in zip(steps, read_steps(recording, steps, 1, names, importing), strict=True):
+        row = track.rows(range(step, step + 1))
+        center = masks.read("crop_center", row)[0].astype(float)
+        stage = stage_at(cameras, center, masks.attributes["extent_mm"], size)
+        photos, inside = cut_views(frames[: len(names)], cameras, stage, size)
+        if student is None:
+            found = imported.cut_masks(frames[len(names) :], cameras, stage, size)
+        else:
+            found = encode(student.segment(photos), inside)
+        used = np.ones(len(names), bool)
+        found[:inputs], used[:inputs] = masks.read("mask", row)[0], masks.read("view_used", row)[0]
+        pose = track.read("body_to_world", row)[0]
+        rows = {"crop": cut_out(photos, found), "mask": found, "view_used": used}
+        rows |= {"viewmat": stage.viewmats, "intrinsics": stage.intrinsics, "body_to_world": pose}
+        views = Views.from_rows({name: value[None] for name, value in rows.items()})
+        yield Moment(
+            step=step,
+            frames=frames[: len(names)],
+            stage=stage,
+            photos=photos,
+            views=views,
+            inputs=views.pick(cameras=slice(inputs)),
+            splat=Gaussians.from_arrays(
+                {k: splats.read(k, row) for k in Gaussians._fields}, device
+            ),
+            body_to_world=pose,
+            floor_height=float(track.read("floor_position", row)[0, 2]),
+            voxel_mm=masks.attributes["voxel_mm"],
+        )
