@@ -58,7 +58,7 @@ def score_real(data: Path, split: str) -> dict[str, float]:
 
 
 def thin_recall(image: Image, landmarks: np.ndarray) -> dict[str, float]:
-    """Return the share of each thin part's pixels that is drawn, where it stands out of the body."""
+    """Return the share of each thin part's pixels that is drawn, outside the body."""
     rows, columns = np.nonzero(image.target & ~opened(image.target, 1.3))
     bones = skin().weights[skin().landmarks].argmax(1)
     nearest = bones[KDTree(landmarks).query(np.column_stack([columns, rows]))[1]]

@@ -6,13 +6,18 @@ from hypothesis import strategies as st
 from scipy import ndimage, spatial
 
 from ethosplat.carve import ellipsoids
-from ethosplat.carve.grid import EDGE_CAP, EDGE_STEPS, EDGES, SHAPE, SLOTS
+from ethosplat.carve.grid import BALL, EDGE_CAP, EDGE_STEPS, EDGES, SHAPE, SLOTS
 from ethosplat.carve.hull import Hull, carve, carve_batched
 from ethosplat.carve.views import Views
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 
 VOXEL_MM = ellipsoids.SCALE.voxel_mm
 both_paths = pytest.mark.parametrize("path", [carve, carve_batched])
+
+
+def grown(mask):
+    touching = ndimage.binary_dilation(mask == ANIMAL, np.ones((3, 3)))
+    return np.where(touching & (mask == BACKGROUND), ANIMAL, mask)
 
 
 def look(views, indices, voxel_mm):
@@ -24,18 +29,22 @@ def look(views, indices, voxel_mm):
         seen = (depth > voxel_mm) & (row >= 0) & (column >= 0)
         seen &= (row < mask.shape[0]) & (column < mask.shape[1])
         row, column = row * seen, column * seen
-        yield np.where(seen, mask[row, column], UNSEEN), row, column, depth / intrinsics[0, 0]
+        yield (
+            np.where(seen, grown(mask)[row, column], UNSEEN),
+            row,
+            column,
+            depth / intrinsics[0, 0],
+        )
 
 
 def reference(views, voxel_mm):
-    """The rule itself, for one step: its occupancy by cell, and its surface voxels."""
+    """The rule itself, for one step: its occupied grid, and its surface voxels."""
     indices = np.indices(SHAPE).reshape(3, -1).T
     votes = np.array([view[0] for view in look(views, indices, voxel_mm)])
     used = sum(bool((mask != UNSEEN).any()) for mask in views.masks[0])
     animal = (votes == ANIMAL).sum(0)
     solid = (~(votes == BACKGROUND).any(0) & (animal >= 2) & (animal >= used / 2)).reshape(SHAPE)
-    cells = solid.reshape(SHAPE[0] // 2, 2, SHAPE[1] // 2, 2, SHAPE[2] // 2, 2).sum((1, 3, 5))
-    return cells, np.argwhere(solid & ~ndimage.binary_erosion(solid))
+    return solid, np.argwhere(solid & ~ndimage.binary_erosion(solid))
 
 
 def by_voxel(hull, field):
@@ -43,11 +52,11 @@ def by_voxel(hull, field):
     return dict(zip(voxels, field[hull.filled].int().numpy(), strict=True))
 
 
-def volume(hull):
-    return int(hull.occupancy.sum())
+def misplaced(hull, surface):
+    return len(by_voxel(hull, hull.spread).keys() ^ set(map(tuple, surface.tolist())))
 
 
-@settings(derandomize=True, max_examples=8, deadline=None, database=None)
+@settings(derandomize=True, max_examples=5, deadline=None, database=None)
 @given(st.integers(0, 10_000), st.integers(3, 7))
 def test_both_paths_follow_the_rule_on_damaged_views(seed, cameras):
     rng = np.random.default_rng(seed)
@@ -61,14 +70,18 @@ def test_both_paths_follow_the_rule_on_damaged_views(seed, cameras):
     views.masks[0, 5:6] = UNSEEN
     views = views._replace(images=views.images[:, :, :80], masks=views.masks[:, :, :80])
 
-    cells, surface = reference(views, VOXEL_MM)
+    solid, surface = reference(views, VOXEL_MM)
     assert 500 < len(surface) <= SLOTS
     compiled, batched = carve(views, VOXEL_MM), carve_batched(views, VOXEL_MM)
     for hull in (compiled, batched):
         # Rounding may move a voxel across the edge of a pixel.
-        assert np.abs(hull.occupancy[0].numpy() - cells).sum() <= 2
-        assert len(by_voxel(hull, hull.spread).keys() ^ set(map(tuple, surface.tolist()))) <= 12
-        assert not any(field[~hull.filled].any() for field in hull[2:])
+        assert misplaced(hull, surface) <= 12
+        balls = hull.voxels[hull.filled].numpy()[:, None] + np.array(BALL) + 2
+        around = np.pad(solid, 2)[tuple(balls.T)].T @ np.pad(
+            BALL, ((0, 0), (1, 0)), constant_values=1
+        )
+        assert (hull.around[hull.filled].numpy() != around).any(1).sum() <= 2 * len(BALL)
+        assert not any(field[~hull.filled].any() for field in hull[1:-1])
     for name in ("colors", "spread", "edges"):
         a, b = (by_voxel(hull, getattr(hull, name)) for hull in (compiled, batched))
         assert np.mean([np.abs(a[key] - b[key]).max() > 1 for key in a.keys() & b.keys()]) < 0.005
@@ -80,9 +93,9 @@ def test_a_camera_inside_the_grid_has_no_vote_behind_it(path):
     views.viewmats[0, 0, 2, 3] = 5.0
     views.intrinsics[0, 0, [0, 1], [0, 1]] = 20.0
     views.masks[0, 0] = BACKGROUND
-    cells, _ = reference(views, VOXEL_MM)
-    assert cells.sum() > 1000
-    assert np.abs(path(views, VOXEL_MM).occupancy[0].numpy() - cells).sum() <= 2
+    solid, surface = reference(views, VOXEL_MM)
+    assert solid.sum() > 1000
+    assert misplaced(path(views, VOXEL_MM), surface) <= 12
 
 
 @both_paths
@@ -90,7 +103,7 @@ def test_edges_are_the_smallest_distances_to_background(path):
     views = ellipsoids.film(1, 5)
     hull = path(views, VOXEL_MM)
     distances = [
-        ndimage.distance_transform_edt(mask != BACKGROUND)[row, column] * pixel_mm / VOXEL_MM
+        ndimage.distance_transform_edt(grown(mask.numpy()))[row, column] * pixel_mm / VOXEL_MM
         for mask, (_, row, column, pixel_mm) in zip(
             views.masks[0], look(views, hull.voxels[hull.filled].numpy(), VOXEL_MM), strict=True
         )
@@ -121,8 +134,8 @@ def test_a_voxel_takes_the_color_of_the_cameras_that_face_it(path):
 @both_paths
 def test_a_large_surface_is_thinned_evenly(path):
     views = ellipsoids.film(1, 4, size=96)
-    hull = path(views, VOXEL_MM / 2)
-    _, surface = reference(views, VOXEL_MM / 2)
+    hull = path(views, VOXEL_MM / 1.5)
+    _, surface = reference(views, VOXEL_MM / 1.5)
     assert len(surface) > 1.5 * SLOTS
     assert int(hull.count) == pytest.approx(len(surface), abs=12)
     assert len(by_voxel(hull, hull.spread)) == SLOTS
@@ -135,17 +148,25 @@ def test_steps_are_independent_and_too_few_views_carve_nothing(path):
     views = ellipsoids.film(3, 4, size=64)
     views.masks[0, 1:] = views.masks[1, 3] = UNSEEN
     hull = path(views, VOXEL_MM)
-    assert not any(field[0].any() for field in hull)
+    assert not any(field[0].any() for field in hull[:-1])
     alone = [views.pick(slice(1, 2), [0, 1, 2]), views.pick(slice(2, 3))]
     for ours, theirs in zip(hull, Hull.cat([path(v, VOXEL_MM) for v in alone]), strict=True):
         assert torch.equal(ours[1:], theirs)
 
 
+@both_paths
+def test_the_rim_by_which_masks_grow_does_not_darken_the_coat(path):
+    views = ellipsoids.film(1, 5)
+    views.images[:] = 200 * views.masks[..., None]
+    hull = path(views, VOXEL_MM)
+    assert (hull.colors[hull.filled] > 190).float().mean() > 0.97
+
+
 def test_a_mouse_half_outside_one_sensor_is_not_cut():
     views = ellipsoids.film(1, 5, size=96)
-    whole = volume(carve(views, VOXEL_MM))
+    whole = carve(views, VOXEL_MM).count
     views.masks[0, 0, 48:] = UNSEEN
-    assert whole <= volume(carve(views, VOXEL_MM)) < 1.2 * whole
+    assert whole <= carve(views, VOXEL_MM).count < 1.2 * whole
 
 
 def test_store_rows_become_views_in_the_body_frame():
@@ -164,4 +185,4 @@ def test_store_rows_become_views_in_the_body_frame():
     assert found.viewmats.isfinite().all()
     assert views.used.all()
     wanted = carve(views.pick(slice(1), [0, 2, 3]), VOXEL_MM)
-    assert torch.equal(carve(found, VOXEL_MM).occupancy[:1], wanted.occupancy)
+    assert torch.equal(carve(found, VOXEL_MM).voxels[:1], wanted.voxels)

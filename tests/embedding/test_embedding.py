@@ -9,8 +9,10 @@ from scipy.spatial.distance import pdist
 
 from ethosplat.embedding import features, views
 from ethosplat.embedding.basis import SHIPPED, Basis
+from ethosplat.embedding.embedder import Embedder
 from ethosplat.embedding.fitting import Batch, Source, choose, fit_basis
 from ethosplat.embedding.shipped import synthetic_splats
+from ethosplat.embedding.tutor import Tutor
 from ethosplat.job import Job
 from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
@@ -69,6 +71,23 @@ def test_the_folded_network_matches_timms_own_in_full_precision(batch, featurize
     with torch.no_grad():
         values = network(images.flatten(0, 1).permute(0, 3, 1, 2)).view(20, 32, 512).numpy()
     assert change(np.abs(views.harmonics() @ values).reshape(20, -1), plain) < 0.03
+
+
+def test_the_fast_embedding_is_near_the_exact_one_on_a_new_animal(batch, plain, tmp_path):
+    cpu, basis = torch.device("cpu"), Basis.load(SHIPPED)
+    tutor, lessons = (
+        Tutor(basis.view_size, cpu, 240),
+        [synthetic_splats(k, 48, 3)[0] for k in range(2, 7)],
+    )
+    for lesson in lessons:
+        tutor(lesson.gaussians, lesson.extent_mm)
+    tutor.teach(basis, lessons, seed=0).save(tmp_path / "basis", {})
+    embed = Embedder(Basis.load(tmp_path / "basis"), cpu)
+    fast, exact = embed(batch.gaussians, batch.extent_mm), basis(plain)
+    assert 0 < np.square(fast - exact).mean() < 0.3 * exact.var(0).mean()
+    rows = {name: field.numpy().copy() for name, field in batch.gaussians._asdict().items()}
+    rows["means"][3] = fast[3] = np.nan
+    np.testing.assert_allclose(embed.stored(rows, batch.extent_mm), fast, atol=0.02 * exact.std())
 
 
 def test_the_sample_is_even_valid_and_inside_the_training_steps(tmp_path):

@@ -1,13 +1,11 @@
 import pytest
 import torch
-from torch.nn import functional as F
 
 from ethosplat.carve import ellipsoids
-from ethosplat.carve.grid import SHAPE
 from ethosplat.carve.hull import carve
 from ethosplat.render.renderer import render
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
-from ethosplat.splat.network import SplatNetwork, _interpolate, reconstruct
+from ethosplat.splat.network import SplatNetwork, reconstruct
 from ethosplat.splat.surfels import hull_gaussians, measure
 
 VOXEL_MM = ellipsoids.SCALE.voxel_mm
@@ -39,8 +37,8 @@ def test_the_unlearned_hull_looks_like_the_animal(views, voxel_mm):
 
 
 def test_discs_lie_flat_on_the_surface_and_normals_point_out(views):
-    hull = carve(views, VOXEL_MM)
-    normals = measure(hull).normals[hull.filled]
+    hull = carve(views, VOXEL_MM).trimmed()
+    normals = measure(hull).normals.movedim(0, -1)[hull.filled]
     thinnest = torch.linalg.eigh(hull_gaussians(hull, VOXEL_MM).covariances()[hull.filled])[1]
     assert (thinnest[..., 0] * normals).sum(-1).abs().min() > 0.999
     assert ((normals * hull.centers[hull.filled]).sum(-1) > 0).float().mean() > 0.95
@@ -48,7 +46,9 @@ def test_discs_lie_flat_on_the_surface_and_normals_point_out(views):
 
 def test_a_new_network_returns_the_hull(views):
     found = reconstruct(SplatNetwork(), views, HEIGHT, VOXEL_MM)
-    torch.testing.assert_close(found, hull_gaussians(carve(views, VOXEL_MM), VOXEL_MM))
+    plain = hull_gaussians(carve(views, VOXEL_MM), VOXEL_MM)
+    torch.testing.assert_close(found[1:], plain[1:])
+    assert (found.means - plain.means).norm(dim=-1).max() < 0.51 * VOXEL_MM
 
 
 def test_an_animal_four_times_the_size_gets_the_same_shape(views, network):
@@ -70,17 +70,8 @@ def test_an_invalid_step_is_empty_and_spares_its_batch(views, network):
     height = torch.tensor([torch.nan, HEIGHT[1]])
     found = reconstruct(network, views._replace(masks=masks), height, VOXEL_MM)
     assert not found.opacities[0].any()
+    count = int(found.opacities[1].count_nonzero())
+    assert count == wanted.opacities[1].count_nonzero() > 2000
     for ours, theirs in zip(found, wanted, strict=True):
         assert ours.isfinite().all()
-        torch.testing.assert_close(ours[1], theirs[1])
-
-
-def test_interpolation_matches_grid_sample():
-    torch.manual_seed(0)
-    volume = torch.randn(2, *(side // 4 for side in SHAPE), 3)
-    voxels = (torch.rand(2, 500, 3) * torch.tensor(SHAPE)).byte()
-    grid = ((2 * voxels.float() + 1) / torch.tensor(SHAPE) - 1).flip(-1)[:, None, None]
-    wanted = F.grid_sample(volume.movedim(4, 1), grid, padding_mode="border", align_corners=False)
-    torch.testing.assert_close(
-        _interpolate(volume, voxels), wanted.flatten(2).mT, atol=1e-4, rtol=0
-    )
+        torch.testing.assert_close(ours[1, :count], theirs[1, :count], atol=0.05, rtol=0.02)

@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from ethosplat.carve.footprints import footprint, project, summed_areas
+from ethosplat.carve.grid import NEAR
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 
 MIN_VIEWS = 3
 GRID = 56  # voxels along the crop's extent
+_BLOCK = 4
 _CELLS = 48  # cells along a mask's side; fewer than GRID, so that a projected hull has no holes
 _MAX_CUT = 0.12  # the share of the other views' masks that one view may carve away
 _MAX_AREA = 0.6  # of the crop
@@ -64,8 +67,8 @@ def coverage(masks: np.ndarray, used: np.ndarray, stage: Stage) -> tuple[np.ndar
     """
     from_grid = np.diag([stage.voxel_mm] * 3 + [1.0])
     from_grid[:3, 3] = stage.center - stage.voxel_mm * (GRID - 1) / 2
-    matrices = stage.intrinsics @ stage.viewmats[:, :3] @ from_grid
-    return _coverage(np.ascontiguousarray(masks), matrices, np.flatnonzero(used))
+    matrices = stage.intrinsics @ stage.viewmats[:, :3] @ from_grid / stage.voxel_mm
+    return _coverage(np.ascontiguousarray(masks), matrices.astype(np.float32), np.flatnonzero(used))
 
 
 def judge(masks: np.ndarray, stage: Stage) -> Verdict:
@@ -95,6 +98,25 @@ def judge(masks: np.ndarray, stage: Stage) -> Verdict:
     return Verdict(used, agreement, occupied)
 
 
+@njit(cache=True, fastmath=True)
+def _candidates(
+    masks: np.ndarray, matrices: np.ndarray, views: np.ndarray
+) -> list[tuple[int, int, int]]:
+    """List the voxels, without the blocks in which two views see nothing but background."""
+    sums, voxels = summed_areas(masks), []
+    for i, j, k in np.ndindex(GRID // _BLOCK, GRID // _BLOCK, GRID // _BLOCK):
+        x, y, z, against = i * _BLOCK, j * _BLOCK, k * _BLOCK, 0
+        for view in views:
+            area, background, _ = footprint(sums, matrices, view, x, y, z, _BLOCK)
+            against += background == area
+            if against > 1:
+                break
+        else:
+            for a, b, c in np.ndindex(_BLOCK, _BLOCK, _BLOCK):
+                voxels.append((x + a, y + b, z + c))
+    return voxels
+
+
 @njit(inline="always")
 def _thick(mask: np.ndarray, v: int, u: int) -> bool:
     """Views often differ on a tail or a paw, which is no reason to outvote one of them."""
@@ -112,15 +134,12 @@ def _coverage(
     drawn = np.zeros((count, _CELLS, _CELLS, count + 1), np.bool_)
     rows, columns = np.empty(count, np.int64), np.empty(count, np.int64)
     needed = max(2, (len(views) + 1) // 2)
-    for x, y, z in np.ndindex(GRID, GRID, GRID):
+    for x, y, z in _candidates(masks, matrices, views):
         votes, against, objector = 0, 0, count
         for view in views:
-            m = matrices[view]
-            near = 1 / (m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3])
-            u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) * near
-            v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) * near
+            u, v, depth = project(matrices, view, x, y, z)
             rows[view] = -1
-            if near > 0 and 0 <= u < size and 0 <= v < size:
+            if depth > NEAR and 0 <= u < size and 0 <= v < size:
                 value = masks[view, int(v), int(u)]
                 if value == ANIMAL:
                     votes += 1

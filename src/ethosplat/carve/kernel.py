@@ -7,6 +7,7 @@ masks, and the others are split. So only voxels near the surface are ever projec
 import numpy as np
 from numba import njit, prange
 
+from ethosplat.carve.footprints import footprint, project, summed_areas
 from ethosplat.carve.grid import (
     BALL,
     DEPTH_CELLS,
@@ -28,22 +29,11 @@ Array = np.ndarray
 _X, _Y, _Z = SHAPE
 _ROOT, _LEAF = 16, 4
 _EMPTY, _FULL, _MIXED = range(3)
-_ROUNDING_PX = 0.01
 _BORDER = 2
 _STRIDES = np.array([(_Y + 2 * _BORDER) * (_Z + 2 * _BORDER), _Z + 2 * _BORDER, 1])
 _BALL_STEPS = np.array(BALL) @ _STRIDES
 # One sum gives a ball's count and its three moments, in 16 bits each. The 2 keeps them positive.
 _BALL_TERMS = 1 + (np.array(BALL) + 2) @ (1 << np.array([16, 32, 48]))
-
-
-@njit(inline="always")
-def _project(matrices: Array, view: int, x: int, y: int, z: int) -> tuple[float, float, float]:
-    m, a, b, c = matrices, np.float32(x), np.float32(y), np.float32(z)
-    depth = m[view, 2, 0] * a + m[view, 2, 1] * b + m[view, 2, 2] * c + m[view, 2, 3]
-    u = m[view, 0, 0] * a + m[view, 0, 1] * b + m[view, 0, 2] * c + m[view, 0, 3]
-    v = m[view, 1, 0] * a + m[view, 1, 1] * b + m[view, 1, 2] * c + m[view, 1, 3]
-    inverse = np.float32(1) / max(depth, np.float32(NEAR))
-    return u * inverse, v * inverse, depth
 
 
 @njit(inline="always")
@@ -53,46 +43,12 @@ def _vote(masks: Array, view: int, u: float, v: float, depth: float) -> int:
     return UNSEEN
 
 
-@njit(cache=True)
-def _summed_areas(masks: Array) -> Array:
-    """Count the pixels above and left of each corner: background in the low half, animal above."""
-    views, height, width = masks.shape
-    sums = np.zeros((views, height + 1, width + 1), np.int64)
-    for view in range(views):
-        for row in range(height):
-            total = 0
-            for column in range(width):
-                value = masks[view, row, column]
-                total += (value == BACKGROUND) + (np.int64(value == ANIMAL) << 32)
-                sums[view, row + 1, column + 1] = sums[view, row, column + 1] + total
-    return sums
-
-
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _classify(sums: Array, matrices: Array, needed: int, x: int, y: int, z: int, side: int) -> int:
     """Tell whether a block is surely empty, surely full, or neither."""
-    views, height, width = sums.shape[0], sums.shape[1] - 1, sums.shape[2] - 1
     possible, sure, contested = 0, 0, False
-    for view in range(views):
-        u0, v0, nearest = _project(matrices, view, x, y, z)
-        u1, v1, far = u0, v0, side - 1
-        for k in range(1, 8):
-            u, v, depth = _project(
-                matrices, view, x + far * (k >> 2), y + far * (k >> 1 & 1), z + far * (k & 1)
-            )
-            u0, u1, v0, v1 = min(u0, u), max(u1, u), min(v0, v), max(v1, v)
-            nearest = min(nearest, depth)
-        if nearest <= NEAR:
-            possible, contested = possible + 1, True
-            continue
-        left, right = int(np.floor(u0 - _ROUNDING_PX)), int(np.floor(u1 + _ROUNDING_PX)) + 1
-        top, bottom = int(np.floor(v0 - _ROUNDING_PX)), int(np.floor(v1 + _ROUNDING_PX)) + 1
-        area = (right - left) * (bottom - top)
-        left, right = min(max(left, 0), width), min(max(right, 0), width)
-        top, bottom = min(max(top, 0), height), min(max(bottom, 0), height)
-        total = sums[view, bottom, right] - sums[view, bottom, left]
-        total -= sums[view, top, right] - sums[view, top, left]
-        background, animal = total & 0xFFFFFFFF, total >> 32
+    for view in range(len(sums)):
+        area, background, animal = footprint(sums, matrices, view, x, y, z, side)
         if background == area:
             return _EMPTY
         possible += animal > 0
@@ -106,7 +62,7 @@ def _classify(sums: Array, matrices: Array, needed: int, x: int, y: int, z: int,
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _occupy(masks: Array, matrices: Array, needed: int) -> tuple[Array, Array]:
     """Return the occupied voxels with an empty border, and each (x, y) column's span of z."""
-    sums = _summed_areas(masks)
+    sums = summed_areas(masks)
     solid = np.zeros((_X + 2 * _BORDER, _Y + 2 * _BORDER, _Z + 2 * _BORDER), np.bool_)
     columns = np.zeros((2, _X, _Y), np.int32)
     columns[0] = _Z
@@ -133,7 +89,7 @@ def _occupy(masks: Array, matrices: Array, needed: int) -> tuple[Array, Array]:
                     for z in range(z0, z0 + side):
                         votes = needed if kind == _FULL else 0
                         for view in range(len(masks) if kind == _MIXED else 0):
-                            u, v, depth = _project(matrices, view, x, y, z)
+                            u, v, depth = project(matrices, view, x, y, z)
                             vote = _vote(masks, view, u, v, depth)
                             if vote == BACKGROUND:
                                 votes = 0
@@ -201,7 +157,7 @@ def _paint(
     for view in range(views):
         nearest = np.full(DEPTH_CELLS * DEPTH_CELLS, 1e30, np.float32)
         for i in range(count):
-            u, v, depths[i] = _project(matrices, view, voxels[i, 0], voxels[i, 1], voxels[i, 2])
+            u, v, depths[i] = project(matrices, view, voxels[i, 0], voxels[i, 1], voxels[i, 2])
             cell = -1
             if _vote(masks, view, u, v, depths[i]) == ANIMAL:
                 cell = int(v) * DEPTH_CELLS // height * DEPTH_CELLS + int(u) * DEPTH_CELLS // width

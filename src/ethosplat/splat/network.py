@@ -56,7 +56,7 @@ class UNet(nn.Module):
 
 
 class SplatNetwork(nn.Module):
-    """Corrects the discs of `surfels.hull_gaussians`, and before training returns just those.
+    """Corrects the discs that `surfels.place` puts on the hull, and at first changes nothing.
 
     With ``stack=0`` there is no U-Net, and a voxel knows only of the cells right around it.
     """

@@ -15,9 +15,9 @@ from ethosplat.render.gaussians import Gaussians
 # A disc's standard deviations in voxels, and its opacity.
 _ACROSS, _THICKNESS, _OPACITY = 0.7, 0.3, 0.9
 
-# Discs sit this many voxels deep: the masks were grown, and overlapping discs seen edge-on cover
-# more than their centers.
-_INSET = 0.9
+# Discs start this many voxels deep, since overlapping ones seen edge-on cover more than their
+# centers. The baseline goes half a voxel further, to take back the growth of the masks.
+_INSET, _BASELINE_PUSH = 0.9, -0.25
 
 # On a flat face, the share of a voxel's ball that is occupied, and its change per voxel of depth.
 _FLAT_FILL, _FILL_PER_VOXEL = 0.6, 0.26
@@ -110,4 +110,5 @@ def hull_gaussians(hull: Hull, voxel_mm: float) -> Gaussians:
     """Return the colored hull as (B, N) Gaussians in the body frame, with nothing learned."""
     hull = hull.trimmed()
     changes = torch.zeros(CHANGES, *hull.spread.shape, device=hull.spread.device)
+    changes[0] = _BASELINE_PUSH
     return place(hull, measure(hull), changes, voxel_mm)

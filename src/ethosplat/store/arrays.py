@@ -10,7 +10,7 @@ import math
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import zarr
@@ -18,7 +18,7 @@ from zarr.codecs import BloscCodec
 
 from ethosplat import __version__
 from ethosplat.errors import InputError
-from ethosplat.store.schema import FORMAT_VERSION, VARIABLES
+from ethosplat.store.schema import FORMAT_VERSION, VARIABLES, WORKING
 
 _CHUNK_BYTES = 1 << 20
 _SHARD_BYTES = 96 << 20
@@ -78,13 +78,14 @@ def _create(path: Path, name: str, shape: tuple[int, ...]) -> zarr.Array:
     chunk = max(1, min(_CHUNK_BYTES // step_bytes, shape[0]))
     shard = chunk * max(1, min(_SHARD_BYTES // (chunk * step_bytes), math.ceil(shape[0] / chunk)))
     units = {"units": variable.units} if variable.units else {}
+    codec: Literal["lz4", "zstd"] = "lz4" if name in WORKING else "zstd"  # quick, or small
     return zarr.create_array(
         str(path / name),
         shape=shape,
         dtype=dtype,
         chunks=(chunk, *shape[1:]),
         shards=(shard, *shape[1:]),
-        compressors=BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
+        compressors=BloscCodec(cname=codec, clevel=1, shuffle="shuffle"),
         fill_value=np.nan if dtype.kind == "f" else 0,
         dimension_names=("step", *variable.dims),
         attributes={"long_name": variable.meaning, **units},

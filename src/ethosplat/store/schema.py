@@ -61,7 +61,7 @@ STORES = {
 }
 
 # What only passes between jobs.
-_WORKING = {
+WORKING = {
     "step": Variable((), "int64", "", "frame number in the videos, from 0"),
     "crop": Variable((*_IMAGE, "rgb"), "uint8", "", "animal-centered pinhole image"),
     "inside": Variable(_IMAGE, "bool", "", "whether the crop's pixel lay inside the sensor"),
@@ -74,4 +74,4 @@ _WORKING = {
     "hull_edges": Variable(("slot", "edge"), "uint8", "", "distances to silhouette edges"),
 }
 
-VARIABLES = _WORKING | {name: v for store in STORES.values() for name, v in store.items()}
+VARIABLES = WORKING | {name: v for store in STORES.values() for name, v in store.items()}
