@@ -26,10 +26,11 @@ from ethosplat.render.cuda import compile_kernels
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.splat.network import SplatNetwork, reconstruct
-from ethosplat.splat.training import FINE_TUNING_RATE, Sample, Trainer, leaving_out
+from ethosplat.splat.training import Sample, Trainer, leaving_out
 
 _CPU = torch.device("cpu")
 _VOXEL_MM = ellipsoids.SCALE.voxel_mm
+_RATE = 5e-4
 _T = TypeVar("_T")
 
 # Steps in a batch, cameras, training iterations and timed repeats. A rehearsal is kept short.
@@ -110,7 +111,7 @@ def _check_training(run: Comparison, sample: Sample, iterations: int) -> SplatNe
     total = iterations * (1 + run.repeats)
     network, draw = SplatNetwork(), leaving_out([sample])
     ours, theirs = (
-        Trainer(copy.deepcopy(network).to(device), draw, FINE_TUNING_RATE, total, 0)
+        Trainer(copy.deepcopy(network).to(device), draw, _RATE, total, 0)
         for device in (_CPU, run.device)
     )
     wanted, found = run.both(

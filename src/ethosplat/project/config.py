@@ -68,7 +68,7 @@ class MasksConfig(Section):
 class SplatConfig(Section):
     """The splat network."""
 
-    iterations: int = Field(default=300, ge=0)
+    iterations: int = Field(default=200, ge=0)
     """Iterations of fine-tuning the shipped network."""
     sample_steps: int = Field(default=300, ge=4, le=5000)
     """How many steps per rig it trains on."""

@@ -1,7 +1,7 @@
 """Training through the renderer, with no 3D truth.
 
-A hull always matches the silhouettes that carved it, so they can't show its phantom volume. Most
-examples are therefore carved without one camera and rendered into it, which teaches the network
+A hull always matches the silhouettes that carved it, so they can't show its phantom volume. Each
+example is therefore carved without one camera and rendered into it, which teaches the network
 to shrink the hull, and into an input view, which teaches it where not to.
 """
 
@@ -22,11 +22,11 @@ from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.splat.network import SplatNetwork
 
 MIN_VIEWS = 2  # the fewest views that carve a hull
-FINE_TUNING_RATE = 3e-4
+# At higher rates the network unlearns true shapes for those of the masks, shadows and all.
+FINE_TUNING_RATE = 5e-5
 
 _BATCH = 4
 _COLOR_WEIGHT = 0.5
-_LEAVE_OUT = 0.85  # the share of examples that are carved without one camera
 _MAX_YAW, _MAX_LOG_ZOOM, _MAX_SHIFT = 0.4, 0.1, 2.0  # radians, -, voxels
 
 
@@ -114,10 +114,9 @@ def leaving_out(samples: Sequence[Sample]) -> Draw:
         sample, row = samples[rig], rng.choice(usable[rig])
         views = sample.views.pick(slice(row, row + 1))
         order = rng.permutation(np.flatnonzero(views.used[0].numpy())).tolist()
-        leave_out = rng.random() < _LEAVE_OUT and len(order) > MIN_VIEWS
         frame = jittered_frame(rng, sample.voxel_mm)
         views = in_frame(views, frame).to(device)
-        hull = carve(views.pick(cameras=order[1:] if leave_out else order), 1.0)
+        hull = carve(views.pick(cameras=order[1:] if len(order) > MIN_VIEWS else order), 1.0)
         height = (float(sample.floor_height[row]) + frame[2, 3]) / frame[2, 2]
         return Example(hull, float(height), views.pick(cameras=order[:2]))
 
