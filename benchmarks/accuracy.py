@@ -6,8 +6,12 @@ on other steps. Scores are per image and then averaged, and an invalid step scor
 """
 
 import json
+import os
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +21,7 @@ from support import projects, targets
 from support.heldout import HeldOut, Image
 from support.targets import opened
 
+from ethosplat.job import limit_threads
 from ethosplat.splat.metrics import iou
 from ethosplat.store import paths
 from ethosplat.store.weights import load_info
@@ -32,8 +37,10 @@ def without_tail(a: np.ndarray, b: np.ndarray, pixels_per_mm: float = 2.3) -> fl
     return iou(opened(a, pixels_per_mm), opened(b, pixels_per_mm))
 
 
-def score_real(data: Path, split: str) -> dict[str, float]:
-    """Score the project in the current folder on the frozen masks."""
+def score_real(data: Path, split: str, project: Path) -> dict[str, float]:
+    """Score a project on the frozen masks, in a process of its own."""
+    os.chdir(project)
+    limit_threads(1)
     view = HeldOut(projects.MOUSE)
     for part in paths.model_file(view.config.model.name, "").glob("s*.safetensors"):
         if load_info(part)["trained_on"][projects.MOUSE][1] > FIRST_SCORED_STEP:
@@ -101,11 +108,10 @@ def main() -> None:
     parser.add_argument("--split", choices=["tune", "test"], default="test")
     options, result = parser.parse_args(), {}
     if options.only != "synthetic":
-        scores = {}
         made = projects.cylinder_splats(options.runs, options.data, options.holdout)
-        for name, project in made.items():
-            with chdir(project):
-                scores[name] = score_real(options.data, options.split)
+        with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+            rows = pool.map(partial(score_real, options.data, options.split), made.values())
+            scores = dict(zip(made, rows, strict=True))
         table = pd.DataFrame(scores)
         table["mean"] = table[[c for c in table if c in IN_THE_MEAN] or list(table)].mean(axis=1)
         print(table.round(3).to_string())

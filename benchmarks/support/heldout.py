@@ -41,7 +41,6 @@ class HeldOut:
         (self.camera,) = self.recording.cameras(self.recording.holdout)
         self.track, self._masks = (Store(paths.store(name, kind)) for kind in ("track", "masks"))
         self.valid = self.track.read("valid")
-        self._rays = self.camera.rays(np.indices(self.camera.size).T)
 
     def moments(self, steps: list[int]) -> Iterator[Moment]:
         """Revisit those of the steps that are valid."""
@@ -53,8 +52,7 @@ class HeldOut:
         table = []
         for step, target in targets[self.camera.name].items():
             if self.valid[step]:
-                hull = PlainHull(self._masks, step)
-                peaks = (hull.peaks(self.camera.position, self._rays, sigma) for sigma in SIGMAS)
+                peaks = PlainHull(self._masks, step).peaks(self.camera, SIGMAS)
                 table.append([[score(peak > cut, target) for cut in CUTS] for peak in peaks])
         row, column = np.unravel_index(np.mean(table, axis=0).argmax(), np.shape(table)[1:])
         return SIGMAS[row], CUTS[column]
@@ -83,7 +81,7 @@ class HeldOut:
                 if step in targets[name]
             ]
             if step in own:
-                shadow = PlainHull(self._masks, step).peaks(self.camera.position, self._rays, sigma)
+                (shadow,) = PlainHull(self._masks, step).peaks(self.camera, [sigma])
                 alpha, scores = self._draw(moment, moment.splat, own[step])
                 colored = hull_gaussians(carve(moment.inputs, moment.voxel_mm), moment.voxel_mm)
                 scores["hull_l1"] = self._draw(moment, colored, own[step])[1]["l1"]

@@ -1,11 +1,15 @@
 """The unlearned baseline: a dense 1.25 mm visual hull, smoothed, and seen along a camera's rays."""
 
+from collections.abc import Sequence
+
+import cv2
 import numpy as np
 import torch
 from scipy import ndimage
 from torch.nn import functional
 
 from ethosplat.rig import pinhole
+from ethosplat.rig.camera import Camera
 from ethosplat.store.arrays import Store
 
 VOXEL_MM = 1.25
@@ -37,27 +41,31 @@ class PlainHull:
         self._half = VOXEL_MM * np.array(self._solid.shape) / 2
         self._center = corner + VOXEL_MM * (low - 0.5) + self._half
 
-    def peaks(self, origin: np.ndarray, rays: np.ndarray, sigma: float) -> np.ndarray:
-        """Return the highest smoothed occupancy along each unit ray (..., 3) from ``origin``.
+    def peaks(self, camera: Camera, sigmas: Sequence[float]) -> np.ndarray:
+        """Return (sigmas, height, width): the highest smoothed occupancy along each pixel's ray.
 
         The silhouette of the hull that is cut at some level is where this exceeds it.
         """
-        field = torch.from_numpy(ndimage.gaussian_filter(self._solid, sigma))[None, None]
-        start = (origin - self._center) / self._half
-        directions = rays / self._half
-        with np.errstate(all="ignore"):
-            walls = (np.array([-1, 1])[:, None] - start) / directions[..., None, :]
-        enter, leave = walls.min(-2).max(-1), walls.max(-2).min(-1)
-        hit = enter < leave
-        peaks = np.zeros(hit.shape, np.float32)
-        if hit.any():
-            depths = np.arange(enter[hit].min(), leave[hit].max(), VOXEL_MM / 2, dtype=np.float32)
-            found = []
-            for some in torch.from_numpy(directions[hit]).float().split(8192):
-                points = torch.tensor(start).float() + some[:, None] * torch.tensor(depths)[:, None]
-                values = functional.grid_sample(
-                    field, points.flip(-1)[None, None], align_corners=False
-                )
-                found.append(values[0, 0, 0].amax(1))
-            peaks[hit] = torch.cat(found).numpy()
+        fields = np.stack([ndimage.gaussian_filter(self._solid, sigma) for sigma in sigmas])
+        inside = self._center - self._half + VOXEL_MM * (np.argwhere(self._solid) + 0.5)
+        near = np.zeros(camera.size[::-1], np.uint8)
+        x, y = np.nan_to_num(camera.project(inside)).clip(0, np.subtract(camera.size, 1)).T
+        near[y.astype(int), x.astype(int)] = 1
+        depths = np.linalg.norm(inside - camera.position, axis=1)
+        reach = round(4 * VOXEL_MM * camera.matrix[0, 0] / depths.min())
+        rows, columns = np.nonzero(cv2.dilate(near, np.ones((2 * reach + 1,) * 2, np.uint8)))
+
+        along = torch.arange(depths.min() - 4, depths.max() + 4, 0.75 * VOXEL_MM)[:, None]
+        start = torch.tensor((camera.position - self._center) / self._half).float()
+        rays = torch.tensor(camera.rays(np.column_stack([columns, rows])) / self._half).float()
+        found = [
+            functional.grid_sample(
+                torch.from_numpy(fields)[None],
+                (start + some[:, None] * along).flip(-1)[None, None],
+                align_corners=False,
+            )[0, :, 0].amax(-1)
+            for some in rays.split(4096)
+        ]
+        peaks = np.zeros((len(sigmas), *near.shape), np.float32)
+        peaks[:, rows, columns] = torch.cat(found, 1).numpy()
         return peaks

@@ -51,4 +51,8 @@ def opened(mask: np.ndarray, pixels_per_mm: float = 2.3) -> np.ndarray:
     """Take off the tail, and with it whatever else is thinner than 6.5 mm."""
     side = 2 * round((_OPENING_MM * pixels_per_mm - 1) / 2) + 1
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
-    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, disc) > 0
+    result = mask.astype(np.uint8)
+    x, y, width, height = cv2.boundingRect(result)
+    window = result[max(y - 1, 0) : y + height + 1, max(x - 1, 0) : x + width + 1]
+    window[:] = cv2.morphologyEx(window.copy(), cv2.MORPH_OPEN, disc)
+    return result > 0

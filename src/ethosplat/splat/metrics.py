@@ -17,13 +17,17 @@ def image_scores(
     Both are put on white. L1 sums the color error over pixels and channels, and divides by the
     mask's area. PSNR and SSIM average over the whole image, so they rise with its empty share.
     """
-    drawn = (rgb + (1 - alpha)[..., None]).clip(0, 1).astype(np.float64)
-    real = np.where(mask[..., None], photo / 255, 1)
+    # Far from both, the images are equal, which needs no arithmetic.
+    x, y, width, height = cv2.boundingRect(((alpha > 0) | mask).view(np.uint8))
+    window = np.s_[max(y - 11, 0) : y + height + 11, max(x - 11, 0) : x + width + 11]
+    share = mask[window].size / mask.size
+    drawn = (rgb[window] + (1 - alpha[window])[..., None]).clip(0, 1).astype(np.float64)
+    real = np.where(mask[window][..., None], photo[window] / 255, 1)
     return {
         "iou": iou(alpha > 0.5, mask),
         "l1": float(np.abs(drawn - real).sum() / np.count_nonzero(mask)),
-        "psnr": float(-10 * np.log10(max(np.square(drawn - real).mean(), 1e-10))),
-        "ssim": _ssim(drawn, real),
+        "psnr": float(-10 * np.log10(max(share * np.square(drawn - real).mean(), 1e-10))),
+        "ssim": 1 - share * (1 - _ssim(drawn, real)),
     }
 
 
