@@ -2,7 +2,7 @@
 # For your own videos, start from `ethosplat init DIR`. Every key is in docs/config.md.
 synthetic:
   animals: 3
-  steps: 720
+  steps: 600
 
 rigs:
   arena:
@@ -16,10 +16,10 @@ model:
 
 # Less teaching and training than real video needs, to keep the demo short.
 masks:
-  keyframes: 10
-  iterations: 600
+  keyframes: 8
+  iterations: 450
 splat:
-  iterations: 100
-  sample_steps: 100
+  iterations: 50
+  sample_steps: 80
 embedding:
-  sample_steps: 400
+  sample_steps: 300

@@ -18,6 +18,7 @@ dependencies:
   - safetensors>=0.4
   - scikit-learn>=1.5
   - scipy>=1.15
+  - threadpoolctl>=3.5
   - timm>=1.0.15
   - torchvision>=0.24
   - transformers>=5

@@ -27,6 +27,7 @@ dependencies:
       - scikit-learn>=1.5
       - scipy>=1.15
       - setuptools
+      - threadpoolctl>=3.5
       - timm>=1.0.15
       - torch==2.14.1
       - torchvision==0.29.1

@@ -104,6 +104,8 @@ def _warm_up(project: Path) -> None:
 def seconds_per_step(project: Path, workers: int, floor: bool = False) -> dict[str, float]:
     """Return each stage's wall time, and with ``floor`` that of decoding alone as well."""
     seconds = {}
+    # As in the workflow's own jobs.
+    os.environ.update(MALLOC_MMAP_THRESHOLD_=str(1 << 28), MALLOC_TRIM_THRESHOLD_=str(1 << 29))
     with ProcessPoolExecutor(workers, get_context("spawn"), _warm_up, (project,)) as pool:
 
         def timed(name: str, calls: list[Callable[[], None]]) -> None:

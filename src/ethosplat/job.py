@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from threadpoolctl import threadpool_limits
+
 from ethosplat import progress
 from ethosplat.errors import InputError
 from ethosplat.project.plan import Plan, Recording
@@ -110,6 +112,7 @@ def limit_threads(asked: int) -> int:
         numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)
+    threadpool_limits(threads, "blas")
     if cv2 := sys.modules.get("cv2"):
         cv2.setNumThreads(1)  # Its images are too small to share out.
     return threads

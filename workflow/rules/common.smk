@@ -47,8 +47,10 @@ def script(name, words=""):
     """The shell command that runs one of workflow/scripts/."""
     start = [
         f"PYTHONPATH={LINKS}",
-        # Threads that spin while they wait starve the jobs beside them.
-        "OMP_WAIT_POLICY=PASSIVE",
+        # Idle threads spin briefly. Sleeping at once halves the speed of small networks, and
+        # spinning for long starves the jobs beside them.
+        "GOMP_SPINCOUNT=30000",
+        "KMP_BLOCKTIME=1",
         # Keep freed memory, or every large tensor is paged in afresh.
         "MALLOC_MMAP_THRESHOLD_=268435456",
         "MALLOC_TRIM_THRESHOLD_=536870912",

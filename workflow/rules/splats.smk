@@ -46,7 +46,6 @@ rule train:
     priority: 2
     conda:
         ENV
-    threads: 8
     resources:
         mem_mb=4000,
         runtime=120,
