@@ -83,7 +83,7 @@ rule behavior:
         store("embedding"),
         store("track"),
         get_classifier,
-        paths.settings("behavior"),
+        after_check(paths.settings("behavior")),
     output:
         store("behavior"),
         paths.recording_file("{recording}", "behavior.csv"),

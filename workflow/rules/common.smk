@@ -85,6 +85,16 @@ def checked():
     return read_checked(paths.CHECKED.stat().st_mtime_ns)
 
 
+def after_check(pattern):
+    """An input that the check writes beside its output, so that no rule names it."""
+
+    def get_file(wildcards):
+        checked()
+        return str(pattern).format(**wildcards)
+
+    return get_file
+
+
 def get_chunk_threads(wildcards):
     """Chunks side by side use cores better than threads do, if there are enough of them."""
     return max(1, 4 // sum(r["chunks"] for r in checked()["recordings"].values()))

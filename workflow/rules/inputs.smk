@@ -96,14 +96,9 @@ checkpoint compile_gsplat:
         script("compile_gsplat")
 
 
-def get_calibration(wildcards):
-    checked()
-    return paths.rig_file(wildcards.rig, "calibration.json")
-
-
 rule calibrate:
     input:
-        get_calibration,
+        after_check(paths.rig_file("{rig}", "calibration.json")),
     output:
         paths.rig_file("{rig}", "cameras.json"),
     log:

@@ -46,7 +46,7 @@ rule survey:
 rule frames:
     input:
         get_rig_files,
-        paths.manifest("{recording}"),
+        after_check(paths.manifest("{recording}")),
     output:
         temp(directory(part("crops"))),
     log:

@@ -50,7 +50,7 @@ def get_report_parts(wildcards):
 rule report:
     input:
         get_report_parts,
-        paths.PLAN,
+        after_check(paths.PLAN),
     output:
         paths.REPORT,
     log:

@@ -1,24 +1,28 @@
 """Finding up and the floor from the animal and the cameras."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
 
 from ethosplat.rig.camera import Camera
 
-_PRIOR_DEG = 25.0  # how far the cameras alone may be off
+_CAMERAS_DEG, _GROUND_DEG = 25.0, 5.0  # how far each guess may be off
+_MIN_PLACES = 6
 _SNAP_DEG = 4.0
 
 
 def find_up(
-    bodies: Sequence[np.ndarray], cameras: Sequence[Camera], extent_mm: float
+    bodies: Sequence[np.ndarray],
+    cameras: Sequence[Camera],
+    extent_mm: float,
+    from_ground: Callable[[np.ndarray], np.ndarray | None] = lambda guess: None,
 ) -> tuple[np.ndarray, str]:
     """Return the unit up direction, and how it was found.
 
     Wherever the animal goes, its lowest point is on the floor. So up is the direction along
     which the lowest points of the ``bodies`` (each (N, 3)) vary least. For an animal that stays
-    put, that says little, and the cameras decide.
+    put, that says little, and ``from_ground`` may improve on the cameras' guess.
     """
     rng = np.random.default_rng(0)
     clouds = np.stack([body[rng.integers(len(body), size=400)] for body in bodies])
@@ -26,13 +30,17 @@ def find_up(
     # Many steps in one place are one piece of evidence.
     places = np.round(clouds.mean(1) / (0.15 * extent_mm))
     _, place, repeats = np.unique(places, axis=0, return_inverse=True, return_counts=True)
-    weights = 1 / repeats[place]
+    weights, doubt_deg, method = 1 / repeats[place], _CAMERAS_DEG, "the cameras' placement"
+    if len(repeats) >= _MIN_PLACES:
+        method = "the animal's path"
+    elif (seen := from_ground(prior)) is not None:
+        prior, doubt_deg, method = seen, _GROUND_DEG, "the floor's texture"
 
     def cost(direction: np.ndarray) -> float:
         direction = direction / np.linalg.norm(direction)
         lowest = np.partition(clouds @ direction, 12, axis=1)[:, :12].mean(1)
         misses = (lowest - np.median(lowest)) / (0.015 * extent_mm)
-        return weights @ np.log1p(misses**2) + (_degrees(direction, prior) / _PRIOR_DEG) ** 2
+        return weights @ np.log1p(misses**2) + (_degrees(direction, prior) / doubt_deg) ** 2
 
     simplex = prior + np.vstack([np.zeros(3), 0.3 * np.eye(3)])
     up = minimize(cost, prior, method="Nelder-Mead", options={"initial_simplex": simplex}).x
@@ -40,7 +48,7 @@ def find_up(
     axis = np.sign(up) * (np.abs(up) == np.abs(up).max())
     if _degrees(up, axis) < _SNAP_DEG or cost(axis) < cost(up) + 1:
         return axis + 0.0, "an axis of the calibration"
-    return up, "the animal's path" if len(repeats) >= 6 else "the cameras' placement"
+    return up, method
 
 
 def floor_frame(up: np.ndarray, bodies: Sequence[np.ndarray]) -> np.ndarray:

@@ -1,12 +1,14 @@
 """A first pass over a sample of a rig's steps: where the floor is, and what to train on."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from ethosplat.carve.floor import find_up, floor_frame
+from ethosplat.carve.ground import up_from_ground
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.summary import split_body, summarize
 from ethosplat.carve.track import body_frames, reasons
@@ -38,7 +40,7 @@ def survey(
     rig, count = recordings[0].rig, config.splat.sample_steps
     masker = Masker(rig, config, device, ask_again=False)
     progress = Progress(f"Surveying rig {rig}", count)
-    rows, bodies = [], []
+    rows, bodies, ground = [], [], None
     for recording in recordings:
         block = recording.training_steps(config.model.train_share)
         steps = spread(block, -(-count // len(recordings)))
@@ -47,15 +49,17 @@ def survey(
             (masks,), ((stage, verdict),) = masker.checked(
                 stacked([row | {"step": np.array(step)}])
             )
+            bodies.append(split_body(verdict.occupied, stage)[0])
+            if ground is None and len(bodies[-1]):
+                ground = partial(up_from_ground, row["crop"], masks, stage, bodies[-1])
             del row["inside"]
             row |= {"crop": cut_out(row["crop"], masks), "mask": masks}
             row |= {"view_used": verdict.used, "agreement": verdict.agreement}
             rows.append(row | {"shape_summary": summarize(verdict.occupied, stage, np.zeros(3))})
-            bodies.append(split_body(verdict.occupied, stage)[0])
             progress.advance()
 
     valid = np.flatnonzero(reasons(stacked(rows), masker.scale) == schema.VALID)
-    if not len(valid):
+    if ground is None or not len(valid):
         raise InputError(
             f"{paths.segmenter(config.model.name, rig)} finds the animal in no step of rig "
             f"`{rig}`. Check that the calibration belongs to these videos. If the animal or the "
@@ -63,7 +67,7 @@ def survey(
         )
     bodies = [bodies[k] for k in valid]
     if (given := config.rigs[rig].up) is None:
-        up, method = find_up(bodies, recordings[0].cameras(), masker.scale.extent_mm)
+        up, method = find_up(bodies, recordings[0].cameras(), masker.scale.extent_mm, ground)
     else:
         up, method = np.array(given) / np.linalg.norm(given), "the config"
     to_floor = floor_frame(up, bodies)
