@@ -136,6 +136,16 @@ def test_new_recordings_change_nothing_old_and_a_bad_one_spares_the_rest(data, c
     assert "mouse2/report/masks.png" in page
 
 
+def test_a_result_asked_for_by_name_follows_a_changed_setting(copy):
+    with (copy / "config/config.yaml").open("a") as file:
+        file.write("behavior: {window_s: 0.3}\n")
+    before = dates(copy / "results/mouse1")
+    ethosplat("run", "-d", copy, "results/mouse1/behavior.csv")
+    changed = {f for f, date in dates(copy / "results/mouse1").items() if date != before.get(f)}
+    assert copy / "results/mouse1/behavior.csv" in changed
+    assert all("behavior" in str(file.relative_to(copy)) for file in changed)
+
+
 def test_a_camera_that_taught_the_model_cannot_be_held_out(data, copy):
     write_project(copy, config(data, holdout=["cam1"]), HEADER, row(data, "mouse1"))
     assert "learned from cam1" in ethosplat("check", "-d", copy, status=1)

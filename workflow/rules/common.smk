@@ -12,6 +12,7 @@ import json
 import re
 import shlex
 import shutil
+import time
 
 import yaml
 from snakemake.settings.types import DeploymentMethod

@@ -2,11 +2,15 @@
 
 SYNTHETIC = peek("synthetic") if isinstance(peek("synthetic"), dict) else None
 
-# The check runs again when any file that it read, or would now find, has changed.
-if workflow.is_main_process and paths.CHECKED.exists():
-    last = read_checked(paths.CHECKED.stat().st_mtime_ns)
-    if last["overrides"] != dict(config) or last["stamps"] != stamps(last["watched"]):
-        paths.CHECKED.unlink()
+# The check runs again when any file that it read, or would now find, has changed. Merely removing
+# its output would not do: a result that is asked for by name would then count as up to date.
+CHANGED = paths.WORK / "inputs-changed"
+if workflow.is_main_process:
+    last = paths.CHECKED.exists() and read_checked(paths.CHECKED.stat().st_mtime_ns)
+    if not last or last["overrides"] != dict(config) or last["stamps"] != stamps(last["watched"]):
+        paths.CHECKED.unlink(missing_ok=True)
+        CHANGED.parent.mkdir(parents=True, exist_ok=True)
+        CHANGED.write_text(str(time.time_ns()))  # Snakemake compares small files by content.
 
 
 def synthetic_settings():
@@ -57,6 +61,7 @@ rule synthesize:
 checkpoint check:
     input:
         get_synthetic,
+        CHANGED,
     output:
         paths.CHECKED,
     log:

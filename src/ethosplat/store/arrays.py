@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -49,6 +50,8 @@ class StoreWriter:
             if column.count != len(self._steps):
                 raise ValueError(f"{name} has {column.count} of {len(self._steps)} steps")
         stamp = {"format_version": FORMAT_VERSION, "ethosplat_version": __version__}
+        # Snakemake compares small files by content, so a store that was remade must say so.
+        stamp["written"] = datetime.now(UTC).isoformat()
         zarr.create_group(str(self._path), attributes=attributes | stamp)
 
 
