@@ -124,7 +124,7 @@ def seconds_per_step(project: Path, workers: int, floor: bool = False) -> dict[s
                 timed("join", [partial(_run, "join", store=store)])
         if floor:
             timed("decoding alone", [partial(_decode, chunk) for chunk in range(CHUNKS)])
-    shutil.rmtree(project / paths.part(NAME, "crops", 0).parent)
+    shutil.rmtree(project / paths.CHUNKS)
     return seconds
 
 

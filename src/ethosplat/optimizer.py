@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-_WARMUP, _MIN_SIDE = 20, 16
+from ethosplat.compute import low_precision
+
+_WARMUP, _MIN_SIDE, _MOMENTUM, _DECAY = 20, 16, 0.95, 0.02
 
 
 class Optimizer:
@@ -17,16 +19,14 @@ class Optimizer:
 
     def __init__(self, network: nn.Module, rate: float, iterations: int) -> None:
         self.iterations, self.done, self._rate = iterations, 0, rate
-        self._network, self._hidden, rest = network, {}, []
+        self._network, hidden, rest = network, [], []
         for parameter in network.parameters():
             if parameter.ndim > 1 and min(len(parameter), parameter[0].numel()) >= _MIN_SIDE:
-                # Muon takes only matrices, so it gets one that shares a convolution's memory.
-                self._hidden[parameter] = _matrix(parameter.detach())
+                hidden.append(parameter)
             else:
                 rest.append(parameter)
-        matrices = list(self._hidden.values())
         self._parts = {
-            "muon": torch.optim.Muon(matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+            "muon": Muon(hidden),
             "adam": torch.optim.Adam(rest, betas=(0.9, 0.99), fused=True),
         }
 
@@ -35,9 +35,6 @@ class Optimizer:
         self._network.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True)
-        for parameter, matrix in self._hidden.items():
-            assert parameter.grad is not None
-            matrix.grad = _matrix(parameter.grad)
         share = min((self.done + 1) / _WARMUP, 1, 1.3 * (1 - self.done / self.iterations))
         for part in self._parts.values():
             part.param_groups[0]["lr"] = self._rate * share
@@ -67,6 +64,36 @@ class Optimizer:
             part.load_state_dict(saved)
 
 
-def _matrix(weight: Tensor) -> Tensor:
-    """View a linear layer's weight, or a channels-last convolution's, as one row per output."""
-    return weight.movedim(1, -1).view(len(weight), -1)
+class Muon(torch.optim.Optimizer):
+    """Steps along the Nesterov momentum, with its singular values evened out.
+
+    PyTorch's own takes no convolutions, and insists on bfloat16, which older CPUs only emulate.
+    """
+
+    def __init__(self, weights: list[nn.Parameter]) -> None:
+        super().__init__(weights, {"lr": 0.0})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        """Update each weight as a matrix with one row per output."""
+        (group,) = self.param_groups
+        for weight in group["params"]:
+            momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
+            momentum.lerp_(weight.grad, 1 - _MOMENTUM)
+            direction = _evened(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
+            # This gives steps about as long as Adam's, so that the two can share a rate.
+            length = group["lr"] * 0.2 * max(direction.shape) ** 0.5
+            weight.mul_(1 - group["lr"] * _DECAY).sub_(direction.reshape_as(weight), alpha=length)
+
+
+def _evened(matrix: Tensor) -> Tensor:
+    """Bring all singular values near 1, by five Newton-Schulz iterations."""
+    if len(matrix) > matrix.shape[1]:
+        return _evened(matrix.T).T
+    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    with low_precision(matrix.device):
+        for _ in range(5):
+            gram = matrix @ matrix.T
+            odd_terms = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+            matrix = torch.addmm(matrix, odd_terms, matrix, beta=3.4445)
+    return matrix

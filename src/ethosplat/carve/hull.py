@@ -77,7 +77,7 @@ class Hull(NamedTuple):
     def trimmed(self) -> Hull:
         """Drop most of the slots that no step uses, keeping the number of shapes small."""
         used = min(SLOTS, (int(self.count.max()) // 256 + 1) * 256)
-        return Hull(self.count, *(field[:, :used] for field in self[1:-1]), self.sights)
+        return Hull._make([self.count, *(field[:, :used] for field in self[1:-1]), self.sights])
 
     @property
     def filled(self) -> Tensor:
@@ -95,12 +95,12 @@ def carve(views: Views, voxel_mm: float) -> Hull:
     if views.masks.device.type != "cpu":
         return carve_batched(views, voxel_mm)
     inputs = (field.contiguous().numpy() for field in _inputs(views, voxel_mm))
-    return Hull(*map(torch.from_numpy, kernel.carve(*inputs)), _sights(views))
+    return Hull._make([*map(torch.from_numpy, kernel.carve(*inputs)), _sights(views)])
 
 
 def carve_batched(views: Views, voxel_mm: float) -> Hull:
     """Carve as on a GPU, whichever device holds the views."""
-    return Hull(*batched.carve(*_inputs(views, voxel_mm)), _sights(views))
+    return Hull._make([*batched.carve(*_inputs(views, voxel_mm)), _sights(views)])
 
 
 def _sights(views: Views) -> Tensor:

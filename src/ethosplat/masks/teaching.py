@@ -24,7 +24,7 @@ _NEW_COATS = 0.25
 class _Examples:
     def __init__(self, keyframes: list[Keyframe], seed: int) -> None:
         self.keyframes, self.rng = keyframes, np.random.default_rng(seed)
-        self.trusted = [(k, view) for k in keyframes for view in np.flatnonzero(k.trusted)]
+        self.trusted = [(k, int(view)) for k in keyframes for view in np.flatnonzero(k.trusted)]
 
     def segment(self) -> Example:
         rng = self.rng

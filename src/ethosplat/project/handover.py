@@ -6,6 +6,7 @@ change reruns the jobs that read it and no others.
 
 import hashlib
 import json
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,18 @@ from ethosplat.project.plan import Plan
 from ethosplat.project.rigs import calibrated
 from ethosplat.project.watching import stamps
 from ethosplat.store import paths
-from ethosplat.store.files import write_json
+from ethosplat.store.files import read_json, write_json
 
 
 def hand_over(plan: Plan, findings: Findings, overrides: Mapping[str, Any]) -> None:
     """Write the plan, and last the summary that the job graph is built from."""
     config = plan.config
+    # Chunks that an interrupted run left behind fit only the length that they were cut to.
+    if (
+        paths.CHUNKS.exists()
+        and read_json(paths.PLAN)["config"]["chunk_steps"] != config.chunk_steps
+    ):
+        shutil.rmtree(paths.CHUNKS)
     write_json(paths.PLAN, plan.model_dump(mode="json"))
     for name, recording in plan.recordings.items():
         write_json(paths.manifest(name), recording.model_dump(mode="json"))

@@ -6,7 +6,7 @@ import numpy as np
 
 def iou(a: np.ndarray, b: np.ndarray) -> float:
     """Intersection over union of two boolean images, 0 if both are empty."""
-    return float(np.count_nonzero(a & b) / max(np.count_nonzero(a | b), 1))
+    return float(np.count_nonzero(a & b) / max(int(np.count_nonzero(a | b)), 1))
 
 
 def image_scores(

@@ -78,9 +78,9 @@ class Filmed(NamedTuple):
         fields = images, masks, viewmats, intrinsics
         return Views(*(torch.from_numpy(np.stack(field)[None]) for field in fields))
 
-    def distance(self, frame: np.ndarray, seed: int, means: Tensor, opacities: Tensor) -> Tensor:
-        """Penalize Gaussians, in the voxels of ``frame``, for lying off the true surface."""
-        rows = torch.arange(seed % 4, int((opacities > 0).sum()), 4, device=means.device)
+    def distance(self, frame: np.ndarray, first: int, means: Tensor, opacities: Tensor) -> Tensor:
+        """Penalize every fourth Gaussian, in the voxels of ``frame``, for lying off the skin."""
+        rows = torch.arange(first, int((opacities > 0).sum()), 4, device=means.device)
         matrix = torch.from_numpy(frame).to(means)
         points = means[rows] @ matrix[:3, :3].T + matrix[:3, 3]
         nearest = self.surface.query(points.detach().cpu().numpy(), eps=0.3)[1]
@@ -96,7 +96,7 @@ def _draw(bank: list[Filmed], rng: np.random.Generator, device: torch.device) ->
     inputs = in_frame(filmed.views(order[:count], severity, rng), frame).to(device)
     targets = in_frame(filmed.views([order[0], *order[-2:]], None, rng), frame).to(device)
     height = (filmed.floor_height + frame[2, 3]) / frame[2, 2] + rng.normal(0, 1.2)
-    penalty = partial(filmed.distance, frame, rng.integers(4))
+    penalty = partial(filmed.distance, frame, int(rng.integers(4)))
     return Example(carve(inputs, 1.0), float(height), targets, penalty)
 
 

@@ -110,7 +110,7 @@ def leaving_out(samples: Sequence[Sample]) -> Draw:
     usable = [sample.usable for sample in samples]
 
     def draw(rng: np.random.Generator, device: torch.device) -> Example:
-        rig = rng.integers(len(samples))
+        rig = int(rng.integers(len(samples)))
         sample, row = samples[rig], rng.choice(usable[rig])
         views = sample.views.pick(slice(row, row + 1))
         order = rng.permutation(np.flatnonzero(views.used[0].numpy())).tolist()

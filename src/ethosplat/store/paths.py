@@ -9,6 +9,7 @@ RESULTS = Path("results")
 REPORT = RESULTS / "report.html"
 WORK = RESULTS / "work"
 PLAN = WORK / "plan.json"
+CHUNKS = WORK / "chunks"
 CHECKED = WORK / "checked.json"
 
 # A recording's folder lies beside these, so no recording may take their names.
@@ -67,4 +68,4 @@ def store(recording: str, name: str) -> Path:
 
 def part(recording: str, name: str, chunk: int | str) -> Path:
     """The temporary store that one chunk's job writes."""
-    return WORK / "chunks" / recording / f"{name}-{chunk}.zarr"
+    return CHUNKS / recording / f"{name}-{chunk}.zarr"

@@ -94,5 +94,5 @@ def compose(
 
 def _over(image: np.ndarray, rgba: np.ndarray, opacity: float, gain: float = 1.0) -> np.ndarray:
     cover = cv2.merge([cv2.convertScaleAbs(cv2.extractChannel(rgba, 3), alpha=opacity)] * 3)
-    behind = cv2.multiply(image, ~cover, scale=1 / 255)
+    behind = cv2.multiply(image, cv2.bitwise_not(cover), scale=1 / 255)
     return cv2.addWeighted(behind, 1, cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), opacity * gain, 0)
