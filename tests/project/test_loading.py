@@ -56,7 +56,7 @@ def test_rigs_can_share_keys(load):
         (RIG.replace("    calibration: c", "\tcalibration: x/{camera}"), "line 3: .* tabs"),
         (RIG.replace("box", "../box"), "letters, digits"),
         (RIG + "device: !!python/name:os.getcwd", "line 5"),
-        (RIG + "device: gpu\nsplat: {iterations: 0}", "(?s)`device` is 'gpu'.*\n.*`splat.iter"),
+        (RIG + "device: gpu\nsplat: {iterations: -1}", "(?s)`device` is 'gpu'.*\n.*`splat.iter"),
     ],
 )
 def test_mistakes_are_explained(load, text, message):
