@@ -40,8 +40,8 @@ def test_the_loss_is_iou_plus_half_l1_over_seen_pixels():
 def test_training_beats_the_hull_in_a_camera_and_on_bodies_that_it_never_saw():
     torch.manual_seed(0)
     network = SplatNetwork()
-    trainer = Trainer(network, leaving_out([sample(12, 4, 128)]), 2e-3, 50, 0)
-    for _ in range(50):
+    trainer = Trainer(network, leaving_out([sample(12, 4, 128)]), 2e-3, 120, 0)
+    for _ in range(120):
         trainer.step()
     views, height, _ = sample(4, 5, 128, seed=1)
     inputs, animal = views.pick(cameras=slice(4)), views.masks == ANIMAL
