@@ -49,7 +49,15 @@ def test_anipose_round_trip(tmp_path, units, mm):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("distortions = .*", "distortions = [0.1, 0, 0, 0]\nfisheye = true", "is a fisheye"),
+        (
+            "distortions = .*",
+            "distortions = [0.1, 0, 0, 0, 0]\nfisheye = true",
+            "5 distortion terms",
+        ),
+        ("distortions = .*", "distortions = [0.1, 0, 0, 0]\nfisheye = 'no'", "true or false"),
+        ("size = .*", "size = [0, 48]", "no image size"),
+        (r"\[metadata]", "[metadata]\nunits = 'Metres'", "Set `units: m`"),
+        (r"\[metadata]", "[metadata]\nunit = 'in'", "Convert the file"),
         ("distortions = .*", "distortions = [0.1, 0, 0, 0]", "four distortion terms"),
         ("distortions = .*", "distortions = [0, 0, 0, 0, 0, 0.1, 0, 0]", "beyond k1"),
         ("translation = .*", "", "no `translation`"),
@@ -58,7 +66,7 @@ def test_anipose_round_trip(tmp_path, units, mm):
         ("rotation = .*", "rotation = [[1, 0, 0], [0, 1, 0], [0, 0, -1]]", "mirrors"),
         ("size = .*", "size = [64,", "not valid TOML"),
         ('"a"', '"b"', "two cameras named b"),
-        ("(?s).*", "[cameras.1]\nsize = [1, 1]", "no camera tables"),
+        ("(?s).*", "[lenses.1]\nsize = [1, 1]", "no camera tables"),
     ],
 )
 def test_anipose_that_would_be_misread_is_refused(tmp_path, old, new, message):

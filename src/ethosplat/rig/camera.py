@@ -7,22 +7,28 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
+
+_WIDEST_ANGLE = np.radians(140)  # From the axis. No fisheye lens sees farther behind itself.
 
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """A pinhole camera with skew and Brown-Conrady distortion, in OpenCV's conventions.
+    """A camera with skew and a pinhole or fisheye lens, in OpenCV's conventions.
 
     Attributes
     ----------
     matrix
         (3, 3) intrinsics. The first pixel's center is at (0, 0).
     distortion
-        (5,) k1, k2, p1, p2, k3.
+        (5,) Brown-Conrady k1, k2, p1, p2, k3, or a fisheye's (4,) k1, k2, k3, k4.
     rotation, translation
         (3, 3) and (3,): ``camera_point = rotation @ world_point + translation``, in millimeters.
     size
         Image width and height, or None where the calibration file does not say.
+    fisheye
+        Whether the lens follows the equidistant model of ``cv2.fisheye``, in which the distance
+        from the principal point is an odd polynomial of the angle from the axis.
     """
 
     name: str
@@ -31,6 +37,11 @@ class Camera:
     rotation: np.ndarray
     translation: np.ndarray
     size: tuple[int, int] | None = None
+    fisheye: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.distortion) != (4 if self.fisheye else 5):
+            raise ValueError(f"{len(self.distortion)} distortion terms with {self.fisheye=}")
 
     @property
     def position(self) -> np.ndarray:
@@ -43,14 +54,21 @@ class Camera:
 
     def project_local(self, points: np.ndarray) -> np.ndarray:
         """Like `project`, for points or directions in the camera's own frame."""
-        depth = np.where(points[..., 2:] > 0, points[..., 2:], np.nan)
-        ideal = points[..., :2] / depth
-        pixels = self._distort(ideal) @ self.matrix[:2, :2].T + self.matrix[:2, 2]
-        return np.where((ideal**2).sum(-1, keepdims=True) < self._fold, pixels, np.nan)
+        seen = self._through_fisheye(points) if self.fisheye else self._through_pinhole(points)
+        return seen @ self.matrix[:2, :2].T + self.matrix[:2, 2]
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """Map pixels (..., 2) to unit world directions (..., 3), NaN where no ray lands there."""
         seen = (pixels - self.matrix[:2, 2]) @ np.linalg.inv(self.matrix[:2, :2]).T
+        local = self._out_of_fisheye(seen) if self.fisheye else self._out_of_pinhole(seen)
+        return local / np.linalg.norm(local, axis=-1, keepdims=True) @ self.rotation
+
+    def _through_pinhole(self, points: np.ndarray) -> np.ndarray:
+        ideal = points[..., :2] / np.where(points[..., 2:] > 0, points[..., 2:], np.nan)
+        inside = (ideal**2).sum(-1, keepdims=True) < self._fold
+        return np.where(inside, self._distort(ideal), np.nan)
+
+    def _out_of_pinhole(self, seen: np.ndarray) -> np.ndarray:
         k1, k2, _, _, k3 = self.distortion
         ideal = seen.copy()
         with np.errstate(all="ignore"):
@@ -64,8 +82,7 @@ class Camera:
                 ideal -= (error - along * ideal) / gain
             miss_px = np.abs(self._distort(ideal) - seen).max(-1) * self.matrix[0, 0]
             ideal[~((miss_px < 0.01) & ((ideal**2).sum(-1) < self._fold))] = np.nan
-        local = np.concatenate([ideal, np.ones_like(ideal[..., :1])], axis=-1)
-        return local / np.linalg.norm(local, axis=-1, keepdims=True) @ self.rotation
+        return np.concatenate([ideal, np.ones_like(ideal[..., :1])], axis=-1)
 
     def _distort(self, ideal: np.ndarray) -> np.ndarray:
         k1, k2, p1, p2, k3 = self.distortion
@@ -80,23 +97,43 @@ class Camera:
             axis=-1,
         )
 
+    def _through_fisheye(self, points: np.ndarray) -> np.ndarray:
+        across = np.linalg.norm(points[..., :2], axis=-1, keepdims=True)
+        angle = np.arctan2(across, points[..., 2:])
+        inside = angle**2 < min(self._fold, _WIDEST_ANGLE**2)
+        radius = np.where(inside, self._fisheye_radius(angle), np.nan)
+        return points[..., :2] / np.where(across > 0, across, 1) * radius
+
+    def _out_of_fisheye(self, seen: np.ndarray) -> np.ndarray:
+        # The radius rises with the angle up to the fold, so a table inverts it.
+        angles = np.linspace(0, min(np.sqrt(self._fold), _WIDEST_ANGLE), 8192)
+        radius = np.linalg.norm(seen, axis=-1, keepdims=True)
+        angle = np.interp(radius, self._fisheye_radius(angles), angles, right=np.nan)
+        across = seen / np.where(radius > 0, radius, 1) * np.sin(angle)
+        return np.concatenate([across, np.cos(angle)], axis=-1)
+
+    def _fisheye_radius(self, angle: np.ndarray) -> np.ndarray:
+        return angle * polyval(angle**2, [1, *self.distortion])
+
     @cached_property
     def _fold(self) -> float:
-        """The squared radius past which the polynomial folds back into the image."""
-        k1, k2, _, _, k3 = self.distortion
-        roots = np.roots([7 * k3, 5 * k2, 3 * k1, 1])
+        """The squared radius, or a fisheye's squared angle, past which the lens folds back."""
+        radial = np.append(1, self.distortion if self.fisheye else self.distortion[[0, 1, 4]])
+        roots = np.roots((radial * (2 * np.arange(len(radial)) + 1))[::-1])
         return min((r.real for r in roots if r.imag == 0 and r.real > 0), default=np.inf)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the camera as plain JSON values."""
         arrays = {key: getattr(self, key).tolist() for key in _ARRAYS}
-        return {"name": self.name, "size": self.size and list(self.size), **arrays}
+        size = self.size and list(self.size)
+        return {"name": self.name, "size": size, "fisheye": self.fisheye, **arrays}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Camera:
         """Invert `to_dict`."""
         arrays = {key: np.array(values[key], float) for key in _ARRAYS}
-        return cls(values["name"], size=values["size"] and tuple(values["size"]), **arrays)
+        size = values["size"] and tuple(values["size"])
+        return cls(values["name"], size=size, fisheye=values.get("fisheye", False), **arrays)
 
 
 _ARRAYS = ("matrix", "distortion", "rotation", "translation")
