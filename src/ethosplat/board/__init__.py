@@ -1,0 +1,1 @@
+"""Calibrating a rig from pictures of a ChArUco board or a checkerboard."""

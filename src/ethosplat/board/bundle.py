@@ -1,0 +1,172 @@
+"""Bundle adjustment: lenses, camera poses and board poses that explain the corners together.
+
+It is Levenberg-Marquardt on a Cauchy loss, with the board poses eliminated from each step, so
+its cost grows only linearly with the number of frames.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ethosplat.rig.camera import Camera
+
+# How far a lens is expected to stray from the ideal one. Against a corner's error of one pixel
+# these weigh little, and they settle only what the views leave open.
+_PINHOLE_SPREAD = np.array([1.0, 0.3, 0.005, 0.005, 0.1])
+_FISHEYE_SPREAD = np.array([0.3, 0.1, 0.03, 0.01])
+_ASPECT_SPREAD, _CENTER_SPREAD = 0.01, 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """C cameras, (F, 4, 4) board-to-world ``poses``, and the board's (N, 3) ``points``."""
+
+    cameras: list[Camera]
+    poses: np.ndarray
+    points: np.ndarray
+
+    def world_points(self) -> np.ndarray:
+        """Return (F, N, 3) where the corners were."""
+        return carried(self.poses, self.points)
+
+    def errors(self, corners: np.ndarray) -> np.ndarray:
+        """Return (C, F, N) pixels between (C, F, N, 2) corners and their projections.
+
+        It is NaN where no corner was found, and infinite where the lens cannot image one.
+        """
+        world = self.world_points()
+        pixels = np.array([camera.project(world) for camera in self.cameras])
+        errors = np.nan_to_num(np.linalg.norm(pixels - corners, axis=-1), nan=np.inf)
+        return np.where(np.isnan(corners[..., 0]), np.nan, errors)
+
+
+def carried(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Apply (..., 4, 4) rigid motions to (N, 3) points, giving (..., N, 3)."""
+    return points @ poses[..., :3, :3].mT + poses[..., None, :3, 3]
+
+
+def adjust(scene: Scene, corners: np.ndarray, scale_px: float, steps: int = 60) -> Scene:
+    """Refine a scene on (C, F, N, 2) corners. Errors above ``scale_px`` count less and less."""
+    system, damping = _System(scene, corners, scale_px), 1e-4
+    for _ in range(steps):
+        trial = _moved(scene, *system.step(damping))
+        after = _System(trial, corners, scale_px)
+        if after.cost < system.cost:
+            settled = after.cost > system.cost * (1 - 1e-5)
+            scene, system, damping = trial, after, max(damping / 10, 1e-10)
+        else:
+            settled, damping = damping > 1e3, damping * 10
+        if settled:
+            break
+    return scene
+
+
+class _System:
+    """The cost and its normal equations. A camera's P unknowns are its pose, then its lens."""
+
+    def __init__(self, scene: Scene, corners: np.ndarray, scale_px: float) -> None:
+        count, frames = corners.shape[:2]
+        width = 10 + len(scene.cameras[0].distortion)
+        self.cost = 0.0
+        self._cameras = np.zeros((count, width, count, width))
+        self._camera_slopes = np.zeros((count, width))
+        self._boards, self._board_slopes = np.zeros((frames, 6, 6)), np.zeros((frames, 6))
+        self._between = np.zeros((frames, count, width, 6))
+        world = scene.world_points()
+        for n, (camera, own) in enumerate(zip(scene.cameras, corners, strict=True)):
+            rows = np.isfinite(own[..., 0]).any(-1)
+            seen = np.isfinite(own[rows, :, 0])
+            local = world[rows] @ camera.rotation.T + camera.translation
+            pixels, by_point, by_lens = _project(camera, local)
+            miss = np.where(seen[..., None], pixels - own[rows], 0)
+            squared = (miss**2).sum(-1) / scale_px**2
+            self.cost += scale_px**2 * np.log1p(squared).sum()
+
+            by_world = by_point @ camera.rotation
+            arm = world[rows] - scene.poses[rows, None, :3, 3]
+            columns = [np.cross(local[..., None, :], by_point), by_point, by_lens]
+            columns += [np.cross(arm[..., None, :], by_world), by_world, miss[..., None]]
+            weighted = np.concatenate(columns, -1) / np.sqrt(1 + squared)[..., None, None]
+            weighted = np.where(seen[..., None, None], weighted, 0).reshape(
+                len(seen), -1, width + 7
+            )
+            products = weighted.mT @ weighted
+            self._cameras[n, :, n] = products[:, :width, :width].sum(0)
+            self._camera_slopes[n] = products[:, :width, -1].sum(0)
+            self._between[rows, n] = products[:, :width, width:-1]
+            self._boards[rows] += products[:, width:-1, width:-1]
+            self._board_slopes[rows] += products[:, width:-1, -1]
+
+            stray, slope = _prior(camera)
+            self.cost += stray @ stray
+            self._cameras[n, 6:, n, 6:] += slope.T @ slope
+            self._camera_slopes[n, 6:] += slope.T @ stray
+
+    def step(self, damping: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return (C, P) and (F, 6) changes. The first camera's pose stays, and fixes the world."""
+        count, width = self._camera_slopes.shape
+        cameras = self._cameras.reshape(count * width, -1)[6:, 6:]
+        between = self._between.reshape(len(self._boards), -1, 6)[:, 6:]
+        inverses = np.linalg.inv(_damped(self._boards, damping))
+        through = between @ inverses
+        reduced = _damped(cameras, damping) - np.tensordot(through, between, ([0, 2], [0, 2]))
+        slopes = self._camera_slopes.ravel()[6:] - np.einsum(
+            "fpi,fi->p", through, self._board_slopes
+        )
+        change = -np.linalg.solve(reduced, slopes)
+        boards = -np.einsum("fij,fj->fi", inverses, self._board_slopes + change @ between)
+        return np.append(np.zeros(6), change).reshape(count, width), boards
+
+
+def _damped(matrices: np.ndarray, damping: float) -> np.ndarray:
+    return matrices + np.eye(matrices.shape[-1]) * (damping * matrices + 1e-9)
+
+
+def _project(camera: Camera, local: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return pixels (..., 2), and their slopes by the point and by fx, fy, cx, cy and the terms."""
+    arguments = local.reshape(-1, 1, 3), np.zeros(3), np.zeros(3), camera.matrix, camera.distortion
+    if camera.fisheye:
+        pixels, slopes = cv2.fisheye.projectPoints(*arguments)
+        by_point, by_lens = slopes[:, 11:14], slopes[:, :8]
+    else:
+        pixels, slopes = cv2.projectPoints(*arguments)
+        by_point, by_lens = slopes[:, 3:6], slopes[:, 6:]
+    shape = (*local.shape[:-1], 2)
+    return pixels.reshape(shape), by_point.reshape(*shape, -1), by_lens.reshape(*shape, -1)
+
+
+def _prior(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    """Return how far the lens strays from the ideal, in spreads, and the slopes of that."""
+    assert camera.size
+    (fx, _, cx), (_, fy, cy) = camera.matrix[:2]
+    width, height = camera.size
+    terms = _FISHEYE_SPREAD if camera.fisheye else _PINHOLE_SPREAD
+    spread = np.array([_ASPECT_SPREAD, _CENTER_SPREAD * width, _CENTER_SPREAD * height, *terms])
+    stray = np.array([fy / fx - 1, cx - (width - 1) / 2, cy - (height - 1) / 2, *camera.distortion])
+    slope = np.eye(len(stray), len(stray) + 1, 1)
+    slope[0, :2] = -fy / fx**2, 1 / fx
+    return stray / spread, slope / spread[:, None]
+
+
+def _moved(scene: Scene, camera_changes: np.ndarray, board_changes: np.ndarray) -> Scene:
+    cameras = []
+    for camera, change in zip(scene.cameras, camera_changes, strict=True):
+        turn, matrix = Rotation.from_rotvec(change[:3]).as_matrix(), camera.matrix.copy()
+        matrix[[0, 1, 0, 1], [0, 1, 2, 2]] += change[6:10]
+        cameras.append(
+            replace(
+                camera,
+                matrix=matrix,
+                distortion=camera.distortion + change[10:],
+                rotation=turn @ camera.rotation,
+                translation=turn @ camera.translation + change[3:6],
+            )
+        )
+    poses = scene.poses.copy()
+    poses[:, :3, :3] = Rotation.from_rotvec(board_changes[:, :3]).as_matrix() @ poses[:, :3, :3]
+    poses[:, :3, 3] += board_changes[:, 3:]
+    return Scene(cameras, poses, scene.points)
