@@ -3,7 +3,7 @@ from pathlib import Path
 
 from snakemake.utils import min_version
 
-min_version("9.10")
+min_version("9.27")
 
 # This file lies at the top of a clone, or in ethosplat/pipeline/ of an installed wheel.
 PIPELINE = Path(workflow.basedir)
@@ -11,6 +11,7 @@ PACKAGE = PIPELINE / "src/ethosplat" if (PIPELINE / "src").is_dir() else PIPELIN
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/jobs.smk"
 include: "workflow/rules/inputs.smk"
 include: "workflow/rules/masks.smk"
 include: "workflow/rules/splats.smk"

@@ -5,6 +5,7 @@ dependencies:
   - av>=15
   - dask-core>=2025.1
   - h5py>=3.11
+  - huggingface_hub>=1
   - jinja2>=3.1
   - matplotlib-base>=3.9
   - numba>=0.61

@@ -14,6 +14,7 @@ dependencies:
       - dask[array]>=2025.1
       - gsplat>=1.5.3,<1.6
       - h5py>=3.11
+      - huggingface-hub>=1
       - jinja2>=3.1
       - matplotlib>=3.9
       - numba>=0.61

@@ -18,7 +18,7 @@ from support import projects
 
 from ethosplat.cli import PIPELINE
 from ethosplat.job import Job, limit_threads
-from ethosplat.masks.frames import read_steps
+from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
 from ethosplat.store.files import read_json

@@ -1,23 +1,25 @@
 """The ``ethosplat`` command."""
 
 import shutil
-import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ethosplat import pretrained
 from ethosplat.errors import InputError
+from ethosplat.launch import PIPELINE, is_dry, run_workflow
 from ethosplat.project.check import check_project
+from ethosplat.project.estimate import describe_cost
+from ethosplat.project.fixes import EMPTY_FIXES, FIXES
+from ethosplat.project.frozen import needed_weights
 from ethosplat.project.loading import CONFIG
 from ethosplat.project.reference import config_template
 from ethosplat.project.sheet import EMPTY_SHEET, SHEET
 from ethosplat.store import paths
-
-_PACKAGE = Path(__file__).resolve().parent
-# A wheel carries the workflow inside the package. A clone has it at the top.
-PIPELINE = _PACKAGE / "pipeline" if (_PACKAGE / "pipeline").is_dir() else _PACKAGE.parents[1]
+from ethosplat.video.probe import keep_indexes_in
 
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 Folder = Annotated[Path, typer.Option("--directory", "-d", help="The project folder.")]
@@ -34,6 +36,7 @@ app = typer.Typer(
 def init(directory: Annotated[Path, typer.Argument(help="The new project's folder.")]) -> None:
     """Start a project: a commented config and an empty recording sheet."""
     files = {directory / CONFIG: config_template(), directory / SHEET: EMPTY_SHEET}
+    files[directory / FIXES] = EMPTY_FIXES
     for path in files:
         if path.exists():
             raise InputError(f"{path} already exists. Edit it, or choose another folder.")
@@ -45,26 +48,29 @@ def init(directory: Annotated[Path, typer.Argument(help="The new project's folde
 
 @app.command()
 def check(directory: Folder = Path()) -> None:
-    """List every problem with the inputs at once."""
-    findings = check_project(directory)
-    if findings.plan is None or findings.excluded:
-        raise InputError("\n".join(findings.lines()))
-    for name, recording in findings.plan.recordings.items():
-        cameras = recording.input_cameras
-        print(
-            f"{name}: {len(recording.steps)} steps at {recording.fps:g} fps, {', '.join(cameras)}"
-        )
-        if len(cameras) == 3:
-            print("  Three cameras run, but accuracy needs four.")
+    """List every problem with the inputs at once, and estimate what a run will take."""
+    if problems := _describe(directory):
+        raise InputError("\n".join(problems))
     print("No problems found.")
+
+
+@app.command(context_settings=_PASS_ON)
+def prepare(context: typer.Context, directory: Folder = Path()) -> None:
+    """Fetch weights, build environments and compile kernels. Takes the arguments of `run`."""
+    _require_project(directory)
+    for marker in (directory / paths.WORK).glob("compiled-*"):
+        marker.unlink()
+    raise typer.Exit(run_workflow(directory, ["prepare", *context.args]))
 
 
 @app.command(context_settings=_PASS_ON)
 def run(context: typer.Context, directory: Folder = Path()) -> None:
     """Run the workflow, on all cores unless told otherwise. Other arguments go to Snakemake."""
-    if not (directory / CONFIG).exists():
-        raise InputError(f"{directory / CONFIG} does not exist. Make it with `ethosplat init DIR`.")
-    _snakemake(directory, context.args)
+    _require_project(directory)
+    if is_dry(context.args) and not _is_demo(directory):
+        for problem in _describe(directory):
+            print(problem)
+    raise typer.Exit(run_workflow(directory, context.args))
 
 
 @app.command(context_settings=_PASS_ON)
@@ -77,7 +83,7 @@ def demo(context: typer.Context, directory: Folder = Path("demo")) -> None:
         if not (directory / name).exists():
             (directory / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(PIPELINE / name, directory / name)
-    _snakemake(directory, context.args)
+    raise typer.Exit(run_workflow(directory, context.args))
 
 
 @app.command()
@@ -105,18 +111,30 @@ def _is_demo(directory: Path) -> bool:
     return config.exists() and b"\nsynthetic:" in config.read_bytes()
 
 
-def _snakemake(directory: Path, arguments: list[str]) -> None:
-    command = [sys.executable, "-m", "snakemake", *arguments]
-    command += ["--snakefile", str(PIPELINE / "Snakefile"), "--directory", str(directory)]
-    sizing = ("-c", "--cores", "-j", "--jobs", "--profile", "-e", "--executor")
-    if not any(a.split("=")[0] in sizing or a[:2] in sizing for a in arguments):
-        command += ["--cores", "all"]
-    report = directory / paths.REPORT
-    before = report.exists() and report.stat().st_mtime_ns
-    status = subprocess.call(command)
-    if report.exists() and report.stat().st_mtime_ns != before:
-        print(f"Open {report}")
-    raise typer.Exit(status)
+def _require_project(directory: Path) -> None:
+    if not (directory / CONFIG).exists():
+        raise InputError(f"{directory / CONFIG} does not exist. Make it with `ethosplat init DIR`.")
+
+
+def _describe(directory: Path) -> list[str]:
+    """Check a project, print what would run, and return the problems."""
+    if (directory / paths.WORK).exists():
+        keep_indexes_in(directory.resolve() / paths.INDEXES)
+    findings = check_project(directory)
+    if (plan := findings.plan) is None:
+        return findings.lines()
+    for name, recording in plan.recordings.items():
+        cameras = recording.input_cameras
+        print(
+            f"{name}: {len(recording.steps)} steps at {recording.fps:g} fps, {', '.join(cameras)}"
+        )
+        few = ["Three cameras run, but accuracy needs four."] * (len(cameras) == 3)
+        for note in [*few, *recording.notes]:
+            print(f"  {note}")
+    for line in describe_cost(directory, plan):
+        print(line)
+    with chdir(directory):  # Weights may be in a folder of the project.
+        return findings.lines() + pretrained.unreachable(needed_weights(Path(), plan))
 
 
 def main() -> None:

@@ -11,7 +11,6 @@ import sys
 import time
 from collections.abc import Callable
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -22,7 +21,7 @@ from ethosplat.carve.hull import Hull, carve, carve_batched
 from ethosplat.carve.views import Views
 from ethosplat.errors import InputError
 from ethosplat.masks.networks import new_segmenter
-from ethosplat.render.cuda import compile_kernels
+from ethosplat.render.cuda import build_folder, compile_kernels
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.splat.network import SplatNetwork, reconstruct
@@ -218,10 +217,8 @@ def _require_gpu() -> None:
             "PyTorch finds no GPU on this machine. Run this on a GPU node, "
             "or rehearse it with `--device cpu`."
         )
-    from torch.utils.cpp_extension import _get_build_directory
-
     # These are the two places where gsplat looks before it starts to compile.
-    built = Path(_get_build_directory("gsplat_cuda", verbose=False), "gsplat_cuda.so")
+    built = build_folder() / "gsplat_cuda/gsplat_cuda.so"
     if not (find_spec("gsplat") and (find_spec("gsplat.csrc") or built.exists())):
         raise InputError(
             "gsplat's kernels are not built. Run `python -m ethosplat.gpucheck --compile` first."

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import logging
 import os
+import resource
 import sys
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from threadpoolctl import threadpool_limits
 
 from ethosplat import progress
-from ethosplat.errors import InputError
+from ethosplat.errors import InputError, RecordingError
 from ethosplat.project.plan import Plan, Recording
+from ethosplat.store import paths
+from ethosplat.store.files import digest, write_json
+from ethosplat.video.probe import keep_indexes_in
 
 if TYPE_CHECKING:
     import torch
@@ -32,8 +39,8 @@ class Job:
 
     @cached_property
     def plan(self) -> Plan:
-        """The checked project."""
-        return Plan.load()
+        """The checked project. Jobs that run before the admission say ``plan=candidates``."""
+        return Plan.load(file=paths.CANDIDATES if "plan" in self.args else paths.PLAN)
 
     @cached_property
     def device(self) -> torch.device:
@@ -60,7 +67,7 @@ class Job:
     @property
     def steps(self) -> range:
         """The steps of the job's chunk."""
-        return self.recording.chunk(self.chunk, self.plan.config.chunk_steps)
+        return self.recording.chunk(self.chunk)
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -96,12 +103,53 @@ def run(main: Callable[[Job], None]) -> None:
     log.setLevel(logging.INFO)
     progress.log.addHandler(logging.StreamHandler(sys.stdout))
     threads = limit_threads(options.threads)
+    args = dict(arg.split("=", 1) for arg in options.args)
+    keep_indexes_in(paths.INDEXES)
+    threading.Thread(target=_die_with_parent, args=(os.getppid(),), daemon=True).start()
+    note = paths.FAILURES / f"{digest(Path(sys.argv[0]).name, args)}.json"
+    note.unlink(missing_ok=True)
     started = time.monotonic()
     try:
-        main(Job(dict(arg.split("=", 1) for arg in options.args), options.device, threads))
-    except InputError as error:
-        sys.exit(str(error))
-    log.info("done in %.1f s", time.monotonic() - started)
+        main(Job(args, options.device, threads))
+    except Exception as error:
+        if blamed := _blame(error, args.get("recording")):
+            write_json(note, blamed)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            sys.exit(
+                f"{Path.cwd()} is out of space or over its quota ({error.strerror}). Make room, "
+                "and give the same command again. Finished work is kept."
+            )
+        if isinstance(error, InputError):
+            sys.exit(str(error))
+        raise
+    log.info("done in %.1f s, with at most %.0f MB", time.monotonic() - started, _peak_mb())
+
+
+def _peak_mb() -> float:
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    # Linux's own `ru_maxrss` begins at that of the workflow that started the job.
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+def _blame(error: Exception, recording: str | None) -> dict[str, str] | None:
+    """Tell which recording an error comes from. One of the machine or the setup blames none."""
+    if isinstance(error, RecordingError):
+        return {"recording": error.recording, "problem": str(error)}
+    if recording is None or isinstance(error, InputError | OSError | MemoryError):
+        return None
+    stage = Path(sys.argv[0]).stem
+    problem = (
+        f"Its job `{stage}` failed with {error!r:.200}. See {paths.log(stage).with_suffix('')}."
+    )
+    return {"recording": recording, "problem": problem}
+
+
+def _die_with_parent(parent: int) -> None:
+    """Stop when the workflow is killed, or the next one would run this job a second time."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
 
 
 def limit_threads(asked: int) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ethosplat.masks.crops import cut, stage_at
-from ethosplat.masks.sampling import spread
+from ethosplat.project.sampling import spread
 from ethosplat.rig import pinhole
 from ethosplat.synthetic.studio import Studio
 from ethosplat.video.reader import Frame

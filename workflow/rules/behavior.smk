@@ -5,20 +5,20 @@ CLASSIFIER = paths.classifier("{model}", "{digest}")
 
 
 def get_training_splats(wildcards):
-    return [store(name, r) for r in checked()["training"] for name in ("splats", "track")]
+    return [store(name, r) for r in admitted()["training"] for name in ("splats", "track")]
 
 
 def get_basis(wildcards):
-    return paths.model_file(checked()["model"], BASIS.name)
+    return paths.model_file(admitted()["model"], BASIS.name)
 
 
 def get_training_embeddings(wildcards):
-    recordings = dict.fromkeys(checked()["training"] + checked()["labeled"])
+    recordings = dict.fromkeys(admitted()["training"] + admitted()["labeled"])
     return [store(name, r) for r in recordings for name in ("embedding", "track")]
 
 
 def get_classifier(wildcards):
-    return paths.classifier(checked()["model"], checked()["digest"])
+    return paths.classifier(admitted()["model"], admitted()["digest"])
 
 
 rule fit_basis:
@@ -27,35 +27,31 @@ rule fit_basis:
     output:
         BASIS,
     log:
-        paths.log("fit_basis/{model}"),
+        log_file("fit_basis/{model}"),
     wildcard_constraints:
         model=unfinished(BASIS),
+    priority: FIRST
     conda:
         ENV
-    threads: 8
     resources:
-        mem_mb=4000,
-        runtime=120,
-        gpu=GPUS,
+        **needs("fit_basis"),
     shell:
         script("fit_basis")
 
 
 rule embed:
     input:
-        store("splats"),
         get_basis,
+        store("splats"),
     output:
-        temp(directory(part("embedding"))),
+        chunk_of("embedding"),
     log:
-        paths.log("embed/{recording}/{chunk}"),
+        log_file("embed/{recording}/{chunk}"),
     conda:
         ENV
     threads: get_chunk_threads
     resources:
-        mem_mb=3000,
-        runtime=120,
-        gpu=GPUS,
+        **needs("embed"),
     shell:
         script("embed", CHUNK)
 
@@ -66,35 +62,33 @@ rule fit_behavior:
     output:
         CLASSIFIER,
     log:
-        paths.log("fit_behavior/{model}/{digest}"),
+        log_file("fit_behavior/{model}/{digest}"),
     wildcard_constraints:
         model=unfinished(CLASSIFIER),
+    priority: FIRST
     conda:
         ENV
     resources:
-        mem_mb=3000,
-        runtime=60,
+        **needs("fit_behavior"),
     shell:
         script("fit_behavior", "digest={wildcards.digest}")
 
 
 rule behavior:
     input:
+        get_classifier,
         store("embedding"),
         store("track"),
-        get_classifier,
-        after_check(paths.settings("behavior")),
     output:
         store("behavior"),
         paths.recording_file("{recording}", "behavior.csv"),
     log:
-        paths.log("behavior/{recording}"),
+        log_file("behavior/{recording}"),
     conda:
         ENV
     resources:
-        mem_mb=2000,
-        runtime=30,
+        **needs("behavior"),
     params:
-        digest=lambda wildcards: checked()["digest"],
+        digest=lambda wildcards: admitted()["digest"],
     shell:
         script("behavior", RECORDING + " digest={params.digest}")

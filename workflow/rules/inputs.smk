@@ -1,16 +1,32 @@
 """From the user's files to a checked plan and calibrated cameras."""
 
+import os
+
+from ethosplat.project.watching import hub_settings, stamps
+
 SYNTHETIC = peek("synthetic") if isinstance(peek("synthetic"), dict) else None
 
 # The check runs again when any file that it read, or would now find, has changed. Merely removing
 # its output would not do: a result that is asked for by name would then count as up to date.
 CHANGED = paths.WORK / "inputs-changed"
-if workflow.is_main_process:
-    last = paths.CHECKED.exists() and read_checked(paths.CHECKED.stat().st_mtime_ns)
-    if not last or last["overrides"] != dict(config) or last["stamps"] != stamps(last["watched"]):
-        paths.CHECKED.unlink(missing_ok=True)
-        CHANGED.parent.mkdir(parents=True, exist_ok=True)
-        CHANGED.write_text(str(time.time_ns()))  # Snakemake compares small files by content.
+OVERRIDES = json.dumps(dict(config))
+
+
+def check_holds():
+    if not paths.CHECKED.exists():
+        return False
+    last = read_summary(paths.CHECKED, paths.CHECKED.stat().st_mtime_ns)
+    written = [paths.manifest(name) for name in last["recordings"]]
+    return (
+        (last["overrides"], last["hub"]) == (dict(config), hub_settings(os.environ))
+        and last["stamps"] == stamps(last["watched"])
+        and all(file.exists() for file in [paths.CANDIDATES, CHANGED, *written])
+    )
+
+
+if workflow.is_main_process and not check_holds():
+    CHANGED.parent.mkdir(parents=True, exist_ok=True)
+    CHANGED.write_text(str(time.time_ns()))  # Snakemake compares small files by content.
 
 
 def synthetic_settings():
@@ -31,12 +47,11 @@ rule synthesize_rig:
     output:
         "synthetic/calibration.toml",
     log:
-        paths.log("synthesize/rig"),
+        log_file("synthesize/rig"),
     conda:
         ENV
     resources:
-        mem_mb=1000,
-        runtime=10,
+        **needs("synthesize_rig"),
     shell:
         script("synthesize", "folder=synthetic rig=1")
 
@@ -45,12 +60,11 @@ rule synthesize:
     output:
         touch(r"synthetic/.filmed/mouse{index,\d+}-{steps,\d+}-{seed,\d+}"),
     log:
-        paths.log("synthesize/mouse{index}-{steps}-{seed}"),
+        log_file("synthesize/mouse{index}-{steps}-{seed}"),
     conda:
         ENV
     resources:
-        mem_mb=2000,
-        runtime=60,
+        **needs("synthesize"),
     shell:
         "rm -f synthetic/.filmed/mouse{wildcards.index}-*; " + script(
             "synthesize",
@@ -59,59 +73,70 @@ rule synthesize:
 
 
 checkpoint check:
+    """Runs where the workflow does, since it may have to download weights."""
     input:
         get_synthetic,
         CHANGED,
     output:
         paths.CHECKED,
     log:
-        paths.log("check"),
+        log_file("check"),
+    localrule: True
+    retries: 0
     conda:
         ENV
     resources:
-        mem_mb=1000,
-        runtime=60,
+        **needs("check"),
     params:
-        overrides=lambda wildcards: json.dumps(dict(config)),
+        overrides=lambda wildcards: OVERRIDES,
     shell:
-        script("check", "overrides={params.overrides:q}")
-
-
-def get_nothing_until_checked(wildcards):
-    checkpoints.check.get()
-    return []
-
-
-checkpoint compile_gsplat:
-    """Build gsplat once, before jobs could collide on it. As a checkpoint, it outdates nothing."""
-    input:
-        get_nothing_until_checked,
-    output:
-        touch(paths.WORK / "gsplat-compiled"),
-    log:
-        paths.log("compile_gsplat"),
-    conda:
-        ENV
-    threads: 8
-    resources:
-        mem_mb=32000,
-        runtime=60,
-        gpu=GPUS,
-    shell:
-        script("compile_gsplat")
+        script("check", "overrides={params.overrides:q}", online=True)
 
 
 rule calibrate:
     input:
-        after_check(paths.rig_file("{rig}", "calibration.json")),
+        once(checked, paths.rig_file("{rig}", "calibration.json")),
     output:
         paths.rig_file("{rig}", "cameras.json"),
     log:
-        paths.log("calibrate/{rig}"),
+        log_file("calibrate/{rig}"),
+    localrule: True
     conda:
         ENV
     resources:
-        mem_mb=1000,
-        runtime=10,
+        **needs("calibrate"),
     shell:
-        script("calibrate", "rig={wildcards.rig:q}")
+        script("calibrate", RIG)
+
+
+rule compile:
+    """Build the kernels once, before jobs would each build them."""
+    output:
+        touch(paths.WORK / f"compiled-{'cuda' if CUDA else 'cpu'}"),
+    log:
+        log_file("compile"),
+    conda:
+        ENV
+    threads: 8 if CUDA else 1
+    resources:
+        **(needs("compile") | ({"mem_mb": 32000, "runtime": 90} if CUDA else {})),
+    shell:
+        "export MAX_JOBS={threads}; " + script("compile")
+
+
+rule prepare:
+    """Leave nothing for later jobs to download or build."""
+    input:
+        rules.compile.output,
+    log:
+        log_file("prepare"),
+    localrule: True
+    retries: 0
+    conda:
+        ENV
+    resources:
+        **needs("prepare"),
+    params:
+        overrides=lambda wildcards: OVERRIDES,
+    shell:
+        script("prepare", "overrides={params.overrides:q}", online=True)

@@ -9,103 +9,117 @@ rule teach:
     output:
         SEGMENTER,
     log:
-        paths.log("teach/{model}/{rig}"),
+        log_file("teach/{model}/{rig}"),
     wildcard_constraints:
         model=unfinished(SEGMENTER),
     conda:
         ENV
-    threads: 8
     resources:
-        mem_mb=4000,
-        runtime=120,
-        gpu=GPUS,
+        **needs("teach"),
     shell:
-        script("teach", "rig={wildcards.rig:q}")
+        script("teach", RIG + EARLY)
+
+
+rule screen:
+    """Look for swapped videos, a lag and a bumped camera, on a few masked steps."""
+    input:
+        get_rig_files,
+        once(checked, paths.spec("{recording}", "screen")),
+    output:
+        paths.screening("{recording}"),
+    log:
+        log_file("screen/{recording}"),
+    conda:
+        ENV
+    resources:
+        **needs("screen"),
+    shell:
+        script("screen", RECORDING + EARLY)
+
+
+def get_screenings(wildcards):
+    screenings = [paths.screening(name) for name in checked()["recordings"]]
+    return [paths.CHECKED, paths.CANDIDATES, *screenings, *(rules.compile.output if CUDA else [])]
+
+
+checkpoint admit:
+    input:
+        get_screenings,
+    output:
+        paths.ADMITTED,
+    log:
+        log_file("admit"),
+    localrule: True
+    retries: 0
+    conda:
+        ENV
+    resources:
+        **needs("admit"),
+    shell:
+        script("admit", EARLY)
 
 
 rule survey:
     """Find up and the floor, and keep the sample of steps that the splat network trains on."""
     input:
         get_rig_files,
+        once(admitted, paths.settings("masks")),
     output:
         paths.rig_file("{rig}", "floor.json"),
         paths.rig_file("{rig}", "sample.zarr") / "zarr.json",
     log:
-        paths.log("survey/{rig}"),
+        log_file("survey/{rig}"),
+    priority: FIRST
     conda:
         ENV
-    threads: 4
     resources:
-        mem_mb=4000,
-        runtime=60,
-        gpu=GPUS,
+        **needs("survey"),
     shell:
-        script("survey", "rig={wildcards.rig:q}")
-
-
-rule frames:
-    input:
-        get_rig_files,
-        after_check(paths.manifest("{recording}")),
-    output:
-        temp(directory(part("crops"))),
-    log:
-        paths.log("frames/{recording}/{chunk}"),
-    conda:
-        ENV
-    threads: get_chunk_threads
-    resources:
-        mem_mb=3000,
-        runtime=60,
-        gpu=GPUS,
-    shell:
-        script("frames", CHUNK)
+        script("survey", RIG)
 
 
 rule masks:
-    """Goes before further cropping, because it lets the largest temporary store go."""
+    """The stages frames and masks. As two jobs they would pass 36 GB of crops per recording."""
     input:
-        part("crops"),
         get_floor,
+        get_rig_files,
+        once(admitted, paths.spec("{recording}", "{chunk}")),
     output:
-        temp(directory(part("masks"))),
-        temp(directory(part("cutouts"))),
+        chunk_of("masks"),
     log:
-        paths.log("masks/{recording}/{chunk}"),
-    priority: 2
+        log_file("masks/{recording}/{chunk}"),
+    priority: in_turn(0)
     conda:
         ENV
     threads: get_chunk_threads
     resources:
-        mem_mb=4000,
-        runtime=lambda wildcards: 1440 if checked()["method"] == "sam2" else 60,
-        gpu=GPUS,
+        **needs("masks"),
     shell:
         script("masks", CHUNK)
 
 
-def get_parts(wildcards):
-    chunks = range(checked()["recordings"][wildcards.recording]["chunks"])
-    return [paths.part(wildcards.recording, wildcards.store, chunk) for chunk in chunks]
+def get_chunks(wildcards):
+    chunks = range(admitted()["recordings"][wildcards.recording]["chunks"])
+    return [paths.marker(wildcards.recording, wildcards.store, chunk) for chunk in chunks]
 
 
-rule join:
+rule seal:
     input:
-        get_parts,
+        get_chunks,
     output:
         store("{store}"),
     log:
-        paths.log("join/{recording}/{store}"),
+        log_file("seal/{recording}/{store}"),
     wildcard_constraints:
         store="masks|splats|embedding",
-    priority: 3
+    localrule: True
+    priority: FIRST
     conda:
         ENV
     resources:
-        mem_mb=2000,
-        runtime=60,
+        **needs("seal"),
     shell:
-        script("join", RECORDING + " store={wildcards.store}")
+        script("seal", RECORDING + " store={wildcards.store}")
 
 
 rule track:
@@ -116,12 +130,11 @@ rule track:
         store("track"),
         paths.recording_file("{recording}", "track.csv"),
     log:
-        paths.log("track/{recording}"),
-    priority: 1
+        log_file("track/{recording}"),
+    priority: FIRST
     conda:
         ENV
     resources:
-        mem_mb=2000,
-        runtime=30,
+        **needs("track"),
     shell:
         script("track", RECORDING)

@@ -12,13 +12,11 @@ rule score:
     output:
         METRICS,
     log:
-        paths.log("score/{recording}"),
+        log_file("score/{recording}"),
     conda:
         ENV
     resources:
-        mem_mb=3000,
-        runtime=30,
-        gpu=GPUS,
+        **needs("score"),
     shell:
         script("score", RECORDING)
 
@@ -32,34 +30,31 @@ rule pictures:
     output:
         PICTURES,
     log:
-        paths.log("pictures/{recording}"),
+        log_file("pictures/{recording}"),
     conda:
         ENV
     resources:
-        mem_mb=3000,
-        runtime=30,
-        gpu=GPUS,
+        **needs("pictures"),
     shell:
         script("pictures", RECORDING)
 
 
 def get_report_parts(wildcards):
-    return expand([METRICS, PICTURES], recording=list(checked()["recordings"]))
+    return [*expand([METRICS, PICTURES], recording=list(admitted()["recordings"])), paths.PLAN]
 
 
 rule report:
     input:
         get_report_parts,
-        after_check(paths.PLAN),
     output:
         paths.REPORT,
     log:
-        paths.log("report"),
+        log_file("report"),
+    localrule: True
     conda:
         ENV
     resources:
-        mem_mb=2000,
-        runtime=30,
+        **needs("report"),
     shell:
         script("report")
 
@@ -71,18 +66,19 @@ rule excluded_recordings:
     output:
         paths.WORK / "nothing-excluded",
     log:
-        paths.log("excluded_recordings"),
+        log_file("excluded_recordings"),
+    localrule: True
+    retries: 0
     conda:
         ENV
     resources:
-        mem_mb=500,
-        runtime=5,
+        **needs("excluded_recordings"),
     shell:
         script("excluded")
 
 
 def get_targets(wildcards):
-    tables = [*rules.track.output, *rules.behavior.output]
-    wanted = expand([*tables, store("splats"), METRICS], recording=list(checked()["recordings"]))
-    failure = rules.excluded_recordings.output if checked()["excluded"] else []
-    return [paths.REPORT, *wanted, *failure]
+    stores = [store(name) for name in ("masks", "splats", "embedding")]
+    wanted = [*rules.track.output, *rules.behavior.output, *stores, METRICS, PICTURES]
+    failure = rules.excluded_recordings.output if admitted()["excluded"] else []
+    return [paths.REPORT, *expand(wanted, recording=list(admitted()["recordings"])), *failure]

@@ -4,34 +4,13 @@ NETWORK = paths.model_file("{model}", "splat.safetensors")
 
 
 def get_samples(wildcards):
-    recordings = checked()["recordings"]
-    rigs = sorted({recordings[name]["rig"] for name in checked()["training"]})
+    recordings = admitted()["recordings"]
+    rigs = sorted({recordings[name]["rig"] for name in admitted()["training"]})
     return [paths.rig_file(rig, "sample.zarr") / "zarr.json" for rig in rigs]
 
 
 def get_network(wildcards):
-    return paths.model_file(checked()["model"], NETWORK.name)
-
-
-rule carve:
-    input:
-        part("cutouts"),
-        store("masks"),
-        store("track"),
-    output:
-        temp(directory(part("hulls"))),
-    log:
-        paths.log("carve/{recording}/{chunk}"),
-    priority: 1
-    conda:
-        ENV
-    threads: get_chunk_threads
-    resources:
-        mem_mb=3000,
-        runtime=60,
-        gpu=GPUS,
-    shell:
-        script("carve", CHUNK)
+    return paths.model_file(admitted()["model"], NETWORK.name)
 
 
 rule train:
@@ -40,36 +19,33 @@ rule train:
     output:
         NETWORK,
     log:
-        paths.log("train/{model}"),
+        log_file("train/{model}"),
     wildcard_constraints:
         model=unfinished(NETWORK),
-    priority: 2
+    priority: FIRST
     conda:
         ENV
     resources:
-        mem_mb=4000,
-        runtime=120,
-        gpu=GPUS,
+        **needs("train"),
     shell:
         script("train")
 
 
 rule splat:
+    """The stages carve and splat."""
     input:
-        part("hulls"),
-        store("track"),
         get_network,
+        store("masks"),
+        store("track"),
     output:
-        temp(directory(part("splats"))),
+        chunk_of("splats"),
     log:
-        paths.log("splat/{recording}/{chunk}"),
-    priority: 2
+        log_file("splat/{recording}/{chunk}"),
+    priority: in_turn(2)
     conda:
         ENV
     threads: get_chunk_threads
     resources:
-        mem_mb=3000,
-        runtime=60,
-        gpu=GPUS,
+        **needs("splat"),
     shell:
         script("splat", CHUNK)

@@ -2,13 +2,15 @@
 
 from ethosplat.errors import InputError
 from ethosplat.job import Job, run
+from ethosplat.project.failures import forget_failures
 from ethosplat.store import paths
 
 
 def main(job: Job) -> None:
     """Name each excluded recording and its problems."""
-    lines = [f"Recording {name}: {p}" for name, found in job.plan.excluded.items() for p in found]
-    raise InputError("\n".join([*lines, f"All other recordings are finished: see {paths.REPORT}."]))
+    forget_failures()
+    finished = f"All other recordings are finished: see {paths.REPORT}."
+    raise InputError("\n".join([*job.plan.problems(), finished]))
 
 
 if __name__ == "__main__":

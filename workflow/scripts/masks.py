@@ -1,42 +1,48 @@
-"""Mask one chunk of crops, and check the masks across views."""
+"""Decode one chunk, crop around the animal, mask it, and check the masks across views."""
 
 import numpy as np
 
-from ethosplat.carve.summary import summarize
 from ethosplat.job import Job, run
-from ethosplat.masks.crops import cut_out
 from ethosplat.masks.masking import Masker
+from ethosplat.masks.rows import row_of, stacked
 from ethosplat.progress import Progress
+from ethosplat.project.handover import origin, setup
 from ethosplat.store import paths
-from ethosplat.store.arrays import Store, StoreWriter
-from ethosplat.store.files import read_json
+from ethosplat.store.chunks import ChunkWriter
+from ethosplat.store.files import digest, read_json
+from ethosplat.store.scratch import ScratchWriter
 
 
 def main(job: Job) -> None:
-    """Take ``recording= chunk=``."""
+    """Take ``recording= chunk=``. Unmasked crops never reach the disk."""
     recording, config = job.recording, job.plan.config
-    crops = Store(paths.part(recording.name, "crops", job.chunk))
-    up = np.array(read_json(paths.rig_file(recording.rig, "floor.json"))["up"])
-    masker = Masker(recording.rig, config, job.device)
-    writer = StoreWriter(paths.part(recording.name, "masks", job.chunk), job.steps)
-    cutouts = StoreWriter(paths.part(recording.name, "cutouts", job.chunk), job.steps)
-    progress = Progress(f"Masking {recording.name}, chunk {job.chunk}", len(job.steps))
-    for block in crops.blocks(["step", *crops.names], 64):
-        masks, verdicts = masker.checked(block)
-        writer.append(
-            mask=masks,
-            view_used=np.array([verdict.used for _, verdict in verdicts]),
-            agreement=np.array([verdict.agreement for _, verdict in verdicts]),
-            shape_summary=np.array([summarize(v.occupied, stage, up) for stage, v in verdicts]),
-            **{name: block[name] for name in ("crop_center", "viewmat", "intrinsics")},
-        )
-        cutouts.append(crop=cut_out(block["crop"], masks))
-        progress.advance(len(masks))
-    cutouts.finish()
+    name, chunk = recording.name, recording.stored("masks", job.chunk)
+    up = read_json(paths.rig_file(recording.rig, "floor.json"))["up"]
+    segmenter = paths.segmenter(job.model, recording.rig).read_bytes()
+    source = digest(read_json(paths.spec(name, job.chunk)), up, segmenter)
+    if chunk.is_current(source):
+        return
+    masker, writer = Masker(recording, config, job.device, job.threads), ChunkWriter(chunk)
+    step_bytes = len(recording.input_cameras) * config.masks.crop_size**2 * 3
+    cutouts = ScratchWriter(
+        paths.scratch(name, job.chunk), job.steps, step_bytes, config.scratch_gb
+    )
+    progress, rows = Progress(f"Masking {name}, chunk {job.chunk}", len(job.steps)), []
+    for shot, verdict in masker.consecutive(job.steps):
+        rows.append(row_of(shot, verdict, np.array(up)))
+        if len(rows) == 16 or shot.step == job.steps[-1]:
+            block, rows = stacked(rows), []
+            cutouts.append(crop=block.pop("crop"))
+            writer.append(**block)
+        progress.advance()
+    cutouts.finish(source)
     writer.finish(
+        source,
         mask_method=config.masks.method,
         extent_mm=masker.scale.extent_mm,
         voxel_mm=masker.scale.voxel_mm,
+        setup=setup(recording.calibration, config),
+        origin=digest(origin(recording, config), up, segmenter),
     )
 
 

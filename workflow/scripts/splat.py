@@ -1,34 +1,66 @@
-"""Turn one chunk's hulls into Gaussians."""
+"""Carve one chunk's colored hulls in the body frame, and turn them into Gaussians."""
 
+import numpy as np
 import torch
 
 from ethosplat.carve.grid import SLOTS
-from ethosplat.carve.hull import Hull
+from ethosplat.carve.hull import carve
+from ethosplat.carve.views import Views
 from ethosplat.job import Job, run
+from ethosplat.masks.rows import cut_again
 from ethosplat.progress import Progress
 from ethosplat.splat.model import load_network
-from ethosplat.store import paths
-from ethosplat.store.arrays import Store, StoreWriter
+from ethosplat.store import paths, scratch
+from ethosplat.store.arrays import Store
+from ethosplat.store.chunks import ChunkWriter
+from ethosplat.store.files import digest
 
 # A small batch stays in a CPU's cache, and a large one keeps a GPU busy.
-BATCH = {"cpu": 8, "cuda": 64}
+BATCH, BLOCK = {"cpu": 8, "cuda": 64}, 64
 
 
 def main(job: Job) -> None:
     """Write the splats of ``recording=`` and ``chunk=``. Unused slots and invalid steps are NaN."""
-    name, batch = job.recording.name, BATCH[job.device.type]
-    network = load_network(paths.model_file(job.model, "splat.safetensors"), job.device)
-    hulls, track = Store(paths.part(name, "hulls", job.chunk)), Store(paths.store(name, "track"))
-    scale = {key: hulls.attributes[key] for key in ("extent_mm", "voxel_mm")}
-    heights = torch.from_numpy(track.read("floor_position", track.rows(job.steps))[:, 2])
-    writer = StoreWriter(paths.part(name, "splats", job.chunk), job.steps)
-    progress = Progress(f"splatting {name}", len(job.steps))
-    for rows, height in zip(hulls.blocks(hulls.names, batch), heights.split(batch), strict=True):
-        hull = Hull.from_rows(rows).to(job.device)
-        gaussians = network(hull, height.to(job.device), scale["voxel_mm"])
-        writer.append(**gaussians.to_arrays(hull.count.tolist(), SLOTS))
-        progress.advance(len(height))
-    writer.finish(**scale, model=job.model)
+    recording, name, steps = job.recording, job.recording.name, job.steps
+    masks, track = Store(paths.store(name, "masks")), Store(paths.store(name, "track"))
+    weights, chunk = (
+        paths.model_file(job.model, "splat.safetensors"),
+        recording.stored("splats", job.chunk),
+    )
+    masked, waiting = recording.stored("masks", job.chunk).source(), paths.scratch(name, job.chunk)
+    # The track is made anew after any fix, but far from the fix it stays as it was.
+    poses = np.nan_to_num(track.read("body_to_world", track.rows(steps))).round(3) + 0.0
+    source = digest(
+        masked, poses.tobytes(), track.attributes["world_to_floor"], weights.read_bytes()
+    )
+    if not chunk.is_current(source):
+        network, writer = load_network(weights, job.device), ChunkWriter(chunk)
+        scale = {key: masks.attributes[key] for key in ("extent_mm", "voxel_mm")}
+        progress, batch = (
+            Progress(f"Splatting {name}, chunk {job.chunk}", len(steps)),
+            BATCH[job.device.type],
+        )
+        kept = scratch.open_scratch(waiting, masked)
+        for crops, cameras, frames in zip(
+            kept.blocks(["crop"], BLOCK)
+            if kept
+            else cut_again(recording, masks, steps, BLOCK, job.threads),
+            masks.blocks(["mask", "view_used", "viewmat", "intrinsics"], BLOCK, steps),
+            track.blocks(["valid", "body_to_world", "floor_position"], BLOCK, steps),
+            strict=True,
+        ):
+            cameras["view_used"] &= frames["valid"][:, None]
+            views = Views.from_rows(crops | cameras | frames).to(job.device)
+            heights = torch.from_numpy(frames["floor_position"][:, 2]).to(job.device)
+            for rows in (slice(k, k + batch) for k in range(0, len(heights), batch)):
+                hull = carve(views.pick(rows), scale["voxel_mm"])
+                gaussians = network(hull, heights[rows], scale["voxel_mm"])
+                writer.append(**gaussians.to_arrays(hull.count.tolist(), SLOTS))
+            progress.advance(len(heights))
+        writer.finish(
+            source, **scale, origin=digest(masks.attributes["origin"], weights.read_bytes())
+        )
+    scratch.discard(waiting)
 
 
 if __name__ == "__main__":

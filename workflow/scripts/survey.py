@@ -5,16 +5,25 @@ from ethosplat.masks.survey import survey
 from ethosplat.store import paths
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.files import write_json
+from ethosplat.store.weights import load_info
 
 
 def main(job: Job) -> None:
     """Take ``rig=``."""
     rig = job.args["rig"]
-    found = survey(job.plan.training_recordings(rig), job.plan.config, job.device, job.threads)
+    recordings = job.plan.training_recordings(rig)
+    found = survey(recordings, job.plan.config, job.device, job.threads)
     writer = StoreWriter(paths.rig_file(rig, "sample.zarr"), range(len(found.sample["mask"])))
     writer.append(**found.sample)
     writer.finish(extent_mm=found.scale.extent_mm, voxel_mm=found.scale.voxel_mm)
-    write_json(paths.rig_file(rig, "floor.json"), found.floor)
+    # A model keeps the floors that it was trained on, so a copy of it gives the same results.
+    network, calibration = (
+        paths.model_file(job.model, "splat.safetensors"),
+        recordings[0].calibration,
+    )
+    floors = load_info(network)["floors"] if network.exists() else {}
+    floor = floors.get(calibration, found.floor | {"calibration": calibration})
+    write_json(paths.rig_file(rig, "floor.json"), floor)
 
 
 if __name__ == "__main__":

@@ -5,12 +5,13 @@ import numpy as np
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.track import build_track, track_table
 from ethosplat.job import Job, run
+from ethosplat.project.timing import step_times
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store, StoreWriter
-from ethosplat.store.files import read_json
+from ethosplat.store.files import read_json, replacing
+from ethosplat.store.outdated import retire
 from ethosplat.store.schema import REASONS
 from ethosplat.store.weights import load_info
-from ethosplat.video.probe import frame_times
 
 
 def main(job: Job) -> None:
@@ -19,14 +20,16 @@ def main(job: Job) -> None:
     masks = Store(paths.store(recording.name, "masks"))
     floor = read_json(paths.rig_file(recording.rig, "floor.json"))
     scale = Scale(**load_info(paths.segmenter(job.model, recording.rig))["scale"])
-    times = masks.steps / recording.fps
-    if not recording.fps_from_sheet:
-        times = frame_times(recording.videos[recording.input_cameras[0]].files)[masks.steps]
+    times, excluded = step_times(recording)[masks.steps], np.zeros(len(masks.steps), bool)
+    for fix in recording.fixes:
+        excluded |= (fix.camera is None) & (masks.steps >= fix.start) & (masks.steps < fix.stop)
     small = {n: masks.read(n) for n in ("shape_summary", "view_used", "agreement", "crop_center")}
-    track = build_track(small, times, recording.fps, scale, np.array(floor["world_to_floor"]))
+    to_floor = np.array(floor["world_to_floor"])
+    track = build_track(small, times, recording.fps, scale, to_floor, excluded)
 
-    table = track_table(masks.steps, track)
-    table.to_csv(paths.recording_file(recording.name, "track.csv"), index=False)
+    retire(recording.name, "track")
+    with replacing(paths.recording_file(recording.name, "track.csv")) as draft:
+        track_table(masks.steps, track).to_csv(draft, index=False, chunksize=2000)
     writer = StoreWriter(paths.store(recording.name, "track"), masks.steps)
     writer.append(**track)
     writer.finish(

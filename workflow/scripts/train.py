@@ -3,6 +3,7 @@
 from ethosplat.job import Job, run
 from ethosplat.splat.model import fine_tune, read_sample, save_network
 from ethosplat.store import paths
+from ethosplat.store.files import read_json
 
 
 def main(job: Job) -> None:
@@ -13,7 +14,9 @@ def main(job: Job) -> None:
     checkpoint = paths.WORK / "checkpoints" / job.model / "splat.safetensors"
     network = fine_tune(samples, config.splat.iterations, config.model.seed, job.device, checkpoint)
     path = paths.model_file(job.model, "splat.safetensors")
-    save_network(path, network, job.provenance("splat", recordings))
+    floors = [read_json(paths.rig_file(rig, "floor.json")) for rig in rigs]
+    provenance = job.provenance("splat", recordings)
+    save_network(path, network, provenance | {"floors": {f["calibration"]: f for f in floors}})
     checkpoint.unlink(missing_ok=True)
 
 

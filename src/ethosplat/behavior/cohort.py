@@ -48,13 +48,12 @@ def fit_cohort(
         behaviors = [f"motif_{number + 1}" for number in range(len(model.typical))]
     for note in notes:
         log.warning(note)
-    settings = {f"behavior.{key}": value for key, value in config.behavior.model_dump().items()}
     return model, {
         "behaviors": behaviors,
         "supervised": sample is not None,
         "validation": validation,
         "notes": notes,
-        "settings": settings | {"model.seed": config.model.seed},
+        "settings": config.behavior_settings(),
         "trained_on": {n: [plan.recordings[n].start, plan.recordings[n].stop] for n in names},
     }
 

@@ -1,5 +1,7 @@
 """Which way the animal faces: its long axis, with head told from tail by shape and motion."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
@@ -10,6 +12,7 @@ _TURN_PER_ROOT_S = 0.9  # radians: the usual change of heading grows with the ro
 _EVIDENCE_PER_S = 6.0  # Neighboring steps share their errors, so they don't count in full.
 # How much the narrow end, the high end and the thin parts point forward before motion is seen.
 _USUAL_CUES = np.array([4.0, 2.0, -1.0])
+_BLOCK = 2048  # steps whose beliefs are in memory at once
 
 
 def find_heading(
@@ -42,14 +45,17 @@ def find_heading(
 
     forward = cues @ _cue_weights(cues, motion, fps) + motion
     turns = np.exp(-1j * _ANGLES)
-    evidence = 2 * (forward[:, None] * turns).real + 12 * (axis[:, None] * turns**2).real
-    belief = _smooth(np.exp(evidence * min(_EVIDENCE_PER_S / fps, 1)), fps)
 
-    best = _ANGLES[belief.argmax(1)]
-    belief *= np.cos(_ANGLES - best[:, None]) > 0
-    heading = np.unwrap(np.angle(belief @ turns.conj()))
-    heading = uniform_filter1d(heading, round(0.1 * fps) | 1, mode="nearest")
-    return np.where(valid, heading, np.nan), np.where(valid, belief.sum(1), np.nan)
+    def likelihood(rows: slice) -> np.ndarray:
+        evidence = 2 * forward[rows, None] * turns + 12 * axis[rows, None] * turns**2
+        return np.exp(evidence.real * min(_EVIDENCE_PER_S / fps, 1))
+
+    heading, confidence = np.empty((2, len(valid)))
+    for rows, belief in _smooth(likelihood, len(valid), fps):
+        belief *= np.cos(_ANGLES - _ANGLES[belief.argmax(1), None]) > 0
+        heading[rows], confidence[rows] = np.angle(belief @ turns.conj()), belief.sum(1)
+    heading = uniform_filter1d(np.unwrap(heading), round(0.1 * fps) | 1, mode="nearest")
+    return np.where(valid, heading, np.nan), np.where(valid, confidence, np.nan)
 
 
 def _cue_weights(cues: np.ndarray, motion: np.ndarray, fps: float) -> np.ndarray:
@@ -58,23 +64,36 @@ def _cue_weights(cues: np.ndarray, motion: np.ndarray, fps: float) -> np.ndarray
     gram = ((cues.conj().T * seconds) @ cues).real
     fit = ((cues.conj().T * seconds) @ np.exp(1j * np.angle(motion))).real
     doubt = 5 / _USUAL_CUES**2  # The usual weights count as much as five seconds of walking.
-    return np.linalg.solve(gram + np.diag(doubt), fit + doubt * _USUAL_CUES)
+    weights = np.linalg.solve(gram + np.diag(doubt), fit + doubt * _USUAL_CUES)
+    # Rounded, they outlast a small fix of the masks, which then moves no heading far from it.
+    return np.round(weights * 2) / 2
 
 
-def _smooth(likelihood: np.ndarray, fps: float) -> np.ndarray:
-    """Run the forward-backward algorithm on likelihoods (T, angles)."""
+def _smooth(
+    likelihood: Callable[[slice], np.ndarray], steps: int, fps: float
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Run the forward-backward algorithm, yielding beliefs (rows, angles), last block first."""
     gaps = np.abs(np.angle(np.exp(1j * (_ANGLES[:, None] - _ANGLES))))
     usual = _TURN_PER_ROOT_S / np.sqrt(fps)
     transition = np.exp(-np.sqrt(2) * gaps / usual)
     transition /= transition.sum(1, keepdims=True)
-    belief = np.empty_like(likelihood)
-    message = np.ones(len(_ANGLES))
-    for step, seen in enumerate(likelihood):
-        message = message @ transition * seen
-        belief[step] = message = message / message.sum()
-    message = np.ones(len(_ANGLES))
-    for step in reversed(range(len(likelihood))):
-        belief[step] *= message
-        message = transition @ (message * likelihood[step])
-        message /= message.sum()
-    return belief / belief.sum(1, keepdims=True)
+
+    def filtered(message: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        belief = np.empty_like(seen)
+        for step, row in enumerate(seen):
+            message = message @ transition * row
+            belief[step] = message = message / message.sum()
+        return belief
+
+    blocks = [slice(start, start + _BLOCK) for start in range(0, steps, _BLOCK)]
+    entering, message = [np.ones(len(_ANGLES))], np.ones(len(_ANGLES))
+    for rows in blocks[:-1]:
+        entering.append(filtered(entering[-1], likelihood(rows))[-1].copy())
+    for rows, before in zip(reversed(blocks), reversed(entering), strict=True):
+        seen = likelihood(rows)
+        belief = filtered(before, seen)
+        for step in reversed(range(len(seen))):
+            belief[step] *= message
+            message = transition @ (message * seen[step])
+            message /= message.sum()
+        yield rows, belief / belief.sum(1, keepdims=True)

@@ -7,10 +7,9 @@ first grown by one pixel, so that a slight error in one view does not cut off a 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -57,18 +56,9 @@ class Hull(NamedTuple):
     sights: Tensor
 
     @classmethod
-    def from_rows(cls, rows: Mapping[str, np.ndarray]) -> Hull:
-        """Invert `to_rows`."""
-        return cls(*(torch.from_numpy(rows[f"hull_{name}"]) for name in cls._fields))
-
-    @classmethod
     def cat(cls, hulls: Sequence[Hull]) -> Hull:
         """Join batches."""
         return cls(*map(torch.cat, zip(*hulls, strict=True)))
-
-    def to_rows(self) -> dict[str, np.ndarray]:
-        """Return the variables of a store."""
-        return {f"hull_{name}": field.cpu().numpy() for name, field in self._asdict().items()}
 
     def to(self, device: torch.device) -> Hull:
         """Move to a device."""

@@ -1,5 +1,7 @@
 """A recording's track: which steps are valid, and the body's center and frame in each."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d
@@ -43,9 +45,10 @@ def build_track(
     fps: float,
     scale: Scale,
     world_to_floor: np.ndarray,
+    excluded: np.ndarray | bool = False,
 ) -> dict[str, np.ndarray]:
     """Return the variables of track.zarr, NaN on invalid steps."""
-    reason = reasons(masks, scale)
+    reason = np.where(excluded, schema.EXCLUDED, reasons(masks, scale))
     valid = reason == schema.VALID
     world = Summary.unpack(np.where(valid[:, None], masks["shape_summary"], np.nan))
     level = world_to_floor[:3, :3]
@@ -107,8 +110,12 @@ def _smoothed(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return smooth positions and velocities, never drawing on steps across a gap."""
     smooth, velocity = np.full_like(points, np.nan), np.full_like(points, np.nan)
-    edges = np.flatnonzero(np.diff(valid, prepend=False, append=False))
-    for start, stop in edges.reshape(-1, 2):
+    intervals = np.diff(times)
+    paused = intervals > 10 * np.median(intervals) if len(intervals) else False
+    edges = np.flatnonzero(np.diff(valid) | paused) + 1
+    for start, stop in pairwise([0, *edges, len(valid)]):
+        if not valid[start]:
+            continue
         run = slice(start, stop)
         smooth[run] = gaussian_filter1d(points[run], sigma, axis=0, mode="nearest")
         if stop - start > 1:

@@ -7,12 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from ethosplat import pretrained
 from ethosplat.compute import low_precision
 from ethosplat.embedding.views import magnitudes, render_views
-from ethosplat.errors import InputError
 from ethosplat.render.gaussians import Gaussians
 
-NETWORK = "resnet18.tv_in1k"
 FEATURES = 5120
 BATCH_STEPS = 16  # How many steps to read at a time.
 _BATCH_PIXELS = BATCH_STEPS * 32**2  # Larger views go through the network in smaller batches.
@@ -57,13 +56,13 @@ def _pretrained() -> Any:
     """Load the network without its classifier, and fold each batch norm into its convolution."""
     import timm  # It takes seconds, which a job with the fast embedding is spared.
 
-    try:
-        network = timm.create_model(NETWORK, pretrained=True, num_classes=0).eval()
-    except OSError as error:
-        raise InputError(
-            f"The weights of timm/{NETWORK} are not cached and could not be downloaded ({error}). "
-            f"Run `hf download timm/{NETWORK}` on a machine with a network that shares HF_HOME."
-        ) from error
+    weights = {"file": str(pretrained.folder(pretrained.RESNET) / "model.safetensors")}
+    network = timm.create_model(
+        pretrained.RESNET.removeprefix("timm/"),
+        pretrained=True,
+        pretrained_cfg_overlay=weights,
+        num_classes=0,
+    ).eval()
     for module in list(network.modules()):
         for conv, norm in (("conv1", "bn1"), ("conv2", "bn2"), ("0", "1")):
             if isinstance(getattr(module, norm, None), nn.BatchNorm2d):

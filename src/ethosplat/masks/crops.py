@@ -32,7 +32,7 @@ def cut(
     knots = pinhole.source_pixels(camera, viewmat, intrinsics, _knots(size))
     known = np.isfinite(knots[..., 0])
     blank = np.zeros((size, size, 3), np.uint8), np.zeros((size, size), bool)
-    if not known.any():
+    if frame.missing or not known.any():
         return blank
     x0, y0 = np.maximum(np.floor(knots[known].min(0)), 0).astype(int)
     x1, y1 = np.minimum(np.ceil(knots[known].max(0)) + 1, frame.size).astype(int)

@@ -1,92 +1,87 @@
-"""From video to animal-centered crops."""
+"""From video to animal-centered crops and their first masks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from ethosplat.masks import imported
-from ethosplat.masks.crops import cut_views, stage_at
-from ethosplat.masks.frames import read_steps
-from ethosplat.masks.student import Student, load_scale
-from ethosplat.project.config import Config
-from ethosplat.project.plan import Recording
+from ethosplat.carve.agreement import Stage
+from ethosplat.masks.corrections import Correction
+from ethosplat.masks.crops import stage_at
+from ethosplat.masks.eyes import Eyes
 from ethosplat.rig.pinhole import UNSEEN
-from ethosplat.store import paths
 from ethosplat.video.reader import Frame
 
 _LOOKS_PER_S = 8
-_MAX_STRIDE = 8
+MAX_STRIDE = 8
+_USER_STRENGTH = 10.0  # against at most 1 for a sighting
 
-# Store variables of one step, or of a block of steps along a leading axis.
-Rows = dict[str, np.ndarray]
+
+class Shot(NamedTuple):
+    """One step's crops (C, S, S, 3) and masks (C, S, S). All is UNSEEN if no animal was found."""
+
+    step: int
+    stage: Stage
+    crops: np.ndarray
+    masks: np.ndarray
 
 
 class Follower:
     """Finds one recording's animal and crops around it.
 
     Each look depends on its own frames alone. So a lost animal is found again at once, and the
-    crops don't depend on where a chunk begins.
+    crops don't depend on where a chunk begins. ``corrections`` go by step, and then by view.
     """
 
     def __init__(
-        self, recording: Recording, config: Config, device: torch.device, threads: int = 1
+        self,
+        eyes: Eyes,
+        threads: int = 1,
+        corrections: Mapping[int, Mapping[int, Correction]] | None = None,
     ) -> None:
-        path = paths.segmenter(config.model.name, recording.rig)
-        self.recording, self.cameras, self.threads = recording, recording.cameras(), threads
-        self.size, self.scale = config.masks.crop_size, load_scale(path)
-        self._student = None if config.masks.method == "import" else Student(path, device)
+        self._eyes, self._threads, self._corrections = eyes, threads, corrections or {}
 
-    def follow(self, steps: range) -> Iterator[Rows]:
+    def follow(self, steps: range) -> Iterator[Shot]:
         """Crop consecutive steps, looking for the animal a few times a second."""
-        first, last = self.recording.start, self.recording.stop - 1
-        stride = int(np.clip(round(self.recording.fps / _LOOKS_PER_S), 1, _MAX_STRIDE))
+        recording = self._eyes.recording
+        first, last = recording.start, recording.stop - 1
+        stride = int(np.clip(round(recording.fps / _LOOKS_PER_S), 1, MAX_STRIDE))
         start = max(steps.start - steps.start % stride, first)
         wider = range(start, min(steps[-1] + -steps[-1] % stride, last) + 1)
         waiting: list[tuple[int, list[Frame]]] = []
         before = np.full(3, np.nan)
-        for step, frames in zip(wider, self._read(wider), strict=True):
+        for step, frames in zip(wider, self._eyes.read(wider, self._threads), strict=True):
             waiting.append((step, frames))
-            if step % stride and step not in (first, last):
+            if step % stride and step not in (first, last) and step not in self._corrections:
                 continue
-            after = self._locate(frames)
-            steady = np.linalg.norm(after - before) < 0.5 * self.scale.extent_mm
+            after = self._locate(step, frames)
+            steady = np.linalg.norm(after - before) < 0.5 * self._eyes.scale.extent_mm
             for count, (held, views) in enumerate(waiting, 1):
                 if held in steps:
-                    between = before + (after - before) * count / len(waiting)
-                    center = after if held == step else between if steady else self._locate(views)
-                    yield self._crop(views, center)
+                    center = before + (after - before) * count / len(waiting) if steady else after
+                    if held != step and not steady:
+                        center = self._locate(held, views)
+                    yield self._shoot(held, views, center)
             before, waiting = after, []
 
-    def visit(self, steps: Sequence[int]) -> Iterator[Rows]:
+    def visit(self, steps: Sequence[int]) -> Iterator[Shot]:
         """Crop scattered steps, in increasing order."""
-        return (self._crop(frames, self._locate(frames)) for frames in self._read(steps))
+        for step, frames in zip(steps, self._eyes.read(steps, self._threads), strict=True):
+            yield self._shoot(step, frames, self._locate(step, frames))
 
-    def _read(self, steps: Iterable[int]) -> Iterator[list[Frame]]:
-        return read_steps(self.recording, steps, self.threads, with_masks=self._student is None)
+    def _locate(self, step: int, frames: list[Frame]) -> np.ndarray:
+        sightings = self._eyes.sight(frames)
+        for view, correction in self._corrections.get(step, {}).items():
+            sightings[view] = np.nan, np.nan, 0
+            sightings[view, 0] = *correction.pixel, _USER_STRENGTH
+        return self._eyes.agree(sightings).point
 
-    def _locate(self, frames: list[Frame]) -> np.ndarray:
-        if self._student is None:
-            return imported.locate(frames[len(self.cameras) :], self.cameras)
-        return self._student.locate(frames, self.cameras)
-
-    def _crop(self, frames: list[Frame], center: np.ndarray) -> Rows:
-        count, size = len(self.cameras), self.size
-        found = np.isfinite(center).all()
-        stage = stage_at(self.cameras, center, self.scale.extent_mm, size)
-        rows = {"crop_center": center, "viewmat": stage.viewmats, "intrinsics": stage.intrinsics}
-        if found:
-            rows["crop"], rows["inside"] = cut_views(frames[:count], self.cameras, stage, size)
-        else:
-            rows["crop"] = np.zeros((count, size, size, 3), np.uint8)
-            rows["inside"] = np.zeros((count, size, size), bool)
-        if self._student is None and found:
-            rows["mask"] = imported.cut_masks(frames[count:], self.cameras, stage, size)
-        elif self._student is None:
-            rows["mask"] = np.full((count, size, size), UNSEEN, np.uint8)
-        return rows
-
-
-def stacked(rows: Sequence[Rows]) -> Rows:
-    """Join single steps into a block."""
-    return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+    def _shoot(self, step: int, frames: list[Frame], center: np.ndarray) -> Shot:
+        eyes = self._eyes
+        # The center is used as it will be stored, so that the same crops can be cut again.
+        center = center.astype(np.float32).astype(float)
+        stage = stage_at(eyes.cameras, center, eyes.scale.extent_mm, eyes.size)
+        if np.isnan(center).any():
+            masks = np.full((len(eyes.cameras), eyes.size, eyes.size), UNSEEN, np.uint8)
+            return Shot(step, stage, np.zeros((*masks.shape, 3), np.uint8), masks)
+        return Shot(step, stage, *eyes.outline(frames, stage))

@@ -2,36 +2,33 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from ethosplat.carve.agreement import Stage, judge
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.summary import split_body
 from ethosplat.errors import InputError
-from ethosplat.masks import motion
 from ethosplat.masks.crops import cut_views, encode, stage_at
-from ethosplat.masks.frames import read_steps
-from ethosplat.masks.sampling import spread
+from ethosplat.project import motion
 from ethosplat.project.config import Config
+from ethosplat.project.frames import read_steps, sound_steps
 from ethosplat.project.plan import Recording
+from ethosplat.project.sampling import spread
 from ethosplat.rig.camera import Camera
-from ethosplat.rig.triangulate import consensus
 from ethosplat.video.reader import Frame
 
+_MAX_SHARE = 0.6  # of the frame. A larger mask has failed.
 
-def locate(masks: Sequence[Frame], cameras: Sequence[Camera]) -> np.ndarray:
-    """Return where the masks' centroids meet, NaN if they don't."""
-    rays = []
+
+def sight(masks: Sequence[Frame], cameras: Sequence[Camera]) -> np.ndarray:
+    """Return (C, K, 3) the centroids of each mask's largest pieces, and their relative areas."""
+    sightings = []
     for frame, camera in zip(masks, cameras, strict=True):
-        small = frame.shrunk(*motion.thumbnail_size(camera, motion.THUMBNAIL_WIDTH))
-        moments = cv2.moments((small.max(-1) > 127).astype(np.uint8))
-        centroid = np.array([[moments["m10"], moments["m01"]]]) / (moments["m00"] or np.nan)
-        rays.append(motion.thumbnail_rays(camera, centroid, small.shape))
-    origins = np.array([camera.position for camera in cameras])
-    tolerance = 0.04 * motion.field_mm(cameras)
-    found = consensus(origins, np.stack(rays), np.ones((len(cameras), 1)), tolerance)
-    return np.full(3, np.nan) if found is None else found[0]
+        bright = frame.shrunk(*motion.thumbnail_size(camera, motion.THUMBNAIL_WIDTH)).max(-1) > 127
+        blobs = motion.largest_blobs(bright & (bright.mean() < _MAX_SHARE))
+        blobs[:, :2] = motion.full_pixels(camera, blobs[:, :2], bright.shape)
+        sightings.append(blobs)
+    return np.stack(sightings)
 
 
 def cut_masks(
@@ -48,10 +45,11 @@ def measure(recordings: Sequence[Recording], config: Config, threads: int) -> Sc
     for recording in recordings:
         cameras = recording.cameras()
         block = recording.training_steps(config.model.train_share)
-        steps = spread(block, -(-config.masks.keyframes // len(recordings)))
+        steps = spread(sound_steps(recording, block), -(-config.masks.keyframes // len(recordings)))
         for frames in read_steps(recording, steps, threads, with_masks=True):
             masks = frames[len(cameras) :]
-            center = locate(masks, cameras)
+            tolerance = 0.04 * motion.field_mm(cameras)
+            center = motion.agree(sight(masks, cameras), cameras, tolerance).point
             scale = Scale(np.nan, 0.45 * motion.field_mm(cameras))
             for _ in range(2):  # a wide look, then one at the animal's scale
                 if np.isnan(center).any():

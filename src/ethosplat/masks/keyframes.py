@@ -12,16 +12,16 @@ from ethosplat.carve.agreement import MIN_VIEWS, Stage
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.summary import split_body
 from ethosplat.errors import InputError
-from ethosplat.masks import motion
 from ethosplat.masks.crops import cut_views, stage_at
 from ethosplat.masks.finishing import Finisher
-from ethosplat.masks.frames import read_steps
 from ethosplat.masks.prompting import Outline, body_shadows, outline
 from ethosplat.masks.sam import Sam
-from ethosplat.masks.sampling import spread
 from ethosplat.progress import Progress
+from ethosplat.project import motion
 from ethosplat.project.config import Config
+from ethosplat.project.frames import read_steps, sound_steps
 from ethosplat.project.plan import Recording
+from ethosplat.project.sampling import spread
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.video.reader import Frame
@@ -48,6 +48,8 @@ class Keyframe(NamedTuple):
         (C, S, S, 3) Crops beside the animal, to paste it on.
     thumbnails, peaks
         Whole frames, shrunk, and (C, 2) the animal's center in each.
+    placed
+        (C,) Whether that center can be believed. A camera that was bumped shows it elsewhere.
     """
 
     crops: np.ndarray
@@ -56,6 +58,7 @@ class Keyframe(NamedTuple):
     backdrops: np.ndarray
     thumbnails: list[np.ndarray]
     peaks: np.ndarray
+    placed: np.ndarray
 
 
 class Lessons(NamedTuple):
@@ -128,13 +131,10 @@ def gather(
 def _seeds(recording: Recording, config: Config, count: int, threads: int) -> dict[int, np.ndarray]:
     """Map steps, the most varied first, to a world point on the animal."""
     cameras = recording.cameras()
-    steps = spread(recording.training_steps(config.model.train_share), count)
-    sizes = [motion.thumbnail_size(camera, motion.THUMBNAIL_WIDTH) for camera in cameras]
-    shrunk = [
-        [frame.shrunk(*size) for frame, size in zip(frames, sizes, strict=True)]
-        for frames in read_steps(recording, steps, threads)
-    ]
-    stacks = [np.stack(images) for images in zip(*shrunk, strict=True)]
+    block = recording.training_steps(config.model.train_share)
+    if not (steps := spread(sound_steps(recording, block), count)):
+        return {}
+    stacks = motion.thumbnails(read_steps(recording, steps, threads), cameras)
     return {steps[seed.row]: seed.point for seed in motion.moving_seeds(stacks, cameras)}
 
 
@@ -190,6 +190,7 @@ def _keyframe(
         np.stack(backdrops),
         [frame.shrunk(*shrunk) for frame, shrunk in zip(frames, sizes, strict=True)],
         np.array(peaks),
+        found.verdict.used | ~((np.array(peaks) >= 0) & (np.array(peaks) < sizes)).all(1),
     )
 
 

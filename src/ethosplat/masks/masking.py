@@ -1,90 +1,96 @@
-"""From crops to masks that the views have checked."""
+"""From a recording's video to masks that the views have checked."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 import torch
 
-from ethosplat.carve.agreement import MIN_VIEWS, Stage, Verdict, judge
+from ethosplat.carve.agreement import MIN_VIEWS, Verdict, judge
+from ethosplat.masks.corrections import Correction, correct
 from ethosplat.masks.crops import encode
-from ethosplat.masks.following import Rows
+from ethosplat.masks.eyes import Eyes
+from ethosplat.masks.following import MAX_STRIDE, Follower, Shot
 from ethosplat.masks.prompting import body_shadows
-from ethosplat.masks.sam import Sam, Tracker, prompt_from
-from ethosplat.masks.student import Student, load_scale
+from ethosplat.masks.sam import TRACKER_WINDOW, Sam, Tracker, prompt_from
 from ethosplat.project.config import Config
-from ethosplat.rig.pinhole import UNSEEN
-from ethosplat.store import paths
+from ethosplat.project.plan import Recording
+from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 
-TRACKER_WINDOW = 50  # steps, after which SAM2's video tracker starts afresh
+_MAX_VOLUME = 2.5  # times the taught animal's. A larger hull holds a hand, and prompts nothing.
 
 
 class Masker:
-    """Masks one rig's crops by the config's method."""
+    """Masks one recording by the config's method. No step depends on where a job begins."""
 
     def __init__(
-        self, rig: str, config: Config, device: torch.device, ask_again: bool = True
+        self, recording: Recording, config: Config, device: torch.device, threads: int = 1
     ) -> None:
-        path = paths.segmenter(config.model.name, rig)
-        self.config, self.device, self.scale = config.masks, device, load_scale(path)
-        self._student = None if self.config.method == "import" else Student(path, device)
-        self._tracker = Tracker(self.config, device) if self.config.method == "sam2" else None
-        distilled = self.config.method == "distilled"
-        self._budget = self.config.sam2_budget if ask_again and distilled else 0
-        self._previous_step, self._spent_period = -2, -1
+        self._eyes = Eyes(recording, config, device)
+        self._config, self._device, self._threads = config.masks, device, threads
+        self.scale = self._eyes.scale
 
     @cached_property
     def _sam(self) -> Sam:
-        return Sam(self.config, self.device)
+        return Sam(self._config, self._device)
 
-    def masks(self, block: Rows) -> np.ndarray:
-        """Mask a block that holds ``step`` and what `Follower` gives, as (B, C, S, S)."""
-        if self._student is None:
-            return block["mask"]
-        animal = self._student.segment(block["crop"])
-        if self._tracker is not None:
-            for step, crops, guesses in zip(block["step"], block["crop"], animal, strict=True):
-                if step % TRACKER_WINDOW == 0 or step != self._previous_step + 1:
-                    self._tracker.restart()
-                self._previous_step = step
-                for view, (crop, guess) in enumerate(zip(crops, guesses, strict=True)):
-                    guess[:] = self._tracker.track(view, crop, guess)
-        return encode(animal, block["inside"])
+    def consecutive(self, steps: range) -> Iterator[tuple[Shot, Verdict]]:
+        """Yield each step's crops and final masks, with the views' verdict on them."""
+        recording, tracking = self._eyes.recording, self._config.method == "sam2"
+        first = max(steps.start - steps.start % TRACKER_WINDOW * tracking, recording.start)
+        near = range(first - MAX_STRIDE, steps.stop + MAX_STRIDE)
+        corrections = correct(recording, near, self._config, self.scale, self._device)
+        shots = Follower(self._eyes, self._threads, corrections).follow(range(first, steps.stop))
+        for shot in self._tracked(shots) if tracking else shots:
+            if shot.step in steps:
+                yield shot, self._checked(shot, corrections.get(shot.step, {}))
 
-    def checked(self, block: Rows) -> tuple[np.ndarray, list[tuple[Stage, Verdict]]]:
-        """Return `masks`, and the views' verdict on each step."""
-        masks, verdicts = self.masks(block), []
-        for row, step in enumerate(block["step"]):
-            center, viewmats = block["crop_center"][row], block["viewmat"][row]
-            stage = Stage(center, viewmats, block["intrinsics"][row], self.scale.extent_mm)
-            verdict = judge(masks[row], stage)
-            outvoted = np.flatnonzero(~verdict.used & ((masks[row] != UNSEEN).mean((1, 2)) > 0.5))
-            if len(outvoted) and verdict.used.sum() >= MIN_VIEWS and self._may_ask(step):
-                view = outvoted[0]
-                verdict = self._ask_again(
-                    block["crop"][row, view], masks[row], view, stage, verdict
+    def scattered(self, steps: Sequence[int]) -> Iterator[tuple[Shot, Verdict]]:
+        """Mask ascending steps quickly, with no help from SAM2."""
+        for shot in Follower(self._eyes, self._threads).visit(steps):
+            yield shot, judge(shot.masks, shot.stage)
+
+    def _tracked(self, shots: Iterator[Shot]) -> Iterator[Shot]:
+        tracker = Tracker(self._config, self._device)
+        for shot in shots:
+            if shot.step % TRACKER_WINDOW == 0:
+                tracker.restart()
+            for view, (crop, mask) in enumerate(zip(shot.crops, shot.masks, strict=True)):
+                if (inside := mask != UNSEEN).any():
+                    mask[:] = encode(tracker.track(view, crop, mask == ANIMAL), inside)
+            yield shot
+
+    def _checked(self, shot: Shot, corrections: Mapping[int, Correction]) -> Verdict:
+        stage, masks = shot.stage, shot.masks
+        for view, correction in corrections.items():
+            if (inside := masks[view] != UNSEEN).any():
+                animal = correction.in_view(
+                    stage.viewmats[view], stage.intrinsics[view], len(inside)
                 )
-            verdicts.append((stage, verdict))
-        return masks, verdicts
+                masks[view] = encode(animal, inside)
+        verdict = judge(masks, stage)
+        # The budget falls on evenly spaced steps.
+        budget = self._config.sam2_budget if self._config.method == "distilled" else 0
+        if shot.step * budget % 1000 >= budget or verdict.used.sum() < MIN_VIEWS:
+            return verdict
+        volume = np.count_nonzero(verdict.occupied) * stage.voxel_mm**3
+        outvoted = np.flatnonzero(~verdict.used & ((masks != UNSEEN).mean((1, 2)) > 0.5))
+        outvoted = np.setdiff1d(outvoted, list(corrections)).astype(int)
+        if len(outvoted) and volume < _MAX_VOLUME * self.scale.volume_mm3:
+            return self._ask_again(shot, outvoted[0], verdict)
+        return verdict
 
-    def _may_ask(self, step: int) -> bool:
-        """Spend the budget evenly: one question in each of its periods."""
-        period = step * self._budget // 1000
-        allowed, self._spent_period = self._budget > 0 and period != self._spent_period, period
-        return allowed
-
-    def _ask_again(
-        self, crop: np.ndarray, masks: np.ndarray, view: int, stage: Stage, verdict: Verdict
-    ) -> Verdict:
+    def _ask_again(self, shot: Shot, view: int, verdict: Verdict) -> Verdict:
         """Prompt SAM2 with the others' hull, and put its mask in if the views then accept it."""
-        inside = masks[view] != UNSEEN
-        shadow = body_shadows(verdict.occupied, stage, len(crop))[view] & inside
+        crop, inside = shot.crops[view], shot.masks[view] != UNSEEN
+        shadow = body_shadows(verdict.occupied, shot.stage, len(crop))[view] & inside
         if not shadow.any():
             return verdict
         options, ratings = self._sam.ask(self._sam.look(crop), len(crop), *prompt_from(shadow))
-        trial = masks.copy()
+        trial = shot.masks.copy()
         trial[view] = encode(options[ratings.argmax()], inside)
-        second = judge(trial, stage)
+        second = judge(trial, shot.stage)
         if second.used.sum() <= verdict.used.sum():
             return verdict
-        masks[view] = trial[view]
+        shot.masks[view] = trial[view]
         return second

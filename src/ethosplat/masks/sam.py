@@ -5,12 +5,14 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-import transformers
 from torch.nn import functional
 
+from ethosplat import pretrained
 from ethosplat.compute import low_precision
 from ethosplat.errors import InputError
 from ethosplat.project.config import MasksConfig
+
+TRACKER_WINDOW = 50  # steps, after which the video tracker starts afresh
 
 _MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
 _STD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
@@ -21,7 +23,7 @@ class Sam:
 
     def __init__(self, config: MasksConfig, device: torch.device) -> None:
         self.size, self.device = config.sam2_size, device
-        self.model = _load(transformers.Sam2Model, config, device)
+        self.model = _load("Sam2Model", config, device)
 
     @torch.inference_mode()
     def look(self, rgb: np.ndarray) -> list[torch.Tensor]:
@@ -53,7 +55,7 @@ class Tracker:
 
     def __init__(self, config: MasksConfig, device: torch.device) -> None:
         self.size, self.device = config.sam2_size, device
-        self.model = _load(transformers.Sam2VideoModel, config, device)
+        self.model = _load("Sam2VideoModel", config, device)
         self._sessions: dict[int, Any] = {}
 
     def restart(self) -> None:
@@ -72,7 +74,9 @@ class Tracker:
         return _masks(answer.pred_masks, len(rgb))[0]
 
     def _prompted(self, mask: np.ndarray) -> Any:
-        session = transformers.Sam2VideoInferenceSession(
+        from transformers import Sam2VideoInferenceSession
+
+        session = Sam2VideoInferenceSession(
             inference_device=self.device, inference_state_device=self.device, dtype=torch.float32
         )
         point, box = prompt_from(mask)
@@ -96,20 +100,23 @@ def prompt_from(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def _load(kind: Any, settings: MasksConfig, device: torch.device) -> Any:
+def _load(name: str, settings: MasksConfig, device: torch.device) -> Any:
+    import transformers  # It takes seconds, and most jobs never ask SAM2.
+
+    kind = getattr(transformers, name)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    size = settings.sam2_size
+    size, folder = settings.sam2_size, pretrained.folder(settings.sam2_model)
     try:
-        config = kind.config_class.from_pretrained(settings.sam2_model)
+        config = kind.config_class.from_pretrained(folder)
         config.image_size = config.prompt_encoder_config.image_size = size
         config.vision_config.backbone_feature_sizes = [[size // k] * 2 for k in (4, 8, 16)]
         config.memory_attention_rope_feat_sizes = [size // 16] * 2
-        return kind.from_pretrained(settings.sam2_model, config=config).to(device).eval()
+        return kind.from_pretrained(folder, config=config).to(device).eval()
     except OSError as error:
         raise InputError(
-            f"Cannot load SAM2 from `{settings.sam2_model}`: {error}\nRun once with internet "
-            "access, or set `masks.sam2_model` in config/config.yaml to a folder of its weights."
+            f"Cannot load SAM2 from {folder}: {error} Delete it and run `ethosplat prepare`, or "
+            "correct `masks.sam2_model` in config/config.yaml."
         ) from error
 
 

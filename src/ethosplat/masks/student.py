@@ -10,10 +10,9 @@ import numpy as np
 import torch
 
 from ethosplat.carve.scale import Scale
-from ethosplat.masks import motion
 from ethosplat.masks.networks import UNet, new_locator, new_segmenter
+from ethosplat.project import motion
 from ethosplat.rig.camera import Camera
-from ethosplat.rig.triangulate import consensus
 from ethosplat.store.weights import load_info, load_weights, save_weights
 from ethosplat.video.reader import Frame
 
@@ -55,21 +54,19 @@ class Student:
         masks = torch.cat([self._segmenter.predict(batch) > _THRESHOLD for batch in batches])
         return masks.cpu().numpy().reshape(crops.shape[:-1])
 
-    def locate(self, frames: Sequence[Frame], cameras: Sequence[Camera]) -> np.ndarray:
-        """Return the animal's center in the world, NaN unless two views or more agree on it."""
+    def sight(self, frames: Sequence[Frame], cameras: Sequence[Camera]) -> np.ndarray:
+        """Return (C, K, 3) the likeliest centers in each frame: pixels, and their strength."""
         sizes = [motion.thumbnail_size(camera, self._thumbnail_width) for camera in cameras]
         batch = np.zeros((len(cameras), *np.max(sizes, axis=0)[::-1], 3), np.uint8)
         for image, frame, (width, height) in zip(batch, frames, sizes, strict=True):
             image[:height, :width] = frame.shrunk(width, height)
         heat = self._locator.predict(batch).sigmoid().cpu().numpy()
         peaks = np.stack([_peaks(h[: s[1], : s[0]]) for h, s in zip(heat, sizes, strict=True)])
-        rays = [
-            motion.thumbnail_rays(camera, found[:, :2], size[::-1])
-            for camera, found, size in zip(cameras, peaks, sizes, strict=True)
-        ]
-        origins = np.array([camera.position for camera in cameras])
-        found = consensus(origins, np.stack(rays), peaks[..., 2], 0.12 * self.scale.extent_mm)
-        return np.full(3, np.nan) if found is None else found[0]
+        for found, frame, camera, size in zip(peaks, frames, cameras, sizes, strict=True):
+            found[:, :2] = motion.full_pixels(camera, found[:, :2], size[::-1])
+            if frame.missing:
+                found[:] = np.nan, np.nan, 0
+        return peaks
 
 
 def _peaks(heat: np.ndarray) -> np.ndarray:

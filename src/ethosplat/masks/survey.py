@@ -10,16 +10,16 @@ import torch
 from ethosplat.carve.floor import find_up, floor_frame
 from ethosplat.carve.ground import up_from_ground
 from ethosplat.carve.scale import Scale
-from ethosplat.carve.summary import split_body, summarize
+from ethosplat.carve.summary import split_body
 from ethosplat.carve.track import body_frames, reasons
 from ethosplat.errors import InputError
-from ethosplat.masks.crops import cut_out
-from ethosplat.masks.following import Follower, Rows, stacked
 from ethosplat.masks.masking import Masker
-from ethosplat.masks.sampling import spread
+from ethosplat.masks.rows import Rows, row_of, stacked
 from ethosplat.progress import Progress
 from ethosplat.project.config import Config
+from ethosplat.project.frames import sound_steps
 from ethosplat.project.plan import Recording
+from ethosplat.project.sampling import spread
 from ethosplat.store import paths, schema
 
 _KEPT = ("crop", "mask", "view_used", "viewmat", "intrinsics")
@@ -38,27 +38,20 @@ def survey(
 ) -> Survey:
     """Mask and carve a sample of the training steps of one rig's recordings."""
     rig, count = recordings[0].rig, config.splat.sample_steps
-    masker = Masker(rig, config, device, ask_again=False)
     progress = Progress(f"Surveying rig {rig}", count)
     rows, bodies, ground = [], [], None
     for recording in recordings:
         block = recording.training_steps(config.model.train_share)
-        steps = spread(block, -(-count // len(recordings)))
-        crops = Follower(recording, config, device, threads).visit(steps)
-        for step, row in zip(steps, crops, strict=True):
-            (masks,), ((stage, verdict),) = masker.checked(
-                stacked([row | {"step": np.array(step)}])
-            )
-            bodies.append(split_body(verdict.occupied, stage)[0])
+        steps = spread(sound_steps(recording, block), -(-count // len(recordings)))
+        masker = Masker(recording, config, device, threads)
+        for shot, verdict in masker.scattered(steps):
+            bodies.append(split_body(verdict.occupied, shot.stage)[0])
             if ground is None and len(bodies[-1]):
-                ground = partial(up_from_ground, row["crop"], masks, stage, bodies[-1])
-            del row["inside"]
-            row |= {"crop": cut_out(row["crop"], masks), "mask": masks}
-            row |= {"view_used": verdict.used, "agreement": verdict.agreement}
-            rows.append(row | {"shape_summary": summarize(verdict.occupied, stage, np.zeros(3))})
+                ground = partial(up_from_ground, shot.crops, shot.masks, shot.stage, bodies[-1])
+            rows.append(row_of(shot, verdict, np.zeros(3)))
             progress.advance()
 
-    valid = np.flatnonzero(reasons(stacked(rows), masker.scale) == schema.VALID)
+    valid = np.flatnonzero(reasons(stacked(rows), masker.scale) == schema.VALID if rows else [])
     if ground is None or not len(valid):
         raise InputError(
             f"{paths.segmenter(config.model.name, rig)} finds the animal in no step of rig "

@@ -49,7 +49,7 @@ class _Examples:
     def locate(self) -> Example:
         rng = self.rng
         keyframe = self._any_keyframe()
-        view = rng.integers(len(keyframe.thumbnails))
+        view = rng.choice(np.flatnonzero(keyframe.placed))
         whole, peak = keyframe.thumbnails[view], np.nan_to_num(keyframe.peaks[view], nan=-1e3)
         middle = rng.uniform(0, whole.shape[1::-1])
         if rng.random() < 0.3:

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+Factor = Annotated[float, Field(gt=0, le=64)]
+Corner = tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0)]]
 
 
 class Section(BaseModel):
@@ -20,7 +22,7 @@ class RigConfig(Section):
     """A set of calibrated cameras."""
 
     calibration: str
-    """Anipose TOML or DANNCE `.mat`: one file, or one per camera with `{camera}` in the path."""
+    """A [calibration](calibration.md): one file, or one per camera with `{camera}` in the path."""
     units: Literal["mm", "cm", "m"]
     """The calibration's unit of length."""
     cameras: dict[str, str] = {}
@@ -31,6 +33,19 @@ class RigConfig(Section):
     """Cameras to leave out: calibrated ones without video, or videos without calibration."""
     up: tuple[float, float, float] | None = None
     """The upward direction in the calibration's frame. Found from the animal if left out."""
+    scale: Factor | dict[str, Factor] = 1.0
+    """Video pixels per calibration pixel, if the video was resized. One value, or one by camera."""
+    crop: Corner | dict[str, Corner] | None = None
+    """The `[left, top]` calibration pixel at which the video begins, if it was cut out of the
+    image. One pair, or one by camera."""
+
+    def scale_of(self, camera: str) -> float:
+        """Return the `scale` of one video name."""
+        return self.scale.get(camera, 1.0) if isinstance(self.scale, dict) else self.scale
+
+    def crop_of(self, camera: str) -> tuple[int, int] | None:
+        """Return the `crop` of one video name."""
+        return self.crop.get(camera) if isinstance(self.crop, dict) else self.crop
 
 
 class ModelConfig(Section):
@@ -62,7 +77,7 @@ class MasksConfig(Section):
     iterations: int = Field(default=1600, ge=1)
     """Training iterations of the small segmenter."""
     sam2_budget: int = Field(default=10, ge=0, le=1000)
-    """How many disagreeing views SAM2 is asked about again, per 1,000 steps."""
+    """On how many steps in 1,000 SAM2 is asked again about a view that disagrees."""
 
 
 class SplatConfig(Section):
@@ -112,14 +127,26 @@ class Config(Section):
     """The rigs, by the names that the recording sheet uses."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where networks and kernels run. `auto` takes a GPU if there is one."""
-    chunk_steps: int = Field(default=3400, ge=10)
-    """How many steps one job handles."""
+    chunk_steps: int = Field(default=3400, ge=10, le=100_000)
+    """How many steps one job handles. Above 400, it is rounded down to a multiple of 100."""
+    scratch_gb: float = Field(default=16, ge=0, le=1e6)
+    """The most temporary data to keep. Jobs that find no room decode their video twice."""
     model: ModelConfig = ModelConfig()
     masks: MasksConfig = MasksConfig()
     splat: SplatConfig = SplatConfig()
     embedding: EmbeddingConfig = EmbeddingConfig()
     behavior: BehaviorConfig = BehaviorConfig()
     synthetic: SyntheticConfig | None = None
+
+    @property
+    def chunk_length(self) -> int:
+        """The steps of a chunk: a number that shards of a useful size divide."""
+        return self.chunk_steps if self.chunk_steps <= 400 else self.chunk_steps // 100 * 100
+
+    def behavior_settings(self) -> dict[str, Any]:
+        """Return the settings that a behavior model is bound to."""
+        own = {f"behavior.{key}": value for key, value in self.behavior.model_dump().items()}
+        return own | {"model.seed": self.model.seed}
 
     def frozen_settings(self, part: str) -> dict[str, Any]:
         """Return the settings that a trained part (masks, splat or embedding) is bound to."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,12 +33,8 @@ def survey(
     pattern: str,
     cameras: Collection[str] | None,
     ignore: Collection[str] = (),
-    measured: Mapping[str, tuple[Footage, float | None]] | None = None,
 ) -> Survey:
-    """Find and measure the videos of ``cameras``, or of every name that matches if None.
-
-    ``measured`` holds footage and rates from an earlier check, which stand for unchanged files.
-    """
+    """Find and measure the videos of ``cameras``, or of every name that matches if None."""
     found = find(pattern, project, (*(cameras or ()), *ignore))
     result = Survey()
     if not found:
@@ -55,8 +51,7 @@ def survey(
             result.unknown[name] = project / found[name][0]
         else:
             try:
-                earlier = (measured or {}).get(name)
-                result.footage[name], result.rates[name] = _measure(project, found[name], earlier)
+                result.footage[name], result.rates[name] = _measure(project, found[name])
             except InputError as error:
                 result.problems += [f"{name}: {line}" for line in str(error).splitlines()]
     owners: dict[Path, str] = {}
@@ -67,9 +62,7 @@ def survey(
     return result
 
 
-def _measure(
-    project: Path, files: list[Path], earlier: tuple[Footage, float | None] | None
-) -> tuple[Footage, float | None]:
+def _measure(project: Path, files: list[Path]) -> tuple[Footage, float | None]:
     paths = [project / file for file in files]
     if len({re.sub(r"[0-9]+", "0", str(file)) for file in files}) > 1:
         raise InputError(
@@ -81,8 +74,6 @@ def _measure(
         with reading(path):
             status = path.stat()
         stamps.append((status.st_size, status.st_mtime_ns))
-    if earlier and (earlier[0].files, earlier[0].stamps) == (files, stamps):
-        return earlier
     infos, problems, has_rate = [], [], True
     for path in paths:
         try:

@@ -1,81 +1,83 @@
 """Handing the check's findings to the workflow.
 
-Each stage's settings get a file of their own that is rewritten only when they change, so a
-change reruns the jobs that read it and no others.
+What a job depends on is summed up in a small file that is rewritten only when it changes, so a
+change reruns the jobs that it bears on and no others.
 """
 
-import hashlib
-import json
-import shutil
+import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ethosplat.project.check import Findings
-from ethosplat.project.labels import read_labels
-from ethosplat.project.plan import Plan
-from ethosplat.project.rigs import calibrated
-from ethosplat.project.watching import stamps
-from ethosplat.store import paths
-from ethosplat.store.files import read_json, write_json
+from ethosplat.project.config import Config
+from ethosplat.project.plan import Plan, Recording
+from ethosplat.project.watching import hub_settings
+from ethosplat.store import outdated, paths
+from ethosplat.store.files import digest, read_json, write_json
+
+# A chunk's job looks at this many steps beyond its own, at most.
+_MARGIN = 64
 
 
 def hand_over(plan: Plan, findings: Findings, overrides: Mapping[str, Any]) -> None:
     """Write the plan, and last the summary that the job graph is built from."""
     config = plan.config
-    # Chunks that an interrupted run left behind fit only the length that they were cut to.
-    if (
-        paths.CHUNKS.exists()
-        and read_json(paths.PLAN)["config"]["chunk_steps"] != config.chunk_steps
-    ):
-        shutil.rmtree(paths.CHUNKS)
-    write_json(paths.PLAN, plan.model_dump(mode="json"))
-    for name, recording in plan.recordings.items():
-        write_json(paths.manifest(name), recording.model_dump(mode="json"))
-    for name in [*plan.recordings, *plan.excluded]:
-        problems = plan.excluded.get(name, [])
-        write_json(paths.status(name), {"usable": not problems, "problems": problems})
-    for name in {recording.rig for recording in plan.recordings.values()}:
-        rig = config.rigs[name]
-        cameras = [camera.to_dict() for camera in calibrated(rig, Path()).values()]
-        described = {"cameras": cameras, "holdout": sorted(rig.holdout), "up": rig.up}
+    # The device is no reason to run anything again.
+    write_json(paths.CANDIDATES, plan.model_dump(mode="json", exclude={"config": {"device"}}))
+    for name, described in findings.calibrations.items():
         write_json(paths.rig_file(name, "calibration.json"), described)
-
-    digest = behavior_digest(plan)
-    write_json(paths.settings("masks"), {"model": config.model.name, **config.masks.model_dump()})
-    write_json(paths.settings("behavior"), {"digest": digest})
-    graph = {
+    write_json(paths.settings("masks"), _mask_settings(config))
+    for recording in plan.recordings.values():
+        _write_specs(recording, config)
+    for name, problems in plan.excluded.items():
+        write_json(paths.status(name), {"usable": False, "problems": problems})
+        made, rig = (outdated.made_with(name, "masks", key) for key in ("setup", "rig"))
+        if rig in findings.calibrations and made != setup(
+            digest(findings.calibrations[rig]), config
+        ):
+            outdated.set_aside(name, "*.zarr", "*.csv", "metrics.json", "report")
+    summary = {
         "model": config.model.name,
-        "method": config.masks.method,
-        "digest": digest,
-        "recordings": {
-            name: {"rig": recording.rig, "chunks": recording.chunk_count(config.chunk_steps)}
-            for name, recording in plan.recordings.items()
-        },
-        "training": [recording.name for recording in plan.training_recordings()],
-        "labeled": [name for name, notes in plan.annotations.items() if notes.labels],
-        "excluded": list(plan.excluded),
+        "recordings": {name: recording.rig for name, recording in plan.recordings.items()},
         "overrides": overrides,
+        "hub": hub_settings(os.environ),
         "watched": findings.watched,
-        "stamps": stamps(findings.watched),
+        "stamps": findings.stamps,
     }
-    write_json(paths.CHECKED, graph)
+    write_json(paths.CHECKED, summary)
 
 
-def behavior_digest(plan: Plan) -> str:
-    """Name the behavior model after its labels and settings, so that only they refit it."""
-    labeled = {
-        name: [
-            notes.animal,
-            read_labels(notes.labels),
-            recording.start,
-            recording.stop,
-            recording.fps,
+def setup(calibration: str, config: Config) -> str:
+    """Return the digest of what all recordings of a rig must share to be comparable."""
+    return digest(calibration, _mask_settings(config))
+
+
+def origin(recording: Recording, config: Config) -> str:
+    """Return the digest of what all chunks of a recording depend on."""
+    fields = recording.model_dump(mode="json", exclude={"fixes", "notes", "chunk_steps"})
+    return digest(fields, _mask_settings(config))
+
+
+def _mask_settings(config: Config) -> dict[str, Any]:
+    return {"model": config.model.name, **config.masks.model_dump()}
+
+
+def _write_specs(recording: Recording, config: Config) -> None:
+    name, common = recording.name, origin(recording, config)
+    specs: dict[int, str] = {}
+    for chunk in range(recording.chunk_count):
+        steps = recording.chunk(chunk)
+        near = [
+            fix.model_dump()
+            for fix in recording.fixes
+            if fix.start < steps.stop + _MARGIN and fix.stop > steps.start - _MARGIN
         ]
-        for name, notes in plan.annotations.items()
-        if notes.labels and (recording := plan.recordings[name])
-    }
-    described = json.dumps(
-        [labeled, plan.config.behavior.model_dump(), plan.config.model.seed], sort_keys=True
-    )
-    return hashlib.sha256(described.encode()).hexdigest()[:12]
+        specs[chunk] = digest(common, recording.chunk_steps, near)
+    files = {paths.spec(name, chunk): spec for chunk, spec in specs.items()}
+    if not all(file.exists() and read_json(file) == spec for file, spec in files.items()):
+        outdated.retire(name, "masks")
+    write_json(paths.manifest(name), recording.model_dump(mode="json"))
+    for file, spec in files.items():
+        write_json(file, spec)
+    excluded = [fix.model_dump() for fix in recording.fixes if not fix.prompt]
+    write_json(paths.spec(name, "screen"), digest(common, excluded))

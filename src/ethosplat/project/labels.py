@@ -1,27 +1,33 @@
-"""Behavior labels: a ``start,stop,behavior`` CSV."""
+"""Behavior labels: a CSV of ``start,stop,behavior``, or ``start_frame,stop_frame,behavior``."""
 
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from ethosplat.errors import InputError
-from ethosplat.project.table import Row, read_table
+from ethosplat.project.table import Row, read_table, read_text
 
 
 class Bout(NamedTuple):
-    """A behavior from ``start`` up to ``stop``, in seconds since the video's first frame."""
+    """A behavior from ``start`` up to ``stop``, in seconds since the first frame or in frames."""
 
     start: float
     stop: float
     behavior: str
 
 
+def counts_frames(path: Path) -> bool:
+    """Tell whether a label file counts frames, and not seconds."""
+    return "start_frame" in read_text(path)[:5000].lower()
+
+
 def read_labels(path: Path) -> list[Bout]:
     """Read the bouts in order of time. An `InputError` has one line for each bad row."""
     bouts, problems = [], []
-    for row in read_table(path, Bout._fields, numeric=("start", "stop")):
+    edges = ("start_frame", "stop_frame") if (frames := counts_frames(path)) else ("start", "stop")
+    for row in read_table(path, (*edges, "behavior"), numeric=edges):
         try:
-            bouts.append(_bout(row))
+            bouts.append(_bout(row, *map(row.count if frames else row.number, edges)))
         except InputError as error:
             problems.append(str(error))
     if problems:
@@ -37,12 +43,12 @@ def read_labels(path: Path) -> list[Bout]:
     return sorted(bouts)
 
 
-def _bout(row: Row) -> Bout:
-    bout = Bout(row.number("start"), row.number("stop"), " ".join(row["behavior"].split()))
+def _bout(row: Row, start: float, stop: float) -> Bout:
+    bout = Bout(start, stop, " ".join(row["behavior"].split()))
     if not 0 <= bout.start < bout.stop:
         raise InputError(
-            f"{row.where}: the bout runs from {bout.start:g} to {bout.stop:g}. Give seconds since "
-            "the video's first frame, with `stop` after `start`."
+            f"{row.where}: the bout runs from {bout.start:g} to {bout.stop:g}. Count from the "
+            "video's first frame, and stop after the start."
         )
     if not bout.behavior:
         raise InputError(f"{row.where}: `behavior` is empty. Name it, or remove the row.")

@@ -72,7 +72,8 @@ def validate(document: Mapping[str, Any], path: Path) -> Config:
     try:
         return Config.model_validate(document)
     except ValidationError as error:
-        raise InputError("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
+        lines = dict.fromkeys(f"{path}: {_explain(e)}" for e in error.errors())
+        raise InputError("\n".join(lines)) from None
 
 
 def section_of(annotation: Any) -> type[Section] | None:
@@ -111,6 +112,9 @@ def _explain_yaml(error: yaml.YAMLError, path: Path, text: str) -> str:
 def _explain(error: ErrorDetails) -> str:
     place = [str(part) for part in error["loc"] if part != "[key]"]
     key, kind, value = ".".join(place), error["type"], error["input"]
+    if place[0] == "rigs" and place[2:3] in (["scale"], ["crop"]):
+        form = "0.5" if place[2] == "scale" else "[320, 0]"
+        return f"`{'.'.join(place[:3])}` should be like `{form}`, or like `{{top: {form}}}`."
     if kind == "extra_forbidden":
         return f"`{key}` is not a setting. {_suggest_key(place)}"
     if kind == "missing":

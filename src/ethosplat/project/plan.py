@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from pydantic import BaseModel
 
 from ethosplat.project.config import Config
 from ethosplat.rig.camera import Camera
 from ethosplat.store import paths
+from ethosplat.store.chunks import Chunk
 from ethosplat.store.files import read_json
 
 
@@ -23,13 +26,39 @@ class Footage(BaseModel):
     size: tuple[int, int]
     stamps: list[tuple[int, int]]
     """Each piece's size in bytes and modification time in nanoseconds."""
+    timestamps: Path | None = None
+    offset: int = 0
+    """The sheet's offset, which `runs` already holds."""
+    runs: list[tuple[int, int, int]] | None = None
+    """Each unbroken stretch's first step, first frame and length. None if frames are steps."""
+
+    def frames_at(self, steps: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Return the frame number of each step, or -1 where the camera has none."""
+        runs = [(0, 0, sum(self.frames))] if self.runs is None else self.runs
+        first, frame, count = np.array([(-1, 0, 0), *runs]).T
+        run = np.searchsorted(first, steps, side="right") - 1
+        within = np.asarray(steps, np.int64) - first[run]
+        return np.where(within < count[run], frame[run] + within, -1)
+
+
+class Fix(BaseModel):
+    """A row of ``fixes.csv``."""
+
+    camera: str | None
+    """None for all cameras."""
+    start: int
+    stop: int
+    prompt: tuple[float, ...] = ()
+    """A click's two or a box's four pixel coordinates at ``start``. With none, it excludes."""
 
 
 class Recording(BaseModel):
-    """A recording that passed the check. A change to any field reprocesses it."""
+    """A recording that passed the check."""
 
     name: str
     rig: str
+    calibration: str
+    """The digest of the rig's cameras."""
     videos: dict[str, Footage]
     """By video name, held-out cameras too."""
     masks: dict[str, Footage] = {}
@@ -40,10 +69,14 @@ class Recording(BaseModel):
     fps: float
     """The sheet's rate, or else the video's mean rate."""
     fps_from_sheet: bool
+    chunk_steps: int
+    fixes: list[Fix] = []
+    notes: list[str] = []
+    """What the check found that is worth knowing, and is no problem."""
 
     @property
     def steps(self) -> range:
-        """The frame numbers to process."""
+        """The steps to process."""
         return range(self.start, self.stop)
 
     @property
@@ -56,13 +89,30 @@ class Recording(BaseModel):
         """The input cameras, and then the held-out ones."""
         return self.input_cameras + sorted(self.holdout)
 
-    def chunk(self, index: int, length: int) -> range:
-        """Return the steps of one job."""
-        return self.steps[index * length : (index + 1) * length]
+    @property
+    def chunk_count(self) -> int:
+        """How many jobs share the recording."""
+        return -(-len(self.steps) // self.chunk_steps)
 
-    def chunk_count(self, length: int) -> int:
-        """Return how many jobs share the recording."""
-        return -(-len(self.steps) // length)
+    def chunk(self, index: int) -> range:
+        """Return the steps of one job."""
+        return self.steps[index * self.chunk_steps : (index + 1) * self.chunk_steps]
+
+    def stored(self, store: str, index: int) -> Chunk:
+        """Return one job's part of a store."""
+        return Chunk(self.name, store, self.steps, self.chunk_steps, index)
+
+    def frames_at(
+        self, steps: Sequence[int] | np.ndarray, names: Sequence[str] | None = None
+    ) -> np.ndarray:
+        """Return (steps, cameras) frame numbers, with -1 for dropped and excluded frames."""
+        steps, names = np.asarray(steps), self.input_cameras if names is None else names
+        numbers = np.column_stack([self.videos[name].frames_at(steps) for name in names])
+        for fix in self.fixes:
+            if not fix.prompt:
+                rows = (steps >= fix.start) & (steps < fix.stop)
+                numbers[np.ix_(rows, [fix.camera in (None, name) for name in names])] = -1
+        return numbers
 
     def training_steps(self, share: float) -> range:
         """Return the leading block that a model may learn from."""
@@ -82,6 +132,9 @@ class Annotations(BaseModel):
 
     animal: str
     labels: Path | None = None
+    scored_camera: str | None = None
+    label_fps: float | None = None
+    """The sheet's rate, which says what the labels' seconds mean."""
     metadata: dict[str, str] = {}
 
 
@@ -93,14 +146,25 @@ class Plan(BaseModel):
     annotations: dict[str, Annotations]
     excluded: dict[str, list[str]] = {}
     """The problems of each recording that failed the check."""
+    behavior_keys: list[str] = []
+    """The behavior settings that the config gives itself."""
 
     @classmethod
-    def load(cls, project: Path = Path()) -> Plan:
-        """Read the plan that the last check wrote."""
-        return cls.model_validate(read_json(project / paths.PLAN))
+    def load(cls, project: Path = Path(), file: Path = paths.PLAN) -> Plan:
+        """Read the plan that the last run wrote."""
+        return cls.model_validate(read_json(project / file))
+
+    def problems(self) -> list[str]:
+        """Return a line for each problem of each excluded recording."""
+        return problem_lines(self.excluded)
 
     def training_recordings(self, rig: str | None = None) -> list[Recording]:
         """Return the recordings that a new model learns from, of one rig or of all."""
         pool = [r for r in self.recordings.values() if rig in (None, r.rig)]
         chosen = [r for r in pool if r.name in self.config.model.recordings]
         return chosen or pool
+
+
+def problem_lines(problems: Mapping[str, list[str]]) -> list[str]:
+    """Put each recording's name before its problems."""
+    return [f"Recording {name}: {line}" for name, found in problems.items() for line in found]

@@ -2,70 +2,107 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
-from statistics import median
+from typing import NamedTuple
+
+import numpy as np
 
 from ethosplat.errors import InputError
 from ethosplat.project.config import RigConfig
+from ethosplat.project.fixes import fixes_of
 from ethosplat.project.footage import Survey, size_text, survey
-from ethosplat.project.labels import read_labels
+from ethosplat.project.labels import counts_frames, read_labels
 from ethosplat.project.plan import Footage, Recording
 from ethosplat.project.rigs import MIN_CAMERAS
 from ethosplat.project.sheet import Entry
-from ethosplat.project.wording import listed
+from ethosplat.project.synchrony import synchronize
+from ethosplat.project.table import Row
+from ethosplat.project.timing import label_clock
+from ethosplat.project.wording import listed, suggest
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.patterns import CAMERA
 
 
-def check_recording(
-    project: Path,
-    entry: Entry,
-    rig: RigConfig | None,
-    cameras: dict[str, Camera] | None,
-    import_masks: bool,
-    earlier: Recording | None,
-) -> tuple[Recording | None, list[str]]:
-    """Return the recording if it is usable, and its problems.
+class Context(NamedTuple):
+    """A recording's project and rig. With no sound rig, its files are still checked."""
 
-    Without a sound ``rig`` and its ``cameras``, the files are still checked among themselves.
-    ``earlier`` is what the last check found, and saves reading unchanged videos again.
-    """
+    project: Path
+    rig: RigConfig | None
+    cameras: dict[str, Camera] | None
+    calibration: str
+
+
+def check_recording(
+    context: Context, entry: Entry, fixes: list[Row], import_masks: bool, chunk_steps: int
+) -> tuple[Recording | None, list[str]]:
+    """Return the recording if it is usable, and its problems."""
+    project, rig, cameras, calibration = context
     problems = list(entry.problems)
     ignore = rig.ignore if rig else []
     videos = masks = Survey()
     if CAMERA in entry.videos:
-        measured = {}
-        if earlier and (entry.fps or not earlier.fps_from_sheet):
-            measured = {name: (footage, earlier.fps) for name, footage in earlier.videos.items()}
-        videos = survey(project, entry.videos, cameras, ignore, measured)
+        videos = survey(project, entry.videos, cameras, ignore)
     problems += videos.problems
     if rig and cameras:
         problems += _camera_problems(project, videos, rig, cameras)
     if import_masks and not entry.masks:
         problems.append("`masks.method` is import, but the sheet gives no `masks`. Add their path.")
     elif import_masks and CAMERA in entry.masks:
-        known = {name: (m, None) for name, m in earlier.masks.items()} if earlier else {}
-        masks = survey(project, entry.masks, cameras, ignore, known)
+        masks = survey(project, entry.masks, cameras, ignore)
         problems += [f"`masks`: {problem}" for problem in masks.problems]
         problems += _mask_problems(project, masks.footage, videos.footage)
-    frames = _frame_count(project, entry, videos, problems)
-    fps = entry.fps or _rate(project, entry, videos, problems)
-    if entry.labels:
-        problems += _label_problems(project / entry.labels, frames, fps)
-    if problems or not (rig and cameras and frames and fps):
+    timeline = synchronize(project, entry, videos, problems)
+    try:
+        if entry.labels:
+            read_labels(project / entry.labels)
+    except InputError as error:
+        problems += str(error).splitlines()
+    if problems or not (rig and cameras and timeline):
         return None, problems
     recording = Recording(
         name=entry.name,
         rig=entry.rig,
-        videos=videos.footage,
+        calibration=calibration,
+        videos=timeline.footage,
         masks=masks.footage,
         holdout=sorted(set(rig.holdout)),
         start=entry.start,
-        stop=entry.stop or frames,
-        fps=fps,
+        stop=entry.stop or timeline.length,
+        fps=timeline.fps,
         fps_from_sheet=entry.fps is not None,
+        chunk_steps=chunk_steps,
+        notes=timeline.notes,
     )
-    return recording, []
+    recording.fixes, problems = fixes_of(recording, fixes, timeline.length)
+    if entry.labels:
+        whole = recording.model_copy(update={"stop": timeline.length})
+        problems += _label_problems(project, project / entry.labels, entry.scored_camera, whole)
+    return None if problems else recording, problems
+
+
+def _size_problems(
+    project: Path, videos: Mapping[str, Footage], rig: RigConfig, cameras: Mapping[str, Camera]
+) -> list[str]:
+    problems = []
+    for name, footage in videos.items():
+        size, cropped = cameras[name].size, rig.crop_of(name) is not None
+        spare = np.subtract(size or footage.size, footage.size)
+        slack = int(rig.scale_of(name) != 1)  # Scaling may round a side either way.
+        if not size or ((spare >= -slack) & (cropped | (spare <= slack))).all():
+            continue
+        start = f"{name}: {project / footage.files[0]} is {size_text(footage.size)}, but"
+        source = project / rig.calibration
+        if cropped or slack:
+            problem = f"`scale` and `crop` leave {size_text(size)} of {source}. Correct them."
+        else:
+            problem = (
+                f"{source} is for {size_text(size)}. If the video was resized, give the rig "
+                f"`scale: {footage.size[0] / size[0]:.6g}`. If it was cut out of the image, give "
+                "it `crop: [LEFT, TOP]`."
+            )
+        problems.append(f"{start} {problem}")
+    return problems
 
 
 def _camera_problems(
@@ -77,12 +114,7 @@ def _camera_problems(
         "Join it to its calibration name in the rig's `cameras`, or add it to the rig's `ignore`."
         for name, file in videos.unknown.items()
     ]
-    for name, footage in videos.footage.items():
-        if (size := cameras[name].size) and size != footage.size:
-            problems.append(
-                f"{name}: {project / footage.files[0]} is {size_text(footage.size)}, but {source} "
-                f"is for {size_text(size)}. Use the original video, or calibrate at its size."
-            )
+    problems += _size_problems(project, videos.footage, rig, cameras)
     usable = [name for name in videos.footage if name not in rig.holdout]
     if 0 < len(usable) < MIN_CAMERAS:
         problems.append(
@@ -110,51 +142,22 @@ def _mask_problems(
     return problems
 
 
-def _frame_count(project: Path, entry: Entry, videos: Survey, problems: list[str]) -> int | None:
-    """Return the cameras' common length, or add to ``problems``."""
-    counts = {name: sum(footage.frames) for name, footage in videos.footage.items()}
-    if len(set(counts.values())) > 1:
-        problems.append(
-            f"The videos {project / entry.videos} have unequal frame counts: "
-            f"{listed(f'{name} {count}' for name, count in counts.items())}. Restore what is "
-            "lost, or cut them so that each frame number is the same instant in all."
-        )
-        return None
-    frames = next(iter(counts.values()), None)
-    if frames and (entry.start >= frames or (entry.stop or 0) > frames):
-        column = "start" if entry.start >= frames else "stop"
-        problems.append(
-            f"The sheet's `{column}` is {getattr(entry, column)}, but {project / entry.videos} "
-            f"has {frames} frames. Lower it, or leave it empty."
-        )
-    return frames
-
-
-def _rate(project: Path, entry: Entry, videos: Survey, problems: list[str]) -> float | None:
-    """Return the cameras' common frame rate, or add to ``problems``."""
-    rates = [rate for rate in videos.rates.values() if rate]
-    if len(rates) < len(videos.rates):
-        finding = "store no frame rate"
-    elif rates and max(rates) > 1.02 * min(rates):
-        each = listed(f"{name} {rate:.5g}" for name, rate in videos.rates.items())
-        finding = f"state different frame rates ({each})"
-    else:
-        return median(rates) if rates else None
-    problems.append(
-        f"The videos {project / entry.videos} {finding}. If they were filmed in step, give the "
-        "true rate in the sheet's `fps`."
-    )
-    return None
-
-
-def _label_problems(path: Path, frames: int | None, fps: float | None) -> list[str]:
-    try:
-        last = read_labels(path)[-1]
-    except InputError as error:
-        return str(error).splitlines()
-    if frames and fps and fps > 0 and last.start >= frames / fps:
+def _label_problems(project: Path, path: Path, camera: str, recording: Recording) -> list[str]:
+    if camera and camera not in recording.videos:
+        return [f"The sheet's `scored_camera` is {camera!r}. {suggest(camera, recording.videos)}"]
+    in_frames, names = counts_frames(path), [camera] if camera else recording.all_cameras
+    clocks = np.array([label_clock(recording, name, in_frames, project) for name in names])
+    step = np.ptp(clocks[0]) / max(recording.stop - 1, 1)
+    shifted = any(video.runs for video in recording.videos.values())
+    if shifted and np.ptp(clocks, axis=0).max() > 0.6 * step:
         return [
-            f"{path} has a bout that starts at {last.start:g} s, but the video lasts "
-            f"{frames / fps:.6g} s. Give times in seconds, and check the sheet's `fps`."
+            f"{path} means other steps in each camera's video, since they are not frame for frame "
+            "alike. Name the one that was scored in the sheet's `scored_camera`."
+        ]
+    if (last := read_labels(path)[-1]).start >= (end := clocks[0, -1] + step) > 0:
+        unit, advice = ("frames", "") if in_frames else ("s", " Give times in seconds.")
+        return [
+            f"{path} has a bout that starts at {last.start:g} {unit}, but the video lasts "
+            f"{end:.6g} {unit}.{advice} Check that it is this recording's, and the sheet's `fps`."
         ]
     return []

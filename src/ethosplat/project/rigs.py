@@ -1,20 +1,18 @@
 """A rig's calibration, joined to its video names and checked."""
 
 from dataclasses import replace
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 from ethosplat.errors import InputError
 from ethosplat.project.config import RigConfig
+from ethosplat.project.layout import position_problems
 from ethosplat.project.wording import listed, suggest
-from ethosplat.rig.calibration import MM_PER_UNIT, read_calibration
+from ethosplat.rig.calibration import read_calibration
 from ethosplat.rig.camera import Camera
 
-MIN_CAMERAS = 3
-# How far apart a rig's two farthest cameras may stand, from a fly's rig to a large room.
-_SPAN_MM = (20.0, 20_000.0)
+MIN_CAMERAS, MAX_CAMERAS = 3, 32
 
 
 def calibrated(rig: RigConfig, project: Path = Path()) -> dict[str, Camera]:
@@ -42,11 +40,17 @@ def calibrated(rig: RigConfig, project: Path = Path()) -> dict[str, Camera]:
                     "has no video. Join a video name to it, and ignore that name if it is unused."
                 )
             else:
-                cameras[video] = replace(camera, name=video)
+                cameras[video] = _as_filmed(replace(camera, name=video), rig)
+    if len(cameras) > MAX_CAMERAS:
+        raise InputError(
+            f"{source} has {len(cameras)} cameras, and the limit is {MAX_CAMERAS}. Add some to "
+            "`ignore`."
+        )
     problems += [
-        f"`holdout` names {name}, which is no video name of a camera in use in {source}. "
+        f"`{key}` names {name}, which is no video name of a camera in use in {source}. "
         + suggest(name, cameras)
-        for name in rig.holdout
+        for key, names in (("holdout", rig.holdout), ("scale", rig.scale), ("crop", rig.crop))
+        for name in (names if isinstance(names, list | dict) else ())
         if name not in cameras
     ]
     inputs = [name for name in cameras if name not in rig.holdout]
@@ -57,32 +61,20 @@ def calibrated(rig: RigConfig, project: Path = Path()) -> dict[str, Camera]:
         )
     if rig.up and not 0 < np.linalg.norm(rig.up) < np.inf:
         problems.append(f"`up` is {list(rig.up)}, which is no direction. Correct it, or remove it.")
-    problems += _layout_problems(cameras, rig.units, source)
+    problems += position_problems(cameras, rig.units, source)
     if problems:
         raise InputError("\n".join(problems))
     return dict(sorted(cameras.items()))
 
 
-def _layout_problems(cameras: dict[str, Camera], units: str, source: Path) -> list[str]:
-    """Find a wrong unit of length, and cameras that stand in one place."""
-    positions = {name: camera.position for name, camera in cameras.items()}
-    apart = {
-        (a, b): float(np.linalg.norm(positions[a] - positions[b]))
-        for a, b in combinations(positions, 2)
-    }
-    span = max(apart.values(), default=0)
-    problems = []
-    if span and not _SPAN_MM[0] <= span <= _SPAN_MM[1]:
-        spans = {unit: span / MM_PER_UNIT[units] * mm for unit, mm in MM_PER_UNIT.items()}
-        likely = min(spans, key=lambda unit: abs(np.log(spans[unit] / 700)))
-        remedy = f"With `units: {likely}` it would be {spans[likely]:.4g} mm."
-        problems.append(
-            f"With `units: {units}`, {source} puts cameras up to {span:.6g} mm apart, which is "
-            f"implausible. {remedy if likely != units else 'Calibrate again, to scale.'}"
-        )
-    return problems + [
-        f"{source} puts {a} and {b} in the same place ({distance:.2g} mm apart). "
-        "Calibrate again, or add the wrong one to `ignore`."
-        for (a, b), distance in apart.items()
-        if distance <= 0.01 * span
-    ]
+def _as_filmed(camera: Camera, rig: RigConfig) -> Camera:
+    """Apply the rig's `crop` and then its `scale`. The size is the most that a video can have."""
+    scale, corner = rig.scale_of(camera.name), np.array(rig.crop_of(camera.name) or (0, 0))
+    if scale == 1 and not corner.any():
+        return camera
+    matrix = camera.matrix.copy()
+    matrix[:2, 2] += 0.5 - corner  # Resizing keeps the image's corner, not its first pixel.
+    matrix[:2] *= scale
+    matrix[:2, 2] -= 0.5
+    size = camera.size and tuple(round(side) for side in ((camera.size - corner) * scale).tolist())
+    return replace(camera, matrix=matrix, size=size)  # type: ignore[arg-type]

@@ -17,7 +17,19 @@ SHEET = Path("config/recordings.csv")
 EMPTY_SHEET = "recording,animal,rig,videos,labels,fps\n"
 
 _REQUIRED = ("recording", "rig", "videos")
-_OPTIONAL = ("animal", "labels", "masks", "fps", "start", "stop")
+_OPTIONAL: tuple[str, ...] = ("animal", "labels", "masks", "fps", "start", "stop")
+_OPTIONAL += ("timestamps", "offsets", "scored_camera")
+MAX_ROWS = 2000
+_OFFSET = r"([^=:,;]+)[=:]\s*([+-]?[0-9]{1,7})(?:[\s,;]+|$)"
+_NEAR_MISSES = {
+    "offset": "offsets",
+    "label": "labels",
+    "framerate": "fps",
+    "startframe": "start",
+    "stopframe": "stop",
+    "endframe": "stop",
+    "scoredcamera": "scored_camera",
+}
 # How R, pandas and spreadsheets write an empty cell.
 _NOTHING = ("na", "n/a", "#n/a", "nan", "none", "null", "-")
 
@@ -31,7 +43,10 @@ class Entry:
     videos: str
     animal: str
     masks: str = ""
+    timestamps: str = ""
+    offsets: dict[str, int] = field(default_factory=dict)
     labels: Path | None = None
+    scored_camera: str = ""
     fps: float | None = None
     start: int = 0
     stop: int | None = None
@@ -46,7 +61,17 @@ def read_sheet(path: Path) -> tuple[list[Entry], list[str]]:
     """
     entries: dict[str, Entry] = {}
     problems = []
-    for row in read_table(path, _REQUIRED, numeric=("fps",)):
+    rows = read_table(path, _REQUIRED, numeric=("fps",))
+    if len(rows) > MAX_ROWS:
+        raise InputError(
+            f"{path} has {len(rows):,} rows, and the limit is {MAX_ROWS:,}. Split the project, and "
+            "copy the model into each part."
+        )
+    # As metadata, a column that was meant to trim or shift the videos would do nothing.
+    for column in {column for row in rows for column in row.cells} - {*_REQUIRED, *_OPTIONAL}:
+        if meant := _NEAR_MISSES.get(re.sub(r"[ _-]", "", column)):
+            problems.append(f"{path} has a column `{column}`. Name it `{meant}`, or unlike that.")
+    for row in rows:
         name = row["recording"]
         if not re.fullmatch(NAME_PATTERN, name):
             problems.append(f"{row.where}: {name!r} cannot name a recording. {NAME_RULE}")
@@ -71,6 +96,8 @@ def _entry(row: Row) -> Entry:
         videos=row["videos"],
         animal=row["animal"] or row["recording"],
         masks=row["masks"],
+        timestamps=row["timestamps"],
+        scored_camera=row["scored_camera"],
         labels=Path(expand(row["labels"])) if row["labels"] else None,
         metadata={k: v for k, v in row.cells.items() if v and k not in _REQUIRED + _OPTIONAL},
     )
@@ -83,8 +110,15 @@ def _entry(row: Row) -> Entry:
     findings = []
     if not entry.rig:
         findings.append("`rig` is empty. Name one of the config's rigs.")
-    for column in ("videos", "masks") if entry.masks else ("videos",):
-        if CAMERA not in row[column]:
+    pairs = re.findall(_OFFSET, row["offsets"])
+    entry.offsets = {camera.strip(): int(frames) for camera, frames in pairs}
+    if re.sub(_OFFSET, "", row["offsets"]) or len(entry.offsets) < len(pairs):
+        findings.append(
+            f"`offsets` is {row['offsets']!r}. Write how many frames late each such camera began, "
+            "once each, as in `cam2=3 cam5=-1`."
+        )
+    for column in ("videos", "masks", "timestamps"):
+        if CAMERA not in row[column] and (row[column] or column == "videos"):
             findings.append(
                 f"`{column}` is {row[column]!r}. Write a path with {CAMERA} where each camera's "
                 f"name stands, such as data/day1/{CAMERA}/*.mp4."

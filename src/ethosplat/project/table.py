@@ -56,9 +56,11 @@ class Row:
         return int(match[1])
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit_mb: int = 20) -> str:
     """Read a user's UTF-8 file."""
     try:
+        if path.stat().st_size > limit_mb * 1e6:
+            raise InputError(f"{path} is over {limit_mb} MB, the limit. Check that it is the file.")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(
@@ -70,12 +72,14 @@ def read_text(path: Path) -> str:
         ) from None
 
 
-def read_table(path: Path, required: Sequence[str], numeric: Sequence[str]) -> list[Row]:
+def read_table(
+    path: Path, required: Sequence[str], numeric: Sequence[str], limit_mb: int = 20
+) -> list[Row]:
     """Read the rows below the first line that names all the ``required`` columns.
 
     That line also decides the separator. Empty rows and repeats of the header are skipped.
     """
-    text = read_text(path)
+    text = read_text(path, limit_mb)
     separator, header, lines = _find_header(path, text, required)
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise InputError(f"{path} has two columns named `{twice[0]}`. Rename or remove one.")
@@ -106,7 +110,7 @@ def _find_header(
     """Return the separator, the column names, and each later row's place and cells."""
     lines = io.StringIO(text).readlines()
     missing = list(required)
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(lines[:1000], start=1):
         for separator in _SEPARATORS:
             reader = csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True)
             header = _column_names(next(reader, []))

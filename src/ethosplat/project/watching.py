@@ -1,8 +1,13 @@
 """Noticing that input files have changed, without opening them."""
 
 import glob
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+
+
+def hub_settings(environment: Mapping[str, str]) -> list[str | None]:
+    """Return the variables that say where downloaded weights are kept."""
+    return [environment.get(name) for name in ("HF_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME")]
 
 
 def stamps(patterns: Iterable[str]) -> dict[str, list[int]]:

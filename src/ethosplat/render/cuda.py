@@ -1,7 +1,13 @@
 """The GPU renderer: gsplat."""
 
+import fcntl
+import os
+import re
+import sys
 from functools import cache
+from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from ethosplat.errors import InputError
@@ -9,16 +15,36 @@ from ethosplat.render.gaussians import BLUR, NEAR, Gaussians
 
 
 @cache
+def build_folder() -> Path:
+    """Return where kernels for this machine's GPU are kept, and have PyTorch build there.
+
+    Each architecture has its own folder. In a shared one, jobs on unlike GPUs would rebuild the
+    kernels under each other.
+    """
+    root = os.environ.get("TORCH_EXTENSIONS_DIR", "~/.cache/torch_extensions")
+    if not os.environ.get("TORCH_CUDA_ARCH_LIST"):
+        os.environ["TORCH_CUDA_ARCH_LIST"] = "{}.{}".format(*torch.cuda.get_device_capability())
+    python = sys.implementation.cache_tag
+    name = f"ethosplat-{python}-{torch.__version__}-{os.environ['TORCH_CUDA_ARCH_LIST']}"
+    folder = Path(root).expanduser() / re.sub(r"[^\w.-]", "_", name)
+    folder.mkdir(parents=True, exist_ok=True)
+    os.environ["TORCH_EXTENSIONS_DIR"] = str(folder)
+    return folder
+
+
+@cache
 def compile_kernels() -> None:
     """Build gsplat's CUDA kernels, or load them if they are built.
 
-    The first build takes minutes, and two at once collide, so run it before jobs fan out.
+    The first build takes minutes. gsplat deletes PyTorch's lock, so jobs take turns under ours.
     """
     try:
-        from gsplat.cuda import _backend
+        with (build_folder() / "turn.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            from gsplat.cuda import _backend
     except ModuleNotFoundError as error:
         raise InputError(
-            f"Rendering on a GPU needs gsplat ({error}). Run `pip install 'ethosplat[cuda]'`, "
+            f"Rendering on a GPU needs gsplat ({error}). Install the extra `cuda`, "
             "or set `device: cpu` in config/config.yaml."
         ) from error
     if _backend._C is None:

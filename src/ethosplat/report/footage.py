@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ethosplat.masks.crops import cut
+from ethosplat.project.frames import cheap_steps, read_steps
 from ethosplat.project.plan import Recording
 from ethosplat.report import drawing
 from ethosplat.report.drawing import TILE
 from ethosplat.rig import pinhole
 from ethosplat.store.arrays import Store
-from ethosplat.video import probe
-from ethosplat.video.reader import Frame, read_views
+from ethosplat.video.reader import Frame
 
 
 class Footage:
@@ -32,23 +32,8 @@ class Footage:
         self._time_s, self._reason = track.read("time_s"), track.read("reason")
 
     def sample(self, count: int) -> np.ndarray:
-        """Pick a row from each of ``count`` equal stretches of the recording.
-
-        Each is the keyframe nearest the middle, if the stretch has one, since any other frame may
-        take hundreds to decode. A rig's cameras mostly share their keyframes.
-        """
-        video, keyframes, first = self.recording.videos[self.names[0]], [], -self.recording.start
-        for file, frames in zip(video.files, video.frames, strict=True):
-            index = probe.index(file)
-            if index.pts is not None:
-                keyframes += (first + np.searchsorted(index.pts, index.keyframes[:, 0])).tolist()
-            first += frames
-        rows, length = [], len(self._time_s)
-        for stretch in np.array_split(np.arange(length), min(count, length)):
-            cheap = stretch[np.isin(stretch, keyframes)]
-            choices = cheap if len(cheap) else stretch
-            rows.append(choices[np.abs(choices - stretch.mean()).argmin()])
-        return np.array(rows)
+        """Pick a row that is quick to decode from each of ``count`` equal stretches."""
+        return np.array(cheap_steps(self.recording, count)) - self.recording.start
 
     def views(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return every camera's (rows, C, 4, 4) viewmats and (rows, C, 3, 3) tile intrinsics."""
@@ -66,11 +51,8 @@ class Footage:
 
     def crops(self, rows: np.ndarray, held_out: bool) -> Iterator[list[np.ndarray]]:
         """Decode ascending rows. A step that has no crop shows its whole frames."""
-        videos = [
-            self.recording.videos[n] for n in self.names[: None if held_out else self._inputs]
-        ]
-        steps = self._track.steps[rows].tolist()
-        decoded = read_views([(video.files, video.frames) for video in videos], steps)
+        names = self.names[: None if held_out else self._inputs]
+        decoded = read_steps(self.recording, self._track.steps[rows].tolist(), 1, names)
         for frames, viewmats, intrinsics in zip(decoded, *self.views(rows), strict=True):
             views = zip(frames, self._cameras, viewmats, intrinsics, strict=False)
             yield [

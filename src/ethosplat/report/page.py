@@ -49,7 +49,10 @@ def _describe(plan: Plan, recording: Recording) -> dict[str, Any]:
     pictures = read_json(paths.recording_file(name, "report/pictures.json"))["files"]
     behavior = Store(paths.store(name, "behavior"))
     names, found = behavior.attributes["behaviors"], behavior.read("behavior")
-    counts = np.bincount(found[found >= 0], minlength=len(names))
+    # Steps weigh by how long they last, since the rate may vary. A pause is no part of a step.
+    time_s = Store(paths.store(name, "track")).read("time_s")
+    lasting = np.diff(time_s, append=time_s[-1] + 1 / recording.fps).clip(max=10 / recording.fps)
+    counts = np.bincount(found[found >= 0], lasting[found >= 0], minlength=len(names))
 
     def mean(score: str, held_out: bool) -> float | None:
         values = [c[score] for c in metrics["cameras"].values() if c["held_out"] == held_out]
@@ -63,6 +66,9 @@ def _describe(plan: Plan, recording: Recording) -> dict[str, Any]:
         "animal": annotations.animal,
         "metadata": annotations.metadata,
         "metrics": metrics,
+        "notes": recording.notes,
+        "fixes": recording.fixes,
+        "miss_mm": read_json(paths.screening(name))["miss_mm"],
         "few_cameras": len(recording.input_cameras) < 4,
         "fit_iou": mean("iou", held_out=False),
         "held_out_iou": mean("iou", held_out=True),

@@ -8,10 +8,8 @@ import torch
 
 from ethosplat.carve.agreement import Stage
 from ethosplat.carve.views import Views
-from ethosplat.masks import imported
-from ethosplat.masks.crops import cut_out, cut_views, encode, stage_at
-from ethosplat.masks.frames import read_steps
-from ethosplat.masks.student import Student
+from ethosplat.masks.crops import cut_out, stage_at
+from ethosplat.masks.eyes import Eyes
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
 from ethosplat.render.gaussians import Gaussians
@@ -52,19 +50,12 @@ def revisit(
         Store(paths.store(recording.name, kind)) for kind in ("masks", "track", "splats")
     )
     names, inputs = recording.all_cameras, len(recording.input_cameras)
-    cameras, size = recording.cameras(names), config.masks.crop_size
-    importing = config.masks.method == "import"
-    path = paths.segmenter(config.model.name, recording.rig)
-    student = None if importing else Student(path, device)
-    for step, frames in zip(steps, read_steps(recording, steps, 1, names, importing), strict=True):
+    eyes = Eyes(recording, config, device, names)
+    for step, frames in zip(steps, eyes.read(steps), strict=True):
         row = track.rows(range(step, step + 1))
         center = masks.read("crop_center", row)[0].astype(float)
-        stage = stage_at(cameras, center, masks.attributes["extent_mm"], size)
-        photos, inside = cut_views(frames[: len(names)], cameras, stage, size)
-        if student is None:
-            found = imported.cut_masks(frames[len(names) :], cameras, stage, size)
-        else:
-            found = encode(student.segment(photos), inside)
+        stage = stage_at(eyes.cameras, center, masks.attributes["extent_mm"], eyes.size)
+        photos, found = eyes.outline(frames, stage)
         used = np.ones(len(names), bool)
         found[:inputs], used[:inputs] = masks.read("mask", row)[0], masks.read("view_used", row)[0]
         pose = track.read("body_to_world", row)[0]

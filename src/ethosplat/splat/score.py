@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from ethosplat.carve.hull import carve
-from ethosplat.masks.sampling import spread
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
+from ethosplat.project.sampling import spread
 from ethosplat.render.renderer import render
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.splat.metrics import image_scores
@@ -35,7 +35,8 @@ def score_recording(recording: Recording, config: Config, device: torch.device) 
     pool = later if len(later) else track.steps[valid]
     steps = [int(pool[k]) for k in spread(range(len(pool)), _STEPS)]
 
-    names = recording.all_cameras
+    used = Store(paths.store(recording.name, "masks")).read("view_used")
+    names, votes = recording.all_cameras, used[valid].sum(0) / max(valid.sum(), 1)
     scores: dict[str, list[dict[str, float]]] = {name: [] for name in names}
     for moment in revisit(recording, steps, config, device):
         for view, image in _score_views(moment, device):
@@ -45,6 +46,7 @@ def score_recording(recording: Recording, config: Config, device: torch.device) 
         "valid_share": float(valid.mean()),
         "invalid": dict(Counter(REASONS[reason] for reason in track.read("reason")[~valid])),
         "input_cameras": recording.input_cameras,
+        "voting_share": dict(zip(recording.input_cameras, votes.tolist(), strict=True)),
         "scored_steps": steps,
         "scored_steps_unseen": bool(len(later)),
         "cameras": {

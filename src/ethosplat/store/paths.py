@@ -8,12 +8,18 @@ from pathlib import Path
 RESULTS = Path("results")
 REPORT = RESULTS / "report.html"
 WORK = RESULTS / "work"
-PLAN = WORK / "plan.json"
-CHUNKS = WORK / "chunks"
-CHECKED = WORK / "checked.json"
+OUTDATED = RESULTS / "outdated"
+# The check writes a plan and its summary for the job graph. So does the admission of those
+# recordings whose keyframes pass.
+CANDIDATES, CHECKED = WORK / "candidates.json", WORK / "checked.json"
+PLAN, ADMITTED = WORK / "plan.json", WORK / "admitted.json"
+FORCED = WORK / "forced.json"
+FAILURES = WORK / "failures"
+INDEXES = WORK / "indexes"
+SCRATCH = WORK / "scratch"
 
 # A recording's folder lies beside these, so no recording may take their names.
-RESERVED_NAMES = ("logs", "models", "report.html", "rigs", "work")
+RESERVED_NAMES = ("logs", "models", "outdated", "report.html", "rigs", "work")
 
 
 def settings(stage: str) -> Path:
@@ -66,6 +72,26 @@ def store(recording: str, name: str) -> Path:
     return recording_file(recording, f"{name}.zarr")
 
 
-def part(recording: str, name: str, chunk: int | str) -> Path:
-    """The temporary store that one chunk's job writes."""
-    return CHUNKS / recording / f"{name}-{chunk}.zarr"
+def spec(recording: str, chunk: int | str) -> Path:
+    """The digest of all the inputs that one chunk's masks, or the ``screen``, depend on."""
+    return WORK / "specs" / recording / f"{chunk}.json"
+
+
+def screening(recording: str) -> Path:
+    """What the recording's keyframes showed of its cameras."""
+    return recording_file(recording, "screening.json")
+
+
+def receipt(recording: str, name: str, chunk: int | str) -> Path:
+    """What a chunk was made from. It lies in the store, so that both are deleted together."""
+    return store(recording, name) / "step" / f"chunk-{chunk}.json"
+
+
+def marker(recording: str, name: str, chunk: int | str) -> Path:
+    """The output of a chunk's job."""
+    return receipt(recording, name, chunk).with_suffix(".done")
+
+
+def scratch(recording: str, chunk: int) -> Path:
+    """The cut-out crops that wait between a chunk's masks and its splats."""
+    return SCRATCH / f"{recording}-{chunk}"

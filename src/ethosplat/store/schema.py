@@ -5,8 +5,15 @@ from typing import NamedTuple
 FORMAT_VERSION = 1
 
 # Why a step is invalid. `reason` holds an index into this.
-REASONS = ("", "animal not found", "too few views", "views disagree", "implausible volume")
-VALID, NOT_FOUND, TOO_FEW_VIEWS, VIEWS_DISAGREE, IMPLAUSIBLE_VOLUME = range(len(REASONS))
+REASONS = (
+    "",
+    "animal not found",
+    "too few views",
+    "views disagree",
+    "implausible volume",
+    "excluded",
+)
+VALID, NOT_FOUND, TOO_FEW_VIEWS, VIEWS_DISAGREE, IMPLAUSIBLE_VOLUME, EXCLUDED = range(len(REASONS))
 
 
 class Variable(NamedTuple):
@@ -64,14 +71,6 @@ STORES = {
 WORKING = {
     "step": Variable((), "int64", "", "frame number in the videos, from 0"),
     "crop": Variable((*_IMAGE, "rgb"), "uint8", "", "animal-centered pinhole image"),
-    "inside": Variable(_IMAGE, "bool", "", "whether the crop's pixel lay inside the sensor"),
-    "hull_count": Variable((), "int32", "", "number of surface voxels, before thinning"),
-    "hull_voxels": Variable(("slot", "xyz"), "uint8", "", "grid indices of the surface voxels"),
-    "hull_around": Variable(("slot", "moment"), "int8", "", "occupied neighbors, and where"),
-    "hull_sights": Variable(("row3", "column3"), "float32", "", "the used views' directions"),
-    "hull_colors": Variable(("slot", "rgb"), "uint8", "", "their mean color over the views"),
-    "hull_spread": Variable(("slot",), "uint8", "", "the views' deviation from that color"),
-    "hull_edges": Variable(("slot", "edge"), "uint8", "", "distances to silhouette edges"),
 }
 
 VARIABLES = WORKING | {name: v for store in STORES.values() for name, v in store.items()}

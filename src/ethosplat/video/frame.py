@@ -23,8 +23,8 @@ _FULL_RANGE = 2
 class Frame:
     """One image of a video. ``size`` is (width, height), and all results are uint8 RGB."""
 
-    def __init__(self, frame: av.VideoFrame) -> None:
-        self._frame = frame
+    def __init__(self, frame: av.VideoFrame, missing: bool = False) -> None:
+        self._frame, self.missing = frame, missing
         self.size = (frame.width, frame.height)
 
     def rgb(self) -> np.ndarray:
@@ -68,6 +68,12 @@ class Frame:
             full = frame.color_range == _FULL_RANGE or "j" in frame.format.name
             return cv2.transform(cv2.merge(planes), _yuv_to_rgb(frame.colorspace, full))
         return planes[0].copy() if planes[0].ndim == 3 else cv2.merge(planes * 3)
+
+
+@cache
+def missing_frame(size: tuple[int, int]) -> Frame:
+    """Return a black stand-in for an image that a camera did not take."""
+    return Frame(av.VideoFrame.from_ndarray(np.zeros(size[::-1], np.uint8), "gray"), missing=True)
 
 
 @cache

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import uuid
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +19,9 @@ from av.container import InputContainer
 from ethosplat.errors import InputError
 
 REMEDY = "Copy the file again from its source, or re-encode it with ffmpeg."
+MAX_SIDE, MAX_FRAMES = 8192, 2_000_000
 _NO_TIMESTAMPS = 0x80  # AVFMT_NOTIMESTAMPS
+_kept_in: Path | None = None
 
 
 class VideoInfo(NamedTuple):
@@ -60,15 +64,23 @@ def frame_times(files: Sequence[Path]) -> np.ndarray:
     pieces, offset = [], 0.0
     for info in map(probe, files):
         pieces.append(offset + info.times)
-        offset += info.frames / info.fps
+        last = np.median(np.diff(info.times)[-15:]) if info.frames > 1 else 1 / info.fps
+        offset += info.times[-1] + last
     return np.concatenate(pieces)
 
 
+def keep_indexes_in(folder: Path | None) -> None:
+    """Share indexes through a folder, so that each job need not read its videos from end to end."""
+    global _kept_in
+    _kept_in = folder
+
+
 def index(path: Path) -> Index:
-    """Index a video, or recall its index if this process made one and the file is unchanged."""
+    """Index a video, or recall its index if the file is unchanged."""
     with reading(path):
         status = Path(path).stat()
-        return _index(Path(path), status.st_ino, status.st_size, status.st_mtime_ns)
+        version = status.st_ino, status.st_size, status.st_mtime_ns
+    return _recall(Path(path).absolute(), *version)
 
 
 @contextmanager
@@ -94,13 +106,43 @@ def open_video(path: Path) -> InputContainer:
 
 
 @lru_cache(maxsize=64)
-def _index(path: Path, *_version: int) -> Index:
+def _recall(path: Path, _inode: int, *stamp: int) -> Index:
+    # Inodes differ between the machines that share a disk, so they name no file here.
+    name = hashlib.sha256(repr((bytes(path), stamp)).encode()).hexdigest()[:24]
+    file = _kept_in and _kept_in / f"{name}.npz"
+    if file and file.exists():
+        with np.load(file) as kept:
+            times, (width, height) = kept["times"], kept["size"].tolist()
+            info = VideoInfo(len(times), (width, height), float(kept["fps"]), times)
+            pts = kept["pts"] if len(kept["pts"]) else None
+            return Index(info, pts, kept["keyframes"], bool(kept["has_rate"]))
+    with reading(path):
+        made = _index(path)
+    if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = file.with_name(f".{uuid.uuid4().hex}.npz")
+        arrays = made.info._asdict() | {"keyframes": made.keyframes, "has_rate": made.has_rate}
+        np.savez_compressed(draft, pts=[] if made.pts is None else made.pts, **arrays)
+        draft.replace(file)
+    return made
+
+
+def _index(path: Path) -> Index:
     with open_video(path) as container:
         stream = container.streams.video[0]
+        if max(stream.width, stream.height) > MAX_SIDE:
+            raise InputError(
+                f"{path} is {stream.width}x{stream.height}, and the limit is {MAX_SIDE} pixels a "
+                "side. Shrink it, and set the rig's `scale`."
+            )
         shown, keyframes = array("q"), []
         first, packets, end, timed = None, 0, 0, True
         for packet in container.demux(stream):
             packets += bool(packet.size)
+            if max(packets, len(stream.index_entries) if first is None else 0) > MAX_FRAMES:
+                raise InputError(
+                    f"{path} has over {MAX_FRAMES:,} frames, the limit for a recording. Split it."
+                )
             if packet.is_corrupt:
                 raise InputError(f"{path} is cut short or damaged at frame {len(shown)}. {REMEDY}")
             if first is None:

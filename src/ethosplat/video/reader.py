@@ -13,7 +13,7 @@ import av
 import numpy as np
 
 from ethosplat.errors import InputError
-from ethosplat.video.frame import Frame
+from ethosplat.video.frame import Frame, missing_frame
 from ethosplat.video.probe import REMEDY, index, open_video, reading
 
 __all__ = ["Frame", "read_frames", "read_views"]
@@ -28,22 +28,25 @@ def read_frames(
 
 
 def read_views(
-    videos: Sequence[tuple[Sequence[Path], Sequence[int]]], steps: Iterable[int], threads: int = 1
+    videos: Sequence[tuple[Sequence[Path], Sequence[int]]],
+    numbers: Iterable[Sequence[int]],
+    threads: int = 1,
 ) -> Generator[list[Frame], None, None]:
     """Decode several cameras' ``(files, counts)`` in lockstep, giving one list per step.
 
-    With more than one thread the cameras are decoded concurrently, one step ahead of the caller.
+    ``numbers`` has each step's frame number in each camera, or -1 for a missing frame. With more
+    than one thread the cameras are decoded concurrently, one step ahead of the caller.
     """
     with ExitStack() as stack:
         cameras = [stack.enter_context(closing(_Video(*video))) for video in videos]
         if threads <= 1:
-            yield from ([camera.read(step) for camera in cameras] for step in steps)
+            yield from (list(map(_Video.read, cameras, step)) for step in numbers)
             return
         pool = stack.enter_context(ThreadPoolExecutor(threads))
         pending = None
-        for step in steps:
+        for step in numbers:
             ready = pending and [future.result() for future in pending]
-            pending = [pool.submit(camera.read, step) for camera in cameras]
+            pending = [pool.submit(c.read, n) for c, n in zip(cameras, step, strict=True)]
             if ready:
                 yield ready
         if pending:
@@ -60,6 +63,8 @@ class _Video:
         self._number = self._last = -1
 
     def read(self, step: int) -> Frame:
+        if step == -1:
+            return missing_frame(index(self._files[0]).info.size)
         if step <= self._last:
             raise ValueError(f"frame numbers must increase from 0, but {step} follows {self._last}")
         if step >= self._starts[-1]:

@@ -1,11 +1,13 @@
 """Choosing a few steps that stand for a recording."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 _BURST, _BURST_GAP = 8, 20
 
 
-def spread(steps: range, count: int) -> list[int]:
+def spread(steps: Sequence[int] | np.ndarray, count: int) -> list[int]:
     """Pick up to ``count`` steps from end to end.
 
     In a long recording they come in short bursts, since every jump costs the decoding of a
@@ -16,7 +18,7 @@ def spread(steps: range, count: int) -> list[int]:
     else:
         starts = np.linspace(0, len(steps) - _BURST * _BURST_GAP, count // _BURST).round()
         rows = (starts[:, None] + np.arange(_BURST) * _BURST_GAP).ravel()
-    return [steps[int(row)] for row in rows]
+    return [int(steps[int(row)]) for row in rows]
 
 
 def most_varied(features: np.ndarray, count: int) -> list[int]:

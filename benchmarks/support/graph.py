@@ -1,0 +1,51 @@
+"""Timing the job graph of a large cohort."""
+
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from support import projects
+
+from ethosplat.launch import PIPELINE
+from ethosplat.project.plan import Plan
+from ethosplat.project.sheet import SHEET
+from ethosplat.store import paths
+
+
+def time_graph(finished: Path, project: Path, count: int) -> dict[str, float]:
+    """List a finished project's recording ``count`` times, and time a dry run of all their jobs.
+
+    The check and the admission really run. The rows share their videos, so the finished
+    recording's manifest and screening stand for each, and its segmenter for the rig's.
+    """
+    shutil.rmtree(project, ignore_errors=True)
+    shutil.copytree(finished / "config", project / "config")
+    (project / "videos").symlink_to(finished / "videos")
+    ((name, recording),) = Plan.load(finished).recordings.items()
+    header, row = (finished / SHEET).read_text().split()
+    names = [f"copy{number}" for number in range(count)]
+    (project / SHEET).write_text("\n".join([header, *(row.replace(name, n, 1) for n in names)]))
+
+    def carry(source: Path, *targets: Path) -> None:
+        for target in targets:
+            (project / target).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(finished / source, project / target)
+
+    segmenter = paths.segmenter("default", recording.rig)
+    carry(segmenter, segmenter)
+    carry(paths.manifest(name), *map(paths.manifest, names))
+    projects.run(project, paths.rig_file(recording.rig, "cameras.json"))
+    carry(paths.screening(name), *map(paths.screening, names))
+    projects.run(project, paths.ADMITTED)
+
+    command = [sys.executable, "-m", "snakemake", "--dry-run", "-s", PIPELINE / "Snakefile"]
+    started = time.perf_counter()
+    output = subprocess.run(command, cwd=project, capture_output=True, text=True, check=True)
+    seconds = time.perf_counter() - started
+    return {
+        "graph_jobs": int(re.findall(r"total +(\d+)", output.stdout)[-1]),
+        "graph_seconds": seconds,
+    }

@@ -1,0 +1,30 @@
+# What each rule asks for on its first try. Memory and minutes double with every retry, and a
+# profile's `set-resources` overrides them.
+#
+# They are for 3,400-step chunks of a 54,000-step recording from six 2048 x 1536 cameras, and are
+# raised in proportion to the sizes under `grows`. Memory is about 1.5 times the peak that
+# benchmarks/scale.py measures. Minutes allow for a core four times as slow and a busy disk.
+# `gpu` counts only with `device: cuda`.
+synthesize_rig: {mem_mb: 1000, minutes: 10}
+synthesize: {mem_mb: 2000, minutes: 60}
+check: {mem_mb: 2000, minutes: 60}
+prepare: {mem_mb: 1000, minutes: 30}
+compile: {mem_mb: 2000, minutes: 20, gpu: 1}
+calibrate: {mem_mb: 500, minutes: 5}
+teach: {mem_mb: 4000, minutes: 60, gpu: 1}
+screen: {mem_mb: 2000, minutes: 15}
+admit: {mem_mb: 1000, minutes: 10}
+survey: {mem_mb: 3000, minutes: 30, gpu: 1, grows: [views]}
+masks: {mem_mb: 3000, minutes: 30, gpu: 1, grows: [views, chunk, tracked]}
+seal: {mem_mb: 500, minutes: 10}
+track: {mem_mb: 1000, minutes: 10, grows: [length]}
+train: {mem_mb: 3000, minutes: 20, gpu: 1, grows: [views]}
+splat: {mem_mb: 3000, minutes: 20, gpu: 1, grows: [views, chunk]}
+fit_basis: {mem_mb: 4000, minutes: 30, gpu: 1}
+embed: {mem_mb: 2000, minutes: 10, gpu: 1, grows: [chunk]}
+fit_behavior: {mem_mb: 2000, minutes: 30}
+behavior: {mem_mb: 1000, minutes: 10, grows: [length]}
+score: {mem_mb: 2000, minutes: 15, grows: [views]}
+pictures: {mem_mb: 2000, minutes: 15, grows: [views]}
+report: {mem_mb: 1000, minutes: 10}
+excluded_recordings: {mem_mb: 500, minutes: 5}

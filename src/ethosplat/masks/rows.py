@@ -1,0 +1,50 @@
+"""Masked steps as the rows of a store, and the cut-out crops that go with them."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ethosplat.carve.agreement import Verdict
+from ethosplat.carve.summary import summarize
+from ethosplat.masks.crops import cut_out, cut_views, stage_at
+from ethosplat.masks.following import Shot
+from ethosplat.project.frames import read_steps
+from ethosplat.project.plan import Recording
+from ethosplat.store.arrays import Store
+
+# Store variables of one step, or of a block of steps along a leading axis.
+Rows = dict[str, np.ndarray]
+
+
+def row_of(shot: Shot, verdict: Verdict, up: np.ndarray) -> Rows:
+    """Return one step of ``masks.zarr``, and its cut-out ``crop``."""
+    return {
+        "mask": shot.masks,
+        "crop": cut_out(shot.crops, shot.masks),
+        "crop_center": shot.stage.center,
+        "viewmat": shot.stage.viewmats,
+        "intrinsics": shot.stage.intrinsics,
+        "view_used": verdict.used,
+        "agreement": verdict.agreement,
+        "shape_summary": summarize(verdict.occupied, shot.stage, up),
+    }
+
+
+def stacked(rows: Sequence[Rows]) -> Rows:
+    """Join single steps into a block."""
+    return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+
+
+def cut_again(
+    recording: Recording, masks: Store, steps: range, length: int, threads: int
+) -> Iterator[Rows]:
+    """Decode the cut-out crops of masked steps once more, ``length`` steps at a time."""
+    cameras, extent = recording.cameras(), masks.attributes["extent_mm"]
+    decoded = read_steps(recording, steps, threads)
+    for block in masks.blocks(["mask", "crop_center"], length, steps):
+        size, crops = block["mask"].shape[-1], np.zeros((*block["mask"].shape, 3), np.uint8)
+        for row, (center, frames) in enumerate(zip(block["crop_center"], decoded, strict=False)):
+            if np.isfinite(center).all():
+                stage = stage_at(cameras, center.astype(float), extent, size)
+                crops[row] = cut_views(frames, cameras, stage, size)[0]
+        yield {"crop": cut_out(crops, block["mask"])}

@@ -1,0 +1,108 @@
+"""The last step before heavy work: the plan, less the recordings whose keyframes failed."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ethosplat.errors import InputError
+from ethosplat.project.check import training_problems
+from ethosplat.project.labels import counts_frames, read_labels
+from ethosplat.project.plan import Annotations, Plan
+from ethosplat.store import outdated, paths, scratch
+from ethosplat.store.files import digest, read_json, write_json
+from ethosplat.store.weights import load_info
+
+_OWN_CLASSIFIERS = paths.WORK / "fitted-here.json"
+
+
+def admit(candidates: Plan) -> Plan:
+    """Write the plan that all later jobs follow, and last its summary for the job graph."""
+    found = {name: read_json(paths.screening(name))["problems"] for name in candidates.recordings}
+    for name, problems in found.items():
+        write_json(paths.status(name), {"usable": not problems, "problems": problems})
+    recordings = {name: r for name, r in candidates.recordings.items() if not found[name]}
+    excluded = candidates.excluded | {
+        name: problems for name, problems in found.items() if problems
+    }
+    plan = candidates.model_copy(update={"recordings": recordings, "excluded": excluded})
+    fatal = training_problems(Path(), plan.config, [*recordings, *excluded], excluded)
+    if fatal or not recordings:
+        raise InputError("\n".join([*plan.problems(), *(fatal or ["No recording is usable."])]))
+
+    classifier = _choose_classifier(plan)
+    for name in [*recordings, *excluded]:
+        if outdated.made_with(name, "behavior", "classifier") not in (None, classifier):
+            if name in excluded:
+                outdated.set_aside(name, "behavior.*")
+            outdated.retire(name, "behavior")
+    scratch.keep_only(
+        [paths.scratch(name, k) for name, r in recordings.items() for k in range(r.chunk_count)]
+    )
+    write_json(paths.PLAN, plan.model_dump(mode="json"))
+    summary = {
+        "model": plan.config.model.name,
+        "digest": classifier,
+        "recordings": {
+            name: {"rig": r.rig, "chunks": r.chunk_count, "rank": rank, "work": _work(plan, name)}
+            for rank, (name, r) in enumerate(recordings.items())
+        },
+        "training": [recording.name for recording in plan.training_recordings()],
+        "labeled": [name for name in recordings if plan.annotations[name].labels],
+        "excluded": list(excluded),
+    }
+    write_json(paths.ADMITTED, summary)
+    return plan
+
+
+def label_digests(annotations: Mapping[str, Annotations]) -> dict[str, str]:
+    """Sum up each recording's labels. Nothing else of a recording refits the behavior model."""
+    return {
+        name: digest(read_labels(n.labels), counts_frames(n.labels), n.scored_camera, n.label_fps)
+        for name, n in annotations.items()
+        if n.labels
+    }
+
+
+def _choose_classifier(plan: Plan) -> str:
+    """Return the digest of the behavior model to use, which may not have been fitted yet."""
+    config, known = plan.config, label_digests(plan.annotations)
+    usable = {name: labels for name, labels in known.items() if name in plan.recordings}
+    settings = config.behavior_settings()
+    files = Path().glob(str(paths.classifier(config.model.name, "*")))
+    newest_first = sorted(files, key=lambda file: -file.stat().st_mtime_ns)
+    fitted = {file.stem.removeprefix("behavior-"): load_info(file) for file in newest_first}
+    own = read_json(_OWN_CLASSIFIERS) if _OWN_CLASSIFIERS.exists() else []
+    # A model that learned from a recording outlasts that recording's exclusion.
+    fitting = [
+        name
+        for name, info in fitted.items()
+        if info["settings"] == settings
+        and usable.items() <= info["labels"].items() <= known.items()
+    ]
+    # A model that was copied here keeps its behaviors, until this project has labels of its own.
+    asked = {f"behavior.{key}" for key in plan.behavior_keys}
+    copied = [
+        name
+        for name, info in fitted.items()
+        if name not in own and all(info["settings"][key] == settings[key] for key in asked)
+    ]
+    if copied and not known:
+        return max(copied, key=lambda name: len(fitted[name]["labels"]))
+    if fitting:
+        return max(fitting, key=lambda name: len(fitted[name]["labels"]))
+    write_json(_OWN_CLASSIFIERS, sorted({*own, new := digest(usable, settings)}))
+    return new
+
+
+def _work(plan: Plan, name: str) -> dict[str, float]:
+    """Return the sizes that a job's memory and time grow with, relative to the usual ones."""
+    recording, masks = plan.recordings[name], plan.config.masks
+    views, steps = len(recording.input_cameras), len(recording.chunk(0))
+    tracked = sum(fix.stop - fix.start for fix in recording.fixes if fix.prompt)
+    tracked += views * steps * (masks.method == "sam2")
+    pixels = sum(w * h for w, h in (recording.videos[n].size for n in recording.input_cameras))
+    return {
+        "views": max(views / 6 * (masks.crop_size / 192) ** 2, pixels / (6 * 2048 * 1536)),
+        "chunk": steps / 3400,
+        "length": len(recording.steps) / 54_000,
+        "tracked": tracked,
+    }

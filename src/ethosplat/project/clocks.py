@@ -1,0 +1,99 @@
+"""Lining cameras up in time: which frame of each shows which step."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from ethosplat.errors import InputError
+from ethosplat.project.wording import listed
+
+_USUAL = 31  # intervals that the local frame rate is judged on
+_CATCH_UP = 8  # frames within which a late timestamp may return to the beat
+_SHARED_CLOCK_S = 60.0
+
+
+def beats(times: np.ndarray) -> np.ndarray:
+    """Number a camera's frames by the beat that they fall on, skipping those that it dropped.
+
+    Only intervals count, so a drifting clock or a change of rate skips nothing.
+    """
+    intervals = np.diff(times)
+    skipped = np.zeros(len(times), np.int64)
+    if len(intervals) > 1:
+        period = median_filter(intervals, min(_USUAL, len(intervals) | 1), mode="mirror")
+        long = np.flatnonzero(intervals > 1.5 * period)
+        for frame, following in zip(long, [*long[1:], len(intervals)], strict=False):
+            later = np.arange(frame + 1, min(following, frame + _CATCH_UP) + 1)
+            behind = (times[later] - times[frame]) / period[frame] - (later - frame)
+            skipped[frame + 1] = max(round(behind.min()), 0)
+    return np.arange(len(times)) + np.cumsum(skipped)
+
+
+def line_up(
+    times: Mapping[str, np.ndarray], offsets: Mapping[str, int], logged: bool, videos: Path
+) -> tuple[dict[str, np.ndarray], int]:
+    """Return the step of each camera's every frame, and the number of steps.
+
+    ``times`` are in seconds, and ``logged`` says that they come from files of timestamps.
+    """
+    counts = {name: len(own) for name, own in times.items()}
+    equal = len(set(counts.values())) == 1
+    steps = {name: beats(own) for name, own in times.items()}
+    if equal and _pause_together(list(times.values())):
+        steps = {name: np.arange(count) for name, count in counts.items()}
+    firsts = {name: offsets.get(name, 0) for name in times}
+    ends = {int(own[-1]) for name, own in steps.items() if name not in offsets}
+    if len(ends) > 1 and not equal:
+        starts = np.array([own[0] for own in times.values()])
+        if not logged or np.ptp(starts) > _SHARED_CLOCK_S:
+            raise InputError(
+                f"The videos {videos} have unequal frame counts: "
+                f"{listed(f'{name} {count}' for name, count in counts.items())}, and their "
+                "timestamps do not show which frames are lost. Give the sheet's `timestamps`, or "
+                "if a camera only began late or ended early, its `offsets`, as in "
+                f"`{min(counts, key=counts.__getitem__)}=0`."
+            )
+        for name in set(times) - set(offsets):
+            period = np.median(np.diff(times[name][:_USUAL])) if counts[name] > 1 else np.inf
+            firsts[name] = round((times[name][0] - starts.min()) / period)
+    steps = {name: own + firsts[name] for name, own in steps.items()}
+    # An instant that no camera saw is no step.
+    seen = np.unique(np.concatenate([own[own >= 0] for own in steps.values()]))
+    steps = {name: np.where(own < 0, -1, np.searchsorted(seen, own)) for name, own in steps.items()}
+    lasts = sorted((int(own[-1]) for own in steps.values()), reverse=True)
+    return steps, lasts[min(2, len(lasts) - 1)] + 1
+
+
+def _pause_together(times: list[np.ndarray]) -> bool:
+    """Tell whether equally long videos have the same intervals, to within half a frame."""
+    intervals = np.diff(times)
+    return not intervals.size or bool(np.ptp(intervals, axis=0).max() < np.median(intervals) / 2)
+
+
+def as_runs(steps: np.ndarray) -> list[tuple[int, int, int]] | None:
+    """Shorten each frame's step to runs of (first step, first frame, count). None if alike."""
+    frames = np.flatnonzero(steps >= 0)
+    if np.array_equal(steps, np.arange(len(steps))):
+        return None
+    runs = np.split(frames, np.flatnonzero(np.diff(steps[frames]) > 1) + 1)
+    return [(int(steps[run[0]]), int(run[0]), len(run)) for run in runs if len(run)]
+
+
+def rate_changes(times: np.ndarray) -> list[tuple[int, float]]:
+    """Return the first frame and the rate of each stretch, split where the rate changes by 5%."""
+    if len(times) < 20:
+        return []
+    # Timestamps are rounded, so a rate takes a fifth of a second to measure.
+    reach = max(round(0.2 / np.median(np.diff(times))), 4)
+    ticks = beats(times)
+    rates = (ticks[reach:] - ticks[:-reach]) / (times[reach:] - times[:-reach])
+    rates = median_filter(rates, min(4 * reach + 1, len(rates) | 1), mode="mirror")
+    stretches, first = [], 0
+    while first < len(rates) and len(stretches) < 20:
+        settled = min(first + reach, len(rates) - 1) if first else 0
+        changed = np.flatnonzero(np.abs(rates[settled:] / rates[settled] - 1) > 0.05)
+        stretches.append((first and first + reach * 3 // 4, float(rates[settled])))
+        first = settled + int(changed[0]) if len(changed) else len(rates)
+    return stretches

@@ -1,0 +1,64 @@
+"""What a run will cost. The rates are those of ``benchmarks/scale.py`` and ``speed.py``."""
+
+import math
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from ethosplat.project.frozen import is_trained
+from ethosplat.project.plan import Plan, Recording
+from ethosplat.store import paths
+
+# Seconds of one CPU core.
+_PER_STEP_S, _PER_VIEW_S, _PER_MEGAPIXEL_S, _PER_RECORDING_S = 0.018, 0.005, 0.002, 60
+_TRACKER_PER_VIEW_S, _PER_RIG_S, _PER_MODEL_S = 1.2, 260, 180
+_BYTES_PER_STEP, _BYTES_PER_VIEW = 91_000, 600
+_FILES_PER_RECORDING, _FILES_PER_CHUNK, _MASK_PIXELS_PER_FILE = 150, 40, 75e6
+
+
+class Cost(NamedTuple):
+    """CPU time, and what stays on disk."""
+
+    core_hours: float
+    gigabytes: float
+    files: int
+
+
+def cost_of(recording: Recording, plan: Plan) -> Cost:
+    """Estimate the cost of one recording, training left out."""
+    masks, steps, views = plan.config.masks, len(recording.steps), len(recording.input_cameras)
+    crops = views * (masks.crop_size / 192) ** 2
+    megapixels = sum(math.prod(recording.videos[n].size) for n in recording.input_cameras) / 1e6
+    step_s = _PER_STEP_S + _PER_VIEW_S * crops + _PER_MEGAPIXEL_S * megapixels
+    step_s += _TRACKER_PER_VIEW_S * views * (masks.method == "sam2")
+    mask_files = round(steps * views * masks.crop_size**2 / _MASK_PIXELS_PER_FILE)
+    return Cost(
+        (_PER_RECORDING_S + steps * step_s) / 3600,
+        steps * (_BYTES_PER_STEP + _BYTES_PER_VIEW * crops) / 1e9,
+        _FILES_PER_RECORDING + _FILES_PER_CHUNK * recording.chunk_count + mask_files,
+    )
+
+
+def describe_cost(project: Path, plan: Plan) -> list[str]:
+    """Say what the recordings that have no results yet will take."""
+    config = plan.config
+    new = [
+        recording
+        for name, recording in plan.recordings.items()
+        if not (project / paths.store(name, "embedding") / "zarr.json").exists()
+    ]
+    if not new:
+        return []
+    hours, gigabytes, files = map(sum, zip(*(cost_of(r, plan) for r in new), strict=True))
+    rigs = {
+        r.rig for r in new if not (project / paths.segmenter(config.model.name, r.rig)).exists()
+    }
+    hours += (_PER_RIG_S * len(rigs) + _PER_MODEL_S * (not is_trained(project, config))) / 3600
+    time = f"{hours:.1f} core-hours" if hours >= 1 else f"{60 * hours:.0f} core-minutes"
+    lines = [
+        f"Estimate for the {len(new)} without results: {time} on a CPU, {gigabytes:.3g} GB in "
+        f"{files:,} files, and up to {min(config.scratch_gb, gigabytes):.3g} GB of temporary data."
+    ]
+    if (free := shutil.disk_usage(project).free / 1e9) < gigabytes:
+        lines.append(f"Only {free:.3g} GB are free in {project.resolve()}.")
+    return lines

@@ -1,0 +1,88 @@
+"""``config/fixes.csv``: stretches whose masks the user corrects or excludes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from ethosplat.errors import InputError
+from ethosplat.project.plan import Fix, Recording
+from ethosplat.project.table import Row, read_table
+from ethosplat.project.wording import suggest
+
+FIXES = Path("config/fixes.csv")
+EMPTY_FIXES = "recording,camera,start,stop,action,x,y,x2,y2\n"
+MAX_TRACKED_STEPS = 1000
+
+_COORDINATES = {"click": ("x", "y"), "box": ("x", "y", "x2", "y2"), "exclude": ()}
+_COLUMNS = EMPTY_FIXES.strip().split(",")
+
+
+def read_fixes(path: Path, recordings: Collection[str]) -> dict[str, list[Row]]:
+    """Return each recording's rows. The file need not exist."""
+    rows: dict[str, list[Row]] = {}
+    table = read_table(path, ("recording", "action"), _COLUMNS[5:]) if path.exists() else []
+    for row in table:
+        if (name := row["recording"]) not in recordings:
+            raise InputError(
+                f"{row.where}: the sheet has no recording `{name}`. {suggest(name, recordings)}"
+            )
+        # A misspelt `stop` would otherwise exclude everything to the end.
+        if odd := [c for c, text in row.cells.items() if text and c not in (*_COLUMNS, "note")]:
+            raise InputError(
+                f"{path} has an unknown column `{odd[0]}`. {suggest(odd[0], [*_COLUMNS, 'note'])}"
+            )
+        rows.setdefault(name, []).append(row)
+    return rows
+
+
+def fixes_of(recording: Recording, rows: list[Row], length: int) -> tuple[list[Fix], list[str]]:
+    """Return the fixes of a recording whose videos have ``length`` steps, and their problems."""
+    fixes, problems = [], []
+    for row in rows:
+        try:
+            fixes.append(_fix(row, recording, length))
+        except InputError as error:
+            problems.append(str(error))
+    return fixes, problems
+
+
+def _fix(row: Row, recording: Recording, length: int) -> Fix:
+    def refuse(finding: str) -> InputError:
+        return InputError(f"{row.where}: {finding}")
+
+    action, camera = row["action"].lower(), row["camera"]
+    if action not in _COORDINATES:
+        raise refuse(f"`action` is {row['action']!r}. {suggest(action, _COORDINATES)}")
+    choices = recording.all_cameras if action == "exclude" else recording.input_cameras
+    if camera not in choices and (camera or action != "exclude"):
+        raise refuse(f"`camera` is {camera!r}. {suggest(camera, choices)}")
+    start = row.count("start") if row["start"] or action != "exclude" else 0
+    stop = row.count("stop") if row["stop"] else length if action == "exclude" else start + 1
+    if not start < stop <= length:
+        raise refuse(
+            f"steps {start} to {stop} are no stretch of the {length} that there are. `stop` is the "
+            "first step left out."
+        )
+    fix = Fix(camera=camera or None, start=start, stop=stop, prompt=_prompt(row, action))
+    if not fix.prompt:
+        return fix
+    if stop - start > MAX_TRACKED_STEPS:
+        raise refuse(f"one {action} covers at most {MAX_TRACKED_STEPS} steps. Use several rows.")
+    video = recording.videos[camera]
+    if not all(0 <= value <= video.size[k % 2] for k, value in enumerate(fix.prompt)):
+        raise refuse(f"it lies outside the {video.size[0]}x{video.size[1]} pixels of {camera}.")
+    if video.frames_at([start])[0] < 0:
+        raise refuse(f"{camera} has no frame at step {start}. Begin at another step.")
+    return fix
+
+
+def _prompt(row: Row, action: str) -> tuple[float, ...]:
+    if extra := [c for c in _COLUMNS[5:] if row[c] and c not in _COORDINATES[action]]:
+        raise InputError(f"{row.where}: `{action}` takes no `{extra[0]}`. Empty it.")
+    values: Mapping[str, float] = {column: row.number(column) for column in _COORDINATES[action]}
+    if action == "box" and not (values["x"] < values["x2"] and values["y"] < values["y2"]):
+        raise InputError(
+            f"{row.where}: a box runs from its top left (x, y) to its bottom right (x2, y2)."
+        )
+    return tuple(values.values())

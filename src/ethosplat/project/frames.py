@@ -1,0 +1,65 @@
+"""A recording's frames, step by step."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ethosplat.errors import InputError, RecordingError
+from ethosplat.project.plan import Recording
+from ethosplat.video.probe import index
+from ethosplat.video.reader import Frame, read_views
+
+
+def read_steps(
+    recording: Recording,
+    steps: Iterable[int],
+    threads: int = 1,
+    names: Sequence[str] | None = None,
+    with_masks: bool = False,
+    project: Path = Path(),
+) -> Iterator[list[Frame]]:
+    """Yield the named cameras' frames (by default the input cameras'), then their mask videos'.
+
+    A frame that the camera dropped, or that the user excluded, is `Frame.missing`.
+    """
+    names = recording.input_cameras if names is None else names
+    numbers = recording.frames_at(list(steps), names)
+    footage = [recording.videos[name] for name in names]
+    if with_masks:
+        footage += [recording.masks[name] for name in names]
+        numbers = np.tile(numbers, 2)
+    videos = [([project / file for file in video.files], video.frames) for video in footage]
+    try:
+        yield from read_views(videos, numbers.tolist(), threads)
+    except InputError as error:
+        raise RecordingError(recording.name, str(error)) from None
+
+
+def cheap_steps(recording: Recording, count: int, project: Path = Path()) -> list[int]:
+    """Pick a step from each of ``count`` equal stretches of the recording.
+
+    Each is the keyframe nearest the middle, if the stretch has one, since any other frame may
+    take hundreds to decode. A rig's cameras mostly share their keyframes.
+    """
+    video, keyframes, first = recording.videos[recording.input_cameras[0]], [], 0
+    for file, frames in zip(video.files, video.frames, strict=True):
+        if (found := index(project / file)).pts is not None:
+            keyframes += (first + np.searchsorted(found.pts, found.keyframes[:, 0])).tolist()
+        first += frames
+    steps, chosen = np.array(recording.steps), []
+    for stretch in np.array_split(steps, min(count, len(steps))):
+        cheap = stretch[np.isin(video.frames_at(stretch), keyframes)]
+        choices = cheap if len(cheap) else stretch
+        chosen.append(int(choices[np.abs(choices - stretch.mean()).argmin()]))
+    return chosen
+
+
+def sound_steps(recording: Recording, steps: range) -> np.ndarray:
+    """Return the steps to learn from: those with the most views, and no click or box on them."""
+    numbers = np.array(steps)
+    views = (recording.frames_at(numbers) >= 0).sum(1)
+    for fix in recording.fixes:
+        if fix.prompt:
+            views[(numbers >= fix.start) & (numbers < fix.stop)] = 0
+    return numbers[views >= max(np.sort(views)[len(views) // 2], 1)]

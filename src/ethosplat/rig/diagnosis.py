@@ -1,0 +1,140 @@
+"""Why views of one animal disagree: swapped videos, a lag, or a camera that has moved."""
+
+from collections.abc import Sequence
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from ethosplat.rig.camera import Camera
+from ethosplat.rig.epipolar import Tangents, tangents
+
+MAX_LAG = 10
+_FEWEST = 6  # steps that a verdict rests on
+_SUSPECTS = 4
+
+
+class Moved(NamedTuple):
+    """A view that misses the others by ``miss_mm``, from one row of the sample to another."""
+
+    view: int
+    miss_mm: float
+    first: int
+    last: int
+
+
+def find_swap(
+    cameras: Sequence[Camera], outlines: np.ndarray, center: np.ndarray, tolerance_mm: float
+) -> dict[int, int]:
+    """Map each view whose outlines (T, C, K, 2) fit another camera far better to that camera."""
+
+    def misses(order: Sequence[int]) -> np.ndarray:
+        gaps = tangents([cameras[k] for k in order], outlines, center).gaps()
+        return np.minimum(_median(np.abs(gaps).mean(-1)), 6 * tolerance_mm)
+
+    views = list(range(len(cameras)))
+    now = misses(views)
+    suspects = np.argsort(-np.nan_to_num(_mean(now)))[:_SUSPECTS].tolist()
+    best, found = 0.4, {}
+    for others in permutations(suspects):
+        swap = {a: b for a, b in zip(suspects, others, strict=True) if a != b}
+        if not swap or any(cameras[a].size != cameras[b].size for a, b in swap.items()):
+            continue
+        before = _mean(now[list(swap)].ravel())
+        if before > 2 * tolerance_mm:
+            after = _mean(misses([swap.get(k, k) for k in views])[list(swap)].T)
+            # Of two orders that fit alike, the one that moves fewer videos is the likelier.
+            if after.max() < 1.5 * tolerance_mm and (
+                (score := after.mean() / before * (1 + 0.1 * len(swap))) < best
+            ):
+                best, found = score, swap
+    return found
+
+
+def find_lags(burst: Tangents, tolerance_mm: float) -> dict[int, int]:
+    """Return how many steps later than most each other view began, from consecutive steps."""
+    reach = min(MAX_LAG, len(burst.angles) // 3)
+    cap, views = 4 * tolerance_mm, np.arange(burst.angles.shape[1])
+
+    def cost_of(gaps: np.ndarray) -> np.ndarray:
+        return _mean(np.minimum(np.abs(_shift(gaps)), cap), _FEWEST)
+
+    costs = np.stack([cost_of(burst.gaps(lag)) for lag in range(-reach, reach + 1)])
+    costs = np.where(np.isnan(costs), costs[reach], costs)
+
+    def pairs(lags: np.ndarray) -> np.ndarray:
+        return costs[np.clip(lags[:, None] - lags + reach, 0, 2 * reach), views[:, None], views]
+
+    def total(lags: np.ndarray) -> float:
+        # Each camera that is called late must earn it.
+        odd = len(lags) - np.unique(lags, return_counts=True)[1].max()
+        return np.nansum(pairs(lags)) + 0.25 * tolerance_mm * (len(lags) - 1) * odd
+
+    starts = [reach - np.nan_to_num(costs[:, a], nan=cap).argmin(0) for a in views]
+    starts = [np.where(np.isnan(costs[reach, a]), 0, lags) for a, lags in enumerate(starts)]
+    lags = min([0 * views, *starts], key=total)
+    for view in (*views, *views):
+        choices = sorted(range(-reach, reach + 1), key=abs)
+        lags = min((np.where(views == view, lag, lags) for lag in choices), key=total)
+    values, counts = np.unique(lags, return_counts=True)
+    lags = lags - values[counts.argmax()]
+
+    between = lags[:, None] != lags
+    before, after = (_mean(pairs(choice)[between]) for choice in (0 * lags, lags))
+    # A camera that has moved misses by the same amount whichever way the animal goes.
+    steady = _mean(cost_of(burst.gaps() - _mean(burst.gaps()))[between])
+    if after < 0.4 * before and before - after > 0.3 * tolerance_mm and after < steady:
+        return {int(view): int(lags[view]) for view in np.flatnonzero(lags)}
+    return {}
+
+
+def find_moved(sample: Tangents, tolerance_mm: float) -> list[Moved]:
+    """Find views that miss two others or more: throughout, up to some row, or from some row on."""
+    misses = np.abs(_shift(sample.gaps()))
+    count, found = len(misses), []
+    stretches = [(slice(None), 1.0)]
+    for length in range(_FEWEST, count - 2):
+        stretches += [(slice(length), 1.5), (slice(count - length, None), 1.5)]
+    while True:
+        best, worst = 0.0, None
+        for rows, strictness in stretches:
+            typical = np.nan_to_num(_median(misses[rows]))
+            far = typical > strictness * tolerance_mm
+            scores = (far * np.log1p(typical / tolerance_mm)).sum(1) * (far.sum(1) >= 2)
+            if scores.max() > best:
+                best, view = scores.max(), int(scores.argmax())
+                worst = view, far[view], typical[view]
+        if worst is None:
+            return found
+        view, others, typical = worst
+        share = np.nan_to_num(
+            _mean(np.minimum(misses[:, view, others] / typical[others], 1).T) - 0.4
+        )
+        running = np.append(0, np.cumsum(share))
+        stop = int((running - np.minimum.accumulate(running))[::-1].argmax())
+        stop = count - stop
+        first = int(running[:stop].argmin())
+        found.append(Moved(view, float(typical.max()), first, stop - 1))
+        misses[:, view], misses[:, :, view] = np.nan, np.nan
+
+
+def typical_misses(sample: Tangents) -> np.ndarray:
+    """Return each view's (C,) usual miss of the others in mm, NaN if it is too seldom seen."""
+    return _mean(_median(np.abs(_shift(sample.gaps()))))
+
+
+def _shift(gaps: np.ndarray) -> np.ndarray:
+    """Return how far both tangents miss to one side. A reflection or lost head moves only one."""
+    low, high = gaps[..., 0], gaps[..., 1]
+    return np.minimum(np.abs(low), np.abs(high)) * (np.sign(low) + np.sign(high)) / 2
+
+
+def _mean(values: np.ndarray, fewest: int = 1) -> np.ndarray:
+    count = np.isfinite(values).sum(0)
+    return np.nansum(values, 0) / np.where(count >= fewest, count, np.nan)
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    count = np.isfinite(values).sum(0)
+    lower = np.take_along_axis(np.sort(values, 0), np.maximum(count - 1, 0)[None] // 2, 0)[0]
+    return np.where(count >= _FEWEST, lower, np.nan)

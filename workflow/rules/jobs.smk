@@ -1,0 +1,109 @@
+"""How jobs are started, what they ask for, and in which order they go."""
+
+import fcntl
+import shlex
+import shutil
+import time
+
+from snakemake.settings.types import DeploymentMethod
+
+DEVICE = peek("device") if peek("device") in ("cpu", "cuda") else "auto"
+CUDA = DEVICE == "cuda" or (DEVICE == "auto" and shutil.which("nvidia-smi") is not None)
+ENV = str(PIPELINE / "envs" / ("cuda.yaml" if CUDA else "cpu.yaml"))
+USE_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+NEEDS = yaml.safe_load((PIPELINE / "profiles/slurm/resources.yaml").read_bytes())
+
+CHUNK = "recording={wildcards.recording:q} chunk={wildcards.chunk}"
+RECORDING = "recording={wildcards.recording:q}"
+RIG = "rig={wildcards.rig:q}"
+EARLY = " plan=candidates"
+
+# A workflow that is killed leaves Snakemake's locks behind, but not this one. Whoever gets it
+# knows that those are stale. On a disk without such locks, `--unlock` is the way.
+if workflow.is_main_process:
+    RUNNING = (LINKS.parent / "running.lock").open("a")
+    with contextlib.suppress(OSError):
+        fcntl.flock(RUNNING, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        for stale in Path(".snakemake/locks").glob("*.lock"):
+            stale.unlink()
+
+
+onstart:
+    # A chunk's job skips work that its receipt vouches for, unless the user forces it.
+    if workflow.dag_settings.forceall or workflow.dag_settings.forcerun:
+        paths.FORCED.parent.mkdir(parents=True, exist_ok=True)
+        paths.FORCED.write_text(str(time.time_ns()))
+
+
+def script(name, words="", online=False):
+    """The shell command that runs one of workflow/scripts/."""
+    start = [
+        f"PYTHONPATH={LINKS}",
+        *([] if online else ["HF_HUB_OFFLINE=1"]),
+        # Idle threads spin briefly. Sleeping at once halves the speed of small networks, and
+        # spinning for long starves the jobs beside them.
+        "GOMP_SPINCOUNT=30000",
+        "KMP_BLOCKTIME=1",
+        # Keep freed memory, or every large tensor is paged in afresh.
+        "MALLOC_MMAP_THRESHOLD_=268435456",
+        "MALLOC_TRIM_THRESHOLD_=536870912",
+        "python" if USE_CONDA else sys.executable,
+        str(PIPELINE / "workflow/scripts" / f"{name}.py"),
+    ]
+    command = shlex.join(["exec", "env", *start]).replace("{", "{{").replace("}", "}}")
+    device = DEVICE if "gpu" in NEEDS.get(name, {}) else "cpu"
+    return f"{command} --device {device} --threads {{threads}} {words} 2> {{log:q}}"
+
+
+def log_file(name):
+    """An absolute path, so that a failure says where to look. A brace would be a wildcard."""
+    return paths.log(name) if re.search("[{}]", str(Path.cwd())) else paths.log(name).absolute()
+
+
+def needs(name):
+    """A rule's resources: see profiles/slurm/resources.yaml."""
+    table = NEEDS[name]
+
+    def size(wildcards, kind):
+        if kind not in table.get("grows", []):
+            return 0
+        recordings = admitted()["recordings"]
+        names = [wildcards.recording] if wildcards.get("recording") else recordings
+        return max(recordings[name]["work"][kind] for name in names)
+
+    def mem_mb(wildcards, attempt):
+        factor = max(1, size(wildcards, "views"), size(wildcards, "length") / 10)
+        tracking = 2000 * bool(size(wildcards, "tracked"))
+        return round((table["mem_mb"] * factor + tracking) * 2 ** (attempt - 1))
+
+    def runtime(wildcards, attempt):
+        factor = max(1, size(wildcards, "views")) * max(1, size(wildcards, "chunk"))
+        factor *= max(1, size(wildcards, "length"))
+        tracking = size(wildcards, "tracked") * (0.2 if CUDA else 4) / 60
+        return round((table["minutes"] * factor + tracking) * 2 ** (attempt - 1))
+
+    return {"mem_mb": mem_mb, "runtime": runtime} | ({"gpu": 1} if CUDA and "gpu" in table else {})
+
+
+def get_chunk_threads(wildcards):
+    """Chunks side by side use cores better than threads do, but one core cannot feed a GPU.
+
+    Jobs that train keep to one thread, so that the model is the same on any number of cores.
+    """
+    chunks = sum(recording["chunks"] for recording in admitted()["recordings"].values())
+    return 4 if CUDA else max(1, min(4, workflow.resource_settings.cores or 4) // chunks)
+
+
+def in_turn(stage):
+    """Finish recordings in the sheet's order, so that their temporary data is soon used up."""
+
+    def get_priority(wildcards):
+        if not workflow.is_main_process:
+            return 0
+        recordings = read_summary(paths.ADMITTED, paths.ADMITTED.stat().st_mtime_ns)["recordings"]
+        return 3 * (len(recordings) - recordings[wildcards.recording]["rank"]) + stage
+
+    return get_priority
+
+
+FIRST = 10_000  # Jobs that many others wait for.

@@ -1,0 +1,22 @@
+"""Write the plan of the recordings that passed both the check and the screen."""
+
+from ethosplat import progress
+from ethosplat.errors import InputError
+from ethosplat.job import Job, run
+from ethosplat.project.admission import admit
+from ethosplat.project.failures import forget_failures
+
+
+def main(job: Job) -> None:
+    """Name the recordings that the screen excludes."""
+    try:
+        plan = admit(job.plan)
+    except InputError:
+        forget_failures()
+        raise
+    for line in plan.problems()[len(job.plan.problems()) :]:
+        progress.log.warning(line)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,21 @@
+"""Download the published weights that the project's jobs may load."""
+
+import json
+from pathlib import Path
+
+from ethosplat import pretrained, progress
+from ethosplat.job import Job, run
+from ethosplat.project.frozen import bind_to_model
+from ethosplat.project.loading import load_config
+
+
+def main(job: Job) -> None:
+    """Take ``overrides=``. The sheet may still be empty."""
+    config = load_config(Path(), json.loads(job.args["overrides"]))
+    config, _ = bind_to_model(Path(), config, config.rigs)
+    for name in (config.masks.sam2_model, pretrained.RESNET):
+        progress.log.info(f"{name} is in {pretrained.folder(name)}")
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,17 @@
+"""Look for swapped videos, a lag or a bumped camera, on a few masked steps of one recording."""
+
+from ethosplat.job import Job, run
+from ethosplat.masks.eyes import Eyes
+from ethosplat.masks.screening import screen
+from ethosplat.store import paths
+from ethosplat.store.files import write_json
+
+
+def main(job: Job) -> None:
+    """Take ``recording=``."""
+    found = screen(Eyes(job.recording, job.plan.config, job.device), job.threads)
+    write_json(paths.screening(job.recording.name), found)
+
+
+if __name__ == "__main__":
+    run(main)
