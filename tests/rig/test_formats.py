@@ -124,6 +124,7 @@ def test_opencv_files_say_what_four_terms_mean(tmp_path, mark, fisheye):
         ({"fisheye_model": 1}, "has 5 distortion terms"),
         ({"fisheye": 1, "distortion_model": "plumb_bob"}, "contradicts"),
         ({"distortion_model": "omni"}, "lens model `omni`"),
+        ({"image_height": None}, "only one side"),
         ({"T": None}, "no translation.*tvec"),
         ({"T": np.array([[np.nan], [0], [0]])}, "`T` must hold 3 finite"),
         ({"camera_matrix": CAMERA.matrix.T.copy()}, "transposed"),

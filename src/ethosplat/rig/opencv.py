@@ -60,7 +60,9 @@ def _load(path: Path) -> dict[str, Any]:
         text = re.sub(r"(?m)^%YAML.*", "", path.read_text(encoding="utf-8-sig"))
         document = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, UnicodeError) as error:
-        found = " ".join(str(error).split())
+        found = str(error).partition("\n")[0]
+        if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+            found = f"{error.problem} in line {error.problem_mark.line + 1}"
         raise InputError(f"{path} is not valid YAML in UTF-8: {found}. Correct it.") from None
     if not isinstance(document, dict):
         raise InputError(f"{path} holds no keys such as `camera_matrix`. Give a calibration file.")
@@ -81,7 +83,9 @@ def _camera(table: dict[str, Any], name: str, where: str, units: str) -> Camera:
             )
     if keys["units"]:
         check_units({"units": table[keys["units"]]}, units, where)
-    if keys["width"] and keys["height"]:
+    if bool(keys["width"]) != bool(keys["height"]):
+        raise InputError(f"{where} gives only one side of the image. Give its width and height.")
+    if keys["width"]:
         keys["size"] = f"{keys['width']}, {keys['height']}"
         table = table | {keys["size"]: [table[keys["width"]], table[keys["height"]]]}
     fisheye = _is_fisheye(table, keys, where)
