@@ -28,7 +28,7 @@ def camera_above(name, azimuth_deg, roll_deg):
 
 @dataclass(frozen=True)
 class Shoot:
-    """A board waved under three cameras, of which one is upside down and one on its side."""
+    """A board waved under three cameras, each rolled differently about its axis."""
 
     board: Board = Board(7, 6, 30, 22, "DICT_4X4_50")  # noqa: RUF009
     cameras: tuple = tuple(map(camera_above, ("cam1", "cam2", "cam10"), (0, 120, 240), (0, 60, 30)))
@@ -71,9 +71,8 @@ class Shoot:
             cells = np.indices((board.rows, board.columns)).sum(0) % 2
             squares = (255 * cells).astype(np.uint8).repeat(TEXELS, 0).repeat(TEXELS, 1)
         paper = np.pad(squares, TEXELS, constant_values=255) // 4 * 3 + 30
-        ticks = [(np.arange(side * 2, dtype="f4") - 0.5) / 2 for side in SIZE]
-        knots = np.dstack(np.meshgrid(*((np.arange(side // 2) + 0.5) * 2 - 0.5 for side in SIZE)))
-        rays = cv2.resize(camera.rays(knots).astype("f4"), tuple(map(len, ticks)))
+        knots = np.dstack(np.meshgrid(*((np.arange(side // 4) + 0.5) * 4 - 0.5 for side in SIZE)))
+        rays = cv2.resize(camera.rays(knots).astype("f4"), None, fx=8, fy=8)
         scale, (height, width) = TEXELS / board.square_mm, paper.shape
         to_mm = np.linalg.inv(
             [[scale, 0, (width - 1) / 2], [0, -scale, (height - 1) / 2], [0, 0, 1]]

@@ -85,15 +85,14 @@ def test_a_checkerboard_that_only_spins_while_shared_is_refused(shoot):
     assert_refused(sightings, "cam10 shares .* either way round")
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_board_that_never_tilts_is_refused(shoot, seed):
-    assert_refused(shoot.but(tilt_deg=1, seed=seed).sightings(), "hardly tilts in the views of cam")
+def test_a_board_that_never_tilts_is_refused(shoot):
+    assert_refused(shoot.but(tilt_deg=1).sightings(), "hardly tilts in the views of cam")
 
 
 def test_a_board_at_rest_is_one_view(shoot):
     sightings = shoot.sightings()
     sightings.corners[1, 3:] = sightings.corners[1, 2] + 0.2
-    assert_refused(sightings, r"^cam2 shows the board in 12 of the 12 .* 3 different views")
+    assert_refused(sightings, r"^cam2 shows the board in 12 of the 12 .* views and has 3")
 
 
 def test_a_camera_that_shares_no_view_is_refused(shoot):

@@ -25,9 +25,9 @@ def enough_views(sightings: Sightings) -> None:
         )
     counts = [len(different(own, board)) for own in sightings.corners]
     _refuse(
-        f"{name} shows the board in {found.sum()} of the {searched} frames searched. That gives "
-        f"{count} different views, and {MIN_VIEWS} are needed. Check --squares, raise --frames "
-        "if the video has more, or film the board again, moving it around before that camera."
+        f"{name} shows the board in {found.sum()} of the {searched} frames searched. It needs "
+        f"{MIN_VIEWS} different views and has {count}. Check --squares, raise --frames if the "
+        "video has more, or film the board again, moving it around in front of that camera."
         for name, found, count in zip(sightings.names, seen, counts, strict=True)
         if count < MIN_VIEWS
     )

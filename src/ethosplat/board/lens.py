@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ethosplat.board.bundle import Scene, adjust
 from ethosplat.board.sightings import in_view
@@ -45,7 +44,9 @@ def _posed(camera: Camera, corners: np.ndarray, points: np.ndarray) -> Scene:
     rays = np.where(np.isnan(rays), plain, rays)
     for frame in np.flatnonzero(in_view(corners)):
         seen = np.isfinite(corners[frame, :, 0])
-        toward = Rotation.align_vectors([0, 0, 1], rays[frame, seen].mean(0))[0].as_matrix()
+        x, y, z = rays[frame, seen].mean(0)
+        across = max(np.hypot(x, y), 1e-12)
+        toward = cv2.Rodrigues(np.array([y, -x, 0]) * np.arctan2(across, z) / across)[0]
         turned = rays[frame, seen] @ toward.T
         _, turn, shift = cv2.solvePnP(
             points[seen], turned[:, :2] / turned[:, 2:], np.eye(3), np.zeros(5)

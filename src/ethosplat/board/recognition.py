@@ -12,7 +12,7 @@ from ethosplat.errors import InputError
 # The smaller dictionaries of a family are the first markers of its largest.
 _FAMILIES = [name for name in DICTIONARIES if not name.endswith(("_50", "_100", "_250"))]
 _MIN_MARKERS = 8
-_MARKER_TOLERANCE = 0.15  # Blur and exposure change a small marker's apparent size by some 10%.
+_MARKER_TOLERANCE = 0.25  # Blur and overexposure alone make a small marker look 10% narrower.
 
 Picture = tuple[str, np.ndarray]
 
@@ -26,14 +26,18 @@ def check_description(board: Board, pictures: list[Picture]) -> None:
 
 
 def _check_checkerboard(board: Board, pictures: list[Picture]) -> None:
-    if any(np.isfinite(Detector(board)(gray)).any() for _, gray in pictures):
+    share = np.mean([np.isfinite(Detector(board)(gray)).any() for _, gray in pictures])
+    if share > 0.5:
         return
+    # A ChArUco board passes for a checkerboard now and then.
     camera, dictionary, markers = _most_markers(pictures[::3], _FAMILIES)
     if len(markers) >= _MIN_MARKERS:
         raise InputError(
             f"{camera} shows a ChArUco board, not a plain checkerboard. Add --dictionary "
             f"{dictionary} and --marker-mm."
         )
+    if share:
+        return
     cameras: dict[tuple[int, ...], list[str]] = {}
     for camera, gray in pictures:
         found, _, meta = cv2.findChessboardCornersSBWithMeta(gray, (3, 3), cv2.CALIB_CB_LARGER)

@@ -52,7 +52,7 @@ def search(sources: dict[str, Source], board: Board, count: int) -> Sightings:
                 progress.advance()
         frames, corners = np.append(frames, new), np.concatenate([corners, found], axis=1)
         if doubling == 0:
-            check_description(board, _telling_pictures(sources, frames, corners))
+            check_description(board, _telling_pictures(board, sources, frames, corners))
         shared = in_view(corners).sum(0) > 1
         if all(len(different(own[shared], board)) >= _PLENTY for own in corners):
             break
@@ -81,11 +81,11 @@ def different(corners: np.ndarray, board: Board) -> list[int]:
 
 
 def _telling_pictures(
-    sources: dict[str, Source], frames: np.ndarray, corners: np.ndarray
+    board: Board, sources: dict[str, Source], frames: np.ndarray, corners: np.ndarray
 ) -> list[Picture]:
-    """Return the best view if that shows most of the board, or else a few from every camera."""
+    """Return a view of most of a ChArUco board, or else a few frames of every camera."""
     found = np.isfinite(corners[..., 0]).mean(-1)
-    if found.max() > 0.5:
+    if board.dictionary and found.max() > 0.5:
         camera, frame = np.unravel_index(found.argmax(), found.shape)
         chosen = {list(sources)[camera]: [int(frames[frame])]}
     else:
