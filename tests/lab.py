@@ -1,14 +1,31 @@
 """Running the real workflow, as a user does, with little training."""
 
+import re
 import subprocess
 import sys
+from collections import Counter
 
+import numpy as np
 import yaml
+
+import ethosplat as package
 
 BRIEF = {
     "masks": {"keyframes": 4, "iterations": 200},
     "splat": {"iterations": 5, "sample_steps": 24},
 }
+STEPS = 70
+HEADER = "recording,rig,videos,labels,masks,start,stop"
+
+
+def config(data, **rig):
+    rig = {"calibration": str(data / "calibration.toml"), "units": "mm", "holdout": ["cam5"]} | rig
+    return BRIEF | {"rigs": {"arena": rig}, "chunk_steps": 41}
+
+
+def row(data, name, labels="", start="", stop=""):
+    videos, masks = (f"{data}/{folder}{name}/{{camera}}.mp4" for folder in ("", "truth/"))
+    return f"{name},arena,{videos},{labels},{masks},{start},{stop}"
 
 
 def write_project(project, config, *sheet):
@@ -18,13 +35,39 @@ def write_project(project, config, *sheet):
     return project
 
 
+def command(*arguments):
+    return [sys.executable, "-m", "ethosplat", *map(str, arguments)]
+
+
+def rules_run(output):
+    """How often each rule finished, by Snakemake's output."""
+    return Counter(re.findall(r"Finished jobid: \d+ \(Rule: (?!all)(\w+)", output))
+
+
 def ethosplat(*arguments, status=0):
     """Run the command, check its exit status, and return all that it printed."""
-    command = [sys.executable, "-m", "ethosplat", *map(str, arguments)]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    done = subprocess.run(
+        command(*arguments), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
     assert done.returncode == status, done.stdout[-6000:]
     return done.stdout
 
 
 def dates(folder):
     return {file: file.stat().st_mtime_ns for file in folder.rglob("*") if file.is_file()}
+
+
+def shards(folder):
+    """The dates of the files that chunk jobs write, by their names."""
+    found = {file.relative_to(folder).as_posix(): date for file, date in dates(folder).items()}
+    chunked = r"(.*/)?(masks|splats|embedding)\.zarr/(?!step/)\w+/c\..*"
+    return {name: date for name, date in found.items() if re.fullmatch(chunked, name)}
+
+
+def assert_same_results(folder, reference, tolerance=0.0):
+    """Compare two recordings' stores. The tolerance is a share of each variable's range."""
+    ours, theirs = package.open(folder), package.open(reference)
+    assert set(ours) == set(theirs)
+    for name in ours:
+        a, b = (np.asarray(dataset[name], float) for dataset in (ours, theirs))
+        np.testing.assert_allclose(a, b, 0, tolerance * np.nanmax(np.abs(b)), err_msg=name)

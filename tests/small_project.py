@@ -9,6 +9,7 @@ from ethosplat.job import Job
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
 from ethosplat.store.arrays import StoreWriter
+from ethosplat.store.chunks import ChunkWriter, seal
 from ethosplat.store.files import write_json
 
 SCRIPTS = Path(__file__).resolve().parents[1] / "workflow" / "scripts"
@@ -26,9 +27,21 @@ def write_store(recording, name, steps, arrays, **attributes):
     writer.finish(**attributes)
 
 
+def write_chunks(recording, name, arrays, **attributes):
+    """Write a chunked store of a recording of the plan, as its jobs would."""
+    recording = Plan.load().recordings[recording]
+    chunks = [recording.stored(name, index) for index in range(recording.chunk_count)]
+    for chunk in chunks:
+        writer = ChunkWriter(chunk)
+        writer.append(**{key: values[chunk.rows] for key, values in arrays.items()})
+        writer.finish("source", origin="origin", **attributes)
+    seal(chunks, {})
+
+
 def write_plan(recordings, annotations=None, excluded=None, **config):
     """Write a plan. ``recordings`` maps a name to the fields that differ from the usual."""
     usual = {"rig": "box", "videos": {}, "start": 0, "fps": FPS, "fps_from_sheet": False}
+    usual |= {"calibration": "c", "chunk_steps": config.get("chunk_steps", 3400)}
     plan = Plan(
         config={"rigs": {"box": {"calibration": "box.toml", "units": "mm"}}, **config},
         recordings={name: {"name": name} | usual | own for name, own in recordings.items()},

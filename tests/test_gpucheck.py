@@ -13,6 +13,7 @@ from ethosplat.carve.hull import carve
 
 # The modules of ethosplat's requirements that a bare machine lacks. PyTorch brings jinja2.
 MODULES = {"opencv-python-headless": "cv2", "pyyaml": "yaml", "scikit-learn": "sklearn"}
+MODULES["huggingface-hub"] = "huggingface_hub"
 PRESENT = {"torch", "numba", "numpy", "jinja2"}
 
 
@@ -53,7 +54,7 @@ def test_a_result_that_is_not_finite_fails():
 
 @pytest.mark.parametrize(("gpu", "remedy"), [(False, "--device cpu"), (True, "--compile")])
 def test_what_is_missing_is_named(monkeypatch, tmp_path, gpu, remedy):
-    monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(tmp_path))
+    monkeypatch.setattr(gpucheck, "build_folder", lambda: tmp_path)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
     monkeypatch.setattr(gpucheck, "find_spec", lambda name: name == "gsplat")
     with pytest.raises(SystemExit, match=remedy):

@@ -9,7 +9,7 @@ from support import dense
 from torch.nn import functional
 
 from ethosplat.carve.views import Views
-from ethosplat.embedding.features import NETWORK
+from ethosplat.pretrained import RESNET
 from ethosplat.project.config import MasksConfig
 
 
@@ -20,7 +20,7 @@ def seconds_per_step(views: Views, voxel_mm: float) -> dict[str, float]:
     Decoding, rendering the 32 views and writing results are left out, in the recipe's favor.
     """
     sam = transformers.Sam2Model.from_pretrained(MasksConfig().sam2_model).eval()
-    resnet = timm.create_model(NETWORK, pretrained=True, num_classes=0).eval()
+    resnet = timm.create_model(f"hf-hub:{RESNET}", pretrained=True, num_classes=0).eval()
     network = dense.Network().eval()
     images = functional.interpolate(views.images[0].movedim(-1, 1) / 255, size=1024)
     point, rendered = torch.full((1, 1, 1, 2), 512.0), torch.rand(32, 3, 224, 224)

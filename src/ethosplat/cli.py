@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from ethosplat import pretrained
+from ethosplat.board.command import calibrate
 from ethosplat.errors import InputError
 from ethosplat.launch import PIPELINE, is_dry, run_workflow
 from ethosplat.project.check import check_project
@@ -44,6 +45,9 @@ def init(directory: Annotated[Path, typer.Argument(help="The new project's folde
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
     print(f"Fill in {directory / CONFIG} and {directory / SHEET}, then run `ethosplat check`.")
+
+
+app.command()(calibrate)
 
 
 @app.command()

@@ -28,6 +28,8 @@ from ethosplat.video.probe import keep_indexes_in
 if TYPE_CHECKING:
     import torch
 
+log = logging.getLogger("ethosplat")
+
 
 @dataclass
 class Job:
@@ -98,14 +100,7 @@ def run(main: Callable[[Job], None]) -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("args", nargs="*", metavar="key=value")
     options = parser.parse_args()
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    log = logging.getLogger("ethosplat")
-    log.setLevel(logging.INFO)
-    progress.log.addHandler(logging.StreamHandler(sys.stdout))
-    threads = limit_threads(options.threads)
-    args = dict(arg.split("=", 1) for arg in options.args)
-    keep_indexes_in(paths.INDEXES)
-    threading.Thread(target=_die_with_parent, args=(os.getppid(),), daemon=True).start()
+    threads, args = _set_up(options.threads), dict(arg.split("=", 1) for arg in options.args)
     note = paths.FAILURES / f"{digest(Path(sys.argv[0]).name, args)}.json"
     note.unlink(missing_ok=True)
     started = time.monotonic()
@@ -123,6 +118,17 @@ def run(main: Callable[[Job], None]) -> None:
             sys.exit(str(error))
         raise
     log.info("done in %.1f s, with at most %.0f MB", time.monotonic() - started, _peak_mb())
+    sys.stdout.flush()
+    os._exit(0)  # Unloading PyTorch in good order would take a second.
+
+
+def _set_up(threads: int) -> int:
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    log.setLevel(logging.INFO)
+    progress.log.addHandler(logging.StreamHandler(sys.stdout))
+    keep_indexes_in(paths.INDEXES)
+    threading.Thread(target=_die_with_parent, args=(os.getppid(),), daemon=True).start()
+    return limit_threads(threads)
 
 
 def _peak_mb() -> float:

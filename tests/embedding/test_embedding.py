@@ -1,4 +1,3 @@
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +5,7 @@ import pytest
 import timm
 import torch
 from scipy.spatial.distance import pdist
+from small_project import run_script, write_chunks, write_plan, write_store
 
 from ethosplat.embedding import features, views
 from ethosplat.embedding.basis import SHIPPED, Basis
@@ -13,8 +13,6 @@ from ethosplat.embedding.embedder import Embedder
 from ethosplat.embedding.fitting import Batch, Source, choose, fit_basis
 from ethosplat.embedding.shipped import synthetic_splats
 from ethosplat.embedding.tutor import Tutor
-from ethosplat.job import Job
-from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store, StoreWriter
@@ -65,7 +63,7 @@ def test_pitch_moves_the_embedding_and_the_coat_does_not(batch, featurize, plain
 
 
 def test_the_folded_network_matches_timms_own_in_full_precision(batch, featurize, plain):
-    network = timm.create_model(features.NETWORK, pretrained=True, num_classes=0).eval()
+    network = timm.create_model("resnet18.tv_in1k", pretrained=True, num_classes=0).eval()
     images = views.render_views(batch.gaussians, batch.extent_mm, featurize.view_size)
     images = (images - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])
     with torch.no_grad():
@@ -136,28 +134,21 @@ def test_a_short_recording_is_embedded_with_the_shipped_basis(
     for array in arrays.values():
         array[14] = np.nan
     track = {"valid": np.arange(20) != 14, "heading_deg": np.degrees(batch.headings)}
-    for name, values in (("splats", arrays), ("track", track)):
-        writer = StoreWriter(paths.store("day1", name), range(5, 25))
-        writer.append(**values)
-        writer.finish(extent_mm=batch.extent_mm)
-    rigs = {"a": {"calibration": "a.toml", "units": "mm"}}
-    recording = {"name": "day1", "rig": "a", "videos": {}, "start": 5, "stop": 25, "fps": 30}
-    job = Job({"recording": "day1", "chunk": "1"}, "cpu", 1)
-    job.plan = Plan(
-        config={"rigs": rigs, "chunk_steps": 12, "embedding": {"view_size": 96}},
-        recordings={"day1": recording | {"fps_from_sheet": True}},
-        annotations={},
-    )
-    for script in ("fit_basis.py", "embed.py"):
-        runpy.run_path(SCRIPTS / script)["main"](job)
+    write_plan({"day1": {"start": 5, "stop": 25}}, chunk_steps=12, embedding={"view_size": 96})
+    write_chunks("day1", "splats", arrays, extent_mm=batch.extent_mm)
+    write_store("day1", "track", range(5, 25), track)
+    run_script("fit_basis")
+    for chunk in "10":
+        run_script("embed", recording="day1", chunk=chunk)
+    run_script("seal", recording="day1", store="embedding")
 
     info = load_info(paths.model_file("default", "basis.safetensors"))
     assert (info["basis"], info["trained_on"]) == ("shipped", {"day1": [5, 18]})
     assert "shipped basis" in caplog.text
-    part = Store(paths.part("day1", "embedding", 1))
-    expected = Basis.load(SHIPPED)(plain)[12:]
-    expected[2] = np.nan
-    assert list(part.steps) == list(range(17, 25))
+    part = Store(paths.store("day1", "embedding"))
+    expected = Basis.load(SHIPPED)(plain)
+    expected[14] = np.nan
+    assert list(part.steps) == list(range(5, 25))
     np.testing.assert_allclose(
         part.read("embedding"), expected, atol=0.02 * np.nanmax(abs(expected))
     )

@@ -1,5 +1,4 @@
 import glob
-import re
 import shutil
 import subprocess
 import sys
@@ -8,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from checking import NAMES, assert_excluded, assert_fatal, rig, sheet
 from small_inputs import film, ring
 
-from ethosplat.project import footage
 from ethosplat.project.check import check_project
 from ethosplat.project.config import RigConfig
 from ethosplat.project.loading import CONFIG
@@ -18,53 +17,8 @@ from ethosplat.project.rigs import calibrated
 from ethosplat.project.sheet import SHEET
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.store import paths
-from ethosplat.store.files import write_json
 from ethosplat.store.weights import save_weights
-
-NAMES = ["cam1", "cam2", "cam10", "top"]
-
-
-@pytest.fixture(scope="module")
-def clip(tmp_path_factory):
-    return film(tmp_path_factory.mktemp("clip") / "0.mp4", range(10))
-
-
-@pytest.fixture
-def project(tmp_path, clip):
-    """Two sound recordings, `good` and `day`, of which tests spoil the second."""
-    root = tmp_path / "my [2024] mice"
-    write_anipose(root / "c.toml", ring(NAMES)[::-1])
-    for folder in (root / day / name for day in ("good", "day") for name in NAMES):
-        folder.mkdir(parents=True)
-        shutil.copy(clip, folder)
-    (root / "config").mkdir()
-    (root / CONFIG).write_text("rigs: {box: {calibration: c.toml, units: mm}}")
-    sheet(root)
-    return root
-
-
-def sheet(root, **cells):
-    day = {"recording": "day", "rig": "box", "videos": "day/{camera}/*.mp4"} | cells
-    lines = [",".join(day), "good,box,good/{camera}/*.mp4", ",".join(day.values())]
-    (root / SHEET).write_text("\n".join(lines))
-
-
-def rig(**keys):
-    return {"rigs": {"box": keys}}
-
-
-def assert_excluded(root, *messages, overrides=None):
-    findings = check_project(root, overrides)
-    assert not findings.fatal and list(findings.plan.recordings) == ["good"]
-    assert len(findings.plan.excluded["day"]) == len(messages), findings.lines()
-    for line, message in zip(findings.lines(), messages, strict=True):
-        assert re.search(f"^Recording day: .*{message}", line), line
-
-
-def assert_fatal(root, message, overrides=None):
-    findings = check_project(root, overrides)
-    assert findings.plan is None
-    assert re.search(message, "\n".join(findings.fatal)), findings.fatal
+from ethosplat.video import probe
 
 
 def test_a_sound_project_gives_a_plan_and_is_left_untouched(project, clip):
@@ -223,6 +177,8 @@ def test_config_sheet_and_video_problems_come_together(project):
 def test_a_model_is_not_frozen_without_a_recording_it_should_learn_from(project):
     sheet(project, stop="99")
     assert_fatal(project, "names day, which cannot be used", {"model": {"recordings": ["day"]}})
+    plan = check_project(project, {"model": {"recordings": ["day", "good"]}}).plan
+    assert [recording.name for recording in plan.training_recordings()] == ["good"]
 
 
 @pytest.mark.parametrize(
@@ -255,19 +211,22 @@ def test_watched_globs_cover_files_that_arrive_later(project):
     assert found == later | {str(CONFIG), str(SHEET), "c.toml", *(f"good/{n}/0.mp4" for n in NAMES)}
 
 
-def test_only_changed_videos_are_read_again(project, monkeypatch):
-    sheet(project, fps="5")
-    plan = check_project(project).plan
-    write_json(project / paths.PLAN, plan.model_dump(mode="json"))
-    read, index = set(), footage.index
-    monkeypatch.setattr(footage, "index", lambda path: read.add(path) or index(path))
+def test_only_changed_videos_are_read_from_end_to_end_again(project, monkeypatch):
+    monkeypatch.setattr(probe, "_kept_in", project / paths.INDEXES)
+    plan, read, index = check_project(project).plan, set(), probe._index
+    probe._recall.cache_clear()
+    monkeypatch.setattr(probe, "_index", lambda path: read.add(path) or index(path))
     assert check_project(project).plan == plan and not read
     film(project / "day/top/0.mp4", range(9))
     assert_excluded(project, "top 9")
     assert read == {project / "day/top/0.mp4"}
-    film(project / "day/top/0.mp4", range(10))
-    sheet(project)
-    assert check_project(project).plan.recordings["day"].fps == 30
+
+
+def test_a_copied_models_settings_stand_where_the_config_gives_none(project):
+    settings = check_project(project, {"masks": {"crop_size": 128}}).plan.config
+    stored = {"settings": settings.frozen_settings("masks")}
+    save_weights(project / paths.segmenter("default", "box"), {"w": np.ones(1)}, stored)
+    assert check_project(project).plan.config.masks.crop_size == 128
 
 
 def test_the_real_rigs(project, shared):

@@ -1,4 +1,5 @@
 import inspect
+import subprocess
 import sys
 
 import numba
@@ -175,11 +176,44 @@ def test_the_gpu_call_fits_gsplats_signature(monkeypatch):
     assert_close(images_and_gradients(cuda.render, *inputs), ours, 2e-3)
 
 
-def test_missing_gsplat_names_the_remedy(monkeypatch):
+def test_missing_gsplat_names_the_remedy(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "gsplat.cuda", None)
+    monkeypatch.setattr(cuda, "build_folder", lambda: tmp_path)
     cuda.compile_kernels.cache_clear()
-    with pytest.raises(InputError, match="pip install"):
+    with pytest.raises(InputError, match="extra `cuda`"):
         cuda.compile_kernels()
+
+
+# Like gsplat's, this stand-in builds in PyTorch's folder, and fails if another build is under way.
+BUILDER = """
+import os, pathlib, time
+folder = pathlib.Path(os.environ["TORCH_EXTENSIONS_DIR"])
+if not (folder / "built").exists():
+    (folder / "building").mkdir()
+    time.sleep(1)
+    (folder / "built").write_text(os.environ["TORCH_CUDA_ARCH_LIST"])
+_C = 1
+"""
+
+
+def test_jobs_that_share_a_cache_build_once_for_each_architecture(tmp_path):
+    (tmp_path / "gsplat/cuda").mkdir(parents=True)
+    for name, text in (("__init__", ""), ("cuda/__init__", ""), ("cuda/_backend", BUILDER)):
+        (tmp_path / f"gsplat/{name}.py").write_text(text)
+    program = """
+import os, torch
+from ethosplat.render import cuda
+os.environ.pop("TORCH_CUDA_ARCH_LIST", None)
+os.environ["TORCH_EXTENSIONS_DIR"] = "cache"
+for major in (9, 9, 8):
+    torch.cuda.get_device_capability = lambda: (major, 0)
+    if not os.fork():
+        cuda.compile_kernels()
+        os._exit(0)
+raise SystemExit(any([os.wait()[1] for _ in range(3)]))
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert sorted(file.read_text() for file in tmp_path.glob("cache/*/built")) == ["8.0", "9.0"]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

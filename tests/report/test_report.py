@@ -107,11 +107,13 @@ def write_results(name, cameras, valid):
         "valid_share": valid.mean(),
         "invalid": {REASONS[NOT_FOUND]: int((~valid).sum())},
         "input_cameras": INPUTS,
+        "voting_share": {"b": 1, "c": 1, "d": 0},
         "scored_steps": [18, 19] if valid.any() else [],
         "scored_steps_unseen": True,
         "cameras": {n: scores | {"held_out": n == HELD_OUT, "iou": v} for n, v in ious.items()},
     }
     write_json(paths.recording_file(name, "metrics.json"), metrics)
+    write_json(paths.screening(name), {"miss_mm": {"b": 1.23, "c": 0.5, "d": None}})
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +124,7 @@ def results(tmp_path_factory):
         cameras = [camera(name, 1.7 * number) for number, name in enumerate([HELD_OUT, *INPUTS])]
         write_json(paths.rig_file("box", "cameras.json"), {c.name: c.to_dict() for c in cameras})
         fields = {"videos": film(cameras), "holdout": [HELD_OUT], "start": START}
+        fields["notes"] = ["The frame rate changes"]
         valid = {"good": np.arange(STEPS) // 4 != 2, "lost": np.zeros(STEPS, bool)}
         write_plan(
             dict.fromkeys(valid, fields | {"stop": START + STEPS}),
@@ -189,6 +192,8 @@ def test_the_page_says_what_limits_the_results(results):
         "No step is valid",
         "animal not found: 4",
         "new note",
+        "The frame rate changes",
+        ">1.2<",
         "splat.iterations: 7",
         "steps 4 to 13",
     ):

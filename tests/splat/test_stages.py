@@ -1,15 +1,16 @@
 import numpy as np
 import pytest
 import torch
-from small_project import run_script, write_plan, write_store
+from small_project import run_script, write_chunks, write_plan, write_store
 
 from ethosplat.carve import ellipsoids
 from ethosplat.errors import InputError
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.splat.model import load_network
 from ethosplat.splat.network import reconstruct
-from ethosplat.store import paths
+from ethosplat.store import paths, scratch
 from ethosplat.store.arrays import Store, StoreWriter
+from ethosplat.store.files import write_json
 from ethosplat.store.weights import load_info, save_weights
 
 CPU = torch.device("cpu")
@@ -51,18 +52,23 @@ def test_the_scripts_store_what_the_library_reconstructs():
     views, cameras, track = film()
     crops = views.images.numpy()
     write(paths.rig_file("box", "sample.zarr"), range(14), {"crop": crops} | cameras | track)
-    write(paths.part("a", "cutouts", 1), STEPS[10:], {"crop": crops[10:]})
-    write_store("a", "masks", STEPS, cameras, **SCALE)
-    write_store("a", "track", STEPS, track | {"valid": np.array(STEPS) != 111})
+    write_json(paths.rig_file("box", "floor.json"), {"calibration": "c"})
+    write_chunks("a", "masks", cameras, **SCALE)
+    write_store("a", "track", STEPS, track | {"valid": np.array(STEPS) != 111}, world_to_floor=0)
     run_script("train")
-    run_script("carve", recording="a", chunk="1")
-    run_script("splat", recording="a", chunk="1")
+    for chunk, rows in enumerate((slice(10), slice(10, None))):
+        waiting = scratch.ScratchWriter(paths.scratch("a", chunk), STEPS[rows], crops[0].nbytes, 1)
+        waiting.append(crop=crops[rows])
+        waiting.finish("source")
+        run_script("splat", recording="a", chunk=str(chunk))
+    run_script("seal", recording="a", store="splats")
 
+    assert not list(paths.SCRATCH.iterdir())
     assert load_info(WEIGHTS)["trained_on"] == {"a": [100, 109]}
-    store = Store(paths.part("a", "splats", 1))
-    assert store.steps.tolist() == [110, 111, 112, 113]
+    store = Store(paths.store("a", "splats"))
+    assert store.steps.tolist() == list(STEPS)
     assert store.attributes.items() >= (SCALE | {"model": "default"}).items()
-    rows = {name: store.read(name) for name in Gaussians._fields}
+    rows = {name: store.read(name)[10:] for name in Gaussians._fields}
     height = torch.from_numpy(track["floor_position"][10:, 2])
     wanted = reconstruct(load_network(WEIGHTS, CPU), views.pick(slice(10, 14)), height, 150 / 112)
     used = wanted.opacities.numpy() > 0

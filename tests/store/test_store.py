@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from ethosplat.errors import InputError
-from ethosplat.store import arrays, weights
-from ethosplat.store.arrays import Store, StoreWriter, join
+from ethosplat.store import arrays, layout, weights
+from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.dataset import open_recording
 from ethosplat.store.files import read_json, replacing, write_json
 
@@ -14,8 +14,8 @@ CENTERS = np.arange(150, dtype=np.float32).reshape(50, 3)
 
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
-    monkeypatch.setattr(arrays, "_CHUNK_BYTES", 48)
-    monkeypatch.setattr(arrays, "_SHARD_BYTES", 150)
+    monkeypatch.setattr(layout, "_CHUNK_BYTES", 48)
+    monkeypatch.setattr(layout, "_SHARD_BYTES", 150)
 
 
 def write(path, steps, attributes=None, **variables):
@@ -60,13 +60,12 @@ def test_steps_outside_a_store_are_an_error(tmp_path):
             store.rows(steps)
 
 
-def test_joined_parts_equal_one_write(tmp_path):
-    first = write(tmp_path / "0.zarr", range(17), {"fps": 30, "model": "a"}, center=CENTERS[:17])
-    second = write(tmp_path / "1.zarr", range(17, 50), center=CENTERS[17:])
-    join([first, second], tmp_path / "all.zarr", {"model": "b"})
-    store = Store(tmp_path / "all.zarr")
-    assert np.array_equal(store.read("center"), CENTERS) and store.steps.tolist() == [*range(50)]
-    assert (store.attributes["fps"], store.attributes["model"]) == (30, "b")
+def test_a_store_that_has_lost_a_shard_does_not_read_as_zeros(tmp_path):
+    path = write(tmp_path / "track.zarr", range(50), valid=np.zeros(50, bool))
+    assert not open_recording(tmp_path)["valid"].any()
+    (path / "valid/c.0").unlink()
+    with pytest.raises(InputError, match=r"valid/c\.0 is missing"):
+        open_recording(tmp_path)
 
 
 def test_a_recording_opens_lazily_with_zeros_and_nans_intact(tmp_path):

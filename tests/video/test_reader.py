@@ -73,11 +73,11 @@ def test_times_follow_a_change_of_rate(tmp_path):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_views_stay_in_lockstep(tmp_path, threads):
     videos = [([film(tmp_path / f"{n}.mp4", range(n, n + 30), GROUPS)], [30]) for n in (0, 50, 99)]
-    views = read_views(videos, iter([1, 2, 25]), threads)
+    views = read_views(videos, ([n] * len(videos) for n in (1, 2, 25)), threads)
     assert [list(map(number_of, v)) for v in views] == [[s, s + 50, s + 99] for s in (1, 2, 25)]
     assert list(read_views(videos, [], threads)) == []
     with pytest.raises(InputError, match="no frame 30"):
-        list(read_views(videos, [29, 30], threads))
+        list(read_views(videos, [[n] * len(videos) for n in (29, 30)], threads))
 
 
 @pytest.mark.parametrize(

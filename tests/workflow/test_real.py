@@ -3,11 +3,14 @@
 import h5py
 import numpy as np
 import pandas as pd
+import pytest
 from lab import BRIEF, ethosplat, write_project
 from PIL import Image
 
 import ethosplat as package
 from ethosplat.splat.metrics import iou
+
+pytestmark = pytest.mark.xdist_group("real")
 
 
 def test_the_cylinder_mouse_runs_to_its_report(shared, tmp_path):
@@ -15,7 +18,7 @@ def test_the_cylinder_mouse_runs_to_its_report(shared, tmp_path):
     rig = {"calibration": f"{data}/{{camera}}_params.mat", "units": "mm", "holdout": ["CameraE"]}
     rig["cameras"] = {f"Camera{letter}": f"cam{k}" for k, letter in enumerate("RLEUS", 1)}
     config = BRIEF | {"rigs": {"cylinder": rig}, "masks": {"keyframes": 8, "iterations": 400}}
-    row = f"mouse,cylinder,{data}/Videos/{{camera}}/*/*.mp4,30,1650,1850"
+    row = f"mouse,cylinder,{data}/Videos/{{camera}}/*/*.mp4,30,1690,1820"
     write_project(tmp_path, config, "recording,rig,videos,fps,start,stop", row)
     ethosplat("run", "-d", tmp_path)
 

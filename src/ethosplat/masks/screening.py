@@ -19,7 +19,7 @@ from ethosplat.rig import diagnosis, pinhole
 from ethosplat.rig.epipolar import meeting_point, tangents
 from ethosplat.video.reader import Frame
 
-_PLACES, _BURSTS, _BURST_STEPS = 36, 3, 36
+_PLACES, _BURSTS, _BURST_STEPS = 36, 4, 36
 _GLANCE_S = 0.15
 _TOLERANCE = 0.025  # of a crop's side: about 4 mm for a mouse
 _AREA_RANGE = (0.3, 4.0)  # times the square of the cube root of the animal's volume
@@ -40,10 +40,13 @@ def screen(eyes: Eyes, threads: int) -> dict[str, Any]:
 
     if swap := diagnosis.find_swap(eyes.cameras, outlines, center, tolerance):
         return result(describe_swap(recording, names, swap))
-    for burst in _bursts(recording.steps, steps, speeds):
-        seen = np.stack([_outline(eyes, frames, center)[0] for frames in eyes.read(burst, threads)])
-        if lags := diagnosis.find_lags(tangents(eyes.cameras, seen, center), tolerance):
-            return result(_describe_lags(eyes, lags, burst))
+    ranges = _bursts(recording.steps, steps, speeds)
+    seen = ([_outline(eyes, frames, center)[0] for frames in eyes.read(r, threads)] for r in ranges)
+    bursts = [tangents(eyes.cameras, np.stack(own), center) for own in seen]
+    # Frames that were dropped without a trace leave a lag in the later part alone.
+    for first in sorted({0, len(bursts) // 2}):
+        if lags := diagnosis.find_lags(bursts[first:], tolerance):
+            return result(_describe_lags(eyes, lags, ranges[first].start if first else None))
     return result(
         *(_describe_moved(eyes, m, steps) for m in diagnosis.find_moved(sample, tolerance))
     )
@@ -68,12 +71,13 @@ def _sample(
 
 def _bursts(whole: range, steps: Sequence[int], speeds: np.ndarray) -> list[range]:
     """Choose consecutive steps from where the animal is fastest, in each part of the recording."""
-    count = min(_BURSTS, max(len(whole) // _BURST_STEPS, 1))
+    if len(whole) <= _BURSTS * _BURST_STEPS:
+        return [whole]
     bursts = []
-    for rows in np.array_split(np.arange(len(steps)), count):
+    for rows in np.array_split(np.arange(len(steps)), _BURSTS):
         # Going back from a keyframe would mean decoding the whole group of pictures before it.
-        first = min(steps[rows[speeds[rows].argmax()]], max(whole.stop - _BURST_STEPS, whole.start))
-        bursts.append(range(first, min(first + _BURST_STEPS, whole.stop)))
+        first = min(steps[rows[speeds[rows].argmax()]], whole.stop - _BURST_STEPS)
+        bursts.append(range(first, first + _BURST_STEPS))
     return bursts
 
 
@@ -109,7 +113,7 @@ def _extremes(mask: np.ndarray, usual_area: float) -> np.ndarray:
     return np.full((len(_DIRECTIONS), 2), np.nan)
 
 
-def _describe_lags(eyes: Eyes, lags: dict[int, int], burst: range) -> str:
+def _describe_lags(eyes: Eyes, lags: dict[int, int], since: int | None) -> str:
     recording = eyes.recording
     late = {recording.input_cameras[view]: lag for view, lag in lags.items()}
     findings = (
@@ -120,7 +124,7 @@ def _describe_lags(eyes: Eyes, lags: dict[int, int], burst: range) -> str:
     cell = " ".join(f"{name}={n}" for name, n in offsets.items() if n)
     remedy = f"Set the sheet's `offsets` to `{cell}`" if cell else "Empty the sheet's `offsets`"
     return (
-        f"The cameras are out of step at steps {burst.start} to {burst[-1]}, as if "
+        f"The cameras are out of step{f' by step {since}' if since else ''}, as if "
         f"{listed(findings)}. {remedy}. If frames were dropped instead, give its `timestamps`."
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import re
 import time
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -245,6 +246,8 @@ def _annotations(project: Path, entry: Entry) -> Annotations:
 
 def _watched(entries: list[Entry], rigs: Iterable[RigConfig], import_masks: bool) -> list[str]:
     patterns = [rig.calibration for rig in rigs]
+    # Either of EasyMocap's two files names both.
+    patterns += [re.sub(r"(in|ex)(tri\.ya?ml)$", r"??\2", pattern) for pattern in patterns]
     patterns += [pattern for entry in entries for pattern in (entry.videos, entry.timestamps)]
     patterns += [entry.masks for entry in entries if import_masks]
     files = [CONFIG, SHEET, FIXES, *(entry.labels for entry in entries if entry.labels)]

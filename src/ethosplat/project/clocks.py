@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from ethosplat.errors import InputError
 from ethosplat.project.wording import listed
@@ -22,7 +22,11 @@ def beats(times: np.ndarray) -> np.ndarray:
     intervals = np.diff(times)
     skipped = np.zeros(len(times), np.int64)
     if len(intervals) > 1:
-        period = median_filter(intervals, min(_USUAL, len(intervals) | 1), mode="mirror")
+        rough = median_filter(intervals, min(_USUAL, len(intervals) | 1), mode="mirror")
+        # The median of rounded timestamps is rounded too, so the ordinary intervals are averaged.
+        ordinary = (np.abs(intervals / rough - 1) < 0.45).astype(float)
+        total, count = (uniform_filter1d(x, _USUAL) for x in (intervals * ordinary, ordinary))
+        period = np.clip(total / np.maximum(count, 1e-9), 0.8 * rough, 1.2 * rough)
         long = np.flatnonzero(intervals > 1.5 * period)
         for frame, following in zip(long, [*long[1:], len(intervals)], strict=False):
             later = np.arange(frame + 1, min(following, frame + _CATCH_UP) + 1)

@@ -129,7 +129,7 @@ class Config(Section):
     """Where networks and kernels run. `auto` takes a GPU if there is one."""
     chunk_steps: int = Field(default=3400, ge=10, le=100_000)
     """How many steps one job handles. Above 400, it is rounded down to a multiple of 100."""
-    scratch_gb: float = Field(default=16, ge=0, le=1e6)
+    scratch_gb: float = Field(default=16, ge=0, le=1_000_000)
     """The most temporary data to keep. Jobs that find no room decode their video twice."""
     model: ModelConfig = ModelConfig()
     masks: MasksConfig = MasksConfig()

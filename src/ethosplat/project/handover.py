@@ -15,8 +15,8 @@ from ethosplat.project.watching import hub_settings
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import digest, read_json, write_json
 
-# A chunk's job looks at this many steps beyond its own, at most.
-_MARGIN = 64
+# A chunk's job looks at this many steps beyond its own, at most. SAM2's tracker looks further.
+_MARGIN, _TRACKER_MARGIN = 8, 64
 
 
 def hand_over(plan: Plan, findings: Findings, overrides: Mapping[str, Any]) -> None:
@@ -64,13 +64,13 @@ def _mask_settings(config: Config) -> dict[str, Any]:
 
 def _write_specs(recording: Recording, config: Config) -> None:
     name, common = recording.name, origin(recording, config)
-    specs: dict[int, str] = {}
+    margin, specs = _TRACKER_MARGIN if config.masks.method == "sam2" else _MARGIN, {}
     for chunk in range(recording.chunk_count):
         steps = recording.chunk(chunk)
         near = [
             fix.model_dump()
             for fix in recording.fixes
-            if fix.start < steps.stop + _MARGIN and fix.stop > steps.start - _MARGIN
+            if fix.start < steps.stop + margin and fix.stop > steps.start - margin
         ]
         specs[chunk] = digest(common, recording.chunk_steps, near)
     files = {paths.spec(name, chunk): spec for chunk, spec in specs.items()}

@@ -5,6 +5,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import Tangents, tangents
@@ -51,15 +52,20 @@ def find_swap(
     return found
 
 
-def find_lags(burst: Tangents, tolerance_mm: float) -> dict[int, int]:
-    """Return how many steps later than most each other view began, from consecutive steps."""
-    reach = min(MAX_LAG, len(burst.angles) // 3)
-    cap, views = 4 * tolerance_mm, np.arange(burst.angles.shape[1])
+def find_lags(bursts: Sequence[Tangents], tolerance_mm: float) -> dict[int, int]:
+    """Return how many steps later than most each other view began, from runs of steps."""
+    reach = min(MAX_LAG, len(bursts[0].angles) // 4)
+    cap, views = 2 * tolerance_mm, np.arange(bursts[0].angles.shape[1])
+    weights = [_liveliness(burst, tolerance_mm) for burst in bursts]
 
-    def cost_of(gaps: np.ndarray) -> np.ndarray:
-        return _mean(np.minimum(np.abs(_shift(gaps)), cap), _FEWEST)
+    def cost_of(lag: int) -> np.ndarray:
+        gaps = np.concatenate([burst.gaps(lag) for burst in bursts])
+        own = np.concatenate([w[max(-lag, 0) : len(w) - max(lag, 0)] for w in weights])
+        # What stays the same whichever way the animal goes is an error of the calibration.
+        misses = np.minimum(np.abs(gaps - _median(gaps)), cap).mean(-1)
+        return _mean(own * misses, _FEWEST) / _mean(own + 0 * misses)
 
-    costs = np.stack([cost_of(burst.gaps(lag)) for lag in range(-reach, reach + 1)])
+    costs = np.stack([cost_of(lag) for lag in range(-reach, reach + 1)])
     costs = np.where(np.isnan(costs), costs[reach], costs)
 
     def pairs(lags: np.ndarray) -> np.ndarray:
@@ -68,7 +74,7 @@ def find_lags(burst: Tangents, tolerance_mm: float) -> dict[int, int]:
     def total(lags: np.ndarray) -> float:
         # Each camera that is called late must earn it.
         odd = len(lags) - np.unique(lags, return_counts=True)[1].max()
-        return np.nansum(pairs(lags)) + 0.25 * tolerance_mm * (len(lags) - 1) * odd
+        return np.nansum(pairs(lags)) * (1 + 0.4 * odd / len(lags))
 
     starts = [reach - np.nan_to_num(costs[:, a], nan=cap).argmin(0) for a in views]
     starts = [np.where(np.isnan(costs[reach, a]), 0, lags) for a, lags in enumerate(starts)]
@@ -81,11 +87,18 @@ def find_lags(burst: Tangents, tolerance_mm: float) -> dict[int, int]:
 
     between = lags[:, None] != lags
     before, after = (_mean(pairs(choice)[between]) for choice in (0 * lags, lags))
-    # A camera that has moved misses by the same amount whichever way the animal goes.
-    steady = _mean(cost_of(burst.gaps() - _mean(burst.gaps()))[between])
-    if after < 0.4 * before and before - after > 0.3 * tolerance_mm and after < steady:
+    if after < 0.75 * before and before - after > 0.12 * tolerance_mm:
         return {int(view): int(lags[view]) for view in np.flatnonzero(lags)}
     return {}
+
+
+def _liveliness(burst: Tangents, tolerance_mm: float) -> np.ndarray:
+    """Weigh steps (T, 1, 1) by how far the outlines go, since a lag shows only in motion."""
+    turns = np.abs(np.angle(np.exp(1j * np.diff(burst.angles.mean(-1), axis=0, append=np.nan))))
+    moves = _mean((turns * burst.lever_mm[..., 0]).reshape(len(turns), -1).T)
+    return (
+        uniform_filter1d(np.nan_to_num(moves).clip(0, tolerance_mm), 5)[:, None, None] ** 2 + 1e-9
+    )
 
 
 def find_moved(sample: Tangents, tolerance_mm: float) -> list[Moved]:

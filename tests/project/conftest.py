@@ -1,0 +1,27 @@
+import shutil
+
+import pytest
+from checking import NAMES, sheet
+from small_inputs import film, ring
+
+from ethosplat.project.loading import CONFIG
+from ethosplat.rig.anipose import write_anipose
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    return film(tmp_path_factory.mktemp("clip") / "0.mp4", range(10))
+
+
+@pytest.fixture
+def project(tmp_path, clip):
+    """Two sound recordings, `good` and `day`, of which tests spoil the second."""
+    root = tmp_path / "my [2024] mice"
+    write_anipose(root / "c.toml", ring(NAMES)[::-1])
+    for folder in (root / day / name for day in ("good", "day") for name in NAMES):
+        folder.mkdir(parents=True)
+        shutil.copy(clip, folder)
+    (root / "config").mkdir()
+    (root / CONFIG).write_text("rigs: {box: {calibration: c.toml, units: mm}}")
+    sheet(root)
+    return root

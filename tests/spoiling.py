@@ -1,0 +1,88 @@
+"""Spoiling a synthetic recording as a lab's cameras do, and running its stages in this process."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from small_project import run_script
+
+from ethosplat.project.plan import Plan
+from ethosplat.store import paths
+from ethosplat.store.files import read_json
+from ethosplat.synthetic.scene import Scene
+from ethosplat.synthetic.studio import Studio
+
+CAMERAS = [f"cam{number}" for number in range(1, 7)]
+
+
+def frames_of(folder, steps=None):
+    """Decode each camera's video into a list of images."""
+    videos = {}
+    for name in CAMERAS:
+        with av.open(folder / f"{name}.mp4") as video:
+            videos[name] = [f.to_ndarray(format="rgb24") for f in video.decode(video=0)][:steps]
+    return videos
+
+
+def save(folder, videos, fps=15):
+    """Write each camera's images. None is a dropped frame, which leaves a gap in the timestamps."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for name, images in videos.items():
+        with av.open(f"{folder}/{name}.mp4", "w") as video:
+            options = {"preset": "ultrafast", "crf": "18", "g": "20", "threads": "1"}
+            stream = video.add_stream("libx264", rate=fps, options=options)
+            stream.height, stream.width = images[0].shape[:2]
+            for step, image in enumerate(images):
+                if image is not None:
+                    frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
+                    frame.pts, frame.time_base = step, Fraction(1, fps)
+                    video.mux(stream.encode(frame))
+            video.mux(stream.encode())
+
+
+def empty_arena():
+    return dict(
+        zip(
+            CAMERAS,
+            (v.empty for v in Scene(Studio(), np.random.default_rng(0))._views),
+            strict=True,
+        )
+    )
+
+
+def with_ball(image, camera, center, radius_mm, color):
+    """Draw a ball that stands in for a hand."""
+    x, y = camera.project(center).round().astype(int).tolist()
+    radius = round(radius_mm * camera.matrix[0, 0] / np.linalg.norm(center - camera.position))
+    return cv2.circle(image.copy(), (x, y), radius, color, -1)
+
+
+def screened(name):
+    """Check the project in the current folder, and return what the screen finds in a recording."""
+    run_script("check", overrides="{}")
+    run_script("calibrate", rig="arena", plan="candidates")
+    if not paths.segmenter("default", "arena").exists():
+        run_script("teach", rig="arena", plan="candidates")
+    run_script("screen", recording=name, plan="candidates")
+    return read_json(paths.screening(name))["problems"]
+
+
+def run_chunks(name, script, store):
+    for chunk in range(Plan.load().recordings[name].chunk_count):
+        run_script(script, recording=name, chunk=str(chunk))
+    run_script("seal", recording=name, store=store)
+
+
+def tracked(name, screen=True):
+    """Take a recording as far as its track. The screen must pass it."""
+    if screen:
+        assert screened(name) == []
+    else:
+        run_script("check", overrides="{}")
+    run_script("admit", plan="candidates")
+    if not paths.rig_file("arena", "floor.json").exists():
+        run_script("survey", rig="arena")
+    run_chunks(name, "masks", "masks")
+    run_script("track", recording=name)

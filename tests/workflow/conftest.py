@@ -1,0 +1,31 @@
+import shutil
+
+import pytest
+from lab import HEADER, STEPS, config, dates, ethosplat, row, write_project
+
+from ethosplat.synthetic.cohort import film_recording, write_rig
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    write_rig(folder)
+    film_recording(folder, 1, STEPS)
+    film_recording(folder, 2, 20)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def project(data, tmp_path_factory):
+    """A finished project, whose model real SAM2 has taught."""
+    project = tmp_path_factory.mktemp("my project's")
+    write_project(project, config(data), HEADER, row(data, "mouse1", data / "mouse1/labels.csv"))
+    before = dates(data)
+    assert "report.html" in ethosplat("run", "-d", project)
+    assert dates(data) == before
+    return project
+
+
+@pytest.fixture
+def copy(project, tmp_path):
+    return shutil.copytree(project, tmp_path / "copy", symlinks=True)

@@ -1,0 +1,146 @@
+"""What runs again after a change, and what must not."""
+
+import json
+import shutil
+
+import av
+import numpy as np
+import pandas as pd
+import pytest
+from lab import (
+    HEADER,
+    assert_same_results,
+    config,
+    dates,
+    ethosplat,
+    row,
+    rules_run,
+    shards,
+    write_project,
+)
+from small_project import run_script
+from spoiling import frames_of, save
+
+import ethosplat as package
+from ethosplat.errors import InputError
+from ethosplat.project.fixes import EMPTY_FIXES, FIXES
+from ethosplat.store import paths
+from ethosplat.store.files import read_json
+
+pytestmark = pytest.mark.xdist_group("taught")
+
+
+def changed(folder, before):
+    return {file for file, date in dates(folder).items() if before.get(file) != date}
+
+
+def damage(video, frame):
+    """Spoil one frame's data, and leave the container sound."""
+    with av.open(video) as container:
+        packet = [packet for packet in container.demux(video=0) if packet.size][frame]
+    with video.open("r+b") as file:
+        file.seek(packet.pos)
+        file.write(b"\xff" * packet.size)
+
+
+def test_new_recordings_change_nothing_old_and_bad_ones_spare_the_rest(data, copy):
+    videos = frames_of(data / "mouse2", 12)
+    save(copy / "bumped", videos | {"cam3": [np.roll(i, 25, 0) for i in videos["cam3"]]})
+    save(copy / "damaged", frames_of(data / "mouse1", 40))
+    damage(copy / "damaged/cam2.mp4", 39)
+    kept = [copy / "results/models", copy / "results/rigs", copy / "results/mouse1"]
+    before = [dates(folder) for folder in kept]
+    rows = [
+        row(data, "mouse2", start=3, stop=18),
+        *(row(copy, n) for n in ("lost", "bumped", "damaged")),
+    ]
+    with (copy / "config/recordings.csv").open("a") as sheet:
+        sheet.write("\n".join(rows))
+    output = ethosplat("run", "-d", copy, status=1)
+
+    assert [dates(folder) for folder in kept] == before
+    assert rules_run(output)["masks"] == 1 and "Going on without damaged" in output
+    assert package.open(copy / "results/mouse2").step.values.tolist() == list(range(3, 18))
+    page = (copy / "results/report.html").read_text()
+    assert "mouse2/report/masks.png" in page
+    for name, words in (("lost", "No file"), ("bumped", "cam3 misses"), ("damaged", "Frame 39 of")):
+        assert f"{name} was excluded" in page and words in page and f"Recording {name}" in output
+        assert words in read_json(copy / paths.status(name))["problems"][0]
+    assert not (copy / paths.FAILURES).exists()
+
+
+def test_metadata_the_device_and_the_chunk_length_rerun_only_the_report(data, copy):
+    labels = data / "mouse1/labels.csv"
+    settings = config(data) | {"device": "cpu", "chunk_steps": 30}
+    write_project(
+        copy, settings, HEADER + ",animal,sex", row(data, "mouse1", labels) + ",m7,female"
+    )
+    before = dates(copy / "results/mouse1")
+    assert set(rules_run(ethosplat("run", "-d", copy))) == {"check", "admit", "report"}
+    assert "female" in (copy / "results/report.html").read_text()
+    assert not changed(copy / "results/mouse1", before)
+
+
+def test_a_result_asked_for_by_name_follows_changed_labels(data, copy):
+    (copy / "l.csv").write_text((data / "mouse1/labels.csv").read_text().replace("walk", "run"))
+    write_project(copy, config(data), HEADER, row(data, "mouse1", "l.csv"))
+    output = ethosplat("run", "-d", copy, "results/mouse1/behavior.csv")
+    assert set(rules_run(output)) == {"check", "admit", "fit_behavior", "behavior"}
+    assert pd.read_csv(copy / "results/mouse1/behavior.csv").behavior[10] == "run"
+
+
+def test_a_fix_redoes_only_its_own_chunk_of_a_training_recording(data, copy):
+    (copy / FIXES).write_text(EMPTY_FIXES + "mouse1,,2,5,exclude")
+    before, model = shards(copy / "results/mouse1"), dates(copy / "results/models")
+    ethosplat("run", "-d", copy, paths.store("mouse1", "embedding") / "zarr.json")
+    after = shards(copy / "results/mouse1")
+    assert {name.split("/")[-1][:3] for name in after if after[name] != before[name]} == {"c.0"}
+    assert dates(copy / "results/models") == model
+    stores = package.open(copy / "results/mouse1")
+    assert "behavior" not in stores
+    assert np.flatnonzero(stores["embedding"].isnull().all("component")).tolist() == [2, 3, 4]
+    assert set(pd.read_csv(copy / "results/mouse1/track.csv").reason.dropna()) == {"excluded"}
+
+
+def test_a_new_calibration_outdates_its_results_before_anything_is_remade(data, copy, monkeypatch):
+    monkeypatch.chdir(copy)
+    shutil.copytree("results/mouse1", "results/gone")
+    before = shards(copy / "results/mouse1")
+    write_project(copy, config(data, up=[0, -1, 0]), HEADER, row(data, "mouse1"), row(data, "gone"))
+    run_script("check", overrides="{}")
+    for name in ("mouse1", "gone"):
+        with pytest.raises(InputError, match="no finished store"):
+            package.open(f"results/{name}")
+        assert not (copy / f"results/{name}/track.csv").exists()
+    assert shards(copy / "results/mouse1") == before
+    assert package.open(next(paths.OUTDATED.glob("gone-*")))["embedding"].notnull().all()
+
+
+def test_the_classifier_outlasts_a_trim_or_an_exclusion_of_what_taught_it(data, copy, monkeypatch):
+    monkeypatch.chdir(copy)
+    fitted, labels = read_json(paths.ADMITTED)["digest"], data / "mouse1/labels.csv"
+
+    def chosen(*rows):
+        write_project(copy, config(data), HEADER, row(data, "mouse2"), *rows)
+        run_script("check", overrides="{}")
+        run_script("admit", plan="candidates")
+        return read_json(paths.ADMITTED)["digest"]
+
+    paths.screening("mouse2").parent.mkdir()
+    paths.screening("mouse2").write_text(json.dumps({"problems": []}))
+    assert chosen(row(data, "mouse1", labels, stop=50)) == fitted
+    assert chosen(row(data, "mouse1", labels, stop=999)) == fitted
+    assert chosen(row(data, "mouse1")) != fitted
+
+
+def test_a_copied_model_gives_its_own_results_in_another_project(data, project, tmp_path):
+    # No setting, no labels, another name, another chunk length, and no room for temporary data.
+    settings = {"rigs": config(data)["rigs"], "scratch_gb": 0}
+    write_project(
+        tmp_path, settings, "recording,rig,videos", f"day,arena,{data}/mouse1/{{camera}}.mp4"
+    )
+    shutil.copytree(project / "results/models/default", tmp_path / "results/models/default")
+    model = dates(tmp_path / "results/models")
+    ethosplat("run", "-d", tmp_path, "results/day/behavior.csv")
+    assert dates(tmp_path / "results/models") == model
+    assert_same_results(tmp_path / "results/day", project / "results/mouse1", 0.01)

@@ -1,0 +1,161 @@
+"""Runs that are killed, run out of disk or lose a cluster job end as an undisturbed one does."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from lab import HEADER, assert_same_results, command, config, ethosplat, row, shards, write_project
+
+from ethosplat.store import paths
+
+pytestmark = pytest.mark.xdist_group("unattended")
+RECORDINGS = ("mouse1", "mouse2")
+STAGES = [
+    *("check", "teach", "screen", "admit", "survey", "train", "masks", "seal", "track", "splat"),
+    *("fit_basis", "embed", "fit_behavior", "behavior", "score", "pictures", "report"),
+]
+
+
+def cohort(data, project, chunk_steps=12, names=RECORDINGS):
+    settings = config(data, holdout=[], ignore=["cam2", "cam4", "cam5"])
+    settings |= {"masks": {"method": "import", "keyframes": 4}, "chunk_steps": chunk_steps}
+    settings |= {"splat": {"iterations": 2, "sample_steps": 8}, "model": {"recordings": ["mouse1"]}}
+    rows = {"mouse1": row(data, "mouse1", stop=24), "mouse2": row(data, "mouse2", stop=8)}
+    return write_project(project, settings, HEADER, *(rows[name] for name in names))
+
+
+@pytest.fixture(scope="module")
+def undisturbed(data, tmp_path_factory):
+    project = cohort(data, tmp_path_factory.mktemp("undisturbed"))
+    ethosplat("run", "-d", project)
+    return project
+
+
+def assert_as_undisturbed(project, undisturbed, names, tolerance=0.0):
+    for name in names:
+        assert_same_results(project / "results" / name, undisturbed / "results" / name, tolerance)
+        for table in ("track.csv", "behavior.csv"):
+            ours, theirs = (
+                pd.read_csv(p / "results" / name / table) for p in (project, undisturbed)
+            )
+            pd.testing.assert_frame_equal(ours, theirs, atol=tolerance)
+    assert (project / paths.REPORT).exists() and not list((project / paths.SCRATCH).glob("*"))
+
+
+def wait_for(condition, process, seconds=400):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.01)
+    return found
+
+
+def test_imported_masks_from_three_cameras_run_with_a_notice(undisturbed):
+    assert "Accuracy needs four" in (undisturbed / paths.REPORT).read_text()
+    assert json.loads((undisturbed / "results/mouse1/metrics.json").read_text())["valid_share"] == 1
+    assert pd.read_csv(undisturbed / "results/mouse1/behavior.csv").behavior.nunique() > 1
+
+
+def test_a_kill_in_every_stage_loses_no_finished_chunk(data, undisturbed, tmp_path):
+    project, finished = cohort(data, tmp_path, names=["mouse1"]), {}
+    logs, results = project / "results/logs", project / "results/mouse1"
+
+    def under_way(stage):
+        """A chunked stage is stopped when its second chunk begins, and any other at its start."""
+        started = [*logs.glob(f"{stage}.log"), *logs.glob(f"{stage}/**/*.log")]
+        return len(started) > (stage in ("masks", "splat", "embed"))
+
+    for number, stage in enumerate(STAGES):
+        if under_way(stage):  # The stages' order is only partly fixed.
+            continue
+        words = command("run", "-d", project, "--cores", 1)
+        with subprocess.Popen(words, stderr=subprocess.DEVNULL, start_new_session=True) as run:
+            wait_for(lambda stage=stage: under_way(stage), run)
+            # By turns the whole group is killed, and only the command, which its job must follow.
+            (os.killpg if number % 2 else os.kill)(run.pid, signal.SIGKILL)
+        for receipt in results.glob("*.zarr/step/chunk-*.json"):
+            for name in json.loads(receipt.read_text())["files"]:
+                name = f"{receipt.parents[1].name}/{name}"
+                finished.setdefault(name, shards(results)[name])
+    ethosplat("run", "-d", project, "--cores", 1)
+    assert shards(results) == finished
+    assert_as_undisturbed(project, undisturbed, ["mouse1"])
+
+
+def test_a_full_disk_stops_the_run_until_there_is_room(data, undisturbed, tmp_path):
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", tmp_path]).returncode:
+        pytest.skip("needs the right to mount a small disk")
+    try:
+        project, ballast = cohort(data, tmp_path, names=["mouse2"]), tmp_path / "ballast"
+        shutil.copytree(undisturbed / "results/models", project / "results/models")
+        words = command("run", "-d", project, "results/mouse2/behavior.csv")
+        with subprocess.Popen(words, stderr=subprocess.DEVNULL) as run:
+            wait_for((project / paths.log("splat/mouse2/0")).exists, run)
+            with suppress(OSError):
+                ballast.write_bytes(bytes(64 << 20))
+        assert run.returncode and not (project / "results/mouse2/splats.zarr/zarr.json").exists()
+        before = shards(project / "results/mouse2/")
+        ballast.unlink()
+        ethosplat("run", "-d", project, "results/mouse2/behavior.csv")
+        masks = {name: date for name, date in before.items() if name.startswith("masks")}
+        assert masks and masks.items() <= shards(project / "results/mouse2").items()
+        assert_same_results(project / "results/mouse2", undisturbed / "results/mouse2")
+    finally:
+        subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+@pytest.fixture
+def slurm(shared, tmp_path_factory):
+    if os.geteuid() or not shutil.which("slurmctld"):
+        pytest.skip("needs root, and the packages slurmctld, slurmd, slurm-client and munge")
+    # munge wants its folder open to all, and a socket's path must be short.
+    folder = Path(tempfile.mkdtemp(prefix="slurm"))
+    folder.chmod(0o755)
+    try:
+        subprocess.run(["bash", shared / "slurm-up.sh", folder], check=True)
+        yield
+    finally:
+        subprocess.run(["scancel", "--user", "root"])
+        for pid in folder.glob("*.pid"):
+            os.kill(int(pid.read_text()), signal.SIGTERM)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def test_a_cluster_run_with_a_cancelled_job(data, undisturbed, slurm, tmp_path):
+    project, output = cohort(data, tmp_path / "my cohort", chunk_steps=24), tmp_path / "output"
+    words = command("run", "-d", project, "--executor", "slurm", "--profile", "slurm")
+    words += ["--slurm-status-command", "squeue", "--slurm-no-account", "--latency-wait", "5"]
+    words += [
+        "--slurm-init-seconds-before-status-checks",
+        "1",
+        "--seconds-between-status-checks",
+        "1",
+    ]
+
+    def running_masks():
+        if not list(project.glob("results/logs/masks/*/*.log")):
+            return None
+        jobs = subprocess.check_output(["squeue", "-h", "-t", "R", "-o", "%i %k"], text=True)
+        return re.search(r"(\d+) rule_masks", jobs)
+
+    with output.open("w") as file, subprocess.Popen(words, stderr=file, cwd="/") as run:
+        try:
+            subprocess.run(["scancel", wait_for(running_masks, run)[1]], check=True)
+            run.wait(900)
+        finally:
+            run.terminate()
+    printed = output.read_text()
+    assert run.returncode == 0, printed[-6000:]
+    assert "CANCELLED" in printed and f"log: {project}/results/logs/masks/" in printed
+    asked = subprocess.check_output(["squeue", "-h", "-t", "all", "-o", "%k %m"], text=True)
+    assert len(set(re.findall(r"rule_masks\S* (\S+)", asked))) == 2  # The retry got more memory.
+    assert_as_undisturbed(project, undisturbed, RECORDINGS, 0.01)
