@@ -1,8 +1,6 @@
 """From the user's files to a checked plan and calibrated cameras."""
 
-import os
-
-from ethosplat.project.watching import hub_settings, stamps
+from ethosplat.project.watching import stamps, surroundings
 
 SYNTHETIC = peek("synthetic") if isinstance(peek("synthetic"), dict) else None
 
@@ -18,7 +16,7 @@ def check_holds():
     last = read_summary(paths.CHECKED, paths.CHECKED.stat().st_mtime_ns)
     written = [paths.manifest(name) for name in last["recordings"]]
     return (
-        (last["overrides"], last["hub"]) == (dict(config), hub_settings(os.environ))
+        (last["overrides"], last["surroundings"]) == (dict(config), surroundings())
         and last["stamps"] == stamps(last["watched"])
         and all(file.exists() for file in [paths.CANDIDATES, CHANGED, *written])
     )

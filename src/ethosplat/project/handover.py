@@ -4,14 +4,13 @@ What a job depends on is summed up in a small file that is rewritten only when i
 change reruns the jobs that it bears on and no others.
 """
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
 from ethosplat.project.check import Findings
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Plan, Recording
-from ethosplat.project.watching import hub_settings
+from ethosplat.project.watching import surroundings
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import digest, read_json, write_json
 
@@ -40,7 +39,7 @@ def hand_over(plan: Plan, findings: Findings, overrides: Mapping[str, Any]) -> N
         "model": config.model.name,
         "recordings": {name: recording.rig for name, recording in plan.recordings.items()},
         "overrides": overrides,
-        "hub": hub_settings(os.environ),
+        "surroundings": surroundings(),
         "watched": findings.watched,
         "stamps": findings.stamps,
     }

@@ -1,13 +1,16 @@
 """Noticing that input files have changed, without opening them."""
 
 import glob
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
+from ethosplat import __version__
 
-def hub_settings(environment: Mapping[str, str]) -> list[str | None]:
-    """Return the variables that say where downloaded weights are kept."""
-    return [environment.get(name) for name in ("HF_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME")]
+
+def surroundings() -> list[str | None]:
+    """Return what else the check holds for: this version, and where weights are kept."""
+    return [__version__, *map(os.environ.get, ("HF_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME"))]
 
 
 def stamps(patterns: Iterable[str]) -> dict[str, list[int]]:

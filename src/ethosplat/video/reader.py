@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from itertools import accumulate, chain, dropwhile
 from pathlib import Path
 
@@ -109,17 +109,18 @@ class _Piece:
             if key >= 0 and keyframes[key, 0] > pts[self._next]:
                 self._seek(*keyframes[key].tolist())
                 self._next = int(np.searchsorted(pts, keyframes[key, 0]))
-        for frame in self._frames:
-            if pts is not None:
-                if frame.pts is not None and frame.pts < pts[self._next]:
-                    continue
-                if frame.pts != pts[self._next]:
+        with suppress(av.InvalidDataError):
+            for frame in self._frames:
+                if pts is not None:
+                    if frame.pts is not None and frame.pts < pts[self._next]:
+                        continue
+                    if frame.pts != pts[self._next]:
+                        break
+                if frame.is_corrupt or (frame.width, frame.height) != self._index.info.size:
                     break
-            if frame.is_corrupt or (frame.width, frame.height) != self._index.info.size:
-                break
-            self._next += 1
-            if self._next > number:
-                return Frame(frame)
+                self._next += 1
+                if self._next > number:
+                    return Frame(frame)
         raise InputError(f"Frame {self._next} of {self._path} is damaged or missing. {REMEDY}")
 
     def _seek(self, pts: int, dts: int) -> None:
