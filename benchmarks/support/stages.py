@@ -14,25 +14,29 @@ from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
 
+import torch
 from support import projects
 
-from ethosplat.cli import PIPELINE
+from ethosplat.embedding.basis import Basis
+from ethosplat.embedding.embedder import Embedder
 from ethosplat.job import Job, limit_threads
+from ethosplat.launch import PIPELINE
+from ethosplat.masks.masking import Masker
 from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
-from ethosplat.store.files import read_json
+from ethosplat.store.arrays import Store
+from ethosplat.store.files import read_json, write_json
 from ethosplat.synthetic.cohort import film_recording, write_rig
 from ethosplat.synthetic.studio import Studio
+from ethosplat.warmup import compile_kernels
 
 NAME, CHUNKS, CHUNK_STEPS = "mouse1", 2, 300
 STEPS = CHUNKS * CHUNK_STEPS
-# Each stage's script, and the store that its chunks are then joined into.
+# Each stage's script, and the store that its chunks are then sealed into.
 _STAGES = {
-    "frames": None,
     "masks": "masks",
     "track": None,
-    "carve": None,
     "splat": "splats",
     "embed": "embedding",
     "behavior": None,
@@ -75,30 +79,29 @@ def _script(name: str) -> Callable[[Job], None]:
 
 def _run(script: str, **arguments: object) -> None:
     main = _script(script)
-    digest = read_json(paths.CHECKED)["digest"]
+    digest = read_json(paths.ADMITTED)["digest"]
     words = {"recording": NAME, "digest": digest} | {k: str(v) for k, v in arguments.items()}
     main(Job(words, "cpu", limit_threads(1)))
 
 
 def _decode(chunk: int) -> None:
     recording = Plan.load().recordings[NAME]
-    for _ in read_steps(recording, recording.chunk(chunk, CHUNK_STEPS)):
+    for _ in read_steps(recording, recording.chunk(chunk)):
         pass
 
 
 def _warm_up(project: Path) -> None:
-    """Run every chunk stage on a few steps, under a chunk number that no real job has."""
+    """Load every script, and run a few steps through each kernel and network."""
     os.chdir(project)
-
-    class Few(Job):
-        steps = range(8)
-        chunk = os.getpid()
-
-    for script in ("frames", "masks", "carve", "splat", "embed"):
-        main = _script(script)
-        main(Few({"recording": NAME}, "cpu", limit_threads(1)))
-    for script in ("join", "track", "behavior"):
+    for script in (*_STAGES, "seal"):
         _script(script)
+    plan, device = Plan.load(), torch.device("cpu")
+    limit_threads(1)
+    compile_kernels(device)
+    list(Masker(plan.recordings[NAME], plan.config, device).consecutive(range(8)))
+    splats = Store(paths.store(NAME, "splats"))
+    embed = Embedder(Basis.load(paths.model_file("default", "basis.safetensors")), device)
+    embed.stored(next(splats.blocks(splats.names, 8)), splats.attributes["extent_mm"])
 
 
 def seconds_per_step(project: Path, workers: int, floor: bool = False) -> dict[str, float]:
@@ -117,14 +120,14 @@ def seconds_per_step(project: Path, workers: int, floor: bool = False) -> dict[s
         ready = set()
         while len(ready) < workers:
             ready |= set(pool.map(_worker, range(workers)))
+        write_json(project / paths.FORCED, time.time_ns())  # No finished chunk may be skipped.
         for script, store in _STAGES.items():
             chunks = [0] if script in ("track", "behavior") else range(CHUNKS)
             timed(script, [partial(_run, script, chunk=chunk) for chunk in chunks])
             if store:
-                timed("join", [partial(_run, "join", store=store)])
+                timed("seal", [partial(_run, "seal", store=store)])
         if floor:
             timed("decoding alone", [partial(_decode, chunk) for chunk in range(CHUNKS)])
-    shutil.rmtree(project / paths.CHUNKS)
     return seconds
 
 

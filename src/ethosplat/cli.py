@@ -6,6 +6,7 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from ethosplat import pretrained
@@ -15,6 +16,7 @@ from ethosplat.launch import PIPELINE, is_dry, run_workflow
 from ethosplat.project.check import check_project
 from ethosplat.project.estimate import describe_cost
 from ethosplat.project.fixes import EMPTY_FIXES, FIXES
+from ethosplat.project.frames import one_frame
 from ethosplat.project.frozen import needed_weights
 from ethosplat.project.loading import CONFIG
 from ethosplat.project.reference import config_template
@@ -24,6 +26,10 @@ from ethosplat.video.probe import keep_indexes_in
 
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 Folder = Annotated[Path, typer.Option("--directory", "-d", help="The project folder.")]
+Name = Annotated[str, typer.Argument(help="Its name in the sheet.")]
+Step = Annotated[int, typer.Option(help="Counted from 0.")]
+CameraName = Annotated[str, typer.Option(help="A video name. Held-out cameras work too.")]
+Png = Annotated[Path, typer.Option("--output", "-o", help="The PNG file to write.")]
 
 app = typer.Typer(
     help="Multi-camera video of a lab animal to Gaussian splats, a pose embedding and behavior.",
@@ -92,22 +98,29 @@ def demo(context: typer.Context, directory: Folder = Path("demo")) -> None:
 
 @app.command()
 def render(
-    recording: Annotated[str, typer.Argument(help="Its name in the sheet.")],
-    step: Annotated[int, typer.Option(help="The frame number, from 0.")],
-    camera: Annotated[str, typer.Option(help="A video name. Held-out cameras work too.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The PNG file to write.")],
-    directory: Folder = Path(),
+    recording: Name, step: Step, camera: CameraName, output: Png, directory: Folder = Path()
 ) -> None:
     """Draw one step's splat in a camera's real frame, as RGBA."""
-    from PIL import Image
-
     from ethosplat.splat.realframe import render_step
+
+    _save(output, render_step(directory, recording, step, camera))
+
+
+@app.command()
+def frame(
+    recording: Name, step: Step, camera: CameraName, output: Png, directory: Folder = Path()
+) -> None:
+    """Save what a camera saw at one step, to read a click or box off it."""
+    _save(output, one_frame(directory, recording, step, camera))
+
+
+def _save(output: Path, image: np.ndarray) -> None:
+    from PIL import Image
 
     if output.suffix.lower() != ".png":
         raise InputError(f"{output} is not a PNG file's name. End it with .png.")
-    image = Image.fromarray(render_step(directory, recording, step, camera))
     output.parent.mkdir(parents=True, exist_ok=True)
-    image.save(output)
+    Image.fromarray(image).save(output)
 
 
 def _is_demo(directory: Path) -> bool:

@@ -1,7 +1,11 @@
+import os
+import re
 import subprocess
 import sys
+import zipfile
+from pathlib import Path
 
-from lab import dates, ethosplat
+from lab import command, dates, ethosplat, rules_run
 
 
 def test_init_makes_a_project_that_says_what_it_lacks(tmp_path):
@@ -27,3 +31,40 @@ def test_the_demos_job_graph_is_built_without_torch(tmp_path):
     )
     output = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
     assert "synthesize_rig" in output
+
+
+def test_a_wheel_carries_the_workflow_and_its_profiles(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=Path(__file__).parents[2], check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+
+    def installed(*arguments):
+        return subprocess.check_output(
+            command(*arguments), cwd=tmp_path, env=environment, text=True, stderr=subprocess.STDOUT
+        )
+
+    installed("init", "lab")
+    output = installed("prepare", "-d", "lab", "-p", "-n")
+    assert f"{tmp_path}/site/ethosplat/pipeline/workflow/scripts/compile.py" in output
+    output = installed(
+        "demo",
+        "synthetic/calibration.toml",
+        "--profile",
+        "slurm",
+        "--executor",
+        "local",
+        "--cores",
+        1,
+    )
+    assert "site/ethosplat/pipeline/profiles/slurm" in output
+    assert (tmp_path / "demo/synthetic/calibration.toml").exists()
+
+
+def test_prepare_leaves_nothing_to_fetch(tmp_path):
+    ethosplat("init", tmp_path)
+    output = ethosplat("prepare", "-d", tmp_path)
+    assert rules_run(output) == {"compile": 1, "prepare": 1}
+    folders = re.findall(r"(?m)^\S+ is in (.*)$", output)
+    assert len(folders) == 2 and all(Path(f, "model.safetensors").exists() for f in folders)

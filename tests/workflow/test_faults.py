@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import tracemalloc
 from pathlib import Path
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from lab import BRIEF, config, write_project
+from small_project import run_script
 from spoiling import empty_arena, frames_of, save, screened, tracked, with_ball
 
 import ethosplat
@@ -215,3 +217,25 @@ def test_a_click_or_box_gives_a_view_the_right_mask(
     view = ethosplat.open("results/day").sel(camera="cam3")
     assert view["view_used"].values.tolist() == [False, True, True, False, False]
     assert iou(view["mask"].values[1:3] == 1, right[1:3]) > 0.7
+
+
+def test_memory_does_not_grow_with_the_steps_that_a_job_masks(lab, outlines):
+    shutil.rmtree("results")
+    small = {
+        name: [image[::4, ::4] for image in images[:40]] * 10 for name, images in outlines.items()
+    }
+    save("masks", small)
+    rig = {"scale": 0.25, "holdout": [], "ignore": ["cam2", "cam4", "cam5"]}
+    settings = {"masks": {"method": "import", "keyframes": 4, "crop_size": 64}}
+    lab(small, rig, settings, masks="masks/{camera}.mp4")
+    run_script("check", overrides="{}")
+    for script in ("calibrate", "teach"):
+        run_script(script, rig="arena", plan="candidates")
+    plan, peaks = Plan.load(file=paths.CANDIDATES), []
+    masker = Masker(plan.recordings["day"], plan.config, torch.device("cpu"))
+    for steps in (40, 400):
+        tracemalloc.start()
+        assert sum(v.used.all() for _, v in masker.consecutive(range(steps))) > 0.9 * steps
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.1 * peaks[0]

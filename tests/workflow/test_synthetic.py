@@ -72,19 +72,26 @@ def test_a_render_matches_the_truth_in_the_held_out_camera(data, project, tmp_pa
     assert "cam1" in ethosplat("render", *where, "--step", 0, "--camera", "Cam1", status=1)
 
 
-@pytest.mark.parametrize("method", ["distilled", "sam2"])
-def test_masks_do_not_depend_on_where_a_chunk_begins(project, monkeypatch, method):
+def test_a_frame_is_saved_as_the_camera_saw_it(data, project, tmp_path):
+    where = "frame", "-d", project, "mouse1", "--camera", "cam2", "-o", tmp_path / "out.png"
+    ethosplat(*where, "--step", 17)
+    (frame,) = read_frames([data / "mouse1/cam2.mp4"], [STEPS], [17])
+    assert np.array_equal(Image.open(tmp_path / "out.png"), frame.rgb())
+    assert "no frame at step 70" in ethosplat(*where, "--step", 70, status=1)
+
+
+def test_sam2s_tracker_neither_jumps_between_windows_nor_depends_on_chunks(project, monkeypatch):
     monkeypatch.chdir(project)
-    plan, first = Plan.load(), 51 if method == "sam2" else 17
-    masks = plan.config.masks.model_copy(update={"method": method, "sam2_size": 256})
-    settings = plan.config.model_copy(update={"masks": masks})
-    masker = Masker(plan.recordings["mouse1"], settings, torch.device("cpu"))
-    *_, (whole, _) = masker.consecutive(range(first - 1, first + 1))
-    ((part, _),) = masker.consecutive(range(first, first + 1))
-    assert np.array_equal(whole.crops, part.crops) and np.array_equal(whole.masks, part.masks)
-    stored = package.open("results/mouse1")["mask"].sel(step=first).values
-    overlap = iou(stored == 1, part.masks == 1)
-    assert 0.7 < overlap < 0.99 if method == "sam2" else overlap > 0.999
+    plan = Plan.load()
+    masks = plan.config.masks.model_copy(update={"method": "sam2", "sam2_size": 256})
+    recording = plan.recordings["mouse1"].model_copy(update={"start": 48})
+    masker = Masker(recording, plan.config.model_copy(update={"masks": masks}), torch.device("cpu"))
+    tracked = [shot.masks == 1 for shot, _ in masker.consecutive(range(49, 52))]
+    ((last, _),) = masker.consecutive(range(51, 52))
+    assert np.array_equal(last.masks == 1, tracked[-1])
+    distilled = package.open("results/mouse1")["mask"].sel(step=[49, 50, 51]).values == 1
+    overlaps = list(map(iou, tracked, distilled))
+    assert min(overlaps) > 0.7 and max(overlaps) < 0.99 and np.ptp(overlaps) < 0.08
 
 
 def test_a_second_run_has_nothing_to_do(project):

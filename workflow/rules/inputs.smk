@@ -14,11 +14,13 @@ def check_holds():
     if not paths.CHECKED.exists():
         return False
     last = read_summary(paths.CHECKED, paths.CHECKED.stat().st_mtime_ns)
-    written = [paths.manifest(name) for name in last["recordings"]]
+    written = [paths.CANDIDATES, CHANGED, paths.settings("masks")]
+    for name, rig in last["recordings"].items():
+        written += [paths.manifest(name), paths.spec(name, 0), paths.rig_file(rig, "calibration.json")]
     return (
         (last["overrides"], last["surroundings"]) == (dict(config), surroundings())
         and last["stamps"] == stamps(last["watched"])
-        and all(file.exists() for file in [paths.CANDIDATES, CHANGED, *written])
+        and all(file.exists() for file in written)
     )
 
 

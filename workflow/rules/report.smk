@@ -40,7 +40,8 @@ rule pictures:
 
 
 def get_report_parts(wildcards):
-    return [*expand([METRICS, PICTURES], recording=list(admitted()["recordings"])), paths.PLAN]
+    parts = [METRICS, PICTURES, paths.screening("{recording}")]
+    return [*expand(parts, recording=list(admitted()["recordings"])), paths.PLAN]
 
 
 rule report:

@@ -27,6 +27,7 @@ def main(job: Job) -> None:
     to_floor = np.array(floor["world_to_floor"])
     track = build_track(small, times, recording.fps, scale, to_floor, excluded)
 
+    del small
     retire(recording.name, "track")
     with replacing(paths.recording_file(recording.name, "track.csv")) as draft:
         track_table(masks.steps, track).to_csv(draft, index=False, chunksize=2000)

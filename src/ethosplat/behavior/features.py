@@ -34,7 +34,7 @@ class Features:
         volumes = track.read("volume_mm3")[self.valid]
         self._size_mm = float(np.cbrt(np.median(volumes))) if len(volumes) else np.nan
 
-    def blocks(self, length: int = 8192) -> Iterator[tuple[slice, np.ndarray]]:
+    def blocks(self, length: int = 2048) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield consecutive rows with their (rows, columns) features, NaN where unknown."""
         first, stop = window_rows(self.time_s, 2 * self.window_s)
         for start in range(0, len(self.steps), length):

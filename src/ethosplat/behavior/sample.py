@@ -11,6 +11,7 @@ from ethosplat.behavior.features import Features
 from ethosplat.project.labels import Bout
 
 SAMPLE_STEPS = 20_000
+_OF_ONE_RECORDING = 5000  # Neighboring steps are so alike that more would add little.
 UNLABELED = -1
 
 
@@ -69,7 +70,7 @@ def draw_sample(
     for number, (features, target) in enumerate(recordings):
         target = np.where(features.valid, target, UNLABELED)
         present = np.unique(target[target != UNLABELED])
-        quota = max(SAMPLE_STEPS // len(animals) // max(len(present), 1), 1)
+        quota = max(min(SAMPLE_STEPS // len(animals), _OF_ONE_RECORDING) // max(len(present), 1), 1)
         chosen = np.zeros(len(target), bool)
         for behavior in present:
             chosen[spread(np.flatnonzero(target == behavior), quota)] = True

@@ -16,7 +16,7 @@ _BLOCK = 2048  # steps whose beliefs are in memory at once
 
 
 def find_heading(
-    shape: Summary, velocity: np.ndarray, valid: np.ndarray, fps: float
+    shape: Summary, level: np.ndarray, velocity: np.ndarray, valid: np.ndarray, fps: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Smooth over all headings with a hidden Markov model.
 
@@ -25,25 +25,17 @@ def find_heading(
 
     Parameters
     ----------
-    shape, velocity
-        Per step, along the floor frame's axes; velocity (T, 2) in mm/s.
+    shape, level
+        The body at each step, and the (3, 3) turn from its axes to the floor frame's.
+    velocity
+        (T, 2) along the floor, in mm/s.
 
     Returns
     -------
     heading, confidence
         (T,) radians, and the probability that it is within a quarter turn of the truth.
     """
-    covariance = np.where(valid[:, None, None], shape.covariance, np.eye(3))
-    variance = np.trace(covariance, axis1=1, axis2=2)
-    # Horizontal vectors are complex numbers here. The axis has no sign, so its angle is doubled.
-    axis = (covariance[:, 0, 0] - covariance[:, 1, 1] + 2j * covariance[:, 0, 1]) / variance
-    lean = covariance[:, :2, 2] / variance[:, None]
-    cues = np.stack([shape.taper[:, :2], lean, shape.trail[:, :2]], axis=1) @ [1, 1j]
-    pace = velocity @ [1, 1j] / np.sqrt(variance)
-    cues, pace = (np.where(valid, np.nan_to_num(z).T, 0).T for z in (cues, pace))
-    motion = np.exp(1j * np.angle(pace)) * np.clip(np.abs(pace) / 2 - 0.5, 0, 1)
-
-    forward = cues @ _cue_weights(cues, motion, fps) + motion
+    forward, axis = _evidence(shape, level, velocity, valid, fps)
     turns = np.exp(-1j * _ANGLES)
 
     def likelihood(rows: slice) -> np.ndarray:
@@ -56,6 +48,25 @@ def find_heading(
         heading[rows], confidence[rows] = np.angle(belief @ turns.conj()), belief.sum(1)
     heading = uniform_filter1d(np.unwrap(heading), round(0.1 * fps) | 1, mode="nearest")
     return np.where(valid, heading, np.nan), np.where(valid, confidence, np.nan)
+
+
+def _evidence(
+    shape: Summary, level: np.ndarray, velocity: np.ndarray, valid: np.ndarray, fps: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return (T,) where the head seems to be, and the long axis, as complex numbers on the floor.
+
+    The axis has no sign, so its angle is doubled. Both are zero on invalid steps.
+    """
+    flat, up = level[0] + 1j * level[1], level[2]
+    variance = np.where(valid, np.trace(shape.covariance, axis1=1, axis2=2), 1)
+    axis = np.einsum("i,tij,j->t", flat, shape.covariance, flat) / variance
+    lean = np.einsum("i,tij,j->t", flat, shape.covariance, up) / variance
+    cues = np.empty((len(valid), 3), np.complex64)
+    cues[:, 0], cues[:, 2] = (np.einsum("ti,i->t", cue, flat) for cue in (shape.taper, shape.trail))
+    cues[:, 1], pace = lean, np.nan_to_num(velocity @ [1, 1j]) / np.sqrt(variance)
+    axis[~valid], cues[~valid] = 0, 0
+    motion = np.exp(1j * np.angle(pace)) * np.clip(np.abs(pace) / 2 - 0.5, 0, 1)
+    return cues @ _cue_weights(cues, motion, fps).astype(np.float32) + motion, axis
 
 
 def _cue_weights(cues: np.ndarray, motion: np.ndarray, fps: float) -> np.ndarray:

@@ -39,9 +39,9 @@ class Summary(NamedTuple):
     @classmethod
     def unpack(cls, terms: np.ndarray) -> Summary:
         """Split rows (..., TERMS) that `summarize` made."""
-        center, spread, taper, trail, rest = np.split(terms.astype(float), [3, 12, 15, 18], -1)
+        center, spread, taper, trail, rest = np.split(terms, [3, 12, 15, 18], -1)
         covariance = spread.reshape(*terms.shape[:-1], 3, 3)
-        return cls(center, covariance, taper, trail, rest[..., 0], rest[..., 1])
+        return cls(center.astype(float), covariance, taper, trail, rest[..., 0], rest[..., 1])
 
 
 def split_body(occupied: np.ndarray, stage: Stage) -> tuple[np.ndarray, np.ndarray]:

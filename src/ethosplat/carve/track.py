@@ -50,29 +50,23 @@ def build_track(
     """Return the variables of track.zarr, NaN on invalid steps."""
     reason = np.where(excluded, schema.EXCLUDED, reasons(masks, scale))
     valid = reason == schema.VALID
-    world = Summary.unpack(np.where(valid[:, None], masks["shape_summary"], np.nan))
-    level = world_to_floor[:3, :3]
+    world, level = Summary.unpack(masks["shape_summary"]), world_to_floor[:3, :3]
     center, velocity = _smoothed(world.center, times, valid, _SMOOTHING_S * fps)
-    position = center @ level.T + world_to_floor[:3, 3]
-    velocity = (velocity @ level.T)[:, :2]
-    shape = world._replace(
-        covariance=level @ world.covariance @ level.T,
-        taper=world.taper @ level.T,
-        trail=world.trail @ level.T,
-    )
-    heading, confidence = find_heading(shape, velocity, valid, fps)
+    velocity = velocity @ level[:2].T
+    heading, confidence = find_heading(world, level, velocity, valid, fps)
+    height = world.center @ level[2] + world_to_floor[2, 3] + world.top
     return {
         "time_s": times,
         "valid": valid,
         "reason": reason,
         "center": center,
-        "floor_position": position,
+        "floor_position": center @ level.T + world_to_floor[:3, 3],
         "heading_deg": (np.degrees(heading) + 180) % 360 - 180,
         "heading_confidence": confidence,
         "body_to_world": body_frames(center, heading, world_to_floor),
         "speed_mm_s": np.linalg.norm(velocity, axis=1),
-        "height_mm": world.center @ level[2] + world_to_floor[2, 3] + world.top,
-        "volume_mm3": world.volume,
+        "height_mm": np.where(valid, height, np.nan),
+        "volume_mm3": np.where(valid, world.volume, np.nan),
     }
 
 
@@ -85,8 +79,8 @@ def track_table(steps: np.ndarray, track: dict[str, np.ndarray]) -> pd.DataFrame
             "step": steps,
             "time_s": track["time_s"].round(6),
             "valid": track["valid"],
-            "reason": np.array(schema.REASONS)[track["reason"]],
-            **{name: values.round(3) for name, values in measures.items()},
+            "reason": pd.Categorical.from_codes(track["reason"], schema.REASONS),
+            **{name: values.astype(float).round(3) for name, values in measures.items()},
         }
     )
 
@@ -95,8 +89,9 @@ def body_frames(center: np.ndarray, heading: np.ndarray, world_to_floor: np.ndar
     """Return (T, 4, 4) maps from the body frame (+x forward, +z up) to the world."""
     ahead, left, up = world_to_floor[:3, :3]
     forward = np.outer(np.cos(heading), ahead) + np.outer(np.sin(heading), left)
-    frames = np.tile(np.eye(4), (len(center), 1, 1))
-    frames[:, :3] = np.stack(np.broadcast_arrays(forward, np.cross(up, forward), up, center), -1)
+    frames = np.tile(np.eye(4, dtype=np.float32), (len(center), 1, 1))
+    for column, vectors in enumerate((forward, np.cross(up, forward), up, center)):
+        frames[:, :3, column] = vectors
     frames[np.isnan(heading)] = np.nan
     return frames
 

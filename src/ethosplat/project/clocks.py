@@ -94,7 +94,7 @@ def rate_changes(times: np.ndarray) -> list[tuple[int, float]]:
     ticks = beats(times)
     rates = (ticks[reach:] - ticks[:-reach]) / (times[reach:] - times[:-reach])
     rates = median_filter(rates, min(4 * reach + 1, len(rates) | 1), mode="mirror")
-    stretches, first = [], 0
+    stretches, first = list[tuple[int, float]](), 0
     while first < len(rates) and len(stretches) < 20:
         settled = min(first + reach, len(rates) - 1) if first else 0
         changed = np.flatnonzero(np.abs(rates[settled:] / rates[settled] - 1) > 0.05)

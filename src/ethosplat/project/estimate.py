@@ -5,6 +5,8 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from ethosplat.project.frozen import is_trained
 from ethosplat.project.plan import Plan, Recording
 from ethosplat.store import paths
@@ -49,15 +51,16 @@ def describe_cost(project: Path, plan: Plan) -> list[str]:
     ]
     if not new:
         return []
-    hours, gigabytes, files = map(sum, zip(*(cost_of(r, plan) for r in new), strict=True))
+    hours, gigabytes, files = np.sum([cost_of(r, plan) for r in new], axis=0)
     rigs = {
         r.rig for r in new if not (project / paths.segmenter(config.model.name, r.rig)).exists()
     }
     hours += (_PER_RIG_S * len(rigs) + _PER_MODEL_S * (not is_trained(project, config))) / 3600
     time = f"{hours:.1f} core-hours" if hours >= 1 else f"{60 * hours:.0f} core-minutes"
     lines = [
-        f"Estimate for the {len(new)} without results: {time} on a CPU, {gigabytes:.3g} GB in "
-        f"{files:,} files, and up to {min(config.scratch_gb, gigabytes):.3g} GB of temporary data."
+        f"Estimate for {len(new)} of {len(plan.recordings)} recordings: {time} on a CPU, "
+        f"{gigabytes:.3g} GB in {files:,.0f} files, and up to "
+        f"{min(config.scratch_gb, gigabytes):.3g} GB of temporary data."
     ]
     if (free := shutil.disk_usage(project).free / 1e9) < gigabytes:
         lines.append(f"Only {free:.3g} GB are free in {project.resolve()}.")

@@ -36,6 +36,14 @@ def read_steps(
         raise RecordingError(recording.name, str(error)) from None
 
 
+def one_frame(project: Path, name: str, step: int, camera: str) -> np.ndarray:
+    """Return the RGB image that a camera took at a step, even if it is excluded."""
+    recording = Recording.load(project, name, camera).model_copy(update={"fixes": []})
+    if step < 0 or recording.frames_at([step], [camera])[0, 0] < 0:
+        raise InputError(f"{camera} of {name} has no frame at step {step}. Choose another.")
+    return next(read_steps(recording, [step], 1, [camera], project=project))[0].rgb()
+
+
 def cheap_steps(recording: Recording, count: int, project: Path = Path()) -> list[int]:
     """Pick a step from each of ``count`` equal stretches of the recording.
 

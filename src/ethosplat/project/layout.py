@@ -48,7 +48,10 @@ def view_problems(cameras: Mapping[str, Camera], source: Path) -> list[str]:
     grid = np.stack(np.meshgrid(ticks, ticks), -1).reshape(-1, 2)
     depths = span * np.geomspace(0.1, 20, 160)[:, None, None]
     points = np.concatenate(
-        [(c.position + depths * c.rays(grid * c.size)).reshape(-1, 3) for c in cameras.values()]
+        [
+            (c.position + depths * c.rays(grid * np.array(c.size))).reshape(-1, 3)
+            for c in cameras.values()
+        ]
     )
     pixels = [(camera.project(points), camera.size) for camera in cameras.values()]
     sees = np.stack([((where >= 0) & (where < size)).all(-1) for where, size in pixels], -1)

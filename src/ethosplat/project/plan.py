@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
+from ethosplat.errors import InputError
 from ethosplat.project.config import Config
+from ethosplat.project.wording import suggest
 from ethosplat.rig.camera import Camera
 from ethosplat.store import paths
 from ethosplat.store.chunks import Chunk
@@ -74,6 +76,20 @@ class Recording(BaseModel):
     notes: list[str] = []
     """What the check found that is worth knowing, and is no problem."""
 
+    @classmethod
+    def load(cls, project: Path, name: str, camera: str) -> Recording:
+        """Read a recording as it last passed the check, and require that it has a camera."""
+        if not (project / paths.manifest(name)).exists():
+            known = [file.parent.name for file in project.glob(str(paths.manifest("*")))]
+            advice = suggest(name, known) if known else "Run `ethosplat run` first."
+            raise InputError(f"{project / paths.RESULTS} holds no recording `{name}`. {advice}")
+        recording = cls.model_validate(read_json(project / paths.manifest(name)))
+        if camera not in recording.videos:
+            raise InputError(
+                f"{name} has no camera `{camera}`. {suggest(camera, recording.videos)}"
+            )
+        return recording
+
     @property
     def steps(self) -> range:
         """The steps to process."""
@@ -111,7 +127,8 @@ class Recording(BaseModel):
         for fix in self.fixes:
             if not fix.prompt:
                 rows = (steps >= fix.start) & (steps < fix.stop)
-                numbers[np.ix_(rows, [fix.camera in (None, name) for name in names])] = -1
+                columns = np.array([fix.camera in (None, name) for name in names])
+                numbers[np.ix_(rows, columns)] = -1
         return numbers
 
     def training_steps(self, share: float) -> range:

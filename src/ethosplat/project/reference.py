@@ -19,7 +19,7 @@ _PAGE = """\
 
 `config/config.yaml` needs only `rigs`. Relative paths start at the project folder. An unknown or
 repeated key is an error. Put quotes around a path that begins with `{camera}`.
-[Inputs](inputs.md) covers the recording sheet, videos and calibrations.
+[Inputs](inputs.md) covers the recording sheet and videos.
 
 ```yaml
 rigs:

@@ -23,7 +23,6 @@ MAX_ROWS = 2000
 _OFFSET = r"([^=:,;]+)[=:]\s*([+-]?[0-9]{1,7})(?:[\s,;]+|$)"
 _NEAR_MISSES = {
     "offset": "offsets",
-    "label": "labels",
     "framerate": "fps",
     "startframe": "start",
     "stopframe": "stop",

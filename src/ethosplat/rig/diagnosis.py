@@ -104,7 +104,7 @@ def _liveliness(burst: Tangents, tolerance_mm: float) -> np.ndarray:
 def find_moved(sample: Tangents, tolerance_mm: float) -> list[Moved]:
     """Find views that miss two others or more: throughout, up to some row, or from some row on."""
     misses = np.abs(_shift(sample.gaps()))
-    count, found = len(misses), []
+    count, found = len(misses), list[Moved]()
     stretches = [(slice(None), 1.0)]
     for length in range(_FEWEST, count - 2):
         stretches += [(slice(length), 1.5), (slice(count - length, None), 1.5)]

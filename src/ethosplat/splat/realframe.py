@@ -8,27 +8,19 @@ import torch
 
 from ethosplat.errors import InputError
 from ethosplat.project.plan import Recording
-from ethosplat.project.wording import suggest
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
-from ethosplat.store.files import read_json
 
 _MAX_SIDE = 2048
 
 
 def render_step(project: Path, name: str, step: int, camera: str) -> np.ndarray:
     """Render a finished recording's step as (height, width, 4) uint8 RGBA."""
-    if not (project / paths.manifest(name)).exists():
-        known = [file.parent.name for file in project.glob(str(paths.manifest("*")))]
-        advice = suggest(name, known) if known else "Run `ethosplat run` first."
-        raise InputError(f"{project / paths.RESULTS} holds no recording `{name}`. {advice}")
-    recording = Recording.model_validate(read_json(project / paths.manifest(name)))
-    if camera not in recording.videos:
-        raise InputError(f"{name} has no camera `{camera}`. {suggest(camera, recording.videos)}")
+    recording = Recording.load(project, name, camera)
     track, splats = (Store(project / paths.store(name, kind)) for kind in ("track", "splats"))
     if step not in track.steps:
         raise InputError(f"{name} has steps {track.steps[0]} to {track.steps[-1]}, not {step}.")

@@ -6,6 +6,7 @@ one that has lost a shard, which Zarr would read as zeros.
 
 from __future__ import annotations
 
+import math
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -88,7 +89,11 @@ class Store:
 
     def read(self, name: str, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Read a variable at a slice or an array of row numbers."""
-        return np.asarray(self._arrays[name].oindex[rows])
+        array = self._arrays[name]
+        if isinstance(rows, slice) or len(rows) == 0 or math.prod(array.shape[1:]) < 1000:
+            return np.asarray(array.oindex[rows])
+        # Given row numbers, Zarr would spell out the index of every element.
+        return np.stack([np.asarray(array[int(row)]) for row in rows])
 
     def rows(self, steps: range) -> slice:
         """Return the rows that hold consecutive ``steps``."""

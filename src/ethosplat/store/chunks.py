@@ -96,7 +96,7 @@ class ChunkWriter:
 
     def finish(self, source: str, **attributes: Any) -> None:
         """Leave the receipt. ``attributes`` are the store's, and must be alike in all chunks."""
-        chunk, files = self._chunk, {}
+        chunk, files = self._chunk, dict[str, int]()
         for name, column in self._columns.items():
             column.require_whole()
             files |= {f"{name}/{file.name}": file.stat().st_size for file in column.files}

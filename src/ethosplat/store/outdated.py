@@ -22,6 +22,7 @@ def retire(recording: str, stage: str) -> None:
     Chunks and their receipts stay, so undoing the change that led here costs no heavy work.
     """
     stages = list(_FINISHED)
+    paths.REPORT.unlink(missing_ok=True)
     for later in reversed(stages[stages.index(stage) :]):
         for name in _FINISHED[later]:
             paths.recording_file(recording, name).unlink(missing_ok=True)

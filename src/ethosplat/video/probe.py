@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -121,7 +121,8 @@ def _recall(path: Path, _inode: int, *stamp: int) -> Index:
     if file:
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = file.with_name(f".{uuid.uuid4().hex}.npz")
-        arrays = made.info._asdict() | {"keyframes": made.keyframes, "has_rate": made.has_rate}
+        arrays: dict[str, Any] = made.info._asdict()
+        arrays |= {"keyframes": made.keyframes, "has_rate": made.has_rate}
         np.savez_compressed(draft, pts=[] if made.pts is None else made.pts, **arrays)
         draft.replace(file)
     return made
