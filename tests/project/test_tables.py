@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from ethosplat.errors import InputError
-from ethosplat.project.labels import Bout, read_labels
+from ethosplat.project.labels import Bout, counts_frames, read_labels
 from ethosplat.project.sheet import EMPTY_SHEET, Entry, read_sheet
 
 SHEET = "recording,rig,videos,fps,start,genotype\n007,box,d/{camera}.mp4,29.97,10,NA\n"
@@ -39,6 +39,13 @@ def test_tables_read_the_same_however_they_were_saved(saved, way):
     entry.metadata = {"genotype": "NA"}
     assert read_sheet(saved(SAVED_AS[way](SHEET))) == ([entry], [])
     assert read_labels(saved(SAVED_AS[way](LABELS))) == [(0, 1.25, "groom"), (2.5, 4, "rear")]
+
+
+def test_labels_count_frames_only_if_they_give_no_seconds(saved):
+    frames = saved("Start Frame,Stop Frame,behavior\n3,9,a")
+    assert counts_frames(frames) and read_labels(frames) == [(3, 9, "a")]
+    both = saved("start_frame,stop_frame,Start (s),stop,behavior\n3,9,0.1,0.3,a")
+    assert not counts_frames(both) and read_labels(both) == [(0.1, 0.3, "a")]
 
 
 def test_optional_cells(saved):

@@ -28,9 +28,11 @@ def read_fixes(path: Path, recordings: Collection[str]) -> dict[str, list[Row]]:
                 f"{row.where}: the sheet has no recording `{name}`. {suggest(name, recordings)}"
             )
         # A misspelt `stop` would otherwise exclude everything to the end.
-        if odd := [c for c, text in row.cells.items() if text and c not in (*_COLUMNS, "note")]:
+        odd = [column for column, text in row.cells.items() if text and column not in _COLUMNS]
+        if odd and (lacking := [c for c in _COLUMNS[1:4] if c not in row.cells]):
             raise InputError(
-                f"{path} has an unknown column `{odd[0]}`. {suggest(odd[0], [*_COLUMNS, 'note'])}"
+                f"{path} has an unknown column `{odd[0]}`, and none named `{lacking[0]}`. Rename "
+                "it, or add an empty one of that name."
             )
         rows.setdefault(name, []).append(row)
     return rows

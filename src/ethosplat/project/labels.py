@@ -18,7 +18,9 @@ class Bout(NamedTuple):
 
 def counts_frames(path: Path) -> bool:
     """Tell whether a label file counts frames, and not seconds."""
-    return "start_frame" in read_text(path)[:5000].lower()
+    header = read_text(path)[:5000].lower()
+    in_seconds = re.search(r'(?m)(^|[,;\t|])[ "]*start( *[(\[]s[)\]])?[ "]*([,;\t|]|$)', header)
+    return not in_seconds and bool(re.search(r"start[ _-]?frame", header))
 
 
 def read_labels(path: Path) -> list[Bout]:

@@ -27,7 +27,6 @@ _NEAR_MISSES = {
     "startframe": "start",
     "stopframe": "stop",
     "endframe": "stop",
-    "scoredcamera": "scored_camera",
 }
 # How R, pandas and spreadsheets write an empty cell.
 _NOTHING = ("na", "n/a", "#n/a", "nan", "none", "null", "-")

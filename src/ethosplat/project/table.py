@@ -13,6 +13,7 @@ from pathlib import Path
 from ethosplat.errors import InputError
 
 _SEPARATORS = ",;\t|"
+_TWO_WORDS = {n.replace("_", ""): n for n in ("scored_camera", "start_frame", "stop_frame")}
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*")
 _GROUPED_DECIMAL = re.compile(_GROUPED.pattern + r"(?!\1)[.,]\d+")
 
@@ -101,7 +102,8 @@ def read_table(
 
 def _column_names(cells: list[str]) -> list[str]:
     """Return lowercase names, without a trailing unit of seconds as in ``Start (s)``."""
-    return [re.sub(r"\s*[(\[]s[)\]]$", "", " ".join(cell.lower().split())) for cell in cells]
+    names = (re.sub(r"\s*[(\[]s[)\]]$", "", " ".join(cell.lower().split())) for cell in cells)
+    return [_TWO_WORDS.get(re.sub(r"[ -]", "", name), name) for name in names]
 
 
 def _find_header(
