@@ -6,8 +6,8 @@ class InputError(Exception):
 
 
 class RecordingError(InputError):
-    """A fault of one recording, which the others can do without."""
+    """A fault of some recordings, which the others can do without."""
 
-    def __init__(self, recording: str, message: str) -> None:
+    def __init__(self, recordings: list[str], message: str) -> None:
         super().__init__(message)
-        self.recording = recording
+        self.recordings = recordings

@@ -138,17 +138,17 @@ def _peak_mb() -> float:
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
-def _blame(error: Exception, recording: str | None) -> dict[str, str] | None:
-    """Tell which recording an error comes from. One of the machine or the setup blames none."""
+def _blame(error: Exception, recording: str | None) -> dict[str, Any] | None:
+    """Tell which recordings an error comes from. One of the machine or the setup blames none."""
     if isinstance(error, RecordingError):
-        return {"recording": error.recording, "problem": str(error)}
+        return {"recordings": error.recordings, "problem": str(error)}
     if recording is None or isinstance(error, InputError | OSError | MemoryError):
         return None
     stage = Path(sys.argv[0]).stem
     problem = (
         f"Its job `{stage}` failed with {error!r:.200}. See {paths.log(stage).with_suffix('')}."
     )
-    return {"recording": recording, "problem": problem}
+    return {"recordings": [recording], "problem": problem}
 
 
 def _die_with_parent(parent: int) -> None:

@@ -2,6 +2,9 @@
 
 import os
 import re
+import select
+import signal
+import socket
 import sys
 from pathlib import Path
 
@@ -34,6 +37,10 @@ def run_workflow(directory: Path, arguments: list[str]) -> int:
     if not any(re.fullmatch(_SIZING, word) for word in arguments):
         words += ["--cores", "all"]
     failed, before = set(read_failures(project)), report.exists() and report.stat().st_mtime_ns
+    # Snakemake handles Ctrl-C itself, and then fails as it would for a job. This notes signals.
+    signals, wakeup = socket.socketpair()
+    wakeup.setblocking(False)
+    signal.set_wakeup_fd(wakeup.fileno())
     status = 0
     try:
         main(words)
@@ -42,7 +49,8 @@ def run_workflow(directory: Path, arguments: list[str]) -> int:
     os.chdir(home)
     if is_dry(arguments):
         return status
-    if status and (new := sorted(set(read_failures(project)) - failed)):
+    stopped = bool(select.select([signals], [], [], 0)[0])
+    if status and not stopped and (new := sorted(set(read_failures(project)) - failed)):
         print(f"Going on without {', '.join(new)}.", file=sys.stderr)
         sys.stdout.flush()
         os.execv(sys.executable, [sys.executable, "-m", "ethosplat", *sys.argv[1:]])

@@ -85,13 +85,13 @@ def test_a_column_that_was_meant_to_trim_is_not_taken_for_metadata(project):
 
 
 def test_fixes_are_read_as_saved(project):
-    rows = "day;top;2;5;Click;10,5;20\n\nday;;;3;exclude\nday;cam1;7;;box;1;2;30;40;why not"
+    rows = "day;top;3;5;Click;10,5;20\n\nday;;;3;exclude\nday;cam1;7;;box;1;2;30;40;why not"
     (project / FIXES).write_text(
         "Fixes\n" + EMPTY_FIXES.replace(",", ";").upper()[:-1] + ";Note\n" + rows
     )
     recording = check_project(project).plan.recordings["day"]
     assert recording.fixes == [
-        Fix(camera="top", start=2, stop=5, prompt=(10.5, 20)),
+        Fix(camera="top", start=3, stop=5, prompt=(10.5, 20)),
         Fix(camera=None, start=0, stop=3),
         Fix(camera="cam1", start=7, stop=8, prompt=(1, 2, 30, 40)),
     ]
@@ -114,6 +114,11 @@ def test_fixes_are_read_as_saved(project):
 def test_a_bad_fix_stops_its_own_recording(project, row, message):
     (project / FIXES).write_text(f"{EMPTY_FIXES}day,{row}")
     assert_excluded(project, f"fixes.csv, line 2: .*{message}")
+
+
+def test_a_click_on_an_excluded_frame_is_refused(project):
+    (project / FIXES).write_text(f"{EMPTY_FIXES}day,top,2,5,click,1,1\nday,,0,3,exclude")
+    assert_excluded(project, "top has no frame at step 2, or it is excluded")
 
 
 def test_a_fix_that_could_be_for_anything_stops_the_run(project):

@@ -85,6 +85,30 @@ def test_logged_timestamps_place_frames_that_the_video_does_not(project, form):
     assert_excluded(project, f"cam2-{form} has 59 timestamps, but its video has 60")
 
 
+def log(project, **times):
+    for name in NAMES:
+        np.savetxt(project / f"{name}.txt", times.get(name, times["others"]))
+
+
+def test_timestamps_that_could_mean_two_things_are_not_guessed_at(project):
+    shoot(project)
+    sheet(project, timestamps="{camera}.txt")
+    times = 1000 + np.arange(60) / 30
+    log(project, others=times / 8e-9)
+    assert_excluded(project, *["suggest 240 frames a second, and its video 30"] * 4)
+    log(project, others=times, top=times + 1)
+    assert_excluded(project, "share a clock, set .* `top=30`. If .* `cam1=0`")
+    sheet(project, timestamps="{camera}.txt", offsets="cam1=0")
+    assert_aligned(project)
+
+
+@pytest.mark.parametrize("held", [9, 15, 40])
+def test_a_stall_that_loses_no_frame_shifts_nothing(held):
+    times = np.arange(200) / 30
+    times[60 : 60 + held] = times[60 + held] - 0.002 * np.arange(held, 0, -1)
+    assert beats(times).tolist() == list(range(200))
+
+
 def test_declared_offsets_shift_cameras(project):
     shoot(project, stamped=False, cam2=list(range(3, 63)), top=[255, *ALL[:50]])
     sheet(project, offsets="cam2=3; top = -1")

@@ -81,6 +81,8 @@ def test_chunks_of_other_inputs_or_with_a_cut_shard_are_not_sealed():
     assert not first.is_current("source") and second.is_current("source")
     write_json(paths.FORCED, 1)
     assert not second.is_current("source")
+    paths.FORCED.unlink()
+    assert second.is_current("source")
 
 
 def test_temporary_data_keeps_to_its_budget_however_many_jobs_run():

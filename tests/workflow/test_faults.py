@@ -14,6 +14,7 @@ from small_project import run_script
 from spoiling import empty_arena, frames_of, save, screened, tracked, with_ball
 
 import ethosplat
+from ethosplat.errors import RecordingError
 from ethosplat.masks.eyes import Eyes
 from ethosplat.masks.masking import Masker
 from ethosplat.project import motion
@@ -80,6 +81,21 @@ def test_two_late_cameras_are_named_and_the_offsets_repair_them(lab, sound, cent
     used = ethosplat.open("results/day")["view_used"].sel(camera=["cam2", "cam4"])
     assert len(used) == 40 and not used[:3].any() and used[3:].mean() > 0.9
     assert misses(centers)[3:].max() < 10
+
+
+def test_a_lag_of_a_second_is_not_taken_for_a_bump(lab, data):
+    there = frames_of(data / "mouse1", 45)
+    walks = {name: (images + images[-2:0:-1]) * 2 for name, images in there.items()}
+    lab({name: images[16:] if name == "cam3" else images[:160] for name, images in walks.items()})
+    assert "cam3 began 16 frames late" in screened("day")[0]
+
+
+def test_a_rig_without_an_animal_blames_its_own_recordings(lab):
+    shutil.rmtree("results")
+    lab({name: [image] * 4 for name, image in empty_arena().items()})
+    with pytest.raises(RecordingError, match="Found no animal") as error:
+        screened("day")
+    assert error.value.recordings == ["day"]
 
 
 def test_swapped_videos_fail_the_check_if_the_animal_moves_and_the_screen_if_not(lab, sound):

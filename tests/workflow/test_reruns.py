@@ -1,7 +1,10 @@
 """What runs again after a change, and what must not."""
 
 import json
+import os
 import shutil
+import signal
+import subprocess
 
 import av
 import numpy as np
@@ -10,6 +13,7 @@ import pytest
 from lab import (
     HEADER,
     assert_same_results,
+    command,
     config,
     dates,
     ethosplat,
@@ -25,7 +29,8 @@ import ethosplat as package
 from ethosplat.errors import InputError
 from ethosplat.project.fixes import EMPTY_FIXES, FIXES
 from ethosplat.store import paths
-from ethosplat.store.files import read_json
+from ethosplat.store.files import read_json, write_json
+from ethosplat.store.weights import load_weights, save_weights
 
 pytestmark = pytest.mark.xdist_group("taught")
 
@@ -67,6 +72,8 @@ def test_new_recordings_change_nothing_old_and_bad_ones_spare_the_rest(data, cop
         assert f"{name} was excluded" in page and words in page and f"Recording {name}" in output
         assert words in read_json(copy / paths.status(name))["problems"][0]
     assert not (copy / paths.FAILURES).exists()
+    asked = ethosplat("run", "-d", copy, "results/lost/track.csv", status=1)
+    assert "Recording lost cannot run. No file" in asked
 
 
 def test_metadata_the_device_and_the_chunk_length_rerun_only_the_report(data, copy):
@@ -114,6 +121,28 @@ def test_a_new_calibration_outdates_its_results_before_anything_is_remade(data, 
         assert not (copy / f"results/{name}/track.csv").exists()
     assert shards(copy / "results/mouse1") == before
     assert package.open(next(paths.OUTDATED.glob("gone-*")))["embedding"].notnull().all()
+
+
+def test_a_model_file_that_an_older_one_replaces_outdates_what_used_it(copy):
+    file = copy / paths.model_file("default", "basis.safetensors")
+    arrays, info = load_weights(file)
+    save_weights(file, arrays | {"weights": -arrays["weights"]}, info)
+    os.utime(file, (1, 1))
+    before = package.open(copy / "results/mouse1")["embedding"].values
+    output = ethosplat("run", "-d", copy, paths.store("mouse1", "embedding") / "zarr.json")
+    assert set(rules_run(output)) == {"check", "admit", "embed", "seal"}
+    np.testing.assert_allclose(
+        package.open(copy / "results/mouse1")["embedding"], -before, atol=1e-3
+    )
+
+
+def test_ctrl_c_stops_a_run_in_which_a_recording_has_failed(data, copy):
+    write_project(copy, config(data), HEADER, row(data, "mouse2"))
+    with subprocess.Popen(command("run", "-d", copy), stderr=subprocess.PIPE, text=True) as run:
+        next(line for line in run.stderr if "rule screen" in line)
+        write_json(copy / paths.FAILURES / "a.json", {"recordings": ["mouse2"], "problem": "?"})
+        run.send_signal(signal.SIGINT)
+        assert "Going on" not in run.stderr.read() and run.wait()
 
 
 def test_the_classifier_outlasts_a_trim_or_an_exclusion_of_what_taught_it(data, copy, monkeypatch):

@@ -66,6 +66,15 @@ def admitted():
     return summary(checkpoints.admit, paths.ADMITTED)
 
 
+def about(name, known=admitted):
+    """What is known of a recording that a target names."""
+    if name not in known()["recordings"]:
+        status = paths.status(name)
+        why = json.loads(status.read_bytes())["problems"] if status.exists() else []
+        raise WorkflowError(f"Recording {name} cannot run. {' '.join(why) or 'The sheet lacks it.'}")
+    return known()["recordings"][name]
+
+
 def once(known, pattern):
     """An input that waits for `checked` or `admitted`, without being outdated by their reruns."""
 
@@ -78,12 +87,12 @@ def once(known, pattern):
 
 def get_rig_files(wildcards):
     """The cameras and segmenter of the job's rig, or of its recording's."""
-    rig = wildcards.get("rig") or checked()["recordings"][wildcards.recording]
+    rig = wildcards.get("rig") or about(wildcards.recording, checked)
     return [paths.rig_file(rig, "cameras.json"), paths.segmenter(checked()["model"], rig)]
 
 
 def get_floor(wildcards):
-    return paths.rig_file(admitted()["recordings"][wildcards.recording]["rig"], "floor.json")
+    return paths.rig_file(about(wildcards.recording)["rig"], "floor.json")
 
 
 def store(name, recording="{recording}"):

@@ -1,5 +1,6 @@
 """From the user's files to a checked plan and calibrated cameras."""
 
+from ethosplat.project.replaced import changed_files, note_new_files
 from ethosplat.project.watching import stamps, surroundings
 
 SYNTHETIC = peek("synthetic") if isinstance(peek("synthetic"), dict) else None
@@ -20,6 +21,7 @@ def check_holds():
     return (
         (last["overrides"], last["surroundings"]) == (dict(config), surroundings())
         and last["stamps"] == stamps(last["watched"])
+        and not changed_files(last["model"])
         and all(file.exists() for file in written)
     )
 
@@ -27,6 +29,14 @@ def check_holds():
 if workflow.is_main_process and not check_holds():
     CHANGED.parent.mkdir(parents=True, exist_ok=True)
     CHANGED.write_text(str(time.time_ns()))  # Snakemake compares small files by content.
+
+
+onsuccess:
+    note_new_files()
+
+
+onerror:
+    note_new_files()
 
 
 def synthetic_settings():

@@ -30,6 +30,7 @@ if workflow.is_main_process:
 
 onstart:
     # A chunk's job skips work that its receipt vouches for, unless the user forces it.
+    paths.FORCED.unlink(missing_ok=True)
     if workflow.dag_settings.forceall or workflow.dag_settings.forcerun:
         paths.FORCED.parent.mkdir(parents=True, exist_ok=True)
         paths.FORCED.write_text(str(time.time_ns()))
@@ -67,9 +68,8 @@ def needs(name):
     def size(wildcards, kind):
         if kind not in table.get("grows", []):
             return 0
-        recordings = admitted()["recordings"]
-        names = [wildcards.recording] if wildcards.get("recording") else recordings
-        return max(recordings[name]["work"][kind] for name in names)
+        names = [wildcards.recording] if wildcards.get("recording") else admitted()["recordings"]
+        return max(about(name)["work"][kind] for name in names)
 
     def mem_mb(wildcards, attempt):
         factor = max(1, size(wildcards, "views"), size(wildcards, "length") / 10)

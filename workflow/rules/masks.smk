@@ -99,7 +99,7 @@ rule masks:
 
 
 def get_chunks(wildcards):
-    chunks = range(admitted()["recordings"][wildcards.recording]["chunks"])
+    chunks = range(about(wildcards.recording)["chunks"])
     return [paths.marker(wildcards.recording, wildcards.store, chunk) for chunk in chunks]
 
 

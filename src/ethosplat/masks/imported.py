@@ -7,7 +7,7 @@ import numpy as np
 from ethosplat.carve.agreement import Stage, judge
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.summary import split_body
-from ethosplat.errors import InputError
+from ethosplat.errors import RecordingError
 from ethosplat.masks.crops import cut_views, encode, stage_at
 from ethosplat.project import motion
 from ethosplat.project.config import Config
@@ -63,8 +63,9 @@ def measure(recordings: Sequence[Recording], config: Config, threads: int) -> Sc
                 scales.append(scale)
     if not scales:
         example = next(iter(recordings[0].masks.values())).files[0]
-        raise InputError(
+        raise RecordingError(
+            [recording.name for recording in recordings],
             f"The imported masks of rig `{recordings[0].rig}`, such as {example}, never agree on "
-            "an animal. They must show it white on black, and match the calibration's cameras."
+            "an animal. They must show it white on black, and match the calibration's cameras.",
         )
     return Scale.median(scales)

@@ -11,7 +11,7 @@ import torch
 from ethosplat.carve.agreement import MIN_VIEWS, Stage
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.summary import split_body
-from ethosplat.errors import InputError
+from ethosplat.errors import RecordingError
 from ethosplat.masks.crops import cut_views, stage_at
 from ethosplat.masks.finishing import Finisher
 from ethosplat.masks.prompting import Outline, body_shadows, outline
@@ -205,10 +205,11 @@ def _without_excess(masks: np.ndarray, occupied: np.ndarray, stage: Stage) -> np
     return np.where(np.stack(thick) > np.stack(near), UNSEEN, masks).astype(np.uint8)
 
 
-def _not_found(recordings: Sequence[Recording]) -> InputError:
-    return InputError(
+def _not_found(recordings: Sequence[Recording]) -> RecordingError:
+    return RecordingError(
+        [recording.name for recording in recordings],
         f"Found no animal on which three cameras of rig `{recordings[0].rig}` agree, in "
         f"{', '.join(recording.name for recording in recordings)}. Check that the calibration "
         "belongs to these videos and that they are synchronized. The animal is found by its "
-        "motion. If it shows none at all, make masks elsewhere and set `masks.method: import`."
+        "motion. If it shows none at all, make masks elsewhere and set `masks.method: import`.",
     )

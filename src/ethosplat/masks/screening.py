@@ -16,10 +16,11 @@ from ethosplat.project.frames import cheap_steps
 from ethosplat.project.swaps import describe_swap
 from ethosplat.project.wording import listed
 from ethosplat.rig import diagnosis, pinhole
-from ethosplat.rig.epipolar import meeting_point, tangents
+from ethosplat.rig.epipolar import Tangents, meeting_point, tangents
 from ethosplat.video.reader import Frame
 
 _PLACES, _BURSTS, _BURST_STEPS = 36, 4, 36
+_LONG_BURSTS, _LONG_STEPS = 2, 240
 _GLANCE_S = 0.15
 _TOLERANCE = 0.025  # of a crop's side: about 4 mm for a mouse
 _AREA_RANGE = (0.3, 4.0)  # times the square of the cube root of the animal's volume
@@ -40,16 +41,25 @@ def screen(eyes: Eyes, threads: int) -> dict[str, Any]:
 
     if swap := diagnosis.find_swap(eyes.cameras, outlines, center, tolerance):
         return result(describe_swap(recording, names, swap))
-    ranges = _bursts(recording.steps, steps, speeds)
-    seen = ([_outline(eyes, frames, center)[0] for frames in eyes.read(r, threads)] for r in ranges)
-    bursts = [tangents(eyes.cameras, np.stack(own), center) for own in seen]
+
+    def watch(ranges: list[range]) -> list[Tangents]:
+        seen = (
+            [_outline(eyes, frames, center)[0] for frames in eyes.read(r, threads)] for r in ranges
+        )
+        return [tangents(eyes.cameras, np.stack(own), center) for own in seen]
+
+    ranges = _bursts(recording.steps, steps, speeds, _BURSTS, _BURST_STEPS)
+    bursts, moved = watch(ranges), diagnosis.find_moved(sample, tolerance)
+    # A long lag looks like a bump, or like a wrong short one, and takes longer bursts to tell.
+    if len(bursts) > 1 and (moved or any(diagnosis.find_moved(b, tolerance) for b in bursts)):
+        longer = watch(_bursts(recording.steps, steps, speeds, _LONG_BURSTS, _LONG_STEPS))
+        if lags := diagnosis.find_lags(longer, tolerance):
+            return result(_describe_lags(eyes, lags, None))
     # Frames that were dropped without a trace leave a lag in the later part alone.
     for first in sorted({0, len(bursts) // 2}):
         if lags := diagnosis.find_lags(bursts[first:], tolerance):
             return result(_describe_lags(eyes, lags, ranges[first].start if first else None))
-    return result(
-        *(_describe_moved(eyes, m, steps) for m in diagnosis.find_moved(sample, tolerance))
-    )
+    return result(*(_describe_moved(eyes, view, steps) for view in moved))
 
 
 def _sample(
@@ -69,15 +79,17 @@ def _sample(
     return np.stack(outlines), np.nan_to_num(np.linalg.norm(moves, axis=1))
 
 
-def _bursts(whole: range, steps: Sequence[int], speeds: np.ndarray) -> list[range]:
+def _bursts(
+    whole: range, steps: Sequence[int], speeds: np.ndarray, count: int, length: int
+) -> list[range]:
     """Choose consecutive steps from where the animal is fastest, in each part of the recording."""
-    if len(whole) <= _BURSTS * _BURST_STEPS:
+    if len(whole) <= count * length:
         return [whole]
     bursts = []
-    for rows in np.array_split(np.arange(len(steps)), _BURSTS):
+    for rows in np.array_split(np.arange(len(steps)), count):
         # Going back from a keyframe would mean decoding the whole group of pictures before it.
-        first = min(steps[rows[speeds[rows].argmax()]], whole.stop - _BURST_STEPS)
-        bursts.append(range(first, first + _BURST_STEPS))
+        first = min(steps[rows[speeds[rows].argmax()]], whole.stop - length)
+        bursts.append(range(first, first + length))
     return bursts
 
 
@@ -120,12 +132,15 @@ def _describe_lags(eyes: Eyes, lags: dict[int, int], since: int | None) -> str:
         f"{name} began {abs(lag)} frame{'s' * (abs(lag) > 1)} {'late' if lag > 0 else 'early'}"
         for name, lag in late.items()
     )
-    offsets = {name: video.offset + late.get(name, 0) for name, video in recording.videos.items()}
-    cell = " ".join(f"{name}={n}" for name, n in offsets.items() if n)
-    remedy = f"Set the sheet's `offsets` to `{cell}`" if cell else "Empty the sheet's `offsets`"
+    cell = " ".join(
+        f"{name}={(video.offset or 0) + late.get(name, 0)}"
+        for name, video in recording.videos.items()
+        if video.offset is not None or name in late
+    )
     return (
         f"The cameras are out of step{f' by step {since}' if since else ''}, as if "
-        f"{listed(findings)}. {remedy}. If frames were dropped instead, give its `timestamps`."
+        f"{listed(findings)}. Set the sheet's `offsets` to `{cell}`. If frames were dropped "
+        "instead, give its `timestamps`."
     )
 
 
@@ -137,8 +152,9 @@ def _describe_moved(eyes: Eyes, moved: diagnosis.Moved, steps: Sequence[int]) ->
     stop = steps[moved.last + 1] if moved.last < len(steps) - 2 else ""
     when = f" from about step {start}" * bool(start) + f" up to about step {stop}" * bool(stop)
     return (
-        f"{name} misses the other cameras by {moved.miss_mm:.3g} mm at the animal{when}. It has "
-        f"been bumped since it was calibrated, or {recording.videos[name].files[0]} is from "
-        "another time. Give the recording a rig with a new calibration, or do without that view "
-        f"by adding the row `{recording.name},{name},{start},{stop},exclude` to config/fixes.csv."
+        f"{name} misses the other cameras by {moved.miss_mm:.3g} mm at the animal{when}. If it "
+        "was bumped, give the recording a rig with a new calibration, or do without that view by "
+        f"adding the row `{recording.name},{name},{start},{stop},exclude` to config/fixes.csv. "
+        f"Otherwise {recording.videos[name].files[0]} is from another recording, or seconds out "
+        "of step, which the sheet's `offsets` repairs."
     )

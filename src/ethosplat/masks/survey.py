@@ -12,7 +12,7 @@ from ethosplat.carve.ground import up_from_ground
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.summary import split_body
 from ethosplat.carve.track import body_frames, reasons
-from ethosplat.errors import InputError
+from ethosplat.errors import RecordingError
 from ethosplat.masks.masking import Masker
 from ethosplat.masks.rows import Rows, row_of, stacked
 from ethosplat.progress import Progress
@@ -53,10 +53,11 @@ def survey(
 
     valid = np.flatnonzero(reasons(stacked(rows), masker.scale) == schema.VALID if rows else [])
     if ground is None or not len(valid):
-        raise InputError(
+        raise RecordingError(
+            [recording.name for recording in recordings],
             f"{paths.segmenter(config.model.name, rig)} finds the animal in no step of rig "
             f"`{rig}`. Check that the calibration belongs to these videos. If the animal or the "
-            "arena is new, set a new `model.name` to teach again."
+            "arena is new, set a new `model.name` to teach again.",
         )
     bodies = [bodies[k] for k in valid]
     if (given := config.rigs[rig].up) is None:

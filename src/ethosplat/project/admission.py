@@ -67,9 +67,8 @@ def _choose_classifier(plan: Plan) -> str:
     config, known = plan.config, label_digests(plan.annotations)
     usable = {name: labels for name, labels in known.items() if name in plan.recordings}
     settings = config.behavior_settings()
-    files = Path().glob(str(paths.classifier(config.model.name, "*")))
-    newest_first = sorted(files, key=lambda file: -file.stat().st_mtime_ns)
-    fitted = {file.stem.removeprefix("behavior-"): load_info(file) for file in newest_first}
+    files = sorted(Path().glob(str(paths.classifier(config.model.name, "*"))))
+    fitted = {file.stem.removeprefix("behavior-"): load_info(file) for file in files}
     own = read_json(_OWN_CLASSIFIERS) if _OWN_CLASSIFIERS.exists() else []
     # A model that learned from a recording outlasts that recording's exclusion.
     fitting = [
@@ -85,12 +84,13 @@ def _choose_classifier(plan: Plan) -> str:
         for name, info in fitted.items()
         if name not in own and all(info["settings"][key] == settings[key] for key in asked)
     ]
-    if copied and not known:
-        return max(copied, key=lambda name: len(fitted[name]["labels"]))
-    if fitting:
-        return max(fitting, key=lambda name: len(fitted[name]["labels"]))
-    write_json(_OWN_CLASSIFIERS, sorted({*own, new := digest(usable, settings)}))
-    return new
+    in_use = paths.model_file(config.model.name, "behavior.json")
+    if not known and in_use.exists() and read_json(in_use)["digest"] in copied:
+        return read_json(in_use)["digest"]
+    chosen = max(fitting, key=lambda n: len(fitted[n]["labels"]), default=digest(usable, settings))
+    write_json(_OWN_CLASSIFIERS, sorted({*own, chosen}))
+    write_json(in_use, {"digest": chosen})
+    return chosen
 
 
 def _work(plan: Plan, name: str) -> dict[str, float]:

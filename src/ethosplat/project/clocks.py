@@ -29,8 +29,11 @@ def beats(times: np.ndarray) -> np.ndarray:
         period = np.clip(total / np.maximum(count, 1e-9), 0.8 * rough, 1.2 * rough)
         long = np.flatnonzero(intervals > 1.5 * period)
         for frame, following in zip(long, [*long[1:], len(intervals)], strict=False):
-            later = np.arange(frame + 1, min(following, frame + _CATCH_UP) + 1)
-            behind = (times[later] - times[frame]) / period[frame] - (later - frame)
+            # After a stall, a camera may deliver all that it held back in one quick burst.
+            usual = max(period[frame], period[max(frame - _USUAL // 2, 0)])
+            hurried = np.append(intervals[frame + 1 : following] < 0.9 * usual, False).argmin()
+            later = np.arange(frame + 1, min(following, frame + max(hurried + 1, _CATCH_UP)) + 1)
+            behind = (times[later] - times[frame]) / usual - (later - frame)
             skipped[frame + 1] = max(round(behind.min()), 0)
     return np.arange(len(times)) + np.cumsum(skipped)
 
@@ -48,26 +51,44 @@ def line_up(
     if equal and _pause_together(list(times.values())):
         steps = {name: np.arange(count) for name, count in counts.items()}
     firsts = {name: offsets.get(name, 0) for name in times}
-    ends = {int(own[-1]) for name, own in steps.items() if name not in offsets}
-    if len(ends) > 1 and not equal:
-        starts = np.array([own[0] for own in times.values()])
-        if not logged or np.ptp(starts) > _SHARED_CLOCK_S:
-            raise InputError(
-                f"The videos {videos} have unequal frame counts: "
-                f"{listed(f'{name} {count}' for name, count in counts.items())}, and their "
-                "timestamps do not show which frames are lost. Give the sheet's `timestamps`, or "
-                "if a camera only began late or ended early, its `offsets`, as in "
-                f"`{min(counts, key=counts.__getitem__)}=0`."
-            )
-        for name in set(times) - set(offsets):
-            period = np.median(np.diff(times[name][:_USUAL])) if counts[name] > 1 else np.inf
-            firsts[name] = round((times[name][0] - starts.min()) / period)
+    even = len({int(own[-1]) for name, own in steps.items() if name not in offsets}) <= 1
+    one_clock = logged and np.ptp([own[0] for own in times.values()]) <= _SHARED_CLOCK_S
+    if not (equal or even or one_clock):
+        raise InputError(
+            f"The videos {videos} have unequal frame counts: "
+            f"{listed(f'{name} {count}' for name, count in counts.items())}, and their "
+            "timestamps do not show which frames are lost. Give the sheet's `timestamps`, or "
+            "if a camera only began late or ended early, its `offsets`, as in "
+            f"`{min(counts, key=counts.__getitem__)}=0`."
+        )
+    if one_clock and not offsets:
+        firsts = _late_starts(times, steps, even, videos)
     steps = {name: own + firsts[name] for name, own in steps.items()}
     # An instant that no camera saw is no step.
     seen = np.unique(np.concatenate([own[own >= 0] for own in steps.values()]))
     steps = {name: np.where(own < 0, -1, np.searchsorted(seen, own)) for name, own in steps.items()}
     lasts = sorted((int(own[-1]) for own in steps.values()), reverse=True)
     return steps, lasts[min(2, len(lasts) - 1)] + 1
+
+
+def _late_starts(
+    times: Mapping[str, np.ndarray], steps: Mapping[str, np.ndarray], even: bool, videos: Path
+) -> dict[str, int]:
+    """Read late starts off logged times, which may or may not be those of one clock."""
+    earliest, longest = min(own[0] for own in times.values()), max(times.values(), key=len)
+    period = np.median(np.diff(longest[:_USUAL])) if len(longest) > 1 else np.inf
+    late = {name: round((own[0] - earliest) / period) for name, own in times.items()}
+    # A computer stamps simultaneous frames up to about a frame apart.
+    if max(late.values()) <= even:
+        return dict.fromkeys(times, 0)
+    if len({late[name] + own[-1] for name, own in steps.items()}) == 1:
+        return late  # Cameras that end together by their times do share a clock.
+    cell = " ".join(f"{name}={frames}" for name, frames in late.items() if frames)
+    raise InputError(
+        f"The timestamps of {videos} begin at different times. If the cameras share a clock, set "
+        f"the sheet's `offsets` to `{cell}`. If they began together and each has its own clock, "
+        f"set it to `{next(iter(times))}=0`."
+    )
 
 
 def _pause_together(times: list[np.ndarray]) -> bool:

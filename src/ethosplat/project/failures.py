@@ -12,7 +12,8 @@ def read_failures(project: Path = Path()) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for file in sorted((project / paths.FAILURES).glob("[!.]*.json")):
         note = read_json(file)
-        found.setdefault(note["recording"], []).append(note["problem"])
+        for name in note["recordings"]:
+            found.setdefault(name, []).append(note["problem"])
     return {name: list(dict.fromkeys(problems))[:3] for name, problems in found.items()}
 
 

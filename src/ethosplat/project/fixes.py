@@ -46,6 +46,13 @@ def fixes_of(recording: Recording, rows: list[Row], length: int) -> tuple[list[F
             fixes.append(_fix(row, recording, length))
         except InputError as error:
             problems.append(str(error))
+    fixed = recording.model_copy(update={"fixes": fixes})
+    problems += [
+        f"{FIXES}: {fix.camera} has no frame at step {fix.start}, or it is excluded. Begin the "
+        "click or box at another step."
+        for fix in fixes
+        if fix.prompt and fixed.frames_at([fix.start], [str(fix.camera)])[0, 0] < 0
+    ]
     return fixes, problems
 
 
@@ -74,8 +81,6 @@ def _fix(row: Row, recording: Recording, length: int) -> Fix:
     video = recording.videos[camera]
     if not all(0 <= value <= video.size[k % 2] for k, value in enumerate(fix.prompt)):
         raise refuse(f"it lies outside the {video.size[0]}x{video.size[1]} pixels of {camera}.")
-    if video.frames_at([start])[0] < 0:
-        raise refuse(f"{camera} has no frame at step {start}. Begin at another step.")
     return fix
 
 

@@ -33,7 +33,7 @@ def read_steps(
     try:
         yield from read_views(videos, numbers.tolist(), threads)
     except InputError as error:
-        raise RecordingError(recording.name, str(error)) from None
+        raise RecordingError([recording.name], str(error)) from None
 
 
 def one_frame(project: Path, name: str, step: int, camera: str) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any
 from ethosplat.project.check import Findings
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Plan, Recording
+from ethosplat.project.replaced import outdate_by_replaced_files
 from ethosplat.project.watching import surroundings
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import digest, read_json, write_json
@@ -26,6 +27,7 @@ def hand_over(plan: Plan, findings: Findings, overrides: Mapping[str, Any]) -> N
     for name, described in findings.calibrations.items():
         write_json(paths.rig_file(name, "calibration.json"), described)
     write_json(paths.settings("masks"), _mask_settings(config))
+    outdate_by_replaced_files(config.model.name, plan.recordings)
     for recording in plan.recordings.values():
         _write_specs(recording, config)
     for name, problems in plan.excluded.items():

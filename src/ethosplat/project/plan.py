@@ -29,8 +29,8 @@ class Footage(BaseModel):
     stamps: list[tuple[int, int]]
     """Each piece's size in bytes and modification time in nanoseconds."""
     timestamps: Path | None = None
-    offset: int = 0
-    """The sheet's offset, which `runs` already holds."""
+    offset: int | None = None
+    """How late it began, if the sheet or the timestamps say. `runs` already holds that."""
     runs: list[tuple[int, int, int]] | None = None
     """Each unbroken stretch's first step, first frame and length. None if frames are steps."""
 

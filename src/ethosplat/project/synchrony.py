@@ -68,11 +68,25 @@ def synchronize(
         name: _rate(own) if len(own) > 1 and (logged or videos.rates[name]) else videos.rates[name]
         for name, own in times.items()
     }
+    for name, stated in videos.rates.items():
+        # Ticks of 8 or 100 ns, say, look like another rate.
+        if (
+            logged
+            and not entry.fps
+            and stated
+            and not 1 / 1.5 < (rates[name] or stated) / stated < 1.5
+        ):
+            problems.append(
+                f"{name}: its timestamps suggest {rates[name]:.4g} frames a second, and its video "
+                f"{stated:.4g}. Give the true rate in the sheet's `fps`, which leaves the "
+                "timestamps only the finding of dropped frames."
+            )
     fps = entry.fps or _common_rate(where, rates, problems)
     if not fps or len(problems) > before:
         return None
     for name, video in footage.items():
-        update = {"runs": as_runs(steps[name]), "offset": entry.offsets.get(name, 0)}
+        offset = entry.offsets.get(name, int(steps[name][0]) or None)
+        update = {"runs": as_runs(steps[name]), "offset": offset}
         footage[name] = video.model_copy(update=update)
     notes = [note for name, own in steps.items() for note in _gap_notes(name, own, length)]
     fullest = max(times, key=lambda name: len(times[name]))

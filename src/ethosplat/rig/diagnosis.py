@@ -10,7 +10,6 @@ from scipy.ndimage import uniform_filter1d
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import Tangents, tangents
 
-MAX_LAG = 10
 _FEWEST = 6  # steps that a verdict rests on
 _SUSPECTS = 4
 
@@ -53,8 +52,11 @@ def find_swap(
 
 
 def find_lags(bursts: Sequence[Tangents], tolerance_mm: float) -> dict[int, int]:
-    """Return how many steps later than most each other view began, from runs of steps."""
-    reach = min(MAX_LAG, len(bursts[0].angles) // 4)
+    """Return how many steps later than most each other view began, from runs of steps.
+
+    It looks for lags of up to a quarter of a run's length.
+    """
+    reach = len(bursts[0].angles) // 4
     cap, views = 2 * tolerance_mm, np.arange(bursts[0].angles.shape[1])
     weights = [_liveliness(burst, tolerance_mm) for burst in bursts]
 

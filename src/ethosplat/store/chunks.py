@@ -63,7 +63,11 @@ class Chunk:
     def is_current(self, source: str) -> bool:
         """Tell whether the chunk is whole and was made from ``source``, and mark it done if so."""
         receipt = self.receipt()
-        if receipt is None or (receipt["source"], receipt["forced"]) != (source, _last_forced()):
+        if (
+            receipt is None
+            or receipt["source"] != source
+            or _forced() not in (0, receipt["forced"])
+        ):
             return False
         write_json(self.marker, source)
         return True
@@ -100,7 +104,7 @@ class ChunkWriter:
         for name, column in self._columns.items():
             column.require_whole()
             files |= {f"{name}/{file.name}": file.stat().st_size for file in column.files}
-        receipt = {"source": source, "forced": _last_forced(), "layout": chunk.layout}
+        receipt = {"source": source, "forced": _forced(), "layout": chunk.layout}
         write_json(self._receipt, receipt | {"files": files, "attributes": attributes})
         write_json(chunk.marker, source)
 
@@ -129,7 +133,8 @@ def _differs(receipt: Mapping[str, Any], attributes: Any) -> bool:
     return not receipt or receipt["attributes"] != attributes
 
 
-def _last_forced() -> int:
+def _forced() -> int:
+    """Return when this run began if it was forced, and otherwise 0."""
     return read_json(paths.FORCED) if paths.FORCED.exists() else 0
 
 

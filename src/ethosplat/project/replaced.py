@@ -1,0 +1,47 @@
+"""Noticing that a model's files were replaced, even by older ones, which Snakemake would miss."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ethosplat.store import outdated, paths
+from ethosplat.store.files import digest, read_json, write_json
+
+_SEEN = paths.WORK / "model-files.json"
+# The first stage that each kind of file bears on.
+_STAGES = {"segmenter": "masks", "splat": "splats", "basis": "embedding", "behavior": "behavior"}
+
+
+def note_new_files() -> None:
+    """Remember the files that a run has trained, or found there."""
+    files = Path().glob(str(paths.model_file("*", "[!.]*.safetensors")))
+    seen = _seen()
+    new = {str(f): [*_stamp(f), digest(f.read_bytes())] for f in files if str(f) not in seen}
+    write_json(_SEEN, seen | new)
+
+
+def changed_files(model: str) -> list[Path]:
+    """Return the model's files that are no longer as they were noted."""
+    files = {Path(name): noted for name, noted in _seen().items()}
+    folder = paths.model_file(model, "")
+    return [f for f, noted in files.items() if f.parent == folder and _stamp(f) != noted[:2]]
+
+
+def outdate_by_replaced_files(model: str, recordings: Iterable[str]) -> None:
+    """Retire what was made with a file that now holds other weights, and have it made again."""
+    seen, recordings = _seen(), list(recordings)
+    for file in changed_files(model):
+        noted = seen.pop(str(file))
+        if file.exists() and digest(file.read_bytes()) != noted[2]:
+            file.touch()
+            for name in recordings:
+                outdated.retire(name, _STAGES[file.stem.split("-")[0]])
+    write_json(_SEEN, seen)
+    note_new_files()
+
+
+def _seen() -> dict[str, list]:
+    return read_json(_SEEN) if _SEEN.exists() else {}
+
+
+def _stamp(file: Path) -> list[int]:
+    return [file.stat().st_size, file.stat().st_mtime_ns] if file.exists() else []
