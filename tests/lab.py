@@ -36,6 +36,8 @@ def write_project(project, config, *sheet):
 
 
 def command(*arguments):
+    if arguments[0] == "run" and not {"--cores", "--profile"} & {*arguments}:
+        arguments += ("--cores", 1)
     return [sys.executable, "-m", "ethosplat", *map(str, arguments)]
 
 

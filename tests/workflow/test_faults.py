@@ -112,7 +112,7 @@ def test_a_bumped_camera_is_named_with_the_row_that_leaves_it_out(lab, sound, fi
     moved = [np.roll(image, (pixels, pixels), (0, 1)) for image in sound["cam3"][first:]]
     lab(sound | {"cam3": sound["cam3"][:first] + moved})
     (problem,) = screened("day")
-    fix = re.search(r"^cam3 misses .* bumped .* `(day,cam3,(\d*),,exclude)`", problem)
+    fix = re.search(r"^cam3 misses .* bumped, .* `(day,cam3,(\d*),,exclude)`", problem)
     assert first - 3 <= int(fix[2] or 0) <= first
     if first:
         FIXES.write_text(EMPTY_FIXES + fix[1])

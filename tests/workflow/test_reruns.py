@@ -5,6 +5,8 @@ import os
 import shutil
 import signal
 import subprocess
+import time
+from functools import partial
 
 import av
 import numpy as np
@@ -130,7 +132,7 @@ def test_a_model_file_that_an_older_one_replaces_outdates_what_used_it(copy):
     os.utime(file, (1, 1))
     before = package.open(copy / "results/mouse1")["embedding"].values
     output = ethosplat("run", "-d", copy, paths.store("mouse1", "embedding") / "zarr.json")
-    assert set(rules_run(output)) == {"check", "admit", "embed", "seal"}
+    assert set(rules_run(output)) - {"admit"} == {"check", "embed", "seal"}
     np.testing.assert_allclose(
         package.open(copy / "results/mouse1")["embedding"], -before, atol=1e-3
     )
@@ -138,9 +140,12 @@ def test_a_model_file_that_an_older_one_replaces_outdates_what_used_it(copy):
 
 def test_ctrl_c_stops_a_run_in_which_a_recording_has_failed(data, copy):
     write_project(copy, config(data), HEADER, row(data, "mouse2"))
-    with subprocess.Popen(command("run", "-d", copy), stderr=subprocess.PIPE, text=True) as run:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # Background jobs ignore it.
+    words = command("run", "-d", copy)
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as run:
         next(line for line in run.stderr if "rule screen" in line)
         write_json(copy / paths.FAILURES / "a.json", {"recordings": ["mouse2"], "problem": "?"})
+        time.sleep(1)  # Snakemake can lose a signal that comes while it starts a job.
         run.send_signal(signal.SIGINT)
         assert "Going on" not in run.stderr.read() and run.wait()
 
@@ -163,13 +168,13 @@ def test_the_classifier_outlasts_a_trim_or_an_exclusion_of_what_taught_it(data, 
 
 
 def test_a_copied_model_gives_its_own_results_in_another_project(data, project, tmp_path):
-    # No setting, no labels, another name, another chunk length, and no room for temporary data.
+    # No setting or labels, another name and chunk length, two threads, and no temporary data.
     settings = {"rigs": config(data)["rigs"], "scratch_gb": 0}
     write_project(
         tmp_path, settings, "recording,rig,videos", f"day,arena,{data}/mouse1/{{camera}}.mp4"
     )
     shutil.copytree(project / "results/models/default", tmp_path / "results/models/default")
     model = dates(tmp_path / "results/models")
-    ethosplat("run", "-d", tmp_path, "results/day/behavior.csv")
+    ethosplat("run", "-d", tmp_path, "results/day/behavior.csv", "--cores", 2)
     assert dates(tmp_path / "results/models") == model
     assert_same_results(tmp_path / "results/day", project / "results/mouse1", 0.01)

@@ -36,7 +36,7 @@ def cohort(data, project, chunk_steps=12, names=RECORDINGS):
 @pytest.fixture(scope="module")
 def undisturbed(data, tmp_path_factory):
     project = cohort(data, tmp_path_factory.mktemp("undisturbed"))
-    ethosplat("run", "-d", project)
+    ethosplat("run", "-d", project, "--cores", 2)
     return project
 
 
@@ -77,7 +77,7 @@ def test_a_kill_in_every_stage_loses_no_finished_chunk(data, undisturbed, tmp_pa
     for number, stage in enumerate(STAGES):
         if under_way(stage):  # The stages' order is only partly fixed.
             continue
-        words = command("run", "-d", project, "--cores", 1)
+        words = command("run", "-d", project)
         with subprocess.Popen(words, stderr=subprocess.DEVNULL, start_new_session=True) as run:
             wait_for(lambda stage=stage: under_way(stage), run)
             # By turns the whole group is killed, and only the command, which its job must follow.
@@ -86,7 +86,7 @@ def test_a_kill_in_every_stage_loses_no_finished_chunk(data, undisturbed, tmp_pa
             for name in json.loads(receipt.read_text())["files"]:
                 name = f"{receipt.parents[1].name}/{name}"
                 finished.setdefault(name, shards(results)[name])
-    ethosplat("run", "-d", project, "--cores", 1)
+    ethosplat("run", "-d", project)
     assert shards(results) == finished
     assert_as_undisturbed(project, undisturbed, ["mouse1"])
 
