@@ -158,4 +158,5 @@ def test_a_cluster_run_with_a_cancelled_job(data, undisturbed, slurm, tmp_path):
     assert "CANCELLED" in printed and f"log: {project}/results/logs/masks/" in printed
     asked = subprocess.check_output(["squeue", "-h", "-t", "all", "-o", "%k %m"], text=True)
     assert len(set(re.findall(r"rule_masks\S* (\S+)", asked))) == 2  # The retry got more memory.
+    assert "threads:" not in printed  # Every job asked for one core.
     assert_as_undisturbed(project, undisturbed, RECORDINGS, 0.01)

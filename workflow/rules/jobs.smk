@@ -90,8 +90,12 @@ def get_chunk_threads(wildcards):
 
     Jobs that train keep to one thread, so that the model is the same on any number of cores.
     """
+    if CUDA:
+        return 4
+    if not (workflow.is_main_process and workflow.local_exec):
+        return 1  # A job that asks for more cores than a node has would wait forever.
     chunks = sum(recording["chunks"] for recording in admitted()["recordings"].values())
-    return 4 if CUDA else max(1, min(4, workflow.resource_settings.cores or 4) // chunks)
+    return max(1, min(4, workflow.cores) // chunks)
 
 
 def in_turn(stage):
