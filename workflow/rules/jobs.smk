@@ -95,7 +95,7 @@ def get_chunk_threads(wildcards):
     if not (workflow.is_main_process and workflow.local_exec):
         return 1  # A job that asks for more cores than a node has would wait forever.
     chunks = sum(recording["chunks"] for recording in admitted()["recordings"].values())
-    return max(1, min(4, workflow.cores) // chunks)
+    return max(1, min(4, workflow.resource_settings.cores or 1) // chunks)
 
 
 def in_turn(stage):
