@@ -49,21 +49,27 @@ def read_summary(file, version):
     return json.loads(file.read_text(encoding="utf-8"))
 
 
-def summary(gate, file):
+@functools.cache
+def require(gate):
+    """Raise until a checkpoint has passed. Asking Snakemake for every job would be slow."""
     if workflow.is_main_process:
-        gate.get()
+        getattr(checkpoints, gate).get()
+
+
+def summary(gate, file):
+    require(gate)
     return read_summary(file, file.stat().st_mtime_ns)
 
 
 def checked():
     """What the check found. Nothing that asks can start before the check has passed."""
-    return summary(checkpoints.check, paths.CHECKED)
+    return summary("check", paths.CHECKED)
 
 
 def admitted():
     """The recordings whose keyframes passed too. Every heavy job waits for this."""
     checked()
-    return summary(checkpoints.admit, paths.ADMITTED)
+    return summary("admit", paths.ADMITTED)
 
 
 def about(name, known=admitted):
