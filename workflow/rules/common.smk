@@ -44,21 +44,16 @@ def unfinished(pattern):
     return "".join(f"(?!{re.escape(file[start:])})" for file in files) + "[^/]+"
 
 
-@functools.cache
-def read_summary(file, version):
+def read_summary(file):
     return json.loads(file.read_text(encoding="utf-8"))
 
 
 @functools.cache
-def require(gate):
-    """Raise until a checkpoint has passed. Asking Snakemake for every job would be slow."""
+def summary(gate, file):
+    """Read what a checkpoint wrote, or raise until it has passed. It passes once in a run."""
     if workflow.is_main_process:
         getattr(checkpoints, gate).get()
-
-
-def summary(gate, file):
-    require(gate)
-    return read_summary(file, file.stat().st_mtime_ns)
+    return read_summary(file)
 
 
 def checked():

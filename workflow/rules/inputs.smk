@@ -14,7 +14,7 @@ OVERRIDES = json.dumps(dict(config))
 def check_holds():
     if not paths.CHECKED.exists():
         return False
-    last = read_summary(paths.CHECKED, paths.CHECKED.stat().st_mtime_ns)
+    last = read_summary(paths.CHECKED)
     written = [paths.CANDIDATES, CHANGED, paths.settings("masks")]
     for name, rig in last["recordings"].items():
         written += [paths.manifest(name), paths.spec(name, 0), paths.rig_file(rig, "calibration.json")]

@@ -102,9 +102,7 @@ def in_turn(stage):
     """Finish recordings in the sheet's order, so that their temporary data is soon used up."""
 
     def get_priority(wildcards):
-        if not workflow.is_main_process:
-            return 0
-        recordings = read_summary(paths.ADMITTED, paths.ADMITTED.stat().st_mtime_ns)["recordings"]
+        recordings = admitted()["recordings"]
         return 3 * (len(recordings) - recordings[wildcards.recording]["rank"]) + stage
 
     return get_priority

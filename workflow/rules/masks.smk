@@ -78,12 +78,15 @@ rule survey:
         script("survey", RIG)
 
 
+def get_chunk_inputs(wildcards):
+    spec = paths.spec(wildcards.recording, wildcards.chunk)
+    return [get_floor(wildcards), *get_rig_files(wildcards), spec]
+
+
 rule masks:
     """The stages frames and masks. As two jobs they would pass 36 GB of crops per recording."""
     input:
-        get_floor,
-        get_rig_files,
-        once(admitted, paths.spec("{recording}", "{chunk}")),
+        get_chunk_inputs,
     output:
         chunk_of("masks"),
     log:

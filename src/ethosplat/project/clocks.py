@@ -27,11 +27,11 @@ def beats(times: np.ndarray) -> np.ndarray:
         ordinary = (np.abs(intervals / rough - 1) < 0.45).astype(float)
         total, count = (uniform_filter1d(x, _USUAL) for x in (intervals * ordinary, ordinary))
         period = np.clip(total / np.maximum(count, 1e-9), 0.8 * rough, 1.2 * rough)
-        long = np.flatnonzero(intervals > 1.5 * period)
+        long = np.flatnonzero(intervals > 1.5 * period).tolist()
         for frame, following in zip(long, [*long[1:], len(intervals)], strict=False):
             # After a stall, a camera may deliver all that it held back in one quick burst.
             usual = max(period[frame], period[max(frame - _USUAL // 2, 0)])
-            hurried = np.append(intervals[frame + 1 : following] < 0.9 * usual, False).argmin()
+            hurried = int(np.append(intervals[frame + 1 : following] < 0.9 * usual, False).argmin())
             later = np.arange(frame + 1, min(following, frame + max(hurried + 1, _CATCH_UP)) + 1)
             behind = (times[later] - times[frame]) / usual - (later - frame)
             skipped[frame + 1] = max(round(behind.min()), 0)

@@ -11,7 +11,7 @@ from ethosplat.project.frozen import is_trained
 from ethosplat.project.plan import Plan, Recording
 from ethosplat.store import paths
 
-# Seconds of one CPU core.
+# Seconds of one core with bfloat16. An older one takes about half as long again.
 _PER_STEP_S, _PER_VIEW_S, _PER_MEGAPIXEL_S, _PER_RECORDING_S = 0.018, 0.005, 0.002, 60
 _TRACKER_PER_VIEW_S, _PER_RIG_S, _PER_MODEL_S = 1.2, 260, 180
 _BYTES_PER_STEP, _BYTES_PER_VIEW = 91_000, 600
@@ -58,7 +58,7 @@ def describe_cost(project: Path, plan: Plan) -> list[str]:
     hours += (_PER_RIG_S * len(rigs) + _PER_MODEL_S * (not is_trained(project, config))) / 3600
     time = f"{hours:.1f} core-hours" if hours >= 1 else f"{60 * hours:.0f} core-minutes"
     lines = [
-        f"Estimate for {len(new)} of {len(plan.recordings)} recordings: {time} on a CPU, "
+        f"Estimate for {len(new)} of {len(plan.recordings)} recordings: {time} on a recent CPU, "
         f"{gigabytes:.3g} GB in {files:,.0f} files, and up to "
         f"{min(config.scratch_gb, gigabytes):.3g} GB of temporary data."
     ]
