@@ -34,4 +34,4 @@ dependencies:
       - torchvision==0.29.1
       - transformers>=5
       - xarray>=2025.6
-      - zarr>=3.1.3,<4
+      - zarr>=3.1.6,<4

@@ -98,6 +98,7 @@ def test_a_result_asked_for_by_name_follows_changed_labels(data, copy):
     assert pd.read_csv(copy / "results/mouse1/behavior.csv").behavior[10] == "run"
 
 
+@pytest.mark.slow
 def test_a_fix_redoes_only_its_own_chunk_of_a_training_recording(data, copy):
     (copy / FIXES).write_text(EMPTY_FIXES + "mouse1,,2,5,exclude")
     before, model = shards(copy / "results/mouse1"), dates(copy / "results/models")

@@ -27,8 +27,8 @@ class Column:
         self, path: Path, shape: tuple[int, ...], total: int, rows: range, period: int | None = None
     ) -> None:
         _describe(path, (total, *shape), period if period and period < total else None)
-        with zarr.config.set({"array.write_empty_chunks": True}):
-            self._array = zarr.open_array(str(path), mode="r+")
+        array = zarr.open_array(str(path), mode="r+")
+        self._array = array.with_config({"write_empty_chunks": True})
         assert self._array.shards is not None
         self._rows, self._next = rows, rows.start
         self._shard = np.empty(self._array.shards, self._array.dtype)
