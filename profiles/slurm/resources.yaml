@@ -2,8 +2,8 @@
 # profile's `set-resources` overrides them.
 #
 # They are for 3,400-step chunks of a 54,000-step recording from six 2048 x 1536 cameras, and are
-# raised in proportion to the sizes under `grows`. Memory is about 1.5 times the peak that
-# benchmarks/scale.py measures. Minutes allow for a core four times as slow and a busy disk.
+# raised in proportion to the sizes under `grows`. Memory is at least twice the peak that
+# benchmarks/scale.py measures, since real frames are larger. Minutes allow for a slow, busy node.
 # `gpu` counts only with `device: cuda`.
 synthesize_rig: {mem_mb: 1000, minutes: 10}
 synthesize: {mem_mb: 2000, minutes: 60}

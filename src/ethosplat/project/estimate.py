@@ -1,4 +1,4 @@
-"""What a run will cost. The rates are those of ``benchmarks/scale.py`` and ``speed.py``."""
+"""What a run will cost. ``benchmarks/scale.py`` prints the estimate beside the real cost."""
 
 import math
 import shutil
