@@ -50,15 +50,19 @@ def screen(eyes: Eyes, threads: int) -> dict[str, Any]:
 
     ranges = _bursts(recording.steps, steps, speeds, _BURSTS, _BURST_STEPS)
     bursts, moved = watch(ranges), diagnosis.find_moved(sample, tolerance)
-    # A long lag looks like a bump, or like a wrong short one, and takes longer bursts to tell.
-    if len(bursts) > 1 and (moved or any(diagnosis.find_moved(b, tolerance) for b in bursts)):
+    lags = diagnosis.find_lags(bursts, tolerance)
+    # Short bursts only raise suspicion. In them a reflection can pass for a lag, and a long lag
+    # for a bump. Frames that were dropped without a trace leave a lag in the later part alone.
+    if len(bursts) > 1 and (
+        lags
+        or moved
+        or diagnosis.find_lags(bursts[len(bursts) // 2 :], tolerance)
+        or any(diagnosis.find_moved(burst, tolerance) for burst in bursts)
+    ):
         longer = watch(_bursts(recording.steps, steps, speeds, _LONG_BURSTS, _LONG_STEPS))
-        if lags := diagnosis.find_lags(longer, tolerance):
-            return result(_describe_lags(eyes, lags, None))
-    # Frames that were dropped without a trace leave a lag in the later part alone.
-    for first in sorted({0, len(bursts) // 2}):
-        if lags := diagnosis.find_lags(bursts[first:], tolerance):
-            return result(_describe_lags(eyes, lags, ranges[first].start if first else None))
+        lags = diagnosis.find_lags(longer, tolerance)
+    if lags:
+        return result(_describe_lags(eyes, lags))
     return result(*(_describe_moved(eyes, view, steps) for view in moved))
 
 
@@ -125,7 +129,7 @@ def _extremes(mask: np.ndarray, usual_area: float) -> np.ndarray:
     return np.full((len(_DIRECTIONS), 2), np.nan)
 
 
-def _describe_lags(eyes: Eyes, lags: dict[int, int], since: int | None) -> str:
+def _describe_lags(eyes: Eyes, lags: dict[int, int]) -> str:
     recording = eyes.recording
     late = {recording.input_cameras[view]: lag for view, lag in lags.items()}
     findings = (
@@ -138,7 +142,7 @@ def _describe_lags(eyes: Eyes, lags: dict[int, int], since: int | None) -> str:
         if video.offset is not None or name in late
     )
     return (
-        f"The cameras are out of step{f' by step {since}' if since else ''}, as if "
+        "The cameras are out of step, as if "
         f"{listed(findings)}. Set the sheet's `offsets` to `{cell}`. If frames were dropped "
         "instead, give its `timestamps`."
     )
