@@ -61,11 +61,18 @@ class Pose:
 class Mouse:
     """An animal that moves for ``seconds``. The same ``rng`` gives any build the same bouts."""
 
-    def __init__(self, build: Build, coat: Coat, seconds: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        build: Build,
+        coat: Coat,
+        seconds: float,
+        rng: np.random.Generator,
+        rearing: float = 1.0,
+    ) -> None:
         fur, moves = rng.spawn(2)
         self.build, self.seconds = build, seconds
         self.colors = coat.paint(fur)
-        self.motion = Motion(build, seconds, moves)
+        self.motion = Motion(build, seconds, moves, rearing)
         rest = skin()
         x, _, z = rest.vertices.T
         trunk = rest.weights[:, SPINE].sum(1)

@@ -32,14 +32,18 @@ class Bout:
     behavior: str
 
 
-def schedule(rng: np.random.Generator) -> Iterator[Bout]:
-    """Yield bouts without end, in rounds of two walks and each other behavior once."""
+def schedule(rng: np.random.Generator, rearing: float = 1.0) -> Iterator[Bout]:
+    """Yield bouts without end, in rounds of two walks and each other behavior once.
+
+    Rears last ``rearing`` times as long as usual, which plants a difference between groups.
+    """
     start = 0.0
     while True:
         a, b, c, d = rng.permutation(BEHAVIORS[1:]).tolist()
         for behavior in ("walk", a, b, "walk", c, d):
             shortest, longest = (1.1, 2.2) if behavior == "walk" else (1.2, 2.9)
-            stop = round(start + rng.uniform(shortest, longest), 2)
+            lasting = rng.uniform(shortest, longest) * (rearing if behavior == "rear" else 1)
+            stop = round(start + lasting, 2)
             yield Bout(start, stop, behavior)
             start = stop
 

@@ -27,10 +27,12 @@ class Motion:
         Those that start within ``seconds``.
     """
 
-    def __init__(self, build: Build, seconds: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self, build: Build, seconds: float, rng: np.random.Generator, rearing: float = 1.0
+    ) -> None:
         order, style, route, quirks = rng.spawn(4)
         times = np.arange(round((seconds + _LOOKAHEAD_S) * _RATE_HZ)) / _RATE_HZ
-        bouts = list(takewhile(lambda bout: bout.start < times[-1], schedule(order)))
+        bouts = list(takewhile(lambda bout: bout.start < times[-1], schedule(order, rearing)))
         self.bouts = [bout for bout in bouts if bout.start < seconds]
         tracks = dict(zip(CHANNELS, _blend(bouts, times, style).T, strict=True))
         position, heading = _steer(tracks["speed"], np.radians(tracks["pivot"]), route)

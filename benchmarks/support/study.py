@@ -1,0 +1,56 @@
+"""A synthetic study of 24 mice, filmed and run through the pipeline with default settings.
+
+Sixteen are controls, four of each coat and size. Eight more, two of each, rear for twice as long.
+The sheet's columns ``rearing``, ``coat`` and ``size`` each split 16 of them into groups of eight
+that differ in that alone. The model and the classifier learn from the first eight.
+"""
+
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ethosplat.synthetic.animal import Mouse
+from ethosplat.synthetic.build import COATS, Build
+from ethosplat.synthetic.cohort import STANDARD, film_recording, write_rig
+
+from . import projects
+
+STEPS, SEED = 480, 7
+NAMES = [f"mouse{index}" for index in range(1, 25)]
+LABELED, UNSEEN = NAMES[:8], NAMES[8:]
+SIZES = {"small": 0.92, "large": 1.08}
+
+
+def traits(index: int) -> tuple[str, str, bool]:
+    """Return an animal's coat and size, and whether it rears for long."""
+    return ("black", "white")[index % 2], ("small", "large")[index // 2 % 2], index > 16
+
+
+def film(folder: Path, index: int) -> None:
+    """Film one animal, unless that is done."""
+    if not (folder / f"mouse{index}/labels.csv").exists():
+        coat, size, rears = traits(index)
+        rng = np.random.default_rng([SEED, index])
+        build = Build.random(rng)
+        build = replace(build, size=build.size * SIZES[size])
+        mouse = Mouse(build, COATS[coat], STEPS / STANDARD.fps, rng, 2 if rears else 1)
+        film_recording(folder, index, STEPS, SEED, mouse=mouse)
+
+
+def write(project: Path, cores: int | None = None) -> Path:
+    """Film the animals, and write the config and the sheet."""
+    if not (project / "synthetic/calibration.toml").exists():
+        write_rig(project / "synthetic")
+    with ProcessPoolExecutor(cores) as pool:
+        list(pool.map(partial(film, project / "synthetic"), range(1, len(NAMES) + 1)))
+    rows = ["recording,rig,videos,labels,rearing,coat,size"]
+    for index, name in enumerate(NAMES, 1):
+        coat, size, rears = traits(index)
+        labels = f"synthetic/{name}/labels.csv" if name in LABELED else ""
+        groups = "long,," if rears else f"{'usual' if name in UNSEEN else ''},{coat},{size}"
+        rows.append(f"{name},arena,synthetic/{name}/{{camera}}.mp4,{labels},{groups}")
+    rig = {"calibration": "synthetic/calibration.toml", "units": "mm"}
+    return projects.write(project, {"rigs": {"arena": rig}, "model": {"recordings": LABELED}}, rows)
