@@ -5,11 +5,13 @@ dependencies:
   - av>=15
   - dask-core>=2025.1
   - h5py>=3.11
+  - hmmlearn>=0.3.3
   - huggingface_hub>=1
   - jinja2>=3.1
   - matplotlib-base>=3.9
   - numba>=0.61
   - numpy>=2
+  - openpyxl>=3.1
   - pandas>=2.2
   - pillow>=10
   - py-opencv>=4.10=headless*

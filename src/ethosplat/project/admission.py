@@ -47,6 +47,7 @@ def admit(candidates: Plan) -> Plan:
         },
         "training": [recording.name for recording in plan.training_recordings()],
         "labeled": [name for name in recordings if plan.annotations[name].labels],
+        "with_keypoints": [name for name in recordings if plan.annotations[name].keypoints],
         "excluded": list(excluded),
     }
     write_json(paths.ADMITTED, summary)

@@ -149,6 +149,7 @@ class Annotations(BaseModel):
 
     animal: str
     labels: Path | None = None
+    keypoints: str | None = None
     scored_camera: str | None = None
     label_fps: float | None = None
     """The sheet's rate, which says what the labels' seconds mean."""

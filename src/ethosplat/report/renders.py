@@ -61,7 +61,7 @@ class Renders:
     ) -> np.ndarray:
         """Render into (C, 4, 4) views of the world, giving (C, rows, columns, 3) uint8."""
         rows = slice(row, row + 1)
-        arrays = {name: self._splats.read(name, rows)[0] for name in self._splats.names}
+        arrays = {name: self._splats.read(name, rows)[0] for name in Gaussians._fields}
         from_body = viewmats @ self._track.read("body_to_world", rows)[0]
         gaussians = Gaussians.from_arrays(arrays, self._device)
         rgb, alpha = render(gaussians, from_body, intrinsics, backdrop.shape[1], backdrop.shape[0])

@@ -24,4 +24,6 @@ def open_recording(recording: str | PathLike[str]) -> xr.Dataset:
     dataset = xr.merge(parts, join="exact", compat="equals", combine_attrs="drop_conflicts")
     if "cameras" in dataset.attrs:
         dataset = dataset.assign_coords(camera=dataset.attrs["cameras"])
+    if "keypoint_names" in dataset.attrs:
+        dataset = dataset.assign_coords(keypoint=dataset.attrs["keypoint_names"])
     return dataset

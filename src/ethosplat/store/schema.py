@@ -57,6 +57,7 @@ STORES = {
         "scales": Variable(("gaussian", "xyz"), "float16", "mm", "standard deviations"),
         "opacities": Variable(("gaussian",), "float16", "", "0 to 1"),
         "colors": Variable(("gaussian", "rgb"), "float16", "", "0 to 1"),
+        "hull": Variable(("hull_bin",), "uint16", "", "the plain hull's surface voxels, binned"),
     },
     "embedding": {
         "embedding": Variable(("component",), "float32", "", "rotation-invariant pose embedding"),
@@ -64,6 +65,11 @@ STORES = {
     "behavior": {
         "behavior": Variable((), "int16", "", "index into the attribute `behaviors`; -1 if none"),
         "confidence": Variable((), "float32", "", "probability of that behavior"),
+        "motif": Variable((), "int16", "", "the motif's number less one; -1 if none"),
+    },
+    "keypoints": {
+        "keypoints": Variable(("keypoint", "xyz"), "float32", "mm", "in the calibration's frame"),
+        "keypoint_confidence": Variable(("keypoint",), "float32", "", "0 to 1; NaN if not given"),
     },
 }
 
