@@ -41,6 +41,7 @@ def admit(candidates: Plan) -> Plan:
     summary = {
         "model": plan.config.model.name,
         "digest": classifier,
+        "validation": _validation_digest(plan, classifier),
         "recordings": {
             name: {"rig": r.rig, "chunks": r.chunk_count, "rank": rank, "work": _work(plan, name)}
             for rank, (name, r) in enumerate(recordings.items())
@@ -92,6 +93,18 @@ def _choose_classifier(plan: Plan) -> str:
     write_json(_OWN_CLASSIFIERS, sorted({*own, chosen}))
     write_json(in_use, {"digest": chosen})
     return chosen
+
+
+def _validation_digest(plan: Plan, classifier: str) -> str:
+    """Sum up what the classifier's validation depends on. Renaming an animal changes nothing."""
+    labeled = {
+        n: plan.annotations[n] for n in sorted(plan.recordings) if plan.annotations[n].labels
+    }
+    animals: dict[str, list[str]] = {}
+    for name, notes in labeled.items():
+        animals.setdefault(notes.animal.casefold(), []).append(name)
+    with_keypoints = [name for name, notes in labeled.items() if notes.keypoints]
+    return digest(classifier, list(animals.values()), with_keypoints)
 
 
 def _work(plan: Plan, name: str) -> dict[str, float]:
