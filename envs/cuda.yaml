@@ -14,12 +14,14 @@ dependencies:
       - dask[array]>=2025.1
       - gsplat>=1.5.3,<1.6
       - h5py>=3.11
+      - hmmlearn>=0.3.3
       - huggingface-hub>=1
       - jinja2>=3.1
       - matplotlib>=3.9
       - numba>=0.61
       - numpy>=2
       - opencv-python-headless>=4.10
+      - openpyxl>=3.1
       - pandas>=2.2
       - pillow>=10
       - pydantic>=2.9

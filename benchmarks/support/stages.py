@@ -24,6 +24,7 @@ from ethosplat.launch import PIPELINE
 from ethosplat.masks.masking import Masker
 from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Plan
+from ethosplat.render.gaussians import Gaussians
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json, write_json
@@ -101,7 +102,7 @@ def _warm_up(project: Path) -> None:
     list(Masker(plan.recordings[NAME], plan.config, device).consecutive(range(8)))
     splats = Store(paths.store(NAME, "splats"))
     embed = Embedder(Basis.load(paths.model_file("default", "basis.safetensors")), device)
-    embed.stored(next(splats.blocks(splats.names, 8)), splats.attributes["extent_mm"])
+    embed.stored(next(splats.blocks(Gaussians._fields, 8)), splats.attributes["extent_mm"])
 
 
 def seconds_per_step(project: Path, workers: int, floor: bool = False) -> dict[str, float]:

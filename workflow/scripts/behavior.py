@@ -1,26 +1,34 @@
-"""Name the behavior at every step of a recording."""
+"""Name the behavior and the motif at every step of a recording."""
 
 from ethosplat.behavior.features import open_features
-from ethosplat.behavior.model import Model
+from ethosplat.behavior.model import Models
 from ethosplat.behavior.table import write_table
+from ethosplat.errors import InputError
 from ethosplat.job import Job, run
-from ethosplat.store import paths
+from ethosplat.store import outdated, paths
 from ethosplat.store.arrays import StoreWriter
 
 
 def main(job: Job) -> None:
     """Write ``behavior.csv`` and ``behavior.zarr``."""
     name, digest = job.recording.name, job.args["digest"]
-    model, info = Model.load(paths.classifier(job.model, digest))
+    (motifs, classifier), info = Models.load(file := paths.classifier(job.model, digest))
+    if info["basis_digest"] != outdated.made_with(name, "embedding", "basis_digest"):
+        raise InputError(
+            f"{file} was fitted to the embedding of another basis.safetensors. Delete it to fit "
+            "it again, or restore that basis."
+        )
     features = open_features(name, info["settings"]["behavior.window_s"])
-    behavior, confidence = model.predict(features)
+    motif, confidence = motifs.predict(features)
+    behavior, confidence = classifier.predict(features) if classifier else (motif, confidence)
     table = paths.recording_file(name, "behavior.csv")
     write_table(table, features.steps, features.time_s, behavior, confidence, info["behaviors"])
     store = StoreWriter(paths.store(name, "behavior"), features.steps)
-    store.append(behavior=behavior, confidence=confidence)
+    store.append(behavior=behavior, confidence=confidence, motif=motif)
     store.finish(
         behaviors=info["behaviors"],
         supervised=info["supervised"],
+        motifs=len(motifs.typical),
         model=job.model,
         classifier=digest,
     )

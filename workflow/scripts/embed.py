@@ -33,6 +33,7 @@ def main(job: Job) -> None:
         source,
         origin=digest(splats.attributes["origin"], basis_file.read_bytes()),
         basis=load_info(basis_file)["basis"],
+        basis_digest=digest(basis_file.read_bytes()),
         view_size=basis.view_size,
         embedding_method="fast" if basis.apprentice else "exact",
     )

@@ -1,10 +1,13 @@
 """Fit the model's embedding basis, or take the shipped one if the cohort is too short."""
 
 import logging
+from dataclasses import replace
 
 from ethosplat.embedding.basis import MIN_STEPS, SHIPPED, Basis
 from ethosplat.embedding.fitting import Source, choose, fit_basis, read
+from ethosplat.embedding.nuisances import encode
 from ethosplat.embedding.tutor import LESSON_STEPS, Tutor
+from ethosplat.errors import InputError
 from ethosplat.job import Job, run
 from ethosplat.store import paths
 
@@ -12,23 +15,31 @@ from ethosplat.store import paths
 def main(job: Job) -> None:
     """Write the model's basis.safetensors."""
     config, recordings = job.plan.config, job.plan.training_recordings()
+    names, color = [recording.name for recording in recordings], config.embedding.color
+    nuisances = [encode(job.plan, column, names) for column in config.embedding.nuisances]
     sources = [
         Source(
             paths.store(recording.name, "splats"),
             paths.store(recording.name, "track"),
             recording.training_steps(config.model.train_share),
             recording.rig,
+            [values[number] for values in nuisances],
         )
-        for recording in recordings
+        for number, recording in enumerate(recordings)
     ]
     chosen = choose(sources, config.embedding.sample_steps)
     steps = sum(map(len, chosen))
     featurize = Tutor(config.embedding.view_size, job.device, steps)
-    basis = fit_basis(read(sources, chosen), steps, featurize, config.model.seed)
+    basis = fit_basis(read(sources, chosen, color), steps, featurize, config.model.seed)
     if basis is not None and config.embedding.method == "fast":
-        others = read(sources, choose(sources, min(steps, LESSON_STEPS)))
+        others = read(sources, choose(sources, min(steps, LESSON_STEPS)), color)
         basis = featurize.teach(basis, others, config.model.seed)
     info = job.provenance("embedding", recordings) | {"basis": "fitted", "sample_steps": steps}
+    if basis is None and nuisances:
+        raise InputError(
+            f"Removing `embedding.nuisances` takes {MIN_STEPS} valid training steps, and the "
+            f"sample has at most {steps}. Add video, or remove the setting."
+        )
     if basis is None:
         basis, info["basis"] = Basis.load(SHIPPED), "shipped"
         logging.getLogger("ethosplat.progress").warning(
@@ -36,7 +47,7 @@ def main(job: Job) -> None:
             f"has at most {steps}. Using the shipped basis, from synthetic mice, with exact "
             f"features and its own views of {basis.view_size} px."
         )
-    basis.save(paths.model_file(job.model, "basis.safetensors"), info)
+    replace(basis, color=color).save(paths.model_file(job.model, "basis.safetensors"), info)
 
 
 if __name__ == "__main__":

@@ -55,7 +55,8 @@ def main(job: Job) -> None:
             for rows in (slice(k, k + batch) for k in range(0, len(heights), batch)):
                 hull = carve(views.pick(rows), scale["voxel_mm"])
                 gaussians = network(hull, heights[rows], scale["voxel_mm"])
-                writer.append(**gaussians.to_arrays(hull.count.tolist(), SLOTS))
+                arrays = gaussians.to_arrays(hull.count.tolist(), SLOTS)
+                writer.append(**arrays, hull=hull.binned().cpu().numpy())
             progress.advance(len(heights))
         writer.finish(
             source, **scale, origin=digest(masks.attributes["origin"], weights.read_bytes())

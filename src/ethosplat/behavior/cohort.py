@@ -1,74 +1,113 @@
-"""One behavior model for a cohort: from its labels if they suffice, and otherwise motifs."""
+"""One behavior model for a cohort: its motifs, and a classifier if its labels suffice."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ethosplat.behavior.features import Features
-from ethosplat.behavior.fitting import fit_labels, fit_motifs
-from ethosplat.behavior.model import Model
+from ethosplat.behavior.fitting import fit_labels
+from ethosplat.behavior.model import Model, Models
+from ethosplat.behavior.motifs import draw_runs, fit_motifs
 from ethosplat.behavior.sample import Sample, draw_sample, label_steps
 from ethosplat.errors import InputError
+from ethosplat.project import groups
 from ethosplat.project.labels import Bout
 from ethosplat.project.plan import Plan
+from ethosplat.project.timing import timed_bouts
 from ethosplat.store import paths
+from ethosplat.store.arrays import Store
 
 log = logging.getLogger(__name__)
 
 _FEWEST_STEPS = 5
 
 
-def fit_cohort(
-    plan: Plan, labels: Mapping[str, Sequence[Bout]], features: Callable[[str], Features]
-) -> tuple[Model, dict[str, Any]]:
-    """Fit the model. ``labels`` and ``features`` go by the recording's name.
+def cohort_labels(plan: Plan) -> dict[str, list[Bout]]:
+    """Read each labeled recording's bouts. A behavior keeps the first file's letter case."""
+    labels, spellings = {}, dict[str, str]()
+    for name in sorted(plan.recordings):
+        if plan.annotations[name].labels:
+            labels[name] = [
+                bout._replace(
+                    behavior=spellings.setdefault(bout.behavior.casefold(), bout.behavior)
+                )
+                for bout in timed_bouts(plan.recordings[name], plan.annotations[name])
+            ]
+    return labels
+
+
+def fit_cohort(plan: Plan, features: Callable[[str], Features]) -> tuple[Models, dict[str, Any]]:
+    """Fit the models. ``features`` goes by the recording's name.
 
     Returns
     -------
-    model, provenance
+    models, provenance
         The latter names the ``behaviors``, says whether they are ``supervised``, and has
         ``notes`` for the user on labels that went unused.
     """
-    config = plan.config
+    labels, learned = cohort_labels(plan), [r.name for r in plan.training_recordings()]
+    basis = Store(paths.store(learned[0], "embedding")).attributes["basis_digest"]
+    info: dict[str, Any] = {"settings": plan.config.behavior_settings(), "basis_digest": basis}
+    motifs, origin = _earlier_motifs(plan, info) or _new_motifs(plan, learned, features)
     sample, behaviors, notes = _labeled(plan, labels, features) if labels else (None, [], [])
-    validation = None
-    if sample is not None:
-        names = [list(labels)[number] for number in np.unique(sample.recording)]
-        model, validation = fit_labels(sample)
-    else:
-        names = [recording.name for recording in plan.training_recordings()]
-        model = fit_motifs(
-            _unlabeled(plan, names, features), config.behavior.motifs, config.model.seed
-        )
-        behaviors = [f"motif_{number + 1}" for number in range(len(model.typical))]
     for note in notes:
         log.warning(note)
-    return model, {
-        "behaviors": behaviors,
-        "supervised": sample is not None,
-        "validation": validation,
-        "notes": notes,
-        "settings": config.behavior_settings(),
-        "trained_on": {n: [plan.recordings[n].start, plan.recordings[n].stop] for n in names},
-    }
+    info |= {"supervised": sample is not None, "notes": notes, "motifs_trained_on": origin}
+    if sample is None:
+        behaviors = [f"motif_{number + 1}" for number in range(len(motifs.typical))]
+        return Models(motifs, None), info | {"behaviors": behaviors, "trained_on": origin}
+    classifier, chosen = fit_labels(sample)
+    taught = _spans(plan, [list(labels)[number] for number in np.unique(sample.recording)])
+    info |= {"behaviors": behaviors, "trained_on": taught, "chosen": chosen}
+    return Models(motifs, classifier), info
+
+
+def _spans(plan: Plan, names: list[str]) -> dict[str, list[int]]:
+    return {name: [plan.recordings[name].start, plan.recordings[name].stop] for name in names}
+
+
+def _earlier_motifs(plan: Plan, wanted: dict[str, Any]) -> tuple[Model, Any] | None:
+    """Find the motifs of earlier labels, so that a motif's number keeps its meaning."""
+    for file in sorted(Path().glob(str(paths.classifier(plan.config.model.name, "*")))):
+        models, info = Models.load(file)
+        if all(info[key] == value for key, value in wanted.items()):
+            return models.motifs, info["motifs_trained_on"]
+    return None
+
+
+def _new_motifs(
+    plan: Plan, names: list[str], features: Callable[[str], Features]
+) -> tuple[Model, Any]:
+    sample, lengths = draw_runs(map(features, names), len(names))
+    if not len(sample):
+        raise InputError(
+            f"No step of {', '.join(names)} is valid, so there is no behavior to find. "
+            f"See the column `reason` in {paths.recording_file(names[0], 'track.csv')}, "
+            "or name other recordings under `model.recordings` in config/config.yaml."
+        )
+    motifs = fit_motifs(sample, lengths, plan.config.behavior.motifs, plan.config.model.seed)
+    return motifs, _spans(plan, names)
 
 
 def _labeled(
     plan: Plan, labels: Mapping[str, Sequence[Bout]], features: Callable[[str], Features]
 ) -> tuple[Sample | None, list[str], list[str]]:
     """Return the labeled steps (None if too few), the behaviors among them, and notes."""
-    scored = sorted({bout.behavior for bouts in labels.values() for bout in bouts})
+    every = [bout for bouts in labels.values() for bout in bouts]
+    scored = sorted({bout.behavior for bout in every if bout.stop > bout.start})
+    animals = groups.values_of(plan, "animal")
     sample = draw_sample(
         (
             (values, label_steps(bouts, values.time_s, scored))
             for values, bouts in zip(map(features, labels), labels.values(), strict=True)
         ),
-        [plan.annotations[name].animal for name in labels],
+        [animals[name] for name in labels],
     )
     notes = [
         f"No bout in {plan.annotations[name].labels} covers a valid step of {name}. "
@@ -76,6 +115,8 @@ def _labeled(
         for number, name in enumerate(labels)
         if number not in sample.recording
     ]
+    if points := sorted({bout.behavior for bout in every} - set(scored)):
+        notes.append(f"Shown but not learned, since they have no length: {', '.join(points)}.")
     enough = np.bincount(sample.target, minlength=len(scored)) >= _FEWEST_STEPS
     behaviors = [name for name, kept in zip(scored, enough, strict=True) if kept]
     if rare := [name for name in scored if name not in behaviors]:
@@ -85,22 +126,9 @@ def _labeled(
         )
     if len(behaviors) < 2:
         notes.append(
-            "A classifier needs labels for at least two behaviors, so motifs were found instead. "
+            "A classifier needs labels for at least two behaviors, so there are only motifs. "
             "Unscored time teaches nothing: to detect one behavior, score the rest as `other`."
         )
         return None, [], notes
     sample = sample[enough[sample.target]]
     return replace(sample, target=(np.cumsum(enough) - 1)[sample.target]), behaviors, notes
-
-
-def _unlabeled(plan: Plan, names: list[str], features: Callable[[str], Features]) -> Sample:
-    sample = draw_sample(
-        ((values, np.zeros(len(values.steps), int)) for values in map(features, names)), names
-    )
-    if not len(sample):
-        raise InputError(
-            f"No step of {', '.join(names)} is valid, so there is no behavior to find. "
-            f"See the column `reason` in {paths.recording_file(names[0], 'track.csv')}, "
-            "or name other recordings under `model.recordings` in config/config.yaml."
-        )
-    return sample

@@ -1,21 +1,25 @@
-"""What a step's behavior is judged by: motion and embedding over a window of time.
+"""What a step's behavior is judged by: motion and posture over a window of time.
 
 A step's features are, in order, `MOTION` columns from the track, two that say how fast and how
-far the embedding moves, and from column `POSTURE` on the embedding's mean. None depends on where
-the animal is or which way it faces.
+far the posture moves, and from column `POSTURE` on the posture's mean. The posture is the
+embedding, except in `baselines`. None depends on where the animal is or which way it faces.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from ethosplat.behavior.windows import window_mean, window_rows, window_variance
+from ethosplat.embedding.nuisances import body_size
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 
 MOTION = 15
 POSTURE = MOTION + 2
+
+Posture = Callable[[slice], np.ndarray]
+"""Reads (rows, columns) values."""
 
 
 class Features:
@@ -27,12 +31,15 @@ class Features:
         (steps,) each, from the track.
     """
 
-    def __init__(self, track: Store, embedding: Store, window_s: float) -> None:
-        self._track, self._embedding, self.window_s = track, embedding, window_s
+    def __init__(self, track: Store, posture: Posture, window_s: float, turns: bool = True) -> None:
+        self._track, self._posture, self.window_s, self._turns = track, posture, window_s, turns
         self.steps, self.time_s, self.valid = track.steps, track.read("time_s"), track.read("valid")
-        # Volume hardly changes with pose, so this size holds whatever the animal spent its time on.
-        volumes = track.read("volume_mm3")[self.valid]
-        self._size_mm = float(np.cbrt(np.median(volumes))) if len(volumes) else np.nan
+        self._size_mm = body_size(track)
+
+    @property
+    def tick_s(self) -> float:
+        """The time in which the features bring one new piece of evidence."""
+        return self.window_s / 3
 
     def blocks(self, length: int = 2048) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield consecutive rows with their (rows, columns) features, NaN where unknown."""
@@ -55,44 +62,53 @@ class Features:
     def _compute(self, rows: slice) -> np.ndarray:
         time_s, valid, window_s = self.time_s[rows], self.valid[rows], self.window_s
 
-        def read(store: Store, name: str) -> np.ndarray:
-            values = store.read(name, rows).astype(float)
+        def known(values: np.ndarray) -> np.ndarray:
+            values = values.astype(float)
             values[~valid] = np.nan
             return values
+
+        def read(name: str) -> np.ndarray:
+            return known(self._track.read(name, rows))
 
         # Rates span a fixed time, so that noise weighs the same at any frame rate.
         earlier = np.minimum(window_rows(time_s, window_s / 4)[0], np.arange(len(time_s)) - 1)
         elapsed = time_s - time_s[earlier]
         elapsed[elapsed <= 0] = np.nan
 
-        heading = read(self._track, "heading_deg")
+        heading = read("heading_deg") * self._turns
         # The body's axis has no head or tail, so a corrected heading is not a turn.
         turn = np.abs((heading - heading[earlier] + 90) % 180 - 90) / elapsed
-        center = read(self._track, "floor_position")[:, 2] / self._size_mm
+        center = read("floor_position")[:, 2] / self._size_mm
         motion = np.column_stack(
             [
-                np.arcsinh(read(self._track, "speed_mm_s") / self._size_mm / 0.3),
+                np.arcsinh(read("speed_mm_s") / self._size_mm / 0.3),
                 np.arcsinh(turn / 30),
                 np.arcsinh(np.abs(center - center[earlier]) / elapsed / 0.3),
-                np.arcsinh(read(self._track, "height_mm") / self._size_mm),
+                np.arcsinh(read("height_mm") / self._size_mm),
                 np.arcsinh(center),
             ]
         )
-        embedding = read(self._embedding, "embedding")
-        change = np.linalg.norm(embedding - embedding[earlier], axis=1) / elapsed
+        posture = known(self._posture(rows))
+        change = np.sqrt(_total((posture - posture[earlier]) ** 2)) / elapsed
         return np.column_stack(
             [
-                window_mean(motion, time_s, window_s / 3),
+                window_mean(motion, time_s, self.tick_s),
                 window_mean(motion, time_s, window_s),
                 np.sqrt(window_variance(motion, time_s, window_s)),
                 np.sqrt(window_mean(change[:, None], time_s, window_s)),
-                window_variance(embedding, time_s, window_s).sum(axis=1) ** 0.25,
-                window_mean(embedding, time_s, window_s),
+                _total(window_variance(posture, time_s, window_s)) ** 0.25,
+                window_mean(posture, time_s, window_s),
             ]
         ).astype(np.float32)
+
+
+def _total(values: np.ndarray) -> np.ndarray:
+    """Sum each row, in which unknown values, such as hidden keypoints', count as its mean."""
+    known = np.isfinite(values).mean(axis=1)
+    return np.nansum(values, axis=1) / np.where(known > 0, known, np.nan)
 
 
 def open_features(recording: str, window_s: float, project: Path = Path()) -> Features:
     """Open the features of a recording whose track and embedding are finished."""
     track, embedding = (Store(project / paths.store(recording, n)) for n in ("track", "embedding"))
-    return Features(track, embedding, window_s)
+    return Features(track, lambda rows: embedding.read("embedding", rows), window_s)

@@ -1,4 +1,4 @@
-"""Fitting a behavior model to labels, or to motifs that clustering finds."""
+"""Fitting a behavior model to labels."""
 
 from __future__ import annotations
 
@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax
-from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 
@@ -20,8 +18,8 @@ from ethosplat.behavior.model import OFFSET_ROUNDS, Model, logits
 from ethosplat.behavior.sample import Sample
 
 _FOLDS = 3
-_STEPS_PER_MOTIF = 10
-_TEMPERATURES = np.geomspace(1, 16, 13)
+_TEMPERATURES = np.geomspace(0.25, 16, 25)
+_STAYING = 0.8  # The chance that a behavior lasts another tick.
 
 
 class Setting(NamedTuple):
@@ -42,17 +40,14 @@ def fit_labels(sample: Sample) -> tuple[Model, dict[str, Any] | None]:
 
     Returns
     -------
-    model, validation
-        The latter has what was ``left_out``, the chosen ``settings`` and the macro ``f1`` on the
-        left-out steps. It is None, and the settings are the defaults, if the sample is too small
-        or too uneven to split.
+    model, settings
+        The latter are those chosen, or None if the sample is too small or too uneven to split.
     """
-    left_out, folds = _folds(sample)
-    if not folds:
-        return _fit(sample, Setting(), Setting()), None
+    if not (folds := _folds(sample)):
+        return fit_model(sample, Setting(), Setting()), None
     truth = np.concatenate([test.target for _, test in folds])
     count = sample.target.max() + 1
-    fitted = {s: [_fit(train, s, s) for train, _ in folds] for s in _SETTINGS}
+    fitted = {s: [fit_model(train, s, s) for train, _ in folds] for s in _SETTINGS}
 
     def validate(models: list[Model], classify: _Classify) -> _Trial:
         scores = []
@@ -73,43 +68,23 @@ def fit_labels(sample: Sample) -> tuple[Model, dict[str, Any] | None]:
         for setting, models in fitted.items()
     }
     fine = min(trials, key=lambda setting: trials[setting].loss)
-    model, best = _fit(sample, rough, fine), trials[fine]
+    model, best = fit_model(sample, rough, fine), trials[fine]
     settings = {"rough": rough._asdict(), "fine": fine._asdict(), "temperature": best.temperature}
-    validation = {"left_out": left_out, "f1": best.f1, "settings": settings}
-    return replace(model, temperature=np.array(best.temperature)), validation
+    return replace(model, temperature=np.array(best.temperature)), settings
 
 
-def fit_motifs(sample: Sample, count: int, seed: int) -> Model:
-    """Cluster the steps into at most ``count`` motifs, commonest first, and fit a model to them.
-
-    The first clusters come from motion alone. They reveal each recording's offset, without which
-    clusters of posture would be animals and not behaviors.
-    """
-    standard = _standardize(sample.features)[2]
-    distinct = len(np.unique(standard[:, :POSTURE].round(3), axis=0))
-    count = max(1, min(count, len(sample) // _STEPS_PER_MOTIF, distinct))
-
-    def cluster(points: np.ndarray) -> np.ndarray:
-        found = KMeans(count, n_init=4, random_state=seed).fit_predict(points)
-        return np.unique(found, return_inverse=True)[1]
-
-    target = cluster(standard[:, :POSTURE])
-    for _ in range(2):
-        target = cluster(_remove_offsets(standard, target, sample.recording)[0])
-    rank = np.argsort(np.argsort(-np.bincount(target), kind="stable"))
-    return _fit(replace(sample, target=rank[target]), Setting(posture=0.1), Setting())
-
-
-def _fit(sample: Sample, rough: Setting, fine: Setting) -> Model:
+def fit_model(sample: Sample, rough: Setting, fine: Setting) -> Model:
     """Fit a model whose behaviors are the sample's distinct targets, in order."""
-    center, scale, standard = _standardize(sample.features)
+    center, scale, standard = standardize(sample.features)
     target = np.unique(sample.target, return_inverse=True)[1]
-    aligned, typical = _remove_offsets(standard, target, sample.recording)
+    aligned, typical = remove_offsets(standard, target, sample.recording)
     classifiers = _regress(standard, target, rough), _regress(aligned, target, fine)
-    return Model(center, scale, typical, *classifiers, temperature=np.array(1.0))
+    leaving = (1 - _STAYING) / max(len(typical) - 1, 1)
+    transitions = np.log(np.where(np.eye(len(typical)), _STAYING, leaving))
+    return Model(center, scale, typical, *classifiers, np.array(1.0), transitions)
 
 
-def _standardize(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def standardize(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the center, the scale and the standardized features.
 
     Posture's columns share one scale, which gives them together the variance of the others and
@@ -122,7 +97,7 @@ def _standardize(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
     return scaler.mean_, scale, np.nan_to_num((features - scaler.mean_) / scale)
 
 
-def _remove_offsets(
+def remove_offsets(
     standard: np.ndarray, target: np.ndarray, recording: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Explain steps as behavior plus recording. Return them without the latter, and the former."""
@@ -153,7 +128,7 @@ def _regress(standard: np.ndarray, target: np.ndarray, setting: Setting) -> np.n
     return weights
 
 
-def _folds(sample: Sample) -> tuple[str, list[tuple[Sample, Sample]]]:
+def _folds(sample: Sample) -> list[tuple[Sample, Sample]]:
     """Split into training and test steps, leaving out tests that the training could not pass."""
     animals, animal = np.unique(sample.animal, return_inverse=True)
     by_animal = len(animals) > 1
@@ -164,7 +139,7 @@ def _folds(sample: Sample) -> tuple[str, list[tuple[Sample, Sample]]]:
         test = sample[(group == number) & np.isin(sample.target, train.target)]
         if len(test) and len(np.unique(train.target)) > 1:
             folds.append((train, test))
-    return "animals" if by_animal else "blocks of time", folds
+    return folds
 
 
 _Classify = Callable[[Model, np.ndarray], np.ndarray]
@@ -181,7 +156,6 @@ def _classify_finely(model: Model, standard: np.ndarray) -> np.ndarray:
 class _Trial(NamedTuple):
     loss: float
     temperature: float
-    f1: float
 
 
 def _judge(scores: np.ndarray, truth: np.ndarray) -> _Trial:
@@ -192,5 +166,4 @@ def _judge(scores: np.ndarray, truth: np.ndarray) -> _Trial:
         (-np.average(log_softmax(scores / t, axis=1)[rows, truth], weights=weights), t)
         for t in _TEMPERATURES
     )
-    f1 = f1_score(truth, scores.argmax(axis=1), labels=np.unique(truth), average="macro")
-    return _Trial(float(loss), float(temperature), float(f1))
+    return _Trial(float(loss), float(temperature))

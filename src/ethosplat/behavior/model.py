@@ -8,16 +8,15 @@ of *those* behaviors, and classifies again without it.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from ethosplat.behavior.features import Features
 from ethosplat.behavior.sample import spread
-from ethosplat.behavior.windows import window_mean
 from ethosplat.store.weights import load_weights, save_weights
 
 _OFFSET_STEPS = 5000
@@ -39,6 +38,8 @@ class Model:
         features that still hold their offset.
     temperature
         () What the log odds are divided by, so that confidence holds on unseen animals.
+    transitions
+        (behaviors, behaviors) The log probability of going from each to each in one tick.
     """
 
     center: np.ndarray
@@ -47,6 +48,7 @@ class Model:
     rough: np.ndarray
     fine: np.ndarray
     temperature: np.ndarray
+    transitions: np.ndarray
 
     def standardize(self, features: np.ndarray) -> np.ndarray:
         """Scale (steps, columns) features. An unknown one becomes average."""
@@ -61,31 +63,63 @@ class Model:
         return offset
 
     def predict(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
-        """Return each step's behavior and its probability: -1 and NaN on invalid steps."""
-        valid = features.valid
+        """Return each step's behavior, smoothed into bouts, and that behavior's probability.
+
+        Invalid steps get -1 and NaN.
+        """
+        valid, time_s = features.valid, features.time_s
         if not valid.any():
             return np.full(len(valid), -1), np.full(len(valid), np.nan)
         rows = spread(np.flatnonzero(valid), _OFFSET_STEPS)
         offset = self.offset(self.standardize(features.at(rows)))
-        chances = np.empty((len(valid), len(self.typical)), np.float32)
+        evidence = np.empty((len(valid), len(self.typical)), np.float32)
         for block, values in features.blocks():
             scores = logits(self.standardize(values) - offset, self.fine)
-            chances[block] = softmax(scores / self.temperature, axis=1)
-        chances[~valid] = np.nan
-        for column in chances.T:
-            column[:] = window_mean(column[:, None], features.time_s, features.window_s / 2)[:, 0]
-        behavior, confidence = chances.argmax(axis=1), chances.max(axis=1)
+            evidence[block] = log_softmax(scores / self.temperature, axis=1)
+        evidence[~valid] = 0
+        # A step weighs by how long it lasts, so bouts do not depend on the frame rate.
+        ticks = np.diff(time_s, append=np.inf).clip(max=features.tick_s) / features.tick_s
+        behavior = _likeliest_path(evidence, ticks, self.transitions)
+        confidence = np.exp(evidence[np.arange(len(valid)), behavior])
         return np.where(valid, behavior, -1), np.where(valid, confidence, np.nan)
 
+
+class Models(NamedTuple):
+    """A cohort's motifs, and its classifier if it has labels. They share a file."""
+
+    motifs: Model
+    classifier: Model | None
+
     def save(self, path: Path, info: dict[str, Any]) -> None:
-        """Write the model with its provenance."""
-        save_weights(path, vars(self), info)
+        """Write both with their provenance."""
+        parts = {part: vars(model) for part, model in self._asdict().items() if model}
+        save_weights(
+            path, {f"{p}.{k}": v for p, own in parts.items() for k, v in own.items()}, info
+        )
 
     @classmethod
-    def load(cls, path: Path) -> tuple[Model, dict[str, Any]]:
+    def load(cls, path: Path) -> tuple[Models, dict[str, Any]]:
         """Invert `save`."""
         arrays, info = load_weights(path)
-        return cls(**arrays), info
+
+        def part(name: str) -> Model:
+            return Model(*(arrays[f"{name}.{field.name}"] for field in fields(Model)))
+
+        return cls(part("motifs"), part("classifier") if info["supervised"] else None), info
+
+
+def _likeliest_path(evidence: np.ndarray, ticks: np.ndarray, transitions: np.ndarray) -> np.ndarray:
+    """Decode by Viterbi's method, where staying costs by the tick and a switch costs once."""
+    staying = np.diag(transitions)
+    switching = transitions - staying[:, None]
+    came_from, score = np.empty(evidence.shape, np.int16), np.zeros(len(staying))
+    for row, (seen, lasting) in enumerate(zip(evidence, ticks, strict=True)):
+        ways = score[:, None] + switching
+        came_from[row], score = ways.argmax(axis=0), ways.max(axis=0) + lasting * (seen + staying)
+    path = np.full(len(evidence), score.argmax())
+    for row in range(len(path) - 1, 0, -1):
+        path[row - 1] = came_from[row, path[row]]
+    return path
 
 
 def logits(standard: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -23,14 +23,15 @@ class Sample:
     ----------
     features
         (steps, columns), NaN where unknown.
-    target, recording, animal
-        (steps,) numbers of each step's behavior, recording and animal.
+    target, recording, animal, row
+        (steps,) numbers of each step's behavior, recording and animal, and its row in the stores.
     """
 
     features: np.ndarray
     target: np.ndarray
     recording: np.ndarray
     animal: np.ndarray
+    row: np.ndarray
 
     def __len__(self) -> int:
         return len(self.target)
@@ -49,12 +50,14 @@ def label_steps(bouts: Iterable[Bout], time_s: np.ndarray, behaviors: Sequence[s
 
     A bout holds the steps from its start up to, but without, its stop. Where bouts overlap the
     shorter wins, as the more specific: a rear scored within a long walk is a rear. Label files
-    round their times, so a step within a millisecond of an edge counts as on it.
+    round their times, so a step within a millisecond of an edge counts as on it. A point event
+    holds no step, and a behavior that is not among ``behaviors`` leaves its steps unlabeled.
     """
     target = np.full(len(time_s), UNLABELED)
+    numbers = {name: number for number, name in enumerate(behaviors)}
     for bout in sorted(bouts, key=lambda bout: (bout.start - bout.stop, bout.behavior)):
         first, stop = np.searchsorted(time_s + 1e-3, [bout.start, bout.stop])
-        target[first:stop] = behaviors.index(bout.behavior)
+        target[first:stop] = numbers.get(bout.behavior, UNLABELED)
     return target
 
 
@@ -77,5 +80,5 @@ def draw_sample(
         rows = np.flatnonzero(chosen)
         ones = np.ones(len(rows), int)
         animal = animals.index(animals[number])
-        parts.append((features.at(rows), target[rows], number * ones, animal * ones))
+        parts.append((features.at(rows), target[rows], number * ones, animal * ones, rows))
     return Sample(*(np.concatenate(column) for column in zip(*parts, strict=True)))

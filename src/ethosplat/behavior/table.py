@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ethosplat.store.files import replacing
+from ethosplat.store.tables import as_text
 
 
 def write_table(
@@ -25,8 +26,3 @@ def write_table(
         for step, time, number, chance in zip(steps, time_s, behavior, confidence, strict=True):
             found = [names[number], f"{chance:.3f}"] if number >= 0 else ["", ""]
             writer.writerow([step, f"{time:.6f}", *found])
-
-
-def as_text(name: str) -> str:
-    """Put an apostrophe before a name that a spreadsheet would run as a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

@@ -79,6 +79,13 @@ class Hull(NamedTuple):
         """(B, N, 3) surface voxel centers in the body frame, in voxels."""
         return self.voxels - (torch.tensor(SHAPE, device=self.voxels.device) - 1) / 2
 
+    def binned(self) -> Tensor:
+        """Return (B, 144) counts of surface voxels in coarse cells, with left and right alike."""
+        x, y, z = self.centers.unbind(-1)
+        along, aside = (x / 10 + 4).clamp(0, 7).long(), (y.abs() / 7).clamp(0, 2).long()
+        cells = (along * 3 + aside) * 6 + (z / 10 + 3).clamp(0, 5).long()
+        return cells.new_zeros(len(cells), 144).scatter_add(1, cells, self.filled.long())
+
 
 def carve(views: Views, voxel_mm: float) -> Hull:
     """Carve each step, with the compiled kernel on the CPU and the batched path on a GPU."""

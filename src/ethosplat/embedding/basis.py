@@ -22,13 +22,14 @@ class Basis:
 
     Components come in order of falling variance, and distances between embeddings approximate
     those between features, less the nuisances. ``apprentice`` holds the weights of the network
-    that learned to stand in for the features, if one did.
+    that learned to stand in for the features, if one did. Without ``color``, splats are gray.
     """
 
     mean: np.ndarray
     weights: np.ndarray
     view_size: int
     apprentice: Mapping[str, np.ndarray] = field(default_factory=dict)
+    color: bool = True
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """Embed features (..., 5120) as (..., 50). NaN stays NaN."""
@@ -37,11 +38,11 @@ class Basis:
     def save(self, path: Path, info: Mapping[str, Any], dtype: type = np.float32) -> None:
         """Write the basis with its provenance."""
         arrays = {"mean": self.mean, "weights": self.weights.astype(dtype), **self.apprentice}
-        save_weights(path, arrays, {**info, "view_size": self.view_size})
+        save_weights(path, arrays, {**info, "view_size": self.view_size, "color": self.color})
 
     @classmethod
     def load(cls, path: Path) -> Basis:
         """Invert `save`."""
         arrays, info = load_weights(path)
         mean, weights = arrays.pop("mean"), arrays.pop("weights").astype(np.float32)
-        return cls(mean, weights, info["view_size"], arrays)
+        return cls(mean, weights, info["view_size"], arrays, info["color"])

@@ -8,7 +8,7 @@ import torch
 from ethosplat.embedding.apprentice import STRIDE, Apprentice, sketch, thinned
 from ethosplat.embedding.basis import Basis
 from ethosplat.embedding.features import Featurizer
-from ethosplat.embedding.views import magnitudes
+from ethosplat.embedding.views import colorless, magnitudes
 from ethosplat.render.gaussians import Gaussians
 
 
@@ -28,7 +28,7 @@ class Embedder:
     def __call__(self, gaussians: Gaussians, extent_mm: float) -> np.ndarray:
         """Embed Gaussians (B, N, ...)."""
         if not self._basis.apprentice:
-            return self._basis(self._exact(gaussians, extent_mm))
+            return self._basis(self._exact(self._coated(gaussians), extent_mm))
         few = Gaussians(*(field[:, ::STRIDE].to(self._device) for field in gaussians))
         return self._fast(few, extent_mm)
 
@@ -38,7 +38,10 @@ class Embedder:
             return self(Gaussians.from_arrays(rows, self._device), extent_mm)
         return self._fast(Gaussians.from_arrays(thinned(rows), self._device), extent_mm)
 
+    def _coated(self, gaussians: Gaussians) -> Gaussians:
+        return gaussians if self._basis.color else colorless(gaussians)
+
     def _fast(self, few: Gaussians, extent_mm: float) -> np.ndarray:
-        features = magnitudes(self._apprentice(sketch(few, extent_mm)))
+        features = magnitudes(self._apprentice(sketch(self._coated(few), extent_mm)))
         features[~(few.opacities > 0).any(-1)] = torch.nan
         return self._basis(features.cpu().numpy())

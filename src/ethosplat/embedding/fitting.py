@@ -12,7 +12,7 @@ import zarr
 from ethosplat.embedding.adversarial import adversarial_pca
 from ethosplat.embedding.basis import MIN_STEPS, Basis
 from ethosplat.embedding.features import BATCH_STEPS, FEATURES, Featurizer
-from ethosplat.embedding.views import turned
+from ethosplat.embedding.views import colorless, turned
 from ethosplat.progress import Progress
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.store.arrays import Store
@@ -21,12 +21,13 @@ _BLOCK_STEPS = 1024
 
 
 class Source(NamedTuple):
-    """The steps of one recording that may be sampled, and its two stores."""
+    """The steps of one recording that may be sampled, its two stores, and its nuisances."""
 
     splats: Path
     track: Path
     steps: range
     rig: str
+    nuisances: Sequence[np.ndarray] = ()
 
 
 class Batch(NamedTuple):
@@ -36,6 +37,7 @@ class Batch(NamedTuple):
     headings: np.ndarray
     extent_mm: float
     rig: str
+    nuisances: Sequence[np.ndarray] = ()
 
 
 def choose(sources: Sequence[Source], limit: int) -> list[np.ndarray]:
@@ -55,7 +57,9 @@ def _valid_rows(source: Source) -> np.ndarray:
     return rows.start + np.flatnonzero(track.read("valid", rows))
 
 
-def read(sources: Sequence[Source], chosen: Sequence[np.ndarray]) -> Iterator[Batch]:
+def read(
+    sources: Sequence[Source], chosen: Sequence[np.ndarray], color: bool = True
+) -> Iterator[Batch]:
     """Stream the rows that `choose` gave."""
     for source, rows in zip(sources, chosen, strict=True):
         splats, track = Store(source.splats), Store(source.track)
@@ -63,8 +67,9 @@ def read(sources: Sequence[Source], chosen: Sequence[np.ndarray]) -> Iterator[Ba
             part = rows[start : start + BATCH_STEPS]
             arrays = {name: splats.read(name, part) for name in Gaussians._fields}
             headings = np.radians(track.read("heading_deg", part))
-            extent_mm = splats.attributes["extent_mm"]
-            yield Batch(Gaussians.from_arrays(arrays), headings, extent_mm, source.rig)
+            gaussians, extent_mm = Gaussians.from_arrays(arrays), splats.attributes["extent_mm"]
+            gaussians = gaussians if color else colorless(gaussians)
+            yield Batch(gaussians, headings, extent_mm, source.rig, source.nuisances)
 
 
 def fit_basis(
@@ -79,6 +84,7 @@ def fit_basis(
     rng, progress = np.random.default_rng(seed), Progress("basis sample", steps)
     headings: list[float] = []
     rigs: list[str] = []
+    named: list[Sequence[np.ndarray]] = []
     with TemporaryDirectory() as folder:
         shape, chunks = (steps, 2, FEATURES), (BATCH_STEPS, 2, FEATURES)
         stored = zarr.create_array(folder, shape=shape, chunks=chunks, dtype="f4", compressors=None)
@@ -89,11 +95,14 @@ def fit_basis(
             stored[len(rigs) : len(rigs) + int(kept.sum())] = pairs[kept]
             headings.extend(batch.headings[kept])
             rigs.extend([batch.rig] * kept.sum())
+            named.extend([batch.nuisances] * kept.sum())
             progress.advance(len(pairs))
         if len(rigs) < MIN_STEPS:
             return None
         # Heading leaks through a rig's lights and blind spots, so each rig has its own columns.
         in_rig = np.array(rigs)[:, None] == np.unique(rigs)
-        nuisance = np.hstack([in_rig * wave(headings)[:, None] for wave in (np.cos, np.sin)])
+        facing = np.hstack([in_rig * wave(headings)[:, None] for wave in (np.cos, np.sin)])
+        parts = [facing, *map(np.array, zip(*named, strict=True))]
+        nuisance = np.hstack([part / (np.sqrt(part.var(0).sum()) + 1e-9) for part in parts])
         features = da.from_zarr(stored, chunks=(_BLOCK_STEPS, 2, FEATURES))[: len(rigs)]
         return Basis(*adversarial_pca(features, nuisance, seed), featurize.view_size)

@@ -93,6 +93,11 @@ def _painted(gaussians: Gaussians, extent_mm: float) -> Gaussians:
     return gaussians._replace(colors=torch.stack(channels, -1).clamp(0, 1))
 
 
+def colorless(gaussians: Gaussians) -> Gaussians:
+    """Paint splats an even gray."""
+    return gaussians._replace(colors=torch.full_like(gaussians.colors, 0.5))
+
+
 def turned(gaussians: Gaussians, angles: np.ndarray) -> Gaussians:
     """Turn each of B splats about the vertical by its angle (B,), in radians."""
     matrices = np.tile(np.eye(4), (len(angles), 1, 1))

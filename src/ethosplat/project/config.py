@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+Column = Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True)]
 Factor = Annotated[float, Field(gt=0, le=64)]
 Corner = tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0)]]
 
@@ -98,6 +99,11 @@ class EmbeddingConfig(Section):
     """The side of each of the 32 rendered views, in pixels."""
     sample_steps: int = Field(default=800, ge=16, le=20000)
     """How many steps of the cohort the basis is fitted on."""
+    color: bool = True
+    """Whether the coat's pattern and shading count. With false, shape alone is embedded."""
+    nuisances: list[Column] = []
+    """Sheet columns that the embedding must not tell, such as `[animal, day]`. `size` is
+    measured, if the sheet has no such column."""
 
 
 class BehaviorConfig(Section):
@@ -106,7 +112,7 @@ class BehaviorConfig(Section):
     window_s: float = Field(default=0.6, gt=0, le=30)
     """The stretch of embedding and motion around a step that decides its behavior, in seconds."""
     motifs: int = Field(default=8, ge=2, le=100)
-    """How many motifs to find when no recording has labels."""
+    """How many motifs to find."""
 
 
 class SyntheticConfig(Section):
@@ -146,7 +152,7 @@ class Config(Section):
     def behavior_settings(self) -> dict[str, Any]:
         """Return the settings that a behavior model is bound to."""
         own = {f"behavior.{key}": value for key, value in self.behavior.model_dump().items()}
-        return own | {"model.seed": self.model.seed}
+        return own | self.frozen_settings("embedding")
 
     def frozen_settings(self, part: str) -> dict[str, Any]:
         """Return the settings that a trained part (masks, splat or embedding) is bound to."""

@@ -31,10 +31,12 @@ def outdate_by_replaced_files(model: str, recordings: Iterable[str]) -> None:
     seen, recordings = _seen(), list(recordings)
     for file in changed_files(model):
         noted = seen.pop(str(file))
-        if file.exists() and digest(file.read_bytes()) != noted[2]:
+        stage = _STAGES[file.stem.split("-")[0]]
+        if replaced := file.exists() and digest(file.read_bytes()) != noted[2]:
             file.touch()
+        if replaced or (stage == "embedding" and not file.exists()):
             for name in recordings:
-                outdated.retire(name, _STAGES[file.stem.split("-")[0]])
+                outdated.retire(name, stage)
     write_json(_SEEN, seen)
     note_new_files()
 

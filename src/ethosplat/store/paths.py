@@ -6,7 +6,7 @@ The job graph calls these functions with wildcards, so they only format and neve
 from pathlib import Path
 
 RESULTS = Path("results")
-REPORT = RESULTS / "report.html"
+REPORT, PAGES = RESULTS / "report.html", RESULTS / "report"
 WORK = RESULTS / "work"
 OUTDATED = RESULTS / "outdated"
 # The check writes a plan and its summary for the job graph. So does the admission of those
@@ -19,7 +19,7 @@ INDEXES = WORK / "indexes"
 SCRATCH = WORK / "scratch"
 
 # A recording's folder lies beside these, so no recording may take their names.
-RESERVED_NAMES = ("logs", "models", "outdated", "report.html", "rigs", "work")
+RESERVED_NAMES = ("logs", "models", "outdated", "report", "report.html", "rigs", "work")
 
 
 def settings(stage: str) -> Path:
@@ -52,6 +52,16 @@ def classifier(model: str, digest: str) -> Path:
     return model_file(model, f"behavior-{digest}.safetensors")
 
 
+def validation(digest: str) -> Path:
+    """The classifier's scores on left-out animals, for the cohort that ``digest`` stands for."""
+    return WORK / "validation" / f"{digest}.json"
+
+
+def gallery(digest: str) -> Path:
+    """The index of the motifs' clips and the embedding's axes, which lie beside it."""
+    return WORK / "gallery" / digest / "gallery.json"
+
+
 def recording_file(recording: str, name: str) -> Path:
     """A file of one recording, such as ``track.csv`` or ``report/orbit.mp4``."""
     return RESULTS / recording / name
@@ -68,7 +78,7 @@ def status(recording: str) -> Path:
 
 
 def store(recording: str, name: str) -> Path:
-    """A finished store: masks, track, splats, embedding or behavior."""
+    """A finished store: masks, track, splats, embedding, behavior or keypoints."""
     return recording_file(recording, f"{name}.zarr")
 
 

@@ -1,0 +1,48 @@
+"""Plainer descriptions of the animal, for the same classifier to be tried on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ethosplat.behavior.features import Features
+from ethosplat.embedding.nuisances import body_size
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+
+
+def motion_features(recording: str, window_s: float) -> Features:
+    """Position, speed and height alone."""
+    track = Store(paths.store(recording, "track"))
+    return Features(
+        track, lambda rows: track.read("floor_position", rows)[:, :2], window_s, turns=False
+    )
+
+
+def hull_features(recording: str, window_s: float) -> Features:
+    """The track, and how the plain hull's surface is spread over coarse cells."""
+    track, splats = (Store(paths.store(recording, name)) for name in ("track", "splats"))
+
+    def posture(rows: slice) -> np.ndarray:
+        counts = splats.read("hull", rows)
+        return np.sqrt(counts / counts.sum(axis=1, keepdims=True).clip(min=1))
+
+    return Features(track, posture, window_s)
+
+
+def shared_keypoints(recordings: Sequence[str]) -> list[str]:
+    """Return the names that all the recordings' keypoints have."""
+    lists = [Store(paths.store(n, "keypoints")).attributes["keypoint_names"] for n in recordings]
+    return [name for name in lists[0] if all(name in others for others in lists)] if lists else []
+
+
+def keypoint_features(recording: str, window_s: float, names: Sequence[str]) -> Features:
+    """The track, and the named keypoints in the body frame, in body sizes."""
+    track, points = (Store(paths.store(recording, name)) for name in ("track", "keypoints"))
+    chosen, size = [points.attributes["keypoint_names"].index(n) for n in names], body_size(track)
+
+    def posture(rows: slice) -> np.ndarray:
+        pose = track.read("body_to_world", rows)
+        offsets = points.read("keypoints", rows)[:, chosen] - pose[:, None, :3, 3]
+        return (offsets @ pose[:, :3, :3]).reshape(len(pose), -1) / size
+
+    return Features(track, posture, window_s)

@@ -1,0 +1,95 @@
+"""Motifs without labels: the states of a sticky hidden Markov model that the cohort shares."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+from hmmlearn.hmm import GaussianHMM
+from sklearn.cluster import KMeans
+
+from ethosplat.behavior.features import POSTURE, Features
+from ethosplat.behavior.fitting import Setting, fit_model, remove_offsets, standardize
+from ethosplat.behavior.model import Model
+from ethosplat.behavior.sample import SAMPLE_STEPS, Sample, spread
+
+_RUN_TICKS = 50
+_TICKS_PER_MOTIF = 10
+_COMPONENTS = 12
+_STICKINESS = 0.5  # Stays that are added to each state's count, per tick that an average one has.
+
+
+def draw_runs(recordings: Iterable[Features], count: int) -> tuple[Sample, np.ndarray]:
+    """Sample one valid step a tick, in runs that are spread over ``count`` recordings.
+
+    Returns
+    -------
+    sample, lengths
+        The latter cut the former into unbroken runs.
+    """
+    parts, lengths = [], []
+    for number, features in enumerate(recordings):
+        ticks, rows = np.unique(features.time_s // features.tick_s, return_index=True)
+        ticks, rows = ticks[features.valid[rows]], rows[features.valid[rows]]
+        run = np.arange(len(rows)) // _RUN_TICKS
+        kept = np.isin(run, spread(np.unique(run), -(-SAMPLE_STEPS // count // _RUN_TICKS)))
+        ticks, rows = ticks[kept], rows[kept]
+        gaps = np.diff(ticks, prepend=-np.inf)
+        usual = np.median(gaps[1:]) if len(gaps) > 1 else 1  # Above 1 if steps outlast a tick.
+        lengths.append(np.diff(np.flatnonzero(gaps > usual + 1), append=len(rows)))
+        same = np.full(len(rows), number)
+        parts.append((features.at(rows), 0 * same, same, same, rows))
+    return Sample(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(lengths)
+
+
+def fit_motifs(sample: Sample, lengths: np.ndarray, count: int, seed: int) -> Model:
+    """Fit at most ``count`` motifs, commonest first.
+
+    The first guess comes from motion alone. It reveals each recording's offset, without which
+    states of posture would be animals and not behaviors.
+    """
+    standard = standardize(sample.features)[2]
+    distinct = len(np.unique(standard[:, :POSTURE].round(3), axis=0))
+    count = max(1, min(count, len(sample) // _TICKS_PER_MOTIF, distinct))
+
+    def cluster(points: np.ndarray) -> np.ndarray:
+        found = KMeans(count, n_init=4, random_state=seed).fit_predict(points)
+        return np.unique(found, return_inverse=True)[1]
+
+    state = cluster(standard[:, :POSTURE])
+    for _ in range(2):
+        state = cluster(remove_offsets(standard, state, sample.recording)[0])
+    if not state.any():
+        return fit_model(sample, Setting(), Setting())
+    for _ in range(2):
+        aligned = remove_offsets(standard, state, sample.recording)[0]
+        axes = np.linalg.eigh(np.cov(aligned.T))[1][:, -_COMPONENTS:]
+        hmm = _fit_hmm(aligned @ axes, lengths, state)
+        used, state = np.unique(hmm.predict(aligned @ axes, lengths), return_inverse=True)
+
+    order = np.argsort(-np.bincount(state), kind="stable")
+    used, sample = used[order], replace(sample, target=np.argsort(order)[state])
+    # The states share a covariance, so their log likelihoods differ by a linear function.
+    slopes = np.linalg.solve(hmm.covars_[0], hmm.means_[used].T)
+    fine = np.vstack([axes @ slopes, -(hmm.means_[used].T * slopes).sum(axis=0) / 2])
+    model = fit_model(sample, Setting(posture=0.1), Setting())
+    return replace(model, fine=fine, transitions=np.log(hmm.transmat_[np.ix_(used, used)]))
+
+
+def _fit_hmm(points: np.ndarray, lengths: np.ndarray, state: np.ndarray) -> GaussianHMM:
+    """Refine a guess at each point's state by expectation maximization."""
+    count, identity = state.max() + 1, np.eye(points.shape[1])
+    hmm = GaussianHMM(
+        count,
+        "tied",
+        transmat_prior=2 + _STICKINESS * len(points) / count * np.eye(count),
+        covars_prior=identity,
+        n_iter=30,
+        tol=1e-3 * len(points),
+        params="tmc",
+        init_params="",
+    )
+    hmm.n_features, hmm.startprob_ = points.shape[1], np.full(count, 1 / count)
+    hmm.transmat_ = 0.8 * np.eye(count) + 0.2 / count
+    hmm.means_ = np.stack([points[state == k].mean(axis=0) for k in range(count)])
+    hmm.covars_ = np.cov((points - hmm.means_[state]).T) + identity / len(points)
+    return hmm.fit(points, lengths)

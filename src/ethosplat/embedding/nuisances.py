@@ -1,0 +1,34 @@
+"""What the user has asked the embedding not to tell."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ethosplat.errors import InputError
+from ethosplat.project import groups
+from ethosplat.project.plan import Plan
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+
+
+def body_size(track: Store) -> float:
+    """Return the cube root of the median volume, which hardly depends on what the animal did."""
+    volumes = track.read("volume_mm3")[track.read("valid")]
+    return float(np.cbrt(np.median(volumes))) if len(volumes) else np.nan
+
+
+def encode(plan: Plan, column: str, names: Sequence[str]) -> np.ndarray:
+    """Return (recordings, K) numbers for a nuisance: its value, or a column for each group."""
+    values = groups.values_of(plan, column)
+    if not values and column == groups.SIZE:
+        return np.nan_to_num([[body_size(Store(paths.store(name, "track")))] for name in names])
+    if lacking := [name for name in names if name not in values]:
+        raise InputError(
+            f"`embedding.nuisances` names `{column}`, which config/recordings.csv does not give "
+            f"for {', '.join(lacking)}. Fill it in for every recording that the model learns from."
+        )
+    if groups.is_continuous(values, groups.values_of(plan, "animal")):
+        numbers = groups.as_numbers(values) or {}
+        return np.array([[numbers[name]] for name in names])
+    cells = np.array([values[name] for name in names])
+    return (cells[:, None] == np.unique(cells)).astype(float)

@@ -1,0 +1,19 @@
+"""Test the classifier on left-out animals, beside its baselines."""
+
+from ethosplat.behavior.validation import validate_cohort
+from ethosplat.job import Job, run
+from ethosplat.store import paths
+from ethosplat.store.files import write_json
+from ethosplat.store.weights import load_info
+
+
+def main(job: Job) -> None:
+    """Take ``classifier= digest=``."""
+    info = load_info(paths.classifier(job.model, job.args["classifier"]))
+    behaviors, window_s = info["behaviors"], info["settings"]["behavior.window_s"]
+    results = validate_cohort(job.plan, behaviors, window_s) if info["supervised"] else []
+    write_json(paths.validation(job.args["digest"]), results)
+
+
+if __name__ == "__main__":
+    run(main)
