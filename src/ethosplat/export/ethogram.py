@@ -1,0 +1,96 @@
+"""What the animal did, by step and in bouts: as predicted, as motifs and as scored."""
+
+from contextlib import chdir
+
+import numpy as np
+import pandas as pd
+
+from ethosplat.behavior.bouts import durations, find_bouts
+from ethosplat.errors import InputError
+from ethosplat.export.clock import Clock
+from ethosplat.export.source import Source
+from ethosplat.project.timing import timed_bouts
+from ethosplat.store import paths
+from ethosplat.video.probe import keep_indexes_in
+
+
+def step_behaviors(source: Source) -> tuple[pd.DataFrame, bool]:
+    """Return each step's ``behavior``, ``confidence`` and ``motif``, and whether labels taught."""
+    store = source.open("behavior")
+    supervised = store.attributes["supervised"]
+    behavior = store.read("behavior")
+    if "motif" in store.names:
+        motif = store.read("motif")
+    else:
+        motif = np.full_like(behavior, -1) if supervised else behavior
+    motifs = [f"motif_{k + 1}" for k in range(motif.max() + 1)]
+    columns = {
+        "behavior": pd.Categorical.from_codes(behavior, store.attributes["behaviors"]),
+        "confidence": np.where(behavior >= 0, store.read("confidence"), np.nan),
+        "motif": pd.Categorical.from_codes(motif, motifs),
+    }
+    return pd.DataFrame(columns), supervised
+
+
+def all_bouts(source: Source, clock: Clock) -> pd.DataFrame:
+    """Return the bouts of each ``kind`` (predicted, motif, scored), each kind in order of time.
+
+    ``start_s`` and ``stop_s`` count from step 0, and ``start_clock_s`` and ``stop_clock_s`` are on
+    the acquisition clock. ``confidence`` is the mean over a bout's steps, where there is one.
+    """
+    steps, supervised = step_behaviors(source)
+    confidence = steps["confidence"].to_numpy(float)
+    # Without labels the behaviors are the motifs, and the confidence is theirs.
+    parts = [runs(steps["behavior"], confidence, clock, source.recording.fps)]
+    kinds = ["predicted" if supervised else "motif"]
+    if supervised:
+        parts.append(runs(steps["motif"], confidence * np.nan, clock, source.recording.fps))
+        kinds.append("motif")
+    if source.annotations.labels:
+        try:
+            parts.append(_scored(source, clock))
+            kinds.append("scored")
+        except InputError as error:
+            source.tell(f"The scored bouts are left out. {error}")
+    return pd.concat([part.assign(kind=kind) for part, kind in zip(parts, kinds, strict=True)])
+
+
+def runs(names: pd.Series, confidence: np.ndarray, clock: Clock, fps: float) -> pd.DataFrame:
+    """Lay out the runs of a categorical series by step. A missing value or a pause ends one."""
+    found = find_bouts(names.cat.codes.to_numpy(np.int64), clock.clock_s, fps)
+    totals = np.append(0, np.nancumsum(confidence))
+    mean = (totals[found.stop] - totals[found.first]) / (found.stop - found.first)
+    return pd.DataFrame(
+        {
+            "behavior": np.array(names.cat.categories, object)[found.behavior],
+            "start_s": clock.time_s[found.first],
+            "stop_s": (clock.time_s + durations(clock.time_s, fps))[found.stop - 1],
+            "start_clock_s": found.start_s,
+            "stop_clock_s": found.stop_s,
+            "confidence": np.where(np.isnan(confidence[found.first]), np.nan, mean),
+        }
+    )
+
+
+def _scored(source: Source, clock: Clock) -> pd.DataFrame:
+    """Return the scored bouts that touch the recording's steps. They may overlap, or be points."""
+    with chdir(source.project):
+        keep_indexes_in(paths.INDEXES.resolve() if paths.INDEXES.is_dir() else None)
+        try:
+            bouts = sorted(timed_bouts(source.recording, source.annotations))
+        finally:
+            keep_indexes_in(None)
+    start, stop = (np.array([bout[edge] for bout in bouts], float) for edge in (0, 1))
+    first, end = clock.time_s[0], clock.time_s[-1] + 1 / source.recording.fps
+    touches = (start < end) & ((stop > first) | (start >= first))
+    start, stop = start[touches], stop[touches].clip(max=end)
+    return pd.DataFrame(
+        {
+            "behavior": np.array([bout.behavior for bout in bouts], object)[touches],
+            "start_s": start,
+            "stop_s": stop,
+            "start_clock_s": clock.at(start),
+            "stop_clock_s": clock.at(stop),
+            "confidence": np.nan,
+        }
+    )

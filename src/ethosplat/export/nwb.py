@@ -1,0 +1,195 @@
+"""A recording as a Neurodata Without Borders file, on the acquisition clock."""
+
+import json
+import re
+import uuid
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from hdmf.common import VectorData
+from ndx_pose import PoseEstimation, PoseEstimationSeries, Skeleton, Skeletons
+from pynwb import NWBHDF5IO, H5DataIO, NWBFile, TimeSeries
+from pynwb.behavior import BehavioralTimeSeries, CompassDirection, Position, SpatialSeries
+from pynwb.epoch import TimeIntervals
+from pynwb.file import Subject
+
+from ethosplat import __version__
+from ethosplat.export.clock import Clock, read_clock
+from ethosplat.export.ethogram import all_bouts, runs
+from ethosplat.export.session import describe
+from ethosplat.export.source import FRAMES, Source, distinct
+from ethosplat.store.arrays import Store
+from ethosplat.store.schema import VARIABLES
+
+_MILLIMETERS = {"unit": "meters", "conversion": 1e-3}
+_MEASURES = {
+    "speed": ("speed_mm_s", {"unit": "meters/second", "conversion": 1e-3}),
+    "height": ("height_mm", _MILLIMETERS),
+    "volume": ("volume_mm3", {"unit": "meters^3", "conversion": 1e-9}),
+    "heading_confidence": ("heading_confidence", {"unit": "n.a."}),
+}
+_TABLES = {
+    "predicted": ("predicted_bouts", "Behavior, as predicted by a classifier taught on labels."),
+    "motif": ("motif_bouts", "Motifs, which were found without labels and are the cohort's."),
+    "scored": (
+        "scored_bouts",
+        "The label file's bouts. They may overlap, a point event stops when it starts, and time "
+        "outside them may not have been scored.",
+    ),
+}
+_COLUMNS = {
+    "start_time": "When it begins, in seconds.",
+    "stop_time": "The first moment after it, in seconds.",
+    "behavior": "The behavior's or motif's name.",
+    "confidence": "Its mean probability over the bout's steps.",
+    "reason": "Why the steps were not reconstructed.",
+}
+# The other members of a PoseEstimation group, which no keypoint can be named after.
+_POSE_MEMBERS = ("description", "source_software", "scorer", "dimensions", "skeleton")
+
+
+class _Series:
+    """Makes compressed series that share their times: a rate if it is constant, or timestamps."""
+
+    def __init__(self, clock: Clock, fps: float) -> None:
+        times, self._comments = clock.clock_s, clock.description
+        self._timing: dict[str, Any] = {"timestamps": _compressed(times)}
+        for rate in (fps, (len(times) - 1) / np.ptp(times) if len(times) > 1 else fps):
+            if np.abs(times[0] + np.arange(len(times)) / rate - times).max() < 1e-6:
+                self._timing = {"starting_time": float(times[0]), "rate": float(rate)}
+                break
+
+    def __call__(self, kind: type[TimeSeries], name: str, data: np.ndarray, **fields: Any) -> Any:
+        fields |= self._timing
+        series = kind(name=name, data=_compressed(data), comments=self._comments, **fields)
+        if isinstance(self._timing.get("timestamps"), H5DataIO):
+            self._timing = {"timestamps": series}  # Later series link to these.
+        return series
+
+
+def write_nwb(source: Source, path: Path) -> None:
+    """Write the track, embedding, bouts, invalid times and keypoints."""
+    clock, track = read_clock(source), source.open("track")
+    session, subject = describe(source, clock)
+    file = NWBFile(
+        identifier=str(uuid.uuid4()),
+        subject=Subject(**subject),
+        keywords=["behavior", "3D pose", "multi-camera video"],
+        was_generated_by=[["ethosplat", __version__]],
+        data_collection=_provenance(source),
+        invalid_times=_invalid_times(track, clock, source.recording.fps),
+        **session,
+    )
+    series = _Series(clock, source.recording.fps)
+    parts = _track(track, series)
+    embedding = source.open("embedding").read("embedding")
+    meaning = "The rotation-invariant pose embedding, comparable between recordings of one model."
+    parts.append(series(TimeSeries, "pose_embedding", embedding, unit="a.u.", description=meaning))
+    if source.has("keypoints"):
+        parts += _keypoints(source.open("keypoints"), series, file.subject)
+    file.create_processing_module("behavior", "The animal's position and pose, by step.", parts)
+    for kind, bouts in all_bouts(source, clock).groupby("kind"):
+        file.add_time_intervals(_intervals(*_TABLES[kind], bouts))
+    with NWBHDF5IO(path, "w") as io:
+        io.write(file)
+
+
+def _track(track: Store, series: _Series) -> list[Any]:
+    def meaning(variable: str) -> str:
+        return f"{VARIABLES[variable].meaning.capitalize()}. NaN at invalid times."
+
+    positions = [
+        series(
+            SpatialSeries,
+            name,
+            track.read(variable),
+            description=meaning(variable),
+            reference_frame=FRAMES[frame],
+            **_MILLIMETERS,
+        )
+        for name, variable, frame in (
+            ("body_center", "center", "world"),
+            ("body_center_on_floor", "floor_position", "floor"),
+        )
+    ]
+    heading = series(
+        SpatialSeries,
+        "heading",
+        np.radians(track.read("heading_deg")),
+        unit="radians",
+        description=meaning("heading_deg"),
+        reference_frame=FRAMES["floor"],
+    )
+    measures = [
+        series(TimeSeries, name, track.read(variable), description=meaning(variable), **units)
+        for name, (variable, units) in _MEASURES.items()
+    ]
+    steps = series(TimeSeries, "step", track.steps, unit="n.a.", description="The step's number.")
+    return [Position(positions), CompassDirection(heading), BehavioralTimeSeries(measures), steps]
+
+
+def _keypoints(store: Store, series: _Series, subject: Subject) -> list[Any]:
+    given = store.attributes["keypoint_names"]
+    names = distinct([re.sub(r"[/:\\]", "_", name) for name in given], _POSE_MEMBERS, "keypoint_")
+    points, confidence = store.read("keypoints"), store.read("keypoint_confidence")
+    skeleton = Skeleton(name="skeleton", nodes=names, subject=subject)
+    tracks = [
+        series(
+            PoseEstimationSeries,
+            name,
+            points[:, k],
+            description=f"Keypoint {given[k]}. NaN where it is unknown.",
+            reference_frame=FRAMES["world"],
+            confidence=_compressed(confidence[:, k]),
+            confidence_definition="From the keypoint files, 0 to 1. NaN if they give none.",
+            **_MILLIMETERS,
+        )
+        for k, name in enumerate(names)
+    ]
+    poses = PoseEstimation(
+        pose_estimation_series=tracks,
+        description="3D keypoints, read or triangulated from another tool's files.",
+        source_software="ethosplat",
+        source_software_version=__version__,
+        skeleton=skeleton,
+    )
+    return [Skeletons(skeletons=[skeleton]), poses]
+
+
+def _invalid_times(track: Store, clock: Clock, fps: float) -> TimeIntervals | None:
+    reasons = pd.Series(
+        pd.Categorical.from_codes(track.read("reason"), track.attributes["reasons"])
+    )
+    found = runs(reasons.mask(track.read("valid")), np.full(len(reasons), np.nan), clock, fps)
+    found = found.rename(columns={"behavior": "reason"})
+    meaning = "When the video gave no body. Data of other instruments may be sound."
+    return _intervals("invalid_times", meaning, found) if len(found) else None
+
+
+def _intervals(name: str, meaning: str, rows: pd.DataFrame) -> TimeIntervals:
+    rows = rows.rename(columns={"start_clock_s": "start_time", "stop_clock_s": "stop_time"})
+    columns = [
+        VectorData(name=column, description=description, data=rows[column].tolist())
+        for column, description in _COLUMNS.items()
+        if column in rows and rows[column].notna().any()
+    ]
+    return TimeIntervals(name=name, description=meaning, columns=columns)
+
+
+def _provenance(source: Source) -> str:
+    """Return JSON that names the inputs, and holds the attributes of each store."""
+    recording, stores = source.recording, ("track", "embedding", "behavior", "keypoints")
+    facts = {
+        "videos": {name: video.files for name, video in recording.videos.items()},
+        "held_out_cameras": recording.holdout,
+        "calibration": recording.calibration,
+        "labels": source.annotations.labels,
+        "stores": {name: source.open(name).attributes for name in stores if source.has(name)},
+    }
+    return json.dumps(facts, default=str, ensure_ascii=False)
+
+
+def _compressed(data: np.ndarray) -> H5DataIO:
+    return H5DataIO(data, compression="gzip", shuffle=True)

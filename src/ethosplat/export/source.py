@@ -1,0 +1,113 @@
+"""The finished recordings that exports read."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ethosplat.errors import InputError
+from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
+from ethosplat.project.wording import listed, suggest
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+
+FRAMES = {
+    "world": "The calibration's origin and axes.",
+    "floor": "The origin lies on the floor, and z is up. x is the calibration's x laid flat, or "
+    "its y if x is nearly vertical.",
+    "body": "The origin is the body's center, x is its heading along the floor, and z is up.",
+}
+_STORES = ("track", "splats", "embedding", "behavior")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A recording in a project. It holds no data, so a whole cohort of them is small."""
+
+    project: Path
+    recording: Recording
+    annotations: Annotations
+
+    @property
+    def name(self) -> str:
+        """Its name in the sheet."""
+        return self.recording.name
+
+    def has(self, store: str) -> bool:
+        """Tell whether one of its stores is finished."""
+        return (self.project / paths.store(self.name, store) / "zarr.json").exists()
+
+    def open(self, name: str) -> Store:
+        """Open one of its stores, whose rows are the recording's steps."""
+        store = Store(self.project / paths.store(self.name, name))
+        if not np.array_equal(store.steps, self.recording.steps):
+            raise InputError(f"{store.path} has other steps than the sheet. Run `ethosplat run`.")
+        return store
+
+    def tell(self, note: str) -> None:
+        """Show the user something that they should know of this recording's export."""
+        print(f"{self.name}: {note}", file=sys.stderr)
+
+
+def choose(project: Path, names: Sequence[str]) -> tuple[list[Source], list[str]]:
+    """Return the named recordings, or else all finished ones and a note on any that are not."""
+    results = project / paths.RESULTS
+    if not (project / paths.PLAN).exists():
+        raise InputError(
+            f"{results} holds no results. Run `ethosplat run` first, or give the project with -d."
+        )
+    plan = Plan.load(project)
+    known = [*plan.recordings, *plan.excluded]
+    sources, left_out = [], dict[str, list[str]]()
+    for name in dict.fromkeys(names or known):
+        if name not in known:
+            raise InputError(f"{results} holds no recording `{name}`. {suggest(name, known)}")
+        if name in plan.excluded:
+            left_out[name] = plan.excluded[name]
+            continue
+        source = Source(project, plan.recordings[name], plan.annotations[name])
+        if all(map(source.has, _STORES)):
+            sources.append(source)
+        else:
+            left_out[name] = [f"{results / name} is unfinished. Run `ethosplat run`."]
+    if left_out and (names or not sources):
+        raise InputError("\n".join(problem_lines(left_out)))
+    return sources, [f"Left out as unfinished or excluded: {listed(left_out)}."] * bool(left_out)
+
+
+def for_each(sources: Iterable[Source], work: Callable[[Source], None]) -> None:
+    """Work on every recording, and only then raise the problems of those that failed."""
+    problems = {}
+    for source in sources:
+        try:
+            work(source)
+        except InputError as error:
+            problems[source.name] = [str(error)]
+    if problems:
+        raise InputError("\n".join(problem_lines(problems)))
+
+
+def world_to(frame: str, track: Store) -> np.ndarray:
+    """Return each step's (T, 4, 4) map from the world to one of `FRAMES`."""
+    matrices = np.tile(np.eye(4), (len(track.steps), 1, 1))
+    if frame == "floor":
+        matrices[:] = track.attributes["world_to_floor"]
+    elif frame == "body":
+        valid = track.read("valid")
+        matrices[valid] = np.linalg.inv(track.read("body_to_world")[valid].astype(float))
+        matrices[~valid] = np.nan
+    return matrices
+
+
+def distinct(names: Iterable[str], taken: Iterable[str], prefix: str) -> list[str]:
+    """Put ``prefix`` before each name that is taken or repeated, until it is like no other."""
+    names, used, result = list(names), set(taken), []
+    for name in names:
+        new = name
+        while new in used or (new != name and new in names):
+            new = prefix + new
+        used.add(new)
+        result.append(new)
+    return result

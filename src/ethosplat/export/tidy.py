@@ -1,0 +1,118 @@
+"""Tidy tables over a cohort, written a block of one recording at a time."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+
+import numpy as np
+import pandas as pd
+
+from ethosplat.export.clock import Clock, read_clock
+from ethosplat.export.destination import Destination
+from ethosplat.export.ethogram import all_bouts, step_behaviors
+from ethosplat.export.source import Source, distinct
+from ethosplat.store.tables import as_text, guarded
+
+_WHEN = ["step", "time_s", "clock_s"]
+_WORLD, _FLOOR = ([f"{frame}{axis}_mm" for axis in "xyz"] for frame in ("", "floor_"))
+_MEASURES = ["heading_deg", "speed_mm_s", "height_mm", "volume_mm3"]
+_STEPS = [*_WHEN, "valid", "reason", *_WORLD, *_FLOOR, *_MEASURES]
+_STEPS += ["behavior", "confidence", "motif"]
+_BOUTS = ["kind", "behavior", "start_s", "stop_s", "duration_s", "start_clock_s", "stop_clock_s"]
+_BOUTS += ["confidence"]
+_KEYPOINTS = [*_WHEN, "keypoint", *_WORLD, "confidence"]
+_BLOCK = 5000  # steps
+
+
+def export_tables(sources: Sequence[Source], destination: Destination) -> None:
+    """Write ``steps``, ``bouts`` and, if any recording has them, ``keypoints``."""
+    width = max(s.open("embedding").read("embedding", slice(0, 1)).shape[1] for s in sources)
+    columns = {"steps": _STEPS + _components(width), "bouts": _BOUTS, "keypoints": _KEYPOINTS}
+    keys = list(dict.fromkeys(key for source in sources for key in source.annotations.metadata))
+    ours = ["recording", "animal", "rig", *(name for own in columns.values() for name in own)]
+    renamed = dict(zip(keys, distinct(keys, ours, "sheet_"), strict=True))
+    if not any(source.has("keypoints") for source in sources):
+        del columns["keypoints"]
+    files = destination.claim(list(columns))
+    with ExitStack() as stack:
+        drafts = {name: stack.enter_context(destination.writing(files[name])) for name in files}
+        for source in sources:
+            facts, clock = _facts(source, renamed), read_clock(source)
+            for name, draft in drafts.items():
+                for block in _TABLES[name](source, clock):
+                    block = guarded(block.reset_index(drop=True).reindex(columns=columns[name]))
+                    pd.concat([pd.DataFrame(facts, block.index), block], axis=1).to_csv(
+                        draft, mode="a", header=not draft.exists(), index=False, lineterminator="\n"
+                    )
+    if "keypoints" not in files:
+        destination.withdraw("keypoints")
+    for file in files.values():
+        print(f"Wrote {file}.")
+
+
+def _facts(source: Source, renamed: Mapping[str, str]) -> dict[str, str]:
+    """Return the cells that all of a recording's rows begin with. A dose of -5 stays a number."""
+    notes = source.annotations
+    facts = {"recording": source.name, "animal": notes.animal, "rig": source.recording.rig}
+    facts |= {new: notes.metadata.get(key, "") for key, new in renamed.items()}
+    return {
+        as_text(name): cell if re.fullmatch(r"[+-][0-9]*\.?[0-9]+", cell) else as_text(cell)
+        for name, cell in facts.items()
+    }
+
+
+def _steps(source: Source, clock: Clock) -> Iterator[pd.DataFrame]:
+    track, embedding = source.open("track"), source.open("embedding")
+    behaviors = step_behaviors(source)[0]
+    for rows in _blocks(source):
+        table = _when(source, clock, rows)
+        table["valid"] = track.read("valid", rows)
+        reasons = track.attributes["reasons"]
+        table["reason"] = pd.Categorical.from_codes(track.read("reason", rows), reasons)
+        measures = [track.read(name, rows) for name in ("center", "floor_position", *_MEASURES)]
+        table[_WORLD + _FLOOR + _MEASURES] = np.column_stack(measures).astype(float).round(3)
+        poses = embedding.read("embedding", rows)
+        parts = [
+            behaviors[rows].reset_index(drop=True).round({"confidence": 3}),
+            pd.DataFrame(poses, columns=_components(poses.shape[1])),
+        ]
+        yield pd.concat([table, *parts], axis=1)
+
+
+def _bouts(source: Source, clock: Clock) -> Iterator[pd.DataFrame]:
+    bouts = all_bouts(source, clock)
+    bouts["duration_s"] = bouts["stop_s"] - bouts["start_s"]
+    yield bouts.round({name: 6 if name.endswith("_s") else 3 for name in bouts})
+
+
+def _keypoints(source: Source, clock: Clock) -> Iterator[pd.DataFrame]:
+    if not source.has("keypoints"):
+        return
+    store = source.open("keypoints")
+    names = store.attributes["keypoint_names"]
+    for rows in _blocks(source):
+        when = _when(source, clock, rows)
+        table = when.loc[when.index.repeat(len(names))]
+        codes = np.tile(np.arange(len(names)), len(when))
+        table = table.assign(keypoint=pd.Categorical.from_codes(codes, names))
+        values = np.dstack(
+            [store.read(name, rows) for name in ("keypoints", "keypoint_confidence")]
+        )
+        table[[*_WORLD, "confidence"]] = values.reshape(-1, 4).astype(float).round(3)
+        yield table
+
+
+_TABLES = {"steps": _steps, "bouts": _bouts, "keypoints": _keypoints}
+
+
+def _blocks(source: Source) -> list[slice]:
+    return [slice(row, row + _BLOCK) for row in range(0, len(source.recording.steps), _BLOCK)]
+
+
+def _when(source: Source, clock: Clock, rows: slice) -> pd.DataFrame:
+    values = source.recording.steps[rows], clock.time_s[rows], clock.clock_s[rows]
+    return pd.DataFrame(dict(zip(_WHEN, values, strict=True))).round(6)
+
+
+def _components(count: int) -> list[str]:
+    return [f"embedding_{k}" for k in range(count)]

@@ -1,0 +1,85 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from ethosplat.errors import InputError
+
+
+@pytest.fixture
+def project(lab, tmp_path):
+    return shutil.copytree(lab.folder, tmp_path / "lab")
+
+
+def test_only_untouched_exports_in_the_default_place_are_replaced(export, project):
+    folder = project / "exports/csv"
+    assert "Left out as unfinished or excluded: unfinished, broken" in export(
+        "csv", project=project
+    )
+    assert (folder / "keypoints.csv").exists()
+    export("csv", "plain", project=project)
+    assert sorted(file.name for file in folder.glob("*.csv")) == ["bouts.csv", "steps.csv"]
+    (folder / "bouts.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"bouts.csv is no untouched export.*--overwrite"):
+        export("csv", project=project)
+    assert (folder / "bouts.csv").read_text() == "mine"
+    export("csv", "plain", "--overwrite", project=project)
+    assert (folder / "bouts.csv").read_text().startswith("recording,animal,rig,coat,kind")
+
+
+def test_a_file_elsewhere_is_never_replaced_unasked(export, tmp_path):
+    args = "ply", "plain", "--step", 0, "-o", tmp_path / "one.ply"
+    export(*args)
+    with pytest.raises(InputError, match="already exists"):
+        export(*args)
+
+
+def test_one_bad_recording_spares_the_rest(export, tmp_path):
+    with pytest.raises(InputError, match="Recording plain: It has steps 0 to 59"):
+        export("ply", "--step", 70, "-o", tmp_path)
+    assert [file.name for file in tmp_path.iterdir()] == ["logged_world_0000070.ply"]
+
+
+def test_lost_labels_are_left_out_but_lost_timestamps_leave_no_table(export, project, tmp_path):
+    (project / "logged.csv").unlink()
+    assert "scored bouts are left out. logged.csv" in export("csv", "logged", project=project)
+    (project / "top.npy").unlink()
+    with pytest.raises(InputError, match=r"top\.npy"):
+        export("csv", "-o", tmp_path / "tables", project=project)
+    assert not list((tmp_path / "tables").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["csv", "plane"], "no recording `plane`. Did you mean `plain`"),
+        (["csv", "unfinished"], "is unfinished. Run `ethosplat run`"),
+        (["csv", "broken"], "Recording broken: top.mp4 is missing"),
+        (["csv", "-o", "all.csv"], "this writes 3. Give a folder"),
+        (["ply", "plain", "--step", 0, "-o", "one.nwb"], "Use .ply"),
+        (["csv", "--step", 3], "--step is for ply"),
+        (["nwb", "--frame", "floor"], "--frame is for ply and movement"),
+    ],
+)
+def test_refusals(export, tmp_path, monkeypatch, args, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=message):
+        export(*args)
+
+
+def test_a_folder_without_results_is_named(export, tmp_path):
+    with pytest.raises(InputError, match="holds no results"):
+        export("csv", project=tmp_path)
+
+
+@pytest.mark.parametrize(("kind", "package"), [("nwb", "ndx_pose"), ("movement", "movement")])
+def test_a_missing_extra_says_what_to_install(export, monkeypatch, kind, package):
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(InputError, match=rf"needs {package}.*pip install '\.\[export\]'"):
+        export(kind)
+
+
+def test_the_command_loads_nothing_heavy():
+    code = "import sys, ethosplat.export.command; assert 'numpy' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
