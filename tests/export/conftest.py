@@ -107,7 +107,7 @@ def lab(tmp_path_factory):
                 "unfinished": usual | {"stop": 60},
             },
             {
-                "plain": {"metadata": {"coat": "black"}},
+                "plain": {"metadata": {"coat": "black"}, "keypoints": "plain.csv"},
                 "logged": {"animal": "m7", "labels": "logged.csv", "metadata": SHEET},
             },
             excluded={"broken": ["top.mp4 is missing."]},

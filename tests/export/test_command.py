@@ -68,6 +68,10 @@ def test_refusals(export, tmp_path, monkeypatch, args, message):
         export(*args)
 
 
+def test_unfinished_keypoints_are_named(export, tmp_path):
+    assert "unfinished: the keypoints of plain" in export("csv", "plain", "-o", tmp_path)
+
+
 def test_a_folder_without_results_is_named(export, tmp_path):
     with pytest.raises(InputError, match="holds no results"):
         export("csv", project=tmp_path)

@@ -38,7 +38,7 @@ def export(
         Format, Argument(metavar="FORMAT", help="ply, nwb, movement or csv.", case_sensitive=False)
     ],
     recordings: Annotated[
-        list[str] | None, Argument(metavar="[RECORDING]...", help="By default all finished ones.")
+        list[str] | None, Argument(metavar="RECORDING", help="By default all finished ones.")
     ] = None,
     directory: Annotated[Path, Option("--directory", "-d", help="The project folder.")] = Path(),
     output: Annotated[Path | None, Option("--output", "-o", help=_OUTPUT)] = None,

@@ -24,7 +24,7 @@ from ethosplat.store.arrays import Store
 from ethosplat.store.schema import VARIABLES
 
 _MILLIMETERS = {"unit": "meters", "conversion": 1e-3}
-_MEASURES = {
+_MEASURES: dict[str, tuple[str, dict[str, Any]]] = {
     "speed": ("speed_mm_s", {"unit": "meters/second", "conversion": 1e-3}),
     "height": ("height_mm", _MILLIMETERS),
     "volume": ("volume_mm3", {"unit": "meters^3", "conversion": 1e-9}),

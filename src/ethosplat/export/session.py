@@ -6,6 +6,7 @@ A fact that is absent or unreadable stays unknown. Where NWB demands one, its st
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from functools import partial
 from typing import Any, TypeVar
 
 from ethosplat.export import spellings
@@ -79,10 +80,10 @@ def describe(source: Source, clock: Clock) -> tuple[dict[str, Any], dict[str, An
         start = _file_date(source).astimezone(zone)
         basis = "a stand-in: the date on the oldest video file, which copying may have changed"
     if columns := [f"`{column}`" for column, lacking in missing.items() if lacking]:
+        stand_in = " The video's date stands in for the start." * missing["session_start"]
         source.tell(
-            f"The sheet gives no {listed(columns)}, which the file marks as unknown"
-            f"{' or, for the start, as the video file date' * missing['session_start']}. To give "
-            "them, add those columns and run `ethosplat run`."
+            f"The sheet gives no {listed(columns)}.{stand_in} To fill in what is unknown, add "
+            "such columns, run `ethosplat run`, and export again."
         )
     sheet = [f"{column}: {cell}" for column, cell in source.annotations.metadata.items()]
     notes = [clock.description, f"session_start_time is {basis}."]
@@ -102,7 +103,8 @@ def describe(source: Source, clock: Clock) -> tuple[dict[str, Any], dict[str, An
 
 
 def _subject(row: _Row, animal: str, zone: tzinfo | None) -> dict[str, Any]:
-    born, age = row.get("date_of_birth", _past), row.get("age", spellings.age)
+    born = row.get("date_of_birth", partial(_past, zone=zone))
+    age = row.get("age", spellings.age)
     unknown = f" The age is unknown, which {_ANY_AGE} stands for." * (not (age or born))
     return {
         "subject_id": animal,
@@ -118,9 +120,9 @@ def _subject(row: _Row, animal: str, zone: tzinfo | None) -> dict[str, Any]:
 
 
 def _start(row: _Row, unix: datetime | None, zone: tzinfo | None) -> tuple[datetime | None, str]:
-    """Return when the session began, if that is known, and how it is."""
+    """Return when the session began, if that is known, and what that rests on."""
     logged = "the first timestamp, read as Unix time"
-    if (start := row.get("session_start", _past)) is None:
+    if (start := row.get("session_start", partial(_past, zone=zone))) is None:
         return unix, logged
     basis = "the sheet's"
     if start.time() == time():
@@ -135,8 +137,8 @@ def _start(row: _Row, unix: datetime | None, zone: tzinfo | None) -> tuple[datet
     return _zoned(start, zone), basis
 
 
-def _past(text: str) -> datetime:
-    if (moment := spellings.moment(text)).timestamp() > datetime.now(UTC).timestamp():
+def _past(text: str, zone: tzinfo | None) -> datetime:
+    if _zoned(moment := spellings.moment(text), zone) > datetime.now(UTC):
         raise ValueError("That lies in the future. Correct it.")
     return moment
 

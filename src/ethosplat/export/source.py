@@ -52,7 +52,7 @@ class Source:
 
 
 def choose(project: Path, names: Sequence[str]) -> tuple[list[Source], list[str]]:
-    """Return the named recordings, or else all finished ones and a note on any that are not."""
+    """Return the named recordings, or else all finished ones, and notes on what is left out."""
     results = project / paths.RESULTS
     if not (project / paths.PLAN).exists():
         raise InputError(
@@ -74,7 +74,10 @@ def choose(project: Path, names: Sequence[str]) -> tuple[list[Source], list[str]
             left_out[name] = [f"{results / name} is unfinished. Run `ethosplat run`."]
     if left_out and (names or not sources):
         raise InputError("\n".join(problem_lines(left_out)))
-    return sources, [f"Left out as unfinished or excluded: {listed(left_out)}."] * bool(left_out)
+    notes = [f"Left out as unfinished or excluded: {listed(left_out)}."] * bool(left_out)
+    if waiting := [s.name for s in sources if s.annotations.keypoints and not s.has("keypoints")]:
+        notes.append(f"Left out as unfinished: the keypoints of {listed(waiting)}.")
+    return sources, notes
 
 
 def for_each(sources: Iterable[Source], work: Callable[[Source], None]) -> None:
