@@ -1,0 +1,126 @@
+"""What the page is told of a recording, read from its stores as JSON values."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ethosplat.report.footage import Footage
+from ethosplat.report.plots import behavior_color
+from ethosplat.report.viewer.packing import pack_splats, pack_table
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+
+_MAP_POINTS = 6000
+_MAP_COMPONENTS = 6
+_BLOCK = 24  # Rows that are read at once. One row costs a whole chunk, which holds about as many.
+_PER_STEP = {
+    "track": ("body_to_world", "speed_mm_s", "height_mm"),
+    "splats": ("means", "quats", "scales", "opacities", "colors"),
+    "embedding": ("embedding",),
+    "keypoints": ("keypoints",),
+}
+
+
+class Contents:
+    """A recording's stores in the current folder. Only its track and splats are required.
+
+    All places are given in the floor frame.
+    """
+
+    def __init__(self, footage: Footage) -> None:
+        self._recording, self._extent_mm = footage.recording, footage.extent_mm
+        self._stores = {
+            name: Store(path)
+            for name in (*_PER_STEP, "behavior")
+            for path in [paths.store(footage.recording.name, name)]
+            if name in ("track", "splats") or (path / "zarr.json").exists()
+        }
+        self._track = self._stores["track"]
+        self.valid = self._track.read("valid")
+        self._to_floor = np.array(self._track.attributes["world_to_floor"])
+        self._block = lru_cache(maxsize=2)(self._read_block)
+
+    def overview(self, marked: Sequence[int] = ()) -> dict[str, Any]:
+        """Describe the whole recording. The map holds the ``marked`` rows among its sample."""
+        recording, track = self._recording, self._track
+        names, held_out = recording.all_cameras, recording.holdout
+        behaviors, motifs, labels = self._labels()
+        keypoints = self._stores.get("keypoints")
+        timeline = np.column_stack([track.read("time_s"), track.read("reason"), *labels])
+        return {
+            "firstStep": int(track.steps[0]),
+            "fps": recording.fps,
+            "extent": self._extent_mm,
+            "slots": self._stores["splats"].read("opacities", slice(1)).shape[1],
+            "cameras": [
+                {"name": name, "heldOut": name in held_out, "place": self._placed(camera.position)}
+                for name, camera in zip(names, recording.cameras(names), strict=True)
+            ],
+            "reasons": track.attributes["reasons"],
+            "behaviors": _colored(behaviors),
+            "motifs": _colored(motifs),
+            "keypoints": keypoints.attributes["keypoint_names"] if keypoints else [],
+            "timeline": pack_table(timeline, [1e-4, 1, 1, 1]),
+            "map": self._map(marked),
+        }
+
+    def step(self, row: int, fine: bool) -> dict[str, Any]:
+        """Describe one row. What it lacks, such as an invalid step's splats, is left out."""
+        values = {name: block[row % _BLOCK] for name, block in self._block(row // _BLOCK).items()}
+        step: dict[str, Any] = {}
+        if "keypoints" in values:
+            step["keypoints"] = [self._placed(point) for point in values["keypoints"]]
+        if self.valid[row]:
+            step["pose"] = _listed((self._to_floor @ values["body_to_world"]).ravel())
+            step["splats"] = pack_splats(values, self._extent_mm, fine)
+            step["speed"] = _listed(values["speed_mm_s"])
+            step["height"] = _listed(values["height_mm"])
+            if "embedding" in values:
+                step["embedding"] = _listed(values["embedding"][:_MAP_COMPONENTS])
+        return step
+
+    def _read_block(self, number: int) -> dict[str, np.ndarray]:
+        rows = slice(number * _BLOCK, (number + 1) * _BLOCK)
+        return {
+            name: store.read(name, rows)
+            for key, store in self._stores.items()
+            for name in _PER_STEP.get(key, ())
+        }
+
+    def _labels(self) -> tuple[list[str], list[str], list[np.ndarray]]:
+        """Return the behaviors' names, the motifs' if they differ, and each row's two numbers."""
+        none = np.full(len(self.valid), -1)
+        if (store := self._stores.get("behavior")) is None:
+            return [], [], [none, none]
+        names, found = store.attributes["behaviors"], store.read("behavior")
+        if not (store.attributes["supervised"] and "motif" in store.names):
+            return names, [], [found, none]
+        motifs = [f"motif_{number + 1}" for number in range(store.attributes["motifs"])]
+        return names, motifs, [found, store.read("motif")]
+
+    def _map(self, marked: Sequence[int]) -> dict[str, Any] | None:
+        """Pack a sample of rows, each with its leading components."""
+        valid = np.flatnonzero(self.valid)
+        if "embedding" not in self._stores or not len(valid):
+            return None
+        rows = np.union1d(valid[:: -(-len(valid) // _MAP_POINTS)], np.array(marked, int))
+        points = self._stores["embedding"].read("embedding", rows)[:, :_MAP_COMPONENTS]
+        known = self.valid[rows] & np.isfinite(points).all(axis=1)
+        if not known.any():
+            return None
+        units = [float(span) / 1000 or 1 for span in np.ptp(points[known], axis=0)]
+        return pack_table(np.column_stack([rows, points])[known], [1, *units])
+
+    def _placed(self, point: np.ndarray) -> Any:
+        return _listed(self._to_floor[:3] @ np.append(point, 1))
+
+
+def _listed(values: np.ndarray) -> Any:
+    """Return numbers as JSON values, or None if any is unknown."""
+    return values.astype(float).round(6).tolist() if np.isfinite(values).all() else None
+
+
+def _colored(names: list[str]) -> list[dict[str, str]]:
+    return [{"name": name, "color": behavior_color(number)} for number, name in enumerate(names)]

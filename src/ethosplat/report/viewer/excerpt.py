@@ -1,0 +1,38 @@
+"""The few steps of a recording that the offline page holds."""
+
+import json
+from collections.abc import Mapping
+
+import numpy as np
+
+from ethosplat.report.footage import Footage
+from ethosplat.report.viewer.contents import Contents
+from ethosplat.report.viewer.packing import pack_views
+
+MAX_BYTES = 6_000_000
+
+
+def excerpt_script(footage: Footage, crops: Mapping[int, list[np.ndarray]]) -> str:
+    """Return the script that holds the excerpt, since ``file://`` pages cannot fetch JSON.
+
+    If it would exceed `MAX_BYTES`, the clip is cut short. Scattered steps always stay.
+    """
+    contents, rows = Contents(footage), sorted(map(int, crops))
+    overview = contents.overview(rows)
+    steps = {
+        row: contents.step(row, fine=False) | {"views": pack_views(crops[row], fine=False)}
+        for row in rows
+    }
+    excess = len(json.dumps([overview, steps])) - MAX_BYTES
+    clip = _clip(rows)
+    while excess > 0 and len(clip) > 1:
+        excess -= len(json.dumps(steps.pop(clip.pop())))
+    excerpt = {"overview": overview, "start": clip[0], "steps": steps}
+    return f"const excerpt = {json.dumps(excerpt, allow_nan=False)};\n"
+
+
+def _clip(rows: list[int]) -> list[int]:
+    """Return the longest stretch of rows that lie no farther apart than most do."""
+    gaps = np.diff(rows)
+    breaks = np.flatnonzero(gaps > np.median(gaps)) + 1 if len(gaps) else []
+    return max((part.tolist() for part in np.split(np.array(rows), breaks)), key=len)

@@ -1,0 +1,49 @@
+"""Any step of a recording, read when the page asks for it."""
+
+from collections.abc import Iterator
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from ethosplat.errors import InputError
+from ethosplat.project.plan import Recording
+from ethosplat.report.footage import Footage
+from ethosplat.report.viewer.contents import Contents
+from ethosplat.report.viewer.packing import pack_views
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+from ethosplat.store.files import read_json
+
+_RUN = 900  # The rows that one opening of the videos can serve.
+_SKIP = 50  # Decoding on is quicker than seeking, up to about so many rows.
+
+
+class Live:
+    """One recording of the project in the current folder. Threads may share it."""
+
+    def __init__(self, name: str) -> None:
+        recording = Recording.model_validate(read_json(paths.manifest(name)))
+        masks, track = (Store(paths.store(name, store)) for store in ("masks", "track"))
+        self._footage = Footage(recording, masks, track)
+        self.contents = Contents(self._footage)
+        self.steps, self.rows = recording.steps, range(len(track.steps))
+        self._decoding = Lock()
+        self._ahead, self._run = range(0), _RUN
+        self._crops: Iterator[list[np.ndarray]] = iter(())
+
+    def views(self, row: int) -> dict[str, Any]:
+        """Return a row's camera views, or why there are none. Rising rows need no seeking."""
+        with self._decoding:
+            if row not in self._ahead[:_SKIP]:
+                self._ahead = self.rows[row : row + self._run]
+                self._crops = self._footage.crops(np.array(self._ahead), held_out=True)
+            # After a failure, aim no more crops than one until the videos are read again.
+            ahead, self._ahead, self._run = self._ahead, range(0), 1
+            try:
+                for _ in range(ahead.start, row + 1):
+                    crops = next(self._crops)
+            except InputError as error:
+                return {"problem": str(error)}
+            self._ahead, self._run = range(row + 1, ahead.stop), _RUN
+        return {"views": pack_views(crops, fine=True)}

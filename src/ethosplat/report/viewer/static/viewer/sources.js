@@ -1,0 +1,78 @@
+// Where a recording's data come from. A row is a step's place in the stores, counted from 0.
+// A source has `overview`, the `rows` that it can show, the row to `start` at, and
+// `step(row)` and `views(row)`, which give promises.
+"use strict";
+
+/** Open the steps that the report holds. */
+async function openExcerpt(name) {
+  const script = document.createElement("script");
+  script.src = `recordings/${encodeURIComponent(name)}/excerpt.js`;
+  await new Promise((resolve, reject) => {
+    script.onload = resolve;
+    script.onerror = () => reject(new Error(
+      `recordings/${name}/excerpt.js is missing. Copy the report’s whole folder.`));
+    document.head.append(script);
+  });
+  const read = async (row) => excerpt.steps[row];
+  return {
+    overview: await unpackOverview(excerpt.overview),
+    rows: Object.keys(excerpt.steps).map(Number),
+    start: excerpt.start,
+    step: read,
+    views: read,
+  };
+}
+
+/** Open all steps, through `ethosplat view`. */
+async function openLive(name) {
+  async function ask(path) {
+    const response = await fetch(`live/${encodeURIComponent(name)}/${path}`).catch(() => null);
+    if (!response?.ok) throw new Error("The server does not answer. Run “ethosplat view” again.");
+    return response.json();
+  }
+  async function demand(path) {
+    const answer = await ask(path);
+    if (answer.problem) throw new Error(answer.problem);
+    return answer;
+  }
+  const overview = await unpackOverview(await demand("overview"));
+  return {
+    overview,
+    rows: Array.from(overview.time.keys()),
+    start: Math.max(overview.reason.indexOf(0), 0),
+    step: inTurn((row) => demand(`step/${row}`)),
+    views: inTurn((row) => ask(`views/${row}`)),
+  };
+}
+
+/** Make `read` run in the order of its calls, so that videos decode forward, and recall the last. */
+function inTurn(read, kept = 240) {
+  const answers = new Map();
+  let last = Promise.resolve();
+  return (row) => {
+    if (!answers.has(row)) {
+      const answer = last.then(() => read(row));
+      last = answer.catch(() => answers.delete(row));
+      answers.set(row, answer);
+      if (answers.size > kept) answers.delete(answers.keys().next().value);
+    }
+    return answers.get(row);
+  };
+}
+
+async function unpackOverview(overview) {
+  const [time, reason, behavior, motif] = await unpackTable(overview.timeline);
+  const map = overview.map && await unpackTable(overview.map);
+  return { ...overview, time, reason, behavior, motif, map };
+}
+
+/** Return the index of the number nearest to `value` in a rising array. */
+function nearestIndex(rising, value) {
+  let [low, high] = [0, rising.length - 1];
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    if (rising[middle] <= value) low = middle;
+    else high = middle;
+  }
+  return value - rising[low] <= rising[high] - value ? low : high;
+}
