@@ -1,0 +1,154 @@
+"""A project with a report, and `ethosplat view` running on it."""
+
+import signal
+import subprocess
+import sys
+from contextlib import chdir
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from small_project import FPS, write_plan, write_store
+
+from ethosplat.project.plan import Plan
+from ethosplat.report import viewer
+from ethosplat.report.footage import Footage
+from ethosplat.rig import pinhole
+from ethosplat.rig.camera import Camera
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+from ethosplat.store.files import write_json
+from ethosplat.store.schema import REASONS, VIEWS_DISAGREE
+from ethosplat.video.writer import MovieWriter
+
+START, STEPS, SIDE, EXTENT_MM = 4, 40, 64, 150
+ROWS = np.arange(STEPS)
+CAMERAS = ["b", "c", "d", "<i>e"]  # The last is held out.
+BEHAVIORS = ["walk", "<b>x</b>", "</script>"]
+HELD = [2, *range(10, 22, 2), 31, 38]
+
+
+def rigid(turn, shift):
+    matrix = np.eye(4)
+    matrix[:3] = np.column_stack([Rotation.from_rotvec(turn).as_matrix(), shift])
+    return matrix
+
+
+WORLD_TO_FLOOR = rigid([2.0, 0.4, -0.3], [15, -20, 40])
+IN_FLOOR = np.stack([rigid([0, 0, 0.2 * row], [3 * row - 60, 10, 18]) for row in ROWS])
+BODY_TO_WORLD = np.linalg.inv(WORLD_TO_FLOOR) @ IN_FLOOR
+
+
+def splats():
+    """Overlapping rods that differ in every step, and some unused slots."""
+    rng, shape = np.random.default_rng(0), (STEPS, 24)
+    arrays = {
+        "means": rng.uniform(-1, 1, (*shape, 3)) * [40, 14, 14],
+        "quats": rng.normal(size=(*shape, 4)),
+        "scales": rng.uniform(0.7, 1.3, (*shape, 3)) * [9, 4, 2],
+        "opacities": rng.uniform(0.5, 1, shape),
+        "colors": rng.uniform(0, 0.7, (*shape, 3)),
+    }
+    for values in arrays.values():
+        values[:, 20:] = np.nan
+    return arrays
+
+
+def shade(step, camera):
+    """Each frame is one flat gray, which tells its step and its camera."""
+    return 20 + 3 * step + 25 * camera
+
+
+def film():
+    cameras, videos = {}, {}
+    for number, name in enumerate(CAMERAS):
+        matrix = np.array([[60, 0, SIDE / 2], [0, 60, SIDE / 2], [0, 0, 1]])
+        turn = Rotation.from_rotvec([0.4, 1.5 * number, 0]).as_matrix()
+        cameras[name] = Camera(name, matrix, np.zeros(5), turn, np.array([0, 0, 600.0]))
+        with MovieWriter(Path(f"{number}.mp4"), FPS, keyframe_every=10) as movie:
+            for step in range(START + STEPS):
+                movie.write(np.full((SIDE, SIDE, 3), shade(step, number), np.uint8))
+        files = {"files": [f"{number}.mp4"], "frames": [START + STEPS]}
+        videos[name] = files | {"size": (SIDE, SIDE), "stamps": []}
+    write_json(paths.rig_file("box", "cameras.json"), {n: c.to_dict() for n, c in cameras.items()})
+    return list(cameras.values()), videos
+
+
+def write_results(name, cameras, valid):
+    steps, centers = ROWS + START, BODY_TO_WORLD[:, :3, 3]
+    views = [pinhole.aim(cameras[:-1], center, EXTENT_MM, 8) for center in centers]
+    viewmats, intrinsics = map(np.stack, zip(*views, strict=True))
+    masks = {"mask": np.zeros((STEPS, 3, 8, 8)), "viewmat": viewmats, "intrinsics": intrinsics}
+    write_store(name, "masks", steps, masks | {"crop_center": centers}, extent_mm=EXTENT_MM)
+
+    def known(**arrays):
+        return {key: np.where(valid, values.T, np.nan).T for key, values in arrays.items()}
+
+    track = known(body_to_world=BODY_TO_WORLD, speed_mm_s=45.0 + ROWS, height_mm=30.0 + ROWS)
+    track |= {"time_s": steps / FPS, "valid": valid, "reason": VIEWS_DISAGREE * ~valid}
+    floor = WORLD_TO_FLOOR.tolist()
+    write_store(name, "track", steps, track, reasons=REASONS, world_to_floor=floor)
+    write_store(name, "splats", steps, known(**splats()))
+    embedding = np.column_stack([ROWS, np.cos(ROWS), np.sin(ROWS)])
+    write_store(name, "embedding", steps, known(embedding=embedding))
+    labels = {"behavior": np.where(valid, ROWS // 14, -1), "motif": np.where(valid, ROWS % 2, -1)}
+    write_store(name, "behavior", steps, labels, behaviors=BEHAVIORS, supervised=True, motifs=2)
+    if valid.any():
+        points = np.stack([(BODY_TO_WORLD @ [30, 0, 10, 1])[:, :3], centers * np.nan], axis=1)
+        write_store(name, "keypoints", steps, {"keypoints": points}, keypoint_names=["nose", "paw"])
+
+
+@pytest.fixture(scope="session")
+def project(tmp_path_factory):
+    """`good` has one invalid step. `lost` has no valid one, and its videos are gone."""
+    folder = tmp_path_factory.mktemp("viewer")
+    valid = {"good": ROWS != 31, "lost": ROWS < 0}
+    with chdir(folder):
+        cameras, videos = film()
+        fields = {"videos": videos, "holdout": CAMERAS[-1:], "start": START, "stop": START + STEPS}
+        write_plan(dict.fromkeys(valid, fields))
+        footage = {}
+        for name, recording in Plan.load().recordings.items():
+            write_results(name, cameras, valid[name])
+            stores = (Store(folder / paths.store(name, store)) for store in ("masks", "track"))
+            footage[name] = Footage(recording, *stores)
+            crops = dict(
+                zip(np.array(HELD), footage[name].crops(np.array(HELD), True), strict=True)
+            )
+            viewer.write_excerpt(paths.PAGES / "recordings" / name, footage[name], crops)
+            (paths.PAGES / "recordings" / f"{name}.html").write_text(f"<h1>{name}</h1>")
+            manifest = recording.model_dump(mode="json")
+            if name == "lost":
+                manifest["videos"]["b"]["files"] = ["gone.mp4"]
+            write_json(paths.manifest(name), manifest)
+        viewer.write_page(paths.PAGES, list(valid))
+    return SimpleNamespace(
+        folder=folder,
+        report=folder / paths.PAGES,
+        footage=footage["good"],
+        start=START,
+        held=HELD,
+        shade=shade,
+        splats=splats(),
+        poses=IN_FLOOR,
+    )
+
+
+@pytest.fixture(scope="session")
+def served(project):
+    """The address that the command prints. Ctrl-C must then end it without a word."""
+    # A job in the background inherits that Ctrl-C is ignored.
+    code = "import signal; signal.signal(2, signal.default_int_handler)\n"
+    code += "import typer; from ethosplat.report.viewer.command import view; typer.run(view)"
+    command = [sys.executable, "-c", code, "good", "--step", "16", "-d", project.folder]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        try:
+            yield process.stdout.readline().strip() or pytest.fail(process.stderr.read())
+            process.send_signal(signal.SIGINT)
+            errors = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    assert (process.returncode, errors) == (0, "")

@@ -1,0 +1,112 @@
+import base64
+import http.client
+import io
+import json
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from ethosplat.errors import InputError
+from ethosplat.report.footage import Footage
+from ethosplat.report.viewer import excerpt
+from ethosplat.report.viewer.command import view
+from ethosplat.report.viewer.live import Live
+
+pytestmark = pytest.mark.xdist_group("viewer")
+
+
+def get(served, path, **headers):
+    connection = http.client.HTTPConnection(urlsplit(served).netloc, timeout=60)
+    connection.request("GET", path, headers=headers)
+    response = connection.getresponse()
+    body = response.read()
+    connection.close()
+    return response.status, body
+
+
+def test_it_answers_only_to_its_own_name(served):
+    assert urlsplit(served).hostname == "127.0.0.1"
+    assert get(served, "/", Host="localhost:9000")[0] == 200
+    for host in ("other.example", "127.0.0.1.example", "localhost@other.example", ""):
+        assert get(served, "/live/good/overview", Host=host)[0] == 403
+
+
+def test_it_serves_the_report_and_nothing_beside_it(served, project):
+    assert get(served, "/recordings/good.html") == (200, b"<h1>good</h1>")
+    assert get(served, "/recordings/good.html", Range="bytes=4-7") == (206, b"good")
+    private = project.folder / "results/good/recording.json"
+    (project.report / "link.json").symlink_to(private)
+    for path in (
+        "/../good/recording.json",
+        "/%2e%2e/good/recording.json",
+        f"/{private}",
+        "/link.json",
+        "/../server.py",
+        "/recordings/",
+        "/a%00",
+        "/live/work/overview",
+        "/live/good/step/40",
+    ):
+        assert get(served, path)[0] == 404, path
+
+
+def test_views_are_right_in_any_order_and_rising_rows_open_the_videos_once(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    opened, crops = [], Footage.crops
+
+    def counted(self, rows, held_out):
+        opened.append(rows[0])
+        return crops(self, rows, held_out)
+
+    monkeypatch.setattr(Footage, "crops", counted)
+    live = Live("good")
+    for row in (5, 6, 7, 20, 39, 8, 8, 9):
+        strip = Image.open(io.BytesIO(base64.b64decode(live.views(row)["views"].split(",")[1])))
+        assert strip.getpixel((96, 96))[1] == pytest.approx(project.shade(4 + row, 0), abs=2)
+    assert opened == [5, 8, 8]
+
+
+def test_splats_are_served_when_a_video_is_gone(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    live, video = Live("good"), project.folder / "1.mp4"
+    away = video.rename(video.with_suffix(".away"))
+    try:
+        assert "1.mp4 is missing" in live.views(3)["problem"]
+        assert live.contents.step(3, fine=True)["splats"]["rows"] == 20
+    finally:
+        away.rename(video)
+    assert "views" in live.views(4) and "views" in live.views(5)
+
+
+def test_an_excerpt_that_is_too_large_loses_the_end_of_its_clip(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    noise = [np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)]
+    crops = dict.fromkeys(project.held, noise)
+    limit = len(excerpt.excerpt_script(project.footage, crops)) * 0.85
+    monkeypatch.setattr(excerpt, "MAX_BYTES", limit)
+    script = excerpt.excerpt_script(project.footage, crops)
+    kept = json.loads(script[script.index("{") : -2])["steps"]
+    assert len(script) < limit and list(map(int, kept)) == [2, 10, 12, 14, 16, 31, 38]
+
+
+def test_wrong_arguments_name_the_remedy(project, served, tmp_path):
+    with pytest.raises(InputError, match=r"holds no splats\. Run `ethosplat run`"):
+        view(directory=tmp_path)
+    for arguments, words in (
+        ({"recording": "goud"}, "no splats of `goud`.*good"),
+        ({"step": 3}, "good has no step 3. Choose from 4 to 43"),
+        ({"port": urlsplit(served).port}, "cannot be used.*omit --port"),
+    ):
+        with pytest.raises(InputError, match=words):
+            view(directory=project.folder, **arguments)
+
+
+def test_the_command_and_the_page_import_nothing_heavy(tmp_path):
+    code = "import sys, pathlib, ethosplat.report.viewer.command, ethosplat.report.viewer as v\n"
+    code += "v.write_page(pathlib.Path(sys.argv[1]), []); sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code, tmp_path]).returncode == 0
+    assert (tmp_path / "viewer/vendor.LICENSE.txt").read_text().count("Permission is hereby") == 3
