@@ -15,6 +15,7 @@ include: "workflow/rules/jobs.smk"
 include: "workflow/rules/inputs.smk"
 include: "workflow/rules/masks.smk"
 include: "workflow/rules/splats.smk"
+include: "workflow/rules/keypoints.smk"
 include: "workflow/rules/behavior.smk"
 include: "workflow/rules/report.smk"
 

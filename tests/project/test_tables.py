@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from ethosplat.errors import InputError
-from ethosplat.project.labels import Bout, counts_frames, read_labels
+from ethosplat.project.labels import Bout, load_labels, read_labels
 from ethosplat.project.sheet import EMPTY_SHEET, Entry, read_sheet
 
 SHEET = "recording,rig,videos,fps,start,genotype\n007,box,d/{camera}.mp4,29.97,10,NA\n"
@@ -43,9 +43,9 @@ def test_tables_read_the_same_however_they_were_saved(saved, way):
 
 def test_labels_count_frames_only_if_they_give_no_seconds(saved):
     frames = saved("Start Frame,Stop Frame,behavior\n3,9,a")
-    assert counts_frames(frames) and read_labels(frames) == [(3, 9, "a")]
+    assert load_labels(frames).in_frames and read_labels(frames) == [(3, 9, "a")]
     both = saved("start_frame,stop_frame,Start (s),stop,behavior\n3,9,0.1,0.3,a")
-    assert not counts_frames(both) and read_labels(both) == [(0.1, 0.3, "a")]
+    assert not load_labels(both).in_frames and read_labels(both) == [(0.1, 0.3, "a")]
 
 
 def test_optional_cells(saved):
@@ -80,7 +80,7 @@ def test_a_bad_cell_is_its_own_rows_problem(saved, column, value):
     ("text", "message"),
     [
         ("", "no column named"),
-        ("start,end,behavior\n0,1,a", "no column named `stop`"),
+        ("start,finish,behavior\n0,1,a", "no column named `stop`"),
         ("start,stop,behavior,Stop\n0,1,a,2", "two columns named `stop`"),
         ("start,stop,behavior\n", "holds no bout"),
         ("start,stop,behavior\n0,5,1,5,a", "line 2 has more cells"),

@@ -166,6 +166,27 @@ def test_labels_follow_the_scored_cameras_clock(project, text, cells, first):
         assert_excluded(project, "`scored_camera`")
 
 
+@pytest.mark.parametrize(("played", "scale"), [(30, 3), (15, 1)])
+def test_times_scored_at_a_wrong_header_rate_become_true_ones(project, played, scale):
+    rows = ["0.1,rear,START", "0.1,jump,POINT", "0.2,rear,STOP"]
+    text = "FPS,Time,Behavior,Status\n" + "".join(f"{played},{row}\n" for row in rows)
+    (project / "l.csv").write_text(text)
+    sheet(project, labels="l.csv", fps="10")
+    plan = check_project(project).plan
+    with chdir(project):
+        jump, rear = timed_bouts(plan.recordings["day"], plan.annotations["day"])
+    assert (jump[:2], rear[:2]) == ((scale / 10,) * 2, (scale / 10, scale / 5))
+
+
+def test_frames_past_a_trimmed_recording_give_no_bout(project):
+    (project / "l.csv").write_text("start_frame,stop_frame,behavior\n3,9,a\n4,4,b\n7,9,c")
+    sheet(project, labels="l.csv", fps="10", stop="6")
+    plan = check_project(project).plan
+    with chdir(project):
+        bouts = timed_bouts(plan.recordings["day"], plan.annotations["day"])
+    assert bouts == [(0.3, pytest.approx(0.6), "a"), (0.4, 0.4, "b")]
+
+
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(
     st.sets(st.integers(1, 398), max_size=12), st.sampled_from([25, 29.97, 120]), st.integers(0, 99)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ethosplat.errors import InputError
 from ethosplat.project.check import training_problems
-from ethosplat.project.labels import counts_frames, read_labels
+from ethosplat.project.labels import load_labels
 from ethosplat.project.plan import Annotations, Plan
 from ethosplat.store import outdated, paths, scratch
 from ethosplat.store.files import digest, read_json, write_json
@@ -58,7 +58,7 @@ def admit(candidates: Plan) -> Plan:
 def label_digests(annotations: Mapping[str, Annotations]) -> dict[str, str]:
     """Sum up each recording's labels. Nothing else of a recording refits the behavior model."""
     return {
-        name: digest(read_labels(n.labels), counts_frames(n.labels), n.scored_camera, n.label_fps)
+        name: digest(*load_labels(n.labels, n.label_filter), n.scored_camera, n.label_fps)
         for name, n in annotations.items()
         if n.labels
     }

@@ -23,6 +23,7 @@ from ethosplat.project.labels import read_labels
 from ethosplat.project.layout import view_problems
 from ethosplat.project.loading import CONFIG, read_document, validate
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
+from ethosplat.project.poses.finding import watched_files
 from ethosplat.project.recordings import Context, check_recording
 from ethosplat.project.rigs import calibrated
 from ethosplat.project.sheet import SHEET, Entry, read_sheet
@@ -65,7 +66,7 @@ def check_project(
     overrides: Mapping[str, Any] | None = None,
     failed: Mapping[str, list[str]] | None = None,
 ) -> Findings:
-    """Check a project's config, sheet, calibrations, videos, labels, fixes and frozen model.
+    """Check a project's config, sheet, calibrations, videos, annotations, fixes and frozen model.
 
     ``failed`` holds the problems that jobs have met in recordings, which exclude those too.
     """
@@ -232,12 +233,14 @@ def _annotations(project: Path, entry: Entry) -> Annotations:
     labels = entry.labels
     try:
         if labels:
-            read_labels(project / labels)
+            read_labels(project / labels, entry.label_filter)
     except InputError:  # It has been reported, and has excluded the recording.
         labels = None
     return Annotations(
         animal=entry.animal,
         labels=labels,
+        label_filter=entry.label_filter,
+        keypoints=entry.keypoints or None,
         scored_camera=entry.scored_camera or None,
         label_fps=entry.fps,
         metadata=entry.metadata,
@@ -252,4 +255,7 @@ def _watched(entries: list[Entry], rigs: Iterable[RigConfig], import_masks: bool
     patterns += [entry.masks for entry in entries if import_masks]
     files = [CONFIG, SHEET, FIXES, *(entry.labels for entry in entries if entry.labels)]
     globs = [glob.escape(str(file)) for file in files] + [as_glob(p) for p in patterns if p]
+    globs += [
+        file for entry in entries if entry.keypoints for file in watched_files(entry.keypoints)
+    ]
     return list(dict.fromkeys([*globs, f"{paths.FAILURES}/*.json"]))

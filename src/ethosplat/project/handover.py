@@ -4,12 +4,14 @@ What a job depends on is summed up in a small file that is rewritten only when i
 change reruns the jobs that it bears on and no others.
 """
 
+import shutil
 from collections.abc import Mapping
 from typing import Any
 
 from ethosplat.project.check import Findings
 from ethosplat.project.config import Config
-from ethosplat.project.plan import Plan, Recording
+from ethosplat.project.plan import Annotations, Plan, Recording
+from ethosplat.project.poses.finding import keypoint_source
 from ethosplat.project.replaced import outdate_by_replaced_files
 from ethosplat.project.watching import surroundings
 from ethosplat.store import outdated, paths
@@ -37,6 +39,8 @@ def hand_over(plan: Plan, findings: Findings, overrides: Mapping[str, Any]) -> N
             digest(findings.calibrations[rig]), config
         ):
             outdated.set_aside(name, "*.zarr", "*.csv", "metrics.json", "report")
+    for name, notes in plan.annotations.items():
+        _hand_over_keypoints(name, notes, name in plan.excluded)
     summary = {
         "model": config.model.name,
         "recordings": {name: recording.rig for name, recording in plan.recordings.items()},
@@ -61,6 +65,24 @@ def origin(recording: Recording, config: Config) -> str:
 
 def _mask_settings(config: Config) -> dict[str, Any]:
     return {"model": config.model.name, **config.masks.model_dump()}
+
+
+def _hand_over_keypoints(name: str, notes: Annotations, excluded: bool) -> None:
+    """Take away keypoints that the sheet or their files no longer give."""
+    source = notes.keypoints and keypoint_source(notes.keypoints, notes.scored_camera)
+    if source:
+        write_json(paths.spec(name, "keypoints"), source)
+    else:
+        paths.spec(name, "keypoints").unlink(missing_ok=True)
+    store = paths.store(name, "keypoints")
+    made_from = outdated.made_with(name, "keypoints", "keypoint_source")
+    if store.exists() and not (source and source == made_from):
+        paths.REPORT.unlink(missing_ok=True)
+        if excluded:
+            outdated.set_aside(name, store.name)
+        else:
+            (store / "zarr.json").unlink(missing_ok=True)
+            shutil.rmtree(store)
 
 
 def _write_specs(recording: Recording, config: Config) -> None:

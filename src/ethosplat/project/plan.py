@@ -149,7 +149,10 @@ class Annotations(BaseModel):
 
     animal: str
     labels: Path | None = None
+    label_filter: str = ""
+    """Which of the label file's videos, subjects or scorers is meant."""
     keypoints: str | None = None
+    """One 3D file, or a pattern with ``{camera}`` for 2D ones."""
     scored_camera: str | None = None
     label_fps: float | None = None
     """The sheet's rate, which says what the labels' seconds mean."""

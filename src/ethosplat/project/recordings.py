@@ -12,8 +12,9 @@ from ethosplat.errors import InputError
 from ethosplat.project.config import RigConfig
 from ethosplat.project.fixes import fixes_of
 from ethosplat.project.footage import Survey, size_text, survey
-from ethosplat.project.labels import counts_frames, read_labels
+from ethosplat.project.labels import Labels, load_labels
 from ethosplat.project.plan import Footage, Recording
+from ethosplat.project.poses.matching import match, open_sources
 from ethosplat.project.rigs import MIN_CAMERAS
 from ethosplat.project.sheet import Entry
 from ethosplat.project.synchrony import synchronize
@@ -54,8 +55,12 @@ def check_recording(
         problems += _mask_problems(project, masks.footage, videos.footage)
     timeline = synchronize(project, entry, videos, problems)
     try:
-        if entry.labels:
-            read_labels(project / entry.labels)
+        labels = load_labels(project / entry.labels, entry.label_filter) if entry.labels else None
+    except InputError as error:
+        problems += str(error).splitlines()
+    try:
+        inputs = [name for name in cameras or videos.footage if not (rig and name in rig.holdout)]
+        keypoints = open_sources(project, entry.keypoints, inputs) if entry.keypoints else None
     except InputError as error:
         problems += str(error).splitlines()
     if problems or not (rig and cameras and timeline):
@@ -75,9 +80,17 @@ def check_recording(
         notes=timeline.notes,
     )
     recording.fixes, problems = fixes_of(recording, fixes, timeline.length)
-    if entry.labels:
+    if (camera := entry.scored_camera) and camera not in recording.videos:
+        advice = suggest(camera, recording.videos)
+        return None, [*problems, f"The sheet's `scored_camera` is {camera!r}. {advice}"]
+    if entry.labels and labels:
         whole = recording.model_copy(update={"stop": timeline.length})
-        problems += _label_problems(project, project / entry.labels, entry.scored_camera, whole)
+        problems += _label_problems(project, project / entry.labels, labels, camera, whole)
+    if keypoints:
+        try:
+            match(keypoints, recording, camera)
+        except InputError as error:
+            problems.append(str(error))
     return None if problems else recording, problems
 
 
@@ -142,11 +155,11 @@ def _mask_problems(
     return problems
 
 
-def _label_problems(project: Path, path: Path, camera: str, recording: Recording) -> list[str]:
-    if camera and camera not in recording.videos:
-        return [f"The sheet's `scored_camera` is {camera!r}. {suggest(camera, recording.videos)}"]
-    in_frames, names = counts_frames(path), [camera] if camera else recording.all_cameras
-    clocks = np.array([label_clock(recording, name, in_frames, project) for name in names])
+def _label_problems(
+    project: Path, path: Path, labels: Labels, camera: str, recording: Recording
+) -> list[str]:
+    names = [camera] if camera else recording.all_cameras
+    clocks = np.array([label_clock(recording, name, labels, project) for name in names])
     step = np.ptp(clocks[0]) / max(recording.stop - 1, 1)
     shifted = any(video.runs for video in recording.videos.values())
     if shifted and np.ptp(clocks, axis=0).max() > 0.6 * step:
@@ -154,8 +167,10 @@ def _label_problems(project: Path, path: Path, camera: str, recording: Recording
             f"{path} means other steps in each camera's video, since they are not frame for frame "
             "alike. Name the one that was scored in the sheet's `scored_camera`."
         ]
-    if (last := read_labels(path)[-1]).start >= (end := clocks[0, -1] + step) > 0:
-        unit, advice = ("frames", "") if in_frames else ("s", " Give times in seconds.")
+    last, end = labels.bouts[-1], clocks[0, -1] + step
+    # A point event may mark the very end.
+    if end > 0 and last.start >= end + step * (last.start == last.stop):
+        unit, advice = ("frames", "") if labels.in_frames else ("s", " Give times in seconds.")
         return [
             f"{path} has a bout that starts at {last.start:g} {unit}, but the video lasts "
             f"{end:.6g} {unit}.{advice} Check that it is this recording's, and the sheet's `fps`."

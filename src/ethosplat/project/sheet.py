@@ -18,11 +18,14 @@ EMPTY_SHEET = "recording,animal,rig,videos,labels,fps\n"
 
 _REQUIRED = ("recording", "rig", "videos")
 _OPTIONAL: tuple[str, ...] = ("animal", "labels", "masks", "fps", "start", "stop")
-_OPTIONAL += ("timestamps", "offsets", "scored_camera")
+_OPTIONAL += ("timestamps", "offsets", "scored_camera", "label_filter", "keypoints")
 MAX_ROWS = 2000
 _OFFSET = r"([^=:,;]+)[=:]\s*([+-]?[0-9]{1,7})(?:[\s,;]+|$)"
 _NEAR_MISSES = {
     "offset": "offsets",
+    "keypoint": "keypoints",
+    "keypoints": "keypoints",
+    "labelsfilter": "label_filter",
     "framerate": "fps",
     "startframe": "start",
     "stopframe": "stop",
@@ -44,6 +47,8 @@ class Entry:
     timestamps: str = ""
     offsets: dict[str, int] = field(default_factory=dict)
     labels: Path | None = None
+    label_filter: str = ""
+    keypoints: str = ""
     scored_camera: str = ""
     fps: float | None = None
     start: int = 0
@@ -96,6 +101,8 @@ def _entry(row: Row) -> Entry:
         masks=row["masks"],
         timestamps=row["timestamps"],
         scored_camera=row["scored_camera"],
+        label_filter=row["label_filter"],
+        keypoints=row["keypoints"],
         labels=Path(expand(row["labels"])) if row["labels"] else None,
         metadata={k: v for k, v in row.cells.items() if v and k not in _REQUIRED + _OPTIONAL},
     )

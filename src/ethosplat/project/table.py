@@ -6,19 +6,26 @@ import csv
 import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from ethosplat.errors import InputError
 
 _SEPARATORS = ",;\t|"
-_TWO_WORDS = {n.replace("_", ""): n for n in ("scored_camera", "start_frame", "stop_frame")}
+HEADER_LINES = 1000
+_TWO_WORDS = {
+    n.replace("_", ""): n for n in ("scored_camera", "label_filter", "start_frame", "stop_frame")
+}
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*")
 _GROUPED_DECIMAL = re.compile(_GROUPED.pattern + r"(?!\1)[.,]\d+")
+_CLOCK = re.compile(r"(?:([0-9]{1,4}):)?([0-9]{1,4}):([0-5][0-9](?:[.,][0-9]*)?)")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """A row's trimmed cells by lowercase column name, and its place for messages."""
 
@@ -47,6 +54,13 @@ class Row:
             raise InputError(f"{self.where}: `{column}` is {text!r}. Write a plain number.")
         return value
 
+    def seconds(self, column: str) -> float:
+        """Read a `number`, or a time such as ``1:02.5`` or ``00:01:02.500``."""
+        if not (match := _CLOCK.fullmatch(self[column])):
+            return self.number(column)
+        hours, minutes, seconds = (float(part.replace(",", ".")) for part in match.groups("0"))
+        return round(3600 * hours + 60 * minutes + seconds, 9)
+
     def count(self, column: str) -> int:
         """Read a whole number from 0, which a spreadsheet may have given decimals of zero."""
         if not (match := re.fullmatch(r"\+?([0-9]{1,12})([.,]00?)?", self[column])):
@@ -57,12 +71,27 @@ class Row:
         return int(match[1])
 
 
-def read_text(path: Path, limit_mb: int = 20) -> str:
-    """Read a user's UTF-8 file."""
+class Header(NamedTuple):
+    """A line that may name a table's columns, as one separator splits it."""
+
+    line: int
+    """From 1."""
+    separator: str
+    titles: list[str]
+    """The cells as written."""
+    names: list[str]
+    """In lowercase, and without a trailing unit of seconds as in ``Start (s)``."""
+    below: list[str]
+    """The cells of the next line that is not empty."""
+
+
+@contextmanager
+def opening(path: Path, limit_mb: int = 20) -> Iterator[None]:
+    """Refuse a user's file if it is too large or, within the block, unreadable or not UTF-8."""
     try:
         if path.stat().st_size > limit_mb * 1e6:
             raise InputError(f"{path} is over {limit_mb} MB, the limit. Check that it is the file.")
-        return path.read_text(encoding="utf-8-sig")
+        yield
     except OSError as error:
         raise InputError(
             f"{path} cannot be opened ({error.strerror}). Create it, or correct its path."
@@ -73,67 +102,92 @@ def read_text(path: Path, limit_mb: int = 20) -> str:
         ) from None
 
 
+def read_text(path: Path, limit_mb: int = 20) -> str:
+    """Read a user's UTF-8 file."""
+    with opening(path, limit_mb):
+        return path.read_text(encoding="utf-8-sig")
+
+
 def read_table(
     path: Path, required: Sequence[str], numeric: Sequence[str], limit_mb: int = 20
 ) -> list[Row]:
     """Read the rows below the first line that names all the ``required`` columns.
 
-    That line also decides the separator. Empty rows and repeats of the header are skipped.
+    That line also decides the separator.
     """
-    text = read_text(path, limit_mb)
-    separator, header, lines = _find_header(path, text, required)
-    if twice := [name for name in header if name and header.count(name) > 1]:
-        raise InputError(f"{path} has two columns named `{twice[0]}`. Rename or remove one.")
-    rows = []
-    for where, cells in lines:
-        if not any(cells) or _column_names(cells) == header:
-            continue
-        if any(cells[len(header) :]):
-            raise InputError(
-                f"{where} has more cells than the header has names. Name every column, and put "
-                f"quotes around cells that hold {separator!r}."
-            )
-        rows.append((where, {k: v for k, v in zip(header, cells, strict=False) if k}))
-    values = [cells.get(column, "") for _, cells in rows for column in numeric]
-    marks = {m for v in values if not _GROUPED.fullmatch(v) for m in re.findall(r"([.,])\d*$", v)}
-    marks = marks or ({"."} if separator != ";" else set())
-    return [Row(where, cells, frozenset(marks)) for where, cells in rows]
-
-
-def _column_names(cells: list[str]) -> list[str]:
-    """Return lowercase names, without a trailing unit of seconds as in ``Start (s)``."""
-    names = (re.sub(r"\s*[(\[]s[)\]]$", "", " ".join(cell.lower().split())) for cell in cells)
-    return [_TWO_WORDS.get(re.sub(r"[ -]", "", name), name) for name in names]
-
-
-def _find_header(
-    path: Path, text: str, required: Sequence[str]
-) -> tuple[str, list[str], list[tuple[str, list[str]]]]:
-    """Return the separator, the column names, and each later row's place and cells."""
-    lines = io.StringIO(text).readlines()
-    missing = list(required)
-    for number, line in enumerate(lines[:1000], start=1):
-        for separator in _SEPARATORS:
-            reader = csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True)
-            header = _column_names(next(reader, []))
-            missing = min(missing, [name for name in required if name not in header], key=len)
-            if not missing:
-                return separator, header, _rows(path, lines, number, separator)
+    lines, missing = io.StringIO(read_text(path, limit_mb)).readlines(), list(required)
+    for header in possible_headers(lines):
+        missing = min(missing, [name for name in required if name not in header.names], key=len)
+        if not missing:
+            return rows_below(str(path), lines, header, numeric)
     raise InputError(
         f"{path} has no column named {' or '.join(f'`{name}`' for name in missing)}. "
         f"Begin it with a header such as `{','.join(required)}`."
     )
 
 
-def _rows(path: Path, lines: list[str], skip: int, separator: str) -> list[tuple[str, list[str]]]:
+def possible_headers(lines: Sequence[str]) -> Iterator[Header]:
+    """Split each of the first lines that are not empty with each separator."""
+    numbered = enumerate(lines[:HEADER_LINES], start=1)
+    filled = [(number, line) for number, line in numbered if not is_empty(line)]
+    for (number, line), (_, below) in pairwise([*filled, (0, "")]):
+        for separator in _SEPARATORS:
+            titles = split(line, separator)
+            yield Header(number, separator, titles, _column_names(titles), split(below, separator))
+
+
+def is_empty(line: str) -> bool:
+    """Tell whether a line holds nothing but empty cells."""
+    return not line.strip(_SEPARATORS + ' "\r\n')
+
+
+def split(line: str, separator: str) -> list[str]:
+    """Return one line's trimmed cells."""
+    reader = csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in next(reader, [])]
+
+
+def rows_below(
+    place: str, lines: Sequence[str], header: Header, numeric: Sequence[str]
+) -> list[Row]:
+    """Read a table's rows, but for empty ones and repeats of the header.
+
+    The ``numeric`` columns show which mark is the decimal one. Unnamed columns are left out.
+    """
+    names, separator = header.names, header.separator
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise InputError(f"{place} has two columns named `{twice[0]}`. Rename or remove one.")
+    rows, again = [], [title.lower() for title in header.titles]
+    for where, cells in _cells(place, lines, header.line, separator):
+        if not any(cells) or [cell.lower() for cell in cells] == again:
+            continue
+        if any(cells[len(names) :]):
+            raise InputError(
+                f"{where} has more cells than the header has names. Name every column, and put "
+                f"quotes around cells that hold {separator!r}."
+            )
+        rows.append((where, {k: v for k, v in zip(names, cells, strict=False) if k}))
+    values = {cells.get(column, "") for _, cells in rows for column in numeric}
+    marks = {m for v in values if not _GROUPED.fullmatch(v) for m in re.findall(r"([.,])\d*$", v)}
+    decimal = frozenset(marks or ({"."} if separator != ";" else ()))
+    return [Row(where, cells, decimal) for where, cells in rows]
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    names = (re.sub(r" ?[(\[]s[)\]]$", "", " ".join(cell.lower().split())) for cell in cells)
+    return [_TWO_WORDS.get(re.sub(r"[ -]", "", name), name) for name in names]
+
+
+def _cells(
+    place: str, lines: Sequence[str], skip: int, separator: str
+) -> Iterator[tuple[str, list[str]]]:
     # Spaces after a closing quote are harmless, but a quote left open would swallow rows.
     text = re.sub(rf'" +(?=[{separator}\n]|$)', '"', "".join(lines[skip:]))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    rows, line = [], skip + 1
+    line = skip + 1
     try:
         for cells in reader:
-            rows.append((f"{path}, line {line}", [cell.strip() for cell in cells]))
+            yield f"{place}, line {line}", [cell.strip() for cell in cells]
             line = skip + reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}. Check the quotes there.") from None
-    return rows
+        raise InputError(f"{place}, line {line}: {error}. Check the quotes there.") from None

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ethosplat.project.labels import Bout, counts_frames, read_labels
+from ethosplat.project.labels import Bout, Labels, load_labels
 from ethosplat.project.plan import Annotations, Footage, Recording
 from ethosplat.project.timestamps import read_timestamps
 from ethosplat.video.probe import frame_times
@@ -26,30 +26,42 @@ def step_times(recording: Recording, project: Path = Path()) -> np.ndarray:
 
 
 def label_clock(
-    recording: Recording, camera: str, in_frames: bool, project: Path = Path()
+    recording: Recording, camera: str, labels: Labels, project: Path = Path()
 ) -> np.ndarray:
-    """Return where in a camera's video each step lies, in frames or in a player's seconds."""
+    """Return where in a camera's video each step lies, in the frames or seconds of ``labels``.
+
+    Seconds are a player's. With `fps` in the sheet they are true ones, unless the labels say that
+    they were scored at the rate in the video's own header.
+    """
     video, steps = recording.videos[camera], np.arange(recording.stop)
-    if in_frames or recording.fps_from_sheet:
-        frames = _at_steps(video, np.arange(sum(video.frames)), steps, 1)
-        return frames if in_frames else frames / recording.fps
-    played = frame_times([project / file for file in video.files])
-    return _at_steps(video, played, steps, played[-1] / max(len(played) - 1, 1))
+    frames = _at_steps(video, np.arange(sum(video.frames)), steps, 1)
+    if labels.in_frames:
+        return frames
+    if not recording.fps_from_sheet or labels.played_fps:
+        played = frame_times([project / file for file in video.files])
+        period = played[-1] / max(len(played) - 1, 1)
+        if not recording.fps_from_sheet or abs((labels.played_fps or 0) * period - 1) < 0.02:
+            return _at_steps(video, played, steps, period)
+    return frames / recording.fps
 
 
 def timed_bouts(recording: Recording, notes: Annotations) -> list[Bout]:
     """Read a recording's labels, and move them from the scored video's clock to `step_times`."""
     assert notes.labels is not None
-    bouts, in_frames = read_labels(notes.labels), counts_frames(notes.labels)
-    if not (in_frames or any(v.runs or v.timestamps for v in recording.videos.values())):
-        return bouts
-    clock = label_clock(recording, notes.scored_camera or recording.input_cameras[0], in_frames)
-    times = np.append(step_times(recording), np.inf)
+    labels = load_labels(notes.labels, notes.label_filter)
+    clock = label_clock(recording, notes.scored_camera or recording.input_cameras[0], labels)
+    times = step_times(recording)
+    if not labels.in_frames and np.allclose(clock, times, rtol=0, atol=1e-6):
+        return labels.bouts
+    # One more step stands for the end of the last.
+    tick = np.ptp(clock) / max(len(clock) - 1, 1) if np.isfinite(clock).all() else 0
+    end, times = clock[-1] + tick, np.append(times, times[-1] + 1 / recording.fps)
     # Label files round their times, so a step within a millisecond of an edge counts as on it.
-    edges = times[np.searchsorted(clock + 1e-3, [bout[:2] for bout in bouts])]
+    edges = times[np.searchsorted(clock + 1e-3, [bout[:2] for bout in labels.bouts])]
     return [
-        Bout(start, min(stop, times[-2] + 1 / recording.fps), bout.behavior)
-        for (start, stop), bout in zip(edges.tolist(), bouts, strict=True)
+        Bout(start, stop, bout.behavior)
+        for (start, stop), bout in zip(edges.tolist(), labels.bouts, strict=True)
+        if bout.start < end - 1e-3
     ]
 
 

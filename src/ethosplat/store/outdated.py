@@ -14,6 +14,8 @@ _FINISHED = {
     "embedding": ["embedding.zarr/zarr.json"],
     "behavior": ["behavior.zarr/zarr.json", "behavior.csv", "report/pictures.json"],
 }
+# Keypoints follow from the track, and no stage of these follows from them.
+_KEYPOINTS = "keypoints.zarr/zarr.json"
 
 
 def retire(recording: str, stage: str) -> None:
@@ -23,6 +25,8 @@ def retire(recording: str, stage: str) -> None:
     """
     stages = list(_FINISHED)
     paths.REPORT.unlink(missing_ok=True)
+    if stage in ("masks", "track"):
+        paths.recording_file(recording, _KEYPOINTS).unlink(missing_ok=True)
     for later in reversed(stages[stages.index(stage) :]):
         for name in _FINISHED[later]:
             paths.recording_file(recording, name).unlink(missing_ok=True)

@@ -1,0 +1,118 @@
+"""From a recording's keypoint files to one row for each step, on the tracked animal."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ethosplat.errors import InputError
+from ethosplat.keypoints.triangulation import Triangulated, triangulate_keypoints
+from ethosplat.project.plan import Recording
+from ethosplat.project.poses.formats import read_poses
+from ethosplat.project.poses.matching import KeypointFiles
+from ethosplat.rig.calibration import MM_PER_UNIT
+from ethosplat.rig.camera import Camera
+
+# In sides of a crop, which is about twice as long as the body.
+_RAY_MISS, _OFF_CENTER, _REACH = 0.05, 0.3, 1.5
+_MIN_AGREEMENT, _MAX_ASTRAY = 0.25, 0.25
+
+
+class Animal(NamedTuple):
+    """Where the track puts the animal: (steps, 3) centers, NaN if invalid, and a crop's side."""
+
+    centers: np.ndarray
+    extent_mm: float
+
+
+def import_keypoints(
+    files: KeypointFiles,
+    recording: Recording,
+    cameras: Sequence[Camera],
+    units: str,
+    animal: Animal,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return (steps, K, 3) points in millimeters and their (steps, K) confidence, or NaN.
+
+    ``cameras`` are those of ``files.pieces``, and ``units`` is the calibration's.
+    """
+    steps = np.array(recording.steps)
+    if files.in_3d:
+        frames = recording.videos[cameras[0].name].frames_at(steps)
+        frames[(recording.frames_at(steps) < 0).all(1)] = -1
+        values = _at_frames(files, cameras[0].name, frames)
+        points, confidence = values[..., :3] * MM_PER_UNIT[units], values[..., 3]
+    else:
+        numbers = recording.frames_at(steps, [camera.name for camera in cameras])
+        values = np.empty((len(cameras), len(steps), len(files.names), 3), np.float32)
+        for k, camera in enumerate(cameras):
+            values[k] = _at_frames(files, camera.name, numbers[:, k])
+        tolerance = _RAY_MISS * animal.extent_mm
+        found = triangulate_keypoints(cameras, values[..., :2], values[..., 2], tolerance)
+        _require_agreement(files, cameras, found)
+        points, confidence = found.points, found.confidence
+    points[~np.isfinite(points).all(-1)] = np.nan
+    _keep_on_animal(files, points, units, animal)
+    return points, np.where(np.isnan(points[..., 0]), np.nan, confidence.clip(0, 1))
+
+
+def _at_frames(files: KeypointFiles, camera: str, frames: np.ndarray) -> np.ndarray:
+    """Return (steps, K, dimensions + 1) points and confidence at a camera's (steps,) frames."""
+    values = np.full((len(frames), len(files.names), 3 + files.in_3d), np.nan, np.float32)
+    for source, first in files.pieces[camera]:
+        poses = read_poses(source)
+        _, steps, rows = np.intersect1d(frames, poses.frames + first, return_indices=True)
+        for k, name in enumerate(source.names):
+            if name in files.names:
+                own = np.column_stack([poses.points[rows, k], poses.confidence[rows, k]])
+                values[steps, files.names.index(name)] = own
+    return values
+
+
+def _require_agreement(
+    files: KeypointFiles, cameras: Sequence[Camera], found: Triangulated
+) -> None:
+    shared = found.offered & (found.offered.sum(0) >= 2)
+    if problems := [
+        f"Only {agreed.sum() / own.sum():.0%} of the points in "
+        f"{files.pieces[camera.name][0].source.path} agree with other cameras'. Check that it was "
+        f"made from {camera.name}'s video of this recording, at that video's size, or remove it."
+        for camera, own, agreed in zip(cameras, shared, found.agreed, strict=True)
+        if agreed.sum() < _MIN_AGREEMENT * own.sum()
+    ]:
+        raise InputError(" ".join(problems[:3]))
+
+
+def _keep_on_animal(files: KeypointFiles, points: np.ndarray, units: str, animal: Animal) -> None:
+    """Blank the points that lie off the animal, and refuse them all if many do."""
+    path = next(iter(files.pieces.values()))[0].source.path
+    both = np.isfinite(points[..., 0]).any(1) & np.isfinite(animal.centers[:, 0])
+    if not both.any():
+        raise InputError(
+            f"{path} gives no trusted keypoint at any step where the animal was tracked. Check "
+            "that it is this recording's, or empty the sheet's `keypoints` cell."
+        )
+    middles = np.nanmedian(points[both], axis=1)
+
+    def misses(factor: float) -> np.ndarray:
+        return np.linalg.norm(middles * factor - animal.centers[both], axis=-1)
+
+    # The middle of one or two keypoints may be an end of the body.
+    limit = _OFF_CENTER * animal.extent_mm * (1 if len(files.names) > 2 else 2)
+    if (astray := misses(1) > limit).mean() > _MAX_ASTRAY:
+        remedy = "Check that they are this recording's, and of the tracked animal."
+        if files.in_3d:
+            remedy = (
+                f"They must be this recording's, in the calibration's axes and its unit ({units}). "
+                "Export them so, or give the 2D files."
+            )
+            for unit, mm in MM_PER_UNIT.items():
+                if (misses(mm / MM_PER_UNIT[units]) > limit).mean() <= _MAX_ASTRAY:
+                    remedy = f"They seem to be in {unit}. Convert them to {units}, as the rig has."
+        raise InputError(
+            f"At {astray.mean():.0%} of the steps, the keypoints of {path} lie far from the "
+            f"tracked animal (about {np.median(misses(1)[astray]):.0f} mm). {remedy}"
+        )
+    points[np.flatnonzero(both)[astray]] = np.nan
+    distances = np.linalg.norm(points - animal.centers[:, None], axis=-1)
+    points[distances > _REACH * animal.extent_mm] = np.nan

@@ -1,0 +1,63 @@
+"""Choosing among a file's videos, subjects and scorers, with a filter such as ``subject=m7``."""
+
+import re
+from pathlib import Path
+
+from ethosplat.errors import InputError
+from ethosplat.project.labels.bouts import Part
+from ethosplat.project.labels.columns import ORIGINS
+from ethosplat.project.wording import listed
+
+_KEY = re.compile(rf"(?:^|[\s,;])({'|'.join((*ORIGINS, 'channel', 'sheet'))})\s*=", re.IGNORECASE)
+_SHOWN = 12
+
+
+def choose(path: Path, parts: list[Part], text: str) -> tuple[list[Part], dict[str, list[str]]]:
+    """Return the parts that a filter lets through, and the choices that it leaves open.
+
+    A key that is repeated takes each of its values, and the value ``*`` takes them all.
+    """
+    before, *words = _KEY.split(text)
+    if before.strip():
+        raise InputError(
+            f"{path}: the filter {text!r} is not understood. Write it as in `subject=m7`. "
+            f"The file has {describe(_values(parts)) or 'nothing to choose from'}."
+        )
+    wanted: dict[str, list[str]] = {}
+    for key, value in zip(words[::2], words[1::2], strict=True):
+        wanted.setdefault(key.lower(), []).append(value.strip(" ,;\"'"))
+    for key, values in wanted.items():
+        found = _values(parts)
+        known = {"*", *map(str.casefold, found[key])} if key in found else set()
+        if unknown := [value for value in values if value.casefold() not in known]:
+            choices = describe({key: found[key]} if key in found else found)
+            raise InputError(
+                f"{path} has no bout with `{key}={unknown[0]}`. Correct the filter. It leaves "
+                f"{choices or 'nothing to choose from'}."
+            )
+        taken = {value.casefold() for value in values}
+        parts = [part for part in parts if taken & {"*", part.origin.get(key, "").casefold()}]
+    return parts, {k: v for k, v in _values(parts).items() if len(v) > 1 and k not in wanted}
+
+
+def describe(choices: dict[str, list[str]]) -> str:
+    """List each key with its first values, for a message."""
+    return "; ".join(
+        f"`{key}` {listed(values[:_SHOWN])}"
+        + (f" and {len(values) - _SHOWN} more" if len(values) > _SHOWN else "")
+        for key, values in choices.items()
+    )
+
+
+def example(choices: dict[str, list[str]]) -> str:
+    """Return a filter that makes the first choice."""
+    key = next(iter(choices))
+    return f"{key}={choices[key][0]}"
+
+
+def _values(parts: list[Part]) -> dict[str, list[str]]:
+    found: dict[str, dict[str, None]] = {}
+    for part in parts:
+        for key, value in part.origin.items():
+            found.setdefault(key, {})[value] = None
+    return {key: list(values) for key, values in found.items()}

@@ -1,0 +1,42 @@
+"""Excel workbooks, as the text that each sheet would be if it were saved with tabs."""
+
+import csv
+import io
+import warnings
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+from ethosplat.errors import InputError
+from ethosplat.project.table import opening
+
+_UNPACKED_MB = 100
+
+
+def read_sheets(path: Path) -> dict[str, str]:
+    """Return each sheet's text by its name."""
+    from openpyxl import load_workbook
+
+    with opening(path):
+        content = io.BytesIO(path.read_bytes())
+    try:
+        if sum(member.file_size for member in ZipFile(content).infolist()) > _UNPACKED_MB * 1e6:
+            raise ValueError(f"it unpacks to over {_UNPACKED_MB} MB, the limit")
+        with warnings.catch_warnings(action="ignore"):  # Of styles, which do not matter here.
+            book = load_workbook(content, read_only=True, data_only=True)
+            return {sheet.title: _text(sheet) for sheet in book.worksheets}
+    except Exception as error:  # A damaged workbook raises errors of many libraries.
+        raise InputError(
+            f"{path} cannot be read as an Excel workbook ({error}). Save it again, or as CSV."
+        ) from None
+
+
+def _text(sheet: Any) -> str:
+    text = io.StringIO()
+    sheet.reset_dimensions()  # Some programs state too small a size.
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
+        [cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in row]
+        for row in sheet.values
+    )
+    return text.getvalue()

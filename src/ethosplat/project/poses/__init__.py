@@ -1,0 +1,1 @@
+"""Other tools' keypoint files: finding a recording's, checking them cheaply, and reading them."""

@@ -1,0 +1,108 @@
+"""What every kind of keypoint file comes down to."""
+
+import glob
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ethosplat.errors import InputError
+
+MAX_KEYPOINTS, MAX_FILE_MB = 200, 4000
+MIN_CONFIDENCE = 0.3
+PEEK_ROWS = 200
+# A detector sometimes takes a reflection for a second animal. More often than this, it is one.
+_CROWDED_SHARE = 0.5
+
+
+class Poses(NamedTuple):
+    """One animal's keypoints in the frames that a file has.
+
+    Attributes
+    ----------
+    frames
+        (N,) frame numbers in the file's video, from 0.
+    points
+        (N, K, 2) pixels, or (N, K, 3) in the calibration's unit. NaN where missing.
+    confidence
+        (N, K), NaN where not given.
+    """
+
+    frames: np.ndarray
+    points: np.ndarray
+    confidence: np.ndarray
+
+
+class Source(NamedTuple):
+    """A keypoint file, of which only the header has been read."""
+
+    path: Path
+    names: list[str]
+    dimensions: int
+    length: int
+    """One more than the number of its last frame."""
+    has_every_frame: bool
+    """Whether its tool goes on to the video's end, even if it finds no animal."""
+    read: Callable[[], Poses]
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn what a damaged file makes its library raise into an `InputError`."""
+    try:
+        yield
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        finding = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        raise InputError(
+            f"{path} cannot be read as keypoints ({finding}). Export it again from DeepLabCut, "
+            "SLEAP, Anipose or DANNCE."
+        ) from None
+
+
+def require_one_animal(path: Path, counts: np.ndarray) -> None:
+    """Refuse a file unless the (N,) ``counts`` of animals in its frames are mostly one."""
+    if (counts > 1).sum() > _CROWDED_SHARE * (counts > 0).sum():
+        raise InputError(
+            f"{path} holds up to {counts.max():g} animals at once, and a recording has one. Export "
+            "that one alone."
+        )
+
+
+def only_animal(path: Path, values: np.ndarray) -> np.ndarray:
+    """Reduce (N, animals, K, C) values, of which x is the first, to (N, K, C).
+
+    Tracks that follow each other are joined. A frame that has several animals is missing.
+    """
+    present = np.isfinite(values[..., 0]).any(-1)
+    require_one_animal(path, present.sum(1))
+    chosen = values[np.arange(len(values)), present.argmax(1)]
+    chosen[present.sum(1) != 1] = np.nan
+    return chosen
+
+
+def name_files(path: str) -> list[str]:
+    """Return globs for the files that name the keypoints, where a glob's own files do not."""
+    near = {".mat": ["*[Ss]keleton*.mat"], ".h5": ["*.analysis.h5", "*/*.analysis.h5"]}
+    return [str(Path(path).parent / name) for name in near.get(Path(path).suffix.lower(), [])]
+
+
+def borrowed_names(path: Path, count: int, read: Callable[[Path], list[str]]) -> list[str]:
+    """Name ``count`` keypoints after the `name_files` that ``read`` opens, or else by number."""
+    patterns = name_files(glob.escape(str(path)))
+    files = sorted(Path(name) for p in patterns for name in glob.glob(p))  # noqa: PTH207
+    found = {}
+    for file in files:
+        with reading(file):
+            found[tuple(read(file))] = file
+    if not found:
+        return [f"keypoint{k + 1}" for k in range(count)]
+    if len(fitting := [names for names in found if len(names) == count]) != 1:
+        raise InputError(
+            f"{path} has {count} keypoints, and {' and '.join(map(str, found.values()))} must "
+            "give one list of as many names. Keep only the right file there."
+        )
+    return list(fitting[0])
