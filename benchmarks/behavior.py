@@ -1,91 +1,159 @@
-"""Behavior on an unseen synthetic animal, beside the exact embedding and motion alone.
+"""Behavior, motifs, similar poses and group comparisons on a synthetic study of 24 mice.
 
-In the demo, mouse1 and mouse2 are labeled and mouse3 is not. Its ``behavior.csv`` is scored
-against the truth, step by step, and an invalid step counts as wrong.
+The model and the classifier learn from eight, and all scores come from the other sixteen. An
+invalid step counts as wrong. See ``support/study.py`` for the groups.
 """
 
-import argparse
 import json
-import sys
-from dataclasses import replace
+import os
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import f1_score
-from support import projects
+from sklearn.metrics import adjusted_mutual_info_score, f1_score
+from support import projects, study
 
-from ethosplat.behavior.features import MOTION, Features, open_features
+from ethosplat.behavior import baselines
+from ethosplat.behavior.features import Features
 from ethosplat.behavior.fitting import fit_labels
-from ethosplat.behavior.sample import UNLABELED, draw_sample, label_steps
-from ethosplat.compute import pick_device
-from ethosplat.embedding.basis import Basis
-from ethosplat.embedding.embedder import Embedder
-from ethosplat.project.labels import read_labels
+from ethosplat.behavior.sample import draw_sample
+from ethosplat.behavior.similar import Timeline, nearest
+from ethosplat.compare.comparison import LEVEL, compare, contrast_groups
+from ethosplat.compare.measures import BUDGET, MOTIFS, MOTION, tally
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
-from ethosplat.store.arrays import Store, StoreWriter
+from ethosplat.store.arrays import Store
+from ethosplat.synthetic.bouts import BEHAVIORS
 
-TRAINING, UNSEEN = ["mouse1", "mouse2"], "mouse3"
+NAMES, SHUFFLES, QUERY_STRIDE = sorted(BEHAVIORS), 2000, 12
 
 
-def exact_features(project: Path, plan: Plan, name: str, scratch: Path) -> Features:
-    """Return a recording's features, with ResNet-18 itself in place of the fast embedding."""
-    basis = Basis.load(project / paths.model_file(plan.config.model.name, "basis.safetensors"))
-    embed = Embedder(replace(basis, apprentice={}), pick_device("auto"))
-    splats, track = (Store(project / paths.store(name, kind)) for kind in ("splats", "track"))
-    writer = StoreWriter(scratch, splats.steps)
-    for block in splats.blocks(splats.names, 64):
-        writer.append(embedding=embed.stored(block, splats.attributes["extent_mm"]))
-    writer.finish()
-    return Features(track, Store(scratch), plan.config.behavior.window_s)
+@cache
+def read(name: str, kind: str, variable: str) -> np.ndarray:
+    """Read a variable of one of a recording's stores."""
+    return Store(paths.store(name, kind)).read(variable)
+
+
+@cache
+def truth(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the true behaviors' numbers, and the true joints in the true body frame."""
+    true = np.load(f"synthetic/truth/{name}/truth.npz")
+    ahead, up = true["forward"], np.broadcast_to(true["up"], true["forward"].shape)
+    axes = np.stack([ahead, np.cross(up, ahead), up], axis=-1)
+    joints = (true["joints"] - true["center"][:, None]) @ axes
+    return np.searchsorted(NAMES, true["behavior"]), joints
+
+
+def refitted(features: Callable[[str], Features], tested: list[str]) -> np.ndarray:
+    """Fit the classifier to other features of the labeled animals, and classify the tested."""
+    sample = draw_sample([(features(n), truth(n)[0]) for n in study.LABELED], study.LABELED)
+    model, _ = fit_labels(sample)
+    return np.concatenate([model.predict(features(name))[0] for name in tested])
+
+
+def score_behavior(tested: list[str], window_s: float) -> dict[str, float]:
+    """Print each behavior's F1, and return the macro averages and the motifs' score."""
+    true = np.concatenate([truth(name)[0] for name in tested])
+    own, sure, motifs = (
+        np.concatenate([read(name, "behavior", variable) for name in tested])
+        for variable in ("behavior", "confidence", "motif")
+    )
+    arms = {
+        "motion_f1": baselines.motion_features,
+        "hull_f1": baselines.hull_features,
+        "keypoint_f1": partial(
+            baselines.keypoint_features, names=baselines.shared_keypoints(tested)
+        ),
+    }
+    found = {"f1": own} | {
+        k: refitted(partial(f, window_s=window_s), tested) for k, f in arms.items()
+    }
+    labels = range(len(NAMES))
+    scores = {
+        key: f1_score(true, guess, labels=labels, average=None) for key, guess in found.items()
+    }
+    table = pd.DataFrame(scores, index=NAMES)
+    print(table.assign(steps=np.bincount(true)).round(3).to_string())
+    gaps = pd.Series(sure - (own == true)).groupby((sure * 10).clip(max=9) // 1).sum()
+    return table.mean().to_dict() | {
+        "calibration_error": gaps.abs().sum() / (own >= 0).sum(),
+        "motif_ami": adjusted_mutual_info_score(true, motifs),
+        "valid_share": (own >= 0).mean(),
+    }
+
+
+def neighbor_ratio(poses: dict[str, np.ndarray], apart: bool) -> float:
+    """Return the nearest pose's mean joint error over a random one's, in other animals if apart."""
+    rng, errors = np.random.default_rng(0), []
+
+    def timeline(name: str) -> Timeline:
+        return Timeline(read(name, "track", "time_s"), read(name, "behavior", "behavior"))
+
+    for name, own in poses.items():
+        others = [other for other in poses if other != name or not apart]
+        for row in np.flatnonzero(read(name, "track", "valid"))[::QUERY_STRIDE]:
+            distances = {
+                n: np.linalg.norm(values - own[row], axis=1) for n, values in poses.items()
+            }
+            distances[name] += np.inf if apart else 0
+            match, place, _ = next(nearest(distances, timeline, name, row))
+            anywhere = truth(rng.choice(others))[1][rng.integers(study.STEPS, size=10)]
+            found, joints = truth(match)[1][place], truth(name)[1][row]
+            errors.append([np.linalg.norm(x - joints, axis=-1).mean() for x in (found, anywhere)])
+    nearby, random = np.mean(errors, axis=0)
+    print(f"Joint error {nearby:.1f} mm, against {random:.1f} mm at random")
+    return nearby / random
+
+
+def score_neighbors(tested: list[str]) -> dict[str, float]:
+    """Search by the embedding, and by the noisy keypoints in the pipeline's body frame."""
+    embeddings, points = {name: read(name, "embedding", "embedding") for name in tested}, {}
+    for name in tested:
+        pose = read(name, "track", "body_to_world")
+        offsets = read(name, "keypoints", "keypoints") - pose[:, None, :3, 3]
+        points[name] = (offsets @ pose[:, :3, :3]).reshape(len(pose), -1)
+    return {
+        f"{kind}neighbor_error_ratio{'_across_animals' * apart}": neighbor_ratio(poses, apart)
+        for kind, poses in (("", embeddings), ("keypoint_", points))
+        for apart in (False, True)
+    }
+
+
+def score_groups(plan: Plan) -> dict[str, float]:
+    """Compare by each column as the report does, and then by shuffles of the planted groups."""
+    tallies = {
+        name: tally(*(Store(paths.store(name, kind)) for kind in ("track", "behavior")), r.fps)
+        for name, r in plan.recordings.items()
+    }
+    results, found = {}, {}
+    for column in ("rearing", "coat", "size"):
+        found[column] = compare(plan, column, tallies, NAMES, supervised=True)
+        findings = found[column].findings
+        print(f"\nBy {column}:\n{findings[['family', 'measure', 'g', 'p_corrected']].to_string()}")
+        results[f"{column}_findings"] = (~findings["family"].isin([MOTION, MOTIFS])).sum()
+        results[f"{column}_motif_findings"] = (findings["family"] == MOTIFS).sum()
+    tests, values = found["rearing"].tests.set_index(["family", "measure"]), found["rearing"].values
+    rng, (groups, animals), alarms = np.random.default_rng(0), zip(*values.index, strict=True), 0
+    for _ in range(SHUFFLES):
+        index = pd.MultiIndex.from_arrays(
+            [rng.permutation(groups), animals], names=values.index.names
+        )
+        shuffled, _ = contrast_groups(values.set_axis(index), ["usual", "long"], 0)
+        alarms += (shuffled["p_corrected"] <= LEVEL).any()
+    planted = tests["p_corrected"][BUDGET, "rear"]
+    return results | {"rearing_p": planted, "false_finding_rate": alarms / SHUFFLES}
 
 
 def main() -> None:
-    """Print F1 per behavior, then the macro averages as JSON."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-d", dest="project", type=Path, default=Path("demo"))
-    project = parser.parse_args().project
-    table = project / paths.recording_file(UNSEEN, "behavior.csv")
-    if not table.exists():
-        projects.run(project, command="demo")
-    plan = Plan.load(project)
-    if plan.annotations[UNSEEN].labels:
-        sys.exit(f"{UNSEEN} has labels in {project}, so it is not unseen. Use a fresh demo.")
-
-    names = [*TRAINING, UNSEEN]
-    bouts = {name: read_labels(project / "synthetic" / name / "labels.csv") for name in names}
-    behaviors = sorted({bout.behavior for name in names for bout in bouts[name]})
-    features = {name: open_features(name, plan.config.behavior.window_s, project) for name in names}
-    truth = {name: label_steps(bouts[name], features[name].time_s, behaviors) for name in names}
-
-    def refitted(features: dict[str, Features], columns: int | None = None) -> np.ndarray:
-        sample = draw_sample([(features[name], truth[name]) for name in TRAINING], TRAINING)
-        taught, target = np.unique(sample.target, return_inverse=True)
-        model, _ = fit_labels(replace(sample, features=sample.features[:, :columns], target=target))
-        guess = model.predict(features[UNSEEN])[0]
-        return np.where(guess >= 0, taught[guess], -1)
-
-    with TemporaryDirectory() as folder:
-        exact = {name: exact_features(project, plan, name, Path(folder, name)) for name in names}
-        found = {
-            "f1": pd.Index(behaviors).get_indexer(pd.read_csv(table)["behavior"]),
-            "exact_f1": refitted(exact),
-            "motion_f1": refitted(features, MOTION),
-        }
-
-    scored = truth[UNSEEN] != UNLABELED
-    shown, counts = np.unique(truth[UNSEEN][scored], return_counts=True)
-    scores = pd.DataFrame(
-        {
-            key: f1_score(truth[UNSEEN][scored], guess[scored], labels=shown, average=None)
-            for key, guess in found.items()
-        },
-        index=[behaviors[number] for number in shown],
-    )
-    print(scores.assign(steps=counts).round(3).to_string())
-    print(json.dumps(scores.mean().round(4).to_dict()))
+    """Print the tables, and then the figures as JSON."""
+    options = projects.parser(__doc__).parse_args()
+    os.chdir(projects.run(study.write(options.runs / "study")))
+    plan = Plan.load(Path())
+    result = score_behavior(study.UNSEEN, plan.config.behavior.window_s)
+    result |= score_neighbors(study.UNSEEN) | score_groups(plan)
+    print(json.dumps({key: round(float(value), 4) for key, value in result.items()}))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ dependencies:
   - pillow>=10
   - py-opencv>=4.10=headless*
   - pydantic>=2.9
+  - pytables>=3.10
   - pytorch-cpu>=2.9
   - pyyaml>=6
   - safetensors>=0.4
@@ -27,3 +28,6 @@ dependencies:
   - transformers>=5
   - xarray>=2025.6
   - zarr>=3.1.6,<4
+  - pip
+  - pip:
+      - sleap-io>=0.9.5

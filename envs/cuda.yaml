@@ -30,6 +30,8 @@ dependencies:
       - scikit-learn>=1.5
       - scipy>=1.15
       - setuptools
+      - sleap-io>=0.9.5
+      - tables>=3.10
       - threadpoolctl>=3.5
       - timm>=1.0.15
       - torch==2.14.1

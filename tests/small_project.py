@@ -58,6 +58,21 @@ def schedule(steps, seed):
     return np.concatenate(rounds).repeat(30)[:steps]
 
 
+def write_acted(name, truth, seed, valid=None, identity=1.0):
+    """Write the stores that behavior is read from. The hull shows height, and keypoints all."""
+    track, embedding = acted(truth, seed, valid, identity)
+    steps, rng = range(len(truth)), np.random.default_rng(seed)
+    track["body_to_world"] = np.tile(np.eye(4), (len(truth), 1, 1))
+    write_store(name, "track", steps, track)
+    write_store(name, "embedding", steps, {"embedding": embedding}, basis_digest="basis")
+    write_store(
+        name, "splats", steps, {"hull": rng.poisson(50 + 50 * (truth == 1), (3, len(truth))).T}
+    )
+    points = rng.normal(20 * np.eye(6)[truth]).reshape(-1, 2, 3)
+    points[::7, 0] = np.nan
+    write_store(name, "keypoints", steps, {"keypoints": points}, keypoint_names=["nose", "tail"])
+
+
 def acted(truth, seed, valid=None, identity=1.0):
     """Return the track and embedding of an animal with its own size and embedding offset.
 

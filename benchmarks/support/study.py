@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.build import COATS, Build
@@ -18,7 +19,7 @@ from ethosplat.synthetic.cohort import STANDARD, film_recording, write_rig
 
 from . import projects
 
-STEPS, SEED = 480, 7
+STEPS, SEED, NOISE_MM = 480, 7, 2
 NAMES = [f"mouse{index}" for index in range(1, 25)]
 LABELED, UNSEEN = NAMES[:8], NAMES[8:]
 SIZES = {"small": 0.92, "large": 1.08}
@@ -40,17 +41,30 @@ def film(folder: Path, index: int) -> None:
         film_recording(folder, index, STEPS, SEED, mouse=mouse)
 
 
+def _keypoints(project: Path, index: int) -> str:
+    """Write the true joints with noise in each coordinate, as Anipose would, and name the file."""
+    file = f"synthetic/mouse{index}/keypoints.csv"
+    if not (project / file).exists():
+        truth = np.load(project / f"synthetic/truth/mouse{index}/truth.npz")
+        joints = np.random.default_rng(index).normal(truth["joints"], NOISE_MM).reshape(STEPS, -1)
+        columns = [f"{name}_{axis}" for name in truth["joint_names"] for axis in "xyz"]
+        table = pd.DataFrame(joints.round(3), columns=columns).assign(fnum=range(STEPS))
+        table.to_csv(project / file, index=False)
+    return file
+
+
 def write(project: Path, cores: int | None = None) -> Path:
     """Film the animals, and write the config and the sheet."""
     if not (project / "synthetic/calibration.toml").exists():
         write_rig(project / "synthetic")
     with ProcessPoolExecutor(cores) as pool:
         list(pool.map(partial(film, project / "synthetic"), range(1, len(NAMES) + 1)))
-    rows = ["recording,rig,videos,labels,rearing,coat,size"]
+    rows = ["recording,rig,videos,labels,keypoints,rearing,coat,size"]
     for index, name in enumerate(NAMES, 1):
         coat, size, rears = traits(index)
         labels = f"synthetic/{name}/labels.csv" if name in LABELED else ""
         groups = "long,," if rears else f"{'usual' if name in UNSEEN else ''},{coat},{size}"
-        rows.append(f"{name},arena,synthetic/{name}/{{camera}}.mp4,{labels},{groups}")
+        videos, points = f"synthetic/{name}/{{camera}}.mp4", _keypoints(project, index)
+        rows.append(f"{name},arena,{videos},{labels},{points},{groups}")
     rig = {"calibration": "synthetic/calibration.toml", "units": "mm"}
     return projects.write(project, {"rigs": {"arena": rig}, "model": {"recordings": LABELED}}, rows)

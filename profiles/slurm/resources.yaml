@@ -25,7 +25,9 @@ embed: {mem_mb: 2000, minutes: 10, gpu: 1, grows: [chunk]}
 keypoints: {mem_mb: 2000, minutes: 20, grows: [length]}
 fit_behavior: {mem_mb: 2000, minutes: 30}
 behavior: {mem_mb: 1000, minutes: 10, grows: [length]}
+validate: {mem_mb: 2000, minutes: 60}
 score: {mem_mb: 2000, minutes: 15, grows: [views]}
 pictures: {mem_mb: 2000, minutes: 15, grows: [views]}
-report: {mem_mb: 1000, minutes: 10}
+gallery: {mem_mb: 2000, minutes: 30}
+report: {mem_mb: 2000, minutes: 30}
 excluded_recordings: {mem_mb: 500, minutes: 5}

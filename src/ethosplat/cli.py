@@ -1,28 +1,27 @@
-"""The ``ethosplat`` command."""
+"""The ``ethosplat`` command. Each part imports what it needs, so that all start quickly."""
+
+from __future__ import annotations
 
 import shutil
 import sys
 from contextlib import chdir
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
 import typer
 
-from ethosplat import pretrained
 from ethosplat.board.command import calibrate
 from ethosplat.errors import InputError
+from ethosplat.export.command import export
 from ethosplat.launch import PIPELINE, is_dry, run_workflow
-from ethosplat.project.check import check_project
-from ethosplat.project.estimate import describe_cost
-from ethosplat.project.fixes import EMPTY_FIXES, FIXES
-from ethosplat.project.frames import one_frame
-from ethosplat.project.frozen import needed_weights
-from ethosplat.project.loading import CONFIG
-from ethosplat.project.reference import config_template
-from ethosplat.project.sheet import EMPTY_SHEET, SHEET
+from ethosplat.project.labels.command import labels
+from ethosplat.report.command import similar
+from ethosplat.report.viewer.command import view
 from ethosplat.store import paths
-from ethosplat.video.probe import keep_indexes_in
+from ethosplat.store.paths import CONFIG, SHEET
+
+if TYPE_CHECKING:
+    import numpy as np
 
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 Folder = Annotated[Path, typer.Option("--directory", "-d", help="The project folder.")]
@@ -42,6 +41,10 @@ app = typer.Typer(
 @app.command()
 def init(directory: Annotated[Path, typer.Argument(help="The new project's folder.")]) -> None:
     """Start a project: a commented config and an empty recording sheet."""
+    from ethosplat.project.fixes import EMPTY_FIXES, FIXES
+    from ethosplat.project.reference import config_template
+    from ethosplat.project.sheet import EMPTY_SHEET
+
     files = {directory / CONFIG: config_template(), directory / SHEET: EMPTY_SHEET}
     files[directory / FIXES] = EMPTY_FIXES
     for path in files:
@@ -111,7 +114,13 @@ def frame(
     recording: Name, step: Step, camera: CameraName, output: Png, directory: Folder = Path()
 ) -> None:
     """Save what a camera saw at one step, to read a click or box off it."""
+    from ethosplat.project.frames import one_frame
+
     _save(output, one_frame(directory, recording, step, camera))
+
+
+for command in (labels, view, similar, export):
+    app.command()(command)
 
 
 def _save(output: Path, image: np.ndarray) -> None:
@@ -135,6 +144,12 @@ def _require_project(directory: Path) -> None:
 
 def _describe(directory: Path) -> list[str]:
     """Check a project, print what would run, and return the problems."""
+    from ethosplat import pretrained
+    from ethosplat.project.check import check_project
+    from ethosplat.project.estimate import describe_cost
+    from ethosplat.project.frozen import needed_weights
+    from ethosplat.video.probe import keep_indexes_in
+
     if (directory / paths.WORK).exists():
         keep_indexes_in(directory.resolve() / paths.INDEXES)
     findings = check_project(directory)

@@ -5,11 +5,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score, f1_score
-from small_project import BEHAVIORS, FPS, acted, run_script, schedule, write_plan, write_store
+from small_project import BEHAVIORS, FPS, run_script, schedule, write_acted, write_plan, write_store
 
+from ethosplat.behavior.bouts import find_bouts
+from ethosplat.behavior.suggestions import candidates, suggest
 from ethosplat.errors import InputError
+from ethosplat.project.labels import Bout
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
+from ethosplat.store.files import read_json
 from ethosplat.store.weights import load_info
 
 CLASSIFIER = paths.classifier("default", "d")
@@ -20,12 +24,10 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def fit(truths, labeled=(), valid=None, names=BEHAVIORS, identity=1.0, **config):
+def fit(truths, labeled=(), valid=None, names=BEHAVIORS, identity=1.0, notes=None, **config):
     """Act out each recording, write labels for some (none where a name is None), and fit."""
     for seed, (name, truth) in enumerate(truths.items(), 1):
-        track, embedding = acted(truth, seed, (valid or {}).get(name), identity)
-        write_store(name, "track", range(len(truth)), track)
-        write_store(name, "embedding", range(len(truth)), {"embedding": embedding})
+        write_acted(name, truth, seed, (valid or {}).get(name), identity)
     for name in labeled:
         lines, start = ["start,stop,behavior"], 0
         for number, run in groupby(truths[name]):
@@ -33,8 +35,11 @@ def fit(truths, labeled=(), valid=None, names=BEHAVIORS, identity=1.0, **config)
             lines += [f"{start / FPS:.4f},{stop / FPS:.4f},{names[number]}"] * bool(names[number])
             start = stop
         Path(f"{name}.csv").write_text("\n".join(lines))
-    recordings = {name: {"stop": len(truth)} for name, truth in truths.items()}
-    write_plan(recordings, {name: {"labels": f"{name}.csv"} for name in labeled}, **config)
+    notes = {name: {"labels": f"{name}.csv"} | (notes or {}).get(name, {}) for name in labeled}
+    videos = {"cam": {"files": [], "frames": [9999], "size": (2, 2), "stamps": []}}
+    filmed = {"videos": videos, "fps_from_sheet": True}
+    recordings = {name: filmed | {"stop": len(truth)} for name, truth in truths.items()}
+    write_plan(recordings, notes, **config)
     run_script("fit_behavior", digest="d")
     return load_info(CLASSIFIER)
 
@@ -44,17 +49,22 @@ def predict(name):
     return pd.read_csv(paths.recording_file(name, "behavior.csv"))
 
 
+def validate():
+    run_script("validate", classifier="d", digest="v")
+    return read_json(paths.validation("v"))
+
+
 def test_labels_carry_over_to_unseen_animals():
     truths = {name: schedule(720, seed) for seed, name in enumerate("abcde")}
     info = fit(truths, labeled="ab")
     assert info["trained_on"] == {"a": [0, 720], "b": [0, 720]}
-    assert info["validation"]["left_out"] == "animals"
     for name in "cde":
         table, truth = predict(name), np.array(BEHAVIORS)[truths[name]]
         right = table["behavior"] == truth
         assert f1_score(truth, table["behavior"], average="macro") > 0.9
         assert abs(table["confidence"].mean() - right.mean()) < 0.15
         assert table["confidence"][right].mean() > table["confidence"][~right].mean()
+        assert len(list(groupby(table["behavior"]))) < 1.3 * len(list(groupby(truth)))
 
 
 def test_a_recording_of_one_behavior_is_not_mistaken_for_an_average_one():
@@ -71,7 +81,6 @@ def test_invalid_steps_stay_empty_and_names_stay_text():
     valid_steps = {"a": valid, "lost": np.zeros(30, bool)}
     info = fit(truths, "a", valid_steps, names=[None, "=cmd", None, "walk"])
     table, store = predict("a"), Store(paths.store("a", "behavior"))
-    assert info["validation"]["left_out"] == "blocks of time"
     assert list(table) == ["step", "time_s", "behavior", "confidence"]
     assert set(table["behavior"][valid]) == {"'=cmd", "walk"}
     assert table[~valid][["behavior", "confidence"]].isna().all(axis=None)
@@ -116,3 +125,85 @@ def test_labels_that_miss_every_valid_step_are_named():
 def test_a_cohort_without_a_valid_step_is_refused():
     with pytest.raises(InputError, match=r"No step of a is valid.*track\.csv"):
         fit({"a": schedule(30, 0)}, valid={"a": np.zeros(30, bool)})
+
+
+def test_validation_sets_each_baseline_beside_the_embedding():
+    truths = {name: schedule(240, seed) for seed, name in enumerate("abc")}
+    fit(truths, "abc", identity=0.3, notes={name: {"keypoints": "file"} for name in "ab"})
+    results = validate()
+    assert [(r["features"], "".join(r["recordings"])) for r in results] == [
+        *((kind, "abc") for kind in ("embedding", "motion", "hull")),
+        *((kind, "ab") for kind in ("embedding", "keypoints")),
+    ]
+    own, motion, hull, _, points = results
+    assert own["left_out"] == "animals" and np.sum(own["confusion"], axis=1).tolist() == [180] * 4
+    assert min(own["macro_f1"], points["macro_f1"]) > 0.88 and own["calibration_error"] < 0.08
+    for plain in (motion, hull):  # They cannot tell grooming from stillness.
+        assert min(plain["f1"][1::2]) > 0.85 > 0.75 > max(plain["f1"][::2])
+
+
+def test_an_animals_recordings_are_left_out_together():
+    # Each animal has behaviors of its own, which only a leak could teach.
+    truths = {name: schedule(120, 0) % 2 + 2 * (name in "cd") for name in "abcd"}
+    animals = {"a": "m1", "b": "M1", "c": "m2", "d": "m2"}
+    fit(truths, "abcd", notes={name: {"animal": animal} for name, animal in animals.items()})
+    assert validate()[0]["macro_f1"] == 0
+
+
+def test_one_animal_is_validated_in_blocks_of_time():
+    fit({"a": schedule(480, 0)}, "a", names=[None, *BEHAVIORS[1:]])
+    own = validate()[0]
+    assert own["left_out"] == "blocks of time" and np.sum(own["confusion"]) == 360
+    assert own["macro_f1"] > 0.9
+
+
+def test_motifs_keep_their_numbers_when_labels_and_recordings_come():
+    truths = {"a": schedule(360, 0)}
+    fit(truths)
+    before = predict("a")["behavior"]
+    assert validate() == []
+    CLASSIFIER.rename(paths.classifier("default", "earlier"))
+    info = fit(truths | {"b": schedule(360, 1)}, "b")
+    assert info["supervised"] and list(info["motifs_trained_on"]) == ["a"]
+    assert set(predict("a")["behavior"]) == set(BEHAVIORS)
+    motif = Store(paths.store("a", "behavior")).read("motif")
+    assert [f"motif_{number + 1}" for number in motif] == before.tolist()
+
+
+def test_point_events_teach_nothing_and_letter_case_makes_no_new_behavior():
+    truths = {"a": schedule(120, 0), "b": schedule(120, 1)}
+    fit(truths, "ab")
+    Path("b.csv").write_text(Path("b.csv").read_text().upper() + "\n1.0,1.0,jump")
+    run_script("fit_behavior", digest="d")
+    info = load_info(CLASSIFIER)
+    assert info["behaviors"] == BEHAVIORS and "no length: jump" in info["notes"][0]
+
+
+def test_a_model_of_another_basis_is_refused():
+    fit({"a": schedule(60, 0)})
+    write_store("a", "embedding", range(60), {"embedding": np.ones((60, 12))}, basis_digest="new")
+    with pytest.raises(InputError, match="another basis"):
+        predict("a")
+
+
+def test_bouts_end_at_invalid_steps_and_pauses():
+    time_s = np.r_[np.arange(6), 100, 101] / 10
+    bouts = find_bouts(np.array([2, 2, 0, -1, 0, 0, 0, 1]), time_s, 10)
+    assert bouts.behavior.tolist() == [2, 0, 0, 0, 1]
+    assert bouts.stop_s == pytest.approx([0.2, 0.3, 0.6, 10.1, 10.2])
+    assert bouts.follows.tolist() == [False, True, False, False, True]
+
+
+def test_the_doubtful_unscored_clips_are_suggested_first():
+    found = np.repeat([0, 0, -1, 0, 0, 1, 0], 45)
+    arrays = {"behavior": found, "confidence": np.repeat([0.1, 0.9, 0, 0.5, 0.55, 0.6, 1], 45)}
+    write_store("a", "behavior", range(315), arrays, behaviors=BEHAVIORS)
+    write_store("a", "track", range(315), {"time_s": np.arange(315) / FPS})
+    stores = [Store(paths.store("a", kind)) for kind in ("track", "behavior")]
+    clips = suggest(candidates("a", *stores, [Bout(0, 2, "groom")]), supervised=True)
+    assert [(c.start_s, c.guess) for c in clips] == [
+        (9, "groom"),
+        (15, "rear"),
+        (12, "groom"),
+        (3, "groom"),
+    ]

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,12 @@ from ethosplat.embedding import features, views
 from ethosplat.embedding.basis import SHIPPED, Basis
 from ethosplat.embedding.embedder import Embedder
 from ethosplat.embedding.fitting import Batch, Source, choose, fit_basis
+from ethosplat.embedding.nuisances import encode
+from ethosplat.embedding.shape import measure_shape
 from ethosplat.embedding.shipped import synthetic_splats
 from ethosplat.embedding.tutor import Tutor
+from ethosplat.errors import InputError
+from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store, StoreWriter
@@ -110,6 +115,16 @@ class Moments:
         return gaussians.means[..., 2].numpy() @ self.mixing
 
 
+@pytest.mark.parametrize("curvature", [0.001, 0.02])
+def test_a_bent_tube_has_its_length_and_curvature(curvature):
+    rng = np.random.default_rng(0)
+    angles = rng.uniform(-30, 30, 3000) * curvature
+    points = np.column_stack([np.sin(angles), 0 * angles, np.cos(angles)]) / curvature
+    points = np.vstack([points + rng.normal(0, 1, points.shape), np.full((5, 3), np.nan)])
+    length, bend = measure_shape(points, np.where(np.isnan(points[:, 0]), np.nan, 1))
+    assert length == pytest.approx(60, rel=0.07) and bend == pytest.approx(curvature, abs=0.002)
+
+
 def test_fitting_skips_missing_steps_and_hides_each_rigs_heading():
     rng, batches = np.random.default_rng(0), []
     for rig, sign in (("a", 1), ("b", -1)):
@@ -125,6 +140,50 @@ def test_fitting_skips_missing_steps_and_hides_each_rigs_heading():
     assert np.abs(np.corrcoef(cosines, embedding.T)[0, 1:]).max() < 0.1
     batches[1].headings[:100] = np.nan
     assert fit_basis(batches, 320, Moments(), seed=0) is None
+
+
+def test_named_nuisances_are_hidden_and_pose_is_not(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names, rng, batches = list("abcd"), np.random.default_rng(0), []
+    notes = {
+        n: {"metadata": {"day": day}}
+        for n, day in zip(names, ["Mo", "mo", "tu", "tu"], strict=True)
+    }
+    write_plan({name: {"stop": 1} for name in names}, notes)
+    for name, size in zip(names, [20, 30, 24, 26], strict=True):
+        write_store(name, "track", [0], {"valid": np.ones(1), "volume_mm3": np.full(1, size**3)})
+    days, sizes = (encode(Plan.load(), column, names) for column in ("day", "size"))
+    assert days.tolist() == [[1, 0], [1, 0], [0, 1], [0, 1]] and sizes[:, 0] == pytest.approx(
+        [20, 30, 24, 26]
+    )
+    with pytest.raises(InputError, match=r"`dya`.*a, b, c, d"):
+        encode(Plan.load(), "dya", names)
+    for day, size in zip(days, sizes, strict=True):
+        means = rng.normal(size=(80, 80, 3))
+        means[:, :3, 2] += np.column_stack(
+            np.broadcast_arrays(9 * day[0], size, 4 * means[:, 2, 0])
+        )
+        fields = [torch.tensor(means).float(), *[torch.ones(80, 80, 4)] * 4]
+        batches.append(Batch(Gaussians(*fields), rng.uniform(0, 7, 80), 150, "a", [day, size]))
+
+    def told(batches):
+        basis = fit_basis(batches, 320, Moments(), seed=0)
+        embedding = np.concatenate([basis(Moments()(b.gaussians, 150)) for b in batches])
+        pose = np.concatenate([b.gaussians.means[:, 2, 0] for b in batches])
+        facts = [days[:, 0].repeat(80), sizes.repeat(80), pose]
+        return np.abs(np.corrcoef(facts, embedding.T)[:3, 3:]).max(axis=1)
+
+    assert told([batch._replace(nuisances=()) for batch in batches]).min() > 0.7
+    day, size, pose = told(batches)
+    assert max(day, size) < 0.1 and pose > 0.7
+
+
+def test_without_color_a_patterned_coat_changes_nothing(batch):
+    plain = Gaussians(*(field[:2] for field in batch.gaussians))
+    spotted = plain._replace(colors=(plain.means > 0).float())
+    for color in (True, False):
+        embed = Embedder(replace(Basis.load(SHIPPED), color=color), torch.device("cpu"))
+        assert np.allclose(embed(plain, 150), embed(spotted, 150)) != color
 
 
 def test_a_short_recording_is_embedded_with_the_shipped_basis(

@@ -92,3 +92,31 @@ rule behavior:
         digest=lambda wildcards: admitted()["digest"],
     shell:
         script("behavior", RECORDING + " digest={params.digest}")
+
+
+def get_keypoint_stores(names):
+    return [store("keypoints", name) for name in names if name in admitted()["with_keypoints"]]
+
+
+def get_labeled_stores(wildcards):
+    labeled = admitted()["labeled"]
+    stores = [store(kind, name) for name in labeled for kind in ("track", "splats", "embedding")]
+    return stores + get_keypoint_stores(labeled)
+
+
+rule validate:
+    input:
+        get_classifier,
+        get_labeled_stores,
+    output:
+        paths.validation("{digest}"),
+    log:
+        log_file("validate/{digest}"),
+    conda:
+        ENV
+    resources:
+        **needs("validate"),
+    params:
+        classifier=lambda wildcards: admitted()["digest"],
+    shell:
+        script("validate", "classifier={params.classifier} digest={wildcards.digest}")

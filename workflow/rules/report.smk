@@ -1,4 +1,6 @@
-"""Scores, pictures and the page."""
+"""Scores, pictures and the report."""
+
+from ethosplat.store.files import digest
 
 METRICS = paths.recording_file("{recording}", "metrics.json")
 PICTURES = paths.recording_file("{recording}", "report/pictures.json")
@@ -27,6 +29,7 @@ rule pictures:
         store("track"),
         store("splats"),
         store("behavior"),
+        lambda wildcards: get_keypoint_stores([wildcards.recording]),
     output:
         PICTURES,
     log:
@@ -39,9 +42,34 @@ rule pictures:
         script("pictures", RECORDING)
 
 
+def gallery_digest():
+    return digest(admitted()["digest"], admitted()["model"], admitted()["training"])
+
+
+def get_gallery_inputs(wildcards):
+    kinds = ("masks", "track", "splats", "embedding", "behavior")
+    return [store(kind, name) for name in admitted()["training"] for kind in kinds]
+
+
+rule gallery:
+    input:
+        get_gallery_inputs,
+    output:
+        paths.gallery("{digest}"),
+    log:
+        log_file("gallery/{digest}"),
+    conda:
+        ENV
+    resources:
+        **needs("gallery"),
+    shell:
+        script("gallery", "digest={wildcards.digest}")
+
+
 def get_report_parts(wildcards):
     parts = [METRICS, PICTURES, paths.screening("{recording}")]
-    return [*expand(parts, recording=list(admitted()["recordings"])), paths.PLAN]
+    shared = [paths.validation(admitted()["validation"]), paths.gallery(gallery_digest())]
+    return [*expand(parts, recording=list(admitted()["recordings"])), *shared, paths.PLAN]
 
 
 rule report:
@@ -49,6 +77,7 @@ rule report:
         get_report_parts,
     output:
         paths.REPORT,
+        paths.PAGES / "index.html",
     log:
         log_file("report"),
     localrule: True
@@ -56,8 +85,15 @@ rule report:
         ENV
     resources:
         **needs("report"),
+    params:
+        classifier=lambda wildcards: admitted()["digest"],
+        validation=lambda wildcards: admitted()["validation"],
+        gallery=lambda wildcards: gallery_digest(),
     shell:
-        script("report")
+        script(
+            "report",
+            "classifier={params.classifier} validation={params.validation} gallery={params.gallery}",
+        )
 
 
 rule excluded_recordings:
@@ -82,4 +118,6 @@ def get_targets(wildcards):
     stores = [store(name) for name in ("masks", "splats", "embedding")]
     wanted = [*rules.track.output, *rules.behavior.output, *stores, METRICS, PICTURES]
     failure = rules.excluded_recordings.output if admitted()["excluded"] else []
-    return [paths.REPORT, *expand(wanted, recording=list(admitted()["recordings"])), *failure]
+    shared = [*rules.report.output, get_basis(wildcards)]
+    shared += get_keypoint_stores(admitted()["recordings"])
+    return [*shared, *expand(wanted, recording=list(admitted()["recordings"])), *failure]

@@ -1,15 +1,17 @@
-"""Write the cohort's page."""
+"""Write the cohort's report."""
 
 from ethosplat.job import Job, run
-from ethosplat.report.page import render_page
+from ethosplat.report.pages import write_report
 from ethosplat.store import paths
-from ethosplat.store.files import replacing
 
 
 def main(job: Job) -> None:
-    """Write ``results/report.html``."""
-    with replacing(paths.REPORT) as draft:
-        draft.write_text(render_page(job.plan), encoding="utf-8")
+    """Take the digests ``classifier= validation= gallery=``."""
+    validation, gallery = (
+        paths.validation(job.args["validation"]),
+        paths.gallery(job.args["gallery"]),
+    )
+    write_report(job.plan, job.args["classifier"], validation, gallery)
 
 
 if __name__ == "__main__":

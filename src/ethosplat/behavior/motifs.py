@@ -1,5 +1,6 @@
 """Motifs without labels: the states of a sticky hidden Markov model that the cohort shares."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -11,6 +12,9 @@ from ethosplat.behavior.features import POSTURE, Features
 from ethosplat.behavior.fitting import Setting, fit_model, remove_offsets, standardize
 from ethosplat.behavior.model import Model
 from ethosplat.behavior.sample import SAMPLE_STEPS, Sample, spread
+
+# It warns whenever the priors trade away a little likelihood.
+logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
 _RUN_TICKS = 50
 _TICKS_PER_MOTIF = 10

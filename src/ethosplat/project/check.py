@@ -21,12 +21,12 @@ from ethosplat.project.footage import size_text
 from ethosplat.project.frozen import bind_to_model, is_trained
 from ethosplat.project.labels import read_labels
 from ethosplat.project.layout import view_problems
-from ethosplat.project.loading import CONFIG, read_document, validate
+from ethosplat.project.loading import read_document, validate
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
 from ethosplat.project.poses.finding import watched_files
 from ethosplat.project.recordings import Context, check_recording
 from ethosplat.project.rigs import calibrated
-from ethosplat.project.sheet import SHEET, Entry, read_sheet
+from ethosplat.project.sheet import Entry, read_sheet
 from ethosplat.project.swaps import swap_problems
 from ethosplat.project.table import Row
 from ethosplat.project.watching import stamps
@@ -35,6 +35,7 @@ from ethosplat.rig.camera import Camera
 from ethosplat.rig.patterns import as_glob
 from ethosplat.store import paths
 from ethosplat.store.files import digest, read_json
+from ethosplat.store.paths import CONFIG, SHEET
 
 _READERS = 4  # Reading videos mostly waits for the disk.
 

@@ -78,6 +78,7 @@ def _hand_over_keypoints(name: str, notes: Annotations, excluded: bool) -> None:
     made_from = outdated.made_with(name, "keypoints", "keypoint_source")
     if store.exists() and not (source and source == made_from):
         paths.REPORT.unlink(missing_ok=True)
+        paths.recording_file(name, "report/pictures.json").unlink(missing_ok=True)
         if excluded:
             outdated.set_aside(name, store.name)
         else:

@@ -16,8 +16,8 @@ from ethosplat.project.config import Config, Section
 from ethosplat.project.table import read_text
 from ethosplat.project.wording import NAME_RULE, suggest
 from ethosplat.rig.patterns import CAMERA
+from ethosplat.store.paths import CONFIG
 
-CONFIG = Path("config/config.yaml")
 _TAG = "tag:yaml.org,2002:"
 
 

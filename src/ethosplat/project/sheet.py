@@ -13,7 +13,6 @@ from ethosplat.project.wording import NAME_RULE
 from ethosplat.rig.patterns import CAMERA, expand
 from ethosplat.store.paths import RESERVED_NAMES
 
-SHEET = Path("config/recordings.csv")
 EMPTY_SHEET = "recording,animal,rig,videos,labels,fps\n"
 
 _REQUIRED = ("recording", "rig", "videos")

@@ -62,6 +62,21 @@ class Footage:
                 for frame, camera, viewmat, matrix in views
             ]
 
+    def side_view(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Decode ascending valid rows in the input camera that sees most of the animal's profile."""
+        viewmats, intrinsics = self.views(rows)
+        middle = len(rows) // 2
+        masks = self._masks.read("mask", rows[[middle]])[0]
+        up = np.array(self._track.attributes["world_to_floor"])[2, :3]
+        level = 1 - (viewmats[middle, : self._inputs, 2, :3] @ up) ** 2
+        shown = (masks == pinhole.ANIMAL).mean(axis=(1, 2)) * (masks <= pinhole.ANIMAL).mean((1, 2))
+        view = np.argmax(shown * level * self._masks.read("view_used", rows).mean(axis=0) ** 2)
+        decoded = read_steps(
+            self.recording, self._track.steps[rows].tolist(), 1, [self.names[view]]
+        )
+        for k, (frame,) in enumerate(decoded):
+            yield cut(frame, self._cameras[view], viewmats[k, view], intrinsics[k, view], TILE)[0]
+
     def moment(self, row: int) -> str:
         """Name a row by its step and time."""
         return f"step {self._track.steps[row]}, {self._time_s[row]:.1f} s"

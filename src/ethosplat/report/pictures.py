@@ -1,17 +1,20 @@
 """All of a recording's pictures. They show a fixed number of steps, whatever its length."""
 
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from ethosplat.behavior.sample import spread
+from ethosplat.project.labels import Bout
 from ethosplat.project.plan import Recording
-from ethosplat.report import drawing
+from ethosplat.report import drawing, viewer
 from ethosplat.report.footage import Footage
 from ethosplat.report.plots import plot_ethogram, plot_track
 from ethosplat.report.renders import Renders
+from ethosplat.report.trouble import worst_moments
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import write_json
@@ -23,20 +26,23 @@ _MOVIE_FRAMES = 60
 _MOVIE_FPS = 15
 
 
-def draw_pictures(recording: Recording, device: torch.device) -> None:
+def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.device) -> None:
     """Fill the recording's folder ``report``, ending with ``pictures.json``, which lists it."""
     masks, track, splats, behavior = (
         Store(paths.store(recording.name, name))
         for name in ("masks", "track", "splats", "behavior")
     )
     folder = paths.recording_file(recording.name, "report")
-    folder.mkdir(exist_ok=True)
-    index = folder / "pictures.json"
-    files = ["track.png", "ethogram.png", "masks.png", "masks.mp4", "renders.png", "orbit.mp4"]
-    for path in (index, *(folder / name for name in files)):
-        path.unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
     plot_track(track, folder / "track.png")
-    plot_ethogram(track, behavior, folder / "ethogram.png")
+    time_s, about = track.read("time_s"), behavior.attributes
+    plot_ethogram(
+        time_s, behavior.read("behavior"), about["behaviors"], scored, folder / "ethogram.png"
+    )
+    if about["supervised"]:
+        names = [f"motif_{number + 1}" for number in range(about["motifs"])]
+        plot_ethogram(time_s, behavior.read("motif"), names, [], folder / "motifs.png")
 
     valid = track.read("valid")
     footage = Footage(recording, masks, track)
@@ -45,16 +51,21 @@ def draw_pictures(recording: Recording, device: torch.device) -> None:
     rendered = spread(shown[valid[shown]], _RENDER_STEPS)
     if len(rendered) < _RENDER_STEPS:
         rendered = spread(np.flatnonzero(valid), _RENDER_STEPS)
-    rows = np.union1d(shown, rendered)
-    crops = dict(zip(rows, footage.crops(rows, held_out=True), strict=True))
-    columns = footage.overlays(shown, [crops[row] for row in shown])
-    drawing.save(folder / "masks.png", drawing.sheet(list(zip(*columns, strict=True))))
-
+    worst = worst_moments(masks, track, recording.input_cameras)
+    troubled = np.array([moment.row for moment in worst], int)
     stride = max(round(recording.fps / _MOVIE_FPS), 1)
-    fps = recording.fps / stride
     clip = liveliest(valid, track.read("speed_mm_s"), _MOVIE_FRAMES * stride)[::stride]
-    overlays = footage.overlays(clip, footage.crops(clip, held_out=False))
-    _write_movie(folder / "masks.mp4", map(_two_rows, overlays), fps)
+    rows = np.unique(np.concatenate([shown, rendered, troubled, clip]))
+    crops = dict(zip(rows.tolist(), footage.crops(rows, held_out=True), strict=True))
+    viewer.write_excerpt(folder, footage, crops)
+
+    def overlays(rows: np.ndarray) -> Iterable[list[np.ndarray]]:
+        return footage.overlays(rows, [crops[row] for row in rows])
+
+    drawing.save(folder / "masks.png", drawing.sheet(list(zip(*overlays(shown), strict=True))))
+    _write_movie(folder / "masks.mp4", map(_two_rows, overlays(clip)), recording.fps / stride)
+    if worst:
+        drawing.save(folder / "worst.png", drawing.sheet(list(overlays(troubled))))
 
     if valid.any():
         renders = Renders(footage, track, splats, device)
@@ -64,7 +75,8 @@ def draw_pictures(recording: Recording, device: torch.device) -> None:
         # A short clip is slowed down, so that the circle is as smooth as ever.
         slowed = moving[np.arange(_MOVIE_FRAMES) * len(moving) // _MOVIE_FRAMES]
         _write_movie(folder / "orbit.mp4", renders.orbit(slowed), _MOVIE_FPS)
-    write_json(index, {"files": [name for name in files if (folder / name).exists()]})
+    files = sorted(file.name for file in folder.iterdir())
+    write_json(folder / "pictures.json", {"files": files, "worst": [m._asdict() for m in worst]})
 
 
 def liveliest(valid: np.ndarray, speed: np.ndarray, length: int) -> np.ndarray:

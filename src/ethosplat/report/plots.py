@@ -1,5 +1,6 @@
 """The track and the ethogram. Time is binned, so a plot costs the same at any length."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,13 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 
+from ethosplat.project.labels import Bout
 from ethosplat.store.arrays import Store
 
 _BINS = 1000
 _PATH_POINTS = 6000
-_INK, _INVALID = "#1f5f8b", "#e0533d"
-_STYLE: Any = {
+INK, _INVALID = "#1f5f8b", "#e0533d"
+STYLE: Any = {
     "axes.edgecolor": "#9aa3ad",
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -45,8 +47,8 @@ class _Timeline:
     def curve(self, axes: Axes, values: np.ndarray) -> None:
         """Draw each bin's mean, over a band from its least to its greatest value."""
         low, high = (extreme.reduceat(values, self._starts) for extreme in (np.fmin, np.fmax))
-        axes.fill_between(self.middles, low, high, color=_INK, alpha=0.25, linewidth=0)
-        axes.plot(self.middles, self.mean(values), color=_INK, linewidth=0.9)
+        axes.fill_between(self.middles, low, high, color=INK, alpha=0.25, linewidth=0)
+        axes.plot(self.middles, self.mean(values), color=INK, linewidth=0.9)
 
     def shade(self, axes: Axes, opacity: np.ndarray, color: str, low: float, high: float) -> None:
         """Fill each bin between two shares of the axes' height."""
@@ -61,7 +63,7 @@ def behavior_color(number: int) -> str:
     return to_hex(mpl.colormaps["tab20"](2 * number % 20 + number // 10 % 2))
 
 
-@mpl.rc_context(_STYLE)
+@mpl.rc_context(STYLE)
 def plot_track(track: Store, path: Path) -> None:
     """Draw the path on the floor, and speed, height and heading over time."""
     time_s, valid = track.read("time_s"), track.read("valid")
@@ -90,7 +92,7 @@ def plot_track(track: Store, path: Path) -> None:
         timeline.curve(axes, values)
         axes.set(ylabel=label, ylim=(0, 1.08 * np.fmax.reduce(values, initial=1)))
     stride = -(-len(time_s) // _PATH_POINTS)
-    heading.plot(time_s[::stride], read("heading_deg")[::stride] % 360, ".", color=_INK, ms=1.5)
+    heading.plot(time_s[::stride], read("heading_deg")[::stride] % 360, ".", color=INK, ms=1.5)
     heading.set(ylabel="heading\n(degrees)", ylim=(0, 360), yticks=[0, 180, 360])
     confidence.set_xlabel("time (s)")
     right.align_ylabels()
@@ -113,20 +115,32 @@ def _plot_path(axes: Axes, position: np.ndarray, time_s: np.ndarray) -> None:
     axes.figure.colorbar(lines, label="time (s)", location="top", shrink=0.8, aspect=35)
 
 
-@mpl.rc_context(_STYLE)
-def plot_ethogram(track: Store, behavior: Store, path: Path) -> None:
-    """Draw a lane per behavior, as dark as the share of each bin's steps that show it."""
-    timeline, found = _Timeline(track.read("time_s")), behavior.read("behavior")
-    lanes = [
-        (name, found == number, behavior_color(number))
-        for number, name in enumerate(behavior.attributes["behaviors"])
-    ]
+@mpl.rc_context(STYLE)
+def plot_ethogram(
+    time_s: np.ndarray, found: np.ndarray, names: Sequence[str], scored: Sequence[Bout], path: Path
+) -> None:
+    """Draw a lane per behavior, as dark as the share of each bin's steps that show it.
+
+    The ``scored`` bouts underline their lanes, and point events are dots.
+    """
+    timeline = _Timeline(time_s)
+    lanes = [(name, found == number, behavior_color(number)) for number, name in enumerate(names)]
+    keys = [name.casefold() for name in names]
+    for bout in scored:
+        if bout.behavior.casefold() not in keys:
+            keys.append(bout.behavior.casefold())
+            lanes.append((bout.behavior, np.zeros(len(found)), "black"))
     if (found < 0).any():
         lanes.append(("(invalid)", found < 0, "black"))
     figure = Figure(figsize=(12, 0.7 + 0.26 * len(lanes)))
     axes = figure.subplots()
+    if scored:
+        starts, stops = np.transpose([bout[:2] for bout in scored])
+        heights = np.array([keys.index(bout.behavior.casefold()) + 0.85 for bout in scored])
+        axes.hlines(heights, starts, stops, color="black", linewidth=1.5)
+        axes.plot(starts[starts == stops], heights[starts == stops], "k.")
     for lane, (_, shown, color) in enumerate(lanes):
-        low, high = 1 - (lane + np.array([0.9, 0.1])) / len(lanes)
+        low, high = 1 - (lane + np.array([0.75 if scored else 0.9, 0.1])) / len(lanes)
         timeline.shade(axes, timeline.mean(shown), color, low, high)
     axes.set_yticks(np.arange(len(lanes)) + 0.5, [name[:40] for name, _, _ in lanes])
     axes.set(xlabel="time (s)", ylim=(len(lanes), 0))

@@ -14,7 +14,7 @@ from ethosplat.rig import pinhole
 from ethosplat.store.arrays import Store
 
 _ORBIT_SIZE = 384
-_ORBIT_ELEVATION = np.radians(25)
+_ORBIT_ELEVATION = 25
 _ORBIT_DISTANCE = 3.0  # In crop extents.
 _FLOOR_LINE = (170, 178, 190)
 
@@ -44,12 +44,12 @@ class Renders:
         """Circle the animal once, over a grid that is fixed to the floor, with a frame per row."""
         world_to_floor = np.array(self._track.attributes["world_to_floor"])
         extent_mm, size = self._footage.extent_mm, _ORBIT_SIZE
-        focal = _ORBIT_DISTANCE * size
+        focal, distance = _ORBIT_DISTANCE * size, _ORBIT_DISTANCE * extent_mm
         intrinsics = np.array([[[focal, 0, size / 2], [0, focal, size / 2], [0, 0, 1]]])
         centers = self._track.read("floor_position", rows)
-        azimuths = np.linspace(0, 2 * np.pi, len(rows), endpoint=False)
+        azimuths = np.linspace(0, 360, len(rows), endpoint=False)
         for row, center, azimuth in zip(rows, centers, azimuths, strict=True):
-            viewmats = _look_at(center, azimuth, _ORBIT_DISTANCE * extent_mm)[None]
+            viewmats = pinhole.look_at(center, azimuth, _ORBIT_ELEVATION, distance)[None]
             floor = np.full((size, size, 3), BACKDROP, np.uint8)
             for ends in _floor_grid(center, extent_mm / 8):
                 drawing.line(floor, pinhole.project(viewmats, intrinsics, ends)[0], _FLOOR_LINE)
@@ -67,19 +67,6 @@ class Renders:
         rgb, alpha = render(gaussians, from_body, intrinsics, backdrop.shape[1], backdrop.shape[0])
         image = 255 * rgb.cpu().numpy() + (1 - alpha.cpu().numpy()[..., None]) * backdrop
         return image.clip(0, 255).round().astype(np.uint8)
-
-
-def _look_at(target: np.ndarray, azimuth: float, distance: float) -> np.ndarray:
-    """Return the (4, 4) view, from the floor frame, of an upright camera above ``target``."""
-    level = np.cos(_ORBIT_ELEVATION)
-    forward = -np.array(
-        [level * np.cos(azimuth), level * np.sin(azimuth), np.sin(_ORBIT_ELEVATION)]
-    )
-    right = np.array([-np.sin(azimuth), np.cos(azimuth), 0])
-    viewmat = np.eye(4)
-    viewmat[:3, :3] = right, np.cross(forward, right), forward
-    viewmat[:3, 3] = -viewmat[:3, :3] @ (target - distance * forward)
-    return viewmat
 
 
 def _floor_grid(center: np.ndarray, spacing: float) -> np.ndarray:

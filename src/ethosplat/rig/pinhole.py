@@ -49,3 +49,14 @@ def source_pixels(
     """Map a pinhole view's pixels (..., 2) to the pixels of the real camera that it came from."""
     to_local = camera.rotation @ viewmat[:3, :3].T @ np.linalg.inv(intrinsics)
     return camera.project_local(pixels @ to_local[:, :2].T + to_local[:, 2])
+
+
+def look_at(target: np.ndarray, azimuth: float, elevation: float, distance: float) -> np.ndarray:
+    """Return the (4, 4) view of an upright camera that faces ``target``. Angles are in degrees."""
+    turn, rise = np.radians([azimuth, elevation])
+    forward = -np.array([np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)])
+    right = np.array([-np.sin(turn), np.cos(turn), 0])
+    viewmat = np.eye(4)
+    viewmat[:3, :3] = right, np.cross(forward, right), forward
+    viewmat[:3, 3] = -viewmat[:3, :3] @ (target - distance * forward)
+    return viewmat

@@ -1,10 +1,11 @@
-"""The name of every file under ``results/``, relative to the project folder.
+"""The name of the project's files, relative to its folder.
 
 The job graph calls these functions with wildcards, so they only format and never touch the disk.
 """
 
 from pathlib import Path
 
+CONFIG, SHEET = Path("config/config.yaml"), Path("config/recordings.csv")
 RESULTS = Path("results")
 REPORT, PAGES = RESULTS / "report.html", RESULTS / "report"
 WORK = RESULTS / "work"

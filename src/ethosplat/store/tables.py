@@ -1,11 +1,14 @@
 """Tables for spreadsheets, in which users' text stays text."""
 
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-import pandas as pd
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ethosplat.store.files import replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def as_text(value: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Whether groups of animals differ, and what else could explain it."""

@@ -1,0 +1,122 @@
+"""Groups compared by a column of the sheet, with the animal as the unit."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ethosplat.compare.measures import Tally, measures
+from ethosplat.compare.permutation import contrast, least_p
+from ethosplat.project import groups
+from ethosplat.project.plan import Plan
+
+LEVEL = 0.05
+MAX_GROUPS = 8
+
+
+class Comparison(NamedTuple):
+    """One column's results.
+
+    Attributes
+    ----------
+    groups
+        A row for each group: its animals, recordings and steps, and those that were excluded.
+    values
+        A row for each animal in each group, indexed by both, and a column for each measure.
+    tests
+        A row for each measure and pair of groups. ``p_corrected`` allows for all of them.
+    notes
+        What limits the comparison, or why there is none.
+    """
+
+    column: str
+    groups: pd.DataFrame
+    values: pd.DataFrame
+    tests: pd.DataFrame
+    notes: list[str]
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """The tests that are significant after correction, the strongest first."""
+        found = self.tests[self.tests["p_corrected"] <= LEVEL]
+        return found.iloc[np.lexsort([-found["g"].abs(), found["p_corrected"]])]
+
+
+def compare(
+    plan: Plan,
+    column: str,
+    tallies: Mapping[str, Tally],
+    behaviors: Sequence[str],
+    supervised: bool,
+) -> Comparison:
+    """Compare the groups of one column. Recordings that leave it empty take no part."""
+    cells, animals, notes = groups.values_of(plan, column), groups.values_of(plan, "animal"), []
+    if groups.is_continuous(cells, animals):
+        numbers = groups.as_numbers(cells) or {}
+        middle = np.median([value for _, value in {(animals[n], v) for n, v in numbers.items()}])
+        cells = {n: f"{'above' if v > middle else 'up to'} {middle:g}" for n, v in numbers.items()}
+        notes.append("Its numbers were split at their median.")
+    units = defaultdict[tuple[str, str], list[Tally]](list)
+    counts = {group: defaultdict[str, int](int) for group in cells.values()}
+    for name, group in cells.items():
+        counts[group]["recordings" if name in tallies else "excluded_recordings"] += 1
+        if name in tallies:
+            counts[group]["steps"] += tallies[name].steps
+            counts[group]["excluded_steps"] += tallies[name].excluded_steps
+            if tallies[name].seconds.any():
+                counts[group]["animals"] += (group, animals[name]) not in units
+                units[group, animals[name]].append(tallies[name])
+    keys = ["animals", "recordings", "excluded_recordings", "steps", "excluded_steps"]
+    sizes = pd.DataFrame(
+        [[g, *(counts[g][k] for k in keys)] for g in counts], None, ["group", *keys]
+    )
+
+    compared = [group for group in counts if counts[group]["animals"] >= 2]
+    if not 2 <= len(compared) <= MAX_GROUPS:
+        notes = [
+            f"It needs 2 to {MAX_GROUPS} groups of two or more animals, and has {len(compared)}."
+        ]
+        return Comparison(column, sizes, pd.DataFrame(), pd.DataFrame(), notes)
+    if small := [group for group in counts if group not in compared]:
+        notes.append(f"Not tested, for having under two animals: {', '.join(small)}.")
+    rows = [measures(Tally.pooled(own), behaviors, supervised) for own in units.values()]
+    values = pd.DataFrame(
+        [list(row.values()) for row in rows],
+        pd.MultiIndex.from_tuples(list(units), names=["group", "animal"]),
+        pd.MultiIndex.from_tuples(list(rows[0]), names=["family", "measure"]),
+    )
+    tests, least = contrast_groups(values, compared, plan.config.model.seed)
+    if least > LEVEL:
+        notes.append(
+            f"There are too few animals to find anything: p cannot fall below {least:.2g}."
+        )
+    if values.index.get_level_values("animal").has_duplicates:
+        notes.append("Animals that are in several groups are compared with themselves.")
+    return Comparison(column, sizes, values, tests, notes)
+
+
+def contrast_groups(
+    values: pd.DataFrame, names: list[str], seed: int
+) -> tuple[pd.DataFrame, float]:
+    """Test each pair of groups, with Bonferroni's correction for the pairs.
+
+    Returns
+    -------
+    tests, least
+        The latter is the smallest corrected p that the design allows.
+    """
+    tables, floors, pairs = [], [], list(combinations(names, 2))
+    for a, b in pairs:
+        first, second = (values.xs(name, level="group") for name in (a, b))
+        both = first.index.intersection(second.index)
+        ordered = (pd.concat([g.loc[both], g.drop(both)]).to_numpy(float) for g in (first, second))
+        found = contrast(next(ordered), next(ordered), len(both), seed)
+        found = found._replace(p_corrected=np.minimum(found.p_corrected * len(pairs), 1))
+        tables.append(
+            values.columns.to_frame(index=False).assign(first=a, second=b, **found._asdict())
+        )
+        floors.append(least_p(len(first), len(second), len(both)) * len(pairs))
+    return pd.concat(tables, ignore_index=True), min(*floors, 1)

@@ -1,0 +1,102 @@
+"""What is compared: time budgets, bouts, transitions and motion."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import permutations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ethosplat.behavior.bouts import durations, find_bouts
+from ethosplat.store.arrays import Store
+
+BUDGET, LENGTH, RATE = "time budget (%)", "bout length (s)", "bouts per minute"
+TRANSITION, MOTIFS, MOTION = "transitions (%)", "motif budget (%)", "motion"
+_MOTION = ("speed (mm/s)", "height (mm)", "turning (degrees/s)")
+_BRIDGED_S = 0.5
+
+
+class Tally(NamedTuple):
+    """Sums over a recording, which add up over an animal's recordings.
+
+    ``whole`` counts the bouts whose start and end were both seen, and ``whole_s`` is their time.
+    ``motion`` holds time integrals of the measures of motion, and ``motion_s`` their spans.
+    """
+
+    steps: int
+    excluded_steps: int
+    seconds: np.ndarray
+    motif_seconds: np.ndarray
+    whole: np.ndarray
+    whole_s: np.ndarray
+    transitions: np.ndarray
+    motion: np.ndarray
+    motion_s: np.ndarray
+
+    @classmethod
+    def pooled(cls, tallies: Sequence[Tally]) -> Tally:
+        """Add up several."""
+        return cls._make(map(sum, zip(*tallies, strict=True)))
+
+
+def tally(track: Store, behavior: Store, fps: float) -> Tally:
+    """Sum up one recording. Invalid steps count toward nothing."""
+    time_s, valid, found = track.read("time_s"), track.read("valid"), behavior.read("behavior")
+    lasting, count = durations(time_s, fps), len(behavior.attributes["behaviors"])
+    bouts = find_bouts(_bridged(found, time_s), time_s, fps)
+    whole = bouts.follows & np.roll(bouts.follows, -1)
+    transitions = np.zeros((count, count))
+    np.add.at(transitions, (np.roll(bouts.behavior, 1), bouts.behavior), bouts.follows)
+
+    # Turning spans a fixed time, so that noise weighs the same at any frame rate.
+    heading, later = track.read("heading_deg"), np.searchsorted(time_s, time_s + 0.199)
+    later = later.clip(max=len(time_s) - 1)
+    elapsed = np.where(later > np.arange(len(later)), time_s[later] - time_s, np.nan)
+    turning = np.abs((heading[later] - heading + 90) % 180 - 90) / elapsed
+    motion = np.stack([track.read("speed_mm_s"), track.read("height_mm"), turning])
+    known = np.isfinite(motion) & valid
+    return Tally(
+        len(valid),
+        int((~valid).sum()),
+        np.bincount(found[valid], lasting[valid], count),
+        np.bincount(behavior.read("motif")[valid], lasting[valid], behavior.attributes["motifs"]),
+        np.bincount(bouts.behavior[whole], minlength=count),
+        np.bincount(bouts.behavior[whole], (bouts.stop_s - bouts.start_s)[whole], count),
+        transitions,
+        np.where(known, motion, 0) @ lasting,
+        known @ lasting,
+    )
+
+
+def _bridged(behavior: np.ndarray, time_s: np.ndarray) -> np.ndarray:
+    """Carry a behavior through brief gaps, or worse tracking would mean shorter bouts."""
+    rows = np.arange(len(behavior))
+    before = np.maximum.accumulate(np.where(behavior >= 0, rows, 0))
+    after = np.minimum.accumulate(np.where(behavior >= 0, rows, rows[-1])[::-1])[::-1]
+    return np.where(time_s[after] - time_s[before] <= _BRIDGED_S, behavior[before], behavior)
+
+
+def measures(own: Tally, behaviors: Sequence[str], supervised: bool) -> dict[tuple[str, str], Any]:
+    """Return each measure by its family and name. It is NaN if the animal gave no case of it."""
+    valid_s, motifs = own.seconds.sum(), [f"motif_{k + 1}" for k in range(len(own.motif_seconds))]
+    pairs = list(permutations(range(len(behaviors)), 2))
+    with np.errstate(invalid="ignore"):
+        onward = 100 * own.transitions / own.transitions.sum(axis=1, keepdims=True)
+        families = {
+            BUDGET: (behaviors, 100 * own.seconds / valid_s),
+            LENGTH: (behaviors, own.whole_s / own.whole),
+            RATE: (behaviors, 60 * own.transitions.sum(axis=0) / valid_s),
+            TRANSITION: (
+                [f"{behaviors[a]} → {behaviors[b]}" for a, b in pairs],
+                [onward[pair] for pair in pairs],
+            ),
+            MOTION: (_MOTION, own.motion / own.motion_s),
+        }
+        if supervised:
+            families[MOTIFS] = motifs, 100 * own.motif_seconds / valid_s
+    return {
+        (family, name): value
+        for family, (names, values) in families.items()
+        for name, value in zip(names, values, strict=True)
+    }

@@ -1,0 +1,123 @@
+"""The report: one folder of pages that need no network."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from ethosplat import __version__
+from ethosplat.behavior.cohort import cohort_labels
+from ethosplat.behavior.suggestions import Clip, suggest
+from ethosplat.compare.confounds import Confound, find_confounds
+from ethosplat.compare.measures import Tally
+from ethosplat.project import groups
+from ethosplat.project.plan import Plan
+from ethosplat.report import viewer
+from ethosplat.report.charts import plot_cohort
+from ethosplat.report.plots import behavior_color
+from ethosplat.report.recordings import describe
+from ethosplat.report.results import write_comparisons, write_validation
+from ethosplat.store import paths
+from ethosplat.store.files import read_json, replacing
+from ethosplat.store.tables import write_csv
+from ethosplat.store.weights import load_info
+
+_PAGES = {
+    "index": "Cohort",
+    "behavior": "Behavior",
+    "motifs": "Motifs",
+    "embedding": "Embedding",
+    "comparisons": "Comparisons",
+    "viewer": "3D viewer",
+    "methods": "Methods",
+}
+
+
+def write_report(plan: Plan, classifier: str, validation: Path, gallery: Path) -> None:
+    """Replace ``results/report/``, and last write ``results/report.html``, its first page."""
+    draft = paths.WORK / "report"
+    shutil.rmtree(draft, ignore_errors=True)
+    shutil.copytree(gallery.parent, draft / "gallery")
+    for name in plan.recordings:
+        shutil.copytree(paths.recording_file(name, "report"), draft / "recordings" / name)
+    viewer.write_page(draft, list(plan.recordings))
+    facts = _facts(plan, classifier, read_json(validation), draft) | read_json(gallery)
+
+    environment = _environment()
+    (draft / "report.css").write_text(environment.get_template("report.css").render(), "utf-8")
+
+    def render(page: str, base: str = "", **more: Any) -> str:
+        return environment.get_template(f"{page}.html.j2").render(
+            facts, page=page, base=base, **more
+        )
+
+    for page in _PAGES.keys() - {"viewer"}:
+        (draft / f"{page}.html").write_text(render(page), "utf-8")
+    for recording in facts["recordings"]:
+        text = render("recording", "../", r=recording)
+        (draft / "recordings" / f"{recording['name']}.html").write_text(text, "utf-8")
+    shutil.rmtree(paths.PAGES, ignore_errors=True)
+    draft.rename(paths.PAGES)
+    with replacing(paths.REPORT) as file:
+        file.write_text(render("index", f"{paths.PAGES.name}/"), "utf-8")
+
+
+def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) -> dict[str, Any]:
+    """Write the cohort's figures and tables, and return all that the pages say."""
+    labels, model = cohort_labels(plan), plan.config.model.name
+    recordings = [describe(plan, r, labels.get(name, [])) for name, r in plan.recordings.items()]
+    tallies = {r["name"]: r["tally"] for r in recordings}
+    info = load_info(paths.classifier(model, classifier))
+    plot_cohort({r["name"]: r["timeline"] for r in recordings}, folder / "ethograms.svg")
+    if validation:
+        write_validation(validation, info["behaviors"], folder)
+    clips = suggest((clip for r in recordings for clip in r["clips"]), info["supervised"])
+    write_csv(folder / "to-score.csv", pd.DataFrame(clips, columns=Clip._fields))
+    confounds = find_confounds(plan)
+    write_csv(folder / "confounds.csv", pd.DataFrame(confounds, columns=Confound._fields))
+
+    earlier = set(paths.model_file(model, "").glob(paths.classifier(model, "*").name))
+    earlier.discard(paths.classifier(model, classifier))
+    files = sorted(set(paths.model_file(model, "").glob("[!.]*.safetensors")) - earlier)
+    parts, animals = (
+        {file.name: load_info(file) for file in files},
+        groups.values_of(plan, "animal"),
+    )
+    return {
+        "version": __version__,
+        "pages": _PAGES,
+        "config": plan.config,
+        "recordings": recordings,
+        "by_quality": sorted(
+            recordings, key=lambda r: (r["metrics"]["valid_share"], r["voting"] or 0)
+        ),
+        "animals": len({animals[name] for name in plan.recordings}),
+        "columns": groups.columns(plan),
+        "excluded": plan.excluded,
+        "total": Tally.pooled(list(tallies.values())),
+        "overlap": sum(r["overlap"] for r in recordings),
+        "parts": parts,
+        "basis": parts["basis.safetensors"],
+        "classifier": info,
+        "validation": validation,
+        "clips": clips,
+        "confounds": confounds,
+        "comparisons": write_comparisons(plan, tallies, info, folder),
+    }
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("ethosplat.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = lambda value, spec: (
+        "n/a" if pd.isna(value) else f"{value:{spec}}"
+    )
+    environment.filters["color"] = behavior_color
+    return environment

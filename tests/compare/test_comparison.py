@@ -1,0 +1,132 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from small_project import BEHAVIORS, FPS, acted, schedule, write_plan, write_store
+
+from ethosplat.compare.comparison import compare
+from ethosplat.compare.confounds import find_confounds
+from ethosplat.compare.measures import (
+    BUDGET,
+    LENGTH,
+    MOTION,
+    RATE,
+    TRANSITION,
+    measures,
+    tally,
+)
+from ethosplat.project.plan import Plan
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def tallied(found, seed=0, **changes):
+    track = acted(np.maximum(found, 0), seed, found >= 0)[0] | changes
+    arrays = track | {"behavior": found, "motif": found}
+    store = SimpleNamespace(read=arrays.get, attributes={"behaviors": BEHAVIORS, "motifs": 4})
+    return tally(store, store, FPS)
+
+
+def planned(rows, excluded=()):
+    notes = {n: {"animal": animal, "metadata": metadata} for n, (animal, metadata) in rows.items()}
+    write_plan({name: {"stop": 1} for name in rows}, notes)
+    plan = Plan.load()
+    return plan.model_copy(
+        update={"recordings": {n: r for n, r in plan.recordings.items() if n not in excluded}}
+    )
+
+
+def test_measures_have_their_values_and_invalid_time_counts_for_nothing():
+    # The brief gap is bridged. The long one, and the ends, leave three bouts' lengths unknown.
+    found = np.repeat([0, 1, -1, 1, 3, 1, -1, 3], [15, 14, 1, 15, 45, 16, 30, 15])
+    own = tallied(
+        found, speed_mm_s=np.where(found == 3, 100.0, 0), heading_deg=2.0 * np.arange(151)
+    )
+    values = measures(own, BEHAVIORS, supervised=False)
+    assert (own.steps, own.excluded_steps) == (151, 31)
+    assert [values[BUDGET, name] for name in BEHAVIORS] == pytest.approx([12.5, 37.5, 0, 50])
+    lengths = [values[LENGTH, name] for name in BEHAVIORS]
+    assert lengths == pytest.approx([np.nan, 2, np.nan, 3], nan_ok=True)
+    assert values[RATE, "rear"] == pytest.approx(2 / 8 * 60)
+    assert values[TRANSITION, "rear → walk"] == 100 and values[TRANSITION, "walk → groom"] == 0
+    assert np.isnan(values[TRANSITION, "still → walk"])
+    assert values[MOTION, "speed (mm/s)"] == pytest.approx(50)
+    assert values[MOTION, "turning (degrees/s)"] == pytest.approx(30)
+
+
+def test_steps_weigh_by_their_time_and_a_pause_is_no_part_of_a_bout():
+    time_s = np.r_[np.arange(30) / 30, 1 + np.arange(30) / 15, 600 + np.arange(15) / 15]
+    values = measures(tallied(np.repeat([0, 1], [30, 45]), time_s=time_s), BEHAVIORS, False)
+    assert values[BUDGET, "groom"] == pytest.approx(25)
+
+
+@pytest.fixture
+def animals():
+    """Tallies of eight usual animals, and of eight that rear in place of half their stillness."""
+    made = []
+    for seed in range(16):
+        rng = np.random.default_rng(seed)
+        bouts = rng.choice(
+            4, 120, p=[0.25, 0.25, 0.25, 0.25] if seed < 8 else [0.25, 0.4, 0.1, 0.25]
+        )
+        made.append(tallied(bouts.repeat(8), seed))
+    return made
+
+
+def test_groups_are_compared_by_animal(animals):
+    spellings = ["wt", "WT "] * 4 + ["ko"] * 8
+    rows = {f"r{k}": (f"m{k}", {"gene": g, "weight": f"2{k},5"}) for k, g in enumerate(spellings)}
+    rows |= {"lost": ("m99", {"gene": "ko"}), "unknown": ("m98", {"gene": "NA"})}
+    tallies = {f"r{k}": own for k, own in enumerate(animals)} | {"unknown": animals[0]}
+    plan = planned(rows, ["lost"])
+    found = compare(plan, "gene", tallies, BEHAVIORS, False)
+    assert found.groups.to_numpy().tolist() == [["wt", 8, 8, 0, 7680, 0], ["ko", 8, 8, 1, 7680, 0]]
+    budgets = found.findings[found.findings["family"] == BUDGET].set_index("measure")
+    assert sorted(budgets.index) == ["rear", "still"]
+    assert budgets["difference_low"]["rear"] < 15 < budgets["difference_high"]["rear"]
+    assert "median" in compare(plan, "weight", tallies, BEHAVIORS, False).notes[0]
+
+    # The same recordings, from two animals a group, are no evidence.
+    few = planned(
+        {
+            name: (f"M{k // 4}".lower() if k % 2 else f"M{k // 4}", rows[name][1])
+            for k, name in enumerate(list(rows)[:16])
+        }
+    )
+    found = compare(few, "gene", tallies, BEHAVIORS, False)
+    assert len(found.values) == 4 and found.findings.empty
+    assert "too few animals" in found.notes[0]
+
+    paired = planned({f"r{k}": (f"m{k % 8}", {"drug": "ab"[k // 8]}) for k in range(16)})
+    found = compare(paired, "drug", tallies, BEHAVIORS, False)
+    assert found.tests["p"].min() == 2 / 256 and "with themselves" in found.notes[0]
+
+    three = planned({f"r{k}": (f"m{k}", {"dose": "0123"[min(k // 5, 3)]}) for k in range(16)})
+    found = compare(three, "dose", tallies, BEHAVIORS, False)
+    assert (
+        found.tests["p_corrected"].min() >= 3 * 2 / 252 and "under two animals: 3" in found.notes[0]
+    )
+
+    alone = planned({f"r{k}": (f"m{k}", {"note": f"x{k}"}) for k in range(16)})
+    assert "has 0" in compare(alone, "note", tallies, BEHAVIORS, False).notes[0]
+
+
+def test_the_confounds_that_an_embedding_holds_are_found_and_no_others():
+    rng, rows = np.random.default_rng(0), {}
+    for k in range(16):
+        track, embedding = acted(schedule(240, k), k // 2, identity=0)
+        embedding += rng.normal(size=embedding.shape)
+        embedding[:, 0] += 8 * (k // 2 % 2)
+        embedding[:, 1] += np.cbrt(np.median(track["volume_mm3"]))
+        write_store(f"r{k}", "track", range(240), {n: track[n] for n in ("valid", "volume_mm3")})
+        write_store(f"r{k}", "embedding", range(240), {"embedding": embedding})
+        rows[f"r{k}"] = f"m{k // 2}", {"coat": "ab"[k // 2 % 2], "drug": "xy"[k % 2], "id": f"n{k}"}
+    found = {confound.name: confound for confound in find_confounds(planned(rows))}
+    assert found["column coat"].score > 0.9 and found["measured size"].score > 0.6
+    assert found["identity"].score > 2 * found["identity"].chance == 0.25
+    for name in ("column drug", "day, among an animal's recordings"):
+        assert abs(found[name].score - 0.5) < 0.08 and found[name].chance == 0.5
+    assert found["column id"].score is None

@@ -1,0 +1,22 @@
+"""Film the motifs and draw the embedding's components, on the recordings that the model knows."""
+
+import shutil
+
+from ethosplat.job import Job, run
+from ethosplat.report.axes import draw_axes
+from ethosplat.report.examples import film_motifs
+from ethosplat.store import paths
+from ethosplat.store.files import write_json
+
+
+def main(job: Job) -> None:
+    """Take ``digest=``."""
+    index, recordings = paths.gallery(job.args["digest"]), job.plan.training_recordings()
+    shutil.rmtree(index.parents[1], ignore_errors=True)
+    index.parent.mkdir(parents=True)
+    axes = draw_axes([recording.name for recording in recordings], index.parent)
+    write_json(index, {"axes": axes, "motifs": film_motifs(recordings, index.parent)})
+
+
+if __name__ == "__main__":
+    run(main)
