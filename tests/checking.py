@@ -3,7 +3,7 @@
 import re
 
 from ethosplat.project.check import check_project
-from ethosplat.project.sheet import SHEET
+from ethosplat.store.paths import SHEET
 
 NAMES = ["cam1", "cam2", "cam10", "top"]
 

@@ -15,7 +15,7 @@ BRIEF = {
     "splat": {"iterations": 5, "sample_steps": 24},
 }
 STEPS = 70
-HEADER = "recording,rig,videos,labels,masks,start,stop"
+HEADER = "recording,rig,videos,labels,masks,start,stop,keypoints"
 
 
 def config(data, **rig):
@@ -25,7 +25,8 @@ def config(data, **rig):
 
 def row(data, name, labels="", start="", stop=""):
     videos, masks = (f"{data}/{folder}{name}/{{camera}}.mp4" for folder in ("", "truth/"))
-    return f"{name},arena,{videos},{labels},{masks},{start},{stop}"
+    keypoints = f"{data}/{name}/keypoints.csv" if labels else ""
+    return f"{name},arena,{videos},{labels},{masks},{start},{stop},{keypoints}"
 
 
 def write_project(project, config, *sheet):

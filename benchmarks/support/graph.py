@@ -11,8 +11,8 @@ from support import projects
 
 from ethosplat.launch import PIPELINE
 from ethosplat.project.plan import Plan
-from ethosplat.project.sheet import SHEET
 from ethosplat.store import paths
+from ethosplat.store.paths import SHEET
 
 
 def time_graph(finished: Path, project: Path, count: int) -> dict[str, float]:

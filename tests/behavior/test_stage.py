@@ -79,7 +79,7 @@ def test_invalid_steps_stay_empty_and_names_stay_text():
     valid[100:140] = valid[141] = False
     truths = {"a": schedule(240, 0), "lost": schedule(30, 0)}
     valid_steps = {"a": valid, "lost": np.zeros(30, bool)}
-    info = fit(truths, "a", valid_steps, names=[None, "=cmd", None, "walk"])
+    fit(truths, "a", valid_steps, names=[None, "=cmd", None, "walk"])
     table, store = predict("a"), Store(paths.store("a", "behavior"))
     assert list(table) == ["step", "time_s", "behavior", "confidence"]
     assert set(table["behavior"][valid]) == {"'=cmd", "walk"}

@@ -4,8 +4,8 @@ import pytest
 from checking import NAMES, sheet
 from small_inputs import film, ring
 
-from ethosplat.project.loading import CONFIG
 from ethosplat.rig.anipose import write_anipose
+from ethosplat.store.paths import CONFIG
 
 
 @pytest.fixture(scope="module")

@@ -12,11 +12,10 @@ from small_inputs import film, ring
 
 from ethosplat.project.check import check_project
 from ethosplat.project.config import RigConfig
-from ethosplat.project.loading import CONFIG
 from ethosplat.project.rigs import calibrated
-from ethosplat.project.sheet import SHEET
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.store import paths
+from ethosplat.store.paths import CONFIG, SHEET
 from ethosplat.store.weights import save_weights
 from ethosplat.video import probe
 

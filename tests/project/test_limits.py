@@ -19,8 +19,8 @@ from ethosplat.project.estimate import cost_of
 from ethosplat.project.fixes import EMPTY_FIXES, FIXES
 from ethosplat.project.plan import Fix
 from ethosplat.project.rigs import calibrated
-from ethosplat.project.sheet import SHEET
 from ethosplat.rig.anipose import write_anipose
+from ethosplat.store.paths import SHEET
 from ethosplat.video import probe
 
 

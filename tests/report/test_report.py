@@ -1,13 +1,20 @@
+import csv
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from browsing import browser_page
 from PIL import Image
 from small_project import FPS, SCRIPTS, acted, run_script, schedule, write_plan, write_store
+from typer.testing import CliRunner
 
+from ethosplat.cli import app
+from ethosplat.project.labels import Bout
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.report import drawing
@@ -25,7 +32,11 @@ from ethosplat.video.writer import MovieWriter
 
 START, STEPS, SIDE, EXTENT_MM = 4, 16, 256, 150
 INPUTS, HELD_OUT = ["b", "c", "d"], "a"
-MARKUP = "<script>$_{"
+MARKUP, FORMULA = "<b>x</b>$_{", "=1+1"
+CLASSIFIER = {"behaviors": [FORMULA, MARKUP], "supervised": True}
+VALIDATION = {"left_out": "animals", "confusion": [[9, 1], [0, 10]], "recordings": ["good"]}
+VALIDATION |= {"f1": [0.947, None], "reliability": [[20, 18, 19]], "calibration_error": 0.05}
+COPIES = {"b1": MARKUP, "c1": FORMULA, "c2": FORMULA}
 # A dark rod along the body's x, with a blue head.
 ANIMAL = {
     "means": np.linspace([-25, 0, 0], [25, 0, 0], 6),
@@ -86,20 +97,24 @@ def write_results(name, cameras, valid):
         "crop_center": poses[:, :3, 3],
         "viewmat": viewmats,
         "intrinsics": intrinsics,
+        "agreement": np.where(np.arange(STEPS) == 2, 0.7, 0.9)[:, None].repeat(3, 1),
         "view_used": valid[:, None] & [True, True, False],
     }
     write_store(name, "masks", steps, masks, extent_mm=EXTENT_MM)
-    track = acted(schedule(STEPS, 0), 0, valid)[0] | {
+    track, embedding = acted(schedule(STEPS, 0), 0, valid)
+    write_store(name, "embedding", steps, {"embedding": embedding})
+    track |= {
         "reason": NOT_FOUND * ~valid,
         "body_to_world": poses,
         "floor_position": poses[:, :3, 3],
         "heading_confidence": np.ones(STEPS),
     }
     write_store(name, "track", steps, track, reasons=REASONS, world_to_floor=np.eye(4).tolist())
-    write_store(name, "splats", steps, {k: np.stack([v] * STEPS) for k, v in ANIMAL.items()})
-    behavior = {"behavior": np.where(valid, np.arange(STEPS) // 8, -1)}
-    attributes = {"behaviors": ["walk", MARKUP], "supervised": True, "classifier": "new"}
-    write_store(name, "behavior", steps, behavior, **attributes)
+    splats = {key: np.stack([values] * STEPS) for key, values in ANIMAL.items()}
+    write_store(name, "splats", steps, splats, extent_mm=EXTENT_MM)
+    behavior = dict.fromkeys(["behavior", "motif"], np.where(valid, np.arange(STEPS) // 8, -1))
+    behavior["confidence"] = np.where(valid, 0.8, np.nan)
+    write_store(name, "behavior", steps, behavior, **CLASSIFIER, motifs=2)
     scores = dict.fromkeys(["hull_iou", "l1", "hull_l1", "psnr", "ssim"]) | {"images": 2}
     ious = {"a": 0.61, "b": 0.8, "c": 0.9, "d": None} if valid.any() else {}
     metrics = {
@@ -126,20 +141,31 @@ def results(tmp_path_factory):
         fields = {"videos": film(cameras), "holdout": [HELD_OUT], "start": START}
         fields["notes"] = ["The frame rate changes"]
         valid = {"good": np.arange(STEPS) // 4 != 2, "lost": np.zeros(STEPS, bool)}
+        groups = COPIES | {"good": MARKUP}
         write_plan(
-            dict.fromkeys(valid, fields | {"stop": START + STEPS}),
-            {"good": {"metadata": {"genotype": MARKUP}}},
+            dict.fromkeys([*valid, *COPIES], fields | {"stop": START + STEPS}),
+            {n: {"metadata": {MARKUP: g}, "animal": f"={n}{MARKUP}"} for n, g in groups.items()},
             excluded={"broken": [f"{MARKUP} is missing."]},
+            model={"recordings": ["good", "lost"]},
         )
         for name in valid:
             write_results(name, cameras[1:], valid[name])
             run_script("pictures", recording=name)
+        for name in COPIES:
+            shutil.copytree(paths.RESULTS / "good", paths.RESULTS / name)
+        write_json(paths.ADMITTED, {"recordings": dict.fromkeys([*valid, *COPIES])})
         trained = {"trained_on": {"good": [4, 14]}, "settings": {"splat.iterations": 7}}
         save_weights(paths.model_file("default", "splat.safetensors"), {}, trained)
         save_weights(paths.model_file("default", "basis.safetensors"), {}, {"basis": "shipped"})
         for digest in ("old", "new"):
-            save_weights(paths.classifier("default", digest), {}, {"notes": [f"{digest} note"]})
-        run_script("report")
+            info = CLASSIFIER | trained | {"notes": [f"{digest} note"]}
+            info["settings"] = {"behavior.window_s": 0.6}
+            save_weights(paths.classifier("default", digest), {}, info)
+        scores = {"embedding": 0.951, "motion": 0.642}
+        results = [VALIDATION | {"features": k, "macro_f1": f1} for k, f1 in scores.items()]
+        write_json(paths.validation("v"), results)
+        run_script("gallery", digest="g")
+        run_script("report", classifier="new", validation="v", gallery="g")
     return folder / paths.RESULTS
 
 
@@ -180,33 +206,85 @@ def test_movies_are_written_and_a_lost_animal_has_no_renders(results):
     assert probe(results / "good/report/masks.mp4").frames == STEPS
     assert probe(results / "good/report/orbit.mp4").frames == 60
     files = read_json(results / "lost/report/pictures.json")["files"]
-    assert files == ["track.png", "ethogram.png", "masks.png", "masks.mp4"]
+    assert "masks.mp4" in files and "orbit.mp4" not in files
 
 
-def test_the_page_says_what_limits_the_results(results):
-    page = (results / "report.html").read_text(encoding="utf-8")
-    for words in (
-        "broken was excluded",
-        "Accuracy needs four cameras",
-        "uses the shipped basis",
-        "No step is valid",
-        "animal not found: 4",
-        "new note",
-        "The frame rate changes",
-        ">1.2<",
-        "splat.iterations: 7",
-        "steps 4 to 13",
-    ):
-        assert words in page
-    assert "old note" not in page
-    assert re.search(r"75\.0%.*?>3<.*?0\.850.*?0\.610.*?n/a", page, re.DOTALL)
+def test_a_motifs_clip_shows_the_animal(results):
+    assert probe(results / "report/gallery/motif_1.mp4").frames == 24
+    (tile,) = tiles(results / "report/gallery/motif_1.png")[0]
+    assert len(place(tile, (25, 25, 25))) > 300
 
 
-def test_the_page_is_offline_and_keeps_text_as_text(results):
-    page = (results / "report.html").read_text(encoding="utf-8")
-    assert "<script" not in page and page.count("&lt;script&gt;") == 3
-    sources = re.findall(r'src="(.*?)"', page)
-    assert len(sources) == 10 and all((results / source).is_file() for source in sources)
+def test_similar_prints_other_bouts_and_draws_them_head_to_the_right(results, tmp_path):
+    words = ["similar", "good", "--step", "5", "-n", "3", "-d", str(results.parent)]
+    done = CliRunner().invoke(app, [*words, "-o", str(tmp_path / "a.png")])
+    assert done.stdout.splitlines() == [
+        "recording,step,time_s,behavior,distance",
+        *(f"{name},5,0.067,'=1+1,0" for name in COPIES),
+    ]
+    grid = tiles(tmp_path / "a.png")
+    assert grid.shape[:2] == (2, 4)
+    assert all(place(tile, (20, 20, 200), 60)[:, 1].mean() > 20 for tile in grid[:, 3])
+
+
+def test_the_pages_load_offline_say_what_limits_the_results_and_keep_text_as_text(
+    results, tmp_path
+):
+    moved = shutil.copytree(results / "report", tmp_path / "mailed")
+    expected = {
+        "index.html": [
+            "broken was excluded",
+            "needs four cameras",
+            "the shipped basis",
+            "new note",
+        ],
+        "behavior.html": ["animals left out", "0.951", "0.642", FORMULA, MARKUP],
+        "motifs.html": ["motif_2", f"100% of it is classified as {MARKUP}"],
+        "embedding.html": ["identity", f"column {MARKUP}", "Component 6"],
+        "comparisons.html": [f"By {MARKUP}", "too few animals", "8 (25.0%)", FORMULA],
+        "methods.html": ["5 recordings of 5 animals", "32 (40.0%)", "0.95, against 0.64", "ns: 7"],
+        "recordings/good.html": [
+            "steps 12 to 15 are invalid",
+            "at 0.70, without d",
+            "rate changes",
+        ],
+        "recordings/lost.html": ["No step is valid", "animal not found: 16"],
+    }
+    with browser_page() as page:
+        for file, phrases in expected.items():
+            page.goto((moved / file).as_uri())
+            text = page.inner_text("body")
+            assert [
+                words for words in phrases if words not in text
+            ] == [] and "old note" not in text
+            assert page.locator("b, script").count() == 0
+            page.evaluate(
+                "Promise.all([...document.images].map(i => (i.loading = '', i.decode())))"
+            )
+            for link in page.eval_on_selector_all(
+                "a, video", "all => all.map(a => a.href || a.src)"
+            ):
+                assert Path(re.split("[?#]", link)[0].removeprefix("file://")).is_file(), link
+        page.goto((results / "report.html").as_uri())
+        rows = page.locator("table tr").all_inner_texts()
+        assert rows[1].startswith("lost") and re.search(
+            r"75\.0%\s3\s0%\s0\.850\s0\.610\sn/a", rows[2]
+        )
+        page.click("text=good")
+        assert page.url == (results / "report/recordings/good.html").as_uri()
+
+
+def test_figures_and_tables_keep_text_as_text(results):
+    cells = {
+        cell
+        for file in (results / "report").rglob("*.csv")
+        for row in csv.reader(file.read_text(encoding="utf-8").splitlines())
+        for cell in row
+    }
+    assert {f"'{FORMULA}", MARKUP, f"'=good{MARKUP}"} <= cells
+    assert not [cell for cell in cells if cell.startswith("=")]
+    (figure,) = results.glob("report/comparisons/*time-budget.svg")
+    assert MARKUP in ElementTree.parse(figure).getroot().itertext()
 
 
 def test_the_page_needs_no_torch():
@@ -225,10 +303,9 @@ def test_one_invalid_step_shows_at_any_length(steps, tmp_path, monkeypatch):
     truth, valid = schedule(steps, 0), np.arange(steps) != steps // 2
     track = acted(truth, 0, valid)[0] | {"heading_confidence": np.ones(steps)}
     write_store("a", "track", range(steps), track)
-    write_store("a", "behavior", range(steps), {"behavior": truth % 2}, behaviors=["a", "b"])
-    track, behavior = (Store(paths.store("a", name)) for name in ("track", "behavior"))
-    plot_track(track, Path("track.png"))
-    plot_ethogram(track, behavior, Path("ethogram.png"))
+    plot_track(Store(paths.store("a", "track")), Path("track.png"))
+    scored = [Bout(0, 1, "A"), Bout(0.5, 0.5, "jump")]
+    plot_ethogram(track["time_s"], truth % 2, ["a", "b"], scored, Path("ethogram.png"))
     red, green, _, _ = np.asarray(Image.open("track.png"), int)[:, 700:].T
     assert (red - green > 10).sum() > 50
     assert all(path.stat().st_size < 500_000 for path in Path().glob("*.png"))

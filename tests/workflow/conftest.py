@@ -1,5 +1,7 @@
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 from lab import HEADER, STEPS, config, dates, ethosplat, row, write_project
 
@@ -12,6 +14,9 @@ def data(tmp_path_factory):
     write_rig(folder)
     film_recording(folder, 1, STEPS)
     film_recording(folder, 2, 20)
+    joints = np.load(folder / "truth/mouse1/truth.npz")["joints"][:, :4].reshape(STEPS, -1)
+    columns = [f"joint{k}_{axis}" for k in range(4) for axis in "xyz"]
+    pd.DataFrame(joints, columns=columns).to_csv(folder / "mouse1/keypoints.csv", index=False)
     return folder
 
 

@@ -24,7 +24,7 @@ def test_the_cylinder_mouse_runs_to_its_report(shared, tmp_path):
 
     assert pd.read_csv(tmp_path / "results/mouse/track.csv").valid.mean() > 0.9
     assert package.open(tmp_path / "results/mouse").attrs["up"][2] > 0.99
-    assert "mouse/report/orbit.mp4" in (tmp_path / "results/report.html").read_text()
+    assert (tmp_path / "results/report/recordings/mouse/orbit.mp4").exists()
     output = tmp_path / "render.png"
     ethosplat(
         "render", "-d", tmp_path, "mouse", "--step", 1806, "--camera", "CameraE", "-o", output

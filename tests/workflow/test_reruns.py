@@ -69,7 +69,7 @@ def test_new_recordings_change_nothing_old_and_bad_ones_spare_the_rest(data, cop
     assert rules_run(output)["masks"] == 1 and "Going on without damaged" in output
     assert package.open(copy / "results/mouse2").step.values.tolist() == list(range(3, 18))
     page = (copy / "results/report.html").read_text()
-    assert "mouse2/report/masks.png" in page
+    assert "recordings/mouse2.html" in page
     for name, words in (("lost", "No file"), ("bumped", "cam3 misses"), ("damaged", "Frame 39 of")):
         assert f"{name} was excluded" in page and words in page and f"Recording {name}" in output
         assert words in read_json(copy / paths.status(name))["problems"][0]

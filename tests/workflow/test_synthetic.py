@@ -40,7 +40,7 @@ def test_the_track_is_the_mouse_head_first(data, project):
     assert ((stores["body_to_world"][:, :3, 0].values * truth["forward"]).sum(1) > 0.7).all()
 
 
-def test_every_output_is_there_and_nothing_temporary(project):
+def test_every_output_is_there_and_nothing_temporary(data, project):
     stores = package.open(project / "results/mouse1")
     assert stores["embedding"].dims == ("step", "component")
     assert stores["embedding"].shape == (STEPS, 50)
@@ -54,11 +54,15 @@ def test_every_output_is_there_and_nothing_temporary(project):
     assert min(metrics["scored_steps"]) >= int(0.65 * STEPS)
     assert metrics["cameras"]["cam5"]["held_out"]
     assert metrics["cameras"]["cam5"]["iou"] > 0.75
-    page = (project / "results/report.html").read_text()
+    page = (project / "results/report/recordings/mouse1.html").read_text()
     for name in ("masks.png", "masks.mp4", "renders.png", "orbit.mp4", "track.png", "ethogram.png"):
-        assert f"mouse1/report/{name}" in page
-        assert (project / "results/mouse1/report" / name).stat().st_size > 1000
-    assert "Accuracy needs four" not in page
+        assert f"recordings/mouse1/{name}" in page
+        assert (project / "results/report/recordings/mouse1" / name).stat().st_size > 1000
+    assert "Accuracy needs four" not in (project / "results/report.html").read_text()
+    scores = pd.read_csv(project / "results/report/validation.csv")
+    assert set(scores.features) == {"embedding", "motion", "hull", "keypoints"}
+    joints = np.load(data / "truth/mouse1/truth.npz")["joints"]
+    assert np.allclose(stores["keypoints"], joints[:, :4], atol=0.01)
     assert not dates(project / "results/work/scratch")
 
 

@@ -1,6 +1,7 @@
 """The clips most worth scoring next."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ def candidates(name: str, track: Store, behavior: Store, scored: Sequence[Bout])
     for first, stop in np.searchsorted(time_s, np.reshape([b[:2] for b in scored], (-1, 2))):
         usable[first:stop] = False
     starts = np.unique((time_s - time_s[0] + 1e-6) // CLIP_S, return_index=True)[1]
-    for first, stop in zip(starts[:-1], starts[1:], strict=True):
+    for first, stop in pairwise(starts):
         if (rows := usable[first:stop]).mean() >= 0.9:
             guess = behavior.attributes["behaviors"][np.bincount(found[first:stop][rows]).argmax()]
             edges = time_s[[first, stop - 1]].round(2).tolist()

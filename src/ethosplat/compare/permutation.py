@@ -53,7 +53,7 @@ def least_p(first: int, second: int, pairs: int) -> float:
 
 @np.errstate(invalid="ignore", divide="ignore")
 def contrast(first: np.ndarray, second: np.ndarray, pairs: int = 0, seed: int = 0) -> Contrast:
-    """Compare (animals, measures) values, of which the first ``pairs`` rows are the same animals."""
+    """Compare (animals, measures) values, whose first ``pairs`` rows are the same animals'."""
     values = np.concatenate([first[:pairs], second[:pairs], first[pairs:], second[pairs:]])
     center = np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0)
     values = values - center

@@ -24,7 +24,7 @@ def similar(
         Path, typer.Option("--directory", "-d", help="The project folder.")
     ] = Path(),
 ) -> None:
-    """Print the cohort's nearest poses to one step as CSV, each from another bout, and draw them."""
+    """Print and draw the cohort's nearest poses to one step, each from another bout."""
     from ethosplat.behavior.similar import Match, find_similar
     from ethosplat.store.tables import as_text
 

@@ -63,7 +63,7 @@ class Footage:
             ]
 
     def side_view(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """Decode ascending valid rows in the input camera that sees most of the animal's profile."""
+        """Decode ascending valid rows in the input camera that best sees the animal's profile."""
         viewmats, intrinsics = self.views(rows)
         middle = len(rows) // 2
         masks = self._masks.read("mask", rows[[middle]])[0]
