@@ -151,7 +151,7 @@ def test_the_ethogram_and_the_map_lead_to_a_step_and_mark_it(viewer):
 
 def test_keys_step_and_play_to_the_end_past_an_invalid_step(viewer):
     page = viewer.page
-    viewer.go(38 if not viewer.live else 32)
+    viewer.go(32 if viewer.live else 38)
     page.keyboard.press("ArrowLeft")
     viewer.arrive(31)
     assert page.inner_text("#invalid") == "Step 35 is invalid: views disagree."
@@ -192,3 +192,16 @@ def test_another_recording_opens_with_its_own_data_alone(viewer):
 def test_an_unknown_name_stays_text(page, project):
     page.goto((project.report / "viewer.html").as_uri() + "?recording=<b>x</b>")
     assert "There is no recording “<b>x</b>”" in page.inner_text("#problem")
+
+
+def test_without_webgl_it_says_so_and_the_rest_works(page, project):
+    page.add_init_script("""{
+        const { prototype } = HTMLCanvasElement, own = prototype.getContext;
+        if (location.hash === "#plain") prototype.getContext = function (kind) {
+            return kind === "2d" ? own.call(this, kind) : null;
+        };
+    }""")
+    page.goto((project.report / "viewer.html").as_uri() + "?step=41#plain")
+    page.wait_for_selector("body[data-step='42']")
+    assert "need WebGL 2" in page.inner_text("#problem")
+    assert page.inner_text("#behavior") == "</script>"

@@ -33,6 +33,6 @@ def excerpt_script(footage: Footage, crops: Mapping[int, list[np.ndarray]]) -> s
 
 def _clip(rows: list[int]) -> list[int]:
     """Return the longest stretch of rows that lie no farther apart than most do."""
-    gaps = np.diff(rows)
-    breaks = np.flatnonzero(gaps > np.median(gaps)) + 1 if len(gaps) else []
+    gaps = np.diff(rows, prepend=rows[0])
+    breaks = np.flatnonzero(gaps > np.median(gaps))
     return max((part.tolist() for part in np.split(np.array(rows), breaks)), key=len)

@@ -1,7 +1,7 @@
 // A lane for each behavior and motif over time, with a cursor at the current step.
 "use strict";
 
-const LANE = 15;
+const LANE = 14;
 const LANE_GAP = 8;
 const AXIS = 20;
 const REACH = 4; // Pixels within which a click finds a step of its lane.
@@ -29,7 +29,8 @@ class Ethogram extends Plot {
       }
     }
     canvas.parentElement.style.height = `${this.bottom + AXIS}px`;
-    Object.assign(this, { overview, held, time, row: 0, from: time[0], end: time.at(-1) + 1 / fps });
+    Object.assign(this, { overview, held, time, row: 0 });
+    [this.from, this.end] = [time[0], time.at(-1) + 1 / fps];
     this.duration = this.span = this.end - this.from;
   }
 
@@ -67,13 +68,13 @@ class Ethogram extends Plot {
 
   paint(context) {
     const widest = Math.max(0, ...this.lanes.map(({ name }) => context.measureText(name).width));
-    this.left = Math.ceil(Math.min(widest, this.width / 4)) + 26;
+    this.left = Math.ceil(Math.min(widest, Math.max(this.width / 7, 95))) + 26;
     const edges = Array.from({ length: this.width - this.left + 1 },
       (_, column) => this.#rowAt(this.left + column));
     for (const lane of this.lanes) this.#paintLane(context, lane, edges);
 
     const least = 80 * this.span / (this.width - this.left);
-    const tick = least > 30 ? 60 * roundUp(Math.max(least / 60, 1)) : least > 20 ? 30 : roundUp(least);
+    const tick = least > 20 ? 60 * roundUp(Math.max(least / 60, 0.5)) : roundUp(least);
     Object.assign(context, { fillStyle: COLORS.soft, textAlign: "center" });
     for (let n = Math.ceil(this.from / tick); this.x(n * tick) < this.width - 22; n++) {
       context.fillRect(Math.round(this.x(n * tick)), this.bottom, 1, 4);
@@ -89,11 +90,11 @@ class Ethogram extends Plot {
       label = `${name.slice(0, kept)}…`;
     }
     context.fillStyle = COLORS.ink;
-    context.fillText(label, 16, top + LANE / 2 + 1);
+    context.fillText(label, 16, top + LANE / 2 + 0.5);
     context.fillStyle = COLORS.lane;
     context.fillRect(this.left, top + 1, this.width, LANE - 2);
     context.fillStyle = color;
-    context.fillRect(0, top + 3, 10, 10);
+    context.fillRect(0, top + 2, 10, 10);
     for (let column = 0; column + 1 < edges.length; column++) {
       const first = edges[column];
       const stop = Math.max(edges[column + 1] + (column + 2 === edges.length), first + 1);
@@ -115,7 +116,7 @@ class Ethogram extends Plot {
     context.fillRect(x - 1, 0, 2, this.bottom + 5);
   }
 
-  /** Prefer a step of the lane under the pointer. An excerpt's few steps count from any distance. */
+  /** Prefer a step of the lane under the pointer. An excerpt's count from any distance. */
   pick(x, y) {
     if (x < this.left - REACH) return null;
     const lane = this.lanes.find(({ top }) => y >= top && y < top + LANE);

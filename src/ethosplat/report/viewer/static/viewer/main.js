@@ -35,7 +35,7 @@ class Page {
       if (row === this.row) document.body.dataset.step = firstStep + row;
     } catch (error) {
       this.player.pause();
-      complain(error.message);
+      complain(error);
     }
   }
 
@@ -77,7 +77,7 @@ class Page {
 
   #openStage() {
     if (!document.createElement("canvas").getContext("webgl2")) {
-      complain("Splats need WebGL 2. Turn on the browser’s graphics acceleration, or use another.");
+      complain(new Error("Splats need WebGL 2. Turn on the browser’s graphics acceleration."));
       byId("options").hidden = byId("hint").hidden = true;
       return null;
     }
@@ -108,6 +108,7 @@ class Page {
     }
     byId("span").parentElement.hidden = byId("span").length === 1;
     byId("span").onchange = ({ target }) => ethogram.zoom(Number(target.value));
+    byId("behaviors").hidden = !ethogram.lanes.length;
     byId("embedding").hidden = !map;
     if (!map) return;
     [byId("across"), byId("upward")].forEach((select, axis) => {
@@ -153,12 +154,16 @@ class Page {
       action();
     };
     // A control that the mouse used gives the keys back.
-    document.onclick = ({ target, detail }) => detail && target.closest("button, [type=checkbox]")?.blur();
+    document.onclick = ({ target, detail }) => {
+      if (detail) target.closest("button, [type=checkbox]")?.blur();
+    };
   }
 }
 
-function complain(message) {
-  Object.assign(byId("problem"), { hidden: false, textContent: message });
+/** Show an error. One that this page did not raise itself goes to the console as well. */
+function complain(error) {
+  Object.assign(byId("problem"), { hidden: false, textContent: error.message });
+  if (error.name !== "Error") console.error(error);
 }
 
 async function openPage() {
@@ -183,4 +188,4 @@ async function openPage() {
   return page;
 }
 
-const opened = openPage().catch((error) => complain(error.message));
+const opened = openPage().catch(complain);

@@ -48,7 +48,7 @@ class EmbeddingMap extends Plot {
       const spared = Math.floor(sorted.length / 1000);
       return [sorted[spared], sorted.at(-1 - spared)];
     });
-    this.pixels = this.points.map((point) => this.#pixel((number) => this.components[number][point]));
+    this.pixels = this.points.map((point) => this.#pixel((n) => this.components[n][point]));
     const fill = (point, radius) => {
       context.fillStyle = behaviors[behavior[this.rows[point]]]?.color ?? COLORS.accent;
       this.#dot(context, this.pixels[point], radius);

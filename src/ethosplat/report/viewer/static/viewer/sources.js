@@ -45,7 +45,7 @@ async function openLive(name) {
   };
 }
 
-/** Make `read` run in the order of its calls, so that videos decode forward, and recall the last. */
+/** Make `read` run in the order of its calls, so that videos decode forward. Keep answers. */
 function inTurn(read, kept = 240) {
   const answers = new Map();
   let last = Promise.resolve();

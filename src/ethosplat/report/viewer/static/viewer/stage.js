@@ -1,6 +1,7 @@
 // The splats in 3D, in the floor frame and in millimeters. It draws only when something changed.
 "use strict";
 
+const DISTANCE = 1.7; // From the animal at first, in crop extents.
 const TEXTURE_WIDTH = 2048; // Spark keeps splats in whole rows of this many.
 
 class Stage {
@@ -26,11 +27,13 @@ class Stage {
     this.floor = floorGrid(extent, this.square);
     this.keypoints = new vendor.Group();
     this.keypoints.renderOrder = 1;
-    keypoints.forEach((name, n) => this.keypoints.add(bead(name, extent / 110, n / keypoints.length)));
+    keypoints.forEach((name, number) => {
+      this.keypoints.add(bead(name, extent / 90, number / keypoints.length));
+    });
     this.scene = new vendor.Scene().add(this.floor, this.spark, this.body, this.keypoints);
 
     this.following = true;
-    this.center = new vendor.Vector3(0, 0, extent / 8);
+    this.center = new vendor.Vector3(0, 0, extent / 6);
     this.heading = null;
     this.next = null;
     this.draw = coalesced(() => this.#draw());
@@ -38,7 +41,7 @@ class Stage {
     this.controls.addEventListener("change", this.draw);
     new ResizeObserver(this.draw).observe(canvas);
     canvas.addEventListener("webglcontextrestored", this.draw);
-    canvas.onpointermove = ({ offsetX, offsetY }) => { canvas.title = this.#named(offsetX, offsetY); };
+    canvas.onpointermove = (event) => { canvas.title = this.#named(event.offsetX, event.offsetY); };
   }
 
   /** Show a step, and resolve once it is drawn. */
@@ -50,7 +53,8 @@ class Stage {
   /** Look at the animal from its front left. */
   reset() {
     const azimuth = (this.heading ?? 0) + 1.1;
-    this.#look(new vendor.Vector3(Math.cos(azimuth), Math.sin(azimuth), 0.5), 1.6 * this.extent);
+    const direction = new vendor.Vector3(Math.cos(azimuth), Math.sin(azimuth), 0.5);
+    this.#look(direction, DISTANCE * this.extent);
   }
 
   /** Look at the animal from the direction of a place. */
@@ -93,7 +97,7 @@ class Stage {
     this.next = null;
     if (step) this.#place(step);
     this.floor.position.copy(this.controls.target).setZ(0);
-    this.floor.scale.setScalar(Math.max(1, this.controls.getDistance() / this.extent / 1.6));
+    this.floor.scale.setScalar(Math.max(1, this.controls.getDistance() / this.extent / DISTANCE));
     this.scene.updateMatrixWorld();
     // Slots do not correspond between steps, so each step must be sorted before it is drawn.
     await this.spark.update({ scene: this.scene, camera: this.camera });

@@ -6,7 +6,7 @@ class Views {
     this.source = source;
     this.grid = byId("views");
     const { cameras } = source.overview;
-    const columns = cameras.length === 4 ? 4 : Math.max(3, Math.ceil(Math.sqrt(1.5 * cameras.length)));
+    const columns = Math.ceil(Math.sqrt(1.5 * cameras.length));
     this.grid.style.setProperty("--columns", columns);
     this.tiles = cameras.map(({ name, heldOut, place }) => {
       const [button, canvas, label] = ["button", "canvas", "span"]
