@@ -1,5 +1,6 @@
 from itertools import groupby
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score, f1_score
 from small_project import BEHAVIORS, FPS, run_script, schedule, write_acted, write_plan, write_store
 
+from ethosplat.behavior import fitting
 from ethosplat.behavior.bouts import find_bouts
 from ethosplat.behavior.suggestions import candidates, suggest
 from ethosplat.errors import InputError
@@ -50,7 +52,8 @@ def predict(name):
 
 
 def validate():
-    run_script("validate", classifier="d", digest="v")
+    with mock.patch.object(fitting, "_SETTINGS", [fitting.Setting()]):
+        run_script("validate", classifier="d", digest="v")
     return read_json(paths.validation("v"))
 
 
@@ -72,6 +75,14 @@ def test_a_recording_of_one_behavior_is_not_mistaken_for_an_average_one():
     fit({"a": schedule(720, 0), "b": schedule(720, 1)} | only, labeled="ab", identity=0.4)
     for behavior in BEHAVIORS:
         assert (predict(behavior)["behavior"] == behavior).mean() > 0.95
+
+
+def test_behaviors_that_nobody_scored_do_not_spoil_the_scored_ones():
+    truths = {"a": schedule(360, 0), "b": schedule(360, 1)}
+    truths["lazy"] = np.repeat([2, 0, 2, 1, 2, 3], [200, 30, 200, 30, 200, 30])
+    fit(truths, "ab", names=["groom", "rear", None, "walk"])
+    scored = truths["lazy"] != 2
+    assert (predict("lazy")["behavior"] == np.array(BEHAVIORS)[truths["lazy"]])[scored].mean() > 0.9
 
 
 def test_invalid_steps_stay_empty_and_names_stay_text():

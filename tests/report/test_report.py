@@ -270,7 +270,7 @@ def test_the_pages_load_offline_say_what_limits_the_results_and_keep_text_as_tex
         assert rows[1].startswith("lost") and re.search(
             r"75\.0%\s3\s0%\s0\.850\s0\.610\sn/a", rows[2]
         )
-        page.click("text=good")
+        page.get_by_role("link", name="good").click()
         assert page.url == (results / "report/recordings/good.html").as_uri()
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from ethosplat.behavior.features import Features
 from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.model import Model, Models
 from ethosplat.behavior.motifs import draw_runs, fit_motifs
-from ethosplat.behavior.sample import Sample, draw_sample, label_steps
+from ethosplat.behavior.sample import UNLABELED, Sample, draw_sample, label_steps
 from ethosplat.errors import InputError
 from ethosplat.project import groups
 from ethosplat.project.labels import Bout
@@ -62,9 +61,9 @@ def fit_cohort(plan: Plan, features: Callable[[str], Features]) -> tuple[Models,
     if sample is None:
         behaviors = [f"motif_{number + 1}" for number in range(len(motifs.typical))]
         return Models(motifs, None), info | {"behaviors": behaviors, "trained_on": origin}
-    classifier, chosen = fit_labels(sample)
-    taught = _spans(plan, [list(labels)[number] for number in np.unique(sample.recording)])
-    info |= {"behaviors": behaviors, "trained_on": taught, "chosen": chosen}
+    classifier, _ = fit_labels(sample)
+    taught = _spans(plan, [list(labels)[number] for number in _labeled_recordings(sample)])
+    info |= {"behaviors": behaviors, "trained_on": taught}
     return Models(motifs, classifier), info
 
 
@@ -98,7 +97,7 @@ def _new_motifs(
 def _labeled(
     plan: Plan, labels: Mapping[str, Sequence[Bout]], features: Callable[[str], Features]
 ) -> tuple[Sample | None, list[str], list[str]]:
-    """Return the labeled steps (None if too few), the behaviors among them, and notes."""
+    """Return a sample (None if labels are too few), the behaviors among them, and notes."""
     every = [bout for bouts in labels.values() for bout in bouts]
     scored = sorted({bout.behavior for bout in every if bout.stop > bout.start})
     animals = groups.values_of(plan, "animal")
@@ -113,11 +112,11 @@ def _labeled(
         f"No bout in {plan.annotations[name].labels} covers a valid step of {name}. "
         "Check that its times are seconds since the video's first frame."
         for number, name in enumerate(labels)
-        if number not in sample.recording
+        if number not in _labeled_recordings(sample)
     ]
     if points := sorted({bout.behavior for bout in every} - set(scored)):
         notes.append(f"Shown but not learned, since they have no length: {', '.join(points)}.")
-    enough = np.bincount(sample.target, minlength=len(scored)) >= _FEWEST_STEPS
+    enough = np.bincount(sample.target + 1, minlength=len(scored) + 1)[1:] >= _FEWEST_STEPS
     behaviors = [name for name, kept in zip(scored, enough, strict=True) if kept]
     if rare := [name for name in scored if name not in behaviors]:
         notes.append(
@@ -130,5 +129,9 @@ def _labeled(
             "Unscored time teaches nothing: to detect one behavior, score the rest as `other`."
         )
         return None, [], notes
-    sample = sample[enough[sample.target]]
-    return replace(sample, target=(np.cumsum(enough) - 1)[sample.target]), behaviors, notes
+    sample.target[~np.isin(sample.target, np.flatnonzero(enough))] = UNLABELED
+    return sample, behaviors, notes
+
+
+def _labeled_recordings(sample: Sample) -> np.ndarray:
+    return np.unique(sample.recording[sample.target != UNLABELED])

@@ -2,8 +2,8 @@
 
 Build and coat shift an animal's features by an offset of its own. Subtracting the recording's
 mean would remove that, but would also make an animal that only grooms look average. So the model
-guesses each step's behavior first, takes as the offset how far the steps lie from what is typical
-of *those* behaviors, and classifies again without it.
+guesses each step's state first, takes as the offset how far the steps lie from what is typical of
+*those* states, and classifies without it.
 """
 
 from __future__ import annotations
@@ -25,17 +25,19 @@ OFFSET_ROUNDS = 4
 
 @dataclass(frozen=True)
 class Model:
-    """Two linear classifiers over standardized features.
+    """Linear classifiers over standardized features.
 
     Attributes
     ----------
     center, scale
         (columns,) What standardizes the features.
     typical
-        (behaviors, columns) Each behavior's mean, free of offsets.
+        (states, columns) Each state's mean, free of offsets.
     rough, fine
-        (columns + 1, behaviors) Weights, with the intercepts last. The rough ones are for
-        features that still hold their offset.
+        (columns + 1, states) Weights, with the intercepts last. The rough ones are for features
+        that still hold their offset.
+    readout
+        (columns + 1, behaviors) Weights for features without it.
     temperature
         () What the log odds are divided by, so that confidence holds on unseen animals.
     transitions
@@ -47,12 +49,13 @@ class Model:
     typical: np.ndarray
     rough: np.ndarray
     fine: np.ndarray
+    readout: np.ndarray
     temperature: np.ndarray
     transitions: np.ndarray
 
     def standardize(self, features: np.ndarray) -> np.ndarray:
         """Scale (steps, columns) features. An unknown one becomes average."""
-        return np.nan_to_num((features[:, : len(self.center)] - self.center) / self.scale)
+        return np.nan_to_num((features - self.center) / self.scale)
 
     def offset(self, standard: np.ndarray) -> np.ndarray:
         """Estimate the (columns,) offset of one recording from its standardized features."""
@@ -72,9 +75,9 @@ class Model:
             return np.full(len(valid), -1), np.full(len(valid), np.nan)
         rows = spread(np.flatnonzero(valid), _OFFSET_STEPS)
         offset = self.offset(self.standardize(features.at(rows)))
-        evidence = np.empty((len(valid), len(self.typical)), np.float32)
+        evidence = np.empty((len(valid), len(self.transitions)), np.float32)
         for block, values in features.blocks():
-            scores = logits(self.standardize(values) - offset, self.fine)
+            scores = logits(self.standardize(values) - offset, self.readout)
             evidence[block] = log_softmax(scores / self.temperature, axis=1)
         evidence[~valid] = 0
         # A step weighs by how long it lasts, so bouts do not depend on the frame rate.

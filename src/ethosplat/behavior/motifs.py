@@ -6,10 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 from hmmlearn.hmm import GaussianHMM
-from sklearn.cluster import KMeans
 
-from ethosplat.behavior.features import POSTURE, Features
-from ethosplat.behavior.fitting import Setting, fit_model, remove_offsets, standardize
+from ethosplat.behavior.alignment import find_states, fit_states, remove_offsets, standardize
+from ethosplat.behavior.features import Features
 from ethosplat.behavior.model import Model
 from ethosplat.behavior.sample import SAMPLE_STEPS, Sample, spread
 
@@ -17,7 +16,6 @@ from ethosplat.behavior.sample import SAMPLE_STEPS, Sample, spread
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
 _RUN_TICKS = 50
-_TICKS_PER_MOTIF = 10
 _COMPONENTS = 12
 _STICKINESS = 0.5  # Stays that are added to each state's count, per tick that an average one has.
 
@@ -46,24 +44,10 @@ def draw_runs(recordings: Iterable[Features], count: int) -> tuple[Sample, np.nd
 
 
 def fit_motifs(sample: Sample, lengths: np.ndarray, count: int, seed: int) -> Model:
-    """Fit at most ``count`` motifs, commonest first.
-
-    The first guess comes from motion alone. It reveals each recording's offset, without which
-    states of posture would be animals and not behaviors.
-    """
-    standard = standardize(sample.features)[2]
-    distinct = len(np.unique(standard[:, :POSTURE].round(3), axis=0))
-    count = max(1, min(count, len(sample) // _TICKS_PER_MOTIF, distinct))
-
-    def cluster(points: np.ndarray) -> np.ndarray:
-        found = KMeans(count, n_init=4, random_state=seed).fit_predict(points)
-        return np.unique(found, return_inverse=True)[1]
-
-    state = cluster(standard[:, :POSTURE])
-    for _ in range(2):
-        state = cluster(remove_offsets(standard, state, sample.recording)[0])
+    """Fit at most ``count`` motifs, commonest first."""
+    standard, state = standardize(sample.features)[2], find_states(sample, count, seed)
     if not state.any():
-        return fit_model(sample, Setting(), Setting())
+        return fit_states(sample, state)
     for _ in range(2):
         aligned = remove_offsets(standard, state, sample.recording)[0]
         axes = np.linalg.eigh(np.cov(aligned.T))[1][:, -_COMPONENTS:]
@@ -71,12 +55,11 @@ def fit_motifs(sample: Sample, lengths: np.ndarray, count: int, seed: int) -> Mo
         used, state = np.unique(hmm.predict(aligned @ axes, lengths), return_inverse=True)
 
     order = np.argsort(-np.bincount(state), kind="stable")
-    used, sample = used[order], replace(sample, target=np.argsort(order)[state])
+    used, model = used[order], fit_states(sample, np.argsort(order)[state])
     # The states share a covariance, so their log likelihoods differ by a linear function.
     slopes = np.linalg.solve(hmm.covars_[0], hmm.means_[used].T)
-    fine = np.vstack([axes @ slopes, -(hmm.means_[used].T * slopes).sum(axis=0) / 2])
-    model = fit_model(sample, Setting(posture=0.1), Setting())
-    return replace(model, fine=fine, transitions=np.log(hmm.transmat_[np.ix_(used, used)]))
+    readout = np.vstack([axes @ slopes, -(hmm.means_[used].T * slopes).sum(axis=0) / 2])
+    return replace(model, readout=readout, transitions=np.log(hmm.transmat_[np.ix_(used, used)]))
 
 
 def _fit_hmm(points: np.ndarray, lengths: np.ndarray, state: np.ndarray) -> GaussianHMM:

@@ -64,19 +64,18 @@ def label_steps(bouts: Iterable[Bout], time_s: np.ndarray, behaviors: Sequence[s
 def draw_sample(
     recordings: Iterable[tuple[Features, np.ndarray]], animals: Sequence[str]
 ) -> Sample:
-    """Sample the valid steps that have a target, of recordings that show the given animals.
+    """Sample valid steps with their targets, of recordings that show the given animals.
 
     Every recording has an equal quota, and so has every behavior within it, which keeps rare
-    behaviors whole.
+    behaviors whole. The unlabeled steps count as one behavior.
     """
     parts = []
     for number, (features, target) in enumerate(recordings):
-        target = np.where(features.valid, target, UNLABELED)
-        present = np.unique(target[target != UNLABELED])
+        present = np.unique(target[features.valid])
         quota = max(min(SAMPLE_STEPS // len(animals), _OF_ONE_RECORDING) // max(len(present), 1), 1)
         chosen = np.zeros(len(target), bool)
         for behavior in present:
-            chosen[spread(np.flatnonzero(target == behavior), quota)] = True
+            chosen[spread(np.flatnonzero(features.valid & (target == behavior)), quota)] = True
         rows = np.flatnonzero(chosen)
         ones = np.ones(len(rows), int)
         animal = animals.index(animals[number])

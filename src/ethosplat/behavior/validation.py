@@ -4,7 +4,6 @@ All of the fitting, its choice of settings too, is repeated without the animals 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -75,14 +74,14 @@ def cross_validate(
         tested = [k for k, fold in enumerate(folds) if (fold == number).any()]
         for k in tested:
             # Steps whose windows overlap share their features.
-            near = window_mean(
-                folds[k][:, None] == number, opened[k].time_s, 2 * opened[k].window_s
-            )
-            apart[sample.recording == k] = near[sample.row[sample.recording == k], 0] == 0
-        taught, target = np.unique(sample.target[apart], return_inverse=True)
-        if not tested or len(taught) < 2:
+            own, time_s = sample.recording == k, opened[k].time_s
+            near = window_mean(folds[k][:, None] == number, time_s, 2 * opened[k].window_s)
+            apart[own] = near[sample.row[own], 0] == 0
+        if left_out == "animals":
+            apart &= ~np.isin(sample.animal, sample.animal[~apart])
+        if not tested or len(set(sample.target[apart]) - {UNLABELED}) < 2:
             continue
-        model, _ = fit_labels(replace(sample[apart], target=target))
+        model, taught = fit_labels(sample[apart])
         for k in tested:
             found, confidence = (values[folds[k] == number] for values in model.predict(opened[k]))
             found, truth = taught[found], targets[k][folds[k] == number]

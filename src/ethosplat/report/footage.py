@@ -49,12 +49,11 @@ class Footage:
             )
         return viewmats, intrinsics
 
-    def crops(self, rows: np.ndarray, held_out: bool) -> Iterator[list[np.ndarray]]:
-        """Decode ascending rows. A step that has no crop shows its whole frames."""
-        names = self.names[: None if held_out else self._inputs]
-        decoded = read_steps(self.recording, self._track.steps[rows].tolist(), 1, names)
+    def crops(self, rows: np.ndarray) -> Iterator[list[np.ndarray]]:
+        """Decode ascending rows in every camera. A step that has no crop shows its whole frames."""
+        decoded = read_steps(self.recording, self._track.steps[rows].tolist(), 1, self.names)
         for frames, viewmats, intrinsics in zip(decoded, *self.views(rows), strict=True):
-            views = zip(frames, self._cameras, viewmats, intrinsics, strict=False)
+            views = zip(frames, self._cameras, viewmats, intrinsics, strict=True)
             yield [
                 cut(frame, camera, viewmat, matrix, TILE)[0]
                 if np.isfinite(viewmat).all()

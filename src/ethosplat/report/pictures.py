@@ -56,7 +56,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
     stride = max(round(recording.fps / _MOVIE_FPS), 1)
     clip = liveliest(valid, track.read("speed_mm_s"), _MOVIE_FRAMES * stride)[::stride]
     rows = np.unique(np.concatenate([shown, rendered, troubled, clip]))
-    crops = dict(zip(rows.tolist(), footage.crops(rows, held_out=True), strict=True))
+    crops = dict(zip(rows.tolist(), footage.crops(rows), strict=True))
     viewer.write_excerpt(folder, footage, crops)
 
     def overlays(rows: np.ndarray) -> Iterable[list[np.ndarray]]:
