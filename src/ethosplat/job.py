@@ -84,7 +84,7 @@ class Job:
         }
 
     def provenance(self, part: str, recordings: list[Recording]) -> dict[str, Any]:
-        """Describe how a part of the model (masks, splat or embedding) is being trained."""
+        """Describe how a part of the model (a config section's name) is being trained."""
         config = self.plan.config
         blocks = {r.name: r.training_steps(config.model.train_share) for r in recordings}
         return {

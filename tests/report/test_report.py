@@ -156,6 +156,7 @@ def results(tmp_path_factory):
         write_json(paths.ADMITTED, {"recordings": dict.fromkeys([*valid, *COPIES])})
         trained = {"trained_on": {"good": [4, 14]}, "settings": {"splat.iterations": 7}}
         save_weights(paths.model_file("default", "splat.safetensors"), {}, trained)
+        save_weights(paths.segmenter("default", "box"), {}, {})
         save_weights(paths.model_file("default", "basis.safetensors"), {}, {"basis": "shipped"})
         for digest in ("old", "new"):
             info = CLASSIFIER | trained | {"notes": [f"{digest} note"]}

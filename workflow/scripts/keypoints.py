@@ -1,12 +1,14 @@
-"""Bring another tool's keypoints into a recording's steps and frame."""
+"""Make a recording's 3D keypoints, from another tool's files or from our detections."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ethosplat.errors import InputError, RecordingError
 from ethosplat.job import Job, log, run
 from ethosplat.keypoints.importing import Animal, import_keypoints
+from ethosplat.keypoints.placing import place_all
 from ethosplat.project.poses.matching import match, open_sources
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store, StoreWriter
@@ -16,28 +18,39 @@ from ethosplat.store.weights import load_info
 
 def main(job: Job) -> None:
     """Take ``recording=``."""
+    recording, name = job.recording, job.recording.name
+    extent_mm = load_info(paths.segmenter(job.model, recording.rig))["scale"]["extent_mm"]
+    track = Store(paths.store(name, "track"))
+    store = StoreWriter(paths.store(name, "keypoints"), track.steps)
+    if cell := job.plan.annotations[name].keypoints:
+        about = _import(job, cell, track, extent_mm, store)
+    else:
+        detections = Store(paths.store(name, "detections"))
+        for block in place_all(recording.cameras(), detections, track, extent_mm):
+            store.append(**block)
+        about = {"keypoint_names": detections.attributes["keypoint_names"]}
+    store.finish(
+        **job.attributes, **about, keypoint_source=read_json(paths.spec(name, "keypoints"))
+    )
+
+
+def _import(
+    job: Job, cell: str, track: Store, extent_mm: float, store: StoreWriter
+) -> dict[str, Any]:
     recording = job.recording
-    notes, track = job.plan.annotations[recording.name], Store(paths.store(recording.name, "track"))
-    assert notes.keypoints is not None
-    scale = load_info(paths.segmenter(job.model, recording.rig))["scale"]
-    centers = np.where(track.read("valid")[:, None], track.read("center"), np.nan)
-    animal, units = Animal(centers, scale["extent_mm"]), job.plan.config.rigs[recording.rig].units
+    animal = Animal(np.where(track.read("valid")[:, None], track.read("center"), np.nan), extent_mm)
+    units = job.plan.config.rigs[recording.rig].units
     try:
-        sources = open_sources(Path(), notes.keypoints, recording.input_cameras)
-        files = match(sources, recording, notes.scored_camera)
+        sources = open_sources(Path(), cell, recording.input_cameras)
+        files = match(sources, recording, job.plan.annotations[recording.name].scored_camera)
         cameras = recording.cameras(list(files.pieces))
         points, confidence = import_keypoints(files, recording, cameras, units, animal)
     except InputError as error:
         raise RecordingError([recording.name], str(error)) from None
     log.info("%.1f%% of the keypoints are trusted", 100 * np.isfinite(points).mean())
-    store = StoreWriter(paths.store(recording.name, "keypoints"), track.steps)
     store.append(keypoints=points, keypoint_confidence=confidence)
-    store.finish(
-        **job.attributes,
-        keypoint_names=files.names,
-        keypoint_files=[str(piece.source.path) for own in files.pieces.values() for piece in own],
-        keypoint_source=read_json(paths.spec(recording.name, "keypoints")),
-    )
+    used = [str(piece.source.path) for own in files.pieces.values() for piece in own]
+    return {"keypoint_names": files.names, "keypoint_files": used}
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
 """Carve one chunk's colored hulls in the body frame, and turn them into Gaussians."""
 
-import numpy as np
 import torch
 
 from ethosplat.carve.grid import SLOTS
 from ethosplat.carve.hull import carve
+from ethosplat.carve.track import pose_bytes
 from ethosplat.carve.views import Views
 from ethosplat.job import Job, run
 from ethosplat.masks.rows import cut_again
@@ -28,11 +28,8 @@ def main(job: Job) -> None:
         recording.stored("splats", job.chunk),
     )
     masked, waiting = recording.stored("masks", job.chunk).source(), paths.scratch(name, job.chunk)
-    # The track is made anew after any fix, but far from the fix it stays as it was.
-    poses = np.nan_to_num(track.read("body_to_world", track.rows(steps))).round(3) + 0.0
-    source = digest(
-        masked, poses.tobytes(), track.attributes["world_to_floor"], weights.read_bytes()
-    )
+    floor = track.attributes["world_to_floor"]
+    source = digest(masked, pose_bytes(track, steps), floor, weights.read_bytes())
     if not chunk.is_current(source):
         network, writer = load_network(weights, job.device), ChunkWriter(chunk)
         scale = {key: masks.attributes[key] for key in ("extent_mm", "voxel_mm")}

@@ -31,7 +31,7 @@ def validate_cohort(plan: Plan, behaviors: list[str], window_s: float) -> list[d
         ("motion", baselines.motion_features, everyone),
         ("hull", baselines.hull_features, everyone),
     ]
-    tracked = [name for name in labels if plan.annotations[name].keypoints]
+    tracked = [name for name in labels if plan.has_keypoints(name)]
     if points := baselines.shared_keypoints(tracked):
         trials += [("embedding", open_features, tracked)] * (tracked != everyone)
         trials += [("keypoints", partial(baselines.keypoint_features, names=points), tracked)]

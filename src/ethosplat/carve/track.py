@@ -11,6 +11,7 @@ from ethosplat.carve.heading import find_heading
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.summary import Summary
 from ethosplat.store import schema
+from ethosplat.store.arrays import Store
 
 _SMOOTHING_S = 0.04
 _MIN_AGREEMENT = 0.6
@@ -83,6 +84,11 @@ def track_table(steps: np.ndarray, track: dict[str, np.ndarray]) -> pd.DataFrame
             **{name: values.astype(float).round(3) for name, values in measures.items()},
         }
     )
+
+
+def pose_bytes(track: Store, steps: range) -> bytes:
+    """Return some steps' poses, for a digest that a fix far from them leaves as it was."""
+    return (np.nan_to_num(track.read("body_to_world", track.rows(steps))).round(3) + 0.0).tobytes()
 
 
 def body_frames(center: np.ndarray, heading: np.ndarray, world_to_floor: np.ndarray) -> np.ndarray:

@@ -39,11 +39,12 @@ def triangulate_keypoints(
     confidence: np.ndarray,
     tolerance_mm: float,
     min_confidence: float = MIN_CONFIDENCE,
+    min_views: int = 2,
 ) -> Triangulated:
     """Triangulate each point from the views that agree on it.
 
     Where some ray misses the point of all views, every two views propose one, and the proposal
-    with the most backing is refined. It needs two views, and half of those that were offered.
+    with the most backing is refined. It needs ``min_views``, and half of those that were offered.
 
     Parameters
     ----------
@@ -63,7 +64,7 @@ def triangulate_keypoints(
         seen[~np.isfinite(seen).all(-1) | (scores < min_confidence)] = np.nan
         rays = np.stack([camera.rays(own) for camera, own in zip(cameras, seen, strict=True)])
         offered[:, block] = np.isfinite(rays).all(-1)
-        points[block], agreed[:, block] = _agree(origins, rays, tolerance_mm)
+        points[block], agreed[:, block] = _agree(origins, rays, tolerance_mm, min_views)
         given = agreed[:, block] & np.isfinite(scores)
         mean[block] = scores.sum(0, where=given) / np.where(given.any(0), given.sum(0), np.nan)
     return Triangulated(
@@ -75,7 +76,7 @@ def triangulate_keypoints(
 
 
 def _agree(
-    origins: np.ndarray, rays: np.ndarray, tolerance_mm: float
+    origins: np.ndarray, rays: np.ndarray, tolerance_mm: float, min_views: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return (N, 3) points and their (V, N) views, from (V, N, 3) unit rays or NaN."""
     offered = np.isfinite(rays).all(-1)
@@ -90,7 +91,7 @@ def _agree(
     # Two rays place a point roughly, so views that just missed it get a second chance.
     agreed[:, disputed] = _backing(origins, own, _nearest(origins, own, best > 0), tolerance_mm) > 0
     points = _nearest(origins, rays, agreed)
-    points[2 * agreed.sum(0) < offered.sum(0)] = np.nan
+    points[agreed.sum(0) < np.maximum(offered.sum(0) / 2, min_views)] = np.nan
     return points, agreed & np.isfinite(points[:, 0])
 
 

@@ -48,7 +48,9 @@ def admit(candidates: Plan) -> Plan:
         },
         "training": [recording.name for recording in plan.training_recordings()],
         "labeled": [name for name in recordings if plan.annotations[name].labels],
-        "with_keypoints": [name for name in recordings if plan.annotations[name].keypoints],
+        "with_keypoints": [name for name in recordings if plan.has_keypoints(name)],
+        "imported": [name for name in recordings if plan.annotations[name].keypoints],
+        "detector": plan.config.detector_digest,
         "excluded": list(excluded),
     }
     write_json(paths.ADMITTED, summary)
@@ -103,7 +105,7 @@ def _validation_digest(plan: Plan, classifier: str) -> str:
     animals: dict[str, list[str]] = {}
     for name, notes in labeled.items():
         animals.setdefault(notes.animal.casefold(), []).append(name)
-    with_keypoints = [name for name, notes in labeled.items() if notes.keypoints]
+    with_keypoints = [name for name in labeled if plan.has_keypoints(name)]
     return digest(classifier, list(animals.values()), with_keypoints)
 
 

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from ethosplat.store.files import digest
+
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 Column = Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True)]
@@ -115,6 +117,18 @@ class BehaviorConfig(Section):
     """How many motifs to find."""
 
 
+class KeypointsConfig(Section):
+    """Named [keypoints](keypoints.md) of a rodent, with no labels."""
+
+    detect: bool = False
+    """Whether to detect them, in the recordings for which the sheet names no `keypoints`."""
+    method: Literal["vary", "translate", "masks"] = "vary"
+    """How the synthetic rodent is made to pass for the animal: by random bodies and coats, by a
+    learned warp and painter, or as randomly warped silhouettes."""
+    iterations: int = Field(default=1500, ge=1, le=1_000_000)
+    """Training iterations of the detector, and as many of the translator."""
+
+
 class SyntheticConfig(Section):
     """A synthetic cohort, filmed into `synthetic/` before anything else runs."""
 
@@ -142,6 +156,7 @@ class Config(Section):
     splat: SplatConfig = SplatConfig()
     embedding: EmbeddingConfig = EmbeddingConfig()
     behavior: BehaviorConfig = BehaviorConfig()
+    keypoints: KeypointsConfig = KeypointsConfig()
     synthetic: SyntheticConfig | None = None
 
     @property
@@ -149,15 +164,20 @@ class Config(Section):
         """The steps of a chunk: a number that shards of a useful size divide."""
         return self.chunk_steps if self.chunk_steps <= 400 else self.chunk_steps // 100 * 100
 
+    @property
+    def detector_digest(self) -> str:
+        """What names the keypoint detector, so that other settings train another beside it."""
+        return digest(self.frozen_settings("keypoints"))
+
     def behavior_settings(self) -> dict[str, Any]:
         """Return the settings that a behavior model is bound to."""
         own = {f"behavior.{key}": value for key, value in self.behavior.model_dump().items()}
         return own | self.frozen_settings("embedding")
 
     def frozen_settings(self, part: str) -> dict[str, Any]:
-        """Return the settings that a trained part (masks, splat or embedding) is bound to."""
+        """Return the settings that a trained part (a section's name) is bound to."""
         own = getattr(self, part).model_dump(
-            exclude={"method", "sam2_budget"} if part == "masks" else None
+            exclude={"method", "sam2_budget"} if part == "masks" else {"detect"}
         )
         settings = {f"{part}.{key}": value for key, value in own.items()}
         if part == "masks":

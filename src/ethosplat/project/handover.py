@@ -40,7 +40,7 @@ def hand_over(plan: Plan, findings: Findings, overrides: Mapping[str, Any]) -> N
         ):
             outdated.set_aside(name, "*.zarr", "*.csv", "metrics.json", "report")
     for name, notes in plan.annotations.items():
-        _hand_over_keypoints(name, notes, name in plan.excluded)
+        _hand_over_keypoints(name, notes, config, name in plan.excluded)
     summary = {
         "model": config.model.name,
         "recordings": {name: recording.rig for name, recording in plan.recordings.items()},
@@ -67,9 +67,11 @@ def _mask_settings(config: Config) -> dict[str, Any]:
     return {"model": config.model.name, **config.masks.model_dump()}
 
 
-def _hand_over_keypoints(name: str, notes: Annotations, excluded: bool) -> None:
-    """Take away keypoints that the sheet or their files no longer give."""
+def _hand_over_keypoints(name: str, notes: Annotations, config: Config, excluded: bool) -> None:
+    """Take away keypoints that the sheet, their files or the config no longer give."""
     source = notes.keypoints and keypoint_source(notes.keypoints, notes.scored_camera)
+    if not source and config.keypoints.detect:
+        source = digest(config.model.name, config.detector_digest)
     if source:
         write_json(paths.spec(name, "keypoints"), source)
     else:
@@ -77,13 +79,10 @@ def _hand_over_keypoints(name: str, notes: Annotations, excluded: bool) -> None:
     store = paths.store(name, "keypoints")
     made_from = outdated.made_with(name, "keypoints", "keypoint_source")
     if store.exists() and not (source and source == made_from):
-        paths.REPORT.unlink(missing_ok=True)
-        paths.recording_file(name, "report/pictures.json").unlink(missing_ok=True)
         if excluded:
             outdated.set_aside(name, store.name)
-        else:
-            (store / "zarr.json").unlink(missing_ok=True)
-            shutil.rmtree(store)
+        outdated.retire(name, "detections")
+        shutil.rmtree(store, ignore_errors=True)
 
 
 def _write_specs(recording: Recording, config: Config) -> None:

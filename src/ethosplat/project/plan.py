@@ -175,6 +175,10 @@ class Plan(BaseModel):
         """Read the plan that the last run wrote."""
         return cls.model_validate(read_json(project / file))
 
+    def has_keypoints(self, name: str) -> bool:
+        """Tell whether a recording gets keypoints, imported or detected."""
+        return bool(self.annotations[name].keypoints or self.config.keypoints.detect)
+
     def problems(self) -> list[str]:
         """Return a line for each problem of each excluded recording."""
         return problem_lines(self.excluded)

@@ -9,6 +9,7 @@ from ethosplat.store.files import digest, read_json, write_json
 _SEEN = paths.WORK / "model-files.json"
 # The first stage that each kind of file bears on.
 _STAGES = {"segmenter": "masks", "splat": "splats", "basis": "embedding", "behavior": "behavior"}
+_STAGES["detector"] = "detections"
 
 
 def note_new_files() -> None:

@@ -29,6 +29,7 @@ _PAGES = {
     "behavior": "Behavior",
     "motifs": "Motifs",
     "embedding": "Embedding",
+    "keypoints": "Keypoints",
     "comparisons": "Comparisons",
     "viewer": "3D viewer",
     "methods": "Methods",
@@ -53,7 +54,7 @@ def write_report(plan: Plan, classifier: str, validation: Path, gallery: Path) -
             facts, page=page, base=base, **more
         )
 
-    for page in _PAGES.keys() - {"viewer"}:
+    for page in facts["pages"].keys() - {"viewer"}:
         (draft / f"{page}.html").write_text(render(page), "utf-8")
     for recording in facts["recordings"]:
         text = render("recording", "../", r=recording)
@@ -78,16 +79,15 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
     confounds = find_confounds(plan)
     write_csv(folder / "confounds.csv", pd.DataFrame(confounds, columns=Confound._fields))
 
-    earlier = set(paths.model_file(model, "").glob(paths.classifier(model, "*").name))
-    earlier.discard(paths.classifier(model, classifier))
-    files = sorted(set(paths.model_file(model, "").glob("[!.]*.safetensors")) - earlier)
-    parts, animals = (
-        {file.name: load_info(file) for file in files},
-        groups.values_of(plan, "animal"),
-    )
+    rigs = sorted({recording.rig for recording in plan.recordings.values()})
+    files = [paths.segmenter(model, rig) for rig in rigs]
+    files += [paths.model_file(model, f"{part}.safetensors") for part in ("splat", "basis")]
+    parts = {f.name: load_info(f) for f in (*files, paths.classifier(model, classifier))}
+    animals, tracked = groups.values_of(plan, "animal"), any(r["keypoints"] for r in recordings)
     return {
         "version": __version__,
-        "pages": _PAGES,
+        "pages": {key: title for key, title in _PAGES.items() if key != "keypoints" or tracked},
+        "detectors": _detectors(plan, folder),
         "config": plan.config,
         "recordings": recordings,
         "by_quality": sorted(
@@ -106,6 +106,19 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
         "confounds": confounds,
         "comparisons": write_comparisons(plan, tallies, info, folder),
     }
+
+
+def _detectors(plan: Plan, folder: Path) -> dict[str, dict[str, Any]]:
+    """Return the provenance of each rig's detector, and copy the picture of its examples."""
+    config, found = plan.config, {}
+    detected = [r for n, r in plan.recordings.items() if not plan.annotations[n].keypoints]
+    for rig in sorted({recording.rig for recording in detected if config.keypoints.detect}):
+        named = config.model.name, rig, config.detector_digest
+        found[rig] = load_info(paths.detector(*named)) | {"picture": None}
+        if paths.lessons(*named).exists():  # A model that was copied here has none.
+            found[rig]["picture"] = f"gallery/lessons-{rig}.png"
+            shutil.copyfile(paths.lessons(*named), folder / found[rig]["picture"])
+    return found
 
 
 def _environment() -> jinja2.Environment:

@@ -10,7 +10,7 @@ import torch
 from ethosplat.behavior.sample import spread
 from ethosplat.project.labels import Bout
 from ethosplat.project.plan import Recording
-from ethosplat.report import drawing, viewer
+from ethosplat.report import drawing, keypoints, viewer
 from ethosplat.report.footage import Footage
 from ethosplat.report.plots import plot_ethogram, plot_track
 from ethosplat.report.renders import Renders
@@ -75,8 +75,19 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         # A short clip is slowed down, so that the circle is as smooth as ever.
         slowed = moving[np.arange(_MOVIE_FRAMES) * len(moving) // _MOVIE_FRAMES]
         _write_movie(folder / "orbit.mp4", renders.orbit(slowed), _MOVIE_FPS)
+    points = []
+    if (paths.store(recording.name, "keypoints") / "zarr.json").exists():
+        store = Store(paths.store(recording.name, "keypoints"))
+        dotted = keypoints.overlays(footage, store, clip, [crops[row] for row in clip])
+        frames, points = (
+            [drawing.sheet([tiles]) for tiles in dotted],
+            keypoints.summarize(store, valid),
+        )
+        _write_movie(folder / "keypoints.mp4", frames, recording.fps / stride)
+        drawing.save(folder / "keypoints.png", frames[len(frames) // 2])
     files = sorted(file.name for file in folder.iterdir())
-    write_json(folder / "pictures.json", {"files": files, "worst": [m._asdict() for m in worst]})
+    index = {"files": files, "worst": [moment._asdict() for moment in worst], "keypoints": points}
+    write_json(folder / "pictures.json", index)
 
 
 def liveliest(valid: np.ndarray, speed: np.ndarray, length: int) -> np.ndarray:

@@ -6,30 +6,29 @@ from typing import Any
 from ethosplat.store import paths
 from ethosplat.store.files import read_json
 
-# Each stage's files that say it is finished, in order. A stage outdates all later ones.
-_FINISHED = {
-    "masks": ["masks.zarr/zarr.json"],
-    "track": ["track.zarr/zarr.json", "track.csv"],
-    "splats": ["splats.zarr/zarr.json", "metrics.json"],
-    "embedding": ["embedding.zarr/zarr.json"],
-    "behavior": ["behavior.zarr/zarr.json", "behavior.csv", "report/pictures.json"],
+# Each stage's files that say it is finished, and the stages that it outdates at once.
+_STAGES = {
+    "masks": (["masks.zarr/zarr.json"], ["track"]),
+    "track": (["track.zarr/zarr.json", "track.csv"], ["splats", "detections"]),
+    "splats": (["splats.zarr/zarr.json", "metrics.json"], ["embedding"]),
+    "embedding": (["embedding.zarr/zarr.json"], ["behavior"]),
+    "behavior": (["behavior.zarr/zarr.json", "behavior.csv"], ["pictures"]),
+    "detections": (["detections.zarr/zarr.json", "keypoints.zarr/zarr.json"], ["pictures"]),
+    "pictures": (["report/pictures.json"], []),
 }
-# Keypoints follow from the track, and no stage of these follows from them.
-_KEYPOINTS = "keypoints.zarr/zarr.json"
 
 
 def retire(recording: str, stage: str) -> None:
-    """Mark a stage and all later ones as unfinished.
+    """Mark a stage and all that follow from it as unfinished.
 
     Chunks and their receipts stay, so undoing the change that led here costs no heavy work.
     """
-    stages = list(_FINISHED)
+    files, following = _STAGES[stage]
     paths.REPORT.unlink(missing_ok=True)
-    if stage in ("masks", "track"):
-        paths.recording_file(recording, _KEYPOINTS).unlink(missing_ok=True)
-    for later in reversed(stages[stages.index(stage) :]):
-        for name in _FINISHED[later]:
-            paths.recording_file(recording, name).unlink(missing_ok=True)
+    for later in following:
+        retire(recording, later)
+    for name in files:
+        paths.recording_file(recording, name).unlink(missing_ok=True)
 
 
 def made_with(recording: str, store: str, key: str) -> Any:

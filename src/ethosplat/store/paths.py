@@ -53,6 +53,16 @@ def classifier(model: str, digest: str) -> Path:
     return model_file(model, f"behavior-{digest}.safetensors")
 
 
+def detector(model: str, rig: str, digest: str) -> Path:
+    """One rig's keypoint detector, trained with the settings that ``digest`` stands for."""
+    return model_file(model, f"detector-{rig}-{digest}.safetensors")
+
+
+def lessons(model: str, rig: str, digest: str) -> Path:
+    """A picture of that detector's examples. It shows real frames, so it is no part of a model."""
+    return rig_file(rig, f"lessons-{model}-{digest}.png")
+
+
 def validation(digest: str) -> Path:
     """The classifier's scores on left-out animals, for the cohort that ``digest`` stands for."""
     return WORK / "validation" / f"{digest}.json"
@@ -79,7 +89,7 @@ def status(recording: str) -> Path:
 
 
 def store(recording: str, name: str) -> Path:
-    """A finished store: masks, track, splats, embedding, behavior or keypoints."""
+    """A finished store: one of `schema.STORES`."""
     return recording_file(recording, f"{name}.zarr")
 
 

@@ -67,9 +67,16 @@ STORES = {
         "confidence": Variable((), "float32", "", "probability of that behavior"),
         "motif": Variable((), "int16", "", "the motif's number less one; -1 if none"),
     },
+    "detections": {
+        "keypoint_pixels": Variable(("camera", "keypoint", "xy"), "float32", "px", "in the video"),
+        "keypoint_score": Variable(
+            ("camera", "keypoint"), "float32", "", "the peak's share, 0 to 1"
+        ),
+    },
     "keypoints": {
         "keypoints": Variable(("keypoint", "xyz"), "float32", "mm", "in the calibration's frame"),
         "keypoint_confidence": Variable(("keypoint",), "float32", "", "0 to 1; NaN if not given"),
+        "keypoint_error_px": Variable(("keypoint",), "float32", "px", "mean reprojection error"),
     },
 }
 

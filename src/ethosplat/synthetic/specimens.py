@@ -80,15 +80,22 @@ class Specimen:
         return replace(self, vertices=self.vertices + heights * np.append(slant, -1))
 
 
-def rodents(count: int, seed: int) -> Iterator[Specimen]:
-    """Yield poses of animals whose builds and coats range far beyond the filmed mice's."""
+def rodents(count: int, seed: int, varied: bool = True) -> Iterator[Specimen]:
+    """Yield poses of animals like the filmed mice, or ``varied`` far beyond them."""
     rng = np.random.default_rng([3, seed])
     for index in range(count):
-        if index % _POSES == 0:
+        if index % _POSES == 0 and varied:
             build = Build(*rng.uniform(astuple(_SLIGHTEST), astuple(_STOUTEST)).tolist())
             mouse = Mouse(build, _any_coat(rng), _SECONDS, rng)
+        elif index % _POSES == 0:
+            mouse = Mouse.numbered(index // _POSES, _SECONDS, 1000 + seed)
         pose = mouse.pose((index % _POSES + rng.random()) * _SECONDS / _POSES)
-        yield Specimen.standing(_deformed(pose, rng), pose.faces, pose.colors, rng)
+        points = _deformed(pose, rng) if varied else _facing_x(pose)
+        yield Specimen.standing(points, pose.faces, pose.colors, rng)
+
+
+def _facing_x(pose: Pose) -> np.ndarray:
+    return pose.to_body(pose.vertices) + np.array([0, 0, pose.center[2]])
 
 
 def _any_coat(rng: np.random.Generator) -> Coat:
@@ -101,7 +108,7 @@ def _any_coat(rng: np.random.Generator) -> Coat:
 
 def _deformed(pose: Pose, rng: np.random.Generator) -> np.ndarray:
     """Hunch and knead a pose, and turn it to face +x. What touches the floor stays on it."""
-    points = pose.to_body(pose.vertices) + np.array([0, 0, pose.center[2]])
+    points = _facing_x(pose)
     knots = points[rng.integers(len(points), size=10)]
     squares = (points**2).sum(1)[:, None] - 2 * points @ knots.T + (knots**2).sum(1)
     nearness = np.exp(-squares / (2 * 17**2))

@@ -1,0 +1,113 @@
+"""Detected keypoints on the two real rigs."""
+
+import re
+import shutil
+from contextlib import chdir
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import yaml
+
+from ethosplat.keypoints.detecting import detect_views, read_rows
+from ethosplat.keypoints.placing import place
+from ethosplat.keypoints.sample import read_target
+from ethosplat.keypoints.source import NAMES
+from ethosplat.project.plan import Plan
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+
+from . import projects
+from .arms import Arms
+from .projects import MOUSE
+
+THEIRS = {"Nose": "nose", "Ear_L": "ear_left", "Ear_R": "ear_right", "Neck": "neck"}
+THEIRS |= {"Trunk": "back", "TTI": "tail_base"}
+BONES = [("ear_left", "ear_right"), ("nose", "ear_left"), ("nose", "ear_right"), ("nose", "neck")]
+BONES += [("neck", "back"), ("back", "tail_base")]
+FIRST_TEST_STEP = 2200
+
+
+def homecage(runs: Path, data: Path, names: list[str], iterations: int) -> tuple[str, dict]:
+    """Score each arm against the lab's 3D keypoints, on the steps after the training block."""
+    folder = data / "homecage_mouse"
+    # The mouse keeps still for all of its 120 steps, so few keyframes show all there is.
+    config = {"masks": {"keyframes": 8, "iterations": 600}}
+    config["rigs"] = {"cage": {"calibration": str(folder / "calibration.toml"), "units": "mm"}}
+    sheet = ["recording,rig,videos", f"{MOUSE},cage,{folder}/{{camera}}/*.mp4"]
+    project = projects.write(runs / "homecage", config, sheet)
+    with chdir(projects.run(project, paths.recording_file(MOUSE, "track.csv"), "--cores", 1)):
+        plan = Plan.load()
+        recording, masks, track = (
+            plan.recordings[MOUSE],
+            *(Store(paths.store(MOUSE, k)) for k in ("masks", "track")),
+        )
+        steps = recording.steps[len(recording.training_steps(plan.config.model.train_share)) :]
+        (rows,), cameras = read_rows(recording, masks, track, steps, 1), recording.cameras()
+        arms = Arms(read_target(paths.rig_file("cage", "sample.zarr")), iterations)
+    with h5py.File(next(folder.glob("top/*.analysis.h5"))) as file:
+        nodes = [name.decode() for name in file["node_names"]]
+    with h5py.File(folder / "points3d.h5") as file:
+        true = file["tracks"][steps.start :, 0][:, [*map(nodes.index, THEIRS)]]
+    errors = {}
+    for arm, detector in arms.detectors(names):
+        found = place(
+            cameras, rows | detect_views(detector, cameras, rows), masks.attributes["extent_mm"]
+        )
+        own = found["keypoints"][:, [*map(NAMES.index, THEIRS.values())]]
+        misses = pd.DataFrame(np.linalg.norm(own - true, axis=-1), columns=list(THEIRS))
+        errors[arm] = {**misses.mean(), "all": misses.stack().mean()}
+        errors[arm]["coverage"] = misses.notna().mean(axis=None)
+    table = pd.DataFrame(errors)
+    figures = {f"{arm}_homecage_mm": table[arm]["all"] for arm in table}
+    figures |= {f"{arm}_homecage_coverage": table[arm]["coverage"] for arm in table}
+    return f"The home cage, in mm\n{table.round(2).to_string()}", figures
+
+
+def cylinder(runs: Path, data: Path, iterations: int) -> tuple[str, dict[str, float]]:
+    """Train on the clip's start, and run the whole workflow on its end as on a new recording."""
+    training, test = runs / "without-CameraE", runs / "keypoints-cylinder"
+    shutil.rmtree(test, ignore_errors=True)
+    for project in (training, test):
+        file = projects.cylinder(project, data, ["CameraE"]) / paths.CONFIG
+        settings = {"keypoints": {"detect": True, "iterations": iterations}}
+        file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | settings))
+    projects.run(training, "--cores", 1)
+    shutil.copytree(
+        training / paths.model_file("default", ""), test / paths.model_file("default", "")
+    )
+    header, row = (test / paths.SHEET).read_text().splitlines()
+    (test / paths.SHEET).write_text(f"{header},start\n{row},{FIRST_TEST_STEP}\n")
+    projects.run(test, "--cores", 1)
+
+    store = Store(test / paths.store(MOUSE, "keypoints"))
+    points, errors = (
+        store.read("keypoints"),
+        pd.DataFrame(store.read("keypoint_error_px"), columns=NAMES),
+    )
+    ends = points[:, [[*map(NAMES.index, bone)] for bone in BONES]]
+    lengths = pd.DataFrame(
+        np.linalg.norm(ends[:, :, 0] - ends[:, :, 1], axis=-1), columns=[*map("-".join, BONES)]
+    )
+    tables = (
+        pd.DataFrame({"coverage": errors.notna().mean(), "reprojection_px": errors.mean()}),
+        pd.DataFrame({"mean_mm": lengths.mean(), "sd_mm": lengths.std()}),
+    )
+
+    def seconds(*rules: str) -> float:
+        logs = [log for rule in rules for log in (test / "results/logs" / rule).rglob("*.log")]
+        return sum(float(re.findall(r"done in (\S+) s", log.read_text())[0]) for log in logs)
+
+    added, rest = (
+        seconds("detect", "keypoints"),
+        seconds("masks", "track", "splat", "embed", "behavior"),
+    )
+    movie = test / paths.recording_file(MOUSE, "report/keypoints.mp4")
+    return "\n".join(["The cylinder", *(t.round(2).to_string() for t in tables), f"See {movie}"]), {
+        "cylinder_coverage": errors.notna().mean(axis=None),
+        "cylinder_reprojection_px": errors.stack().mean(),
+        "cylinder_bone_sd_mm": lengths.std().mean(),
+        "detection_ms_per_step": 1000 * added / len(points),
+        "added_time_share": added / rest,
+    }

@@ -1,0 +1,61 @@
+"""Detections as 3D keypoints: only those that three views agree on, and that do not jump."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ethosplat.keypoints.triangulation import triangulate_keypoints
+from ethosplat.rig.camera import Camera
+from ethosplat.store.arrays import Store
+
+_BLOCK, _MARGIN = 2000, 3  # The latter is how many steps on each side bear on a step.
+_MIN_SCORE, _MIN_VIEWS, _SMOOTHING_S = 0.2, 3, 0.04
+_TOLERANCE, _JUMP = 0.04, 0.08  # In sides of a crop.
+
+
+def place_all(
+    cameras: Sequence[Camera], detections: Store, track: Store, extent_mm: float
+) -> Iterator[dict[str, np.ndarray]]:
+    """`place` a whole recording, a block at a time."""
+    for start in range(0, len(track.steps), _BLOCK):
+        padded = slice(first := max(start - _MARGIN, 0), start + _BLOCK + _MARGIN)
+        rows = {name: detections.read(name, padded) for name in detections.names}
+        rows |= {name: track.read(name, padded) for name in ("center", "time_s")}
+        found = place(cameras, rows, extent_mm)
+        yield {name: values[start - first :][:_BLOCK] for name, values in found.items()}
+
+
+def place(
+    cameras: Sequence[Camera], rows: Mapping[str, np.ndarray], extent_mm: float
+) -> dict[str, np.ndarray]:
+    """Return rows of ``keypoints.zarr``, from consecutive rows of the detections and the track."""
+    pixels, scores = (rows[name].swapaxes(0, 1) for name in ("keypoint_pixels", "keypoint_score"))
+    found = triangulate_keypoints(
+        cameras, pixels, scores, _TOLERANCE * extent_mm, _MIN_SCORE, _MIN_VIEWS
+    )
+    # Filtering follows the body, so that running is no jump and is not smoothed away.
+    center = rows["center"][:, None]
+    points = center + _filtered(found.points - center, rows["time_s"], _JUMP * extent_mm)
+    misses = np.linalg.norm([camera.project(points) for camera in cameras] - pixels, axis=-1)
+    kept, count = np.isfinite(points[..., 0]), found.agreed.sum(axis=0).clip(min=1)
+    return {
+        "keypoints": points,
+        "keypoint_confidence": np.where(kept, found.confidence, np.nan),
+        "keypoint_error_px": np.where(kept, misses.sum(axis=0, where=found.agreed) / count, np.nan),
+    }
+
+
+def _filtered(points: np.ndarray, time_s: np.ndarray, jump_mm: float) -> np.ndarray:
+    """Drop (steps, K, 3) points that are alone or far from their neighbors, and smooth the rest."""
+    window = pd.DataFrame(points.reshape(len(points), -1)).rolling(2 * _MARGIN - 1, 2, center=True)
+    steady = (
+        np.linalg.norm(points - window.median().to_numpy().reshape(points.shape), axis=-1) < jump_mm
+    )
+    points = np.where(steady[..., None], points, np.nan)
+    # A point moves toward the line between its neighbors, which leaves steady motion as it is.
+    gaps = np.diff(time_s)[:, None, None]
+    between = (points[:-2] * gaps[1:] + points[2:] * gaps[:-1]) / (gaps[1:] + gaps[:-1])
+    weight = 2 * np.exp(-np.square(np.maximum(gaps[1:], gaps[:-1]) / _SMOOTHING_S) / 2)
+    points[1:-1] += np.nan_to_num((between - points[1:-1]) * weight / (1 + weight))
+    return points

@@ -1,0 +1,130 @@
+"""The synthetic rodent with its keypoints, seen as a rig's cameras see the real animal."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ethosplat.keypoints.patches import framed, tail_area
+from ethosplat.rig.camera import Camera
+from ethosplat.synthetic.anatomy import EARS, LEGS, REST, TAIL, skin
+from ethosplat.synthetic.raster import draw_mesh
+from ethosplat.synthetic.specimens import Specimen, rodents
+
+NAMES = (
+    *("nose", "ear_left", "ear_right", "neck", "back", "tail_base"),
+    *("forepaw_left", "forepaw_right", "hindpaw_left", "hindpaw_right"),
+)
+MIRRORED = [0, 2, 1, 3, 4, 5, 7, 6, 9, 8]
+_VIEWS_PER_POSE, _PROBES, _CROP = 6, 96, 128
+
+
+class Target(NamedTuple):
+    """Unlabeled patches of the real animal, at some steps and from one camera or more.
+
+    Attributes
+    ----------
+    patches
+        (steps, cameras, SIZE, SIZE, 4), all zeros where a view is missing.
+    rotations
+        (steps, cameras, 3, 3) into each camera's frame, from one with z up and x along the body,
+        toward either end.
+    distances
+        (steps, cameras) from the animal, in sides of a crop.
+    headed
+        Whether the detector will be told which way the animal faces.
+    """
+
+    patches: np.ndarray
+    rotations: np.ndarray
+    distances: np.ndarray
+    headed: bool = True
+
+    @property
+    def seen(self) -> np.ndarray:
+        """(steps, cameras) whether a view holds the animal."""
+        return self.patches[..., 3].any(axis=(-2, -1))
+
+
+class Labeled(NamedTuple):
+    """(N, ...) patches, their `sight` and their (N, K, 2) keypoints, NaN where unknown."""
+
+    patches: np.ndarray
+    sights: np.ndarray
+    points: np.ndarray
+
+
+def sight(rotations: np.ndarray, headed: bool = True) -> np.ndarray:
+    """Return (..., 6): the body's forward and up in the camera's frame, which tell left from right."""
+    return np.concatenate([rotations[..., 0] * headed, rotations[..., 2]], -1).astype(np.float32)
+
+
+def keypoints_of(vertices: np.ndarray) -> np.ndarray:
+    """Return the (K, 3) keypoints of a posed skin. Each is the middle of some of its vertices."""
+    return np.stack([vertices[own].mean(axis=0) for own in _parts()])
+
+
+@cache
+def _parts() -> list[np.ndarray]:
+    rest, x = skin(), skin().vertices[:, 0]
+    trunk = rest.weights[:, LEGS.ravel()].sum(axis=1) < 0.2
+    rings = [trunk & (np.abs(x - place) < 1) for place in (17, -10, REST[TAIL[0], 0])]
+    ears, paws = (list(rest.weights.T[bones] > 0.8) for bones in (EARS, LEGS[:, 2]))
+    return [np.flatnonzero(part) for part in (x > x.max() - 1, *ears, *rings, *paws)]
+
+
+@cache
+def _tail_shares() -> np.ndarray:
+    """Return how far down the tail each face lies, which is negative for the body's."""
+    base, tip = REST[TAIL[[0, -1]], 0]
+    return (skin().vertices[skin().faces[:, 0], 0] - base) / (tip - base)
+
+
+def draw(
+    specimen: Specimen, rotation: np.ndarray, distance: float, tail: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a patch with a share of the rodent's tail, and the (K, 2) keypoints."""
+    focal, middle = distance * _CROP, (_CROP - 1) / 2
+    matrix = np.array([[focal, 0, middle], [0, focal, middle], [0, 0, 1]])
+    shift = np.array([0, 0, distance * specimen.extent_mm])
+    camera = Camera("", matrix, np.zeros(5), rotation, shift, (_CROP, _CROP))
+    image, faces = np.zeros((_CROP, _CROP, 4), np.uint8), specimen.faces
+    faces = faces if tail > 1 else faces[_tail_shares() < tail]
+    box, image[box] = draw_mesh(camera, specimen.vertices, faces, specimen.colors)
+    local = keypoints_of(specimen.vertices) @ rotation.T + shift
+    patch, (corner, scale) = framed(image)
+    return patch, ((focal * local[:, :2] / local[:, 2:] + _CROP / 2 - corner) / scale).astype("f4")
+
+
+def tailed_share(target: Target, varied: bool) -> float:
+    """Estimate how often the real masks hold the tail."""
+    whole = render_source(target, 1, _PROBES, varied, 0).patches
+    real, ours = (np.mean([*map(tail_area, own)]) for own in (target.patches[target.seen], whole))
+    return float(np.clip(real / ours, 0.1, 0.9))
+
+
+def render_source(target: Target, tailed: float, count: int, varied: bool, seed: int) -> Labeled:
+    """Draw adult mice through the target's cameras, or rodents of any shape if ``varied``."""
+    rng = np.random.default_rng([6, seed])
+    rotations, distances = target.rotations[target.seen], target.distances[target.seen]
+
+    def examples() -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        for specimen in rodents(-(-count // _VIEWS_PER_POSE), seed, varied):
+            for view in rng.integers(len(rotations), size=_VIEWS_PER_POSE):
+                # The animal may come to face any way, unless the crops are turned to follow it.
+                anywhere = target.headed and rng.random() < 0.5
+                turn = rng.uniform(0, 360) if anywhere else rng.normal(180 * rng.integers(2), 12)
+                rotation = rotations[view] @ yaw(turn)
+                tail = 2 if rng.random() < tailed else rng.uniform(0.0, 0.12)
+                patch, points = draw(specimen, rotation, distances[view], tail)
+                told = rotation @ yaw(10 * rng.standard_t(3))  # The track's heading is rough.
+                yield patch, sight(told, target.headed), points
+
+    return Labeled(*(np.stack(column[:count]) for column in zip(*examples(), strict=True)))
+
+
+def yaw(degrees: float) -> np.ndarray:
+    """Return the (3, 3) turn about z."""
+    return Rotation.from_euler("z", degrees, degrees=True).as_matrix()

@@ -1,0 +1,133 @@
+"""The ways to make labeled examples that pass for the real animal, and a detector from them."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ethosplat.keypoints import warp
+from ethosplat.keypoints.detector import Augment, Detector
+from ethosplat.keypoints.patches import SIZE, as_patches, as_tensor
+from ethosplat.keypoints.source import Labeled, Target, render_source, tailed_share
+from ethosplat.keypoints.translator import Translator
+
+_SHOWN, _EXAMPLES_PER_ITERATION = 8, 5
+
+
+class Lessons(NamedTuple):
+    """What a detector trains on, with a few examples after each stage, by the stage's name."""
+
+    examples: Labeled
+    reads: str
+    augment: Augment | None
+    stages: dict[str, Labeled]
+    folded_share: float | None = None
+
+
+def draw_source(target: Target, varied: bool, iterations: int, seed: int) -> Labeled:
+    """Draw enough synthetic examples for so many iterations of the detector."""
+    count = np.clip(_EXAMPLES_PER_ITERATION * iterations, _SHOWN, 40_000)
+    return render_source(target, tailed_share(target, varied), count, varied, seed)
+
+
+def translated(source: Labeled, translator: Translator, device: torch.device) -> Lessons:
+    """Deform and repaint as the translator has learned to."""
+    examples, warped, folded = translator.translate(source, device)
+    stages = {
+        "synthetic": source,
+        "warped": examples._replace(patches=warped),
+        "repainted": examples,
+    }
+    return Lessons(examples, "hard", None, {k: _first(v) for k, v in stages.items()}, folded)
+
+
+def randomized(source: Labeled, real: np.ndarray | None) -> Lessons:
+    """Deform at random, and repaint at random in the colors of ``real`` patches, or not at all."""
+    shown, device = _first(source), torch.device("cpu")
+    deform = partial(_deformed, strength=0.8 if real is None else 0.5)
+    images, points = deform(as_tensor(shown.patches, device), torch.from_numpy(shown.points))
+    stages = {
+        "synthetic": shown,
+        "warped": Labeled(as_patches(images), shown.sights, points.numpy()),
+    }
+    if real is None:
+        return Lessons(source, "silhouettes", deform, stages)
+    colors = torch.from_numpy(real[..., :3].sum((1, 2)) / real[..., 3:].sum((1, 2))).float()
+    stages["repainted"] = stages["warped"]._replace(patches=as_patches(_repainted(images, colors)))
+
+    def augment(images: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+        images, points = deform(images, points)
+        return _repainted(images, colors), points
+
+    return Lessons(source, "colors", augment, stages)
+
+
+def prepare(
+    target: Target, method: str, iterations: int, seed: int, device: torch.device
+) -> Lessons:
+    """Make the lessons of one ``keypoints.method``."""
+    source, real = (
+        draw_source(target, method == "vary", iterations, seed),
+        target.patches[target.seen],
+    )
+    torch.manual_seed(seed)
+    if method == "translate":
+        translator = Translator().to(device)
+        translator.fit(source.patches, real, iterations, device)
+        return translated(source, translator, device)
+    return randomized(source, real if method == "vary" else None)
+
+
+def teach(lessons: Lessons, iterations: int, seed: int, device: torch.device) -> Detector:
+    """Train a detector."""
+    torch.manual_seed(seed)
+    detector = Detector(lessons.reads).to(device)
+    detector.fit(lessons.examples, iterations, lessons.augment)
+    return detector
+
+
+def _first(examples: Labeled) -> Labeled:
+    """Take one view each of the first poses."""
+    stride = max(len(examples.patches) // _SHOWN, 1)
+    return Labeled(*(values[::stride][:_SHOWN].copy() for values in examples))
+
+
+def _deformed(images: Tensor, points: Tensor, strength: float) -> tuple[Tensor, Tensor]:
+    grid = warp.random_grid(len(images), strength, images.device)
+    return warp.sample(images, grid), warp.carry(points, grid)
+
+
+def _repainted(images: Tensor, colors: Tensor) -> Tensor:
+    """Give patches blotches, noise, ragged edges, specks, and the mean color of a real patch."""
+    count, device = len(images), images.device
+
+    def uniform(low: float, high: float) -> Tensor:
+        return (low + (high - low) * torch.rand(count, 1, 1, 1)).to(device)
+
+    def waves(cells: int, channels: int = 1) -> Tensor:
+        coarse = torch.randn(count, channels, cells, cells).to(device)
+        return F.interpolate(coarse, (SIZE, SIZE), mode="bilinear")
+
+    alpha = images[:, 3:]
+    rgb = images[:, :3] / alpha.clamp(min=0.02)
+    gray = rgb.mean(1, keepdim=True)
+    rgb = (gray + uniform(-0.4, 1.2).clamp(min=0) * (rgb - gray)).clamp(0.01, 1) ** uniform(
+        0.3, 1.3
+    )
+    blotches = uniform(-1, 1).clamp(min=0) * torch.tanh(4 * waves(7))
+    rgb = rgb * torch.exp(
+        blotches + uniform(0, 0.3) * waves(12) + uniform(0, 0.1) * waves(SIZE // 2)
+    )
+    mean = (rgb * alpha).sum((2, 3), keepdim=True) / alpha.sum((2, 3), keepdim=True).clamp(min=1)
+    wanted = colors[torch.randint(len(colors), (count,))].to(device)[..., None, None]
+    rgb = (rgb * wanted * uniform(0.75, 1.3) / mean.clamp(min=1e-3)).clamp(max=1)
+    # Real masks lose thin parts here, and take in a rim or a speck of the background there.
+    soft = F.avg_pool2d(alpha, 3, 1, 1).lerp(alpha, uniform(0, 1))
+    edge = (0.5 + uniform(-0.15, 0.15) + 0.15 * waves(10)).clamp(0.22, 0.78)
+    ragged = (0.5 + 2.3 * (soft - edge)).clamp(0, 1)
+    ragged = ragged.maximum((4 * (waves(14) - uniform(1.5, 3.5))).clamp(0, 1))
+    rim = (ragged - alpha).clamp(min=0) * wanted * uniform(0.5, 2.5)
+    return torch.cat([(rgb * torch.minimum(alpha, ragged) + rim).clamp(max=1), ragged], 1)

@@ -1,0 +1,33 @@
+"""Train a rig's keypoint detector on the synthetic rodent, made to look like the rig's animal."""
+
+from ethosplat.errors import InputError
+from ethosplat.job import Job, run
+from ethosplat.keypoints.likeness import LEAST_LIKENESS, likeness
+from ethosplat.keypoints.sample import read_target
+from ethosplat.keypoints.teaching import prepare, teach
+from ethosplat.report.keypoints import draw_lessons
+from ethosplat.store import paths
+
+
+def main(job: Job) -> None:
+    """Take ``rig=``."""
+    rig, config = job.args["rig"], job.plan.config
+    target = read_target(paths.rig_file(rig, "sample.zarr"))
+    if (fit := likeness(target)) < LEAST_LIKENESS:
+        raise InputError(
+            f"The animal of rig `{rig}` is too unlike the synthetic rodent to take its keypoints: "
+            f"the best fit has an IoU of {fit:.2f}, and {LEAST_LIKENESS} is needed. Remove "
+            f"`keypoints.detect` from {paths.CONFIG}, or name another tool's keypoints in the "
+            "sheet. If it is a rodent, look for wrong masks in the report that you then get."
+        )
+    settings, seed, digest = config.keypoints, config.model.seed, config.detector_digest
+    lessons = prepare(target, settings.method, settings.iterations, seed, job.device)
+    detector = teach(lessons, settings.iterations, seed, job.device)
+    draw_lessons(lessons, target, paths.lessons(job.model, rig, digest))
+    info = job.provenance("keypoints", job.plan.training_recordings(rig))
+    info |= {"likeness": fit, "folded_share": lessons.folded_share}
+    detector.save(paths.detector(job.model, rig, digest), info)
+
+
+if __name__ == "__main__":
+    run(main)
