@@ -1,4 +1,6 @@
-"""Every arm on the synthetic stranger, whose true keypoints only the scoring and the ceiling see."""
+"""Every arm on the synthetic stranger, whose keypoints only the scoring and the ceiling see."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ from scipy.stats import bootstrap
 
 from ethosplat.keypoints import warp
 from ethosplat.keypoints.detecting import detect_views
+from ethosplat.keypoints.likeness import likeness
 from ethosplat.keypoints.patches import as_tensor
 from ethosplat.keypoints.placing import place
 from ethosplat.keypoints.sample import patches_of, rotations_of, target_of
@@ -45,6 +48,8 @@ def label_errors(stranger: Stranger, arms: Arms) -> dict[str, float]:
     rng, ours, theirs = np.random.default_rng(0), [], []
     for clip in _TEST:
         mice = stranger.mouse(clip, Build()), stranger.mouse(clip)
+        # Strides follow the legs' length, and the two must keep in step.
+        mice[1].motion = stranger.mouse(clip, replace(stranger.build, legs=1)).motion
         mice[0].colors = list(COATS.values())[clip % len(COATS)].paint(rng)
         for time in _SCATTERED[::2]:
             view = rng.integers(arms.target.distances.shape)
@@ -97,11 +102,12 @@ def run(stranger: Stranger, names: list[str], iterations: int) -> tuple[str, dic
     table = pd.DataFrame({arm: np.mean(own, axis=0) for arm, own in errors.items()}, NAMES)
     table.loc["mean"], table.loc["coverage"] = table.mean(), pd.DataFrame(covered).mean()
     lines = ["The synthetic stranger, in mm", table.round(2).to_string()]
-    for arm in {"translate", "masks", "vary"}.intersection(names):
-        for other in {"raw", "appearance", "constant"}.intersection(errors):
+    for arm in sorted({"translate", "masks", "vary"}.intersection(names)):
+        for other in sorted({"raw", "appearance", "constant"}.intersection(errors)):
             gains = np.subtract(errors[other], errors[arm]).mean(axis=1)
             low, high = bootstrap([gains], np.mean, rng=0).confidence_interval
             lines.append(f"{arm} is {gains.mean():.2f} mm [{low:.2f}, {high:.2f}] below {other}")
     figures = {f"{arm}_error_mm": table[arm]["mean"] for arm in table}
     figures |= {f"{arm}_coverage": table[arm]["coverage"] for arm in detectors}
+    figures["stranger_likeness"] = likeness(arms.target)
     return "\n".join(lines), figures | label_errors(stranger, arms)

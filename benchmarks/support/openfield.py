@@ -51,7 +51,7 @@ def patch_of(gray: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def unlabeled(folder: Path) -> Target:
-    """Return every third frame of the video, whose camera sees the mouse up to some degrees aslant."""
+    """Return every third frame of the video, whose camera sees the mouse a little aslant."""
     with av.open(folder / "videos/m3v1mp4.mp4") as video:
         frames = enumerate(video.decode(video=0))
         patches = np.array(

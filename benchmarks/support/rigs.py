@@ -11,6 +11,7 @@ import pandas as pd
 import yaml
 
 from ethosplat.keypoints.detecting import detect_views, read_rows
+from ethosplat.keypoints.likeness import likeness
 from ethosplat.keypoints.placing import place
 from ethosplat.keypoints.sample import read_target
 from ethosplat.keypoints.source import NAMES
@@ -62,6 +63,7 @@ def homecage(runs: Path, data: Path, names: list[str], iterations: int) -> tuple
     table = pd.DataFrame(errors)
     figures = {f"{arm}_homecage_mm": table[arm]["all"] for arm in table}
     figures |= {f"{arm}_homecage_coverage": table[arm]["coverage"] for arm in table}
+    figures["homecage_likeness"] = likeness(arms.target)
     return f"The home cage, in mm\n{table.round(2).to_string()}", figures
 
 

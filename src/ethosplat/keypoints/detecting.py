@@ -19,7 +19,7 @@ _BLOCK = 64
 def read_rows(
     recording: Recording, masks: Store, track: Store, steps: range, threads: int
 ) -> Iterator[Rows]:
-    """Decode blocks of steps with all that `detect_views` needs. No view of an invalid one votes."""
+    """Decode blocks of steps for `detect_views`. No view of an invalid step votes."""
     for crops, views, frames in zip(
         cut_again(recording, masks, steps, _BLOCK, threads),
         masks.blocks(["mask", "view_used", "viewmat", "intrinsics"], _BLOCK, steps),

@@ -12,7 +12,7 @@ from ethosplat.store.arrays import Store
 
 
 def patches_of(rows: Mapping[str, np.ndarray]) -> tuple[np.ndarray, dict[tuple, Box]]:
-    """Return the (steps, cameras, ...) patches of the views that vote, else zeros, and their boxes."""
+    """Return (steps, cameras, ...) patches, empty where a view has no vote, and their boxes."""
     used = rows["view_used"]
     patches, boxes = np.zeros((*used.shape, SIZE, SIZE, 4), np.uint8), {}
     for view in zip(*np.nonzero(used), strict=True):

@@ -57,7 +57,7 @@ class Labeled(NamedTuple):
 
 
 def sight(rotations: np.ndarray, headed: bool = True) -> np.ndarray:
-    """Return (..., 6): the body's forward and up in the camera's frame, which tell left from right."""
+    """Return (..., 6): forward and up in the camera's frame, which tell left from right."""
     return np.concatenate([rotations[..., 0] * headed, rotations[..., 2]], -1).astype(np.float32)
 
 

@@ -17,7 +17,7 @@ from ethosplat.keypoints.source import Labeled
 from ethosplat.progress import Progress
 
 _BATCH, _REPLAYED, _THRESHOLD = 8, 50, 0.35
-_SMOOTHNESS, _LOCAL_DRIFT, _AFFINE_DRIFT, _REALISM = 10.0, 1e-2, 1.0, 1e-5
+_SMOOTHNESS, _LOCAL_DRIFT, _AFFINE_DRIFT, _REALISM = 3.0, 1e-2, 1.0, 1e-5
 
 
 class Painter(nn.Module):
@@ -84,7 +84,7 @@ class Translator(nn.Module):
         self, source: np.ndarray, real: np.ndarray, iterations: int, device: torch.device
     ) -> None:
         """Learn from synthetic and real patches. The painter's loss does not reach the warp."""
-        shapes, looks = Critic(1, 3, 2e-4, device), Critic(4, 1, 2e-4, device)
+        shapes, looks = Critic(1, 4, 1e-3, device), Critic(4, 1, 2e-4, device)
         rates = [(self.warp, 2e-4), (self.painter, 2e-3)]
         groups = [{"params": part.parameters(), "lr": rate} for part, rate in rates]
         optimizer = torch.optim.Adam(groups, betas=(0.5, 0.999))
