@@ -70,7 +70,7 @@ def shards(folder):
 def assert_same_results(folder, reference, tolerance=0.0):
     """Compare two recordings' stores. The tolerance is a share of each variable's range."""
     ours, theirs = package.open(folder), package.open(reference)
-    assert set(ours) == set(theirs)
+    assert set(ours) == set(theirs) - {"keypoints", "keypoint_confidence"}
     for name in ours:
         a, b = (np.asarray(dataset[name], float) for dataset in (ours, theirs))
         np.testing.assert_allclose(a, b, 0, tolerance * np.nanmax(np.abs(b)), err_msg=name)

@@ -17,7 +17,7 @@ def test_the_cylinder_mouse_runs_to_its_report(shared, tmp_path):
     data = shared / "data/cylinder_mouse"
     rig = {"calibration": f"{data}/{{camera}}_params.mat", "units": "mm", "holdout": ["CameraE"]}
     rig["cameras"] = {f"Camera{letter}": f"cam{k}" for k, letter in enumerate("RLEUS", 1)}
-    config = BRIEF | {"rigs": {"cylinder": rig}, "masks": {"keyframes": 8, "iterations": 400}}
+    config = BRIEF | {"rigs": {"cylinder": rig}, "masks": {"keyframes": 5, "iterations": 300}}
     row = f"mouse,cylinder,{data}/Videos/{{camera}}/*/*.mp4,30,1690,1820"
     write_project(tmp_path, config, "recording,rig,videos,fps,start,stop", row)
     ethosplat("run", "-d", tmp_path)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -29,6 +30,7 @@ from spoiling import frames_of, save
 
 import ethosplat as package
 from ethosplat.errors import InputError
+from ethosplat.keypoints import likeness
 from ethosplat.project.fixes import EMPTY_FIXES, FIXES
 from ethosplat.store import paths
 from ethosplat.store.files import read_json, write_json
@@ -96,6 +98,44 @@ def test_a_result_asked_for_by_name_follows_changed_labels(data, copy):
     output = ethosplat("run", "-d", copy, "results/mouse1/behavior.csv")
     assert set(rules_run(output)) == {"check", "admit", "fit_behavior", "behavior"}
     assert pd.read_csv(copy / "results/mouse1/behavior.csv").behavior[10] == "run"
+
+
+def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypatch):
+    monkeypatch.chdir(copy)
+    unlabeled = row(data, "mouse1", data / "mouse1/labels.csv").rpartition(",")[0]
+    write_project(
+        copy, config(data) | {"keypoints": {"detect": True, "iterations": 200}}, HEADER, unlabeled
+    )
+    output = ethosplat("run", "-d", copy, paths.store("mouse1", "keypoints") / "zarr.json")
+    assert set(rules_run(output)) == {
+        "check",
+        "admit",
+        "train_detector",
+        "detect",
+        "seal",
+        "keypoints",
+    }
+    found, truth = package.open("results/mouse1"), np.load(data / "truth/mouse1/truth.npz")
+    for name in ("nose", "tail_base", "ear_left", "ear_right"):
+        true = truth["joints"][:, truth["joint_names"].tolist().index(name)]
+        errors = np.linalg.norm(found["keypoints"].sel(keypoint=name) - true, axis=1)
+        assert (errors < 11).mean() > 0.7, name
+
+    summary = read_json(paths.ADMITTED)
+    write_json(paths.validation("v"), [])
+    run_script("pictures", recording="mouse1")
+    (gallery,) = paths.gallery("").parent.iterdir()
+    run_script("report", classifier=summary["digest"], validation="v", gallery=gallery.name)
+    page = (paths.PAGES / "keypoints.html").read_text()
+    shown = re.findall(r'src="(.*?)"', page)
+    assert len(shown) == 2 and all((paths.PAGES / file).exists() for file in shown)
+
+    monkeypatch.setattr(likeness, "LEAST_LIKENESS", 0.99)
+    with pytest.raises(InputError, match=r"rig `arena` is too unlike.*keypoints\.detect"):
+        run_script("train_detector", rig="arena")
+    write_project(copy, config(data), HEADER, unlabeled)
+    run_script("check", overrides="{}")
+    assert not {"keypoints", "keypoint_pixels"} & set(package.open("results/mouse1"))
 
 
 @pytest.mark.slow
@@ -168,6 +208,7 @@ def test_the_classifier_outlasts_a_trim_or_an_exclusion_of_what_taught_it(data, 
     assert chosen(row(data, "mouse1")) != fitted
 
 
+@pytest.mark.slow
 def test_a_copied_model_gives_its_own_results_in_another_project(data, project, tmp_path):
     # No setting or labels, another name and chunk length, two threads, and no temporary data.
     settings = {"rigs": config(data)["rigs"], "scratch_gb": 0}

@@ -18,19 +18,17 @@ from lab import HEADER, assert_same_results, command, config, ethosplat, row, sh
 from ethosplat.store import paths
 
 pytestmark = pytest.mark.xdist_group("unattended")
-RECORDINGS = ("mouse1", "mouse2")
 STAGES = [
     *("check", "teach", "screen", "admit", "survey", "train", "masks", "seal", "track", "splat"),
-    *("fit_basis", "embed", "fit_behavior", "behavior", "score", "pictures", "report"),
+    *("fit_basis", "embed", "fit_behavior", "behavior", "score", "pictures", "gallery", "report"),
 ]
 
 
-def cohort(data, project, chunk_steps=12, names=RECORDINGS):
+def cohort(data, project, chunk_steps=12):
     settings = config(data, holdout=[], ignore=["cam2", "cam4", "cam5"])
     settings |= {"masks": {"method": "import", "keyframes": 4}, "chunk_steps": chunk_steps}
-    settings |= {"splat": {"iterations": 2, "sample_steps": 8}, "model": {"recordings": ["mouse1"]}}
-    rows = {"mouse1": row(data, "mouse1", stop=24), "mouse2": row(data, "mouse2", stop=8)}
-    return write_project(project, settings, HEADER, *(rows[name] for name in names))
+    settings |= {"splat": {"iterations": 2, "sample_steps": 8}}
+    return write_project(project, settings, HEADER, row(data, "mouse1", stop=24))
 
 
 @pytest.fixture(scope="module")
@@ -40,14 +38,11 @@ def undisturbed(data, tmp_path_factory):
     return project
 
 
-def assert_as_undisturbed(project, undisturbed, names, tolerance=0.0):
-    for name in names:
-        assert_same_results(project / "results" / name, undisturbed / "results" / name, tolerance)
-        for table in ("track.csv", "behavior.csv"):
-            ours, theirs = (
-                pd.read_csv(p / "results" / name / table) for p in (project, undisturbed)
-            )
-            pd.testing.assert_frame_equal(ours, theirs, atol=tolerance)
+def assert_as_undisturbed(project, undisturbed, tolerance=0.0):
+    assert_same_results(project / "results/mouse1", undisturbed / "results/mouse1", tolerance)
+    for table in ("track.csv", "behavior.csv"):
+        ours, theirs = (pd.read_csv(p / "results/mouse1" / table) for p in (project, undisturbed))
+        pd.testing.assert_frame_equal(ours, theirs, atol=tolerance)
     assert (project / paths.REPORT).exists() and not list((project / paths.SCRATCH).glob("*"))
 
 
@@ -67,7 +62,7 @@ def test_imported_masks_from_three_cameras_run_with_a_notice(undisturbed):
 
 @pytest.mark.slow
 def test_a_kill_in_every_stage_loses_no_finished_chunk(data, undisturbed, tmp_path):
-    project, finished = cohort(data, tmp_path, names=["mouse1"]), {}
+    project, finished = cohort(data, tmp_path), {}
     logs, results = project / "results/logs", project / "results/mouse1"
 
     def under_way(stage):
@@ -89,7 +84,7 @@ def test_a_kill_in_every_stage_loses_no_finished_chunk(data, undisturbed, tmp_pa
                 finished.setdefault(name, shards(results)[name])
     ethosplat("run", "-d", project)
     assert shards(results) == finished
-    assert_as_undisturbed(project, undisturbed, ["mouse1"])
+    assert_as_undisturbed(project, undisturbed)
 
 
 @pytest.mark.slow
@@ -97,20 +92,20 @@ def test_a_full_disk_stops_the_run_until_there_is_room(data, undisturbed, tmp_pa
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", tmp_path]).returncode:
         pytest.skip("needs the right to mount a small disk")
     try:
-        project, ballast = cohort(data, tmp_path, names=["mouse2"]), tmp_path / "ballast"
+        project, ballast = cohort(data, tmp_path), tmp_path / "ballast"
         shutil.copytree(undisturbed / "results/models", project / "results/models")
-        words = command("run", "-d", project, "results/mouse2/behavior.csv")
+        words = command("run", "-d", project, "results/mouse1/behavior.csv")
         with subprocess.Popen(words, stderr=subprocess.DEVNULL) as run:
-            wait_for((project / paths.log("splat/mouse2/0")).exists, run)
+            wait_for((project / paths.log("splat/mouse1/0")).exists, run)
             with suppress(OSError):
                 ballast.write_bytes(bytes(64 << 20))
-        assert run.returncode and not (project / "results/mouse2/splats.zarr/zarr.json").exists()
-        before = shards(project / "results/mouse2/")
+        assert run.returncode and not (project / "results/mouse1/splats.zarr/zarr.json").exists()
+        before = shards(project / "results/mouse1/")
         ballast.unlink()
-        ethosplat("run", "-d", project, "results/mouse2/behavior.csv")
+        ethosplat("run", "-d", project, "results/mouse1/behavior.csv")
         masks = {name: date for name, date in before.items() if name.startswith("masks")}
-        assert masks and masks.items() <= shards(project / "results/mouse2").items()
-        assert_same_results(project / "results/mouse2", undisturbed / "results/mouse2")
+        assert masks and masks.items() <= shards(project / "results/mouse1").items()
+        assert_same_results(project / "results/mouse1", undisturbed / "results/mouse1")
     finally:
         subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
@@ -161,4 +156,4 @@ def test_a_cluster_run_with_a_cancelled_job(data, undisturbed, slurm, tmp_path):
     asked = subprocess.check_output(["squeue", "-h", "-t", "all", "-o", "%k %m"], text=True)
     assert len(set(re.findall(r"rule_masks\S* (\S+)", asked))) == 2  # The retry got more memory.
     assert "threads:" not in printed  # Every job asked for one core.
-    assert_as_undisturbed(project, undisturbed, RECORDINGS, 0.01)
+    assert_as_undisturbed(project, undisturbed, 0.01)

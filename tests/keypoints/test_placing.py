@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from small_project import write_store
+
+from ethosplat.keypoints import placing
+from ethosplat.keypoints.likeness import LEAST_LIKENESS, likeness
+from ethosplat.keypoints.patches import framed
+from ethosplat.keypoints.source import MIRRORED, NAMES, Target, keypoints_of
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+from ethosplat.synthetic.anatomy import skin
+from ethosplat.synthetic.bird import finches
+from ethosplat.synthetic.specimens import rodents
+from ethosplat.synthetic.studio import Studio
+
+CAMERAS, STEPS = Studio().cameras[:4], 40
+
+
+@pytest.fixture
+def running():
+    """Two points on a body that runs at 200 mm/s, their noisy pixels, and the truth."""
+    time_s = np.arange(STEPS) / 60
+    center = np.outer(time_s, [200, 0, 0]) + np.array([-60, 0, 20])
+    true = center[:, None] + np.array([[30, 0, 0], [-30, 5, -10]])
+    pixels = np.stack([camera.project(true) for camera in CAMERAS], axis=1)
+    pixels += np.random.default_rng(0).normal(0, 1, pixels.shape)
+    rows = {"keypoint_pixels": pixels, "keypoint_score": np.full(pixels.shape[:3], 0.9)}
+    return rows | {"center": center, "time_s": time_s}, true
+
+
+def test_untrusted_points_are_unknown_and_the_rest_are_smoothed(running):
+    rows, true = running
+    rows["keypoint_pixels"][5, 0, 0] += 40  # One view is wrong, and is outvoted.
+    rows["keypoint_pixels"][10, :2, 0] = np.nan  # Two views are too few.
+    rows["keypoint_score"][15, :2, 1] = 0.1
+    rows["keypoint_pixels"][20, :, 1] = rows["keypoint_pixels"][20, :, 0]  # All agree on a jump.
+    found = placing.place(CAMERAS, rows, 150)
+    for values in (
+        found["keypoints"][..., 0],
+        found["keypoint_confidence"],
+        found["keypoint_error_px"],
+    ):
+        assert np.argwhere(np.isnan(values)).tolist() == [[10, 0], [15, 1], [20, 1]]
+    errors = np.linalg.norm(found["keypoints"] - true, axis=-1)
+    unsmoothed = placing.place(CAMERAS, rows | {"time_s": np.arange(STEPS)}, 150)["keypoints"]
+    assert np.nanmax(errors) < 2
+    assert np.nanmean(errors) < 0.8 * np.nanmean(np.linalg.norm(unsmoothed - true, axis=-1))
+    assert 0.7 < np.nanmean(found["keypoint_error_px"]) < 1.5
+
+
+def test_blocks_leave_no_seam(running, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(placing, "_BLOCK", 13)
+    rows, stores = running[0], []
+    for kind, names in (("detections", list(rows)[:2]), ("track", list(rows)[2:])):
+        write_store("a", kind, range(STEPS), {name: rows[name] for name in names})
+        stores.append(Store(paths.store("a", kind)))
+    found = np.concatenate([b["keypoints"] for b in placing.place_all(CAMERAS, *stores, 150)])
+    np.testing.assert_allclose(found, placing.place(CAMERAS, rows, 150)["keypoints"], atol=1e-3)
+
+
+def test_keypoints_lie_where_their_names_say():
+    points = dict(zip(NAMES, keypoints_of(skin().vertices), strict=True))
+    assert np.all(
+        np.diff([points[n][0] for n in ("tail_base", "back", "neck", "ear_left", "nose")]) > 5
+    )
+    assert points["forepaw_left"][0] > points["hindpaw_left"][0] + 20
+    for name, twin in zip(NAMES, MIRRORED, strict=True):
+        assert points[name] * [1, -1, 1] == pytest.approx(points[NAMES[twin]], abs=0.7)
+        assert (points[name][1] > 5) == name.endswith("left") and (points[name][2] < 4) == (
+            "paw" in name
+        )
+
+
+def test_a_rodent_is_accepted_and_a_bird_is_not():
+    def seen(specimens):
+        rng, views = np.random.default_rng(0), []
+        for body in specimens:
+            cameras = [body.camera(rng, (20 + 110 * k, 25 + 15 * k)) for k in range(3)]
+            views.append([(framed(body.draw(c))[0], c.rotation, 4.0) for c in cameras])
+        return Target(*(np.array([[view[k] for view in step] for step in views]) for k in range(3)))
+
+    assert likeness(seen(finches(3, 0))) < LEAST_LIKENESS < likeness(seen(rodents(3, 5)))
