@@ -1,5 +1,6 @@
 from itertools import groupby
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -9,7 +10,9 @@ from sklearn.metrics import adjusted_rand_score, f1_score
 from small_project import BEHAVIORS, FPS, run_script, schedule, write_acted, write_plan, write_store
 
 from ethosplat.behavior import fitting
+from ethosplat.behavior.alignment import sticky
 from ethosplat.behavior.bouts import find_bouts
+from ethosplat.behavior.model import Model
 from ethosplat.behavior.suggestions import candidates, suggest
 from ethosplat.errors import InputError
 from ethosplat.project.labels import Bout
@@ -83,6 +86,21 @@ def test_behaviors_that_nobody_scored_do_not_spoil_the_scored_ones():
     fit(truths, "ab", names=["groom", "rear", None, "walk"])
     scored = truths["lazy"] != 2
     assert (predict("lazy")["behavior"] == np.array(BEHAVIORS)[truths["lazy"]])[scored].mean() > 0.9
+
+
+def test_a_rare_behavior_is_not_inflated_and_its_confidence_is_honest():
+    rng, ticks = np.random.default_rng(0), 6000
+    truth = (np.arange(ticks) % 200 < 6).astype(int)
+    odds = rng.normal(2.5 * (truth - 0.5))[:, None].repeat(3, axis=0)
+    features = SimpleNamespace(
+        valid=np.ones(len(odds), bool), time_s=np.arange(len(odds)) / FPS, tick_s=0.2
+    )
+    features.at, features.blocks = odds.__getitem__, lambda: [(slice(None), odds)]
+    still, readout = np.zeros((2, 1)), np.array([[0, 2.5], [0, 0]])
+    model = Model(0, 1, np.median(odds, keepdims=True), still, still, readout, 1, sticky(2), True)
+    found, confidence = model.predict(features)
+    assert found.mean() < 0.035 and found.mean() > 0.015
+    assert confidence[found == 1].mean() <= truth.repeat(3)[found == 1].mean()
 
 
 def test_invalid_steps_stay_empty_and_names_stay_text():
@@ -217,4 +235,5 @@ def test_the_doubtful_unscored_clips_are_suggested_first():
         (15, "rear"),
         (12, "groom"),
         (3, "groom"),
+        (18, "groom"),
     ]

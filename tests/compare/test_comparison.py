@@ -43,7 +43,7 @@ def test_measures_have_their_values_and_invalid_time_counts_for_nothing():
     # The brief gap is bridged. The long one, and the ends, leave three bouts' lengths unknown.
     found = np.repeat([0, 1, -1, 1, 3, 1, -1, 3], [15, 14, 1, 15, 45, 16, 30, 15])
     own = tallied(
-        found, speed_mm_s=np.where(found == 3, 100.0, 0), heading_deg=2.0 * np.arange(151)
+        found, speed_mm_s=np.where(found == 3, 100.0, 0), heading_deg=50.0 * np.arange(151) % 360
     )
     values = measures(own, BEHAVIORS, supervised=False)
     assert (own.steps, own.excluded_steps) == (151, 31)
@@ -54,7 +54,7 @@ def test_measures_have_their_values_and_invalid_time_counts_for_nothing():
     assert values[TRANSITION, "rear → walk"] == 100 and values[TRANSITION, "walk → groom"] == 0
     assert np.isnan(values[TRANSITION, "still → walk"])
     assert values[MOTION, "speed (mm/s)"] == pytest.approx(50)
-    assert values[MOTION, "turning (degrees/s)"] == pytest.approx(30)
+    assert values[MOTION, "turning (degrees/s)"] == pytest.approx(750, rel=0.02)
 
 
 def test_steps_weigh_by_their_time_and_a_pause_is_no_part_of_a_bout():
@@ -104,11 +104,18 @@ def test_groups_are_compared_by_animal(animals):
     found = compare(paired, "drug", tallies, BEHAVIORS, False)
     assert found.tests["p"].min() == 2 / 256 and "with themselves" in found.notes[0]
 
-    three = planned({f"r{k}": (f"m{k}", {"dose": "0123"[min(k // 5, 3)]}) for k in range(16)})
+    three = planned(
+        {
+            f"r{k}": (f"m{k}", {"dose": "0123"[min(k // 5, 3)] + ".0" * (k % 5 == 1)})
+            for k in range(16)
+        }
+    )
     found = compare(three, "dose", tallies, BEHAVIORS, False)
     assert (
         found.tests["p_corrected"].min() >= 3 * 2 / 252 and "under two animals: 3" in found.notes[0]
     )
+
+    assert len(found.values) == 15
 
     alone = planned({f"r{k}": (f"m{k}", {"note": f"x{k}"}) for k in range(16)})
     assert "has 0" in compare(alone, "note", tallies, BEHAVIORS, False).notes[0]

@@ -16,7 +16,7 @@ from ethosplat.embedding.nuisances import encode
 from ethosplat.embedding.shape import measure_shape
 from ethosplat.embedding.shipped import synthetic_splats
 from ethosplat.embedding.tutor import Tutor
-from ethosplat.errors import InputError
+from ethosplat.project.groups import nuisance_problems
 from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.store import paths
@@ -146,18 +146,25 @@ def test_named_nuisances_are_hidden_and_pose_is_not(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names, rng, batches = list("abcd"), np.random.default_rng(0), []
     notes = {
-        n: {"metadata": {"day": day}}
+        n: {"metadata": {"day": day}, "animal": str(ord(n))}
         for n, day in zip(names, ["Mo", "mo", "tu", "tu"], strict=True)
     }
-    write_plan({name: {"stop": 1} for name in names}, notes)
+    write_plan(
+        {name: {"stop": 1} for name in names},
+        notes,
+        embedding={"nuisances": ["Day", "dya", "size"]},
+    )
     for name, size in zip(names, [20, 30, 24, 26], strict=True):
         write_store(name, "track", [0], {"valid": np.ones(1), "volume_mm3": np.full(1, size**3)})
     days, sizes = (encode(Plan.load(), column, names) for column in ("day", "size"))
     assert days.tolist() == [[1, 0], [1, 0], [0, 1], [0, 1]] and sizes[:, 0] == pytest.approx(
         [20, 30, 24, 26]
     )
-    with pytest.raises(InputError, match=r"`dya`.*a, b, c, d"):
-        encode(Plan.load(), "dya", names)
+    assert encode(Plan.load(), "animal", names).tolist() == np.eye(4).tolist()
+    assert nuisance_problems(Plan.load()) == [
+        "`embedding.nuisances` names `dya`, which config/recordings.csv does not give for a, b, c "
+        "and d. Fill it in for every recording that the model learns from."
+    ]
     for day, size in zip(days, sizes, strict=True):
         means = rng.normal(size=(80, 80, 3))
         means[:, :3, 2] += np.column_stack(

@@ -31,6 +31,7 @@ from spoiling import frames_of, save
 import ethosplat as package
 from ethosplat.errors import InputError
 from ethosplat.keypoints import likeness
+from ethosplat.project.check import check_project
 from ethosplat.project.fixes import EMPTY_FIXES, FIXES
 from ethosplat.store import paths
 from ethosplat.store.files import read_json, write_json
@@ -133,6 +134,8 @@ def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypat
     monkeypatch.setattr(likeness, "LEAST_LIKENESS", 0.99)
     with pytest.raises(InputError, match=r"rig `arena` is too unlike.*keypoints\.detect"):
         run_script("train_detector", rig="arena")
+    write_project(copy, config(data) | {"keypoints": {"detect": True}}, HEADER, unlabeled)
+    assert check_project(copy).plan.config.detector_digest == summary["detector"]
     write_project(copy, config(data), HEADER, unlabeled)
     run_script("check", overrides="{}")
     assert not {"keypoints", "keypoint_pixels"} & set(package.open("results/mouse1"))
@@ -206,6 +209,11 @@ def test_the_classifier_outlasts_a_trim_or_an_exclusion_of_what_taught_it(data, 
     assert chosen(row(data, "mouse1", labels, stop=50)) == fitted
     assert chosen(row(data, "mouse1", labels, stop=999)) == fitted
     assert chosen(row(data, "mouse1")) != fitted
+    arrays, info = load_weights(file := paths.classifier("default", fitted))
+    save_weights(file.with_stem("behavior-trial"), arrays, info | {"spans": {"mouse1": [0, 50]}})
+    file.unlink()
+    assert chosen(row(data, "mouse1", labels, stop=50)) == "trial"
+    assert chosen(row(data, "mouse1", labels)) == fitted
 
 
 @pytest.mark.slow

@@ -23,14 +23,13 @@ rule train_detector:
         script("train_detector", RIG)
 
 
-def get_detector(wildcards):
-    rig = about(wildcards.recording)["rig"]
-    return paths.detector(admitted()["model"], rig, admitted()["detector"])
+def detector_of(name):
+    return paths.detector(admitted()["model"], about(name)["rig"], admitted()["detector"])
 
 
 rule detect:
     input:
-        get_detector,
+        lambda wildcards: detector_of(wildcards.recording),
         KEYPOINT_SPEC,
         store("masks"),
         store("track"),

@@ -69,6 +69,8 @@ rule gallery:
 def get_report_parts(wildcards):
     parts = [METRICS, PICTURES, paths.screening("{recording}")]
     shared = [paths.validation(admitted()["validation"]), paths.gallery(gallery_digest())]
+    detected = set(admitted()["with_keypoints"]) - set(admitted()["imported"])
+    shared += [get_classifier(wildcards), *sorted({detector_of(name) for name in detected})]
     return [*expand(parts, recording=list(admitted()["recordings"])), *shared, paths.PLAN]
 
 

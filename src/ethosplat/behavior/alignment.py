@@ -51,7 +51,17 @@ def fit_states(sample: Sample, state: np.ndarray) -> Model:
     center, scale, standard = standardize(sample.features)
     aligned, typical = remove_offsets(standard, state, sample.recording)
     rough, fine = regress(standard, state, Setting(posture=0.1)), regress(aligned, state, Setting())
-    return Model(center, scale, typical, rough, fine, fine, np.array(1.0), sticky(len(typical)))
+    return Model(
+        center,
+        scale,
+        typical,
+        rough,
+        fine,
+        fine,
+        np.array(1.0),
+        sticky(len(typical)),
+        np.array(False),
+    )
 
 
 def sticky(count: int) -> np.ndarray:

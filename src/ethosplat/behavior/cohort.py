@@ -58,17 +58,14 @@ def fit_cohort(plan: Plan, features: Callable[[str], Features]) -> tuple[Models,
     for note in notes:
         log.warning(note)
     info |= {"supervised": sample is not None, "notes": notes, "motifs_trained_on": origin}
+    info["spans"] = plan.spans(labels)
     if sample is None:
         behaviors = [f"motif_{number + 1}" for number in range(len(motifs.typical))]
         return Models(motifs, None), info | {"behaviors": behaviors, "trained_on": origin}
     classifier, _ = fit_labels(sample)
-    taught = _spans(plan, [list(labels)[number] for number in _labeled_recordings(sample)])
+    taught = plan.spans([list(labels)[number] for number in _labeled_recordings(sample)])
     info |= {"behaviors": behaviors, "trained_on": taught}
     return Models(motifs, classifier), info
-
-
-def _spans(plan: Plan, names: list[str]) -> dict[str, list[int]]:
-    return {name: [plan.recordings[name].start, plan.recordings[name].stop] for name in names}
 
 
 def _earlier_motifs(plan: Plan, wanted: dict[str, Any]) -> tuple[Model, Any] | None:
@@ -91,7 +88,7 @@ def _new_motifs(
             "or name other recordings under `model.recordings` in config/config.yaml."
         )
     motifs = fit_motifs(sample, lengths, plan.config.behavior.motifs, plan.config.model.seed)
-    return motifs, _spans(plan, names)
+    return motifs, plan.spans(names)
 
 
 def _labeled(

@@ -43,8 +43,8 @@ def fit_labels(sample: Sample) -> tuple[Model, np.ndarray]:
     trials = {setting: trial(setting) for setting in _SETTINGS} if folds else {Setting(): (0, 1)}
     best = min(trials, key=trials.__getitem__)
     readout, temperature = regress(aligned, target, best), np.array(trials[best][1], float)
-    transitions = sticky(len(taught))
-    return replace(model, readout=readout, temperature=temperature, transitions=transitions), taught
+    model = replace(model, readout=readout, temperature=temperature, balanced=np.array(True))
+    return replace(model, transitions=sticky(len(taught))), taught
 
 
 def _folds(animal: np.ndarray, target: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

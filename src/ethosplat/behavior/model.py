@@ -19,7 +19,7 @@ from ethosplat.behavior.features import Features
 from ethosplat.behavior.sample import spread
 from ethosplat.store.weights import load_weights, save_weights
 
-_OFFSET_STEPS = 5000
+_OFFSET_STEPS, _LEAST_SHARE = 5000, 0.002
 OFFSET_ROUNDS = 4
 
 
@@ -42,6 +42,8 @@ class Model:
         () What the log odds are divided by, so that confidence holds on unseen animals.
     transitions
         (behaviors, behaviors) The log probability of going from each to each in one tick.
+    balanced
+        () Whether the readout takes all behaviors for equally common, as a classifier's does.
     """
 
     center: np.ndarray
@@ -52,6 +54,7 @@ class Model:
     readout: np.ndarray
     temperature: np.ndarray
     transitions: np.ndarray
+    balanced: np.ndarray
 
     def standardize(self, features: np.ndarray) -> np.ndarray:
         """Scale (steps, columns) features. An unknown one becomes average."""
@@ -79,6 +82,9 @@ class Model:
         for block, values in features.blocks():
             scores = logits(self.standardize(values) - offset, self.readout)
             evidence[block] = log_softmax(scores / self.temperature, axis=1)
+        if self.balanced:
+            evidence += np.log(_time_budget(np.exp(evidence[rows])))
+            evidence = log_softmax(evidence, axis=1)
         evidence[~valid] = 0
         # A step weighs by how long it lasts, so bouts do not depend on the frame rate.
         ticks = np.diff(time_s, append=np.inf).clip(max=features.tick_s) / features.tick_s
@@ -109,6 +115,19 @@ class Models(NamedTuple):
             return Model(*(arrays[f"{name}.{field.name}"] for field in fields(Model)))
 
         return cls(part("motifs"), part("classifier") if info["supervised"] else None), info
+
+
+def _time_budget(chances: np.ndarray) -> np.ndarray:
+    """Estimate how common each behavior is in one recording, by expectation maximization.
+
+    Taking all for equally common would inflate the rare ones, and the labels' own budget would
+    be imposed on every group of animals.
+    """
+    shares = np.ones(chances.shape[1])
+    for _ in range(30):
+        weighted = chances * shares
+        shares = (weighted / weighted.sum(axis=1, keepdims=True)).mean(axis=0) + _LEAST_SHARE
+    return shares
 
 
 def _likeliest_path(evidence: np.ndarray, ticks: np.ndarray, transitions: np.ndarray) -> np.ndarray:

@@ -34,8 +34,9 @@ def candidates(name: str, track: Store, behavior: Store, scored: Sequence[Bout])
     for first, stop in np.searchsorted(time_s, np.reshape([b[:2] for b in scored], (-1, 2))):
         usable[first:stop] = False
     starts = np.unique((time_s - time_s[0] + 1e-6) // CLIP_S, return_index=True)[1]
-    for first, stop in pairwise(starts):
-        if (rows := usable[first:stop]).mean() >= 0.9:
+    for first, stop in pairwise([*starts, len(time_s)]):
+        whole = time_s[stop - 1] - time_s[first] > CLIP_S / 2
+        if (rows := usable[first:stop]).mean() >= 0.9 and whole:
             guess = behavior.attributes["behaviors"][np.bincount(found[first:stop][rows]).argmax()]
             edges = time_s[[first, stop - 1]].round(2).tolist()
             confidence = round(float(sure[first:stop][rows].mean()), 3)

@@ -59,7 +59,7 @@ def compare(
         middle = np.median([value for _, value in {(animals[n], v) for n, v in numbers.items()}])
         cells = {n: f"{'above' if v > middle else 'up to'} {middle:g}" for n, v in numbers.items()}
         notes.append("Its numbers were split at their median.")
-    units = defaultdict[tuple[str, str], list[Tally]](list)
+    pooled = defaultdict[tuple[str, str], list[Tally]](list)
     counts = {group: defaultdict[str, int](int) for group in cells.values()}
     for name, group in cells.items():
         counts[group]["recordings" if name in tallies else "excluded_recordings"] += 1
@@ -67,8 +67,8 @@ def compare(
             counts[group]["steps"] += tallies[name].steps
             counts[group]["excluded_steps"] += tallies[name].excluded_steps
             if tallies[name].seconds.any():
-                counts[group]["animals"] += (group, animals[name]) not in units
-                units[group, animals[name]].append(tallies[name])
+                counts[group]["animals"] += (group, animals[name]) not in pooled
+                pooled[group, animals[name]].append(tallies[name])
     keys = ["animals", "recordings", "excluded_recordings", "steps", "excluded_steps"]
     sizes = pd.DataFrame(
         [[g, *(counts[g][k] for k in keys)] for g in counts], None, ["group", *keys]
@@ -81,7 +81,8 @@ def compare(
         ]
         return Comparison(column, sizes, pd.DataFrame(), pd.DataFrame(), notes)
     if small := [group for group in counts if group not in compared]:
-        notes.append(f"Not tested, for having under two animals: {', '.join(small)}.")
+        notes.append(f"Left out, for having under two animals: {', '.join(small)}.")
+    units = {unit: own for unit, own in pooled.items() if unit[0] in compared}
     rows = [measures(Tally.pooled(own), behaviors, supervised) for own in units.values()]
     values = pd.DataFrame(
         [list(row.values()) for row in rows],

@@ -38,10 +38,11 @@ def find_confounds(plan: Plan) -> list[Confound]:
     samples, sizes = {}, {}
     for name in plan.recordings:
         track, embedding = (Store(paths.store(name, kind)) for kind in ("track", "embedding"))
-        rows = np.flatnonzero(track.read("valid"))
+        values = embedding.read("embedding")
+        rows = np.flatnonzero(np.isfinite(values[:, 0]))
         if len(rows) >= _FEWEST_STEPS:
             rows = spread(rows, max(_STEPS // len(plan.recordings), _FEWEST_STEPS))
-            samples[name], sizes[name] = embedding.read("embedding")[rows], body_size(track)
+            samples[name], sizes[name] = values[rows], body_size(track)
     animals = groups.values_of(plan, "animal")
     days = list(_days(samples, animals))
     found = [

@@ -52,8 +52,10 @@ def tally(track: Store, behavior: Store, fps: float) -> Tally:
     # Turning spans a fixed time, so that noise weighs the same at any frame rate.
     heading, later = track.read("heading_deg"), np.searchsorted(time_s, time_s + 0.199)
     later = later.clip(max=len(time_s) - 1)
+    # The body's axis has no head or tail, so a corrected heading is not a turn.
+    turned = np.nancumsum((np.diff(heading, prepend=0) + 90) % 180 - 90) + 0 * heading
     elapsed = np.where(later > np.arange(len(later)), time_s[later] - time_s, np.nan)
-    turning = np.abs((heading[later] - heading + 90) % 180 - 90) / elapsed
+    turning = np.abs(turned[later] - turned) / elapsed
     motion = np.stack([track.read("speed_mm_s"), track.read("height_mm"), turning])
     known = np.isfinite(motion) & valid
     return Tally(

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ethosplat.errors import InputError
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
@@ -22,13 +21,10 @@ def encode(plan: Plan, column: str, names: Sequence[str]) -> np.ndarray:
     values = groups.values_of(plan, column)
     if not values and column == groups.SIZE:
         return np.nan_to_num([[body_size(Store(paths.store(name, "track")))] for name in names])
-    if lacking := [name for name in names if name not in values]:
-        raise InputError(
-            f"`embedding.nuisances` names `{column}`, which config/recordings.csv does not give "
-            f"for {', '.join(lacking)}. Fill it in for every recording that the model learns from."
-        )
-    if groups.is_continuous(values, groups.values_of(plan, "animal")):
-        numbers = groups.as_numbers(values) or {}
+    numbers = groups.as_numbers(values) or {}
+    # Whole numbers may well name animals, cages or days. Hiding each hides their trend too.
+    fractional = column not in groups.NAMING and any(number % 1 for number in numbers.values())
+    if fractional and groups.is_continuous(values, groups.values_of(plan, "animal")):
         return np.array([[numbers[name]] for name in names])
     cells = np.array([values[name] for name in names])
     return (cells[:, None] == np.unique(cells)).astype(float)

@@ -58,7 +58,7 @@ def admit(candidates: Plan) -> Plan:
 
 
 def label_digests(annotations: Mapping[str, Annotations]) -> dict[str, str]:
-    """Sum up each recording's labels. Nothing else of a recording refits the behavior model."""
+    """Sum up each recording's labels. Only they, or more of its steps, refit the classifier."""
     return {
         name: digest(*load_labels(n.labels, n.label_filter), n.scored_camera, n.label_fps)
         for name, n in annotations.items()
@@ -70,16 +70,17 @@ def _choose_classifier(plan: Plan) -> str:
     """Return the digest of the behavior model to use, which may not have been fitted yet."""
     config, known = plan.config, label_digests(plan.annotations)
     usable = {name: labels for name, labels in known.items() if name in plan.recordings}
-    settings = config.behavior_settings()
+    settings, spans = config.behavior_settings(), plan.spans(usable)
     files = sorted(Path().glob(str(paths.classifier(config.model.name, "*"))))
     fitted = {file.stem.removeprefix("behavior-"): load_info(file) for file in files}
     own = read_json(_OWN_CLASSIFIERS) if _OWN_CLASSIFIERS.exists() else []
-    # A model that learned from a recording outlasts that recording's exclusion.
+    # A model that learned from a recording outlasts that recording's exclusion or trimming.
     fitting = [
         name
         for name, info in fitted.items()
         if info["settings"] == settings
         and usable.items() <= info["labels"].items() <= known.items()
+        and all(_covers(info["spans"][n], spans[n]) for n in usable)
     ]
     # A model that was copied here keeps its behaviors, until this project has labels of its own.
     asked = {f"behavior.{key}" for key in plan.behavior_keys}
@@ -91,10 +92,16 @@ def _choose_classifier(plan: Plan) -> str:
     in_use = paths.model_file(config.model.name, "behavior.json")
     if not known and in_use.exists() and read_json(in_use)["digest"] in copied:
         return read_json(in_use)["digest"]
-    chosen = max(fitting, key=lambda n: len(fitted[n]["labels"]), default=digest(usable, settings))
+    chosen = max(
+        fitting, key=lambda n: len(fitted[n]["labels"]), default=digest(usable, settings, spans)
+    )
     write_json(_OWN_CLASSIFIERS, sorted({*own, chosen}))
     write_json(in_use, {"digest": chosen})
     return chosen
+
+
+def _covers(span: list[int], other: list[int]) -> bool:
+    return span[0] <= other[0] and other[1] <= span[1]
 
 
 def _validation_digest(plan: Plan, classifier: str) -> str:

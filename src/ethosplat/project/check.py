@@ -19,6 +19,7 @@ from ethosplat.project.config import Config, RigConfig
 from ethosplat.project.fixes import FIXES, read_fixes
 from ethosplat.project.footage import size_text
 from ethosplat.project.frozen import bind_to_model, is_trained
+from ethosplat.project.groups import nuisance_problems
 from ethosplat.project.labels import read_labels
 from ethosplat.project.layout import view_problems
 from ethosplat.project.loading import read_document, validate
@@ -119,13 +120,15 @@ def check_project(
     if not recordings and not findings.fatal:
         findings.fatal.append(f"No recording in {project / SHEET} is usable.")
     if config and not findings.fatal:
-        findings.plan = Plan(
+        plan = Plan(
             config=config,
             recordings=recordings,
             annotations={entry.name: _annotations(project, entry) for entry in entries},
             excluded=findings.excluded,
             behavior_keys=sorted(config.behavior.model_fields_set),
         )
+        findings.fatal += [] if is_trained(project, config) else nuisance_problems(plan)
+        findings.plan = None if findings.fatal else plan
     return findings
 
 
@@ -239,6 +242,7 @@ def _annotations(project: Path, entry: Entry) -> Annotations:
         labels = None
     return Annotations(
         animal=entry.animal,
+        rig=entry.rig,
         labels=labels,
         label_filter=entry.label_filter,
         keypoints=entry.keypoints or None,

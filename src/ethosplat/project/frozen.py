@@ -54,7 +54,17 @@ def bind_to_model(
                 f"{path} is frozen, and was trained with other settings: {listed(changes)}. "
                 "Set a new `model.name` to train with these, or change them back."
             )
-    return config, problems
+    return _adopt_detector(project, config), problems
+
+
+def _adopt_detector(project: Path, config: Config) -> Config:
+    """Take the settings of a detector that the config does not rule out, unless its own exists."""
+    pattern, fitting = str(paths.detector(config.model.name, "*", "*")), {}
+    for file in sorted(project.glob(pattern)) if config.keypoints.detect else []:
+        adopted = _adopt(config, load_info(file)["settings"])
+        if file.stem.endswith(adopted.detector_digest):
+            fitting[adopted.detector_digest] = adopted
+    return fitting.get(config.detector_digest) or next(iter(fitting.values()), config)
 
 
 def _adopt(config: Config, stored: Mapping[str, Any]) -> Config:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -148,6 +148,7 @@ class Annotations(BaseModel):
     """What the sheet says of a recording, apart from what its reconstruction depends on."""
 
     animal: str
+    rig: str = ""
     labels: Path | None = None
     label_filter: str = ""
     """Which of the label file's videos, subjects or scorers is meant."""
@@ -174,6 +175,10 @@ class Plan(BaseModel):
     def load(cls, project: Path = Path(), file: Path = paths.PLAN) -> Plan:
         """Read the plan that the last run wrote."""
         return cls.model_validate(read_json(project / file))
+
+    def spans(self, names: Iterable[str]) -> dict[str, list[int]]:
+        """Return the start and stop of some recordings."""
+        return {name: [self.recordings[name].start, self.recordings[name].stop] for name in names}
 
     def has_keypoints(self, name: str) -> bool:
         """Tell whether a recording gets keypoints, imported or detected."""

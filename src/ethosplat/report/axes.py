@@ -25,9 +25,10 @@ def draw_axes(names: Sequence[str], folder: Path) -> list[dict[str, Any]]:
         track, splats, embedding = (
             Store(paths.store(name, kind)) for kind in ("track", "splats", "embedding")
         )
-        rows = spread(np.flatnonzero(track.read("valid")), max(_STEPS // len(names), 2))
+        values = embedding.read("embedding")
+        rows = spread(np.flatnonzero(np.isfinite(values[:, 0])), max(_STEPS // len(names), 2))
         places += [(splats, int(row)) for row in rows]
-        embeddings += list(embedding.read("embedding")[rows])
+        embeddings += list(values[rows])
         points = splats.read("means", rows), splats.read("opacities", rows)
         for height, *gaussians in zip(track.read("height_mm")[rows], *points, strict=True):
             shapes.append((height, *measure_shape(*gaussians)))

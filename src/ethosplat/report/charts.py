@@ -20,7 +20,8 @@ _STYLE: Any = STYLE | {"svg.fonttype": "none", "svg.hashsalt": "ethosplat"}
 
 
 def _short(text: str, length: int = 24) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+    """Cut out the middle, since names that are alike mostly differ at one end."""
+    return text if len(text) <= length else f"{text[: length // 2 - 1]}…{text[-length // 2 :]}"
 
 
 @mpl.rc_context(_STYLE)

@@ -82,7 +82,9 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
     rigs = sorted({recording.rig for recording in plan.recordings.values()})
     files = [paths.segmenter(model, rig) for rig in rigs]
     files += [paths.model_file(model, f"{part}.safetensors") for part in ("splat", "basis")]
-    parts = {f.name: load_info(f) for f in (*files, paths.classifier(model, classifier))}
+    parts = {
+        f.name: load_info(f) for f in (*files, paths.classifier(model, classifier)) if f.exists()
+    }
     animals, tracked = groups.values_of(plan, "animal"), any(r["keypoints"] for r in recordings)
     return {
         "version": __version__,
