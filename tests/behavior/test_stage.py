@@ -10,7 +10,6 @@ from sklearn.metrics import adjusted_rand_score, f1_score
 from small_project import BEHAVIORS, FPS, run_script, schedule, write_acted, write_plan, write_store
 
 from ethosplat.behavior import fitting
-from ethosplat.behavior.alignment import sticky
 from ethosplat.behavior.bouts import find_bouts
 from ethosplat.behavior.model import Model
 from ethosplat.behavior.suggestions import candidates, suggest
@@ -97,9 +96,11 @@ def test_a_rare_behavior_is_not_inflated_and_its_confidence_is_honest():
     )
     features.at, features.blocks = odds.__getitem__, lambda: [(slice(None), odds)]
     still, readout = np.zeros((2, 1)), np.array([[0, 2.5], [0, 0]])
-    model = Model(0, 1, np.median(odds, keepdims=True), still, still, readout, 1, sticky(2), True)
+    model = Model(
+        0, 1, np.median(odds, keepdims=True), still, still, readout, 1, np.zeros((2, 2)), True
+    )
     found, confidence = model.predict(features)
-    assert found.mean() < 0.035 and found.mean() > 0.015
+    assert found.mean() == pytest.approx(0.03, abs=0.004)
     assert confidence[found == 1].mean() <= truth.repeat(3)[found == 1].mean()
 
 

@@ -146,7 +146,7 @@ def test_named_nuisances_are_hidden_and_pose_is_not(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names, rng, batches = list("abcd"), np.random.default_rng(0), []
     notes = {
-        n: {"metadata": {"day": day}, "animal": str(ord(n))}
+        n: {"metadata": {"day": day}, "animal": str(100 + ord(n))}
         for n, day in zip(names, ["Mo", "mo", "tu", "tu"], strict=True)
     }
     write_plan(

@@ -12,11 +12,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from ethosplat.behavior.features import POSTURE
-from ethosplat.behavior.model import OFFSET_ROUNDS, Model
+from ethosplat.behavior.model import OFFSET_ROUNDS, Model, sticky
 from ethosplat.behavior.sample import Sample
 
 _STEPS_PER_STATE = 10
-_STAYING = 0.8  # The chance that a behavior lasts another tick.
 
 
 class Setting(NamedTuple):
@@ -51,6 +50,7 @@ def fit_states(sample: Sample, state: np.ndarray) -> Model:
     center, scale, standard = standardize(sample.features)
     aligned, typical = remove_offsets(standard, state, sample.recording)
     rough, fine = regress(standard, state, Setting(posture=0.1)), regress(aligned, state, Setting())
+    transitions = sticky(np.ones(len(typical)))
     return Model(
         center,
         scale,
@@ -59,14 +59,9 @@ def fit_states(sample: Sample, state: np.ndarray) -> Model:
         fine,
         fine,
         np.array(1.0),
-        sticky(len(typical)),
+        transitions,
         np.array(False),
     )
-
-
-def sticky(count: int) -> np.ndarray:
-    """Return log transitions under which each of ``count`` behaviors lasts alike."""
-    return np.log(np.where(np.eye(count), _STAYING, (1 - _STAYING) / max(count - 1, 1)))
 
 
 def standardize(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

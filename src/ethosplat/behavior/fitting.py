@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import log_softmax
 from sklearn.utils.class_weight import compute_sample_weight
 
-from ethosplat.behavior.alignment import Setting, find_states, fit_states, regress, sticky
-from ethosplat.behavior.model import Model, logits
+from ethosplat.behavior.alignment import Setting, find_states, fit_states, regress
+from ethosplat.behavior.model import Model, logits, sticky
 from ethosplat.behavior.sample import UNLABELED, Sample
 
 _FOLDS, _STATES = 3, 8
@@ -44,7 +44,7 @@ def fit_labels(sample: Sample) -> tuple[Model, np.ndarray]:
     best = min(trials, key=trials.__getitem__)
     readout, temperature = regress(aligned, target, best), np.array(trials[best][1], float)
     model = replace(model, readout=readout, temperature=temperature, balanced=np.array(True))
-    return replace(model, transitions=sticky(len(taught))), taught
+    return replace(model, transitions=sticky(np.ones(len(taught)))), taught
 
 
 def _folds(animal: np.ndarray, target: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -20,6 +20,7 @@ from ethosplat.behavior.sample import spread
 from ethosplat.store.weights import load_weights, save_weights
 
 _OFFSET_STEPS, _LEAST_SHARE = 5000, 0.002
+_STAYING = 0.75
 OFFSET_ROUNDS = 4
 
 
@@ -82,14 +83,15 @@ class Model:
         for block, values in features.blocks():
             scores = logits(self.standardize(values) - offset, self.readout)
             evidence[block] = log_softmax(scores / self.temperature, axis=1)
+        shares, transitions = np.ones(len(self.transitions)), self.transitions
         if self.balanced:
-            evidence += np.log(_time_budget(np.exp(evidence[rows])))
-            evidence = log_softmax(evidence, axis=1)
+            shares = _time_budget(np.exp(evidence[rows]))
+            transitions = sticky(shares)
         evidence[~valid] = 0
         # A step weighs by how long it lasts, so bouts do not depend on the frame rate.
         ticks = np.diff(time_s, append=np.inf).clip(max=features.tick_s) / features.tick_s
-        behavior = _likeliest_path(evidence, ticks, self.transitions)
-        confidence = np.exp(evidence[np.arange(len(valid)), behavior])
+        behavior = _likeliest_path(evidence, ticks, transitions)
+        confidence = softmax(evidence + np.log(shares), axis=1)[np.arange(len(valid)), behavior]
         return np.where(valid, behavior, -1), np.where(valid, confidence, np.nan)
 
 
@@ -117,6 +119,11 @@ class Models(NamedTuple):
         return cls(part("motifs"), part("classifier") if info["supervised"] else None), info
 
 
+def sticky(shares: np.ndarray) -> np.ndarray:
+    """Return log transitions under which behaviors last, and fill these shares of the time."""
+    return np.log(_STAYING * np.eye(len(shares)) + (1 - _STAYING) * shares / shares.sum())
+
+
 def _time_budget(chances: np.ndarray) -> np.ndarray:
     """Estimate how common each behavior is in one recording, by expectation maximization.
 
@@ -124,7 +131,7 @@ def _time_budget(chances: np.ndarray) -> np.ndarray:
     be imposed on every group of animals.
     """
     shares = np.ones(chances.shape[1])
-    for _ in range(30):
+    for _ in range(10):
         weighted = chances * shares
         shares = (weighted / weighted.sum(axis=1, keepdims=True)).mean(axis=0) + _LEAST_SHARE
     return shares
