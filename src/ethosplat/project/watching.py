@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ethosplat import __version__
+from ethosplat.store.files import digest
 
 
 def surroundings() -> list[str | None]:
-    """Return what else the check holds for: this version, and where weights are kept."""
-    return [__version__, *map(os.environ.get, ("HF_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME"))]
+    """Return what else the check holds for: its own code, and where weights are kept."""
+    code = digest(*(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py"))))
+    return [__version__, code, *map(os.environ.get, ("HF_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME"))]
 
 
 def stamps(patterns: Iterable[str]) -> dict[str, list[int]]:
