@@ -6,6 +6,12 @@ import numpy as np
 
 _BURST, _BURST_GAP = 8, 20
 
+# They bound how far beyond its own steps a chunk's job looks, and so which fixes bear on it.
+MAX_STRIDE = 8
+"""The most steps between two looks at whole frames."""
+TRACKER_WINDOW = 50
+"""The steps after which SAM2's video tracker starts afresh."""
+
 
 def spread(steps: Sequence[int] | np.ndarray, count: int) -> list[int]:
     """Pick up to ``count`` steps from end to end.
