@@ -10,11 +10,12 @@ import torch
 from ethosplat.carve.agreement import Stage
 from ethosplat.carve.scale import Scale
 from ethosplat.masks.crops import cut_views, stage_at
-from ethosplat.masks.sam import TRACKER_WINDOW, Sam, Tracker
+from ethosplat.masks.sam import Sam, Tracker
 from ethosplat.progress import Progress
 from ethosplat.project.config import MasksConfig
 from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Fix, Recording
+from ethosplat.project.sampling import TRACKER_WINDOW
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point

@@ -9,11 +9,11 @@ from ethosplat.carve.agreement import Stage
 from ethosplat.masks.corrections import Correction
 from ethosplat.masks.crops import stage_at
 from ethosplat.masks.eyes import Eyes
+from ethosplat.project.sampling import MAX_STRIDE
 from ethosplat.rig.pinhole import UNSEEN
 from ethosplat.video.reader import Frame
 
 _LOOKS_PER_S = 8
-MAX_STRIDE = 8
 _USER_STRENGTH = 10.0  # against at most 1 for a sighting
 
 

@@ -10,11 +10,12 @@ from ethosplat.carve.agreement import MIN_VIEWS, Verdict, judge
 from ethosplat.masks.corrections import Correction, correct
 from ethosplat.masks.crops import encode
 from ethosplat.masks.eyes import Eyes
-from ethosplat.masks.following import MAX_STRIDE, Follower, Shot
+from ethosplat.masks.following import Follower, Shot
 from ethosplat.masks.prompting import body_shadows
-from ethosplat.masks.sam import TRACKER_WINDOW, Sam, Tracker, prompt_from
+from ethosplat.masks.sam import Sam, Tracker, prompt_from
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
+from ethosplat.project.sampling import MAX_STRIDE, TRACKER_WINDOW
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 
 _MAX_VOLUME = 2.5  # times the taught animal's. A larger hull holds a hand, and prompts nothing.

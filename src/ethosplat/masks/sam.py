@@ -12,8 +12,6 @@ from ethosplat.compute import low_precision
 from ethosplat.errors import InputError
 from ethosplat.project.config import MasksConfig
 
-TRACKER_WINDOW = 50  # steps, after which the video tracker starts afresh
-
 _MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
 _STD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
 

@@ -13,12 +13,10 @@ from ethosplat.project.config import Config
 from ethosplat.project.plan import Annotations, Plan, Recording
 from ethosplat.project.poses.finding import keypoint_source
 from ethosplat.project.replaced import outdate_by_replaced_files
+from ethosplat.project.sampling import MAX_STRIDE, TRACKER_WINDOW
 from ethosplat.project.watching import surroundings
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import digest, read_json, write_json
-
-# A chunk's job looks at this many steps beyond its own, at most. SAM2's tracker looks further.
-_MARGIN, _TRACKER_MARGIN = 8, 64
 
 
 def hand_over(plan: Plan, findings: Findings, overrides: Mapping[str, Any]) -> None:
@@ -87,7 +85,7 @@ def _hand_over_keypoints(name: str, notes: Annotations, config: Config, excluded
 
 def _write_specs(recording: Recording, config: Config) -> None:
     name, common = recording.name, origin(recording, config)
-    margin, specs = _TRACKER_MARGIN if config.masks.method == "sam2" else _MARGIN, {}
+    margin, specs = MAX_STRIDE + TRACKER_WINDOW * (config.masks.method == "sam2"), {}
     for chunk in range(recording.chunk_count):
         steps = recording.chunk(chunk)
         near = [

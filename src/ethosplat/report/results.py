@@ -18,8 +18,9 @@ from ethosplat.store.tables import write_csv
 def write_comparisons(
     plan: Plan, tallies: Mapping[str, Tally], model: Mapping[str, Any], folder: Path
 ) -> list[dict[str, Any]]:
-    """Compare by every metadata column, and by the rig if there are several."""
-    columns = groups.columns(plan) + ["rig"] * (len({r.rig for r in plan.recordings.values()}) > 1)
+    """Compare by each column that is not the same throughout: the metadata, and the rig."""
+    columns = [*groups.columns(plan), "rig"]
+    columns = [name for name in columns if len(set(groups.values_of(plan, name).values())) > 1]
     described = []
     for number, column in enumerate(columns, 1):
         comparison = compare(plan, column, tallies, model["behaviors"], model["supervised"])
