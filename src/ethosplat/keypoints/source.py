@@ -45,7 +45,7 @@ class Target(NamedTuple):
     @property
     def seen(self) -> np.ndarray:
         """(steps, cameras) whether a view holds the animal."""
-        return self.patches[..., 3].any(axis=(-2, -1))
+        return self.patches[..., 3].max(axis=(-2, -1)) > 0
 
 
 class Labeled(NamedTuple):

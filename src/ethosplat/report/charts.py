@@ -68,7 +68,7 @@ def _dots(axes: Axes, values: pd.Series, names: list[str]) -> None:
         axes.plot(places[:, k], table[name], "o", color=color, ms=4, alpha=0.8, clip_on=False)
         axes.plot([k - 0.3, k + 0.3], [table[name].mean()] * 2, color="black", linewidth=1.2)
     slanted = max(map(len, names)) > (10 if len(names) == 2 else 7)
-    style = {"rotation": 30, "ha": "right"} if slanted else {}
+    style: Any = {"rotation": 30, "ha": "right"} if slanted else {}
     axes.set_xticks(range(len(names)), [_short(name, 16) for name in names], **style)
     axes.set_xlim(-0.6, len(names) - 0.4)
     axes.locator_params("y", nbins=4)

@@ -112,7 +112,7 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
 
 def _detectors(plan: Plan, folder: Path) -> dict[str, dict[str, Any]]:
     """Return the provenance of each rig's detector, and copy the picture of its examples."""
-    config, found = plan.config, {}
+    config, found = plan.config, dict[str, dict[str, Any]]()
     detected = [r for n, r in plan.recordings.items() if not plan.annotations[n].keypoints]
     for rig in sorted({recording.rig for recording in detected if config.keypoints.detect}):
         named = config.model.name, rig, config.detector_digest
