@@ -21,7 +21,7 @@ from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.sample import draw_sample
 from ethosplat.behavior.similar import Timeline, nearest
 from ethosplat.compare.comparison import LEVEL, compare, contrast_groups
-from ethosplat.compare.measures import BUDGET, MOTIFS, MOTION, tally
+from ethosplat.compare.measures import BUDGET, LENGTH, MOTIFS, MOTION, tally
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
@@ -142,8 +142,10 @@ def score_groups(plan: Plan) -> dict[str, float]:
         )
         shuffled, _ = contrast_groups(values.set_axis(index), ["usual", "long"], 0)
         alarms += (shuffled["p_corrected"] <= LEVEL).any()
-    planted = tests["p_corrected"][BUDGET, "rear"]
-    return results | {"rearing_p": planted, "false_finding_rate": alarms / SHUFFLES}
+    results["rear_length_p"], results["rear_budget_p"] = (
+        tests["p_corrected"][family, "rear"] for family in (LENGTH, BUDGET)
+    )
+    return results | {"false_finding_rate": alarms / SHUFFLES}
 
 
 def main() -> None:

@@ -93,7 +93,8 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
         "config": plan.config,
         "recordings": recordings,
         "by_quality": sorted(
-            recordings, key=lambda r: (r["metrics"]["valid_share"], r["voting"] or 0)
+            recordings,
+            key=lambda r: (r["metrics"]["valid_share"], r["voting"] or 0, r["fit_iou"] or 0),
         ),
         "animals": len({animals[name] for name in plan.recordings}),
         "columns": groups.columns(plan),
