@@ -108,8 +108,8 @@ def neighbor_ratio(poses: dict[str, np.ndarray], apart: bool) -> float:
 
 
 def score_neighbors(tested: list[str]) -> dict[str, float]:
-    """Search by the embedding, and by the noisy keypoints in the pipeline's body frame."""
-    embeddings, points = {name: read(name, "embedding", "embedding") for name in tested}, {}
+    """Search as the command does, and by the noisy keypoints in the pipeline's body frame."""
+    embeddings, points = {name: np.load(paths.search_index(name))["poses"] for name in tested}, {}
     for name in tested:
         pose = read(name, "track", "body_to_world")
         offsets = read(name, "keypoints", "keypoints") - pose[:, None, :3, 3]

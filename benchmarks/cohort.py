@@ -1,7 +1,7 @@
 """Search and the report on 40 recordings of 54,000 steps.
 
 Their tracks, embeddings and behavior are those of the behavior benchmark's study, repeated to that
-length with noise on the embedding. Their pictures, whose size does not depend on length, are the
+length with noise on the searched poses. Their pictures, whose size does not depend on length, are the
 study's own. Opening the report needs Chromium on PATH.
 """
 
@@ -17,6 +17,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 from support import projects, study
 
+from ethosplat.behavior.similar import Timeline, write_index
 from ethosplat.project.plan import Plan
 from ethosplat.report.pages import write_report
 from ethosplat.store import paths
@@ -39,11 +40,15 @@ def enlarge(source: Path) -> Plan:
             arrays = {key: store.read(key)[rows] for key in store.names}
             if kind == "track":
                 arrays["time_s"] = np.arange(STEPS) / FPS
-            elif kind == "embedding":
-                arrays[kind] += rng.normal(0, 0.1 * np.nanstd(arrays[kind]), arrays[kind].shape)
             writer = StoreWriter(paths.store(name, kind), range(STEPS))
             writer.append(**arrays)
             writer.finish(**store.attributes)
+        index = np.load(origin / paths.search_index(old).name)
+        poses, timeline = (
+            index["poses"][rows],
+            Timeline(np.arange(STEPS) / FPS, index["behavior"][rows]),
+        )
+        write_index(name, rng.normal(poses, 0.1 * np.nanstd(poses)), timeline, 0, index["names"])
         changes = {"name": name, "stop": STEPS, "fps": FPS}
         recordings[name] = plan.recordings[old].model_copy(update=changes)
         annotations[name] = plan.annotations[old].model_copy(

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from small_project import BEHAVIORS, FPS, write_store
+from small_project import BEHAVIORS, FPS
 
-from ethosplat.behavior.similar import find_similar
+from ethosplat.behavior.similar import Timeline, find_similar, write_index
 from ethosplat.errors import InputError
 from ethosplat.store import paths
 from ethosplat.store.files import write_json
@@ -16,9 +16,8 @@ def project(tmp_path, monkeypatch):
         found, steps = np.arange(120) // 30, range(100, 220)
         embedding = np.repeat(levels, 30) + np.abs(np.arange(120) % 30 - 15) / 100
         found[20], embedding[20] = -1, np.nan
-        write_store(name, "embedding", steps, {"embedding": np.outer(embedding, [0.6, 0.8])})
-        write_store(name, "behavior", steps, {"behavior": found}, behaviors=BEHAVIORS)
-        write_store(name, "track", steps, {"time_s": np.array(steps) / FPS})
+        timeline = Timeline(np.array(steps) / FPS, found)
+        write_index(name, np.outer(embedding, [0.6, 0.8]), timeline, 100, BEHAVIORS)
     write_json(paths.ADMITTED, {"recordings": {"a": {}, "b": {}}})
     monkeypatch.chdir(tmp_path.parent)
     return tmp_path

@@ -127,6 +127,8 @@ def test_motifs_are_behaviors_that_animals_share_and_go_by_frequency():
     assert not info["supervised"] and list(info["trained_on"]) == ["a", "b"]
     found = pd.concat([predict(name)["behavior"] for name in truths])
     assert found.value_counts().index.tolist() == ["motif_1", "motif_2", "motif_3"]
+    middles = [np.load(paths.search_index(name))["poses"].mean(axis=0) for name in truths]
+    assert np.std(middles, axis=0).max() < 0.3  # The animals' own offsets are about 3.
     assert adjusted_rand_score(np.concatenate(list(truths.values())), found) > 0.8
 
 

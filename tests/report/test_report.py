@@ -13,6 +13,7 @@ from PIL import Image
 from small_project import FPS, SCRIPTS, acted, run_script, schedule, write_plan, write_store
 from typer.testing import CliRunner
 
+from ethosplat.behavior.similar import Timeline, write_index
 from ethosplat.cli import app
 from ethosplat.project.labels import Bout
 from ethosplat.render.gaussians import Gaussians
@@ -115,6 +116,8 @@ def write_results(name, cameras, valid):
     behavior = dict.fromkeys(["behavior", "motif"], np.where(valid, np.arange(STEPS) // 8, -1))
     behavior["confidence"] = np.where(valid, 0.8, np.nan)
     write_store(name, "behavior", steps, behavior, **CLASSIFIER, motifs=2)
+    timeline = Timeline(track["time_s"], behavior["behavior"])
+    write_index(name, embedding, timeline, START, CLASSIFIER["behaviors"])
     scores = dict.fromkeys(["hull_iou", "l1", "hull_l1", "psnr", "ssim"]) | {"images": 2}
     ious = {"a": 0.61, "b": 0.8, "c": 0.9, "d": None} if valid.any() else {}
     metrics = {

@@ -82,6 +82,7 @@ rule behavior:
     output:
         store("behavior"),
         paths.recording_file("{recording}", "behavior.csv"),
+        paths.search_index("{recording}"),
     log:
         log_file("behavior/{recording}"),
     conda:

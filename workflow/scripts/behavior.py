@@ -2,15 +2,16 @@
 
 from ethosplat.behavior.features import open_features
 from ethosplat.behavior.model import Models
+from ethosplat.behavior.similar import Timeline, write_index
 from ethosplat.behavior.table import write_table
 from ethosplat.errors import InputError
 from ethosplat.job import Job, run
 from ethosplat.store import outdated, paths
-from ethosplat.store.arrays import StoreWriter
+from ethosplat.store.arrays import Store, StoreWriter
 
 
 def main(job: Job) -> None:
-    """Write ``behavior.csv`` and ``behavior.zarr``."""
+    """Write ``behavior.csv``, the search index and ``behavior.zarr``."""
     name, digest = job.recording.name, job.args["digest"]
     (motifs, classifier), info = Models.load(file := paths.classifier(job.model, digest))
     if info["basis_digest"] != outdated.made_with(name, "embedding", "basis_digest"):
@@ -23,6 +24,11 @@ def main(job: Job) -> None:
     behavior, confidence = classifier.predict(features) if classifier else (motif, confidence)
     table = paths.recording_file(name, "behavior.csv")
     write_table(table, features.steps, features.time_s, behavior, confidence, info["behaviors"])
+    poses = Store(paths.store(name, "embedding")).read("embedding")
+    poses -= motifs.posture_offset(features)
+    write_index(
+        name, poses, Timeline(features.time_s, behavior), features.steps[0], info["behaviors"]
+    )
     store = StoreWriter(paths.store(name, "behavior"), features.steps)
     store.append(behavior=behavior, confidence=confidence, motif=motif)
     store.finish(

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from ethosplat.behavior.features import Features
+from ethosplat.behavior.features import POSTURE, Features
 from ethosplat.behavior.sample import spread
 from ethosplat.store.weights import load_weights, save_weights
 
@@ -68,6 +68,12 @@ class Model:
             offset = np.median(standard - softmax(scores, axis=1) @ self.typical, axis=0)
             scores = logits(standard - offset, self.fine)
         return offset
+
+    def posture_offset(self, features: Features) -> np.ndarray:
+        """Return how far a recording's build and coat shift its posture, in the posture's units."""
+        rows = spread(np.flatnonzero(features.valid), _OFFSET_STEPS)
+        offset = self.offset(self.standardize(features.at(rows))) if len(rows) else 0
+        return (offset * self.scale)[POSTURE:]
 
     def predict(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         """Return each step's behavior, smoothed into bouts, and that behavior's probability.

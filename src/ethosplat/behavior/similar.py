@@ -1,8 +1,9 @@
-"""The poses in a whole cohort that are nearest to one step's. It imports little, to start fast."""
+"""The poses in a whole cohort that are nearest to one step's.
 
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+Each recording has an index in one plain file, which reads several times as fast as its stores.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,8 +13,7 @@ import numpy as np
 from ethosplat.errors import InputError
 from ethosplat.project.wording import suggest
 from ethosplat.store import paths
-from ethosplat.store.arrays import Store
-from ethosplat.store.files import read_json
+from ethosplat.store.files import read_json, replacing
 
 MARGIN_S = 0.5  # Steps this near to a bout still show its pose.
 
@@ -57,6 +57,20 @@ def nearest(
         yield name, (row := int(left[name].argmin())), float(least[name])
 
 
+def write_index(
+    name: str, poses: np.ndarray, timeline: Timeline, start: int, behaviors: Sequence[str]
+) -> None:
+    """Write a recording's (steps, components) poses, from step ``start`` on."""
+    with replacing(paths.search_index(name)) as draft:
+        np.savez(
+            draft,
+            poses=poses.astype(np.float32),
+            **timeline._asdict(),
+            start=start,
+            names=behaviors,
+        )
+
+
 def find_similar(project: Path, name: str, step: int, count: int) -> list[Match]:
     """Return the query itself, and then its ``count`` nearest steps, each from another bout."""
     admitted = project / paths.ADMITTED
@@ -65,33 +79,29 @@ def find_similar(project: Path, name: str, step: int, count: int) -> list[Match]
         advice = suggest(name, names) if names else "Run `ethosplat run` first."
         raise InputError(f"{project / paths.RESULTS} holds no recording `{name}`. {advice}")
 
-    @cache
-    def store(recording: str, kind: str) -> Store:
-        return Store(project / paths.store(recording, kind))
+    def read(recording: str, *keys: str) -> list[np.ndarray]:
+        if not (file := project / paths.search_index(recording)).exists():
+            raise InputError(f"{recording} is unfinished. Run `ethosplat run` to make {file}.")
+        with np.load(file) as index:
+            return [index[key] for key in keys]
 
-    @cache
     def timeline(recording: str) -> Timeline:
-        found = store(recording, "behavior").read("behavior")
-        return Timeline(store(recording, "track").read("time_s"), found)
+        return Timeline(*read(recording, *Timeline._fields))
 
     def match(recording: str, row: int, distance: float) -> Match:
-        (time_s, found), known = timeline(recording), store(recording, "behavior")
-        behavior = known.attributes["behaviors"][found[row]]
-        return Match(recording, int(known.steps[row]), float(time_s[row]), behavior, distance)
+        time_s, found, start, behaviors = read(recording, *Timeline._fields, "start", "names")
+        behavior = str(behaviors[found[row]])
+        return Match(recording, int(start + row), float(time_s[row]), behavior, distance)
 
-    own = store(name, "embedding")
-    if step not in own.steps:
-        raise InputError(f"{name} has steps {own.steps[0]} to {own.steps[-1]}, not {step}.")
-    rows = own.rows(range(step, step + 1))
-    if np.isnan(query := own.read("embedding", rows)[0]).any():
+    poses, start = read(name, "poses", "start")
+    if not 0 <= (row := int(step - start)) < len(poses):
+        raise InputError(f"{name} has steps {start} to {start + len(poses) - 1}, not {step}.")
+    if np.isnan(query := poses[row]).any():
         raise InputError(f"Step {step} of {name} is invalid, and has no pose. Choose another.")
-
-    def measure(recording: str) -> np.ndarray:
-        offsets = store(recording, "embedding").read("embedding")
+    distances = {}
+    for recording in names:
+        (offsets,) = read(recording, "poses")
         offsets -= query
-        return np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-
-    with ThreadPoolExecutor(4) as pool:
-        distances = dict(zip(names, pool.map(measure, names), strict=True))
-    found = islice(nearest(distances, timeline, name, rows.start), count)
-    return [match(name, rows.start, 0), *(match(*place) for place in found)]
+        distances[recording] = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+    found = islice(nearest(distances, timeline, name, row), count)
+    return [match(name, row, 0), *(match(*place) for place in found)]

@@ -12,7 +12,7 @@ _STAGES = {
     "track": (["track.zarr/zarr.json", "track.csv"], ["splats", "detections"]),
     "splats": (["splats.zarr/zarr.json", "metrics.json"], ["embedding"]),
     "embedding": (["embedding.zarr/zarr.json"], ["behavior"]),
-    "behavior": (["behavior.zarr/zarr.json", "behavior.csv"], ["pictures"]),
+    "behavior": (["behavior.zarr/zarr.json", "behavior.csv", "search.npz"], ["pictures"]),
     "detections": (["detections.zarr/zarr.json", "keypoints.zarr/zarr.json"], ["pictures"]),
     "pictures": (["report/pictures.json"], []),
 }

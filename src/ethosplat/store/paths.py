@@ -98,6 +98,11 @@ def spec(recording: str, chunk: int | str) -> Path:
     return WORK / "specs" / recording / f"{chunk}.json"
 
 
+def search_index(recording: str) -> Path:
+    """What ``ethosplat similar`` reads of a recording."""
+    return recording_file(recording, "search.npz")
+
+
 def screening(recording: str) -> Path:
     """What the recording's keyframes showed of its cameras."""
     return recording_file(recording, "screening.json")
