@@ -1,7 +1,7 @@
 """Search and the report on 40 recordings of 54,000 steps.
 
 Their tracks, embeddings and behavior are those of the behavior benchmark's study, repeated to that
-length with noise on the searched poses. Their pictures, whose size does not depend on length, are the
+length with noise on the searched poses. Their pictures, whose size does not grow, are the
 study's own. Opening the report needs Chromium on PATH.
 """
 
