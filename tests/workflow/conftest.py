@@ -16,7 +16,9 @@ def data(tmp_path_factory):
     film_recording(folder, 2, 20)
     joints = np.load(folder / "truth/mouse1/truth.npz")["joints"][:, :4].reshape(STEPS, -1)
     columns = [f"joint{k}_{axis}" for k in range(4) for axis in "xyz"]
-    pd.DataFrame(joints, columns=columns).to_csv(folder / "mouse1/keypoints.csv", index=False)
+    pd.DataFrame(joints, columns=columns).to_csv(
+        folder / "mouse1/keypoints.csv", index_label="fnum"
+    )
     return folder
 
 

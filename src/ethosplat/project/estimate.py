@@ -14,6 +14,7 @@ from ethosplat.store import paths
 # Seconds of one core with bfloat16. An older one takes about half as long again.
 _PER_STEP_S, _PER_VIEW_S, _PER_MEGAPIXEL_S, _PER_RECORDING_S = 0.018, 0.005, 0.002, 60
 _TRACKER_PER_VIEW_S, _PER_RIG_S, _PER_MODEL_S = 1.2, 260, 180
+_DETECTION_PER_VIEW_S = 0.003
 _BYTES_PER_STEP, _BYTES_PER_VIEW = 91_000, 600
 _FILES_PER_RECORDING, _FILES_PER_CHUNK, _MASK_PIXELS_PER_FILE = 180, 40, 75e6
 
@@ -33,6 +34,7 @@ def cost_of(recording: Recording, plan: Plan) -> Cost:
     megapixels = sum(math.prod(recording.videos[n].size) for n in recording.input_cameras) / 1e6
     step_s = _PER_STEP_S + _PER_VIEW_S * crops + _PER_MEGAPIXEL_S * megapixels
     step_s += _TRACKER_PER_VIEW_S * views * (masks.method == "sam2")
+    step_s += _DETECTION_PER_VIEW_S * views * plan.config.keypoints.detect
     mask_files = round(steps * views * masks.crop_size**2 / _MASK_PIXELS_PER_FILE)
     return Cost(
         (_PER_RECORDING_S + steps * step_s) / 3600,
