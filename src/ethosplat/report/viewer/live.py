@@ -37,7 +37,7 @@ class Live:
         with self._decoding:
             if row not in self._ahead[:_SKIP]:
                 self._ahead = self.rows[row : row + self._run]
-                self._crops = self._footage.crops(np.array(self._ahead), held_out=True)
+                self._crops = self._footage.crops(np.array(self._ahead))
             # After a failure, aim no more crops than one until the videos are read again.
             ahead, self._ahead, self._run = self._ahead, range(0), 1
             try:
