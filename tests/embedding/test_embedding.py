@@ -162,8 +162,8 @@ def test_named_nuisances_are_hidden_and_pose_is_not(tmp_path, monkeypatch):
     )
     assert encode(Plan.load(), "animal", names).tolist() == np.eye(4).tolist()
     assert nuisance_problems(Plan.load()) == [
-        "`embedding.nuisances` names `dya`, which config/recordings.csv does not give for a, b, c "
-        "and d. Fill it in for every recording that the model learns from."
+        "`embedding.nuisances` names `dya`, which config/recordings.csv does not give for a, b, c, "
+        "d. Fill it in for every recording that the model learns from."
     ]
     for day, size in zip(days, sizes, strict=True):
         means = rng.normal(size=(80, 80, 3))

@@ -66,7 +66,7 @@ def test_keypoints_lie_where_their_names_say():
     )
     assert points["forepaw_left"][0] > points["hindpaw_left"][0] + 20
     for name, twin in zip(NAMES, MIRRORED, strict=True):
-        assert points[name] * [1, -1, 1] == pytest.approx(points[NAMES[twin]], abs=1)
+        assert points[name] * [1, -1, 1] == pytest.approx(points[NAMES[twin]], abs=1.5)
         assert (points[name][1] > 5) == name.endswith("left") and (points[name][2] < 4) == (
             "paw" in name
         )

@@ -58,9 +58,9 @@ def test_views_are_right_in_any_order_and_rising_rows_open_the_videos_once(proje
     monkeypatch.chdir(project.folder)
     opened, crops = [], Footage.crops
 
-    def counted(self, rows, held_out):
+    def counted(self, rows):
         opened.append(rows[0])
-        return crops(self, rows, held_out)
+        return crops(self, rows)
 
     monkeypatch.setattr(Footage, "crops", counted)
     live = Live("good")

@@ -27,7 +27,7 @@ STAGES = [
 def cohort(data, project, chunk_steps=12):
     settings = config(data, holdout=[], ignore=["cam2", "cam4", "cam5"])
     settings |= {"masks": {"method": "import", "keyframes": 4}, "chunk_steps": chunk_steps}
-    settings |= {"splat": {"iterations": 2, "sample_steps": 8}}
+    settings |= {"splat": {"iterations": 2, "sample_steps": 8}, "behavior": {"window_s": 0.18}}
     return write_project(project, settings, HEADER, row(data, "mouse1", stop=24))
 
 
