@@ -114,9 +114,7 @@ def project(tmp_path_factory):
             write_results(name, cameras, valid[name])
             stores = (Store(folder / paths.store(name, store)) for store in ("masks", "track"))
             footage[name] = Footage(recording, *stores)
-            crops = dict(
-                zip(np.array(HELD), footage[name].crops(np.array(HELD), True), strict=True)
-            )
+            crops = dict(zip(np.array(HELD), footage[name].crops(np.array(HELD)), strict=True))
             viewer.write_excerpt(paths.PAGES / "recordings" / name, footage[name], crops)
             (paths.PAGES / "recordings" / f"{name}.html").write_text(f"<h1>{name}</h1>")
             manifest = recording.model_dump(mode="json")
