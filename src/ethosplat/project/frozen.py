@@ -53,6 +53,8 @@ def bind_to_model(
             problems.append(
                 f"{path} is frozen, and was trained with other settings: {listed(changes)}. "
                 "Set a new `model.name` to train with these, or change them back."
+                + " Or delete that file, to make only the embedding anew."
+                * (part == "embedding")
             )
     return _adopt_detector(project, config), problems
 
