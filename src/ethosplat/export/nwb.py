@@ -143,14 +143,14 @@ def _keypoints(store: Store, series: _Series, subject: Subject) -> list[Any]:
             description=f"Keypoint {given[k]}. NaN where it is unknown.",
             reference_frame=FRAMES["world"],
             confidence=_compressed(confidence[:, k]),
-            confidence_definition="From the keypoint files, 0 to 1. NaN if they give none.",
+            confidence_definition="The tracker's own, 0 to 1. NaN if it gives none.",
             **_MILLIMETERS,
         )
         for k, name in enumerate(names)
     ]
     poses = PoseEstimation(
         pose_estimation_series=tracks,
-        description="3D keypoints, read or triangulated from another tool's files.",
+        description="3D keypoints, imported or detected: see data_collection.",
         source_software="ethosplat",
         source_software_version=__version__,
         skeleton=skeleton,

@@ -75,7 +75,9 @@ def choose(project: Path, names: Sequence[str]) -> tuple[list[Source], list[str]
     if left_out and (names or not sources):
         raise InputError("\n".join(problem_lines(left_out)))
     notes = [f"Left out as unfinished or excluded: {listed(left_out)}."] * bool(left_out)
-    if waiting := [s.name for s in sources if s.annotations.keypoints and not s.has("keypoints")]:
+    if waiting := [
+        s.name for s in sources if plan.has_keypoints(s.name) and not s.has("keypoints")
+    ]:
         notes.append(f"Left out as unfinished: the keypoints of {listed(waiting)}.")
     return sources, notes
 
