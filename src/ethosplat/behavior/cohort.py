@@ -21,6 +21,7 @@ from ethosplat.project.plan import Plan
 from ethosplat.project.timing import timed_bouts
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
+from ethosplat.store.schema import motif_names
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ def fit_cohort(plan: Plan, features: Callable[[str], Features]) -> tuple[Models,
     info |= {"supervised": sample is not None, "notes": notes, "motifs_trained_on": origin}
     info["spans"] = plan.spans(labels)
     if sample is None:
-        behaviors = [f"motif_{number + 1}" for number in range(len(motifs.typical))]
+        behaviors = motif_names(len(motifs.typical))
         return Models(motifs, None), info | {"behaviors": behaviors, "trained_on": origin}
     classifier, _ = fit_labels(sample)
     taught = plan.spans([list(labels)[number] for number in _labeled_recordings(sample)])

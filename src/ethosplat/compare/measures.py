@@ -10,6 +10,7 @@ import numpy as np
 
 from ethosplat.behavior.bouts import durations, find_bouts
 from ethosplat.store.arrays import Store
+from ethosplat.store.schema import motif_names
 
 BUDGET, LENGTH, RATE = "time budget (%)", "bout length (s)", "bouts per minute"
 TRANSITION, MOTIFS, MOTION = "transitions (%)", "motif budget (%)", "motion"
@@ -81,7 +82,7 @@ def _bridged(behavior: np.ndarray, time_s: np.ndarray) -> np.ndarray:
 
 def measures(own: Tally, behaviors: Sequence[str], supervised: bool) -> dict[tuple[str, str], Any]:
     """Return each measure by its family and name. It is NaN if the animal gave no case of it."""
-    valid_s, motifs = own.seconds.sum(), [f"motif_{k + 1}" for k in range(len(own.motif_seconds))]
+    valid_s, motifs = own.seconds.sum(), motif_names(len(own.motif_seconds))
     pairs = list(permutations(range(len(behaviors)), 2))
     with np.errstate(invalid="ignore"):
         onward = 100 * own.transitions / own.transitions.sum(axis=1, keepdims=True)

@@ -11,6 +11,7 @@ from ethosplat.export.clock import Clock
 from ethosplat.export.source import Source
 from ethosplat.project.timing import timed_bouts
 from ethosplat.store import paths
+from ethosplat.store.schema import motif_names
 from ethosplat.video.probe import keep_indexes_in
 
 
@@ -23,7 +24,7 @@ def step_behaviors(source: Source) -> tuple[pd.DataFrame, bool]:
         motif = store.read("motif")
     else:
         motif = np.full_like(behavior, -1) if supervised else behavior
-    motifs = [f"motif_{k + 1}" for k in range(motif.max() + 1)]
+    motifs = motif_names(motif.max() + 1)
     columns = {
         "behavior": pd.Categorical.from_codes(behavior, store.attributes["behaviors"]),
         "confidence": np.where(behavior >= 0, store.read("confidence"), np.nan),

@@ -13,6 +13,7 @@ from ethosplat.report import drawing
 from ethosplat.report.footage import Footage
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
+from ethosplat.store.schema import motif_names
 from ethosplat.video.writer import MovieWriter
 
 _EXAMPLES, _FRAMES, _FPS = 6, 24, 15
@@ -44,7 +45,7 @@ def film_motifs(recordings: Sequence[Recording], folder: Path) -> list[dict[str,
         lengths = sorted(lasting for lasting, _ in own)
         least = lengths[max(min(len(own) // 2, len(own) - _EXAMPLES), 0)]
         longer = [example for lasting, example in own if lasting >= least]
-        count, name = min(_EXAMPLES, len(longer)), f"motif_{motif + 1}"
+        count, name = min(_EXAMPLES, len(longer)), motif_names(motif + 1)[motif]
         chosen = [longer[(2 * k + 1) * len(longer) // (2 * count)] for k in range(count)]
         clips = [_clip(example) for example in chosen]
         with MovieWriter(folder / f"{name}.mp4", _FPS) as movie:

@@ -18,6 +18,7 @@ from ethosplat.report.trouble import worst_moments
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import write_json
+from ethosplat.store.schema import motif_names
 from ethosplat.video.writer import MovieWriter
 
 _SHEET_STEPS = 8
@@ -41,7 +42,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         time_s, behavior.read("behavior"), about["behaviors"], scored, folder / "ethogram.png"
     )
     if about["supervised"]:
-        names = [f"motif_{number + 1}" for number in range(about["motifs"])]
+        names = motif_names(about["motifs"])
         plot_ethogram(time_s, behavior.read("motif"), names, [], folder / "motifs.png")
 
     valid = track.read("valid")

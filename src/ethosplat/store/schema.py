@@ -16,6 +16,11 @@ REASONS = (
 VALID, NOT_FOUND, TOO_FEW_VIEWS, VIEWS_DISAGREE, IMPLAUSIBLE_VOLUME, EXCLUDED = range(len(REASONS))
 
 
+def motif_names(count: int) -> list[str]:
+    """Return the names that `motif` indexes."""
+    return [f"motif_{number + 1}" for number in range(count)]
+
+
 class Variable(NamedTuple):
     """A variable's dimensions after ``step``, its type, its units and its meaning."""
 

@@ -11,6 +11,7 @@ from ethosplat.report.plots import behavior_color
 from ethosplat.report.viewer.packing import pack_splats, pack_table
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
+from ethosplat.store.schema import motif_names
 
 _MAP_POINTS = 6000
 _MAP_COMPONENTS = 6
@@ -97,7 +98,7 @@ class Contents:
         names, found = store.attributes["behaviors"], store.read("behavior")
         if not (store.attributes["supervised"] and "motif" in store.names):
             return names, [], [found, none]
-        motifs = [f"motif_{number + 1}" for number in range(store.attributes["motifs"])]
+        motifs = motif_names(store.attributes["motifs"])
         return names, motifs, [found, store.read("motif")]
 
     def _map(self, marked: Sequence[int]) -> dict[str, Any] | None:
