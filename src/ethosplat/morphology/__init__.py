@@ -1,0 +1,1 @@
+"""Separate codes for an animal's build and its pose."""

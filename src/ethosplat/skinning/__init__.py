@@ -1,0 +1,1 @@
+"""One colored mesh for each animal, which a skeleton fitted to its keypoints drives."""
