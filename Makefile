@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+VALIDATOR := gltf-validator@2.0.0-dev.3.10
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install validator
 
 demo: install
 	$(BIN)/ethosplat demo
@@ -21,3 +22,8 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+# Khronos's glTF validator, for tests and benchmarks. It needs Node.js and npm.
+validator:
+	npm install --prefix .venv/validator --no-save --no-package-lock --no-audit --no-fund \
+		--ignore-scripts $(VALIDATOR)
