@@ -95,7 +95,8 @@ def test_keys_start_at_zero_and_suit_blender(written):
     quaternions = file.tracks[0, "rotation"][1]
     assert np.ptp(quaternions[:, 3]) > 1  # The animal turns around more than once.
     assert (quaternions[:-1] * quaternions[1:]).sum(1).min() > 0.9
-    np.testing.assert_allclose(np.abs(file.tracks[len(NAMES) + 1, "weights"][1]).max(0), 1)
+    weights = file.tracks[len(NAMES) + 1, "weights"][1]
+    assert (weights.min(), weights.max()) == (0, 1)
 
 
 def test_the_rest_pose_has_names_linear_colors_outward_normals_and_bones_along_y(written):

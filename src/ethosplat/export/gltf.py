@@ -25,21 +25,24 @@ def write_glb(puppet: Puppet, clip: Clip, name: str, path: Path) -> None:
     step's ``time_s``. From halfway before a step with no pose until halfway after it, the root
     bone's scale is zero, which is glTF's way to hide a skin.
 
-    Each morph target is scaled so that its weights lie between -1 and 1, since Blender clamps
-    those of shape keys.
+    Blender clamps a shape key's weight to between 0 and 1, so each morph target is rescaled to
+    that range, and one more, ``morph_offset``, holds the sum of what was taken away.
     """
     times = (clip.time_s - clip.time_s[:1]).astype(np.float32)
     if not len(times) or not (np.diff(times) > 0).all():
         raise ValueError("A clip needs one step or more, and times that increase as 32-bit floats.")
     posed = np.isfinite(clip.angles).all((1, 2)) & np.isfinite(clip.positions).all(1)
     posed &= np.isfinite(clip.morph_weights).all(1)
-    reach = np.abs(clip.morph_weights[posed]).max(0, initial=0)
-    reach = np.where(reach > 0, reach, 1)
-    axes = _bone_axes(puppet)
+    rows, axes = _nearest(posed), _bone_axes(puppet)
+
+    def held(values: np.ndarray) -> np.ndarray:
+        return values[rows] if posed.any() else np.zeros_like(values)
+
+    targets, weights = _targets(puppet.morphs, held(clip.morph_weights))
 
     file, count = _File(), len(puppet.names)
     document = file.document
-    document.meshes = [_mesh(file, puppet, reach, name)]
+    document.meshes = [_mesh(file, puppet, targets, name)]
     document.materials = [
         gltf.Material(name="coat", pbrMetallicRoughness=gltf.PbrMetallicRoughness(metallicFactor=0))
     ]
@@ -58,17 +61,14 @@ def write_glb(puppet: Puppet, clip: Clip, name: str, path: Path) -> None:
     document.animations = [gltf.Animation(name=name, extras={"time_s": float(clip.time_s[0])})]
 
     keys = file.add(times, bounds=True)
-    rows = _nearest(posed)
-
-    def held(values: np.ndarray) -> np.ndarray:
-        return values[rows] if posed.any() else np.zeros_like(values)
-
     file.animate(0, "translation", keys, _meters(held(clip.positions)))
     for bone, parent in enumerate(puppet.parents):
-        turns = _local(axes, parent) * Rotation.from_rotvec(held(clip.angles[:, bone]))
-        file.animate(bone, "rotation", keys, _unflipped((turns * axes[bone]).as_quat()))
-    if len(reach):
-        file.animate(count + 1, "weights", keys, (held(clip.morph_weights) / reach).ravel())
+        # The product is linear in its middle quaternion, and a matrix is far quicker to apply.
+        change = (_local(axes, parent) * Rotation.from_quat(np.eye(4)) * axes[bone]).as_quat()
+        turns = Rotation.from_rotvec(held(clip.angles[:, bone])).as_quat() @ change
+        file.animate(bone, "rotation", keys, _unflipped(turns))
+    if targets:
+        file.animate(count + 1, "weights", keys, weights.ravel())
     changes = np.flatnonzero(np.diff(posed))
     switches = file.add(np.r_[0, (times[changes] + times[changes + 1]) / 2], bounds=True)
     file.animate(0, "scale", switches, posed[np.r_[0, changes + 1], None].repeat(3, 1), "STEP")
@@ -125,7 +125,7 @@ class _File:
             self.document.save_binary(draft)
 
 
-def _mesh(file: _File, puppet: Puppet, reach: np.ndarray, name: str) -> gltf.Mesh:
+def _mesh(file: _File, puppet: Puppet, targets: dict[str, np.ndarray], name: str) -> gltf.Mesh:
     def attribute(values: np.ndarray, dtype: str = "<f4", bounds: bool = False) -> int:
         return file.add(values, dtype, gltf.ARRAY_BUFFER, bounds)
 
@@ -142,14 +142,23 @@ def _mesh(file: _File, puppet: Puppet, reach: np.ndarray, name: str) -> gltf.Mes
             WEIGHTS_0=attribute(weights),
         ),
         indices=file.add(corners, "<u4", gltf.ELEMENT_ARRAY_BUFFER),
-        targets=[
-            {"POSITION": attribute(_meters(morph * most), bounds=True)}
-            for morph, most in zip(puppet.morphs, reach, strict=True)
-        ],
+        targets=[{"POSITION": attribute(_meters(t), bounds=True)} for t in targets.values()],
         material=0,
     )
-    extras = {"targetNames": [f"morph_{k}" for k in range(len(reach))]} if len(reach) else {}
-    return gltf.Mesh(name=name, primitives=[primitive], weights=[0.0] * len(reach), extras=extras)
+    extras = {"targetNames": list(targets)} if targets else {}
+    return gltf.Mesh(name=name, primitives=[primitive], weights=[0.0] * len(targets), extras=extras)
+
+
+def _targets(morphs: np.ndarray, weights: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Return named displacements, and weights from 0 to 1 under which they have the same sum."""
+    if not len(morphs):
+        return {}, weights
+    least = weights.min(0, initial=0)
+    spans = weights.max(0, initial=0) - least
+    spans[spans == 0] = 1
+    targets = {f"morph_{k}": morph * spans[k] for k, morph in enumerate(morphs)}
+    targets["morph_offset"] = np.tensordot(least, morphs, 1)
+    return targets, np.c_[(weights - least) / spans, np.ones(len(weights))].astype(np.float32)
 
 
 def _meters(points: np.ndarray) -> np.ndarray:
