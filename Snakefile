@@ -16,6 +16,7 @@ include: "workflow/rules/inputs.smk"
 include: "workflow/rules/masks.smk"
 include: "workflow/rules/splats.smk"
 include: "workflow/rules/keypoints.smk"
+include: "workflow/rules/skinning.smk"
 include: "workflow/rules/behavior.smk"
 include: "workflow/rules/report.smk"
 

@@ -20,6 +20,7 @@ dependencies:
   - pytorch-cpu>=2.9
   - pyyaml>=6
   - safetensors>=0.4
+  - scikit-image>=0.24
   - scikit-learn>=1.5
   - scipy>=1.15
   - threadpoolctl>=3.5
@@ -30,4 +31,5 @@ dependencies:
   - zarr>=3.1.6,<4
   - pip
   - pip:
+      - pygltflib>=1.16
       - sleap-io>=0.9.5

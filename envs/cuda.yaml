@@ -30,6 +30,7 @@ dependencies:
       - scikit-learn>=1.5
       - scipy>=1.15
       - setuptools
+      - pygltflib>=1.16
       - sleap-io>=0.9.5
       - tables>=3.10
       - threadpoolctl>=3.5

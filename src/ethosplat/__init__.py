@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
     import xarray as xr
 
+    from ethosplat.skinning.animal import Animal
+
 __version__ = "0.1.0"
 
 
@@ -17,3 +19,10 @@ def open(recording: str | PathLike[str]) -> xr.Dataset:
     from ethosplat.store.dataset import open_recording
 
     return open_recording(recording)
+
+
+def skin(recording: str | PathLike[str]) -> Animal:
+    """Open the reposable animal of the folder ``results/RECORDING``."""
+    from ethosplat.skinning.animal import Animal
+
+    return Animal(recording)

@@ -17,6 +17,7 @@ from ethosplat.launch import PIPELINE, is_dry, run_workflow
 from ethosplat.project.labels.command import labels
 from ethosplat.report.command import similar
 from ethosplat.report.viewer.command import view
+from ethosplat.skinning.command import follow
 from ethosplat.store import paths
 from ethosplat.store.paths import CONFIG, SHEET
 
@@ -119,7 +120,7 @@ def frame(
     _save(output, one_frame(directory, recording, step, camera))
 
 
-for command in (labels, view, similar, export):
+for command in (labels, view, similar, follow, export):
     app.command()(command)
 
 

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ethosplat.errors import InputError
+from ethosplat.project import groups
 from ethosplat.project.check import training_problems
 from ethosplat.project.labels import load_labels
 from ethosplat.project.plan import Annotations, Plan
+from ethosplat.project.skins import choose_skins, retire_other_skins
 from ethosplat.store import outdated, paths, scratch
 from ethosplat.store.files import digest, read_json, write_json
 from ethosplat.store.weights import load_info
@@ -34,6 +36,8 @@ def admit(candidates: Plan) -> Plan:
             if name in excluded:
                 outdated.set_aside(name, "behavior.*")
             outdated.retire(name, "behavior")
+    skins = choose_skins(Path(), plan)
+    retire_other_skins(plan, skins)
     scratch.keep_only(
         [paths.scratch(name, k) for name, r in recordings.items() for k in range(r.chunk_count)]
     )
@@ -51,6 +55,7 @@ def admit(candidates: Plan) -> Plan:
         "with_keypoints": [name for name in recordings if plan.has_keypoints(name)],
         "imported": [name for name in recordings if plan.annotations[name].keypoints],
         "detector": plan.config.detector_digest,
+        "skins": skins,
         "excluded": list(excluded),
     }
     write_json(paths.ADMITTED, summary)
@@ -106,12 +111,10 @@ def _covers(span: list[int], other: list[int]) -> bool:
 
 def _validation_digest(plan: Plan, classifier: str) -> str:
     """Sum up what the classifier's validation depends on. Renaming an animal changes nothing."""
-    labeled = {
-        n: plan.annotations[n] for n in sorted(plan.recordings) if plan.annotations[n].labels
-    }
-    animals: dict[str, list[str]] = {}
-    for name, notes in labeled.items():
-        animals.setdefault(notes.animal.casefold(), []).append(name)
+    labeled = [name for name in sorted(plan.recordings) if plan.annotations[name].labels]
+    animals, owners = dict[str, list[str]](), groups.values_of(plan, "animal")
+    for name in labeled:
+        animals.setdefault(owners[name], []).append(name)
     with_keypoints = [name for name in labeled if plan.has_keypoints(name)]
     return digest(classifier, list(animals.values()), with_keypoints)
 

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from ethosplat.errors import InputError
 from ethosplat.project.config import Config, RigConfig
+from ethosplat.project.extras import missing_extras
 from ethosplat.project.fixes import FIXES, read_fixes
 from ethosplat.project.footage import size_text
 from ethosplat.project.frozen import bind_to_model, is_trained
@@ -28,6 +29,7 @@ from ethosplat.project.poses.finding import watched_files
 from ethosplat.project.recordings import Context, check_recording
 from ethosplat.project.rigs import calibrated
 from ethosplat.project.sheet import Entry, read_sheet
+from ethosplat.project.skins import skin_problems
 from ethosplat.project.swaps import swap_problems
 from ethosplat.project.table import Row
 from ethosplat.project.watching import stamps
@@ -116,7 +118,7 @@ def check_project(
         names = [entry.name for entry in entries]
         findings.fatal += training_problems(project, config, names, findings.excluded)
         config, problems = bind_to_model(project, config, used)
-        findings.fatal += problems
+        findings.fatal += problems + missing_extras(config)
     if not recordings and not findings.fatal:
         findings.fatal.append(f"No recording in {project / SHEET} is usable.")
     if config and not findings.fatal:
@@ -128,6 +130,7 @@ def check_project(
             behavior_keys=sorted(config.behavior.model_fields_set),
         )
         findings.fatal += [] if is_trained(project, config) else nuisance_problems(plan)
+        findings.fatal += skin_problems(project, plan)
         findings.plan = None if findings.fatal else plan
     return findings
 

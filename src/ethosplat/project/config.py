@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
 from ethosplat.store.files import digest
 
@@ -129,6 +129,36 @@ class KeypointsConfig(Section):
     """Training iterations of the detector, and as many of the translator."""
 
 
+class SkinningConfig(Section):
+    """A [reposable mesh](skinning.md) of each animal, with joint angles. It needs keypoints."""
+
+    enabled: bool = False
+    """Whether to make them."""
+    recordings: list[str] = []
+    """The recordings to pose. Empty means all that have keypoints."""
+    bones: list[tuple[str, str]] = []
+    """Pairs of keypoints that form one tree, such as `[[neck, nose], [neck, back]]`. Empty means
+    the built-in tree for detected keypoints, and one found from the distances for imported ones."""
+    iterations: int = Field(default=2000, ge=1, le=1_000_000)
+    """Training iterations, and as many again for the invertible networks."""
+    invertible: bool = False
+    """Whether to learn soft motion with two invertible networks. A [patent](invertible.md) covers
+    them."""
+
+    @field_validator("bones")
+    @classmethod
+    def _one_tree(cls, bones: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        pieces = {name: {name} for bone in bones for name in bone}
+        for start, end in bones:
+            if end in pieces[start]:
+                raise ValueError(f"[{start}, {end}] closes a loop, so leave it out")
+            joined = pieces[start] | pieces[end]
+            pieces |= dict.fromkeys(joined, joined)
+        if bones and (apart := pieces.keys() - pieces[bones[0][0]]):
+            raise ValueError(f"no bones lead from {bones[0][0]} to {min(apart)}, so add one")
+        return bones
+
+
 class SyntheticConfig(Section):
     """A synthetic cohort, filmed into `synthetic/` before anything else runs."""
 
@@ -157,6 +187,7 @@ class Config(Section):
     embedding: EmbeddingConfig = EmbeddingConfig()
     behavior: BehaviorConfig = BehaviorConfig()
     keypoints: KeypointsConfig = KeypointsConfig()
+    skinning: SkinningConfig = SkinningConfig()
     synthetic: SyntheticConfig | None = None
 
     @property
@@ -176,9 +207,10 @@ class Config(Section):
 
     def frozen_settings(self, part: str) -> dict[str, Any]:
         """Return the settings that a trained part (a section's name) is bound to."""
-        own = getattr(self, part).model_dump(
-            exclude={"method", "sam2_budget"} if part == "masks" else {"detect"}
+        unbound = (
+            {"method", "sam2_budget"} if part == "masks" else {"detect", "enabled", "recordings"}
         )
+        own = getattr(self, part).model_dump(exclude=unbound, mode="json")
         settings = {f"{part}.{key}": value for key, value in own.items()}
         if part == "masks":
             settings["masks.method is import"] = self.masks.method == "import"

@@ -9,12 +9,13 @@ import numpy as np
 
 from ethosplat.project.frozen import is_trained
 from ethosplat.project.plan import Plan, Recording
+from ethosplat.project.skins import choose_skins
 from ethosplat.store import paths
 
 # Seconds of one core with bfloat16. An older one takes about half as long again.
 _PER_STEP_S, _PER_VIEW_S, _PER_MEGAPIXEL_S, _PER_RECORDING_S = 0.018, 0.005, 0.002, 60
 _TRACKER_PER_VIEW_S, _PER_RIG_S, _PER_MODEL_S = 1.2, 260, 180
-_DETECTION_PER_VIEW_S = 0.003
+_DETECTION_PER_VIEW_S, _POSING_PER_STEP_S, _PER_SKIN_ITERATION_S = 0.003, 0.002, 0.025
 _BYTES_PER_STEP, _BYTES_PER_VIEW = 91_000, 600
 _FILES_PER_RECORDING, _FILES_PER_CHUNK, _MASK_PIXELS_PER_FILE = 180, 40, 75e6
 
@@ -35,6 +36,7 @@ def cost_of(recording: Recording, plan: Plan) -> Cost:
     step_s = _PER_STEP_S + _PER_VIEW_S * crops + _PER_MEGAPIXEL_S * megapixels
     step_s += _TRACKER_PER_VIEW_S * views * (masks.method == "sam2")
     step_s += _DETECTION_PER_VIEW_S * views * plan.config.keypoints.detect
+    step_s += _POSING_PER_STEP_S * plan.config.skinning.enabled
     mask_files = round(steps * views * masks.crop_size**2 / _MASK_PIXELS_PER_FILE)
     return Cost(
         (_PER_RECORDING_S + steps * step_s) / 3600,
@@ -58,6 +60,9 @@ def describe_cost(project: Path, plan: Plan) -> list[str]:
         r.rig for r in new if not (project / paths.segmenter(config.model.name, r.rig)).exists()
     }
     hours += (_PER_RIG_S * len(rigs) + _PER_MODEL_S * (not is_trained(project, config))) / 3600
+    skins = {s for s in choose_skins(project, plan).values() if not (project / s.path).exists()}
+    iterations = len(skins) * config.skinning.iterations * (3 if config.skinning.invertible else 1)
+    hours += _PER_SKIN_ITERATION_S * iterations / 3600
     time = f"{hours:.1f} core-hours" if hours >= 1 else f"{60 * hours:.0f} core-minutes"
     lines = [
         f"Estimate for {len(new)} of {len(plan.recordings)} recordings: {time} on a recent CPU, "

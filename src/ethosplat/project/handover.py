@@ -14,6 +14,7 @@ from ethosplat.project.plan import Annotations, Plan, Recording
 from ethosplat.project.poses.finding import keypoint_source
 from ethosplat.project.replaced import outdate_by_replaced_files
 from ethosplat.project.sampling import MAX_STRIDE, TRACKER_WINDOW
+from ethosplat.project.skins import SKIN_FILES
 from ethosplat.project.watching import surroundings
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import digest, read_json, write_json
@@ -36,7 +37,7 @@ def hand_over(plan: Plan, findings: Findings, overrides: Mapping[str, Any]) -> N
         if rig in findings.calibrations and made != setup(
             digest(findings.calibrations[rig]), config
         ):
-            outdated.set_aside(name, "*.zarr", "*.csv", "metrics.json", "report")
+            outdated.set_aside(name, "*.zarr", "*.csv", "metrics.json", "report", *SKIN_FILES)
     for name, notes in plan.annotations.items():
         _hand_over_keypoints(name, notes, config, name in plan.excluded)
     summary = {
@@ -78,7 +79,7 @@ def _hand_over_keypoints(name: str, notes: Annotations, config: Config, excluded
     made_from = outdated.made_with(name, "keypoints", "keypoint_source")
     if store.exists() and not (source and source == made_from):
         if excluded:
-            outdated.set_aside(name, store.name)
+            outdated.set_aside(name, store.name, *SKIN_FILES)
         outdated.retire(name, "detections")
         shutil.rmtree(store, ignore_errors=True)
 

@@ -77,14 +77,14 @@ class Recording(BaseModel):
     """What the check found that is worth knowing, and is no problem."""
 
     @classmethod
-    def load(cls, project: Path, name: str, camera: str) -> Recording:
-        """Read a recording as it last passed the check, and require that it has a camera."""
+    def load(cls, project: Path, name: str, camera: str | None = None) -> Recording:
+        """Read a recording as it last passed the check, and require that it has the camera."""
         if not (project / paths.manifest(name)).exists():
             known = [file.parent.name for file in project.glob(str(paths.manifest("*")))]
             advice = suggest(name, known) if known else "Run `ethosplat run` first."
             raise InputError(f"{project / paths.RESULTS} holds no recording `{name}`. {advice}")
         recording = cls.model_validate(read_json(project / paths.manifest(name)))
-        if camera not in recording.videos:
+        if camera is not None and camera not in recording.videos:
             raise InputError(
                 f"{name} has no camera `{camera}`. {suggest(camera, recording.videos)}"
             )

@@ -15,6 +15,7 @@ from ethosplat.compare.measures import Tally
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 from ethosplat.report import viewer
+from ethosplat.report.animals import describe_skins
 from ethosplat.report.charts import plot_cohort
 from ethosplat.report.plots import behavior_color
 from ethosplat.report.recordings import describe
@@ -30,6 +31,7 @@ _PAGES = {
     "motifs": "Motifs",
     "embedding": "Embedding",
     "keypoints": "Keypoints",
+    "skins": "Skins",
     "comparisons": "Comparisons",
     "viewer": "3D viewer",
     "methods": "Methods",
@@ -86,9 +88,12 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
         f.name: load_info(f) for f in (*files, paths.classifier(model, classifier)) if f.exists()
     }
     animals, tracked = groups.values_of(plan, "animal"), any(r["keypoints"] for r in recordings)
+    skins = describe_skins(plan, folder)
+    optional = {"keypoints": tracked, "skins": skins}
     return {
         "version": __version__,
-        "pages": {key: title for key, title in _PAGES.items() if key != "keypoints" or tracked},
+        "pages": {key: title for key, title in _PAGES.items() if optional.get(key, True)},
+        "skins": skins,
         "detectors": _detectors(plan, folder),
         "config": plan.config,
         "recordings": recordings,

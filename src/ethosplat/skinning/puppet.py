@@ -56,3 +56,7 @@ class Clip:
     positions: np.ndarray
     angles: np.ndarray
     morph_weights: np.ndarray
+
+    def pick(self, rows: np.ndarray) -> "Clip":
+        """Select some steps."""
+        return Clip(**{name: values[rows] for name, values in vars(self).items()})

@@ -9,6 +9,9 @@ from ethosplat.errors import InputError
 from ethosplat.store.arrays import Store
 from ethosplat.store.schema import STORES
 
+# The attribute that names each dimension's entries.
+_NAMES = {"camera": "cameras"} | {dim: f"{dim}_names" for dim in ("keypoint", "joint", "bone")}
+
 
 def open_recording(recording: str | PathLike[str]) -> xr.Dataset:
     """Merge the finished stores of a recording's results folder, without reading their data."""
@@ -22,8 +25,5 @@ def open_recording(recording: str | PathLike[str]) -> xr.Dataset:
         )
     parts = [xr.open_zarr(store.path, consolidated=False, decode_cf=False) for store in stores]
     dataset = xr.merge(parts, join="exact", compat="equals", combine_attrs="drop_conflicts")
-    if "cameras" in dataset.attrs:
-        dataset = dataset.assign_coords(camera=dataset.attrs["cameras"])
-    if "keypoint_names" in dataset.attrs:
-        dataset = dataset.assign_coords(keypoint=dataset.attrs["keypoint_names"])
-    return dataset
+    named = {dim: dataset.attrs[key] for dim, key in _NAMES.items() if key in dataset.attrs}
+    return dataset.assign_coords(named)

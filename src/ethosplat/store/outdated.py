@@ -13,7 +13,12 @@ _STAGES = {
     "splats": (["splats.zarr/zarr.json", "metrics.json"], ["embedding"]),
     "embedding": (["embedding.zarr/zarr.json"], ["behavior"]),
     "behavior": (["behavior.zarr/zarr.json", "behavior.csv", "search.npz"], ["pictures"]),
-    "detections": (["detections.zarr/zarr.json", "keypoints.zarr/zarr.json"], ["pictures"]),
+    "detections": (
+        ["detections.zarr/zarr.json", "keypoints.zarr/zarr.json"],
+        ["pictures", "skeleton"],
+    ),
+    "skeleton": (["skeleton.zarr/zarr.json", "joint_angles.csv"], ["animation"]),
+    "animation": (["skin.glb", "animation/animation.json"], []),
     "pictures": (["report/pictures.json"], []),
 }
 

@@ -63,6 +63,16 @@ def lessons(model: str, rig: str, digest: str) -> Path:
     return rig_file(rig, f"lessons-{model}-{digest}.png")
 
 
+def skin(recording: str, digest: str) -> Path:
+    """The skin that a recording taught. It is one animal's, so it is no part of a model."""
+    return recording_file(recording, f"skin-{digest}.safetensors")
+
+
+def animation(recording: str) -> Path:
+    """The scores of a recording's posed skin, beside what the report shows of it."""
+    return recording_file(recording, "animation/animation.json")
+
+
 def validation(digest: str) -> Path:
     """The classifier's scores on left-out animals, for the cohort that ``digest`` stands for."""
     return WORK / "validation" / f"{digest}.json"

@@ -83,6 +83,14 @@ STORES = {
         "keypoint_confidence": Variable(("keypoint",), "float32", "", "0 to 1; NaN if not given"),
         "keypoint_error_px": Variable(("keypoint",), "float32", "px", "mean reprojection error"),
     },
+    "skeleton": {
+        "joints": Variable(("joint", "xyz"), "float32", "mm", "fitted, in the floor frame"),
+        "joint_angles": Variable(
+            ("bone", "xyz"), "float32", "degree", "rotation vector from rest, against the parent"
+        ),
+        "bone_seen": Variable(("bone",), "bool", "", "whether the keypoint at its end was known"),
+        "skeleton_error_mm": Variable((), "float32", "mm", "mean distance from the keypoints"),
+    },
 }
 
 # What only passes between jobs.

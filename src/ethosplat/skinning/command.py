@@ -1,0 +1,80 @@
+"""``ethosplat follow``."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ethosplat.errors import InputError
+from ethosplat.store import paths
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from ethosplat.rig.camera import Camera
+
+_MOST_VERTICES = 100
+
+
+def follow(
+    recording: Annotated[str, typer.Argument(help="Its name in the sheet.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")],
+    vertex: Annotated[
+        list[int] | None, typer.Option(help="A number from the report's player. Repeat for more.")
+    ] = None,
+    pixel: Annotated[
+        tuple[float, float] | None, typer.Option(help="Or X Y in `ethosplat frame`'s picture.")
+    ] = None,
+    step: Annotated[int | None, typer.Option(help="The pixel's step.")] = None,
+    camera: Annotated[str | None, typer.Option(help="The pixel's camera.")] = None,
+    directory: Annotated[
+        Path, typer.Option("--directory", "-d", help="The project folder.")
+    ] = Path(),
+) -> None:
+    """Write the 3D path of points on the skin, in millimeters in the floor frame."""
+    given = {part is not None for part in (pixel, step, camera)}
+    if given != {not vertex}:
+        raise InputError("Give either --vertex, or all of --pixel, --step and --camera.")
+    if len(vertex or []) > _MOST_VERTICES:
+        raise InputError(f"A table holds {_MOST_VERTICES} vertices. For more, use ethosplat.skin.")
+    if output.suffix.lower() != ".csv":
+        raise InputError(f"{output} is not a CSV file's name. End it with .csv.")
+
+    import numpy as np
+
+    from ethosplat.project.plan import Recording
+    from ethosplat.skinning.animal import Animal
+    from ethosplat.store.arrays import Store
+    from ethosplat.store.tables import write_csv
+
+    filmed = Recording.load(directory, recording, camera)
+    animal = Animal(directory / paths.recording_file(recording, ""))
+    if pixel and camera and step is not None:
+        track = Store(directory / paths.store(recording, "track"))
+        to_world = np.linalg.inv(track.attributes["world_to_floor"])
+        points = animal.at(step) @ to_world[:3, :3].T + to_world[:3, 3]
+        vertex = [vertex_at(filmed.cameras([camera], directory)[0], points, animal.faces, pixel)]
+        print(f"That is vertex {vertex[0]}.", file=sys.stderr)
+    path = animal.path(list(dict.fromkeys(vertex or []))).astype(float).round(3)
+    table = path.to_dataset("xyz").rename({axis: f"{axis}_mm" for axis in "xyz"}).to_dataframe()
+    write_csv(output, table.reset_index()[["step", "time_s", "vertex", "x_mm", "y_mm", "z_mm"]])
+
+
+def vertex_at(
+    camera: Camera, points: np.ndarray, faces: np.ndarray, pixel: tuple[float, float]
+) -> int:
+    """Return the vertex nearest to where a pixel's ray first meets a mesh."""
+    import numpy as np
+
+    corners = camera.project(points)[faces] - pixel
+    ahead = np.roll(corners, 1, axis=1)
+    sides = corners[..., 0] * ahead[..., 1] - corners[..., 1] * ahead[..., 0]
+    hit = np.flatnonzero((sides >= 0).all(1) | (sides <= 0).all(1))
+    if not len(hit):
+        x, y = corners.reshape(-1, 2)[np.nanargmin(np.linalg.norm(corners, axis=-1))] + pixel
+        raise InputError(f"That pixel is not on the mesh. The nearest that is: {x:.0f} {y:.0f}.")
+    face = hit[np.linalg.norm(points[faces[hit]].mean(1) - camera.position, axis=1).argmin()]
+    return int(faces[face, np.linalg.norm(corners[face], axis=1).argmin()])

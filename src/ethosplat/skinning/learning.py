@@ -1,0 +1,88 @@
+"""From one recording to its animal's skin."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from ethosplat.errors import InputError
+from ethosplat.project.config import SkinningConfig
+from ethosplat.project.skins import LEAST_STEPS
+from ethosplat.skinning.angles import fit_motion, posable
+from ethosplat.skinning.baking import find_morphs
+from ethosplat.skinning.evidence import Evidence, transform
+from ethosplat.skinning.mesh import extract
+from ethosplat.skinning.network import SkinNetwork
+from ethosplat.skinning.poses import Poses
+from ethosplat.skinning.rigging import make_skeleton
+from ethosplat.skinning.skin import Skin
+from ethosplat.skinning.training import Examples, train
+
+_RIGGING_STEPS, _TRAINING_STEPS, _BEST_SHARE = 2000, 400, 0.8
+
+
+def learn_skin(
+    evidence: Evidence,
+    count: int,
+    settings: SkinningConfig,
+    usual: Sequence[Sequence[str]],
+    seed: int,
+    device: torch.device,
+) -> tuple[Skin, int]:
+    """Learn from the first ``count`` steps. Return the skin, and how many steps it saw.
+
+    The ``usual`` bones serve if the settings name none and their keypoints are there.
+    """
+    frames, unit_mm = evidence.frames[:count], evidence.unit_mm
+    points = evidence.points(evidence.names)[:count]
+    rows = _enough(np.isfinite(points[..., 0]).sum(1) >= 3, "are valid and have three keypoints")
+    rows = _spread(rows, _RIGGING_STEPS)
+    in_body = transform(np.linalg.inv(frames[rows]), points[rows])
+    heights = evidence.track.read("height_mm", rows)
+    skeleton = make_skeleton(evidence.names, in_body, heights, settings.bones, usual)
+
+    points = evidence.points(skeleton.keypoints)[:count]
+    _enough(posable(points), "are valid and have half of their keypoints")
+    motion = fit_motion(skeleton, points, frames, unit_mm, evidence.track.attributes["fps"])
+    rows = _enough(np.isfinite(motion.joints[:, 0, 0]), "fit a skeleton of fixed lengths")
+    doubts = motion.errors[rows] / unit_mm + 0.2 * (1 - motion.seen[rows].mean(1))
+    rows = _spread(rows[doubts <= np.quantile(doubts, _BEST_SHARE)], _TRAINING_STEPS)
+
+    pose = motion.joints[rows, 0], motion.angles[rows]
+    poses = Poses.of(skeleton.transforms(*pose), skeleton.segments, unit_mm)
+    labeled, inside = map(torch.from_numpy, evidence.labels(rows, np.random.default_rng(seed)))
+    examples = Examples(poses, poses.from_floor(labeled), inside).to(device)
+    torch.manual_seed(seed)
+    network = SkinNetwork(skeleton.segments / unit_mm).to(device)
+    train(network, examples, settings.iterations, seed)
+    if settings.invertible:
+        network.add_invertible()
+        train(network, examples, settings.iterations, seed + 1)
+
+    # The body may reach far past its keypoints, as a tail does.
+    reach = examples.points[examples.inside]
+    ends = torch.cat([network.weights.segments.flatten(0, 1), reach])
+    vertices, faces = extract(
+        network.occupancy, torch.stack([ends.amin(0) - 0.2, ends.amax(0) + 0.2])
+    )
+    if not len(faces):
+        raise InputError("No body was learned. Raise `skinning.iterations`, and look at the masks.")
+    resting = vertices.cpu().numpy() * unit_mm
+    blank = np.zeros((1, *resting.shape), np.float32)
+    skin = Skin(skeleton, network, unit_mm, resting, faces, blank[0], blank[:0])
+    skin.colors = evidence.colors(rows, skin.repose(*pose))
+    skin.morphs = find_morphs(skin, *pose)
+    return skin, len(rows)
+
+
+def _enough(good: np.ndarray, what: str) -> np.ndarray:
+    if good.sum() < LEAST_STEPS:
+        raise InputError(
+            f"Only {good.sum()} of its {len(good)} training steps {what}, and {LEAST_STEPS} are "
+            "needed. Mend its masks or its keypoints."
+        )
+    return np.flatnonzero(good)
+
+
+def _spread(rows: np.ndarray, count: int) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]

@@ -1,0 +1,64 @@
+"""Write a recording's glTF file, and what the report shows of it."""
+
+import shutil
+
+import numpy as np
+
+from ethosplat.behavior.sample import spread
+from ethosplat.export.gltf import write_glb
+from ethosplat.job import Job, run
+from ethosplat.report.animation import film, mask_iou
+from ethosplat.report.footage import Footage
+from ethosplat.report.pictures import liveliest
+from ethosplat.skinning.animal import Animal
+from ethosplat.skinning.baking import baking_error, clip_of, puppet_of
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+from ethosplat.store.files import write_json
+from ethosplat.store.weights import load_info
+
+PLAYER_STEPS, MOVIE_FRAMES, MOVIE_FPS, SAMPLE = 1800, 60, 15, 30
+
+
+def main(job: Job) -> None:
+    """Take ``recording=``."""
+    recording, name = job.recording, job.recording.name
+    animal = Animal(paths.recording_file(name, ""), job.device.type)
+    masks, track, skeleton = (Store(paths.store(name, k)) for k in ("masks", "track", "skeleton"))
+    puppet = puppet_of(animal.skin)
+    clip = clip_of(animal.skin, puppet, animal.time_s, animal.positions, animal.angles)
+    write_glb(puppet, clip, name, paths.recording_file(name, "skin.glb"))
+
+    folder = paths.animation(name).parent
+    shutil.rmtree(folder, ignore_errors=True)
+    posed, speed = np.isfinite(animal.positions[:, 0]), track.read("speed_mm_s")
+    excerpt = clip.pick(liveliest(posed, speed, PLAYER_STEPS))
+    write_glb(puppet, excerpt, name, folder / "excerpt.glb")
+    to_floor = np.array(track.attributes["world_to_floor"])
+    stride = max(round(recording.fps / MOVIE_FPS), 1)
+    shown, fps = liveliest(posed, speed, MOVIE_FRAMES * stride)[::stride], recording.fps / stride
+    film(animal, Footage(recording, masks, track), to_floor, shown, fps, folder / "mesh.mp4")
+
+    teacher, digest = skeleton.attributes["skin"]
+    info, rows = load_info(paths.skin(teacher, digest)), np.flatnonzero(posed)
+    start, stop = info["trained_on"].get(name, (0, 0))
+    unseen = rows[(track.steps[rows] < start) | (track.steps[rows] >= stop)]
+    summary = {
+        "teacher": teacher,
+        "sample_steps": info["sample_steps"],
+        "vertices": len(puppet.vertices),
+        "morphs": len(puppet.morphs),
+        "bones": list(zip(skeleton.attributes["bone_starts"], puppet.names, strict=True)),
+        "posed_share": float(posed.mean()),
+        "mask_iou": mask_iou(animal, masks, to_floor, unseen),
+        "skeleton_error_mm": None,
+        "baking_error_mm": None,
+    }
+    if posed.any():
+        summary["skeleton_error_mm"] = float(np.median(skeleton.read("skeleton_error_mm")[posed]))
+        summary["baking_error_mm"] = baking_error(animal.skin, puppet, clip, spread(rows, SAMPLE))
+    write_json(paths.animation(name), summary)
+
+
+if __name__ == "__main__":
+    run(main)
