@@ -24,13 +24,18 @@ EXCERPT = "excerpt.js"
 
 def write_page(report_folder: Path, recording_names: Sequence[str]) -> None:
     """Put ``viewer.html`` and its assets into a report that has these recordings' excerpts."""
+    copy_static(report_folder, "**/*.*")
+    script = catalog(recording_names, recording_names, live=False)
+    (report_folder / CATALOG).write_text(script, encoding="utf-8")
+
+
+def copy_static(report_folder: Path, pattern: str) -> None:
+    """Copy the files under `STATIC` that match a glob to the same places in a report."""
     # Contents alone are copied, since an installed package may be read-only.
-    for file in STATIC.rglob("*.*"):
+    for file in STATIC.glob(pattern):
         copy = report_folder / file.relative_to(STATIC)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
-    script = catalog(recording_names, recording_names, live=False)
-    (report_folder / CATALOG).write_text(script, encoding="utf-8")
 
 
 def write_excerpt(folder: Path, footage: Footage, crops: Mapping[int, list[np.ndarray]]) -> None:

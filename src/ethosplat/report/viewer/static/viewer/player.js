@@ -68,3 +68,27 @@ class Player {
     if (this.run === run) this.pause();
   }
 }
+
+/** Let the keyboard drive a player. `move(count)` goes on by that many steps, or back. */
+function bindKeys(player, move) {
+  document.onkeydown = (event) => {
+    const { key, target } = event;
+    const count = event.shiftKey ? 10 : 1;
+    const action = {
+      " ": () => player.toggle(),
+      ArrowLeft: () => move(-count),
+      ArrowRight: () => move(count),
+      Home: () => move(-Infinity),
+      End: () => move(Infinity),
+    }[key];
+    const own = target.matches("select, [type=number]")
+      || (key === " " && target.matches("button, [type=checkbox]"));
+    if (!action || own || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    action();
+  };
+  // A control that the mouse used gives the keys back.
+  document.onclick = ({ target, detail }) => {
+    if (detail) target.closest("button, [type=checkbox]")?.blur();
+  };
+}
