@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Rebuilds static/viewer/vendor.min.js and its licenses from npm. The page loads it as a plain
+# Rebuilds static/viewer/vendor.min.js and its licenses from npm. Pages load it as a plain
 # script, because browsers refuse modules from file://.
 set -euo pipefail
 PACKAGES=(@sparkjsdev/spark@2.4.0 three@0.188.0)
@@ -16,10 +16,15 @@ node_modules/.bin/esbuild --bundle --minify --format=iife --global-name=vendor \
   --outfile="$out/vendor.min.js" << 'END'
 export { ExtSplats, SparkRenderer, SplatMesh } from "@sparkjsdev/spark";
 export {
-  Color, DoubleSide, Group, Matrix4, Mesh, MeshBasicMaterial, PerspectiveCamera, PlaneGeometry,
-  Quaternion, Scene, ShaderMaterial, SphereGeometry, Vector3, WebGLRenderer,
+  AnimationMixer, Box3, Color, DirectionalLight, DoubleSide, Group, HemisphereLight, Matrix4, Mesh,
+  MeshBasicMaterial, PerspectiveCamera, PlaneGeometry, Quaternion, Raycaster, Scene,
+  ShaderMaterial, SphereGeometry, Vector3, WebGLRenderer,
 } from "three";
 export { OrbitControls } from "three/addons/controls/OrbitControls.js";
+export { LineMaterial } from "three/addons/lines/LineMaterial.js";
+export { LineSegments2 } from "three/addons/lines/LineSegments2.js";
+export { LineSegmentsGeometry } from "three/addons/lines/LineSegmentsGeometry.js";
+export { GLTFLoader } from "three/addons/loaders/GLTFLoader.js";
 END
 
 for package in "${PACKAGES[@]}" "$INSIDE_SPARK"; do
