@@ -1,0 +1,62 @@
+"""The point-cloud autoencoder. Its clouds are in body sizes, and its code is called the shape.
+
+The encoder measures the cloud's distance from fixed probes, and passes those through an MLP. That
+is a PointNet whose pooled layer is not learned.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from ethosplat.morphology.nearest import gaps
+
+SHAPE, DECODED = 64, 512
+_PROBES, _WIDTH = 512, 256
+_PROBE_SPREAD = (0.9, 0.55, 0.7)
+_HAUSDORFF = 0.05
+
+
+def mlp(*widths: int) -> nn.Sequential:
+    """Return linear layers with smooth activations between them."""
+    layers: list[nn.Module] = [nn.Linear(*widths[:2])]
+    for sides in zip(widths[1:-1], widths[2:], strict=True):
+        layers += [nn.SiLU(), nn.Linear(*sides)]
+    return nn.Sequential(*layers)
+
+
+class Autoencoder(nn.Module):
+    """From (B, N, 3) clouds to (B, `SHAPE`) shapes, and on to (B, `DECODED`, 3) clouds."""
+
+    probes: Tensor
+    usual_gaps: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("probes", torch.randn(_PROBES, 3) * torch.tensor(_PROBE_SPREAD))
+        self.register_buffer("usual_gaps", torch.zeros(_PROBES))
+        self.encoder = mlp(_PROBES, _WIDTH, SHAPE)
+        self.decoder = mlp(SHAPE, _WIDTH, _WIDTH, 3 * DECODED)
+        self.template = nn.Parameter(torch.zeros(DECODED, 3))
+
+    @torch.no_grad()
+    def start_from(self, clouds: Tensor) -> None:
+        """Center the inputs on some clouds, and let the output begin as the most typical one."""
+        measured = self._measure(clouds)
+        self.usual_gaps.copy_(measured.mean(0))
+        self.template.copy_(clouds[(measured - self.usual_gaps).norm(dim=1).argmin(), :DECODED])
+
+    def encode(self, clouds: Tensor) -> Tensor:
+        """Return the clouds' shapes."""
+        return self.encoder(5 * (self._measure(clouds) - self.usual_gaps))
+
+    def decode(self, shapes: Tensor) -> Tensor:
+        """Return clouds, in which a point keeps about its place on the body."""
+        return self.template + 0.2 * self.decoder(shapes).unflatten(1, (DECODED, 3))
+
+    def loss(self, clouds: Tensor) -> Tensor:
+        """Return the Chamfer distance of the reconstructions, plus a little of Hausdorff's."""
+        decoded = self.decode(self.encode(clouds))
+        both = gaps(decoded, clouds), gaps(clouds[:, :DECODED], decoded)
+        return torch.stack([own.mean() + _HAUSDORFF * own.amax(1).mean() for own in both]).mean()
+
+    def _measure(self, clouds: Tensor) -> Tensor:
+        return gaps(self.probes.expand(len(clouds), -1, -1), clouds)

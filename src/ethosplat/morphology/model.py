@@ -1,0 +1,118 @@
+"""A frozen morphology model: from surfaces in mm to codes, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ethosplat.errors import InputError
+from ethosplat.morphology.autoencoder import Autoencoder
+from ethosplat.morphology.nearest import chamfer, nearest_rows, take
+from ethosplat.morphology.vae import BUILD, POSE, Vae
+from ethosplat.store.weights import load_weights, save_weights
+
+PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
+
+_BATCH = 128
+_LEAST_NATS = 0.25
+
+
+class Model(nn.Module):
+    """Surfaces are (B, N, 3) as `find_surface` gives them. Codes are (B, 8) and (B, 4).
+
+    Attributes
+    ----------
+    unit_mm
+        The size of the usual animal. Surfaces are divided by it, so that any species fits.
+    usual_code, code_spread, nats
+        (12,) each, over the training examples: the codes' mean and standard deviation, and how
+        much each dimension tells about an example.
+    """
+
+    usual_code: Tensor
+    code_spread: Tensor
+    nats: Tensor
+
+    def __init__(self, unit_mm: float) -> None:
+        super().__init__()
+        self.unit_mm, self.autoencoder, self.vae = unit_mm, Autoencoder(), Vae()
+        for name in ("usual_code", "code_spread", "nats"):
+            self.register_buffer(name, torch.zeros(POSE + BUILD))
+
+    @classmethod
+    def load(cls, path: Path, device: torch.device | str = "cpu") -> tuple[Model, dict[str, Any]]:
+        """Read a model and its provenance."""
+        arrays, info = load_weights(path)
+        model = cls(info.get("unit_mm", 1.0))
+        try:
+            model.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+        except RuntimeError:
+            raise InputError(
+                f"{path} does not hold this version's morphology model. Delete it to fit it again."
+            ) from None
+        return model.requires_grad_(False).to(device), info
+
+    def save(self, path: Path, provenance: Mapping[str, Any]) -> None:
+        """Write the weights at half precision, with which of the codes' dimensions are in use."""
+        arrays = {name: value.half().cpu().numpy() for name, value in self.state_dict().items()}
+        info: dict[str, Any] = {"unit_mm": self.unit_mm}
+        for code, nats in zip(("pose", "build"), self.nats.split([POSE, BUILD]), strict=True):
+            info[f"{code}_nats"] = float(nats.sum())
+            info[f"live_{code}"] = (nats > _LEAST_NATS).nonzero().flatten().tolist()
+        save_weights(path, arrays, {**provenance, **info})
+
+    @torch.no_grad()
+    def shapes(self, surfaces: np.ndarray) -> Tensor:
+        """Return the autoencoder's codes, in which pose and build are still mixed."""
+        batches = (surfaces[k : k + _BATCH] for k in range(0, len(surfaces), _BATCH))
+        return torch.cat([self.autoencoder.encode(self._tensor(b) / self.unit_mm) for b in batches])
+
+    @torch.no_grad()
+    def encode(self, surfaces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the pose codes and the build codes."""
+        codes = self.vae.posterior(self.shapes(surfaces))[0].cpu().numpy()
+        return codes[:, :POSE], codes[:, POSE:]
+
+    def decode(self, poses: np.ndarray, builds: np.ndarray) -> np.ndarray:
+        """Return (B, 512, 3) surfaces. One code of either kind goes with all of the other."""
+        return self._decode(poses, builds).cpu().numpy()
+
+    def transfer(self, surfaces: np.ndarray, builds: np.ndarray) -> np.ndarray:
+        """Give surfaces other builds, and keep their poses.
+
+        Each point moves as its nearest decoded point does, so detail that the codes lack stays.
+        """
+        poses, own = self.encode(surfaces)
+        points, before = self._tensor(surfaces), self._decode(poses, own)
+        moves = take(self._decode(poses, builds) - before, nearest_rows(points, before))
+        return (points + moves).cpu().numpy()
+
+    def interpolate(self, first: np.ndarray, last: np.ndarray, count: int) -> np.ndarray:
+        """Return (count, count, 512, 3) between two surfaces: build by row, and pose by column."""
+        poses, builds = (np.linspace(*ends, count) for ends in self.encode(np.stack([first, last])))
+        return np.stack([self.decode(poses, build) for build in builds])
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Return surfaces for codes that are drawn with the training examples' mean and spread."""
+        usual, spread = self.usual_code.cpu().numpy(), self.code_spread.cpu().numpy()
+        codes = rng.normal(usual, spread, (count, len(usual)))
+        return self.decode(codes[:, :POSE], codes[:, POSE:])
+
+    def error_mm(self, surfaces: np.ndarray, poses: np.ndarray, builds: np.ndarray) -> np.ndarray:
+        """Return the (B,) Chamfer distances between surfaces and what codes decode to."""
+        return chamfer(self._tensor(surfaces), self._decode(poses, builds)).cpu().numpy()
+
+    @torch.no_grad()
+    def _decode(self, poses: np.ndarray, builds: np.ndarray) -> Tensor:
+        parts = [np.atleast_2d(poses), np.atleast_2d(builds)]
+        count = max(map(len, parts))
+        codes = np.hstack([np.broadcast_to(part, (count, part.shape[1])) for part in parts])
+        return self.autoencoder.decode(self.vae.decode(self._tensor(codes))) * self.unit_mm
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self.nats.device)
