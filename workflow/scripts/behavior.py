@@ -1,31 +1,37 @@
 """Name the behavior and the motif at every step of a recording."""
 
-from ethosplat.behavior.features import open_features
+from ethosplat.behavior.features import open_features, posture_digest, posture_kind
 from ethosplat.behavior.model import Models
 from ethosplat.behavior.similar import Timeline, write_index
 from ethosplat.behavior.table import write_table
 from ethosplat.errors import InputError
 from ethosplat.job import Job, run
-from ethosplat.store import outdated, paths
-from ethosplat.store.arrays import Store, StoreWriter
+from ethosplat.store import paths
+from ethosplat.store.arrays import StoreWriter
+
+_OTHER = {
+    "embedding": "the embedding of another basis.safetensors",
+    "pose_code": "the pose code of another morphology-*.safetensors",
+}
 
 
 def main(job: Job) -> None:
     """Write ``behavior.csv``, the search index and ``behavior.zarr``."""
     name, digest = job.recording.name, job.args["digest"]
     (motifs, classifier), info = Models.load(file := paths.classifier(job.model, digest))
-    if info["basis_digest"] != outdated.made_with(name, "embedding", "basis_digest"):
+    kind = posture_kind(info["settings"])
+    if info["basis_digest"] != posture_digest(name, kind):
         raise InputError(
-            f"{file} was fitted to the embedding of another basis.safetensors. Delete it to fit "
-            "it again, or restore that basis."
+            f"{file} was fitted to {_OTHER[kind]}. Delete it to fit it again, or restore that file."
         )
-    features = open_features(name, info["settings"]["behavior.window_s"])
-    motif, confidence = motifs.predict(features)
+    features = open_features(name, info["settings"]["behavior.window_s"], kind)
+    offset = motifs.recording_offset(features)
+    motif, confidence = motifs.predict(features, offset)
     behavior, confidence = classifier.predict(features) if classifier else (motif, confidence)
     table = paths.recording_file(name, "behavior.csv")
     write_table(table, features.steps, features.time_s, behavior, confidence, info["behaviors"])
-    poses = Store(paths.store(name, "embedding")).read("embedding")
-    poses -= motifs.posture_offset(features)
+    poses = features.posture(slice(None))
+    poses -= motifs.posture_shift(offset)
     write_index(
         name, poses, Timeline(features.time_s, behavior), features.steps[0], info["behaviors"]
     )
@@ -37,6 +43,7 @@ def main(job: Job) -> None:
         motifs=len(motifs.typical),
         model=job.model,
         classifier=digest,
+        features=kind,
     )
 
 

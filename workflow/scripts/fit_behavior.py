@@ -3,7 +3,7 @@
 from functools import partial
 
 from ethosplat.behavior.cohort import fit_cohort
-from ethosplat.behavior.features import open_features
+from ethosplat.behavior.features import open_features, posture_kind
 from ethosplat.job import Job, run
 from ethosplat.project.admission import label_digests
 from ethosplat.store import paths
@@ -12,7 +12,10 @@ from ethosplat.store import paths
 def main(job: Job) -> None:
     """Find motifs, and fit a classifier to all labeled recordings."""
     plan = job.plan
-    features = partial(open_features, window_s=plan.config.behavior.window_s)
+    settings = plan.config.behavior_settings()
+    features = partial(
+        open_features, window_s=settings["behavior.window_s"], kind=posture_kind(settings)
+    )
     models, provenance = fit_cohort(plan, features)
     labels = label_digests({name: plan.annotations[name] for name in sorted(plan.recordings)})
     models.save(paths.classifier(job.model, job.args["digest"]), provenance | {"labels": labels})

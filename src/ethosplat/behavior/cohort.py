@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ethosplat.behavior.features import Features
+from ethosplat.behavior.features import Features, posture_digest, posture_kind
 from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.model import Model, Models
 from ethosplat.behavior.motifs import draw_runs, fit_motifs
@@ -20,7 +20,6 @@ from ethosplat.project.labels import Bout
 from ethosplat.project.plan import Plan
 from ethosplat.project.timing import timed_bouts
 from ethosplat.store import paths
-from ethosplat.store.arrays import Store
 from ethosplat.store.schema import motif_names
 
 log = logging.getLogger(__name__)
@@ -52,8 +51,9 @@ def fit_cohort(plan: Plan, features: Callable[[str], Features]) -> tuple[Models,
         ``notes`` for the user on labels that went unused.
     """
     labels, learned = cohort_labels(plan), [r.name for r in plan.training_recordings()]
-    basis = Store(paths.store(learned[0], "embedding")).attributes["basis_digest"]
-    info: dict[str, Any] = {"settings": plan.config.behavior_settings(), "basis_digest": basis}
+    settings = plan.config.behavior_settings()
+    basis = posture_digest(learned[0], posture_kind(settings))
+    info: dict[str, Any] = {"settings": settings, "basis_digest": basis}
     motifs, origin = _earlier_motifs(plan, info) or _new_motifs(plan, learned, features)
     sample, behaviors, notes = _labeled(plan, labels, features) if labels else (None, [], [])
     for note in notes:

@@ -2,17 +2,18 @@
 
 A step's features are, in order, `MOTION` columns from the track, two that say how fast and how
 far the posture moves, and from column `POSTURE` on the posture's mean. The posture is the
-embedding, except in `baselines`. None depends on where the animal is or which way it faces.
+embedding or the pose code, except in `baselines`. None depends on where the animal is or which way
+it faces.
 """
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
 from ethosplat.behavior.windows import window_mean, window_rows, window_variance
 from ethosplat.embedding.nuisances import body_size
-from ethosplat.store import paths
+from ethosplat.store import outdated, paths
 from ethosplat.store.arrays import Store
 
 MOTION = 15
@@ -20,6 +21,9 @@ POSTURE = MOTION + 2
 
 Posture = Callable[[slice], np.ndarray]
 """Reads (rows, columns) values."""
+
+# For each choice of `behavior.features`: its store, and the attribute that names its weights.
+_SOURCES = {"embedding": ("embedding", "basis_digest"), "pose_code": ("morphology", "code_digest")}
 
 
 class Features:
@@ -29,10 +33,12 @@ class Features:
     ----------
     steps, time_s, valid
         (steps,) each, from the track.
+    posture
+        The reader of single steps' postures.
     """
 
     def __init__(self, track: Store, posture: Posture, window_s: float, turns: bool = True) -> None:
-        self._track, self._posture, self.window_s, self._turns = track, posture, window_s, turns
+        self._track, self.posture, self.window_s, self._turns = track, posture, window_s, turns
         self.steps, self.time_s, self.valid = track.steps, track.read("time_s"), track.read("valid")
         self._size_mm = body_size(track)
 
@@ -88,7 +94,7 @@ class Features:
                 np.arcsinh(center),
             ]
         )
-        posture = known(self._posture(rows))
+        posture = known(self.posture(rows))
         change = np.sqrt(_total((posture - posture[earlier]) ** 2)) / elapsed
         return np.column_stack(
             [
@@ -108,7 +114,17 @@ def _total(values: np.ndarray) -> np.ndarray:
     return np.nansum(values, axis=1) / np.where(known > 0, known, np.nan)
 
 
-def open_features(recording: str, window_s: float, project: Path = Path()) -> Features:
-    """Open the features of a recording whose track and embedding are finished."""
-    track, embedding = (Store(project / paths.store(recording, n)) for n in ("track", "embedding"))
-    return Features(track, lambda rows: embedding.read("embedding", rows), window_s)
+def open_features(recording: str, window_s: float, kind: str = "embedding") -> Features:
+    """Open the features of a recording whose track and posture, of this ``kind``, are finished."""
+    track, posture = (Store(paths.store(recording, n)) for n in ("track", _SOURCES[kind][0]))
+    return Features(track, lambda rows: posture.read(kind, rows), window_s)
+
+
+def posture_kind(settings: Mapping[str, Any]) -> str:
+    """Return the kind of posture that a behavior model with these settings reads."""
+    return settings.get("behavior.features", "embedding")
+
+
+def posture_digest(recording: str, kind: str) -> str | None:
+    """Return the digest of the weights that gave a recording its postures."""
+    return outdated.made_with(recording, *_SOURCES[kind])

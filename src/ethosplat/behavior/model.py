@@ -69,22 +69,29 @@ class Model:
             scores = logits(standard - offset, self.fine)
         return offset
 
-    def posture_offset(self, features: Features) -> np.ndarray:
-        """Return how far a recording's build and coat shift its posture, in the posture's units."""
+    def recording_offset(self, features: Features) -> np.ndarray:
+        """Estimate `offset` from a sample of a recording's valid steps."""
         rows = spread(np.flatnonzero(features.valid), _OFFSET_STEPS)
-        offset = self.offset(self.standardize(features.at(rows))) if len(rows) else 0
+        if not len(rows):
+            return np.zeros_like(self.center)
+        return self.offset(self.standardize(features.at(rows)))
+
+    def posture_shift(self, offset: np.ndarray) -> np.ndarray:
+        """Return how far an offset moves the posture, in the posture's units."""
         return (offset * self.scale)[POSTURE:]
 
-    def predict(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+    def predict(
+        self, features: Features, offset: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return each step's behavior, smoothed into bouts, and that behavior's probability.
 
-        Invalid steps get -1 and NaN.
+        Invalid steps get -1 and NaN. ``offset`` is the `recording_offset`, if that is at hand.
         """
         valid, time_s = features.valid, features.time_s
         if not valid.any():
             return np.full(len(valid), -1), np.full(len(valid), np.nan)
         rows = spread(np.flatnonzero(valid), _OFFSET_STEPS)
-        offset = self.offset(self.standardize(features.at(rows)))
+        offset = self.recording_offset(features) if offset is None else offset
         evidence = np.empty((len(valid), len(self.transitions)), np.float32)
         for block, values in features.blocks():
             scores = logits(self.standardize(values) - offset, self.readout)

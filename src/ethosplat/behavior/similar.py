@@ -19,7 +19,7 @@ MARGIN_S = 0.5  # Steps this near to a bout still show its pose.
 
 
 class Match(NamedTuple):
-    """A step, and its embedding's distance from the query's."""
+    """A step, and its pose's distance from the query's."""
 
     recording: str
     step: int
@@ -71,8 +71,13 @@ def write_index(
         )
 
 
-def find_similar(project: Path, name: str, step: int, count: int) -> list[Match]:
-    """Return the query itself, and then its ``count`` nearest steps, each from another bout."""
+def find_similar(
+    project: Path, name: str, step: int, count: int, pose_code: bool = False
+) -> list[Match]:
+    """Return the query itself, and then its ``count`` nearest steps, each from another bout.
+
+    They are near in the posture that behavior is judged by, or else in the ``pose_code``.
+    """
     admitted = project / paths.ADMITTED
     names = list(read_json(admitted)["recordings"]) if admitted.exists() else []
     if name not in names:
@@ -93,15 +98,29 @@ def find_similar(project: Path, name: str, step: int, count: int) -> list[Match]
         behavior = str(behaviors[found[row]])
         return Match(recording, int(start + row), float(time_s[row]), behavior, distance)
 
-    poses, start = read(name, "poses", "start")
+    def poses_of(recording: str) -> np.ndarray:
+        return _pose_codes(project, recording) if pose_code else read(recording, "poses")[0]
+
+    (start,), poses = read(name, "start"), poses_of(name)
     if not 0 <= (row := int(step - start)) < len(poses):
         raise InputError(f"{name} has steps {start} to {start + len(poses) - 1}, not {step}.")
     if np.isnan(query := poses[row]).any():
         raise InputError(f"Step {step} of {name} is invalid, and has no pose. Choose another.")
     distances = {}
     for recording in names:
-        (offsets,) = read(recording, "poses")
+        offsets = poses_of(recording)
         offsets -= query
         distances[recording] = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
     found = islice(nearest(distances, timeline, name, row), count)
     return [match(name, row, 0), *(match(*place) for place in found)]
+
+
+def _pose_codes(project: Path, recording: str) -> np.ndarray:
+    from ethosplat.store.arrays import Store  # Loading Zarr takes as long as a whole search.
+
+    if not (path := project / paths.store(recording, "morphology")).exists():
+        raise InputError(
+            f"{recording} has no pose code. Set `morphology: {{enabled: true}}` in "
+            f"{paths.CONFIG}, and run `ethosplat run`."
+        )
+    return Store(path).read("pose_code")

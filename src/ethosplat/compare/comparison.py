@@ -51,15 +51,19 @@ def compare(
     tallies: Mapping[str, Tally],
     behaviors: Sequence[str],
     supervised: bool,
+    bodies: Mapping[str, Mapping[tuple[str, str], float]] | None = None,
 ) -> Comparison:
-    """Compare the groups of one column. Recordings that leave it empty take no part."""
+    """Compare the groups of one column. Recordings that leave it empty take no part.
+
+    ``bodies`` has further measures of each recording, which are averaged over an animal's.
+    """
     cells, animals, notes = groups.values_of(plan, column), groups.values_of(plan, "animal"), []
     if groups.is_continuous(cells, animals):
         numbers = groups.as_numbers(cells) or {}
         middle = np.median([value for _, value in {(animals[n], v) for n, v in numbers.items()}])
         cells = {n: f"{'above' if v > middle else 'up to'} {middle:g}" for n, v in numbers.items()}
         notes.append("Its numbers were split at their median.")
-    pooled = defaultdict[tuple[str, str], list[Tally]](list)
+    pooled = defaultdict[tuple[str, str], list[str]](list)
     counts = {group: defaultdict[str, int](int) for group in cells.values()}
     for name, group in cells.items():
         counts[group]["recordings" if name in tallies else "excluded_recordings"] += 1
@@ -68,7 +72,7 @@ def compare(
             counts[group]["excluded_steps"] += tallies[name].excluded_steps
             if tallies[name].seconds.any():
                 counts[group]["animals"] += (group, animals[name]) not in pooled
-                pooled[group, animals[name]].append(tallies[name])
+                pooled[group, animals[name]].append(name)
     keys = ["animals", "recordings", "excluded_recordings", "steps", "excluded_steps"]
     sizes = pd.DataFrame(
         [[g, *(counts[g][k] for k in keys)] for g in counts], None, ["group", *keys]
@@ -83,7 +87,11 @@ def compare(
     if small := [group for group in counts if group not in compared]:
         notes.append(f"Left out, for having under two animals: {', '.join(small)}.")
     units = {unit: own for unit, own in pooled.items() if unit[0] in compared}
-    rows = [measures(Tally.pooled(own), behaviors, supervised) for own in units.values()]
+    rows = [
+        measures(Tally.pooled([tallies[name] for name in names]), behaviors, supervised)
+        | (pd.DataFrame([bodies[name] for name in names]).mean().to_dict() if bodies else {})
+        for names in units.values()
+    ]
     values = pd.DataFrame(
         [list(row.values()) for row in rows],
         pd.MultiIndex.from_tuples(list(units), names=["group", "animal"]),
