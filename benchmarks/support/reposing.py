@@ -123,7 +123,7 @@ def track_error(network: SkinNetwork, training: Frames, test: Frames) -> float:
 
 @torch.no_grad()
 def timings(network: SkinNetwork, conditioned: Conditioned, poses: Poses) -> dict[str, float]:
-    """Time reposing one mesh against SNARF's way: extracting a mesh for each pose, and skinning it."""
+    """Time reposing one mesh against SNARF's way: extracting and skinning one for each pose."""
     vertices, box = canonical_mesh(network)[0], _box(network.weights.segments)
     seconds = np.zeros(2)
     for row in range(0, len(poses.bones), PER_CLIP):

@@ -11,7 +11,7 @@ from ethosplat.synthetic.skeleton import articulate
 from ethosplat.synthetic.surface import vertex_normals
 
 BONES = np.concatenate([SPINE[:-1], SPINE[-1:] + 1, SPINE[-1:] + 2, LEGS[:, :3].ravel(), TAIL[:-1]])
-SAG_MM, SLIDE_MM = 3.0, 3.0
+SAG_MM, SLIDE_MM = 5.0, 4.0
 _EAR = np.array([[-1.6, 4, 5], [-1.6, -4, 5]])
 SEGMENTS = np.stack([REST[BONES], REST[BONES + 1]], axis=1)
 SEGMENTS[5:7, 1] = SEGMENTS[5:7, 0] + _EAR
@@ -32,7 +32,7 @@ def body_length(mouse: Mouse) -> float:
     return float(np.median(np.linalg.norm(np.diff(joints, axis=1), axis=-1).sum(1)))
 
 
-def pose(mouse: Mouse, time_s: float) -> Posed:
+def pose(mouse: Mouse, time_s: float, softness: float = 1.0) -> Posed:
     """Add to the mouse's own soft motion a sag toward the floor and a slide along the surface."""
     plain, rest, state = mouse.pose(time_s), skin(), mouse.motion.at(time_s)
     joints, bones = articulate(mouse.build, state)
@@ -40,16 +40,16 @@ def pose(mouse: Mouse, time_s: float) -> Posed:
     trunk = rest.weights[:, SPINE[:3]].sum(1)
     # The belly hangs the lower the more the back is hunched or bent aside.
     slack = np.tanh(5 * state["hunch"] + abs(state["bend"]) / 40)
-    belly = trunk * np.exp(-(((x + 10) / 16) ** 2)) * np.clip((22 - z) / 14, 0, 1)
-    vertices = plain.vertices - np.outer(SAG_MM * slack * belly, [0, 0, 1])
+    belly = trunk * np.exp(-(((x + 10) / 24) ** 2)) * np.clip((34 - z) / 20, 0, 1)
+    vertices = plain.vertices - np.outer(softness * SAG_MM * slack * belly, [0, 0, 1])
     # The flanks are dragged after the elbows and knees, and the back after the raised chest.
     drag = np.outer(trunk * np.clip((z - 18) / 12, 0, 1), bones[1, :, 0] * -bones[1, 2, 0])
     for (top, middle, *_), root in zip(LEGS, (2, 2, 0, 0), strict=True):
         swing = joints[middle] - joints[root] - bones[root] @ (REST[middle] - REST[root])
-        near = np.exp(-((x - REST[top, 0]) ** 2 + (y - 1.5 * REST[top, 1]) ** 2) / 12**2)
+        near = np.exp(-((x - REST[top, 0]) ** 2 + (y - 1.5 * REST[top, 1]) ** 2) / 16**2)
         drag += np.outer(trunk * near, np.tanh(swing / 6))
     drag -= plain.normals * (drag * plain.normals).sum(1, keepdims=True)
-    vertices += SLIDE_MM * drag
+    vertices += softness * SLIDE_MM * drag
     vertices[:, 2] = vertices[:, 2].clip(0)
     shifts = joints - np.einsum("jik,jk->ji", bones, REST)
     transforms = np.concatenate([bones, shifts[..., None]], -1)[BONES]

@@ -12,7 +12,7 @@ from ethosplat.store.files import read_json
 
 
 def describe_skins(plan: Plan, folder: Path) -> list[dict[str, Any]]:
-    """Put each posed recording's player and movie into the report, and return what its page says."""
+    """Put each posed recording's player and movie into the report, and return its scores."""
     described = []
     for name in choose_skins(Path(), plan):
         source = paths.animation(name)

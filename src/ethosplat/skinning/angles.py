@@ -46,7 +46,7 @@ def posable(points: np.ndarray) -> np.ndarray:
 def fit_motion(
     skeleton: Skeleton, points: np.ndarray, frames: np.ndarray, unit_mm: float, fps: float
 ) -> Motion:
-    """Fit consecutive steps, given keypoints (T, J + 1, 3) and body frames (T, 4, 4), to the floor."""
+    """Fit consecutive steps' keypoints (T, J + 1, 3), given their body frames (T, 4, 4)."""
     count, bones = len(points), len(skeleton.names)
     joints, angles = np.full(points.shape, np.nan), np.full((count, bones, 3), np.nan)
     rows = np.flatnonzero(posable(points) & np.isfinite(frames).all((1, 2)))

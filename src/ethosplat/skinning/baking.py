@@ -6,7 +6,7 @@ import torch
 from ethosplat.skinning.puppet import Clip, Puppet
 from ethosplat.skinning.skin import Skin
 
-_MOST_MORPHS, _LEAST_MORPH, _PROBES = 16, 2e-4, 256
+_MOST_MORPHS, _LEAST_MORPH, _PROBES = 16, 1e-3, 256
 
 
 def puppet_of(skin: Skin) -> Puppet:
@@ -38,7 +38,7 @@ def find_morphs(skin: Skin, positions: np.ndarray, angles: np.ndarray) -> np.nda
         [_misses(skin, puppet, positions[r], angles[r], every) for r in batches]
     )
     strengths, shapes = np.linalg.svd(misses.reshape(len(angles), -1), full_matrices=False)[1:]
-    # Each is as large as it usually occurs, so that its weight in Blender is about -1 to 1.
+    # Each is as large as it usually occurs, so that those too small to matter can be left out.
     morphs = (3 * strengths[:, None] * shapes / np.sqrt(len(angles)))[:_MOST_MORPHS]
     useful = np.sqrt((morphs**2).mean(1)) > _LEAST_MORPH * skin.unit_mm
     return morphs[useful].reshape(-1, len(every), 3).astype(np.float32)

@@ -15,7 +15,7 @@ from ethosplat.store.arrays import Store
 _POINTS = 8192
 # How far points lie from the surface, in half body lengths, and their shares.
 _SPREADS = {0.025: 0.45, 0.07: 0.3, 0.2: 0.15, 0.6: 0.1}
-_NEAR, _COLOR_STEPS = 0.06, 60
+_NEAR = 0.06
 
 
 class Evidence:
@@ -42,15 +42,22 @@ class Evidence:
         points[~self.track.read("valid")] = np.nan
         return transform(self.to_floor, points)
 
-    def labels(self, rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def labels(
+        self, rows: np.ndarray, roots: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Scatter (rows, N, 3) points around the splats, and ask the masks which are inside.
 
-        The views vote as they do on the hull's voxels.
+        The views vote as they do on the hull's voxels. Some points lie around other steps'
+        splats, carried over by the root bone's (rows, 3, 4) transforms. Without those, a part
+        that follows no bone, such as a tail, would be learned in every place that it ever was.
         """
+        surfaces = [rng.choice(centers, _POINTS // 2) for centers, _ in self._surfaces(rows)]
+        pool = ((surfaces - roots[:, None, :, 3]) @ roots[..., :3]).reshape(-1, 3)
         points, inside = [], []
-        for row, (centers, _) in zip(rows, self._surfaces(rows), strict=True):
+        for row, own, root in zip(rows, surfaces, roots, strict=True):
+            centers = np.concatenate([own, transform(root, rng.choice(pool, _POINTS // 2))])
             spreads = rng.choice(list(_SPREADS), (_POINTS, 1), p=list(_SPREADS.values()))
-            points.append(rng.normal(rng.choice(centers, _POINTS), spreads * self.unit_mm))
+            points.append(rng.normal(centers, spreads * self.unit_mm))
             used, masks, viewmats, intrinsics = (
                 self.masks.read(name, slice(row, row + 1))[0]
                 for name in ("view_used", "mask", "viewmat", "intrinsics")
@@ -67,10 +74,8 @@ class Evidence:
 
     def colors(self, rows: np.ndarray, vertices: np.ndarray) -> np.ndarray:
         """Give each of (rows, V, 3) posed vertices the median color of its nearest Gaussians."""
-        chosen, seen = slice(None, None, max(len(rows) // _COLOR_STEPS, 1)), []
-        for own, (centers, colors) in zip(
-            vertices[chosen], self._surfaces(rows[chosen]), strict=True
-        ):
+        seen = []
+        for own, (centers, colors) in zip(vertices, self._surfaces(rows), strict=True):
             gaps, nearest = KDTree(centers).query(own, 3)
             seen.append(np.column_stack([colors[nearest].mean(1), gaps[:, 0]]))
         colors, gaps = np.split(np.array(seen), [3], axis=-1)

@@ -20,19 +20,24 @@ def distances(points: Tensor, segments: Tensor) -> Tensor:
 class Occupancy(nn.Module):
     """The logit that each of (N, 3) points is inside the body."""
 
-    def __init__(self, width: int = 64) -> None:
+    def __init__(self, segments: Tensor, width: int = 64) -> None:
         super().__init__()
         self.waves: Tensor
+        self.segments: Tensor
+        self.register_buffer("segments", segments, persistent=False)
         waves = torch.kron(2.0 ** torch.arange(1, _OCTAVES + 1), torch.eye(3)) * 1.5
         self.register_buffer("waves", waves, persistent=False)
-        self.first = nn.Linear(3 + 6 * _OCTAVES, width)
+        self.first = nn.Linear(4 + 6 * _OCTAVES + len(segments), width)
         hidden = (part for _ in range(3) for part in (nn.SiLU(), nn.Linear(width, width)))
         self.rest = nn.Sequential(*hidden, nn.SiLU(), nn.Linear(width, 1))
 
     def encode(self, points: Tensor) -> Tensor:
         """Return the first layer's (N, width) output."""
         phases = points @ self.waves
-        return self.first(torch.cat([4 * points, phases.sin(), phases.cos()], -1))
+        # Nearness to the bones describes thin limbs better than waves can.
+        near = 3 / (1 + distances(points, self.segments) / 0.1)
+        nearest = 3 * near.amax(-1, keepdim=True) - 4
+        return self.first(torch.cat([4 * points, phases.sin(), phases.cos(), near, nearest], -1))
 
     def forward(self, points: Tensor) -> Tensor:
         """Return (N,)."""

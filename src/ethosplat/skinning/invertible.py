@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ethosplat.skinning.poses import CUE_SIZE
 
-_COUPLINGS, _WIDTH, _PER_BONE, _GAIN = 6, 32, 4, 0.05
+_COUPLINGS, _WIDTH, _PER_BONE, _GAIN, _FREQUENCY = 6, 32, 4, 0.03, 12
 
 
 class Coupling(nn.Module):
@@ -27,13 +27,15 @@ class Coupling(nn.Module):
         self.mixed, self.alone = (nn.Linear(_WIDTH, _WIDTH, bias=False) for _ in range(2))
         self.last = nn.Linear(_WIDTH, 3 if planar else 1, bias=False)
         nn.init.zeros_(self.last.weight)
+        nn.init.normal_(self.space.weight, std=(2 / _WIDTH) ** 0.5)
+        nn.init.uniform_(self.waves.bias, -torch.pi, torch.pi)
 
     def forward(self, points: Tensor, codes: Tensor, backward: bool) -> Tensor:
         """Move (N, 3) points, each with its pose's (N, width) code, or move them back."""
         parts = points.unbind(-1)
         a, b, c = (parts[k] for k in self.order)
         still = a[:, None] if self.planar else torch.stack([b, c], -1)
-        space = self.space(self.waves(5 * still).sin()).sin()
+        space = self.space(self.waves(_FREQUENCY * still).sin()).sin()
         moves = _GAIN * self.last((self.mixed(codes * space) + self.alone(codes)).tanh())
         if not self.planar:
             a = a - moves[:, 0] if backward else a + moves[:, 0]

@@ -18,7 +18,8 @@ from ethosplat.skinning.rigging import make_skeleton
 from ethosplat.skinning.skin import Skin
 from ethosplat.skinning.training import Examples, train
 
-_RIGGING_STEPS, _TRAINING_STEPS, _BEST_SHARE = 2000, 400, 0.8
+_RIGGING_STEPS, _TRAINING_STEPS, _MORPH_STEPS, _BEST_SHARE = 2000, 400, 150, 0.8
+_COLOR_STEPS = 60
 
 
 def learn_skin(
@@ -49,8 +50,9 @@ def learn_skin(
     rows = _spread(rows[doubts <= np.quantile(doubts, _BEST_SHARE)], _TRAINING_STEPS)
 
     pose = motion.joints[rows, 0], motion.angles[rows]
-    poses = Poses.of(skeleton.transforms(*pose), skeleton.segments, unit_mm)
-    labeled, inside = map(torch.from_numpy, evidence.labels(rows, np.random.default_rng(seed)))
+    transforms = skeleton.transforms(*pose)
+    poses, rng = Poses.of(transforms, skeleton.segments, unit_mm), np.random.default_rng(seed)
+    labeled, inside = map(torch.from_numpy, evidence.labels(rows, transforms[:, 0], rng))
     examples = Examples(poses, poses.from_floor(labeled), inside).to(device)
     torch.manual_seed(seed)
     network = SkinNetwork(skeleton.segments / unit_mm).to(device)
@@ -70,8 +72,9 @@ def learn_skin(
     resting = vertices.cpu().numpy() * unit_mm
     blank = np.zeros((1, *resting.shape), np.float32)
     skin = Skin(skeleton, network, unit_mm, resting, faces, blank[0], blank[:0])
-    skin.colors = evidence.colors(rows, skin.repose(*pose))
-    skin.morphs = find_morphs(skin, *pose)
+    *painted, shown = (_spread(part, _COLOR_STEPS) for part in (*pose, rows))
+    skin.colors = evidence.colors(shown, skin.repose(*painted))
+    skin.morphs = find_morphs(skin, *(_spread(part, _MORPH_STEPS) for part in pose))
     return skin, len(rows)
 
 

@@ -10,7 +10,7 @@ from ethosplat.skinning import roots
 from ethosplat.skinning.fields import Occupancy, Weights, distances
 from ethosplat.skinning.poses import Poses
 
-_STARTS, _SAME_ROOT, _NO_ROOT = 3, 0.02, -12.0
+_STARTS, _SAME_ROOT, _NO_ROOT = 3, 0.02, -50.0
 
 
 class SkinNetwork(nn.Module):
@@ -18,8 +18,8 @@ class SkinNetwork(nn.Module):
 
     def __init__(self, segments: np.ndarray) -> None:
         super().__init__()
-        self.occupancy = Occupancy()
-        self.weights = Weights(torch.tensor(segments, dtype=torch.float32))
+        ends = torch.tensor(segments, dtype=torch.float32)
+        self.occupancy, self.weights = Occupancy(ends), Weights(ends)
         self.warps = nn.ModuleDict()
 
     def add_invertible(self) -> None:

@@ -35,7 +35,7 @@ class Skeleton:
 
     @cached_property
     def parents(self) -> np.ndarray:
-        """(J,) the bone that carries each. The root has -1, and carries those that start with it."""
+        """(J,) the bone that carries each. The root has -1, and carries those from its start."""
         return np.append(-1, np.maximum(self.starts[1:] - 1, 0))
 
     @property

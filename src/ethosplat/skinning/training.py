@@ -11,7 +11,7 @@ from ethosplat.progress import Progress
 from ethosplat.skinning.network import SkinNetwork
 from ethosplat.skinning.poses import Poses
 
-_POSES, _POINTS, _RATE = 8, 192, 1e-2
+_POSES, _POINTS, _RATE = 32, 48, 1e-2
 
 
 class Examples(NamedTuple):
@@ -36,5 +36,7 @@ def train(network: SkinNetwork, examples: Examples, iterations: int, seed: int) 
         rows = torch.randint(count, (_POSES, 1), generator=generator).to(device)
         picked = rows, torch.randint(points, (_POSES, _POINTS), generator=generator).to(device)
         logits = network(examples.points[picked], examples.poses.pick(rows[:, 0]))
-        optimizer.step(F.binary_cross_entropy_with_logits(logits, examples.inside[picked].float()))
+        wrongness = torch.where(examples.inside[picked], -logits, logits)
+        # The gradients of points that are right beyond doubt would be slow denormal numbers.
+        optimizer.step(F.softplus(wrongness.clamp(min=-15)).mean())
         progress.advance()
