@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
+from scipy.stats import bootstrap
 
 from ethosplat.morphology.surface import Surface, find_surface
 from ethosplat.synthetic import anatomy
@@ -95,3 +96,23 @@ def retrieval(codes: np.ndarray, errors: Iterable[np.ndarray], animal: np.ndarra
     return np.array(
         [np.take_along_axis(own, found, 1).mean(1) / own[other].mean() for own in errors]
     )
+
+
+def gaps(errors: np.ndarray, animal: np.ndarray) -> dict[str, float]:
+    """Sum up the `retrieval` of the pose code and of the build code, stacked as (2, 2, N).
+
+    A gap is by how much a factor's own code beats the other. Its 95% interval resamples animals.
+    """
+    figures = {
+        f"{code}_code_{factor}_error": errors[row, column].mean()
+        for row, code in enumerate(("pose", "build"))
+        for column, factor in enumerate(("build", "pose"))
+    }
+    for name, gap in (
+        ("pose", errors[1, 1] - errors[0, 1]),
+        ("build", errors[0, 0] - errors[1, 0]),
+    ):
+        own = np.bincount(animal, gap) / np.bincount(animal)
+        low, high = bootstrap((own,), np.mean, n_resamples=2000, rng=0).confidence_interval
+        figures |= {f"{name}_gap": own.mean(), f"{name}_gap_low": low, f"{name}_gap_high": high}
+    return figures

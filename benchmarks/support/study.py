@@ -30,15 +30,19 @@ def traits(index: int) -> tuple[str, str, bool]:
     return ("black", "white")[index % 2], ("small", "large")[index // 2 % 2], index > 16
 
 
+def animal(index: int) -> Mouse:
+    """Make one of the mice."""
+    coat, size, rears = traits(index)
+    rng = np.random.default_rng([SEED, index])
+    build = Build.random(rng)
+    build = replace(build, size=build.size * SIZES[size])
+    return Mouse(build, COATS[coat], STEPS / STANDARD.fps, rng, 2 if rears else 1)
+
+
 def film(folder: Path, index: int) -> None:
     """Film one animal, unless that is done."""
     if not (folder / f"mouse{index}/labels.csv").exists():
-        coat, size, rears = traits(index)
-        rng = np.random.default_rng([SEED, index])
-        build = Build.random(rng)
-        build = replace(build, size=build.size * SIZES[size])
-        mouse = Mouse(build, COATS[coat], STEPS / STANDARD.fps, rng, 2 if rears else 1)
-        film_recording(folder, index, STEPS, SEED, mouse=mouse)
+        film_recording(folder, index, STEPS, SEED, mouse=animal(index))
 
 
 def _keypoints(project: Path, index: int) -> str:

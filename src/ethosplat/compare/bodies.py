@@ -4,11 +4,11 @@ import numpy as np
 
 from ethosplat.store.arrays import Store
 
-BUILD, BODY = "build code", "body"
+BUILD, BODY, VOLUME = "build code", "body", "volume (mm³)"
 
 # The body is as long as it is when stretched out, which is so for a small share of the time.
 _PERCENTILES = {
-    "volume (mm³)": ("body_volume_mm3", 50),
+    VOLUME: ("body_volume_mm3", 50),
     "length (mm)": ("body_length_mm", 90),
     "width (mm)": ("body_width_mm", 50),
 }

@@ -4,6 +4,8 @@ The encoder measures the cloud's distance from fixed probes, and passes those th
 is a PointNet whose pooled layer is not learned.
 """
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 
@@ -18,7 +20,7 @@ _HAUSDORFF = 0.05
 def mlp(*widths: int) -> nn.Sequential:
     """Return linear layers with smooth activations between them."""
     layers: list[nn.Module] = [nn.Linear(*widths[:2])]
-    for sides in zip(widths[1:-1], widths[2:], strict=True):
+    for sides in pairwise(widths[1:]):
         layers += [nn.SiLU(), nn.Linear(*sides)]
     return nn.Sequential(*layers)
 

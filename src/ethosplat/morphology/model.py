@@ -61,10 +61,13 @@ class Model(nn.Module):
         """Write the weights at half precision, with which of the codes' dimensions are in use."""
         arrays = {name: value.half().cpu().numpy() for name, value in self.state_dict().items()}
         info: dict[str, Any] = {"unit_mm": self.unit_mm}
-        for code, nats in zip(("pose", "build"), self.nats.split([POSE, BUILD]), strict=True):
-            info[f"{code}_nats"] = float(nats.sum())
-            info[f"live_{code}"] = (nats > _LEAST_NATS).nonzero().flatten().tolist()
+        info["live_pose"], info["live_build"] = self.live_dimensions()
+        info["pose_nats"], info["build_nats"] = (float(n.sum()) for n in self.nats.split(POSE))
         save_weights(path, arrays, {**provenance, **info})
+
+    def live_dimensions(self) -> list[list[int]]:
+        """Number the dimensions that have not collapsed, in the pose code and in the build code."""
+        return [(own > _LEAST_NATS).nonzero()[:, 0].tolist() for own in self.nats.split(POSE)]
 
     @torch.no_grad()
     def shapes(self, surfaces: np.ndarray) -> Tensor:
@@ -92,9 +95,9 @@ class Model(nn.Module):
         moves = take(self._decode(poses, builds) - before, nearest_rows(points, before))
         return (points + moves).cpu().numpy()
 
-    def interpolate(self, first: np.ndarray, last: np.ndarray, count: int) -> np.ndarray:
-        """Return (count, count, 512, 3) between two surfaces: build by row, and pose by column."""
-        poses, builds = (np.linspace(*ends, count) for ends in self.encode(np.stack([first, last])))
+    def interpolate(self, poses: np.ndarray, builds: np.ndarray, count: int) -> np.ndarray:
+        """Return (count, count, 512, 3): between two builds by row, and two poses by column."""
+        poses, builds = (np.linspace(first, last, count) for first, last in (poses, builds))
         return np.stack([self.decode(poses, build) for build in builds])
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:

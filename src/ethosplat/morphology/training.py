@@ -5,7 +5,7 @@ Bodies are mirrored and resized on the way. Neither needs a new spectrum.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +53,7 @@ class Lessons(NamedTuple):
     traits: Tensor
 
 
-def usual_size(bodies: list[Body]) -> float:
+def usual_size(bodies: Sequence[Body]) -> float:
     """Return the one length, in mm, by which a model of these bodies divides every surface."""
     return float(np.median([body.size_mm for body in bodies]))
 
