@@ -49,11 +49,13 @@ class Conditioned(SkinNetwork):
         return 10 * self.occupancy.rest(hidden)[:, 0]
 
 
-def frames(mouse: Mouse, clips: range, spreads: list[float], unit_mm: float) -> Frames:
+def frames(
+    mouse: Mouse, clips: range, spreads: list[float], unit_mm: float, softness: float
+) -> Frames:
     """Label 2,048 points a frame for each spread. Those of `np.inf` fill the bounding box."""
     rng, faces = np.random.default_rng(clips.start), skin().faces
     times = (np.array(clips)[:, None] + (np.arange(PER_CLIP) + 0.5) / PER_CLIP).ravel() * CLIP_S
-    posed, points, inside = [supple.pose(mouse, t) for t in times], [], []
+    posed, points, inside = [supple.pose(mouse, t, softness) for t in times], [], []
     for own in posed:
         corners = own.vertices[faces]
         areas = np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1)
@@ -154,20 +156,20 @@ def _box(segments: Tensor) -> Tensor:
     return torch.stack([segments.amin((0, 1)) - 0.4, segments.amax((0, 1)) + 0.4])
 
 
-def prepare(animal: str) -> tuple[Frames, Frames, np.ndarray]:
+def prepare(animal: str, softness: float) -> tuple[Frames, Frames, np.ndarray]:
     """Return the training frames, the held-out ones, and the bones' ends."""
     clips = TRAINING_CLIPS + TEST_CLIPS
     mouse = Mouse.numbered(ANIMALS[animal], clips * CLIP_S, 70)
     unit_mm = supple.body_length(mouse) / 2
     spreads = [SPREAD] * 4 + [3 * SPREAD] * 2 + [10 * SPREAD, np.inf]
-    training = frames(mouse, range(TRAINING_CLIPS), spreads, unit_mm)
-    test = frames(mouse, range(TRAINING_CLIPS, clips), [SPREAD, np.inf], unit_mm)
+    training = frames(mouse, range(TRAINING_CLIPS), spreads, unit_mm, softness)
+    test = frames(mouse, range(TRAINING_CLIPS, clips), [SPREAD, np.inf], unit_mm, softness)
     return training, test, supple.SEGMENTS / unit_mm
 
 
-def run(animal: str, iterations: int) -> tuple[str, dict[str, float]]:
+def run(animal: str, iterations: int, softness: float) -> tuple[str, dict[str, float]]:
     """Share a warm-up, and then train each arm for as long again."""
-    training, test, segments = prepare(animal)
+    training, test, segments = prepare(animal, softness)
     torch.manual_seed(0)
     warm = SkinNetwork(segments)
     train(warm, training.examples, iterations, 0)

@@ -105,7 +105,7 @@ def _sights(views: Views) -> Tensor:
     return (directions[..., None] * directions[..., None, :]).sum(1)
 
 
-def grown(masks: Tensor) -> Tensor:
+def _grown(masks: Tensor) -> Tensor:
     """Turn background pixels that touch the animal, at a corner too, into animal."""
     animal = F.pad(masks & ANIMAL, (1,) * 4)
     animal = animal[..., :-2, :] | animal[..., 1:-1, :] | animal[..., 2:, :]
@@ -123,4 +123,4 @@ def _inputs(views: Views, voxel_mm: float) -> tuple[Tensor, ...]:
     shift = viewmats[..., :3] @ first + viewmats[..., 3] / voxel_mm
     matrices = views.intrinsics.double() @ torch.cat([viewmats[..., :3], shift[..., None]], -1)
     needed = ((views.used.sum(1) + 1) // 2).clamp(min=2)
-    return views.images, grown(views.masks), matrices.float(), views.intrinsics[..., 0, 0], needed
+    return views.images, _grown(views.masks), matrices.float(), views.intrinsics[..., 0, 0], needed

@@ -5,10 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
 from scipy.spatial import KDTree
 
-from ethosplat.carve.hull import grown
 from ethosplat.rig import pinhole
 from ethosplat.store.arrays import Store
 
@@ -47,9 +45,9 @@ class Evidence:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Scatter (rows, N, 3) points around the splats, and ask the masks which are inside.
 
-        The views vote as they do on the hull's voxels. Some points lie around other steps'
-        splats, carried over by the root bone's (rows, 3, 4) transforms. Without those, a part
-        that follows no bone, such as a tail, would be learned in every place that it ever was.
+        The views vote as on the hull's voxels, with masks that are not grown. Some points lie
+        around other steps' splats, carried over by the root bone's (rows, 3, 4) transforms.
+        Without those, a tail that follows no bone would be learned wherever it has been.
         """
         surfaces = [rng.choice(centers, _POINTS // 2) for centers, _ in self._surfaces(rows)]
         pool = ((surfaces - roots[:, None, :, 3]) @ roots[..., :3]).reshape(-1, 3)
@@ -65,7 +63,7 @@ class Evidence:
             viewmats = viewmats[used] @ np.linalg.inv(self.to_floor)
             pixels = np.floor(pinhole.project(viewmats, intrinsics[used], points[-1]))
             # Beyond its crop, which holds the whole animal, a view sees background.
-            masks = np.pad(grown(torch.from_numpy(masks[used])), ((0, 0), (1, 1), (1, 1)))
+            masks = np.pad(masks[used], ((0, 0), (1, 1), (1, 1)))
             x, y = (pixels + 1).clip(0, masks.shape[1] - 1).astype(int).transpose(2, 0, 1)
             votes = masks[np.arange(len(masks))[:, None], y, x]
             enough = (votes == pinhole.ANIMAL).sum(0) >= max(2, len(masks) / 2)

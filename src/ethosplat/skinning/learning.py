@@ -18,8 +18,8 @@ from ethosplat.skinning.rigging import make_skeleton
 from ethosplat.skinning.skin import Skin
 from ethosplat.skinning.training import Examples, train
 
-_RIGGING_STEPS, _TRAINING_STEPS, _MORPH_STEPS, _BEST_SHARE = 2000, 400, 150, 0.8
-_COLOR_STEPS = 60
+_RIGGING_STEPS, _CANDIDATES, _BEST_SHARE = 2000, 10_000, 0.8
+_TRAINING_STEPS, _MORPH_STEPS, _COLOR_STEPS = 300, 150, 60
 
 
 def learn_skin(
@@ -47,7 +47,8 @@ def learn_skin(
     motion = fit_motion(skeleton, points, frames, unit_mm, evidence.track.attributes["fps"])
     rows = _enough(np.isfinite(motion.joints[:, 0, 0]), "fit a skeleton of fixed lengths")
     doubts = motion.errors[rows] / unit_mm + 0.2 * (1 - motion.seen[rows].mean(1))
-    rows = _spread(rows[doubts <= np.quantile(doubts, _BEST_SHARE)], _TRAINING_STEPS)
+    rows = _spread(rows[doubts <= np.quantile(doubts, _BEST_SHARE)], _CANDIDATES)
+    rows = rows[_most_varied(motion.joints[rows], _TRAINING_STEPS)]
 
     pose = motion.joints[rows, 0], motion.angles[rows]
     transforms = skeleton.transforms(*pose)
@@ -85,6 +86,16 @@ def _enough(good: np.ndarray, what: str) -> np.ndarray:
             "needed. Mend its masks or its keypoints."
         )
     return np.flatnonzero(good)
+
+
+def _most_varied(joints: np.ndarray, count: int) -> np.ndarray:
+    """Choose poses, each the least like those before, so that a long rest counts as one."""
+    shapes = (joints - joints.mean(1, keepdims=True)).reshape(len(joints), -1)
+    chosen, gaps = [0], np.full(len(shapes), np.inf)
+    for _ in range(min(count, len(shapes)) - 1):
+        gaps = np.minimum(gaps, np.linalg.norm(shapes - shapes[chosen[-1]], axis=1))
+        chosen.append(int(gaps.argmax()))
+    return np.unique(chosen)
 
 
 def _spread(rows: np.ndarray, count: int) -> np.ndarray:

@@ -1,0 +1,41 @@
+"""Skins: the acceptance experiment, a filmed synthetic mouse, and the real one.
+
+Settings were chosen with ``--split tune``: another synthetic animal, and earlier frames of the
+real mouse's input cameras.
+"""
+
+import json
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+from support import projects, reposing, skinned
+
+from ethosplat.job import limit_threads
+from ethosplat.project.config import SkinningConfig
+
+PARTS = ["filmed", "cylinder", "acceptance"]
+
+
+def main() -> None:
+    """Print each part's table, and then the figures as JSON."""
+    parser = projects.parser(__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--split", choices=reposing.ANIMALS, default="test")
+    parser.add_argument("--iterations", type=int, default=SkinningConfig().iterations)
+    parser.add_argument("--softness", type=float, default=1, help="scales the added sag and slide")
+    options, result = parser.parse_args(), {}
+    parts = {
+        "filmed": (skinned.filmed, options.runs),
+        "cylinder": (skinned.cylinder, options.runs, options.data, options.split),
+        "acceptance": (reposing.run, options.split, options.iterations, options.softness),
+    }
+    with ProcessPoolExecutor(None, get_context("spawn"), limit_threads, (1,)) as pool:
+        for future in [pool.submit(*parts[name]) for name in options.only]:
+            text, figures = future.result()
+            print(text, end="\n\n", flush=True)
+            result |= figures
+    print(json.dumps({key: float(f"{value:.4g}") for key, value in result.items()}))
+
+
+if __name__ == "__main__":
+    main()
