@@ -13,6 +13,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,6 +25,8 @@ from ethosplat.masks.networks import new_segmenter
 from ethosplat.render.cuda import build_folder, compile_kernels
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
+from ethosplat.skinning.network import SkinNetwork
+from ethosplat.skinning.poses import Poses
 from ethosplat.splat.network import SplatNetwork, reconstruct
 from ethosplat.splat.training import Sample, Trainer, leaving_out
 
@@ -190,6 +193,27 @@ def _check_segmenter(run: Comparison, views: Views) -> None:
     run.expect("logits", wanted, found, _NETWORKS)
 
 
+def _check_skinning(run: Comparison) -> None:
+    ends = np.array([[[0, 0, 0], [1, 0, 0]], [[0, 0, 0], [-1, 0, 0.0]]])
+    transforms = np.eye(3, 4) + np.random.default_rng(0).normal(0, 0.1, (32, 2, 3, 4))
+    network, points = SkinNetwork(ends), 0.3 * torch.randn(32, 48, 3)
+
+    def there_and_back(device: torch.device) -> list[Tensor]:
+        moved, poses = copy.deepcopy(network).to(device), Poses.of(transforms, ends, 1).to(device)
+        logits = moved(points.to(device), poses)
+        gradients = torch.autograd.grad(logits.sum(), list(moved.weights.parameters()))
+        return [logits, gradients[-2], moved.repose(points[0].to(device), poses)]
+
+    results = run.both(
+        "skinning, per iteration",
+        1,
+        lambda: there_and_back(_CPU),
+        lambda: there_and_back(run.device),
+    )
+    for name, ours, theirs in zip(("occupancy", "its gradient", "reposing"), *results, strict=True):
+        run.expect(name, ours, theirs, _NETWORKS)
+
+
 def check(device: torch.device) -> dict[str, Any]:
     """Compare every stage on ``device`` with the CPU path, and return the summary."""
     steps, cameras, iterations, repeats = _SIZES[device.type]
@@ -202,6 +226,7 @@ def check(device: torch.device) -> dict[str, Any]:
     _check_rendering(run, _check_network(run, network, hull, height), views)
     _time_single_step(run, network, views, height)
     _check_segmenter(run, views)
+    _check_skinning(run)
     return {
         "ok": all(result["ok"] for result in run.checks.values()),
         "device": torch.cuda.get_device_name() if device.type == "cuda" else "cpu",

@@ -47,7 +47,7 @@ def fit_motion(
     skeleton: Skeleton, points: np.ndarray, frames: np.ndarray, unit_mm: float, fps: float
 ) -> Motion:
     """Fit consecutive steps' keypoints (T, J + 1, 3), given their body frames (T, 4, 4)."""
-    count, bones = len(points), len(skeleton.names)
+    count, bones, points = len(points), len(skeleton.names), _without_spikes(points, unit_mm)
     joints, angles = np.full(points.shape, np.nan), np.full((count, bones, 3), np.nan)
     rows = np.flatnonzero(posable(points) & np.isfinite(frames).all((1, 2)))
     for start in range(0, len(rows), _BLOCK):
@@ -62,6 +62,15 @@ def fit_motion(
     bad = ~(errors < _WORST * unit_mm)
     joints[bad], angles[bad] = np.nan, np.nan
     return Motion(joints, angles, np.isfinite(misses[:, 1:]) & ~bad[:, None], errors)
+
+
+def _without_spikes(points: np.ndarray, unit_mm: float) -> np.ndarray:
+    """Drop points that leap away for one step. The last bone of a limb would follow them."""
+    leaps = np.linalg.norm(points[1:-1] - (points[:-2] + points[2:]) / 2, axis=-1)
+    strides = np.linalg.norm(points[:-2] - points[2:], axis=-1)
+    kept = points.copy()
+    kept[1:-1][leaps > np.maximum(_WORST * unit_mm, 2 * strides)] = np.nan
+    return kept
 
 
 def _fit(
