@@ -110,7 +110,7 @@ def test_a_bending_body_is_learned_and_takes_new_poses():
     posed = ends @ poses.bones[..., :3].mT + poses.bones[:, :, None, :, 3]
     inside = distances(points, posed).amin(-1) < 0.2
     network = SkinNetwork(ends.numpy())
-    train(network, Examples(poses.pick(slice(40)), points[:40], inside[:40]), 60, 0)
+    train(network, Examples(poses.pick(slice(40)), points[:40], inside[:40]), 100, 0)
     with torch.no_grad():
         found = network(points[40:], poses.pick(slice(40, None))) > 0
     assert (found & inside[40:]).sum() / (found | inside[40:]).sum() > 0.85
