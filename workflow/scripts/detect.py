@@ -2,9 +2,10 @@
 
 from ethosplat.carve.track import pose_bytes
 from ethosplat.job import Job, run
-from ethosplat.keypoints.detecting import detect_views, read_rows
+from ethosplat.keypoints.detecting import detect_views
 from ethosplat.keypoints.detector import load_detector
 from ethosplat.keypoints.source import NAMES
+from ethosplat.masks.rows import read_rows
 from ethosplat.progress import Progress
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store

@@ -7,7 +7,7 @@ from ethosplat.carve.hull import carve
 from ethosplat.carve.track import pose_bytes
 from ethosplat.carve.views import Views
 from ethosplat.job import Job, run
-from ethosplat.masks.rows import cut_again
+from ethosplat.masks.rows import read_rows
 from ethosplat.progress import Progress
 from ethosplat.splat.model import load_network
 from ethosplat.store import paths, scratch
@@ -16,7 +16,7 @@ from ethosplat.store.chunks import ChunkWriter
 from ethosplat.store.files import digest
 
 # A small batch stays in a CPU's cache, and a large one keeps a GPU busy.
-BATCH, BLOCK = {"cpu": 8, "cuda": 64}, 64
+BATCH = {"cpu": 8, "cuda": 64}
 
 
 def main(job: Job) -> None:
@@ -38,17 +38,9 @@ def main(job: Job) -> None:
             BATCH[job.device.type],
         )
         kept = scratch.open_scratch(waiting, masked)
-        for crops, cameras, frames in zip(
-            kept.blocks(["crop"], BLOCK)
-            if kept
-            else cut_again(recording, masks, steps, BLOCK, job.threads),
-            masks.blocks(["mask", "view_used", "viewmat", "intrinsics"], BLOCK, steps),
-            track.blocks(["valid", "body_to_world", "floor_position"], BLOCK, steps),
-            strict=True,
-        ):
-            cameras["view_used"] &= frames["valid"][:, None]
-            views = Views.from_rows(crops | cameras | frames).to(job.device)
-            heights = torch.from_numpy(frames["floor_position"][:, 2]).to(job.device)
+        for block in read_rows(recording, masks, track, steps, job.threads, kept):
+            views = Views.from_rows(block).to(job.device)
+            heights = torch.from_numpy(block["floor_position"][:, 2]).to(job.device)
             for rows in (slice(k, k + batch) for k in range(0, len(heights), batch)):
                 hull = carve(views.pick(rows), scale["voxel_mm"])
                 gaussians = network(hull, heights[rows], scale["voxel_mm"])

@@ -1,33 +1,14 @@
 """A recording's keypoints in each camera's own pixels."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ethosplat.keypoints.detector import Detector
 from ethosplat.keypoints.sample import patches_of, rotations_of
 from ethosplat.keypoints.source import NAMES, sight
-from ethosplat.masks.rows import Rows, cut_again
-from ethosplat.project.plan import Recording
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
-from ethosplat.store.arrays import Store
-
-_BLOCK = 64
-
-
-def read_rows(
-    recording: Recording, masks: Store, track: Store, steps: range, threads: int
-) -> Iterator[Rows]:
-    """Decode blocks of steps for `detect_views`. No view of an invalid step votes."""
-    for crops, views, frames in zip(
-        cut_again(recording, masks, steps, _BLOCK, threads),
-        masks.blocks(["mask", "view_used", "viewmat", "intrinsics"], _BLOCK, steps),
-        track.blocks(["valid", "body_to_world", "center", "time_s"], _BLOCK, steps),
-        strict=True,
-    ):
-        views["view_used"] &= frames["valid"][:, None]
-        yield crops | views | frames
 
 
 def detect_views(

@@ -14,6 +14,7 @@ from ethosplat.store.arrays import Store
 
 # Store variables of one step, or of a block of steps along a leading axis.
 Rows = dict[str, np.ndarray]
+_BLOCK = 64
 
 
 def row_of(shot: Shot, verdict: Verdict, up: np.ndarray) -> Rows:
@@ -35,13 +36,31 @@ def stacked(rows: Sequence[Rows]) -> Rows:
     return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
 
 
-def cut_again(
-    recording: Recording, masks: Store, steps: range, length: int, threads: int
+def read_rows(
+    recording: Recording,
+    masks: Store,
+    track: Store,
+    steps: range,
+    threads: int,
+    kept: Store | None = None,
 ) -> Iterator[Rows]:
-    """Decode the cut-out crops of masked steps once more, ``length`` steps at a time."""
+    """Yield blocks of tracked steps, with ``kept`` crops or new ones. Invalid ones have no vote."""
+    framed = ["valid", "body_to_world", "center", "floor_position", "time_s"]
+    for crops, views, frames in zip(
+        kept.blocks(["crop"], _BLOCK) if kept else _cut_again(recording, masks, steps, threads),
+        masks.blocks(["mask", "view_used", "viewmat", "intrinsics"], _BLOCK, steps),
+        track.blocks(framed, _BLOCK, steps),
+        strict=True,
+    ):
+        views["view_used"] &= frames["valid"][:, None]
+        yield crops | views | frames
+
+
+def _cut_again(recording: Recording, masks: Store, steps: range, threads: int) -> Iterator[Rows]:
+    """Decode the cut-out crops of masked steps once more."""
     cameras, extent = recording.cameras(), masks.attributes["extent_mm"]
     decoded = read_steps(recording, steps, threads)
-    for block in masks.blocks(["mask", "crop_center"], length, steps):
+    for block in masks.blocks(["mask", "crop_center"], _BLOCK, steps):
         size, crops = block["mask"].shape[-1], np.zeros((*block["mask"].shape, 3), np.uint8)
         for row, (center, frames) in enumerate(zip(block["crop_center"], decoded, strict=False)):
             if np.isfinite(center).all():

@@ -20,7 +20,8 @@ class Puppet {
     this.bones = this.mesh.skeleton.bones;
     const rest = this.mesh.geometry.attributes.position;
     const box = new vendor.Box3().setFromBufferAttribute(rest);
-    this.extent = 1000 * box.min.distanceTo(box.max);
+    // In millimeters, with room for a short body to rear.
+    this.extent = 1400 * box.min.distanceTo(box.max);
     this.count = rest.count;
 
     this.times = clip.tracks.find(({ name }) => name.endsWith(".quaternion")).times;
