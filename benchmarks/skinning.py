@@ -8,7 +8,7 @@ import json
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from support import projects, reposing, skinned
+from support import gltf, projects, reposing, skinned
 
 from ethosplat.job import limit_threads
 from ethosplat.project.config import SkinningConfig
@@ -21,9 +21,13 @@ def main() -> None:
     parser = projects.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--split", choices=reposing.ANIMALS, default="test")
-    parser.add_argument("--iterations", type=int, default=SkinningConfig().iterations)
+    parser.add_argument(
+        "--iterations", type=int, default=SkinningConfig().iterations, help="for `acceptance`"
+    )
     parser.add_argument("--softness", type=float, default=1, help="scales the added sag and slide")
     options, result = parser.parse_args(), {}
+    if "filmed" in options.only and not gltf.has_validator():
+        parser.error("the part `filmed` needs Khronos's validator: run `make validator`")
     parts = {
         "filmed": (skinned.filmed, options.runs),
         "cylinder": (skinned.cylinder, options.runs, options.data, options.split),

@@ -48,6 +48,7 @@ def cylinder(runs: Path, data: Path, split: str) -> tuple[str, dict[str, float]]
     settings = {"keypoints": {"detect": True}, "skinning": {"enabled": True}}
     file = project / paths.CONFIG
     file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | settings))
+    _forget_skins(project)
     projects.run(project, "--cores", 1)
     animal = ethosplat.skin(project / paths.recording_file(MOUSE, ""))
     table = pd.DataFrame(
@@ -70,8 +71,9 @@ def cylinder(runs: Path, data: Path, split: str) -> tuple[str, dict[str, float]]
 
 
 def filmed(runs: Path) -> tuple[str, dict[str, float]]:
-    """Run the demo with every stage, and score its first mouse with and without the warps."""
+    """Run the demo with keypoints, and score its first mouse with and without the warps."""
     project, name, results = runs / "demo", "mouse1", {}
+    _forget_skins(project)
     for arm in ("skinning", "invertible"):
         settings = {"enabled": True, "recordings": [name], "invertible": arm == "invertible"}
         words = ["--config", f"skinning={settings}", "keypoints={detect: True}", "--cores", 1]
@@ -79,10 +81,7 @@ def filmed(runs: Path) -> tuple[str, dict[str, float]]:
         results[arm] = _against_truth(project, name)
     figures = {f"filmed_{arm}_{k}": v for arm, own in results.items() for k, v in own.items()}
     figures["gltf_error"] = results["invertible"]["gltf_error"]
-    if gltf.has_validator():
-        figures["gltf_faults"] = len(
-            gltf.validate(project / paths.recording_file(name, "skin.glb"))
-        )
+    figures["gltf_faults"] = len(gltf.validate(project / paths.recording_file(name, "skin.glb")))
     table = pd.DataFrame(results).T.round(4).to_string()
     return f"A filmed synthetic mouse, from masks and detected keypoints\n{table}", figures
 
@@ -113,6 +112,11 @@ def _gltf_error(project: Path, name: str, animal: Animal) -> float:
     baked = gltf.posed(project / paths.recording_file(name, "skin.glb"), rows)
     full = animal.skin.repose(animal.positions[rows], animal.angles[rows])
     return float(np.linalg.norm(baked - full, axis=-1).mean())
+
+
+def _forget_skins(project: Path) -> None:
+    for file in project.glob(str(paths.skin("*", "*"))):
+        file.unlink()
 
 
 def _to_world(project: Path, name: str) -> np.ndarray:

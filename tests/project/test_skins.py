@@ -6,6 +6,7 @@ from small_project import write_plan
 
 from ethosplat.project.plan import Plan
 from ethosplat.project.skins import choose_skins, skin_problems
+from ethosplat.store.weights import save_weights
 
 ON, DETECT = {"enabled": True}, {"detect": True}
 
@@ -44,11 +45,20 @@ def test_an_animal_has_one_skin_and_keeps_it(tmp_path, monkeypatch):
         assert not skin_problems(Path(), Plan.load())
         skins = choose_skins(Path(), Plan.load())
         for skin in skins.values():
-            skin.path.parent.mkdir(parents=True, exist_ok=True)
-            skin.path.touch()
+            if not skin.path.exists():
+                save_weights(
+                    skin.path, {}, {"animal": Plan.load().annotations[skin.teacher].animal}
+                )
         return {name: skin.teacher for name, skin in skins.items()}
 
     lengths = {"a": 20, "b": 200, "theirs": 900, "other": 100}
     assert teachers(lengths) == {"a": "b", "b": "b", "theirs": "theirs", "other": "other"}
     assert teachers({"c": 900} | lengths, recordings=["c"]) == {"c": "b"}
+    assert teachers({"a": 20, "c": 900}) == {"a": "b", "c": "b"}
+    notes["b"] = {"animal": "other"}
+    assert teachers({"c": 900} | lengths, recordings=["b", "other"]) == dict.fromkeys(
+        ["b", "other"], "other"
+    )
+    assert teachers({"c": 900} | lengths, recordings=["c"]) == {"c": "c"}
+    notes["b"] = {"animal": "m1"}
     assert teachers({"c": 900} | lengths, recordings=["b", "c"], iterations=5)["b"] == "c"

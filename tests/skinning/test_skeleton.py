@@ -63,6 +63,7 @@ def test_named_bones_win_and_usual_ones_do_without_a_lost_keypoint():
     points, heights = acted(moving=False)[0], np.zeros(120)
     bones = [("hip", "nose"), ("nose", "left")]
     assert bones_of(make_skeleton(NAMES, points, heights, bones)) == set(map(frozenset, bones))
+    assert make_skeleton(NAMES, points, heights, bones).keypoints == ["hip", "nose", "left"]
     points[:, 4] = np.nan
     found = bones_of(make_skeleton(NAMES, points, heights, [], bones))
     assert len(found) == 4 and frozenset(bones[0]) in found
@@ -99,7 +100,7 @@ def test_the_fit_beats_its_keypoints_through_outliers_gaps_and_blocks(monkeypatc
     assert np.flatnonzero(~posed).tolist() == [50, 60, 90, 91]
     assert np.argwhere(~motion.seen[posed]).tolist() == [[20, 2], [40, 3], [41, 3], [42, 3]]
     misses = np.linalg.norm(motion.joints - true, axis=-1)
-    assert np.nanmean(misses) < 0.8 * np.nanmedian(np.linalg.norm(points - true, axis=-1))
+    assert np.nanmean(misses) < 0.9 * np.nanmedian(np.linalg.norm(points - true, axis=-1))
     assert misses[20, 3] < 8 and misses[40:43, 4].max() < 6
     # The angles alone give the joints back, so bones keep their lengths.
     transforms = TRUE.transforms(motion.joints[posed, 0], motion.angles[posed])
@@ -107,16 +108,34 @@ def test_the_fit_beats_its_keypoints_through_outliers_gaps_and_blocks(monkeypatc
     assert_allclose(starts, motion.joints[posed][:, TRUE.starts], atol=1e-3)
 
 
+@pytest.mark.parametrize("fps", [30, 120])
+def test_a_fast_swing_keeps_its_amplitude(fps):
+    turns = np.zeros((fps, 5, 3))
+    turns[:, 3, 1] = np.radians(20) * np.sin(2 * np.pi * 8 * np.arange(fps) / fps)
+    true = TRUE.articulate(torch.zeros(fps, 3).double(), rotation_matrices(torch.tensor(turns)))[0]
+    fitted = fit_motion(TRUE, true.numpy(), np.tile(np.eye(4), (fps, 1, 1)), 40, fps).joints
+    gain = (fitted[:, 4] - fitted[:, 1]).std(0).sum() / (true[:, 4] - true[:, 1]).numpy().std(
+        0
+    ).sum()
+    assert 0.88 < gain < 1.02
+
+
 def test_the_table_has_bends_and_no_guesses(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_store("day", "track", [5, 6], {"time_s": np.array([0.5, 0.6])})
     joints = np.array([[0, 0, 0], [10, 0, 10], [-5, 0, -5], [10, 0, 20], [10, 5, 10], [0, 0, 0]])
-    seen = np.array([[True] * 5, [False] * 5])
+    seen = np.array([[True] * 5, [False] + [True] * 4])
     motion = Motion(np.stack([joints] * 2).astype(float), np.zeros((2, 5, 3)), seen, np.ones(2))
     folder = paths.recording_file("day", "")
     write_motion(folder, TRUE, motion, Store(paths.store("day", "track")), {})
     table = pd.read_csv(folder / "joint_angles.csv")
-    assert table.filter(like="bend").iloc[0].tolist() == [45, 0, 45, 90, 180]
+    assert table.filter(regex="bend|pitch").iloc[0].to_dict() == {
+        "pitch_back_neck_deg": 45,
+        "bend_neck_back_hip_deg": 0,
+        "bend_back_neck_nose_deg": 45,
+        "bend_back_neck_left_deg": 90,
+        "bend_back_neck_right_deg": 180,
+    }
     assert table.filter(like="_deg").iloc[1].isna().all()
 
 

@@ -3,6 +3,7 @@
 from ethosplat.errors import InputError, RecordingError
 from ethosplat.job import Job, log, run
 from ethosplat.keypoints.source import BONES
+from ethosplat.project import groups
 from ethosplat.skinning.evidence import Evidence
 from ethosplat.skinning.learning import learn_skin
 from ethosplat.store import paths
@@ -21,6 +22,7 @@ def main(job: Job) -> None:
         raise RecordingError([recording.name], problem) from None
     log.info("%d vertices on %d bones", len(skin.vertices), len(skin.skeleton.names))
     info = job.provenance("skinning", [recording]) | {"sample_steps": steps}
+    info["animal"] = groups.values_of(job.plan, "animal")[recording.name]
     skin.save(paths.skin(recording.name, job.args["digest"]), info)
 
 

@@ -1,5 +1,6 @@
 """Which recordings are given a skin, and which recording each skin is learned from."""
 
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from ethosplat.project.plan import Plan
 from ethosplat.project.wording import suggest
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import digest
+from ethosplat.store.weights import load_info
 
 LEAST_STEPS = 30
 SKIN_FILES = ("skeleton.zarr", "joint_angles.csv", "skin.glb", "animation")
@@ -30,29 +32,23 @@ def choose_skins(project: Path, plan: Plan) -> dict[str, SkinName]:
 
     Imported and detected keypoints mean different things, so they never share a skin.
     """
-    config, animals, notes = plan.config, groups.values_of(plan, "animal"), plan.annotations
-    settings, detector = config.frozen_settings("skinning"), config.detector_digest
-    kinds = {name: (animals[name], bool(notes[name].keypoints)) for name in notes}
-    wanted = [
-        name
-        for name in plan.recordings
-        if config.skinning.enabled
-        and plan.has_keypoints(name)
-        and name in (config.skinning.recordings or [name])
-    ]
-
-    def taught_by(name: str) -> SkinName:
-        return SkinName(
-            name, digest(config.model.name, settings, notes[name].keypoints or detector)
-        )
-
+    config, animals = plan.config, groups.values_of(plan, "animal")
+    wanted: dict[tuple[str, str], list[str]] = {}
+    for name in plan.recordings if config.skinning.enabled else ():
+        if plan.has_keypoints(name) and name in (config.skinning.recordings or [name]):
+            source = "imported" if plan.annotations[name].keypoints else config.detector_digest
+            recipe = digest(config.model.name, config.frozen_settings("skinning"), source)
+            wanted.setdefault((animals[name].casefold(), recipe), []).append(name)
     chosen = {}
-    for kind in {kinds[name] for name in wanted}:
-        known = (taught_by(name) for name in notes if kinds[name] == kind)
-        own = (name for name in wanted if kinds[name] == kind)
-        longest = taught_by(max(own, key=lambda name: len(plan.recordings[name].steps)))
-        chosen[kind] = next((skin for skin in known if (project / skin.path).exists()), longest)
-    return {name: chosen[kinds[name]] for name in wanted}
+    for (animal, recipe), names in wanted.items():
+        # A skin goes with its teacher if that changes its `animal`, and outlasts its teacher's row.
+        files = project.glob(str(paths.skin("*", recipe)))
+        taught = {file.parent.name: load_info(file)["animal"].casefold() for file in files}
+        own = [n for n, then in taught.items() if animals.get(n, then).casefold() == animal]
+        longest = max(names, key=lambda name: len(plan.recordings[name].steps))
+        teacher = min(own, key=lambda n: (taught[n] != animal, n), default=longest)
+        chosen |= dict.fromkeys(names, SkinName(teacher, recipe))
+    return {name: chosen[name] for name in plan.recordings if name in chosen}
 
 
 def skin_problems(project: Path, plan: Plan) -> list[str]:
@@ -83,7 +79,14 @@ def skin_problems(project: Path, plan: Plan) -> list[str]:
 
 def retire_other_skins(plan: Plan, skins: dict[str, SkinName]) -> None:
     """Take away what was posed with a skin that its recording no longer has. Skins stay."""
-    for name in plan.recordings:
-        wanted = list(skins[name]) if name in skins else None
-        if outdated.made_with(name, "skeleton", "skin") not in (None, wanted):
-            outdated.retire(name, "skeleton")
+    contents = {s: digest(s.path.read_bytes()) for s in set(skins.values()) if s.path.exists()}
+    for name in plan.annotations:
+        made = outdated.made_with(name, "skeleton", "skin_contents")
+        if name in plan.excluded:
+            if not plan.config.skinning.enabled:
+                outdated.set_aside(name, *SKIN_FILES)
+        elif name not in skins or made != contents.get(skins[name]):
+            if any(paths.recording_file(name, file).exists() for file in SKIN_FILES):
+                outdated.retire(name, "skeleton")
+            for folder in (paths.store(name, "skeleton"), paths.animation(name).parent):
+                shutil.rmtree(folder, ignore_errors=True)

@@ -14,7 +14,7 @@ LEAST_SEEN = 0.5
 _BLOCK, _MARGIN, _ITERATIONS = 2000, 30, 150
 # In half body lengths: the miss at which the loss turns linear, and the mean miss of a bad fit.
 _NOISE, _WORST = 0.04, 0.25
-_SWING, _TWIST, _ROLL, _STEADY = 0.3, 4.0, 2.0, 4.0
+_SWING, _TWIST, _ROLL, _STEADY = 0.1, 4.0, 2.0, 1.0
 
 
 class Motion(NamedTuple):
@@ -27,7 +27,7 @@ class Motion(NamedTuple):
     angles
         (T, J, 3) rotation vectors in radians, from rest and against the parent.
     seen
-        (T, J) whether the keypoint at a bone's end was known. If not, its angle is a guess.
+        (T, J) whether the keypoints at both ends of a bone were known. If not, it is a guess.
     errors
         (T,) the mean distance from the known keypoints, in millimeters.
     """
@@ -54,14 +54,15 @@ def fit_motion(
         before = min(start, _MARGIN)
         block, own = rows[start - before : start + _BLOCK + _MARGIN], rows[start : start + _BLOCK]
         # Smoothing never reaches across a gap.
-        steady = _STEADY * min(fps / 30, 4) ** 2 * (np.diff(block) == 1)
+        steady = _STEADY * min(fps / 30, 8) * (np.diff(block) == 1)
         fitted = _fit(skeleton, points[block], frames[block], unit_mm, steady)
         joints[own], angles[own] = (part[before : before + _BLOCK] for part in fitted)
     misses = np.linalg.norm(joints - points, axis=-1)
     errors = np.ma.masked_invalid(misses).mean(1).filled(np.nan)
     bad = ~(errors < _WORST * unit_mm)
     joints[bad], angles[bad] = np.nan, np.nan
-    return Motion(joints, angles, np.isfinite(misses[:, 1:]) & ~bad[:, None], errors)
+    known = np.isfinite(misses) & ~bad[:, None]
+    return Motion(joints, angles, known[:, 1:] & known[:, skeleton.starts], errors)
 
 
 def _without_spikes(points: np.ndarray, unit_mm: float) -> np.ndarray:

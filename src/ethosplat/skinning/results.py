@@ -20,11 +20,13 @@ def write_motion(
     degrees, bends = np.degrees(motion.angles), _bends(skeleton, motion.joints)
     table = {"step": track.steps, "time_s": track.read("time_s").round(6)}
     table["error_mm"] = motion.errors.round(2)
-    for bone, name in enumerate(skeleton.names):
+    # The table holds what was measured, and not the guesses that the mesh needs.
+    measured = motion.seen & motion.seen[:, skeleton.parents.clip(0)]
+    for bone, (name, bend) in enumerate(zip(skeleton.names, _bend_names(skeleton), strict=True)):
         values = np.column_stack([bends[:, bone], degrees[:, bone]]).round(2)
-        # The table holds what was measured, and not the guesses that the mesh needs.
-        values[~motion.seen[:, bone]] = np.nan
-        table |= {f"{name}_{k}_deg": own for k, own in zip(["bend", *"xyz"], values.T, strict=True)}
+        values[~measured[:, bone]] = np.nan
+        columns = [f"{bend}_deg", *(f"{name}_{axis}_deg" for axis in "xyz")]
+        table |= dict(zip(columns, values.T, strict=True))
     write_csv(folder / "joint_angles.csv", pd.DataFrame(table))
     store = StoreWriter(folder / "skeleton.zarr", track.steps)
     store.append(
@@ -39,6 +41,15 @@ def write_motion(
         bone_names=skeleton.names,
         bone_starts=[skeleton.keypoints[start] for start in skeleton.starts],
     )
+
+
+def _bend_names(skeleton: Skeleton) -> list[str]:
+    """Name each angle by its keypoints, so that it means the same in every animal's table."""
+    names = skeleton.keypoints
+    return [f"pitch_{names[0]}_{names[1]}"] + [
+        f"bend_{names[skeleton.starts[start - 1] if start else 1]}_{names[start]}_{end}"
+        for start, end in zip(skeleton.starts[1:], names[2:], strict=True)
+    ]
 
 
 def _bends(skeleton: Skeleton, joints: np.ndarray) -> np.ndarray:

@@ -21,7 +21,8 @@ def make_skeleton(
     """Join keypoints by ``bones``, by the ``usual`` ones, or by the shortest, steadiest distances.
 
     ``points`` is (T, K, 3) in the body frame, NaN where unknown. The rest pose is their median
-    over the steps on which the body's (T,) ``heights`` are in their lower half.
+    over the steps on which the body's (T,) ``heights`` are in their lower half. The root is the first
+    given bone, or else leads from the body's center into the branch with the most keypoints.
     """
     shares = np.isfinite(points[..., 0]).mean(0)
     kept = _kept(names, shares, bones)
@@ -37,13 +38,14 @@ def make_skeleton(
     points, low = np.ma.masked_invalid(points), heights <= np.median(heights)
     shape = np.ma.median(points[low], axis=0).filled(np.ma.median(points, axis=0))
 
-    root = int(np.linalg.norm(shape, axis=1).argmin())
+    given = [bone for bone in (bones or usual)[:1] if set(bone) <= set(names)]
+    root = names.index(given[0][0]) if given else int(np.linalg.norm(shape, axis=1).argmin())
     order, before = csgraph.breadth_first_order(tree, root, directed=False)
-    # The root bone leads into the branch that has the most keypoints.
     sizes = np.ones(len(names))
     for k in order[:0:-1]:
         sizes[before[k]] += sizes[k]
-    first = max(np.flatnonzero(before == root), key=lambda k: sizes[k])
+    largest = max(np.flatnonzero(before == root), key=lambda k: sizes[k])
+    first = names.index(given[0][1]) if given else largest
     order = [root, first, *(k for k in order[1:] if k != first)]
     rest = shape.copy()
     for k in order[1:]:
