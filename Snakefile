@@ -17,6 +17,7 @@ include: "workflow/rules/masks.smk"
 include: "workflow/rules/splats.smk"
 include: "workflow/rules/keypoints.smk"
 include: "workflow/rules/skinning.smk"
+include: "workflow/rules/morphology.smk"
 include: "workflow/rules/behavior.smk"
 include: "workflow/rules/report.smk"
 

@@ -32,4 +32,5 @@ dependencies:
   - pip
   - pip:
       - pygltflib>=1.16
+      - robust-laplacian>=1
       - sleap-io>=0.9.5

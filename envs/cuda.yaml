@@ -26,7 +26,9 @@ dependencies:
       - pillow>=10
       - pydantic>=2.9
       - pyyaml>=6
+      - robust-laplacian>=1
       - safetensors>=0.4
+      - scikit-image>=0.24
       - scikit-learn>=1.5
       - scipy>=1.15
       - setuptools

@@ -79,7 +79,8 @@ def _plain_lessons(model: Model, known: list[Body]) -> Lessons:
     surfaces, spectra = (np.concatenate([body[k] for body in known]) for k in (0, 1))
     traits = PCA(BUILD).fit_transform(spectra / np.arange(1, spectra.shape[1] + 1))
     traits = torch.tensor(traits / np.abs(traits).mean()).float().repeat(2, 1)
-    return Lessons(model.shapes(np.concatenate([surfaces, surfaces * [1, -1, 1]])), traits)
+    shapes = model.shapes(np.concatenate([surfaces, surfaces * [1, -1, 1]]))
+    return Lessons(shapes, traits, list(shapes[: len(surfaces)].split(POSES)))
 
 
 def _shape_errors(model: Model, known: list[Body], surfaces: np.ndarray, test: Test) -> np.ndarray:

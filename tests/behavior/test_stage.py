@@ -15,7 +15,7 @@ from ethosplat.behavior.model import Model
 from ethosplat.behavior.suggestions import candidates, suggest
 from ethosplat.errors import InputError
 from ethosplat.project.labels import Bout
-from ethosplat.store import paths
+from ethosplat.store import outdated, paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json
 from ethosplat.store.weights import load_info
@@ -216,6 +216,27 @@ def test_a_model_of_another_basis_is_refused():
     write_store("a", "embedding", range(60), {"embedding": np.ones((60, 12))}, basis_digest="new")
     with pytest.raises(InputError, match="another basis"):
         predict("a")
+
+
+def test_the_pose_code_stands_in_for_the_embedding_if_asked():
+    truths = {name: schedule(240, seed) for seed, name in enumerate("ab")}
+
+    def write_codes(name, weights):
+        codes = np.random.default_rng(0).normal(5 * np.eye(8)[truths[name]])
+        write_store(name, "morphology", range(240), {"pose_code": codes}, code_digest=weights)
+
+    for name in truths:
+        write_codes(name, "first")
+    fit(truths, "a", behavior={"features": "pose_code"}, morphology={"enabled": True})
+    assert (predict("b")["behavior"] == np.array(BEHAVIORS)[truths["b"]]).mean() > 0.9
+    assert np.load(paths.search_index("b"))["poses"].shape == (240, 8)
+    assert [result["features"] for result in validate()][:2] == ["pose_code", "embedding"]
+
+    outdated.retire("b", "morphology")
+    assert not paths.recording_file("b", "behavior.csv").exists()
+    write_codes("b", "second")
+    with pytest.raises(InputError, match="pose code of another morphology"):
+        predict("b")
 
 
 def test_bouts_end_at_invalid_steps_and_pauses():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from small_project import BEHAVIORS, FPS, acted, schedule, write_plan, write_store
 
+from ethosplat.compare.bodies import BODY, BUILD, VOLUME, body_measures
 from ethosplat.compare.comparison import compare
 from ethosplat.compare.confounds import find_confounds
 from ethosplat.compare.measures import (
@@ -15,6 +16,7 @@ from ethosplat.compare.measures import (
     measures,
     tally,
 )
+from ethosplat.morphology.surface import MEASURES
 from ethosplat.project.plan import Plan
 
 
@@ -119,6 +121,23 @@ def test_groups_are_compared_by_animal(animals):
 
     alone = planned({f"r{k}": (f"m{k}", {"note": f"x{k}"}) for k in range(16)})
     assert "has 0" in compare(alone, "note", tallies, BEHAVIORS, False).notes[0]
+
+
+def test_bodies_are_compared_without_collapsed_dimensions_or_unknown_steps(animals):
+    rng, bodies, rows = np.random.default_rng(0), {}, {}
+    for k in range(18):
+        codes = rng.normal([0, 5 * (k % 2), 9 * (k % 2), 0], 1, (50, 4))
+        codes[: 50 if k == 17 else 5] = np.nan
+        plain = dict.fromkeys(MEASURES, 80 + codes[:, 0])
+        store = SimpleNamespace(
+            read=({"build_code": codes} | plain).get, attributes={"live_build": [0, 1]}
+        )
+        bodies[f"r{k}"], rows[f"r{k}"] = body_measures(store), (f"m{k % 16}", {"g": "ab"[k % 2]})
+    tallies = {f"r{k}": animals[k % 16 // 2] for k in range(18)}
+    found = compare(planned(rows), "g", tallies, BEHAVIORS, False, bodies)
+    assert found.findings[["family", "measure"]].to_numpy().tolist() == [[BUILD, "build 2"]]
+    volumes = [bodies[name][BODY, VOLUME] for name in ("r0", "r16", "r1")]
+    assert found.values[BODY, VOLUME][:2].tolist() == [np.mean(volumes[:2]), volumes[2]]
 
 
 def test_the_confounds_that_an_embedding_holds_are_found_and_no_others():

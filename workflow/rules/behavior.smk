@@ -12,9 +12,9 @@ def get_basis(wildcards):
     return paths.model_file(admitted()["model"], BASIS.name)
 
 
-def get_training_embeddings(wildcards):
+def get_training_postures(wildcards):
     recordings = dict.fromkeys(admitted()["training"] + admitted()["labeled"])
-    return [store(name, r) for r in recordings for name in ("embedding", "track")]
+    return [store(name, r) for r in recordings for name in (admitted()["posture"], "track")]
 
 
 def get_classifier(wildcards):
@@ -58,7 +58,7 @@ rule embed:
 
 rule fit_behavior:
     input:
-        get_training_embeddings,
+        get_training_postures,
     output:
         CLASSIFIER,
     log:
@@ -77,7 +77,7 @@ rule fit_behavior:
 rule behavior:
     input:
         get_classifier,
-        store("embedding"),
+        lambda wildcards: store(admitted()["posture"], wildcards.recording),
         store("track"),
     output:
         store("behavior"),
@@ -102,7 +102,7 @@ def get_keypoint_stores(names):
 def get_labeled_stores(wildcards):
     labeled = admitted()["labeled"]
     stores = [store(kind, name) for name in labeled for kind in ("track", "splats", "embedding")]
-    return stores + get_keypoint_stores(labeled)
+    return stores + get_keypoint_stores(labeled) + get_morphology_stores(labeled)
 
 
 rule validate:

@@ -114,7 +114,7 @@ rule seal:
     log:
         log_file("seal/{recording}/{store}"),
     wildcard_constraints:
-        store="masks|splats|embedding|detections",
+        store="masks|splats|embedding|detections|morphology",
     localrule: True
     priority: FIRST
     conda:

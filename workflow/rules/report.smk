@@ -71,7 +71,7 @@ def get_report_parts(wildcards):
     shared = [paths.validation(admitted()["validation"]), paths.gallery(gallery_digest())]
     detected = set(admitted()["with_keypoints"]) - set(admitted()["imported"])
     shared += [get_classifier(wildcards), *sorted({detector_of(name) for name in detected})]
-    shared += get_skin_targets()
+    shared += get_skin_targets() + get_morphology_targets(wildcards)
     return [*expand(parts, recording=list(admitted()["recordings"])), *shared, paths.PLAN]
 
 
@@ -123,5 +123,5 @@ def get_targets(wildcards):
     failure = rules.excluded_recordings.output if admitted()["excluded"] else []
     shared = [*rules.report.output, get_basis(wildcards)]
     shared += get_keypoint_stores(admitted()["recordings"])
-    shared += get_skin_targets()
+    shared += get_skin_targets() + get_morphology_targets(wildcards)
     return [*shared, *expand(wanted, recording=list(admitted()["recordings"])), *failure]

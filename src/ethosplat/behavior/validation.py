@@ -23,17 +23,18 @@ _FOLDS, _BINS = 5, 10
 
 
 def validate_cohort(plan: Plan, behaviors: list[str], window_s: float) -> list[dict[str, Any]]:
-    """Return a `cross_validate` result for each kind of ``features`` that can be tried."""
+    """Return a `cross_validate` result for each kind of ``features``, first that which is used."""
     labels, animals = cohort_labels(plan), groups.values_of(plan, "animal")
-    everyone = list(labels)
+    everyone, used = list(labels), plan.config.behavior.features
+    postures = dict.fromkeys([used, "embedding", *["pose_code"] * plan.config.morphology.enabled])
     trials: list[tuple[str, Callable[..., Features], list[str]]] = [
-        ("embedding", open_features, everyone),
+        *((kind, partial(open_features, kind=kind), everyone) for kind in postures),
         ("motion", baselines.motion_features, everyone),
         ("hull", baselines.hull_features, everyone),
     ]
     tracked = [name for name in labels if plan.has_keypoints(name)]
     if points := baselines.shared_keypoints(tracked):
-        trials += [("embedding", open_features, tracked)] * (tracked != everyone)
+        trials += [(used, partial(open_features, kind=used), tracked)] * (tracked != everyone)
         trials += [("keypoints", partial(baselines.keypoint_features, names=points), tracked)]
     results = []
     for kind, opener, names in trials:

@@ -19,7 +19,7 @@ _HAUSDORFF = 0.05
 
 def mlp(*widths: int) -> nn.Sequential:
     """Return linear layers with smooth activations between them."""
-    layers: list[nn.Module] = [nn.Linear(*widths[:2])]
+    layers: list[nn.Module] = [nn.Linear(widths[0], widths[1])]
     for sides in pairwise(widths[1:]):
         layers += [nn.SiLU(), nn.Linear(*sides)]
     return nn.Sequential(*layers)

@@ -42,10 +42,11 @@ def fit_cohort(plan: Plan, device: torch.device) -> tuple[Model, dict[str, Any]]
             found[name] = body
         progress.advance()
     if not found:
+        table = paths.recording_file(min(blocks), "track.csv")
         raise InputError(
             f"Under {_FEWEST} training steps of {', '.join(blocks)} show a whole body, so its size "
-            f"is unknown. See the column `reason` in {paths.recording_file(min(blocks), 'track.csv')}"
-            ", or name other recordings under `model.recordings` in config/config.yaml."
+            f"is unknown. See the column `reason` in {table}, or name other recordings under "
+            "`model.recordings` in config/config.yaml."
         )
     bodies, animals = list(found.values()), len({owners[name] for name in found})
     shipped = animals < config.morphology.min_animals

@@ -32,17 +32,22 @@ class Model(nn.Module):
     usual_code, code_spread, nats
         (12,) each, over the training examples: the codes' mean and standard deviation, and how
         much each dimension tells about an example.
+    build_unit
+        (4,) The VAE's build code varies by this much within a training body. Build codes are
+        given in this unit, so that a dimension weighs by how well it is known.
     """
 
     usual_code: Tensor
     code_spread: Tensor
     nats: Tensor
+    build_unit: Tensor
 
     def __init__(self, unit_mm: float) -> None:
         super().__init__()
         self.unit_mm, self.autoencoder, self.vae = unit_mm, Autoencoder(), Vae()
         for name in ("usual_code", "code_spread", "nats"):
             self.register_buffer(name, torch.zeros(POSE + BUILD))
+        self.register_buffer("build_unit", torch.ones(BUILD))
 
     @classmethod
     def load(cls, path: Path, device: torch.device | str = "cpu") -> tuple[Model, dict[str, Any]]:
@@ -78,8 +83,8 @@ class Model(nn.Module):
     @torch.no_grad()
     def encode(self, surfaces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the pose codes and the build codes."""
-        codes = self.vae.posterior(self.shapes(surfaces))[0].cpu().numpy()
-        return codes[:, :POSE], codes[:, POSE:]
+        codes = self.vae.posterior(self.shapes(surfaces))[0]
+        return codes[:, :POSE].cpu().numpy(), (codes[:, POSE:] / self.build_unit).cpu().numpy()
 
     def decode(self, poses: np.ndarray, builds: np.ndarray) -> np.ndarray:
         """Return (B, 512, 3) surfaces. One code of either kind goes with all of the other."""
@@ -104,7 +109,7 @@ class Model(nn.Module):
         """Return surfaces for codes that are drawn with the training examples' mean and spread."""
         usual, spread = self.usual_code.cpu().numpy(), self.code_spread.cpu().numpy()
         codes = rng.normal(usual, spread, (count, len(usual)))
-        return self.decode(codes[:, :POSE], codes[:, POSE:])
+        return self.decode(codes[:, :POSE], codes[:, POSE:] / self.build_unit.cpu().numpy())
 
     def error_mm(self, surfaces: np.ndarray, poses: np.ndarray, builds: np.ndarray) -> np.ndarray:
         """Return the (B,) Chamfer distances between surfaces and what codes decode to."""
@@ -112,7 +117,7 @@ class Model(nn.Module):
 
     @torch.no_grad()
     def _decode(self, poses: np.ndarray, builds: np.ndarray) -> Tensor:
-        parts = [np.atleast_2d(poses), np.atleast_2d(builds)]
+        parts = [np.atleast_2d(poses), np.atleast_2d(builds) * self.build_unit.cpu().numpy()]
         count = max(map(len, parts))
         codes = np.hstack([np.broadcast_to(part, (count, part.shape[1])) for part in parts])
         return self.autoencoder.decode(self.vae.decode(self._tensor(codes))) * self.unit_mm

@@ -54,6 +54,29 @@ def make_bodies(count: int) -> list[Body]:
     return bodies
 
 
+def add_furry_poses(bodies: list[Body]) -> list[Body]:
+    """Add copies of each body's later poses, rounded off as by fur, loose skin or a coarse hull."""
+    rng = np.random.default_rng([_SEED, 1])
+    return [
+        body._replace(
+            surfaces=np.stack(
+                [*body.surfaces, *(_rounded(s, body.size_mm, rng) for s in body.surfaces[_PLAIN:])]
+            )
+        )
+        for body in bodies
+    ]
+
+
+def _rounded(points: np.ndarray, size_mm: float, rng: np.random.Generator) -> np.ndarray:
+    """Draw points toward the ellipsoid of the body's volume, and that toward a ball."""
+    variances, axes = np.linalg.eigh(np.cov(points.T))
+    ratios = np.sqrt(variances / np.cbrt(variances.prod()))
+    ball = points @ axes / ratios
+    radii = np.linalg.norm(ball, axis=1, keepdims=True)
+    ball *= 1 + rng.uniform(0.1, 0.8) * (size_mm * np.cbrt(3 / 4 / np.pi) / radii - 1)
+    return (ball * ratios ** rng.uniform(0.55, 1) @ axes.T).astype(np.float32)
+
+
 def _posed(mouse: Mouse, build: Build, supple: bool, rng: np.random.Generator) -> Specimen:
     """Draw a pose, in a frame whose heading is a little off."""
     strength = rng.random() * supple
@@ -86,7 +109,7 @@ if __name__ == "__main__":
     parser.add_argument("-o", "--output", type=Path, default=PRETRAINED)
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    drawn = make_bodies(options.bodies)
+    drawn = add_furry_poses(make_bodies(options.bodies))
     recipe = {"bodies": options.bodies, "iterations": options.iterations}
     recipe["variance_ratio"] = body_traits(drawn).variance_ratio
     train(new_model(drawn, _SEED), drawn, options.iterations, _SEED).save(options.output, recipe)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from ethosplat.morphology.model import Model
 from ethosplat.morphology.surface import Surface
 from ethosplat.morphology.traits import Traits, find_traits
-from ethosplat.morphology.vae import BUILD, Vae, Weights
+from ethosplat.morphology.vae import BUILD, POSE, Vae, Weights
 from ethosplat.progress import Progress
 
 RESIZING = 0.05  # The standard deviation of the log size.
@@ -47,10 +47,14 @@ class Body(NamedTuple):
 
 
 class Lessons(NamedTuple):
-    """What the VAE learns from: (N, 64) shapes, and the (N, 4) traits of their bodies."""
+    """What the VAE learns from: (N, 64) shapes, and the (N, 4) traits of their bodies.
+
+    ``by_body`` holds each body's shapes as they were, neither mirrored nor resized.
+    """
 
     shapes: Tensor
     traits: Tensor
+    by_body: list[Tensor]
 
 
 def usual_size(bodies: Sequence[Body]) -> float:
@@ -100,7 +104,8 @@ def make_lessons(model: Model, bodies: list[Body], seed: int) -> Lessons:
         shapes.append(model.shapes(varied))
         traits.append(values + np.outer(log_sizes, found.growth))
     wanted = torch.from_numpy(np.concatenate(traits)).to(shapes[0])
-    return Lessons(torch.cat(shapes), wanted / wanted.abs().mean())
+    by_body = [model.shapes(body.surfaces) for body in bodies]
+    return Lessons(torch.cat(shapes), wanted / wanted.abs().mean(), by_body)
 
 
 def train_vae(
@@ -108,7 +113,7 @@ def train_vae(
 ) -> None:
     """Give the model a new VAE. The penalties rise over the first third of its training."""
     torch.manual_seed(seed)
-    (shapes, traits), count = lessons, len(lessons.shapes)
+    (shapes, traits, by_body), count = lessons, len(lessons.shapes)
     model.vae = vae = Vae().to(shapes.device)
     vae.start_from(shapes)
 
@@ -120,6 +125,9 @@ def train_vae(
     means, log_variances = vae.posterior(shapes)
     model.usual_code, model.code_spread = means.mean(0), means.std(0)
     model.nats = torch.log1p(means.var(0) / log_variances.exp().mean(0)) / 2
+    within = torch.stack([vae.posterior(own)[0][:, POSE:].var(0) for own in by_body]).mean(0).sqrt()
+    live = model.live_dimensions()[1]
+    model.build_unit.fill_(1)[live] = within[live].clamp(min=1e-3)
 
 
 def _varied(surfaces: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -62,7 +62,7 @@ class Vae(nn.Module):
         means, log_variances = self.posterior(shapes)
         codes = means + torch.randn_like(means) * (log_variances / 2).exp()
         # The build code gets no credit for the shape, or its spare dimensions would fill with pose.
-        given = torch.cat([codes[:, :POSE], codes[:, POSE:].detach()], 1)
+        given = torch.cat([codes[:, :POSE], means[:, POSE:].detach()], 1)
         fit = weights.shape * ((self.decode(given) - shapes) / self.scale).square().mean()
         fit = fit + weights.spectrum * (self.head(codes[:, POSE:]) - traits).abs().mean()
         terms = penalties.split_divergence(codes, means, log_variances, POSE, examples)

@@ -6,6 +6,7 @@ from pathlib import Path
 from ethosplat.errors import InputError
 from ethosplat.project import groups
 from ethosplat.project.check import training_problems
+from ethosplat.project.codes import choose_morphology
 from ethosplat.project.labels import load_labels
 from ethosplat.project.plan import Annotations, Plan
 from ethosplat.project.skins import choose_skins, retire_other_skins
@@ -36,7 +37,7 @@ def admit(candidates: Plan) -> Plan:
             if name in excluded:
                 outdated.set_aside(name, "behavior.*")
             outdated.retire(name, "behavior")
-    skins = choose_skins(Path(), plan)
+    morphology, skins = choose_morphology(plan), choose_skins(Path(), plan)
     retire_other_skins(plan, skins)
     scratch.keep_only(
         [paths.scratch(name, k) for name, r in recordings.items() for k in range(r.chunk_count)]
@@ -45,7 +46,7 @@ def admit(candidates: Plan) -> Plan:
     summary = {
         "model": plan.config.model.name,
         "digest": classifier,
-        "validation": _validation_digest(plan, classifier),
+        "validation": _validation_digest(plan, classifier, morphology),
         "recordings": {
             name: {"rig": r.rig, "chunks": r.chunk_count, "rank": rank, "work": _work(plan, name)}
             for rank, (name, r) in enumerate(recordings.items())
@@ -56,6 +57,8 @@ def admit(candidates: Plan) -> Plan:
         "imported": [name for name in recordings if plan.annotations[name].keypoints],
         "detector": plan.config.detector_digest,
         "skins": skins,
+        "morphology": morphology,
+        "posture": "embedding" if plan.config.behavior.features == "embedding" else "morphology",
         "excluded": list(excluded),
     }
     write_json(paths.ADMITTED, summary)
@@ -88,11 +91,12 @@ def _choose_classifier(plan: Plan) -> str:
         and all(_covers(info["spans"][n], spans[n]) for n in usable)
     ]
     # A model that was copied here keeps its behaviors, until this project has labels of its own.
-    asked = {f"behavior.{key}" for key in plan.behavior_keys}
+    asked = {f"behavior.{key}" for key in (*plan.behavior_keys, "features")}
+    asked |= {key for key in settings if key.startswith("morphology.")}
     copied = [
         name
         for name, info in fitted.items()
-        if name not in own and all(info["settings"][key] == settings[key] for key in asked)
+        if name not in own and all(info["settings"].get(key) == settings.get(key) for key in asked)
     ]
     in_use = paths.model_file(config.model.name, "behavior.json")
     if not known and in_use.exists() and read_json(in_use)["digest"] in copied:
@@ -109,14 +113,14 @@ def _covers(span: list[int], other: list[int]) -> bool:
     return span[0] <= other[0] and other[1] <= span[1]
 
 
-def _validation_digest(plan: Plan, classifier: str) -> str:
+def _validation_digest(plan: Plan, classifier: str, morphology: str | None) -> str:
     """Sum up what the classifier's validation depends on. Renaming an animal changes nothing."""
     labeled = [name for name in sorted(plan.recordings) if plan.annotations[name].labels]
     animals, owners = dict[str, list[str]](), groups.values_of(plan, "animal")
     for name in labeled:
         animals.setdefault(owners[name], []).append(name)
     with_keypoints = [name for name in labeled if plan.has_keypoints(name)]
-    return digest(classifier, list(animals.values()), with_keypoints)
+    return digest(classifier, list(animals.values()), with_keypoints, morphology)
 
 
 def _work(plan: Plan, name: str) -> dict[str, float]:

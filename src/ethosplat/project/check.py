@@ -15,6 +15,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ethosplat.errors import InputError
+from ethosplat.project.codes import code_problems
 from ethosplat.project.config import Config, RigConfig
 from ethosplat.project.extras import missing_extras
 from ethosplat.project.fixes import FIXES, read_fixes
@@ -118,7 +119,7 @@ def check_project(
         names = [entry.name for entry in entries]
         findings.fatal += training_problems(project, config, names, findings.excluded)
         config, problems = bind_to_model(project, config, used)
-        findings.fatal += problems + missing_extras(config)
+        findings.fatal += problems + missing_extras(config) + code_problems(project, config)
     if not recordings and not findings.fatal:
         findings.fatal.append(f"No recording in {project / SHEET} is usable.")
     if config and not findings.fatal:

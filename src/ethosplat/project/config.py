@@ -115,6 +115,9 @@ class BehaviorConfig(Section):
     """The stretch of embedding and motion around a step that decides its behavior, in seconds."""
     motifs: int = Field(default=8, ge=2, le=100)
     """How many motifs to find."""
+    features: Literal["embedding", "pose_code"] = "embedding"
+    """What stands for posture in the classifier, the motifs and `ethosplat similar`. The pose code
+    needs `morphology.enabled`."""
 
 
 class KeypointsConfig(Section):
@@ -159,6 +162,17 @@ class SkinningConfig(Section):
         return bones
 
 
+class MorphologyConfig(Section):
+    """Separate [codes for build and pose](morphology.md), and plain body measures."""
+
+    enabled: bool = False
+    """Whether to make them."""
+    min_animals: int = Field(default=8, ge=2)
+    """With fewer animals under `model.recordings`, the shipped weights are used as they are."""
+    iterations: int = Field(default=2000, ge=1, le=1_000_000)
+    """Training iterations of the autoencoder, and as many of the VAE."""
+
+
 class SyntheticConfig(Section):
     """A synthetic cohort, filmed into `synthetic/` before anything else runs."""
 
@@ -188,6 +202,7 @@ class Config(Section):
     behavior: BehaviorConfig = BehaviorConfig()
     keypoints: KeypointsConfig = KeypointsConfig()
     skinning: SkinningConfig = SkinningConfig()
+    morphology: MorphologyConfig = MorphologyConfig()
     synthetic: SyntheticConfig | None = None
 
     @property
@@ -200,9 +215,17 @@ class Config(Section):
         """What names the keypoint detector, so that other settings train another beside it."""
         return digest(self.frozen_settings("keypoints"))
 
+    @property
+    def morphology_digest(self) -> str:
+        """What names the morphology model, likewise."""
+        return digest(self.frozen_settings("morphology"))
+
     def behavior_settings(self) -> dict[str, Any]:
-        """Return the settings that a behavior model is bound to."""
+        """Return the settings that a behavior model is bound to. The embedding goes unnamed."""
         own = {f"behavior.{key}": value for key, value in self.behavior.model_dump().items()}
+        if self.behavior.features == "pose_code":
+            return own | self.frozen_settings("morphology")
+        del own["behavior.features"]
         return own | self.frozen_settings("embedding")
 
     def frozen_settings(self, part: str) -> dict[str, Any]:

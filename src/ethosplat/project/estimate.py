@@ -16,6 +16,7 @@ from ethosplat.store import paths
 _PER_STEP_S, _PER_VIEW_S, _PER_MEGAPIXEL_S, _PER_RECORDING_S = 0.018, 0.005, 0.002, 60
 _TRACKER_PER_VIEW_S, _PER_RIG_S, _PER_MODEL_S = 1.2, 260, 180
 _DETECTION_PER_VIEW_S, _POSING_PER_STEP_S, _PER_SKIN_ITERATION_S = 0.003, 0.002, 0.025
+_CODING_PER_STEP_S, _PER_MORPHOLOGY_S = 0.003, 90
 _BYTES_PER_STEP, _BYTES_PER_VIEW = 91_000, 600
 _FILES_PER_RECORDING, _FILES_PER_CHUNK, _MASK_PIXELS_PER_FILE = 180, 40, 75e6
 
@@ -37,6 +38,7 @@ def cost_of(recording: Recording, plan: Plan) -> Cost:
     step_s += _TRACKER_PER_VIEW_S * views * (masks.method == "sam2")
     step_s += _DETECTION_PER_VIEW_S * views * plan.config.keypoints.detect
     step_s += _POSING_PER_STEP_S * plan.config.skinning.enabled
+    step_s += _CODING_PER_STEP_S * plan.config.morphology.enabled
     mask_files = round(steps * views * masks.crop_size**2 / _MASK_PIXELS_PER_FILE)
     return Cost(
         (_PER_RECORDING_S + steps * step_s) / 3600,
@@ -63,6 +65,8 @@ def describe_cost(project: Path, plan: Plan) -> list[str]:
     skins = {s for s in choose_skins(project, plan).values() if not (project / s.path).exists()}
     iterations = len(skins) * config.skinning.iterations * (3 if config.skinning.invertible else 1)
     hours += _PER_SKIN_ITERATION_S * iterations / 3600
+    fitted = (project / paths.morphology(config.model.name, config.morphology_digest)).exists()
+    hours += _PER_MORPHOLOGY_S * (config.morphology.enabled and not fitted) / 3600
     time = f"{hours:.1f} core-hours" if hours >= 1 else f"{60 * hours:.0f} core-minutes"
     lines = [
         f"Estimate for {len(new)} of {len(plan.recordings)} recordings: {time} on a recent CPU, "

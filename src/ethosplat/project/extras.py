@@ -6,7 +6,7 @@ from ethosplat.project.config import Config
 from ethosplat.project.wording import listed
 
 # By the name that the config's section and the package's extra share.
-_MODULES = {"skinning": ["pygltflib", "skimage"]}
+_MODULES = {"skinning": ["pygltflib", "skimage"], "morphology": ["robust_laplacian", "skimage"]}
 
 
 def missing_extras(config: Config) -> list[str]:

@@ -12,6 +12,7 @@ from ethosplat.project.config import Config, RigConfig
 from ethosplat.project.plan import Plan
 from ethosplat.project.wording import listed
 from ethosplat.store import paths
+from ethosplat.store.files import digest
 from ethosplat.store.weights import load_info
 
 
@@ -56,17 +57,21 @@ def bind_to_model(
                 + " Or delete that file, to make only the embedding anew."
                 * (part == "embedding")
             )
-    return _adopt_detector(project, config), problems
+    if config.keypoints.detect:
+        config = _adopt_optional(project, config, "keypoints", paths.detector(model, "*", "*"))
+    if config.morphology.enabled:
+        config = _adopt_optional(project, config, "morphology", paths.morphology(model, "*"))
+    return config, problems
 
 
-def _adopt_detector(project: Path, config: Config) -> Config:
-    """Take the settings of a detector that the config does not rule out, unless its own exists."""
-    pattern, fitting = str(paths.detector(config.model.name, "*", "*")), {}
-    for file in sorted(project.glob(pattern)) if config.keypoints.detect else []:
+def _adopt_optional(project: Path, config: Config, part: str, pattern: Path) -> Config:
+    """Take the settings of a stage's file that the config does not rule out, or of its own."""
+    fitting = {}
+    for file in sorted(project.glob(str(pattern))):
         adopted = _adopt(config, load_info(file)["settings"])
-        if file.stem.endswith(adopted.detector_digest):
-            fitting[adopted.detector_digest] = adopted
-    return fitting.get(config.detector_digest) or next(iter(fitting.values()), config)
+        if file.stem.endswith(named := digest(adopted.frozen_settings(part))):
+            fitting[named] = adopted
+    return fitting.get(digest(config.frozen_settings(part))) or next(iter(fitting.values()), config)
 
 
 def _adopt(config: Config, stored: Mapping[str, Any]) -> Config:

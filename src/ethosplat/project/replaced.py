@@ -9,7 +9,7 @@ from ethosplat.store.files import digest, read_json, write_json
 _SEEN = paths.WORK / "model-files.json"
 # The first stage that each kind of file bears on.
 _STAGES = {"segmenter": "masks", "splat": "splats", "basis": "embedding", "behavior": "behavior"}
-_STAGES["detector"] = "detections"
+_STAGES |= {"detector": "detections", "morphology": "morphology"}
 
 
 def note_new_files() -> None:
@@ -35,7 +35,7 @@ def outdate_by_replaced_files(model: str, recordings: Iterable[str]) -> None:
         stage = _STAGES[file.stem.split("-")[0]]
         if replaced := file.exists() and digest(file.read_bytes()) != noted[2]:
             file.touch()
-        if replaced or (stage == "embedding" and not file.exists()):
+        if replaced or (stage in ("embedding", "morphology") and not file.exists()):
             for name in recordings:
                 outdated.retire(name, stage)
     write_json(_SEEN, seen)

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from ethosplat.report.plots import STYLE
 
-# Rows: to the right, away from the viewer, and up. The animal faces right, seen a little from above.
+# Rows: to the right, away from the viewer, and up. The animal faces right, a little below us.
 _VIEW = Rotation.from_euler("zx", [-15, 12], degrees=True).as_matrix()
 _LAMP = np.array([0.3, -0.6, 0.74])
 _DARK, _LIGHT = np.array([0.1, 0.22, 0.34]), np.array([0.72, 0.85, 0.95])

@@ -19,6 +19,9 @@ def similar(
         Path | None,
         typer.Option("--output", "-o", help="The contact sheet's PNG file, if not in results/."),
     ] = None,
+    pose_code: Annotated[
+        bool, typer.Option("--pose-code", help="Search by the morphology stage's pose code.")
+    ] = False,
     sheet: Annotated[bool, typer.Option(help="Draw the contact sheet.")] = True,
     directory: Annotated[
         Path, typer.Option("--directory", "-d", help="The project folder.")
@@ -30,7 +33,7 @@ def similar(
 
     if output and output.suffix.lower() != ".png":
         raise InputError(f"{output} is not a PNG file's name. End it with .png.")
-    matches = find_similar(directory, recording, step, count)
+    matches = find_similar(directory, recording, step, count, pose_code)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(Match._fields)
     for m in matches[1:]:

@@ -16,6 +16,7 @@ from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 from ethosplat.report import viewer
 from ethosplat.report.animals import describe_skins
+from ethosplat.report.builds import describe_builds
 from ethosplat.report.charts import plot_cohort
 from ethosplat.report.plots import behavior_color
 from ethosplat.report.recordings import describe
@@ -32,6 +33,7 @@ _PAGES = {
     "embedding": "Embedding",
     "keypoints": "Keypoints",
     "skins": "Skins",
+    "morphology": "Morphology",
     "comparisons": "Comparisons",
     "viewer": "3D viewer",
     "methods": "Methods",
@@ -84,16 +86,20 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
     rigs = sorted({recording.rig for recording in plan.recordings.values()})
     files = [paths.segmenter(model, rig) for rig in rigs]
     files += [paths.model_file(model, f"{part}.safetensors") for part in ("splat", "basis")]
+    morphology = describe_builds(plan, folder)
+    files += [morphology["file"]] if morphology else []
+    bodies = morphology["measures"] if morphology else {}
     parts = {
         f.name: load_info(f) for f in (*files, paths.classifier(model, classifier)) if f.exists()
     }
     animals, tracked = groups.values_of(plan, "animal"), any(r["keypoints"] for r in recordings)
     skins = describe_skins(plan, folder)
-    optional = {"keypoints": tracked, "skins": skins}
+    optional = {"keypoints": tracked, "skins": skins, "morphology": morphology}
     return {
         "version": __version__,
         "pages": {key: title for key, title in _PAGES.items() if optional.get(key, True)},
         "skins": skins,
+        "morphology": morphology,
         "detectors": _detectors(plan, folder),
         "config": plan.config,
         "recordings": recordings,
@@ -112,7 +118,7 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
         "validation": validation,
         "clips": clips,
         "confounds": confounds,
-        "comparisons": write_comparisons(plan, tallies, info, folder),
+        "comparisons": write_comparisons(plan, tallies, bodies, info, folder),
     }
 
 

@@ -16,14 +16,18 @@ from ethosplat.store.tables import write_csv
 
 
 def write_comparisons(
-    plan: Plan, tallies: Mapping[str, Tally], model: Mapping[str, Any], folder: Path
+    plan: Plan,
+    tallies: Mapping[str, Tally],
+    bodies: Mapping[str, Mapping[tuple[str, str], float]],
+    model: Mapping[str, Any],
+    folder: Path,
 ) -> list[dict[str, Any]]:
     """Compare by each column that is not the same throughout: the metadata, and the rig."""
     columns = [*groups.columns(plan), "rig"]
     columns = [name for name in columns if len(set(groups.values_of(plan, name).values())) > 1]
     described = []
     for number, column in enumerate(columns, 1):
-        comparison = compare(plan, column, tallies, model["behaviors"], model["supervised"])
+        comparison = compare(plan, column, tallies, model["behaviors"], model["supervised"], bodies)
         stem = f"comparisons/{number}-{_slug(column)}"
         figures = _write_comparison(comparison, folder, stem) if len(comparison.tests) else []
         described.append(

@@ -10,7 +10,8 @@ from ethosplat.store.files import read_json
 _STAGES = {
     "masks": (["masks.zarr/zarr.json"], ["track"]),
     "track": (["track.zarr/zarr.json", "track.csv"], ["splats", "detections"]),
-    "splats": (["splats.zarr/zarr.json", "metrics.json"], ["embedding"]),
+    "splats": (["splats.zarr/zarr.json", "metrics.json"], ["embedding", "morphology"]),
+    "morphology": (["morphology.zarr/zarr.json"], []),
     "embedding": (["embedding.zarr/zarr.json"], ["behavior"]),
     "behavior": (["behavior.zarr/zarr.json", "behavior.csv", "search.npz"], ["pictures"]),
     "detections": (
@@ -30,6 +31,8 @@ def retire(recording: str, stage: str) -> None:
     """
     files, following = _STAGES[stage]
     paths.REPORT.unlink(missing_ok=True)
+    if stage == "morphology" and made_with(recording, "behavior", "features") == "pose_code":
+        following = ["behavior"]
     for later in following:
         retire(recording, later)
     for name in files:
@@ -37,9 +40,9 @@ def retire(recording: str, stage: str) -> None:
 
 
 def made_with(recording: str, store: str, key: str) -> Any:
-    """Return an attribute of a finished store, or None if there is no such store."""
+    """Return an attribute of a finished store, or None if there is no such store or attribute."""
     root = paths.store(recording, store) / "zarr.json"
-    return read_json(root)["attributes"][key] if root.exists() else None
+    return read_json(root)["attributes"].get(key) if root.exists() else None
 
 
 def set_aside(recording: str, *patterns: str) -> None:

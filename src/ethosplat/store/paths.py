@@ -58,6 +58,11 @@ def detector(model: str, rig: str, digest: str) -> Path:
     return model_file(model, f"detector-{rig}-{digest}.safetensors")
 
 
+def morphology(model: str, digest: str) -> Path:
+    """The model of build and pose, fitted with the settings that ``digest`` stands for."""
+    return model_file(model, f"morphology-{digest}.safetensors")
+
+
 def lessons(model: str, rig: str, digest: str) -> Path:
     """A picture of that detector's examples. It shows real frames, so it is no part of a model."""
     return rig_file(rig, f"lessons-{model}-{digest}.png")

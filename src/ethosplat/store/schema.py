@@ -83,6 +83,14 @@ STORES = {
         "keypoint_confidence": Variable(("keypoint",), "float32", "", "0 to 1; NaN if not given"),
         "keypoint_error_px": Variable(("keypoint",), "float32", "px", "mean reprojection error"),
     },
+    "morphology": {
+        "pose_code": Variable(("pose_component",), "float32", "", "the pose, without the build"),
+        "build_code": Variable(("build_component",), "float32", "", "the build, without the pose"),
+        "surface_error_mm": Variable((), "float32", "mm", "mean distance from the decoded surface"),
+        "body_volume_mm3": Variable((), "float32", "mm3", "volume without the tail"),
+        "body_length_mm": Variable((), "float32", "mm", "along the long axis, without the tail"),
+        "body_width_mm": Variable((), "float32", "mm", "from side to side"),
+    },
     "skeleton": {
         "joints": Variable(("joint", "xyz"), "float32", "mm", "fitted, in the floor frame"),
         "joint_angles": Variable(

@@ -1,0 +1,54 @@
+from pathlib import Path
+
+from checking import assert_fatal
+from small_project import write_plan, write_store
+
+from ethosplat.project.codes import choose_morphology
+from ethosplat.project.frozen import bind_to_model
+from ethosplat.project.plan import Plan
+from ethosplat.store import paths
+from ethosplat.store.weights import save_weights
+
+ON = {"enabled": True}
+
+
+def test_the_check_names_what_the_codes_need(project, monkeypatch):
+    assert_fatal(project, "pose_code, which needs `morph", {"behavior": {"features": "pose_code"}})
+    assert_fatal(project, "min_animals", {"morphology": ON | {"min_animals": 1}})
+    monkeypatch.setattr("ethosplat.project.extras.find_spec", lambda name: name == "skimage")
+    assert_fatal(project, r"needs robust_laplacian.*\[morphology\]", {"morphology": ON})
+
+
+def test_other_settings_name_another_model_and_take_the_old_codes_away(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def planned(**settings):
+        write_plan({"a": {"stop": 1}}, excluded={"bad": ["why"]}, morphology=ON | settings)
+        return Plan.load()
+
+    first = planned(iterations=7)
+    file = paths.morphology("default", choose_morphology(first))
+    save_weights(file, {}, {"settings": first.config.frozen_settings("morphology")})
+    for name in ("a", "bad"):
+        write_store(name, "morphology", [0], {}, morphology=file.name)
+    assert choose_morphology(first) in file.name and paths.store("a", "morphology").exists()
+
+    # A config that leaves the settings out takes those of a model that is there.
+    silent = type(first.config)(rigs=first.config.rigs, morphology=ON)
+    assert bind_to_model(Path(), silent, {})[0].morphology.iterations == 7
+
+    assert choose_morphology(planned(iterations=8)) not in file.name and file.exists()
+    assert not list(paths.RESULTS.glob("*/morphology.zarr"))
+    assert len(list(paths.OUTDATED.glob("bad-*/morphology.zarr/zarr.json"))) == 1
+
+
+def test_behavior_is_bound_to_the_morphology_only_through_the_pose_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def settings(**config):
+        write_plan({"a": {"stop": 1}}, **config)
+        return Plan.load().config.behavior_settings()
+
+    assert settings() == settings(morphology=ON) and "behavior.features" not in settings()
+    coded = {"behavior": {"features": "pose_code"}}
+    assert settings(**coded, morphology=ON) != settings(**coded, morphology=ON | {"iterations": 9})

@@ -1,0 +1,36 @@
+"""The morphology stage, turned on and off in a finished project."""
+
+import re
+
+import pytest
+from lab import HEADER, config, ethosplat, row, rules_run, shards, write_project
+
+import ethosplat as package
+from ethosplat.store import paths
+
+pytestmark = pytest.mark.xdist_group("taught")
+
+
+def test_codes_come_and_go_with_their_setting(data, copy):
+    def configure(**sections):
+        sheet = HEADER, row(data, "mouse1", data / "mouse1/labels.csv")
+        write_project(copy, config(data) | sections, *sheet)
+
+    before, results = shards(copy), copy / paths.recording_file("mouse1", "")
+    configure(morphology={"enabled": True})
+    ran = set(rules_run(ethosplat("run", "-d", copy)))
+    assert ran == {"check", "admit", "fit_morphology", "morphology", "seal", "validate", "report"}
+    found = package.open(results)
+    assert (found.pose_code.notnull().all("pose_component") == found.valid).all()
+    assert found.surface_error_mm.compute().median() < 3
+    assert 0.5 < (found.body_volume_mm3 / found.volume_mm3).compute().median() < 1
+    page = (copy / paths.PAGES / "morphology.html").read_text()
+    assert "pretrained on synthetic rodents" in page
+    pictures = re.findall(r'<img src="(.*?)"', page)
+    assert len(pictures) == 2 and all((copy / paths.PAGES / name).exists() for name in pictures)
+    assert "Pose code and motion" in (copy / paths.PAGES / "behavior.html").read_text()
+
+    configure()
+    ethosplat("run", "-d", copy, paths.ADMITTED)
+    assert "pose_code" not in package.open(results) and not (copy / paths.REPORT).exists()
+    assert shards(copy) == before
