@@ -43,6 +43,13 @@ def test_a_tail_a_hole_and_stray_points_change_little():
     assert found.points[:, 0].min() > -52 and found.points[:, 1].max() < 16
 
 
-@pytest.mark.parametrize("points", [EGG[:0], EGG[::100], EGG * [1, 1, 0]])
+def test_a_hollow_leaves_the_spectrum_as_it_is():
+    surface = find_surface(EGG, SIZE_MM)
+    whole = surface_spectrum(surface)
+    surface.fullness[tuple(side // 2 for side in surface.fullness.shape)] = 0
+    assert surface_spectrum(surface) == pytest.approx(whole, rel=1e-3)
+
+
+@pytest.mark.parametrize("points", [EGG[:0], EGG[::100], EGG * [1, 1, 0], EGG / 3])
 def test_points_that_enclose_nothing_have_no_surface(points):
     assert find_surface(points, SIZE_MM) is None

@@ -20,6 +20,7 @@ _CELLS_PER_SIZE, _FARTHEST_SIZES = 12, 5
 _SMOOTHING, _REACH = 5, 3  # In cells. What lies within reach of the trunk and head is kept.
 _MARGIN = _SMOOTHING // 2 + 1
 _FEWEST_POINTS, _BLOCK = 100, 224
+_LEAST_SHARE = 0.1  # Of the usual volume, that the trunk and head must fill.
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -58,10 +59,11 @@ def find_surface(points: np.ndarray, size_mm: float) -> Surface | None:
     shell[*cells] = True
     solid = _filled(shell)
     fullness = ndimage.uniform_filter(solid.astype(np.float32), _SMOOTHING, mode="constant")
-    pieces, count = ndimage.label(fullness > 0.5)
-    if not count:
+    pieces, _ = ndimage.label(fullness > 0.5)
+    sizes = np.bincount(pieces[pieces > 0], minlength=1)
+    if sizes.max() < _LEAST_SHARE * _CELLS_PER_SIZE**3:
         return None
-    core = pieces == 1 + np.bincount(pieces[pieces > 0])[1:].argmax()
+    core = pieces == sizes.argmax()
     fullness[(pieces > 0) & ~core] = 0
     near = ndimage.maximum_filter(core, 2 * _REACH + 1)
     center = corner + (np.mean(np.nonzero(core), axis=1)[:, None] + 0.5) * cell_mm
