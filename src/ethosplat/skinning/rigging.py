@@ -21,8 +21,8 @@ def make_skeleton(
     """Join keypoints by ``bones``, by the ``usual`` ones, or by the shortest, steadiest distances.
 
     ``points`` is (T, K, 3) in the body frame, NaN where unknown. The rest pose is their median
-    over the steps on which the body's (T,) ``heights`` are in their lower half. The root is the first
-    given bone, or else leads from the body's center into the branch with the most keypoints.
+    over the steps on which the body's (T,) ``heights`` are in their lower half. The root is the
+    first given bone, or else leads from the body's center into the largest branch.
     """
     shares = np.isfinite(points[..., 0]).mean(0)
     kept = _kept(names, shares, bones)
