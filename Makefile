@@ -5,7 +5,7 @@ VALIDATOR := gltf-validator@2.0.0-dev.3.10
 .PHONY: demo test lint install validator
 
 demo: install
-	$(BIN)/ethosplat demo
+	$(BIN)/ethosplat demo $(if $(EVERYTHING),--everything)
 
 test: install
 	$(BIN)/pytest --numprocesses 2

@@ -13,8 +13,9 @@ from ethosplat.keypoints.likeness import likeness
 from ethosplat.keypoints.patches import as_tensor
 from ethosplat.keypoints.placing import place
 from ethosplat.keypoints.sample import patches_of, rotations_of, target_of
-from ethosplat.keypoints.source import NAMES, Labeled, draw, keypoints_of, sight
+from ethosplat.keypoints.source import Labeled, draw, keypoints_of, sight
 from ethosplat.keypoints.teaching import Lessons, teach
+from ethosplat.project.poses.rodent import NAMES
 from ethosplat.rig import pinhole
 from ethosplat.synthetic.build import COATS, Build
 from ethosplat.synthetic.specimens import Specimen

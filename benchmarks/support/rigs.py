@@ -14,9 +14,9 @@ from ethosplat.keypoints.detecting import detect_views
 from ethosplat.keypoints.likeness import likeness
 from ethosplat.keypoints.placing import place
 from ethosplat.keypoints.sample import read_target
-from ethosplat.keypoints.source import NAMES
 from ethosplat.masks.rows import read_rows
 from ethosplat.project.plan import Plan
+from ethosplat.project.poses.rodent import NAMES
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 

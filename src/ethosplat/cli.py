@@ -25,6 +25,11 @@ if TYPE_CHECKING:
     import numpy as np
 
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
+_OPTIONAL = {
+    "keypoints": "{detect: true}",
+    "skinning": "{enabled: true, iterations: 600}",
+    "morphology": "{enabled: true}",
+}
 Folder = Annotated[Path, typer.Option("--directory", "-d", help="The project folder.")]
 Name = Annotated[str, typer.Argument(help="Its name in the sheet.")]
 Step = Annotated[int, typer.Option(help="Counted from 0.")]
@@ -88,7 +93,13 @@ def run(context: typer.Context, directory: Folder = Path()) -> None:
 
 
 @app.command(context_settings=_PASS_ON)
-def demo(context: typer.Context, directory: Folder = Path("demo")) -> None:
+def demo(
+    context: typer.Context,
+    directory: Folder = Path("demo"),
+    everything: Annotated[
+        bool, typer.Option("--everything", help="Turn on keypoints, skins and morphology too.")
+    ] = False,
+) -> None:
     """Film a synthetic cohort and run the workflow on it. Other arguments go to Snakemake."""
     for name in (CONFIG, SHEET):
         if (directory / name).exists() and not _is_demo(directory):
@@ -97,6 +108,10 @@ def demo(context: typer.Context, directory: Folder = Path("demo")) -> None:
         if not (directory / name).exists():
             (directory / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(PIPELINE / name, directory / name)
+    if everything:
+        text = (directory / CONFIG).read_text(encoding="utf-8")
+        if new := [f"{key}: {own}\n" for key, own in _OPTIONAL.items() if f"\n{key}:" not in text]:
+            (directory / CONFIG).write_text("".join([text, "\n", *new]), encoding="utf-8")
     raise typer.Exit(run_workflow(directory, context.args))
 
 

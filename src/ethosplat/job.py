@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from ethosplat import progress
 from ethosplat.errors import InputError, RecordingError
+from ethosplat.project.failures import EXCLUDED
 from ethosplat.project.plan import Plan, Recording
 from ethosplat.store import paths
 from ethosplat.store.files import digest, write_json
@@ -93,8 +94,11 @@ class Job:
         }
 
 
-def run(main: Callable[[Job], None]) -> None:
-    """Run a script. Everything is logged to stderr, and progress goes to stdout as well."""
+def run(main: Callable[[Job], None], outcome: str = EXCLUDED) -> None:
+    """Run a script. Everything is logged to stderr, and progress goes to stdout as well.
+
+    ``outcome`` is what becomes of a recording that makes it fail.
+    """
     parser = argparse.ArgumentParser(description=main.__doc__)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--threads", type=int, default=1)
@@ -108,7 +112,7 @@ def run(main: Callable[[Job], None]) -> None:
         main(Job(args, options.device, threads))
     except Exception as error:
         if blamed := _blame(error, args.get("recording")):
-            write_json(note, blamed)
+            write_json(note, blamed | {"outcome": outcome})
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             sys.exit(
                 f"{Path.cwd()} is out of space or over its quota ({error.strerror}). Make room, "

@@ -8,7 +8,7 @@ import socket
 import sys
 from pathlib import Path
 
-from ethosplat.project.failures import forget_failures, read_failures
+from ethosplat.project.failures import SKINLESS, forget_failures, read_failures
 from ethosplat.store import paths
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -36,7 +36,7 @@ def run_workflow(directory: Path, arguments: list[str]) -> int:
     words += ["--directory", str(project)]
     if not any(re.fullmatch(_SIZING, word) for word in arguments):
         words += ["--cores", "all"]
-    failed, before = set(read_failures(project)), report.exists() and report.stat().st_mtime_ns
+    failed, before = _failed(project), report.exists() and report.stat().st_mtime_ns
     # Snakemake handles Ctrl-C itself, and then fails as it would for a job. This notes signals.
     signals, wakeup = socket.socketpair()
     wakeup.setblocking(False)
@@ -50,7 +50,7 @@ def run_workflow(directory: Path, arguments: list[str]) -> int:
     if is_dry(arguments):
         return status
     stopped = bool(select.select([signals], [], [], 0)[0])
-    if status and not stopped and (new := sorted(set(read_failures(project)) - failed)):
+    if status and not stopped and (new := sorted(_failed(project) - failed)):
         print(f"Going on without {', '.join(new)}.", file=sys.stderr)
         sys.stdout.flush()
         os.execv(sys.executable, [sys.executable, "-m", "ethosplat", *sys.argv[1:]])
@@ -58,6 +58,10 @@ def run_workflow(directory: Path, arguments: list[str]) -> int:
     if report.exists() and report.stat().st_mtime_ns != before:
         print(f"Open {directory / paths.REPORT}")
     return status
+
+
+def _failed(project: Path) -> set[str]:
+    return {*read_failures(project), *(f"{n}'s skin" for n in read_failures(project, SKINLESS))}
 
 
 def _with_profiles(arguments: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ from checking import assert_fatal
 from small_project import write_plan
 
 from ethosplat.project.plan import Plan
-from ethosplat.project.skins import choose_skins, skin_problems
+from ethosplat.project.skins import choose_skins
 from ethosplat.store.weights import save_weights
 
 ON, DETECT = {"enabled": True}, {"detect": True}
@@ -17,6 +17,8 @@ ON, DETECT = {"enabled": True}, {"detect": True}
         ({}, {}, "needs 3D keypoints, and there are none. Set `keypoints.detect: true`"),
         ({}, DETECT, "good has 6 steps to learn a skin from, and 30 are needed"),
         ({"recordings": ["Day"]}, DETECT, "names Day, which the sheet lacks. Did you mean `day`"),
+        ({"bones": [["neck", "noze"], ["neck", "back"]]}, DETECT, "`noze`.*Did you mean `nose`"),
+        ({"bones": [["neck", "nose"]]}, DETECT, "3 to 64 keypoints, and that of good would have 2"),
         ({"bones": [["a", "b"], ["b", "a"]]}, DETECT, r"\[b, a\] closes a loop"),
         ({"bones": [["a", "b"], ["c", "d"]]}, DETECT, "no bones lead from a to c"),
     ],
@@ -42,7 +44,6 @@ def test_an_animal_has_one_skin_and_keeps_it(tmp_path, monkeypatch):
     def teachers(lengths, **settings):
         recordings = {name: {"stop": stop} for name, stop in lengths.items()}
         write_plan(recordings, notes, skinning=ON | settings, keypoints=DETECT)
-        assert not skin_problems(Path(), Plan.load())
         skins = choose_skins(Path(), Plan.load())
         for skin in skins.values():
             if not skin.path.exists():

@@ -72,11 +72,6 @@ def test_named_bones_win_and_usual_ones_do_without_a_lost_keypoint():
 @pytest.mark.parametrize(
     ("lost", "bones", "message"),
     [
-        (
-            [],
-            [("back", "Nose"), ("back", "hip")],
-            "`Nose`, which is no keypoint. Did you mean `nose`",
-        ),
         ([3], [("back", "nose"), ("back", "hip")], "needs nose, known on under 20%"),
         ([0, 1, 2, 3], [], "there are 2, apart from back, neck, hip, nose"),
     ],

@@ -6,6 +6,10 @@ import zipfile
 from pathlib import Path
 
 from lab import command, dates, ethosplat, rules_run
+from typer.testing import CliRunner
+
+from ethosplat import cli
+from ethosplat.project.loading import read_document, validate
 
 
 def test_init_makes_a_project_that_says_what_it_lacks(tmp_path):
@@ -31,6 +35,15 @@ def test_the_demos_job_graph_is_built_without_torch(tmp_path):
     )
     output = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
     assert "synthesize_rig" in output
+
+
+def test_one_switch_turns_on_every_stage_of_the_demo_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(cli, "run_workflow", lambda *arguments: 0)
+    for words in ([], ["--everything"], ["--everything"]):
+        assert CliRunner().invoke(cli.app, ["demo", "-d", str(tmp_path), *words]).exit_code == 0
+        config = validate(read_document(tmp_path, None), tmp_path)
+        stages = config.keypoints.detect, config.skinning.enabled, config.morphology.enabled
+        assert stages == (bool(words),) * 3
 
 
 def test_a_wheel_carries_the_workflow_and_its_profiles(tmp_path):

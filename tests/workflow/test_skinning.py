@@ -7,7 +7,6 @@ from viewer.puppets import reader
 
 import ethosplat as package
 from ethosplat.errors import InputError
-from ethosplat.project.admission import admit
 from ethosplat.project.config import SkinningConfig
 from ethosplat.project.plan import Plan
 from ethosplat.skinning.command import follow
@@ -49,13 +48,15 @@ def test_a_skin_is_learned_posed_shown_and_followed(data, copy, monkeypatch):
     with pytest.raises(InputError, match="Only 20 of its 20 training steps"):
         learn_skin(Evidence(copy / "results/mouse1"), 20, SkinningConfig(), [], 0, "cpu")
 
-    # Turned off, its results go. The skin stays, so that its vertices keep their numbers.
-    plan = Plan.load(file=paths.CANDIDATES)
-    admit(
-        plan.model_copy(
-            update={"config": plan.config.model_copy(update={"skinning": SkinningConfig()})}
-        )
-    )
+    # Keypoints that the skin does not know cost the recording its mesh, and nothing else. The
+    # skin stays, so that its vertices keep their numbers.
+    renamed = copy / "renamed.csv"
+    renamed.write_text((data / "mouse1/keypoints.csv").read_text().replace("joint3", "snout"))
+    cells = row(data, "mouse1", data / "mouse1/labels.csv").split(",")
+    write_project(copy, settings, HEADER, ",".join([*cells[:-1], renamed.name]))
+    assert "It has no skin. Its keypoints lack joint3" in ethosplat("run", "-d", copy, status=1)
+    assert "mouse1 has no skin" in paths.REPORT.read_text()
+    assert (paths.PAGES / "recordings/mouse1.html").exists()
     folder = copy / "results/mouse1"
     assert "joint_angles" not in package.open(folder) and not (folder / "skin.glb").exists()
     assert len(list(folder.glob("skin-*.safetensors"))) == 1

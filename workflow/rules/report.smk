@@ -120,7 +120,7 @@ rule excluded_recordings:
 def get_targets(wildcards):
     stores = [store(name) for name in ("masks", "splats", "embedding")]
     wanted = [*rules.track.output, *rules.behavior.output, *stores, METRICS, PICTURES]
-    failure = rules.excluded_recordings.output if admitted()["excluded"] else []
+    failure = rules.excluded_recordings.output if admitted()["failed"] else []
     shared = [*rules.report.output, get_basis(wildcards)]
     shared += get_keypoint_stores(admitted()["recordings"])
     shared += get_skin_targets() + get_morphology_targets(wildcards)

@@ -7,6 +7,7 @@ import numpy as np
 from ethosplat.behavior.sample import spread
 from ethosplat.export.gltf import write_glb
 from ethosplat.job import Job, run
+from ethosplat.project.failures import SKINLESS
 from ethosplat.report.animation import film, mask_iou
 from ethosplat.report.footage import Footage
 from ethosplat.report.pictures import liveliest
@@ -61,4 +62,4 @@ def main(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(main, SKINLESS)

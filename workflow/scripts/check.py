@@ -8,7 +8,7 @@ from ethosplat.errors import InputError
 from ethosplat.job import Job, run
 from ethosplat.project.check import check_project
 from ethosplat.project.estimate import describe_cost
-from ethosplat.project.failures import forget_failures, read_failures
+from ethosplat.project.failures import SKINLESS, forget_failures, read_failures
 from ethosplat.project.frozen import needed_weights
 from ethosplat.project.handover import hand_over
 from ethosplat.project.watching import stamps
@@ -21,6 +21,7 @@ def main(job: Job) -> None:
     if findings.plan is None:
         forget_failures()
         raise InputError("\n".join(findings.lines()))
+    findings.plan.skinless = read_failures(outcome=SKINLESS)
     for line in [*findings.lines(), *describe_cost(Path(), findings.plan)]:
         progress.log.warning(line)
     # If weights vanish from the cache, the check runs again and fetches them.

@@ -4,9 +4,9 @@ from ethosplat.carve.track import pose_bytes
 from ethosplat.job import Job, run
 from ethosplat.keypoints.detecting import detect_views
 from ethosplat.keypoints.detector import load_detector
-from ethosplat.keypoints.source import NAMES
 from ethosplat.masks.rows import read_rows
 from ethosplat.progress import Progress
+from ethosplat.project.poses.rodent import NAMES
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.chunks import ChunkWriter

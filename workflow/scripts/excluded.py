@@ -9,7 +9,7 @@ from ethosplat.store import paths
 def main(job: Job) -> None:
     """Name each excluded recording and its problems."""
     forget_failures()
-    finished = f"All other recordings are finished: see {paths.REPORT}."
+    finished = f"All else is finished: see {paths.REPORT}."
     raise InputError("\n".join([*job.plan.problems(), finished]))
 
 

@@ -2,8 +2,9 @@
 
 from ethosplat.errors import InputError, RecordingError
 from ethosplat.job import Job, log, run
-from ethosplat.keypoints.source import BONES
 from ethosplat.project import groups
+from ethosplat.project.failures import SKINLESS
+from ethosplat.project.poses.rodent import BONES
 from ethosplat.skinning.evidence import Evidence
 from ethosplat.skinning.learning import learn_skin
 from ethosplat.store import paths
@@ -18,7 +19,7 @@ def main(job: Job) -> None:
     try:
         skin, steps = learn_skin(evidence, count, settings, usual, config.model.seed, job.device)
     except InputError as error:
-        problem = f"It gives no skin. {error} Or name only the others in `skinning.recordings`."
+        problem = f"{error} Or name only the others in `skinning.recordings`."
         raise RecordingError([recording.name], problem) from None
     log.info("%d vertices on %d bones", len(skin.vertices), len(skin.skeleton.names))
     info = job.provenance("skinning", [recording]) | {"sample_steps": steps}
@@ -27,4 +28,4 @@ def main(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(main, SKINLESS)

@@ -2,6 +2,7 @@
 
 from ethosplat.errors import RecordingError
 from ethosplat.job import Job, run
+from ethosplat.project.failures import SKINLESS
 from ethosplat.project.wording import listed
 from ethosplat.skinning.angles import fit_motion
 from ethosplat.skinning.evidence import Evidence
@@ -31,4 +32,4 @@ def main(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(main, SKINLESS)

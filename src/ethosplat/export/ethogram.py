@@ -19,11 +19,7 @@ def step_behaviors(source: Source) -> tuple[pd.DataFrame, bool]:
     """Return each step's ``behavior``, ``confidence`` and ``motif``, and whether labels taught."""
     store = source.open("behavior")
     supervised = store.attributes["supervised"]
-    behavior = store.read("behavior")
-    if "motif" in store.names:
-        motif = store.read("motif")
-    else:
-        motif = np.full_like(behavior, -1) if supervised else behavior
+    behavior, motif = store.read("behavior"), store.read("motif")
     motifs = motif_names(motif.max() + 1)
     columns = {
         "behavior": pd.Categorical.from_codes(behavior, store.attributes["behaviors"]),

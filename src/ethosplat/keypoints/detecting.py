@@ -6,7 +6,8 @@ import numpy as np
 
 from ethosplat.keypoints.detector import Detector
 from ethosplat.keypoints.sample import patches_of, rotations_of
-from ethosplat.keypoints.source import NAMES, sight
+from ethosplat.keypoints.source import sight
+from ethosplat.project.poses.rodent import NAMES
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 

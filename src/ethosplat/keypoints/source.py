@@ -13,15 +13,6 @@ from ethosplat.synthetic.anatomy import EARS, LEGS, REST, TAIL, skin
 from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.specimens import Specimen, rodents
 
-NAMES = (
-    *("nose", "ear_left", "ear_right", "neck", "back", "tail_base"),
-    *("forepaw_left", "forepaw_right", "hindpaw_left", "hindpaw_right"),
-)
-BONES = (
-    *(("back", end) for end in ("neck", "tail_base")),
-    *(("neck", end) for end in ("nose", "ear_left", "ear_right", "forepaw_left", "forepaw_right")),
-    *(("tail_base", end) for end in ("hindpaw_left", "hindpaw_right")),
-)
 MIRRORED = [0, 2, 1, 3, 4, 5, 7, 6, 9, 8]
 _VIEWS_PER_POSE, _PROBES, _CROP = 6, 96, 128
 

@@ -59,7 +59,7 @@ def admit(candidates: Plan) -> Plan:
         "skins": skins,
         "morphology": morphology,
         "posture": "embedding" if plan.config.behavior.features == "embedding" else "morphology",
-        "excluded": list(excluded),
+        "failed": [*excluded, *plan.skinless],
     }
     write_json(paths.ADMITTED, summary)
     return plan

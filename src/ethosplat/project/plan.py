@@ -168,6 +168,8 @@ class Plan(BaseModel):
     annotations: dict[str, Annotations]
     excluded: dict[str, list[str]] = {}
     """The problems of each recording that failed the check."""
+    skinless: dict[str, list[str]] = {}
+    """The problems of each recording whose skin failed. It takes part in all else."""
     behavior_keys: list[str] = []
     """The behavior settings that the config gives itself."""
 
@@ -185,8 +187,11 @@ class Plan(BaseModel):
         return bool(self.annotations[name].keypoints or self.config.keypoints.detect)
 
     def problems(self) -> list[str]:
-        """Return a line for each problem of each excluded recording."""
-        return problem_lines(self.excluded)
+        """Return a line for each problem of each recording that is excluded or has no skin."""
+        skinless = {
+            name: [f"It has no skin. {p}" for p in own] for name, own in self.skinless.items()
+        }
+        return problem_lines(self.excluded) + problem_lines(skinless)
 
     def training_recordings(self, rig: str | None = None) -> list[Recording]:
         """Return the recordings that a new model learns from, of one rig or of all."""

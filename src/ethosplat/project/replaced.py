@@ -1,4 +1,4 @@
-"""Noticing that a model's files were replaced, even by older ones, which Snakemake would miss."""
+"""Noticing replaced skins and model files, even by older ones, which Snakemake would miss."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,17 +14,18 @@ _STAGES |= {"detector": "detections", "morphology": "morphology"}
 
 def note_new_files() -> None:
     """Remember the files that a run has trained, or found there."""
-    files = Path().glob(str(paths.model_file("*", "[!.]*.safetensors")))
+    patterns = paths.model_file("*", "[!.]*.safetensors"), paths.skin("*", "*")
+    files = [file for pattern in patterns for file in Path().glob(str(pattern))]
     seen = _seen()
     new = {str(f): [*_stamp(f), digest(f.read_bytes())] for f in files if str(f) not in seen}
     write_json(_SEEN, seen | new)
 
 
 def changed_files(model: str) -> list[Path]:
-    """Return the model's files that are no longer as they were noted."""
+    """Return the skins and the model's files that are no longer as they were noted."""
     files = {Path(name): noted for name, noted in _seen().items()}
-    folder = paths.model_file(model, "")
-    return [f for f, noted in files.items() if f.parent == folder and _stamp(f) != noted[:2]]
+    own = [f for f in files if f.parent == paths.model_file(model, "") or _is_skin(f)]
+    return [file for file in own if _stamp(file) != files[file][:2]]
 
 
 def outdate_by_replaced_files(model: str, recordings: Iterable[str]) -> None:
@@ -32,6 +33,8 @@ def outdate_by_replaced_files(model: str, recordings: Iterable[str]) -> None:
     seen, recordings = _seen(), list(recordings)
     for file in changed_files(model):
         noted = seen.pop(str(file))
+        if _is_skin(file):
+            continue  # The admission knows which recordings it has posed.
         stage = _STAGES[file.stem.split("-")[0]]
         if replaced := file.exists() and digest(file.read_bytes()) != noted[2]:
             file.touch()
@@ -40,6 +43,10 @@ def outdate_by_replaced_files(model: str, recordings: Iterable[str]) -> None:
                 outdated.retire(name, stage)
     write_json(_SEEN, seen)
     note_new_files()
+
+
+def _is_skin(file: Path) -> bool:
+    return file.name.startswith("skin-")
 
 
 def _seen() -> dict[str, list]:

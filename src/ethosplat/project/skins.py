@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
+from ethosplat.project.poses.matching import match, open_sources
+from ethosplat.project.poses.rodent import NAMES
 from ethosplat.project.wording import suggest
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import digest
 from ethosplat.store.weights import load_info
 
-LEAST_STEPS = 30
+LEAST_STEPS, LEAST_KEYPOINTS, MOST_KEYPOINTS = 30, 3, 64
 SKIN_FILES = ("skeleton.zarr", "joint_angles.csv", "skin.glb", "animation")
 
 
@@ -35,7 +37,8 @@ def choose_skins(project: Path, plan: Plan) -> dict[str, SkinName]:
     config, animals = plan.config, groups.values_of(plan, "animal")
     wanted: dict[tuple[str, str], list[str]] = {}
     for name in plan.recordings if config.skinning.enabled else ():
-        if plan.has_keypoints(name) and name in (config.skinning.recordings or [name]):
+        asked = name in (config.skinning.recordings or [name]) and name not in plan.skinless
+        if asked and plan.has_keypoints(name):
             source = "imported" if plan.annotations[name].keypoints else config.detector_digest
             recipe = digest(config.model.name, config.frozen_settings("skinning"), source)
             wanted.setdefault((animals[name].casefold(), recipe), []).append(name)
@@ -68,13 +71,32 @@ def skin_problems(project: Path, plan: Plan) -> list[str]:
             problems.append(f"{named} has no keypoints. {remedy}")
     for skin in dict.fromkeys(choose_skins(project, plan).values()):
         if not (project / skin.path).exists():
+            problems += [start + problem for problem in _bone_problems(project, plan, skin.teacher)]
             steps = plan.recordings[skin.teacher].training_steps(plan.config.model.train_share)
             if len(steps) < LEAST_STEPS:
                 problems.append(
                     f"Recording {skin.teacher} has {len(steps)} steps to learn a skin from, and "
                     f"{LEAST_STEPS} are needed. Name the others in `skinning.recordings`."
                 )
-    return problems
+    return list(dict.fromkeys(problems))
+
+
+def _bone_problems(project: Path, plan: Plan, name: str) -> list[str]:
+    recording, notes, names = plan.recordings[name], plan.annotations[name], list(NAMES)
+    if notes.keypoints:
+        sources = open_sources(project, notes.keypoints, recording.input_cameras)
+        names = match(sources, recording, notes.scored_camera).names
+    wanted = dict.fromkeys(end for bone in plan.config.skinning.bones for end in bone)
+    if not LEAST_KEYPOINTS <= (count := len(wanted or names)) <= MOST_KEYPOINTS:
+        return [
+            f"A skeleton needs {LEAST_KEYPOINTS} to {MOST_KEYPOINTS} keypoints, and that of {name} "
+            f"would have {count}. Change `skinning.bones` or `skinning.recordings`."
+        ]
+    return [
+        f"`skinning.bones` names `{end}`, which is no keypoint of {name}. {suggest(end, names)}"
+        for end in wanted
+        if end not in names
+    ]
 
 
 def retire_other_skins(plan: Plan, skins: dict[str, SkinName]) -> None:

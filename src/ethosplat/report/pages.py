@@ -110,6 +110,7 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
         "animals": len({animals[name] for name in plan.recordings}),
         "columns": groups.columns(plan),
         "excluded": plan.excluded,
+        "skinless": plan.skinless,
         "total": Tally.pooled(list(tallies.values())),
         "overlap": sum(r["overlap"] for r in recordings),
         "parts": parts,

@@ -7,7 +7,7 @@ import torch
 
 from ethosplat.errors import InputError
 from ethosplat.project.config import SkinningConfig
-from ethosplat.project.skins import LEAST_STEPS
+from ethosplat.project.skins import LEAST_KEYPOINTS, LEAST_STEPS
 from ethosplat.skinning.angles import fit_motion, posable
 from ethosplat.skinning.baking import find_morphs
 from ethosplat.skinning.evidence import Evidence, transform
@@ -36,7 +36,9 @@ def learn_skin(
     """
     frames, unit_mm = evidence.frames[:count], evidence.unit_mm
     points = evidence.points(evidence.names)[:count]
-    rows = _enough(np.isfinite(points[..., 0]).sum(1) >= 3, "are valid and have three keypoints")
+    rows = _enough(
+        np.isfinite(points[..., 0]).sum(1) >= LEAST_KEYPOINTS, "are valid and have three keypoints"
+    )
     rows = _spread(rows, _RIGGING_STEPS)
     in_body = transform(np.linalg.inv(frames[rows]), points[rows])
     heights = evidence.track.read("height_mm", rows)

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.sparse import csgraph
 
 from ethosplat.errors import InputError
-from ethosplat.project.wording import listed, suggest
+from ethosplat.project.skins import LEAST_KEYPOINTS
+from ethosplat.project.wording import listed
 from ethosplat.skinning.skeleton import Skeleton
 
-MOST_KEYPOINTS, LEAST_SHARE = 64, 0.2
+LEAST_SHARE = 0.2
 _LENGTH_COST = 0.15
 
 Bones = Sequence[Sequence[str]]
@@ -60,21 +61,15 @@ def make_skeleton(
 def _kept(names: Sequence[str], shares: np.ndarray, bones: Bones) -> list[int]:
     """Choose the keypoints to use, or say what is lacking."""
     wanted = list(dict.fromkeys(name for bone in bones for name in bone))
-    for name in wanted:
-        if name not in names:
-            raise InputError(
-                f"`skinning.bones` names `{name}`, which is no keypoint. {suggest(name, names)}"
-            )
     usual = [k for k, share in enumerate(shares) if share >= LEAST_SHARE]
     rare = [name for k, name in enumerate(names) if k not in usual]
     seldom = f"known on under {LEAST_SHARE:.0%} of the steps"
     if lacking := [name for name in wanted if name in rare]:
         raise InputError(f"`skinning.bones` needs {listed(lacking)}, {seldom}. Leave those out.")
     kept = [names.index(name) for name in wanted] or usual
-    if not 3 <= len(kept) <= MOST_KEYPOINTS:
+    if len(kept) < LEAST_KEYPOINTS:
         raise InputError(
-            f"A skeleton needs 3 to {MOST_KEYPOINTS} keypoints, and there are {len(kept)}"
-            + (f", apart from {listed(rare)}, {seldom}" if rare else "")
-            + (". Choose some with `skinning.bones`." if len(kept) > 3 else ". Track more.")
+            f"A skeleton needs {LEAST_KEYPOINTS} keypoints, and there are {len(kept)}, apart from "
+            f"{listed(rare)}, {seldom}. Mend its keypoints."
         )
     return kept
