@@ -42,7 +42,7 @@ def choose_skins(project: Path, plan: Plan) -> dict[str, SkinName]:
             source = "imported" if plan.annotations[name].keypoints else config.detector_digest
             recipe = digest(config.model.name, config.frozen_settings("skinning"), source)
             wanted.setdefault((animals[name].casefold(), recipe), []).append(name)
-    chosen = {}
+    chosen: dict[str, SkinName] = {}
     for (animal, recipe), names in wanted.items():
         # A skin goes with its teacher if that changes its `animal`, and outlasts its teacher's row.
         files = project.glob(str(paths.skin("*", recipe)))

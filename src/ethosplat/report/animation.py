@@ -56,7 +56,7 @@ def film(
     frames = []
     for row, crops, *views in zip(rows, footage.crops(rows), *footage.views(rows), strict=True):
         points = animal.skin.repose(animal.positions[[row]], animal.angles[[row]])[0]
-        real, meshes = [], []
+        real, meshes = list[np.ndarray](), []
         for name, crop, viewmat, matrix in zip(footage.names, crops, *views, strict=True):
             image = np.zeros((TILE, TILE, 4), np.uint8)
             if np.isfinite(points).all() and np.isfinite(viewmat).all():

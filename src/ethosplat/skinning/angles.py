@@ -109,10 +109,9 @@ def _fit(
         loss.backward()
         optimizer.param_groups[0]["lr"] = 0.1 * (1 - iteration / _ITERATIONS) ** 1.5
         optimizer.step()
-    joints, turns = (part.detach().numpy() for part in pose())
-    return joints, Rotation.from_matrix(turns.reshape(-1, 3, 3)).as_rotvec().reshape(
-        turns.shape[:3]
-    )
+    fitted, matrices = (part.detach().numpy() for part in pose())
+    vectors = Rotation.from_matrix(matrices.reshape(-1, 3, 3)).as_rotvec()
+    return fitted, vectors.reshape(matrices.shape[:3])
 
 
 def _rigid(rest: np.ndarray, points: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, ...]:
