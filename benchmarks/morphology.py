@@ -32,7 +32,7 @@ from ethosplat.morphology.coding import describe
 from ethosplat.morphology.cohort import fit_cohort
 from ethosplat.morphology.model import Model
 from ethosplat.morphology.surface import Surface, read_surfaces
-from ethosplat.morphology.training import Body
+from ethosplat.morphology.training import Body, usual_size
 from ethosplat.project import groups
 from ethosplat.project.config import MorphologyConfig
 from ethosplat.project.plan import Plan
@@ -160,10 +160,12 @@ def score_cylinder(adults: list[Body]) -> dict[str, float]:
     """Set the shipped build code's spread over the clip beside that between adults' medians."""
     model, _ = fitted(2)
     rows = describe(model, surfaces_of(projects.MOUSE))
-    model.unit_mm = np.median([body.size_mm for body in adults])
+    later = int(len(rows["build_code"]) * Plan.load().config.model.train_share)
+    model.unit_mm = usual_size(adults)
     medians = [np.median(model.encode(body.surfaces)[1], axis=0) for body in adults]
     return {
         "cylinder_spread": spread(rows["build_code"]),
+        "cylinder_later_spread": spread(rows["build_code"][later:]),
         "cylinder_surface_error_mm": np.nanmean(rows["surface_error_mm"]),
         "adults_spread_between": spread(np.array(medians)),
     }
