@@ -22,6 +22,7 @@ from ethosplat.carve.hull import Hull, carve, carve_batched
 from ethosplat.carve.views import Views
 from ethosplat.errors import InputError
 from ethosplat.masks.networks import new_segmenter
+from ethosplat.morphology.autoencoder import Autoencoder
 from ethosplat.render.cuda import build_folder, compile_kernels
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
@@ -214,6 +215,18 @@ def _check_skinning(run: Comparison) -> None:
         run.expect(name, ours, theirs, _NETWORKS)
 
 
+def _check_morphology(run: Comparison) -> None:
+    network, clouds = Autoencoder(), torch.randn(32, 1024, 3)
+    moved = copy.deepcopy(network).to(run.device)
+    wanted, found = run.both(
+        "shape codes, per step",
+        len(clouds),
+        lambda: network.encode(clouds),
+        lambda: moved.encode(clouds.to(run.device)),
+    )
+    run.expect("shape codes", wanted - wanted.mean(0), found - found.mean(0), _NETWORKS)
+
+
 def check(device: torch.device) -> dict[str, Any]:
     """Compare every stage on ``device`` with the CPU path, and return the summary."""
     steps, cameras, iterations, repeats = _SIZES[device.type]
@@ -227,6 +240,7 @@ def check(device: torch.device) -> dict[str, Any]:
     _time_single_step(run, network, views, height)
     _check_segmenter(run, views)
     _check_skinning(run)
+    _check_morphology(run)
     return {
         "ok": all(result["ok"] for result in run.checks.values()),
         "device": torch.cuda.get_device_name() if device.type == "cuda" else "cpu",

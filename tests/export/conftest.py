@@ -80,6 +80,8 @@ def write_results(name, steps, time_s, supervised, keypoints):
         }
         points["keypoints"][5, 1] = np.nan
         write_store(name, "keypoints", steps, points, keypoint_names=keypoints)
+        codes = {"pose_code": embedding[:, :8], "body_length_mm": 2 * made["height_mm"]}
+        write_store(name, "morphology", steps, codes)
         made |= points
     return SimpleNamespace(
         steps=np.array(steps), embedding=embedding, to_floor=to_floor, **made, **acts

@@ -26,6 +26,9 @@ def test_steps_hold_the_cohorts_values(lab, tables):
     for name in ("heading_deg", "speed_mm_s", "height_mm", "volume_mm3", "confidence"):
         assert_allclose(own[name], getattr(truth, name), atol=2e-3)
     assert_allclose(own.filter(like="embedding_"), truth.embedding, rtol=1e-6)
+    assert_allclose(own.filter(like="pose_code_"), truth.embedding[:, :8], rtol=1e-6)
+    assert_allclose(own["body_length_mm"], 2 * truth.height_mm, rtol=1e-6)
+    assert steps[:60].filter(like="pose_code_").isna().all(axis=None)
     assert own.loc[65, ["behavior", "motif"]].tolist() == ["rear", "motif_2"]
     assert own.loc[11, "reason"] == "too few views"
     assert own.loc[11, ["behavior", "motif"]].isna().all()

@@ -33,7 +33,7 @@ from ethosplat.errors import InputError
 from ethosplat.keypoints import likeness
 from ethosplat.project.check import check_project
 from ethosplat.project.fixes import EMPTY_FIXES, FIXES
-from ethosplat.store import paths
+from ethosplat.store import outdated, paths
 from ethosplat.store.files import read_json, write_json
 from ethosplat.store.weights import load_weights, save_weights
 
@@ -167,6 +167,13 @@ def test_a_new_calibration_outdates_its_results_before_anything_is_remade(data, 
         assert not (copy / f"results/{name}/track.csv").exists()
     assert shards(copy / "results/mouse1") == before
     assert package.open(next(paths.OUTDATED.glob("gone-*")))["embedding"].notnull().all()
+
+
+def test_a_store_asked_for_by_name_is_not_sealed_from_outdated_chunks(copy, monkeypatch):
+    monkeypatch.chdir(copy)
+    outdated.retire("mouse1", "track")
+    planned = ethosplat("run", "-n", paths.store("mouse1", "embedding") / "zarr.json")
+    assert all(f"rule {name}:" in planned for name in ("track", "splat", "embed"))
 
 
 def test_a_model_file_that_an_older_one_replaces_outdates_what_used_it(copy):

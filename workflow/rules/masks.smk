@@ -106,9 +106,16 @@ def get_chunks(wildcards):
     return [paths.marker(wildcards.recording, wildcards.store, chunk) for chunk in chunks]
 
 
+def get_source_store(wildcards):
+    """Snakemake takes finished chunks for current while what they were made from is missing."""
+    sources = dict(splats="track", detections="track", embedding="splats", morphology="splats")
+    return store(sources[wildcards.store], wildcards.recording) if wildcards.store in sources else []
+
+
 rule seal:
     input:
         get_chunks,
+        get_source_store,
     output:
         store("{store}"),
     log:

@@ -28,6 +28,8 @@ def export_tables(sources: Sequence[Source], destination: Destination) -> None:
     """Write ``steps``, ``bouts`` and, if any recording has them, ``keypoints``."""
     width = max(s.open("embedding").read("embedding", slice(0, 1)).shape[1] for s in sources)
     columns = {"steps": _STEPS + _components(width), "bouts": _BOUTS, "keypoints": _KEYPOINTS}
+    coded = next((source for source in sources if source.has("morphology")), None)
+    columns["steps"] += list(_codes(coded, slice(0, 1))) if coded else []
     keys = list(dict.fromkeys(key for source in sources for key in source.annotations.metadata))
     ours = ["recording", "animal", "rig", *(name for own in columns.values() for name in own)]
     renamed = dict(zip(keys, distinct(keys, ours, "sheet_"), strict=True))
@@ -76,7 +78,19 @@ def _steps(source: Source, clock: Clock) -> Iterator[pd.DataFrame]:
             behaviors[rows].reset_index(drop=True).round({"confidence": 3}),
             pd.DataFrame(poses, columns=_components(poses.shape[1])),
         ]
+        parts += [_codes(source, rows)] if source.has("morphology") else []
         yield pd.concat([table, *parts], axis=1)
+
+
+def _codes(source: Source, rows: slice) -> pd.DataFrame:
+    store, columns = source.open("morphology"), {}
+    for name in store.names:
+        values = store.read(name, rows)
+        if values.ndim == 1:
+            columns[name] = values
+        else:
+            columns |= {f"{name}_{k}": column for k, column in enumerate(values.T)}
+    return pd.DataFrame(columns)
 
 
 def _bouts(source: Source, clock: Clock) -> Iterator[pd.DataFrame]:
