@@ -28,8 +28,8 @@ keypoints: {mem_mb: 2000, minutes: 20, grows: [length]}
 learn_skin: {mem_mb: 3000, minutes: 60, gpu: 1, grows: [length]}
 skeleton: {mem_mb: 2000, minutes: 30, grows: [length]}
 animate: {mem_mb: 2000, minutes: 30, gpu: 1, grows: [length]}
-fit_morphology: {mem_mb: 2000, minutes: 30, gpu: 1}
-morphology: {mem_mb: 2000, minutes: 10, gpu: 1, grows: [chunk]}
+fit_morphology: {mem_mb: 3000, minutes: 30, gpu: 1}
+morphology: {mem_mb: 2000, minutes: 10, grows: [chunk]}
 fit_behavior: {mem_mb: 2000, minutes: 30}
 behavior: {mem_mb: 1000, minutes: 10, grows: [length]}
 validate: {mem_mb: 2000, minutes: 60}

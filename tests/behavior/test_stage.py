@@ -223,12 +223,14 @@ def test_the_pose_code_stands_in_for_the_embedding_if_asked():
 
     def write_codes(name, weights):
         codes = np.random.default_rng(0).normal(5 * np.eye(8)[truths[name]])
+        codes[100:104] = np.nan
         write_store(name, "morphology", range(240), {"pose_code": codes}, code_digest=weights)
 
     for name in truths:
         write_codes(name, "first")
     fit(truths, "a", behavior={"features": "pose_code"}, morphology={"enabled": True})
     assert (predict("b")["behavior"] == np.array(BEHAVIORS)[truths["b"]]).mean() > 0.9
+    assert np.flatnonzero(predict("b")["behavior"].isna()).tolist() == [100, 101, 102, 103]
     assert np.load(paths.search_index("b"))["poses"].shape == (240, 8)
     assert [result["features"] for result in validate()][:2] == ["pose_code", "embedding"]
 

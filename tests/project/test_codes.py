@@ -3,10 +3,12 @@ from pathlib import Path
 from checking import assert_fatal
 from small_project import write_plan, write_store
 
-from ethosplat.project.codes import choose_morphology
+from ethosplat.project.admission import _choose_classifier
+from ethosplat.project.codes import choose_morphology, code_problems
 from ethosplat.project.frozen import bind_to_model
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
+from ethosplat.store.files import digest, write_json
 from ethosplat.store.weights import save_weights
 
 ON = {"enabled": True}
@@ -30,7 +32,7 @@ def test_other_settings_name_another_model_and_take_the_old_codes_away(tmp_path,
     file = paths.morphology("default", choose_morphology(first))
     save_weights(file, {}, {"settings": first.config.frozen_settings("morphology")})
     for name in ("a", "bad"):
-        write_store(name, "morphology", [0], {}, morphology=file.name)
+        write_store(name, "morphology", [0], {}, code_digest=digest(file.read_bytes()))
     assert choose_morphology(first) in file.name and paths.store("a", "morphology").exists()
 
     # A config that leaves the settings out takes those of a model that is there.
@@ -52,3 +54,25 @@ def test_behavior_is_bound_to_the_morphology_only_through_the_pose_code(tmp_path
     assert settings() == settings(morphology=ON) and "behavior.features" not in settings()
     coded = {"behavior": {"features": "pose_code"}}
     assert settings(**coded, morphology=ON) != settings(**coded, morphology=ON | {"iterations": 9})
+
+    save_weights(
+        paths.classifier("default", "a"), {}, {"settings": settings(**coded, morphology=ON)}
+    )
+    config = Plan.load().config
+    assert "which is gone" in code_problems(Path(), config)[0]
+    save_weights(paths.morphology("default", config.morphology_digest), {}, {})
+    assert not code_problems(Path(), config)
+
+
+def test_a_copied_classifier_outlasts_a_trial_of_the_pose_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def chosen(**config):
+        write_plan({"a": {"stop": 1}}, **config)
+        return _choose_classifier(Plan.load())
+
+    write_plan({"a": {"stop": 1}})
+    info = {"settings": Plan.load().config.behavior_settings(), "labels": {"far": "x"}, "spans": {}}
+    save_weights(paths.classifier("default", "theirs"), {}, info)
+    write_json(paths.model_file("default", "behavior.json"), {"digest": "theirs"})
+    assert chosen(behavior={"features": "pose_code"}, morphology=ON) != "theirs" == chosen()

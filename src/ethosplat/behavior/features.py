@@ -117,7 +117,10 @@ def _total(values: np.ndarray) -> np.ndarray:
 def open_features(recording: str, window_s: float, kind: str = "embedding") -> Features:
     """Open the features of a recording whose track and posture, of this ``kind``, are finished."""
     track, posture = (Store(paths.store(recording, n)) for n in ("track", _SOURCES[kind][0]))
-    return Features(track, lambda rows: posture.read(kind, rows), window_s)
+    features = Features(track, lambda rows: posture.read(kind, rows), window_s)
+    if kind == "pose_code":  # A step whose Gaussians enclose no body has none.
+        features.valid &= np.isfinite(posture.read(kind)[:, 0])
+    return features
 
 
 def posture_kind(settings: Mapping[str, Any]) -> str:

@@ -105,7 +105,7 @@ def find_similar(
     if not 0 <= (row := int(step - start)) < len(poses):
         raise InputError(f"{name} has steps {start} to {start + len(poses) - 1}, not {step}.")
     if np.isnan(query := poses[row]).any():
-        raise InputError(f"Step {step} of {name} is invalid, and has no pose. Choose another.")
+        raise InputError(f"Step {step} of {name} is invalid, or has no pose. Choose another.")
     distances = {}
     for recording in names:
         offsets = poses_of(recording)

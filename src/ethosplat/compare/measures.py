@@ -43,7 +43,8 @@ class Tally(NamedTuple):
 
 def tally(track: Store, behavior: Store, fps: float) -> Tally:
     """Sum up one recording. Invalid steps count toward nothing."""
-    time_s, valid, found = track.read("time_s"), track.read("valid"), behavior.read("behavior")
+    time_s, found = track.read("time_s"), behavior.read("behavior")
+    valid = track.read("valid") & (found >= 0)
     lasting, count = durations(time_s, fps), len(behavior.attributes["behaviors"])
     bouts = find_bouts(_bridged(found, time_s), time_s, fps)
     whole = bouts.follows & np.roll(bouts.follows, -1)

@@ -99,13 +99,15 @@ def _choose_classifier(plan: Plan) -> str:
         if name not in own and all(info["settings"].get(key) == settings.get(key) for key in asked)
     ]
     in_use = paths.model_file(config.model.name, "behavior.json")
-    if not known and in_use.exists() and read_json(in_use)["digest"] in copied:
-        return read_json(in_use)["digest"]
+    brought = read_json(in_use)["digest"] if not known and in_use.exists() else None
+    if brought in copied:
+        return brought
     chosen = max(
         fitting, key=lambda n: len(fitted[n]["labels"]), default=digest(usable, settings, spans)
     )
     write_json(_OWN_CLASSIFIERS, sorted({*own, chosen}))
-    write_json(in_use, {"digest": chosen})
+    if brought in own or brought not in fitted:  # Trying other settings must not forget it.
+        write_json(in_use, {"digest": chosen})
     return chosen
 
 

@@ -112,7 +112,7 @@ class BehaviorConfig(Section):
     """Behavior labels or motifs."""
 
     window_s: float = Field(default=0.6, gt=0, le=30)
-    """The stretch of embedding and motion around a step that decides its behavior, in seconds."""
+    """The stretch of posture and motion around a step that decides its behavior, in seconds."""
     motifs: int = Field(default=8, ge=2, le=100)
     """How many motifs to find."""
     features: Literal["embedding", "pose_code"] = "embedding"

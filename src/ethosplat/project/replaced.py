@@ -9,7 +9,7 @@ from ethosplat.store.files import digest, read_json, write_json
 _SEEN = paths.WORK / "model-files.json"
 # The first stage that each kind of file bears on.
 _STAGES = {"segmenter": "masks", "splat": "splats", "basis": "embedding", "behavior": "behavior"}
-_STAGES |= {"detector": "detections", "morphology": "morphology"}
+_STAGES["detector"] = "detections"
 
 
 def note_new_files() -> None:
@@ -24,7 +24,7 @@ def note_new_files() -> None:
 def changed_files(model: str) -> list[Path]:
     """Return the skins and the model's files that are no longer as they were noted."""
     files = {Path(name): noted for name, noted in _seen().items()}
-    own = [f for f in files if f.parent == paths.model_file(model, "") or _is_skin(f)]
+    own = [f for f in files if f.parent == paths.model_file(model, "") or f.match("skin-*")]
     return [file for file in own if _stamp(file) != files[file][:2]]
 
 
@@ -33,20 +33,15 @@ def outdate_by_replaced_files(model: str, recordings: Iterable[str]) -> None:
     seen, recordings = _seen(), list(recordings)
     for file in changed_files(model):
         noted = seen.pop(str(file))
-        if _is_skin(file):
-            continue  # The admission knows which recordings it has posed.
-        stage = _STAGES[file.stem.split("-")[0]]
+        stage = _STAGES.get(file.stem.split("-")[0])
         if replaced := file.exists() and digest(file.read_bytes()) != noted[2]:
             file.touch()
-        if replaced or (stage in ("embedding", "morphology") and not file.exists()):
+        # The admission compares skins and morphology models with what each recording was given.
+        if stage and (replaced or (stage == "embedding" and not file.exists())):
             for name in recordings:
                 outdated.retire(name, stage)
     write_json(_SEEN, seen)
     note_new_files()
-
-
-def _is_skin(file: Path) -> bool:
-    return file.name.startswith("skin-")
 
 
 def _seen() -> dict[str, list]:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ethosplat.morphology.model import Model
 
 _DONORS, _POSES, _STAGES, _SAMPLES = 4, 5, 5, (2, 6)
+_MOST_BODILESS = 0.05
 _POOR_FIT = 0.085  # In body sizes.
 _SIZES = (0.7, 1.4)  # Times the model's usual animal.
 
@@ -45,10 +46,17 @@ def describe_builds(plan: Plan, folder: Path) -> dict[str, Any] | None:
     file = paths.morphology(plan.config.model.name, plan.config.morphology_digest)
     model, info = Model.load(file)
     measures, rows, coded, animals = {}, [], [], groups.values_of(plan, "animal")
+    bodiless = {}
     for name in plan.recordings:
         store = Store(paths.store(name, "morphology"))
         measures[name] = body_measures(store)
-        if (errors := store.read("surface_error_mm")).size == np.isnan(errors).sum():
+        errors, valid = (
+            store.read("surface_error_mm"),
+            Store(paths.store(name, "track")).read("valid"),
+        )
+        if (share := (valid & np.isnan(errors)).sum() / max(valid.sum(), 1)) > _MOST_BODILESS:
+            bodiless[name] = share
+        if np.isnan(errors).all():
             continue
         size_mm, error_mm = np.cbrt(measures[name][BODY, VOLUME]), np.nanmedian(errors)
         builds, good = store.read("build_code"), np.flatnonzero(errors <= error_mm)
@@ -77,6 +85,7 @@ def describe_builds(plan: Plan, folder: Path) -> dict[str, Any] | None:
         "file": file,
         "measures": measures,
         "rows": rows,
+        "bodiless": bodiless,
         "shown": len(by_animal),
         "between": np.sqrt(between.var(0, ddof=1).sum()) if len(between) > 1 else None,
     }
