@@ -8,6 +8,11 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 
+def pytest_collection_modifyitems(items):
+    """Start the long groups first, or one worker would finish the last of them alone."""
+    items.sort(key=lambda item: item.get_closest_marker("xdist_group") is None)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder beside the checkout that holds real data in `data/`."""

@@ -161,7 +161,7 @@ def test_validation_follows_how_recordings_group_and_not_the_names(project):
     def digest(*animals, keypoints=None):
         for notes, animal in zip(plan.annotations.values(), animals, strict=True):
             notes.animal, notes.labels, notes.keypoints = animal, "l.csv", keypoints
-        return _validation_digest(plan, "fitted")
+        return _validation_digest(plan, "fitted", None)
 
     assert digest("a", "b") == digest("z", "y") != digest("a", "A") == digest("b", "b")
     assert digest("a", "b") != digest("a", "b", keypoints="k.h5")

@@ -54,7 +54,8 @@ def test_the_scripts_store_what_the_library_reconstructs():
     write(paths.rig_file("box", "sample.zarr"), range(14), {"crop": crops} | cameras | track)
     write_json(paths.rig_file("box", "floor.json"), {"calibration": "c"})
     write_chunks("a", "masks", cameras, **SCALE)
-    write_store("a", "track", STEPS, track | {"valid": np.array(STEPS) != 111}, world_to_floor=0)
+    rest = {"valid": np.array(STEPS) != 111, "center": track["floor_position"]}
+    write_store("a", "track", STEPS, track | rest | {"time_s": np.array(STEPS)}, world_to_floor=0)
     run_script("train")
     for chunk, rows in enumerate((slice(10), slice(10, None))):
         waiting = scratch.ScratchWriter(paths.scratch("a", chunk), STEPS[rows], crops[0].nbytes, 1)

@@ -101,6 +101,7 @@ def test_a_result_asked_for_by_name_follows_changed_labels(data, copy):
     assert pd.read_csv(copy / "results/mouse1/behavior.csv").behavior[10] == "run"
 
 
+@pytest.mark.slow
 def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypatch):
     monkeypatch.chdir(copy)
     unlabeled = row(data, "mouse1", data / "mouse1/labels.csv").rpartition(",")[0]
