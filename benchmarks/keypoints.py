@@ -5,14 +5,12 @@ same, and trains for equally long. Keys without an arm's name are the default me
 """
 
 import json
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 from support import acceptance, openfield, projects, rigs
 from support.arms import ARMS
+from support.parts import run_parts
 from support.stranger import STRANGERS
 
-from ethosplat.job import limit_threads
 from ethosplat.project.config import KeypointsConfig
 
 PARTS = ["synthetic", "homecage", "openfield", "cylinder"]
@@ -26,7 +24,7 @@ def main() -> None:
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=ARMS)
     parser.add_argument("--stranger", choices=STRANGERS, default="test")
     parser.add_argument("--iterations", type=int, default=default.iterations)
-    options, result = parser.parse_args(), {}
+    options = parser.parse_args()
     training = options.arms, options.iterations
     parts = {
         "synthetic": (acceptance.run, STRANGERS[options.stranger], *training),
@@ -34,11 +32,7 @@ def main() -> None:
         "openfield": (openfield.run, options.data, *training),
         "cylinder": (rigs.cylinder, options.runs, options.data, options.iterations),
     }
-    with ProcessPoolExecutor(None, get_context("spawn"), limit_threads, (1,)) as pool:
-        for future in [pool.submit(*parts[name]) for name in options.only]:
-            text, figures = future.result()
-            print(text, end="\n\n", flush=True)
-            result |= figures
+    result = run_parts(parts[name] for name in options.only)
     for key, headline in HEADLINES.items():
         if f"{default.method}_{key}" in result:
             result[headline] = result[f"{default.method}_{key}"]

@@ -5,12 +5,10 @@ real mouse's input cameras.
 """
 
 import json
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 from support import gltf, projects, reposing, skinned
+from support.parts import run_parts
 
-from ethosplat.job import limit_threads
 from ethosplat.project.config import SkinningConfig
 
 PARTS = ["filmed", "cylinder", "acceptance"]
@@ -25,7 +23,7 @@ def main() -> None:
         "--iterations", type=int, default=SkinningConfig().iterations, help="for `acceptance`"
     )
     parser.add_argument("--softness", type=float, default=1, help="scales the added sag and slide")
-    options, result = parser.parse_args(), {}
+    options = parser.parse_args()
     if "filmed" in options.only and not gltf.has_validator():
         parser.error("the part `filmed` needs Khronos's validator: run `make validator`")
     parts = {
@@ -33,11 +31,7 @@ def main() -> None:
         "cylinder": (skinned.cylinder, options.runs, options.data, options.split),
         "acceptance": (reposing.run, options.split, options.iterations, options.softness),
     }
-    with ProcessPoolExecutor(None, get_context("spawn"), limit_threads, (1,)) as pool:
-        for future in [pool.submit(*parts[name]) for name in options.only]:
-            text, figures = future.result()
-            print(text, end="\n\n", flush=True)
-            result |= figures
+    result = run_parts(parts[name] for name in options.only)
     print(json.dumps({key: float(f"{value:.4g}") for key, value in result.items()}))
 
 
