@@ -35,7 +35,7 @@ def saved(tmp_path):
 
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_tables_read_the_same_however_they_were_saved(saved, way):
-    entry = Entry("007", "box", "d/{camera}.mp4", "007", fps=29.97, start=10)
+    entry = Entry("007", "box", "d/{camera}.mp4", "", fps=29.97, start=10)
     entry.metadata = {"genotype": "NA"}
     assert read_sheet(saved(SAVED_AS[way](SHEET))) == ([entry], [])
     assert read_labels(saved(SAVED_AS[way](LABELS))) == [(0, 1.25, "groom"), (2.5, 4, "rear")]
@@ -53,7 +53,7 @@ def test_optional_cells(saved):
     rows = "a,m1,box,{camera},s\\a.csv,NA\nb,,box,{camera},NA"
     (a, b), _ = read_sheet(saved(EMPTY_SHEET + rows))
     assert (a.animal, a.labels, a.fps, a.problems) == ("m1", Path("s/a.csv"), None, [])
-    assert (b.animal, b.labels) == ("b", None)
+    assert (b.animal, b.labels) == ("", None)
 
 
 @pytest.mark.parametrize("name", ["", "../up", "day 1", "Models", "DAY1", "{a}"])

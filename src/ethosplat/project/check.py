@@ -245,7 +245,8 @@ def _annotations(project: Path, entry: Entry) -> Annotations:
     except InputError:  # It has been reported, and has excluded the recording.
         labels = None
     return Annotations(
-        animal=entry.animal,
+        animal=entry.animal or entry.name,
+        anonymous=not entry.animal,
         rig=entry.rig,
         labels=labels,
         label_filter=entry.label_filter,

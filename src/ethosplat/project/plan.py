@@ -148,6 +148,8 @@ class Annotations(BaseModel):
     """What the sheet says of a recording, apart from what its reconstruction depends on."""
 
     animal: str
+    anonymous: bool = False
+    """Whether the sheet names no animal, so that the recording's name stands in for it."""
     rig: str = ""
     labels: Path | None = None
     label_filter: str = ""

@@ -96,7 +96,7 @@ def _entry(row: Row) -> Entry:
         name=row["recording"],
         rig=row["rig"],
         videos=row["videos"],
-        animal=row["animal"] or row["recording"],
+        animal=row["animal"],
         masks=row["masks"],
         timestamps=row["timestamps"],
         scored_camera=row["scored_camera"],
