@@ -76,7 +76,6 @@ def test_the_folded_network_matches_timms_own_in_full_precision(batch, featurize
     assert change(np.abs(views.harmonics() @ values).reshape(20, -1), plain) < 0.03
 
 
-@pytest.mark.slow
 def test_the_fast_embedding_is_near_the_exact_one_on_a_new_animal(batch, plain, tmp_path):
     cpu, basis = torch.device("cpu"), Basis.load(SHIPPED)
     tutor, lessons = (

@@ -37,7 +37,6 @@ def test_the_loss_is_iou_plus_half_l1_over_seen_pixels():
     assert found[0].tolist() == pytest.approx([(1 - 20 / 80) + 0.5 * 60 / 40, 0])
 
 
-@pytest.mark.slow
 def test_training_beats_the_hull_in_a_camera_and_on_bodies_that_it_never_saw():
     torch.manual_seed(0)
     network = SplatNetwork()

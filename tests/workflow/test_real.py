@@ -33,7 +33,6 @@ def test_the_cylinder_mouse_runs_to_its_report(shared, tmp_path):
     assert iou(np.array(Image.open(output))[..., 3] > 127, target) > 0.65
 
 
-@pytest.mark.slow
 def test_a_still_white_mouse_is_found_with_its_floor(shared, tmp_path):
     data = shared / "data/homecage_mouse"
     config = BRIEF | {"rigs": {"cage": {"calibration": f"{data}/calibration.toml", "units": "mm"}}}

@@ -101,7 +101,6 @@ def test_a_result_asked_for_by_name_follows_changed_labels(data, copy):
     assert pd.read_csv(copy / "results/mouse1/behavior.csv").behavior[10] == "run"
 
 
-@pytest.mark.slow
 def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypatch):
     monkeypatch.chdir(copy)
     unlabeled = row(data, "mouse1", data / "mouse1/labels.csv").rpartition(",")[0]
@@ -142,7 +141,6 @@ def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypat
     assert not {"keypoints", "keypoint_pixels"} & set(package.open("results/mouse1"))
 
 
-@pytest.mark.slow
 def test_a_fix_redoes_only_its_own_chunk_of_a_training_recording(data, copy):
     (copy / FIXES).write_text(EMPTY_FIXES + "mouse1,,2,5,exclude")
     before, model = shards(copy / "results/mouse1"), dates(copy / "results/models")
@@ -224,7 +222,6 @@ def test_the_classifier_outlasts_a_trim_or_an_exclusion_of_what_taught_it(data, 
     assert chosen(row(data, "mouse1", labels)) == fitted
 
 
-@pytest.mark.slow
 def test_a_copied_model_gives_its_own_results_in_another_project(data, project, tmp_path):
     # No setting or labels, another name and chunk length, two threads, and no temporary data.
     settings = {"rigs": config(data)["rigs"], "scratch_gb": 0}

@@ -60,7 +60,6 @@ def test_imported_masks_from_three_cameras_run_with_a_notice(undisturbed):
     assert pd.read_csv(undisturbed / "results/mouse1/behavior.csv").behavior.nunique() > 1
 
 
-@pytest.mark.slow
 def test_a_kill_in_every_stage_loses_no_finished_chunk(data, undisturbed, tmp_path):
     project, finished = cohort(data, tmp_path), {}
     logs, results = project / "results/logs", project / "results/mouse1"
@@ -87,7 +86,6 @@ def test_a_kill_in_every_stage_loses_no_finished_chunk(data, undisturbed, tmp_pa
     assert_as_undisturbed(project, undisturbed)
 
 
-@pytest.mark.slow
 def test_a_full_disk_stops_the_run_until_there_is_room(data, undisturbed, tmp_path):
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", tmp_path]).returncode:
         pytest.skip("needs the right to mount a small disk")
