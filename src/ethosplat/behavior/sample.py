@@ -13,6 +13,8 @@ from ethosplat.project.labels import Bout
 SAMPLE_STEPS = 20_000
 _OF_ONE_RECORDING = 5000  # Neighboring steps are so alike that more would add little.
 UNLABELED = -1
+OTHER = "other"
+"""What a step is that shows none of the scored behaviors."""
 
 
 @dataclass(frozen=True)

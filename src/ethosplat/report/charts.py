@@ -12,7 +12,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from ethosplat.compare.comparison import LEVEL, Comparison
-from ethosplat.report.plots import INK, STYLE, behavior_color
+from ethosplat.report.colors import behavior_colors
+from ethosplat.report.plots import INK, STYLE
 
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#8c6d31")
 _PANELS, _PER_ROW, _BINS = 18, 6, 1000
@@ -99,7 +100,9 @@ def plot_validation(result: Mapping[str, Any], behaviors: Sequence[str], path: P
 
 
 @mpl.rc_context(_STYLE)
-def plot_cohort(timelines: Mapping[str, tuple[np.ndarray, np.ndarray]], path: Path) -> None:
+def plot_cohort(
+    timelines: Mapping[str, tuple[np.ndarray, np.ndarray]], behaviors: Sequence[str], path: Path
+) -> None:
     """Draw each recording's times and behaviors as a row, sampled at even times."""
     longest = max(time_s[-1] - time_s[0] for time_s, _ in timelines.values()) or 1
     rows = []
@@ -107,7 +110,7 @@ def plot_cohort(timelines: Mapping[str, tuple[np.ndarray, np.ndarray]], path: Pa
         times = time_s[0] + np.linspace(0, longest, _BINS)
         sampled = found[np.searchsorted(time_s, times, side="right") - 1]
         rows.append(np.where(times <= time_s[-1] + 1e-6, sampled, -2))
-    colors = [*map(behavior_color, range(np.max(rows) + 1)), "white", "black"]
+    colors = [*behavior_colors(behaviors), "white", "black"]
     figure = Figure(figsize=(12, 0.6 + min(0.2 * len(rows), 100)))
     axes, unit = figure.subplots(), 60 if longest > 300 else 1
     image = np.array([to_rgb(color) for color in colors])[rows]

@@ -11,9 +11,9 @@ import numpy as np
 from matplotlib.colors import to_rgb
 
 from ethosplat.report import drawing
+from ethosplat.report.colors import palette_color
 from ethosplat.report.drawing import BACKDROP, TILE
 from ethosplat.report.footage import Footage
-from ethosplat.report.plots import behavior_color
 from ethosplat.rig import pinhole
 from ethosplat.store.arrays import Store
 
@@ -79,7 +79,7 @@ def _dotted(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     for number, place in enumerate(pixels):
         if (np.abs(place) < 2 * TILE).all():
             center = ((place - 0.5) * 16).round().astype(int).tolist()
-            color = [255 * value for value in to_rgb(behavior_color(number))]
+            color = [255 * value for value in to_rgb(palette_color(number))]
             cv2.circle(image, center, 44, (255, 255, 255), -1, cv2.LINE_AA, 4)
             cv2.circle(image, center, 34, color, -1, cv2.LINE_AA, 4)
     return image

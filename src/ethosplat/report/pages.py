@@ -18,7 +18,7 @@ from ethosplat.report import viewer
 from ethosplat.report.animals import describe_skins
 from ethosplat.report.builds import describe_builds
 from ethosplat.report.charts import plot_cohort
-from ethosplat.report.plots import behavior_color
+from ethosplat.report.colors import behavior_colors, motif_color, palette_color
 from ethosplat.report.recordings import describe
 from ethosplat.report.results import write_comparisons, write_validation
 from ethosplat.store import paths
@@ -75,7 +75,8 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
     recordings = [describe(plan, r, labels.get(name, [])) for name, r in plan.recordings.items()]
     tallies = {r["name"]: r["tally"] for r in recordings}
     info = load_info(paths.classifier(model, classifier))
-    plot_cohort({r["name"]: r["timeline"] for r in recordings}, folder / "ethograms.svg")
+    timelines = {r["name"]: r["timeline"] for r in recordings}
+    plot_cohort(timelines, info["behaviors"], folder / "ethograms.svg")
     if validation:
         write_validation(validation, info["behaviors"], folder)
     clips = suggest((clip for r in recordings for clip in r["clips"]), info["supervised"])
@@ -116,6 +117,7 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
         "parts": parts,
         "basis": parts["basis.safetensors"],
         "classifier": info,
+        "colors": behavior_colors(info["behaviors"]),
         "validation": validation,
         "clips": clips,
         "confounds": confounds,
@@ -147,5 +149,5 @@ def _environment() -> jinja2.Environment:
     environment.filters["number"] = lambda value, spec: (
         "n/a" if pd.isna(value) else f"{value:{spec}}"
     )
-    environment.filters["color"] = behavior_color
+    environment.filters |= {"motif_color": motif_color, "palette_color": palette_color}
     return environment

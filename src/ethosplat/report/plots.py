@@ -8,10 +8,11 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import to_hex, to_rgb
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from ethosplat.project.labels import Bout
+from ethosplat.report.colors import behavior_colors
 from ethosplat.store.arrays import Store
 
 _BINS = 1000
@@ -56,11 +57,6 @@ class _Timeline:
         transform = axes.get_xaxis_transform()
         axes.pcolormesh(self.edges, [low, high], rgba[None], transform=transform, zorder=0)
         axes.set_xlim(self.edges[0], self.edges[-1])
-
-
-def behavior_color(number: int) -> str:
-    """Return the color that a behavior has in every plot and table."""
-    return to_hex(mpl.colormaps["tab20"](2 * number % 20 + number // 10 % 2))
 
 
 @mpl.rc_context(STYLE)
@@ -124,7 +120,8 @@ def plot_ethogram(
     The ``scored`` bouts underline their lanes, and point events are dots.
     """
     timeline = _Timeline(time_s)
-    lanes = [(name, found == number, behavior_color(number)) for number, name in enumerate(names)]
+    colors = behavior_colors(names)
+    lanes = [(name, found == number, colors[number]) for number, name in enumerate(names)]
     keys = [name.casefold() for name in names]
     for bout in scored:
         if bout.behavior.casefold() not in keys:

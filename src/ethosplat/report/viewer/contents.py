@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ethosplat.report.colors import behavior_colors
 from ethosplat.report.footage import Footage
-from ethosplat.report.plots import behavior_color
 from ethosplat.report.viewer.packing import pack_splats, pack_table
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
@@ -124,4 +124,5 @@ def _listed(values: np.ndarray) -> Any:
 
 
 def _colored(names: list[str]) -> list[dict[str, str]]:
-    return [{"name": name, "color": behavior_color(number)} for number, name in enumerate(names)]
+    colors = behavior_colors(names)
+    return [{"name": name, "color": color} for name, color in zip(names, colors, strict=True)]
