@@ -3,8 +3,9 @@
 import signal
 import subprocess
 import sys
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from threading import Thread
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,6 +16,8 @@ from small_project import FPS, write_plan, write_store
 from ethosplat.project.plan import Plan
 from ethosplat.report import viewer
 from ethosplat.report.footage import Footage
+from ethosplat.report.viewer.command import view
+from ethosplat.report.viewer.server import Server
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.store import paths
@@ -135,7 +138,15 @@ def project(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def served(project):
+def state(tmp_path_factory):
+    """The folder of the user's key, which must not be the real one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(folder := tmp_path_factory.mktemp("state")))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def served(project, state):
     """The address that the command prints. Ctrl-C must then end it without a word."""
     # A job in the background inherits that Ctrl-C is ignored.
     code = "import signal; signal.signal(2, signal.default_int_handler)\n"
@@ -150,3 +161,25 @@ def served(project):
         finally:
             process.kill()
     assert (process.returncode, errors) == (0, "")
+
+
+@pytest.fixture
+def serve(project, state, monkeypatch, capfd):
+    """Run the command in this process, which is far quicker. It prints, and then gives way."""
+
+    @contextmanager
+    def serving(directory=project.folder, **arguments):
+        servers = []
+        with monkeypatch.context() as patch:
+            patch.setattr(Server, "serve_forever", lambda server: servers.append(server))
+            patch.setattr(Server, "__exit__", lambda *_: None)
+            view("good", directory=directory, **arguments)
+        address, *notes = capfd.readouterr().out.splitlines()
+        with chdir(directory), servers[0] as server:
+            Thread(target=server.serve_forever, args=[0.01]).start()
+            try:
+                yield SimpleNamespace(address=address, notes=" ".join(notes), server=server)
+            finally:
+                server.shutdown()
+
+    return serving

@@ -1,31 +1,24 @@
 import base64
-import http.client
 import io
 import json
+import shutil
 import subprocess
 import sys
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import numpy as np
 import pytest
 from PIL import Image
+from viewer.asking import get
 
 from ethosplat.errors import InputError
 from ethosplat.report.footage import Footage
 from ethosplat.report.viewer import excerpt
 from ethosplat.report.viewer.command import view
 from ethosplat.report.viewer.live import Live
+from ethosplat.store.arrays import Store, StoreWriter
 
 pytestmark = pytest.mark.xdist_group("viewer")
-
-
-def get(served, path, **headers):
-    connection = http.client.HTTPConnection(urlsplit(served).netloc, timeout=60)
-    connection.request("GET", path, headers=headers)
-    response = connection.getresponse()
-    body = response.read()
-    connection.close()
-    return response.status, body
 
 
 def test_it_answers_only_to_its_own_name(served):
@@ -45,13 +38,48 @@ def test_it_serves_the_report_and_nothing_beside_it(served, project):
         "/%2e%2e/good/recording.json",
         f"/{private}",
         "/link.json",
-        "/../server.py",
+        "/installed/../server.py",
+        f"/installed/{private}",
         "/recordings/",
         "/a%00",
         "/live/work/overview",
         "/live/good/step/40",
     ):
         assert get(served, path)[0] == 404, path
+
+
+def test_the_viewer_has_the_installed_scripts_and_the_report_its_own(serve, project, tmp_path):
+    folder = shutil.copytree(project.folder, tmp_path / "lab")
+    (folder / "results/report/viewer/player.js").write_text("older")
+    with serve(folder) as viewer:
+        assert get(viewer.address, "/viewer/player.js") == (200, b"older")
+        assert b'src="installed/viewer/player.js"' in get(viewer.address, "/viewer.html")[1]
+        assert b"class Player" in get(viewer.address, "/installed/viewer/player.js")[1]
+
+
+def test_results_that_a_run_changes_are_read_again(serve, project, tmp_path):
+    folder = shutil.copytree(project.folder, tmp_path / "lab")
+    track = Store(folder / "results/good/track.zarr")
+    arrays = {name: track.read(name) for name in track.names}
+    with serve(folder) as viewer:
+        answers = [get(viewer.address, "/live/good/step/3")]
+        writer = StoreWriter(track.path, track.steps)
+        answers.append(get(viewer.address, "/live/good/step/3"))
+        writer.append(**arrays | {"speed_mm_s": 2 * arrays["speed_mm_s"]})
+        writer.finish(**track.attributes)
+        answers.append(get(viewer.address, "/live/good/step/3"))
+    before, during, after = (json.loads(body) for _, body in answers)
+    assert "track.zarr is missing or unfinished" in during["problem"]
+    assert (before["speed"], after["speed"]) == (48, 96) and before["version"] != after["version"]
+
+
+def test_a_name_in_any_alphabet_is_served(serve, project, tmp_path):
+    folder = shutil.copytree(project.folder, tmp_path / "lab")
+    shutil.copytree(folder / "results/good", folder / "results/Mäuse_鼠")
+    (folder / "results/report/recordings/Mäuse_鼠.html").write_text("page")
+    with serve(folder) as viewer:
+        assert json.loads(get(viewer.address, quote("/live/Mäuse_鼠/step/3"))[1])["speed"] == 48
+        assert get(viewer.address, quote("/recordings/Mäuse_鼠.html")) == (200, b"page")
 
 
 def test_views_are_right_in_any_order_and_rising_rows_open_the_videos_once(project, monkeypatch):
@@ -63,7 +91,7 @@ def test_views_are_right_in_any_order_and_rising_rows_open_the_videos_once(proje
         return crops(self, rows)
 
     monkeypatch.setattr(Footage, "crops", counted)
-    live = Live("good")
+    live = Live("good", "")
     for row in (5, 6, 7, 20, 39, 8, 8, 9):
         strip = Image.open(io.BytesIO(base64.b64decode(live.views(row)["views"].split(",")[1])))
         assert strip.getpixel((96, 96))[1] == pytest.approx(project.shade(4 + row, 0), abs=2)
@@ -72,7 +100,7 @@ def test_views_are_right_in_any_order_and_rising_rows_open_the_videos_once(proje
 
 def test_splats_are_served_when_a_video_is_gone(project, monkeypatch):
     monkeypatch.chdir(project.folder)
-    live, video = Live("good"), project.folder / "1.mp4"
+    live, video = Live("good", ""), project.folder / "1.mp4"
     away = video.rename(video.with_suffix(".away"))
     try:
         assert "1.mp4 is missing" in live.views(3)["problem"]

@@ -13,16 +13,23 @@ from ethosplat.report.viewer.contents import Contents
 from ethosplat.report.viewer.packing import pack_views
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
-from ethosplat.store.files import read_json
+from ethosplat.store.files import digest, read_json
 
 _RUN = 900  # The rows that one opening of the videos can serve.
 _SKIP = 50  # Decoding on is quicker than seeking, up to about so many rows.
 
 
-class Live:
-    """One recording of the project in the current folder. Threads may share it."""
+def results_version(name: str) -> str:
+    """Return a digest that changes when a run removes or remakes any of a recording's stores."""
+    roots = sorted(paths.recording_file(name, "").glob("*.zarr/zarr.json"))
+    return digest([root.stat().st_mtime_ns for root in roots])
 
-    def __init__(self, name: str) -> None:
+
+class Live:
+    """One version of a recording of the project in the current folder. Threads may share it."""
+
+    def __init__(self, name: str, version: str) -> None:
+        self.version = version
         recording = Recording.model_validate(read_json(paths.manifest(name)))
         masks, track = (Store(paths.store(name, store)) for store in ("masks", "track"))
         self._footage = Footage(recording, masks, track)

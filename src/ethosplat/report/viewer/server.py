@@ -1,11 +1,15 @@
-"""Serves the viewer and the report of the project in the current folder, to this machine alone.
+"""Serves the viewer and the report of the project in the current folder, to its user alone.
 
-``/live/NAME/overview``, ``/live/NAME/step/ROW`` and ``/live/NAME/views/ROW`` answer with JSON.
+Every path starts with ``/SECRET/``. Under it, ``live/NAME/overview``, ``live/NAME/step/ROW`` and
+``live/NAME/views/ROW`` answer with JSON, which holds the ``version`` of the recording's results.
 """
 
+import errno
+import hmac
 import json
 import mimetypes
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from http import HTTPStatus
@@ -17,7 +21,8 @@ from urllib.parse import unquote
 
 from ethosplat.errors import InputError
 from ethosplat.report.viewer import CATALOG, STATIC, catalog
-from ethosplat.report.viewer.live import Live
+from ethosplat.report.viewer.access import Access
+from ethosplat.report.viewer.live import Live, results_version
 from ethosplat.store import paths
 
 HOST = "127.0.0.1"
@@ -25,25 +30,35 @@ HOST = "127.0.0.1"
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
 _LIVE = re.compile(r"live/([^/]+)/(?:overview|(step|views)/([0-9]{1,12}))")
 _RANGE = re.compile(r"bytes=([0-9]{1,12})-([0-9]{0,12})")
+_NO_SECRET = (
+    "This address lacks the right secret. Paste the whole address that `ethosplat view` printed. "
+    "A kept link works only for the user, the project and the port that it was made with"
+)
+# The installed scripts are served apart, since the report's pages need those of their own release.
+_SCRIPTS = "installed/"
 
 
 class Server(ThreadingHTTPServer):
-    """Holds the two recordings that were last asked for. Port 0 takes any free one."""
+    """Listens on the first free one of some ports. Holds the two recordings last asked for."""
 
-    def __init__(self, recordings: list[str], port: int) -> None:
-        try:
-            super().__init__((HOST, port), _Handler)
-        except OSError as error:
-            raise InputError(
-                f"Port {port} cannot be used ({error.strerror}). Choose another, or omit --port."
-            ) from None
-        self.recordings = recordings
+    def __init__(self, recordings: list[str], ports: Sequence[int], access: Access) -> None:
+        for port in ports:
+            try:
+                super().__init__((HOST, port), _Handler)
+                break
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE or port == ports[-1]:
+                    raise InputError(
+                        f"Port {port} cannot be used ({error.strerror}). "
+                        "Choose another, or omit --port."
+                    ) from None
+        self.recordings, self.secret = recordings, access.secret(self.server_port)
         self._opening, self._open = Lock(), lru_cache(maxsize=2)(Live)
 
     def live(self, name: str) -> Live:
-        """Return a recording, which is opened on first use."""
+        """Return a recording, which is opened on first use, and again once a run has changed it."""
         with self._opening:
-            return self._open(name)
+            return self._open(name, results_version(name))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -58,16 +73,29 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         """Stay quiet, since playing makes sixty requests a second."""
 
+    def end_headers(self) -> None:
+        self.send_header("Referrer-Policy", "no-referrer")
+        super().end_headers()
+
     def do_GET(self) -> None:
-        path = unquote(self.path.partition("?")[0]).removeprefix("/") or "viewer.html"
+        secret, _, path = self.path.partition("?")[0].removeprefix("/").partition("/")
         if not _OWN_HOST.fullmatch(self.headers.get("Host", "")):
             self.send_error(HTTPStatus.FORBIDDEN, f"Open this page as {HOST} or localhost")
-        elif path == CATALOG:
+        elif self.path == "/favicon.ico":  # Browsers ask unbidden, and log a refusal as an error.
+            self._send(b"", "image/x-icon")
+        elif not hmac.compare_digest(secret.encode(), self.server.secret.encode()):
+            self.send_error(HTTPStatus.FORBIDDEN, explain=_NO_SECRET)
+        else:
+            self._answer(unquote(path))
+
+    def _answer(self, path: str) -> None:
+        if path in ("", "viewer.html"):
+            page = (STATIC / "viewer.html").read_bytes()
+            self._send(page.replace(b'"viewer/', f'"{_SCRIPTS}viewer/'.encode()), "text/html")
+        elif path == _SCRIPTS + CATALOG:
             names = self.server.recordings
             reported = [name for name in names if _find(f"recordings/{name}.html")]
             self._send(catalog(names, reported, live=True).encode(), "text/javascript")
-        elif path == "favicon.ico":  # Browsers ask unbidden, and log a refusal as an error.
-            self._send(b"", "image/x-icon")
         elif (asked := _LIVE.fullmatch(path)) and asked[1] in self.server.recordings:
             self._send_live(asked[1], asked[2], int(asked[3] or 0))
         elif file := _find(path):
@@ -85,6 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
                 answer = live.views(row)
             else:
                 answer = live.contents.step(row, fine=True) if part else live.contents.overview()
+            answer["version"] = live.version
         except (InputError, OSError) as error:
             answer = {"problem": str(error)}
         self._send(json.dumps(answer, allow_nan=False).encode(), "application/json")
@@ -112,9 +141,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _find(path: str) -> Path | None:
-    """Look for a file inside the viewer's own folder, and then inside the report's."""
-    for root in (STATIC.resolve(), paths.PAGES.resolve()):
-        with suppress(OSError, ValueError):  # No file can have such a name.
-            if (file := (root / path).resolve()).is_relative_to(root) and file.is_file():
-                return file
+    """Look for a file among the installed scripts, or else inside the report."""
+    root = (STATIC if path.startswith(_SCRIPTS) else paths.PAGES).resolve()
+    with suppress(OSError, ValueError):  # No file can have such a name.
+        file = (root / path.removeprefix(_SCRIPTS)).resolve()
+        if file.is_relative_to(root) and file.is_file():
+            return file
     return None

@@ -25,10 +25,19 @@ async function openExcerpt(name) {
 
 /** Open all steps, through `ethosplat view`. */
 async function openLive(name) {
+  let version;
   async function ask(path) {
     const response = await fetch(`live/${encodeURIComponent(name)}/${path}`).catch(() => null);
-    if (!response?.ok) throw new Error("The server does not answer. Run “ethosplat view” again.");
-    return response.json();
+    if (response?.status === 403) {
+      throw new Error("This port now has another secret. Open the address that “ethosplat view” printed.");
+    }
+    const answer = response?.ok && await response.json().catch(() => null);
+    if (!answer) throw new Error("The server does not answer. Run “ethosplat view” again.");
+    version ??= answer.version;
+    if (answer.version && answer.version !== version) {
+      throw new Error("A run has changed this recording’s results. Reload the page.");
+    }
+    return answer;
   }
   async function demand(path) {
     const answer = await ask(path);
