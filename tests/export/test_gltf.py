@@ -38,7 +38,7 @@ def untidy():
     """A puppet with a vertex in no face, bones named twice, two pivots in one place, and glare."""
     puppet = grub()
     puppet.bones[::2, 1] = puppet.bones[::2, 0]
-    puppet.pivots[4] = puppet.pivots[3]
+    puppet.pivots[4] = puppet.ends[3] = puppet.pivots[3]
     puppet.colors[:2] = [[1.01], [-0.01]]
     faces = puppet.faces[(puppet.faces != 7).all(1)]
     return replace(puppet, faces=faces, weights=puppet.weights.astype(np.float32))
@@ -110,6 +110,14 @@ def test_the_rest_pose_has_names_linear_colors_outward_normals_and_bones_along_y
     for child in (1, 2, 4):
         length = np.linalg.norm(puppet.pivots[child] - puppet.pivots[puppet.parents[child]])
         np.testing.assert_allclose(bones[child]["translation"], [0, length / 1000, 0], atol=1e-9)
+    # Those with no child point at their own ends too.
+    frames = np.linalg.inv(
+        file.array(file.json["skins"][0]["inverseBindMatrices"]).reshape(-1, 4, 4)
+    )
+    x, y, z = frames[:, 1, :3].T
+    spans = puppet.ends - puppet.pivots
+    ways = spans / np.linalg.norm(spans, axis=1, keepdims=True)
+    np.testing.assert_allclose(np.c_[x, -z, y], ways, atol=1e-5)
 
     attributes = file.json["meshes"][0]["primitives"][0]["attributes"]
     points, normals, colors = (file.array(attributes[k]) for k in ("POSITION", "NORMAL", "COLOR_0"))
@@ -120,7 +128,8 @@ def test_the_rest_pose_has_names_linear_colors_outward_normals_and_bones_along_y
 
 
 def test_the_end_of_five_hours_is_still_exact(written):
-    puppet = replace(grub(0), names=["body"], parents=np.array([-1]), pivots=np.zeros((1, 3)))
+    bone = {"parents": np.array([-1]), "pivots": np.zeros((1, 3)), "ends": np.ones((1, 3))}
+    puppet = replace(grub(0), names=["body"], **bone)
     puppet.bones[:] = 0
     short = crawl(puppet, 1000, gaps=[998])
     rows = np.arange(360_000) % 1000

@@ -43,6 +43,7 @@ def grub(morphs=2, rings=24, around=12):
         names=NAMES,
         parents=np.array([-1, 0, 1, 0, 3]),
         pivots=pivots,
+        ends=np.r_[pivots[[1, 2]], [(48, 6, 22)], pivots[[4]], [(-42, -7, 9)]],
         bones=bones,
         weights=weights / weights.sum(1, keepdims=True),
         morphs=waves / 20,
@@ -62,8 +63,8 @@ def crawl(puppet, steps=40, gaps=()):
     return Clip(START_S + time, positions, angles, weights)
 
 
-def expected(puppet, clip, step):
-    """Return (V, 3) vertices as the docstrings of `Puppet` and `Clip` define them."""
+def carried(puppet, clip, step, points):
+    """Return (P, J, 3): resting points as each bone would carry them."""
     turns, places = [], []
     for bone, parent in enumerate(puppet.parents):
         own = Rotation.from_rotvec(clip.angles[step, bone])
@@ -74,9 +75,12 @@ def expected(puppet, clip, step):
             turns.append(turns[parent] * own)
             offset = puppet.pivots[bone] - puppet.pivots[parent]
             places.append(places[parent] + turns[parent].apply(offset))
-    rest = puppet.vertices + np.tensordot(clip.morph_weights[step], puppet.morphs, 1)
     parts = zip(turns, puppet.pivots, places, strict=True)
-    moved = np.stack([turn.apply(rest - pivot) + place for turn, pivot, place in parts], 1)
-    return (np.take_along_axis(moved, puppet.bones[..., None], 1) * puppet.weights[..., None]).sum(
-        1
-    )
+    return np.stack([turn.apply(points - pivot) + place for turn, pivot, place in parts], 1)
+
+
+def expected(puppet, clip, step):
+    """Return (V, 3) vertices as the docstrings of `Puppet` and `Clip` define them."""
+    rest = puppet.vertices + np.tensordot(clip.morph_weights[step], puppet.morphs, 1)
+    moved = np.take_along_axis(carried(puppet, clip, step, rest), puppet.bones[..., None], 1)
+    return (moved * puppet.weights[..., None]).sum(1)

@@ -189,16 +189,10 @@ def _influences(puppet: Puppet) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _bone_axes(puppet: Puppet) -> list[Rotation]:
-    """Return each bone's own axes at rest, with Y along the bone, which is how Blender draws it.
-
-    A bone points at its first child, or else away from its parent, or else forward.
-    """
+    """Return each bone's own axes at rest, with Y along the bone, which is how Blender draws it."""
     axes = []
-    for bone, (pivot, parent) in enumerate(zip(puppet.pivots, puppet.parents, strict=True)):
-        ways = [*(puppet.pivots[puppet.parents == bone] - pivot)]
-        ways += [pivot - puppet.pivots[max(parent, 0)], np.array([1.0, 0, 0])]
-        along = next(way / np.linalg.norm(way) for way in ways if way.any())
-        heading, slope = np.arctan2(along[1], along[0]), np.arcsin(along[2].clip(-1, 1))
+    for x, y, z in puppet.ends - puppet.pivots:
+        heading, slope = np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))
         axes.append(Rotation.from_euler("xz", [slope, heading - np.pi / 2]))
     return axes
 

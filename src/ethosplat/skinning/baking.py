@@ -24,6 +24,7 @@ def puppet_of(skin: Skin) -> Puppet:
         names=skeleton.names,
         parents=skeleton.parents,
         pivots=skeleton.segments[:, 0],
+        ends=skeleton.segments[:, 1],
         bones=np.where(weights > 0, bones, 0),
         weights=weights / weights.sum(1, keepdims=True),
         morphs=skin.morphs,

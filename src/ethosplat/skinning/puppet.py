@@ -18,6 +18,8 @@ class Puppet:
         (V, 3), (V, 3) sRGB from 0 to 1, and (F, 3) counterclockwise from outside.
     names, parents, pivots
         (J,), (J,) and (J, 3). Bone 0 is the root, with parent -1. Parents precede their children.
+    ends
+        (J, 3) the keypoint that each bone runs to, from its pivot.
     bones, weights
         (V, 4) each. Weights sum to one, and may be zero.
     morphs
@@ -30,6 +32,7 @@ class Puppet:
     names: list[str]
     parents: np.ndarray
     pivots: np.ndarray
+    ends: np.ndarray
     bones: np.ndarray
     weights: np.ndarray
     morphs: np.ndarray
