@@ -19,8 +19,11 @@ def is_local(url):
 
 
 @contextmanager
-def browser_page(width=1000, height=700):
-    """Yield a page. On exit, require that nothing failed and that nothing left this machine."""
+def browser_page(width=1000, height=700, allowed=()):
+    """Yield a page. On exit, require that nothing failed and that nothing left this machine.
+
+    Failures that hold any of the ``allowed`` words are those that the tests bring about.
+    """
     executable = next(filter(None, map(shutil.which, BROWSERS)), None)
     if executable is None:
         pytest.skip("needs Chromium on PATH")
@@ -55,4 +58,5 @@ def browser_page(width=1000, height=700):
             raise
         finally:
             browser.close()
+    faults = [fault for fault in faults if not any(words in fault for words in allowed)]
     assert not faults, "\n".join(faults)

@@ -174,11 +174,13 @@ def serve(project, state, monkeypatch, capfd):
             patch.setattr(Server, "serve_forever", lambda server: servers.append(server))
             patch.setattr(Server, "__exit__", lambda *_: None)
             view("good", directory=directory, **arguments)
+        # A process's end would also close the connections that a browser keeps open.
+        monkeypatch.setattr(servers[0].RequestHandlerClass, "protocol_version", "HTTP/1.0")
         address, *notes = capfd.readouterr().out.splitlines()
         with chdir(directory), servers[0] as server:
             Thread(target=server.serve_forever, args=[0.01]).start()
             try:
-                yield SimpleNamespace(address=address, notes=" ".join(notes), server=server)
+                yield SimpleNamespace(address=address, notes=" ".join(notes))
             finally:
                 server.shutdown()
 

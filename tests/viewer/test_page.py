@@ -1,68 +1,14 @@
-import base64
-import io
-
 import numpy as np
 import pytest
 import torch
 from browsing import browser_page
-from PIL import Image
+from viewer.driving import Viewer
 
 from ethosplat.render import reference
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.report.drawing import BACKDROP
 
 pytestmark = pytest.mark.xdist_group("viewer")
-
-
-class Viewer:
-    """The page, driven by steps' rows."""
-
-    def __init__(self, page, address, start):
-        self.page, self.address, self.start = page, address, start
-        self.live = address.startswith("http")
-
-    def ask(self, code):
-        """Evaluate code that may use the page's parts."""
-        return self.page.evaluate(f"opened.then(({{ stage, ethogram, map, player }}) => {code})")
-
-    def arrive(self, row):
-        self.page.wait_for_selector(f"body[data-step='{self.start + row}']", state="attached")
-
-    def go(self, row):
-        self.page.fill("#step", str(self.start + row))
-        self.page.locator("#step").blur()
-        self.arrive(row)
-
-    def picture(self, selector="#splats"):
-        if selector == "#splats":
-            self.ask("stage.draw()")
-        url = self.page.eval_on_selector(selector, "canvas => canvas.toDataURL()")
-        image = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
-        return np.asarray(image.convert("RGB"), int)
-
-    def animal(self):
-        return self.picture().min(axis=-1) < 130  # The floor's lines are lighter.
-
-    def point(self, selector, x, y):
-        """Move the mouse to a pixel of an element."""
-        self.page.eval_on_selector(selector, "element => element.scrollIntoView()")
-        box = self.page.locator(selector).bounding_box()
-        self.page.mouse.move(box["x"] + x, box["y"] + y)
-
-    def click(self, selector, x, y):
-        self.point(selector, x, y)
-        self.page.mouse.down()
-        self.page.mouse.up()
-
-    def camera(self):
-        """Return the 3D view as the pipeline's viewmat from the floor frame, and intrinsics."""
-        view, projection, width, height = self.ask(
-            "[stage.camera.matrixWorldInverse.elements, stage.camera.projectionMatrix.elements,"
-            " byId('splats').width, byId('splats').height]"
-        )
-        focal = projection[5] * height / 2
-        intrinsics = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
-        return np.diag([1, -1, -1, 1]) @ np.reshape(view, (4, 4)).T, intrinsics
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +84,8 @@ def test_the_ethogram_and_the_map_lead_to_a_step_and_mark_it(viewer):
     viewer.click("#ethogram", viewer.ask("ethogram.x(ethogram.time[27] + 0.03)"), 22)
     # An excerpt gives its nearest step of that lane, although another is nearer.
     viewer.arrive(27 if viewer.live else 20)
+    note = "" if viewer.live else "Step 31 is not in this excerpt. This is step 24."
+    assert viewer.page.inner_text("#note") == note
     assert viewer.page.inner_text("#behavior") == "<b>x</b>"
     assert viewer.page.inner_text("#motif") == ("motif_2" if viewer.live else "motif_1")
     for plot, picture in zip(("#ethogram", "#map"), before, strict=True):
@@ -147,6 +95,12 @@ def test_the_ethogram_and_the_map_lead_to_a_step_and_mark_it(viewer):
     assert viewer.page.inner_text("#behavior") == "</script>"
     assert viewer.page.inner_text("#views button:last-child") == "<i>e (held out)"
     assert viewer.page.locator("main b, #views i").count() == 0
+
+
+def test_no_motif_has_a_behaviors_color(viewer):
+    lanes = viewer.ask("ethogram.lanes.map(({ name, color }) => [name, color])")[:5]
+    assert [name for name, _ in lanes[3:]] == ["motif_1", "motif_2"]
+    assert len({color for _, color in lanes}) == 5
 
 
 def test_keys_step_and_play_to_the_end_past_an_invalid_step(viewer):
@@ -202,6 +156,6 @@ def test_without_webgl_it_says_so_and_the_rest_works(page, project):
         };
     }""")
     page.goto((project.report / "viewer.html").as_uri() + "?step=41#plain")
-    page.wait_for_selector("body[data-step='42']")
-    assert "need WebGL 2" in page.inner_text("#problem")
+    page.wait_for_selector("body[data-step='41']")
+    assert "need WebGL 2" in page.inner_text("#no-webgl")
     assert page.inner_text("#behavior") == "</script>"

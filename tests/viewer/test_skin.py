@@ -6,14 +6,18 @@ import numpy as np
 import pytest
 from browsing import browser_page
 from PIL import Image
-from viewer.puppets import crawl, grub, reader
+from small_project import write_store
+from viewer.puppets import carried, crawl, grub, reader
 
 from ethosplat.export.gltf import write_glb
+from ethosplat.report.animals import _animated_steps
 from ethosplat.report.skin import write_player
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
 
 pytestmark = pytest.mark.xdist_group("skin")
 NAME = "<i>day & 'night' #1"
-STEPS, GAPS = 40, [0, 1, 20, 21, 22]
+FIRST, STEPS, GAPS = 1230, 40, [0, 1, 20, 21, 22]
 MARK, BONE = (0xE8, 0x59, 0x0C), (0x3F, 0xB6, 0xFF)
 
 
@@ -23,7 +27,8 @@ class Player:
     def __init__(self, page, folder, name, puppet, clip):
         self.page, self.clip, self.glb = page, clip, folder / f"{name}.glb"
         write_glb(puppet, clip, name, self.glb)
-        self.file = folder / "report" / write_player(self.glb.read_bytes(), name, folder / "report")
+        steps, report = range(FIRST, FIRST + len(clip.time_s)), folder / "report"
+        self.file = report / write_player(self.glb.read_bytes(), puppet.ends, steps, name, report)
         page.goto(self.file.as_uri())
         page.wait_for_selector("body[data-step]")
 
@@ -32,7 +37,10 @@ class Player:
 
     def go(self, step):
         self.page.fill("#scrub", str(step))
-        self.page.wait_for_selector(f"body[data-step='{step}']")
+        self.arrive(step)
+
+    def arrive(self, row):
+        self.page.wait_for_selector(f"body[data-step='{FIRST + row}']")
 
     def picture(self):
         url = self.ask("stage.draw().then(() => byId('skin').toDataURL())")
@@ -81,7 +89,7 @@ def test_it_plays_follows_the_animal_and_hides_it_in_a_gap(page, player):
     assert page.get_attribute("#play", "aria-pressed") == "false"
     page.select_option("#speed", "4")
     page.click("#play")
-    page.wait_for_selector(f"body[data-step='{STEPS - 1}'] #play[aria-pressed=false]")
+    page.wait_for_selector(f"body[data-step='{FIRST + STEPS - 1}'] #play[aria-pressed=false]")
     assert (player.animal() != first).sum() > first.sum() / 10
 
     for step in (23, STEPS - 1):
@@ -98,11 +106,57 @@ def test_it_plays_follows_the_animal_and_hides_it_in_a_gap(page, player):
     assert player.painted(BONE).sum() > 50
 
     player.go(20)
-    assert page.is_visible("#invalid")
+    assert page.inner_text("#invalid") == "Step 1250 has no pose."
     assert not player.animal().any() and not player.painted(BONE).any()
     page.uncheck("#follow")
     player.go(2)
     assert player.ask("stage.controls.target.distanceTo(stage.center)") > 50
+
+
+def test_every_bone_is_drawn_from_its_start_to_its_end(page, player):
+    puppet = grub()
+    player.go(12)
+    page.check("#skeleton")
+    painted = player.painted(BONE)
+    wanted = np.stack(
+        [
+            carried(puppet, player.clip, 12, rest).diagonal().T
+            for rest in (puppet.pivots, puppet.ends)
+        ],
+        axis=1,
+    )
+    drawn = player.ask("[...stage.links.geometry.attributes.instanceStart.data.array]")
+    np.testing.assert_allclose(np.reshape(drawn, (-1, 2, 3)), wanted, atol=1e-2)
+    across, down = player.pixels(np.r_[wanted.mean(axis=1), wanted[:, 1]]).astype(int).T
+    assert painted[down, across].all()
+
+
+def test_steps_have_the_recordings_numbers_and_no_control_keeps_the_keys(page, player):
+    page.fill("#step", "1240")
+    page.keyboard.press("Enter")
+    player.arrive(10)
+    assert page.inner_text("#time") == "1:02.00"
+    page.focus("#speed")
+    page.keyboard.press("ArrowRight")
+    player.arrive(11)
+    page.fill("#vertex", "3")
+    page.keyboard.press("Enter")
+    page.keyboard.press("ArrowRight")
+    player.arrive(12)
+    assert page.input_value("#step") == "1242" and page.is_hidden("#note")
+    page.fill("#step", "9000")
+    page.keyboard.press("Enter")
+    player.arrive(STEPS - 1)
+    assert page.inner_text("#note") == "Step 9000 is not here. This page has steps 1230 to 1269."
+
+
+def test_the_report_finds_the_steps_of_an_excerpt_by_their_times(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    clip = crawl(grub(), STEPS)
+    write_store("a", "track", range(FIRST, FIRST + STEPS), {"time_s": clip.time_s})
+    write_glb(grub(), clip.pick(np.arange(7, 30)), "a", glb := tmp_path / "a.glb")
+    steps = _animated_steps(glb.read_bytes(), Store(paths.store("a", "track")))
+    assert steps == range(FIRST + 7, FIRST + 30)
 
 
 def test_a_click_marks_a_vertex_whose_path_is_the_files(page, player):

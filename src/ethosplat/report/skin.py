@@ -5,11 +5,12 @@ import shlex
 from pathlib import Path
 
 import jinja2
+import numpy as np
 
 from ethosplat.report.viewer import copy_static
 
 
-def write_player(glb: bytes, name: str, folder: Path) -> str:
+def write_player(glb: bytes, ends: np.ndarray, steps: range, name: str, folder: Path) -> str:
     """Write a page that needs no network, and return its path relative to ``folder``.
 
     Parameters
@@ -17,6 +18,10 @@ def write_player(glb: bytes, name: str, folder: Path) -> str:
     glb
         A file from `ethosplat.export.gltf.write_glb`. It goes into the page itself, since
         ``file://`` pages cannot fetch.
+    ends
+        (J, 3) where each bone ends at rest, in millimeters, which glTF cannot hold.
+    steps
+        Those of the file's animation.
     name
         The recording.
     folder
@@ -29,7 +34,11 @@ def write_player(glb: bytes, name: str, folder: Path) -> str:
         undefined=jinja2.StrictUndefined,
     )
     text = environment.get_template("skin-player.html.j2").render(
-        name=name, argument=shlex.quote(name), glb=base64.b64encode(glb).decode()
+        name=name,
+        argument=shlex.quote(name),
+        steps=steps,
+        about={"firstStep": steps.start, "ends": ends.tolist()},
+        glb=base64.b64encode(glb).decode(),
     )
     copy_static(folder, "viewer/*.*")
     page = f"skins/{name}.html"

@@ -8,6 +8,24 @@ const COLORS = {
 
 const byId = (id) => document.getElementById(id);
 
+const pass = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+/** Give an element a text, or hide it if that is empty. */
+function say(id, text) {
+  Object.assign(byId(id), { hidden: !text, textContent: text });
+}
+
+/** Return the index of the number nearest to `value` in a rising array. */
+function nearestIndex(rising, value) {
+  let [low, high] = [0, rising.length - 1];
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    if (rising[middle] <= value) low = middle;
+    else high = middle;
+  }
+  return value - rising[low] <= rising[high] - value ? low : high;
+}
+
 /** Return the least of 1, 2, 5, 10, 20 and so on that is at least `least`. */
 function roundUp(least) {
   const power = 10 ** Math.floor(Math.log10(least));
@@ -34,7 +52,8 @@ function coalesced(task) {
 /**
  * A canvas with a background that is seldom painted, under a mark that often moves.
  * A subclass has `paint(context)`, `mark(context)` and `pick(x, y)`, all in CSS pixels.
- * `pick` gives the `row` under the pointer and a `text` for it, or nothing.
+ * `pick` gives the `row` to go to and a `text` for it, or nothing. If that row only stands in for
+ * the one under the pointer, it gives that one as `asked`.
  */
 class Plot {
   constructor(canvas, go) {
@@ -48,7 +67,7 @@ class Plot {
     canvas.onpointermove = (event) => {
       const picked = this.pick(event.offsetX, event.offsetY);
       canvas.title = picked?.text ?? "";
-      if (picked && event.buttons === 1) go(picked.row);
+      if (picked && event.buttons === 1) go(picked.row, picked.asked);
     };
   }
 

@@ -125,7 +125,8 @@ class Ethogram extends Plot {
     const own = near.filter((row) => lane?.has(row));
     const choices = own.length ? own : near;
     const row = choices[nearestIndex(choices, under)];
-    return { row, text: describe(this.overview, row) };
+    const asked = (row < first || row > last) && !near.includes(under) ? under : row;
+    return { row, asked, text: describe(this.overview, row) };
   }
 }
 

@@ -6,37 +6,26 @@ const SPANS = { "5 minutes": 300, "1 minute": 60, "10 seconds": 10 };
 class Page {
   constructor(name, source) {
     const { overview, rows } = source;
-    Object.assign(this, { name, source, overview, row: null });
+    Object.assign(this, { name, source, overview });
     this.player = new Player(source, this);
+    this.transport = new Transport(this.player);
     const held = rows.length < overview.time.length ? rows : null;
-    const go = (row) => this.player.go(row);
+    const go = (row, asked) => this.player.go(row, asked);
     document.querySelector("main").hidden = false;
     this.stage = this.#openStage();
     this.views = new Views(source, (place) => this.stage?.lookFrom(place));
     this.ethogram = new Ethogram(byId("ethogram"), overview, held, go);
     this.map = overview.map && new EmbeddingMap(byId("map"), overview, held, go);
-    this.draw = coalesced(() => this.#draw());
+    this.display = new Display(name, source, this);
     this.#sayScope(held);
     this.#joinPlots();
-    this.#joinTransport();
   }
 
-  /** Show a row in every panel. The body's `data-step` names it once all of them have drawn it. */
-  async show(row) {
-    const { firstStep, time } = this.overview;
-    this.row = row;
-    byId("scrub").value = this.player.index;
-    byId("step").value = firstStep + row;
-    byId("time").textContent = clock(time[row], 2);
-    this.ethogram.show(row);
-    try {
-      await Promise.all([this.draw(), this.views.show(row)]);
-      if (this.stage) byId("problem").hidden = true;
-      if (row === this.row) document.body.dataset.step = firstStep + row;
-    } catch (error) {
+  show(row) {
+    return this.display.show(row).catch((error) => {
       this.player.pause();
       complain(error);
-    }
+    });
   }
 
   prefetch(row) {
@@ -44,40 +33,14 @@ class Page {
     if (this.views.wanted) this.source.views(row);
   }
 
-  playing(whether) {
-    byId("play").setAttribute("aria-pressed", whether);
-    // The address keeps the step, for reloads and links. Browsers limit how often it may change.
-    clearTimeout(this.addressing);
-    this.addressing = setTimeout(() => {
-      const query = { recording: this.name, step: this.overview.firstStep + this.row };
-      history.replaceState(null, "", `?${new URLSearchParams(query)}`);
-    }, 400);
-  }
-
-  async #draw() {
-    const { row, overview } = this;
-    const step = await this.source.step(row);
-    await this.stage?.show(step);
-    this.map?.show(step.embedding);
-    const kinds = { behavior: overview.behaviors, motif: overview.motifs };
-    for (const [id, list] of Object.entries(kinds)) {
-      const kind = list[overview[id][row]];
-      byId(id).hidden = !kind;
-      byId(id).firstChild.style.background = kind?.color;
-      byId(id).lastChild.textContent = kind?.name;
-    }
-    const motion = [[step.speed, "mm/s"], [step.height, "mm high"]]
-      .filter(([value]) => Number.isFinite(value))
-      .map(([value, unit]) => `${value.toFixed(value < 10 ? 1 : 0)} ${unit}`).join(" · ");
-    Object.assign(byId("motion"), { hidden: !motion, textContent: motion });
-    const reason = overview.reasons[overview.reason[row]];
-    byId("invalid").hidden = !reason;
-    byId("invalid").textContent = `Step ${overview.firstStep + row} is invalid: ${reason}.`;
+  playing(whether, speed) {
+    this.transport.playing(whether, speed);
+    this.display.keepAddress();
   }
 
   #openStage() {
     if (!document.createElement("canvas").getContext("webgl2")) {
-      complain(new Error("Splats need WebGL 2. Turn on the browser’s graphics acceleration."));
+      say("no-webgl", "Splats need WebGL 2. Turn on the browser’s graphics acceleration.");
       byId("options").hidden = byId("hint").hidden = true;
       return null;
     }
@@ -120,30 +83,11 @@ class Page {
       };
     });
   }
-
-  #joinTransport() {
-    const { player } = this;
-    const move = (count) => player.seek(player.index + count);
-    byId("scrub").max = player.rows.length - 1;
-    byId("scrub").oninput = ({ target }) => player.seek(target.valueAsNumber);
-    byId("step").onfocus = () => player.pause();
-    byId("step").onchange = ({ target }) => {
-      const row = target.valueAsNumber - this.overview.firstStep;
-      // The field's own arrows must get across an excerpt's gaps.
-      if (Math.abs(row - this.row) === 1) move(row - this.row);
-      else player.go(Number.isNaN(row) ? this.row : row);
-    };
-    byId("speed").onchange = ({ target }) => { player.speed = Number(target.value); };
-    byId("play").onclick = () => player.toggle();
-    byId("back").onclick = () => move(-1);
-    byId("forward").onclick = () => move(1);
-    bindKeys(player, move);
-  }
 }
 
 /** Show an error. One that this page did not raise itself goes to the console as well. */
 function complain(error) {
-  Object.assign(byId("problem"), { hidden: false, textContent: error.message });
+  say("problem", error.message);
   if (error.name !== "Error") console.error(error);
 }
 
@@ -164,8 +108,8 @@ async function openPage() {
 
   const source = await (catalog.live ? openLive : openExcerpt)(name);
   const page = new Page(name, source);
-  const row = Number.parseInt(query.get("step"), 10) - source.overview.firstStep;
-  page.player.go(Number.isNaN(row) ? source.start : row);
+  const row = query.get("step") ? Number(query.get("step")) - source.overview.firstStep : source.start;
+  page.player.go(Number.isNaN(row) ? source.start : row, row);
   return page;
 }
 

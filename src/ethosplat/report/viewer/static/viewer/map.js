@@ -74,7 +74,9 @@ class EmbeddingMap extends Plot {
   pick(x, y) {
     if (!this.choices.length) return null;
     const distance = (point) => Math.hypot(this.pixels[point][0] - x, this.pixels[point][1] - y);
-    const row = this.rows[this.choices.reduce((a, b) => (distance(b) < distance(a) ? b : a))];
-    return { row, text: describe(this.overview, row) };
+    const nearest = (points) => points.reduce((a, b) => (distance(b) < distance(a) ? b : a));
+    const point = nearest(this.choices), row = this.rows[point];
+    const asked = distance(point) > REACH ? this.rows[nearest(this.points)] : row;
+    return { row, asked, text: describe(this.overview, row) };
   }
 }

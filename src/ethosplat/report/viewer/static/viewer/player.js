@@ -1,29 +1,40 @@
-// Which of a source's rows is current, and how that moves on.
+// Which row is current, and how that moves on.
 "use strict";
 
 const MAX_FPS = 30; // Beyond it, steps are skipped.
 const MAX_HOLD_S = 0.7; // How long a step stays when the next one is far off.
 const PREFETCH = 8;
+const TIMED_S = 1; // The real speed is measured over so long.
+const SLOW = 0.8; // Of the chosen speed. Below it, the page says so.
 
 class Player {
   /**
-   * The page has `show(row)`, which resolves once all is drawn, `prefetch(row)`,
-   * and `playing(whether)`.
+   * `rows` are those that can be played. The page has `show(row)`, which resolves once all is
+   * drawn, `prefetch(row)`, and `playing(whether, speed)`, which gets a speed only if it is slow.
    */
   constructor({ rows, overview }, page) {
-    Object.assign(this, { rows, overview, page, index: 0, speed: 1, run: null });
+    Object.assign(this, { rows, overview, page, row: rows[0], asked: rows[0], speed: 1, run: null });
   }
 
-  /** Stop at the nearest row that there is. */
-  go(row) {
-    this.seek(nearestIndex(this.rows, row));
-  }
-
-  /** Stop at a place in the list of rows. */
-  seek(index) {
-    this.index = Math.min(Math.max(index, 0), this.rows.length - 1);
+  /** Stop at a row, even one that cannot be played. It may stand in for one that was `asked`. */
+  go(row, asked = row) {
+    if (!Number.isNaN(row)) this.row = this.#within(Math.round(row));
+    this.asked = asked;
     this.pause();
-    this.page.show(this.rows[this.index]);
+    this.page.show(this.row);
+  }
+
+  /** Go on by so many rows, or back, and further if that row cannot be played. */
+  move(count) {
+    const asked = this.#within(this.row + count);
+    const row = count > 0
+      ? this.rows.find((row) => row >= asked) ?? Math.max(this.row, this.rows.at(-1))
+      : this.rows.findLast((row) => row <= asked) ?? Math.min(this.row, this.rows[0]);
+    this.go(row, asked);
+  }
+
+  #within(row) {
+    return Math.min(Math.max(row, 0), this.overview.time.length - 1);
   }
 
   pause() {
@@ -36,59 +47,42 @@ class Player {
     else this.#play();
   }
 
-  /** Return the index to play after another. It is past the end after the last. */
-  #after(index) {
-    const stride = Math.round(this.overview.fps * this.speed / MAX_FPS);
-    let next = index + 1;
-    while (next < this.rows.length - 1 && this.rows[next] < this.rows[index] + stride) next++;
-    return next;
+  /** Return the row to play after another, or nothing after the last. */
+  #after(row) {
+    const { rows } = this;
+    if (row >= rows.at(-1)) return undefined;
+    const stride = Math.max(Math.round(this.overview.fps * this.speed / MAX_FPS), 1);
+    const least = Math.min(row + stride, rows.at(-1)), index = nearestIndex(rows, least);
+    return rows[index + (rows[index] < least)];
   }
 
   /** Play in real time, or as fast as steps arrive if that is slower. */
   async #play() {
     const run = this.run = Symbol();
-    const { rows, overview: { time } } = this;
+    const { time } = this.overview;
     this.page.playing(true);
-    let next = this.index + 1 < rows.length ? this.#after(this.index) : 0;
-    let due = performance.now();
+    let next = this.#after(this.row) ?? this.rows[0];
+    let [due, since, planned] = [performance.now(), performance.now(), 0];
     while (this.run === run) {
-      this.index = next;
-      const shown = this.page.show(rows[next]);
-      next = this.#after(next);
-      for (let n = 0, ahead = next; n < PREFETCH && ahead < rows.length; n++) {
-        this.page.prefetch(rows[ahead]);
+      const cut = time[next] - time[this.row] > MAX_HOLD_S && !this.rows.includes(this.row + 1);
+      this.asked = cut ? this.row + 1 : next;
+      const row = this.row = next, shown = this.page.show(row);
+      next = this.#after(row);
+      for (let n = 0, ahead = next; n < PREFETCH && ahead !== undefined; n++) {
+        this.page.prefetch(ahead);
         ahead = this.#after(ahead);
       }
       await shown;
-      if (next >= rows.length) break;
-      const gap = (time[rows[next]] - time[rows[this.index]]) / this.speed;
-      due = Math.max(due + 1000 * Math.min(gap, MAX_HOLD_S), performance.now() - 50);
-      await new Promise((resolve) => setTimeout(resolve, due - performance.now()));
+      if (next === undefined) break;
+      const hold = Math.min((time[next] - time[row]) / this.speed, MAX_HOLD_S);
+      due = Math.max(due + 1000 * hold, performance.now() - 50);
+      await pass(due - performance.now());
+      planned += hold;
+      const taken = (performance.now() - since) / 1000;
+      if (taken < TIMED_S || this.run !== run) continue;
+      this.page.playing(true, planned < SLOW * taken ? this.speed * planned / taken : null);
+      [since, planned] = [performance.now(), 0];
     }
     if (this.run === run) this.pause();
   }
-}
-
-/** Let the keyboard drive a player. `move(count)` goes on by that many steps, or back. */
-function bindKeys(player, move) {
-  document.onkeydown = (event) => {
-    const { key, target } = event;
-    const count = event.shiftKey ? 10 : 1;
-    const action = {
-      " ": () => player.toggle(),
-      ArrowLeft: () => move(-count),
-      ArrowRight: () => move(count),
-      Home: () => move(-Infinity),
-      End: () => move(Infinity),
-    }[key];
-    const own = target.matches("select, [type=number]")
-      || (key === " " && target.matches("button, [type=checkbox]"));
-    if (!action || own || event.altKey || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    action();
-  };
-  // A control that the mouse used gives the keys back.
-  document.onclick = ({ target, detail }) => {
-    if (detail) target.closest("button, [type=checkbox]")?.blur();
-  };
 }

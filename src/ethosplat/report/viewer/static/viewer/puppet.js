@@ -2,22 +2,25 @@
 "use strict";
 
 class Puppet {
-  static async load(bytes) {
+  /** glTF says only where bones start, so `ends` has where each ends at rest. */
+  static async load(bytes, ends) {
     // three.js finds an animation's nodes by their names, and confuses some that a user may choose.
     const loader = new vendor.GLTFLoader().register(({ json }) => ({
       name: "numbered_nodes",
       beforeRoot: () => json.nodes.forEach((node, number) => { node.name = `#${number}`; }),
     }));
-    return new Puppet(await loader.parseAsync(bytes.buffer, ""));
+    return new Puppet(await loader.parseAsync(bytes.buffer, ""), ends);
   }
 
-  constructor({ scene, animations: [clip], parser }) {
+  constructor({ scene, animations: [clip], parser }, ends) {
     this.object = scene;
     scene.rotation.x = Math.PI / 2;
     scene.scale.setScalar(1000);
     this.mesh = scene.getObjectByProperty("isSkinnedMesh", true);
     this.mesh.frustumCulled = false; // Its bounds are those of one pose.
     this.bones = this.mesh.skeleton.bones;
+    this.ends = ends.map(([x, y, z], bone) => new vendor.Vector3(x, z, -y).divideScalar(1000)
+      .applyMatrix4(this.mesh.skeleton.boneInverses[bone]));
     const rest = this.mesh.geometry.attributes.position;
     const box = new vendor.Box3().setFromBufferAttribute(rest);
     // In millimeters, with room for a short body to rear.
@@ -39,9 +42,12 @@ class Puppet {
     return this.posed = this.bones[0].scale.x > 0;
   }
 
-  /** Return where each bone starts. */
-  joints() {
-    return this.bones.map((bone) => new vendor.Vector3().setFromMatrixPosition(bone.matrixWorld));
+  /** Return where each bone starts and ends. */
+  segments() {
+    return this.bones.map(({ matrixWorld }, bone) => [
+      new vendor.Vector3().setFromMatrixPosition(matrixWorld),
+      this.ends[bone].clone().applyMatrix4(matrixWorld),
+    ]);
   }
 
   /** Return the angle at which the resting mesh's +x now points. */

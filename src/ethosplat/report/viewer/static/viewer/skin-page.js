@@ -7,31 +7,31 @@ async function openSkin() {
   document.body.classList.toggle("framed", window.parent !== window);
   const text = atob(byId("glb").textContent), bytes = new Uint8Array(text.length);
   for (let n = 0; n < text.length; n++) bytes[n] = text.charCodeAt(n);
-  const puppet = await Puppet.load(bytes);
+  const { firstStep, ends } = JSON.parse(byId("glb").dataset.about);
+  const puppet = await Puppet.load(bytes, ends);
   const stage = new SkinStage(byId("skin"), puppet);
   const { times } = puppet, rows = [...times.keys()];
   const fps = times.length > 1 ? (times.length - 1) / times.at(-1) : 1;
+  const overview = { firstStep, fps, time: Array.from(times, (time) => puppet.start + time) };
 
-  const player = new Player({ rows, overview: { time: times, fps } }, {
-    async show(step) {
-      const drawn = stage.show(step);
-      byId("scrub").value = step;
-      byId("time").textContent = byId("scrub").ariaValueText = clock(puppet.start + times[step], 2);
-      byId("invalid").hidden = puppet.posed;
+  const player = new Player({ rows, overview }, {
+    async show(row) {
+      const drawn = stage.show(row);
+      transport.show(row);
+      say("invalid", puppet.posed ? "" : `Step ${firstStep + row} has no pose.`);
       describeMark(stage);
       await drawn;
-      document.body.dataset.step = step;
+      document.body.dataset.step = firstStep + row;
     },
     prefetch() {}, // Every step is in memory.
-    playing(whether) { byId("play").ariaPressed = whether; },
+    playing: (whether, speed) => transport.playing(whether, speed),
   });
-  byId("scrub").max = rows.length - 1;
+  const transport = new Transport(player);
   byId("vertex").max = puppet.count - 1;
   byId("square").textContent = stage.square;
-  wirePlayer(player);
   wireStage(stage);
   byId("animal").hidden = false;
-  player.seek(rows.find((step) => puppet.pose(step)) ?? 0);
+  player.go(rows.find((row) => puppet.pose(row)) ?? 0);
   return { stage, player };
 }
 
@@ -41,13 +41,6 @@ function describeMark(stage) {
   byId("unmarked").hidden = stage.vertex !== null;
   byId("number").textContent = stage.vertex;
   byId("place").textContent = place ? `${place.toArray().map((mm) => mm.toFixed(1)).join(", ")} mm` : "";
-}
-
-function wirePlayer(player) {
-  byId("play").onclick = () => player.toggle();
-  byId("scrub").oninput = ({ target }) => player.seek(target.valueAsNumber);
-  byId("speed").onchange = ({ target }) => { player.speed = Number(target.value); };
-  bindKeys(player, (count) => player.seek(player.index + count));
 }
 
 function wireStage(stage) {
@@ -82,6 +75,6 @@ function wireStage(stage) {
 
 const opened = openSkin().catch((error) => {
   const text = `The skin cannot be shown. It needs a browser with WebGL 2. (${error.message})`;
-  Object.assign(byId("problem"), { textContent: text, hidden: false });
+  say("problem", text);
   throw error;
 });

@@ -13,10 +13,8 @@ class SkinStage extends Orbit {
     sky.position.set(0, 0, 1);
     this.lamp = new vendor.DirectionalLight("white", 1.4);
 
-    // Bone j + 1 hangs from bone parents[j].
-    this.parents = puppet.bones.slice(1).map(({ parent }) => puppet.bones.indexOf(parent));
     this.links = segments({ color: BONE, depthTest: false });
-    this.joints = puppet.bones.map(() => bead(this.extent / 220, BONE));
+    this.joints = Array.from({ length: puppet.bones.length + 1 }, () => bead(this.extent / 220, BONE));
     this.skeleton = new vendor.Group().add(this.links, ...this.joints);
     Object.assign(this.skeleton, { visible: false, renderOrder: 1 });
 
@@ -29,7 +27,7 @@ class SkinStage extends Orbit {
 
   /** Show a step, and resolve once it is drawn. */
   show(step) {
-    if (this.puppet.pose(step)) this.track(this.puppet.joints()[0], this.puppet.heading());
+    if (this.puppet.pose(step)) this.track(this.puppet.segments()[0][0], this.puppet.heading());
     return this.draw();
   }
 
@@ -67,8 +65,9 @@ class SkinStage extends Orbit {
   }
 
   #placeSkeleton() {
-    const { posed } = this.puppet, places = this.puppet.joints();
-    join(this.links, posed ? this.parents.flatMap((parent, j) => [places[parent], places[j + 1]]) : []);
+    const { posed } = this.puppet, bones = this.puppet.segments();
+    join(this.links, posed ? bones.flat() : []);
+    const places = [bones[0][0], ...bones.map(([, end]) => end)];
     this.joints.forEach((joint, number) => {
       joint.visible = posed;
       joint.position.copy(places[number]);

@@ -1,5 +1,5 @@
 // Where a recording's data come from. A row is a step's place in the stores, counted from 0.
-// A source has `overview`, the `rows` that it can show, the row to `start` at, and
+// A source has `overview`, the `rows` that it holds, the row to `start` at, and
 // `step(row)` and `views(row)`, which give promises.
 "use strict";
 
@@ -13,7 +13,7 @@ async function openExcerpt(name) {
       `recordings/${name}/excerpt.js is missing. Copy the report’s whole folder.`));
     document.head.append(script);
   });
-  const read = async (row) => excerpt.steps[row];
+  const read = async (row) => excerpt.steps[row] ?? { absent: true };
   return {
     overview: await unpackOverview(excerpt.overview),
     rows: Object.keys(excerpt.steps).map(Number),
@@ -73,15 +73,4 @@ async function unpackOverview(overview) {
   const [time, reason, behavior, motif] = await unpackTable(overview.timeline);
   const map = overview.map && await unpackTable(overview.map);
   return { ...overview, time, reason, behavior, motif, map };
-}
-
-/** Return the index of the number nearest to `value` in a rising array. */
-function nearestIndex(rising, value) {
-  let [low, high] = [0, rising.length - 1];
-  while (high - low > 1) {
-    const middle = (low + high) >> 1;
-    if (rising[middle] <= value) low = middle;
-    else high = middle;
-  }
-  return value - rising[low] <= rising[high] - value ? low : high;
 }

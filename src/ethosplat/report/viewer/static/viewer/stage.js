@@ -26,9 +26,9 @@ class Stage extends Orbit {
     canvas.onpointermove = (event) => { canvas.title = this.#named(event.offsetX, event.offsetY); };
   }
 
-  /** Show a step, and resolve once it is drawn. */
-  async show(step) {
-    this.next = { ...step, columns: step.splats && await unpackTable(step.splats) };
+  /** Show a step, and call `drawn()` in the very frame that it appears. */
+  async show(step, drawn) {
+    this.next = { ...step, drawn, columns: step.splats && await unpackTable(step.splats) };
     await this.draw();
   }
 
@@ -53,6 +53,7 @@ class Stage extends Orbit {
     await this.spark.update({ scene: this.scene, camera: this.camera });
     this.fit();
     this.renderer.render(this.scene, this.camera);
+    step?.drawn();
   }
 
   #place({ pose, columns, keypoints = [] }) {
@@ -65,9 +66,9 @@ class Stage extends Orbit {
     }
     for (const texture of this.splats.textures) texture.needsUpdate = true;
     this.body.updateVersion();
-    keypoints.forEach((place, number) => {
-      const marker = this.keypoints.children[number];
-      marker.visible = place !== null;
+    this.keypoints.children.forEach((marker, number) => {
+      const place = keypoints[number];
+      marker.visible = Boolean(place);
       if (place) marker.position.set(...place);
     });
   }

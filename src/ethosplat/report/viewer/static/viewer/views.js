@@ -17,35 +17,40 @@ class Views {
       this.grid.append(button);
       return canvas;
     });
-    this.row = null;
-    this.load = coalesced(() => this.#load());
-    byId("show-views").onchange = () => this.show(this.row);
+    Object.assign(this, { row: null, next: null, loaded: {} });
+    this.fetch = coalesced(() => this.#fetch());
+    byId("show-views").onchange = () => this.load(this.next);
   }
 
   get wanted() {
     return byId("show-views").checked;
   }
 
-  /** Show a row, and resolve once it is drawn. Until then the last one is dimmed. */
-  show(row) {
-    this.row = row;
-    this.grid.classList.add("stale");
-    return this.load();
+  /** Get a row's crops ready, and resolve once they are or once that has failed. */
+  load(row) {
+    this.next = row;
+    return this.fetch();
   }
 
-  async #load() {
-    const { row } = this;
-    const { views, problem } = await (this.wanted ? this.source.views(row) : {});
-    if (views) {
-      const strip = await unpackViews(views);
-      const side = strip.height;
-      this.tiles.forEach((canvas, number) => {
-        canvas.width = canvas.height = side;
-        canvas.getContext("2d").drawImage(strip, -number * side, 0);
-      });
-    }
-    Object.assign(byId("no-views"), { hidden: !problem, textContent: problem ?? "" });
-    this.grid.hidden = !views;
-    this.grid.classList.toggle("stale", row !== this.row);
+  /** Show a row's crops. If they are not ready, the tiles stay empty until they are. */
+  show(row) {
+    this.row = row;
+    const ready = this.loaded.row === row, { strip, problem } = ready ? this.loaded : {};
+    this.tiles.forEach((canvas, number) => {
+      canvas.width = canvas.height = strip?.height ?? canvas.height; // This also clears it.
+      if (strip) canvas.getContext("2d").drawImage(strip, -number * strip.height, 0);
+    });
+    say("no-views", problem ?? "");
+    this.grid.hidden = !this.wanted;
+    this.grid.classList.toggle("loading", !ready);
+  }
+
+  async #fetch() {
+    const row = this.next;
+    const { views, problem } = this.wanted
+      ? await this.source.views(row).catch((error) => ({ problem: error.message }))
+      : {};
+    this.loaded = { row, problem, strip: views && await unpackViews(views) };
+    if (row === this.row) this.show(row);
   }
 }
