@@ -1,5 +1,6 @@
 """How every small network here is trained."""
 
+import logging
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,7 +9,47 @@ from torch import Tensor, nn
 
 from ethosplat.compute import low_precision
 
+log = logging.getLogger(__name__)
+
 _WARMUP, _MIN_SIDE, _MOMENTUM, _DECAY = 20, 16, 0.95, 0.02
+_MOST_SKIPPED = 0.25  # Of the iterations. With more, the network is not the one asked for.
+
+
+class Guard:
+    """Keeps a batch whose loss or gradient is not finite from leaving any trace in a network.
+
+    Every training loop descends only when `backward` says so.
+    """
+
+    def __init__(self, network: nn.Module, iterations: int) -> None:
+        self._network, self._iterations, self._skipped = network, iterations, 0
+        self.norm = torch.zeros(())
+        """The length of the last gradient."""
+        self.keep_statistics()
+
+    def keep_statistics(self) -> None:
+        """Copy the running statistics of batch normalization, which a forward pass changes."""
+        layers = [m for m in self._network.modules() if isinstance(m, nn.BatchNorm2d)]
+        self._statistics = [(own, own.clone()) for layer in layers for own in layer.buffers()]
+
+    def backward(self, loss: Tensor) -> bool:
+        """Replace the network's gradients with those of a loss, and tell whether to follow them."""
+        self._network.zero_grad()
+        loss.backward()
+        gradients = [p.grad for p in self._network.parameters() if p.grad is not None]
+        self.norm = nn.utils.get_total_norm(gradients, foreach=True)
+        sound = bool(loss.isfinite() & self.norm.isfinite())
+        for own, kept in self._statistics:
+            kept.copy_(own) if sound else own.copy_(kept)
+        if not sound:
+            self._skipped += 1
+            log.warning("skipped a batch whose loss or gradient is not finite")
+        if self._skipped > max(_MOST_SKIPPED * self._iterations, 1):
+            raise FloatingPointError(
+                f"Training stopped, as {self._skipped} of {self._iterations} batches gave a loss "
+                "or gradient that is not finite. Try `device: cpu`, or another `model.seed`."
+            )
+        return sound
 
 
 class Optimizer:
@@ -29,16 +70,16 @@ class Optimizer:
             "muon": Muon(hidden),
             "adam": torch.optim.Adam(rest, betas=(0.9, 0.99), fused=True),
         }
+        self._guard = Guard(network, iterations)
 
     def step(self, loss: Tensor) -> None:
-        """Descend once."""
-        self._network.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True)
-        share = min((self.done + 1) / _WARMUP, 1, 1.3 * (1 - self.done / self.iterations))
-        for part in self._parts.values():
-            part.param_groups[0]["lr"] = self._rate * share
-            part.step()
+        """Descend once. A batch that the `Guard` refuses counts as done."""
+        if self._guard.backward(loss):
+            nn.utils.clip_grads_with_norm_(self._network.parameters(), 1.0, self._guard.norm, True)
+            share = min((self.done + 1) / _WARMUP, 1, 1.3 * (1 - self.done / self.iterations))
+            for part in self._parts.values():
+                part.param_groups[0]["lr"] = self._rate * share
+                part.step()
         self.done += 1
 
     def state(self) -> dict[str, np.ndarray]:
@@ -55,6 +96,7 @@ class Optimizer:
         self.done = int(state["done"])
         names = self._network.state_dict()
         self._network.load_state_dict({n: torch.tensor(state[f"network/{n}"]) for n in names})
+        self._guard.keep_statistics()
         for kind, part in self._parts.items():
             saved = part.state_dict()
             for key in state:

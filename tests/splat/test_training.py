@@ -137,3 +137,12 @@ def test_a_checkpoint_of_another_run_is_not_used(rigs, ran, tmp_path, change):
         rigs = [rigs[0], rigs[1]._replace(views=rigs[1].views._replace(masks=masks))]
     fine_tune(rigs, 2 + (change == "iterations"), int(change == "seed"), CPU, tmp_path / "cut")
     assert ran[0] == 0
+
+
+def test_a_spoiled_checkpoint_is_not_used(rigs, ran, tmp_path):
+    interrupt(rigs, tmp_path / "cut", 2, after=1)
+    whole = (tmp_path / "cut").read_bytes()
+    (tmp_path / "cut").write_bytes(whole[:-4] + np.float32("nan").tobytes())
+    ran.clear()
+    found = fine_tune(rigs, 2, 0, CPU, tmp_path / "cut")
+    assert ran == [0, 1] and all(weight.isfinite().all() for weight in found.parameters())

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from ethosplat.keypoints import warp
 from ethosplat.keypoints.patches import SIZE, as_patches, as_tensor
 from ethosplat.keypoints.source import Labeled
+from ethosplat.optimizer import Guard
 from ethosplat.progress import Progress
 
 _BATCH, _REPLAYED, _THRESHOLD = 8, 50, 0.35
@@ -45,22 +46,26 @@ class Painter(nn.Module):
 class Critic:
     """A least-squares PatchGAN that also trains on earlier fakes."""
 
-    def __init__(self, channels: int, layers: int, rate: float, device: torch.device) -> None:
+    def __init__(
+        self, channels: int, layers: int, rate: float, iterations: int, device: torch.device
+    ) -> None:
         widths = pairwise([channels, *(16 * 2**k for k in range(layers))])
         stack = [m for a, b in widths for m in (nn.Conv2d(a, b, 4, 2, 1), nn.LeakyReLU(0.2))]
         self._network = nn.Sequential(*stack, nn.Conv2d(8 * 2**layers, 1, 3, padding=1)).to(device)
         self._optimizer = torch.optim.Adam(self._network.parameters(), rate, (0.5, 0.999))
+        self._guard = Guard(self._network, iterations)
         self._earlier = torch.zeros(0, channels, SIZE, SIZE, device=device)
 
     def learn(self, real: Tensor, fake: Tensor) -> None:
         """Take one step toward telling them apart."""
         pool = torch.cat([fake.detach(), self._earlier])
+        pool = pool[pool.flatten(1).isfinite().all(1)]  # A spoiled fake would be replayed for long.
         self._earlier = pool[torch.randperm(len(pool))[:_REPLAYED]]
         mixed = torch.cat([real, fake.detach()[::2], self._earlier[: len(fake) // 2]])
         scores = self._network.requires_grad_()(mixed)
-        self._optimizer.zero_grad()
-        ((scores[: len(real)] - 1).square().mean() + scores[len(real) :].square().mean()).backward()
-        self._optimizer.step()
+        loss = (scores[: len(real)] - 1).square().mean() + scores[len(real) :].square().mean()
+        if self._guard.backward(loss):
+            self._optimizer.step()
 
     def loss(self, fake: Tensor) -> Tensor:
         """Return how far fakes are from passing as real."""
@@ -84,7 +89,8 @@ class Translator(nn.Module):
         self, source: np.ndarray, real: np.ndarray, iterations: int, device: torch.device
     ) -> None:
         """Learn from synthetic and real patches. The painter's loss does not reach the warp."""
-        shapes, looks = Critic(1, 4, 1e-3, device), Critic(4, 1, 2e-4, device)
+        shapes = Critic(1, 4, 1e-3, iterations, device)
+        looks = Critic(4, 1, 2e-4, iterations, device)
         rates = [(self.warp, 2e-4), (self.painter, 2e-3)]
         groups = [{"params": part.parameters(), "lr": rate} for part, rate in rates]
         optimizer = torch.optim.Adam(groups, betas=(0.5, 0.999))
@@ -92,7 +98,7 @@ class Translator(nn.Module):
             optimizer, lambda k: min(1, 2 - 2 * k / iterations)
         )
         identity = warp.affine_grid(torch.zeros(1, 2, 3, device=device))
-        progress = Progress("Learning to translate", iterations)
+        guard, progress = Guard(self, iterations), Progress("Learning to translate", iterations)
         for _ in range(iterations):
             ours, theirs = (
                 as_tensor(pool[torch.randint(len(pool), (_BATCH,))], device)
@@ -110,9 +116,8 @@ class Translator(nn.Module):
                 + (painted - theirs * true)[:, :3].abs().mean()
                 + _REALISM * looks.loss(fake)
             )
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
+            if guard.backward(loss):
+                optimizer.step()
             schedule.step()
             shapes.learn(true, shape)
             looks.learn((theirs * true)[:2], fake)

@@ -16,6 +16,7 @@ from ethosplat.morphology.model import Model
 from ethosplat.morphology.surface import Surface
 from ethosplat.morphology.traits import Traits, find_traits
 from ethosplat.morphology.vae import BUILD, POSE, Vae, Weights
+from ethosplat.optimizer import Guard
 from ethosplat.progress import Progress
 
 RESIZING = 0.05  # The standard deviation of the log size.
@@ -143,11 +144,11 @@ def _descend(
 ) -> None:
     """Run Adam on a loss that is told the share done. A step of Muon would outlast the batch."""
     adam = torch.optim.Adam(network.requires_grad_().parameters(), betas=(0.9, 0.99), fused=True)
+    guard = Guard(network, progress.total)
     for iteration in range(progress.total):
         done = iteration / progress.total
         adam.param_groups[0]["lr"] = rate * min((iteration + 1) / 20, 1, 1.3 * (1 - done))
-        adam.zero_grad()
-        loss(done).backward()
-        adam.step()
+        if guard.backward(loss(done)):
+            adam.step()
         progress.advance()
     network.requires_grad_(False)

@@ -13,7 +13,7 @@ from ethosplat.project.plan import Plan
 from ethosplat.project.wording import listed
 from ethosplat.store import paths
 from ethosplat.store.files import digest
-from ethosplat.store.weights import load_info
+from ethosplat.store.weights import load_info, load_weights
 
 
 def bind_to_model(
@@ -26,12 +26,14 @@ def bind_to_model(
     parts[paths.model_file(model, "splat.safetensors")] = "splat"
     parts[paths.model_file(model, "basis.safetensors")] = "embedding"
     problems = []
-    for file, part in parts.items():
-        path = project / file
-        if not path.exists():
+    others = project.glob(str(paths.model_file(model, "[!.]*.safetensors")))
+    for file in dict.fromkeys([*parts, *sorted(other.relative_to(project) for other in others)]):
+        if not (path := project / file).exists():
             continue
         try:
-            info = load_info(path)
+            info = load_weights(path)[1]
+            if (part := parts.get(file)) is None:
+                continue
             stored = info["settings"]
         except InputError as error:
             problems.append(str(error))

@@ -5,6 +5,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -60,8 +61,9 @@ def run_training(trainer: Trainer, fingerprint: str, checkpoint: Path) -> SplatN
     """
     optimizer = trainer.optimizer
     if checkpoint.exists() and load_info(checkpoint)["fingerprint"] == fingerprint:
-        optimizer.restore(load_weights(checkpoint)[0])
-        log.info("resuming after iteration %d", optimizer.done)
+        with suppress(InputError):  # Training starts over rather than from spoiled weights.
+            optimizer.restore(load_weights(checkpoint)[0])
+            log.info("resuming after iteration %d", optimizer.done)
     progress = Progress("Training the splat network", optimizer.iterations - optimizer.done)
     saved, losses = time.monotonic(), deque[float](maxlen=200)
     while optimizer.done < optimizer.iterations:
