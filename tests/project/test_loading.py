@@ -1,4 +1,5 @@
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,37 @@ def test_mistakes_are_explained(load, text, message):
     with pytest.raises(InputError, match=message) as error:
         load(text)
     assert all("config.yaml" in line for line in str(error.value).splitlines())
+
+
+def layered(form, first="[x, x]", levels=30):
+    """Each line names what the one before it holds."""
+    lines = (f"a{k + 1}: &a{k + 1} {form.replace('*', f'*a{k}')}" for k in range(levels))
+    return "\n".join([f"a0: &a0 {first}", *lines])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (layered("[*, *, *, *, *, *, *, *, *]"), "line 10: with every alias .* over 100,000"),
+        (layered("{<<: [*, *, *, *, *, *, *, *]}", "{x: 1}"), "over 100,000"),
+        (layered("[*, *, *, *]", "x" * 9000, 2), "over 100,000"),
+        (layered("[*]"), "line 24: .* nested over 20 levels"),
+        ("splat: &a [*a]", "line 5: `\\*a` lies inside"),
+        ("splat: " + "[" * 5000 + "]" * 5000, "line 5: .* nested over 20 levels"),
+        ("splat: " + "{a: " * 5000, "nested over 20 levels"),
+        ("splat:\n" + "- " * 5000, "nested over 20 levels"),
+        ("splat: *unknown", "undefined alias"),
+        ("chunk_steps: " + "9" * 5000, "line 5: this is no valid int"),
+        ("device: !!timestamp today", "no valid timestamp"),
+        ("#" * 1_000_001, "over 1 MB"),
+    ],
+    ids=range(12),
+)
+def test_a_config_past_the_limits_is_refused_quickly(load, text, message):
+    started = time.process_time()
+    with pytest.raises(InputError, match=f"config.yaml.*{message}"):
+        load(RIG + text)
+    assert time.process_time() - started < 3
 
 
 def test_the_template_states_the_defaults(load):

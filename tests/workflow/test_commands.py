@@ -27,6 +27,16 @@ def test_run_outside_a_project_names_the_remedy(tmp_path):
     assert "ethosplat init" in ethosplat("run", "-d", tmp_path, status=1)
 
 
+def test_the_job_graph_outlasts_a_config_of_nested_aliases(tmp_path):
+    merges = (f"a{k + 1}: &a{k + 1} {{<<: [{f'*a{k}, ' * 9}]}}" for k in range(30))
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/config.yaml").write_text("\n".join(["a0: &a0 {x: 1}", *merges]))
+    words = command("run", "-d", tmp_path)
+    done = subprocess.run(words, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 1 and "with every alias" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
 def test_the_demos_job_graph_is_built_without_torch(tmp_path):
     assert "synthesize" in ethosplat("demo", "-d", tmp_path, "--dry-run")
     program = (

@@ -21,15 +21,19 @@ with contextlib.suppress(FileExistsError):
     (LINKS / "ethosplat").symlink_to(PACKAGE)
 sys.path.insert(0, str(LINKS))
 
+from ethosplat.project import nesting
 from ethosplat.store import paths
 
 
+@functools.cache
 def peek(key):
     """Read a top-level setting before the check has run. The check reports a faulty file."""
-    try:
-        return (yaml.safe_load(Path("config/config.yaml").read_bytes()) | config).get(key)
-    except (OSError, TypeError, yaml.YAMLError):
-        return None
+    with contextlib.suppress(Exception):
+        if key not in config and paths.CONFIG.stat().st_size <= nesting.MAX_MB * 1e6:
+            text = paths.CONFIG.read_text("utf-8-sig").replace("\xa0", " ")
+            nesting.limit_nesting(text)
+            return yaml.safe_load(text)[key]
+    return config.get(key)
 
 
 def unfinished(pattern):

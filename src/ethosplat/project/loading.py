@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from ethosplat.errors import InputError
 from ethosplat.project.config import Config, Section
+from ethosplat.project.nesting import MAX_MB, NestingError, limit_nesting
 from ethosplat.project.table import read_text
 from ethosplat.project.wording import NAME_RULE, suggest
 from ethosplat.rig.patterns import CAMERA
@@ -37,6 +38,13 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError):  # As for `!!int a`, or 5,000 digits.
+            problem = f"this is no valid {node.tag.removeprefix(_TAG)}"
+            raise yaml.MarkedYAMLError(None, None, problem, node.start_mark) from None
+
 
 # All other scalars stay text, which the config's types convert.
 for _kind, _form in {"null": "~|null|Null|NULL|", "int": "0|-?[1-9][0-9]*", "merge": "<<"}.items():
@@ -56,8 +64,9 @@ def read_document(project: Path, overrides: Mapping[str, Any] | None = None) -> 
     path = project / CONFIG
     if not path.exists():
         raise InputError(f"{path} is missing. Run `ethosplat init`, or name the project with -d.")
-    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")  # As pasted from web pages.
+    text = read_text(path, MAX_MB).replace("\N{NO-BREAK SPACE}", " ")  # As pasted from web pages.
     try:
+        limit_nesting(text)
         document = yaml.load(text, _Loader) or {}
     except yaml.YAMLError as error:
         raise InputError(_explain_yaml(error, path, text)) from None
@@ -97,7 +106,9 @@ def _explain_yaml(error: yaml.YAMLError, path: Path, text: str) -> str:
     number = error.problem_mark.line
     line = [*text.split("\n"), ""][number]
     finding, remedy = error.problem, "Check the indentation, colons and quotes there."
-    if "set twice" in str(finding):
+    if isinstance(error, NestingError):
+        remedy = "Write each setting as a plain `key: value`."
+    elif "set twice" in str(finding):
         remedy = "Keep one."
     elif "\t" in line:
         finding, remedy = "YAML does not allow tabs", "Use spaces."
@@ -126,7 +137,7 @@ def _explain(error: ErrorDetails) -> str:
         "model_type": "Write indented `key: value` lines below it.",
         "dict_type": "Write indented `key: value` lines below it.",
     }.get(kind, re.sub(r"^(Input|\w+) should", "It should", error["msg"]) + ".")
-    return f"`{key}` is {'empty' if value is None else repr(value)}. {rule}"
+    return f"`{key}` is {'empty' if value is None else repr(value)[:200]}. {rule}"
 
 
 def _section_at(place: list[str]) -> type[Section]:
