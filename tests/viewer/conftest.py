@@ -84,6 +84,7 @@ def write_results(name, cameras, valid):
     views = [pinhole.aim(cameras[:-1], center, EXTENT_MM, 8) for center in centers]
     viewmats, intrinsics = map(np.stack, zip(*views, strict=True))
     masks = {"mask": np.zeros((STEPS, 3, 8, 8)), "viewmat": viewmats, "intrinsics": intrinsics}
+    masks["view_used"] = (ROWS[:, None] != 18) | [True, False, False]
     write_store(name, "masks", steps, masks | {"crop_center": centers}, extent_mm=EXTENT_MM)
 
     def known(**arrays):
@@ -111,6 +112,7 @@ def project(tmp_path_factory):
     with chdir(folder):
         cameras, videos = film()
         fields = {"videos": videos, "holdout": CAMERAS[-1:], "start": START, "stop": START + STEPS}
+        fields["fixes"] = [{"camera": "d", "start": START + 18, "stop": START + 19}]
         write_plan(dict.fromkeys(valid, fields))
         footage = {}
         for name, recording in Plan.load().recordings.items():

@@ -97,6 +97,12 @@ def test_the_ethogram_and_the_map_lead_to_a_step_and_mark_it(viewer):
     assert viewer.page.locator("main b, #views i").count() == 0
 
 
+def test_a_camera_that_took_no_part_in_a_step_is_marked(viewer):
+    for row, notes in ((18, ["", "abstains", "dropped or excluded", ""]), (20, [""] * 4)):
+        viewer.go(row)
+        assert viewer.page.locator("#views em").all_inner_texts() == notes
+
+
 def test_no_motif_has_a_behaviors_color(viewer):
     lanes = viewer.ask("ethogram.lanes.map(({ name, color }) => [name, color])")[:5]
     assert [name for name, _ in lanes[3:]] == ["motif_1", "motif_2"]

@@ -17,6 +17,7 @@ _MAP_POINTS = 6000
 _MAP_COMPONENTS = 6
 _BLOCK = 24  # Rows that are read at once. One row costs a whole chunk, which holds about as many.
 _PER_STEP = {
+    "masks": ("view_used",),
     "track": ("body_to_world", "speed_mm_s", "height_mm"),
     "splats": ("means", "quats", "scales", "opacities", "colors"),
     "embedding": ("embedding",),
@@ -25,7 +26,7 @@ _PER_STEP = {
 
 
 class Contents:
-    """A recording's stores in the current folder. Only its track and splats are required.
+    """A recording's stores in the current folder. Only its masks, track and splats are required.
 
     All places are given in the floor frame.
     """
@@ -36,7 +37,7 @@ class Contents:
             name: Store(path)
             for name in (*_PER_STEP, "behavior")
             for path in [paths.store(footage.recording.name, name)]
-            if name in ("track", "splats") or (path / "zarr.json").exists()
+            if name in ("masks", "track", "splats") or (path / "zarr.json").exists()
         }
         self._track = self._stores["track"]
         self.valid = self._track.read("valid")
@@ -70,7 +71,10 @@ class Contents:
     def step(self, row: int, fine: bool) -> dict[str, Any]:
         """Describe one row. What it lacks, such as an invalid step's splats, is left out."""
         values = {name: block[row % _BLOCK] for name, block in self._block(row // _BLOCK).items()}
-        step: dict[str, Any] = {}
+        notes = np.where(values["filmed"], "", "dropped or excluded").tolist()
+        for camera in np.flatnonzero(~values["view_used"]):
+            notes[camera] = notes[camera] or "abstains"
+        step: dict[str, Any] = {"cameraNotes": notes}
         if "keypoints" in values:
             step["keypoints"] = [self._placed(point) for point in values["keypoints"]]
         if self.valid[row]:
@@ -84,7 +88,8 @@ class Contents:
 
     def _read_block(self, number: int) -> dict[str, np.ndarray]:
         rows = slice(number * _BLOCK, (number + 1) * _BLOCK)
-        return {
+        frames = self._recording.frames_at(self._track.steps[rows], self._recording.all_cameras)
+        return {"filmed": frames >= 0} | {
             name: store.read(name, rows)
             for key, store in self._stores.items()
             for name in _PER_STEP.get(key, ())

@@ -44,7 +44,9 @@ class Display {
   #label(row, step) {
     const { overview } = this.source, { transport, views, ethogram, map } = this.panels;
     this.row = row;
-    for (const panel of [transport, views, ethogram]) panel.show(row);
+    transport.show(row);
+    views.show(row, step.cameraNotes);
+    ethogram.show(row);
     map?.show(step.embedding);
     this.keepAddress();
     const kinds = { behavior: overview.behaviors, motif: overview.motifs };

@@ -110,10 +110,10 @@ class Ethogram extends Plot {
   mark(context) {
     const middle = this.x(this.time[this.row] + 0.5 / this.overview.fps);
     const x = Math.min(Math.round(middle), this.width - 1);
-    context.fillStyle = "white";
-    context.fillRect(x - 2, 0, 4, this.bottom);
+    // A wider line would seem to split the bout under it.
     context.fillStyle = COLORS.ink;
-    context.fillRect(x - 1, 0, 2, this.bottom + 5);
+    context.fillRect(x, 0, 1, this.bottom);
+    context.fill(new Path2D(`M${x + 0.5} ${this.bottom - 1}l5 8h-10z`));
   }
 
   /** Prefer a step of the lane under the pointer. An excerpt's count from any distance. */

@@ -9,11 +9,11 @@ class Views {
     const columns = Math.ceil(Math.sqrt(1.5 * cameras.length));
     this.grid.style.setProperty("--columns", columns);
     this.tiles = cameras.map(({ name, heldOut, place }) => {
-      const [button, canvas, label] = ["button", "canvas", "span"]
+      const [button, canvas, label, note] = ["button", "canvas", "span", "em"]
         .map((tag) => document.createElement(tag));
       button.title = label.textContent = heldOut ? `${name} (held out)` : name;
       button.onclick = () => lookFrom(place);
-      button.append(canvas, label);
+      button.append(canvas, label, note);
       this.grid.append(button);
       return canvas;
     });
@@ -32,10 +32,15 @@ class Views {
     return this.fetch();
   }
 
-  /** Show a row's crops. If they are not ready, the tiles stay empty until they are. */
-  show(row) {
+  /** Show a row's crops, with a note on each. The tiles stay empty until the crops are ready. */
+  show(row, notes = []) {
     this.row = row;
-    const ready = this.loaded.row === row, { strip, problem } = ready ? this.loaded : {};
+    this.grid.querySelectorAll("em").forEach((note, number) => { note.textContent = notes[number] ?? ""; });
+    this.#paint();
+  }
+
+  #paint() {
+    const ready = this.loaded.row === this.row, { strip, problem } = ready ? this.loaded : {};
     this.tiles.forEach((canvas, number) => {
       canvas.width = canvas.height = strip?.height ?? canvas.height; // This also clears it.
       if (strip) canvas.getContext("2d").drawImage(strip, -number * strip.height, 0);
@@ -51,6 +56,6 @@ class Views {
       ? await this.source.views(row).catch((error) => ({ problem: error.message }))
       : {};
     this.loaded = { row, problem, strip: views && await unpackViews(views) };
-    if (row === this.row) this.show(row);
+    if (row === this.row) this.#paint();
   }
 }
