@@ -24,6 +24,7 @@ dependencies:
   - scikit-learn>=1.5
   - scipy>=1.15
   - threadpoolctl>=3.5
+  - tifffile>=2024.8
   - timm>=1.0.15
   - torchvision>=0.24
   - transformers>=5

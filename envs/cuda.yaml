@@ -36,6 +36,7 @@ dependencies:
       - sleap-io>=0.9.5
       - tables>=3.10
       - threadpoolctl>=3.5
+      - tifffile>=2024.8
       - timm>=1.0.15
       - torch==2.14.1
       - torchvision==0.29.1

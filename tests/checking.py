@@ -2,7 +2,10 @@
 
 import re
 
+from small_inputs import number_of
+
 from ethosplat.project.check import check_project
+from ethosplat.project.frames import read_steps
 from ethosplat.store.paths import SHEET
 
 NAMES = ["cam1", "cam2", "cam10", "top"]
@@ -11,7 +14,7 @@ NAMES = ["cam1", "cam2", "cam10", "top"]
 def sheet(root, **cells):
     day = {"recording": "day", "rig": "box", "videos": "day/{camera}/*.mp4"} | cells
     lines = [",".join(day), "good,box,good/{camera}/*.mp4", ",".join(day.values())]
-    (root / SHEET).write_text("\n".join(lines))
+    (root / SHEET).write_text("\n".join(lines), encoding="utf-8")
 
 
 def rig(**keys):
@@ -20,10 +23,27 @@ def rig(**keys):
 
 def assert_excluded(root, *messages, overrides=None):
     findings = check_project(root, overrides)
-    assert not findings.fatal and list(findings.plan.recordings) == ["good"]
+    assert not findings.fatal and list(findings.plan.recordings) == ["good"], findings.lines()
     assert len(findings.plan.excluded["day"]) == len(messages), findings.lines()
     for line, message in zip(findings.lines(), messages, strict=True):
         assert re.search(f"^Recording day: .*{message}", line), line
+
+
+def day(project, overrides=None):
+    findings = check_project(project, overrides)
+    assert findings.lines() == [], findings.lines()
+    return findings.plan.recordings["day"]
+
+
+def assert_aligned(project, steps=60, **missing):
+    """Every frame shows the number of its step, but for those that a camera is missing."""
+    recording = day(project)
+    assert recording.steps == range(steps)
+    frames = read_steps(recording, recording.steps, names=NAMES, project=project)
+    for step, views in enumerate(frames):
+        wanted = [None if step in missing.get(name, ()) else step for name in NAMES]
+        assert [None if frame.missing else number_of(frame) for frame in views] == wanted
+    return recording
 
 
 def assert_fatal(root, message, overrides=None):

@@ -1,8 +1,10 @@
 """Tiny videos whose frames show their own numbers, and cameras to go with them."""
 
+import zlib
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 
 from ethosplat.rig.camera import Camera
@@ -17,6 +19,12 @@ def numbered(number, size=SIZE):
     image = np.dstack([128 + 90 * np.sin((columns + number) / 5 + c * rows / 7) for c in (1, 2, 3)])
     image[:8, :64] = 255 * (number >> np.arange(8) & 1).repeat(8)[:, None]
     return image.astype(np.uint8)
+
+
+def marked(image, view):
+    """Make one camera's picture unlike another's, by blocks that spell a digest of `view`."""
+    image[-8:, :64] = 255 * (zlib.crc32(view.encode()) >> np.arange(16) & 1).repeat(4)[:, None]
+    return image
 
 
 def number_of(frame):
@@ -34,7 +42,8 @@ def film(path, numbers, x264=B_FRAMES, codec="libx264", size=SIZE, rate=30, pts=
         if codec == "mpeg4":
             stream.codec_context.max_b_frames = 2
         for position, number in enumerate(numbers):
-            frame = av.VideoFrame.from_ndarray(numbered(number, size), format="rgb24")
+            image = marked(numbered(number, size), f"{path.parent.name}/{path.name}")
+            frame = av.VideoFrame.from_ndarray(image, format="rgb24")
             frame.pts, frame.time_base = (
                 position if pts is None else pts[position],
                 Fraction(1, rate),
@@ -42,6 +51,23 @@ def film(path, numbers, x264=B_FRAMES, codec="libx264", size=SIZE, rate=30, pts=
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def encode(path, images, codec="libx264", stored="yuv420p", given="gray"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate=30)
+        stream.height, stream.width = images[0].shape[:2]
+        stream.pix_fmt, stream.codec_context.thread_count = stored, 1
+        for image in images:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format=given)))
+        container.mux(stream.encode())
+    return path
+
+
+def save_still(path, image):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(cv2.imencode(path.suffix, image[..., ::-1] if image.ndim == 3 else image)[1])
 
 
 def ring(names, radius=400.0, size=SIZE):

@@ -13,14 +13,21 @@ def clip(tmp_path_factory):
     return film(tmp_path_factory.mktemp("clip") / "0.mp4", range(10))
 
 
+@pytest.fixture(scope="module")
+def views(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("views")
+    for name in NAMES:
+        film(folder / name / "0.mp4", range(10))
+    return folder
+
+
 @pytest.fixture
-def project(tmp_path, clip):
+def project(tmp_path, views):
     """Two sound recordings, `good` and `day`, of which tests spoil the second."""
     root = tmp_path / "my [2024] mice"
     write_anipose(root / "c.toml", ring(NAMES)[::-1])
-    for folder in (root / day / name for day in ("good", "day") for name in NAMES):
-        folder.mkdir(parents=True)
-        shutil.copy(clip, folder)
+    for day in ("good", "day"):
+        shutil.copytree(views, root / day)
     (root / "config").mkdir()
     (root / CONFIG).write_text("rigs: {box: {calibration: c.toml, units: mm}}")
     sheet(root)

@@ -2,15 +2,14 @@ from contextlib import chdir
 
 import numpy as np
 import pytest
-from checking import NAMES, assert_excluded, sheet
+from checking import NAMES, assert_aligned, assert_excluded, sheet
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from small_inputs import film, number_of
+from small_inputs import film
 
 from ethosplat.behavior.sample import label_steps
 from ethosplat.project.check import check_project
 from ethosplat.project.clocks import beats
-from ethosplat.project.frames import read_steps
 from ethosplat.project.timing import step_times, timed_bouts
 
 ALL = list(range(60))
@@ -25,22 +24,6 @@ def shoot(project, stamped=True, **seen):
 
 def without(*lost):
     return [step for step in ALL if step not in lost]
-
-
-def day(project):
-    findings = check_project(project)
-    assert findings.lines() == []
-    return findings.plan.recordings["day"]
-
-
-def assert_aligned(project, steps=60, **missing):
-    recording = day(project)
-    assert recording.steps == range(steps)
-    frames = read_steps(recording, recording.steps, names=NAMES, project=project)
-    for step, views in enumerate(frames):
-        wanted = [None if step in missing.get(name, ()) else step for name in NAMES]
-        assert [None if frame.missing else number_of(frame) for frame in views] == wanted
-    return recording
 
 
 def test_a_dropped_frame_is_found_by_the_videos_timestamps_or_refused(project):

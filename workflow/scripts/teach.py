@@ -5,6 +5,7 @@ from ethosplat.masks import imported
 from ethosplat.masks.keyframes import gather
 from ethosplat.masks.student import save_student
 from ethosplat.masks.teaching import teach
+from ethosplat.project.depths import depths_of
 from ethosplat.store import paths
 
 
@@ -13,6 +14,7 @@ def main(job: Job) -> None:
     rig, config = job.args["rig"], job.plan.config
     recordings, path = job.plan.training_recordings(rig), paths.segmenter(job.model, rig)
     info = job.provenance("masks", recordings) | {"cameras": recordings[0].input_cameras}
+    info["bits"] = depths_of(r for r in job.plan.recordings.values() if r.rig == rig)
     if config.masks.method == "import":
         save_student(path, imported.measure(recordings, config, job.threads), {}, info)
         return

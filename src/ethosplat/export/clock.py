@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.export.source import Source
-from ethosplat.project.timestamps import read_timestamps
+from ethosplat.project.timestamps import logged_times
 
 
 class Clock(NamedTuple):
@@ -50,8 +50,7 @@ def read_clock(source: Source) -> Clock:
         return Clock(time_s, time_s)
     camera = max(videos, key=lambda n: (videos[n].frames_at(np.arange(recording.stop)) >= 0).sum())
     video = videos[camera]
-    assert video.timestamps is not None
-    logged = read_timestamps(source.project / video.timestamps, sum(video.frames), recording.fps)
+    logged = logged_times(source.project, video, recording.fps)
     if recording.fps_from_sheet and len(logged) > 1:
         # The check lets ticks of any length pass when the sheet gives the rate.
         rate = 1 / np.median(np.diff(logged))

@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from ethosplat.errors import InputError
 from ethosplat.project.codes import code_problems
 from ethosplat.project.config import Config, RigConfig
+from ethosplat.project.depths import settle_depths
 from ethosplat.project.extras import missing_extras
 from ethosplat.project.fixes import FIXES, read_fixes
 from ethosplat.project.footage import size_text
@@ -95,6 +96,7 @@ def check_project(
 
     with ThreadPoolExecutor(_READERS) as pool:
         results = list(pool.map(check, entries))
+    results = settle_depths(project, config.model.name if config else "", results)
     recordings: dict[str, Recording] = {}
     filmed: dict[str, dict[str, Camera]] = {}
     for entry, (recording, problems) in zip(entries, results, strict=True):
@@ -206,7 +208,8 @@ def _against_others(project: Path, recording: Recording, cameras: dict[str, Came
     """Compare a recording's videos with those of earlier rows, and with each other."""
     if problems := [
         f"{name}: {project / video.files[0]} is {size_text(video.size)}, but the rig's other "
-        f"videos are {size_text(size)}. Give the recording a rig of its own."
+        f"videos are {size_text(size)}. Give the recording a rig of its own, with a calibration "
+        "for its size or with the `scale` or `crop` by which it was made."
         for name, video in recording.videos.items()
         if (size := cameras[name].size) and size != video.size
     ]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from statistics import median_high
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
@@ -38,37 +40,64 @@ def beats(times: np.ndarray) -> np.ndarray:
     return np.arange(len(times)) + np.cumsum(skipped)
 
 
-def line_up(
-    times: Mapping[str, np.ndarray], offsets: Mapping[str, int], logged: bool, videos: Path
-) -> tuple[dict[str, np.ndarray], int]:
-    """Return the step of each camera's every frame, and the number of steps.
+class Evidence(NamedTuple):
+    """What is known of when each camera took its frames."""
 
-    ``times`` are in seconds, and ``logged`` says that they come from files of timestamps.
-    """
+    times: Mapping[str, np.ndarray]
+    """In seconds."""
+    logged: bool = False
+    """Whether they come from files of timestamps."""
+    numbers: Mapping[str, np.ndarray] = {}
+    """Counts that skip the frames that were dropped, of the cameras that have one."""
+    matched: bool = False
+    """Whether equal numbers are one instant in all cameras."""
+    keep_pauses: bool = False
+    """Whether an instant that no camera saw stays a step, so that steps tell the time."""
+
+
+def line_up(
+    evidence: Evidence, offsets: Mapping[str, int], videos: Path
+) -> tuple[dict[str, np.ndarray], int]:
+    """Return the step of each camera's every frame, and the number of steps."""
+    times, logged, numbers, matched, keep_pauses = evidence
     counts = {name: len(own) for name, own in times.items()}
     equal = len(set(counts.values())) == 1
-    steps = {name: beats(own) for name, own in times.items()}
-    if equal and _pause_together(list(times.values())):
+    steps = {n: numbers[n] - numbers[n][0] if n in numbers else beats(times[n]) for n in times}
+    if equal and not numbers and _together(list(times.values()), logged):
         steps = {name: np.arange(count) for name, count in counts.items()}
     firsts = {name: offsets.get(name, 0) for name in times}
     even = len({int(own[-1]) for name, own in steps.items() if name not in offsets}) <= 1
     one_clock = logged and np.ptp([own[0] for own in times.values()]) <= _SHARED_CLOCK_S
-    if not (equal or even or one_clock):
-        raise InputError(
-            f"The videos {videos} have unequal frame counts: "
-            f"{listed(f'{name} {count}' for name, count in counts.items())}, and their "
-            "timestamps do not show which frames are lost. Give the sheet's `timestamps`, or "
-            "if a camera only began late or ended early, its `offsets`, as in "
-            f"`{min(counts, key=counts.__getitem__)}=0`."
-        )
-    if one_clock and not offsets:
+    # Counts that end alike are one count.
+    if len(numbers) == len(times) and not logged:
+        matched = len({int(own[-1]) for own in numbers.values()}) == 1
+    if not (equal or even or one_clock or matched):
+        raise InputError(_unequal(counts, steps, videos))
+    if matched and not offsets:
+        lowest = min(int(own[0]) for own in numbers.values())
+        firsts = {name: int(own[0]) - lowest for name, own in numbers.items()}
+    elif one_clock and not offsets:
         firsts = _late_starts(times, steps, even, videos)
     steps = {name: own + firsts[name] for name, own in steps.items()}
-    # An instant that no camera saw is no step.
     seen = np.unique(np.concatenate([own[own >= 0] for own in steps.values()]))
+    if keep_pauses and len(seen):
+        seen = np.arange(seen[0], seen[-1] + 1)
     steps = {name: np.where(own < 0, -1, np.searchsorted(seen, own)) for name, own in steps.items()}
     lasts = sorted((int(own[-1]) for own in steps.values()), reverse=True)
     return steps, lasts[min(2, len(lasts) - 1)] + 1
+
+
+def _unequal(counts: Mapping[str, int], steps: Mapping[str, np.ndarray], videos: Path) -> str:
+    usual = median_high(int(own[-1]) for own in steps.values())
+    odd = {name: usual - int(own[-1]) for name, own in steps.items() if own[-1] != usual}
+    return (
+        f"The videos {videos} have unequal frame counts: "
+        f"{listed(f'{name} {count}' for name, count in counts.items())}, and their timestamps do "
+        "not show which frames are lost. Restore a piece that is lost, or give the sheet's "
+        "`timestamps`. Only if no frame was lost on the way, set its `offsets`: to "
+        f"`{' '.join(f'{name}=0' for name in odd)}` if all began together, or to "
+        f"`{' '.join(f'{name}={late}' for name, late in odd.items())}` if all ended together."
+    )
 
 
 def _late_starts(
@@ -91,10 +120,18 @@ def _late_starts(
     )
 
 
-def _pause_together(times: list[np.ndarray]) -> bool:
-    """Tell whether equally long videos have the same intervals, to within half a frame."""
-    intervals = np.diff(times)
-    return not intervals.size or bool(np.ptp(intervals, axis=0).max() < np.median(intervals) / 2)
+def _together(times: list[np.ndarray], logged: bool) -> bool:
+    """Tell whether equally long videos are frame for frame alike.
+
+    They are if they have the same intervals to within half a frame, or if each frame's logged time
+    is nearer than a frame to that of one camera, to which the software has matched the others.
+    """
+    if not (intervals := np.diff(times)).size:
+        return True
+    period = np.median(intervals)
+    return bool(np.ptp(intervals, axis=0).max() < period / 2) or (
+        logged and any(np.abs(np.subtract(times, own)).max() < 0.75 * period for own in times)
+    )
 
 
 def as_runs(steps: np.ndarray) -> list[tuple[int, int, int]] | None:

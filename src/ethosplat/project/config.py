@@ -2,13 +2,32 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+)
+from pydantic_core import PydanticCustomError
 
+from ethosplat.project.wording import NAME_RULE, is_name
+from ethosplat.rig.patterns import composed
 from ethosplat.store.files import digest
 
-NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
-Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
-Column = Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True)]
+
+def _named(text: str) -> str:
+    if not is_name(text):
+        raise PydanticCustomError("string_pattern_mismatch", NAME_RULE)
+    return text
+
+
+Text = Annotated[str, AfterValidator(composed)]
+Name = Annotated[Text, AfterValidator(_named)]
+Column = Annotated[
+    str, StringConstraints(to_lower=True, strip_whitespace=True), AfterValidator(composed)
+]
 Factor = Annotated[float, Field(gt=0, le=64)]
 Corner = tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0)]]
 
@@ -28,17 +47,17 @@ class RigConfig(Section):
     """A [calibration](calibration.md): one file, or one per camera with `{camera}` in the path."""
     units: Literal["mm", "cm", "m"]
     """The calibration's unit of length."""
-    cameras: dict[str, str] = {}
+    cameras: dict[Text, Text] = {}
     """Video name to calibration name, only where they differ."""
-    holdout: list[str] = []
+    holdout: list[Text] = []
     """Video names of cameras that are used for scoring and nothing else."""
-    ignore: list[str] = []
+    ignore: list[Text] = []
     """Cameras to leave out: calibrated ones without video, or videos without calibration."""
     up: tuple[float, float, float] | None = None
     """The upward direction in the calibration's frame. Found from the animal if left out."""
-    scale: Factor | dict[str, Factor] = 1.0
+    scale: Factor | dict[Text, Factor] = 1.0
     """Video pixels per calibration pixel, if the video was resized. One value, or one by camera."""
-    crop: Corner | dict[str, Corner] | None = None
+    crop: Corner | dict[Text, Corner] | None = None
     """The `[left, top]` calibration pixel at which the video begins, if it was cut out of the
     image. One pair, or one by camera."""
 
@@ -56,7 +75,7 @@ class ModelConfig(Section):
 
     name: Name = "default"
     """The folder under `results/models/`. A finished model is frozen; a new name retrains."""
-    recordings: list[str] = []
+    recordings: list[Text] = []
     """The recordings to learn from. Empty means all that the sheet holds at training."""
     train_share: float = Field(default=0.65, gt=0, le=0.95)
     """The leading share of each of them to learn from. Scores come from the rest."""
@@ -137,7 +156,7 @@ class SkinningConfig(Section):
 
     enabled: bool = False
     """Whether to make them."""
-    recordings: list[str] = []
+    recordings: list[Text] = []
     """The recordings to pose. Empty means all that have keypoints."""
     bones: list[tuple[str, str]] = []
     """Pairs of keypoints that form one tree, such as `[[neck, nose], [neck, back]]`. Empty means

@@ -9,6 +9,7 @@ from ethosplat.errors import InputError
 from ethosplat.project.plan import Fix, Recording
 from ethosplat.project.table import Row, read_table
 from ethosplat.project.wording import suggest
+from ethosplat.rig.patterns import composed
 
 FIXES = Path("config/fixes.csv")
 EMPTY_FIXES = "recording,camera,start,stop,action,x,y,x2,y2\n"
@@ -23,7 +24,7 @@ def read_fixes(path: Path, recordings: Collection[str]) -> dict[str, list[Row]]:
     rows: dict[str, list[Row]] = {}
     table = read_table(path, ("recording", "action"), _COLUMNS[5:]) if path.exists() else []
     for row in table:
-        if (name := row["recording"]) not in recordings:
+        if (name := composed(row["recording"])) not in recordings:
             raise InputError(
                 f"{row.where}: the sheet has no recording `{name}`. {suggest(name, recordings)}"
             )
@@ -60,7 +61,7 @@ def _fix(row: Row, recording: Recording, length: int) -> Fix:
     def refuse(finding: str) -> InputError:
         return InputError(f"{row.where}: {finding}")
 
-    action, camera = row["action"].lower(), row["camera"]
+    action, camera = row["action"].lower(), composed(row["camera"])
     if action not in _COORDINATES:
         raise refuse(f"`action` is {row['action']!r}. {suggest(action, _COORDINATES)}")
     choices = recording.all_cameras if action == "exclude" else recording.input_cameras

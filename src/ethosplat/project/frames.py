@@ -7,6 +7,8 @@ import numpy as np
 
 from ethosplat.errors import InputError, RecordingError
 from ethosplat.project.plan import Recording
+from ethosplat.rig.patterns import composed
+from ethosplat.video.depth import FULL_BITS
 from ethosplat.video.probe import index
 from ethosplat.video.reader import Frame, read_views
 
@@ -29,7 +31,10 @@ def read_steps(
     if with_masks:
         footage += [recording.masks[name] for name in names]
         numbers = np.tile(numbers, 2)
-    videos = [([project / file for file in video.files], video.frames) for video in footage]
+    videos = [
+        ([project / file for file in video.files], video.frames, video.bits or FULL_BITS)
+        for video in footage
+    ]
     try:
         yield from read_views(videos, numbers.tolist(), threads)
     except InputError as error:
@@ -38,6 +43,7 @@ def read_steps(
 
 def one_frame(project: Path, name: str, step: int, camera: str) -> np.ndarray:
     """Return the RGB image that a camera took at a step, even if it is excluded."""
+    camera = composed(camera)
     recording = Recording.load(project, name, camera).model_copy(update={"fixes": []})
     if step < 0 or recording.frames_at([step], [camera])[0, 0] < 0:
         raise InputError(f"{camera} of {name} has no frame at step {step}. Choose another.")

@@ -27,7 +27,10 @@ def position_problems(cameras: Mapping[str, Camera], units: str, source: Path) -
     if span and not _SPAN_MM[0] <= span <= _SPAN_MM[1]:
         spans = {unit: span / MM_PER_UNIT[units] * mm for unit, mm in MM_PER_UNIT.items()}
         likely = min(spans, key=lambda unit: abs(np.log(spans[unit] / 700)))
-        remedy = f"With `units: {likely}` it would be {spans[likely]:.4g} mm."
+        remedy = (
+            f"With `units: {likely}` it would be {spans[likely]:.4g} mm. Use that only if a ruler "
+        )
+        remedy += "agrees, and otherwise calibrate again with the board's true size."
         problems.append(
             f"With `units: {units}`, {source} puts cameras up to {span:.6g} mm apart, which is "
             f"implausible. {remedy if likely != units else 'Calibrate again, to scale.'}"

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
 
 from ethosplat.errors import InputError
 from ethosplat.project.config import Config
 from ethosplat.project.wording import suggest
 from ethosplat.rig.camera import Camera
+from ethosplat.rig.patterns import composed
 from ethosplat.store import paths
 from ethosplat.store.chunks import Chunk
 from ethosplat.store.files import read_json
@@ -22,7 +24,7 @@ class Footage(BaseModel):
     """One camera's video in one recording."""
 
     files: list[Path]
-    """Its pieces, in order."""
+    """Its pieces, in order. The stills of a folder are one, with ``*`` for their numbers."""
     frames: list[int]
     """The number of frames in each piece."""
     size: tuple[int, int]
@@ -33,6 +35,18 @@ class Footage(BaseModel):
     """How late it began, if the sheet or the timestamps say. `runs` already holds that."""
     runs: list[tuple[int, int, int]] | None = None
     """Each unbroken stretch's first step, first frame and length. None if frames are steps."""
+    later_timestamps: list[Path] = []
+    """The files that follow `timestamps`, if the log is in pieces too."""
+    logged_as: str | None = None
+    """What `timestamps` calls this camera, if it logs several."""
+    bits: int | None = None
+    """How many of 16 bits its deep pixels use, if not all."""
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Results are named by a digest of this, which a key that says nothing must not change."""
+        rare = ("later_timestamps", "logged_as", "bits")
+        return {key: value for key, value in dump(self).items() if value or key not in rare}
 
     def frames_at(self, steps: Sequence[int] | np.ndarray) -> np.ndarray:
         """Return the frame number of each step, or -1 where the camera has none."""
@@ -79,6 +93,7 @@ class Recording(BaseModel):
     @classmethod
     def load(cls, project: Path, name: str, camera: str | None = None) -> Recording:
         """Read a recording as it last passed the check, and require that it has the camera."""
+        name = composed(name)
         if not (project / paths.manifest(name)).exists():
             known = [file.parent.name for file in project.glob(str(paths.manifest("*")))]
             advice = suggest(name, known) if known else "Run `ethosplat run` first."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,18 +10,21 @@ import numpy as np
 from ethosplat.errors import InputError
 from ethosplat.project.config import RigConfig
 from ethosplat.project.fixes import fixes_of
-from ethosplat.project.footage import Survey, size_text, survey
+from ethosplat.project.footage import Survey, size_text, stamp, survey
 from ethosplat.project.labels import Labels, load_labels
 from ethosplat.project.plan import Footage, Recording
 from ethosplat.project.poses.matching import match, open_sources
 from ethosplat.project.rigs import MIN_CAMERAS
 from ethosplat.project.sheet import Entry
+from ethosplat.project.sizes import size_problems
 from ethosplat.project.synchrony import synchronize
 from ethosplat.project.table import Row
 from ethosplat.project.timing import label_clock
 from ethosplat.project.wording import listed, suggest
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.patterns import CAMERA
+from ethosplat.store.paths import manifest
+from ethosplat.video.stills import is_series, members
 
 
 class Context(NamedTuple):
@@ -43,14 +45,15 @@ def check_recording(
     ignore = rig.ignore if rig else []
     videos = masks = Survey()
     if CAMERA in entry.videos:
-        videos = survey(project, entry.videos, cameras, ignore)
+        logged = bool(entry.timestamps) and not entry.fps
+        videos = survey(project, entry.videos, cameras, ignore, entry.fps, logged)
     problems += videos.problems
     if rig and cameras:
         problems += _camera_problems(project, videos, rig, cameras)
     if import_masks and not entry.masks:
         problems.append("`masks.method` is import, but the sheet gives no `masks`. Add their path.")
     elif import_masks and CAMERA in entry.masks:
-        masks = survey(project, entry.masks, cameras, ignore)
+        masks = survey(project, entry.masks, cameras, ignore, timed_elsewhere=True)
         problems += [f"`masks`: {problem}" for problem in masks.problems]
         problems += _mask_problems(project, masks.footage, videos.footage)
     timeline = synchronize(project, entry, videos, problems)
@@ -79,6 +82,12 @@ def check_recording(
         chunk_steps=chunk_steps,
         notes=timeline.notes,
     )
+    earlier = (
+        Recording.load(project, entry.name) if (project / manifest(entry.name)).exists() else None
+    )
+    if earlier:
+        recording.videos = _as_listed(project, recording.videos, earlier.videos)
+        recording.masks = _as_listed(project, recording.masks, earlier.masks)
     recording.fixes, problems = fixes_of(recording, fixes, timeline.length)
     if (camera := entry.scored_camera) and camera not in recording.videos:
         advice = suggest(camera, recording.videos)
@@ -94,28 +103,19 @@ def check_recording(
     return None if problems else recording, problems
 
 
-def _size_problems(
-    project: Path, videos: Mapping[str, Footage], rig: RigConfig, cameras: Mapping[str, Camera]
-) -> list[str]:
-    problems = []
-    for name, footage in videos.items():
-        size, cropped = cameras[name].size, rig.crop_of(name) is not None
-        spare = np.subtract(size or footage.size, footage.size)
-        slack = int(rig.scale_of(name) != 1)  # Scaling may round a side either way.
-        if not size or ((spare >= -slack) & (cropped | (spare <= slack))).all():
-            continue
-        start = f"{name}: {project / footage.files[0]} is {size_text(footage.size)}, but"
-        source = project / rig.calibration
-        if cropped or slack:
-            problem = f"`scale` and `crop` leave {size_text(size)} of {source}. Correct them."
-        else:
-            problem = (
-                f"{source} is for {size_text(size)}. If the video was resized, give the rig "
-                f"`scale: {footage.size[0] / size[0]:.6g}`. If it was cut out of the image, give "
-                "it `crop: [LEFT, TOP]`."
-            )
-        problems.append(f"{start} {problem}")
-    return problems
+def _as_listed(
+    project: Path, videos: dict[str, Footage], earlier: dict[str, Footage]
+) -> dict[str, Footage]:
+    """Where the manifest lists unchanged stills one by one, keep that, and so the results."""
+    kept = {}
+    for name, video in videos.items():
+        if name in earlier and is_series(video.files[0]) and not is_series(earlier[name].files[0]):
+            files = [p.with_name(f.name) for p in video.files for f in members(project / p)]
+            stamps = [stamp([project / file]) for file in files] + video.stamps[len(video.files) :]
+            if (files, stamps) == (earlier[name].files, earlier[name].stamps):
+                listing = {"files": files, "frames": [1] * len(files), "stamps": stamps}
+                kept[name] = video.model_copy(update=listing)
+    return videos | kept
 
 
 def _camera_problems(
@@ -127,7 +127,7 @@ def _camera_problems(
         "Join it to its calibration name in the rig's `cameras`, or add it to the rig's `ignore`."
         for name, file in videos.unknown.items()
     ]
-    problems += _size_problems(project, videos.footage, rig, cameras)
+    problems += size_problems(project, videos.footage, rig, cameras)
     usable = [name for name in videos.footage if name not in rig.holdout]
     if 0 < len(usable) < MIN_CAMERAS:
         problems.append(

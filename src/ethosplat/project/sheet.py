@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ethosplat.errors import InputError
-from ethosplat.project.config import NAME_PATTERN
 from ethosplat.project.table import Row, read_table
-from ethosplat.project.wording import NAME_RULE
-from ethosplat.rig.patterns import CAMERA, expand
+from ethosplat.project.wording import NAME_RULE, is_name
+from ethosplat.rig.patterns import CAMERA, composed, located
 from ethosplat.store.paths import RESERVED_NAMES
 
 EMPTY_SHEET = "recording,animal,rig,videos,labels,fps\n"
@@ -18,6 +17,7 @@ EMPTY_SHEET = "recording,animal,rig,videos,labels,fps\n"
 _REQUIRED = ("recording", "rig", "videos")
 _OPTIONAL: tuple[str, ...] = ("animal", "labels", "masks", "fps", "start", "stop")
 _OPTIONAL += ("timestamps", "offsets", "scored_camera", "label_filter", "keypoints")
+_AS_TYPED = ("videos", "masks", "timestamps", "labels", "keypoints", "label_filter")
 MAX_ROWS = 2000
 _OFFSET = r"([^=:,;]+)[=:]\s*([+-]?[0-9]{1,7})(?:[\s,;]+|$)"
 _NEAR_MISSES = {
@@ -74,24 +74,25 @@ def read_sheet(path: Path) -> tuple[list[Entry], list[str]]:
         if meant := _NEAR_MISSES.get(re.sub(r"[ _-]", "", column)):
             problems.append(f"{path} has a column `{column}`. Name it `{meant}`, or unlike that.")
     for row in rows:
-        name = row["recording"]
-        if not re.fullmatch(NAME_PATTERN, name):
+        name = composed(row["recording"])
+        if not is_name(name):
             problems.append(f"{row.where}: {name!r} cannot name a recording. {NAME_RULE}")
         elif name.lower() in RESERVED_NAMES:
             problems.append(f"{row.where}: results/{name} has another use. Rename the recording.")
-        elif name.lower() in entries:
+        elif name.casefold() in entries:
             problems.append(
-                f"{row.where}: an earlier row is named `{entries[name.lower()].name}` too. "
+                f"{row.where}: an earlier row is named `{entries[name.casefold()].name}` too. "
                 "Give each recording its own name, apart from letter case."
             )
         else:
-            entries[name.lower()] = _entry(row)
+            entries[name.casefold()] = _entry(row, path.parent.parent)
     return list(entries.values()), problems
 
 
-def _entry(row: Row) -> Entry:
+def _entry(row: Row, project: Path) -> Entry:
     kept = {k: v for k, v in row.cells.items() if k not in _OPTIONAL or v.lower() not in _NOTHING}
-    row = replace(row, cells=kept)
+    cells = {composed(k): v if k in _AS_TYPED else composed(v) for k, v in kept.items()}
+    row = replace(row, cells=cells)
     entry = Entry(
         name=row["recording"],
         rig=row["rig"],
@@ -102,7 +103,7 @@ def _entry(row: Row) -> Entry:
         scored_camera=row["scored_camera"],
         label_filter=row["label_filter"],
         keypoints=row["keypoints"],
-        labels=Path(expand(row["labels"])) if row["labels"] else None,
+        labels=located(row["labels"], project) if row["labels"] else None,
         metadata={k: v for k, v in row.cells.items() if v and k not in _REQUIRED + _OPTIONAL},
     )
     for column, read in (("fps", row.number), ("start", row.count), ("stop", row.count)):
@@ -121,11 +122,12 @@ def _entry(row: Row) -> Entry:
             f"`offsets` is {row['offsets']!r}. Write how many frames late each such camera began, "
             "once each, as in `cam2=3 cam5=-1`."
         )
-    for column in ("videos", "masks", "timestamps"):
+    for column in ("videos", "masks"):
         if CAMERA not in row[column] and (row[column] or column == "videos"):
             findings.append(
                 f"`{column}` is {row[column]!r}. Write a path with {CAMERA} where each camera's "
-                f"name stands, such as data/day1/{CAMERA}/*.mp4."
+                f"name stands, such as data/day1/{CAMERA}/*.mp4. A video that shows several "
+                "cameras side by side must first be cut into one for each."
             )
     if entry.fps is not None and not 0 < entry.fps <= 10_000:
         findings.append(f"`fps` is {row['fps']}. Give frames per second, from above 0 to 10000.")

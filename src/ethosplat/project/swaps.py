@@ -1,8 +1,9 @@
-"""Finding swapped videos from motion alone, which takes seconds and no model."""
+"""Finding swapped and copied videos from motion alone, which takes seconds and no model."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from ethosplat.project import motion
@@ -14,14 +15,25 @@ from ethosplat.rig.diagnosis import find_swap
 from ethosplat.rig.epipolar import meeting_point
 
 _STEPS = 16
+_COMPARED = (32, 24)  # pixels, so that the noise of compression averages out but an animal shows
+_COPY_SHARE = 0.15  # of the range of grays, by which no pixel of a copy differs
 
 
 def swap_problems(project: Path, recording: Recording, rig: Mapping[str, Camera]) -> list[str]:
-    """Name videos in which what moves fits another camera's calibration. A still animal passes."""
+    """Name videos that are copies, or in which what moves fits another camera's calibration.
+
+    Swapped videos of a still animal pass.
+    """
     names = recording.all_cameras
     cameras = [rig[name] for name in names]
     steps = cheap_steps(recording, _STEPS, project)
     stacks = motion.thumbnails(read_steps(recording, steps, 1, names, project=project), cameras)
+    if copies := _copies(names, stacks):
+        return [
+            f"The videos of {listed(copies)} show the same picture, as "
+            f"{project / recording.videos[copies[0]].files[0]} does. Give each camera its own "
+            "video. One that shows several cameras side by side must be cut into one for each."
+        ]
     points = []
     for camera, stack in zip(cameras, stacks, strict=True):
         background = np.median(stack, axis=0)
@@ -30,6 +42,22 @@ def swap_problems(project: Path, recording: Recording, rig: Mapping[str, Camera]
     tolerance = 0.015 * motion.field_mm(cameras)
     swap = find_swap(cameras, np.stack(points, axis=1), meeting_point(cameras), tolerance)
     return [describe_swap(recording, names, swap)] if swap else []
+
+
+def _copies(names: Sequence[str], stacks: Sequence[np.ndarray]) -> list[str]:
+    """Return the first cameras that differ by no more than encoding a video again makes them."""
+    small = {
+        name: np.stack(
+            [cv2.resize(t.mean(-1), _COMPARED, interpolation=cv2.INTER_AREA) for t in own]
+        )
+        for name, own in zip(names, stacks, strict=True)
+    }
+    for own in small.values():
+        limit = _COPY_SHARE * np.ptp(own, axis=(1, 2)).max()  # So blank views are no copies.
+        same = [name for name, other in small.items() if np.abs(own - other).max() < limit]
+        if len(same) > 1:
+            return same
+    return []
 
 
 def describe_swap(recording: Recording, names: Sequence[str], swap: Mapping[int, int]) -> str:

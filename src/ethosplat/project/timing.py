@@ -6,8 +6,8 @@ import numpy as np
 
 from ethosplat.project.labels import Bout, Labels, load_labels
 from ethosplat.project.plan import Annotations, Footage, Recording
-from ethosplat.project.timestamps import read_timestamps
-from ethosplat.video.probe import frame_times
+from ethosplat.project.timestamps import logged_times
+from ethosplat.video.probe import frame_times, index
 
 
 def step_times(recording: Recording, project: Path = Path()) -> np.ndarray:
@@ -18,7 +18,7 @@ def step_times(recording: Recording, project: Path = Path()) -> np.ndarray:
     videos = [recording.videos[name] for name in recording.input_cameras]
     fullest = max(videos, key=lambda video: (video.frames_at(steps) >= 0).sum())
     if fullest.timestamps:
-        own = read_timestamps(project / fullest.timestamps, sum(fullest.frames), recording.fps)
+        own = logged_times(project, fullest, recording.fps)
     else:
         own = frame_times([project / file for file in fullest.files])
     times = _at_steps(fullest, own, steps, 1 / recording.fps)
@@ -31,7 +31,7 @@ def label_clock(
     """Return where in a camera's video each step lies, in the frames or seconds of ``labels``.
 
     Seconds are a player's. With `fps` in the sheet they are true ones, unless the labels say that
-    they were scored at the rate in the video's own header.
+    they were scored at the rate in the video's own header. So they are where it stores no rate.
     """
     video, steps = recording.videos[camera], np.arange(recording.stop)
     frames = _at_steps(video, np.arange(sum(video.frames)), steps, 1)
@@ -40,7 +40,8 @@ def label_clock(
     if not recording.fps_from_sheet or labels.played_fps:
         played = frame_times([project / file for file in video.files])
         period = played[-1] / max(len(played) - 1, 1)
-        if not recording.fps_from_sheet or abs((labels.played_fps or 0) * period - 1) < 0.02:
+        stated = not recording.fps_from_sheet and index(project / video.files[0]).has_rate
+        if stated or abs((labels.played_fps or 0) * period - 1) < 0.02:
             return _at_steps(video, played, steps, period)
     return frames / recording.fps
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from ethosplat import __version__
 from ethosplat.store.files import digest
 
+_MAX_LISTED = 1000  # files of a pattern. Every job of a cluster reads the list.
+
 
 def surroundings() -> list[str | None]:
     """Return what else the check holds for: its own code, and where weights are kept."""
@@ -16,6 +18,15 @@ def surroundings() -> list[str | None]:
 
 
 def stamps(patterns: Iterable[str]) -> dict[str, list[int]]:
-    """Return the size and modification time of every file that the glob patterns match."""
-    files = [Path(name) for pattern in patterns for name in glob.glob(pattern)]  # noqa: PTH207
-    return {str(f): [f.stat().st_size, f.stat().st_mtime_ns] for f in files if f.exists()}
+    """Return the size and modification time of every file that the glob patterns match.
+
+    A pattern that matches very many has one entry: a digest of theirs, and the latest time.
+    """
+    found: dict[str, list[int]] = {}
+    for pattern in patterns:
+        files = [Path(name) for name in glob.glob(pattern)]  # noqa: PTH207
+        own = {str(f): [(s := f.stat()).st_size, s.st_mtime_ns] for f in files if f.exists()}
+        if len(own) > _MAX_LISTED:
+            own = {pattern: [int(digest(own), 16), max(time for _, time in own.values())]}
+        found |= own
+    return found

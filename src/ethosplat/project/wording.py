@@ -1,9 +1,25 @@
-"""Pieces of the check's messages."""
+"""Pieces of the check's messages, and the rule for names."""
 
+import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-NAME_RULE = "Use up to 100 letters, digits, `_`, `.` and `-`, beginning with a letter or digit."
+NAME_RULE = (
+    "Use letters, digits, `_`, `.` and `-`, beginning with a letter or digit: up to 100, or 50 in "
+    "a script other than Latin."
+)
+_MAX_LETTERS = 100
+_MAX_BYTES = 200  # of UTF-8. A file's name has 255, and results add to a name.
+
+
+def is_name(text: str) -> bool:
+    """Tell whether a text can name a recording, a rig or a model, and so a file."""
+    return (
+        text[:1].isalnum()
+        and all(c in "_.-" or unicodedata.category(c)[0] in "LMN" for c in text)
+        and len(text) <= _MAX_LETTERS
+        and len(text.encode()) <= _MAX_BYTES
+    )
 
 
 def listed(names: Iterable[object]) -> str:

@@ -13,7 +13,7 @@ from ethosplat.rig.caliscope import caliscope_cameras, caliscope_tables
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.dannce import read_dannce
 from ethosplat.rig.opencv import read_opencv
-from ethosplat.rig.patterns import CAMERA, expand, find
+from ethosplat.rig.patterns import CAMERA, composed, find, located
 
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
 
@@ -31,7 +31,8 @@ def read_calibration(pattern: str, units: str, root: Path = Path()) -> dict[str,
         if not cameras:
             raise InputError(f"No file matches {root / pattern}. Correct the rig's `calibration`.")
     else:
-        cameras = _read(root / expand(pattern), units)
+        cameras = _read(root / located(pattern, root), units)
+    cameras = [replace(camera, name=composed(camera.name)) for camera in cameras]
     names = [camera.name for camera in cameras]
     if twice := sorted({name for name in names if names.count(name) > 1}):
         raise InputError(f"{root / pattern} has two cameras named {twice[0]}. Rename one.")

@@ -8,6 +8,8 @@ import av
 import cv2
 import numpy as np
 
+from ethosplat.video.depth import FULL_BITS, is_deep, samples
+
 # The 8-bit planar formats, with how many pixels share a chroma sample across and down.
 _CHROMA = {
     f"yuv{full}{name}p": shape
@@ -21,10 +23,13 @@ _FULL_RANGE = 2
 
 
 class Frame:
-    """One image of a video. ``size`` is (width, height), and all results are uint8 RGB."""
+    """One image of a video. ``size`` is (width, height), and all results are uint8 RGB.
 
-    def __init__(self, frame: av.VideoFrame, missing: bool = False) -> None:
-        self._frame, self.missing = frame, missing
+    If its samples have more than 8 bits, ``bits`` is how many of 16 the camera uses.
+    """
+
+    def __init__(self, frame: av.VideoFrame, missing: bool = False, bits: int = FULL_BITS) -> None:
+        self._frame, self.missing, self._bits = frame, missing, bits
         self.size = (frame.width, frame.height)
 
     def rgb(self) -> np.ndarray:
@@ -53,6 +58,8 @@ class Frame:
     def _planes(self) -> list[np.ndarray]:
         """Y, U and V, or gray, without a copy. Any other format is converted whole to RGB."""
         frame = self._frame
+        if self._bits < FULL_BITS and is_deep(frame):
+            return [cv2.convertScaleAbs(samples(frame), alpha=255 / (2**self._bits - 1))]
         if frame.format.name == "gray" or (
             frame.format.name in _CHROMA and frame.colorspace in _WEIGHTS
         ):

@@ -6,9 +6,10 @@ import hashlib
 import uuid
 from array import array
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,10 +18,14 @@ import numpy as np
 from av.container import InputContainer
 
 from ethosplat.errors import InputError
+from ethosplat.video.depth import SAMPLE_FRAMES, is_deep, used_bits
+from ethosplat.video.stills import Series, Stack, is_picture, is_series, open_pictures
 
-REMEDY = "Copy the file again from its source, or re-encode it with ffmpeg."
+REMEDY = "Copy the file again from its source, or re-encode it with `ffmpeg -fps_mode passthrough`."
 MAX_SIDE, MAX_FRAMES = 8192, 2_000_000
 _NO_TIMESTAMPS = 0x80  # AVFMT_NOTIMESTAMPS
+_RATELESS = ("image2", "mpjpeg", "ser")  # FFmpeg gives these, and pipes of pictures, its default.
+_DEFAULT_FPS = 25
 _kept_in: Path | None = None
 
 
@@ -45,13 +50,16 @@ class Index:
     keyframes
         (K, 2) each keyframe's display and decoding timestamps, in display order.
     has_rate
-        False for a bare stream, whose rate is only FFmpeg's guess.
+        False for a bare stream and for pictures, whose rate is only a guess.
+    bits
+        How many of 16 bits its pixels use, or 0 if they are stored in 8.
     """
 
     info: VideoInfo
     pts: np.ndarray | None
     keyframes: np.ndarray
     has_rate: bool
+    bits: int
 
 
 def probe(path: Path) -> VideoInfo:
@@ -77,10 +85,11 @@ def keep_indexes_in(folder: Path | None) -> None:
 
 def index(path: Path) -> Index:
     """Index a video, or recall its index if the file is unchanged."""
+    path = Path(path)
     with reading(path):
-        status = Path(path).stat()
+        status = (path.parent if is_series(path) else path).stat()
         version = status.st_ino, status.st_size, status.st_mtime_ns
-    return _recall(Path(path).absolute(), *version)
+    return _recall(path.absolute(), *version)
 
 
 @contextmanager
@@ -108,21 +117,23 @@ def open_video(path: Path) -> InputContainer:
 @lru_cache(maxsize=64)
 def _recall(path: Path, _inode: int, *stamp: int) -> Index:
     # Inodes differ between the machines that share a disk, so they name no file here.
-    name = hashlib.sha256(repr((bytes(path), stamp)).encode()).hexdigest()[:24]
+    name = hashlib.sha256(
+        repr((bytes(path), stamp, list(Index.__annotations__))).encode()
+    ).hexdigest()[:24]
     file = _kept_in and _kept_in / f"{name}.npz"
     if file and file.exists():
         with np.load(file) as kept:
             times, (width, height) = kept["times"], kept["size"].tolist()
             info = VideoInfo(len(times), (width, height), float(kept["fps"]), times)
             pts = kept["pts"] if len(kept["pts"]) else None
-            return Index(info, pts, kept["keyframes"], bool(kept["has_rate"]))
+            return Index(info, pts, kept["keyframes"], bool(kept["has_rate"]), int(kept["bits"]))
     with reading(path):
-        made = _index(path)
+        made = _index_pictures(path) if is_picture(path) else _index(path)
     if file:
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = file.with_name(f".{uuid.uuid4().hex}.npz")
         arrays: dict[str, Any] = made.info._asdict()
-        arrays |= {"keyframes": made.keyframes, "has_rate": made.has_rate}
+        arrays |= {"keyframes": made.keyframes, "has_rate": made.has_rate, "bits": made.bits}
         np.savez_compressed(draft, pts=[] if made.pts is None else made.pts, **arrays)
         draft.replace(file)
     return made
@@ -131,12 +142,9 @@ def _recall(path: Path, _inode: int, *stamp: int) -> Index:
 def _index(path: Path) -> Index:
     with open_video(path) as container:
         stream = container.streams.video[0]
-        if max(stream.width, stream.height) > MAX_SIDE:
-            raise InputError(
-                f"{path} is {stream.width}x{stream.height}, and the limit is {MAX_SIDE} pixels a "
-                "side. Shrink it, and set the rig's `scale`."
-            )
-        shown, keyframes = array("q"), []
+        _refuse_large(path, stream.width, stream.height)
+        shown, keyframes = array("q"), list[tuple[int, int]]()
+        sample, stride = list[av.Packet](), 1
         first, packets, end, timed = None, 0, 0, True
         for packet in container.demux(stream):
             packets += bool(packet.size)
@@ -154,6 +162,10 @@ def _index(path: Path) -> Index:
             pts = packet.pts or 0
             end = max(end, pts + (packet.duration or 0))
             if packet.is_keyframe:
+                if len(keyframes) % stride == 0 and (first is None or is_deep(first)):
+                    sample.append(packet)
+                if len(sample) == 2 * SAMPLE_FRAMES:
+                    sample, stride = sample[::2], 2 * stride
                 keyframes.append((pts, pts if packet.dts is None else packet.dts))
             if not packet.is_discard:
                 shown.append(pts)
@@ -165,22 +177,69 @@ def _index(path: Path) -> Index:
         if first.rotation:
             raise InputError(
                 f"{path} asks players to turn it by {first.rotation} degrees, so it is unclear "
-                "which way up it was calibrated. Re-encode it with ffmpeg, which applies the turn."
+                "which way up it was calibrated. If the calibration saw turned pictures, as "
+                "a player shows them, re-encode it with ffmpeg, which applies the turn. If not, "
+                "remove the tag with `ffmpeg -display_rotation 0 -i IN -c copy OUT`."
             )
         order = np.unique(shown)
         guessed = container.format.name == "avi" and stream.codec_context.has_b_frames
         timed &= len(order) == len(shown) and not guessed
         if (timed and first.pts != order[0]) or (not timed and not first.key_frame):
             raise InputError(f"{path} begins with frames that cannot be decoded. {REMEDY}")
-        fps = float(stream.guessed_rate or stream.average_rate or 25)
-        has_rate = not container.format.flags & _NO_TIMESTAMPS
+        fps = float(stream.guessed_rate or stream.average_rate or _DEFAULT_FPS)
+        kind = container.format.name
+        has_rate = not (
+            container.format.flags & _NO_TIMESTAMPS or kind in _RATELESS or kind.endswith("_pipe")
+        )
+        bits = used_bits(chain([first], _decode_each(stream, sample))) if is_deep(first) else 0
     times = (order - order[0]) * tick if timed else np.arange(len(shown)) / fps
     if len(times) > 1:
         fps = float((len(times) - 1) / times[-1])
     times.flags.writeable = False
     info = VideoInfo(len(times), (first.width, first.height), fps, times)
     starts = np.array(sorted(keyframes)).reshape(-1, 2)
-    return Index(info, order if timed else None, starts, has_rate)
+    return Index(info, order if timed else None, starts, has_rate, bits)
+
+
+def _decode_each(stream: av.VideoStream, keyframes: list[av.Packet]) -> Iterator[av.VideoFrame]:
+    for packet in keyframes:
+        stream.codec_context.flush_buffers()
+        yield from [*stream.decode(packet), *stream.decode(None)]
+
+
+def _index_pictures(path: Path) -> Index:
+    with closing(open_pictures(path)) as pictures:
+        count, first = len(pictures), pictures.read(0)
+        _refuse_large(path, first.width, first.height)
+        numbers = np.unique(np.linspace(0, count - 1, SAMPLE_FRAMES).round().astype(int))
+        size = first.width, first.height
+        sample = (read_picture(pictures, n, size, is_deep(first)) for n in numbers.tolist())
+        bits = max(used_bits([frame]) if is_deep(frame) else 0 for frame in sample)
+    times = np.arange(count) / _DEFAULT_FPS
+    times.flags.writeable = False
+    info = VideoInfo(count, size, _DEFAULT_FPS, times)
+    return Index(info, None, np.zeros((0, 2), int), False, bits)
+
+
+def read_picture(
+    pictures: Series | Stack, number: int, size: tuple[int, int], deep: bool
+) -> av.VideoFrame:
+    """Decode one of some pictures, which must have their first one's size and kind of pixel."""
+    frame = pictures.read(number)
+    if (frame.width, frame.height) != size or is_deep(frame) != deep:
+        raise InputError(
+            f"{pictures.place(number)} differs from the first frame in size or in bits a pixel. "
+            "If it is no frame of this video, move it away."
+        )
+    return frame
+
+
+def _refuse_large(path: Path, width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE:
+        raise InputError(
+            f"{path} is {width}x{height}, and the limit is {MAX_SIDE} pixels a side. Shrink it, "
+            "and set the rig's `scale`."
+        )
 
 
 def _ends_early(container: InputContainer, packets: int, end_s: float) -> bool:

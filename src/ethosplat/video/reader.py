@@ -13,8 +13,10 @@ import av
 import numpy as np
 
 from ethosplat.errors import InputError
+from ethosplat.video.depth import FULL_BITS
 from ethosplat.video.frame import Frame, missing_frame
-from ethosplat.video.probe import REMEDY, index, open_video, reading
+from ethosplat.video.probe import REMEDY, index, open_video, read_picture, reading
+from ethosplat.video.stills import is_picture, open_pictures
 
 __all__ = ["Frame", "read_frames", "read_views"]
 
@@ -23,16 +25,17 @@ def read_frames(
     files: Sequence[Path], counts: Sequence[int], steps: Iterable[int]
 ) -> Generator[Frame, None, None]:
     """Decode increasing frame numbers of a video, whose pieces hold ``counts`` frames."""
-    with closing(_Video(files, counts)) as video:
+    bits = max(index(file).bits for file in files) or FULL_BITS
+    with closing(_Video(files, counts, bits)) as video:
         yield from map(video.read, steps)
 
 
 def read_views(
-    videos: Sequence[tuple[Sequence[Path], Sequence[int]]],
+    videos: Sequence[tuple[Sequence[Path], Sequence[int], int]],
     numbers: Iterable[Sequence[int]],
     threads: int = 1,
 ) -> Generator[list[Frame], None, None]:
-    """Decode several cameras' ``(files, counts)`` in lockstep, giving one list per step.
+    """Decode several cameras' ``(files, counts, bits)`` in lockstep, giving one list per step.
 
     ``numbers`` has each step's frame number in each camera, or -1 for a missing frame. With more
     than one thread the cameras are decoded concurrently, one step ahead of the caller.
@@ -56,10 +59,10 @@ def read_views(
 class _Video:
     """A camera's pieces as one sequence of frames, with at most one file open."""
 
-    def __init__(self, files: Sequence[Path], counts: Sequence[int]) -> None:
-        self._files, self._counts = files, counts
+    def __init__(self, files: Sequence[Path], counts: Sequence[int], bits: int = FULL_BITS) -> None:
+        self._files, self._counts, self._bits = files, counts, bits
         self._starts = [0, *accumulate(counts)]
-        self._piece: _Piece | None = None
+        self._piece: _Piece | _Pictures | None = None
         self._number = self._last = -1
 
     def read(self, step: int) -> Frame:
@@ -77,31 +80,45 @@ class _Video:
         with reading(self._files[number]):
             if self._piece is None or number != self._number:
                 self.close()
-                self._piece = _Piece(self._files[number], self._counts[number])
-                self._number = number
-            return self._piece.read(step - self._starts[number])
+                self._piece, self._number = _open(self._files[number], self._counts[number]), number
+            return Frame(self._piece.read(step - self._starts[number]), bits=self._bits)
 
     def close(self) -> None:
         if self._piece is not None:
-            self._piece.container.close()
+            self._piece.close()
             self._piece = None
 
 
-class _Piece:
-    """One open file."""
+def _open(path: Path, count: int) -> _Piece | _Pictures:
+    if (frames := index(path).info.frames) != count:
+        raise InputError(
+            f"{path} has {frames} frames, but had {count} when it was checked. Run again once it "
+            "has stopped changing."
+        )
+    return _Pictures(path) if is_picture(path) else _Piece(path)
 
-    def __init__(self, path: Path, count: int) -> None:
+
+class _Pictures:
+    """A folder of stills, or an open stack."""
+
+    def __init__(self, path: Path) -> None:
+        self._index, self._pictures = index(path), open_pictures(path)
+        self.close = self._pictures.close
+
+    def read(self, number: int) -> av.VideoFrame:
+        return read_picture(self._pictures, number, self._index.info.size, self._index.bits > 0)
+
+
+class _Piece:
+    """One open video file."""
+
+    def __init__(self, path: Path) -> None:
         self._path, self._index = path, index(path)
-        if self._index.info.frames != count:
-            raise InputError(
-                f"{path} has {self._index.info.frames} frames, but had {count} when it was "
-                "checked. Run again once it has stopped changing."
-            )
         self.container = open_video(path)
         self._frames: Iterator[av.VideoFrame] = self.container.decode(video=0)
-        self._next = 0
+        self._next, self.close = 0, self.container.close
 
-    def read(self, number: int) -> Frame:
+    def read(self, number: int) -> av.VideoFrame:
         pts, keyframes = self._index.pts, self._index.keyframes
         if pts is not None and number > self._next:
             # By display order, since an open group's leading frames need the keyframe before.
@@ -120,7 +137,7 @@ class _Piece:
                     break
                 self._next += 1
                 if self._next > number:
-                    return Frame(frame)
+                    return frame
         raise InputError(f"Frame {self._next} of {self._path} is damaged or missing. {REMEDY}")
 
     def _seek(self, pts: int, dts: int) -> None:

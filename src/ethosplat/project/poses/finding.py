@@ -1,12 +1,11 @@
 """The files that a sheet's `keypoints` cell stands for. Nothing here opens one."""
 
-import glob
 from collections.abc import Collection
 from pathlib import Path
 
 from ethosplat.project.poses.source import name_files
 from ethosplat.project.watching import stamps
-from ethosplat.rig.patterns import CAMERA, as_glob, find, natural
+from ethosplat.rig.patterns import CAMERA, as_glob, find, matching
 from ethosplat.store.files import digest
 
 IN_3D = ""
@@ -14,12 +13,11 @@ IN_3D = ""
 
 
 def find_files(project: Path, cell: str, cameras: Collection[str]) -> dict[str, list[Path]]:
-    """Return each camera's 2D files, or under `IN_3D` the 3D ones, in numeric order."""
+    """Return each camera's 2D files, or under `IN_3D` the 3D ones, in order of filming."""
     if CAMERA in cell:
         found = find(cell, project, tuple(cameras))
     else:
-        names = sorted(glob.glob(as_glob(cell), root_dir=project), key=natural)  # noqa: PTH207
-        found = {IN_3D: list(map(Path, names))} if names else {}
+        found = {IN_3D: files} if (files := matching(cell, project)) else {}
     return {camera: [project / file for file in files] for camera, files in found.items()}
 
 
