@@ -37,6 +37,8 @@ class Part(NamedTuple):
     origin: dict[str, str]
     """What tells it from the others, such as ``{"subject": "m7"}``."""
     read: Callable[[], Labels]
+    implied: bool = False
+    """Whether it is read along with its table's other columns, unless a filter leaves it out."""
 
 
 def behavior_name(where: str, text: str) -> str:

@@ -8,7 +8,8 @@ from ethosplat.project.labels.bouts import Part
 from ethosplat.project.labels.columns import ORIGINS
 from ethosplat.project.wording import listed
 
-_KEY = re.compile(rf"(?:^|[\s,;])({'|'.join((*ORIGINS, 'channel', 'sheet'))})\s*=", re.IGNORECASE)
+_KEYS = (*ORIGINS, "channel", "sheet", "column", "tier", "class")
+_KEY = re.compile(rf"(?:^|[\s,;])({'|'.join(_KEYS)})\s*=", re.IGNORECASE)
 _SHOWN = 12
 
 
@@ -37,7 +38,7 @@ def choose(path: Path, parts: list[Part], text: str) -> tuple[list[Part], dict[s
             )
         taken = {value.casefold() for value in values}
         parts = [part for part in parts if taken & {"*", part.origin.get(key, "").casefold()}]
-    return parts, {k: v for k, v in _values(parts).items() if len(v) > 1 and k not in wanted}
+    return parts, {k: v for k, v in _open_choices(parts).items() if k not in wanted}
 
 
 def describe(choices: dict[str, list[str]]) -> str:
@@ -53,6 +54,17 @@ def example(choices: dict[str, list[str]]) -> str:
     """Return a filter that makes the first choice."""
     key = next(iter(choices))
     return f"{key}={choices[key][0]}"
+
+
+def _open_choices(parts: list[Part]) -> dict[str, list[str]]:
+    choices = _values(parts)
+    choices.pop("column", None)
+    # Each sheet has columns of its own, so only two in one sheet are a choice.
+    for sheet in dict.fromkeys(part.origin.get("sheet") for part in parts):
+        own = [part for part in parts if part.origin.get("sheet") == sheet and not part.implied]
+        if len(columns := _values(own).get("column", [])) > 1:
+            choices.setdefault("column", columns)
+    return {key: values for key, values in choices.items() if len(values) > 1}
 
 
 def _values(parts: list[Part]) -> dict[str, list[str]]:

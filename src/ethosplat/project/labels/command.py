@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from ethosplat.errors import InputError
 
-_FILE = "From BORIS, Bento or DeepEthogram, or a table of bouts or frames."
-_FILTER = 'Which video, subject or scorer to read, as in "subject=m7".'
+_FILE = "A scoring tool's export, or a table of bouts or frames."
+_FILTER = 'Which video, subject, scorer or column to read, as in "subject=m7".'
 
 
 def labels(

@@ -1,66 +1,86 @@
-"""Tables with a row for each bout, or for each start and stop: plain ones, and BORIS's exports."""
+"""Tables with a row for each bout, for each start and stop, or for each change of behavior."""
 
 import re
-from collections.abc import Mapping
+from itertools import pairwise
 
 from ethosplat.errors import InputError
 from ethosplat.project.labels.bouts import Bout, Labels, checked_bout, for_each
+from ethosplat.project.labels.naming import STATUSES, Column
+from ethosplat.project.labels.times import Clock
 from ethosplat.project.table import Row
 
 _UNPAIRED = 'Add it or, in BORIS, use "Fix unpaired events" and export again.'
+_FEWEST_JOINS = 3  # Bouts that begin one frame after another's stop, to show that this is a rule.
 
 
-def lists_bouts(roles: Mapping[str, str]) -> bool:
-    """Tell whether a header with these roles is one for `read_bouts`."""
-    edges = ({"start", "stop"}, {"start", "duration"}, {"start_frame", "stop_frame"})
-    return "behavior" in roles and any(pair <= roles.keys() for pair in edges)
-
-
-def lists_events(roles: Mapping[str, str]) -> bool:
-    """Tell whether a header with these roles is one for `read_events`."""
-    return {"time", "behavior", "status"} <= roles.keys()
-
-
-def read_bouts(rows: list[Row], roles: Mapping[str, str]) -> Labels:
+def read_bouts(rows: list[Row], clock: Clock, column: Column) -> Labels:
     """Read a bout from each row, in seconds if the table has them."""
+    roles, bouts = clock.roles, []
     in_frames = "start" not in roles or not roles.keys() & {"stop", "duration"}
-    bouts = []
 
     def read(row: Row) -> None:
+        if (behavior := column.behavior(row)) is None:
+            return
         start: float
         stop: float
         if in_frames:
             start, stop = row.count(roles["start_frame"]), row.count(roles["stop_frame"])
         else:
-            start = stop = _video_time(row, roles, "start")
-            if row[roles.get("status", "")].upper() != "POINT":
+            start = stop = clock.moment(row, "start")
+            if STATUSES.get(row[roles.get("status", "")].lower()) != "POINT":
                 lasts = "stop" not in roles
-                stop = start + row.seconds(roles["duration"]) if lasts else _video_time(row, roles)
-        bouts.append(checked_bout(row.where, start, stop, row[roles["behavior"]]))
+                stop = (
+                    start + clock.seconds(row, "duration") if lasts else clock.moment(row, "stop")
+                )
+        bouts.append(checked_bout(row.where, start, stop, behavior))
 
     for_each(rows, read)
-    return Labels(bouts, in_frames, _played_fps(rows[0], roles))
+    if in_frames:
+        bouts = _without_last_frames(sorted(bouts))
+    return Labels(bouts, in_frames, _played_fps(rows[0], clock))
 
 
-def read_events(rows: list[Row], roles: Mapping[str, str]) -> Labels:
-    """Pair each START with the next STOP of the same behavior and modifiers."""
+def read_events(rows: list[Row], clock: Clock, column: Column) -> Labels:
+    """Pair each start with the next stop of the same behavior and modifiers."""
+    roles = clock.roles
     events: dict[tuple[str, ...], list[tuple[Bout, str, str]]] = {}
 
     def read(row: Row) -> None:
-        if (status := row[roles["status"]].upper()) not in ("START", "STOP", "POINT"):
+        behavior, written = column.behavior(row), row[roles["status"]]
+        if behavior is None or not (behavior or written):  # A row may hold only a comment.
+            return
+        if not (status := STATUSES.get(written.lower())):
             raise InputError(
-                f"{row.where}: `{roles['status']}` is {row[roles['status']]!r}. Write START, STOP "
-                "or POINT."
+                f"{row.where}: `{roles['status']}` is {written!r}. Write START, STOP or POINT."
             )
-        time = _video_time(row, roles, "time")
-        event = checked_bout(row.where, time, time, row[roles["behavior"]])
+        time = clock.moment(row, "time") if "time" in roles else row.count(roles["frame"])
+        event = checked_bout(row.where, time, time, behavior)
         modifiers = [v for k, v in row.cells.items() if k.startswith("modifier") and v]
         events.setdefault((event.behavior, *modifiers), []).append((event, status, row.where))
 
     for_each(rows, read)
     bouts: list[Bout] = []
     for_each(events.values(), lambda own: bouts.extend(_paired(own)))
-    return Labels(bouts, False, _played_fps(rows[0], roles))
+    return Labels(bouts, "time" not in roles, _played_fps(rows[0], clock))
+
+
+def read_changes(rows: list[Row], clock: Clock, column: Column) -> Labels:
+    """Read one class of CowLog's codes. Each lasts until the next one, or until END."""
+    changes: list[Bout] = []
+
+    def read(row: Row) -> None:
+        time = clock.moment(row, "time")
+        changes.append(checked_bout(row.where, time, time, column.behavior(row) or ""))
+
+    for_each(rows, read)
+    changes.sort(key=lambda change: change.start)
+    if changes[-1].behavior != "END":
+        raise InputError(
+            f"{rows[-1].where}: no END follows the last code, so its length is unknown. Add a row "
+            "with the time at which scoring ended, the code END and the class 0."
+        )
+    pairs = (pair for pair in pairwise(changes) if pair[0].behavior != "END")
+    return Labels([change._replace(stop=following.start) for change, following in pairs])
 
 
 def _paired(events: list[tuple[Bout, str, str]]) -> list[Bout]:
@@ -77,14 +97,16 @@ def _paired(events: list[tuple[Bout, str, str]]) -> list[Bout]:
     return bouts
 
 
-def _video_time(row: Row, roles: Mapping[str, str], role: str = "stop") -> float:
-    """Take off the observation's time offset, which BORIS adds to every event."""
-    offset = roles.get("time_offset", "")
-    given = row[offset].upper() not in ("", "NA")
-    return round(row.seconds(roles[role]) - (row.seconds(offset) if given else 0), 6)
+def _without_last_frames(bouts: list[Bout]) -> list[Bout]:
+    """Convert bouts that hold their stop frames, as in 1 to 30, 31 to 45 and 46 to 90."""
+    gaps = [b.start - a.stop for a, b in pairwise(bouts) if a.behavior != b.behavior]
+    if 0 in gaps or gaps.count(1) < max(_FEWEST_JOINS, len(gaps) / 2):
+        return bouts
+    first = int(bouts[0].start == 1)
+    return [Bout(start - first, stop + 1 - first, behavior) for start, stop, behavior in bouts]
 
 
-def _played_fps(row: Row, roles: Mapping[str, str]) -> float | None:
+def _played_fps(row: Row, clock: Clock) -> float | None:
     """Return the first of the rates that BORIS lists for an observation's videos."""
-    match = re.match(r"[0-9]{1,5}([.,][0-9]+)?", row[roles.get("fps", "")])
+    match = re.match(r"[0-9]{1,5}([.,][0-9]+)?", row[clock.roles.get("fps", "")])
     return float(match[0].replace(",", ".")) if match else None

@@ -1,47 +1,45 @@
 """Tables with a row for each frame: a behavior's name, or a 0 or 1 for each, as in DeepEthogram."""
 
-import re
-from collections.abc import Mapping
 from itertools import pairwise
 from statistics import median
 
 from ethosplat.errors import InputError
 from ethosplat.project.labels.bouts import Bout, Labels, behavior_name, checked_bout, for_each
-from ethosplat.project.labels.columns import origins_of, roles_of
+from ethosplat.project.labels.columns import roles_of
+from ethosplat.project.labels.naming import (
+    EDGE,
+    FLAGS,
+    NUMBER,
+    ROW_NUMBER,
+    Column,
+    flag_text,
+    other_columns,
+)
+from ethosplat.project.labels.times import Clock
 from ethosplat.project.table import Header, Row
 
-ROW_NUMBER = "row number"
-_UNSCORED = ("", "-1", "-1.0", "na", "n/a", "#n/a", "nan")
-_FLAGS: dict[str, bool | None] = dict.fromkeys(_UNSCORED)
-_FLAGS |= dict.fromkeys(("1", "true", "yes"), True) | dict.fromkeys(("0", "false", "no"), False)
-_REMARKS = ("comment", "comments", "note", "notes", "remark", "remarks", "confidence")
-_NUMBER = re.compile(r"[-+]?[0-9][0-9.,e+-]*")
-# A table of bouts whose header is not understood must never pass as one of frames.
-_EDGE = re.compile(r"(start|stop|end|onset|offset|begin|from|to|duration)(?![a-z])")
+_LONGEST_PERIOD_S = 1  # Rows that lie farther apart are a list of something else.
 
 
-def lists_flags(header: Header) -> bool:
-    """Tell whether a header has a column for each behavior, with a 0 or 1 below."""
-    flags = _flag_columns(header)
-    cells = [cell for name, cell in zip(header.names, header.below, strict=False) if name in flags]
+def lists_frames(header: Header) -> bool:
+    """Tell whether a header may be that of a table of frames."""
     roles = roles_of(header.names)
-    numbered = roles.keys() & {"time", "frame"} or "background" in flags
-    return (
-        not any(_NUMBER.fullmatch(name) or name in _FLAGS for name in header.names if name)
-        and not {"behavior", "start", "start_frame"} & roles.keys()
-        and bool(numbered or all(_NUMBER.fullmatch(c) or c.lower() in _FLAGS for c in cells))
-        and any(cell and _flag_text(cell) in _FLAGS for cell in cells)
-    )
-
-
-def lists_names(header: Header) -> bool:
-    """Tell whether a header has one column of behaviors, and says which frame each row is."""
-    roles = roles_of(header.names)
-    if "behavior" not in roles or any(map(_EDGE.match, header.names)):
+    others = other_columns(header, roles)
+    cells = [cell for name, cell in zip(header.names, header.below, strict=False) if name in others]
+    clocked = bool(roles.keys() & {"time", "frame"})
+    has_edge = any(map(EDGE.match, header.names))
+    if "behavior" in roles and not has_edge:
+        alone = list(others) == [roles["behavior"]] and any(header.below)
+        if clocked or (alone and sum(map(bool, header.below)) <= len(header.names)):
+            return True
+    if any(NUMBER.fullmatch(name) or name in FLAGS for name in set(header.names) - {"", "x"}):
         return False
-    alone = list(_flag_columns(header)) == [roles["behavior"]] and any(header.below)
-    alone &= sum(map(bool, header.below)) <= len(header.names)
-    return alone or bool(roles.keys() & {"time", "frame"})
+    if has_edge and {"behavior", "start", "start_frame"} & roles.keys():
+        return False
+    if any(cell and flag_text(cell) in FLAGS for cell in cells):
+        numbers = all(NUMBER.fullmatch(cell) or cell.lower() in FLAGS for cell in cells)
+        return clocked or numbers or "background" in others
+    return clocked and bool(others) and not has_edge
 
 
 def with_row_numbers(header: Header) -> Header:
@@ -54,75 +52,60 @@ def with_row_numbers(header: Header) -> Header:
     return header
 
 
-def read_frames(rows: list[Row], roles: Mapping[str, str], header: Header) -> Labels:
+def read_frames(rows: list[Row], clock: Clock, column: Column) -> Labels:
     """Join each behavior's consecutive frames into bouts. Frames with none stay unscored."""
-    clock = roles.get("time") or roles.get("frame") or ROW_NUMBER
-    flags, moments, scored = _flag_columns(header), list[float](), list[tuple[str, float]]()
+    in_seconds = "time" in clock.roles
+    counter = clock.roles.get("time") or clock.roles.get("frame") or ROW_NUMBER
+    moments, scored = list[float](), set[tuple[str, float]]()
 
     def read(row: Row) -> None:
         moment: float = len(moments)
-        if clock in header.names:
-            moment = row.seconds(clock) if "time" in roles else row.count(clock)
+        if in_seconds:
+            moment = clock.seconds(row, "time") - clock.offset(row)
+        elif counter != ROW_NUMBER or counter in rows[0].cells:
+            moment = row.count(counter)
         moments.append(moment)
-        if "behavior" not in roles:
-            names = _flagged(row, flags)
-        else:
-            names = [] if (name := row[roles["behavior"]]).lower() in _UNSCORED else [name]
-        scored.extend((behavior_name(row.where, name), moment) for name in names)
+        if (name := column.behavior(row)) is not None:
+            scored.add((behavior_name(row.where, name), moment))
 
     for_each(rows, read)
-    if "behavior" not in roles and len(set(moments)) < len(moments):
+    distinct = sorted(set(moments))
+    if column.is_flag and len(distinct) < len(moments):
         raise InputError(
-            f"{rows[0].where}: `{clock}` repeats further down. Give each frame one row, or tell "
+            f"{rows[0].where}: `{counter}` repeats further down. Give each frame one row, or tell "
             "videos apart in a column `video`."
         )
-    stops = _stops(sorted(set(moments)), "time" in roles, f"{rows[0].where}: `{clock}`")
-    first = int(clock == ROW_NUMBER and min(moments) == 1)  # R counts from 1.
+    switches = column.is_flag and len(scored) < len(moments)
+    stops = _stops(distinct, in_seconds, switches, f"{rows[0].where}: `{counter}`")
+    # R and MATLAB count from 1. A table that leaves frames out may have left out frame 0.
+    whole = counter == ROW_NUMBER or distinct[-1] == len(distinct)
+    first = int(not in_seconds and distinct[0] == 1 and whole)
     bouts: list[Bout] = []
-    for name, moment in sorted(set(scored)):
+    for name, moment in sorted(scored):
         continued = bouts and (bouts[-1].behavior, bouts[-1].stop) == (name, moment)
         bouts.append(Bout(bouts.pop().start if continued else moment, stops[moment], name))
     bouts = [checked_bout(rows[0].where, b.start - first, b.stop - first, b[2]) for b in bouts]
-    return Labels(bouts, in_frames="time" not in roles)
+    return Labels(bouts, in_frames=not in_seconds)
 
 
-def _flag_columns(header: Header) -> dict[str, str]:
-    """Return the title of each column that says nothing of when, whose or how sure a row is."""
-    roles = roles_of(header.names)
-    other = {"", "unnamed: 0", "index", ROW_NUMBER, roles.get("time"), roles.get("frame")}
-    other |= {*_REMARKS, *origins_of(header.names).values()}
-    return {
-        n: title for n, title in zip(header.names, header.titles, strict=True) if n not in other
-    }
-
-
-def _flag_text(cell: str) -> str:
-    return cell.lower() if cell in _FLAGS else re.sub(r"^\+|[.,]0*$", "", cell.lower())
-
-
-def _flagged(row: Row, flags: Mapping[str, str]) -> list[str]:
-    texts = {column: _flag_text(row[column]) for column in flags}
-    if bad := [column for column, text in texts.items() if text not in _FLAGS]:
-        raise InputError(
-            f"{row.where}: `{flags[bad[0]]}` is {row[bad[0]]!r}. Write 1 or 0, or -1 if the frame "
-            "was not scored, or remove the column."
-        )
-    # Background means none of the behaviors, which is unknown while one is unscored.
-    unsure = "-1" in texts.values()
-    return [flags[c] for c, t in texts.items() if _FLAGS[t] and not (unsure and c == "background")]
-
-
-def _stops(moments: list[float], in_seconds: bool, column: str) -> dict[float, float]:
-    """Return when each row's frame ends. Rows that lie far apart are a list of something else."""
+def _stops(
+    moments: list[float], in_seconds: bool, switches: bool, where: str
+) -> dict[float, float]:
+    """Return when each row's frame ends. A column that ``switches`` has both 1 and 0."""
     gaps = [later - moment for moment, later in pairwise(moments)]
     period = median(gaps or [0]) if in_seconds else 1
     even = sum(0.5 * period <= gap <= 1.5 * period for gap in gaps)
-    if not 0 < period <= 1 or even < (0.8 if in_seconds else 0.5) * len(gaps):
+    uneven = even < (0.8 if in_seconds else 0.5) * len(gaps)
+    # A tracker such as ANY-maze writes a row when something changes, and its flags hold till then.
+    held = uneven and in_seconds and switches
+    if not 0 < period <= _LONGEST_PERIOD_S or (uneven and not held):
+        units = " If it is not in seconds, add its unit, as in `time (ms)`." * in_seconds
         raise InputError(
-            f"{column} does not go on frame by frame. Give a row for every frame, or a table of "
-            "bouts with the header `start,stop,behavior`."
+            f"{where} does not go on frame by frame, so it is unclear how long each row's "
+            "behavior lasts. Give a row for every frame, or a table of bouts with the header "
+            f"`start,stop,behavior` in seconds.{units}"
         )
     return {
-        moment: later if later - moment <= 1.5 * period else moment + period
-        for moment, later in pairwise([*moments, float("inf")])
-    }
+        moment: later if held or later - moment <= 1.5 * period else moment + period
+        for moment, later in pairwise(moments)
+    } | {moments[-1]: moments[-1] + period}

@@ -6,6 +6,7 @@ from ethosplat.errors import InputError
 from ethosplat.project.labels.bento import bento_parts, is_bento
 from ethosplat.project.labels.bouts import Bout, Labels, Part
 from ethosplat.project.labels.choosing import choose, describe, example
+from ethosplat.project.labels.elan import elan_parts
 from ethosplat.project.labels.tables import NoTableError, table_parts
 from ethosplat.project.labels.workbook import read_sheets
 from ethosplat.project.table import read_text
@@ -15,6 +16,7 @@ _EXPORT = {
     ".xls": "an old kind of workbook. Save it as .xlsx or CSV",
     ".ods": "an OpenDocument workbook. Save it as .xlsx or CSV",
 }
+_JWATCHER = ("FirstLineOfData=", "FirstLineOfResults=")
 
 
 def read_labels(path: Path, label_filter: str = "") -> list[Bout]:
@@ -28,7 +30,8 @@ def load_labels(path: Path, label_filter: str = "") -> Labels:
     if choices:
         raise InputError(
             f"{path} holds labels of more than one {describe(choices)}. Choose in the sheet's "
-            f"`label_filter`, as in `{f'{label_filter} {example(choices)}'.strip()}`."
+            f"`label_filter`, as in `{f'{label_filter} {example(choices)}'.strip()}`. Repeat a "
+            "key to take several."
         )
     return join(path, parts)
 
@@ -40,7 +43,15 @@ def read_parts(path: Path) -> list[Part]:
         raise InputError(f"{path} is {_EXPORT[suffix]}.")
     if suffix == ".xlsx":
         return _workbook_parts(path)
+    if suffix == ".eaf":
+        return elan_parts(path)
     text = read_text(path)
+    if text.startswith(_JWATCHER):
+        raise InputError(
+            f"{path} is from JWatcher, which times keys in milliseconds of its own stopwatch and "
+            "not of the video. Write its bouts as `start,stop,behavior`, in seconds since the "
+            "video's first frame."
+        )
     return (bento_parts if is_bento(text) else table_parts)(str(path), text)
 
 

@@ -2,16 +2,30 @@
 
 import io
 import re
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 from ethosplat.errors import InputError
-from ethosplat.project.labels import intervals, perframe
+from ethosplat.project.labels import intervals, naming, perframe
 from ethosplat.project.labels.bouts import Labels, Part
-from ethosplat.project.labels.columns import origins_of, roles_of
-from ethosplat.project.table import Header, Row, is_empty, possible_headers, rows_below, split
+from ethosplat.project.labels.columns import (
+    UNIT_NAMES,
+    has_edges,
+    is_from_elan,
+    origins_of,
+    roles_of,
+    split_unit,
+)
+from ethosplat.project.labels.naming import Column
+from ethosplat.project.labels.preamble import stated_above
+from ethosplat.project.labels.times import Clock
+from ethosplat.project.table import Header, Row, is_empty, possible_headers, rows_below
 
 _TIMES = ("start", "stop", "duration", "time", "time_offset", "length", "fps")
+_NOLDUS_TIMES = ("trial time", "time_relative_sf")
+_COWLOG = ["time", "code", "class"]
+_SEARCHED = 400  # Readings of a line, of which each has four. EthoVision's preamble has about 40.
+_Reader = Callable[[list[Row], Clock, Column], Labels]
 
 
 class NoTableError(InputError):
@@ -19,59 +33,136 @@ class NoTableError(InputError):
 
 
 def table_parts(place: str, text: str) -> list[Part]:
-    """Return a part for each video, subject and scorer of the table in a text."""
-    lines, headers = io.StringIO(text).readlines(), []
+    """Return a part for each video, subject, scorer and column of the table in a text."""
+    lines = io.StringIO(text).readlines()
+    header = _find_header(place, lines)
+    stated = stated_above(place, lines, header)
+    roles = roles_of([*header.names, *stated])
+    rows, units = _rows(place, lines, header, roles, stated)
+    if not rows:
+        return []
+    if list(filter(None, header.names)) == _COWLOG and rows[0]["class"].isdecimal():
+        return _cowlog_parts(rows, roles, units)
+    read, roles = _reader(rows, header, roles)
+    if read is perframe.read_frames:
+        _require_countable(place, lines, header)
+        columns = naming.columns_of_frames(rows, header, roles)
+    else:
+        columns = naming.columns_of_bouts(rows, header, roles)
+    if not columns:
+        raise NoTableError(
+            f"{place} has no column of behaviors. Add one named `behavior`, or one of 1 and 0 for "
+            "each behavior."
+        )
+    parts = []
+    for origin, own in _groups(rows, origins_of([*header.names, *stated])):
+        clock = cache(partial(Clock, own, roles, units))
+        parts += [
+            Part(origin | {"column": c.title}, partial(_read, read, own, clock, c), c.implied)
+            for c in columns
+        ]
+    return parts
+
+
+def _read(read: _Reader, rows: list[Row], clock: Callable[[], Clock], column: Column) -> Labels:
+    return read(rows, clock(), column)
+
+
+def _find_header(place: str, lines: list[str]) -> Header:
+    headers = []
     for header in possible_headers(lines):
         roles = roles_of(header.names)
-        if intervals.lists_bouts(roles):
-            return _parts(place, lines, header, intervals.read_bouts)
-        if intervals.lists_events(roles):
-            return _parts(place, lines, header, intervals.read_events)
+        timed = "time" in roles and roles.keys() & {"status", "duration"}
+        if "behavior" in roles and (timed or has_edges(roles)):
+            return header
+        if has_edges(roles) and (is_from_elan(roles) or _has_flags_below(header, roles)):
+            return header
         headers.append(header)
     # A title may be the one word "Behavior", so the header with the most columns wins.
-    per_frame = [h for h in headers[:200] if perframe.lists_names(h) or perframe.lists_flags(h)]
-    if per_frame:
-        header = perframe.with_row_numbers(max(per_frame, key=lambda h: sum(map(bool, h.names))))
-        _require_countable(place, lines, header)
-        return _parts(place, lines, header, partial(perframe.read_frames, header=header))
+    if found := list(filter(perframe.lists_frames, headers[:_SEARCHED])):
+        return perframe.with_row_numbers(max(found, key=lambda h: sum(map(bool, h.names))))
     required = ["start", "stop", "behavior"]
     lacks = ([role for role in required if role not in roles_of(h.names)] for h in headers)
     missing = " or ".join(f"`{role}`" for role in min(lacks, key=len, default=required))
     raise NoTableError(
-        f"{place} has no column named {missing}, and is no export of BORIS, Bento or DeepEthogram. "
-        "Begin it with a header such as `start,stop,behavior`, for seconds, or `frame,behavior`."
+        f"{place} has no column named {missing}, and is no known export. Begin it with a header "
+        "that gives the unit of its times, such as `start (s),stop (s),behavior`, with `(ms)` or "
+        "`(frames)` if that is what they are, or with `frame,behavior`. From ELAN, give the .eaf."
     )
 
 
-def _parts(
-    place: str,
-    lines: list[str],
-    header: Header,
-    read: Callable[[list[Row], dict[str, str]], Labels],
-) -> list[Part]:
-    stated = _preamble(lines, header)
-    names = [*header.names, *stated]
-    roles, origins = roles_of(names), origins_of(names)
+def _has_flags_below(header: Header, roles: dict[str, str]) -> bool:
+    others = naming.other_columns(header, roles).keys() - roles.values()
+    cells = [cell for name, cell in zip(header.names, header.below, strict=False) if name in others]
+    return len(cells) > 1 and all(cell in ("0", "1") for cell in cells)
+
+
+def _rows(
+    place: str, lines: list[str], header: Header, roles: dict[str, str], stated: dict[str, str]
+) -> tuple[list[Row], dict[str, str]]:
+    """Return a table's rows, and the unit that each column states in its name or right below."""
     times = [roles[role] for role in _TIMES if role in roles]
     rows = rows_below(place, lines, header, times)
+    units = {name: split_unit(t)[1] for name, t in zip(header.names, header.titles, strict=True)}
+    below = {c: UNIT_NAMES.get(rows[0][c].lower().strip("()[]"), "") for c in times if rows}
+    if below := {column: unit for column, unit in below.items() if unit not in ("", "frames")}:
+        rows, units = rows[1:], units | below
     if rows and (stated or not rows[0].decimal_marks):
-        marks = rows[0].decimal_marks or _marks_by_size(rows, times)
+        in_seconds = [column for column in times if units.get(column) != "ms"]
+        marks = rows[0].decimal_marks or _sure_marks(rows, in_seconds)
         rows = [Row(row.where, stated | row.cells, marks) for row in rows]
+    return rows, units
+
+
+def _reader(
+    rows: list[Row], header: Header, roles: dict[str, str]
+) -> tuple[_Reader, dict[str, str]]:
+    """Return what reads a table's rows, and the roles that its columns turn out to have."""
+    if has_edges(roles):
+        return intervals.read_bouts, roles
+    if "behavior" not in roles or not roles.keys() & {"time", "frame"}:
+        return perframe.read_frames, {k: v for k, v in roles.items() if k != "status"}
+    status = naming.status_column(rows, header, roles)
+    roles = {k: v for k, v in roles.items() if k != "status"} | (
+        {"status": status} if status else {}
+    )
+    stops = status and any(naming.STATUSES.get(row[status].lower()) == "STOP" for row in rows)
+    if {"time", "duration"} <= roles.keys() and not stops:
+        return intervals.read_bouts, roles | {"start": roles["time"]}
+    return intervals.read_events if status else perframe.read_frames, roles
+
+
+def _groups(rows: list[Row], origins: dict[str, str]) -> Iterator[tuple[dict[str, str], list[Row]]]:
     if "id" in origins and len({row[origins["id"]] for row in rows}) == len(rows):
         del origins["id"]  # It numbers the rows.
     groups: dict[tuple[str, ...], list[Row]] = {}
     for row in rows:
         values = (row[name] or _blank(key) for key, name in origins.items())
         groups.setdefault(tuple(values), []).append(row)
-    return [
-        Part(dict(zip(origins, values, strict=True)), partial(read, own, roles))
-        for values, own in groups.items()
-    ]
+    return ((dict(zip(origins, values, strict=True)), own) for values, own in groups.items())
 
 
-def _marks_by_size(rows: list[Row], columns: list[str]) -> frozenset[str]:
-    """Find the decimal mark in a time such as 160.961, since no video lasts 100,000 seconds."""
-    found = (re.fullmatch(r"\d{3}([.,])\d{3}", row[column]) for row in rows for column in columns)
+def _cowlog_parts(rows: list[Row], roles: dict[str, str], units: dict[str, str]) -> list[Part]:
+    column, parts = Column("code", lambda row: row["code"]), []
+    for name in dict.fromkeys(row["class"] for row in rows if row["code"] != "END"):
+        own = [row for row in rows if row["class"] == name or row["code"] == "END"]
+        read = partial(
+            _read, intervals.read_changes, own, partial(Clock, own, roles, units), column
+        )
+        parts.append(Part({"class": name}, read))
+    return parts
+
+
+def _sure_marks(rows: list[Row], columns: list[str]) -> frozenset[str]:
+    """Find the decimal mark in a time such as 160.961, since no video lasts 100,000 seconds.
+
+    Noldus's programs never group digits, so any of their times shows it.
+    """
+    found = (
+        re.fullmatch(rf"\d{{{1 if column in _NOLDUS_TIMES else 3},3}}([.,])\d{{3}}", row[column])
+        for row in rows
+        for column in columns
+    )
     return frozenset(match[1] for match in found if match)
 
 
@@ -79,16 +170,9 @@ def _blank(key: str) -> str:
     return "No focal subject" if key == "subject" else "none"
 
 
-def _preamble(lines: list[str], header: Header) -> dict[str, str]:
-    """Return what BORIS 7 says above its table, as the cells that BORIS 8 puts in every row."""
-    columns = {"observation id": "observation id", "time offset (s)": "time offset"}
-    above = ([c for c in split(line, header.separator) if c] for line in lines[: header.line - 1])
-    return {columns[c[0].lower()]: c[1] for c in above if len(c) > 1 and c[0].lower() in columns}
-
-
 def _require_countable(place: str, lines: list[str], header: Header) -> None:
     """Refuse empty rows where only a row's position says which frame it is."""
-    if perframe.ROW_NUMBER in header.names or roles_of(header.names).keys() & {"time", "frame"}:
+    if naming.ROW_NUMBER in header.names or roles_of(header.names).keys() & {"time", "frame"}:
         return
     empty = [is_empty(line) for line in lines[header.line :]]
     if True in empty and False in empty[empty.index(True) :]:

@@ -2,8 +2,9 @@
 
 import csv
 import io
+import re
 import warnings
-from datetime import timedelta
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -35,8 +36,24 @@ def read_sheets(path: Path) -> dict[str, str]:
 def _text(sheet: Any) -> str:
     text = io.StringIO()
     sheet.reset_dimensions()  # Some programs state too small a size.
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
-        [cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in row]
-        for row in sheet.values
-    )
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerows(map(_spelled, row) for row in sheet.iter_rows())
     return text.getvalue()
+
+
+def _spelled(cell: Any) -> Any:
+    """Return a cell's value. A time has the parts that the cell shows, and any that it hides."""
+    value = cell.value
+    if isinstance(value, time):
+        value = datetime.combine(date.min, value) - datetime.min
+    if not isinstance(value, timedelta):
+        return value
+    if value.days < 0:
+        return value.total_seconds()
+    minutes, seconds = divmod(value.total_seconds(), 60)
+    hours, minutes = divmod(int(minutes), 60)
+    shown = re.sub(r'"[^"]*"|\[\$[^]]*]', "", cell.number_format.lower())
+    if "s" not in shown and not seconds:
+        return f"{hours}h{minutes:02}"  # Typing 0:05 for five seconds gives this too.
+    lead = f"{hours}:{minutes:02}" if "h" in shown else 60 * hours + minutes
+    return f"{lead}:{seconds:09.6f}"
