@@ -8,14 +8,14 @@ from scipy.io import savemat
 PARTS = ["nose", "left_ear", "tail base"]
 
 
-def deeplabcut(path, points, confidence=0.9, names=PARTS, animals=None):
+def deeplabcut(path, points, confidence=0.9, names=PARTS, animals=None, unseen=np.nan):
     """With `animals`, the first is seen and the others never are."""
     values = np.dstack([points, np.broadcast_to(confidence, points.shape[:2])])
     values = values.reshape(len(points), -1)
     levels = {"scorer": ["net"], "individuals": animals, "bodyparts": names}
     levels = {k: v for k, v in levels.items() if v} | {"coords": ["x", "y", "likelihood"]}
     columns = pd.MultiIndex.from_product(levels.values(), names=list(levels))
-    table = pd.DataFrame(np.nan, range(len(points)), columns)
+    table = pd.DataFrame(unseen, range(len(points)), columns)
     table.iloc[:, : values.shape[1]] = values
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".csv":
@@ -25,7 +25,7 @@ def deeplabcut(path, points, confidence=0.9, names=PARTS, animals=None):
     return path
 
 
-def sleap(path, animals):
+def sleap(path, animals, **csv_options):
     """`animals` holds each frame's list of (pixels, score), with no score for a correction."""
     import sleap_io as sio
 
@@ -42,8 +42,8 @@ def sleap(path, animals):
         sio.LabeledFrame(video, n, [instance(*a, tracks[(n + k) % 2]) for k, a in enumerate(own)])
         for n, own in animals.items()
     ]
-    save = sio.save_slp if path.suffix == ".slp" else sio.save_analysis_h5
-    save(sio.Labels(frames, tracks=tracks), str(path))
+    save = {".slp": sio.save_slp, ".h5": sio.save_analysis_h5, ".csv": sio.save_csv}[path.suffix]
+    save(sio.Labels(frames, tracks=tracks), str(path), **csv_options)
     return path
 
 

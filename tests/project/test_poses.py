@@ -31,6 +31,17 @@ def test_deeplabcut(tmp_path, name, animals):
     assert_reads(files.deeplabcut(tmp_path / name, PIXELS, animals=animals), PIXELS, 0.9)
 
 
+@pytest.mark.filterwarnings("ignore:serializing objects with pickle")
+@pytest.mark.parametrize("name", ["k.csv", "k.h5"])
+@pytest.mark.parametrize("unseen", [-1.0, 0.01])
+def test_deeplabcuts_padding_and_faint_guesses_are_no_animal(tmp_path, name, unseen):
+    padded, likelihood = np.nan_to_num(PIXELS, nan=-1), np.where(PIXELS[..., 0] > 0, 0.9, -1)
+    path = files.deeplabcut(tmp_path / name, padded, likelihood, animals=["a", "b"], unseen=unseen)
+    assert_reads(path, PIXELS, 0.9)
+    with pytest.raises(InputError, match="2 animals at once"):
+        open_source(files.deeplabcut(path, PIXELS, animals=["a", "b"], unseen=0.5))
+
+
 @pytest.mark.parametrize(
     "save",
     [
@@ -41,9 +52,12 @@ def test_deeplabcut(tmp_path, name, animals):
     ],
 )
 def test_tables_read_the_same_however_they_were_saved(tmp_path, save):
+    predicted = {frame: [(pixels, 0.9)] for frame, pixels in enumerate(PIXELS)}
     for path, points in (
         (files.deeplabcut(tmp_path / "k.csv", PIXELS), PIXELS),
         (files.anipose(tmp_path / "a.csv", POINTS), POINTS),
+        (files.sleap(tmp_path / "s.csv", predicted, format="instances"), PIXELS),
+        (files.sleap(tmp_path / "p.csv", predicted, format="points"), PIXELS),
     ):
         path.write_bytes(save(path.read_text()).encode())
         assert_reads(path, points, 0.9)
@@ -60,6 +74,41 @@ def test_sleap_tracks_are_joined_and_corrections_trusted(tmp_path, name):
     assert poses.confidence[:2, 0].tolist() == [0.5, 0.75] and not (poses.confidence[2] < 1).any()
     with pytest.raises(InputError, match="2 animals at once"):
         open_source(files.sleap(tmp_path / f"two-{name}", {0: animals[4]}))
+
+
+@pytest.mark.parametrize("layout", ["sleap", "instances", "frames", "points"])
+@pytest.mark.parametrize("empty", [False, True])
+def test_sleaps_tables(tmp_path, layout, empty):
+    two = [(PIXELS[3], 0.5), (PIXELS[0], 0.5)]
+    animals = {
+        2: [(PIXELS[0], 0.5)],
+        3: [(PIXELS[1], 0.75)],
+        4: two,
+        6: [two[0], (PIXELS[2], None)],
+    }
+    path = files.sleap(tmp_path / "k.csv", animals, format=layout, include_empty=empty)
+    poses = read_poses(source := open_source(path))
+    assert (sorted(source.names), source.length) == (sorted(PARTS), 7)
+    assert poses.frames.tolist() == [2, 3, 6]
+    assert_allclose(poses.points, PIXELS[:3, list(map(PARTS.index, source.names))], atol=1e-3)
+    assert_allclose(poses.confidence[:, source.names.index("nose")], [0.5, 0.75, np.nan])
+    with pytest.raises(InputError, match="2 animals at once"):
+        open_source(files.sleap(path, {0: two}, format=layout))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("frame_idx,video_path,a.x,a.y\n0,1.mp4,5,5\n1,2.mp4,5,5", "several videos"),
+        ("frame_idx,a.x,a.score\n0,5,1", "no column `a.y`"),
+        ("frame_idx,a.x,a.y\n0,5,5\n1,5", "ends in the middle of a row"),
+        ("frame_idx,a.x,a.y\n7,5,left", "'left' in frame 7"),
+    ],
+)
+def test_a_spoiled_table_of_sleap_is_refused(tmp_path, text, message):
+    (tmp_path / "k.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        open_source(tmp_path / "k.csv")
 
 
 def test_aniposes_change_of_axes_is_undone(tmp_path):

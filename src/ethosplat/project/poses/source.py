@@ -72,12 +72,17 @@ def require_one_animal(path: Path, counts: np.ndarray) -> None:
         )
 
 
-def only_animal(path: Path, values: np.ndarray) -> np.ndarray:
+def only_animal(path: Path, values: np.ndarray, trusted: np.ndarray | None = None) -> np.ndarray:
     """Reduce (N, animals, K, C) values, of which x is the first, to (N, K, C).
 
     Tracks that follow each other are joined. A frame that has several animals is missing.
+    Beside an animal with a (N, animals, K) ``trusted`` point, one without any does not count.
     """
-    present = np.isfinite(values[..., 0]).any(-1)
+    found = np.isfinite(values[..., 0])
+    present = found.any(-1)
+    if trusted is not None:
+        sure = (found & trusted).any(-1)
+        present &= sure | ~sure.any(1, keepdims=True)
     require_one_animal(path, present.sum(1))
     chosen = values[np.arange(len(values)), present.argmax(1)]
     chosen[present.sum(1) != 1] = np.nan

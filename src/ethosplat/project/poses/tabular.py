@@ -1,4 +1,4 @@
-"""Keypoints in tables: DeepLabCut's HDF5 and CSV, Lightning Pose's CSV, and Anipose's 3D CSV."""
+"""Keypoints in tables: DeepLabCut's HDF5, and the CSV of it, Lightning Pose, SLEAP, Anipose."""
 
 import re
 from collections import deque
@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ethosplat.errors import InputError
+from ethosplat.project.poses.cells import as_numbers, frame_numbers, read_columns
+from ethosplat.project.poses.sleap_csv import is_sleap, open_sleap_csv
 from ethosplat.project.poses.source import MIN_CONFIDENCE, PEEK_ROWS, Poses, Source, only_animal
 from ethosplat.project.table import HEADER_LINES, Header, is_empty, possible_headers, split
 
@@ -27,7 +29,9 @@ class _Layout(NamedTuple):
     def poses(self, path: Path, frames: np.ndarray, table: np.ndarray) -> Poses:
         values = table.astype(np.float32)[:, self.columns]
         values[(self.columns < 0) | np.isinf(values)] = np.nan
-        values = only_animal(path, values)
+        # DeepLabCut 3 writes -1 throughout for an individual or a part that it did not find.
+        values[(values[..., :-1] == -1).all(-1) | (values[..., -1] == -1)] = np.nan
+        values = only_animal(path, values, ~(values[..., -1] < MIN_CONFIDENCE))
         return Poses(frames, values[..., :-1], values[..., -1])
 
     def source(self, path: Path, length: int, read: Callable[[], Poses]) -> Source:
@@ -41,49 +45,31 @@ def open_deeplabcut(path: Path) -> Source:
     layout = _layout(path, labels["bodyparts"], labels["coords"], labels.get("individuals"))
 
     def poses(table: pd.DataFrame) -> Poses:
-        return layout.poses(path, _frame_numbers(path, table.index), table.to_numpy())
+        return layout.poses(path, frame_numbers(path, table.index), table.to_numpy())
 
     poses(first)
     return layout.source(path, _length(path, last.index), lambda: poses(pd.read_hdf(path)))
 
 
 def open_csv(path: Path) -> Source:
-    """Open a CSV file of DeepLabCut, Lightning Pose or Anipose."""
+    """Open a CSV file of DeepLabCut, Lightning Pose, SLEAP or Anipose."""
     with path.open(encoding="utf-8-sig") as file:
         lines = list(islice(file, HEADER_LINES))
         ends = deque((line for line in file if not is_empty(line)), 1)
     last_line = ends[0] if ends else next((s for s in reversed(lines) if not is_empty(s)), "")
+    if sleap := next(filter(is_sleap, possible_headers(lines)), None):
+        _require_rows(path, sleap, last_line, len(np.trim_zeros(list(map(len, sleap.names)), "b")))
+        return open_sleap_csv(path, sleap, lines)
     header, layout, frame_column = _read_header(path, lines)
-    if len(last := split(last_line, header.separator)) <= max(frame_column, layout.columns.max()):
-        raise InputError(f"{path} ends in the middle of a row. Copy or export it again.")
-    if not header.below:
-        raise InputError(f"{path} has no row below its header. Export it again.")
-    commas = header.separator != "," and any("," in line for line in lines[header.line :])
+    last = _require_rows(path, header, last_line, max(frame_column, layout.columns.max()) + 1)
     wanted = [*_ALIGNMENT, *(name for name in header.names if name.endswith("_ncams"))]
     used = {frame_column, *layout.columns[layout.columns >= 0].tolist()}
     used |= {k for k, name in enumerate(header.names) if name in wanted}
 
     def read(rows: int | None = None) -> Poses:
-        table = pd.read_csv(
-            path,
-            sep=header.separator,
-            decimal="," if commas else ".",
-            header=None,
-            names=range(len(header.names)),
-            usecols=sorted(used),
-            skiprows=header.line,
-            nrows=rows,
-            skipinitialspace=True,
-            low_memory=False,
-        ).dropna(how="all")
-        frames = _frame_numbers(path, table[frame_column])
-        numbers = table.apply(pd.to_numeric, errors="coerce")
-        if (bad := numbers.isna() & table.notna()).any(axis=None):
-            row, column = np.argwhere(bad.to_numpy())[0]
-            raise InputError(
-                f"{path} has {table.iat[row, column]!r} in frame {frames[row]}. Write plain "
-                "numbers, all with one decimal mark, and leave missing ones empty."
-            )
+        table = read_columns(path, header, lines, used, rows)
+        frames = frame_numbers(path, table[frame_column])
+        numbers = as_numbers(path, table, frames)
         values = numbers.reindex(columns=range(len(header.names))).to_numpy(float)
         poses = layout.poses(path, frames, values)
         return (
@@ -92,6 +78,15 @@ def open_csv(path: Path) -> Source:
 
     read(PEEK_ROWS)
     return layout.source(path, _length(path, [last[frame_column].replace(",", ".")]), read)
+
+
+def _require_rows(path: Path, header: Header, last_line: str, columns: int) -> list[str]:
+    """Return the last row's cells, unless it has too few or the table has no row."""
+    if len(last := split(last_line, header.separator)) < columns:
+        raise InputError(f"{path} ends in the middle of a row. Copy or export it again.")
+    if not header.below:
+        raise InputError(f"{path} has no row below its header. Export it again.")
+    return last
 
 
 def _read_header(path: Path, lines: list[str]) -> tuple[Header, _Layout, int]:
@@ -111,8 +106,9 @@ def _read_header(path: Path, lines: list[str]) -> tuple[Header, _Layout, int]:
             layout = _layout(path, [part for part, _ in found], [end for _, end in found], None)
             return header, layout, header.names.index("fnum")
     raise InputError(
-        f"{path} has neither DeepLabCut's header rows `bodyparts` and `coords`, nor Anipose's "
-        "columns such as `nose_x` and `fnum`. Give the file that the tool wrote."
+        f"{path} has neither DeepLabCut's header rows `bodyparts` and `coords`, nor SLEAP's "
+        "`frame_idx` with columns such as `nose.x`, nor Anipose's `fnum` with `nose_x`. Give an "
+        "export of one of them, or lay the table out as one."
     )
 
 
@@ -133,20 +129,8 @@ def _layout(path: Path, parts: list[str], coords: list[str], animals: list[str] 
     return _Layout(names, np.array(columns))
 
 
-def _frame_numbers(path: Path, cells: pd.Index | pd.Series | list[str]) -> np.ndarray:
-    frames = pd.to_numeric(pd.Series(list(cells), dtype=object).map(str), errors="coerce").to_numpy(
-        float
-    )
-    if (bad := ~((frames >= 0) & (frames < 1e12) & (frames == frames.round()))).any():
-        raise InputError(
-            f"{path} has a row for {list(cells)[bad.argmax()]!r:.80}, which is no frame number. "
-            "Give the predictions for a video, with one row for each frame and no others."
-        )
-    return frames.astype(np.int64)
-
-
 def _length(path: Path, last: pd.Index | list[str]) -> int:
-    return int(_frame_numbers(path, last)[-1]) + 1
+    return int(frame_numbers(path, last)[-1]) + 1
 
 
 def _as_calibrated(poses: Poses, names: list[str], header: Header, table: np.ndarray) -> Poses:
