@@ -23,7 +23,7 @@ from ethosplat.project.table import Header, Row, is_empty, possible_headers, row
 
 _TIMES = ("start", "stop", "duration", "time", "time_offset", "length", "fps")
 _NOLDUS_TIMES = ("trial time", "time_relative_sf")
-_COWLOG = ["time", "code", "class"]
+_COWLOG = {"time", "code", "class"}
 _SEARCHED = 400  # Readings of a line, of which each has four. EthoVision's preamble has about 40.
 _Reader = Callable[[list[Row], Clock, Column], Labels]
 
@@ -41,7 +41,7 @@ def table_parts(place: str, text: str) -> list[Part]:
     rows, units = _rows(place, lines, header, roles, stated)
     if not rows:
         return []
-    if list(filter(None, header.names)) == _COWLOG and rows[0]["class"].isdecimal():
+    if set(header.names) >= _COWLOG and naming.NUMBER.fullmatch(rows[0]["class"]):
         return _cowlog_parts(rows, roles, units)
     read, roles = _reader(rows, header, roles)
     if read is perframe.read_frames:
@@ -144,8 +144,9 @@ def _groups(rows: list[Row], origins: dict[str, str]) -> Iterator[tuple[dict[str
 
 def _cowlog_parts(rows: list[Row], roles: dict[str, str], units: dict[str, str]) -> list[Part]:
     column, parts = Column("code", lambda row: row["code"]), []
-    for name in dict.fromkeys(row["class"] for row in rows if row["code"] != "END"):
-        own = [row for row in rows if row["class"] == name or row["code"] == "END"]
+    classes = ["" if row["code"] == "END" else naming.flag_text(row["class"]) for row in rows]
+    for name in filter(None, dict.fromkeys(classes)):
+        own = [row for row, its in zip(rows, classes, strict=True) if its in (name, "")]
         read = partial(
             _read, intervals.read_changes, own, partial(Clock, own, roles, units), column
         )
