@@ -86,6 +86,13 @@ def test_dannce_files_of_one_camera_take_their_names_from_the_pattern(tmp_path):
     assert_same(read_calibration("{camera}_params.mat", "mm", root), cameras)
 
 
+def test_newer_matlabs_matrices_are_to_be_transposed_together(tmp_path):
+    values = matlab(ring("a")[0])
+    savemat(tmp_path / "a.mat", values | {key: values[key].T for key in "Kr"})
+    with pytest.raises(InputError, match=r"transpose both.*add 1 to the principal point"):
+        read_calibration("a.mat", "mm", tmp_path)
+
+
 def test_v73_camera_names(tmp_path):
     cameras = ring(["left", "right"])
     with h5py.File(tmp_path / "c.mat", "w") as file:

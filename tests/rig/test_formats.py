@@ -1,3 +1,4 @@
+import json
 import re
 import tomllib
 from dataclasses import replace
@@ -75,6 +76,9 @@ def test_a_real_caliscope_rig_faces_its_origin(shared):
 
 
 def save(path, values):
+    if path.suffix == ".npz":
+        np.savez(path, **values)
+        return path
     storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_WRITE)
     for key, value in values.items():
         storage.write(key, value)
@@ -92,11 +96,12 @@ def opencv(camera, keys=KEYS):
 @pytest.mark.parametrize(
     "keys", [KEYS, "cameraMatrix distCoeffs rvec tvec imageSize", "K D rotation t width height"]
 )
-def test_opencv_files_of_one_camera(tmp_path, keys):
+@pytest.mark.parametrize("kind", ["yml", "xml", "json", "npz"])
+def test_opencv_files_of_one_camera(tmp_path, keys, kind):
     cameras = ring(["cam1", "cam10"])
     for camera in cameras:
-        save(tmp_path / f"{camera.name}.yml", opencv(camera, keys) | {"time": "Thu 10:30"})
-    found = read_calibration("{camera}.yml", "mm", tmp_path)
+        save(tmp_path / f"{camera.name}.{kind}", opencv(camera, keys) | {"time": "Thu 10:30"})
+    found = read_calibration("{camera}." + kind, "mm", tmp_path)
     for camera in cameras:
         assert_same(found[camera.name], camera)
 
@@ -127,7 +132,9 @@ def test_opencv_files_say_what_four_terms_mean(tmp_path, mark, fisheye):
         ({"image_height": None}, "only one side"),
         ({"T": None}, "no translation.*tvec"),
         ({"T": np.array([[np.nan], [0], [0]])}, "`T` must hold 3 finite"),
-        ({"camera_matrix": CAMERA.matrix.T.copy()}, "transposed"),
+        ({"camera_matrix": CAMERA.matrix.T.copy()}, "transpose both.*take 1 off"),
+        ({"rvec": np.zeros(3)}, "`R` and `rvec` differ"),
+        ({"R": None, "rvecs": np.zeros((5, 3))}, "no rotation.*`rvecs` of `calibrateCamera`"),
         ({"units": "meters"}, "Set `units: m`"),
     ],
 )
@@ -137,11 +144,44 @@ def test_opencv_that_would_be_misread_is_refused(tmp_path, changes, message):
         read_calibration(str(save(tmp_path / "b.yml", values)), "mm")
 
 
-@pytest.mark.parametrize("text", ["", "K: [1, 2", "- 1", "names: cam1"])
-def test_yaml_that_is_no_calibration_is_named(tmp_path, text):
-    (tmp_path / "b.yml").write_text(text)
-    with pytest.raises(InputError, match=r"b\.yml"):
-        read_calibration("b.yml", "mm", tmp_path)
+ALIASES = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+
+
+@pytest.mark.parametrize("kind", ["yml", "xml", "json", "npz"])
+@pytest.mark.parametrize(
+    "text", ["", "K: [1, 2", "- 1", "names: cam1", "<a><K>1</K></a>", "[" * 5000, ALIASES], ids=len
+)
+def test_what_is_no_calibration_is_named(tmp_path, text, kind):
+    (tmp_path / f"b.{kind}").write_text(text)
+    with pytest.raises(InputError, match=rf"b\.{kind}"):
+        read_calibration(f"b.{kind}", "mm", tmp_path)
+
+
+def test_jarvis_transposes_both_matrices(tmp_path):
+    values = opencv(CAMERA, "intrinsicMatrix distortionCoefficients R T W H")
+    assert_same(read_calibration(str(save(tmp_path / "b.yaml", values)), "mm")["b"], CAMERA)
+    values |= {key: values[key].T.copy() for key in ("intrinsicMatrix", "R")}
+    assert_same(read_calibration(str(save(tmp_path / "b.yaml", values)), "mm")["b"], CAMERA)
+
+
+@pytest.mark.parametrize("layout", ["by name", "listed"])
+def test_one_file_with_a_table_for_each_camera(tmp_path, layout):
+    cameras = ring(["left", "right"])
+    tables = {c.name: {k: np.array(v).tolist() for k, v in opencv(c).items()} for c in cameras}
+    if layout == "listed":
+        tables = {"cameras": [table | {"name": name} for name, table in tables.items()]}
+    (tmp_path / "c.json").write_text(json.dumps(tables | {"units": "mm"}, indent="\t"))
+    found = read_calibration("c.json", "mm", tmp_path)
+    for camera in cameras:
+        assert_same(found[camera.name], camera)
+    with pytest.raises(InputError, match="Set `units: mm`"):
+        read_calibration("c.json", "m", tmp_path)
+
+
+@pytest.mark.parametrize("unknown", [-1, 0])
+def test_easymocaps_unknown_size_is_no_size(tmp_path, unknown):
+    path = save(tmp_path / "b.yml", opencv(CAMERA, "K dist R T W H") | {"W": unknown, "H": unknown})
+    assert_same(read_calibration(str(path), "mm")["b"], replace(CAMERA, size=None))
 
 
 def test_easymocaps_pair_of_files(tmp_path):

@@ -11,6 +11,7 @@ from ethosplat.project.layout import position_problems
 from ethosplat.project.wording import listed, suggest
 from ethosplat.rig.calibration import read_calibration
 from ethosplat.rig.camera import Camera
+from ethosplat.rig.conventions import aim_problem
 
 MIN_CAMERAS, MAX_CAMERAS = 3, 32
 
@@ -62,6 +63,8 @@ def calibrated(rig: RigConfig, project: Path = Path()) -> dict[str, Camera]:
     if rig.up and not 0 < np.linalg.norm(rig.up) < np.inf:
         problems.append(f"`up` is {list(rig.up)}, which is no direction. Correct it, or remove it.")
     problems += position_problems(cameras, rig.units, source)
+    if not problems and (finding := aim_problem(list(cameras.values()))):
+        problems.append(f"By {source}, {finding}")
     if problems:
         raise InputError("\n".join(problems))
     return dict(sorted(cameras.items()))

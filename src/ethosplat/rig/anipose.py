@@ -47,7 +47,8 @@ def write_anipose(
     path: Path, cameras: Iterable[Camera], metadata: Mapping[str, str | float] | None = None
 ) -> None:
     """Write cameras in millimeters."""
-    cameras = list(cameras)
+    # A rotation vector cannot mirror, but a negative focal length can.
+    cameras = [camera.with_x_reversed() if camera.mirrored else camera for camera in cameras]
     digits = len(str(len(cameras) - 1))  # Anipose orders the tables by their keys, as text.
     tables: dict[str, Mapping[str, Any]] = {
         f"cam_{number:0{digits}}": {

@@ -62,8 +62,7 @@ def _read_toml(path: Path, units: str) -> list[Camera]:
 _READERS: dict[str, Callable[[Path, str], list[Camera]]] = {
     ".toml": _read_toml,
     ".mat": lambda path, _units: read_dannce(path),
-    ".yml": read_opencv,
-    ".yaml": read_opencv,
+    **dict.fromkeys((".yml", ".yaml", ".xml", ".json", ".npz"), read_opencv),
 }
 
 
@@ -72,7 +71,7 @@ def _read(path: Path, units: str) -> list[Camera]:
     if reader is None:
         raise InputError(
             f"{path} is no known calibration. Give an Anipose or Caliscope .toml, a DANNCE .mat "
-            "or an OpenCV .yml."
+            "or an OpenCV .yml, .xml, .json or .npz."
         )
     try:
         path.open("rb").close()
@@ -80,16 +79,32 @@ def _read(path: Path, units: str) -> list[Camera]:
         raise InputError(
             f"{path} cannot be opened ({error.strerror}). Correct the rig's `calibration`."
         ) from None
-    cameras = reader(path, units)
-    for camera in cameras:
-        matrix, rotation = camera.matrix, camera.rotation
-        if np.tril(matrix, -1).any() or matrix[2, 2] != 1 or (np.diag(matrix) <= 0).any():
-            raise InputError(
-                f"{path}: the intrinsic matrix of {camera.name} does not have this format's "
-                "layout, with positive focal lengths. Check whether it was saved transposed."
-            )
-        if np.abs(rotation @ rotation.T - np.eye(3)).max() > 1e-3 or np.linalg.det(rotation) < 0:
-            raise InputError(
-                f"{path}: the rotation of {camera.name} stretches or mirrors. Calibrate again."
-            )
-    return cameras
+    return [_checked(camera, path) for camera in reader(path, units)]
+
+
+def _checked(camera: Camera, path: Path) -> Camera:
+    """Refuse matrices of another layout. A negative first focal length marks a mirrored view."""
+    matrix, rotation = camera.matrix, camera.rotation
+    if matrix[2, :2].any():
+        shift = (
+            "if they come from OpenCV, add 1 to the principal point"
+            if path.suffix.lower() == ".mat"
+            else "if they come from MATLAB, take 1 off the principal point"
+        )
+        raise InputError(
+            f"{path}: the intrinsic matrix of {camera.name} is transposed for this format, and "
+            "then a rotation matrix from the same tool is too. For every camera, transpose both, "
+            f"leave a rotation vector and the translation as they are, and {shift}."
+        )
+    if np.tril(matrix, -1).any() or matrix[2, 2] != 1 or not matrix[0, 0] or matrix[1, 1] <= 0:
+        raise InputError(
+            f"{path}: the intrinsic matrix of {camera.name} does not have the rows [fx, skew, cx], "
+            "[0, fy, cy] and [0, 0, 1] with a positive fy. Export it again, or calibrate again."
+        )
+    if np.abs(rotation @ rotation.T - np.eye(3)).max() > 1e-3 or np.linalg.det(rotation) < 0:
+        raise InputError(
+            f"{path}: the rotation of {camera.name} stretches or mirrors, so either its view is "
+            "mirrored or the world is left-handed. Calibrate again: `ethosplat calibrate` takes "
+            "mirrored views."
+        )
+    return camera.with_x_reversed() if matrix[0, 0] < 0 else camera

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,7 @@ class Camera:
         (5,) Brown-Conrady k1, k2, p1, p2, k3, or a fisheye's (4,) k1, k2, k3, k4.
     rotation, translation
         (3, 3) and (3,): ``camera_point = rotation @ world_point + translation``, in millimeters.
+        For a camera that films through a mirror, ``rotation`` mirrors too.
     size
         Image width and height, or None where the calibration file does not say.
     fisheye
@@ -47,6 +48,28 @@ class Camera:
     def position(self) -> np.ndarray:
         """(3,) The optical center in the world."""
         return -self.rotation.T @ self.translation
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether its pictures are mirror images."""
+        return bool(np.linalg.det(self.rotation) * self.matrix[0, 0] < 0)
+
+    def with_x_reversed(self) -> Camera:
+        """Return the same projection, with the camera's x axis and first focal length negated."""
+        signs = np.array([-1.0, 1, 1])
+        return replace(
+            self,
+            matrix=self.matrix * signs,
+            distortion=self.distortion * (1 if self.fisheye else np.array([1, 1, 1, -1, 1])),
+            rotation=self.rotation * signs[:, None],
+            translation=self.translation * signs,
+        )
+
+    def flipped(self) -> Camera:
+        """Return the camera whose pictures are this one's, flipped left to right."""
+        assert self.size
+        flip = np.array([[-1, 0, self.size[0] - 1], [0, 1, 0], [0, 0, 1]])
+        return replace(self, matrix=flip @ self.matrix).with_x_reversed()
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Map world points (..., 3) to pixels (..., 2), NaN where the lens cannot image them."""

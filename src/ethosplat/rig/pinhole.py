@@ -28,7 +28,7 @@ def aim(
         distance = np.linalg.norm(target - position)
         forward = (target - position) / distance
         right = camera.rotation[0] - forward * (camera.rotation[0] @ forward)
-        right /= np.linalg.norm(right)
+        right /= np.linalg.norm(right) * (-1 if camera.mirrored else 1)  # It stays upright.
         viewmat[:3, :3] = right, np.cross(forward, right), forward
         viewmat[:3, 3] = -viewmat[:3, :3] @ position
         matrix[0, 0] = matrix[1, 1] = distance * size / extent_mm
