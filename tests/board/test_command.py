@@ -57,6 +57,31 @@ def test_twelve_bit_stills_of_a_checkerboard_through_fisheye_lenses(shoot, run, 
     shoot.assert_found(cameras, mm=2)
 
 
+def save_with_a_mirror(shoot, folder):
+    """Return the shoot as its true cameras saw it, of which cam2 films through a mirror."""
+    shoot.save_stills(folder)
+    for path in folder.glob("cam2/*.png"):
+        cv2.imwrite(str(path), cv2.imread(str(path))[:, ::-1])
+    return shoot.but(cameras=tuple(c.flipped() if c.name == "cam2" else c for c in shoot.cameras))
+
+
+def test_a_charuco_board_shows_which_view_is_mirrored(shoot, run, tmp_path, capsys):
+    true = save_with_a_mirror(shoot, tmp_path)
+    cameras = run("{camera}/*.png", shoot.board)
+    assert [camera.mirrored for camera in cameras] == [False, True, False]
+    true.assert_found(cameras, mm=2)
+    assert "cam2 are mirror images" in capsys.readouterr().out
+
+
+def test_with_a_checkerboard_the_mirrored_view_must_be_named(shoot, run, tmp_path):
+    true = save_with_a_mirror(shoot.but(board=Board(7, 5, 30)), tmp_path)
+    with pytest.raises(InputError, match=r"cam1 and cam2 show mirror images.*--mirrored NAME"):
+        run("{camera}/*.png", true.board)
+    with pytest.raises(InputError, match="one of cam1, cam2, cam10"):
+        run("{camera}/*.png", true.board, "--mirrored", "cam3")
+    true.assert_found(run("{camera}/*.png", true.board, "--mirrored", "cam2"), mm=2)
+
+
 @pytest.mark.parametrize("name", ["calibration.toml", "calibration.png"])
 def test_no_output_is_overwritten_unasked(shoot, run, tmp_path, name):
     (tmp_path / name).write_text("precious")

@@ -5,11 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from ethosplat.board.sightings import Sightings, different, in_view
+from ethosplat.board.sightings import MIN_VIEWS, Sightings, different, in_view
 from ethosplat.errors import InputError
 from ethosplat.rig.camera import Camera
 
-MIN_VIEWS = 5
 MIN_TILT_DEG = 10
 
 
@@ -20,8 +19,8 @@ def enough_views(sightings: Sightings) -> None:
     if not seen.any():
         raise InputError(
             f"None of {', '.join(sightings.names)} shows a board with {board} in the {searched} "
-            "frames searched. Check that description, and that the board is sharp, large in the "
-            "image and not mirrored."
+            "frames searched. Check that description, and that the board is sharp and large in "
+            "the image."
         )
     counts = [len(different(own, board)) for own in sightings.corners]
     _refuse(

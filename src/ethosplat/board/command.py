@@ -10,6 +10,7 @@ from typer import Option
 from ethosplat.errors import InputError
 
 _PATTERN = 'Videos or stills, in quotes: "board/{camera}.mp4" or "board/{camera}/*.png".'
+_MIRRORED = "A camera that shows a checkerboard's mirror image. Repeat it for several."
 
 
 def calibrate(
@@ -22,6 +23,7 @@ def calibrate(
         Path, Option("--output", "-o", help="The Anipose file to write. A PNG goes beside it.")
     ] = Path("calibration.toml"),
     fisheye: Annotated[bool, Option("--fisheye", help="Fit the fisheye lens model.")] = False,
+    mirrored: Annotated[list[str] | None, Option(help=_MIRRORED)] = None,
     frames: Annotated[int, Option(min=5, help="How many frames to search at first.")] = 150,
     max_error: Annotated[
         float, Option(min=0.01, help="The pixels within which 3 in 4 corners must reproject.")
@@ -33,7 +35,7 @@ def calibrate(
     from ethosplat.board.description import Board
     from ethosplat.board.sightings import search
     from ethosplat.board.solving import solve
-    from ethosplat.board.sources import open_sources
+    from ethosplat.board.sources import flipped, open_sources
     from ethosplat.progress import log
     from ethosplat.rig.anipose import write_anipose
 
@@ -47,7 +49,12 @@ def calibrate(
     logging.basicConfig(format="%(message)s")
     log.setLevel(logging.INFO)
 
-    calibration = solve(search(open_sources(pattern), board, frames), fisheye, max_error)
+    sources = open_sources(pattern)
+    for name in set(mirrored or ()):
+        if name not in sources:
+            raise InputError(f"--mirrored is `{name}`. Give one of {', '.join(sources)}.")
+        sources[name] = flipped(sources[name])
+    calibration = solve(search(sources, board, frames), fisheye, max_error)
     write_anipose(output, calibration.scene.cameras, {"units": "mm", "board": str(board)})
     summary.draw(calibration, picture)
     print(*summary.table(calibration), sep="\n")

@@ -1,15 +1,16 @@
 """Searching a sample of every camera's frames for the board."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ethosplat.board.description import Board
 from ethosplat.board.detection import Detector
 from ethosplat.board.recognition import Picture, check_description
-from ethosplat.board.sources import Source
+from ethosplat.board.sources import Flipped, Source, flipped
 from ethosplat.progress import Progress
 
+MIN_VIEWS = 5
 _PASSES = 4  # Each searches between the frames of those before it.
 _PLENTY = 30  # Different views that a camera shares with others, after which the search stops.
 _MOVED = 0.25  # Squares by which the board must move to count as a different view.
@@ -27,6 +28,8 @@ class Sightings:
         (F,) the numbers of the frames that were searched.
     corners
         (C, F, N, 2) pixels, NaN where a corner was not found.
+    mirrored
+        The cameras that film through a mirror. Their corners are those of flipped pictures.
     """
 
     board: Board
@@ -34,30 +37,57 @@ class Sightings:
     sizes: list[tuple[int, int]]
     frames: np.ndarray
     corners: np.ndarray
+    mirrored: frozenset[str] = frozenset()
+
+    def with_flipped(self, camera: int) -> "Sightings":
+        """Return what a camera would have found of a checkerboard in flipped pictures."""
+        corners = self.corners.copy()
+        corners[camera] = corners[camera][:, self.board.grid[::-1].ravel()]
+        corners[camera, ..., 0] = self.sizes[camera][0] - 1 - corners[camera, ..., 0]
+        return replace(self, corners=corners, mirrored=self.mirrored ^ {self.names[camera]})
 
 
 def search(sources: dict[str, Source], board: Board, count: int) -> Sightings:
-    """Search ``count`` evenly spaced frames, and up to 8 times as many if views stay scarce."""
-    total = len(next(iter(sources.values())))
+    """Search ``count`` evenly spaced frames, and up to 8 times as many if views stay scarce.
+
+    A camera that shows too little of a ChArUco board is tried as a mirror image too.
+    """
+    sources, total = dict(sources), len(next(iter(sources.values())))
     detectors = [Detector(board) for _ in sources]
     frames, corners = np.empty(0, int), np.empty((len(sources), 0, board.grid.size, 2))
     for doubling in range(_PASSES):
         wanted = min(count * 2**doubling, total)
         new = np.setdiff1d(np.arange(wanted) * total // wanted, frames)
-        found = np.full((len(sources), len(new), board.grid.size, 2), np.nan)
         progress = Progress("Searching for the board", len(sources) * len(new), every_s=5)
-        for views, source, detector in zip(found, sources.values(), detectors, strict=True):
-            for frame, gray in source.read(new.tolist()):
-                views[np.searchsorted(new, frame)] = detector(gray)
-                progress.advance()
+        pairs = zip(sources.values(), detectors, strict=True)
+        found = [_detect(source, detector, new, board, progress) for source, detector in pairs]
         frames, corners = np.append(frames, new), np.concatenate([corners, found], axis=1)
+        for n, (name, source) in enumerate(sources.items()):
+            if board.dictionary and len(new) and (seen := in_view(corners[n]).sum()) < MIN_VIEWS:
+                progress = Progress(f"Searching {name} for a mirror image", len(frames), every_s=5)
+                detector = Detector(board)
+                views = _detect(flipped(source), detector, frames, board, progress)
+                if in_view(views).sum() > seen:
+                    sources[name], detectors[n], corners[n] = flipped(source), detector, views
         if doubling == 0:
             check_description(board, _telling_pictures(board, sources, frames, corners))
         shared = in_view(corners).sum(0) > 1
         if all(len(different(own[shared], board)) >= _PLENTY for own in corners):
             break
     order, sizes = np.argsort(frames), [source.size for source in sources.values()]
-    return Sightings(board, list(sources), sizes, frames[order], corners[:, order])
+    mirrored = frozenset(name for name, source in sources.items() if isinstance(source, Flipped))
+    return Sightings(board, list(sources), sizes, frames[order], corners[:, order], mirrored)
+
+
+def _detect(
+    source: Source, detector: Detector, frames: np.ndarray, board: Board, progress: Progress
+) -> np.ndarray:
+    """Return one camera's (F, N, 2) corners in (F,) frames of any order."""
+    views = np.full((len(frames), board.grid.size, 2), np.nan)
+    for frame, gray in source.read(np.sort(frames).tolist()):
+        views[frames == frame] = detector(gray)
+        progress.advance()
+    return views
 
 
 def in_view(corners: np.ndarray) -> np.ndarray:

@@ -67,9 +67,14 @@ def solve(sightings: Sightings, fisheye: bool = False, max_error_px: float = 2.0
 
     # A view contradicts the others if the rig explains it much worse than its camera alone did.
     limits = 3 * np.nanmedian(alone, (1, 2)).clip(min=_FINEST_PX)
-    scene, corners, discord = _join(lenses, corners, board, limits.clip(min=max_error_px / 2))
-    if _contradicted(corners, discord, board):
-        raise InputError(_out_of_step(lenses, corners, board, limits))
+    try:
+        scene, corners, discord = _join(lenses, corners, board, limits.clip(min=max_error_px / 2))
+        if _contradicted(corners, discord, board):
+            raise InputError(_out_of_step(lenses, corners, board, limits))
+    except InputError:
+        if not board.dictionary:
+            _refuse_mirror_images(sightings, lenses, limits, fisheye)
+        raise
 
     usable = ~discord[..., None] & np.isfinite(corners[..., 0])
     for _ in range(2):
@@ -83,7 +88,12 @@ def solve(sightings: Sightings, fisheye: bool = False, max_error_px: float = 2.0
     checks.tilted(sightings.names, [scene.poses] * len(lenses), kept.any(-1))
     scene = _seen_from(scene, int(kept.any(-1).sum(0).argmax()))
     checks.apart(scene.cameras)
-    return Calibration(scene, corners, kept)
+    cameras, corners = list(scene.cameras), corners.copy()
+    for n, camera in enumerate(scene.cameras):
+        if camera.name in sightings.mirrored:
+            cameras[n] = camera.flipped()
+            corners[n, ..., 0] = sightings.sizes[n][0] - 1 - corners[n, ..., 0]
+    return Calibration(Scene(cameras, scene.poses, scene.points), corners, kept)
 
 
 def _join(
@@ -109,17 +119,43 @@ def _contradicted(corners: np.ndarray, discord: np.ndarray, board: Board) -> boo
     )
 
 
+def _agree(lenses: list[Scene], corners: np.ndarray, board: Board, limits: np.ndarray) -> bool:
+    """Tell whether two cameras' shared views show that they saw one board."""
+    if in_view(corners).all(0).sum() < MIN_SHARED:
+        return False
+    try:
+        return not _contradicted(*_join(lenses, corners, board, limits)[1:], board)
+    except InputError:  # Their shared views are too alike to say anything.
+        return False
+
+
+def _refuse_mirror_images(
+    sightings: Sightings, lenses: list[Scene], limits: np.ndarray, fisheye: bool
+) -> None:
+    """Name two cameras that agree only if one is flipped. A checkerboard cannot tell which."""
+    board, names = sightings.board, sightings.names
+    for n in range(1, len(names)):
+        corners = sightings.with_flipped(n).corners
+        lens = fit_lens(names[n], sightings.sizes[n], corners[n], board.points, fisheye)
+        for pair in ([other, n] for other in range(n)):
+            own, tried = [lenses[k] for k in pair], [lenses[pair[0]], lens]
+            if _agree(tried, corners[pair], board, limits[pair]) and not _agree(
+                own, sightings.corners[pair], board, limits[pair]
+            ):
+                raise InputError(
+                    f"{names[pair[0]]} and {names[n]} show mirror images of each other's board, "
+                    "and a checkerboard cannot tell which is the true one. Hold some writing "
+                    "before each camera, and give --mirrored NAME for exactly those that show it "
+                    "reversed. The other choice would fit too, with the animal's sides swapped."
+                ) from None
+
+
 def _out_of_step(lenses: list[Scene], corners: np.ndarray, board: Board, limits: np.ndarray) -> str:
     """Name the cameras at fault. One spoils the fit for all, so they are tried in pairs."""
-    names, seen = np.array([lens.cameras[0].name for lens in lenses]), in_view(corners)
+    names = np.array([lens.cameras[0].name for lens in lenses])
     agree = np.eye(len(names), dtype=bool)
     for pair in map(list, combinations(range(len(names)), 2)):
-        if seen[pair].all(0).sum() >= MIN_SHARED:
-            try:
-                joined = _join([lenses[n] for n in pair], corners[pair], board, limits[pair])
-            except InputError:  # Their shared views are too alike to say anything.
-                continue
-            agree[pair[0], pair[1]] = not _contradicted(*joined[1:], board)
+        agree[*pair] = _agree([lenses[n] for n in pair], corners[pair], board, limits[pair])
     groups = connected_components(agree, directed=False)[1]
     most = groups == np.bincount(groups).argmax()
     finding = f"{', '.join(names)} disagree about where the board is"

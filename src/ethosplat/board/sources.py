@@ -53,7 +53,31 @@ class Stills:
                 yield number, image
 
 
-Source = Video | Stills
+@dataclass(frozen=True)
+class Flipped:
+    """The pictures of a camera that films through a mirror, flipped to show the board as it is."""
+
+    source: Video | Stills
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and height."""
+        return self.source.size
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def read(self, frames: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
+        """Like `Video.read`."""
+        return ((number, cv2.flip(image, 1)) for number, image in self.source.read(frames))
+
+
+Source = Video | Stills | Flipped
+
+
+def flipped(source: Source) -> Source:
+    """Return a source's pictures flipped left to right."""
+    return source.source if isinstance(source, Flipped) else Flipped(source)
 
 
 def open_sources(pattern: str) -> dict[str, Source]:

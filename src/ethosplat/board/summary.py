@@ -30,6 +30,11 @@ def table(calibration: Calibration) -> list[str]:
             f"{camera.name:{width}}  {kept.any(-1).sum():5}  {outliers:8.1%}  "
             f"{np.nanmean(errors[n]):7.2f} px  {camera.matrix[0, 0]:9.1f} px  {coverage[n]:13.0%}"
         )
+    if mirrored := [camera.name for camera in calibration.scene.cameras if camera.mirrored]:
+        lines.append(
+            f"The pictures of {', '.join(mirrored)} are mirror images, and the calibration allows "
+            "for it. Film the animal the same way, and do not flip its videos."
+        )
     if low := [name for name, share in zip(names, coverage, strict=True) if share < _LOW_COVERAGE]:
         lines.append(
             f"The board covered little of the image in {', '.join(low)}, and elsewhere the lens "
