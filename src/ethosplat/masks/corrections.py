@@ -97,7 +97,9 @@ def _prompted(
     box = None
     if len(corners) == 2:
         points = camera.position + camera.rays(corners)
-        box = pinhole.project(stage.viewmats, stage.intrinsics, points).ravel().clip(0, _SIZE)
+        # A mirrored camera's crop has left and right the other way round.
+        (ends,) = pinhole.project(stage.viewmats, stage.intrinsics, points)
+        box = np.sort(ends, axis=0).ravel().clip(0, _SIZE)
     masks, ratings = sam.ask(
         sam.look(crop), _SIZE, np.full(2, 0.5), None if box is None else box / _SIZE
     )
