@@ -9,12 +9,15 @@ from scipy.spatial.transform import Rotation
 from small_inputs import ring
 
 from ethosplat.errors import InputError
+from ethosplat.project.check import check_project
 from ethosplat.project.config import RigConfig
 from ethosplat.project.rigs import calibrated
 from ethosplat.rig import pinhole
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.rig.calibration import read_calibration
 from ethosplat.rig.conventions import aim_problem, motion_problem
+from ethosplat.store.paths import CONFIG, SHEET
+from ethosplat.video.writer import MovieWriter
 
 CAMERAS = ring("abcde")
 POINTS = np.random.default_rng(0).uniform(-60, 60, (20, 3))
@@ -50,16 +53,34 @@ def test_cameras_side_by_side_need_not_face_one_point():
     assert not any(aim_problem(list(map(overhead, CAMERAS))) for _ in range(30))
 
 
-def test_motion_shows_transposed_rotations_of_cameras_that_face_the_origin():
+def tilted(cameras):
+    """The cameras in a world whose origin they still face, and whose z is not up."""
     tilt = Rotation.from_rotvec([1, 0.5, 0]).as_matrix()
-    cameras = posed(CAMERAS, lambda c: (c.rotation @ tilt, c.translation))
-    pixels = np.stack([camera.project(POINTS) for camera in cameras], axis=1)[:, :, None]
-    misread = posed(cameras, SAVED_AS["transposed rotations"])
-    assert aim_problem(misread) is None
-    assert "transposed rotations" in motion_problem(misread, pixels, lambda _: 4)
-    noise = np.random.default_rng(0).uniform(0, 48, pixels.shape)
-    for seen in (pixels, noise, np.nan * noise):
-        assert motion_problem(cameras, seen, lambda _: 4) is None
+    return posed(cameras, lambda c: (c.rotation @ tilt, c.translation))
+
+
+def test_motion_shows_transposed_rotations_of_cameras_that_face_the_origin(tmp_path):
+    cameras = tilted(CAMERAS)
+    for camera in cameras:
+        with MovieWriter(tmp_path / f"{camera.name}.mp4", 30) as movie:
+            for pixel in camera.project(POINTS).round().astype(int).tolist():
+                movie.write(
+                    cv2.circle(np.full((48, 64, 3), 200, np.uint8), pixel, 3, (0, 0, 0), -1)
+                )
+    (tmp_path / "config").mkdir()
+    (tmp_path / CONFIG).write_text("rigs: {box: {calibration: c.toml, units: mm}}")
+    (tmp_path / SHEET).write_text("recording,rig,videos\nday,box,{camera}.mp4")
+    write_anipose(tmp_path / "c.toml", cameras)
+    assert check_project(tmp_path).lines() == []
+    write_anipose(tmp_path / "c.toml", posed(cameras, SAVED_AS["transposed rotations"]))
+    (problem,) = check_project(tmp_path).excluded["day"]
+    assert "rig box, the views disagree" in problem and "holds transposed rotations" in problem
+
+
+def test_noise_is_not_blamed_on_a_convention():
+    noise = np.random.default_rng(0).uniform(0, 48, (16, len(CAMERAS), 1, 2))
+    for seen in (noise, np.nan * noise):
+        assert motion_problem(tilted(CAMERAS), seen, lambda _: 4) is None
 
 
 @pytest.mark.parametrize("fisheye", [False, True])

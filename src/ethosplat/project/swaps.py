@@ -11,6 +11,7 @@ from ethosplat.project.frames import cheap_steps, read_steps
 from ethosplat.project.plan import Recording
 from ethosplat.project.wording import listed
 from ethosplat.rig.camera import Camera
+from ethosplat.rig.conventions import motion_problem
 from ethosplat.rig.diagnosis import find_swap
 from ethosplat.rig.epipolar import meeting_point
 
@@ -20,7 +21,7 @@ _COPY_SHARE = 0.15  # of the range of grays, by which no pixel of a copy differs
 
 
 def swap_problems(project: Path, recording: Recording, rig: Mapping[str, Camera]) -> list[str]:
-    """Name videos that are copies, or in which what moves fits another camera's calibration.
+    """Name videos that are copies, or in which what moves fits the calibration read otherwise.
 
     Swapped videos of a still animal pass.
     """
@@ -39,9 +40,15 @@ def swap_problems(project: Path, recording: Recording, rig: Mapping[str, Camera]
         background = np.median(stack, axis=0)
         largest = np.array([motion.changed_blobs(image, background)[:1, :2] for image in stack])
         points.append(motion.full_pixels(camera, largest, background.shape))
-    tolerance = 0.015 * motion.field_mm(cameras)
-    swap = find_swap(cameras, np.stack(points, axis=1), meeting_point(cameras), tolerance)
-    return [describe_swap(recording, names, swap)] if swap else []
+    seen = np.stack(points, axis=1)
+    if swap := find_swap(cameras, seen, meeting_point(cameras), _tolerance_mm(cameras)):
+        return [describe_swap(recording, names, swap)]
+    finding = motion_problem(cameras, seen, _tolerance_mm)
+    return [f"By the calibration of rig {recording.rig}, {finding}"] if finding else []
+
+
+def _tolerance_mm(cameras: Sequence[Camera]) -> float:
+    return 0.015 * motion.field_mm(cameras)
 
 
 def _copies(names: Sequence[str], stacks: Sequence[np.ndarray]) -> list[str]:
