@@ -108,6 +108,7 @@ def test_arrays_give_the_times_that_were_logged(tmp_path):
         ("", lambda k, t: f"{k},{at(t, '%FT%T')}", "unrounded"),
         ("frame,time", lambda k, t: f"{k},{t % 1.5:.4f}", "timestamp 45 is"),
         ("frame,time", lambda k, t: f"{k},{'' if k == 9 else t}", "timestamp 10 is"),
+        ("frame", lambda k, t: f"{k}", "no column of times"),
         ("", lambda k, t: "none", "no column of times"),
         ("", lambda k, t: "", "no column of times"),
     ],
@@ -133,7 +134,7 @@ def test_one_file_for_all_cameras_and_several_for_one(project, layout):
     seen = shoot(project, cam2=LOSSY)
     if layout == "a row each":
         rows = (f"{name},{k / 25}" for k in range(40) for name in NAMES if k in seen[name])
-        write(project / "t.csv", "camera,time", rows)
+        write(project / "t.csv", "camera,time\n,s", rows)
     elif layout == "a column each":
         rows = (",".join(f"{k / 25}" * (k in seen[name]) for name in NAMES) for k in range(40))
         write(project / "t.csv", ",".join(f"{name}_time" for name in NAMES), rows)

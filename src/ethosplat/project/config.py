@@ -56,7 +56,8 @@ class RigConfig(Section):
     up: tuple[float, float, float] | None = None
     """The upward direction in the calibration's frame. Found from the animal if left out."""
     scale: Factor | dict[Text, Factor] = 1.0
-    """Video pixels per calibration pixel, if the video was resized. One value, or one by camera."""
+    """Video pixels per calibration pixel, if the whole picture was
+    [resized](inputs.md#size). One value, or one by camera."""
     crop: Corner | dict[Text, Corner] | None = None
     """The `[left, top]` calibration pixel at which the video begins, if it was cut out of the
     image. One pair, or one by camera."""

@@ -184,7 +184,7 @@ def _candidates(columns: list[_Values], counts: list[_Values]) -> list[_Values]:
     titled = [c for c in columns if _titled_as_time(c)]
     others = [c for c in columns if not any(c is count for count in counts)]
     rising = [c for c in titled or others if _mostly_rising(c.values)]
-    return rising or titled or others[-1:] or columns[-1:]
+    return rising or titled or others[-1:] or [c for c in columns if not c.title][-1:]
 
 
 def _mostly_rising(values: np.ndarray) -> bool:

@@ -22,6 +22,7 @@ _LIMIT_MB = 200
 _SEPARATORS = "\t;|, "  # A comma may be a decimal one, and a space may follow a date.
 _TRIED_LINES = 200
 _NUMBER = r"[+-]?[0-9][0-9.,'\u2019\s]*(?:[eE][+-]?[0-9]+)?|[+-]?[.,][0-9]+"
+_TITLE = re.compile("time|clock|date|frame|cam", re.I)
 _CLOCK = re.compile(
     r"(?<![0-9:])(?:([0-9]{1,3}):)?([0-9]{1,2}):([0-9]{2})(?:[.,:]([0-9]+))?\s*([AP]M)?", re.I
 )
@@ -127,7 +128,9 @@ def _from_text(path: Path) -> list[Column]:
         return any(k < len(row) and _is_value(row[k]) for k in valued) and row[0][:1] != "#"
 
     first = next((k for k, row in enumerate(rows) if is_data(row) and len(row) >= width - 1), 0)
-    titles = rows[first - 1] if first else []
+    above = rows[:first][::-1]  # A row of units may lie between the titles and the values.
+    titles = next((row for row in above[:2] if _TITLE.search(" ".join(row)) and all(row)), [])
+    titles = titles or (above[0] if above else [])
     if [cell for cell in rows[0] if cell] == [str(k) for k in range(width - 1)] and not rows[0][0]:
         titles, first = [], 1  # What pandas writes above an array.
     body = [row for row in rows[first:] if is_data(row)]
