@@ -18,6 +18,11 @@ STACKS = {
     "planes": (COLOR.transpose(0, 3, 1, 2), {"photometric": "rgb", "planarconfig": "separate"}),
     "big": (GRAY, {"bigtiff": True}),
     "deflated": (COLOR, {"photometric": "rgb", "compression": "zlib"}),
+    "deflated, 12 bits": (GRAY.astype(np.uint16) * 16, {"compression": "zlib", "byteorder": ">"}),
+    "deflated, 36 bits": (
+        COLOR.astype(np.uint16) * 16,
+        {"photometric": "rgb", "compression": "zlib"},
+    ),
     "inverted": (255 - GRAY, {"photometric": "miniswhite"}),
     "12 bits": (GRAY.astype(np.uint16) * 16, {"byteorder": ">"}),
     "ImageJ past 4 GB": (
@@ -42,7 +47,7 @@ def test_each_page_of_a_stack_is_a_frame(tmp_path, kind):
     else:
         tifffile.imwrite(path, STACKS[kind][0], **STACKS[kind][1])
     assert not index(path).has_rate
-    assert_shows(path, COLOR if kind in ("color", "planes", "deflated") else GRAY)
+    assert_shows(path, COLOR if kind in STACKS and STACKS[kind][0].ndim == 4 else GRAY)
 
 
 @pytest.mark.parametrize("kind", ["gray", "deflated", "ImageJ past 4 GB"])

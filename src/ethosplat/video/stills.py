@@ -18,6 +18,7 @@ import av
 import cv2
 import numpy as np
 import tifffile
+from PIL import Image
 
 from ethosplat.errors import InputError
 from ethosplat.video.pieces import in_order
@@ -27,7 +28,6 @@ SUFFIXES = (*_TIFFS, ".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".webp", "
 _AS_SAVED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
 _FORMATS = {("uint8", 2): "gray", ("uint8", 3): "rgb24"}
 _FORMATS |= {("uint16", 2): "gray16le", ("uint16", 3): "rgb48le"}
-_PAGES_AT_ONCE = 8  # OpenCV walks a stack from its first page for each call.
 
 
 def is_picture(path: Path) -> bool:
@@ -94,7 +94,8 @@ class Stack:
     """A TIFF file, of which each page is one frame."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._ahead = path, dict[int, np.ndarray]()
+        self._path = path
+        self._packed: Image.Image | None = None
         try:
             with ExitStack() as cleanup:
                 self._tiff = cleanup.enter_context(tifffile.TiffFile(path))
@@ -130,17 +131,14 @@ class Stack:
         """Decode one frame."""
         try:
             image = self._page(number)
-        except (ValueError, IndexError, RuntimeError, struct.error):
+        except (ValueError, IndexError, EOFError, OSError, struct.error):
             image = None
         return _frame(image, self.place(number))
 
     def _page(self, number: int) -> np.ndarray | None:
         first = self._first
         if first.compression != tifffile.COMPRESSION.NONE:
-            if number not in self._ahead:
-                images = cv2.imreadmulti(str(self._path), number, _PAGES_AT_ONCE, None, _AS_SAVED)
-                self._ahead = dict(enumerate(map(_rgb, images[1]), number))
-            return self._ahead.get(number)
+            return self._unpacked(number)
         if len(self._tiff.pages) == 1 and number:
             self._tiff.filehandle.seek(first.dataoffsets[0] + number * first.nbytes)
             kind = np.dtype(first.dtype).newbyteorder(self._tiff.byteorder)
@@ -151,9 +149,22 @@ class Stack:
             image = np.invert(image)
         return np.moveaxis(image, first.axes.index("S"), -1)[..., :3] if image.ndim > 2 else image
 
+    def _unpacked(self, number: int) -> np.ndarray:
+        """Decode a compressed page, for which tifffile would need further packages."""
+        if self._first.samplesperpixel > 1 and self._first.bitspersample > 8:
+            # Pillow would keep 8 bits of these. OpenCV is slower, since it walks from page 0.
+            return _rgb(cv2.imreadmulti(str(self._path), number, 1, None, _AS_SAVED)[1][0])
+        self._packed = self._packed or Image.open(self._path)
+        self._packed.seek(number)
+        image = np.asarray(self._packed)
+        image = image.astype(image.dtype.newbyteorder("="))
+        return image[..., :3] if image.ndim > 2 else image
+
     def close(self) -> None:
         """Close the file."""
         self._tiff.close()
+        if self._packed:
+            self._packed.close()
 
 
 def _rgb(image: np.ndarray) -> np.ndarray:
