@@ -4,14 +4,17 @@ import glob
 import os
 import unicodedata
 
+import numpy as np
 import pytest
 from checking import NAMES, assert_excluded, assert_fatal, sheet
 from small_inputs import ring
 
+from ethosplat.export import ply
 from ethosplat.project.check import check_project
 from ethosplat.project.fixes import EMPTY_FIXES, FIXES
+from ethosplat.report.drawing import caption
 from ethosplat.rig.anipose import write_anipose
-from ethosplat.store.paths import CONFIG, SHEET
+from ethosplat.store.paths import CONFIG, SHEET, manifest
 
 
 @pytest.mark.parametrize(("stored", "typed"), [("NFD", "NFC"), ("NFC", "NFD"), ("NFD", "NFD")])
@@ -38,6 +41,7 @@ def test_either_spelling_of_an_accent_is_the_same_name(project, stored, typed):
     assert findings.lines() == []
     recording, notes = findings.plan.recordings["Käfig1"], findings.plan.annotations["Käfig1"]
     assert (recording.rig, recording.holdout, notes.animal) == ("Gehäuse", ["côté"], "Zoë")
+    assert manifest(disk("Käfig1").name) == manifest("Käfig1")
     assert recording.fixes[0].camera == notes.scored_camera == "côté"
     video = recording.videos["côté"].files[0]
     assert (project / video, project / notes.labels) == (
@@ -70,3 +74,10 @@ def test_two_spellings_are_not_two_recordings(project):
 def test_a_file_name_in_another_encoding_is_named(project):
     (project / "day/top/0.mp4").rename(project / "day/top" / os.fsdecode("ä.mp4".encode("latin-1")))
     assert_excluded(project, r"\\xe4.mp4' is not UTF-8")
+
+
+def test_names_in_other_scripts_differ_in_pictures_and_fit_a_ply_header(tmp_path):
+    blank = np.zeros((40, 100, 3), np.uint8)
+    assert not np.array_equal(caption(blank, "上"), caption(blank, "横"))
+    ply._write(tmp_path / "a.ply", np.zeros((0, 62)), ["Käfig"])
+    assert b"comment K\\xe4fig\n" in (tmp_path / "a.ply").read_bytes()

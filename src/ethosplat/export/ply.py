@@ -101,7 +101,9 @@ def _write(path: Path, table: np.ndarray, comments: Sequence[str]) -> None:
         *(f"property float {name}" for name in _PROPERTIES),
         "end_header\n",
     ]
-    path.write_bytes("\n".join(header).encode("ascii") + table.astype("<f4").tobytes())
+    path.write_bytes(
+        "\n".join(header).encode("ascii", "backslashreplace") + table.astype("<f4").tobytes()
+    )
 
 
 def _parse(step: str) -> slice:

@@ -14,7 +14,6 @@ from ethosplat.errors import InputError
 from ethosplat.project.config import Config
 from ethosplat.project.wording import suggest
 from ethosplat.rig.camera import Camera
-from ethosplat.rig.patterns import composed
 from ethosplat.store import paths
 from ethosplat.store.chunks import Chunk
 from ethosplat.store.files import read_json
@@ -93,7 +92,6 @@ class Recording(BaseModel):
     @classmethod
     def load(cls, project: Path, name: str, camera: str | None = None) -> Recording:
         """Read a recording as it last passed the check, and require that it has the camera."""
-        name = composed(name)
         if not (project / paths.manifest(name)).exists():
             known = [file.parent.name for file in project.glob(str(paths.manifest("*")))]
             advice = suggest(name, known) if known else "Run `ethosplat run` first."

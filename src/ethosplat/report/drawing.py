@@ -1,14 +1,13 @@
 """Marks on crops, and sheets of them. Images are (rows, columns, 3) uint8 RGB."""
 
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 import cv2
-import matplotlib
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
+from ethosplat.report.fonts import legible
 from ethosplat.rig import pinhole
 
 TILE = 192
@@ -48,8 +47,9 @@ def caption(image: np.ndarray, top: str = "", bottom: str = "", warning: str = "
     tags = [(top, 0, dark), (bottom, low - 17 * bool(warning), dark), (warning, low, red)]
     for text, y, fill in tags:
         if text:
-            draw.rectangle((0, y, _font().getlength(text) + 8, y + 16), fill)
-            draw.text((4, y + 1), text, "white", _font())
+            shown, font = legible(text)
+            draw.rectangle((0, y, font.getlength(shown) + 8, y + 16), fill)
+            draw.text((4, y + 1), shown, "white", font)
     return np.asarray(picture)
 
 
@@ -66,8 +66,3 @@ def sheet(rows: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
 def save(path: Path, image: np.ndarray) -> None:
     """Write a PNG."""
     Image.fromarray(image).save(path, compress_level=3)
-
-
-@cache
-def _font() -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 12)

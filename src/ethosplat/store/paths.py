@@ -3,6 +3,7 @@
 The job graph calls these functions with wildcards, so they only format and never touch the disk.
 """
 
+import unicodedata
 from pathlib import Path
 
 CONFIG, SHEET = Path("config/config.yaml"), Path("config/recordings.csv")
@@ -90,7 +91,7 @@ def gallery(digest: str) -> Path:
 
 def recording_file(recording: str, name: str) -> Path:
     """A file of one recording, such as ``track.csv`` or ``report/orbit.mp4``."""
-    return RESULTS / recording / name
+    return RESULTS / unicodedata.normalize("NFC", recording) / name
 
 
 def manifest(recording: str) -> Path:
