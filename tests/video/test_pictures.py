@@ -83,6 +83,13 @@ def test_white_is_judged_on_the_whole_video_and_not_on_hot_pixels(tmp_path):
     assert [f.rgb()[9, 9, 0] for f in read_frames([path], [60], [0, 59])] == [12, 187]
 
 
+def test_twelve_bits_in_sixteen_that_were_compressed_to_ten(tmp_path):
+    images = np.uint16(GRAY) * 15
+    path = encode(tmp_path / "a.mp4", images, "libx264", "yuv420p10le", "gray16le")
+    assert index(path).bits == 12
+    assert [number_of(frame) for frame in read_frames([path], [20], [3, 19])] == [3, 19]
+
+
 def test_a_dim_video_whose_format_has_ten_bits_stays_dim(tmp_path):
     path = encode(tmp_path / "a.mkv", GRAY.astype(np.uint16) // 2, "ffv1", "gray10le", "gray10le")
     assert next(read_frames([path], [20], [1])).rgb().max() == 32

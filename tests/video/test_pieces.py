@@ -40,6 +40,10 @@ WHOLE = {
     "AM and PM": "1-31-2024_11-40-00_AM 1-31-2024_11-50-00_AM 1-31-2024_12-00-00_PM "
     "1-31-2024_12-10-00_PM",
     "time alone": "cam1_23-40-00 cam1_23-50-00 cam1_00-00-00 cam1_00-10-00",
+    "dated folder": " ".join(
+        f"2024-01-31/top/{t}" for t in ("234000", "235000", "000000", "001000")
+    ),
+    "unpadded": "1_31_2024/H23_M40_S0 1_31_2024/H23_M50_S0 2_1_2024/H0_M0_S0 2_1_2024/H0_M10_S0",
     "bare time": "234000 235000 000000 001000",
     "Unix time": "1706744400 1706745000 1706745601 1706746200",
     "Unix milliseconds": "1706744400010 1706745000020 1706745600015 1706746200031",
@@ -78,6 +82,7 @@ def test_pieces_are_put_in_order_and_a_lost_one_is_found(kind):
         ("10_00_00/0 10_00_00/1 11_00_00/0", 600, "3600 s apart"),
         ("m-01312024100000-0000 m-01312024100000-0001 m-01312024110000-0000", 600, "separate"),
         ("cam1/0 cam1/2", 67, "missing"),
+        ("2024-01-31/cam1/0 2024-01-31/cam1/2", 120, "missing"),
         ("000000 000002", 2, "missing"),
         ("2024-01-31_0000 2024-01-31_0002", 67, "missing"),
         ("2024-01-31_10-00-00 2024-01-31_10-00-02", 1, "missing"),
@@ -86,6 +91,12 @@ def test_pieces_are_put_in_order_and_a_lost_one_is_found(kind):
 def test_what_only_looks_like_one_video_is_refused(names, seconds, message):
     with pytest.raises(InputError, match=message):
         check(in_order(paths(names)), seconds)
+
+
+def test_first_frames_that_look_like_times_of_day():
+    files = paths(" ".join(f"2024-01-31/top/{first:04}" for first in (0, 1000, 2000)))
+    assert in_order(files[::-1]) == files
+    refuse_gap(files, [1000] * 3, np.full(3, 33.3))
 
 
 def test_micro_manager_leaves_the_first_stack_unnumbered():

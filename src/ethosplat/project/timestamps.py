@@ -75,7 +75,8 @@ def logged_as(path: Path, table: list[Column], name: str, names: Collection[str]
         keys = np.unique(column).tolist()
     else:
         keys = [c.title for c in table if any(_mentions(c.title, other) for other in names)]
-        if len({other for other in names for key in keys if _mentions(key, other)}) < 2:
+        mentioned = {other for other in names for key in keys if _mentions(key, other)}
+        if len(mentioned) < 2 or any(_words(c.title) in _PLAIN_TITLES for c in table):
             return None
         if any(_mentions(key, name) for key in keys):
             return name

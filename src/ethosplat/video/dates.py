@@ -18,7 +18,8 @@ _MONTH_NUMBERS = {
 }
 _MONTH = re.compile(rf"(?<![a-z])(?:{'|'.join(_MONTH_NUMBERS)})(?=[^a-z]|$)", re.IGNORECASE)
 _GAP = "[^0-9]{1,4}"
-_PLAIN_CLOCK = re.compile(r"[0-9]{2}([^0-9])[0-9]{2}\1[0-9]{2}")
+_CLOCK_GAP = "[^0-9/]{1,2}"
+_PLAIN_CLOCK = re.compile(r"[0-9]{2}([^0-9/])[0-9]{2}\1[0-9]{2}")
 _LEAP_YEAR = 2024  # Stands in where the names give no year.
 
 
@@ -67,8 +68,8 @@ def _forms() -> list[tuple[list[re.Pattern[str]], bool]]:
 
     half = "(?:[ _-]?(?P<half>[AaPp])[Mm](?![A-Za-z]))?"
     clocks = [
-        f"(?P<H>[0-9]{{1,2}})(?P<apart>{_GAP})(?P<M>[0-9]{{1,2}})"
-        f"(?:{_GAP}(?P<S>[0-9]{{1,2}})(?![0-9])(?:[.,](?P<f>[0-9]{{3,9}}))?)?{half}",
+        f"(?P<H>[0-9]{{1,2}})(?P<apart>{_CLOCK_GAP})(?P<M>[0-9]{{1,2}})"
+        f"(?:{_CLOCK_GAP}(?P<S>[0-9]{{1,2}})(?![0-9])(?:[.,](?P<f>[0-9]{{3,9}}))?)?{half}",
         f"(?P<H>[0-9]{{2}})(?P<M>[0-9]{{2}})(?:(?P<S>[0-9]{{2}})(?:[.,]?(?P<f>[0-9]{{3,9}}))?)?{half}",
     ]
     full, short = list(dates("Ymd", "dmY", "mdY")), list(dates("ymd", "dmy", "mdy", "md", "dm"))
@@ -102,7 +103,8 @@ def _read(form: re.Pattern[str], names: Sequence[str], has_year: bool) -> Iterat
             fields, times = first.groupdict(), np.array(seconds)
             if not np.ptp(times):
                 continue
-            if "d" not in fields and (fields["S"] or fields.get("apart")):
+            # A date that does not change may be a folder's, which is that of the first piece.
+            if not np.ptp(times // DAY_S) and (fields.get("S") or fields.get("apart")):
                 times = _past_midnight(times)
             resolution = 1 if fields.get("S") else 60 if "H" in fields else DAY_S
             sure = has_year or bool(_PLAIN_CLOCK.match(names[0], first.start("H")))

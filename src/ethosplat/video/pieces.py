@@ -114,7 +114,7 @@ def _explanations(
         yield from ((_timed(reading, frames, seconds), reading) for reading in sure)
         # What looks like the end of a time may count pieces, and a count may outlast a day.
         if len({re.sub("[0-9]+[^0-9]*$", "", name) for name in names}) == 1 and sure[0].has_clock:
-            yield np.diff(counters(names)[0]) == 1, None
+            yield from ((np.diff(counters(names)[0]) == jump, None) for jump in (1, frames[:-1]))
         elif not sure[0].has_clock:
             yield from ((joins, None) for joins in _counted(sure[0].rests, frames, seconds))
         return
