@@ -32,3 +32,12 @@ def project(tmp_path, views):
     (root / CONFIG).write_text("rigs: {box: {calibration: c.toml, units: mm}}")
     sheet(root)
     return root
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="l.csv"):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return tmp_path / name
+
+    return save

@@ -66,15 +66,6 @@ TIME_SLOT_REF2="t3"><ANNOTATION_VALUE/></ALIGNABLE_ANNOTATION></ANNOTATION></TIE
 
 
 @pytest.fixture
-def saved(tmp_path):
-    def save(text, name="l.csv"):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / name
-
-    return save
-
-
-@pytest.fixture
 def workbook(tmp_path):
     def save(header, *rows):
         """Each time is a value and its number format."""

@@ -46,15 +46,6 @@ IN_FRAMES = {
 }
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(text, name="l.csv"):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / name
-
-    return save
-
-
 def printed(*arguments):
     app = typer.Typer(add_completion=False)
     app.command()(labels)
