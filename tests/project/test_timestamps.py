@@ -195,3 +195,12 @@ def test_a_unit_that_nothing_shows_is_asked_for_and_one_that_is_shown_beats_the_
     for videos in ("day/{camera}.h264", "day/{camera}/0.mp4"):
         sheet(project, videos=videos, timestamps="{camera}.csv")
         assert assert_aligned(project, 10).fps == 10
+
+
+def test_a_pause_of_all_cameras_is_timed_and_told(project):
+    times = np.arange(10) / 30 + 3600 * (np.arange(10) > 4)
+    np.savetxt(project / "t.txt", times)
+    sheet(project, timestamps="t.txt")
+    recording = assert_aligned(project, 10)
+    np.testing.assert_allclose(step_times(recording, project), times)
+    assert "pause after step 4, and for 3600 s" in recording.notes[0]

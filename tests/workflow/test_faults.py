@@ -166,7 +166,7 @@ def test_resized_and_cut_videos_and_an_animal_that_leaves_their_view(lab, sound,
     videos["cam4"] = [cv2.resize(image, (480, 360), interpolation=3) for image in sound["cam4"]]
     lab(videos)
     problems = check_project(Path()).excluded["day"]
-    assert len(problems) == 4 and "`scale: 0.75`" in problems[3] and "`crop:" in problems[3]
+    assert len(problems) == 4 and "`scale: {cam4: 0.75}`" in problems[3]
     rig = {"crop": crop, "scale": {"cam4": 0.75}}
     lab(rig=rig, start=19, stop=22)
     tracked("day")

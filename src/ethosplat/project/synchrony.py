@@ -87,8 +87,8 @@ def synchronize(
     if not entry.fps and len(changes := rate_changes(times[fullest])) > 1:
         each = listed(f"{rate:.3g} from about step {steps[fullest][k]}" for k, rate in changes[:6])
         notes.append(f"The frame rate changes: {each}. Times and speeds follow the timestamps.")
-    if entry.fps and logs:
-        notes += _pause_notes(times[fullest], steps[fullest], fps)
+    if logs:
+        notes += _pause_notes(times[fullest], steps[fullest], fps, bool(entry.fps))
     return Timeline(footage, length, fps, notes)
 
 
@@ -177,14 +177,15 @@ def _unit_problems(
     return problems
 
 
-def _pause_notes(times: np.ndarray, steps: np.ndarray, fps: float) -> list[str]:
-    """Tell of time that passed between two steps, which the sheet's `fps` leaves out."""
+def _pause_notes(times: np.ndarray, steps: np.ndarray, fps: float, from_sheet: bool) -> list[str]:
+    """Tell of a second or more that passed between two steps."""
     extra = np.diff(beats(times)) - np.diff(steps)
     if not (long := np.flatnonzero((extra >= fps) & (steps[:-1] >= 0))).size:
         return []
+    effect = "With the sheet's `fps`, times leave that out." if from_sheet else "Times include it."
     return [
-        f"All cameras pause after step {steps[long[0]]}, and for {extra[long].sum() / fps:.4g} s "
-        "in all. With the sheet's `fps`, times leave that out."
+        f"By their timestamps, the cameras pause after step {steps[long[0]]}, and for "
+        f"{extra[long].sum() / fps:.4g} s in all. {effect}"
     ]
 
 

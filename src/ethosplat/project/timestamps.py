@@ -23,8 +23,8 @@ _UNITS = (
     r"ns(ec)?|nano\w*",
 )
 _USUAL_FPS = 30  # Tells seconds from milliseconds where nothing else does.
-# What clocks jump by: at midnight, when summer time ends or begins, and a FLIR camera's cycle.
-_CYCLES_S = (86_400, 3_600, -3_600, 128)
+# What clocks go back by: at midnight, when summer time ends, and after a FLIR camera's cycle.
+_CYCLES_S = (86_400, 3_600, 128)
 
 
 class Log(NamedTuple):
@@ -209,9 +209,7 @@ def _as_log(title: str, values: np.ndarray, dated: bool, fps: float | None) -> L
     intervals = np.diff(times)
     usual = np.median(intervals)
     for cycle in (*_CYCLES_S, 2**32 / 1000.0**power):
-        if (jumped := np.abs(intervals + cycle - usual) < 10 * usual).any() and abs(
-            cycle
-        ) > 20 * usual:
+        if (jumped := (intervals < 0) & (np.abs(intervals + cycle - usual) < 10 * usual)).any():
             times = times + cycle * np.append(0, np.cumsum(jumped))
     sure = dated or power == stated or 1e9 < times[0] < 4e9  # A Unix time.
     return Log(times, bool(sure), power > 1)
