@@ -155,3 +155,8 @@ def test_missing_weights_are_named_and_cached_ones_need_no_network(project, tmp_
         assert pretrained.folder(name) == repository / "snapshots/abc"
     result = CliRunner().invoke(app, ["check", "-d", str(project)])
     assert result.exit_code == 0 and "core-minutes" in result.output and "files" in result.output
+
+
+def test_a_calibration_of_nested_brackets_is_refused(project):
+    (project / "c.toml").write_text("a = " + "[" * 5000 + "]" * 5000)
+    assert_fatal(project, "c.toml is nested too deeply")

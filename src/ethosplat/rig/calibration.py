@@ -54,6 +54,8 @@ def _read_toml(path: Path, units: str) -> list[Camera]:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise InputError(f"{path} is not valid TOML in UTF-8: {error}. Correct it.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply. Give a calibration file.") from None
     if tables := caliscope_tables(document):
         return caliscope_cameras(tables, path, units)
     return anipose_cameras(document, path, units)
