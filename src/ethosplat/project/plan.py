@@ -185,6 +185,10 @@ class Plan(BaseModel):
     """The problems of each recording that failed the check."""
     skinless: dict[str, list[str]] = {}
     """The problems of each recording whose skin failed. It takes part in all else."""
+    unfinished: list[str] = []
+    """The excluded recordings that may not be at fault, as when their jobs were killed."""
+    skipped: dict[str, str] = {}
+    """What the report lacks, and why, for each optional job that did not finish."""
     behavior_keys: list[str] = []
     """The behavior settings that the config gives itself."""
 
