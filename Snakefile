@@ -20,6 +20,7 @@ include: "workflow/rules/skinning.smk"
 include: "workflow/rules/morphology.smk"
 include: "workflow/rules/behavior.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/ending.smk"
 
 
 rule all:

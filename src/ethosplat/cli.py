@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import shutil
 import sys
-from contextlib import chdir
+from contextlib import chdir, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ethosplat.board.command import calibrate
+from ethosplat.devices import choose_device
 from ethosplat.errors import InputError
 from ethosplat.export.command import export
 from ethosplat.launch import PIPELINE, is_dry, run_workflow
@@ -67,8 +68,8 @@ app.command()(calibrate)
 
 @app.command()
 def check(directory: Folder = Path()) -> None:
-    """List every problem with the inputs at once, and estimate what a run will take."""
-    if problems := _describe(directory):
+    """List every problem with the inputs and the device at once, and estimate what a run takes."""
+    if problems := _describe(directory) + _device_problems(directory):
         raise InputError("\n".join(problems))
     print("No problems found.")
 
@@ -183,6 +184,19 @@ def _describe(directory: Path) -> list[str]:
         print(line)
     with chdir(directory):  # Weights may be in a folder of the project.
         return findings.lines() + pretrained.unreachable(needed_weights(Path(), plan))
+
+
+def _device_problems(directory: Path) -> list[str]:
+    from ethosplat.project.loading import load_config
+
+    wanted = "cpu"
+    with suppress(InputError):  # The config's faults have been listed.
+        wanted = load_config(directory).device
+    try:
+        choose_device(wanted)
+    except InputError as error:
+        return [str(error)]
+    return []
 
 
 def main() -> None:

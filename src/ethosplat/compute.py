@@ -2,21 +2,19 @@
 
 import torch
 
+from ethosplat.devices import choose_device
 from ethosplat.errors import InputError
 
 
 def pick_device(name: str) -> torch.device:
-    """Resolve ``auto``, ``cpu`` or ``cuda``. A GPU that is asked for and missing is an error."""
-    if name == "cpu":
-        return torch.device("cpu")
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    if name == "cuda":
+    """Resolve ``auto`` by probing the GPU. One that is asked for and missing is an error."""
+    device = torch.device(choose_device(name) if name == "auto" else name)
+    if device.type == "cuda" and not torch.cuda.is_available():
         raise InputError(
             "`device` is cuda, but PyTorch finds no GPU on this machine. "
             "Run on a GPU node, or set `device: auto` in config/config.yaml."
         )
-    return torch.device("cpu")
+    return device
 
 
 def low_precision(device: torch.device) -> torch.autocast:

@@ -8,10 +8,8 @@ import argparse
 import copy
 import json
 import sys
-import time
-from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +18,7 @@ from torch import Tensor
 from ethosplat.carve import ellipsoids
 from ethosplat.carve.hull import Hull, carve, carve_batched
 from ethosplat.carve.views import Views
+from ethosplat.comparing import Comparison
 from ethosplat.errors import InputError
 from ethosplat.masks.networks import new_segmenter
 from ethosplat.morphology.autoencoder import Autoencoder
@@ -34,7 +33,6 @@ from ethosplat.splat.training import Sample, Trainer, leaving_out
 _CPU = torch.device("cpu")
 _VOXEL_MM = ellipsoids.SCALE.voxel_mm
 _RATE = 5e-4
-_T = TypeVar("_T")
 
 # Steps in a batch, cameras, training iterations and timed repeats. A rehearsal is kept short.
 _SIZES = {"cuda": (32, 6, 60, 5), "cpu": (2, 4, 3, 1)}
@@ -42,48 +40,6 @@ _SIZES = {"cuda": (32, 6, 60, 5), "cpu": (2, 4, 3, 1)}
 # Limits on the norm of a difference over the norm of the CPU's result. Networks may run in
 # bfloat16, and rounding may move a voxel across a silhouette's edge or reorder two Gaussians.
 _CARVING, _IMAGES, _GRADIENTS, _NETWORKS = 0.01, 0.01, 0.03, 0.05
-
-
-class Comparison:
-    """Runs each stage on the CPU and on the device, and collects errors and timings."""
-
-    def __init__(self, device: torch.device, repeats: int) -> None:
-        self.device, self.repeats = device, repeats
-        self.checks: dict[str, dict[str, Any]] = {}
-        self.timings: dict[str, dict[str, float]] = {}
-
-    def both(
-        self, name: str, units: int, on_cpu: Callable[[], _T], on_device: Callable[[], _T]
-    ) -> tuple[_T, _T]:
-        """Return each call's first result, and time further calls in ms for each of ``units``."""
-        cuda = self.device.type == "cuda"
-        if cuda:
-            torch.cuda.reset_peak_memory_stats()
-        results = on_cpu(), on_device()
-        timing = self.timings[name] = {}
-        for key, call in (("cpu_ms", on_cpu), ("device_ms", on_device)):
-            started = self._now()
-            for _ in range(self.repeats):
-                call()
-            timing[key] = 1000 * (self._now() - started) / (self.repeats * units)
-        if cuda:
-            timing["peak_mb"] = torch.cuda.max_memory_allocated() / 1e6
-        print(f"{name:26}", *(f"{key} {value:9.3f}" for key, value in timing.items()), flush=True)
-        return results
-
-    def expect(self, name: str, wanted: Tensor, found: Tensor, limit: float) -> None:
-        """Record a relative error. One that is not finite is null, and fails."""
-        wanted, found = (tensor.detach().cpu().double() for tensor in (wanted, found))
-        error = (found - wanted).norm() / wanted.norm()
-        ok = bool(error <= limit)
-        value = float(error) if error.isfinite() else None
-        self.checks[name] = {"error": value, "limit": limit, "ok": ok}
-        print(f"  {name:24} error {error:.1e}, limit {limit:.0e}: {'ok' if ok else 'MISMATCH'}")
-
-    def _now(self) -> float:
-        if self.device.type == "cuda":
-            torch.cuda.synchronize()
-        return time.perf_counter()
 
 
 def _check_carving(run: Comparison, views: Views) -> Hull:
@@ -248,6 +204,19 @@ def check(device: torch.device) -> dict[str, Any]:
         "checks": run.checks,
         "timings": run.timings,
     }
+
+
+def check_briefly(device: torch.device) -> dict[str, dict[str, Any]]:
+    """Compare two steps' carving, splats, renders with gradients, and masks. Return the errors."""
+    from ethosplat.splat.model import PRETRAINED, load_network  # The full check needs no stores.
+
+    torch.manual_seed(0)
+    views, height = ellipsoids.film(2, 4), torch.full((2,), ellipsoids.FLOOR_HEIGHT_MM)
+    run, network = Comparison(device, 1), load_network(PRETRAINED, _CPU)
+    hull = _check_carving(run, views)
+    _check_rendering(run, _check_network(run, network, hull, height), views)
+    _check_segmenter(run, views)
+    return run.checks
 
 
 def _require_gpu() -> None:

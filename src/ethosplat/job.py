@@ -11,19 +11,20 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from threadpoolctl import threadpool_limits
 
 from ethosplat import progress
 from ethosplat.errors import InputError, RecordingError
-from ethosplat.project.failures import EXCLUDED
+from ethosplat.project.failures import EXCLUDED, machine_fault, note_file, stop_file
 from ethosplat.project.plan import Plan, Recording
 from ethosplat.store import paths
-from ethosplat.store.files import digest, write_json
+from ethosplat.store.files import read_json, write_json
 from ethosplat.video.probe import keep_indexes_in
 
 if TYPE_CHECKING:
@@ -47,10 +48,11 @@ class Job:
 
     @cached_property
     def device(self) -> torch.device:
-        """Where to compute."""
+        """Where to compute. The check has settled what ``auto`` means."""
         from ethosplat.compute import pick_device
 
-        return pick_device(self.device_name)
+        name = self.device_name
+        return pick_device(read_json(paths.CHECKED)["device"] if name == "auto" else name)
 
     @property
     def model(self) -> str:
@@ -97,7 +99,7 @@ class Job:
 def run(main: Callable[[Job], None], outcome: str = EXCLUDED) -> None:
     """Run a script. Everything is logged to stderr, and progress goes to stdout as well.
 
-    ``outcome`` is what becomes of a recording that makes it fail.
+    ``outcome`` is what becomes of a recording in which it finds a fault.
     """
     parser = argparse.ArgumentParser(description=main.__doc__)
     parser.add_argument("--device", default="auto")
@@ -105,22 +107,14 @@ def run(main: Callable[[Job], None], outcome: str = EXCLUDED) -> None:
     parser.add_argument("args", nargs="*", metavar="key=value")
     options = parser.parse_args()
     threads, args = _set_up(options.threads), dict(arg.split("=", 1) for arg in options.args)
-    note = paths.FAILURES / f"{digest(Path(sys.argv[0]).name, args)}.json"
-    note.unlink(missing_ok=True)
+    note = note_file(Path(sys.argv[0]).stem, args)
+    for file in (note, stop_file(note)):
+        file.unlink(missing_ok=True)
     started = time.monotonic()
     try:
         main(Job(args, options.device, threads))
     except Exception as error:
-        if blamed := _blame(error, args.get("recording")):
-            write_json(note, blamed | {"outcome": outcome})
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            sys.exit(
-                f"{Path.cwd()} is out of space or over its quota ({error.strerror}). Make room, "
-                "and give the same command again. Finished work is kept."
-            )
-        if isinstance(error, InputError):
-            sys.exit(str(error))
-        raise
+        _fail(error, note, outcome)
     log.info("done in %.1f s, with at most %.0f MB", time.monotonic() - started, _peak_mb())
     sys.stdout.flush()
     os._exit(0)  # Unloading PyTorch in good order would take a second.
@@ -142,17 +136,27 @@ def _peak_mb() -> float:
     return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
-def _blame(error: Exception, recording: str | None) -> dict[str, Any] | None:
-    """Tell which recordings an error comes from. One of the machine or the setup blames none."""
-    if isinstance(error, RecordingError):
-        return {"recordings": error.recordings, "problem": str(error)}
-    if recording is None or isinstance(error, InputError | OSError | MemoryError):
-        return None
-    stage = Path(sys.argv[0]).stem
-    problem = (
-        f"Its job `{stage}` failed with {error!r:.200}. See {paths.log(stage).with_suffix('')}."
-    )
-    return {"recordings": [recording], "problem": problem}
+def _fail(error: Exception, note: Path, outcome: str) -> NoReturn:
+    """End the job. If it leaves the workflow no note, the cause is taken to be the machine."""
+    message = str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        message = (
+            f"{Path.cwd()} is out of space or over its quota ({error.strerror}). Make room, "
+            "and give the same command again. Finished work is kept."
+        )
+    elif not isinstance(error, InputError):
+        log.error("failed with %.200s", f"{type(error).__name__}: {error}".splitlines()[0])
+        raise error
+    elif isinstance(error, RecordingError) and (fault := machine_fault(message)):
+        log.error("failed with the error: %s", fault)
+        sys.exit(1)
+    with suppress(OSError):
+        if isinstance(error, RecordingError):
+            blamed = {"recordings": error.recordings, "problem": message, "outcome": outcome}
+            write_json(note, blamed)
+        else:
+            write_json(stop_file(note), message)
+    sys.exit(message)
 
 
 def _die_with_parent(parent: int) -> None:

@@ -8,7 +8,7 @@ import socket
 import sys
 from pathlib import Path
 
-from ethosplat.project.failures import SKINLESS, forget_failures, read_failures
+from ethosplat.project.failures import forget_failures, given_up, tried_once
 from ethosplat.store import paths
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -27,7 +27,7 @@ def run_workflow(directory: Path, arguments: list[str]) -> int:
     """Run Snakemake and return its exit status.
 
     It runs in this process, so that whatever stops the command stops the workflow too. If jobs
-    fail for a reason in some recordings, the command starts over to finish without those.
+    fail, the command starts over, to try them once more or to finish without them.
     """
     from snakemake.cli import main
 
@@ -36,7 +36,8 @@ def run_workflow(directory: Path, arguments: list[str]) -> int:
     words += ["--directory", str(project)]
     if not any(re.fullmatch(_SIZING, word) for word in arguments):
         words += ["--cores", "all"]
-    failed, before = _failed(project), report.exists() and report.stat().st_mtime_ns
+    failed, tried = given_up(project), tried_once(project)
+    before = report.exists() and report.stat().st_mtime_ns
     # Snakemake handles Ctrl-C itself, and then fails as it would for a job. This notes signals.
     signals, wakeup = socket.socketpair()
     wakeup.setblocking(False)
@@ -50,18 +51,18 @@ def run_workflow(directory: Path, arguments: list[str]) -> int:
     if is_dry(arguments):
         return status
     stopped = bool(select.select([signals], [], [], 0)[0])
-    if status and not stopped and (new := sorted(_failed(project) - failed)):
-        print(f"Going on without {', '.join(new)}.", file=sys.stderr)
+    lost, again = sorted(given_up(project) - failed), tried_once(project) - tried
+    if status and not stopped and (lost or again):
+        if lost:
+            print(f"Going on without {', '.join(lost)}.", file=sys.stderr)
+        if again:
+            print("Trying the jobs that did not finish once more.", file=sys.stderr)
         sys.stdout.flush()
         os.execv(sys.executable, [sys.executable, "-m", "ethosplat", *sys.argv[1:]])
     forget_failures(project)
     if report.exists() and report.stat().st_mtime_ns != before:
         print(f"Open {directory / paths.REPORT}")
     return status
-
-
-def _failed(project: Path) -> set[str]:
-    return {*read_failures(project), *(f"{n}'s skin" for n in read_failures(project, SKINLESS))}
 
 
 def _with_profiles(arguments: list[str]) -> list[str]:

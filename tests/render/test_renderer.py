@@ -180,7 +180,7 @@ def test_missing_gsplat_names_the_remedy(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "gsplat.cuda", None)
     monkeypatch.setattr(cuda, "build_folder", lambda: tmp_path)
     cuda.compile_kernels.cache_clear()
-    with pytest.raises(InputError, match="extra `cuda`"):
+    with pytest.raises(InputError, match=r"pip install '\.\[cuda\]'"):
         cuda.compile_kernels()
 
 

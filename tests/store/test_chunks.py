@@ -117,5 +117,5 @@ def test_a_quota_error_names_the_remedy_and_blames_no_recording(monkeypatch):
         patch.setattr(job, "_set_up", lambda threads: threads)
         with pytest.raises(SystemExit, match=r"quota.*same command again"):
             job.run(lambda _: write(chunk))
-    assert not chunk.is_current("source") and not paths.FAILURES.exists()
+    assert not chunk.is_current("source") and not list(paths.FAILURES.glob("*.json"))
     write(chunk), seal([chunk], {})

@@ -113,6 +113,8 @@ rule validate:
         paths.validation("{digest}"),
     log:
         log_file("validate/{digest}"),
+    wildcard_constraints:
+        digest="[0-9a-f]{12}",
     conda:
         ENV
     resources:

@@ -1,6 +1,6 @@
 """From the user's files to a checked plan and calibrated cameras."""
 
-from ethosplat.project.replaced import changed_files, note_new_files
+from ethosplat.project.replaced import changed_files
 from ethosplat.project.watching import stamps, surroundings
 
 SYNTHETIC = peek("synthetic") if isinstance(peek("synthetic"), dict) else None
@@ -20,6 +20,9 @@ def check_holds():
         written += [paths.manifest(name), paths.spec(name, 0), paths.rig_file(rig, "calibration.json")]
     return (
         (last["overrides"], last["surroundings"]) == (dict(config), surroundings())
+        and not last["unfinished"]
+        # A GPU is probed for every run: a driver, a package or another user may have changed it.
+        and (workflow.output_settings.dryrun or not (GPU_IN_QUESTION or last["device"] == "cuda"))
         and last["stamps"] == stamps(last["watched"])
         and not changed_files(last["model"])
         and all(file.exists() for file in written)
@@ -29,14 +32,6 @@ def check_holds():
 if workflow.is_main_process and not check_holds():
     CHANGED.parent.mkdir(parents=True, exist_ok=True)
     CHANGED.write_text(str(time.time_ns()))  # Snakemake compares small files by content.
-
-
-onsuccess:
-    note_new_files()
-
-
-onerror:
-    note_new_files()
 
 
 def synthetic_settings():
@@ -99,8 +94,9 @@ checkpoint check:
         **needs("check"),
     params:
         overrides=lambda wildcards: OVERRIDES,
+        cluster=lambda wildcards: int(not runs_here()),
     shell:
-        script("check", "overrides={params.overrides:q}", online=True)
+        script("check", "overrides={params.overrides:q} cluster={params.cluster}", online=True)
 
 
 rule calibrate:
@@ -120,18 +116,20 @@ rule calibrate:
 
 
 rule compile:
-    """Build the kernels once, before jobs would each build them."""
+    """Build the kernels once, before jobs would each build them. On a cluster, probe a GPU."""
     output:
-        touch(paths.WORK / f"compiled-{'cuda' if CUDA else 'cpu'}"),
+        touch(paths.WORK / f"compiled-{DEVICE}"),
     log:
         log_file("compile"),
     conda:
         ENV
-    threads: 8 if CUDA else 1
+    threads: lambda wildcards: 8 if may_use_gpu() else 1
     resources:
-        **(needs("compile") | ({"mem_mb": 32000, "runtime": 90} if CUDA else {})),
+        **(needs("compile") | ({"mem_mb": 32000, "runtime": 90} if DEVICE == "cuda" else {})),
+    params:
+        gpu=lambda wildcards: int(may_use_gpu()),
     shell:
-        "export MAX_JOBS={threads}; " + script("compile")
+        "export MAX_JOBS={threads}; " + script("compile", "gpu={params.gpu}")
 
 
 rule prepare:

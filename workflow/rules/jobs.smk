@@ -2,14 +2,30 @@
 
 import fcntl
 import shlex
-import shutil
 import time
 
 from snakemake.settings.types import DeploymentMethod
 
+from ethosplat.devices import has_gpu
+
+
+def runs_here():
+    """Whether jobs run where the workflow does. That is known only once the rules are read."""
+    return workflow.is_main_process and workflow.local_exec
+
+
+def may_use_gpu():
+    """A cluster's nodes cannot be seen from its login node, so there `auto` means the CPU."""
+    return DEVICE == "cuda" or (GPU_IN_QUESTION and runs_here())
+
+
+def get_environment(wildcards):
+    return str(PIPELINE / "envs" / ("cuda.yaml" if may_use_gpu() else "cpu.yaml"))
+
+
 DEVICE = peek("device") if peek("device") in ("cpu", "cuda") else "auto"
-CUDA = DEVICE == "cuda" or (DEVICE == "auto" and shutil.which("nvidia-smi") is not None)
-ENV = str(PIPELINE / "envs" / ("cuda.yaml" if CUDA else "cpu.yaml"))
+GPU_IN_QUESTION = DEVICE == "cuda" or (DEVICE == "auto" and has_gpu())
+ENV = get_environment
 USE_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 NEEDS = yaml.safe_load((PIPELINE / "profiles/slurm/resources.yaml").read_bytes())
 
@@ -79,10 +95,11 @@ def needs(name):
     def runtime(wildcards, attempt):
         factor = max(1, size(wildcards, "views")) * max(1, size(wildcards, "chunk"))
         factor *= max(1, size(wildcards, "length"))
-        tracking = size(wildcards, "tracked") * (0.2 if CUDA else 4) / 60
+        tracking = size(wildcards, "tracked") * (0.2 if DEVICE == "cuda" else 4) / 60
         return round((table["minutes"] * factor + tracking) * 2 ** (attempt - 1))
 
-    return {"mem_mb": mem_mb, "runtime": runtime} | ({"gpu": 1} if CUDA and "gpu" in table else {})
+    gpu = {"gpu": lambda wildcards: int(may_use_gpu())} if GPU_IN_QUESTION and "gpu" in table else {}
+    return {"mem_mb": mem_mb, "runtime": runtime} | gpu
 
 
 def get_chunk_threads(wildcards):
@@ -90,9 +107,9 @@ def get_chunk_threads(wildcards):
 
     Jobs that train keep to one thread, so that the model is the same on any number of cores.
     """
-    if CUDA:
+    if checked()["device"] == "cuda":
         return 4
-    if not (workflow.is_main_process and workflow.local_exec):
+    if not runs_here():
         return 1  # A job that asks for more cores than a node has would wait forever.
     chunks = sum(recording["chunks"] for recording in admitted()["recordings"].values())
     return max(1, min(4, workflow.resource_settings.cores or 1) // chunks)

@@ -1,11 +1,14 @@
 """From video to masks and the track."""
 
 SEGMENTER = paths.segmenter("{model}", "{rig}")
+# Nothing computes on a cluster's GPUs before one of them has passed the probe.
+PROBED = [ancient(file) for file in rules.compile.output if DEVICE == "cuda"]
 
 
 rule teach:
     input:
         paths.rig_file("{rig}", "cameras.json"),
+        PROBED,
     output:
         SEGMENTER,
     log:
@@ -39,7 +42,7 @@ rule screen:
 
 def get_screenings(wildcards):
     screenings = [paths.screening(name) for name in checked()["recordings"]]
-    return [paths.CHECKED, paths.CANDIDATES, *screenings, *(rules.compile.output if CUDA else [])]
+    return [paths.CHECKED, paths.CANDIDATES, *screenings, *PROBED]
 
 
 checkpoint admit:

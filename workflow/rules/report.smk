@@ -1,5 +1,6 @@
 """Scores, pictures and the report."""
 
+from ethosplat.project.failures import SKIPPED
 from ethosplat.store.files import digest
 
 METRICS = paths.recording_file("{recording}", "metrics.json")
@@ -42,7 +43,13 @@ rule pictures:
         script("pictures", RECORDING)
 
 
+def validation_digest():
+    return SKIPPED if "validate" in checked()["skipped"] else admitted()["validation"]
+
+
 def gallery_digest():
+    if "gallery" in checked()["skipped"]:
+        return SKIPPED
     return digest(admitted()["digest"], admitted()["model"], admitted()["training"])
 
 
@@ -58,6 +65,8 @@ rule gallery:
         paths.gallery("{digest}"),
     log:
         log_file("gallery/{digest}"),
+    wildcard_constraints:
+        digest="[0-9a-f]{12}",
     conda:
         ENV
     resources:
@@ -68,7 +77,7 @@ rule gallery:
 
 def get_report_parts(wildcards):
     parts = [METRICS, PICTURES, paths.screening("{recording}")]
-    shared = [paths.validation(admitted()["validation"]), paths.gallery(gallery_digest())]
+    shared = [paths.validation(validation_digest()), paths.gallery(gallery_digest())]
     detected = set(admitted()["with_keypoints"]) - set(admitted()["imported"])
     shared += [get_classifier(wildcards), *sorted({detector_of(name) for name in detected})]
     shared += get_skin_targets() + get_morphology_targets(wildcards)
@@ -90,7 +99,7 @@ rule report:
         **needs("report"),
     params:
         classifier=lambda wildcards: admitted()["digest"],
-        validation=lambda wildcards: admitted()["validation"],
+        validation=lambda wildcards: validation_digest(),
         gallery=lambda wildcards: gallery_digest(),
     shell:
         script(
@@ -120,7 +129,7 @@ rule excluded_recordings:
 def get_targets(wildcards):
     stores = [store(name) for name in ("masks", "splats", "embedding")]
     wanted = [*rules.track.output, *rules.behavior.output, *stores, METRICS, PICTURES]
-    failure = rules.excluded_recordings.output if admitted()["failed"] else []
+    failure = rules.excluded_recordings.output if admitted()["failed"] or checked()["skipped"] else []
     shared = [*rules.report.output, get_basis(wildcards)]
     shared += get_keypoint_stores(admitted()["recordings"])
     shared += get_skin_targets() + get_morphology_targets(wildcards)

@@ -1,35 +1,53 @@
-"""Check every input, fetch missing weights, and write the plan that the first jobs follow."""
+"""Check every input and the device, fetch missing weights, and write the first jobs' plan."""
 
 import json
 from pathlib import Path
 
 from ethosplat import pretrained, progress
+from ethosplat.devices import choose_device, choose_for_cluster
 from ethosplat.errors import InputError
 from ethosplat.job import Job, run
-from ethosplat.project.check import check_project
+from ethosplat.project import failures
+from ethosplat.project.check import Findings, check_project
 from ethosplat.project.estimate import describe_cost
-from ethosplat.project.failures import SKINLESS, forget_failures, read_failures
 from ethosplat.project.frozen import needed_weights
 from ethosplat.project.handover import hand_over
+from ethosplat.project.provisional import retire_provisional
 from ethosplat.project.watching import stamps
 
 
 def main(job: Job) -> None:
-    """Take ``overrides=``: Snakemake's ``--config`` values, as JSON."""
+    """Take ``overrides=``: Snakemake's ``--config`` values, as JSON. And ``cluster=``: 0 or 1."""
     overrides = json.loads(job.args["overrides"])
-    findings = check_project(Path(), overrides, read_failures())
-    if findings.plan is None:
-        forget_failures()
+    findings = _check_after_failures(overrides)
+    if (plan := findings.plan) is None:
+        failures.forget_failures()
         raise InputError("\n".join(findings.lines()))
-    findings.plan.skinless = read_failures(outcome=SKINLESS)
-    for line in [*findings.lines(), *describe_cost(Path(), findings.plan)]:
+    choose = choose_for_cluster if job.args.get("cluster") == "1" else choose_device
+    device = choose(plan.config.device)
+    for line in [*findings.lines(), *describe_cost(Path(), plan)]:
         progress.log.warning(line)
     # If weights vanish from the cache, the check runs again and fetches them.
-    names = needed_weights(Path(), findings.plan)
+    names = needed_weights(Path(), plan)
     weights = [str(pretrained.folder(name) / pretrained.FILES[-1]) for name in names]
     findings.watched += weights
     findings.stamps |= stamps(weights)
-    hand_over(findings.plan, findings, overrides)
+    hand_over(plan, findings, overrides, device)
+
+
+def _check_after_failures(overrides: dict) -> Findings:
+    """Check the project, less what this run's failed jobs have cost."""
+    blamed, skinless, noted, skipped = (
+        failures.read_failures(outcome=outcome)
+        for outcome in (failures.EXCLUDED, failures.SKINLESS, failures.UNFINISHED, failures.SKIPPED)
+    )
+    retire_provisional(noted.keys() - blamed)
+    findings = check_project(Path(), failures.settings_without(skipped, overrides), noted | blamed)
+    findings.excluded |= (unfinished := failures.unfinished_among(findings.excluded, noted))
+    if plan := findings.plan:
+        plan.excluded, plan.skinless, plan.unfinished = findings.excluded, skinless, [*unfinished]
+        plan.skipped = {s: f"{failures.OPTIONAL[s][0]} {why[0]}" for s, why in skipped.items()}
+    return findings
 
 
 if __name__ == "__main__":

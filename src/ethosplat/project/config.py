@@ -210,7 +210,7 @@ class Config(Section):
     rigs: dict[Name, RigConfig] = Field(min_length=1)
     """The rigs, by the names that the recording sheet uses."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where networks and kernels run. `auto` takes a GPU if there is one."""
+    """Where networks and kernels run. `auto` takes a GPU if a probe there matches the CPU."""
     chunk_steps: int = Field(default=3400, ge=10, le=100_000)
     """How many steps one job handles. Above 400, it is rounded down to a multiple of 100."""
     scratch_gb: float = Field(default=16, ge=0, le=1_000_000)

@@ -1,17 +1,121 @@
-"""Notes of jobs that failed for a reason in their recording. The next check acts on them."""
+"""Notes of jobs that failed. The next check acts on them.
 
+A job blames a recording only for a fault that it has found there. Any other failure, such as a
+kill or a lack of memory, may be the machine's. That job is tried again, and then given up.
+"""
+
+import errno
+import os
+import re
 import shutil
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from ethosplat.store import paths
-from ethosplat.store.files import read_json
+from ethosplat.store.files import digest, read_json, write_json
 
-# What a failure costs its recordings: their place in the run, or only their skins.
-EXCLUDED, SKINLESS = "excluded", "skinless"
+# What a failure costs. A recording at fault loses its place in the run, or only its skin. A job
+# that is given up costs its recordings their place or their skins, or the run an optional stage.
+EXCLUDED, SKINLESS, UNFINISHED, SKIPPED = "excluded", "skinless", "unfinished", "skipped"
+
+_TRIES = 2  # By the second, the jobs that competed for memory have ended.
+_SKIN_STAGES = ("learn_skin", "skeleton", "animate")
+# The report can do without these: what it then lacks, and the settings that leave them out.
+OPTIONAL: dict[str, tuple[str, dict[str, Any]]] = {
+    "validate": ("The classifier has not been validated.", {}),
+    "gallery": ("There are no pictures of the motifs or of the embedding's components.", {}),
+    "fit_morphology": ("There are no codes of build and pose.", {"morphology": {"enabled": False}}),
+    "train_detector": (
+        "There are no detected keypoints, and no skins.",
+        {"keypoints": {"detect": False}, "skinning": {"enabled": False}},
+    ),
+}
+# A sound file fails to be read with these, when memory or a network disk does.
+_MACHINE_ERRORS = [
+    os.strerror(getattr(errno, name))
+    for name in ("ENOMEM", "EMFILE", "ENFILE", "EAGAIN", "EIO", "ESTALE", "ETIMEDOUT", "ENOTCONN")
+]
+_NO_BLAME = (
+    "The cause may be this machine, so the next run tries it again. Any part of the model that "
+    "was trained without it is provisional, and is then trained again too."
+)
+
+
+class FailedJob(NamedTuple):
+    """A job as the workflow knows it. ``tries`` counts those since the workflow last started."""
+
+    stage: str
+    wildcards: Mapping[str, str]
+    log: Path
+    tries: int
+
+
+def note_file(stage: str, words: Mapping[str, str]) -> Path:
+    """Name a job's note, from either its arguments or its wildcards."""
+    own = [words.get(key) for key in ("recording", "rig", "store", "chunk")]
+    return paths.FAILURES / f"{stage}-{digest(own)}.json"
+
+
+def stop_file(note: Path) -> Path:
+    """Name the mark of a job that has told the user what to mend. Another try would not help."""
+    return note.with_suffix(".stop")
+
+
+def machine_fault(problem: str) -> str | None:
+    """Return a reader's finding, less its advice about the file, if the machine is the cause."""
+    if any(error in problem for error in _MACHINE_ERRORS):
+        return re.split(r"(?<=\)\.) ", problem)[0]
+    return None
+
+
+def note_failure(jobs: list[FailedJob], rigs: Mapping[str, str], posture: str) -> list[str]:
+    """Note a failed job, or a group that failed as one, unless it has explained itself.
+
+    ``rigs`` gives each recording's, and ``posture`` is the store that behavior is read from.
+    Return a line for each job that is given up and that the report cannot do without.
+    """
+    notes = [note_file(job.stage, job.wildcards) for job in jobs]
+    if any(note.exists() or stop_file(note).exists() for note in notes):
+        return []
+    unfinished = [job for job in jobs if not re.search(r" done in [\d.]+ s", _log_text(job))]
+    blocking = []
+    for job in [job for job in unfinished if job.log.exists()] or unfinished or jobs:
+        note = note_file(job.stage, job.wildcards)
+        tried = note.with_suffix(".tried")
+        if job.tries + tried.exists() < _TRIES:
+            write_json(tried, job.stage)
+        elif cost := _cost(job, rigs, posture):
+            write_json(note, cost | {"problem": _describe(job)})
+        else:
+            blocking.append(f"{_describe(job)} The report cannot be made without that job.")
+    return blocking
+
+
+def _cost(job: FailedJob, rigs: Mapping[str, str], posture: str) -> dict[str, Any] | None:
+    if job.stage in OPTIONAL and job.stage != f"fit_{posture}":
+        return {"outcome": SKIPPED, "recordings": [job.stage]}
+    if name := job.wildcards.get("recording"):
+        outcome = SKINLESS if job.stage in _SKIN_STAGES else UNFINISHED
+        return {"outcome": outcome, "recordings": [name]}
+    names = [name for name, rig in rigs.items() if rig == job.wildcards.get("rig")]
+    return {"outcome": UNFINISHED, "recordings": names} if 0 < len(names) < len(rigs) else None
+
+
+def _log_text(job: FailedJob) -> str:
+    return job.log.read_text(errors="replace") if job.log.exists() else ""
+
+
+def _describe(job: FailedJob) -> str:
+    errors = re.findall(r"(?m)^[\d :,-]+ failed with (.*)$", _log_text(job))
+    cause = f"failed with {errors[-1].rstrip('.')}" if errors else "was killed or could not start"
+    advice = "" if errors else " It may need more memory or time."
+    log = job.log.relative_to(Path.cwd()) if job.log.is_relative_to(Path.cwd()) else job.log
+    return f"The job `{job.stage}` did not finish in any try. It {cause}.{advice} See {log}."
 
 
 def read_failures(project: Path = Path(), outcome: str = EXCLUDED) -> dict[str, list[str]]:
-    """Return the first few problems of each recording whose jobs failed."""
+    """Return the first few problems of each recording, or skipped stage, with that outcome."""
     found: dict[str, list[str]] = {}
     for file in sorted((project / paths.FAILURES).glob("[!.]*.json")):
         note = read_json(file)
@@ -20,6 +124,41 @@ def read_failures(project: Path = Path(), outcome: str = EXCLUDED) -> dict[str, 
     return {name: list(dict.fromkeys(problems))[:3] for name, problems in found.items()}
 
 
+def unfinished_among(
+    excluded: Mapping[str, list[str]], noted: Mapping[str, list[str]]
+) -> dict[str, list[str]]:
+    """Pick the excluded recordings that may not be at fault, and say so of each.
+
+    ``noted`` holds the problems of those whose jobs were given up.
+    """
+    found = {}
+    for name, problems in excluded.items():
+        own = problems if problems == noted.get(name) else map(machine_fault, problems)
+        if causes := [cause for cause in own if cause]:
+            found[name] = [*causes, _NO_BLAME]
+    return found
+
+
+def settings_without(stages: Iterable[str], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Add to the config's overrides what turns off some skipped stages."""
+    merged = dict(overrides)
+    for stage in stages:
+        for section, values in OPTIONAL[stage][1].items():
+            merged[section] = merged.get(section, {}) | values
+    return merged
+
+
+def given_up(project: Path) -> set[str]:
+    """Name all that another start of the workflow would go without."""
+    forms = {EXCLUDED: "{}", UNFINISHED: "{}", SKINLESS: "{}'s skin", SKIPPED: "the job `{}`"}
+    return {form.format(n) for kind, form in forms.items() for n in read_failures(project, kind)}
+
+
+def tried_once(project: Path) -> set[Path]:
+    """Return a mark for each job that was granted a second try."""
+    return set((project / paths.FAILURES).glob("[!.]*.tried"))
+
+
 def forget_failures(project: Path = Path()) -> None:
-    """Let the next run try those recordings again."""
+    """Let the next run try those jobs again."""
     shutil.rmtree(project / paths.FAILURES, ignore_errors=True)

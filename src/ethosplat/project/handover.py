@@ -10,8 +10,10 @@ from typing import Any
 
 from ethosplat.project.check import Findings
 from ethosplat.project.config import Config
+from ethosplat.project.failures import SKIPPED
 from ethosplat.project.plan import Annotations, Plan, Recording
 from ethosplat.project.poses.finding import keypoint_source
+from ethosplat.project.provisional import watch_training
 from ethosplat.project.replaced import outdate_by_replaced_files
 from ethosplat.project.sampling import MAX_STRIDE, TRACKER_WINDOW
 from ethosplat.project.skins import SKIN_FILES
@@ -20,7 +22,9 @@ from ethosplat.store import outdated, paths
 from ethosplat.store.files import digest, read_json, write_json
 
 
-def hand_over(plan: Plan, findings: Findings, overrides: Mapping[str, Any]) -> None:
+def hand_over(
+    plan: Plan, findings: Findings, overrides: Mapping[str, Any], device: str = "cpu"
+) -> None:
     """Write the plan, and last the summary that the job graph is built from."""
     config = plan.config
     # The device is no reason to run anything again.
@@ -32,7 +36,7 @@ def hand_over(plan: Plan, findings: Findings, overrides: Mapping[str, Any]) -> N
     for recording in plan.recordings.values():
         _write_specs(recording, config)
     for name, problems in plan.excluded.items():
-        write_json(paths.status(name), {"usable": False, "problems": problems})
+        write_json(paths.status(name), {"usable": name in plan.unfinished, "problems": problems})
         made, rig = (outdated.made_with(name, "masks", key) for key in ("setup", "rig"))
         if rig in findings.calibrations and made != setup(
             digest(findings.calibrations[rig]), config
@@ -40,9 +44,19 @@ def hand_over(plan: Plan, findings: Findings, overrides: Mapping[str, Any]) -> N
             outdated.set_aside(name, "*.zarr", "*.csv", "metrics.json", "report", *SKIN_FILES)
     for name, notes in plan.annotations.items():
         _hand_over_keypoints(name, notes, config, name in plan.excluded)
+    rigs = {name: recording.rig for name, recording in plan.recordings.items()}
+    watch_training(config.model.name, rigs, {n: plan.annotations[n].rig for n in plan.unfinished})
+    # These stand in for the outputs of skipped jobs.
+    if "validate" in plan.skipped:
+        write_json(paths.validation(SKIPPED), [])
+    if "gallery" in plan.skipped:
+        write_json(paths.gallery(SKIPPED), {"axes": [], "motifs": []})
     summary = {
         "model": config.model.name,
-        "recordings": {name: recording.rig for name, recording in plan.recordings.items()},
+        "device": device,
+        "recordings": rigs,
+        "unfinished": plan.unfinished,
+        "skipped": [*plan.skipped],
         "overrides": overrides,
         "surroundings": surroundings(),
         "watched": findings.watched,

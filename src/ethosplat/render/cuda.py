@@ -3,13 +3,16 @@
 import fcntl
 import os
 import re
+import shutil
 import sys
+import sysconfig
 from functools import cache
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from ethosplat.devices import NO_GSPLAT
 from ethosplat.errors import InputError
 from ethosplat.render.gaussians import BLUR, NEAR, Gaussians
 
@@ -38,19 +41,24 @@ def compile_kernels() -> None:
 
     The first build takes minutes. gsplat deletes PyTorch's lock, so jobs take turns under ours.
     """
+    # pip puts ninja beside Python, which is not on the PATH unless its environment is activated.
+    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
     try:
         with (build_folder() / "turn.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             from gsplat.cuda import _backend
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"Rendering on a GPU needs gsplat ({error}). Install the extra `cuda`, "
-            "or set `device: cpu` in config/config.yaml."
-        ) from error
+        if not str(error.name).startswith("gsplat"):
+            raise InputError(f"gsplat lacks a package. Run: pip install {error.name}.") from error
+        raise InputError(NO_GSPLAT) from error
+    except RuntimeError as error:
+        if shutil.which("ninja"):
+            raise
+        raise InputError("gsplat finds no ninja to build with. Run: pip install ninja.") from error
     if _backend._C is None:
         raise InputError(
-            "gsplat found no CUDA toolkit to compile its kernels with. Set CUDA_HOME to a toolkit "
-            "that has nvcc and matches PyTorch's CUDA, or set `device: cpu` in config/config.yaml."
+            "gsplat finds no nvcc to compile its kernels with. Install the toolkit of CUDA "
+            f"{torch.version.cuda}, and set CUDA_HOME to its folder."
         )
 
 

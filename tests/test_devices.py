@@ -1,0 +1,147 @@
+"""The choice of device, on machines whose GPU, toolkit and probe are made up."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import types
+
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from ethosplat import cli, devices, gpucheck, gpuprobe
+from ethosplat.carve.hull import carve
+from ethosplat.compute import pick_device
+from ethosplat.errors import InputError
+from ethosplat.render import cuda
+
+CONFIG = "rigs: {box: {calibration: c.toml, units: mm}}\n"
+
+
+@pytest.fixture
+def gpu(tmp_path, monkeypatch):
+    """A machine with NVIDIA's tool, and no card that PyTorch may use."""
+    (tmp_path / "nvidia-smi").touch(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+def probe_that(monkeypatch, step, statement):
+    program = f"import os, sys, time\nif sys.argv[1] == '{step}': {statement}"
+    monkeypatch.setattr(devices, "_PROBE", [sys.executable, "-S", "-c", program])
+
+
+def test_a_machine_without_a_gpu_starts_nothing(monkeypatch, caplog):
+    monkeypatch.setattr(devices, "has_gpu", lambda: False)
+    monkeypatch.delattr(subprocess, "Popen")
+    assert pick_device("auto").type == "cpu" and not caplog.messages
+    with pytest.raises(InputError, match=r"no GPU.*--profile slurm-gpu.*device: auto"):
+        devices.choose_device("cuda")
+
+
+def test_a_gpu_that_passes_every_step_is_taken(gpu, monkeypatch):
+    probe_that(monkeypatch, "compare", "print('fine')")
+    assert [*map(devices.choose_device, ("auto", "cuda", "cpu"))] == ["cuda", "cuda", "cpu"]
+
+
+@pytest.mark.parametrize(
+    ("step", "statement", "reason"),
+    [
+        ("start", "os.kill(os.getpid(), 9)", "crashed (Killed) in the step `start`"),
+        ("build", "os._exit(3)", "failed in the step `build`"),
+        ("compare", "time.sleep(60)", "hung for 1 s in the step `compare`"),
+        ("compare", "print('noise\\nits results differ.'); sys.exit(1)", ": its results differ."),
+        ("no gsplat", "pass", "pip install '.[cuda]'"),
+    ],
+)
+def test_a_gpu_that_fails_is_passed_over_or_refused(
+    gpu, monkeypatch, caplog, step, statement, reason
+):
+    probe_that(monkeypatch, step, statement)
+    if "sleep" in statement:
+        monkeypatch.setitem(devices._STEPS, step, 1)
+    if step == "no gsplat":
+        monkeypatch.setitem(sys.modules, "gsplat", None)
+    assert pick_device("auto").type == "cpu"
+    (line,) = caplog.text.splitlines()
+    assert "Using the CPU" in line and reason in line
+    with pytest.raises(InputError) as error:
+        devices.choose_device("cuda")
+    assert reason in str(error.value)
+
+
+def test_a_cluster_is_not_judged_by_its_login_node(gpu, monkeypatch, caplog):
+    monkeypatch.delattr(subprocess, "Popen")
+    assert [*map(devices.choose_for_cluster, ("auto", "cuda", "cpu"))] == ["cpu", "cuda", "cpu"]
+    assert len(caplog.messages) == 1 and "slurm-gpu" in caplog.text
+    monkeypatch.setitem(sys.modules, "gsplat", None)
+    with pytest.raises(InputError, match="gsplat is not installed"):
+        devices.choose_for_cluster("cuda")
+
+
+@pytest.mark.parametrize(
+    ("card", "built", "runs"),
+    [
+        ((6, 1), ["sm_75", "sm_90", "compute_90"], False),
+        ((12, 0), ["sm_75", "sm_90a"], False),
+        ((8, 0), ["sm_86"], False),
+        ((8, 9), ["sm_75", "sm_86", "sm_120"], True),
+        ((12, 0), ["sm_90", "compute_90"], True),
+    ],
+)
+def test_a_card_that_this_pytorch_lacks_is_named(monkeypatch, capsys, card, built, runs):
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: card)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Card")
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: built)
+    monkeypatch.setattr(torch, "ones", lambda size, device: torch.zeros(size))
+    assert gpuprobe.main("start") == (not runs)
+    assert ("has no kernels for the Card" in capsys.readouterr().out) == (not runs)
+
+
+@pytest.mark.parametrize(
+    ("backend", "ninja", "reason"),
+    [
+        ("_C = 1; subprocess.run(['ninja'], check=True)", True, ""),
+        ("raise RuntimeError('Ninja is required')", False, "pip install ninja"),
+        ("_C = None", True, "no nvcc"),
+        ("import absent_package", True, "pip install absent_package"),
+        ("raise RuntimeError('Error building\\nmore')", True, "Error building). Set CUDA_HOME"),
+    ],
+)
+def test_what_the_build_lacks_is_named(tmp_path, monkeypatch, capsys, backend, ninja, reason):
+    (tmp_path / "_backend.py").write_text(f"import subprocess; {backend}")
+    if ninja:  # Beside Python, and off the PATH.
+        (tmp_path / "ninja").write_text("#!/bin/sh\n")
+        (tmp_path / "ninja").chmod(0o755)
+    monkeypatch.setenv("PATH", "/absent")
+    monkeypatch.setenv("MAX_JOBS", "1")
+    monkeypatch.setattr(sysconfig, "get_path", lambda name: str(tmp_path))
+    monkeypatch.setattr(cuda, "build_folder", lambda: tmp_path)
+    monkeypatch.setattr(gpuprobe, "compile_kernels", cuda.compile_kernels.__wrapped__)
+    package = types.ModuleType("gsplat.cuda")
+    package.__path__ = [str(tmp_path)]
+    for name in ("gsplat", "gsplat.cuda"):
+        monkeypatch.setitem(sys.modules, name, package)
+    monkeypatch.setitem(sys.modules, "gsplat.cuda._backend", None)
+    del sys.modules["gsplat.cuda._backend"]
+    assert gpuprobe.main("build") == bool(reason)
+    printed = capsys.readouterr().out
+    assert reason in printed and printed.count("\n") == bool(reason)
+
+
+def test_only_wrong_numbers_fail_the_comparison(monkeypatch):
+    monkeypatch.setattr(gpucheck, "carve_batched", carve)  # On a CPU the batched path is slow.
+    gpuprobe.compare("cpu")
+    monkeypatch.setattr(gpucheck, "carve_batched", lambda views, mm: carve(views, 1.02 * mm))
+    with pytest.raises(InputError, match=r"differ from the CPU's \(surface"):
+        gpuprobe.compare("cpu")
+
+
+def test_the_check_command_runs_the_real_probe(gpu, tmp_path):
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/config.yaml").write_text(CONFIG + "device: cuda")
+    error = CliRunner().invoke(cli.app, ["check", "-d", str(tmp_path)]).exception
+    assert "recordings.csv" in str(error) and "GPU cannot be used: PyTorch " in str(error)
