@@ -1,21 +1,29 @@
 """Runs that are killed, run out of disk or lose a cluster job end as an undisturbed one does."""
 
+import hashlib
 import json
 import os
 import re
 import shutil
 import signal
 import subprocess
-import tempfile
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
+import cluster
 import pandas as pd
 import pytest
+import torch
 from lab import HEADER, assert_same_results, command, config, ethosplat, row, shards, write_project
+from small_project import run_script
 
+from ethosplat import devices
+from ethosplat.errors import InputError
+from ethosplat.job import Job
 from ethosplat.store import paths
+from ethosplat.store.files import read_json
 
 pytestmark = pytest.mark.xdist_group("unattended")
 STAGES = [
@@ -108,21 +116,56 @@ def test_a_full_disk_stops_the_run_until_there_is_room(data, undisturbed, tmp_pa
         subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
+def kill_always(project, *words):
+    """Have every job whose command holds all the words killed, as Python starts."""
+    package = Path(sys.modules["ethosplat"].__file__).resolve().parent
+    links = project / ".snakemake/ethosplat" / hashlib.sha256(bytes(package)).hexdigest()[:12]
+    links.mkdir(parents=True, exist_ok=True)
+    doomed = f"all(word in str(sys.orig_argv) for word in {words})"
+    (links / "sitecustomize.py").write_text(f"import os, sys\nif {doomed}: os.kill(os.getpid(), 9)")
+
+
+def test_a_job_that_is_always_killed_spares_the_report_and_freezes_nothing(
+    data, undisturbed, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(project := shutil.copytree(undisturbed, tmp_path / "copy", symlinks=True))
+    model = paths.model_file("default", "")
+    next(model.glob("behavior-*")).unlink()
+    frozen = set(model.iterdir())
+    with paths.SHEET.open("a") as sheet:
+        sheet.write(row(data, "mouse2"))
+    kill_always(project, "screen.py", "mouse2")
+    output = ethosplat("run", status=1)
+    assert output.count("once more") == 1 and "Going on without mouse2" in output
+    page = paths.REPORT.read_text()
+    assert "recordings/mouse1.html" in page and "was killed" in page and "provisional" in page
+    assert set(model.iterdir()) == frozen and len([*paths.OUTDATED.rglob("behavior-*")]) == 1
+
+    run_script("check", overrides="{}")
+    assert list(read_json(paths.CHECKED)["recordings"]) == ["mouse1", "mouse2"]
+    assert not (project / "results/mouse1/behavior.csv").exists()
+
+
+def test_the_check_settles_the_device_for_every_job(undisturbed, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(undisturbed, tmp_path / "copy", symlinks=True))
+    monkeypatch.setattr(devices, "has_gpu", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    for problem, device in ((None, "cuda"), ("it is on fire.", "cpu")):
+        monkeypatch.setattr(devices, "_gpu_problem", lambda problem=problem: problem)
+        run_script("check", overrides="{}")
+        assert Job({}, "auto", 1).device.type == device
+    with pytest.raises(InputError, match="on fire"):
+        run_script("check", overrides='{"device": "cuda"}')
+    run_script("check", overrides='{"device": "cuda"}', cluster="1")
+    assert read_json(paths.CHECKED)["device"] == "cuda"
+
+
 @pytest.fixture
-def slurm(shared, tmp_path_factory):
-    if os.geteuid() or not shutil.which("slurmctld"):
+def slurm():
+    if os.geteuid() or not all(map(shutil.which, (*cluster.DAEMONS, *cluster.CLIENTS))):
         pytest.skip("needs root, and the packages slurmctld, slurmd, slurm-client and munge")
-    # munge wants its folder open to all, and a socket's path must be short.
-    folder = Path(tempfile.mkdtemp(prefix="slurm"))
-    folder.chmod(0o755)
-    try:
-        subprocess.run(["bash", shared / "slurm-up.sh", folder], check=True)
-        yield
-    finally:
-        subprocess.run(["scancel", "--user", "root"])
-        for pid in folder.glob("*.pid"):
-            os.kill(int(pid.read_text()), signal.SIGTERM)
-        shutil.rmtree(folder, ignore_errors=True)
+    with cluster.one_node() as own:
+        yield own
 
 
 def test_a_cluster_run_with_a_cancelled_job(data, undisturbed, slurm, tmp_path):
@@ -135,23 +178,30 @@ def test_a_cluster_run_with_a_cancelled_job(data, undisturbed, slurm, tmp_path):
         "--seconds-between-status-checks",
         "1",
     ]
+    # The login node seems to have a GPU, and the compute node has none to give.
+    (slurm.folder / "bin/nvidia-smi").touch(0o755)
+    words += ["--config", "device=auto"]
 
     def running_masks():
         if not list(project.glob("results/logs/masks/*/*.log")):
             return None
-        jobs = subprocess.check_output(["squeue", "-h", "-t", "R", "-o", "%i %k"], text=True)
+        jobs = slurm.ask("squeue", "-h", "-t", "R", "-o", "%i %k")
         return re.search(r"(\d+) rule_masks", jobs)
 
-    with output.open("w") as file, subprocess.Popen(words, stderr=file, cwd="/") as run:
+    with (
+        output.open("w") as file,
+        subprocess.Popen(words, stdout=file, stderr=file, cwd="/", env=slurm.environment) as run,
+    ):
         try:
-            subprocess.run(["scancel", wait_for(running_masks, run)[1]], check=True)
+            slurm.ask("scancel", wait_for(running_masks, run)[1])
             run.wait(900)
         finally:
             run.terminate()
     printed = output.read_text()
     assert run.returncode == 0, printed[-6000:]
     assert "CANCELLED" in printed and f"log: {project}/results/logs/masks/" in printed
-    asked = subprocess.check_output(["squeue", "-h", "-t", "all", "-o", "%k %m"], text=True)
+    asked = slurm.ask("squeue", "-h", "-t", "all", "-o", "%k %m")
     assert len(set(re.findall(r"rule_masks\S* (\S+)", asked))) == 2  # The retry got more memory.
     assert "threads:" not in printed  # Every job asked for one core.
+    assert "Using the CPU: `device: auto` cannot see" in printed
     assert_as_undisturbed(project, undisturbed, 0.01)
