@@ -19,8 +19,9 @@ def start() -> None:
         raise InputError(f"PyTorch {torch.__version__} is built without CUDA. {advice}")
     if not torch.cuda.is_available():
         raise InputError(
-            f"PyTorch finds no GPU. Check CUDA_VISIBLE_DEVICES, and that `nvidia-smi` lists a "
-            f"card and CUDA {torch.version.cuda} or later. If it lists an earlier one: {advice}"
+            "PyTorch finds no GPU. Check CUDA_VISIBLE_DEVICES, and that `nvidia-smi` lists a card "
+            f"and CUDA {torch.version.cuda} or later. If not, update the driver, or install a "
+            "PyTorch for an earlier CUDA."
         )
     major, minor = torch.cuda.get_device_capability()
     built = torch.cuda.get_arch_list()

@@ -22,6 +22,7 @@ from small_project import run_script
 from ethosplat import devices
 from ethosplat.errors import InputError
 from ethosplat.job import Job
+from ethosplat.project.failures import FailedJob, forget_failures, note_failure
 from ethosplat.store import paths
 from ethosplat.store.files import read_json
 
@@ -144,6 +145,22 @@ def test_a_job_that_is_always_killed_spares_the_report_and_freezes_nothing(
     run_script("check", overrides="{}")
     assert list(read_json(paths.CHECKED)["recordings"]) == ["mouse1", "mouse2"]
     assert not (project / "results/mouse1/behavior.csv").exists()
+
+
+def test_an_optional_stage_whose_training_is_given_up_is_left_out(
+    undisturbed, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(shutil.copytree(undisturbed, tmp_path / "copy", symlinks=True))
+    overrides = json.dumps({"keypoints": {"detect": True}, "morphology": {"enabled": True}})
+    for stage in ("train_detector", "fit_morphology"):
+        note_failure([FailedJob(stage, {}, paths.log(stage), 2)], {}, "embedding")
+    for stages in (0, 1):
+        run_script("check", overrides=overrides)
+        run_script("admit", plan="candidates")
+        admitted = read_json(paths.ADMITTED)
+        assert bool(admitted["with_keypoints"]) == bool(admitted["morphology"]) == stages
+        assert len(read_json(paths.PLAN)["skipped"]) == 2 * (not stages)
+        forget_failures()
 
 
 def test_the_check_settles_the_device_for_every_job(undisturbed, tmp_path, monkeypatch):
