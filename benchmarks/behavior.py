@@ -49,7 +49,7 @@ def truth(name: str) -> tuple[np.ndarray, np.ndarray]:
 def refitted(features: Callable[[str], Features], tested: list[str]) -> np.ndarray:
     """Fit the classifier to other features of the labeled animals, and classify the tested."""
     sample = draw_sample([(features(n), truth(n)[0]) for n in study.LABELED], study.LABELED)
-    model, _ = fit_labels(sample)
+    model = fit_labels(sample).model
     return np.concatenate([model.predict(features(name))[0] for name in tested])
 
 

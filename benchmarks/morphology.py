@@ -89,7 +89,7 @@ def score_behavior(features: Callable[[str], Features], measures: dict | None) -
     plan, tallies, found, truth = Plan.load(), {}, {}, {}
     runs = draw_runs(map(features, study.LABELED), len(study.LABELED))
     motifs = fit_motifs(*runs, plan.config.behavior.motifs, plan.config.model.seed)
-    names = motif_names(len(motifs.typical))
+    names = motif_names(len(motifs.transitions))
     for name, recording in plan.recordings.items():
         found[name] = motifs.predict(features(name))[0]
         stored = SimpleNamespace(
@@ -100,7 +100,7 @@ def score_behavior(features: Callable[[str], Features], measures: dict | None) -
         true = np.load(f"synthetic/truth/{name}/truth.npz")["behavior"]
         truth[name] = np.searchsorted(sorted(BEHAVIORS), true)
     sample = draw_sample([(features(name), truth[name]) for name in study.LABELED], study.LABELED)
-    classifier, true = fit_labels(sample)[0], np.concatenate([truth[n] for n in study.UNSEEN])
+    classifier, true = fit_labels(sample).model, np.concatenate([truth[n] for n in study.UNSEEN])
     guessed = np.concatenate([classifier.predict(features(name))[0] for name in study.UNSEEN])
     figures = {
         "f1": f1_score(true, guessed, labels=range(len(BEHAVIORS)), average="macro"),

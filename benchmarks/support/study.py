@@ -63,12 +63,12 @@ def write(project: Path, cores: int | None = None) -> Path:
         write_rig(project / "synthetic")
     with ProcessPoolExecutor(cores) as pool:
         list(pool.map(partial(film, project / "synthetic"), range(1, len(NAMES) + 1)))
-    rows = ["recording,rig,videos,labels,keypoints,rearing,coat,size"]
+    rows = ["recording,animal,rig,videos,labels,keypoints,rearing,coat,size"]
     for index, name in enumerate(NAMES, 1):
         coat, size, rears = traits(index)
         labels = f"synthetic/{name}/labels.csv" if name in LABELED else ""
         groups = "long,," if rears else f"{'usual' if name in UNSEEN else ''},{coat},{size}"
         videos, points = f"synthetic/{name}/{{camera}}.mp4", _keypoints(project, index)
-        rows.append(f"{name},arena,{videos},{labels},{points},{groups}")
+        rows.append(f"{name},{name},arena,{videos},{labels},{points},{groups}")
     rig = {"calibration": "synthetic/calibration.toml", "units": "mm"}
     return projects.write(project, {"rigs": {"arena": rig}, "model": {"recordings": LABELED}}, rows)

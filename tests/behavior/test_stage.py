@@ -1,15 +1,15 @@
+import shutil
 from itertools import groupby
 from pathlib import Path
 from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
+from behaving import CLASSIFIER, fit, predict, validate
 from sklearn.metrics import adjusted_rand_score, f1_score
 from small_project import BEHAVIORS, FPS, run_script, schedule, write_acted, write_plan, write_store
 
-from ethosplat.behavior import fitting
 from ethosplat.behavior.bouts import find_bouts
 from ethosplat.behavior.model import Model
 from ethosplat.behavior.suggestions import candidates, suggest
@@ -17,46 +17,7 @@ from ethosplat.errors import InputError
 from ethosplat.project.labels import Bout
 from ethosplat.store import outdated, paths
 from ethosplat.store.arrays import Store
-from ethosplat.store.files import read_json
 from ethosplat.store.weights import load_info
-
-CLASSIFIER = paths.classifier("default", "d")
-
-
-@pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def fit(truths, labeled=(), valid=None, names=BEHAVIORS, identity=1.0, notes=None, **config):
-    """Act out each recording, write labels for some (none where a name is None), and fit."""
-    for seed, (name, truth) in enumerate(truths.items(), 1):
-        write_acted(name, truth, seed, (valid or {}).get(name), identity)
-    for name in labeled:
-        lines, start = ["start,stop,behavior"], 0
-        for number, run in groupby(truths[name]):
-            stop = start + len(list(run))
-            lines += [f"{start / FPS:.4f},{stop / FPS:.4f},{names[number]}"] * bool(names[number])
-            start = stop
-        Path(f"{name}.csv").write_text("\n".join(lines))
-    notes = {name: {"labels": f"{name}.csv"} | (notes or {}).get(name, {}) for name in labeled}
-    videos = {"cam": {"files": [], "frames": [9999], "size": (2, 2), "stamps": []}}
-    filmed = {"videos": videos, "fps_from_sheet": True}
-    recordings = {name: filmed | {"stop": len(truth)} for name, truth in truths.items()}
-    write_plan(recordings, notes, **config)
-    run_script("fit_behavior", digest="d")
-    return load_info(CLASSIFIER)
-
-
-def predict(name):
-    run_script("behavior", recording=name, digest="d")
-    return pd.read_csv(paths.recording_file(name, "behavior.csv"))
-
-
-def validate():
-    with mock.patch.object(fitting, "_SETTINGS", [fitting.Setting()]):
-        run_script("validate", classifier="d", digest="v")
-    return read_json(paths.validation("v"))
 
 
 def test_labels_carry_over_to_unseen_animals():
@@ -79,6 +40,28 @@ def test_a_recording_of_one_behavior_is_not_mistaken_for_an_average_one():
         assert (predict(behavior)["behavior"] == behavior).mean() > 0.95
 
 
+@pytest.mark.parametrize("labeled", ["ab", ""])
+def test_an_offset_does_not_relabel_a_dominant_behavior(labeled):
+    lazy = np.tile(np.repeat([2, 0, 1, 3], [360, 30, 30, 30]), 2)
+    truths = {"a": schedule(720, 0), "b": schedule(720, 1)} | dict.fromkeys("cdef", lazy)
+    fit(truths, labeled, behavior={"motifs": 4}, model={"recordings": ["a", "b"]})
+    (still,) = predict("a")["behavior"][truths["a"] == 2].mode()
+    for name in "cdef":
+        assert (predict(name)["behavior"][lazy == 2] == still).mean() > 0.97
+
+
+def test_a_model_of_format_1_keeps_its_behaviors_and_its_motifs_numbers():
+    truth = schedule(720, 2)
+    write_acted("c", truth, 3, identity=0.4)
+    write_plan({"c": {"stop": 720}})
+    CLASSIFIER.parent.mkdir(parents=True)
+    shutil.copyfile(Path(__file__).with_name("format-1.safetensors"), CLASSIFIER)
+    assert load_info(CLASSIFIER)["format_version"] == 1
+    assert (predict("c")["behavior"] == np.array(BEHAVIORS)[truth]).mean() > 0.97
+    motif = Store(paths.store("c", "behavior")).read("motif")
+    assert (motif == np.array([2, 0, 1, 3])[truth]).mean() > 0.93  # As that release numbered them.
+
+
 def test_behaviors_that_nobody_scored_do_not_spoil_the_scored_ones():
     truths = {"a": schedule(360, 0), "b": schedule(360, 1)}
     truths["lazy"] = np.repeat([2, 0, 2, 1, 2, 3], [200, 30, 200, 30, 200, 30])
@@ -95,11 +78,8 @@ def test_a_rare_behavior_is_not_inflated_and_its_confidence_is_honest():
         valid=np.ones(len(odds), bool), time_s=np.arange(len(odds)) / FPS, tick_s=0.2
     )
     features.at, features.blocks = odds.__getitem__, lambda: [(slice(None), odds)]
-    still, readout = np.zeros((2, 1)), np.array([[0, 2.5], [0, 0]])
-    model = Model(
-        0, 1, np.median(odds, keepdims=True), still, still, readout, 1, np.zeros((2, 2)), True
-    )
-    found, confidence = model.predict(features)
+    model = Model(0, 1, None, np.array([[0, 2.5], [0, 0]]), 1, np.zeros((2, 2)), True)
+    found, confidence = model.predict(features, offset=0)
     assert found.mean() == pytest.approx(0.03, abs=0.004)
     assert confidence[found == 1].mean() <= truth.repeat(3)[found == 1].mean()
 
@@ -112,9 +92,9 @@ def test_invalid_steps_stay_empty_and_names_stay_text():
     fit(truths, "a", valid_steps, names=[None, "=cmd", None, "walk"])
     table, store = predict("a"), Store(paths.store("a", "behavior"))
     assert list(table) == ["step", "time_s", "behavior", "confidence"]
-    assert set(table["behavior"][valid]) == {"'=cmd", "walk"}
+    assert set(table["behavior"][valid]) == {"'=cmd", "walk", "other"}
     assert table[~valid][["behavior", "confidence"]].isna().all(axis=None)
-    assert store.attributes["behaviors"] == ["=cmd", "walk"] and store.attributes["supervised"]
+    assert store.attributes["behaviors"] == ["=cmd", "walk", "other"]
     assert ((store.read("behavior") == -1) == ~valid).all()
     assert (np.isnan(store.read("confidence")) == ~valid).all()
     assert predict("lost")["behavior"].isna().all()
@@ -185,7 +165,8 @@ def test_an_animals_recordings_are_left_out_together():
 def test_one_animal_is_validated_in_blocks_of_time():
     fit({"a": schedule(480, 0)}, "a", names=[None, *BEHAVIORS[1:]])
     own = validate()[0]
-    assert own["left_out"] == "blocks of time" and np.sum(own["confusion"]) == 360
+    assert own["left_out"] == "blocks of time"
+    assert np.sum(own["confusion"], axis=1).tolist() == [120] * 4
     assert own["macro_f1"] > 0.9
 
 

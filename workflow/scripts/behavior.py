@@ -40,7 +40,7 @@ def main(job: Job) -> None:
     store.finish(
         behaviors=info["behaviors"],
         supervised=info["supervised"],
-        motifs=len(motifs.typical),
+        motifs=len(motifs.transitions),
         model=job.model,
         classifier=digest,
         features=kind,

@@ -13,18 +13,20 @@ from ethosplat.behavior.features import Features, posture_digest, posture_kind
 from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.model import Model, Models
 from ethosplat.behavior.motifs import draw_runs, fit_motifs
-from ethosplat.behavior.sample import UNLABELED, Sample, draw_sample, label_steps
+from ethosplat.behavior.sample import FEWEST_STEPS, UNLABELED, UNSCORED, Sample, draw_sample
+from ethosplat.behavior.watched import teaching_steps, with_other
 from ethosplat.errors import InputError
 from ethosplat.project import groups
 from ethosplat.project.labels import Bout
 from ethosplat.project.plan import Plan
 from ethosplat.project.timing import timed_bouts
+from ethosplat.project.wording import listed
 from ethosplat.store import paths
 from ethosplat.store.schema import motif_names
 
 log = logging.getLogger(__name__)
 
-_FEWEST_STEPS = 5
+_PARTLY_MARKED = 0.6  # Below this share of a behavior's time, the user is told.
 
 
 def cohort_labels(plan: Plan) -> dict[str, list[Bout]]:
@@ -48,25 +50,19 @@ def fit_cohort(plan: Plan, features: Callable[[str], Features]) -> tuple[Models,
     -------
     models, provenance
         The latter names the ``behaviors``, says whether they are ``supervised``, and has
-        ``notes`` for the user on labels that went unused.
+        ``notes`` for the user on the labels.
     """
     labels, learned = cohort_labels(plan), [r.name for r in plan.training_recordings()]
     settings = plan.config.behavior_settings()
     basis = posture_digest(learned[0], posture_kind(settings))
     info: dict[str, Any] = {"settings": settings, "basis_digest": basis}
     motifs, origin = _earlier_motifs(plan, info) or _new_motifs(plan, learned, features)
-    sample, behaviors, notes = _labeled(plan, labels, features) if labels else (None, [], [])
-    for note in notes:
+    classifier, about = _fit_classifier(plan, labels, features) if labels else (None, {"notes": []})
+    for note in about["notes"]:
         log.warning(note)
-    info |= {"supervised": sample is not None, "notes": notes, "motifs_trained_on": origin}
-    info["spans"] = plan.spans(labels)
-    if sample is None:
-        behaviors = motif_names(len(motifs.typical))
-        return Models(motifs, None), info | {"behaviors": behaviors, "trained_on": origin}
-    classifier, _ = fit_labels(sample)
-    taught = plan.spans([list(labels)[number] for number in _labeled_recordings(sample)])
-    info |= {"behaviors": behaviors, "trained_on": taught}
-    return Models(motifs, classifier), info
+    info |= {"behaviors": motif_names(len(motifs.transitions)), "trained_on": origin}
+    info |= {"supervised": classifier is not None, "motifs_trained_on": origin}
+    return Models(motifs, classifier), info | about | {"spans": plan.spans(labels)}
 
 
 def _earlier_motifs(plan: Plan, wanted: dict[str, Any]) -> tuple[Model, Any] | None:
@@ -92,16 +88,16 @@ def _new_motifs(
     return motifs, plan.spans(names)
 
 
-def _labeled(
+def _fit_classifier(
     plan: Plan, labels: Mapping[str, Sequence[Bout]], features: Callable[[str], Features]
-) -> tuple[Sample | None, list[str], list[str]]:
-    """Return a sample (None if labels are too few), the behaviors among them, and notes."""
+) -> tuple[Model | None, dict[str, Any]]:
+    """Return the classifier (None if labels are too few), and its part of the provenance."""
     every = [bout for bouts in labels.values() for bout in bouts]
     scored = sorted({bout.behavior for bout in every if bout.stop > bout.start})
     animals = groups.values_of(plan, "animal")
     sample = draw_sample(
         (
-            (values, label_steps(bouts, values.time_s, scored))
+            (values, teaching_steps(bouts, values.time_s, scored))
             for values, bouts in zip(map(features, labels), labels.values(), strict=True)
         ),
         [animals[name] for name in labels],
@@ -113,23 +109,36 @@ def _labeled(
         if number not in _labeled_recordings(sample)
     ]
     if points := sorted({bout.behavior for bout in every} - set(scored)):
-        notes.append(f"Shown but not learned, since they have no length: {', '.join(points)}.")
-    enough = np.bincount(sample.target + 1, minlength=len(scored) + 1)[1:] >= _FEWEST_STEPS
-    behaviors = [name for name, kept in zip(scored, enough, strict=True) if kept]
-    if rare := [name for name in scored if name not in behaviors]:
+        notes.append(f"Shown but not learned, since they have no length: {listed(points)}.")
+    steps = np.bincount(sample.target[sample.target >= 0], minlength=len(scored))
+    if len(rare := np.flatnonzero(steps < FEWEST_STEPS)):
         notes.append(
-            f"Left out for having fewer than {_FEWEST_STEPS} labeled valid steps: "
-            f"{', '.join(rare)}. Score more bouts to include them."
+            f"Left out for having fewer than {FEWEST_STEPS} labeled valid steps: "
+            f"{listed(scored[k] for k in rare)}. Score more bouts to include them."
         )
-    if len(behaviors) < 2:
+    teaching = np.isin(sample.recording, _labeled_recordings(sample))
+    sample.target[np.isin(sample.target, rare) | ~teaching] = UNLABELED
+    names, other = with_other(scored)
+    fit = fit_labels(sample, other) if (sample.target >= 0).any() else None
+    if fit is None or len(fit.taught) < 2:
         notes.append(
-            "A classifier needs labels for at least two behaviors, so there are only motifs. "
-            "Unscored time teaches nothing: to detect one behavior, score the rest as `other`."
+            "A classifier needs at least two behaviors, or one and unscored time that differs "
+            "from it, so there are only motifs."
         )
-        return None, [], notes
-    sample.target[~np.isin(sample.target, np.flatnonzero(enough))] = UNLABELED
-    return sample, behaviors, notes
+        return None, {"notes": notes}
+    if partly := [f"{names[k]} ({s:.0%})" for k, s in fit.marked.items() if s < _PARTLY_MARKED]:
+        notes.append(
+            f"The labels seem to mark only a part of {listed(partly)}. The rest was inferred, and "
+            "validation counts it as false alarms. For surer results, mark every bout of these "
+            "in one stretch of time."
+        )
+    return fit.model, {
+        "behaviors": [names[number] for number in fit.taught],
+        "trained_on": plan.spans(list(labels)[number] for number in _labeled_recordings(sample)),
+        "infers_other": bool((sample.target == UNSCORED).any()),
+        "notes": notes,
+    }
 
 
 def _labeled_recordings(sample: Sample) -> np.ndarray:
-    return np.unique(sample.recording[sample.target != UNLABELED])
+    return np.unique(sample.recording[sample.target >= 0])

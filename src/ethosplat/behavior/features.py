@@ -7,6 +7,7 @@ it faces.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -116,11 +117,16 @@ def _total(values: np.ndarray) -> np.ndarray:
 
 def open_features(recording: str, window_s: float, kind: str = "embedding") -> Features:
     """Open the features of a recording whose track and posture, of this ``kind``, are finished."""
-    track, posture = (Store(paths.store(recording, n)) for n in ("track", _SOURCES[kind][0]))
-    features = Features(track, lambda rows: posture.read(kind, rows), window_s)
+    postures = open_postures(recording, kind)
+    features = Features(Store(paths.store(recording, "track")), postures, window_s)
     if kind == "pose_code":  # A step whose Gaussians enclose no body has none.
-        features.valid &= np.isfinite(posture.read(kind)[:, 0])
+        features.valid &= np.isfinite(postures(slice(None))[:, 0])
     return features
+
+
+def open_postures(recording: str, kind: str) -> Posture:
+    """Open a recording's embedding or pose code."""
+    return partial(Store(paths.store(recording, _SOURCES[kind][0])).read, kind)
 
 
 def posture_kind(settings: Mapping[str, Any]) -> str:

@@ -1,35 +1,51 @@
 """Fitting a behavior model to labels."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax
 from sklearn.utils.class_weight import compute_sample_weight
 
-from ethosplat.behavior.alignment import Setting, find_states, fit_states, regress
-from ethosplat.behavior.model import Model, logits, sticky
-from ethosplat.behavior.sample import UNLABELED, Sample
+from ethosplat.behavior.model import Model, sticky
+from ethosplat.behavior.offsets import fit_offsets, restrain
+from ethosplat.behavior.regression import Setting, logits, regress, standardize
+from ethosplat.behavior.sample import FEWEST_STEPS, UNLABELED, UNSCORED, Sample
+from ethosplat.behavior.unscored import Steps, explain_unscored
 
-_FOLDS, _STATES = 3, 8
+_FOLDS = 3
 _TEMPERATURES = np.geomspace(0.5, 8, 17)
 _SETTINGS = [Setting(*pair) for pair in product((0.03, 0.003), (0.1, 0.4, 1.0, 2.5))]
+_LEAST_OTHER = 0.1  # of the unscored time. Less is what any classifier mistakes.
 
 
-def fit_labels(sample: Sample) -> tuple[Model, np.ndarray]:
-    """Fit a model, and return it with the targets that its behaviors stand for.
+class Fit(NamedTuple):
+    """A classifier, and the targets that its behaviors stand for.
+
+    ``marked`` is the share of each scored target's time that seems to be marked, if time was left
+    unscored.
+    """
+
+    model: Model
+    taught: np.ndarray
+    marked: dict[int, float]
+
+
+def fit_labels(sample: Sample, other: int = UNSCORED) -> Fit:
+    """Fit a classifier. Unscored steps that show no scored behavior get the target ``other``.
 
     Whole animals are left out in turn (blocks of time, if there is one animal) to choose how much
     the classifier may trust posture, and to calibrate its confidence.
     """
-    model = fit_states(sample, find_states(sample, _STATES, seed=0))
-    aligned = model.standardize(sample.features)
-    for number in np.unique(sample.recording):
-        aligned[sample.recording == number] -= model.offset(aligned[sample.recording == number])
-    labeled = sample.target != UNLABELED
-    taught, target = np.unique(sample.target[labeled], return_inverse=True)
-    aligned, folds = aligned[labeled], list(_folds(sample.animal[labeled], target))
+    center, scale, standard = standardize(sample.features)
+    offsets = fit_offsets(standard, sample.recording)
+    target, marked = _complete(sample, offsets.remove(standard, sample.recording), other)
+    labeled = target != UNLABELED
+    taught, target = np.unique(target[labeled], return_inverse=True)
+    offsets = restrain(offsets, standard[labeled], sample.recording[labeled], target)
+    aligned = offsets.remove(standard, sample.recording)[labeled]
+    folds = list(_folds(sample.animal[labeled], target))
 
     def trial(setting: Setting) -> tuple[float, float]:
         scores = np.full((len(target), len(taught)), -np.inf)
@@ -43,8 +59,29 @@ def fit_labels(sample: Sample) -> tuple[Model, np.ndarray]:
     trials = {setting: trial(setting) for setting in _SETTINGS} if folds else {Setting(): (0, 1)}
     best = min(trials, key=trials.__getitem__)
     readout, temperature = regress(aligned, target, best), np.array(trials[best][1], float)
-    model = replace(model, readout=readout, temperature=temperature, balanced=np.array(True))
-    return replace(model, transitions=sticky(np.ones(len(taught)))), taught
+    transitions = sticky(np.ones(len(taught)))
+    model = Model(center, scale, offsets, readout, temperature, transitions, np.array(True))
+    return Fit(model, taught, marked)
+
+
+def _complete(
+    sample: Sample, aligned: np.ndarray, other: int
+) -> tuple[np.ndarray, dict[int, float]]:
+    """Give the unscored steps targets, and return how much of each behavior was marked."""
+    unscored, scored = sample.target == UNSCORED, (sample.target >= 0) & (sample.target != other)
+    target = np.where(unscored, UNLABELED, sample.target)
+    if unscored.sum() < FEWEST_STEPS or not scored.any():
+        return target, {}
+    kinds, rows = np.unique(sample.target[scored]), scored | unscored
+    changes = np.diff([sample.target, sample.recording], prepend=0).any(axis=0)
+    own = np.where(scored, np.searchsorted(kinds, sample.target), len(kinds))
+    columns = aligned, own, sample.weight, sample.recording, np.cumsum(changes)
+    found, marked = explain_unscored(Steps(*(column[rows] for column in columns)))
+    target[rows] = np.append(kinds, other)[found]
+    rest = unscored & (target == other)
+    if rest.sum() < FEWEST_STEPS or rest @ sample.weight < _LEAST_OTHER * unscored @ sample.weight:
+        target[rest] = UNLABELED
+    return target, dict(zip(kinds.tolist(), marked.tolist(), strict=True))
 
 
 def _folds(animal: np.ndarray, target: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

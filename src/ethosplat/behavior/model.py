@@ -1,13 +1,8 @@
-"""A fitted behavior model, and how it reads a recording of an animal that it has never seen.
-
-Build and coat shift an animal's features by an offset of its own. Subtracting the recording's
-mean would remove that, but would also make an animal that only grooms look average. So the model
-guesses each step's state first, takes as the offset how far the steps lie from what is typical of
-*those* states, and classifies without it.
-"""
+"""A fitted behavior model, and how it reads a recording of an animal that it has never seen."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,29 +11,27 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from ethosplat.behavior.features import POSTURE, Features
+from ethosplat.behavior.offsets import Offsets, offsets_from_states
+from ethosplat.behavior.regression import logits
 from ethosplat.behavior.sample import spread
 from ethosplat.store.weights import load_weights, save_weights
 
 _OFFSET_STEPS, _LEAST_SHARE = 5000, 0.002
 _STAYING = 0.75
-OFFSET_ROUNDS = 4
 
 
 @dataclass(frozen=True)
 class Model:
-    """Linear classifiers over standardized features.
+    """A linear classifier over standardized features.
 
     Attributes
     ----------
     center, scale
         (columns,) What standardizes the features.
-    typical
-        (states, columns) Each state's mean, free of offsets.
-    rough, fine
-        (columns + 1, states) Weights, with the intercepts last. The rough ones are for features
-        that still hold their offset.
+    offsets
+        Finds what a recording's build and coat add to them.
     readout
-        (columns + 1, behaviors) Weights for features without it.
+        (columns + 1, behaviors) Weights for features without that, with the intercepts last.
     temperature
         () What the log odds are divided by, so that confidence holds on unseen animals.
     transitions
@@ -49,32 +42,36 @@ class Model:
 
     center: np.ndarray
     scale: np.ndarray
-    typical: np.ndarray
-    rough: np.ndarray
-    fine: np.ndarray
+    offsets: Offsets
     readout: np.ndarray
     temperature: np.ndarray
     transitions: np.ndarray
     balanced: np.ndarray
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Return all that is stored of it."""
+        return {k: v for k, v in vars(self).items() if k != "offsets"} | vars(self.offsets)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], format_version: int) -> Model:
+        """Invert `arrays`. Format 1 has the means of some states in place of the offsets' parts."""
+        offsets = (
+            offsets_from_states(arrays["typical"])
+            if format_version == 1
+            else Offsets(*(arrays[field.name] for field in fields(Offsets)))
+        )
+        return cls(*(offsets if f.name == "offsets" else arrays[f.name] for f in fields(cls)))
+
     def standardize(self, features: np.ndarray) -> np.ndarray:
         """Scale (steps, columns) features. An unknown one becomes average."""
         return np.nan_to_num((features - self.center) / self.scale)
 
-    def offset(self, standard: np.ndarray) -> np.ndarray:
-        """Estimate the (columns,) offset of one recording from its standardized features."""
-        scores = logits(standard, self.rough)
-        for _ in range(OFFSET_ROUNDS):
-            offset = np.median(standard - softmax(scores, axis=1) @ self.typical, axis=0)
-            scores = logits(standard - offset, self.fine)
-        return offset
-
     def recording_offset(self, features: Features) -> np.ndarray:
-        """Estimate `offset` from a sample of a recording's valid steps."""
+        """Estimate a recording's offset from a sample of its valid steps."""
         rows = spread(np.flatnonzero(features.valid), _OFFSET_STEPS)
         if not len(rows):
             return np.zeros_like(self.center)
-        return self.offset(self.standardize(features.at(rows)))
+        return self.offsets.estimate(self.standardize(features.at(rows)))
 
     def posture_shift(self, offset: np.ndarray) -> np.ndarray:
         """Return how far an offset moves the posture, in the posture's units."""
@@ -116,7 +113,7 @@ class Models(NamedTuple):
 
     def save(self, path: Path, info: dict[str, Any]) -> None:
         """Write both with their provenance."""
-        parts = {part: vars(model) for part, model in self._asdict().items() if model}
+        parts = {part: model.arrays() for part, model in self._asdict().items() if model}
         save_weights(
             path, {f"{p}.{k}": v for p, own in parts.items() for k, v in own.items()}, info
         )
@@ -127,7 +124,8 @@ class Models(NamedTuple):
         arrays, info = load_weights(path)
 
         def part(name: str) -> Model:
-            return Model(*(arrays[f"{name}.{field.name}"] for field in fields(Model)))
+            own = {k.split(".")[1]: v for k, v in arrays.items() if k.startswith(f"{name}.")}
+            return Model.from_arrays(own, info["format_version"])
 
         return cls(part("motifs"), part("classifier") if info["supervised"] else None), info
 
@@ -162,8 +160,3 @@ def _likeliest_path(evidence: np.ndarray, ticks: np.ndarray, transitions: np.nda
     for row in range(len(path) - 1, 0, -1):
         path[row - 1] = came_from[row, path[row]]
     return path
-
-
-def logits(standard: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Apply one of a model's classifiers, giving (steps, behaviors) log odds."""
-    return standard @ weights[:-1] + weights[-1]

@@ -2,21 +2,20 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 from hmmlearn.hmm import GaussianHMM
 
-from ethosplat.behavior.alignment import find_states, fit_states, remove_offsets, standardize
 from ethosplat.behavior.features import Features
 from ethosplat.behavior.model import Model
+from ethosplat.behavior.offsets import cluster, fit_offsets, restrain
+from ethosplat.behavior.regression import leading_axes, standardize
 from ethosplat.behavior.sample import SAMPLE_STEPS, Sample, spread
 
 # It warns whenever the priors trade away a little likelihood.
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
 _RUN_TICKS = 50
-_COMPONENTS = 12
 _STICKINESS = 0.5  # Stays that are added to each state's count, per tick that an average one has.
 
 
@@ -39,27 +38,28 @@ def draw_runs(recordings: Iterable[Features], count: int) -> tuple[Sample, np.nd
         usual = np.median(gaps[1:]) if len(gaps) > 1 else 1  # Above 1 if steps outlast a tick.
         lengths.append(np.diff(np.flatnonzero(gaps > usual + 1), append=len(rows)))
         same = np.full(len(rows), number)
-        parts.append((features.at(rows), 0 * same, same, same, rows))
+        parts.append((features.at(rows), 0 * same, same, same, rows, np.ones(len(rows))))
     return Sample(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(lengths)
 
 
 def fit_motifs(sample: Sample, lengths: np.ndarray, count: int, seed: int) -> Model:
     """Fit at most ``count`` motifs, commonest first."""
-    standard, state = standardize(sample.features)[2], find_states(sample, count, seed)
-    if not state.any():
-        return fit_states(sample, state)
-    for _ in range(2):
-        aligned = remove_offsets(standard, state, sample.recording)[0]
-        axes = np.linalg.eigh(np.cov(aligned.T))[1][:, -_COMPONENTS:]
+    center, scale, standard = standardize(sample.features)
+    offsets = fit_offsets(standard, sample.recording)
+    state = cluster(offsets.remove(standard, sample.recording), count, seed)
+    readout, transitions = np.zeros((len(center) + 1, 1)), np.zeros((1, 1))
+    if state.any():
+        offsets = restrain(offsets, standard, sample.recording, state)
+        aligned = offsets.remove(standard, sample.recording)
+        axes = leading_axes(aligned)
         hmm = _fit_hmm(aligned @ axes, lengths, state)
-        used, state = np.unique(hmm.predict(aligned @ axes, lengths), return_inverse=True)
-
-    order = np.argsort(-np.bincount(state), kind="stable")
-    used, model = used[order], fit_states(sample, np.argsort(order)[state])
-    # The states share a covariance, so their log likelihoods differ by a linear function.
-    slopes = np.linalg.solve(hmm.covars_[0], hmm.means_[used].T)
-    readout = np.vstack([axes @ slopes, -(hmm.means_[used].T * slopes).sum(axis=0) / 2])
-    return replace(model, readout=readout, transitions=np.log(hmm.transmat_[np.ix_(used, used)]))
+        used, ticks = np.unique(hmm.predict(aligned @ axes, lengths), return_counts=True)
+        used = used[np.argsort(-ticks, kind="stable")]
+        # The states share a covariance, so their log likelihoods differ by a linear function.
+        slopes = np.linalg.solve(hmm.covars_[0], hmm.means_[used].T)
+        readout = np.vstack([axes @ slopes, -(hmm.means_[used].T * slopes).sum(axis=0) / 2])
+        transitions = np.log(hmm.transmat_[np.ix_(used, used)])
+    return Model(center, scale, offsets, readout, np.array(1.0), transitions, np.array(False))
 
 
 def _fit_hmm(points: np.ndarray, lengths: np.ndarray, state: np.ndarray) -> GaussianHMM:

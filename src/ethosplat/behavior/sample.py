@@ -12,7 +12,12 @@ from ethosplat.project.labels import Bout
 
 SAMPLE_STEPS = 20_000
 _OF_ONE_RECORDING = 5000  # Neighboring steps are so alike that more would add little.
+_UNSCORED_SHARES = 3
+FEWEST_STEPS = 5
+"""A behavior with fewer is not learned."""
 UNLABELED = -1
+UNSCORED = -2
+"""The target of a step without a bout that may teach what else the animal does."""
 OTHER = "other"
 """What a step is that shows none of the scored behaviors."""
 
@@ -27,6 +32,8 @@ class Sample:
         (steps, columns), NaN where unknown.
     target, recording, animal, row
         (steps,) numbers of each step's behavior, recording and animal, and its row in the stores.
+    weight
+        (steps,) How many of its recording's steps each one stands for.
     """
 
     features: np.ndarray
@@ -34,6 +41,7 @@ class Sample:
     recording: np.ndarray
     animal: np.ndarray
     row: np.ndarray
+    weight: np.ndarray
 
     def __len__(self) -> int:
         return len(self.target)
@@ -69,17 +77,22 @@ def draw_sample(
     """Sample valid steps with their targets, of recordings that show the given animals.
 
     Every recording has an equal quota, and so has every behavior within it, which keeps rare
-    behaviors whole. The unlabeled steps count as one behavior.
+    behaviors whole. The unlabeled steps count as one behavior. The unscored ones may hide bouts
+    of all, and count as several.
     """
     parts = []
     for number, (features, target) in enumerate(recordings):
         present = np.unique(target[features.valid])
-        quota = max(min(SAMPLE_STEPS // len(animals), _OF_ONE_RECORDING) // max(len(present), 1), 1)
-        chosen = np.zeros(len(target), bool)
-        for behavior in present:
-            chosen[spread(np.flatnonzero(features.valid & (target == behavior)), quota)] = True
-        rows = np.flatnonzero(chosen)
-        ones = np.ones(len(rows), int)
-        animal = animals.index(animals[number])
-        parts.append((features.at(rows), target[rows], number * ones, animal * ones, rows))
+        shares = np.where(present == UNSCORED, _UNSCORED_SHARES, 1)
+        quotas = (
+            min(SAMPLE_STEPS // len(animals), _OF_ONE_RECORDING) * shares // max(sum(shares), 1)
+        )
+        weight = np.zeros(len(target))
+        for behavior, quota in zip(present, quotas, strict=True):
+            own = np.flatnonzero(features.valid & (target == behavior))
+            chosen = spread(own, max(quota, 1))
+            weight[chosen] = len(own) / len(chosen)
+        rows = np.flatnonzero(weight)
+        numbers = (np.full(len(rows), n) for n in (number, animals.index(animals[number])))
+        parts.append((features.at(rows), target[rows], *numbers, rows, weight[rows]))
     return Sample(*(np.concatenate(column) for column in zip(*parts, strict=True)))

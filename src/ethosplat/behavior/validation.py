@@ -13,11 +13,14 @@ from ethosplat.behavior import baselines
 from ethosplat.behavior.cohort import cohort_labels
 from ethosplat.behavior.features import Features, open_features
 from ethosplat.behavior.fitting import fit_labels
-from ethosplat.behavior.sample import UNLABELED, draw_sample, label_steps
+from ethosplat.behavior.sample import UNLABELED, UNSCORED, draw_sample
+from ethosplat.behavior.watched import teaching_steps, watched_steps, with_other
 from ethosplat.behavior.windows import window_mean
 from ethosplat.project import groups
 from ethosplat.project.labels import Bout
 from ethosplat.project.plan import Plan
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
 
 _FOLDS, _BINS = 5, 10
 
@@ -25,6 +28,10 @@ _FOLDS, _BINS = 5, 10
 def validate_cohort(plan: Plan, behaviors: list[str], window_s: float) -> list[dict[str, Any]]:
     """Return a `cross_validate` result for each kind of ``features``, first that which is used."""
     labels, animals = cohort_labels(plan), groups.values_of(plan, "animal")
+    for name, bouts in labels.items():
+        time_s = Store(paths.store(name, "track")).read("time_s")
+        if UNSCORED in teaching_steps(bouts, time_s, behaviors):
+            behaviors = with_other(behaviors)[0]
     everyone, used = list(labels), plan.config.behavior.features
     postures = dict.fromkeys([used, "embedding", *["pose_code"] * plan.config.morphology.enabled])
     trials: list[tuple[str, Callable[..., Features], list[str]]] = [
@@ -40,6 +47,9 @@ def validate_cohort(plan: Plan, behaviors: list[str], window_s: float) -> list[d
     for kind, opener, names in trials:
         features = partial(opener, window_s=window_s)
         if result := cross_validate(features, {n: labels[n] for n in names}, animals, behaviors):
+            unnamed = any(plan.annotations[name].anonymous for name in names)
+            if unnamed and result["left_out"] == "animals":
+                result["left_out"] = "recordings"
             results.append(result | {"features": kind, "recordings": names})
     return results
 
@@ -50,25 +60,29 @@ def cross_validate(
     animals: Mapping[str, str],
     behaviors: Sequence[str],
 ) -> dict[str, Any] | None:
-    """Score the smoothed behavior on every labeled valid step, or return None if none can be.
+    """Score the smoothed behavior on every watched valid step, or return None if none can be.
+
+    Watched steps without a bout count as other behavior, so detections in them are false alarms.
 
     Returns
     -------
     result
-        What was ``left_out``; the ``confusion`` of steps, with a row for each scored behavior;
-        each behavior's ``f1`` and their ``macro_f1``; and the ``reliability``, which is the
-        steps, summed confidence and right steps in each tenth of confidence.
+        What was ``left_out``; the ``behaviors``; the ``confusion`` of steps, with a row for each
+        as scored; their ``recall``, ``precision`` and ``f1``; the ``macro_f1`` of those that have
+        bouts; and the ``reliability``, which is the steps, summed confidence and right steps in
+        each tenth of confidence.
     """
-    opened = [features(name) for name in labels]
-    targets = [
-        np.where(own.valid, label_steps(bouts, own.time_s, behaviors), UNLABELED).astype(np.int16)
-        for own, bouts in zip(opened, labels.values(), strict=True)
-    ]
+    opened, other = [features(name) for name in labels], with_other(behaviors)[1]
+    targets, lessons = [], []
+    for own, bouts in zip(opened, labels.values(), strict=True):
+        watched = np.where(own.valid, watched_steps(bouts, own.time_s, behaviors), UNLABELED)
+        targets.append(np.where(watched == UNSCORED, other, watched).astype(np.int16))
+        lessons.append(teaching_steps(bouts, own.time_s, behaviors).astype(np.int16))
     whose = [animals[name] for name in labels]
     left_out, folds = _folds(targets, whose)
     if not any(fold.max() >= 0 for fold in folds):
         return None
-    sample = draw_sample(zip(opened, targets, strict=True), whose)
+    sample = draw_sample(zip(opened, lessons, strict=True), whose)
     confusion, reliability = np.zeros((len(behaviors),) * 2, int), np.zeros((_BINS, 3))
     for number in range(_FOLDS):
         apart = np.ones(len(sample), bool)
@@ -82,7 +96,7 @@ def cross_validate(
             apart &= ~np.isin(sample.animal, sample.animal[~apart])
         if not tested or len(set(sample.target[apart]) - {UNLABELED}) < 2:
             continue
-        model, taught = fit_labels(sample[apart])
+        model, taught, _ = fit_labels(sample[apart], other)
         for k in tested:
             found, confidence = (values[folds[k] == number] for values in model.predict(opened[k]))
             found, truth = taught[found], targets[k][folds[k] == number]
@@ -91,20 +105,28 @@ def cross_validate(
             np.add.at(reliability, np.minimum(confidence * _BINS, _BINS - 1).astype(int), terms)
     if not confusion.any():
         return None
-    scored = confusion.sum(axis=1)
-    f1 = 2 * np.diag(confusion) / np.maximum(scored + confusion.sum(axis=0), 1)
+    hits, scored, detected = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
+    f1 = 2 * hits / np.maximum(scored + detected, 1)
+    with_bouts = np.isin(np.arange(len(behaviors)), sample.target) & (scored > 0)
+
+    def known(values: np.ndarray, steps: np.ndarray) -> list[float | None]:
+        return np.where(steps, values, np.array(None)).tolist()
+
     return {
         "left_out": left_out,
+        "behaviors": list(behaviors),
         "confusion": confusion.tolist(),
-        "f1": np.where(scored, f1, np.array(None)).tolist(),
-        "macro_f1": f1[scored > 0].mean(),
+        "recall": known(hits / np.maximum(scored, 1), scored),
+        "precision": known(hits / np.maximum(detected, 1), detected),
+        "f1": known(f1, scored),
+        "macro_f1": f1[with_bouts].sum() / max(with_bouts.sum(), 1),
         "reliability": reliability.tolist(),
         "calibration_error": np.abs(reliability[:, 1] - reliability[:, 2]).sum() / scored.sum(),
     }
 
 
 def _folds(targets: list[np.ndarray], animals: list[str]) -> tuple[str, list[np.ndarray]]:
-    """Give each labeled step the number of the fold that tests it, and the others -1."""
+    """Give each watched step the number of the fold that tests it, and the others -1."""
     labeled = [target != UNLABELED for target in targets]
     present = list(dict.fromkeys(a for a, own in zip(animals, labeled, strict=True) if own.any()))
     if len(present) > 1:

@@ -15,6 +15,8 @@ from ethosplat.store.files import digest, read_json, write_json
 from ethosplat.store.weights import load_info
 
 _OWN_CLASSIFIERS = paths.WORK / "fitted-here.json"
+# The format version from which a classifier knows `other`. Earlier ones are fitted again.
+_SOUND_CLASSIFIERS = 2
 
 
 def admit(candidates: Plan) -> Plan:
@@ -87,6 +89,7 @@ def _choose_classifier(plan: Plan) -> str:
         name
         for name, info in fitted.items()
         if info["settings"] == settings
+        and info["format_version"] >= _SOUND_CLASSIFIERS
         and usable.items() <= info["labels"].items() <= known.items()
         and all(_covers(info["spans"][n], spans[n]) for n in usable)
     ]
@@ -102,9 +105,8 @@ def _choose_classifier(plan: Plan) -> str:
     brought = read_json(in_use)["digest"] if not known and in_use.exists() else None
     if brought in copied:
         return brought
-    chosen = max(
-        fitting, key=lambda n: len(fitted[n]["labels"]), default=digest(usable, settings, spans)
-    )
+    new = digest(usable, settings, spans, _SOUND_CLASSIFIERS)
+    chosen = max(fitting, key=lambda n: len(fitted[n]["labels"]), default=new)
     write_json(_OWN_CLASSIFIERS, sorted({*own, chosen}))
     if brought in own or brought not in fitted:  # Trying other settings must not forget it.
         write_json(in_use, {"digest": chosen})
@@ -122,7 +124,8 @@ def _validation_digest(plan: Plan, classifier: str, morphology: str | None) -> s
     for name in labeled:
         animals.setdefault(owners[name], []).append(name)
     with_keypoints = [name for name in labeled if plan.has_keypoints(name)]
-    return digest(classifier, list(animals.values()), with_keypoints, morphology)
+    unnamed = [name for name in labeled if plan.annotations[name].anonymous]
+    return digest(classifier, list(animals.values()), unnamed, with_keypoints, morphology)
 
 
 def _work(plan: Plan, name: str) -> dict[str, float]:

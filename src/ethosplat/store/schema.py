@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Why a step is invalid. `reason` holds an index into this.
 REASONS = (

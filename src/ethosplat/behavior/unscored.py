@@ -1,0 +1,151 @@
+"""What unscored steps show: a scored behavior that was not marked, or none of them.
+
+This is positive-unlabeled learning. A scorer who marks every bout leaves only other behavior
+unscored, but one who marks some bouts does not, and no label file says which it was.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+from sklearn.cluster import KMeans
+
+from ethosplat.behavior.regression import Setting, leading_axes, logits, regress
+
+_FOLDS = 4
+_BLOCKS = 24  # of unscored time, which the folds share out
+_CLEAREST_MARKED = 0.75  # Even a scorer who means to mark every bout marks about this share.
+_GUESSED_SHARE = 0.3  # for a behavior with a single bout
+_DOUBT = 2  # bouts
+_OTHER_CLUSTERS = (4, 5, 6)
+_RIDGE = 0.03  # times the mean variance
+_DISTINCT = 0.8  # A behavior is a cluster of its own if this share of its marked steps lie in it.
+_ROUNDS = 10
+_PENALTY = 0.01
+
+
+class Steps(NamedTuple):
+    """Sampled steps in order of time. The unscored ones have the last target.
+
+    ``weight`` is the number of steps that each stands for, and ``bout`` numbers the runs of one
+    target in one recording.
+    """
+
+    features: np.ndarray
+    target: np.ndarray
+    weight: np.ndarray
+    recording: np.ndarray
+    bout: np.ndarray
+
+
+def explain_unscored(steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+    """Move the unscored steps that show a scored behavior to its target.
+
+    Returns
+    -------
+    target, marked
+        The latter is the share of each scored behavior's time that seems to be marked.
+    """
+    other, unscored = steps.target.max(), steps.target == steps.target.max()
+    shares = _marked_shares(steps)
+    # How likely each step would be scored as it is, if it showed each behavior.
+    unmarked = np.pad(1 - shares[steps.recording], ((0, 0), (0, 1)), constant_values=1)
+    allowed = np.where(unscored[:, None], unmarked, np.eye(other + 1)[steps.target])
+
+    axes = leading_axes(steps.features, steps.weight)
+    fits = np.mean([_mixture(steps, steps.features @ axes, allowed, n) for n in _OTHER_CLUSTERS], 0)
+    hits = np.bincount(steps.target, fits.argmax(axis=1) == steps.target)
+    distinct = (hits / np.bincount(steps.target))[:other] >= _DISTINCT
+    clustered = (fits * allowed).argmax(axis=1)
+    # A cluster spans a behavior's variants from a bout or two, which a classifier cannot. But it
+    # misleads where behaviors blend into each other, as real ones often do.
+    target = np.where(np.append(distinct, False)[clustered], clustered, steps.target)
+    if not distinct.all():
+        allowed[:, np.flatnonzero(distinct)] *= target[:, None] == np.flatnonzero(distinct)
+        target = np.where(target == other, _classified(steps, allowed), target)
+    scored, found = (
+        np.bincount(t, steps.weight, other + 1)[:other] for t in (steps.target, target)
+    )
+    return target, scored / found
+
+
+def _marked_shares(steps: Steps) -> np.ndarray:
+    """Estimate (recordings, behaviors) shares: how many of the clearest cases were marked.
+
+    Clearness is judged by a classifier that has not seen the bout, marked or not. A recording
+    leans on the others by the worth of a few bouts, unless it has none of that behavior.
+    """
+    features, target, weight, recording, bout = steps
+    other, fold = target.max(), np.empty(len(target), int)
+    for behavior in range(other):
+        fold[target == behavior] = np.unique(bout[target == behavior], return_inverse=True)[1]
+    count = (unscored := target == other).sum()
+    fold[unscored] = np.arange(count) * _BLOCKS // count
+    scores = np.full((len(target), other + 1), -np.inf)
+    for number in range(_FOLDS):
+        test = fold % _FOLDS == number
+        known, own = np.unique(target[~test], return_inverse=True)
+        if len(known) > 1:
+            weights = regress(features[~test], own, Setting(penalty=0.03))
+            scores[np.ix_(test, known)] = log_softmax(logits(features[test], weights), axis=1)
+    shares = np.zeros((recording.max() + 1, other))
+    for behavior, share in enumerate(shares.T):
+        own = target == behavior
+        bouts = len(np.unique(bout[own]))
+        clear = scores[:, behavior] >= np.sort(scores[own, behavior])[own.sum() // 2]
+        marked, all_ = (
+            np.bincount(recording, weight * (clear & rows), len(share))
+            for rows in (own, own | unscored)
+        )
+        lean = all_.sum() * 4 / bouts
+        share[:] = (marked + lean * marked.sum() / all_.sum()) / (all_ + lean) / _CLEAREST_MARKED
+        share[:] = share if bouts > 1 else _GUESSED_SHARE
+        # A few bouts may be the clearest by chance, so they cannot show that all are marked.
+        share[:] = share.clip(max=bouts / (bouts + _DOUBT))
+        share *= np.bincount(recording, own, len(share)) > 0
+    return shares
+
+
+def _mixture(steps: Steps, points: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
+    """Fit a Gaussian to each behavior and about ``count`` to the rest, all with one covariance.
+
+    Returns each step's (steps, behaviors + 1) probabilities, from its features alone.
+    """
+    other, weight = steps.target.max(), steps.weight / steps.weight.sum()
+    count = min(count + other, len(np.unique(points.round(3), axis=0)))
+    start = KMeans(count, n_init=2, random_state=0).fit_predict(points, sample_weight=weight)
+    held = np.array([np.bincount(start[steps.target == k], minlength=count) for k in range(other)])
+    least = np.minimum(held.max(axis=1), held.sum(axis=1) / 4)
+    free = np.flatnonzero((held < least[:, None]).all(axis=0))
+    belief = np.column_stack([np.eye(other + 1)[steps.target, :other], start[:, None] == free])
+    columns = np.minimum(np.arange(belief.shape[1]), other)
+    ridge = (_RIDGE * points.var(axis=0).mean() + 1e-9) * np.eye(points.shape[1])
+    for _ in range(_ROUNDS):
+        mass = belief * weight[:, None]
+        sizes = mass.sum(axis=0) + 1e-12
+        means = mass.T @ points / sizes[:, None]
+        scatter = (points.T * mass.sum(axis=1)) @ points - (means.T * sizes) @ means
+        slopes = np.linalg.solve(scatter / sizes.sum() + ridge, means.T)
+        scores = points @ slopes - (means.T * slopes).sum(axis=0) / 2 + np.log(sizes)
+        belief = softmax(scores + np.log(allowed[:, columns] + 1e-30), axis=1)
+    return softmax(scores, axis=1) @ np.eye(other + 1)[columns]
+
+
+def _classified(steps: Steps, allowed: np.ndarray) -> np.ndarray:
+    """Fit the classifier under which the scoring is likeliest, and draw each step's behavior."""
+    inputs = np.pad(steps.features, ((0, 0), (0, 1)), constant_values=1)
+    weight, shape = steps.weight / steps.weight.sum(), (inputs.shape[1], allowed.shape[1])
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = flat.reshape(shape)
+        chances = softmax(inputs @ weights, axis=1)
+        likelihood = (chances * allowed).sum(axis=1, keepdims=True) + 1e-12
+        gradient = inputs.T @ (weight[:, None] * chances * (1 - allowed / likelihood))
+        gradient[:-1] += _PENALTY * weights[:-1]
+        penalty = _PENALTY / 2 * np.square(weights[:-1]).sum()
+        return penalty - weight @ np.log(likelihood[:, 0]), gradient.ravel()
+
+    found = minimize(loss, np.zeros(np.prod(shape)), jac=True, method="L-BFGS-B", tol=1e-6).x
+    running = np.cumsum(softmax(inputs @ found.reshape(shape), axis=1) * allowed, axis=1)
+    return (running < np.random.default_rng(0).random((len(running), 1)) * running[:, -1:]).sum(1)

@@ -1,0 +1,73 @@
+"""Labels that name only some behaviors, or only some of their bouts."""
+
+import numpy as np
+import pytest
+from behaving import fit, predict, validate
+from small_project import BEHAVIORS, schedule
+
+from ethosplat.behavior.sample import UNLABELED, UNSCORED
+from ethosplat.behavior.watched import teaching_steps, watched_steps
+from ethosplat.project.labels import Bout
+
+TWO = ["groom", "rear", None, None]
+TRUTHS = {"a": schedule(720, 0), "b": schedule(720, 1)}
+UNSEEN = {"c": np.tile(np.repeat([2, 0, 3, 1], [90, 30, 60, 20]), 3)}
+
+
+def budget(name):
+    return predict(name)["behavior"].value_counts(normalize=True).to_dict()
+
+
+@pytest.mark.parametrize(
+    ("marked", "partly"), [(slice(None), False), (slice(0, None, 3), True), (slice(2), True)]
+)
+def test_what_is_no_scored_behavior_comes_out_as_other(marked, partly):
+    info = fit(TRUTHS | UNSEEN, "ab", names=TWO, marked=marked)
+    assert info["behaviors"] == ["groom", "rear", "other"]
+    assert budget("c") == pytest.approx({"groom": 0.15, "rear": 0.1, "other": 0.75}, abs=0.04)
+    assert ("only a part" in " ".join(info["notes"])) == partly
+
+
+def test_one_scored_behavior_is_enough():
+    fit(TRUTHS | UNSEEN, "ab", names=[None, "rear", None, None])
+    assert budget("c") == pytest.approx({"rear": 0.1, "other": 0.9}, abs=0.02)
+
+
+def test_a_scorers_own_other_takes_in_the_unscored_time():
+    info = fit(TRUTHS | UNSEEN, "ab", names=["groom", "rear", None, "Other"])
+    assert info["behaviors"] == ["Other", "groom", "rear"]
+    assert budget("c")["Other"] == pytest.approx(0.75, abs=0.04)
+
+
+@pytest.mark.parametrize("bouts", [6, 14])
+def test_time_that_nobody_watched_makes_no_behavior(bouts):
+    assert fit(TRUTHS, "ab", marked=slice(bouts))["behaviors"] == BEHAVIORS
+
+
+def test_validation_counts_false_alarms_in_watched_time():
+    fit({name: schedule(480, k) for k, name in enumerate("abc")}, "abc", names=TWO, identity=0.3)
+    own, motion, _ = validate()
+    assert own["behaviors"] == ["groom", "rear", "other"] and own["macro_f1"] > 0.9
+    # Motion cannot tell grooming from stillness, which nobody scored.
+    assert motion["f1"][1] > 0.9 and motion["f1"][0] < 0.75
+    assert motion["confusion"][2][0] > 50
+
+
+def test_unnamed_animals_are_not_claimed_to_be_left_out():
+    truths = {name: schedule(120, k) for k, name in enumerate("ab")}
+    fit(truths, "ab", notes={"a": {"anonymous": True}})
+    assert validate()[0]["left_out"] == "recordings"
+
+
+def test_watched_time_follows_from_the_bouts():
+    time_s, names = np.arange(0, 300, 0.1), ["rear", "walk"]
+
+    def at(steps, bouts, *seconds):
+        return steps(bouts, time_s, names)[np.searchsorted(time_s, seconds)].tolist()
+
+    few = [Bout(10, 12, "rear"), Bout(12.3, 14, "walk"), Bout(30, 32, "rear")]
+    assert at(watched_steps, few, 5, 11, 12.1, 20, 99) == [-1, 0, -1, UNSCORED, -1]
+    assert at(teaching_steps, few, 5, 12.1, 99) == [UNSCORED, UNLABELED, UNSCORED]
+    assert at(teaching_steps, [*few, Bout(150, 152, "rear")], 99, 200) == [UNSCORED, UNLABELED]
+    running = [Bout(2 * k, 2 * k + 2, names[k % 2]) for k in (*range(12), 13, 100)]
+    assert at(teaching_steps, running, 25, 99, 250) == [UNSCORED, UNLABELED, UNLABELED]
