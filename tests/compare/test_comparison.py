@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from small_project import BEHAVIORS, FPS, acted, schedule, write_plan, write_store
 
+from ethosplat.compare import eligibility
 from ethosplat.compare.bodies import BODY, BUILD, VOLUME, body_measures
+from ethosplat.compare.columns import compare_columns
 from ethosplat.compare.comparison import compare
 from ethosplat.compare.confounds import find_confounds
 from ethosplat.compare.measures import (
@@ -18,6 +20,7 @@ from ethosplat.compare.measures import (
 )
 from ethosplat.morphology.surface import MEASURES
 from ethosplat.project.plan import Plan
+from ethosplat.store.schema import EXCLUDED, NOT_FOUND
 
 
 @pytest.fixture(autouse=True)
@@ -27,13 +30,16 @@ def project(tmp_path, monkeypatch):
 
 def tallied(found, seed=0, **changes):
     track = acted(np.maximum(found, 0), seed, found >= 0)[0] | changes
-    arrays = track | {"behavior": found, "motif": found}
+    arrays = {"behavior": found, "motif": found, "reason": NOT_FOUND * (found < 0)} | track
     store = SimpleNamespace(read=arrays.get, attributes={"behaviors": BEHAVIORS, "motifs": 4})
     return tally(store, store, FPS)
 
 
 def planned(rows, excluded=()):
-    notes = {n: {"animal": animal, "metadata": metadata} for n, (animal, metadata) in rows.items()}
+    notes = {
+        name: {"animal": animal or name, "anonymous": not animal, "metadata": metadata}
+        for name, (animal, metadata) in rows.items()
+    }
     write_plan({name: {"stop": 1} for name in rows}, notes)
     plan = Plan.load()
     return plan.model_copy(
@@ -42,7 +48,7 @@ def planned(rows, excluded=()):
 
 
 def test_measures_have_their_values_and_invalid_time_counts_for_nothing():
-    # The brief gap is bridged. The long one, and the ends, leave three bouts' lengths unknown.
+    # The brief gap is bridged. A bout that the long one or an end cuts counts as half.
     found = np.repeat([0, 1, -1, 1, 3, 1, -1, 3], [15, 14, 1, 15, 45, 16, 30, 15])
     own = tallied(
         found, speed_mm_s=np.where(found == 3, 100.0, 0), heading_deg=50.0 * np.arange(151) % 360
@@ -51,8 +57,8 @@ def test_measures_have_their_values_and_invalid_time_counts_for_nothing():
     assert (own.steps, own.excluded_steps) == (151, 31)
     assert [values[BUDGET, name] for name in BEHAVIORS] == pytest.approx([12.5, 37.5, 0, 50])
     lengths = [values[LENGTH, name] for name in BEHAVIORS]
-    assert lengths == pytest.approx([np.nan, 2, np.nan, 3], nan_ok=True)
-    assert values[RATE, "rear"] == pytest.approx(2 / 8 * 60)
+    assert lengths == pytest.approx([1 / 0.5, 46 / 15 / 1.5, np.nan, 4 / 1], nan_ok=True)
+    assert values[RATE, "rear"] == pytest.approx(2 / (121 / 15) * 60)
     assert values[TRANSITION, "rear → walk"] == 100 and values[TRANSITION, "walk → groom"] == 0
     assert np.isnan(values[TRANSITION, "still → walk"])
     assert values[MOTION, "speed (mm/s)"] == pytest.approx(50)
@@ -63,6 +69,19 @@ def test_steps_weigh_by_their_time_and_a_pause_is_no_part_of_a_bout():
     time_s = np.r_[np.arange(30) / 30, 1 + np.arange(30) / 15, 600 + np.arange(15) / 15]
     values = measures(tallied(np.repeat([0, 1], [30, 45]), time_s=time_s), BEHAVIORS, False)
     assert values[BUDGET, "groom"] == pytest.approx(25)
+
+
+def test_worse_tracking_changes_neither_the_length_nor_the_rate_of_bouts():
+    rng = np.random.default_rng(0)
+    found = np.repeat(np.arange(1200) % 2, rng.exponential(60, 1200).astype(int) + 15)
+    gaps = np.repeat(np.arange(4000) % 2, rng.exponential([60, 20], (2000, 2)).ravel().astype(int))
+    whole, cut = (
+        measures(tallied(own), BEHAVIORS, False)
+        for own in (found, np.where(gaps[: len(found)], -1, found))
+    )
+    assert whole[LENGTH, "groom"] == pytest.approx(5, rel=0.05)
+    for measure in ((LENGTH, "groom"), (RATE, "groom")):
+        assert cut[measure] == pytest.approx(whole[measure], rel=0.05)
 
 
 @pytest.fixture
@@ -121,6 +140,51 @@ def test_groups_are_compared_by_animal(animals):
 
     alone = planned({f"r{k}": (f"m{k}", {"note": f"x{k}"}) for k in range(16)})
     assert "has 0" in compare(alone, "note", tallies, BEHAVIORS, False).notes[0]
+
+
+def test_recordings_of_unnamed_animals_are_never_compared(animals):
+    tallies = {f"r{k}": own for k, own in enumerate(animals)}
+    rows = {f"r{k}": ("", {"gene": "ab"[k // 8]}) for k in range(16)}
+    assert compare(planned(rows), "gene", tallies, BEHAVIORS, False).tests.empty
+    rows |= {f"r{k}": (f"m{k}", rows[f"r{k}"][1]) for k in range(1, 16)}
+    found = compare(plan := planned(rows), "gene", tallies, BEHAVIORS, False)
+    assert found.groups[["animals", "excluded_recordings"]].to_numpy().tolist() == [[7, 1], [8, 0]]
+    assert eligibility.left_out(plan, tallies) == {"r0": eligibility.ANONYMOUS}
+
+
+def test_a_recording_with_little_valid_time_does_not_count(animals):
+    found, steps = schedule(960, 0), np.arange(960)
+    tallies = {f"r{k}": own for k, own in enumerate(animals)} | {
+        "r0": tallied(np.where(steps == 5, found, -1)),
+        "r1": tallied(np.where(steps < 400, found, -1)),
+        "r2": tallied(np.where(steps < 400, found, -1), reason=EXCLUDED * (steps >= 400)),
+        "r3": tallied(found[:60]),
+    }
+    plan = planned({f"r{k}": (f"m{k}", {"gene": "ab"[k // 8]}) for k in range(16)})
+    lost = dict.fromkeys(["r0", "r1"], eligibility.MOSTLY_LOST)
+    assert eligibility.left_out(plan, tallies) == lost | {"r3": eligibility.TOO_SHORT}
+    values = compare(plan, "gene", tallies, BEHAVIORS, False).values
+    assert values.loc["a"].index.tolist() == ["m2", "m4", "m5", "m6", "m7"]
+
+
+def test_columns_that_split_alike_are_one_test_and_the_number_of_columns_counts(animals):
+    def cells(k):
+        return {
+            "gene": "ab"[k // 8],
+            "room": "21"[k // 8],
+            "cage": f"c{k // 4}",
+            "sex": "fm"[k % 2],
+        }
+
+    plan = planned({f"r{k}": (f"m{k}", cells(k) | {"species": "mouse"}) for k in range(16)})
+    tallies = {f"r{k}": own for k, own in enumerate(animals)}
+    gene, cage, sex = compare_columns(plan, tallies, BEHAVIORS, False)
+    assert (gene.twins, cage.column, sex.notes) == (("room",), "cage", [])
+    assert "gene, room split the animals in the same way" in gene.notes[0]
+    assert "go with cage" in gene.notes[1]
+    best = gene.findings.iloc[0]
+    assert best["p_all_columns"] == pytest.approx(3 * best["p_corrected"])
+    assert gene.findings["p_corrected"].max() <= 0.05 / 3
 
 
 def test_bodies_are_compared_without_collapsed_dimensions_or_unknown_steps(animals):

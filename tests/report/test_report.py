@@ -36,7 +36,8 @@ INPUTS, HELD_OUT = ["b", "c", "d"], "a"
 MARKUP, FORMULA = "<b>x</b>$_{", "=1+1"
 CLASSIFIER = {"behaviors": [FORMULA, MARKUP], "supervised": True}
 VALIDATION = {"left_out": "animals", "confusion": [[9, 1], [0, 10]], "recordings": ["good"]}
-VALIDATION |= {"f1": [0.947, None], "reliability": [[20, 18, 19]], "calibration_error": 0.05}
+VALIDATION |= {"f1": [0.5, None], "reliability": [[20, 18, 19]], "calibration_error": 0.05}
+VALIDATION |= {"behaviors": CLASSIFIER["behaviors"], "recall": [0.9, 1], "precision": [1, None]}
 COPIES = {"b1": MARKUP, "c1": FORMULA, "c2": FORMULA}
 # A dark rod along the body's x, with a blue head.
 ANIMAL = {
@@ -96,6 +97,7 @@ def write_results(name, cameras, valid):
     masks = {
         "mask": np.stack(mask) & valid[:, None, None, None],
         "crop_center": poses[:, :3, 3],
+        "shape_summary": np.tile(np.r_[0, 0, 0, 99 * np.eye(3).ravel(), np.zeros(8)], (STEPS, 1)),
         "viewmat": viewmats,
         "intrinsics": intrinsics,
         "agreement": np.where(np.arange(STEPS) == 2, 0.7, 0.9)[:, None].repeat(3, 1),
@@ -115,11 +117,12 @@ def write_results(name, cameras, valid):
     write_store(name, "splats", steps, splats, extent_mm=EXTENT_MM)
     behavior = dict.fromkeys(["behavior", "motif"], np.where(valid, np.arange(STEPS) // 8, -1))
     behavior["confidence"] = np.where(valid, 0.8, np.nan)
-    write_store(name, "behavior", steps, behavior, **CLASSIFIER, motifs=2)
+    write_store(name, "behavior", steps, behavior, **CLASSIFIER, motifs=2, features="embedding")
     timeline = Timeline(track["time_s"], behavior["behavior"])
     write_index(name, embedding, timeline, START, CLASSIFIER["behaviors"])
-    scores = dict.fromkeys(["hull_iou", "l1", "hull_l1", "psnr", "ssim"]) | {"images": 2}
-    ious = {"a": 0.61, "b": 0.8, "c": 0.9, "d": None} if valid.any() else {}
+    scores = dict.fromkeys(["l1", "hull_l1", "psnr", "ssim"]) | {"images": 2}
+    scores["hull_iou"] = 0.35
+    ious = {"a": 0.4, "b": 0.8, "c": 0.9, "d": None} if valid.any() else {}
     metrics = {
         "steps": STEPS,
         "valid_share": valid.mean(),
@@ -165,7 +168,7 @@ def results(tmp_path_factory):
             info = CLASSIFIER | trained | {"notes": [f"{digest} note"]}
             info["settings"] = {"behavior.window_s": 0.6}
             save_weights(paths.classifier("default", digest), {}, info)
-        scores = {"embedding": 0.951, "motion": 0.642}
+        scores = {"embedding": 0.951, "motion": 0.642, "hull": 0.97}
         results = [VALIDATION | {"features": k, "macro_f1": f1} for k, f1 in scores.items()]
         write_json(paths.validation("v"), results)
         run_script("gallery", digest="g")
@@ -241,15 +244,25 @@ def test_the_pages_load_offline_say_what_limits_the_results_and_keep_text_as_tex
             "needs four cameras",
             "the shipped basis",
             "new note",
+            "The held-out camera a has an IoU of only 0.40",
+            f"agrees poorly with the labels for {FORMULA}",
+            "over half of the steps are invalid: lost",
         ],
         "behavior.html": ["animals left out", "0.951", "0.642", FORMULA, MARKUP],
         "motifs.html": ["motif_2", f"100% of it is classified as {MARKUP}"],
         "embedding.html": ["identity", f"column {MARKUP}", "Component 6"],
         "comparisons.html": [f"By {MARKUP}", "too few animals", "8 (25.0%)", FORMULA],
-        "methods.html": ["5 recordings of 5 animals", "32 (40.0%)", "0.95, against 0.64", "ns: 7"],
+        "methods.html": [
+            "5 recordings of 5 animals",
+            "32 (40.0%)",
+            "ns: 7",
+            "0.642 (position, speed and height) and 0.970 (plain hull and motion)",
+            "1 of these recordings (good)",
+            "reconstruction (a). In it, renders of 4 recordings had an IoU of 0.40",
+        ],
         "recordings/good.html": [
             "steps 12 to 15 are invalid",
-            "at 0.70, without d",
+            "at 0.70. The others outvoted d",
             "rate changes",
         ],
         "recordings/lost.html": ["No step is valid", "animal not found: 16"],
@@ -272,9 +285,9 @@ def test_the_pages_load_offline_say_what_limits_the_results_and_keep_text_as_tex
         page.goto((results / "report.html").as_uri())
         rows = page.locator("table tr").all_inner_texts()
         assert rows[1].startswith("lost") and re.search(
-            r"75\.0%\s3\s0%\s0\.850\s0\.610\sn/a", rows[2]
+            r"75\.0%\s3\s0%\s0\.800\s0\.400\s0\.350", rows[2]
         )
-        page.get_by_role("link", name="good").click()
+        page.locator("table").get_by_role("link", name="good").click()
         assert page.url == (results / "report/recordings/good.html").as_uri()
 
 

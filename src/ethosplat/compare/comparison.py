@@ -8,13 +8,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ethosplat.compare.eligibility import left_out
 from ethosplat.compare.measures import Tally, measures
-from ethosplat.compare.permutation import contrast, least_p
+from ethosplat.compare.permutation import Contrast, contrast, least_p
+from ethosplat.compare.spread import holm, spread_p
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 
 LEVEL = 0.05
 MAX_GROUPS = 8
+
+Bodies = Mapping[str, Mapping[tuple[str, str], float]]
+"""Further measures of each recording, by family and name."""
 
 
 class Comparison(NamedTuple):
@@ -27,9 +32,12 @@ class Comparison(NamedTuple):
     values
         A row for each animal in each group, indexed by both, and a column for each measure.
     tests
-        A row for each measure and pair of groups. ``p_corrected`` allows for all of them.
+        A row for each measure and pair of groups. ``p_corrected`` allows for all of them, and
+        ``p_all_columns`` for the other columns that were tested too.
     notes
         What limits the comparison, or why there is none.
+    twins
+        Other columns that form the same groups.
     """
 
     column: str
@@ -37,12 +45,27 @@ class Comparison(NamedTuple):
     values: pd.DataFrame
     tests: pd.DataFrame
     notes: list[str]
+    twins: tuple[str, ...] = ()
 
     @property
     def findings(self) -> pd.DataFrame:
-        """The tests that are significant after correction, the strongest first."""
-        found = self.tests[self.tests["p_corrected"] <= LEVEL]
-        return found.iloc[np.lexsort([-found["g"].abs(), found["p_corrected"]])]
+        """The tests that are significant after every correction, the strongest first."""
+        return self.significant("p_all_columns")
+
+    def significant(self, p: str) -> pd.DataFrame:
+        """Return the tests that are significant by one of their p values, the strongest first."""
+        found = self.tests[self.tests[p] <= LEVEL]
+        return found.iloc[np.lexsort([-found["g"].abs(), found[p]])]
+
+
+def groups_of(plan: Plan, column: str) -> tuple[dict[str, str], bool]:
+    """Return each recording's group, and whether numbers were split at their median for that."""
+    cells, animals = groups.values_of(plan, column), groups.values_of(plan, "animal")
+    if not groups.is_continuous(cells, animals):
+        return cells, False
+    numbers = groups.as_numbers(cells) or {}
+    middle = np.median([value for _, value in {(animals[n], v) for n, v in numbers.items()}])
+    return {n: f"{'above' if v > middle else 'up to'} {middle:g}" for n, v in numbers.items()}, True
 
 
 def compare(
@@ -51,28 +74,24 @@ def compare(
     tallies: Mapping[str, Tally],
     behaviors: Sequence[str],
     supervised: bool,
-    bodies: Mapping[str, Mapping[tuple[str, str], float]] | None = None,
+    bodies: Bodies | None = None,
 ) -> Comparison:
-    """Compare the groups of one column. Recordings that leave it empty take no part.
+    """Compare the groups of one column, without the recordings that leave it empty or are unfit.
 
-    ``bodies`` has further measures of each recording, which are averaged over an animal's.
+    ``bodies`` are averaged over an animal's recordings.
     """
-    cells, animals, notes = groups.values_of(plan, column), groups.values_of(plan, "animal"), []
-    if groups.is_continuous(cells, animals):
-        numbers = groups.as_numbers(cells) or {}
-        middle = np.median([value for _, value in {(animals[n], v) for n, v in numbers.items()}])
-        cells = {n: f"{'above' if v > middle else 'up to'} {middle:g}" for n, v in numbers.items()}
-        notes.append("Its numbers were split at their median.")
+    (cells, split), animals = groups_of(plan, column), groups.values_of(plan, "animal")
+    notes = ["Its numbers were split at their median."] * split
+    used = plan.recordings.keys() - left_out(plan, tallies)
     pooled = defaultdict[tuple[str, str], list[str]](list)
     counts = {group: defaultdict[str, int](int) for group in cells.values()}
     for name, group in cells.items():
-        counts[group]["recordings" if name in tallies else "excluded_recordings"] += 1
-        if name in tallies:
+        counts[group]["recordings" if name in used else "excluded_recordings"] += 1
+        if name in used:
             counts[group]["steps"] += tallies[name].steps
             counts[group]["excluded_steps"] += tallies[name].excluded_steps
-            if tallies[name].seconds.any():
-                counts[group]["animals"] += (group, animals[name]) not in pooled
-                pooled[group, animals[name]].append(name)
+            counts[group]["animals"] += (group, animals[name]) not in pooled
+            pooled[group, animals[name]].append(name)
     keys = ["animals", "recordings", "excluded_recordings", "steps", "excluded_steps"]
     sizes = pd.DataFrame(
         [[g, *(counts[g][k] for k in keys)] for g in counts], None, ["group", *keys]
@@ -80,10 +99,11 @@ def compare(
 
     compared = [group for group in counts if counts[group]["animals"] >= 2]
     if not 2 <= len(compared) <= MAX_GROUPS:
-        notes = [
-            f"It needs 2 to {MAX_GROUPS} groups of two or more animals, and has {len(compared)}."
-        ]
-        return Comparison(column, sizes, pd.DataFrame(), pd.DataFrame(), notes)
+        why = (
+            f"It was not tested. That takes 2 to {MAX_GROUPS} groups of two or more animals each, "
+            f"and it has {len(compared)} of those."
+        )
+        return Comparison(column, sizes, pd.DataFrame(), pd.DataFrame(), [why])
     if small := [group for group in counts if group not in compared]:
         notes.append(f"Left out, for having under two animals: {', '.join(small)}.")
     units = {unit: own for unit, own in pooled.items() if unit[0] in compared}
@@ -104,7 +124,7 @@ def compare(
         )
     if values.index.get_level_values("animal").has_duplicates:
         notes.append("Animals that are in several groups are compared with themselves.")
-    return Comparison(column, sizes, values, tests, notes)
+    return Comparison(column, sizes, values, tests.assign(p_all_columns=tests.p_corrected), notes)
 
 
 def contrast_groups(
@@ -122,10 +142,27 @@ def contrast_groups(
         first, second = (values.xs(name, level="group") for name in (a, b))
         both = first.index.intersection(second.index)
         ordered = (pd.concat([g.loc[both], g.drop(both)]).to_numpy(float) for g in (first, second))
-        found = contrast(next(ordered), next(ordered), len(both), seed)
+        found = contrast_means(next(ordered), next(ordered), len(both), seed)
         found = found._replace(p_corrected=np.minimum(found.p_corrected * len(pairs), 1))
         tables.append(
             values.columns.to_frame(index=False).assign(first=a, second=b, **found._asdict())
         )
         floors.append(least_p(len(first), len(second), len(both)) * len(pairs))
     return pd.concat(tables, ignore_index=True), min(*floors, 1)
+
+
+def contrast_means(first: np.ndarray, second: np.ndarray, pairs: int, seed: int) -> Contrast:
+    """Like `contrast`, but each p is raised to that of the test that allows for unequal spread.
+
+    Swapping an animal's own two values needs no equal spread, so whole pairs are left as they are.
+    """
+    found = contrast(first, second, pairs, seed)
+    if pairs == len(first) == len(second):
+        return found
+    tested = np.isfinite(found.p)
+    counts = np.stack([found.n_first, found.n_second])[:, tested]
+    variances = np.stack([np.nanvar(group[:, tested], axis=0, ddof=1) for group in (first, second)])
+    own = spread_p(counts, variances, found.t[tested])
+    found.p[tested] = np.maximum(found.p[tested], own)
+    found.p_corrected[tested] = np.maximum(found.p_corrected[tested], holm(own))
+    return found

@@ -36,7 +36,8 @@ class Confound(NamedTuple):
 def find_confounds(plan: Plan) -> list[Confound]:
     """Try to read the animal, its size, the day and each sheet column from the embedding."""
     samples, sizes = {}, {}
-    for name in plan.recordings:
+    # Recordings of unnamed animals could not be kept apart from others of the same animal.
+    for name in (name for name in plan.recordings if not plan.annotations[name].anonymous):
         track, embedding = (Store(paths.store(name, kind)) for kind in ("track", "embedding"))
         values = embedding.read("embedding")
         rows = np.flatnonzero(np.isfinite(values[:, 0]))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ethosplat.behavior.bouts import durations, find_bouts
 from ethosplat.store.arrays import Store
-from ethosplat.store.schema import motif_names
+from ethosplat.store.schema import EXCLUDED, motif_names
 
 BUDGET, LENGTH, RATE = "time budget (%)", "bout length (s)", "bouts per minute"
 TRANSITION, MOTIFS, MOTION = "transitions (%)", "motif budget (%)", "motion"
@@ -21,16 +21,17 @@ _BRIDGED_S = 0.5
 class Tally(NamedTuple):
     """Sums over a recording, which add up over an animal's recordings.
 
-    ``whole`` counts the bouts whose start and end were both seen, and ``whole_s`` is their time.
-    ``motion`` holds time integrals of the measures of motion, and ``motion_s`` their spans.
+    ``excluded_steps`` are all invalid ones, and ``lost_steps`` those that the user did not exclude.
+    ``bout_s`` is each behavior's time with brief gaps filled in. ``motion`` holds time integrals
+    of the measures of motion, and ``motion_s`` their spans.
     """
 
     steps: int
     excluded_steps: int
+    lost_steps: int
     seconds: np.ndarray
     motif_seconds: np.ndarray
-    whole: np.ndarray
-    whole_s: np.ndarray
+    bout_s: np.ndarray
     transitions: np.ndarray
     motion: np.ndarray
     motion_s: np.ndarray
@@ -47,7 +48,6 @@ def tally(track: Store, behavior: Store, fps: float) -> Tally:
     valid = track.read("valid") & (found >= 0)
     lasting, count = durations(time_s, fps), len(behavior.attributes["behaviors"])
     bouts = find_bouts(_bridged(found, time_s), time_s, fps)
-    whole = bouts.follows & np.roll(bouts.follows, -1)
     transitions = np.zeros((count, count))
     np.add.at(transitions, (np.roll(bouts.behavior, 1), bouts.behavior), bouts.follows)
 
@@ -63,10 +63,10 @@ def tally(track: Store, behavior: Store, fps: float) -> Tally:
     return Tally(
         len(valid),
         int((~valid).sum()),
+        int((~valid & (track.read("reason") != EXCLUDED)).sum()),
         np.bincount(found[valid], lasting[valid], count),
         np.bincount(behavior.read("motif")[valid], lasting[valid], behavior.attributes["motifs"]),
-        np.bincount(bouts.behavior[whole], minlength=count),
-        np.bincount(bouts.behavior[whole], (bouts.stop_s - bouts.start_s)[whole], count),
+        np.bincount(bouts.behavior, bouts.stop_s - bouts.start_s, count),
         transitions,
         np.where(known, motion, 0) @ lasting,
         known @ lasting,
@@ -85,12 +85,15 @@ def measures(own: Tally, behaviors: Sequence[str], supervised: bool) -> dict[tup
     """Return each measure by its family and name. It is NaN if the animal gave no case of it."""
     valid_s, motifs = own.seconds.sum(), motif_names(len(own.motif_seconds))
     pairs = list(permutations(range(len(behaviors)), 2))
+    starts, ends = own.transitions.sum(axis=0), own.transitions.sum(axis=1)
+    # Gaps cut long bouts most. So all of a behavior's time counts, over half of its seen edges.
+    bouts = np.where(starts + ends > 0, (starts + ends) / 2, np.nan)
     with np.errstate(invalid="ignore"):
-        onward = 100 * own.transitions / own.transitions.sum(axis=1, keepdims=True)
+        onward = 100 * own.transitions / ends[:, None]
         families = {
             BUDGET: (behaviors, 100 * own.seconds / valid_s),
-            LENGTH: (behaviors, own.whole_s / own.whole),
-            RATE: (behaviors, 60 * own.transitions.sum(axis=0) / valid_s),
+            LENGTH: (behaviors, own.bout_s / bouts),
+            RATE: (behaviors, 60 * starts / own.bout_s.sum()),
             TRANSITION: (
                 [f"{behaviors[a]} → {behaviors[b]}" for a, b in pairs],
                 [onward[pair] for pair in pairs],

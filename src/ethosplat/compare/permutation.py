@@ -20,7 +20,7 @@ class Contrast(NamedTuple):
     """The second group against the first: (measures,) each, NaN where one has under two animals.
 
     ``difference`` is that of the means and ``g`` is Hedges' g. Their 95% intervals are not
-    corrected for the number of measures.
+    corrected for the number of measures. ``t`` is NaN too if the difference has no error.
     """
 
     n_first: np.ndarray
@@ -33,6 +33,7 @@ class Contrast(NamedTuple):
     g: np.ndarray
     g_low: np.ndarray
     g_high: np.ndarray
+    t: np.ndarray
     p: np.ndarray
     p_corrected: np.ndarray
 
@@ -84,7 +85,7 @@ def contrast(first: np.ndarray, second: np.ndarray, pairs: int = 0, seed: int = 
     return Contrast(
         *counts.astype(int),
         *means,
-        *(np.where(tested, column, np.nan) for column in (*results, p, corrected)),
+        *(np.where(tested, column, np.nan) for column in (*results, t, p, corrected)),
     )
 
 

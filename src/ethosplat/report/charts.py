@@ -13,16 +13,12 @@ from matplotlib.figure import Figure
 
 from ethosplat.compare.comparison import LEVEL, Comparison
 from ethosplat.report.colors import behavior_colors
-from ethosplat.report.plots import INK, STYLE
+from ethosplat.report.plots import INK, STYLE, line_count, wrapped
 
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#8c6d31")
 _PANELS, _PER_ROW, _BINS = 18, 6, 1000
+_LINE_IN, _LETTER_IN = 0.15, 0.085  # The room that text takes.
 _STYLE: Any = STYLE | {"svg.fonttype": "none", "svg.hashsalt": "ethosplat"}
-
-
-def _short(text: str, length: int = 24) -> str:
-    """Cut out the middle, since names that are alike mostly differ at one end."""
-    return text if len(text) <= length else f"{text[: length // 2 - 1]}…{text[-length // 2 :]}"
 
 
 @mpl.rc_context(_STYLE)
@@ -37,25 +33,34 @@ def plot_comparison(comparison: Comparison, family: str, path: Path) -> int:
     rank = np.lexsort([-values.mean().fillna(0), ~(best["p_corrected"] <= LEVEL)])
     shown = values.columns[np.sort(rank[:_PANELS])]
     names = list(values.index.unique("group"))
-    width = max(1.9, 0.6 * len(names))
-    across = min(len(shown), int(_PER_ROW * 1.9 / width + 0.01))
+    letters = min(max(map(len, names)), 14)
+    width = max(1.9, 0.5 + max(0.45, _LETTER_IN * letters) * len(names))
+    room = int(width / _LETTER_IN)
+    ticks, titles = [wrapped(name, letters) for name in names], [wrapped(m, room) for m in shown]
+    results = [_result(best.loc[measure], len(names) > 2, room) for measure in shown]
+    height = 1.9 + _LINE_IN * sum(map(line_count, (ticks, titles, results)))
+    across = max(min(len(shown), int(_PER_ROW * 1.9 / width + 0.01)), 1)
     down = -(-len(shown) // across)
-    figure = Figure(figsize=(0.4 + width * across, 0.2 + 2.5 * down))
-    for number, measure in enumerate(shown, 1):
-        axes = figure.add_subplot(down, across, number)
+    figure = Figure(figsize=(0.4 + width * across, 0.2 + height * down))
+    for number, measure in enumerate(shown):
+        axes = figure.add_subplot(down, across, number + 1)
         _dots(axes, values[measure], names)
-        test = best.loc[measure]
-        words = f"p = {test['p_corrected']:.2g}" if np.isfinite(test["p"]) else "too few animals"
-        if np.isfinite(test["g"]):
-            words = f"g = {test['g']:.1f} [{test['g_low']:.1f}, {test['g_high']:.1f}]\n{words}"
-        if len(names) > 2:
-            words = f"{_short(test['second'], 12)} − {_short(test['first'], 12)}\n{words}"  # noqa: RUF001
-        found = test["p_corrected"] <= LEVEL
-        axes.set_xlabel(words, color="#b83220" if found else "#5b6674", size=8)
-        axes.set_title(_short(measure), size=9, weight="bold" if found else "normal")
+        axes.set_xticks(range(len(names)), ticks)
+        found = best.loc[measure, "p_all_columns"] <= LEVEL
+        axes.set_xlabel(results[number], color="#b83220" if found else "#5b6674", size=8)
+        axes.set_title(titles[number], size=9, weight="bold" if found else "normal")
     figure.supylabel(family, size=9)
     figure.savefig(path, metadata={"Date": None})
     return len(values.columns) - len(shown)
+
+
+def _result(test: pd.Series, with_groups: bool, room: int) -> str:
+    """Word a measure's strongest test."""
+    lines = [wrapped(f"{test['second']} against {test['first']}", room)] * with_groups
+    if np.isfinite(test["g"]):
+        lines.append(f"g = {test['g']:.1f} [{test['g_low']:.1f}, {test['g_high']:.1f}]")
+    p = test["p_all_columns"]
+    return "\n".join([*lines, f"corrected p = {p:.2g}" if np.isfinite(p) else "too few animals"])
 
 
 def _dots(axes: Axes, values: pd.Series, names: list[str]) -> None:
@@ -68,19 +73,16 @@ def _dots(axes: Axes, values: pd.Series, names: list[str]) -> None:
         color = _COLORS[k % len(_COLORS)]
         axes.plot(places[:, k], table[name], "o", color=color, ms=4, alpha=0.8, clip_on=False)
         axes.plot([k - 0.3, k + 0.3], [table[name].mean()] * 2, color="black", linewidth=1.2)
-    slanted = max(map(len, names)) > (10 if len(names) == 2 else 7)
-    style: Any = {"rotation": 30, "ha": "right"} if slanted else {}
-    axes.set_xticks(range(len(names)), [_short(name, 16) for name in names], **style)
     axes.set_xlim(-0.6, len(names) - 0.4)
     axes.locator_params("y", nbins=4)
 
 
 @mpl.rc_context(_STYLE)
-def plot_validation(result: Mapping[str, Any], behaviors: Sequence[str], path: Path) -> None:
+def plot_validation(result: Mapping[str, Any], path: Path) -> None:
     """Draw the confusion matrix, and how often each level of confidence is right."""
-    confusion, names = np.array(result["confusion"]), [_short(name) for name in behaviors]
+    confusion, names = np.array(result["confusion"]), list(map(wrapped, result["behaviors"]))
     shares, side = confusion / confusion.sum(axis=1, keepdims=True).clip(min=1), len(names)
-    size = max(3.8, 1.6 + 0.42 * side)
+    size = max(3.8, 1.6 + max(0.42, 1.6 * _LINE_IN * line_count(names)) * side)
     figure = Figure(figsize=(size + 4.4, size))
     left, right = figure.subplots(1, 2, width_ratios=[size, 3.8])
     left.pcolormesh(range(side), range(side), shares, cmap="Blues", vmin=0, vmax=1)
@@ -111,13 +113,14 @@ def plot_cohort(
         sampled = found[np.searchsorted(time_s, times, side="right") - 1]
         rows.append(np.where(times <= time_s[-1] + 1e-6, sampled, -2))
     colors = [*behavior_colors(behaviors), "white", "black"]
-    figure = Figure(figsize=(12, 0.6 + min(0.2 * len(rows), 100)))
+    names = [wrapped(name, 50) for name in timelines]
+    figure = Figure(figsize=(12, 0.6 + min(0.2 * line_count(names) * len(rows), 100)))
     axes, unit = figure.subplots(), 60 if longest > 300 else 1
     image = np.array([to_rgb(color) for color in colors])[rows]
     extent = (0, longest / unit, len(rows) - 0.5, -0.5)
     axes.imshow(image, aspect="auto", extent=extent, interpolation="none")
     axes.hlines(np.arange(len(rows)) + 0.5, *extent[:2], color="white", linewidth=2)
-    axes.set_yticks(range(len(rows)), [_short(name) for name in timelines])
+    axes.set_yticks(range(len(rows)), names)
     axes.set_xlabel("time (min)" if unit > 1 else "time (s)")
     axes.tick_params("y", length=0)
     axes.spines["left"].set_visible(False)

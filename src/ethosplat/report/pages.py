@@ -19,6 +19,7 @@ from ethosplat.report.animals import describe_skins
 from ethosplat.report.builds import describe_builds
 from ethosplat.report.charts import plot_cohort
 from ethosplat.report.colors import behavior_colors, motif_color, palette_color
+from ethosplat.report.quality import LEAST, rank, weak_behaviors
 from ethosplat.report.recordings import describe
 from ethosplat.report.results import write_comparisons, write_validation
 from ethosplat.store import paths
@@ -37,6 +38,13 @@ _PAGES = {
     "comparisons": "Comparisons",
     "viewer": "3D viewer",
     "methods": "Methods",
+}
+_BASELINES = {
+    "embedding": "embedding and motion",
+    "pose_code": "pose code and motion",
+    "motion": "position, speed and height",
+    "hull": "plain hull and motion",
+    "keypoints": "3D keypoints and motion",
 }
 
 
@@ -78,22 +86,23 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
     timelines = {r["name"]: r["timeline"] for r in recordings}
     plot_cohort(timelines, info["behaviors"], folder / "ethograms.svg")
     if validation:
-        write_validation(validation, info["behaviors"], folder)
+        write_validation(validation, folder)
     clips = suggest((clip for r in recordings for clip in r["clips"]), info["supervised"])
     write_csv(folder / "to-score.csv", pd.DataFrame(clips, columns=Clip._fields))
     confounds = find_confounds(plan)
     write_csv(folder / "confounds.csv", pd.DataFrame(confounds, columns=Confound._fields))
 
     rigs = sorted({recording.rig for recording in plan.recordings.values()})
-    files = [paths.segmenter(model, rig) for rig in rigs]
-    files += [paths.model_file(model, f"{part}.safetensors") for part in ("splat", "basis")]
+    learned = [paths.segmenter(model, rig) for rig in rigs]
+    learned += [paths.model_file(model, f"{part}.safetensors") for part in ("splat", "basis")]
     morphology = describe_builds(plan, folder)
-    files += [morphology["file"]] if morphology else []
+    files = [*learned, morphology["file"]] if morphology else learned
     bodies = morphology["measures"] if morphology else {}
     parts = {
         f.name: load_info(f) for f in (*files, paths.classifier(model, classifier)) if f.exists()
     }
     animals, tracked = groups.values_of(plan, "animal"), any(r["keypoints"] for r in recordings)
+    named = all(r["animal"] for r in recordings)
     skins = describe_skins(plan, folder)
     optional = {"keypoints": tracked, "skins": skins, "morphology": morphology}
     return {
@@ -104,24 +113,33 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
         "detectors": _detectors(plan, folder),
         "config": plan.config,
         "recordings": recordings,
-        "by_quality": sorted(
-            recordings,
-            key=lambda r: (r["metrics"]["valid_share"], r["voting"] or 0, r["fit_iou"] or 0),
-        ),
-        "animals": len({animals[name] for name in plan.recordings}),
+        "by_quality": sorted(recordings, key=lambda r: rank(r["scores"])),
+        "least": LEAST,
+        "animals": len({animals[name] for name in plan.recordings}) if named else None,
         "columns": groups.columns(plan),
         "excluded": plan.excluded,
         "skinless": plan.skinless,
         "total": Tally.pooled(list(tallies.values())),
         "overlap": sum(r["overlap"] for r in recordings),
         "parts": parts,
+        "teachers": _teachers(plan, [parts[f.name] for f in learned if f.name in parts]),
         "basis": parts["basis.safetensors"],
         "classifier": info,
         "colors": behavior_colors(info["behaviors"]),
         "validation": validation,
+        "weak": weak_behaviors(validation[0]) if validation else [],
         "clips": clips,
         "confounds": confounds,
-        "comparisons": write_comparisons(plan, tallies, bodies, info, folder),
+        **write_comparisons(plan, tallies, bodies, info, folder),
+    }
+
+
+def _teachers(plan: Plan, parts: list[dict[str, Any]]) -> dict[str, list[str]]:
+    """Return the recordings that parts of the model learned from, ``here`` and ``elsewhere``."""
+    names = dict.fromkeys(name for info in parts for name in info.get("trained_on", {}))
+    return {
+        "here": [name for name in names if name in plan.recordings],
+        "elsewhere": [name for name in names if name not in plan.recordings],
     }
 
 
@@ -150,4 +168,6 @@ def _environment() -> jinja2.Environment:
         "n/a" if pd.isna(value) else f"{value:{spec}}"
     )
     environment.filters |= {"motif_color": motif_color, "palette_color": palette_color}
+    environment.filters["count_of"] = lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}"
+    environment.globals["baselines"] = _BASELINES
     return environment

@@ -1,6 +1,7 @@
 """The track and the ethogram. Time is binned, so a plot costs the same at any length."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,16 @@ class _Timeline:
         transform = axes.get_xaxis_transform()
         axes.pcolormesh(self.edges, [low, high], rgba[None], transform=transform, zorder=0)
         axes.set_xlim(self.edges[0], self.edges[-1])
+
+
+def wrapped(text: str, width: int = 24) -> str:
+    """Break a name into lines. Any part of it may be what tells it from another."""
+    return "\n".join(textwrap.wrap(text, width))
+
+
+def line_count(texts: Iterable[str]) -> int:
+    """Return the number of lines in the tallest text."""
+    return max(text.count("\n") for text in texts) + 1
 
 
 @mpl.rc_context(STYLE)
@@ -129,7 +140,8 @@ def plot_ethogram(
             lanes.append((bout.behavior, np.zeros(len(found)), "black"))
     if (found < 0).any():
         lanes.append(("(invalid)", found < 0, "black"))
-    figure = Figure(figsize=(12, 0.7 + 0.26 * len(lanes)))
+    names = [wrapped(name, 40) for name, _, _ in lanes]
+    figure = Figure(figsize=(12, 0.7 + (0.11 + 0.15 * line_count(names)) * len(lanes)))
     axes = figure.subplots()
     if scored:
         starts, stops = np.transpose([bout[:2] for bout in scored])
@@ -139,7 +151,7 @@ def plot_ethogram(
     for lane, (_, shown, color) in enumerate(lanes):
         low, high = 1 - (lane + np.array([0.75 if scored else 0.9, 0.1])) / len(lanes)
         timeline.shade(axes, timeline.mean(shown), color, low, high)
-    axes.set_yticks(np.arange(len(lanes)) + 0.5, [name[:40] for name, _, _ in lanes])
+    axes.set_yticks(np.arange(len(lanes)) + 0.5, names)
     axes.set(xlabel="time (s)", ylim=(len(lanes), 0))
     axes.tick_params("y", length=0)
     axes.spines["left"].set_visible(False)

@@ -1,6 +1,5 @@
 """What the pages say of each recording."""
 
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from ethosplat.behavior.suggestions import candidates
 from ethosplat.compare.measures import tally
 from ethosplat.project.labels import Bout
 from ethosplat.project.plan import Plan, Recording
+from ethosplat.report.quality import worst_scores
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json
@@ -26,27 +26,23 @@ def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, 
     overlap = np.zeros((len(own.motif_seconds), len(own.seconds)))
     np.add.at(overlap, (motif[found >= 0], found[found >= 0]), 1)
     stride = -(-len(found) // 4000)
-
-    def mean(score: str, held_out: bool) -> float | None:
-        values = [c[score] for c in metrics["cameras"].values() if c["held_out"] == held_out]
-        known = [value for value in values if value is not None]
-        return fmean(known) if known else None
-
+    scores = worst_scores(metrics)
+    held_out = scores.get("held_out_iou")
     return read_json(paths.recording_file(name, "report/pictures.json")) | {
         "name": name,
         "rig": recording.rig,
         "fps": recording.fps,
-        "animal": annotations.animal,
+        "animal": "" if annotations.anonymous else annotations.animal,
         "metadata": annotations.metadata,
         "metrics": metrics,
         "notes": recording.notes,
         "fixes": recording.fixes,
         "miss_mm": read_json(paths.screening(name))["miss_mm"],
         "few_cameras": len(recording.input_cameras) < 4,
-        "voting": min(metrics["voting_share"].values(), key=lambda share: share or 0),
-        "fit_iou": mean("iou", held_out=False),
-        "held_out_iou": mean("iou", held_out=True),
-        "held_out_hull_iou": mean("hull_iou", held_out=True),
+        "holdout": recording.holdout,
+        "scores": scores,
+        "flaws": [score.flaw for score in scores.values() if score.flaw],
+        "held_out": metrics["cameras"][held_out.subject] if held_out else {},
         "labeled": bool(scored),
         "tally": own,
         "overlap": overlap,

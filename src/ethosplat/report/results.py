@@ -7,41 +7,45 @@ from typing import Any
 
 import pandas as pd
 
-from ethosplat.compare.comparison import Comparison, compare
+from ethosplat.compare.columns import compare_columns
+from ethosplat.compare.comparison import Bodies, Comparison
+from ethosplat.compare.eligibility import left_out
 from ethosplat.compare.measures import Tally
-from ethosplat.project import groups
+from ethosplat.compare.posture import posture_measures
 from ethosplat.project.plan import Plan
 from ethosplat.report.charts import plot_comparison, plot_validation
 from ethosplat.store.tables import write_csv
 
 
 def write_comparisons(
-    plan: Plan,
-    tallies: Mapping[str, Tally],
-    bodies: Mapping[str, Mapping[tuple[str, str], float]],
-    model: Mapping[str, Any],
-    folder: Path,
-) -> list[dict[str, Any]]:
-    """Compare by each column that is not the same throughout: the metadata, and the rig."""
-    columns = [*groups.columns(plan), "rig"]
-    columns = [name for name in columns if len(set(groups.values_of(plan, name).values())) > 1]
+    plan: Plan, tallies: Mapping[str, Tally], bodies: Bodies, model: Mapping[str, Any], folder: Path
+) -> dict[str, Any]:
+    """Return the ``comparisons``, and by reason the recordings that are ``uncompared``."""
+    reasons, uncompared = left_out(plan, tallies), dict[str, list[str]]()
+    for name, reason in reasons.items():
+        uncompared.setdefault(reason, []).append(name)
+    postures = posture_measures([name for name in tallies if name not in reasons])
+    bodies = {name: {**own, **bodies.get(name, {})} for name, own in postures.items()}
+    found = compare_columns(plan, tallies, model["behaviors"], model["supervised"], bodies)
     described = []
-    for number, column in enumerate(columns, 1):
-        comparison = compare(plan, column, tallies, model["behaviors"], model["supervised"], bodies)
-        stem = f"comparisons/{number}-{_slug(column)}"
+    for number, comparison in enumerate(found, 1):
+        stem = f"comparisons/{number}-{_slug(comparison.column)}"
         figures = _write_comparison(comparison, folder, stem) if len(comparison.tests) else []
         described.append(
             {
-                "column": column,
+                "column": " or ".join([comparison.column, *comparison.twins]),
                 "stem": stem,
                 "notes": comparison.notes,
                 "groups": comparison.groups.to_dict("records"),
                 "tests": int(comparison.tests["p"].count()) if figures else 0,
-                "findings": comparison.findings.to_dict("records") if figures else [],
+                "findings": len(comparison.findings) if figures else 0,
+                "listed": comparison.significant("p_corrected").to_dict("records")
+                if figures
+                else [],
                 "figures": figures,
             }
         )
-    return described
+    return {"comparisons": described, "uncompared": uncompared if described else {}}
 
 
 def _write_comparison(comparison: Comparison, folder: Path, stem: str) -> list[dict[str, Any]]:
@@ -57,15 +61,16 @@ def _write_comparison(comparison: Comparison, folder: Path, stem: str) -> list[d
     return figures
 
 
-def write_validation(results: list[dict[str, Any]], behaviors: list[str], folder: Path) -> None:
-    """Write ``validation.svg``, and tables of F1 and confusion for every kind of features."""
-    plot_validation(results[0], behaviors, folder / "validation.svg")
+def write_validation(results: list[dict[str, Any]], folder: Path) -> None:
+    """Write ``validation.svg``, and tables of scores and confusion for every kind of features."""
+    plot_validation(results[0], folder / "validation.svg")
     scores, confusions = [], []
     for result in results:
         about = {"features": result["features"], "recordings": len(result["recordings"])}
-        for name, f1, row in zip(behaviors, result["f1"], result["confusion"], strict=True):
-            scores.append(about | {"behavior": name, "steps": sum(row), "f1": f1})
-            for predicted, steps in zip(behaviors, row, strict=True):
+        for k, (name, row) in enumerate(zip(result["behaviors"], result["confusion"], strict=True)):
+            own = {score: result[score][k] for score in ("f1", "precision", "recall")}
+            scores.append(about | {"behavior": name, "steps": sum(row)} | own)
+            for predicted, steps in zip(result["behaviors"], row, strict=True):
                 confusions.append(about | {"scored": name, "predicted": predicted, "steps": steps})
     write_csv(folder / "validation.csv", pd.DataFrame(scores))
     write_csv(folder / "confusion.csv", pd.DataFrame(confusions))

@@ -1,0 +1,140 @@
+"""How often simulated studies with no true difference give a finding, and the price in power.
+
+Each study has 46 measures. The baseline is the permutation test alone, with Westfall and Young's
+correction, on recordings that are all taken for different animals.
+"""
+
+import argparse
+import json
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from ethosplat.compare.columns import compare_columns
+from ethosplat.compare.comparison import LEVEL, contrast_groups
+from ethosplat.compare.measures import Tally
+from ethosplat.compare.permutation import contrast
+from ethosplat.project.plan import Plan
+
+MEASURES = 46
+EFFECT = 2.0  # standard deviations, in one measure: the baseline finds about half of these
+Groups = tuple[np.ndarray, np.ndarray]
+
+
+def separate(
+    rng: np.random.Generator,
+    sizes: tuple[int, int],
+    spread: float = 1,
+    wide: int = MEASURES,
+    effect: float = 0,
+    skewed: bool = False,
+) -> Groups:
+    """Draw two groups. In the first, ``wide`` measures have ``spread`` times the deviation."""
+    draw = partial(rng.gamma, 4, 0.5) if skewed else partial(rng.normal, 2, 1)
+    first, second = (draw((size, MEASURES)) - 2 for size in sizes)
+    first[:, :wide] *= spread
+    second[:, 0] += effect
+    return first, second
+
+
+def repeated(rng: np.random.Generator) -> Groups:
+    """Draw two groups of two mice on three days each. Days differ half as much as mice."""
+    mice = rng.normal(size=(4, MEASURES)).repeat(3, axis=0)
+    first, second = np.split(rng.normal(mice, 0.5), 2)
+    return first, second
+
+
+def by_animal(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Tell which measures give a finding, with a row for each animal."""
+    names = ["a"] * len(first) + ["b"] * len(second)
+    values = pd.DataFrame(
+        np.concatenate([first, second]),
+        pd.MultiIndex.from_arrays([names, range(len(names))], names=["group", "animal"]),
+    )
+    return contrast_groups(values, ["a", "b"], 0)[0]["p_corrected"].to_numpy() <= LEVEL
+
+
+def by_sheet(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Likewise, with a row for each recording of a sheet that leaves `animal` empty."""
+    rows = {f"r{k}": row for k, row in enumerate([*first, *second])}
+    recording = {
+        "rig": "box",
+        "calibration": "",
+        "videos": {},
+        "start": 0,
+        "stop": 1,
+        "chunk_steps": 1,
+    }
+    recording |= {"fps": 30, "fps_from_sheet": True}
+    plan = Plan(
+        config={"rigs": {"box": {"calibration": "", "units": "mm"}}},
+        recordings={name: recording | {"name": name} for name in rows},
+        annotations={
+            name: {"animal": name, "anonymous": True, "metadata": {"group": "ab"[k >= len(first)]}}
+            for k, name in enumerate(rows)
+        },
+    )
+    one = np.ones(1)
+    tallies = dict.fromkeys(rows, Tally(1, 0, 0, one, one, one, np.eye(1), *np.ones((2, 3))))
+    bodies = {n: {("drawn", str(k)): v for k, v in enumerate(row)} for n, row in rows.items()}
+    (found,) = compare_columns(plan, tallies, ["still"], False, bodies)
+    return np.array([len(found.tests) and len(found.findings)], bool)
+
+
+TARGETED = {
+    "8 against 8, 3 times the SD": partial(separate, sizes=(8, 8), spread=3),
+    "4 against 12, 3 times the SD": partial(separate, sizes=(4, 12), spread=3),
+    "5 against 10, twice the SD": partial(separate, sizes=(5, 10), spread=2),
+    "4 mice on 3 days, unnamed": repeated,
+}
+FURTHER = {
+    "8 against 8, equal SD": partial(separate, sizes=(8, 8)),
+    "4 against 12, 3 times in 8 measures": partial(separate, sizes=(4, 12), spread=3, wide=8),
+    "8 against 8, 3 times, skewed": partial(separate, sizes=(8, 8), spread=3, skewed=True),
+}
+POWERED = {
+    "power at 8 against 8": partial(separate, sizes=(8, 8), effect=EFFECT),
+    "power at 4 against 12": partial(separate, sizes=(4, 12), effect=EFFECT),
+}
+DESIGNS: dict[str, Callable[..., Groups]] = TARGETED | FURTHER | POWERED
+
+
+def rates(number: int, studies: int) -> np.ndarray:
+    """Return the shares of one design's studies with a finding: ours, and the baseline's."""
+    (name, draw), rng = list(DESIGNS.items())[number], np.random.default_rng(number)
+    ours, counted = by_sheet if draw is repeated else by_animal, 1 if name in POWERED else MEASURES
+    hits = np.zeros(2)
+    with threadpool_limits(1):
+        for first, second in (draw(rng) for _ in range(studies)):
+            found = ours(first, second), contrast(first, second).p_corrected <= LEVEL
+            hits += [measures[:counted].any() for measures in found]
+    return hits / studies
+
+
+def main() -> None:
+    """Print each design's rates, and then the figures as JSON."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=2000, help="for each design")
+    studies = parser.parse_args().studies
+    with ProcessPoolExecutor() as pool:
+        found = list(pool.map(partial(rates, studies=studies), range(len(DESIGNS))))
+    table = pd.DataFrame(found, list(DESIGNS), ["ours", "permutation alone"])
+    print(table.round(4).to_string())
+    worst, power = table.loc[list(TARGETED)].max(), table.loc[next(iter(POWERED))]
+    result = {
+        "false_findings": worst["ours"],
+        "baseline_false_findings": worst["permutation alone"],
+        "power": power["ours"],
+        "power_ratio": power["ours"] / power["permutation alone"],
+    }
+    print(
+        json.dumps({key: round(value, 4) for key, value in result.items()} | {"studies": studies})
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""Lasting differences in posture, which motifs and behaviors are made to look past.
+
+Each value is a recording's mean distance from what the cohort shows in the same motif. So an
+animal that rears more is not taken for one that holds itself otherwise.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ethosplat.behavior.features import open_postures
+from ethosplat.carve.summary import Summary
+from ethosplat.embedding.nuisances import body_size
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+
+POSTURE, OFFSET = "posture", "offset in pose and look"
+_SHAPES = ("length (body sizes)", "width (body sizes)", "height (body sizes)", "pitch (degrees)")
+_OFFSETS = 4
+_SPAN = 2 * np.sqrt(5)  # A solid ellipsoid is this many standard deviations across.
+
+
+def posture_measures(names: Sequence[str]) -> dict[str, dict[tuple[str, str], float]]:
+    """Return each recording's measures by family and name. All need a valid step."""
+    if not names:
+        return {}
+    counts, sums = map(np.stack, zip(*map(_by_motif, names), strict=True))
+    # Every recording weighs the same in what is usual.
+    steps = counts.sum(axis=1, keepdims=True)
+    counts, sums = counts / steps, sums / steps
+    usual = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1e-12)
+    lasting = (sums - counts * usual).sum(axis=1)
+    shapes = lasting[:, : len(_SHAPES)] + sums.sum(axis=1).mean(axis=0)[: len(_SHAPES)]
+    places, sizes, _ = np.linalg.svd(lasting[:, len(_SHAPES) :], full_matrices=False)
+    offsets = (places * sizes)[:, sizes > 1e-6 * sizes[0]][:, :_OFFSETS]
+    return {
+        name: {(POSTURE, shape): value for shape, value in zip(_SHAPES, own, strict=True)}
+        | {(OFFSET, f"offset {number}"): value for number, value in enumerate(offset, 1)}
+        for name, own, offset in zip(names, shapes.tolist(), offsets.tolist(), strict=True)
+    }
+
+
+def _by_motif(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return each motif's (motifs, 1) steps, and its sums of the shapes and the posture."""
+    masks, track, behavior = (Store(paths.store(name, k)) for k in ("masks", "track", "behavior"))
+    motif, postures = behavior.read("motif"), open_postures(name, behavior.attributes["features"])
+    values = np.column_stack([_shapes(masks, track), postures(slice(None))])[motif >= 0]
+    sums = np.zeros((behavior.attributes["motifs"], values.shape[1]))
+    np.add.at(sums, motif[motif >= 0], values)
+    return np.bincount(motif[motif >= 0], minlength=len(sums))[:, None], sums
+
+
+def _shapes(masks: Store, track: Store) -> np.ndarray:
+    """Return (steps, shapes) of the trunk and head, from the hull's moments."""
+    axes, size = track.read("body_to_world")[:, :3, :3], body_size(track)
+    moments = axes.swapaxes(1, 2) @ Summary.unpack(masks.read("shape_summary")).covariance @ axes
+    ahead, aside, up, lean = moments[:, [0, 1, 2, 0], [0, 1, 2, 2]].T
+    along = (ahead + up) / 2 + np.hypot((ahead - up) / 2, lean)
+    # A long axis that leans backward belongs to an upright body, not to one on its head.
+    pitch = (np.degrees(np.arctan2(2 * lean, ahead - up)) / 2 + 45) % 180 - 45
+    spans = _SPAN * np.sqrt([along, aside]) / size
+    return np.column_stack([*spans, track.read("height_mm") / size, pitch])
