@@ -63,9 +63,8 @@ def score(labeled: list[Animal], unseen: list[Animal], names: list[str]) -> pd.D
                 found = np.append(taught, -1)[model.predict(own)[0]]
                 for number, name in enumerate(names):
                     error = 100 * abs((found == number).mean() - (truth == name).mean())
-                    rows.append(
-                        (scoring, arm, name, error, f1_score(truth == name, found == number))
-                    )
+                    f1 = f1_score(truth == name, found == number)
+                    rows.append((scoring, arm, name, error, f1))
     return pd.DataFrame(rows, columns=["scoring", "arm", "behavior", "error", "f1"])
 
 

@@ -14,7 +14,7 @@ from ethosplat.behavior.features import Features
 
 FPS, FLOOR_MM, FLESH_MM = 20, -4, 10
 NECK, ANUS, CHEST = 1, 2, 3
-# By the animal's number. The method was worked out on the first three, and never on the others.
+# No animal is in both lists, and no setting was chosen on the second.
 LABELED = ["adult_6112", "young_8294", "adult_7678", "young_7678"]
 UNSEEN = ["adult_6115", "young_8296", "young_8301"]
 

@@ -60,7 +60,8 @@ class Model:
             if format_version == 1
             else Offsets(*(arrays[field.name] for field in fields(Offsets)))
         )
-        return cls(*(offsets if f.name == "offsets" else arrays[f.name] for f in fields(cls)))
+        rest = {field.name: arrays[field.name] for field in fields(cls) if field.name != "offsets"}
+        return cls(offsets=offsets, **rest)
 
     def standardize(self, features: np.ndarray) -> np.ndarray:
         """Scale (steps, columns) features. An unknown one becomes average."""

@@ -33,7 +33,8 @@ def watched_steps(
     target, gaps = label_steps(bouts, time_s, behaviors), _gaps(bouts)
     longest = max(b.stop - b.start for b in bouts) if _is_running(bouts) else np.inf
     lengths = gaps[:, 1] - gaps[:, 0]
-    watched = [Bout(*gap, OTHER) for gap in gaps[(lengths >= _SLIP_S) & (lengths <= longest)]]
+    gaps = gaps[(lengths >= _SLIP_S) & (lengths <= longest)]
+    watched = [Bout(start, stop, OTHER) for start, stop in gaps]
     target[label_steps(watched, time_s, [OTHER]) == 0] = UNSCORED
     return target
 
