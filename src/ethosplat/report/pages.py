@@ -119,6 +119,7 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
         "columns": groups.columns(plan),
         "excluded": plan.excluded,
         "skinless": plan.skinless,
+        "skipped": plan.skipped,
         "total": Tally.pooled(list(tallies.values())),
         "overlap": sum(r["overlap"] for r in recordings),
         "parts": parts,
