@@ -53,11 +53,11 @@ def explain_unscored(steps: Steps) -> tuple[np.ndarray, np.ndarray]:
     unmarked = np.pad(1 - shares[steps.recording], ((0, 0), (0, 1)), constant_values=1)
     allowed = np.where(unscored[:, None], unmarked, np.eye(other + 1)[steps.target])
 
-    axes = leading_axes(steps.features, steps.weight)
-    fits = np.mean([_mixture(steps, steps.features @ axes, allowed, n) for n in _OTHER_CLUSTERS], 0)
-    hits = np.bincount(steps.target, fits.argmax(axis=1) == steps.target)
+    points = steps.features @ leading_axes(steps.features, steps.weight)
+    fits = np.stack([_mixture(steps, points, allowed, count) for count in _OTHER_CLUSTERS])
+    hits = np.bincount(steps.target, fits.mean(axis=0).argmax(axis=1) == steps.target)
     distinct = (hits / np.bincount(steps.target))[:other] >= _DISTINCT
-    clustered = (fits * allowed).argmax(axis=1)
+    clustered = softmax(np.log(fits * allowed + 1e-30), axis=2).mean(axis=0).argmax(axis=1)
     # A cluster spans a behavior's variants from a bout or two, which a classifier cannot. But it
     # misleads where behaviors blend into each other, as real ones often do.
     target = np.where(np.append(distinct, False)[clustered], clustered, steps.target)
