@@ -1,6 +1,6 @@
-"""Behavior, motifs, similar poses and group comparisons on a synthetic study of 24 mice.
+"""Behavior, motifs, similar poses and group comparisons on a synthetic study.
 
-The model and the classifier learn from eight, and all scores come from the other sixteen. An
+The model and the classifier learn from eight, and scores come from sixteen others. An
 invalid step counts as wrong. See ``support/study.py`` for the groups.
 """
 
@@ -20,8 +20,10 @@ from ethosplat.behavior.features import Features
 from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.sample import draw_sample
 from ethosplat.behavior.similar import Timeline, nearest
-from ethosplat.compare.comparison import LEVEL, compare, contrast_groups
+from ethosplat.compare.columns import compare_columns
+from ethosplat.compare.comparison import LEVEL, contrast_groups
 from ethosplat.compare.measures import BUDGET, LENGTH, MOTIFS, MOTION, tally
+from ethosplat.compare.posture import OFFSET, POSTURE, posture_measures
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
@@ -127,13 +129,15 @@ def score_groups(plan: Plan) -> dict[str, float]:
         name: tally(*(Store(paths.store(name, kind)) for kind in ("track", "behavior")), r.fps)
         for name, r in plan.recordings.items()
     }
-    results, found = {}, {}
-    for column in ("rearing", "coat", "size"):
-        found[column] = compare(plan, column, tallies, NAMES, supervised=True)
-        findings = found[column].findings
-        print(f"\nBy {column}:\n{findings[['family', 'measure', 'g', 'p_corrected']].to_string()}")
-        results[f"{column}_findings"] = (~findings["family"].isin([MOTION, MOTIFS])).sum()
-        results[f"{column}_motif_findings"] = (findings["family"] == MOTIFS).sum()
+    results, postures = {}, posture_measures(list(tallies))
+    found = {c.column: c for c in compare_columns(plan, tallies, NAMES, True, postures)}
+    for column, comparison in found.items():
+        shown = ["family", "measure", "g", "p_corrected", "p_all_columns"]
+        print(f"\nBy {column}:\n{comparison.significant('p_corrected')[shown].to_string()}")
+        family = comparison.findings["family"]
+        results[f"{column}_findings"] = (~family.isin([MOTION, MOTIFS, POSTURE, OFFSET])).sum()
+        for key, own in (("motif", MOTIFS), ("posture", POSTURE), ("offset", OFFSET)):
+            results[f"{column}_{key}_findings"] = (family == own).sum()
     tests, values = found["rearing"].tests.set_index(["family", "measure"]), found["rearing"].values
     rng, (groups, animals), alarms = np.random.default_rng(0), zip(*values.index, strict=True), 0
     for _ in range(SHUFFLES):
@@ -151,7 +155,7 @@ def score_groups(plan: Plan) -> dict[str, float]:
 def main() -> None:
     """Print the tables, and then the figures as JSON."""
     options = projects.parser(__doc__).parse_args()
-    os.chdir(projects.run(study.write(options.runs / "study")))
+    os.chdir(projects.run(study.write(options.runs / "study", hunched=True)))
     plan = Plan.load(Path())
     result = score_behavior(study.UNSEEN, plan.config.behavior.window_s)
     result |= score_neighbors(study.UNSEEN) | score_groups(plan)

@@ -35,9 +35,10 @@ def enlarge(source: Path) -> Plan:
         name, old = f"day{number + 1}", study.NAMES[number % len(study.NAMES)]
         folder, origin = paths.recording_file(name, ""), source / paths.recording_file(old, "")
         shutil.copytree(origin, folder, ignore=shutil.ignore_patterns("*.zarr", "*.csv"))
-        for kind in ("track", "embedding", "behavior"):
+        for kind in ("masks", "track", "embedding", "behavior"):
             store, rows = Store(origin / f"{kind}.zarr"), np.arange(STEPS) // 2 % study.STEPS
-            arrays = {key: store.read(key)[rows] for key in store.names}
+            keys = ["shape_summary"] if kind == "masks" else store.names
+            arrays = {key: store.read(key)[rows] for key in keys}
             if kind == "track":
                 arrays["time_s"] = np.arange(STEPS) / FPS
             writer = StoreWriter(paths.store(name, kind), range(STEPS))

@@ -2,7 +2,8 @@
 
 Sixteen are controls, four of each coat and size. Eight more, two of each, rear for twice as long.
 The sheet's columns ``rearing``, ``coat`` and ``size`` each split 16 of them into groups of eight
-that differ in that alone. The model and the classifier learn from the first eight.
+that differ in that alone. The model and the classifier learn from the first eight. If asked,
+eight more have a lasting hunch, and the column ``back`` sets them against eight controls.
 """
 
 from concurrent.futures import ProcessPoolExecutor
@@ -22,12 +23,15 @@ from . import projects
 STEPS, SEED, NOISE_MM = 480, 7, 2
 NAMES = [f"mouse{index}" for index in range(1, 25)]
 LABELED, UNSEEN = NAMES[:8], NAMES[8:]
+HUNCHED = [f"mouse{index}" for index in range(25, 33)]
+# Added to every pose: a trunk that is a tenth shorter, and arched by 20 degrees.
+HUNCH = {"hunch": 0.1, "pelvis": 10, "chest": -10}
 SIZES = {"small": 0.92, "large": 1.08}
 
 
 def traits(index: int) -> tuple[str, str, bool]:
     """Return an animal's coat and size, and whether it rears for long."""
-    return ("black", "white")[index % 2], ("small", "large")[index // 2 % 2], index > 16
+    return ("black", "white")[index % 2], ("small", "large")[index // 2 % 2], 16 < index <= 24
 
 
 def animal(index: int) -> Mouse:
@@ -36,7 +40,11 @@ def animal(index: int) -> Mouse:
     rng = np.random.default_rng([SEED, index])
     build = Build.random(rng)
     build = replace(build, size=build.size * SIZES[size])
-    return Mouse(build, COATS[coat], STEPS / STANDARD.fps, rng, 2 if rears else 1)
+    mouse = Mouse(build, COATS[coat], STEPS / STANDARD.fps, rng, 2 if rears else 1)
+    if f"mouse{index}" in HUNCHED:
+        upright = mouse.motion.at
+        mouse.motion.at = lambda t: {k: v + HUNCH.get(k, 0) for k, v in upright(t).items()}
+    return mouse
 
 
 def film(folder: Path, index: int) -> None:
@@ -57,17 +65,20 @@ def _keypoints(project: Path, index: int) -> str:
     return file
 
 
-def write(project: Path, cores: int | None = None) -> Path:
+def write(project: Path, hunched: bool = False) -> Path:
     """Film the animals, and write the config and the sheet."""
+    names = NAMES + HUNCHED * hunched
     if not (project / "synthetic/calibration.toml").exists():
         write_rig(project / "synthetic")
-    with ProcessPoolExecutor(cores) as pool:
-        list(pool.map(partial(film, project / "synthetic"), range(1, len(NAMES) + 1)))
-    rows = ["recording,animal,rig,videos,labels,keypoints,rearing,coat,size"]
-    for index, name in enumerate(NAMES, 1):
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(partial(film, project / "synthetic"), range(1, len(names) + 1)))
+    rows = ["recording,animal,rig,videos,labels,keypoints,rearing,coat,size,back"]
+    for index, name in enumerate(names, 1):
         coat, size, rears = traits(index)
         labels = f"synthetic/{name}/labels.csv" if name in LABELED else ""
-        groups = "long,," if rears else f"{'usual' if name in UNSEEN else ''},{coat},{size}"
+        control = "usual" if name in UNSEEN else ""
+        groups = "long,,," if rears else f"{control},{coat},{size},{control}"
+        groups = ",,,hunched" if name in HUNCHED else groups
         videos, points = f"synthetic/{name}/{{camera}}.mp4", _keypoints(project, index)
         rows.append(f"{name},{name},arena,{videos},{labels},{points},{groups}")
     rig = {"calibration": "synthetic/calibration.toml", "units": "mm"}
