@@ -50,11 +50,14 @@ def one_frame(project: Path, name: str, step: int, camera: str) -> np.ndarray:
     return next(read_steps(recording, [step], 1, [camera], project=project))[0].rgb()
 
 
-def cheap_steps(recording: Recording, count: int, project: Path = Path()) -> list[int]:
+def cheap_steps(
+    recording: Recording, count: int, project: Path = Path(), enough: int | None = None
+) -> list[int]:
     """Pick a step from each of ``count`` equal stretches of the recording.
 
     Each is the keyframe nearest the middle, if the stretch has one, since any other frame may
-    take hundreds to decode. A rig's cameras mostly share their keyframes.
+    take hundreds to decode. A rig's cameras mostly share their keyframes. If ``enough``
+    stretches have one, the others are left out.
     """
     video, keyframes, first = recording.videos[recording.input_cameras[0]], [], 0
     for file, frames in zip(video.files, video.frames, strict=True):
@@ -66,7 +69,8 @@ def cheap_steps(recording: Recording, count: int, project: Path = Path()) -> lis
         cheap = stretch[np.isin(video.frames_at(stretch), keyframes)]
         choices = cheap if len(cheap) else stretch
         chosen.append(int(choices[np.abs(choices - stretch.mean()).argmin()]))
-    return chosen
+    quick = np.compress(np.isin(video.frames_at(chosen), keyframes), chosen).tolist()
+    return quick if enough and len(quick) >= enough else chosen
 
 
 def sound_steps(recording: Recording, steps: range) -> np.ndarray:
