@@ -119,3 +119,16 @@ def test_a_quota_error_names_the_remedy_and_blames_no_recording(monkeypatch):
             job.run(lambda _: write(chunk))
     assert not chunk.is_current("source") and not list(paths.FAILURES.glob("*.json"))
     write(chunk), seal([chunk], {})
+
+
+def test_a_variable_that_older_chunks_lack_is_nan_there():
+    first, second = chunks = chunks_of(30)
+    write(first)
+    writer = ChunkWriter(second)
+    writer.append(mask=MASKS[30:], view_used=MASKS[30:, :, 0, 0] > 0, body_size=np.ones((30, 2)))
+    writer.finish("source", origin="x")
+    for _ in range(2):
+        seal(chunks, {})
+        sizes = Store(first.path).read("body_size")
+        assert np.isnan(sizes[:30]).all() and (sizes[30:] == 1).all()
+    assert first.is_current("source")

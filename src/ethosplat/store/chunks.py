@@ -125,8 +125,19 @@ def seal(chunks: list[Chunk], attributes: Mapping[str, Any]) -> None:
         kept |= {chunk.marker, paths.receipt(chunk.recording, chunk.store, chunk.index)}
     for file in set(path.glob("*/*")) - kept - set(path.glob("*/zarr.json")):
         file.unlink()
+    _fill_lacking(chunks, receipts)
     Column(path / "step", (), len(steps), range(len(steps))).append(np.array(steps))
     write_root(path, {**receipts[0]["attributes"], **attributes})
+
+
+def _fill_lacking(chunks: list[Chunk], receipts: list[dict[str, Any]]) -> None:
+    """Write NaN for a variable that the version which made a chunk did not have."""
+    held = [{Path(file).parent.name for file in receipt["files"]} for receipt in receipts]
+    for chunk, own in zip(chunks, held, strict=True):
+        for name in set().union(*held) - own:
+            shape = read_json(chunk.path / name / "zarr.json")["shape"][1:]
+            column = Column(chunk.path / name, shape, len(chunk.steps), chunk.rows, chunk.length)
+            column.append(np.full((len(chunk.rows), *shape), np.nan))
 
 
 def _differs(receipt: Mapping[str, Any], attributes: Any) -> bool:
