@@ -6,6 +6,7 @@ import torch
 from ethosplat.carve import ellipsoids
 from ethosplat.carve.agreement import Stage, judge
 from ethosplat.carve.hull import carve
+from ethosplat.carve.others import left_over
 from ethosplat.morphology.nearest import nearest_rows
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
@@ -17,6 +18,7 @@ def compile_kernels(device: torch.device) -> None:
     views, scale, size = ellipsoids.film(1, 4, size=64), ellipsoids.SCALE, 64
     cameras = (matrices[0].double().numpy() for matrices in (views.viewmats, views.intrinsics))
     judge(views.masks[0].numpy(), Stage(np.zeros(3), next(cameras), next(cameras), scale.extent_mm))
+    left_over(np.zeros(1, np.uint8), np.zeros((1, 3), np.int32))
     nearest_rows(torch.zeros(1, 2, 3), torch.zeros(1, 2, 3))
     views = views.to(device)
     network = load_network(PRETRAINED, device).requires_grad_()

@@ -3,12 +3,15 @@ import pytest
 from bodies import EXTENT_MM, silhouettes
 from scipy.spatial.transform import Rotation
 
-from ethosplat.carve.agreement import judge
+from ethosplat.carve.agreement import Stage, judge
 from ethosplat.carve.floor import find_up, floor_frame
+from ethosplat.carve.heading import find_heading
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.summary import Summary, split_body, summarize
 from ethosplat.carve.track import build_track, track_table
 from ethosplat.synthetic.animal import Mouse
+from ethosplat.synthetic.faults import damage, without_thin_parts
+from ethosplat.synthetic.specimens import rodents
 from ethosplat.synthetic.studio import Studio
 
 FPS, STEPS = 10, 200
@@ -105,3 +108,24 @@ def test_a_calibration_with_z_up_keeps_its_axes(filmed):
     up, method = find_up(filmed[2], Studio().cameras, EXTENT_MM)
     assert method == "an axis of the calibration"
     assert np.array_equal(floor_frame(up, filmed[2])[:3, :3], np.eye(3))
+
+
+def test_the_confidence_of_still_animals_says_how_often_the_heading_is_right():
+    """These are hunched and kneaded, face +x, and are seen badly by three cameras."""
+    rng, confidence, right = np.random.default_rng(0), [], []
+    for body in rodents(160, seed=7):
+        cameras = [body.camera(rng) for _ in range(3)]
+        alphas = [without_thin_parts(body.draw(c)[..., 3].copy(), 3) for c in cameras]
+        views = np.tile(np.eye(4), (3, 1, 1))
+        views[:, :3] = [np.column_stack([c.rotation, c.translation]) for c in cameras]
+        stage = Stage(np.zeros(3), views, np.array([c.matrix for c in cameras]), body.extent_mm)
+        hull = judge(
+            np.array([damage(alpha, 1, rng) for alpha in alphas], np.uint8), stage
+        ).occupied
+        shape = Summary.unpack(np.tile(summarize(hull, stage, np.eye(3)[2]), (50, 1)))
+        found = find_heading(shape, np.eye(3), np.zeros((50, 2)), np.ones(50, bool), FPS)
+        confidence.append(found.confidence[25])
+        right.append(np.cos(found.angle[25]) > 0)
+    confidence, right = np.array(confidence), np.array(right)
+    assert right.mean() < 0.95 and confidence.mean() == pytest.approx(right.mean(), abs=0.05)
+    assert np.mean((confidence - right) ** 2) < 0.8 * right.var()

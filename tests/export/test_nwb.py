@@ -60,6 +60,11 @@ def test_series_are_in_si_units_on_the_cameras_clock(lab, files):
         assert series.data.compression == "gzip"
 
 
+def test_a_confidence_that_was_stored_uncalibrated_is_not_called_a_probability(files):
+    measures = files["plain"].processing["behavior"]["BehavioralTimeSeries"]
+    assert "no probability" in measures["heading_confidence"].description
+
+
 def test_an_even_rate_needs_no_timestamps(files):
     series = files["plain"].processing["behavior"]["pose_embedding"]
     assert (series.timestamps, series.starting_time, series.rate) == (None, 0, 10)

@@ -90,6 +90,36 @@ def test_a_lag_of_a_second_is_not_taken_for_a_bump(lab, data):
     assert "cam3 began 16 frames late" in screened("day")[0]
 
 
+def test_frames_dropped_without_a_trace_are_named_with_the_row_that_leaves_them_out(lab, sound):
+    walks = {name: (images[:30] + images[28:0:-1]) * 3 for name, images in sound.items()}
+    del walks["cam3"][72:75]
+    lab({name: images[:120] for name, images in walks.items()})
+    (problem,) = screened("day")
+    assert "cam3 is 3 frames ahead" in problem and "`offsets`" not in problem
+    fix = re.search(r"`(day,cam3,(\d+),,exclude)`", problem)
+    assert 40 <= int(fix[2]) <= 72
+    FIXES.write_text(EMPTY_FIXES + fix[1])
+    assert screened("day") == []
+
+
+@pytest.mark.parametrize("method", ["distilled", "import"])
+def test_steps_with_a_second_animal_are_invalid(data, lab, sound, outlines, method):
+    """It is white, which the rig has not learned, and is there for 20 steps."""
+    videos, masks = ({name: [*images] for name, images in v.items()} for v in (sound, outlines))
+    for name, images in frames_of(data / "truth/mouse2").items():
+        for step, image in enumerate(images):
+            videos[name][step], masks[name][step] = (
+                np.maximum(layers[name][step], image) for layers in (videos, masks)
+            )
+    save("masks", masks)
+    settings = {"masks": {"method": "import", "keyframes": 4}} if method == "import" else {}
+    if settings:
+        shutil.rmtree("results")
+    lab(videos, settings=settings, masks="masks/{camera}.mp4")
+    tracked("day")
+    assert set(reasons()[:20]) == {"second animal"} and not reasons()[23:].any()
+
+
 def test_a_rig_without_an_animal_blames_its_own_recordings(lab):
     shutil.rmtree("results")
     lab({name: [image] * 4 for name, image in empty_arena().items()})

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ethosplat.job import Job, run
+from ethosplat.masks.lookout import Lookout
 from ethosplat.masks.masking import Masker
 from ethosplat.masks.rows import row_of, stacked
 from ethosplat.progress import Progress
@@ -17,19 +18,21 @@ def main(job: Job) -> None:
     """Take ``recording= chunk=``. Unmasked crops never reach the disk."""
     recording, config = job.recording, job.plan.config
     name, chunk = recording.name, recording.stored("masks", job.chunk)
-    up = read_json(paths.rig_file(recording.rig, "floor.json"))["up"]
+    floor = read_json(paths.rig_file(recording.rig, "floor.json"))
+    up = floor["up"]
     segmenter = paths.segmenter(job.model, recording.rig).read_bytes()
     source = digest(read_json(paths.spec(name, job.chunk)), up, segmenter)
     if chunk.is_current(source):
         return
     masker, writer = Masker(recording, config, job.device, job.threads), ChunkWriter(chunk)
+    lookout = Lookout(masker.eyes, np.array(floor["world_to_floor"]), job.threads)
     step_bytes = len(recording.input_cameras) * config.masks.crop_size**2 * 3
     cutouts = ScratchWriter(
         paths.scratch(name, job.chunk), job.steps, step_bytes, config.scratch_gb
     )
     progress, rows = Progress(f"Masking {name}, chunk {job.chunk}", len(job.steps)), []
     for shot, verdict in masker.consecutive(job.steps):
-        rows.append(row_of(shot, verdict, np.array(up)))
+        rows.append(row_of(shot, verdict, np.array(up), lookout))
         if len(rows) == 16 or shot.step == job.steps[-1]:
             block, rows = stacked(rows), []
             cutouts.append(crop=block.pop("crop"))

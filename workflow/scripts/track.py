@@ -23,7 +23,7 @@ def main(job: Job) -> None:
     times, excluded = step_times(recording)[masks.steps], np.zeros(len(masks.steps), bool)
     for fix in recording.fixes:
         excluded |= (fix.camera is None) & (masks.steps >= fix.start) & (masks.steps < fix.stop)
-    small = {n: masks.read(n) for n in ("shape_summary", "view_used", "agreement", "crop_center")}
+    small = {n: masks.read(n) for n in masks.names if n not in ("mask", "viewmat", "intrinsics")}
     to_floor = np.array(floor["world_to_floor"])
     track = build_track(small, times, recording.fps, scale, to_floor, excluded)
 
@@ -34,7 +34,11 @@ def main(job: Job) -> None:
     writer = StoreWriter(paths.store(recording.name, "track"), masks.steps)
     writer.append(**track)
     writer.finish(
-        **job.attributes, reasons=REASONS, up=floor["up"], world_to_floor=floor["world_to_floor"]
+        **job.attributes,
+        reasons=REASONS,
+        heading_calibrated=True,
+        up=floor["up"],
+        world_to_floor=floor["world_to_floor"],
     )
 
 

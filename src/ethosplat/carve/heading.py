@@ -1,9 +1,12 @@
 """Which way the animal faces: its long axis, with head told from tail by shape and motion."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+from scipy.special import expit
 
 from ethosplat.carve.summary import Summary
 
@@ -13,11 +16,37 @@ _EVIDENCE_PER_S = 6.0  # Neighboring steps share their errors, so they don't cou
 # How much the narrow end, the high end and the thin parts point forward before motion is seen.
 _USUAL_CUES = np.array([4.0, 2.0, -1.0])
 _BLOCK = 2048  # steps whose beliefs are in memory at once
+_LATELY_S = 0.5  # the spread of the window in which the cues are averaged for the confidence
+# The intercept and the weights of `Heading.support`, as benchmarks/heading.py fits them.
+CALIBRATION = np.array([1.2, 18.0, 5.7, 2.5])
+
+
+class Heading(NamedTuple):
+    """Each step's heading in radians, NaN if it is invalid, and what speaks for it.
+
+    Attributes
+    ----------
+    belief
+        (T,) The model's own probability of head first. It counts a lasting error again at every
+        step, and so errs high.
+    support
+        (T, 3) How far the body's taper, its lean and its motion point along the heading, around
+        that time.
+    """
+
+    angle: np.ndarray
+    belief: np.ndarray
+    support: np.ndarray
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """(T,) The calibrated probability that the heading is within a quarter turn of right."""
+        return expit(self.support @ CALIBRATION[1:] + CALIBRATION[0])
 
 
 def find_heading(
     shape: Summary, level: np.ndarray, velocity: np.ndarray, valid: np.ndarray, fps: float
-) -> tuple[np.ndarray, np.ndarray]:
+) -> Heading:
     """Smooth over all headings with a hidden Markov model.
 
     An upright or round body has no horizontal axis, so it gives no evidence and the heading
@@ -29,33 +58,36 @@ def find_heading(
         The body at each step, and the (3, 3) turn from its axes to the floor frame's.
     velocity
         (T, 2) along the floor, in mm/s.
-
-    Returns
-    -------
-    heading, confidence
-        (T,) radians, and the probability that it is within a quarter turn of the truth.
     """
-    forward, axis = _evidence(shape, level, velocity, valid, fps)
-    turns = np.exp(-1j * _ANGLES)
+    cues, weights, motion, axis = _evidence(shape, level, velocity, valid, fps)
+    forward, turns = cues @ weights + motion, np.exp(-1j * _ANGLES)
 
     def likelihood(rows: slice) -> np.ndarray:
         evidence = 2 * forward[rows, None] * turns + 12 * axis[rows, None] * turns**2
         return np.exp(evidence.real * min(_EVIDENCE_PER_S / fps, 1))
 
-    heading, confidence = np.empty((2, len(valid)))
+    heading, ahead = np.empty((2, len(valid)))
     for rows, belief in _smooth(likelihood, len(valid), fps):
         belief *= np.cos(_ANGLES - _ANGLES[belief.argmax(1), None]) > 0
-        heading[rows], confidence[rows] = np.angle(belief @ turns.conj()), belief.sum(1)
+        heading[rows], ahead[rows] = np.angle(belief @ turns.conj()), belief.sum(1)
     heading = uniform_filter1d(np.unwrap(heading), round(0.1 * fps) | 1, mode="nearest")
-    return np.where(valid, heading, np.nan), np.where(valid, confidence, np.nan)
+    heading, ahead = np.where(valid, heading, np.nan), np.where(valid, ahead, np.nan)
+
+    # Means, unlike sums, do not grow while a still animal shows the same thing again.
+    pointers = np.column_stack([(cues * weights)[:, :2], motion])
+    along = (pointers * np.exp(-1j * np.nan_to_num(heading))[:, None]).real
+    lately = partial(gaussian_filter1d, sigma=_LATELY_S * fps, axis=0, mode="constant")
+    means = lately(along) / np.where(valid, lately(1.0 * valid), np.nan)[:, None]
+    return Heading(heading, ahead, means)
 
 
 def _evidence(
     shape: Summary, level: np.ndarray, velocity: np.ndarray, valid: np.ndarray, fps: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return (T,) where the head seems to be, and the long axis, as complex numbers on the floor.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return the shape's (T, 3) cues to the head, their weights, the motion and the long axis.
 
-    The axis has no sign, so its angle is doubled. Both are zero on invalid steps.
+    Directions are complex numbers on the floor, and zero on invalid steps. The axis has no sign,
+    so its angle is doubled.
     """
     flat, up = level[0] + 1j * level[1], level[2]
     variance = np.where(valid, np.trace(shape.covariance, axis1=1, axis2=2), 1)
@@ -66,7 +98,7 @@ def _evidence(
     cues[:, 1], pace = lean, np.nan_to_num(velocity @ [1, 1j]) / np.sqrt(variance)
     axis[~valid], cues[~valid] = 0, 0
     motion = np.exp(1j * np.angle(pace)) * np.clip(np.abs(pace) / 2 - 0.5, 0, 1)
-    return cues @ _cue_weights(cues, motion, fps).astype(np.float32) + motion, axis
+    return cues, _cue_weights(cues, motion, fps).astype(np.float32), motion, axis
 
 
 def _cue_weights(cues: np.ndarray, motion: np.ndarray, fps: float) -> np.ndarray:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,14 @@ class Scale:
     extent_mm
         The side of a crop at the animal's distance: about 150 for a mouse, whose body is
         about half as long.
+    slenderness
+        Its volume over the cube of its `body_size`'s radius. A model that does not say is
+        taken for a mouse's.
     """
 
     volume_mm3: float
     extent_mm: float
+    slenderness: float = 17.0
 
     @property
     def voxel_mm(self) -> float:
@@ -36,12 +41,25 @@ class Scale:
         Volume hardly changes with pose, so it sets the extent, unless the animal is so slender
         that it would not fit.
         """
-        volume = len(points) * spacing_mm**3
+        volume, radius = body_size(points, spacing_mm)
         reach = np.linalg.norm(points - points.mean(0), axis=1).max()
-        return cls(volume, float(max(5 * np.cbrt(volume), 2.6 * reach)))
+        return cls(volume, float(max(5 * np.cbrt(volume), 2.6 * reach)), volume / radius**3)
+
+    def with_size(self, volume_mm3: float, radius_mm: float) -> Scale:
+        """Return the scale of another `body_size` in the same crops."""
+        return replace(self, volume_mm3=volume_mm3, slenderness=volume_mm3 / radius_mm**3)
 
     @classmethod
     def median(cls, scales: Sequence[Scale]) -> Scale:
         """Combine several measurements."""
-        volume, extent = np.median([(s.volume_mm3, s.extent_mm) for s in scales], axis=0)
-        return cls(float(volume), float(extent))
+        return cls(*np.median([astuple(scale) for scale in scales], axis=0).tolist())
+
+
+def body_size(points: np.ndarray, spacing_mm: float) -> tuple[float, float]:
+    """Return the volume of voxels (N, 3), and about the radius of the largest ball inside them."""
+    cells = np.rint((points - points.min(0)) / spacing_mm).astype(int) + 1
+    body = np.zeros(cells.max(0) + 2, bool)
+    body[tuple(cells.T)] = True
+    # The mean of the deepest few voxels moves smoothly where the deepest one would jump.
+    depths = np.sort(ndimage.distance_transform_edt(body)[body])
+    return len(points) * spacing_mm**3, float(depths[-8:].mean()) * spacing_mm

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from ethosplat.carve.agreement import MIN_VIEWS
+from ethosplat.carve.company import find_company
 from ethosplat.carve.heading import find_heading
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.summary import Summary
@@ -19,21 +20,30 @@ _VOLUME_RANGE = (0.4, 2.5)  # times the recording's median
 _SIZE_RANGE = (0.15, 6.0)  # times the volume that the model was taught on
 
 
-def reasons(masks: dict[str, np.ndarray], scale: Scale) -> np.ndarray:
-    """Return each step's index into `schema.REASONS`, from the small variables of masks.zarr."""
-    volume = Summary.unpack(masks["shape_summary"]).volume
+def reasons(
+    masks: dict[str, np.ndarray], scale: Scale, times: np.ndarray | None = None
+) -> np.ndarray:
+    """Return each step's index into `schema.REASONS`, from the small variables of masks.zarr.
+
+    Only consecutive steps, with their ``times``, can be searched for a second animal.
+    """
+    shape = Summary.unpack(masks["shape_summary"])
+    volume = shape.volume
+    accompanied = merged = np.zeros(len(volume), bool)
+    if times is not None and "other_bodies" in masks:
+        accompanied, merged = find_company(
+            masks["other_bodies"], masks["body_size"], shape.center, times, scale
+        )
     views = masks["view_used"].sum(1)
     agreement = (masks["agreement"] * masks["view_used"]).sum(1) / np.maximum(views, 1)
-    reason = np.select(
-        [
-            np.isnan(masks["crop_center"]).any(1),
-            views < MIN_VIEWS,
-            np.isnan(volume) | (agreement < _MIN_AGREEMENT),
-            _outside(volume / scale.volume_mm3, _SIZE_RANGE),
-        ],
-        [schema.NOT_FOUND, schema.TOO_FEW_VIEWS, schema.VIEWS_DISAGREE, schema.IMPLAUSIBLE_VOLUME],
-        schema.VALID,
-    )
+    faults = {
+        schema.SECOND_ANIMAL: accompanied,
+        schema.NOT_FOUND: np.isnan(masks["crop_center"]).any(1),
+        schema.TOO_FEW_VIEWS: views < MIN_VIEWS,
+        schema.VIEWS_DISAGREE: np.isnan(volume) | (agreement < _MIN_AGREEMENT),
+        schema.IMPLAUSIBLE_VOLUME: merged | _outside(volume / scale.volume_mm3, _SIZE_RANGE),
+    }
+    reason = np.select(list(faults.values()), list(faults), schema.VALID)
     if (valid := reason == schema.VALID).any():
         odd = _outside(volume / np.median(volume[valid]), _VOLUME_RANGE)
         reason[valid & odd] = schema.IMPLAUSIBLE_VOLUME
@@ -49,12 +59,13 @@ def build_track(
     excluded: np.ndarray | bool = False,
 ) -> dict[str, np.ndarray]:
     """Return the variables of track.zarr, NaN on invalid steps."""
-    reason = np.where(excluded, schema.EXCLUDED, reasons(masks, scale))
+    reason = np.where(excluded, schema.EXCLUDED, reasons(masks, scale, times))
     valid = reason == schema.VALID
     world, level = Summary.unpack(masks["shape_summary"]), world_to_floor[:3, :3]
-    center, velocity = _smoothed(world.center, times, valid, _SMOOTHING_S * fps)
+    center, velocity = smoothed(world.center, times, valid, fps)
     velocity = velocity @ level[:2].T
-    heading, confidence = find_heading(world, level, velocity, valid, fps)
+    found = find_heading(world, level, velocity, valid, fps)
+    heading = found.angle
     height = world.center @ level[2] + world_to_floor[2, 3] + world.top
     return {
         "time_s": times,
@@ -63,7 +74,7 @@ def build_track(
         "center": center,
         "floor_position": center @ level.T + world_to_floor[:3, 3],
         "heading_deg": (np.degrees(heading) + 180) % 360 - 180,
-        "heading_confidence": confidence,
+        "heading_confidence": found.confidence,
         "body_to_world": body_frames(center, heading, world_to_floor),
         "speed_mm_s": np.linalg.norm(velocity, axis=1),
         "height_mm": np.where(valid, height, np.nan),
@@ -106,8 +117,8 @@ def _outside(values: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:
     return (values < bounds[0]) | (values > bounds[1])
 
 
-def _smoothed(
-    points: np.ndarray, times: np.ndarray, valid: np.ndarray, sigma: float
+def smoothed(
+    points: np.ndarray, times: np.ndarray, valid: np.ndarray, fps: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return smooth positions and velocities, never drawing on steps across a gap."""
     smooth, velocity = np.full_like(points, np.nan), np.full_like(points, np.nan)
@@ -118,7 +129,7 @@ def _smoothed(
         if not valid[start]:
             continue
         run = slice(start, stop)
-        smooth[run] = gaussian_filter1d(points[run], sigma, axis=0, mode="nearest")
+        smooth[run] = gaussian_filter1d(points[run], _SMOOTHING_S * fps, axis=0, mode="nearest")
         if stop - start > 1:
             velocity[run] = np.gradient(smooth[run], times[run], axis=0)
     return smooth, velocity

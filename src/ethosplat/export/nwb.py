@@ -98,6 +98,10 @@ def write_nwb(source: Source, path: Path) -> None:
 
 def _track(track: Store, series: _Series) -> list[Any]:
     def meaning(variable: str) -> str:
+        if variable == "heading_confidence" and not track.attributes.get("heading_calibrated"):
+            return (
+                "A score from 0 to 1 that errs high, and is no probability. NaN at invalid times."
+            )
         return f"{VARIABLES[variable].meaning.capitalize()}. NaN at invalid times."
 
     positions = [

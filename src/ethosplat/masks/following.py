@@ -8,7 +8,7 @@ import numpy as np
 from ethosplat.carve.agreement import Stage
 from ethosplat.masks.corrections import Correction
 from ethosplat.masks.crops import stage_at
-from ethosplat.masks.eyes import Eyes
+from ethosplat.masks.eyes import Eyes, Glance
 from ethosplat.project.sampling import MAX_STRIDE
 from ethosplat.rig.pinhole import UNSEEN
 from ethosplat.video.reader import Frame
@@ -18,12 +18,16 @@ _USER_STRENGTH = 10.0  # against at most 1 for a sighting
 
 
 class Shot(NamedTuple):
-    """One step's crops (C, S, S, 3) and masks (C, S, S). All is UNSEEN if no animal was found."""
+    """One step's crops (C, S, S, 3) and masks (C, S, S). All is UNSEEN if no animal was found.
+
+    ``glance`` is there on the steps at which whole frames are regularly looked at.
+    """
 
     step: int
     stage: Stage
     crops: np.ndarray
     masks: np.ndarray
+    glance: Glance | None = None
 
 
 class Follower:
@@ -54,23 +58,25 @@ class Follower:
             waiting.append((step, frames))
             if step % stride and step not in (first, last) and step not in self._corrections:
                 continue
-            after = self._locate(step, frames)
+            glance = self._eyes.glance(frames)
+            after = self._locate(step, glance)
             steady = np.linalg.norm(after - before) < 0.5 * self._eyes.scale.extent_mm
             for count, (held, views) in enumerate(waiting, 1):
                 if held in steps:
                     center = before + (after - before) * count / len(waiting) if steady else after
                     if held != step and not steady:
-                        center = self._locate(held, views)
-                    yield self._shoot(held, views, center)
+                        center = self._locate(held, self._eyes.glance(views))
+                    shot = self._shoot(held, views, center)
+                    yield shot._replace(glance=glance) if held == step else shot
             before, waiting = after, []
 
     def visit(self, steps: Sequence[int]) -> Iterator[Shot]:
         """Crop scattered steps, in increasing order."""
         for step, frames in zip(steps, self._eyes.read(steps, self._threads), strict=True):
-            yield self._shoot(step, frames, self._locate(step, frames))
+            yield self._shoot(step, frames, self._locate(step, self._eyes.glance(frames)))
 
-    def _locate(self, step: int, frames: list[Frame]) -> np.ndarray:
-        sightings = self._eyes.sight(frames)
+    def _locate(self, step: int, glance: Glance) -> np.ndarray:
+        sightings = glance.sightings.copy()
         for view, correction in self._corrections.get(step, {}).items():
             sightings[view] = np.nan, np.nan, 0
             sightings[view, 0] = *correction.pixel, _USER_STRENGTH

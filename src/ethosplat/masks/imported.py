@@ -20,15 +20,20 @@ from ethosplat.video.reader import Frame
 _MAX_SHARE = 0.6  # of the frame. A larger mask has failed.
 
 
-def sight(masks: Sequence[Frame], cameras: Sequence[Camera]) -> np.ndarray:
+def sight(thumbnails: Sequence[np.ndarray], cameras: Sequence[Camera]) -> np.ndarray:
     """Return (C, K, 3) the centroids of each mask's largest pieces, and their relative areas."""
     sightings = []
-    for frame, camera in zip(masks, cameras, strict=True):
-        bright = frame.shrunk(*motion.thumbnail_size(camera, motion.THUMBNAIL_WIDTH)).max(-1) > 127
-        blobs = motion.largest_blobs(bright & (bright.mean() < _MAX_SHARE))
-        blobs[:, :2] = motion.full_pixels(camera, blobs[:, :2], bright.shape)
+    for thumbnail, camera in zip(thumbnails, cameras, strict=True):
+        blobs = motion.largest_blobs(bright(thumbnail))
+        blobs[:, :2] = motion.full_pixels(camera, blobs[:, :2], thumbnail.shape)
         sightings.append(blobs)
     return np.stack(sightings)
+
+
+def bright(thumbnail: np.ndarray) -> np.ndarray:
+    """Return where a shrunken mask shows an animal, which is nowhere if the mask has failed."""
+    found = (thumbnail[..., 0] | thumbnail[..., 1] | thumbnail[..., 2]) > 127
+    return found & (found.mean() < _MAX_SHARE)
 
 
 def cut_masks(
@@ -49,7 +54,8 @@ def measure(recordings: Sequence[Recording], config: Config, threads: int) -> Sc
         for frames in read_steps(recording, steps, threads, with_masks=True):
             masks = frames[len(cameras) :]
             tolerance = 0.04 * motion.field_mm(cameras)
-            center = motion.agree(sight(masks, cameras), cameras, tolerance).point
+            small = [stack[0] for stack in motion.thumbnails([masks], cameras)]
+            center = motion.agree(sight(small, cameras), cameras, tolerance).point
             scale = Scale(np.nan, 0.45 * motion.field_mm(cameras))
             for _ in range(2):  # a wide look, then one at the animal's scale
                 if np.isnan(center).any():

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ethosplat.carve.agreement import MIN_VIEWS, Stage
-from ethosplat.carve.scale import Scale
+from ethosplat.carve.scale import Scale, body_size
 from ethosplat.carve.summary import split_body
 from ethosplat.errors import RecordingError
 from ethosplat.masks.crops import cut_views, stage_at
@@ -108,24 +108,25 @@ def gather(
         raise _not_found(recordings)
     extent = Scale.median(scales).extent_mm
 
-    keyframes, volumes, width = [], [], 0
+    keyframes, sizes, width = [], [], 0
     progress = Progress(f"SAM2 on keyframes of rig {recordings[0].rig}", config.masks.keyframes)
     for seen in visit(config.masks.keyframes, _ARENA_STEPS):
         found = outline(sam, seen.frames, seen.cameras, seen.seed, extent, size)
         if len(body := _confirmed_body(found)):
             width = width or _thumbnail_width(seen.cameras, body.mean(0), extent)
             keyframes.append(_keyframe(found, seen, finish, body.mean(0), width, rng))
-            volumes.append(len(body) * found.stage.voxel_mm**3)
+            sizes.append(body_size(body, found.stage.voxel_mm))
         progress.advance()
     if not keyframes:
         raise _not_found(recordings)
 
     # A hand in the arena, or a head without its body, is consistent but of the wrong size.
+    volumes, radii = np.transpose(sizes)
     volume = float(np.sort(volumes)[len(volumes) // 2])
     kept = [k for k, v in zip(keyframes, volumes, strict=True) if 0.55 < v / volume < 1.8]
     trusted = sum(int(keyframe.trusted.sum()) for keyframe in kept)
     log.info("%d masks on %d keyframes teach; hull %.0f mm3", trusted, len(kept), volume)
-    return Lessons(kept, Scale(volume, extent), width)
+    return Lessons(kept, Scale(volume, extent, float(np.median(volumes / radii**3))), width)
 
 
 def _seeds(recording: Recording, config: Config, count: int, threads: int) -> dict[int, np.ndarray]:
@@ -210,6 +211,7 @@ def _not_found(recordings: Sequence[Recording]) -> RecordingError:
         [recording.name for recording in recordings],
         f"Found no animal on which three cameras of rig `{recordings[0].rig}` agree, in "
         f"{', '.join(recording.name for recording in recordings)}. Check that the calibration "
-        "belongs to these videos and that they are synchronized. The animal is found by its "
-        "motion. If it shows none at all, make masks elsewhere and set `masks.method: import`.",
+        "belongs to these videos, that they are synchronized, and that they show only one animal. "
+        "It is found by its motion. If it shows none at all, make masks elsewhere and set "
+        "`masks.method: import`.",
     )

@@ -27,9 +27,9 @@ class Masker:
     def __init__(
         self, recording: Recording, config: Config, device: torch.device, threads: int = 1
     ) -> None:
-        self._eyes = Eyes(recording, config, device)
+        self.eyes = Eyes(recording, config, device)
         self._config, self._device, self._threads = config.masks, device, threads
-        self.scale = self._eyes.scale
+        self.scale = self.eyes.scale
 
     @cached_property
     def _sam(self) -> Sam:
@@ -37,18 +37,18 @@ class Masker:
 
     def consecutive(self, steps: range) -> Iterator[tuple[Shot, Verdict]]:
         """Yield each step's crops and final masks, with the views' verdict on them."""
-        recording, tracking = self._eyes.recording, self._config.method == "sam2"
+        recording, tracking = self.eyes.recording, self._config.method == "sam2"
         first = max(steps.start - steps.start % TRACKER_WINDOW * tracking, recording.start)
         near = range(first - MAX_STRIDE, steps.stop + MAX_STRIDE)
         corrections = correct(recording, near, self._config, self.scale, self._device)
-        shots = Follower(self._eyes, self._threads, corrections).follow(range(first, steps.stop))
+        shots = Follower(self.eyes, self._threads, corrections).follow(range(first, steps.stop))
         for shot in self._tracked(shots) if tracking else shots:
             if shot.step in steps:
                 yield shot, self._checked(shot, corrections.get(shot.step, {}))
 
     def scattered(self, steps: Sequence[int]) -> Iterator[tuple[Shot, Verdict]]:
         """Mask ascending steps quickly, with no help from SAM2."""
-        for shot in Follower(self._eyes, self._threads).visit(steps):
+        for shot in Follower(self.eyes, self._threads).visit(steps):
             yield shot, judge(shot.masks, shot.stage)
 
     def _tracked(self, shots: Iterator[Shot]) -> Iterator[Shot]:

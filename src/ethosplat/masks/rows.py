@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ethosplat.carve.agreement import Verdict
-from ethosplat.carve.summary import summarize
+from ethosplat.carve.others import NO_OTHERS
+from ethosplat.carve.scale import body_size
+from ethosplat.carve.summary import split_body, summarize
 from ethosplat.masks.crops import cut_out, cut_views, stage_at
 from ethosplat.masks.following import Shot
+from ethosplat.masks.lookout import Lookout
 from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Recording
 from ethosplat.store.arrays import Store
@@ -17,8 +20,12 @@ Rows = dict[str, np.ndarray]
 _BLOCK = 64
 
 
-def row_of(shot: Shot, verdict: Verdict, up: np.ndarray) -> Rows:
+def row_of(shot: Shot, verdict: Verdict, up: np.ndarray, lookout: Lookout | None = None) -> Rows:
     """Return one step of ``masks.zarr``, and its cut-out ``crop``."""
+    size, others = (np.nan, np.nan), NO_OTHERS
+    if lookout and shot.glance and len(body := split_body(verdict.occupied, shot.stage)[0]):
+        size = body_size(body, shot.stage.voxel_mm)
+        others = lookout.others(shot.step, shot.glance, body)
     return {
         "mask": shot.masks,
         "crop": cut_out(shot.crops, shot.masks),
@@ -28,6 +35,8 @@ def row_of(shot: Shot, verdict: Verdict, up: np.ndarray) -> Rows:
         "view_used": verdict.used,
         "agreement": verdict.agreement,
         "shape_summary": summarize(verdict.occupied, shot.stage, up),
+        "body_size": np.array(size),
+        "other_bodies": others,
     }
 
 

@@ -5,22 +5,24 @@ its calibration is not.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import cv2
 import numpy as np
 
 from ethosplat.carve.agreement import Stage
+from ethosplat.masks.bursts import choose_bursts, search
 from ethosplat.masks.eyes import Eyes
 from ethosplat.project.frames import cheap_steps
 from ethosplat.project.swaps import describe_swap
 from ethosplat.project.wording import listed
 from ethosplat.rig import diagnosis, pinhole
-from ethosplat.rig.epipolar import Tangents, meeting_point, tangents
+from ethosplat.rig.epipolar import meeting_point, tangents
+from ethosplat.rig.slips import Slip
 from ethosplat.video.reader import Frame
 
-_PLACES, _BURSTS, _BURST_STEPS = 36, 4, 36
-_LONG_BURSTS, _LONG_STEPS = 2, 240
+_PLACES = 36
 _GLANCE_S = 0.15
 _TOLERANCE = 0.025  # of a crop's side: about 4 mm for a mouse
 _AREA_RANGE = (0.3, 4.0)  # times the square of the cube root of the animal's volume
@@ -42,27 +44,14 @@ def screen(eyes: Eyes, threads: int) -> dict[str, Any]:
     if swap := diagnosis.find_swap(eyes.cameras, outlines, center, tolerance):
         return result(describe_swap(recording, names, swap))
 
-    def watch(ranges: list[range]) -> list[Tangents]:
-        seen = (
-            [_outline(eyes, frames, center)[0] for frames in eyes.read(r, threads)] for r in ranges
-        )
-        return [tangents(eyes.cameras, np.stack(own), center) for own in seen]
+    def watch(steps: Sequence[int]) -> np.ndarray:
+        return np.stack([_outline(eyes, frames, center)[0] for frames in eyes.read(steps, threads)])
 
-    ranges = _bursts(recording.steps, steps, speeds, _BURSTS, _BURST_STEPS)
-    bursts, moved = watch(ranges), diagnosis.find_moved(sample, tolerance)
-    lags = diagnosis.find_lags(bursts, tolerance)
-    # Short bursts only raise suspicion. In them a reflection can pass for a lag, and a long lag
-    # for a bump. Frames that were dropped without a trace leave a lag in the later part alone.
-    if len(bursts) > 1 and (
-        lags
-        or moved
-        or diagnosis.find_lags(bursts[len(bursts) // 2 :], tolerance)
-        or any(diagnosis.find_moved(burst, tolerance) for burst in bursts)
-    ):
-        longer = watch(_bursts(recording.steps, steps, speeds, _LONG_BURSTS, _LONG_STEPS))
-        lags = diagnosis.find_lags(longer, tolerance)
-    if lags:
-        return result(_describe_lags(eyes, lags))
+    moved = diagnosis.find_moved(sample, tolerance)
+    measure = partial(tangents, eyes.cameras, center=center)
+    bursts = choose_bursts(recording.steps, steps, speeds / tolerance)
+    if slip := search(recording.steps, bursts, watch, measure, tolerance, bool(moved)):
+        return result(_describe_lags(eyes, slip) if slip.steady else _describe_slip(eyes, slip))
     return result(*(_describe_moved(eyes, view, steps) for view in moved))
 
 
@@ -78,29 +67,18 @@ def _sample(
             outline, points[step] = _outline(eyes, frames, center)
             outlines.append(outline)
         else:
-            points[step] = eyes.agree(eyes.sight(frames)).point
+            points[step] = eyes.agree(eyes.glance(frames).sightings).point
     moves = np.array([points[b] - points[a] for a, b in zip(steps, later, strict=True)])
     return np.stack(outlines), np.nan_to_num(np.linalg.norm(moves, axis=1))
 
 
-def _bursts(
-    whole: range, steps: Sequence[int], speeds: np.ndarray, count: int, length: int
-) -> list[range]:
-    """Choose consecutive steps from where the animal is fastest, in each part of the recording."""
-    if len(whole) <= count * length:
-        return [whole]
-    bursts = []
-    for rows in np.array_split(np.arange(len(steps)), count):
-        # Going back from a keyframe would mean decoding the whole group of pictures before it.
-        first = min(steps[rows[speeds[rows].argmax()]], whole.stop - length)
-        bursts.append(range(first, first + length))
-    return bursts
-
-
 def _outline(eyes: Eyes, frames: list[Frame], center: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return (C, K, 2) pixels around the body in each real frame, and the views' agreed point."""
-    sightings = eyes.sight(frames)
-    point, agreeing = eyes.agree(sightings)
+    sightings = eyes.glance(frames).sightings
+    (point, agreeing), *rivals = eyes.contenders(sightings)
+    # Of two animals in one crop, each view may outline another.
+    if any(np.linalg.norm(rival.point - point) < 0.7 * eyes.scale.extent_mm for rival in rivals):
+        return np.full((len(eyes.cameras), len(_DIRECTIONS), 2), np.nan), point
     place, aims = center if np.isnan(point).any() else point, []
     for camera, seen, agrees in zip(eyes.cameras, sightings, agreeing, strict=True):
         own = camera.position + np.linalg.norm(place - camera.position) * camera.rays(seen[0, :2])
@@ -115,23 +93,25 @@ def _outline(eyes: Eyes, frames: list[Frame], center: np.ndarray) -> tuple[np.nd
 
 
 def _extremes(mask: np.ndarray, usual_area: float) -> np.ndarray:
-    """Return the body's outermost points, without its tail. NaN unless it is whole and in view."""
+    """Return the body's outermost points, without its tail. NaN unless it is whole and alone."""
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (len(mask) // 24 | 1,) * 2)
     thick = cv2.morphologyEx((mask == pinhole.ANIMAL).view(np.uint8), cv2.MORPH_OPEN, disc)
     contours, _ = cv2.findContours(thick, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    if contours:
-        body = max(contours, key=cv2.contourArea)
+    areas = np.array([cv2.contourArea(contour) for contour in contours])
+    # Of two bodies, other views may have joined both or chosen the other.
+    if contours and np.count_nonzero(areas > 0.3 * areas.max()) == 1:
+        body = contours[int(areas.argmax())]
         x, y = body[:, 0].T
         unseen = np.pad(mask == pinhole.UNSEEN, 1, constant_values=True).view(np.uint8)
         cut = cv2.dilate(unseen, np.ones((5, 5), np.uint8))[y + 1, x + 1].any()
-        if not cut and _AREA_RANGE[0] < cv2.contourArea(body) / usual_area < _AREA_RANGE[1]:
+        if not cut and _AREA_RANGE[0] < areas.max() / usual_area < _AREA_RANGE[1]:
             return body[((x + 1j * y) * _DIRECTIONS[:, None]).real.argmax(1), 0] + 0.5
     return np.full((len(_DIRECTIONS), 2), np.nan)
 
 
-def _describe_lags(eyes: Eyes, lags: dict[int, int]) -> str:
+def _describe_lags(eyes: Eyes, slip: Slip) -> str:
     recording = eyes.recording
-    late = {recording.input_cameras[view]: lag for view, lag in lags.items()}
+    late = {recording.input_cameras[view]: lag for view, lag in slip.lags.items()}
     findings = (
         f"{name} began {abs(lag)} frame{'s' * (abs(lag) > 1)} {'late' if lag > 0 else 'early'}"
         for name, lag in late.items()
@@ -148,6 +128,24 @@ def _describe_lags(eyes: Eyes, lags: dict[int, int]) -> str:
     )
 
 
+def _describe_slip(eyes: Eyes, slip: Slip) -> str:
+    recording = eyes.recording
+    late = {recording.input_cameras[view]: lag for view, lag in slip.lags.items()}
+    findings = (
+        f"{name} is {abs(lag)} frame{'s' * (abs(lag) > 1)} {'ahead' if lag > 0 else 'behind'}"
+        for name, lag in late.items()
+    )
+    start, stop = ("" if step is None else step for step in (slip.start, slip.stop))
+    when = f" after step {start}" * (start != "") + f" before step {stop}" * (stop != "")
+    rows = listed(f"`{recording.name},{name},{start},{stop},exclude`" for name in late)
+    return (
+        f"The cameras are out of step by a lag that changes: {listed(findings)} somewhere{when}. "
+        "Frames were dropped or doubled, or a clock drifts, which no shift of a whole video "
+        "repairs. Give the sheet's `timestamps`, or do without those frames by adding "
+        f"{rows} to config/fixes.csv."
+    )
+
+
 def _describe_moved(eyes: Eyes, moved: diagnosis.Moved, steps: Sequence[int]) -> str:
     recording = eyes.recording
     name = recording.input_cameras[moved.view]
@@ -155,10 +153,12 @@ def _describe_moved(eyes: Eyes, moved: diagnosis.Moved, steps: Sequence[int]) ->
     start = steps[moved.first - 1] + 1 if moved.first > 1 else ""
     stop = steps[moved.last + 1] if moved.last < len(steps) - 2 else ""
     when = f" from about step {start}" * bool(start) + f" up to about step {stop}" * bool(stop)
+    other = "is from another recording, or seconds out of step, which the sheet's `offsets` repairs"
+    if when:
+        other = "lost seconds of frames, which the sheet's `timestamps` repairs"
     return (
         f"{name} misses the other cameras by {moved.miss_mm:.3g} mm at the animal{when}. If it "
         "was bumped, give the recording a rig with a new calibration, or do without that view by "
         f"adding the row `{recording.name},{name},{start},{stop},exclude` to config/fixes.csv. "
-        f"Otherwise {recording.videos[name].files[0]} is from another recording, or seconds out "
-        "of step, which the sheet's `offsets` repairs."
+        f"Otherwise {recording.videos[name].files[0]} {other}."
     )

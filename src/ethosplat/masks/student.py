@@ -14,7 +14,6 @@ from ethosplat.masks.networks import UNet, new_locator, new_segmenter
 from ethosplat.project import motion
 from ethosplat.rig.camera import Camera
 from ethosplat.store.weights import load_info, load_weights, save_weights
-from ethosplat.video.reader import Frame
 
 _PEAKS = 3
 _MIN_PEAK = 0.08
@@ -45,7 +44,7 @@ class Student:
         both.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
         self._locator, self._segmenter = locator.frozen(device), segmenter.frozen(device)
         self._batch = 512 if device.type == "cuda" else 8  # A CPU is fastest within its cache.
-        self._thumbnail_width, self.scale = info["thumbnail_width"], Scale(**info["scale"])
+        self.thumbnail_width, self.scale = info["thumbnail_width"], Scale(**info["scale"])
 
     def segment(self, crops: np.ndarray) -> np.ndarray:
         """Map crops (..., S, S, 3) to boolean masks (..., S, S)."""
@@ -54,18 +53,16 @@ class Student:
         masks = torch.cat([self._segmenter.predict(batch) > _THRESHOLD for batch in batches])
         return masks.cpu().numpy().reshape(crops.shape[:-1])
 
-    def sight(self, frames: Sequence[Frame], cameras: Sequence[Camera]) -> np.ndarray:
+    def sight(self, thumbnails: Sequence[np.ndarray], cameras: Sequence[Camera]) -> np.ndarray:
         """Return (C, K, 3) the likeliest centers in each frame: pixels, and their strength."""
-        sizes = [motion.thumbnail_size(camera, self._thumbnail_width) for camera in cameras]
+        sizes = [thumbnail.shape[1::-1] for thumbnail in thumbnails]
         batch = np.zeros((len(cameras), *np.max(sizes, axis=0)[::-1], 3), np.uint8)
-        for image, frame, (width, height) in zip(batch, frames, sizes, strict=True):
-            image[:height, :width] = frame.shrunk(width, height)
+        for image, thumbnail, (width, height) in zip(batch, thumbnails, sizes, strict=True):
+            image[:height, :width] = thumbnail
         heat = self._locator.predict(batch).sigmoid().cpu().numpy()
         peaks = np.stack([_peaks(h[: s[1], : s[0]]) for h, s in zip(heat, sizes, strict=True)])
-        for found, frame, camera, size in zip(peaks, frames, cameras, sizes, strict=True):
+        for found, camera, size in zip(peaks, cameras, sizes, strict=True):
             found[:, :2] = motion.full_pixels(camera, found[:, :2], size[::-1])
-            if frame.missing:
-                found[:] = np.nan, np.nan, 0
         return peaks
 
 

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from ethosplat.carve.company import is_pair
 from ethosplat.carve.floor import find_up, floor_frame
 from ethosplat.carve.ground import up_from_ground
-from ethosplat.carve.scale import Scale
+from ethosplat.carve.scale import Scale, body_size
 from ethosplat.carve.summary import split_body
 from ethosplat.carve.track import body_frames, reasons
 from ethosplat.errors import RecordingError
@@ -56,9 +57,13 @@ def survey(
         raise RecordingError(
             [recording.name for recording in recordings],
             f"{paths.segmenter(config.model.name, rig)} finds the animal in no step of rig "
-            f"`{rig}`. Check that the calibration belongs to these videos. If the animal or the "
-            "arena is new, set a new `model.name` to teach again.",
+            f"`{rig}`. Check that the calibration belongs to these videos, and that they show only "
+            "one animal. If it or the arena is new, set a new `model.name` to teach again.",
         )
+    # Where pairs are all there is, they still show the floor, and the tracks then name the fault.
+    sizes = np.array([body_size(bodies[k], shot.stage.voxel_mm) for k in valid])
+    if not (pairs := is_pair(sizes, masker.scale)).all():
+        valid = valid[~pairs]
     bodies = [bodies[k] for k in valid]
     if (given := config.rigs[rig].up) is None:
         up, method = find_up(bodies, recordings[0].cameras(), masker.scale.extent_mm, ground)

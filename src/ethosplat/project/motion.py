@@ -16,6 +16,7 @@ THUMBNAIL_WIDTH = 256
 _BLOBS = 4
 _BACKGROUND_STEPS = 21
 _INTRUDER = 2.5  # times the usual changed area
+_RIVAL = 0.5  # of the best point's backing, from which another may be the animal instead
 
 
 class Seed(NamedTuple):
@@ -65,6 +66,31 @@ def agree(sightings: np.ndarray, cameras: Sequence[Camera], tolerance_mm: float)
     origins = np.array([camera.position for camera in cameras])
     found = consensus(origins, np.stack(rays), sightings[..., 2], tolerance_mm)
     return Agreement(*found or (np.full(3, np.nan), np.zeros(len(cameras), bool)))
+
+
+def contenders(
+    sightings: np.ndarray, cameras: Sequence[Camera], tolerance_mm: float
+) -> list[Agreement]:
+    """Return the point of `agree` and any well-backed rival, the nearer to the cameras first.
+
+    An image in a good mirror is as convincing as the animal, but lies behind the glass.
+    """
+    best = agree(sightings, cameras, tolerance_mm)
+    if not best.views.any() or np.count_nonzero(sightings[:, 1, 2] > _RIVAL / 2) < 3:
+        return [best]
+    origins = np.array([camera.position for camera in cameras])
+    rays = np.stack([c.rays(seen[:, :2]) for c, seen in zip(cameras, sightings, strict=True)])
+
+    def backing(point: np.ndarray) -> np.ndarray:
+        misses = np.linalg.norm(np.cross(rays, (point - origins)[:, None]), axis=-1)
+        return np.where(misses < tolerance_mm, sightings[..., 2], 0)
+
+    taken = backing(best.point)
+    rest = consensus(origins, rays, np.where(taken > 0, np.nan, sightings[..., 2]), tolerance_mm)
+    if rest and rest[1].sum() >= 3 and backing(rest[0]).sum() > _RIVAL * taken.sum():
+        both = best, Agreement(*rest)
+        return sorted(both, key=lambda found: float(np.linalg.norm(found.point - origins.mean(0))))
+    return [best]
 
 
 def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> list[Seed]:

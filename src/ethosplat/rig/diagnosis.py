@@ -1,6 +1,6 @@
 """Why views of one animal disagree: swapped videos, a lag, or a camera that has moved."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
@@ -58,16 +58,7 @@ def find_lags(bursts: Sequence[Tangents], tolerance_mm: float) -> dict[int, int]
     """
     reach = len(bursts[0].angles) // 4
     cap, views = 2 * tolerance_mm, np.arange(bursts[0].angles.shape[1])
-    weights = [_liveliness(burst, tolerance_mm) for burst in bursts]
-
-    def cost_of(lag: int) -> np.ndarray:
-        gaps = np.concatenate([burst.gaps(lag) for burst in bursts])
-        own = np.concatenate([w[max(-lag, 0) : len(w) - max(lag, 0)] for w in weights])
-        # What stays the same whichever way the animal goes is an error of the calibration.
-        misses = np.minimum(np.abs(gaps - _median(gaps)), cap).mean(-1)
-        return _mean(own * misses, _FEWEST) / _mean(own + 0 * misses)
-
-    costs = np.stack([cost_of(lag) for lag in range(-reach, reach + 1)])
+    costs = _costs(bursts, range(-reach, reach + 1), tolerance_mm)
     costs = np.where(np.isnan(costs), costs[reach], costs)
 
     def pairs(lags: np.ndarray) -> np.ndarray:
@@ -89,9 +80,38 @@ def find_lags(bursts: Sequence[Tangents], tolerance_mm: float) -> dict[int, int]
 
     between = lags[:, None] != lags
     before, after = (_mean(pairs(choice)[between]) for choice in (0 * lags, lags))
-    if after < 0.75 * before and before - after > 0.12 * tolerance_mm:
+    if clearly_less(float(after), float(before), tolerance_mm):
         return {int(view): int(lags[view]) for view in np.flatnonzero(lags)}
     return {}
+
+
+def misses_with(
+    burst: Tangents, first: np.ndarray, second: np.ndarray, tolerance_mm: float
+) -> tuple[float, float]:
+    """Return the miss under each of two sets of lags (C,), of the views on which they differ."""
+    a, b = np.nonzero((first - second)[:, None] != first - second)
+    shifts, which = np.unique([lags[a] - lags[b] for lags in (first, second)], return_inverse=True)
+    one, other = _mean(_costs([burst], shifts, tolerance_mm)[which.reshape(2, -1), a, b].T)
+    return float(one), float(other)
+
+
+def clearly_less(miss_mm: float, other_mm: float, tolerance_mm: float) -> bool:
+    """Tell whether one miss is smaller than another by more than outlines err."""
+    return miss_mm < 0.75 * other_mm and other_mm - miss_mm > 0.12 * tolerance_mm
+
+
+def _costs(bursts: Sequence[Tangents], lags: Iterable[int], tolerance_mm: float) -> np.ndarray:
+    """Return (lags, C, C) the mean miss of view a at each step and view b so many steps later."""
+    weights = [_liveliness(burst, tolerance_mm) for burst in bursts]
+
+    def cost_of(lag: int) -> np.ndarray:
+        gaps = np.concatenate([burst.gaps(lag) for burst in bursts])
+        own = np.concatenate([w[max(-lag, 0) : len(w) - max(lag, 0)] for w in weights])
+        # What stays the same whichever way the animal goes is an error of the calibration.
+        misses = np.minimum(np.abs(gaps - _median(gaps)), 2 * tolerance_mm).mean(-1)
+        return _mean(own * misses, _FEWEST) / _mean(own + 0 * misses)
+
+    return np.stack([cost_of(lag) for lag in lags])
 
 
 def _liveliness(burst: Tangents, tolerance_mm: float) -> np.ndarray:

@@ -23,6 +23,10 @@ class Tangents(NamedTuple):
     angles: np.ndarray
     lever_mm: np.ndarray
 
+    def part(self, rows: slice) -> "Tangents":
+        """Return some of the steps."""
+        return Tangents(self.angles[rows], self.lever_mm[rows])
+
     def gaps(self, lag: int = 0) -> np.ndarray:
         """Return the (T - |lag|, C, C, 2) misses in mm, of a at step t and b at t + ``lag``."""
         count = len(self.angles)

@@ -12,8 +12,17 @@ REASONS = (
     "views disagree",
     "implausible volume",
     "excluded",
+    "second animal",
 )
-VALID, NOT_FOUND, TOO_FEW_VIEWS, VIEWS_DISAGREE, IMPLAUSIBLE_VOLUME, EXCLUDED = range(len(REASONS))
+(
+    VALID,
+    NOT_FOUND,
+    TOO_FEW_VIEWS,
+    VIEWS_DISAGREE,
+    IMPLAUSIBLE_VOLUME,
+    EXCLUDED,
+    SECOND_ANIMAL,
+) = range(len(REASONS))
 
 
 def motif_names(count: int) -> list[str]:
@@ -42,6 +51,10 @@ STORES = {
         "view_used": Variable(("camera",), "bool", "", "whether the view votes on the hull"),
         "agreement": Variable(("camera",), "float32", "", "agreement with the other views, 0 to 1"),
         "shape_summary": Variable(("shape_term",), "float32", "", "hull moments, for the track"),
+        "body_size": Variable(("size_term",), "float32", "", "volume and girth, for the track"),
+        "other_bodies": Variable(
+            ("other_body", "body_term"), "float32", "", "other bodies in the arena, for the track"
+        ),
     },
     "track": {
         "time_s": Variable((), "float64", "s", "time since the video's first frame"),
@@ -50,7 +63,9 @@ STORES = {
         "center": Variable(("xyz",), "float32", "mm", "body center in the calibration's frame"),
         "floor_position": Variable(("xyz",), "float32", "mm", "body center in the floor frame"),
         "heading_deg": Variable((), "float32", "degree", "counterclockwise from the floor's x"),
-        "heading_confidence": Variable((), "float32", "", "probability that it is head first"),
+        "heading_confidence": Variable(
+            (), "float32", "", "probability that the heading is within 90 degrees of the truth"
+        ),
         "body_to_world": Variable(("row4", "column4"), "float32", "mm", "pose of the body frame"),
         "speed_mm_s": Variable((), "float32", "mm/s", "speed along the floor"),
         "height_mm": Variable((), "float32", "mm", "the body's highest point above the floor"),

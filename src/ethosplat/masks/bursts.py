@@ -1,0 +1,74 @@
+"""Which consecutive steps the screen watches for a lag."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ethosplat.rig.diagnosis import find_lags, find_moved
+from ethosplat.rig.epipolar import Tangents
+from ethosplat.rig.slips import Slip, find_slip
+
+_BURSTS = 12  # parts of a recording, each of which is watched once
+_BURST_STEPS = 36
+_LONG_BURSTS = 2
+_LONG_STEPS = 240
+_FAST = 2.0  # tolerances in a glance, at which any lag shows
+
+
+def choose_bursts(whole: range, steps: Sequence[int], moves: np.ndarray) -> list[range]:
+    """Choose a burst where the animal is fast in each part of a recording, the fastest first.
+
+    ``moves`` says how many tolerances it goes just after each of ``steps``.
+    """
+    if len(whole) <= _BURSTS * _BURST_STEPS:
+        return [whole]
+    # Where it is fast enough twice, the step nearer an end wins, since a lag lasts to an end.
+    merit = np.minimum(moves, _FAST) + 1e-3 * np.abs(np.linspace(-1, 1, len(steps)))
+    rows = [own[merit[own].argmax()] for own in np.array_split(np.arange(len(steps)), _BURSTS)]
+    # Going back from a keyframe would mean decoding the whole group of pictures before it.
+    return [_from(whole, steps[k], _BURST_STEPS) for k in sorted(rows, key=lambda k: -moves[k])]
+
+
+def search(
+    whole: range,
+    bursts: Sequence[range],
+    watch: Callable[[Sequence[int]], np.ndarray],
+    measure: Callable[[np.ndarray], Tangents],
+    tolerance_mm: float,
+    suspect: bool,
+) -> Slip | None:
+    """Look for a lag in the bursts, and for longer around those that suggest one.
+
+    ``watch`` outlines ascending steps, ``measure`` takes the tangents of outlines, and
+    ``suspect`` says that the cameras disagree elsewhere.
+    """
+    outlines: dict[int, np.ndarray] = {}
+
+    def watched(ranges: Sequence[range]) -> list[Tangents]:
+        if new := sorted(set().union(*ranges) - set(outlines)):
+            outlines.update(zip(new, watch(new), strict=True))
+        return [measure(np.stack([outlines[step] for step in steps])) for steps in ranges]
+
+    long = seen = watched(bursts)
+    # Short bursts only raise suspicion. In them a reflection can pass for a lag, and a long lag
+    # for a bump.
+    if len(bursts) > 1:
+        doubts = np.array(
+            [
+                2 * bool(find_lags([b], tolerance_mm)) + bool(find_moved(b, tolerance_mm))
+                for b in seen
+            ]
+        )
+        if not (suspect or doubts.any() or find_lags(seen, tolerance_mm)):
+            return None
+        firsts = [bursts[k].start for k in np.argsort(-doubts, kind="stable")[:_LONG_BURSTS]]
+        long = watched([_from(whole, first - _LONG_STEPS // 3, _LONG_STEPS) for first in firsts])
+    steps = np.array(sorted(outlines))
+    runs = [range(s[0], s[-1] + 1) for s in np.split(steps, np.flatnonzero(np.diff(steps) > 1) + 1)]
+    by_start = {run.start: own for run, own in zip(runs, watched(runs), strict=True)}
+    return find_slip(by_start, long, tolerance_mm)
+
+
+def _from(whole: range, first: int, length: int) -> range:
+    first = max(min(first, whole.stop - length), whole.start)
+    return range(first, min(first + length, whole.stop))

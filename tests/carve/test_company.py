@@ -1,0 +1,131 @@
+"""Telling a second animal from reflections, objects and one large animal."""
+
+import numpy as np
+import pytest
+from bodies import silhouettes
+
+from ethosplat.carve.agreement import judge
+from ethosplat.carve.company import find_company, is_pair
+from ethosplat.carve.others import CHANGED, NO_OTHERS, Arena
+from ethosplat.carve.scale import Scale, body_size
+from ethosplat.carve.summary import split_body
+from ethosplat.project import motion
+from ethosplat.synthetic.animal import Mouse
+from ethosplat.synthetic.build import COATS, Build
+from ethosplat.synthetic.company import Accompanied, beside
+from ethosplat.synthetic.raster import draw_mesh
+from ethosplat.synthetic.studio import Studio
+
+TIMES = np.arange(480) / 16
+SCALE, ONE, TWO = Scale(40_000, 160, 15), (40_000, 13.9), (76_000, 14.2)
+CAMERAS = Studio(size=(128, 96)).cameras
+
+
+def path(number):
+    moves = Mouse.numbered(number, 30).motion
+    return np.array([[*moves.at(time)["position"], 16] for time in TIMES])
+
+
+OWN, OTHER = path(1), path(2)
+IMAGE, CORNER = OWN * [-1, 1, 1] + [240, 0, 0], OWN * [-1, -1, 1] + [240, 240, 0]
+STILL = np.tile([-90.0, 90, 16], (len(TIMES), 1))
+
+
+def during(start_s, stop_s, values, otherwise=np.nan):
+    return np.where(((start_s <= TIMES) & (stop_s > TIMES))[:, None], values, otherwise)
+
+
+def verdicts(*paths, recognized=0.0, sizes=ONE, scale=SCALE, own=OWN):
+    """Judge bodies that are seen at every other step, with an error of some millimeters."""
+    rng, others = np.random.default_rng(0), np.tile(NO_OTHERS, (len(TIMES), 1, 1))
+    for slot, places in enumerate(paths):
+        others[:, slot, :3] = places + rng.normal(0, 4, places.shape)
+        others[:, slot, 3:] = 40_000, recognized
+    sizes = np.broadcast_to(sizes, (len(TIMES), 2)).astype(float)
+    sizes[1:-1:2] = np.nan
+    return find_company(others, sizes, own, TIMES, scale)
+
+
+def span(flags):
+    return pytest.approx(TIMES[flags][[0, -1]], abs=0.3) if np.diff(flags).sum() <= 2 else None
+
+
+@pytest.mark.parametrize("paths", [[OTHER], [OWN + np.array([70, 0, 0])], [IMAGE, OTHER]])
+def test_a_body_that_goes_its_own_way_is_an_animal_also_while_it_rests(paths):
+    assert verdicts(*paths)[0].all()
+
+
+@pytest.mark.parametrize("paths", [[IMAGE], [IMAGE, CORNER], [OWN * [1, 1, -1]]])
+def test_an_image_in_a_wall_a_corner_or_the_floor_is_none(paths):
+    assert not np.any(verdicts(*paths, recognized=1))
+
+
+def test_a_thing_that_never_moves_is_an_animal_only_if_it_is_recognized():
+    assert not verdicts(STILL)[0].any()
+    assert verdicts(STILL, recognized=0.6)[0].all()
+
+
+def test_a_visit_spoils_only_its_own_steps():
+    assert span(verdicts(during(10, 20, OTHER))[0]) == [10, 20]
+
+
+def test_an_animal_that_hides_is_still_there():
+    paused = OTHER[np.r_[:160, [160] * 160, 160:320]]
+    assert verdicts(during(10, 20, np.nan, paused))[0].all()
+
+
+@pytest.mark.parametrize("taught", [SCALE, SCALE.with_size(*TWO)])
+def test_a_long_huddle_counts_even_if_the_rig_took_the_pair_for_one(taught):
+    found, _ = verdicts(during(0, 8, OTHER), sizes=during(8, 20, TWO, ONE), scale=taught)
+    assert span(found) == [0, 20]
+
+
+def test_a_pair_that_never_parts_is_found_and_one_large_animal_that_stretches_is_not():
+    assert verdicts(sizes=TWO)[0].all()
+    assert not np.any(verdicts(sizes=during(10, 15, TWO, (76_000, 17.2))))
+
+
+def test_a_body_that_merges_with_its_image_is_no_pair():
+    own = np.minimum(OWN + np.array([70, 0, 0]), [105, np.inf, np.inf])
+    touching, image = own[:, :1] > 95, own * [-1, 1, 1] + [240, 0, 0]
+    sizes = np.where(touching, TWO, ONE)
+    accompanied, merged = verdicts(np.where(touching, np.nan, image), sizes=sizes, own=own)
+    assert not accompanied.any() and merged[touching[:, 0]].mean() > 0.8
+
+
+def body_of(pose):
+    stage, masks = silhouettes(pose)
+    return split_body(judge(masks, stage).occupied, stage)[0], stage.voxel_mm
+
+
+@pytest.mark.parametrize(("ahead_mm", "left_mm"), [(5, 27), (-45, 12)])
+def test_two_hulls_that_touch_are_a_pair_and_one_of_their_volume_is_not(ahead_mm, left_mm):
+    first, second = Mouse.numbered(1, 2), Mouse.numbered(2, 2)
+    pair = Accompanied(first, lambda t, own: [beside(second.pose(t), own, ahead_mm, left_mm)])
+    large = Mouse(Build(size=1.3), COATS["black"], 2, np.random.default_rng(0))
+    one, *others = (body_of(mouse.pose(0.8)) for mouse in (first, pair, large))
+    sizes, single = np.array([body_size(*body) for body in others]), Scale.of_body(*one)
+    assert (sizes[:, 0] > 1.5 * single.volume_mm3).all()
+    assert is_pair(sizes, single).tolist() == [True, False]
+
+
+def test_the_arena_holds_the_other_body_and_not_the_followed_one():
+    own, other = Mouse.numbered(1, 2).pose(1), Mouse.numbered(2, 2).pose(1)
+    other = beside(other, own, 10, 45)
+    images = np.zeros((len(CAMERAS), 96, 128), np.uint8)
+    arena = Arena(CAMERAS, [(128, 96)] * len(CAMERAS), SCALE, np.eye(4))
+    found = []
+    for pose in (own, other):
+        for image, camera in zip(images, CAMERAS, strict=True):
+            box, rgba = draw_mesh(camera, pose.vertices, pose.faces, pose.colors)
+            image[box][rgba[..., 3] > 127] = CHANGED
+        found.append(arena.others([None, *images[1:]], body_of(own)[0]))
+    assert np.isnan(found[0]).all() and np.isnan(found[1][1:]).all()
+    assert np.linalg.norm(found[1][0, :3] - other.center) < 10
+
+
+def test_the_animal_is_followed_and_not_its_stronger_image():
+    points = np.array([[190.0, 20, 16], [50, 20, 16]])
+    sightings = np.array([np.column_stack([c.project(points), [0.9, 0.8]]) for c in CAMERAS])
+    found = [point for point, _ in motion.contenders(sightings, CAMERAS, 19)]
+    np.testing.assert_allclose(found, points[::-1], atol=1)
