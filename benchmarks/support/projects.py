@@ -66,6 +66,16 @@ def cylinder_splats(runs: Path, data: Path, cameras: list[str]) -> dict[str, Pat
     return projects
 
 
+def homecage_track(runs: Path, folder: Path) -> Path:
+    """Track the real mouse in its home cage."""
+    # The mouse keeps still for all of its 120 steps, so few keyframes show all there is.
+    config = {"masks": {"keyframes": 8, "iterations": 600}}
+    config["rigs"] = {"cage": {"calibration": str(folder / "calibration.toml"), "units": "mm"}}
+    sheet = ["recording,rig,videos", f"{MOUSE},cage,{folder}/{{camera}}/*.mp4"]
+    project = write(runs / "homecage", config, sheet)
+    return run(project, paths.recording_file(MOUSE, "track.csv"), "--cores", 1)
+
+
 def synthetic_splats(runs: Path) -> Path:
     """Make the splats of four synthetic mice, with default settings and a model of two of them."""
     rig = {"calibration": "synthetic/calibration.toml", "units": "mm"}

@@ -34,12 +34,7 @@ FIRST_TEST_STEP = 2200
 def homecage(runs: Path, data: Path, names: list[str], iterations: int) -> tuple[str, dict]:
     """Score each arm against the lab's 3D keypoints, on the steps after the training block."""
     folder = data / "homecage_mouse"
-    # The mouse keeps still for all of its 120 steps, so few keyframes show all there is.
-    config = {"masks": {"keyframes": 8, "iterations": 600}}
-    config["rigs"] = {"cage": {"calibration": str(folder / "calibration.toml"), "units": "mm"}}
-    sheet = ["recording,rig,videos", f"{MOUSE},cage,{folder}/{{camera}}/*.mp4"]
-    project = projects.write(runs / "homecage", config, sheet)
-    with chdir(projects.run(project, paths.recording_file(MOUSE, "track.csv"), "--cores", 1)):
+    with chdir(projects.homecage_track(runs, folder)):
         plan = Plan.load()
         recording, masks, track = (
             plan.recordings[MOUSE],
