@@ -6,6 +6,7 @@ Synthetic scenes run through the workflow with the demo's settings, as far as th
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,6 @@ from ethosplat.synthetic.company import Accompanied, beside, mirrored
 
 STEPS = 180
 VISIT = range(60, 120)
-SEED = 20
 PAIRS = ("like", "agouti", "white", "touching", "visit")
 SINGLES = ("mirror", "corner", "object", "large")
 # What each project's rig learns from, where its masks come from, and what it is scored on.
@@ -33,9 +33,9 @@ ARMS = {
 }
 
 
-def mouse(number: int, coat: str, **build: float) -> Mouse:
+def mouse(seed: int, number: int, coat: str, **build: float) -> Mouse:
     """Make an animal that moves for the whole scene."""
-    rng = np.random.default_rng([SEED, number])
+    rng = np.random.default_rng([seed, number])
     return Mouse(Build(**build), COATS[coat], STEPS / STANDARD.fps, rng)
 
 
@@ -46,9 +46,10 @@ def block(pose: Pose) -> Pose:
     return replace(pose, vertices=17 * rays + np.float32([-85, 85, 17]), normals=rays / 1.5)
 
 
-def scenes() -> dict[str, Mouse]:
+def scenes(seed: int) -> dict[str, Mouse]:
     """Return what each scene films. Animals that go their own ways also cross each other."""
-    black, agouti, white = mouse(1, "black"), mouse(2, "agouti"), mouse(3, "white")
+    make = partial(mouse, seed)
+    black, agouti, white = make(1, "black"), make(2, "agouti"), make(3, "white")
     thing, (x, y, _) = block(black.pose(0)), np.eye(3)
     others: dict[str, Callable[[float, Pose], list[Pose]]] = {
         "alone": lambda t, own: [],
@@ -65,8 +66,8 @@ def scenes() -> dict[str, Mouse]:
         ],
         "object": lambda t, own: [thing],
     }
-    made = {n: Accompanied(mouse(10 + k, "black"), f) for k, (n, f) in enumerate(others.items())}
-    return made | {"large": mouse(4, "black", size=1.15, girth=1.2)}
+    made = {n: Accompanied(make(10 + k, "black"), f) for k, (n, f) in enumerate(others.items())}
+    return made | {"large": make(4, "black", size=1.15, girth=1.2)}
 
 
 def tracks(folder: Path, arm: str) -> dict[str, pd.DataFrame]:
@@ -93,10 +94,13 @@ def tracks(folder: Path, arm: str) -> dict[str, pd.DataFrame]:
 
 def main() -> None:
     """Print each scene's shares, and then the worst of them as JSON."""
-    folder = projects.parser(__doc__).parse_args().runs / "second-animal"
+    parser = projects.parser(__doc__)
+    parser.add_argument("--seed", type=int, default=1, help="draws the animals' motion")
+    options = parser.parse_args()
+    folder = options.runs / f"second-animal-{options.seed}"
     if not (folder / "calibration.toml").exists():
         write_rig(folder)
-    for name, animal in scenes().items():
+    for name, animal in scenes(options.seed).items():
         if not (folder / name / "mouse1/labels.csv").exists():
             film_recording(folder / name, 1, STEPS, mouse=animal)
     rows = {}

@@ -52,7 +52,7 @@ def span(flags):
 
 @pytest.mark.parametrize("paths", [[OTHER], [OWN + np.array([70, 0, 0])], [IMAGE, OTHER]])
 def test_a_body_that_goes_its_own_way_is_an_animal_also_while_it_rests(paths):
-    assert verdicts(*paths)[0].all()
+    assert verdicts(*paths).second.all()
 
 
 @pytest.mark.parametrize("paths", [[IMAGE], [IMAGE, CORNER], [OWN * [1, 1, -1]]])
@@ -61,27 +61,27 @@ def test_an_image_in_a_wall_a_corner_or_the_floor_is_none(paths):
 
 
 def test_a_thing_that_never_moves_is_an_animal_only_if_it_is_recognized():
-    assert not verdicts(STILL)[0].any()
-    assert verdicts(STILL, recognized=0.6)[0].all()
+    assert not verdicts(STILL).second.any()
+    assert verdicts(STILL, recognized=0.6).second.all()
 
 
 def test_a_visit_spoils_only_its_own_steps():
-    assert span(verdicts(during(10, 20, OTHER))[0]) == [10, 20]
+    assert span(verdicts(during(10, 20, OTHER)).second) == [10, 20]
 
 
 def test_an_animal_that_hides_is_still_there():
     paused = OTHER[np.r_[:160, [160] * 160, 160:320]]
-    assert verdicts(during(10, 20, np.nan, paused))[0].all()
+    assert verdicts(during(10, 20, np.nan, paused)).second.all()
 
 
 @pytest.mark.parametrize("taught", [SCALE, SCALE.with_size(*TWO)])
 def test_a_long_huddle_counts_even_if_the_rig_took_the_pair_for_one(taught):
-    found, _ = verdicts(during(0, 8, OTHER), sizes=during(8, 20, TWO, ONE), scale=taught)
-    assert span(found) == [0, 20]
+    huddle = during(8, 20, (76_000, 16.5), ONE)
+    assert span(verdicts(during(0, 8, OTHER), sizes=huddle, scale=taught).second) == [0, 20]
 
 
 def test_a_pair_that_never_parts_is_found_and_one_large_animal_that_stretches_is_not():
-    assert verdicts(sizes=TWO)[0].all()
+    assert verdicts(sizes=TWO).second.all()
     assert not np.any(verdicts(sizes=during(10, 15, TWO, (76_000, 17.2))))
 
 
@@ -89,8 +89,16 @@ def test_a_body_that_merges_with_its_image_is_no_pair():
     own = np.minimum(OWN + np.array([70, 0, 0]), [105, np.inf, np.inf])
     touching, image = own[:, :1] > 95, own * [-1, 1, 1] + [240, 0, 0]
     sizes = np.where(touching, TWO, ONE)
-    accompanied, merged = verdicts(np.where(touching, np.nan, image), sizes=sizes, own=own)
+    accompanied, merged, _ = verdicts(np.where(touching, np.nan, image), sizes=sizes, own=own)
     assert not accompanied.any() and merged[touching[:, 0]].mean() > 0.8
+
+
+def test_steps_on_which_the_image_was_followed_are_marked():
+    own = np.minimum(OWN + np.array([70, 0, 0]), [95, np.inf, np.inf])
+    image, swapped = own * [-1, 1, 1] + [240, 0, 0], own[:, :1] > 94
+    found = verdicts(np.where(swapped, own, image), own=np.where(swapped, image, own))
+    assert swapped.any() and not found.second.any()
+    assert found.mirrored[::2].tolist() == swapped[::2, 0].tolist()
 
 
 def body_of(pose):
@@ -107,6 +115,13 @@ def test_two_hulls_that_touch_are_a_pair_and_one_of_their_volume_is_not(ahead_mm
     sizes, single = np.array([body_size(*body) for body in others]), Scale.of_body(*one)
     assert (sizes[:, 0] > 1.5 * single.volume_mm3).all()
     assert is_pair(sizes, single).tolist() == [True, False]
+
+
+def test_of_two_bodies_in_a_crop_the_one_that_it_faces_counts():
+    large = Mouse(Build(size=1.15), COATS["black"], 2, np.random.default_rng(0))
+    pair = Accompanied(Mouse.numbered(1, 2), lambda t, own: [beside(large.pose(t), own, 0, 52)])
+    pose = pair.pose(0.8)
+    assert np.linalg.norm(body_of(pose)[0].mean(0) - pose.center) < 8
 
 
 def test_the_arena_holds_the_other_body_and_not_the_followed_one():

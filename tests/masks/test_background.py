@@ -14,18 +14,18 @@ def with_animal(x, gray):
 @pytest.mark.parametrize("gray", [30, 230])
 @pytest.mark.parametrize(
     "places",
-    [[40] * 16 + [8, 14, 20, 26, 54, 60, 66, 72], [0] * 15 + [*range(36, 45)]],
+    [[40] * 18 + [8, 14, 20, 60, 66, 72], [0] * 15 + [*range(36, 45)]],
     ids=["rests", "visits"],
 )
 def test_the_empty_view_holds_no_animal(places, gray):
     images = np.stack([with_animal(x, gray) for x in places])
-    background = empty_view(images, np.zeros(images.shape[:3], np.uint8))
+    background = empty_view(images)
     assert not changed(FLOOR, background).any()
     assert changed(with_animal(40, gray), background)[26:35, 36:45].all()
 
 
 def test_a_shadow_and_a_new_exposure_are_no_change():
-    background = empty_view(FLOOR[None], np.zeros((1, 60, 80), np.uint8))
+    background = empty_view(FLOOR[None])
     image = FLOOR * 1.3
     image[20:40, 20:40] *= 0.7
     assert not changed(image.astype(np.uint8), background).any()

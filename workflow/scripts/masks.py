@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ethosplat.carve.others import Arena
 from ethosplat.job import Job, run
-from ethosplat.masks.lookout import Lookout
 from ethosplat.masks.masking import Masker
-from ethosplat.masks.rows import row_of, stacked
+from ethosplat.masks.rows import company_of, row_of, stacked
 from ethosplat.progress import Progress
 from ethosplat.project.handover import origin, setup
 from ethosplat.store import paths
@@ -25,14 +25,16 @@ def main(job: Job) -> None:
     if chunk.is_current(source):
         return
     masker, writer = Masker(recording, config, job.device, job.threads), ChunkWriter(chunk)
-    lookout = Lookout(masker.eyes, np.array(floor["world_to_floor"]), job.threads)
+    eyes = masker.eyes
+    arena = Arena(eyes.cameras, eyes.thumbnail_sizes, eyes.scale, np.array(floor["world_to_floor"]))
     step_bytes = len(recording.input_cameras) * config.masks.crop_size**2 * 3
     cutouts = ScratchWriter(
         paths.scratch(name, job.chunk), job.steps, step_bytes, config.scratch_gb
     )
     progress, rows = Progress(f"Masking {name}, chunk {job.chunk}", len(job.steps)), []
     for shot, verdict in masker.consecutive(job.steps):
-        rows.append(row_of(shot, verdict, np.array(up), lookout))
+        company = company_of(shot, verdict, masker.lookout, arena)
+        rows.append(row_of(shot, verdict, np.array(up)) | company)
         if len(rows) == 16 or shot.step == job.steps[-1]:
             block, rows = stacked(rows), []
             cutouts.append(crop=block.pop("crop"))

@@ -1,7 +1,10 @@
 """Find a recording's valid steps, and the body's center and heading in each."""
 
+from collections import Counter
+
 import numpy as np
 
+from ethosplat import progress
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.track import build_track, track_table
 from ethosplat.job import Job, run
@@ -26,6 +29,10 @@ def main(job: Job) -> None:
     small = {n: masks.read(n) for n in masks.names if n not in ("mask", "viewmat", "intrinsics")}
     to_floor = np.array(floor["world_to_floor"])
     track = build_track(small, times, recording.fps, scale, to_floor, excluded)
+
+    if lost := Counter(REASONS[reason] for reason in track["reason"] if reason):
+        counts = ", ".join(f"{reason} ({count:,})" for reason, count in lost.most_common())
+        progress.log.warning(f"Invalid among {recording.name}'s {len(times):,} steps: {counts}")
 
     del small
     retire(recording.name, "track")

@@ -65,9 +65,12 @@ class Arena:
         flat = np.full(self._starts[-1], _BLIND, np.uint8)
         for view, image in enumerate(images):
             if image is not None:
-                rows, reach = (
+                rows, margin = (
                     slice(*self._starts[view : view + 2]),
-                    self.span(view, _MARGIN, own[0]),
+                    _MARGIN * self._scale.extent_mm,
+                )
+                reach = motion.thumbnail_span(
+                    self._cameras[view], self._sizes[view], margin, own[0]
                 )
                 square = np.ones((2 * reach + 1,) * 2, np.uint8)
                 near = cv2.dilate(covered[rows].reshape(image.shape), square)
@@ -89,14 +92,6 @@ class Arena:
             part = pieces == body
             row[:] = *self._world(cells[part].mean(0)), volumes[body], recognized[part].mean()
         return found
-
-    def span(self, view: int, share: float, point: np.ndarray) -> int:
-        """Return how many of a thumbnail's pixels a share of the extent spans at a world point."""
-        camera = self._cameras[view]
-        assert camera.size is not None
-        focal = camera.matrix[0, 0] * self._sizes[view][0] / camera.size[0]
-        angle = share * self._scale.extent_mm / np.linalg.norm(point - camera.position)
-        return max(round(focal * angle), 1)
 
     def _world(self, cells: np.ndarray) -> np.ndarray:
         return cells @ self._to_world[:, :3].T + self._to_world[:, 3]

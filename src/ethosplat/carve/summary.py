@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ethosplat.carve.agreement import Stage
+from ethosplat.carve.agreement import GRID, Stage
 
 TERMS = 20
 
@@ -45,15 +45,23 @@ class Summary(NamedTuple):
 
 
 def split_body(occupied: np.ndarray, stage: Stage) -> tuple[np.ndarray, np.ndarray]:
-    """Return the world points of the hull's largest thick piece, and of the rest."""
+    """Return the world points of the hull's largest thick piece, and of the rest.
+
+    Of pieces that are about as large, the one that the crops face counts.
+    """
     body = np.zeros_like(occupied)
     for box in ndimage.find_objects(occupied.view(np.uint8)):
         hull = occupied[box]
         core = ndimage.uniform_filter(hull.astype(np.float32), 3, mode="constant") > 0.6
         pieces, count = ndimage.label(core)
         if count:
-            largest = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
-            body[box] = ndimage.binary_dilation(largest) & hull
+            sizes = np.bincount(pieces.ravel())[1:]
+            large = 1 + np.flatnonzero(sizes > sizes.max() / 2)
+            if len(large) > 1:
+                middle = [(GRID - 1) / 2 - side.start for side in box]
+                offsets = np.subtract(ndimage.center_of_mass(core, pieces, large), middle)
+                large = large[np.argsort(np.linalg.norm(offsets, axis=1))]
+            body[box] = ndimage.binary_dilation(pieces == large[0]) & hull
     return stage.points(body), stage.points(occupied & ~body)
 
 

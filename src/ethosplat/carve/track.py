@@ -29,16 +29,16 @@ def reasons(
     """
     shape = Summary.unpack(masks["shape_summary"])
     volume = shape.volume
-    accompanied = merged = np.zeros(len(volume), bool)
+    second = merged = mirrored = np.zeros(len(volume), bool)
     if times is not None and "other_bodies" in masks:
-        accompanied, merged = find_company(
+        second, merged, mirrored = find_company(
             masks["other_bodies"], masks["body_size"], shape.center, times, scale
         )
     views = masks["view_used"].sum(1)
     agreement = (masks["agreement"] * masks["view_used"]).sum(1) / np.maximum(views, 1)
     faults = {
-        schema.SECOND_ANIMAL: accompanied,
-        schema.NOT_FOUND: np.isnan(masks["crop_center"]).any(1),
+        schema.SECOND_ANIMAL: second,
+        schema.NOT_FOUND: mirrored | np.isnan(masks["crop_center"]).any(1),
         schema.TOO_FEW_VIEWS: views < MIN_VIEWS,
         schema.VIEWS_DISAGREE: np.isnan(volume) | (agreement < _MIN_AGREEMENT),
         schema.IMPLAUSIBLE_VOLUME: merged | _outside(volume / scale.volume_mm3, _SIZE_RANGE),

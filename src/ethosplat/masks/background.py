@@ -3,39 +3,32 @@
 import cv2
 import numpy as np
 
-from ethosplat.project.sampling import most_varied
-
 # A pixel has changed if the logarithm of its light has by this much.
 _BRIGHTER = 0.15
 _DARKER = 0.5  # more than a shadow does
 _TINTED = 0.12  # red against blue
-_VARIED = 11  # images
-_SQUARE = np.ones((3, 3), np.uint8)
+_STEADY = 0.8  # of the images, which must agree on a pixel
 _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 _LOGARITHM = np.log(np.arange(256, dtype=np.float32) + 12)  # 12 keeps noise in the dark small
 
 
-def empty_view(images: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+def empty_view(images: np.ndarray) -> np.ndarray:
     """Return the logarithm of the background of images (N, H, W, 3).
 
-    A pixel is taken from the images in which ``hidden`` (N, H, W) is least. The median of all holds
-    an animal that rests for long, and that of the most varied one that visits and lingers. Where
-    they differ, the one that shows no outline there is right.
+    Their median holds any animal that rests for long. So it counts only where nearly all agree.
+    The rest is filled in from its rim, each pixel from the image that continues its neighbors best.
     """
     stack = _LOGARITHM[images]
-    usual = _median(stack, hidden)
-    novel = (np.abs(stack - usual).mean(-1) > _BRIGHTER) & (hidden == 0)
-    rows = most_varied(novel.reshape(len(stack), -1).astype(np.float32), _VARIED)
-    varied = _median(stack[rows], hidden[rows])
-
-    differ = (np.abs(varied - usual).mean(-1) > _BRIGHTER).view(np.uint8)
-    patches = cv2.connectedComponents(cv2.dilate(differ, _SQUARE))[1].astype(int)
-    rims = cv2.morphologyEx(differ, cv2.MORPH_GRADIENT, _SQUARE)
-    first, second = (
-        cv2.morphologyEx(i, cv2.MORPH_GRADIENT, _SQUARE).sum(-1) for i in (usual, varied)
-    )
-    outlined = np.bincount(patches.ravel(), ((first - second) * rims).ravel()) > 0
-    return np.where(outlined[patches, None], varied, usual)
+    background = np.median(stack, 0)
+    stack -= np.median((stack - background)[:, ::4, ::4], (1, 2, 3), keepdims=True)  # exposure
+    known = (np.abs(stack - background).max(-1) < _BRIGHTER).mean(0) >= _STEADY
+    while known.any() and not known.all():
+        share = cv2.blur(known.astype(np.float32), (3, 3))
+        rim = (share > 0.1) & ~known
+        around = cv2.blur(background * known[..., None], (3, 3))[rim] / share[rim, None]
+        best = np.abs(stack[:, rim] - around).sum(-1).argmin(0)
+        background[rim], known[rim] = stack[:, rim][best, np.arange(len(best))], True
+    return background
 
 
 def changed(image: np.ndarray, background: np.ndarray) -> np.ndarray:
@@ -46,9 +39,3 @@ def changed(image: np.ndarray, background: np.ndarray) -> np.ndarray:
     found = (light > _BRIGHTER) | (light < -_DARKER) | (np.abs(red - blue) > _TINTED)
     # An animal that rests where the background has caught it differs only around its edge.
     return cv2.morphologyEx(found.view(np.uint8), cv2.MORPH_CLOSE, _DISC)
-
-
-def _median(stack: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-    counted = hidden == hidden.min(0)
-    ordered = np.sort(np.where(counted[..., None], stack, np.inf), 0)
-    return np.take_along_axis(ordered, (counted.sum(0) // 2)[None, ..., None], 0)[0]

@@ -9,6 +9,7 @@ from ethosplat.carve.agreement import Stage
 from ethosplat.masks.corrections import Correction
 from ethosplat.masks.crops import stage_at
 from ethosplat.masks.eyes import Eyes, Glance
+from ethosplat.masks.lookout import Lookout
 from ethosplat.project.sampling import MAX_STRIDE
 from ethosplat.rig.pinhole import UNSEEN
 from ethosplat.video.reader import Frame
@@ -40,10 +41,12 @@ class Follower:
     def __init__(
         self,
         eyes: Eyes,
+        lookout: Lookout,
         threads: int = 1,
         corrections: Mapping[int, Mapping[int, Correction]] | None = None,
     ) -> None:
         self._eyes, self._threads, self._corrections = eyes, threads, corrections or {}
+        self._lookout = lookout
 
     def follow(self, steps: range) -> Iterator[Shot]:
         """Crop consecutive steps, looking for the animal a few times a second."""
@@ -80,7 +83,7 @@ class Follower:
         for view, correction in self._corrections.get(step, {}).items():
             sightings[view] = np.nan, np.nan, 0
             sightings[view, 0] = *correction.pixel, _USER_STRENGTH
-        return self._eyes.agree(sightings).point
+        return self._lookout.animal(step, glance._replace(sightings=sightings))
 
     def _shoot(self, step: int, frames: list[Frame], center: np.ndarray) -> Shot:
         eyes = self._eyes

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from ethosplat.carve.agreement import Stage, judge
@@ -24,7 +25,10 @@ def sight(thumbnails: Sequence[np.ndarray], cameras: Sequence[Camera]) -> np.nda
     """Return (C, K, 3) the centroids of each mask's largest pieces, and their relative areas."""
     sightings = []
     for thumbnail, camera in zip(thumbnails, cameras, strict=True):
-        blobs = motion.largest_blobs(bright(thumbnail))
+        whole = bright(thumbnail).view(np.uint8)
+        # A tail would join two bodies.
+        thick = cv2.morphologyEx(whole, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+        blobs = motion.largest_blobs(thick if thick.any() else whole)
         blobs[:, :2] = motion.full_pixels(camera, blobs[:, :2], thumbnail.shape)
         sightings.append(blobs)
     return np.stack(sightings)

@@ -11,6 +11,7 @@ from ethosplat.masks.corrections import Correction, correct
 from ethosplat.masks.crops import encode
 from ethosplat.masks.eyes import Eyes
 from ethosplat.masks.following import Follower, Shot
+from ethosplat.masks.lookout import Lookout
 from ethosplat.masks.prompting import body_shadows
 from ethosplat.masks.sam import Sam, Tracker, prompt_from
 from ethosplat.project.config import Config
@@ -29,7 +30,7 @@ class Masker:
     ) -> None:
         self.eyes = Eyes(recording, config, device)
         self._config, self._device, self._threads = config.masks, device, threads
-        self.scale = self.eyes.scale
+        self.scale, self.lookout = self.eyes.scale, Lookout(self.eyes, threads)
 
     @cached_property
     def _sam(self) -> Sam:
@@ -41,14 +42,15 @@ class Masker:
         first = max(steps.start - steps.start % TRACKER_WINDOW * tracking, recording.start)
         near = range(first - MAX_STRIDE, steps.stop + MAX_STRIDE)
         corrections = correct(recording, near, self._config, self.scale, self._device)
-        shots = Follower(self.eyes, self._threads, corrections).follow(range(first, steps.stop))
+        follower = Follower(self.eyes, self.lookout, self._threads, corrections)
+        shots = follower.follow(range(first, steps.stop))
         for shot in self._tracked(shots) if tracking else shots:
             if shot.step in steps:
                 yield shot, self._checked(shot, corrections.get(shot.step, {}))
 
     def scattered(self, steps: Sequence[int]) -> Iterator[tuple[Shot, Verdict]]:
         """Mask ascending steps quickly, with no help from SAM2."""
-        for shot in Follower(self.eyes, self._threads).visit(steps):
+        for shot in Follower(self.eyes, self.lookout, self._threads).visit(steps):
             yield shot, judge(shot.masks, shot.stage)
 
     def _tracked(self, shots: Iterator[Shot]) -> Iterator[Shot]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ethosplat.carve.agreement import Verdict
-from ethosplat.carve.others import NO_OTHERS
+from ethosplat.carve.others import NO_OTHERS, Arena
 from ethosplat.carve.scale import body_size
 from ethosplat.carve.summary import split_body, summarize
 from ethosplat.masks.crops import cut_out, cut_views, stage_at
@@ -20,12 +20,8 @@ Rows = dict[str, np.ndarray]
 _BLOCK = 64
 
 
-def row_of(shot: Shot, verdict: Verdict, up: np.ndarray, lookout: Lookout | None = None) -> Rows:
-    """Return one step of ``masks.zarr``, and its cut-out ``crop``."""
-    size, others = (np.nan, np.nan), NO_OTHERS
-    if lookout and shot.glance and len(body := split_body(verdict.occupied, shot.stage)[0]):
-        size = body_size(body, shot.stage.voxel_mm)
-        others = lookout.others(shot.step, shot.glance, body)
+def row_of(shot: Shot, verdict: Verdict, up: np.ndarray) -> Rows:
+    """Return one step of ``masks.zarr`` but for its `company_of`, and its cut-out ``crop``."""
     return {
         "mask": shot.masks,
         "crop": cut_out(shot.crops, shot.masks),
@@ -35,9 +31,16 @@ def row_of(shot: Shot, verdict: Verdict, up: np.ndarray, lookout: Lookout | None
         "view_used": verdict.used,
         "agreement": verdict.agreement,
         "shape_summary": summarize(verdict.occupied, shot.stage, up),
-        "body_size": np.array(size),
-        "other_bodies": others,
     }
+
+
+def company_of(shot: Shot, verdict: Verdict, lookout: Lookout, arena: Arena) -> Rows:
+    """Return what tells of a second animal, which is NaN between looks at the whole arena."""
+    size, others = (np.nan, np.nan), NO_OTHERS
+    if shot.glance and len(body := split_body(verdict.occupied, shot.stage)[0]):
+        size = body_size(body, shot.stage.voxel_mm)
+        others = arena.others(lookout.foreground(shot.step, shot.glance, body[0]), body)
+    return {"body_size": np.array(size), "other_bodies": others}
 
 
 def stacked(rows: Sequence[Rows]) -> Rows:

@@ -40,6 +40,13 @@ def thumbnail_size(camera: Camera, width: int) -> tuple[int, int]:
     return width, round(width * camera.size[1] / camera.size[0])
 
 
+def thumbnail_span(camera: Camera, size: Sequence[int], length_mm: float, point: np.ndarray) -> int:
+    """Return how many pixels of a thumbnail of ``size`` a length spans at a world point."""
+    assert camera.size is not None
+    focal = camera.matrix[0, 0] * size[0] / camera.size[0]
+    return max(round(focal * length_mm / np.linalg.norm(point - camera.position)), 1)
+
+
 def thumbnails(steps: Iterable[list[Frame]], cameras: Sequence[Camera]) -> list[np.ndarray]:
     """Shrink some steps' frames into a stack (N, H, W, 3) for each camera."""
     sizes = [thumbnail_size(camera, THUMBNAIL_WIDTH) for camera in cameras]
@@ -71,7 +78,7 @@ def agree(sightings: np.ndarray, cameras: Sequence[Camera], tolerance_mm: float)
 def contenders(
     sightings: np.ndarray, cameras: Sequence[Camera], tolerance_mm: float
 ) -> list[Agreement]:
-    """Return the point of `agree` and any well-backed rival, the nearer to the cameras first.
+    """Return the point of `agree` and its well-backed rivals, the most central first.
 
     An image in a good mirror is as convincing as the animal, but lies behind the glass.
     """
@@ -85,12 +92,17 @@ def contenders(
         misses = np.linalg.norm(np.cross(rays, (point - origins)[:, None]), axis=-1)
         return np.where(misses < tolerance_mm, sightings[..., 2], 0)
 
-    taken = backing(best.point)
-    rest = consensus(origins, rays, np.where(taken > 0, np.nan, sightings[..., 2]), tolerance_mm)
-    if rest and rest[1].sum() >= 3 and backing(rest[0]).sum() > _RIVAL * taken.sum():
-        both = best, Agreement(*rest)
-        return sorted(both, key=lambda found: float(np.linalg.norm(found.point - origins.mean(0))))
-    return [best]
+    found, taken = [best], backing(best.point)
+    least = _RIVAL * taken.sum()
+    while len(found) < sightings.shape[1]:
+        left = np.where(taken > 0, np.nan, sightings[..., 2])
+        rival = consensus(origins, rays, left, tolerance_mm)
+        if not rival or rival[1].sum() < 3 or backing(rival[0]).sum() < least:
+            break
+        found.append(Agreement(*rival))
+        taken = taken + backing(rival[0])
+    middle = meeting_point(cameras)
+    return sorted(found, key=lambda one: float(np.linalg.norm(one.point - middle)))
 
 
 def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> list[Seed]:

@@ -1,0 +1,111 @@
+"""The paths of other bodies, and whether they move as animals or as reflections do.
+
+Lengths are shares of the crop's extent, which is about two bodies long.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import median_filter
+from scipy.optimize import linear_sum_assignment
+
+MOVE = 0.2  # the least that counts as moving, since a body that is partly hidden seems to shift
+MISSED_S = 4.0  # that an animal may go unseen, as when it lies behind or across the other
+FEWEST = 4  # sightings that a verdict rests on
+_STRIDE = 0.4  # the farthest that a body goes between two sightings
+_MISMATCH = 0.12  # how far a reflection may seem to stray from its course
+_STRAYED = 0.3  # of a path's places, from which it is no reflection's
+_RECOGNIZED = 0.3  # of a body's volume
+_STATIONS = 48  # the most places along a path that are compared
+_MIRRORS = 16  # the longest paths of reflections, which doubtful ones are compared with
+
+
+class Kinds(NamedTuple):
+    """(N, K) What each body of each look is.
+
+    Attributes
+    ----------
+    alive
+        It moves, or is recognized as an animal.
+    animal, image
+        It is surely a second animal, or surely one of an animal and its reflection.
+    original
+        Of those two it is the animal, so the reflection was followed.
+    """
+
+    alive: np.ndarray
+    animal: np.ndarray
+    image: np.ndarray
+    original: np.ndarray
+
+
+def judge_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> Kinds:
+    """Judge the bodies (N, K, 5) that N looks found beside the followed one at ``own`` (N, 3)."""
+    kinds, strays, mirrors = Kinds(*np.zeros((4, *others.shape[:2]), bool)), [], []
+    for looks, slots in _link(others[..., :3], when):
+        bodies = others[looks, slots]
+        pairs = _stations(np.stack([bodies[:, :3], own[looks]], axis=1))
+        recognized = np.median(bodies[:, 4]) > _RECOGNIZED
+        moves, own_moves = (
+            np.median(np.linalg.norm(pairs[:, None] - pairs, axis=-1), 0).max(0) > MOVE
+        )
+        kinds.alive[looks, slots] = moves or recognized
+        if len(pairs) < FEWEST or not (moves or (recognized and own_moves)):
+            continue
+        if _strayed(pairs, pairs) > _STRAYED:
+            strays.append((looks, slots, pairs))
+        # Two that walk side by side look like a reflection too, but not while they part.
+        elif np.ptp(np.linalg.norm(pairs[:, 0] - pairs[:, 1], axis=1)) > 2 * MOVE:
+            outward = bodies[:, :3] - own[looks]
+            kinds.image[looks, slots] = True
+            kinds.original[looks, slots] = outward @ np.median(outward, 0) < 0
+            mirrors.append(pairs)
+    known = sorted(mirrors, key=len)[-_MIRRORS:]
+    for looks, slots, pairs in strays:
+        fits = any(_strayed(pairs, mirror) < 0.5 for mirror in known)
+        kinds.image[looks, slots], kinds.animal[looks, slots] = fits, not fits
+    return kinds
+
+
+def _link(places: np.ndarray, when: np.ndarray) -> Iterator[np.ndarray]:
+    """Join the bodies of successive looks, and yield each path's (2, N) looks and slots."""
+    paths: list[list[tuple[int, int]]] = []
+    for look in np.flatnonzero(np.isfinite(places[:, 0, 0])).tolist():
+        ended = [when[look] - when[path[-1][0]] > MISSED_S for path in paths]
+        yield from (np.transpose(path) for path, over in zip(paths, ended, strict=True) if over)
+        paths = [path for path, over in zip(paths, ended, strict=True) if not over]
+        slots = np.flatnonzero(np.isfinite(places[look, :, 0]))
+        last = np.reshape([places[path[-1]] for path in paths], (-1, 3))
+        gaps = np.linalg.norm(places[look, slots, None] - last, axis=2)
+        matches = dict(zip(*linear_sum_assignment(np.minimum(gaps, _STRIDE)), strict=True))
+        for slot in slots.tolist():
+            if slot in matches and gaps[slot, matches[slot]] < _STRIDE:
+                paths[matches[slot]].append((look, slot))
+            else:
+                paths.append([(look, slot)])
+    yield from map(np.transpose, paths)
+
+
+def _stations(pairs: np.ndarray) -> np.ndarray:
+    """Thin out two bodies' places (N, 2, 3), so that a long rest counts no more than a step."""
+    kept = [pairs[0]]
+    for pair in median_filter(pairs, (3, 1, 1), mode="nearest"):
+        if np.linalg.norm(pair - kept[-1], axis=1).max() > MOVE / 4:
+            kept.append(pair)
+    return np.array(kept[:: -(-len(kept) // _STATIONS)])
+
+
+def _strayed(pairs: np.ndarray, known: np.ndarray) -> float:
+    """Return the share of places (N, 2, 3) that do not fit the mirror of ``known`` places.
+
+    A mirror lies midway between a body and its image, and square to the line that joins them. In
+    a corner of two, the point midway stays in the corner.
+    """
+    joins = np.diff(known, axis=1)[:, 0]
+    normal = np.linalg.eigh(joins.T @ joins)[1][:, -1]
+    middles, lines = pairs.mean(1), np.diff(pairs, axis=1)[:, 0]
+    across = 2 * (middles @ normal - np.median(known.mean(1) @ normal))
+    wall = np.hypot(across, np.linalg.norm(np.cross(lines, normal), axis=1))
+    corner = 2 * np.linalg.norm(middles - np.median(known.mean(1), 0), axis=1)
+    return float(np.mean(np.array([wall, corner]) > _MISMATCH, axis=1).min())
