@@ -40,7 +40,7 @@ def verdicts(*paths, recognized=0.0, sizes=ONE, scale=SCALE, own=OWN):
     rng, others = np.random.default_rng(0), np.tile(NO_OTHERS, (len(TIMES), 1, 1))
     for slot, places in enumerate(paths):
         others[:, slot, :3] = places + rng.normal(0, 4, places.shape)
-        others[:, slot, 3:] = 40_000, recognized
+        others[np.isfinite(places[:, 0]), slot, 3:] = 40_000, recognized
     sizes = np.broadcast_to(sizes, (len(TIMES), 2)).astype(float)
     sizes[1:-1:2] = np.nan
     return find_company(others, sizes, own, TIMES, scale)
@@ -67,6 +67,10 @@ def test_a_thing_that_never_moves_is_an_animal_only_if_it_is_recognized():
 
 def test_a_visit_spoils_only_its_own_steps():
     assert span(verdicts(during(10, 20, OTHER)).second) == [10, 20]
+
+
+def test_an_animal_that_is_lost_and_then_only_rests_is_still_there():
+    assert verdicts(during(0, 10, OTHER, during(12, 31, STILL * [2, 2, 1]))).second.all()
 
 
 def test_an_animal_that_hides_is_still_there():

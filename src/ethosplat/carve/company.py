@@ -35,7 +35,7 @@ def find_company(
         return Company(*np.zeros((3, len(times)), bool))
     others, sizes, when, own = others[rows], sizes[rows], times[rows], centers[rows]
     others[..., :3], own = others[..., :3] / scale.extent_mm, own / scale.extent_mm
-    alive, animal, image, original = judge_paths(others, own, when)
+    animal, image, original = judge_paths(others, own, when)
     seen, distances = animal.any(1), np.linalg.norm(others[..., :3] - own[:, None], axis=2)
 
     single = _one_animal(sizes, (animal & (distances > _APART)).any(1), scale)
@@ -43,8 +43,8 @@ def find_company(
     doubled = ndimage.median_filter(is_pair(sizes, single), 2 * FEWEST + 1, mode="reflect")
     near_image = (image & (distances < 2 * _APART)).any(1) & ~seen.any()
     merged = large & _spread(near_image, large, when)
-    # Two that lie across each other are no slenderer than one, but are still too large.
-    likely = (large & ~merged) | (alive & ~image).any(1)
+    # Once two are known, less will do: a body that is too large, or another that keeps still.
+    likely = (large & ~merged) | (~image & (others[..., 3] > single.volume_mm3 / 2)).any(1)
     second = _spread(seen | (doubled & ~merged), likely, when)
     if second.any():
         first, last = when[second][[0, -1]]

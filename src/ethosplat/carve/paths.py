@@ -26,15 +26,12 @@ class Kinds(NamedTuple):
 
     Attributes
     ----------
-    alive
-        It moves, or is recognized as an animal.
     animal, image
         It is surely a second animal, or surely one of an animal and its reflection.
     original
         Of those two it is the animal, so the reflection was followed.
     """
 
-    alive: np.ndarray
     animal: np.ndarray
     image: np.ndarray
     original: np.ndarray
@@ -42,7 +39,7 @@ class Kinds(NamedTuple):
 
 def judge_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> Kinds:
     """Judge the bodies (N, K, 5) that N looks found beside the followed one at ``own`` (N, 3)."""
-    kinds, strays, mirrors = Kinds(*np.zeros((4, *others.shape[:2]), bool)), [], []
+    kinds, strays, mirrors = Kinds(*np.zeros((3, *others.shape[:2]), bool)), [], []
     for looks, slots in _link(others[..., :3], when):
         bodies = others[looks, slots]
         pairs = _stations(np.stack([bodies[:, :3], own[looks]], axis=1))
@@ -50,7 +47,6 @@ def judge_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> Kinds:
         moves, own_moves = (
             np.median(np.linalg.norm(pairs[:, None] - pairs, axis=-1), 0).max(0) > MOVE
         )
-        kinds.alive[looks, slots] = moves or recognized
         if len(pairs) < FEWEST or not (moves or (recognized and own_moves)):
             continue
         if _strayed(pairs, pairs) > _STRAYED:
