@@ -131,7 +131,7 @@ def test_labels_that_miss_every_valid_step_are_named():
     truths = {"a": schedule(120, 0), "b": schedule(120, 1)}
     info = fit(truths, labeled="ab", valid={"a": np.zeros(120, bool)})
     assert list(info["trained_on"]) == ["b"]
-    assert "No bout in a.csv covers a valid step of a" in info["notes"][0]
+    assert "No bout in a.csv covers a valid step of a. It has none" in info["notes"][0]
 
 
 def test_a_cohort_without_a_valid_step_is_refused():

@@ -104,7 +104,11 @@ def _fit_classifier(
     )
     notes = [
         f"No bout in {plan.annotations[name].labels} covers a valid step of {name}. "
-        "Check that its times are seconds since the video's first frame."
+        + (
+            "Check that its times are seconds since the video's first frame."
+            if features(name).valid.any()
+            else f"It has none, for the reasons in {paths.recording_file(name, 'track.csv')}."
+        )
         for number, name in enumerate(labels)
         if number not in _labeled_recordings(sample)
     ]
