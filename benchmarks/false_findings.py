@@ -48,12 +48,19 @@ def repeated(rng: np.random.Generator) -> Groups:
     return first, second
 
 
-def by_animal(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def lopsided(rng: np.random.Generator) -> Groups:
+    """Draw two groups of eight with equal means, of which one is lognormal with a long tail."""
+    first, second = (rng.lognormal(-(s**2) / 2, s, (8, MEASURES)) for s in (0.6, 0.2))
+    return first, second
+
+
+def by_animal(first: np.ndarray, second: np.ndarray, pairs: int) -> np.ndarray:
     """Tell which measures give a finding, with a row for each animal."""
     names = ["a"] * len(first) + ["b"] * len(second)
+    animals = [*range(len(first)), *range(len(first) - pairs, len(names) - pairs)]
     values = pd.DataFrame(
         np.concatenate([first, second]),
-        pd.MultiIndex.from_arrays([names, range(len(names))], names=["group", "animal"]),
+        pd.MultiIndex.from_arrays([names, animals], names=["group", "animal"]),
     )
     return contrast_groups(values, ["a", "b"], 0)[0]["p_corrected"].to_numpy() <= LEVEL
 
@@ -95,6 +102,9 @@ FURTHER = {
     "8 against 8, equal SD": partial(separate, sizes=(8, 8)),
     "4 against 12, 3 times in 8 measures": partial(separate, sizes=(4, 12), spread=3, wide=8),
     "8 against 8, 3 times, skewed": partial(separate, sizes=(8, 8), spread=3, skewed=True),
+    "8 against 8, a long tail in one": lopsided,
+    "8 pairs, 3 times the SD": partial(separate, sizes=(8, 8), spread=3),
+    "8 pairs, a long tail in one": lopsided,
 }
 POWERED = {
     "power at 8 against 8": partial(separate, sizes=(8, 8), effect=EFFECT),
@@ -106,11 +116,12 @@ DESIGNS: dict[str, Callable[..., Groups]] = TARGETED | FURTHER | POWERED
 def rates(number: int, studies: int) -> np.ndarray:
     """Return the shares of one design's studies with a finding: ours, and the baseline's."""
     (name, draw), rng = list(DESIGNS.items())[number], np.random.default_rng(number)
-    ours, counted = by_sheet if draw is repeated else by_animal, 1 if name in POWERED else MEASURES
+    pairs, counted = 8 * ("pairs" in name), 1 if name in POWERED else MEASURES
+    ours = by_sheet if draw is repeated else partial(by_animal, pairs=pairs)
     hits = np.zeros(2)
     with threadpool_limits(1):
         for first, second in (draw(rng) for _ in range(studies)):
-            found = ours(first, second), contrast(first, second).p_corrected <= LEVEL
+            found = ours(first, second), contrast(first, second, pairs).p_corrected <= LEVEL
             hits += [measures[:counted].any() for measures in found]
     return hits / studies
 

@@ -1,9 +1,12 @@
 """Labels that name only some behaviors, or only some of their bouts."""
 
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import pytest
 from behaving import fit, predict, validate
-from small_project import BEHAVIORS, schedule
+from small_project import BEHAVIORS, run_script, schedule
 
 from ethosplat.behavior.sample import UNLABELED, UNSCORED
 from ethosplat.behavior.watched import teaching_steps, watched_steps
@@ -19,7 +22,7 @@ def budget(name):
 
 
 @pytest.mark.parametrize(
-    ("marked", "partly"), [(slice(None), False), (slice(0, None, 3), True), (slice(2), True)]
+    ("marked", "partly"), [(slice(None), False), (slice(0, None, 3), True), (slice(4), False)]
 )
 def test_what_is_no_scored_behavior_comes_out_as_other(marked, partly):
     info = fit(TRUTHS | UNSEEN, "ab", names=TWO, marked=marked)
@@ -53,6 +56,34 @@ def test_validation_counts_false_alarms_in_watched_time():
     assert motion["confusion"][2][0] > 50
 
 
+def rewrite(name, keep):
+    header, *rows = Path(f"{name}.csv").read_text().splitlines()
+    Path(f"{name}.csv").write_text("\n".join([header, *filter(keep, rows)]))
+
+
+def test_long_rests_between_bouts_that_follow_each_other_are_other():
+    truth = np.tile(np.repeat([0, 1, 3, 2], [30, 30, 30, 120]), 6)
+    fit(dict.fromkeys("abc", truth), "ab", names=["groom", "rear", None, "walk"])
+    assert budget("c")["groom"] == pytest.approx(1 / 7, abs=0.03)
+    assert np.sum(validate()[0]["confusion"][3]) == 2 * 5 * 120
+
+
+def test_the_time_between_scored_clips_is_no_false_alarm():
+    fit({name: schedule(1200, k) for k, name in enumerate("ab")}, "ab")
+    for name in "ab":
+        rewrite(name, lambda row: not 15 < float(row.split(",")[0]) < 63)
+    run_script("fit_behavior", digest="d")
+    assert "other" not in budget("a") and validate()[0]["macro_f1"] > 0.9
+
+
+def test_a_file_is_not_blamed_for_behaviors_that_it_never_scores():
+    fit({name: schedule(480, k) for k, name in enumerate("ab")}, "ab", identity=0.3)
+    rewrite("b", lambda row: row.endswith(("groom", "rear")))
+    run_script("fit_behavior", digest="d")
+    own = validate()[0]
+    assert own["macro_f1"] > 0.9 and own["f1"][2:4] == [None, None]
+
+
 def test_unnamed_animals_are_not_claimed_to_be_left_out():
     truths = {name: schedule(120, k) for k, name in enumerate("ab")}
     fit(truths, "ab", notes={"a": {"anonymous": True}})
@@ -69,5 +100,6 @@ def test_watched_time_follows_from_the_bouts():
     assert at(watched_steps, few, 5, 11, 12.1, 20, 99) == [-1, 0, -1, UNSCORED, -1]
     assert at(teaching_steps, few, 5, 12.1, 99) == [UNSCORED, UNLABELED, UNSCORED]
     assert at(teaching_steps, [*few, Bout(150, 152, "rear")], 99, 200) == [UNSCORED, UNLABELED]
-    running = [Bout(2 * k, 2 * k + 2, names[k % 2]) for k in (*range(12), 13, 100)]
-    assert at(teaching_steps, running, 25, 99, 250) == [UNSCORED, UNLABELED, UNLABELED]
+    running = [Bout(2 * k, 2 * k + 2, names[k % 2]) for k in (*range(12), 13, 20)]
+    assert at(teaching_steps, running, 25, 35, 250) == [UNSCORED, UNSCORED, UNLABELED]
+    assert at(partial(watched_steps, in_clips=True), running, 25, 35) == [UNSCORED, UNLABELED]

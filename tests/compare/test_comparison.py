@@ -117,7 +117,7 @@ def test_groups_are_compared_by_animal(animals):
             for k, name in enumerate(list(rows)[:16])
         }
     )
-    found = compare(few, "gene", tallies, BEHAVIORS, False)
+    found = compare_columns(few, tallies, BEHAVIORS, False)[0]
     assert len(found.values) == 4 and found.findings.empty
     assert "too few animals" in found.notes[0]
 
@@ -183,8 +183,20 @@ def test_columns_that_split_alike_are_one_test_and_the_number_of_columns_counts(
     assert "gene, room split the animals in the same way" in gene.notes[0]
     assert "go with cage" in gene.notes[1]
     best = gene.findings.iloc[0]
-    assert best["p_all_columns"] == pytest.approx(3 * best["p_corrected"])
-    assert gene.findings["p_corrected"].max() <= 0.05 / 3
+    assert best["p_all_columns"] == pytest.approx(2 * best["p_corrected"])  # Cages are too small.
+    assert gene.findings["p_corrected"].max() <= 0.05 / 2
+
+
+def test_a_column_counts_only_if_it_could_give_a_finding(animals):
+    tallies = {f"r{k}": animals[2 * k] for k in range(8)}
+
+    def gene(other):
+        rows = {f"r{k}": (f"m{k}", {"gene": "ab"[k // 4], "other": other[k]}) for k in range(8)}
+        return compare_columns(planned(rows), tallies, BEHAVIORS, False)[0]
+
+    tests = gene("wxyz" * 2).tests
+    assert tests["p_all_columns"].min() == tests["p_corrected"].min() < 0.1
+    assert "among 2 columns: the corrected p cannot fall below 0.057" in gene("fm" * 4).notes[0]
 
 
 def test_bodies_are_compared_without_collapsed_dimensions_or_unknown_steps(animals):

@@ -20,6 +20,7 @@ def write_animal(name, motif, seed, size=1.0, hunch=0.0):
     summary[:, 3:12] = (turns * spans[:, None] ** 2 / 20 @ turns.swapaxes(1, 2)).reshape(-1, 9)
     poses[:, :3, :3] = headings
     track |= {"body_to_world": poses, "volume_mm3": np.full(len(motif), (30 * size) ** 3)}
+    embedding[7] = np.nan
     write_store(name, "track", steps, track)
     write_store(name, "masks", steps, {"shape_summary": summary})
     write_store(name, "embedding", steps, {"embedding": embedding + 5 * hunch})
@@ -36,6 +37,6 @@ def test_a_lasting_hunch_is_measured_and_more_rearing_or_size_is_not(tmp_path, m
     found = posture_measures(["usual", "large", "rearing", "hunched"])
     lengths = np.array([own[LENGTH] for own in found.values()])
     assert lengths == pytest.approx([2.55, 2.55, 2.55, 2.25], abs=0.03)
-    assert [own[PITCH] for own in found.values()] == pytest.approx([36.5] * 4, abs=0.1)
+    assert [own[PITCH] for own in found.values()] == pytest.approx([36.5] * 4, abs=0.3)
     offsets = np.array([own[OFFSET, "offset 1"] for own in found.values()])
     assert np.abs(offsets - offsets[0]) == pytest.approx([0, 0, 0, 1.5 * 12**0.5], abs=0.6)

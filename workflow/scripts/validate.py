@@ -10,8 +10,7 @@ from ethosplat.store.weights import load_info
 def main(job: Job) -> None:
     """Take ``classifier= digest=``."""
     info = load_info(paths.classifier(job.model, job.args["classifier"]))
-    behaviors, window_s = info["behaviors"], info["settings"]["behavior.window_s"]
-    results = validate_cohort(job.plan, behaviors, window_s) if info["supervised"] else []
+    results = validate_cohort(job.plan, info) if info["supervised"] else []
     write_json(paths.validation(job.args["digest"]), results)
 
 

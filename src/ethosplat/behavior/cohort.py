@@ -14,7 +14,7 @@ from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.model import Model, Models
 from ethosplat.behavior.motifs import draw_runs, fit_motifs
 from ethosplat.behavior.sample import FEWEST_STEPS, UNLABELED, UNSCORED, Sample, draw_sample
-from ethosplat.behavior.watched import teaching_steps, with_other
+from ethosplat.behavior.watched import is_running, teaching_steps, with_other
 from ethosplat.errors import InputError
 from ethosplat.project import groups
 from ethosplat.project.labels import Bout
@@ -123,14 +123,18 @@ def _fit_classifier(
     teaching = np.isin(sample.recording, _labeled_recordings(sample))
     sample.target[np.isin(sample.target, rare) | ~teaching] = UNLABELED
     names, other = with_other(scored)
-    fit = fit_labels(sample, other) if (sample.target >= 0).any() else None
+    running = all(map(is_running, labels.values()))
+    fit = fit_labels(sample, other, running) if (sample.target >= 0).any() else None
     if fit is None or len(fit.taught) < 2:
         notes.append(
             "A classifier needs at least two behaviors, or one and unscored time that differs "
             "from it, so there are only motifs."
         )
         return None, {"notes": notes}
-    if partly := [f"{names[k]} ({s:.0%})" for k, s in fit.marked.items() if s < _PARTLY_MARKED]:
+    partly = [f"{names[k]} ({s:.0%})" for k, s in fit.marked.items() if s < _PARTLY_MARKED]
+    # The gaps of a running ethogram were not watched if every behavior goes on in them.
+    in_clips = [n for n in labels if is_running(labels[n]) and len(partly) == len(fit.marked)]
+    if partly and len(in_clips) < len(labels):
         notes.append(
             f"The labels seem to mark only a part of {listed(partly)}. The rest was inferred, and "
             "validation counts it as false alarms. For surer results, mark every bout of these "
@@ -140,6 +144,7 @@ def _fit_classifier(
         "behaviors": [names[number] for number in fit.taught],
         "trained_on": plan.spans(list(labels)[number] for number in _labeled_recordings(sample)),
         "infers_other": bool((sample.target == UNSCORED).any()),
+        "scored_in_clips": in_clips,
         "notes": notes,
     }
 

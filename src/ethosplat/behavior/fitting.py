@@ -18,13 +18,14 @@ _FOLDS = 3
 _TEMPERATURES = np.geomspace(0.5, 8, 17)
 _SETTINGS = [Setting(*pair) for pair in product((0.03, 0.003), (0.1, 0.4, 1.0, 2.5))]
 _LEAST_OTHER = 0.1  # of the unscored time. Less is what any classifier mistakes.
+_LEAST_OTHER_IN_RUNNING = 0.3  # A running ethogram's gaps are nearly all other, or not watched.
 
 
 class Fit(NamedTuple):
     """A classifier, and the targets that its behaviors stand for.
 
-    ``marked`` is the share of each scored target's time that seems to be marked, if time was left
-    unscored.
+    ``marked`` is the share of each scored target's time that seems to be marked, between each
+    recording's first bout and its last.
     """
 
     model: Model
@@ -32,15 +33,19 @@ class Fit(NamedTuple):
     marked: dict[int, float]
 
 
-def fit_labels(sample: Sample, other: int = UNSCORED) -> Fit:
+def fit_labels(sample: Sample, other: int = UNSCORED, running: bool = False) -> Fit:
     """Fit a classifier. Unscored steps that show no scored behavior get the target ``other``.
+
+    ``running`` says that all labels are running ethograms.
 
     Whole animals are left out in turn (blocks of time, if there is one animal) to choose how much
     the classifier may trust posture, and to calibrate its confidence.
     """
     center, scale, standard = standardize(sample.features)
     offsets = fit_offsets(standard, sample.recording)
-    target, marked = _complete(sample, offsets.remove(standard, sample.recording), other)
+    least = _LEAST_OTHER_IN_RUNNING if running else _LEAST_OTHER
+    target = _complete(sample, offsets.remove(standard, sample.recording), other, least)
+    marked = _marked(sample, target, other)
     labeled = target != UNLABELED
     taught, target = np.unique(target[labeled], return_inverse=True)
     offsets = restrain(offsets, standard[labeled], sample.recording[labeled], target)
@@ -64,24 +69,35 @@ def fit_labels(sample: Sample, other: int = UNSCORED) -> Fit:
     return Fit(model, taught, marked)
 
 
-def _complete(
-    sample: Sample, aligned: np.ndarray, other: int
-) -> tuple[np.ndarray, dict[int, float]]:
-    """Give the unscored steps targets, and return how much of each behavior was marked."""
+def _complete(sample: Sample, aligned: np.ndarray, other: int, least: float) -> np.ndarray:
+    """Give the unscored steps targets. ``other`` must take the share ``least`` of them, or none."""
     unscored, scored = sample.target == UNSCORED, (sample.target >= 0) & (sample.target != other)
     target = np.where(unscored, UNLABELED, sample.target)
     if unscored.sum() < FEWEST_STEPS or not scored.any():
-        return target, {}
+        return target
     kinds, rows = np.unique(sample.target[scored]), scored | unscored
     changes = np.diff([sample.target, sample.recording], prepend=0).any(axis=0)
     own = np.where(scored, np.searchsorted(kinds, sample.target), len(kinds))
     columns = aligned, own, sample.weight, sample.recording, np.cumsum(changes)
-    found, marked = explain_unscored(Steps(*(column[rows] for column in columns)))
+    found = explain_unscored(Steps(*(column[rows] for column in columns)))
     target[rows] = np.append(kinds, other)[found]
     rest = unscored & (target == other)
-    if rest.sum() < FEWEST_STEPS or rest @ sample.weight < _LEAST_OTHER * unscored @ sample.weight:
+    if rest.sum() < FEWEST_STEPS or rest @ sample.weight < least * unscored @ sample.weight:
         target[rest] = UNLABELED
-    return target, dict(zip(kinds.tolist(), marked.tolist(), strict=True))
+    return target
+
+
+def _marked(sample: Sample, target: np.ndarray, other: int) -> dict[int, float]:
+    scored, weight = sample.target >= 0, sample.weight.copy()
+    for number in np.unique(sample.recording):
+        own = sample.recording == number
+        weight[own] *= np.maximum.accumulate(scored[own])
+        weight[own] *= np.maximum.accumulate(scored[own][::-1])[::-1]
+    return {
+        int(k): float(weight[sample.target == k].sum() / weight[target == k].sum())
+        for k in np.unique(sample.target[scored])
+        if k != other
+    }
 
 
 def _folds(animal: np.ndarray, target: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -39,14 +39,8 @@ class Steps(NamedTuple):
     bout: np.ndarray
 
 
-def explain_unscored(steps: Steps) -> tuple[np.ndarray, np.ndarray]:
-    """Move the unscored steps that show a scored behavior to its target.
-
-    Returns
-    -------
-    target, marked
-        The latter is the share of each scored behavior's time that seems to be marked.
-    """
+def explain_unscored(steps: Steps) -> np.ndarray:
+    """Return the targets, with the unscored steps that show a scored behavior moved to it."""
     other, unscored = steps.target.max(), steps.target == steps.target.max()
     shares = _marked_shares(steps)
     # How likely each step would be scored as it is, if it showed each behavior.
@@ -64,10 +58,7 @@ def explain_unscored(steps: Steps) -> tuple[np.ndarray, np.ndarray]:
     if not distinct.all():
         allowed[:, np.flatnonzero(distinct)] *= target[:, None] == np.flatnonzero(distinct)
         target = np.where(target == other, _classified(steps, allowed), target)
-    scored, found = (
-        np.bincount(t, steps.weight, other + 1)[:other] for t in (steps.target, target)
-    )
-    return target, scored / found
+    return target
 
 
 def _marked_shares(steps: Steps) -> np.ndarray:

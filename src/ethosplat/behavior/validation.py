@@ -14,7 +14,7 @@ from ethosplat.behavior.cohort import cohort_labels
 from ethosplat.behavior.features import Features, open_features
 from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.sample import UNLABELED, UNSCORED, draw_sample
-from ethosplat.behavior.watched import teaching_steps, watched_steps, with_other
+from ethosplat.behavior.watched import is_running, teaching_steps, watched_steps, with_other
 from ethosplat.behavior.windows import window_mean
 from ethosplat.project import groups
 from ethosplat.project.labels import Bout
@@ -25,8 +25,12 @@ from ethosplat.store.arrays import Store
 _FOLDS, _BINS = 5, 10
 
 
-def validate_cohort(plan: Plan, behaviors: list[str], window_s: float) -> list[dict[str, Any]]:
-    """Return a `cross_validate` result for each kind of ``features``, first that which is used."""
+def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Return a `cross_validate` result for each kind of ``features``, first that which is used.
+
+    ``classifier`` is its provenance.
+    """
+    behaviors, window_s = classifier["behaviors"], classifier["settings"]["behavior.window_s"]
     labels, animals = cohort_labels(plan), groups.values_of(plan, "animal")
     for name, bouts in labels.items():
         time_s = Store(paths.store(name, "track")).read("time_s")
@@ -46,7 +50,8 @@ def validate_cohort(plan: Plan, behaviors: list[str], window_s: float) -> list[d
     results = []
     for kind, opener, names in trials:
         features = partial(opener, window_s=window_s)
-        if result := cross_validate(features, {n: labels[n] for n in names}, animals, behaviors):
+        own, in_clips = {n: labels[n] for n in names}, classifier.get("scored_in_clips", [])
+        if result := cross_validate(features, own, animals, behaviors, in_clips):
             unnamed = any(plan.annotations[name].anonymous for name in names)
             if unnamed and result["left_out"] == "animals":
                 result["left_out"] = "recordings"
@@ -59,10 +64,12 @@ def cross_validate(
     labels: Mapping[str, Sequence[Bout]],
     animals: Mapping[str, str],
     behaviors: Sequence[str],
+    in_clips: Sequence[str] = (),
 ) -> dict[str, Any] | None:
     """Score the smoothed behavior on every watched valid step, or return None if none can be.
 
     Watched steps without a bout count as other behavior, so detections in them are false alarms.
+    So does a behavior that a fold was not taught, or that a sparse label file never scores.
 
     Returns
     -------
@@ -73,9 +80,12 @@ def cross_validate(
         each tenth of confidence.
     """
     opened, other = [features(name) for name in labels], with_other(behaviors)[1]
-    targets, lessons = [], []
-    for own, bouts in zip(opened, labels.values(), strict=True):
-        watched = np.where(own.valid, watched_steps(bouts, own.time_s, behaviors), UNLABELED)
+    running = all(map(is_running, labels.values()))
+    targets, lessons, ignored = [], [], []
+    for own, (name, bouts) in zip(opened, labels.items(), strict=True):
+        watched = watched_steps(bouts, own.time_s, behaviors, name in in_clips)
+        ignored.append([] if is_running(bouts) else np.setdiff1d(range(len(behaviors)), watched))
+        watched[~own.valid] = UNLABELED
         targets.append(np.where(watched == UNSCORED, other, watched).astype(np.int16))
         lessons.append(teaching_steps(bouts, own.time_s, behaviors).astype(np.int16))
     whose = [animals[name] for name in labels]
@@ -96,10 +106,12 @@ def cross_validate(
             apart &= ~np.isin(sample.animal, sample.animal[~apart])
         if not tested or len(set(sample.target[apart]) - {UNLABELED}) < 2:
             continue
-        model, taught, _ = fit_labels(sample[apart], other)
+        model, taught, _ = fit_labels(sample[apart], other, running)
         for k in tested:
             found, confidence = (values[folds[k] == number] for values in model.predict(opened[k]))
             found, truth = taught[found], targets[k][folds[k] == number]
+            found[np.isin(found, ignored[k]) & (truth == other)] = other
+            truth[~np.isin(truth, taught) & (other in taught)] = other
             np.add.at(confusion, (truth, found), 1)
             terms = np.column_stack([np.ones(len(found)), confidence, found == truth])
             np.add.at(reliability, np.minimum(confidence * _BINS, _BINS - 1).astype(int), terms)

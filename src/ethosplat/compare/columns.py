@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 from sklearn.metrics import adjusted_mutual_info_score
 
-from ethosplat.compare.comparison import Bodies, Comparison, compare, groups_of
+from ethosplat.compare.comparison import LEVEL, Bodies, Comparison, compare, groups_of
 from ethosplat.compare.eligibility import left_out
 from ethosplat.compare.measures import Tally
 from ethosplat.project import groups
@@ -40,17 +39,23 @@ def compare_columns(
         else:
             splits[column] = own
             found[column] = compare(plan, column, tallies, behaviors, supervised, bodies)
-    tested = [comparison for comparison in found.values() if len(comparison.tests)]
-    for comparison in tested:
-        tests, own = comparison.tests, splits[comparison.column]
-        tests["p_all_columns"] = np.minimum(tests["p_corrected"] * len(tested), 1)
+    # A column that could never give a finding adds no chance of a false one.
+    count = max(sum(comparison.least_p <= LEVEL for comparison in found.values()), 1)
+    for column in [column for column in found if len(found[column].tests)]:
+        found[column] = comparison = found[column].among(count)
+        if (least := min(comparison.least_p * count, 1)) > LEVEL:
+            comparison.notes.append(
+                "There are too few animals to find anything"
+                + f" among {count} columns" * (comparison.least_p <= LEVEL)
+                + f": the corrected p cannot fall below {least:.2g}."
+            )
         if comparison.twins:
             comparison.notes.append(
-                f"{listed([comparison.column, *comparison.twins])} split the animals in the same "
+                f"{listed([column, *comparison.twins])} split the animals in the same "
                 "way. No test can tell which of them a difference is due to."
             )
-        others = [c for c in splits if c != comparison.column]
-        if entangled := [c for c in others if _entangled(own, splits[c], animals)]:
+        others = [c for c in splits if c != column]
+        if entangled := [c for c in others if _entangled(splits[column], splits[c], animals)]:
             comparison.notes.append(
                 f"These groups largely go with {listed(entangled)}, so a difference between them "
                 "may be due to that."

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtr
 
 from ethosplat.compare.eligibility import left_out
 from ethosplat.compare.measures import Tally, measures
@@ -38,6 +39,8 @@ class Comparison(NamedTuple):
         What limits the comparison, or why there is none.
     twins
         Other columns that form the same groups.
+    least_p
+        The smallest ``p_corrected`` that so few animals allow.
     """
 
     column: str
@@ -46,6 +49,12 @@ class Comparison(NamedTuple):
     tests: pd.DataFrame
     notes: list[str]
     twins: tuple[str, ...] = ()
+    least_p: float = 1
+
+    def among(self, columns: int) -> "Comparison":
+        """Allow for so many tested columns."""
+        tests = self.tests.assign(p_all_columns=np.minimum(self.tests["p_corrected"] * columns, 1))
+        return self._replace(tests=tests)
 
     @property
     def findings(self) -> pd.DataFrame:
@@ -118,13 +127,10 @@ def compare(
         pd.MultiIndex.from_tuples(list(rows[0]), names=["family", "measure"]),
     )
     tests, least = contrast_groups(values, compared, plan.config.model.seed)
-    if least > LEVEL:
-        notes.append(
-            f"There are too few animals to find anything: p cannot fall below {least:.2g}."
-        )
     if values.index.get_level_values("animal").has_duplicates:
         notes.append("Animals that are in several groups are compared with themselves.")
-    return Comparison(column, sizes, values, tests.assign(p_all_columns=tests.p_corrected), notes)
+    found = Comparison(column, sizes, values, tests, notes, least_p=least)
+    return found.among(1)
 
 
 def contrast_groups(
@@ -152,17 +158,15 @@ def contrast_groups(
 
 
 def contrast_means(first: np.ndarray, second: np.ndarray, pairs: int, seed: int) -> Contrast:
-    """Like `contrast`, but each p is raised to that of the test that allows for unequal spread.
-
-    Swapping an animal's own two values needs no equal spread, so whole pairs are left as they are.
-    """
+    """Like `contrast`, but each p is raised to that of a test that allows for unequal spread."""
     found = contrast(first, second, pairs, seed)
-    if pairs == len(first) == len(second):
-        return found
     tested = np.isfinite(found.p)
-    counts = np.stack([found.n_first, found.n_second])[:, tested]
-    variances = np.stack([np.nanvar(group[:, tested], axis=0, ddof=1) for group in (first, second)])
-    own = spread_p(counts, variances, found.t[tested])
+    counts, t = np.stack([found.n_first, found.n_second])[:, tested], found.t[tested]
+    if pairs == len(first) == len(second):
+        own = np.nan_to_num(2 * stdtr(counts.min(axis=0) - 1, -np.abs(t)))
+    else:
+        variances = [np.nanvar(group[:, tested], axis=0, ddof=1) for group in (first, second)]
+        own = spread_p(counts, np.stack(variances), t)
     found.p[tested] = np.maximum(found.p[tested], own)
     found.p_corrected[tested] = np.maximum(found.p_corrected[tested], holm(own))
     return found

@@ -26,7 +26,7 @@ def posture_measures(names: Sequence[str]) -> dict[str, dict[tuple[str, str], fl
         return {}
     counts, sums = map(np.stack, zip(*map(_by_motif, names), strict=True))
     # Every recording weighs the same in what is usual.
-    steps = counts.sum(axis=1, keepdims=True)
+    steps = counts.sum(axis=1, keepdims=True).clip(min=1)
     counts, sums = counts / steps, sums / steps
     usual = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1e-12)
     lasting = (sums - counts * usual).sum(axis=1)
@@ -44,10 +44,11 @@ def _by_motif(name: str) -> tuple[np.ndarray, np.ndarray]:
     """Return each motif's (motifs, 1) steps, and its sums of the shapes and the posture."""
     masks, track, behavior = (Store(paths.store(name, k)) for k in ("masks", "track", "behavior"))
     motif, postures = behavior.read("motif"), open_postures(name, behavior.attributes["features"])
-    values = np.column_stack([_shapes(masks, track), postures(slice(None))])[motif >= 0]
+    values = np.column_stack([_shapes(masks, track), postures(slice(None))])
+    known = (motif >= 0) & np.isfinite(values).all(axis=1)
     sums = np.zeros((behavior.attributes["motifs"], values.shape[1]))
-    np.add.at(sums, motif[motif >= 0], values)
-    return np.bincount(motif[motif >= 0], minlength=len(sums))[:, None], sums
+    np.add.at(sums, motif[known], values[known])
+    return np.bincount(motif[known], minlength=len(sums))[:, None], sums
 
 
 def _shapes(masks: Store, track: Store) -> np.ndarray:

@@ -249,7 +249,7 @@ def _annotations(project: Path, entry: Entry) -> Annotations:
         labels = None
     return Annotations(
         animal=entry.animal or entry.name,
-        anonymous=not entry.animal,
+        anonymous=entry.animal.lower() in ("", "?", "unknown"),
         rig=entry.rig,
         labels=labels,
         label_filter=entry.label_filter,

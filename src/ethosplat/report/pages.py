@@ -39,6 +39,11 @@ _PAGES = {
     "viewer": "3D viewer",
     "methods": "Methods",
 }
+_WITHOUT_OTHER = (
+    "This classifier is of format 1, and gives every step one of its scored behaviors. If the "
+    "animals do other things too, its time budgets are too high. Run the project that it came "
+    "from again, and copy its new model here."
+)
 _BASELINES = {
     "embedding": "embedding and motion",
     "pose_code": "pose code and motion",
@@ -83,6 +88,8 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
     recordings = [describe(plan, r, labels.get(name, [])) for name, r in plan.recordings.items()]
     tallies = {r["name"]: r["tally"] for r in recordings}
     info = load_info(paths.classifier(model, classifier))
+    if info["supervised"] and info["format_version"] == 1:
+        info["notes"].append(_WITHOUT_OTHER)
     timelines = {r["name"]: r["timeline"] for r in recordings}
     plot_cohort(timelines, info["behaviors"], folder / "ethograms.svg")
     if validation:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from ethosplat.behavior.sample import OTHER
+
 # The least of each score that passes. The IoUs lie a little below those of sound real video.
 LEAST = {"valid": 0.95, "voting": 0.8, "fit_iou": 0.7, "held_out_iou": 0.6, "f1": 0.7}
 
@@ -50,6 +52,15 @@ def worst_scores(metrics: Mapping[str, Any]) -> dict[str, Score]:
     }
 
 
+def flaws(metrics: Mapping[str, Any]) -> list[str]:
+    """Return a sentence for each thing that is wrong with a recording's scores."""
+    return [score.flaw for score in worst_scores(metrics).values() if score.flaw] + [
+        f"{name} has no mask of the animal in any scored step. Look at its video and calibration."
+        for name, scores in metrics["cameras"].items()
+        if metrics["scored_steps"] and scores["iou"] is None
+    ]
+
+
 def rank(scores: Mapping[str, Score]) -> list[float]:
     """Order recordings by their worst score, and then by the next."""
     return sorted(score.margin for score in scores.values())
@@ -58,4 +69,4 @@ def rank(scores: Mapping[str, Score]) -> list[float]:
 def weak_behaviors(validation: Mapping[str, Any]) -> list[str]:
     """Return the behaviors whose F1 does not pass."""
     scores = zip(validation["behaviors"], validation["f1"], strict=True)
-    return [name for name, f1 in scores if f1 is not None and f1 < LEAST["f1"]]
+    return [name for name, f1 in scores if name != OTHER and f1 is not None and f1 < LEAST["f1"]]

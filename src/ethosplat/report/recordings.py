@@ -8,7 +8,7 @@ from ethosplat.behavior.suggestions import candidates
 from ethosplat.compare.measures import tally
 from ethosplat.project.labels import Bout
 from ethosplat.project.plan import Plan, Recording
-from ethosplat.report.quality import worst_scores
+from ethosplat.report.quality import flaws, worst_scores
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json
@@ -41,7 +41,7 @@ def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, 
         "few_cameras": len(recording.input_cameras) < 4,
         "holdout": recording.holdout,
         "scores": scores,
-        "flaws": [score.flaw for score in scores.values() if score.flaw],
+        "flaws": flaws(metrics),
         "held_out": metrics["cameras"][held_out.subject] if held_out else {},
         "labeled": bool(scored),
         "tally": own,
