@@ -175,6 +175,11 @@ def test_a_store_asked_for_by_name_is_not_sealed_from_outdated_chunks(copy, monk
     assert all(f"rule {name}:" in planned for name in ("track", "splat", "embed"))
 
 
+def test_a_dry_run_of_one_result_waits_for_the_check(copy):
+    (copy / "config/recordings.csv").touch()
+    assert "checkpoint check:" in ethosplat("run", "-d", copy, "-n", "results/mouse1/behavior.csv")
+
+
 def test_a_model_file_that_an_older_one_replaces_outdates_what_used_it(copy):
     file = copy / paths.model_file("default", "basis.safetensors")
     arrays, info = load_weights(file)

@@ -4,6 +4,7 @@ import fcntl
 import shlex
 import time
 
+from snakemake.exceptions import IncompleteCheckpointException
 from snakemake.settings.types import DeploymentMethod
 
 from ethosplat.devices import has_gpu
@@ -77,12 +78,21 @@ def log_file(name):
     return paths.log(name) if re.search("[{}]", str(Path.cwd())) else paths.log(name).absolute()
 
 
+def awaits_plan():
+    """A dry run asks for the resources of jobs whose plan is yet to be written."""
+    try:
+        admitted()
+    except IncompleteCheckpointException:
+        return workflow.output_settings.dryrun
+    return False
+
+
 def needs(name):
     """A rule's resources: see profiles/slurm/resources.yaml."""
     table = NEEDS[name]
 
     def size(wildcards, kind):
-        if kind not in table.get("grows", []):
+        if kind not in table.get("grows", []) or awaits_plan():
             return 0
         names = [wildcards.recording] if wildcards.get("recording") else admitted()["recordings"]
         return max(about(name)["work"][kind] for name in names)
@@ -107,6 +117,8 @@ def get_chunk_threads(wildcards):
 
     Jobs that train keep to one thread, so that the model is the same on any number of cores.
     """
+    if awaits_plan():
+        return 1
     if checked()["device"] == "cuda":
         return 4
     if not runs_here():
