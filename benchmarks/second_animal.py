@@ -95,7 +95,7 @@ def tracks(folder: Path, arm: str) -> dict[str, pd.DataFrame]:
 def main() -> None:
     """Print each scene's shares, and then the worst of them as JSON."""
     parser = projects.parser(__doc__)
-    parser.add_argument("--seed", type=int, default=1, help="draws the animals' motion")
+    parser.add_argument("--seed", type=int, default=2, help="draws the animals' motion")
     options = parser.parse_args()
     folder = options.runs / f"second-animal-{options.seed}"
     if not (folder / "calibration.toml").exists():

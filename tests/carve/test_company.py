@@ -65,6 +65,12 @@ def test_a_thing_that_never_moves_is_an_animal_only_if_it_is_recognized():
     assert verdicts(STILL, recognized=0.6).second.all()
 
 
+def test_a_second_animal_is_found_though_the_two_are_followed_by_turns():
+    far, turn = OTHER + np.array([250, 0, 0]), (np.arange(len(TIMES)) // 4 % 2 > 0)[:, None]
+    brief = during(0, 1.5, np.where(turn, OWN, far))
+    assert verdicts(brief, own=np.where(turn, far, OWN)).second[:22].all()
+
+
 def test_a_visit_spoils_only_its_own_steps():
     assert span(verdicts(during(10, 20, OTHER)).second) == [10, 20]
 
@@ -82,6 +88,11 @@ def test_an_animal_that_hides_is_still_there():
 def test_a_long_huddle_counts_even_if_the_rig_took_the_pair_for_one(taught):
     huddle = during(8, 20, (76_000, 16.5), ONE)
     assert span(verdicts(during(0, 8, OTHER), sizes=huddle, scale=taught).second) == [0, 20]
+
+
+def test_the_larger_of_two_is_alone_once_the_followed_one_has_left():
+    sizes = during(0, 10, ONE, (64_000, 16.3))
+    assert span(verdicts(during(0, 10, OTHER), sizes=sizes).second) == [0, 10]
 
 
 def test_a_pair_that_never_parts_is_found_and_one_large_animal_that_stretches_is_not():

@@ -16,6 +16,7 @@ _APART = 0.35  # of the crop's extent: between centers, beyond which two bodies 
 _ENDS_S = 1.0  # that an animal may go unseen at a recording's start and end
 _PAIR_VOLUMES = (1.4, 3.5)  # times one animal's. A larger body is a hand.
 _PAIR_SLENDERNESS = 1.3  # times one animal's
+_CROSSED_SLENDERNESS = 1.05  # the same, for two that lie across each other
 
 
 class Company(NamedTuple):
@@ -39,7 +40,7 @@ def find_company(
     seen, distances = animal.any(1), np.linalg.norm(others[..., :3] - own[:, None], axis=2)
 
     single = _one_animal(sizes, (animal & (distances > _APART)).any(1), scale)
-    large = _is_large(sizes, single)
+    large = is_pair(sizes, single, _CROSSED_SLENDERNESS)
     doubled = ndimage.median_filter(is_pair(sizes, single), 2 * FEWEST + 1, mode="reflect")
     near_image = (image & (distances < 2 * _APART)).any(1) & ~seen.any()
     merged = large & _spread(near_image, large, when)
@@ -60,23 +61,18 @@ def find_company(
     return Company(*(np.interp(steps, rows, x) > 0 for x in (second, merged, original.any(1))))
 
 
-def is_pair(sizes: np.ndarray, single: Scale) -> np.ndarray:
+def is_pair(sizes: np.ndarray, single: Scale, slenderness: float = _PAIR_SLENDERNESS) -> np.ndarray:
     """Tell which rows of volume and radius are two animals. One large animal is thicker too."""
-    slender = sizes[:, 0] / sizes[:, 1] ** 3 > _PAIR_SLENDERNESS * single.slenderness
-    return slender & _is_large(sizes, single)
-
-
-def _is_large(sizes: np.ndarray, single: Scale) -> np.ndarray:
+    slender = sizes[:, 0] / sizes[:, 1] ** 3 > slenderness * single.slenderness
     volume = sizes[:, 0] / single.volume_mm3
-    return (volume > _PAIR_VOLUMES[0]) & (volume < _PAIR_VOLUMES[1])
+    return slender & (volume > _PAIR_VOLUMES[0]) & (volume < _PAIR_VOLUMES[1])
 
 
 def _one_animal(sizes: np.ndarray, apart: np.ndarray, taught: Scale) -> Scale:
     """Return the size of one of this recording's animals."""
     # A rig that was taught on a pair may have taken both together for one.
     if apart.sum() >= FEWEST:
-        smaller = apart & (sizes[:, 0] <= np.median(sizes[apart, 0]))
-        return taught.with_size(*np.median(sizes[smaller], 0))
+        return taught.with_size(*np.median(sizes[apart], 0))
     usual = np.median(sizes, 0, keepdims=True)
     larger = usual[0, 0] > taught.volume_mm3 and not is_pair(usual, taught)[0]
     return taught.with_size(*usual[0]) if larger else taught

@@ -15,7 +15,7 @@ MISSED_S = 4.0  # that an animal may go unseen, as when it lies behind or across
 FEWEST = 4  # sightings that a verdict rests on
 _STRIDE = 0.4  # the farthest that a body goes between two sightings
 _MISMATCH = 0.12  # how far a reflection may seem to stray from its course
-_STRAYED = 0.3  # of a path's places, from which it is no reflection's
+_STRAYED = 0.2  # of a path's places, from which it is no reflection's
 _RECOGNIZED = 0.3  # of a body's volume
 _STATIONS = 48  # the most places along a path that are compared
 _MIRRORS = 16  # the longest paths of reflections, which doubtful ones are compared with
@@ -40,7 +40,7 @@ class Kinds(NamedTuple):
 def judge_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> Kinds:
     """Judge the bodies (N, K, 5) that N looks found beside the followed one at ``own`` (N, 3)."""
     kinds, strays, mirrors = Kinds(*np.zeros((3, *others.shape[:2]), bool)), [], []
-    for looks, slots in _link(others[..., :3], when):
+    for looks, slots in _link(others[..., :3], own, when):
         bodies = others[looks, slots]
         pairs = _stations(np.stack([bodies[:, :3], own[looks]], axis=1))
         recognized = np.median(bodies[:, 4]) > _RECOGNIZED
@@ -50,7 +50,7 @@ def judge_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> Kinds:
         if len(pairs) < FEWEST or not (moves or (recognized and own_moves)):
             continue
         if _strayed(pairs, pairs) > _STRAYED:
-            strays.append((looks, slots, pairs))
+            strays.append((looks, slots))
         # Two that walk side by side look like a reflection too, but not while they part.
         elif np.ptp(np.linalg.norm(pairs[:, 0] - pairs[:, 1], axis=1)) > 2 * MOVE:
             outward = bodies[:, :3] - own[looks]
@@ -58,13 +58,18 @@ def judge_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> Kinds:
             kinds.original[looks, slots] = outward @ np.median(outward, 0) < 0
             mirrors.append(pairs)
     known = sorted(mirrors, key=len)[-_MIRRORS:]
-    for looks, slots, pairs in strays:
-        fits = any(_strayed(pairs, mirror) < 0.5 for mirror in known)
+    misled = kinds.original.any(1)
+    for looks, slots in strays:
+        # While one image is followed, another does not move as the image of that.
+        if not len(kept := np.flatnonzero(~misled[looks])):
+            continue
+        pairs = _stations(np.stack([others[looks, slots, :3], own[looks]], axis=1)[kept])
+        fits = _strayed(pairs, pairs) <= _STRAYED or any(_strayed(pairs, k) < 0.5 for k in known)
         kinds.image[looks, slots], kinds.animal[looks, slots] = fits, not fits
     return kinds
 
 
-def _link(places: np.ndarray, when: np.ndarray) -> Iterator[np.ndarray]:
+def _link(places: np.ndarray, own: np.ndarray, when: np.ndarray) -> Iterator[np.ndarray]:
     """Join the bodies of successive looks, and yield each path's (2, N) looks and slots."""
     paths: list[list[tuple[int, int]]] = []
     for look in np.flatnonzero(np.isfinite(places[:, 0, 0])).tolist():
@@ -74,6 +79,10 @@ def _link(places: np.ndarray, when: np.ndarray) -> Iterator[np.ndarray]:
         slots = np.flatnonzero(np.isfinite(places[look, :, 0]))
         last = np.reshape([places[path[-1]] for path in paths], (-1, 3))
         gaps = np.linalg.norm(places[look, slots, None] - last, axis=2)
+        # The other of the two may be followed now, so that they have changed places.
+        followed = own[[path[-1][0] for path in paths]]
+        there = np.linalg.norm(places[look, slots, None] - followed, axis=2)
+        gaps = np.minimum(gaps, np.maximum(there, np.linalg.norm(own[look] - last, axis=1)))
         matches = dict(zip(*linear_sum_assignment(np.minimum(gaps, _STRIDE)), strict=True))
         for slot in slots.tolist():
             if slot in matches and gaps[slot, matches[slot]] < _STRIDE:
