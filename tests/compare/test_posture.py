@@ -3,7 +3,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 from small_project import acted, write_store
 
-from ethosplat.carve.summary import TERMS
+from ethosplat.carve.agreement import GRID, Stage
+from ethosplat.carve.summary import TERMS, summarize
 from ethosplat.compare.posture import OFFSET, POSTURE, posture_measures
 
 LENGTH, PITCH = (POSTURE, "length (body sizes)"), (POSTURE, "pitch (degrees)")
@@ -40,3 +41,19 @@ def test_a_lasting_hunch_is_measured_and_more_rearing_or_size_is_not(tmp_path, m
     assert [own[PITCH] for own in found.values()] == pytest.approx([36.5] * 4, abs=0.3)
     offsets = np.array([own[OFFSET, "offset 1"] for own in found.values()])
     assert np.abs(offsets - offsets[0]) == pytest.approx([0, 0, 0, 1.5 * 12**0.5], abs=0.6)
+
+
+def test_an_arched_back_and_a_bend_have_their_signs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    x, y, z = np.indices((GRID,) * 3) - (GRID - 1) / 2
+    curves = {"straight": (0, 0), "arched": (0, -0.02), "left": (0.02, 0)}
+    for name, (aside, up) in curves.items():
+        write_animal(name, np.zeros(20, int), 1)
+        body = (x / 20) ** 2 + ((y - aside * x**2) / 7) ** 2 + ((z - up * x**2) / 7) ** 2 < 1
+        summary = summarize(body, Stage(np.zeros(3), None, None, 150), np.array([0, 0, 1]))
+        track = {"body_to_world": np.tile(np.eye(4), (20, 1, 1)), "valid": np.ones(20, bool)}
+        write_store(name, "track", range(20), track | {"volume_mm3": np.ones(20)})
+        write_store(name, "masks", range(20), {"shape_summary": np.tile(summary, (20, 1))})
+    found = posture_measures(list(curves)).values()
+    signs = [[own[POSTURE, m] for m in ("arch of the back", "bend to the left")] for own in found]
+    assert np.sign(np.round(signs, 2)).tolist() == [[0, 0], [1, 0], [0, 1]]

@@ -15,7 +15,8 @@ from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 
 POSTURE, OFFSET = "posture", "offset in pose and look"
-_SHAPES = ("length (body sizes)", "width (body sizes)", "height (body sizes)", "pitch (degrees)")
+# Width and height are not among these, since masks that are tighter on one coat change them.
+_SHAPES = ("length (body sizes)", "pitch (degrees)", "arch of the back", "bend to the left")
 _OFFSETS = 4
 _SPAN = 2 * np.sqrt(5)  # A solid ellipsoid is this many standard deviations across.
 
@@ -53,11 +54,14 @@ def _by_motif(name: str) -> tuple[np.ndarray, np.ndarray]:
 
 def _shapes(masks: Store, track: Store) -> np.ndarray:
     """Return (steps, shapes) of the trunk and head, from the hull's moments."""
-    axes, size = track.read("body_to_world")[:, :3, :3], body_size(track)
-    moments = axes.swapaxes(1, 2) @ Summary.unpack(masks.read("shape_summary")).covariance @ axes
-    ahead, aside, up, lean = moments[:, [0, 1, 2, 0], [0, 1, 2, 2]].T
+    shape, size = Summary.unpack(masks.read("shape_summary")), body_size(track)
+    to_body = track.read("body_to_world")[:, :3, :3].swapaxes(1, 2)
+    moments = to_body @ shape.covariance @ to_body.swapaxes(1, 2)
+    ahead, up, lean = moments[:, [0, 2, 0], [0, 2, 2]].T
     along = (ahead + up) / 2 + np.hypot((ahead - up) / 2, lean)
     # A long axis that leans backward belongs to an upright body, not to one on its head.
-    pitch = (np.degrees(np.arctan2(2 * lean, ahead - up)) / 2 + 45) % 180 - 45
-    spans = _SPAN * np.sqrt([along, aside]) / size
-    return np.column_stack([*spans, track.read("height_mm") / size, pitch])
+    pitch = (np.arctan2(2 * lean, ahead - up) / 2 + np.pi / 4) % np.pi - np.pi / 4
+    # Across the long axis, the third moment points to where the body's two ends curve.
+    forward, left, upward = np.einsum("tij,tj->it", to_body, shape.taper)
+    arch = forward * np.sin(pitch) - upward * np.cos(pitch)
+    return np.column_stack([_SPAN * np.sqrt(along) / size, np.degrees(pitch), arch, left])
