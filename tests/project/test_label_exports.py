@@ -6,7 +6,7 @@ import pytest
 from openpyxl import Workbook
 
 from ethosplat.errors import InputError
-from ethosplat.project.labels import load_labels, read_labels
+from ethosplat.project.labels import labels_and_notes, load_labels, read_labels
 
 BOUTS = [(1.5, 4.25, "groom"), (20, 20, "jump")]
 ETHOVISION = (
@@ -43,6 +43,7 @@ SAME_BOUTS = {
     "00:00:20.000\t20000\t00:00:20.000\t20000\tjump",
     "milliseconds": "Start (ms),stop_ms,behavior\n1500,4250,groom\n20000,20000,jump",
     "two units": "start (s),Duration [ms],behavior\n1.5,2750,groom\n20,0,jump",
+    "an unused unit": "start,stop,label,duration (ms)\n1.5,4.25,groom,2750\n20,20,jump,0",
     "units in a row": "start,stop,behavior\nms,ms,\n1500,4250,groom\n20000,20000,jump",
     "a status named type": "time,action,type\n1.5,groom,start\n4.25,groom,end\n20,jump,point",
     "a status named event": "time,event,action\n1.5,start,groom\n4.25,stop,groom\n20,point,jump",
@@ -85,7 +86,7 @@ def test_logs_and_units_give_the_same_bouts(saved, kind):
     assert load_labels(saved(SAME_BOUTS[kind])) == (BOUTS, False, None)
 
 
-@pytest.mark.parametrize("name", ["event", "state", "Label", "type", "action", "class"])
+@pytest.mark.parametrize("name", ["event", "State", "type", "action"])
 def test_a_column_of_flags_may_have_any_name(saved, name):
     path = saved(f"time,groom,{name}\n0,0,0\n0.1,1,0\n0.2,1,1\n0.3,0,1")
     assert read_labels(path) == [(0.1, 0.3, "groom"), (0.2, 0.4, name)]
@@ -98,10 +99,40 @@ def test_a_lone_column_of_numbers_holds_classes(saved):
     assert read_labels(saved("frame,event\n0,0\n1,1")) == [(1, 2, "event")]
 
 
-def test_solomons_groups_are_a_choice(saved):
+@pytest.mark.parametrize("name", ["behavior", "Annotation", "label", "class"])
+def test_classes_of_1_and_0_beside_a_flag(saved, name):
+    classes = [(0, 1, "1"), (1, 3, "0")]
+    for text in (
+        f"frame,visible,{name}\n0,1,1\n1,1,0\n2,0,0",
+        f"start,stop,certain,{name}\n0,1,1,1\n1,2,1,0\n2,3,0,0",
+    ):
+        path, bouts = (
+            saved(text),
+            classes if "frame" in text else [classes[0], (1, 2, "0"), (2, 3, "0")],
+        )
+        assert read_labels(path, f"column={name}") == bouts
+        if name in ("label", "class"):  # It may as well be one behavior beside another.
+            with pytest.raises(InputError, match=f"more than one `column` {name}, "):
+                read_labels(path)
+        else:
+            assert read_labels(path) == bouts
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("zone", "abb"), ("trial", "122"), ("checked", "011"), ("modifier", ["x1", "", ""])],
+)
+def test_a_column_named_behavior_wins_and_the_other_is_named(saved, name, cells):
+    path = saved("frame,behavior,{}\n0,dig,{}\n1,dig,{}\n2,run,{}".format(name, *cells))
+    labels, (note,) = labels_and_notes(path, "")
+    assert labels.bouts == [(0, 2, "dig"), (2, 3, "run")] and f"`column` {name}," in note
+    assert labels_and_notes(path, "column=behavior") == (labels, [])
+
+
+def test_solomons_groups_can_be_chosen(saved):
     path, groom = saved(SOLOMON), (0.2, 0.6, "groom")
-    with pytest.raises(InputError, match=r"`column` Behaviour, Location\. .*`column=Behaviour`"):
-        read_labels(path)
+    labels, (note,) = labels_and_notes(path, "")
+    assert labels.bouts == [groom] and "`column` Location," in note
     assert read_labels(path, "column=behaviour column=Light") == [groom]
     assert read_labels(path, "column=*") == [(0.2, 0.6, "far"), groom, (0.6, 0.8, "near")]
     assert read_labels(saved("Time;Default\n0,0;\n0,2;groom\n0,4;groom\n0,6;")) == [groom]
@@ -124,6 +155,8 @@ def test_trackers_tables_give_their_flags(saved):
         "0:00:00.200,300.2,1\n0:00:03.400,302.1,0\n0:00:03.530,310.7,0"
     )
     assert read_labels(saved(anymaze)) == [(0.2, 3.4, "Freezing")]
+    changes = saved("time,dig,run\n0,1,0\n0.1,1,1\n0.2,0,0\n0.3,0,1\n9,0,0")
+    assert read_labels(changes) == [(0, 0.2, "dig"), (0.1, 0.2, "run"), (0.3, 9, "run")]
     simba = saved(",Nose_x,Low_prob,Attack\n0,51.5,1,0\n1,50.2,0,1\n2,53.1,0,1")
     with pytest.raises(InputError, match="`column` Low_prob, Attack"):
         read_labels(simba)
@@ -210,7 +243,16 @@ def test_fractions_of_a_day_are_not_seconds(saved):
         ("time,end_of_bout,groom\n0.5,0.7,1\n0.9,1.5,0", "`end_of_bout` .* may be a time"),
         ("time,lick\n0.1,1\n0.2,1\n0.9,1\n4,1", "unclear how long"),
         ("start,stop,event,action\n1,2,tone,groom", "`column` event, action"),
-        ("event,start,stop,activity\n1,1,2,groom\n2,3,4,rear", "`column` activity, event"),
+        ("time,lick,jump\n1.2,1,0\n1.3,1,0\n1.5,1,0\n60,0,1\n200,1,0", "unclear how long"),
+        ("time,lick,jump\n1.2,1,0\n1.3,1,0\n1.5,1,0\n60,0,1\n200,0,0", "unclear how long"),
+        ("time,lick,jump\n1.2,1,0\n1.3,0,1\n1.5,1,0\n60,0,1", "unclear how long"),
+        ("start (ms),duration,behavior\n1000,500,a", r"Name it `duration \(ms\)`"),
+        ("start,stop_min,behavior\n1,2,a", r"Name it `start \(min\)`"),
+        ("start (mm:ss),stop,behavior\n00:05:00,00:12:00,a", "`stop` gives no unit"),
+        ("frame,groom,rear\n0,0.9,0\n1,0.1,1", "`column` rear, groom"),
+        ("frame,behavior,value\n0,a,1\n0,b,0\n1,a,0\n1,b,1", "every behavior for every frame"),
+        ("event,start,stop,what\n1,1,2,dig\n2,3,4,run\n3,5,6,dig", "`column=what`"),
+        ("start,stop,zone,class\n1,2,a,1\n3,4,b,2", "`column=class`"),
         ("time,speed\n0,1.5\n0.1,2.5", "no column of behaviors"),
         ("FirstLineOfData=3\n#BEGIN DATA\n0, u\n450000, EOF", "JWatcher"),
         ("body\t\t1.5\t4.25\t2.75\tgroom", r"From ELAN, give the \.eaf"),

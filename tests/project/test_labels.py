@@ -146,6 +146,13 @@ def test_a_recording_must_choose_its_subject(project):
     assert digests["a"] != digests["b"]
 
 
+def test_the_check_and_the_command_name_a_column_that_is_not_read(project):
+    (path := project / "l.csv").write_text("frame,behavior,posture\n0,dig,low\n1,dig,high")
+    sheet(project, labels="l.csv")
+    assert "`column` posture" in check_project(project).plan.recordings["day"].notes[-1]
+    assert "`column` posture" in printed(path).stderr
+
+
 def test_validation_follows_how_recordings_group_and_not_the_names(project):
     plan = check_project(project).plan
 

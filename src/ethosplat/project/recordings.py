@@ -11,7 +11,7 @@ from ethosplat.errors import InputError
 from ethosplat.project.config import RigConfig
 from ethosplat.project.fixes import fixes_of
 from ethosplat.project.footage import Survey, size_text, stamp, survey
-from ethosplat.project.labels import Labels, load_labels
+from ethosplat.project.labels import Labels, labels_and_notes
 from ethosplat.project.plan import Footage, Recording
 from ethosplat.project.poses.matching import match, open_sources
 from ethosplat.project.rigs import MIN_CAMERAS
@@ -57,8 +57,10 @@ def check_recording(
         problems += [f"`masks`: {problem}" for problem in masks.problems]
         problems += _mask_problems(project, masks.footage, videos.footage)
     timeline = synchronize(project, entry, videos, problems)
+    labels, notes = None, list[str]()
     try:
-        labels = load_labels(project / entry.labels, entry.label_filter) if entry.labels else None
+        if entry.labels:
+            labels, notes = labels_and_notes(project / entry.labels, entry.label_filter)
     except InputError as error:
         problems += str(error).splitlines()
     try:
@@ -80,7 +82,7 @@ def check_recording(
         fps=timeline.fps,
         fps_from_sheet=entry.fps is not None,
         chunk_steps=chunk_steps,
-        notes=timeline.notes,
+        notes=timeline.notes + notes,
     )
     earlier = (
         Recording.load(project, entry.name) if (project / manifest(entry.name)).exists() else None

@@ -39,6 +39,8 @@ class Part(NamedTuple):
     read: Callable[[], Labels]
     implied: bool = False
     """Whether it is read along with its table's other columns, unless a filter leaves it out."""
+    spare: bool = False
+    """Whether it is read only if a filter asks for its column."""
 
 
 def behavior_name(where: str, text: str) -> str:

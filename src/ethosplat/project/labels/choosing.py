@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from ethosplat.errors import InputError
 from ethosplat.project.labels.bouts import Part
@@ -13,7 +14,16 @@ _KEY = re.compile(rf"(?:^|[\s,;])({'|'.join(_KEYS)})\s*=", re.IGNORECASE)
 _SHOWN = 12
 
 
-def choose(path: Path, parts: list[Part], text: str) -> tuple[list[Part], dict[str, list[str]]]:
+class Choice(NamedTuple):
+    """What a filter makes of a file."""
+
+    parts: list[Part]
+    undecided: dict[str, list[str]]
+    """The values of each key that has several, and that the filter does not name."""
+    notes: list[str]
+
+
+def choose(path: Path, parts: list[Part], text: str) -> Choice:
     """Return the parts that a filter lets through, and the choices that it leaves open.
 
     A key that is repeated takes each of its values, and the value ``*`` takes them all.
@@ -38,7 +48,15 @@ def choose(path: Path, parts: list[Part], text: str) -> tuple[list[Part], dict[s
             )
         taken = {value.casefold() for value in values}
         parts = [part for part in parts if taken & {"*", part.origin.get(key, "").casefold()}]
-    return parts, {k: v for k, v in _open_choices(parts).items() if k not in wanted}
+    notes = []
+    if "column" not in wanted:
+        if unread := _values([p for p in parts if p.spare and not p.implied]).get("column"):
+            notes.append(
+                f"{path.name} also has the {describe({'column': unread})}, which is not read. If "
+                "one holds behaviors, name all such columns in the filter, each after `column=`."
+            )
+        parts = [part for part in parts if not part.spare]
+    return Choice(parts, {k: v for k, v in _open_choices(parts).items() if k not in wanted}, notes)
 
 
 def describe(choices: dict[str, list[str]]) -> str:

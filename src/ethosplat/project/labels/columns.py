@@ -77,6 +77,16 @@ def is_vague(name: str) -> bool:
     return _key(name) in _VAGUE.split()
 
 
+def may_be_a_flag(name: str) -> bool:
+    """Tell whether a column such as `label` may be one behavior, if it holds only 1 and 0."""
+    return is_vague(name) or _key(name) in ("label", "labels")
+
+
+def names_classes(name: str) -> bool:
+    """Tell whether the 1 and 0 of a column such as `label` may be the names of two classes."""
+    return not is_vague(name) or _key(name) == "class"
+
+
 def is_from_elan(roles: Mapping[str, str]) -> bool:
     """Tell whether the times are named as in ELAN's export, whose other columns are tiers."""
     return roles.get("start", "").startswith("begin time")

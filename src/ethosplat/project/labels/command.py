@@ -27,8 +27,8 @@ def labels(
 
     if fps is not None and not 0.001 <= fps <= 10_000:
         raise InputError(f"--fps is {fps:g}. Give frames per second, from 0.001 to 10000.")
-    parts, choices = choose(file, read_parts(file), " ".join(label_filter or []))
-    found, notes = join(file, parts), []
+    parts, choices, notes = choose(file, read_parts(file), " ".join(label_filter or []))
+    found = join(file, parts)
     if choices:
         notes.append(
             f"{file} holds labels of more than one {describe(choices)}. All are printed together. "

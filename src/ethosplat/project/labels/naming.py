@@ -8,7 +8,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ethosplat.errors import InputError
-from ethosplat.project.labels.columns import is_from_elan, is_vague, origins_of, split_unit
+from ethosplat.project.labels.columns import (
+    is_from_elan,
+    is_vague,
+    may_be_a_flag,
+    names_classes,
+    origins_of,
+    split_unit,
+)
 from ethosplat.project.table import Header, Row
 
 ROW_NUMBER = "row number"
@@ -26,6 +33,7 @@ FLAGS: dict[str, bool | None] = {
     **dict.fromkeys(("1", "true", "yes", "x"), True),
     **dict.fromkeys(("0", "false", "no"), False),
 }
+_SHARE = re.compile(r"0?[.,][0-9]+|[0-9][.,0-9]*[eE]-[0-9]+")
 _FLAG_KINDS = ("flags", "blank")
 _REMARKS = ("comment", "comments", "note", "notes", "remark", "remarks", "confidence")
 _MOST_CODES = 30  # A column with more different numbers or words than this holds no ethogram.
@@ -40,6 +48,10 @@ class Column(NamedTuple):
     is_flag: bool = False
     implied: bool = False
     """Whether it is read without being chosen."""
+    spare: bool = False
+    """Whether it is read only if it is chosen."""
+    holds: bool = False
+    """Whether its table is a log of states, in which a 1 lasts until the next row."""
 
 
 def status_column(rows: list[Row], header: Header, roles: Mapping[str, str]) -> str | None:
@@ -59,7 +71,7 @@ def columns_of_bouts(rows: list[Row], header: Header, roles: Mapping[str, str]) 
     titles = {n: title for n, title in other_columns(header, roles).items() if n not in taken}
     named, kinds = roles.get("behavior", ""), {name: _kind(rows, name) for name in titles}
     if _holds_only_flags(rows, kinds, named):
-        return [_by_flag(titles, name, implied=True) for name in titles]
+        return _among_flags(rows, titles, kinds, named)
     if named and not is_vague(named):
         return [_by_name(titles, named, required=True)]
     if is_from_elan(roles):
@@ -67,7 +79,9 @@ def columns_of_bouts(rows: list[Row], header: Header, roles: Mapping[str, str]) 
     vague = [name for name in titles if is_vague(name) and kinds[name] != "statuses"]
     words = [name for name in titles if kinds[name] == "words"]
     # Numbers in a column such as `event` may be codes of behaviors, or may only count the rows.
-    chosen = [name for name in words if name in vague] or [*words, *vague]
+    chosen = [name for name in words if name in vague] or sorted(
+        [*vague, *words], key=lambda name: kinds[name] == "measure"
+    )
     return [_by_name(titles, name, required=len(chosen) == 1) for name in chosen]
 
 
@@ -75,21 +89,23 @@ def columns_of_frames(rows: list[Row], header: Header, roles: Mapping[str, str])
     """Return the columns that name behaviors, in a table with a row for each frame."""
     titles, named = other_columns(header, roles), roles.get("behavior", "")
     kinds = {name: _kind(rows, name) for name in titles}
-    if _holds_only_flags(rows, kinds, named) or kinds == {"event": "flags"}:
-        return [_by_flag(titles, name, implied=True) for name in titles]
     measures = [name for name, kind in kinds.items() if kind == "measure" and name != named]
     _refuse_hidden_clock(rows, header, roles, measures)
     kinds = {name: kind for name, kind in kinds.items() if name not in measures}
-    if named and (kinds[named] not in _FLAG_KINDS or not _has_others(rows, kinds, named)):
-        others = (n for n in kinds if n != named and _says_more(rows, n, kinds[n], named))
-        empty = all(cell.lower() in _UNSCORED for cell in _values(rows, named))
-        first = _by_name(titles, named, required=False)._replace(implied=empty)
-        return [first, *(_column(titles, name, kinds[name]) for name in others)]
-    # A tracker's table also has settings and results, which are the same in every row.
-    same = [n for n, kind in kinds.items() if kind != "blank" and len(_values(rows, n)) == 1]
-    if not measures or all(name in same or kind == "blank" for name, kind in kinds.items()):
-        same = []
-    return [_column(titles, name, kind) for name, kind in kinds.items() if name not in same]
+    if not measures and (_holds_only_flags(rows, kinds, named) or kinds == {"event": "flags"}):
+        columns = _among_flags(rows, titles, kinds, named)
+    elif named and not _is_one_of_the_flags(rows, kinds, named):
+        columns = _beside_names(rows, titles, kinds, named)
+    else:
+        # A tracker's table also has settings and results, which are the same in every row.
+        same = [n for n, kind in kinds.items() if kind != "blank" and len(_values(rows, n)) == 1]
+        if not measures or all(name in same or kind == "blank" for name, kind in kinds.items()):
+            same = []
+        columns = [_column(titles, name, kind) for name, kind in kinds.items() if name not in same]
+        # A behavior's probabilities must not be passed over as if they were positions.
+        columns += [_by_flag(titles, n, implied=False) for n in measures if _are_shares(rows, n)]
+    holds = _logs_states(rows, [n for n, kind in kinds.items() if kind == "flags"], bool(measures))
+    return [column._replace(holds=holds and column.is_flag) for column in columns]
 
 
 def flag_text(cell: str) -> str:
@@ -125,6 +141,60 @@ def _holds_only_flags(rows: list[Row], kinds: Mapping[str, str], named: str) -> 
     if not set(kinds.values()) <= set(_FLAG_KINDS):
         return False
     return not named or _has_others(rows, kinds, named)
+
+
+def _is_one_of_the_flags(rows: list[Row], kinds: Mapping[str, str], named: str) -> bool:
+    """Tell whether the ``named`` column is one behavior's, as `event` is beside `groom`."""
+    if kinds[named] not in _FLAG_KINDS or not _has_others(rows, kinds, named):
+        return False
+    return not names_classes(named) or _is_empty(rows, named)
+
+
+def _among_flags(
+    rows: list[Row], titles: Mapping[str, str], kinds: Mapping[str, str], named: str
+) -> list[Column]:
+    """Return the columns of a table that holds nothing but 1 and 0."""
+    if named and names_classes(named) and not _is_empty(rows, named):
+        return _beside_names(rows, titles, kinds, named)
+    return [_by_flag(titles, name, implied=True) for name in titles]
+
+
+def _beside_names(
+    rows: list[Row], titles: Mapping[str, str], kinds: Mapping[str, str], named: str
+) -> list[Column]:
+    """Return the column of names, and those that may hold other behaviors.
+
+    These are spare where its title and its cells leave no doubt, and otherwise a choice.
+    """
+    empty = _is_empty(rows, named)
+    doubtful = may_be_a_flag(named) if kinds[named] in _FLAG_KINDS else is_vague(named)
+    return [
+        _by_name(titles, named, required=False)._replace(implied=empty),
+        *(
+            _column(titles, name, kind)._replace(spare=kind == "blank" or not (doubtful or empty))
+            for name, kind in kinds.items()
+            if name != named and _says_more(rows, name, kind, named)
+        ),
+    ]
+
+
+def _logs_states(rows: list[Row], flags: list[str], tracked: bool) -> bool:
+    """Tell a log that has a row for each change, as ANY-maze's, from a list of brief events.
+
+    It has rows that only end a behavior. Unless a position is ``tracked``, no row repeats the last.
+    """
+    changes = list(pairwise([FLAGS[flag_text(row[name])] for name in flags] for row in rows))
+    ends = any(any(before) and not any(after) for before, after in changes)
+    return ends and (tracked or all(before != after for before, after in changes))
+
+
+def _are_shares(rows: list[Row], name: str) -> bool:
+    cells = (cell for cell in _values(rows, name) if flag_text(cell) not in FLAGS)
+    return all(map(_SHARE.fullmatch, cells)) and not _rises(rows, name)
+
+
+def _is_empty(rows: list[Row], name: str) -> bool:
+    return all(cell.lower() in _UNSCORED for cell in _values(rows, name))
 
 
 def _has_others(rows: list[Row], kinds: Mapping[str, str], named: str) -> bool:

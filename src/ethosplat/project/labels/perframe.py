@@ -75,8 +75,13 @@ def read_frames(rows: list[Row], clock: Clock, column: Column) -> Labels:
             f"{rows[0].where}: `{counter}` repeats further down. Give each frame one row, or tell "
             "videos apart in a column `video`."
         )
-    switches = column.is_flag and len(scored) < len(moments)
-    stops = _stops(distinct, in_seconds, switches, f"{rows[0].where}: `{counter}`")
+    names = {name for name, _ in scored}
+    if len(names) > 1 and len(scored) == len(names) * len(distinct):
+        raise InputError(
+            f"{rows[0].where}: `{column.title}` lists every behavior for every frame. Keep only "
+            "the rows of those that occur, or give each behavior a column of 1 and 0."
+        )
+    stops = _stops(distinct, in_seconds, column.holds, f"{rows[0].where}: `{counter}`")
     # R and MATLAB count from 1. A table that leaves frames out may have left out frame 0.
     whole = counter == ROW_NUMBER or distinct[-1] == len(distinct)
     first = int(not in_seconds and distinct[0] == 1 and whole)
@@ -88,16 +93,13 @@ def read_frames(rows: list[Row], clock: Clock, column: Column) -> Labels:
     return Labels(bouts, in_frames=not in_seconds)
 
 
-def _stops(
-    moments: list[float], in_seconds: bool, switches: bool, where: str
-) -> dict[float, float]:
-    """Return when each row's frame ends. A column that ``switches`` has both 1 and 0."""
+def _stops(moments: list[float], in_seconds: bool, holds: bool, where: str) -> dict[float, float]:
+    """Return when each row's frame ends. In a log of states, a row ``holds`` until the next."""
     gaps = [later - moment for moment, later in pairwise(moments)]
     period = median(gaps or [0]) if in_seconds else 1
     even = sum(0.5 * period <= gap <= 1.5 * period for gap in gaps)
     uneven = even < (0.8 if in_seconds else 0.5) * len(gaps)
-    # A tracker such as ANY-maze writes a row when something changes, and its flags hold till then.
-    held = uneven and in_seconds and switches
+    held = uneven and in_seconds and holds
     if not 0 < period <= _LONGEST_PERIOD_S or (uneven and not held):
         units = " If it is not in seconds, add its unit, as in `time (ms)`." * in_seconds
         raise InputError(

@@ -26,14 +26,19 @@ def read_labels(path: Path, label_filter: str = "") -> list[Bout]:
 
 def load_labels(path: Path, label_filter: str = "") -> Labels:
     """Read one animal's bouts in one video. An `InputError` has one line for each bad row."""
-    parts, choices = choose(path, read_parts(path), label_filter)
+    return labels_and_notes(path, label_filter)[0]
+
+
+def labels_and_notes(path: Path, label_filter: str) -> tuple[Labels, list[str]]:
+    """Return what `load_labels` does, and a line on the columns that it passed over."""
+    parts, choices, notes = choose(path, read_parts(path), label_filter)
     if choices:
         raise InputError(
             f"{path} holds labels of more than one {describe(choices)}. Choose in the sheet's "
             f"`label_filter`, as in `{f'{label_filter} {example(choices)}'.strip()}`. Repeat a "
             "key to take several."
         )
-    return join(path, parts)
+    return join(path, parts), notes
 
 
 def read_parts(path: Path) -> list[Part]:

@@ -57,10 +57,11 @@ def table_parts(place: str, text: str) -> list[Part]:
     parts = []
     for origin, own in _groups(rows, origins_of([*header.names, *stated])):
         clock = cache(partial(Clock, own, roles, units))
-        parts += [
-            Part(origin | {"column": c.title}, partial(_read, read, own, clock, c), c.implied)
-            for c in columns
-        ]
+        for column in columns:
+            reader = partial(_read, read, own, clock, column)
+            parts.append(
+                Part(origin | {"column": column.title}, reader, column.implied, column.spare)
+            )
     return parts
 
 

@@ -31,8 +31,10 @@ class Clock:
     def __init__(self, rows: list[Row], roles: Mapping[str, str], units: Mapping[str, str]) -> None:
         """Refuse rows whose times can mean two things. ``units`` are those that columns state."""
         self.roles, self._units = roles, units
-        used = ("start", "stop") if "start" in roles else ("time",)
-        columns = [roles[role] for role in (*used, "duration") if role in roles]
+        used = (
+            ("start", "stop" if "stop" in roles else "duration") if "start" in roles else ("time",)
+        )
+        columns = [roles[role] for role in used if role in roles]
         cells = [(row, column) for row in rows for column in columns if row[column]]
         texts = {row[column] for row, column in cells}
         long = [_WHOLE_MINUTES.fullmatch(text) for text in texts if text.count(":") == 2]
@@ -42,6 +44,12 @@ class Clock:
             text.count(":") == 1 for text in texts
         )
         if unstated := [(row, column) for row, column in cells if not units.get(column)]:
+            if other := next((c for c in columns if units.get(c, "") not in ("", "s")), None):
+                row, column = unstated[0]
+                raise InputError(
+                    f"{row.where}: `{other}` is in {units[other]}, but `{column}` gives no unit. "
+                    f"Name it `{column} ({units[other]})` or, for seconds, `{column} (s)`."
+                )
             self._refuse_minutes_for_seconds(unstated, len(long))
             marks = roles.keys() & {"start", "status"}
             _refuse_days(unstated, _SHORTEST_GAP_S if marks else _SHORTEST_FRAME_S)
