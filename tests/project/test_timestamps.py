@@ -67,6 +67,21 @@ FORMS = {
     "day first": ("", lambda k, t: at(t, "%d.%m.%Y %H:%M:%S,%f")),
     "month first": ("n,When", lambda k, t: f"{k},{at(t, '%m/%d/%Y %I:%M:%S.%f %p')}"),
     "date and time apart": ("Date;Time", lambda k, t: at(t, "%d/%m/%Y;%H:%M:%S.%f")),
+    "digits alone": ("", lambda k, t: at(t + 5e-4, "%Y%m%d%H%M%S.%f")[:-3]),
+    "no point either": ("", lambda k, t: at(t + 5e-4, "%Y%m%d%H%M%S%f")[:-3]),
+    "a time as a number": ("time", lambda k, t: f"{float(at(t, '%H%M%S.%f'))}"),
+    "an underscore": ("", lambda k, t: at(t, "%Y%m%d_%H%M%S.%f")),
+    "two underscores": ("frame,time", lambda k, t: f"{k},{at(t, '%Y%m%d_%H%M%S_%f')}"),
+    "dashes": ("", lambda k, t: at(t, "%Y-%m-%d_%H-%M-%S.%f")),
+    "unpadded after a colon": ("", lambda k, t: f"10:05:{int(t):02}:{t % 1 * 1e3:.0f}"),
+    "seconds that pass 60": ("", lambda k, t: f"{100_559 + t:.4f}"),
+    "a preamble": ("Camera,top\nfps,30\nframe,timestamp", lambda k, t: f"{k},{t}"),
+    "a date above": ("2024-01-31 10:05:06\ntimestamp", lambda k, t: f"{t}"),
+    "a timecode beside": ("timecode,t", lambda k, t: f"00:00:{k // 30:02}:{k % 30:02},{t}"),
+    "a computed time beside": (
+        "frame,time,camera_time",
+        lambda k, t: f"{k},{k / 30},{t * 1e9 + 5e12:.0f}",
+    ),
     "two clocks": (
         "host_time,camera_time",
         lambda k, t: f"{t + 0.02 * (k % 3 == 1):.5f},{t * 1e9:.0f}",
@@ -97,8 +112,21 @@ def test_arrays_give_the_times_that_were_logged(tmp_path):
     np.save(tmp_path / "c.npy", np.rec.fromarrays([numbers, times], names="frame,time"))
     np.savez(tmp_path / "d.npz", frame_number=SEEN, frame_time=times, imgshape=[48, 64])
     savemat(tmp_path / "e.mat", {"frameNumber": numbers + 1, "timeStamp": times})
+    np.save(tmp_path / "f.npy", spans := (times * 1e9).astype("timedelta64[ns]"))
+    np.save(tmp_path / "g.npy", np.datetime64("1970-01-01") + spans)
     for file in tmp_path.iterdir():
         np.testing.assert_allclose(read(file), times)
+
+
+@pytest.mark.parametrize("suffix", ["mat", "npz"])
+def test_a_damaged_array_is_named(tmp_path, suffix):
+    savemat(tmp_path / "t.mat", {"t": SEEN / 30}, do_compression=True)
+    np.savez_compressed(tmp_path / "t.npz", t=SEEN / 30)
+    whole = (path := tmp_path / f"t.{suffix}").read_bytes()
+    for damaged in (whole[:250], *(whole[:k] + bytes(20) + whole[k + 20 :] for k in (140, 200))):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match=rf"t\.{suffix} cannot be read as numbers"):
+            read(path)
 
 
 @pytest.mark.parametrize(
@@ -108,6 +136,7 @@ def test_arrays_give_the_times_that_were_logged(tmp_path):
         ("", lambda k, t: f"{k},{at(t, '%FT%T')}", "unrounded"),
         ("frame,time", lambda k, t: f"{k},{t % 1.5:.4f}", "timestamp 45 is"),
         ("frame,time", lambda k, t: f"{k},{'' if k == 9 else t}", "timestamp 10 is"),
+        ("", lambda k, t: f"00:00:{k // 30:02}:{k % 30:02}", "timecode .* only counts frames"),
         ("frame", lambda k, t: f"{k}", "no column of times"),
         ("", lambda k, t: "none", "no column of times"),
         ("", lambda k, t: "", "no column of times"),
@@ -144,6 +173,13 @@ def test_one_file_for_all_cameras_and_several_for_one(project, layout):
     sheet(project, timestamps="{camera}-*.npz" if layout == "pieces" else "t.csv")
     recording = assert_aligned(project, 40, cam2=[7])
     np.testing.assert_allclose(step_times(recording, project), np.arange(40) / 25, atol=1e-6)
+
+
+def test_a_port_in_one_cameras_file_is_no_other_camera(project):
+    for name, own in shoot(project, cam2=LOSSY).items():
+        write(project / f"{name}.csv", "timestamp,port", (f"{k / 30},{k % 2}" for k in own))
+    sheet(project, timestamps="{camera}.csv")
+    assert_aligned(project, 40, cam2=[7])
 
 
 def test_caliscope_has_matched_the_frames_of_its_ports(project):

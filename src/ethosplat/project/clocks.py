@@ -13,6 +13,7 @@ from ethosplat.project.wording import listed
 
 _USUAL = 31  # intervals that the local frame rate is judged on
 _CATCH_UP = 8  # frames within which a late timestamp may return to the beat
+_OFF_BEAT = 0.25  # of a frame, which a steady clock never is
 _SHARED_CLOCK_S = 60.0
 
 
@@ -38,6 +39,14 @@ def beats(times: np.ndarray) -> np.ndarray:
             behind = (times[later] - times[frame]) / usual - (later - frame)
             skipped[frame + 1] = max(round(behind.min()), 0)
     return np.arange(len(times)) + np.cumsum(skipped)
+
+
+def keeps_beat(times: np.ndarray) -> bool:
+    """Tell whether a clock is so steady that its long intervals can only be dropped frames."""
+    if len(times) < 3:
+        return False
+    frames = np.diff(times) / np.median(np.diff(times))
+    return bool((np.abs(frames - frames.round().clip(1)) < _OFF_BEAT).all())
 
 
 class Evidence(NamedTuple):

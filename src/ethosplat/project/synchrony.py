@@ -130,7 +130,7 @@ def _read_logs(
                     "sheet's `timestamps` must match one for each camera or one for all, or the "
                     "numbered pieces of one."
                 )
-            key = logged_as(paths[0], read(paths), name, videos.names)
+            key = logged_as(paths[0], read(paths), name, videos.names, sum(video.frames))
             rough = entry.fps or videos.rates[name]
             logs[name] = read_log(paths, read(paths), sum(video.frames), rough, key)
         except InputError as error:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.errors import InputError
+from ethosplat.project.clocks import keeps_beat
 from ethosplat.project.plan import Footage
 from ethosplat.project.timetables import Column, as_numbers, read_columns
 from ethosplat.project.wording import listed
@@ -69,9 +70,11 @@ def read_pieces(files: Sequence[Path]) -> list[Column]:
     ]
 
 
-def logged_as(path: Path, table: list[Column], name: str, names: Collection[str]) -> str | None:
+def logged_as(
+    path: Path, table: list[Column], name: str, names: Collection[str], frames: int
+) -> str | None:
     """Return what a log of several cameras calls one of ``names``. None if it is one camera's."""
-    if (column := _camera_column(table)) is not None:
+    if (column := _camera_column(table, frames)) is not None:
         keys = np.unique(column).tolist()
     else:
         keys = [c.title for c in table if any(_mentions(c.title, other) for other in names)]
@@ -104,14 +107,15 @@ def read_log(
     """
     path = f"{files[0]}" + f" (with {len(files) - 1} more)" * (len(files) > 1)
     path += f", for {camera}," * (camera is not None)
-    read = ((title, as_numbers(cells)) for title, cells in _of_camera(table, camera))
+    read = ((title, as_numbers(cells)) for title, cells in _of_camera(table, camera, frames))
     columns = [_Values(_words(title), *found) for title, found in read if found]
     counts = [c for c in columns if not _titled_as_time(c) and _counts(c.values)]
     candidates = _candidates(columns, counts)
     if not candidates:
         raise InputError(
             f"{path} has no column of times. Write one number or date and time on each line, or a "
-            "table with a column named `timestamp`."
+            "table with a column named `timestamp`. A timecode such as 00:00:01:29 only counts "
+            "frames: for that, empty the sheet's `timestamps` and give `fps`."
         )
     if len(candidates[0].values) != frames:
         raise InputError(
@@ -126,9 +130,7 @@ def read_log(
             "one before. Export them again, unrounded. If the clock began anew there, make two "
             "recordings."
         )
-    # A camera's own clock is steadier than the computer's, which stamps frames as they arrive.
-    least = min(_unsteadiness(log.times) for log in sound)
-    log = next(log for log in sound if _unsteadiness(log.times) <= least + 0.01)
+    log = _truest(sound, candidates[0].title in _PLAIN_TITLES and sound[0] is logs[0])
     numbers = [values.astype(np.int64) for _, values, _ in counts if _fits(values, log.times)]
     steps = next((v.astype(np.int64) for title, v, _ in counts if title == "sync index"), None)
     return log._replace(
@@ -148,16 +150,18 @@ def _mentions(title: str, name: str) -> bool:
     return f" {_words(name)} " in f" {_words(title)} "
 
 
-def _camera_column(table: list[Column]) -> np.ndarray | None:
+def _camera_column(table: list[Column], frames: int) -> np.ndarray | None:
     """Return the column that says whose frame each row is, if there are several cameras."""
+    if table and len(table[0].cells) == frames:  # One camera fills it, and `port` is another thing.
+        return None
     for title, cells in table:
         if _CAMERA.fullmatch(_words(title)) and 1 < len(set(cells.tolist())) <= len(cells) / 2:
             return cells if cells.dtype.kind == "U" else cells.astype(int).astype(str)
     return None
 
 
-def _of_camera(table: list[Column], camera: str | None) -> list[Column]:
-    if camera is not None and (column := _camera_column(table)) is not None:
+def _of_camera(table: list[Column], camera: str | None, frames: int) -> list[Column]:
+    if camera is not None and (column := _camera_column(table, frames)) is not None:
         table = [Column(title, cells[column == camera]) for title, cells in table]
     elif camera is not None:  # Each camera has its columns, which are empty where it has no frame.
         own = [column for column in table if _mentions(column.title, camera)]
@@ -179,13 +183,25 @@ def _titled_as_time(column: _Values) -> bool:
 
 def _candidates(columns: list[_Values], counts: list[_Values]) -> list[_Values]:
     """Return the columns that may hold the times: by their titles, or else by what they hold."""
-    for plain in _PLAIN_TITLES:
-        if own := [c for c in columns if c.title == plain and _mostly_rising(c.values)]:
-            return own
     titled = [c for c in columns if _titled_as_time(c)]
+    titled.sort(key=lambda c: (*_PLAIN_TITLES, c.title).index(c.title))
     others = [c for c in columns if not any(c is count for count in counts)]
     rising = [c for c in titled or others if _mostly_rising(c.values)]
     return rising or titled or others[-1:] or [c for c in columns if not c.title][-1:]
+
+
+def _truest(logs: list[Log], first_is_named: bool) -> Log:
+    """Choose among a file's clocks: the one that is plainly named, or else the steadiest.
+
+    A camera's own is steadier than the computer's, which stamps frames as they arrive.
+    """
+    unsteady = [_unsteadiness(log.times) for log in logs]
+    best = next(
+        k for k, own in enumerate(unsteady) if first_is_named or own <= min(unsteady) + 0.01
+    )
+    # One without a flaw may be computed from the frames' numbers, and hide those that were dropped.
+    gapped = (log for log, own in zip(logs, unsteady, strict=True) if own and keeps_beat(log.times))
+    return logs[best] if unsteady[best] else next(gapped, logs[best])
 
 
 def _mostly_rising(values: np.ndarray) -> bool:

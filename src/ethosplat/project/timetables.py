@@ -2,12 +2,13 @@
 
 import csv
 import re
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -15,16 +16,24 @@ from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
 from ethosplat.errors import InputError
+from ethosplat.project.daytimes import daytimes
 from ethosplat.project.table import opening, read_text
 from ethosplat.rig.patterns import composed
 
 _LIMIT_MB = 200
 _SEPARATORS = "\t;|, "  # A comma may be a decimal one, and a space may follow a date.
 _TRIED_LINES = 200
+_PREAMBLE_LINES = 50
 _NUMBER = r"[+-]?[0-9][0-9.,'\u2019\s]*(?:[eE][+-]?[0-9]+)?|[+-]?[.,][0-9]+"
 _TITLE = re.compile("time|clock|date|frame|cam", re.I)
 _CLOCK = re.compile(
     r"(?<![0-9:])(?:([0-9]{1,3}):)?([0-9]{1,2}):([0-9]{2})(?:[.,:]([0-9]+))?\s*([AP]M)?", re.I
+)
+_AFTER_COLON = re.compile(r"([0-9]:[0-9]{2}:[0-9]{2}[:;])([0-9]+)")
+_WITHOUT_COLONS = re.compile(r"[0-9](?:[-_.T]?[0-9]){6,}[-_.,]?[0-9]{2}Z?")
+_DAMAGE = (
+    *(ValueError, TypeError, IndexError, EOFError, OSError, NotImplementedError),
+    *(BadZipFile, MatReadError, zlib.error),
 )
 
 
@@ -39,11 +48,15 @@ def read_columns(path: Path) -> list[Column]:
     """Read a file's columns, which are equally long."""
     if path.suffix.lower() not in (".npy", ".npz", ".mat"):
         return _from_text(path)
-    try:
-        with opening(path, _LIMIT_MB):
-            arrays = _arrays(path)
-    except (ValueError, EOFError, BadZipFile, MatReadError, NotImplementedError) as error:
-        raise InputError(f"{path} cannot be read as numbers ({error}). Save it again.") from None
+    with opening(path, _LIMIT_MB), path.open("rb") as file:
+        try:
+            arrays = dict(map(_without_numpys_times, _arrays(file, path.suffix.lower()).items()))
+        except _DAMAGE as error:
+            if getattr(error, "errno", None):  # The disk has failed, and not the file.
+                raise
+            raise InputError(
+                f"{path} cannot be read as numbers ({error}). Copy or save it again."
+            ) from None
     columns = []
     for title, array in arrays.items():
         if array.ndim == 2:
@@ -61,9 +74,19 @@ def as_numbers(cells: np.ndarray) -> tuple[np.ndarray, bool] | None:
 
     A cell that cannot be read is NaN. None stands for a column of other things.
     """
+    middle = str(cells[len(cells) // 2])
+    clock = None if ":" in middle else daytimes(cells)
+    if clock and (clock.certain or not re.fullmatch(_NUMBER, middle)):
+        return (clock.seconds, True) if clock.within is None else None
     with suppress(ValueError):
         return cells.astype(float), False
-    texts, middle = cells.tolist(), cells[len(cells) // 2]
+    texts = cells.tolist()
+    if _AFTER_COLON.search(middle):
+        # Two digits there are a timecode's frames, whose length is unknown. More are a fraction's.
+        digits = max(len(match[2]) for match in map(_AFTER_COLON.search, texts) if match)
+        if digits < 3:
+            return None
+        texts = [_AFTER_COLON.sub(lambda m: m[1] + m[2].zfill(digits), text) for text in texts]
     if _CLOCK.search(middle):
         with suppress(ValueError):
             return np.array([_moment(text) for text in texts]), True
@@ -75,16 +98,22 @@ def as_numbers(cells: np.ndarray) -> tuple[np.ndarray, bool] | None:
     return max(readings, key=lambda values: (np.diff(values) > 0).sum()), False
 
 
-def _arrays(path: Path) -> dict[str, np.ndarray]:
-    if path.suffix.lower() == ".mat":
-        return {name: array for name, array in loadmat(path).items() if not name.startswith("__")}
-    with path.open("rb") as file:
-        loaded = np.load(file)
-        if not isinstance(loaded, np.ndarray):
-            return dict(loaded)
+def _arrays(file: BinaryIO, suffix: str) -> dict[str, np.ndarray]:
+    if suffix == ".mat":
+        return {name: array for name, array in loadmat(file).items() if not name.startswith("__")}
+    if not isinstance(loaded := np.load(file), np.ndarray):
+        return dict(loaded)
     return (
         {name: loaded[name] for name in loaded.dtype.names} if loaded.dtype.names else {"": loaded}
     )
+
+
+def _without_numpys_times(named: tuple[str, np.ndarray]) -> tuple[str, np.ndarray]:
+    """Turn datetime64 and timedelta64 into seconds, under a title that says so."""
+    title, array = named
+    if array.dtype.kind not in "mM":
+        return named
+    return f"{title} (s)", (array - np.zeros((), array.dtype)) / np.timedelta64(1, "s")
 
 
 def _number(text: str, decimal: str) -> float:
@@ -127,7 +156,11 @@ def _from_text(path: Path) -> list[Column]:
     def is_data(row: list[str]) -> bool:
         return any(k < len(row) and _is_value(row[k]) for k in valued) and row[0][:1] != "#"
 
-    first = next((k for k, row in enumerate(rows) if is_data(row) and len(row) >= width - 1), 0)
+    # A line such as `fps,30` may stand above the titles, which may be repeated further down.
+    titled = [row for row in rows[:_PREAMBLE_LINES] if len(row) == width and _are_titles(row)]
+    top = rows.index(titled[-1]) if titled else 0
+    starts = (k for k in range(top, len(rows)) if is_data(rows[k]) and len(rows[k]) >= width - 1)
+    first = next(starts, 0)
     above = rows[:first][::-1]  # A row of units may lie between the titles and the values.
     titles = next((row for row in above[:2] if _TITLE.search(" ".join(row)) and all(row)), [])
     titles = titles or (above[0] if above else [])
@@ -144,7 +177,12 @@ def _from_text(path: Path) -> list[Column]:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(re.fullmatch(_NUMBER, cell) or (cell[:1].isdigit() and _CLOCK.search(cell)))
+    is_time = cell[:1].isdigit() and (_CLOCK.search(cell) or _WITHOUT_COLONS.fullmatch(cell))
+    return bool(re.fullmatch(_NUMBER, cell) or is_time)
+
+
+def _are_titles(row: list[str]) -> bool:
+    return row[0][:1] != "#" and not any(map(_is_value, row)) and any(map(_TITLE.search, row))
 
 
 def _separator(sample: Sequence[str], top: Sequence[str]) -> str:
