@@ -17,8 +17,12 @@ _MONTH_NUMBERS = {
     word: number for number, name in enumerate(_MONTHS.split(), 1) for word in (name, name[:3])
 }
 _MONTH = re.compile(rf"(?<![a-z])(?:{'|'.join(_MONTH_NUMBERS)})(?=[^a-z]|$)", re.IGNORECASE)
-_GAP = "[^0-9]{1,4}"
-_CLOCK_GAP = "[^0-9/]{1,2}"
+# A letter may follow a number as its unit. Any other makes a label of it, as in day3 or 1of3.
+_GAP = "(?:[yYmM]?[^0-9A-Za-z]{1,4}|[yYmM])"
+_MARK = "[^0-9A-Za-z/]"
+_AFTER_HOUR = f"[hH]?{_MARK}{{1,2}}|[hH]|_M(?=[0-9]+_S)"
+_AFTER_MINUTE = f"[mM]?{_MARK}{{1,2}}|[mM]|_S"
+_FULL_DATE = re.compile(r"(?<![0-9])(?:19|20)[0-9]{2}([-_.])[0-9]{2}\1[0-9]{2}")
 _PLAIN_CLOCK = re.compile(r"[0-9]{2}([^0-9/])[0-9]{2}\1[0-9]{2}")
 _LEAP_YEAR = 2024  # Stands in where the names give no year.
 
@@ -50,6 +54,10 @@ def readings(names: Sequence[str]) -> list[Reading]:
     The one whose times lie closest together comes first. So 31-01 is followed by 01-02.
     """
     for forms, has_year in _forms():
+        # The end of a date that all share is no hour.
+        date = not has_year and _FULL_DATE.search(names[0])
+        if date and all(date[0] in name for name in names):
+            names = [name.replace(date[0], "#") for name in names]
         found = [r for form in forms for r in _read(form, names, has_year)]
         if found:
             return sorted(found, key=lambda reading: (not reading.sure, np.ptp(reading.seconds)))
@@ -58,27 +66,35 @@ def readings(names: Sequence[str]) -> list[Reading]:
 
 @cache
 def _forms() -> list[tuple[list[re.Pattern[str]], bool]]:
-    """Return the forms with a year and a time, with only a year, and with no year of 4 digits."""
+    """Return groups of forms, the fullest first, and whether their years have four digits."""
 
     def dates(*orders: str) -> Iterator[str]:
         for order, gap in product(orders, (_GAP, "")):
             fields = {"Y": "(?:19|20)[0-9]{2}", "y": "[0-9]{2}"}
             short = "[0-9]{1,2}" if gap else "[0-9]{2}"
-            yield gap.join(f"(?P<{key}>{fields.get(key, short)})" for key in order)
+            date = gap.join(f"(?P<{key}>{fields.get(key, short)})" for key in order)
+            yield date + "(?![0-9])" * bool(gap)
 
     half = "(?:[ _-]?(?P<half>[AaPp])[Mm](?![A-Za-z]))?"
     clocks = [
-        f"(?P<H>[0-9]{{1,2}})(?P<apart>{_CLOCK_GAP})(?P<M>[0-9]{{1,2}})"
-        f"(?:{_CLOCK_GAP}(?P<S>[0-9]{{1,2}})(?![0-9])(?:[.,](?P<f>[0-9]{{3,9}}))?)?{half}",
+        f"(?P<H>[0-9]{{1,2}})(?P<apart>{_AFTER_HOUR})(?P<M>[0-9]{{1,2}})"
+        f"(?:(?:{_AFTER_MINUTE})(?P<S>[0-9]{{1,2}})(?![0-9])(?:[.,](?P<f>[0-9]{{3,9}}))?)?{half}",
         f"(?P<H>[0-9]{{2}})(?P<M>[0-9]{{2}})(?:(?P<S>[0-9]{{2}})(?:[.,]?(?P<f>[0-9]{{3,9}}))?)?{half}",
     ]
-    full, short = list(dates("Ymd", "dmY", "mdY")), list(dates("ymd", "dmy", "mdy", "md", "dm"))
-    timed = [f"{date}[^0-9]{{0,5}}{clock}" for date, clock in product(full, clocks)]
-    timed += [f"{clock}[^0-9]{{1,5}}{date}" for date, clock in product(full, clocks)]
-    brief = [f"{date}[^0-9]{{0,5}}{clock}" for date, clock in product(short, clocks)]
+
+    def timed(*orders: str) -> list[str]:
+        return [f"{date}[^0-9]{{0,5}}{clock}" for date, clock in product(dates(*orders), clocks)]
+
+    full = ("Ymd", "dmY", "mdY")
+    time_first = [f"{clock}[^0-9]{{1,5}}{date}" for date, clock in product(dates(*full), clocks)]
     return [
         ([re.compile(f"{form}(?![0-9])") for form in forms], has_year)
-        for forms, has_year in ((timed, True), (full, True), (brief + clocks, False))
+        for forms, has_year in (
+            (timed(*full) + time_first, True),
+            (dates(*full), True),
+            (timed("ymd", "dmy", "mdy"), False),
+            (timed("md", "dm") + clocks, False),
+        )
     ]
 
 
@@ -87,7 +103,7 @@ def _read(form: re.Pattern[str], names: Sequence[str], has_year: bool) -> Iterat
     for place, number in enumerate(re.finditer("[0-9]+", names[0])):
         if not (first := form.match(names[0], number.start())):
             continue
-        seconds, rests = [], []
+        seconds, rests, matches = [], [], []
         for name in names:
             start = [found.start() for found in re.finditer("[0-9]+", name)][place]
             match = form.match(name, start)
@@ -99,6 +115,7 @@ def _read(form: re.Pattern[str], names: Sequence[str], has_year: bool) -> Iterat
             except ValueError:
                 break
             rests.append(name[:start] + name[match.end() :])
+            matches.append(match)
         else:
             fields, times = first.groupdict(), np.array(seconds)
             if not np.ptp(times):
@@ -108,7 +125,19 @@ def _read(form: re.Pattern[str], names: Sequence[str], has_year: bool) -> Iterat
                 times = _past_midnight(times)
             resolution = 1 if fields.get("S") else 60 if "H" in fields else DAY_S
             sure = has_year or bool(_PLAIN_CLOCK.match(names[0], first.start("H")))
-            yield Reading(times, resolution, rests, sure)
+            yield Reading(times, resolution, rests, sure and not _may_count(matches))
+
+
+def _may_count(matches: list[re.Match[str]]) -> bool:
+    """Tell what only looks like a time: ``1_30fps``, ``1_3`` or, with its 1, ``cage2001_3_1``."""
+    first, fields = matches[0], matches[0].groupdict()
+    if "H" not in fields:
+        labeled = first.string[: first.start()][-1:].isalpha()
+        return labeled and any(match["d"] == "1" for match in matches)
+    if fields["S"] or fields["half"] or not fields.get("apart"):
+        return False
+    unit = re.match("(?!m(?:in)?(?![a-z]))[a-z]", first.string[first.end("M") :], re.IGNORECASE)
+    return bool(unit) or all(len(match["M"]) == 1 for match in matches)
 
 
 def _seconds(fields: dict[str, str | None]) -> float:

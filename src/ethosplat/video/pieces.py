@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from ethosplat.errors import InputError
-from ethosplat.video.dates import Reading, readings, with_month_numbers
+from ethosplat.video.dates import DAY_S, Reading, readings, with_month_numbers
 
 # GoPro writes a chapter's number before its clip's. Old models begin with GOPR, and then GP01.
 _GOPRO = re.compile(r"(?<![A-Z])(?:GOPR|G[HXP]([0-9]{2}))([0-9]{4})(?![0-9])(?=[^/]*$)", re.I)
+_UNIX_DECIMALS = re.compile(r"(?<=(?<![0-9])1[0-9]{9}\.)[0-9]+")
 _SLACK = 0.05  # of a piece's length, for a rate that is a little off and for closing a file
 _MAX_SLACK_S = 60.0
 _LEAST_TIME_JUMP = 10  # Numbers that go up by less count pieces, whatever else they might fit.
@@ -95,6 +96,8 @@ def _names(paths: Sequence[Path]) -> list[str]:
             _GOPRO.sub(rf"clip \2 chapter {chapter_of(path)}", name.rpartition("/")[2])
             for path, name in zip(paths, names, strict=True)
         ]
+    # A Unix time may have lost the zeros that end it, and .5 comes after .467.
+    names = [_UNIX_DECIMALS.sub(lambda found: found[0].ljust(9, "0"), name) for name in names]
     # Micro-Manager numbers the files of a stack from the second on.
     if (bare := min(names, key=len)).endswith(".ome.tif") and f"{bare[:-8]}_1.ome.tif" in names:
         names[names.index(bare)] = f"{bare[:-8]}_0.ome.tif"
@@ -116,11 +119,13 @@ def _explanations(
         if len({re.sub("[0-9]+[^0-9]*$", "", name) for name in names}) == 1 and sure[0].has_clock:
             yield from ((np.diff(counters(names)[0]) == jump, None) for jump in (1, frames[:-1]))
         elif not sure[0].has_clock:
-            yield from ((joins, None) for joins in _counted(sure[0].rests, frames, seconds))
+            near = np.diff(sure[0].seconds) <= DAY_S + (0 if seconds is None else seconds[:-1])
+            yield from ((joins & near, None) for joins in _counted(sure[0].rests, frames, seconds))
         return
     yield from ((joins, None) for joins in _counted(names, frames, seconds))
     if any(np.abs(np.diff(column)).max() >= _LEAST_TIME_JUMP for column in counters(names)):
-        yield from ((_timed(reading, frames, seconds), reading) for reading in found)
+        whole = [reading for reading in found if len(set(reading.rests)) == 1]
+        yield from ((_timed(reading, frames, seconds), reading) for reading in whole or found)
 
 
 def _timed(reading: Reading, frames: np.ndarray, seconds: np.ndarray | None) -> np.ndarray:
@@ -159,18 +164,47 @@ def _counted(
     """Tell of each join whether it fits, for each thing that the names' numbers may count."""
     columns = counters(names)
     for column in columns:
-        jumps = np.diff(column)
-        yield from (jumps == frames[:-1], jumps == 1, jumps == frames[1:])
-        if column[0] == 10 and len(jumps) > 1:  # 10, 20, 30
-            yield jumps == 10
-        if seconds is not None and jumps.min() >= (1 if column[0] > 1e9 else _LEAST_TIME_JUMP):
-            for per_second in (1, 1e3, 1e6, 1e9):  # A Unix time, or the time since the first piece.
-                yield _lasts(jumps / per_second, seconds[:-1], 1) & (jumps >= per_second / 2)
-        elif column[0] > 1e9:
-            yield (jumps > 0) & (seconds is None)
+        yield from _measured(column, frames, seconds)
+        if (follows := np.diff(column) == 1).any():
+            yield follows & _rest_fits(_without(names, np.diff(column)), frames, seconds)
+        if column[0] == 10 and len(column) > 2:  # 10, 20, 30
+            yield np.diff(column) == 10
     if len(columns) > 1:  # One number goes up, and those to its right begin again.
         table = np.column_stack(columns)
         jumps = np.diff(table, axis=0)
         changed = (jumps != 0).argmax(1)
         anew = (table[1:] == table.min(0)) | (np.arange(len(columns)) <= changed[:, None])
-        yield (jumps[np.arange(len(jumps)), changed] == 1) & anew.all(1)
+        counts = (changed == len(columns) - 1).any()  # 10-30 and 11-00 are no counts.
+        yield (jumps[np.arange(len(jumps)), changed] == 1) & anew.all(1) & counts
+
+
+def _measured(
+    column: np.ndarray, frames: np.ndarray, seconds: np.ndarray | None
+) -> Iterator[np.ndarray]:
+    """Tell of each join whether it fits, if a number gives the pieces' frames or times."""
+    jumps = np.diff(column)
+    yield from (jumps == frames[:-1], jumps == frames[1:])
+    if seconds is not None and jumps.min() >= (1 if column[0] > 1e9 else _LEAST_TIME_JUMP):
+        for per_second in (1, 1e3, 1e6, 1e9):  # A Unix time, or the time since the first piece.
+            yield _lasts(jumps / per_second, seconds[:-1], 1) & (jumps >= per_second / 2)
+    elif column[0] > 1e9:
+        yield (jumps > 0) & (seconds is None)
+
+
+def _without(names: Sequence[str], jumps: np.ndarray) -> list[str]:
+    """Blank each number of some names that goes up by ``jumps``."""
+    columns = list(zip(*(re.split("([0-9]+)", name) for name in names), strict=True))
+    for k in range(1, len(columns), 2):
+        if np.array_equal(np.diff([int(text[-18:]) for text in columns[k]]), jumps):
+            columns[k] = ("#",) * len(names)
+    return ["".join(parts) for parts in zip(*columns, strict=True)]
+
+
+def _rest_fits(rests: list[str], frames: np.ndarray, seconds: np.ndarray | None) -> np.ndarray:
+    """Tell at which joins the numbers beside a count stay, count too, or fit the pieces."""
+    if not (columns := counters(rests)):
+        return np.ones(len(rests) - 1, bool)
+    counting = np.isin(np.diff(columns), (0, 1)).all(0)
+    options = [_timed(reading, frames, seconds) for reading in readings(rests)]
+    options += [joins for column in columns for joins in _measured(column, frames, seconds)]
+    return max((counting | joins for joins in options), key=np.sum)
