@@ -3,6 +3,8 @@
 import re
 import shutil
 from contextlib import chdir
+from datetime import datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,12 +15,15 @@ from small_inputs import encode, film, marked, numbered, ring, save_still
 from ethosplat.project.check import check_project
 from ethosplat.project.depths import depths_of
 from ethosplat.project.frames import read_steps
+from ethosplat.project.numbering import frame_numbers
+from ethosplat.project.swaps import _copies
 from ethosplat.project.timing import step_times
 from ethosplat.project.watching import stamps
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.store import paths
 from ethosplat.store.files import write_json
 from ethosplat.store.weights import save_weights
+from ethosplat.video.pieces import in_order
 
 STILLS = {
     "img{k:04}.png": "*.png",
@@ -55,6 +60,32 @@ def test_stills_need_a_rate_and_their_names_show_a_dropped_frame(project, form):
     sheet(project, videos=videos, fps="40")
     recording = assert_aligned(project, 12, cam2=[3])
     assert len(recording.videos["top"].files) == form.count("/") + 1
+
+
+@pytest.mark.parametrize("fps", [25, 30])
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("{unix:.6f}", "{unix}", "t{t:.3f}", "{at:%H%M%S}_{ms:03}", "{at:%H%M%S}_{ms}_cam1"),
+        *(
+            "{at:%y%m%d%H%M%S}{ms:03}",
+            "{at:%F_%H-%M-%S}-{within:02}",
+            "{saved:04}_{unix:.3f}",
+            "{at:%F-%H%M%S}-{k:04}",
+        ),
+    ],
+)
+def test_stills_that_are_named_by_their_time(form, fps):
+    for seen in ([*range(70)], [*range(20), *range(21, 70)]):
+        files = []
+        for saved, k in enumerate(seen):
+            at = datetime(2024, 3, 4, 10, 5, 59) + timedelta(seconds=(t := k / fps))
+            fields = {"unix": round(1_709_546_706 + t, 6), "ms": at.microsecond // 1000}
+            files.append(
+                Path(form.format(at=at, t=t, within=k % fps, saved=saved, k=k, **fields) + ".png")
+            )
+        assert in_order(files[::-1]) == files
+        assert frame_numbers([files]).tolist() == seen
 
 
 def test_a_still_that_every_camera_lacks_keeps_its_time(project):
@@ -184,6 +215,18 @@ def test_a_copy_is_no_other_camera_even_if_it_was_encoded_again(project):
     images = [marked(numbered(k), "cam1/0.mp4") for k in range(10)]
     encode(project / "day/top/0.mp4", images, given="rgb24")
     assert_excluded(project, "videos of cam1, top show the same picture")
+
+
+def test_views_of_a_plain_arena_are_copies_only_if_what_moves_matches():
+    stacks = np.full((3, 8, 48, 64, 3), 228.0)
+    for step in range(8):
+        stacks[::2, step, 10:16, 6 * step + 8 : 6 * step + 14] = 206
+        stacks[1, step, 30:36, 6 * step + 8 : 6 * step + 14] = 206
+    stacks[..., :6, :] = 0
+    stacks[2] += np.random.default_rng(0).normal(0, 1, stacks[2].shape)
+    assert _copies("abc", stacks) == ["a", "c"]
+    assert _copies("ac", stacks[::2, :1]) == ["a", "c"]
+    assert _copies("ab", stacks[:2]) == _copies("ab", stacks[:2, :1]) == []
 
 
 @pytest.mark.parametrize(

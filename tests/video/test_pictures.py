@@ -78,7 +78,7 @@ def test_deep_pixels_keep_their_contrast(tmp_path, bits, stored, images):
 def test_white_is_judged_on_the_whole_video_and_not_on_hot_pixels(tmp_path):
     images = np.full((60, 120, 160), 200, np.uint16)
     images[40:] = 3000
-    images[:, 0, :4] = images[:, 50, 50] = 65535
+    images[:, 0, :4] = images[:, -2:, :64] = images[:, 50, 50] = 65535
     path = encode(tmp_path / "a.mkv", images, "ffv1", "gray16le", "gray16le")
     assert [f.rgb()[9, 9, 0] for f in read_frames([path], [60], [0, 59])] == [12, 187]
 

@@ -18,6 +18,7 @@ from ethosplat.rig.epipolar import meeting_point
 _STEPS = 16
 _COMPARED = (32, 24)  # pixels, so that the noise of compression averages out but an animal shows
 _COPY_SHARE = 0.15  # of the range of grays, by which no pixel of a copy differs
+_NOISE = 4  # gray levels, by which encoding a video again may change such a pixel
 
 
 def swap_problems(project: Path, recording: Recording, rig: Mapping[str, Camera]) -> list[str]:
@@ -60,11 +61,22 @@ def _copies(names: Sequence[str], stacks: Sequence[np.ndarray]) -> list[str]:
         for name, own in zip(names, stacks, strict=True)
     }
     for own in small.values():
-        limit = _COPY_SHARE * np.ptp(own, axis=(1, 2)).max()  # So blank views are no copies.
-        same = [name for name, other in small.items() if np.abs(own - other).max() < limit]
+        same = [name for name, other in small.items() if _is_copy(own, other)]
         if len(same) > 1:
             return same
     return []
+
+
+def _is_copy(own: np.ndarray, other: np.ndarray) -> bool:
+    """Compare two stacks. Views of a plain arena may look alike, so what moves must match too."""
+    difference = np.abs(own - other).max()
+    if difference >= _COPY_SHARE * np.ptp(own, axis=(1, 2)).max():  # So blank views are no copies.
+        return False
+    first, second = (stack - np.median(stack, axis=0) for stack in (own, other))
+    change = np.maximum(np.abs(first), np.abs(second))
+    noise = max(_NOISE, _COPY_SHARE * change.max())
+    alike = (np.abs(first - second) <= change / 2 + noise).all()
+    return bool(difference <= _NOISE or (alike and change.max() > 3 * _NOISE))
 
 
 def describe_swap(recording: Recording, names: Sequence[str], swap: Mapping[int, int]) -> str:

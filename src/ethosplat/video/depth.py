@@ -9,6 +9,7 @@ FULL_BITS = 16
 SAMPLE_FRAMES = 16  # per file, that its depth is judged on
 _DEPTHS = (8, 10, 12, 14, FULL_BITS)
 _BRIGHTEST = 0.9999  # The quantile that stands for white, so that hot pixels do not.
+_METADATA_ROWS = 4  # at the top and bottom, over which a camera may write a counter and a time
 
 
 def is_deep(frame: av.VideoFrame) -> bool:
@@ -25,8 +26,8 @@ def used_bits(frames: Iterable[av.VideoFrame]) -> int:
     """Return how many of the 16 bits of `samples` some deep frames use."""
     bits = 0
     for frame in frames:
-        # FLIR cameras can write a counter and a time over the first pixels.
-        peak = np.quantile(samples(frame)[1:], _BRIGHTEST, method="lower")
+        edge = min(_METADATA_ROWS, frame.height // 4)
+        peak = np.quantile(samples(frame)[edge : frame.height - edge], _BRIGHTEST, method="lower")
         own = next(depth for depth in _DEPTHS if peak < 2**depth)
         # A format of 10 or 12 bits says what white is, unless it leaves the picture black.
         bits = max(bits, FULL_BITS if own > 12 and _stored_bits(frame) < FULL_BITS else own)
