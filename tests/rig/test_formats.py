@@ -203,3 +203,17 @@ def test_easymocaps_pair_of_files(tmp_path):
     (tmp_path / "extri.yml").unlink()
     with pytest.raises(InputError, match=r"Put extri\.yml beside it"):
         read_calibration("intri.yml", "mm", tmp_path)
+
+
+def test_what_the_top_of_a_file_says_holds_for_each_camera_that_does_not_say_it(tmp_path):
+    own = {key: np.asarray(value).tolist() for key, value in opencv(FISHEYE).items()}
+    bare = {key: value for key, value in own.items() if not key.startswith("image")}
+    for lens in ({"fisheye": True}, {"distortion_model": "equidistant"}):
+        cameras = {"a": bare, "b": own | {"fisheye_model": False}}
+        (tmp_path / "c.json").write_text(json.dumps(lens | {"image_size": [99, 77]} | cameras))
+        found = read_calibration("c.json", "mm", tmp_path)
+        assert_same(found["a"], replace(FISHEYE, size=(99, 77)))
+        assert (found["b"].size, found["b"].fisheye) == (CAMERA.size, False)
+    (tmp_path / "c.json").write_text(json.dumps(own | {"camera_matrix": [10**400] * 9}))
+    with pytest.raises(InputError, match="`camera_matrix` must hold 9 finite numbers"):
+        read_calibration("c.json", "mm", tmp_path)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import yaml
 from ethosplat.errors import InputError
 
 _MOST_VALUES = 1_000_000  # Far more than 32 cameras have, even with their boards' corners.
+_DAMAGE = (yaml.YAMLError, ElementTree.ParseError, ValueError, BadZipFile, EOFError, zlib.error)
 
 
 def load_document(path: Path) -> dict[str, Any]:
@@ -22,7 +24,7 @@ def load_document(path: Path) -> dict[str, Any]:
     try:
         document = _npz(path) if kind == "NPZ" else _PARSERS[kind](path.read_text("utf-8-sig"))
         document = _reduced(document, iter(range(_MOST_VALUES)))
-    except (yaml.YAMLError, ElementTree.ParseError, ValueError, BadZipFile, EOFError) as error:
+    except _DAMAGE as error:
         found = str(error).partition("\n")[0]
         if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
             found = f"{error.problem} in line {error.problem_mark.line + 1}"

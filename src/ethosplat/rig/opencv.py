@@ -28,6 +28,8 @@ _IS_FISHEYE = {
     **dict.fromkeys(("fisheye", "equidistant"), True),
     **dict.fromkeys(("plumb_bob", "radtan", "rational_polynomial"), False),
 }
+# What a file may say once for all its cameras, each in any of some ways.
+_SHARED = (("units",), ("size", "width", "height"), ("fisheye", "model"), ("distortion",))
 _PAIR = ("intri", "extri")
 _JARVIS = {"intrinsicMatrix", "distortionCoefficients", "R", "T"}
 _POSE = (
@@ -41,9 +43,8 @@ def read_opencv(path: Path, units: str) -> list[Camera]:
     """Read the cameras, with translations in ``units``. A lone camera takes the file's name."""
     document = load_document(path)
     if "names" not in document:
-        shared = {k: v for k, v in document.items() if _plain(k) in ("unit", "units")}
         return [
-            _camera(shared | table, name, f"{path}, camera {name}", units)
+            _camera(_shared(document, table) | table, name, f"{path}, camera {name}", units)
             for name, table in _nested(document)
         ] or [_camera(document, path.stem, str(path), units)]
     where = str(path)
@@ -74,6 +75,13 @@ def _nested(document: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
         for key, table in (tables.items() if isinstance(tables, dict) else ())
         if isinstance(table, dict) and _keys(table, "matrix")
     ]
+
+
+def _shared(document: dict[str, Any], table: dict[str, Any]) -> dict[str, Any]:
+    """Return what the top of a file says of all cameras, unless this one's table says it too."""
+    unsaid = [ways for ways in _SHARED if not any(_keys(table, way) for way in ways)]
+    keys = (key for ways in unsaid for way in ways for key in _keys(document, way))
+    return {key: document[key] for key in keys if not isinstance(document[key], dict)}
 
 
 def _keys(table: dict[str, Any], meaning: str) -> list[str]:

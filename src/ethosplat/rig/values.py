@@ -21,7 +21,7 @@ def numbers(table: Mapping[str, Any], key: str, where: str, *counts: int) -> np.
         raise InputError(f"{where} has no `{key}`. Export the whole calibration again.")
     try:
         values = np.array(table[key], float).ravel()
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         values = np.empty(0)
     if len(values) not in counts or not np.isfinite(values).all():
         raise InputError(
