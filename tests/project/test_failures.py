@@ -14,7 +14,9 @@ import torch
 from ethosplat import job
 from ethosplat.errors import InputError, RecordingError
 from ethosplat.project import failures, provisional
+from ethosplat.project.config import Config, ModelConfig
 from ethosplat.project.failures import FailedJob, given_up, note_failure, read_failures
+from ethosplat.project.plan import Annotations, Plan
 from ethosplat.store import paths
 from ethosplat.video.probe import reading
 
@@ -149,10 +151,41 @@ def finish(name):
     return make(*(paths.store(name, k) / "zarr.json" for k in ("splats", "embedding", "behavior")))
 
 
+def watch(running, unfinished, chosen=(), labeled=()):
+    notes = {
+        name: Annotations(animal=name, rig=rig, labels="l.csv" if name in labeled else None)
+        for name, rig in (running | unfinished).items()
+    }
+    config = Config.model_construct(model=ModelConfig(name="m", recordings=[*chosen]))
+    plan = {"recordings": running, "annotations": notes, "unfinished": [*unfinished]}
+    provisional.watch_training(Plan.model_construct(config=config, **plan))
+
+
+@pytest.mark.parametrize(
+    ("chosen", "labeled", "withdrawn"),
+    [
+        ("a", "a", ""),
+        ("a", "b", "behavior"),
+        ("c", "c", "segmenter"),  # No recording of its rig is chosen, so all teach the segmenter.
+        ("c", "a", "segmenter behavior"),
+        ("ab", "", "segmenter splat basis behavior"),
+    ],
+)
+def test_a_part_that_never_learns_from_the_missing_recording_is_frozen(chosen, labeled, withdrawn):
+    watch({"a": "box", "c": "cage"}, {"b": "box"}, chosen, labeled)
+    parts = {name: paths.model_file("m", f"{name}.safetensors") for name in ("splat", "basis")}
+    parts |= {"segmenter": paths.segmenter("m", "box"), "behavior": paths.classifier("m", DIGEST)}
+    make(*parts.values())
+    results = finish("c")
+    provisional.retire_provisional([])
+    assert {name for name, file in parts.items() if not file.exists()} == set(withdrawn.split())
+    assert results[0].exists() == ("splat" not in withdrawn)
+
+
 @pytest.mark.parametrize("ended", [True, False])
 def test_only_what_was_trained_without_a_recording_is_provisional(ended):
     kept = make(paths.model_file("m", "splat.safetensors"), paths.classifier("m", "1" * 12))
-    provisional.watch_training("m", {"a": "box", "c": "cage"}, {"b": "box"})
+    watch({"a": "box", "c": "cage"}, {"b": "box"})
     kept += make(paths.segmenter("m", "cage"), paths.detector("m", "cage", DIGEST))
     made = make(paths.model_file("m", "basis.safetensors"), paths.classifier("m", DIGEST))
     made += make(paths.detector("m", "box", DIGEST), paths.morphology("m", DIGEST))
@@ -171,7 +204,7 @@ def test_only_what_was_trained_without_a_recording_is_provisional(ended):
 
 def test_a_rig_that_was_surveyed_without_a_recording_is_surveyed_again():
     samples = make(*(paths.rig_file(rig, "sample.zarr") / "zarr.json" for rig in ("box", "cage")))
-    provisional.watch_training("m", {"a": "box"}, {"b": "box", "c": "cage"})
+    watch({"a": "box"}, {"b": "box", "c": "cage"})
     samples[0].write_text("another sample")
     provisional.retire_provisional([])
     assert [file.exists() for file in samples] == [False, True]

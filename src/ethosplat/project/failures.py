@@ -38,7 +38,7 @@ _MACHINE_ERRORS = [
 ]
 _NO_BLAME = (
     "The cause may be this machine, so the next run tries it again. Any part of the model that "
-    "was trained without it is provisional, and is then trained again too."
+    "should have learned from it is provisional, and is then trained again too."
 )
 
 

@@ -45,7 +45,7 @@ def hand_over(
     for name, notes in plan.annotations.items():
         _hand_over_keypoints(name, notes, config, name in plan.excluded)
     rigs = {name: recording.rig for name, recording in plan.recordings.items()}
-    watch_training(config.model.name, rigs, {n: plan.annotations[n].rig for n in plan.unfinished})
+    watch_training(plan)
     # These stand in for the outputs of skipped jobs.
     if "validate" in plan.skipped:
         write_json(paths.validation(SKIPPED), [])

@@ -4,10 +4,11 @@ They give that run its report, and are then moved out of the model. The next che
 was made with them.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ethosplat.project.plan import Plan
 from ethosplat.project.watching import stamps
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import read_json, write_json
@@ -16,30 +17,46 @@ _LEDGER = paths.WORK / "provisional.json"
 _DIGEST = "?" * 12
 
 
-def watch_training(model: str, rigs: Mapping[str, str], unfinished: Mapping[str, str]) -> None:
-    """Take whatever is trained from now on for provisional, if it lacks an unfinished recording.
-
-    ``rigs`` has the rig of each recording that runs, and ``unfinished`` that of each such one.
-    """
-    if not unfinished:
+def watch_training(plan: Plan) -> None:
+    """Take whatever is trained from now on for provisional, if it lacks an unfinished recording."""
+    if not plan.unfinished:
         return
     ledger = read_json(_LEDGER) if _LEDGER.exists() else {"parts": {}, "before": {}, "made": []}
-    parts: dict[Path, tuple[str, list[str]]] = {
-        paths.model_file(model, "splat.safetensors"): ("splats", [*rigs]),
-        paths.model_file(model, "basis.safetensors"): ("embedding", [*rigs]),
-        paths.classifier(model, _DIGEST): ("behavior", [*rigs]),
-        paths.morphology(model, _DIGEST): ("morphology", [*rigs]),
-    }
-    for rig in set(unfinished.values()):
-        own = [name for name in rigs if rigs[name] == rig]
+    parts = _lacking(plan)
+    new = {str(file): users for file, users in parts.items() if str(file) not in ledger["parts"]}
+    ledger["parts"] |= new
+    ledger["before"] |= stamps(new)
+    write_json(_LEDGER, ledger | {"unfinished": sorted(plan.unfinished)})
+
+
+def _lacking(plan: Plan) -> dict[Path, tuple[str, list[str]]]:
+    """Return the parts that would learn from an unfinished recording, or from what such parts make.
+
+    Each comes with the first stage that uses it, and the recordings that do.
+    """
+    model, chosen = plan.config.model.name, plan.config.model.recordings
+    rigs = {name: plan.annotations[name].rig for name in [*plan.recordings, *plan.unfinished]}
+
+    def teachers(rig: str | None = None) -> set[str]:
+        pool = {name for name in rigs if rig in (None, rigs[name])}
+        return pool.intersection(chosen) or pool
+
+    parts, unsettled = {}, set(plan.unfinished)
+    for rig in {rigs[name] for name in plan.unfinished if name in teachers(rigs[name])}:
+        own = [name for name in plan.recordings if rigs[name] == rig]
+        unsettled.update(own)
         parts[paths.segmenter(model, rig)] = "masks", own
         parts[paths.rig_file(rig, "floor.json")] = "masks", own
         parts[paths.rig_file(rig, "sample.zarr") / "zarr.json"] = "masks", own
         parts[paths.detector(model, rig, _DIGEST)] = "detections", own
-    new = {str(file): users for file, users in parts.items() if str(file) not in ledger["parts"]}
-    ledger["parts"] |= new
-    ledger["before"] |= stamps(new)
-    write_json(_LEDGER, ledger | {"unfinished": sorted(unfinished)})
+    everyone = [*plan.recordings]
+    if unsettled & teachers():
+        parts[paths.model_file(model, "splat.safetensors")] = "splats", everyone
+        parts[paths.model_file(model, "basis.safetensors")] = "embedding", everyone
+        parts[paths.morphology(model, _DIGEST)] = "morphology", everyone
+    if unsettled & teachers() or any(plan.annotations[name].labels for name in unsettled):
+        parts[paths.classifier(model, _DIGEST)] = "behavior", everyone
+    return parts
 
 
 def withdraw() -> None:
