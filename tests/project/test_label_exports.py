@@ -249,6 +249,7 @@ def test_fractions_of_a_day_are_not_seconds(saved):
         ("start (ms),duration,behavior\n1000,500,a", r"Name it `duration \(ms\)`"),
         ("start,stop_min,behavior\n1,2,a", r"Name it `start \(min\)`"),
         ("start (mm:ss),stop,behavior\n00:05:00,00:12:00,a", "`stop` gives no unit"),
+        ("frame,behavior,zone\n0,,edge\n1,,center", "`column` behavior, zone"),
         ("frame,groom,rear\n0,0.9,0\n1,0.1,1", "`column` rear, groom"),
         ("frame,behavior,value\n0,a,1\n0,b,0\n1,a,0\n1,b,1", "every behavior for every frame"),
         ("event,start,stop,what\n1,1,2,dig\n2,3,4,run\n3,5,6,dig", "`column=what`"),

@@ -31,6 +31,7 @@ _CLOCK = re.compile(
 )
 _AFTER_COLON = re.compile(r"([0-9]:[0-9]{2}:[0-9]{2}[:;])([0-9]+)")
 _WITHOUT_COLONS = re.compile(r"[0-9](?:[-_.T]?[0-9]){6,}[-_.,]?[0-9]{2}Z?")
+_REMARK = re.compile(r"(?<=[0-9])[\t;|,] *[^\W\d].*")  # in a column that few rows fill
 _DAMAGE = (
     *(ValueError, TypeError, IndexError, EOFError, OSError, NotImplementedError),
     *(BadZipFile, MatReadError, zlib.error),
@@ -79,7 +80,7 @@ def as_numbers(cells: np.ndarray) -> tuple[np.ndarray, bool] | None:
     if clock and (clock.certain or not re.fullmatch(_NUMBER, middle)):
         return (clock.seconds, True) if clock.within is None else None
     with suppress(ValueError):
-        return cells.astype(float), False
+        return _plain_or_clock(cells.astype(float))
     texts = cells.tolist()
     if _AFTER_COLON.search(middle):
         # Two digits there are a timecode's frames, whose length is unknown. More are a fraction's.
@@ -95,7 +96,13 @@ def as_numbers(cells: np.ndarray) -> tuple[np.ndarray, bool] | None:
         return None
     # Times rise, which shows whether the mark in 1,033 is a decimal one.
     readings = (np.array([_number(text, mark) for text in texts]) for mark in ",.")
-    return max(readings, key=lambda values: (np.diff(values) > 0).sum()), False
+    return _plain_or_clock(max(readings, key=lambda values: (np.diff(values) > 0).sum()))
+
+
+def _plain_or_clock(values: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Know a time such as 100559.966 that a spreadsheet has spelled as it does other numbers."""
+    clock = daytimes(values)
+    return (clock.seconds, True) if clock and clock.certain else (values, False)
 
 
 def _arrays(file: BinaryIO, suffix: str) -> dict[str, np.ndarray]:
@@ -224,7 +231,7 @@ def _splits_at_commas(sample: Sequence[str], top: Sequence[str]) -> bool:
 
 def _split(lines: Sequence[str], separator: str, path: Path) -> list[list[str]]:
     if separator == "\n":
-        return [[line.strip(_SEPARATORS + '"')] for line in lines]
+        return [[_REMARK.sub("", line).strip(_SEPARATORS + '"')] for line in lines]
     try:
         rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         return [[cell.strip() for cell in row] for row in rows]

@@ -145,9 +145,8 @@ def _holds_only_flags(rows: list[Row], kinds: Mapping[str, str], named: str) -> 
 
 def _is_one_of_the_flags(rows: list[Row], kinds: Mapping[str, str], named: str) -> bool:
     """Tell whether the ``named`` column is one behavior's, as `event` is beside `groom`."""
-    if kinds[named] not in _FLAG_KINDS or not _has_others(rows, kinds, named):
-        return False
-    return not names_classes(named) or _is_empty(rows, named)
+    among_others = kinds[named] in _FLAG_KINDS and _has_others(rows, kinds, named)
+    return among_others and not names_classes(named)
 
 
 def _among_flags(
@@ -169,7 +168,7 @@ def _beside_names(
     empty = _is_empty(rows, named)
     doubtful = may_be_a_flag(named) if kinds[named] in _FLAG_KINDS else is_vague(named)
     return [
-        _by_name(titles, named, required=False)._replace(implied=empty),
+        _by_name(titles, named, required=False),
         *(
             _column(titles, name, kind)._replace(spare=kind == "blank" or not (doubtful or empty))
             for name, kind in kinds.items()
