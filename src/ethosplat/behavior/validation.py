@@ -81,7 +81,7 @@ def cross_validate(
     """
     opened, other = [features(name) for name in labels], with_other(behaviors)[1]
     running = all(map(is_running, labels.values()))
-    targets, lessons, ignored = [], [], []
+    targets, lessons, ignored = [], [], list[Any]()
     for own, (name, bouts) in zip(opened, labels.items(), strict=True):
         watched = watched_steps(bouts, own.time_s, behaviors, name in in_clips)
         ignored.append([] if is_running(bouts) else np.setdiff1d(range(len(behaviors)), watched))
