@@ -27,7 +27,6 @@ from ethosplat.store import paths
 from ethosplat.store.weights import load_info
 from ethosplat.synthetic.anatomy import EARS, LEGS, TAIL, skin
 
-IN_THE_MEAN = ["CameraR", "CameraL", "CameraE", "CameraS"]
 FIRST_SCORED_STEP = 1800
 THIN_PARTS = {"ears": EARS, "paws": LEGS[:, 1:].ravel(), "tail": TAIL}
 
@@ -113,7 +112,7 @@ def main() -> None:
             rows = pool.map(partial(score_real, options.data, options.split), made.values())
             scores = dict(zip(made, rows, strict=True))
         table = pd.DataFrame(scores)
-        table["mean"] = table[[c for c in table if c in IN_THE_MEAN] or list(table)].mean(axis=1)
+        table["mean"] = table.mean(axis=1)
         print(table.round(3).to_string())
         result |= table["mean"].drop(["images", "hull_sigma", "hull_cut"]).to_dict()
         result |= {f"{key}_{n}": scores[n][key] for n in scores for key in ("iou", "hull_iou")}
