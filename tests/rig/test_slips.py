@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from ethosplat.masks.bursts import choose_bursts, search
+from ethosplat.rig.diagnosis import find_lags
 from ethosplat.rig.epipolar import tangents
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.studio import Studio
@@ -31,6 +32,15 @@ def found(lag):
 
 def test_cameras_in_step_pass():
     assert found(0) is None
+
+
+def test_a_view_that_is_seldom_outlined_proves_no_lag():
+    outlines = np.stack(
+        [c.project(CENTERS[:180, None] + RING @ c.rotation[:2]) for c in CAMERAS], 1
+    )
+    few, outlines[:, 1] = outlines[:10, 1].copy(), np.nan
+    outlines[30:40, 1] = few
+    assert find_lags([tangents(CAMERAS, outlines, np.zeros(3))], TOLERANCE_MM) == {}
 
 
 def test_a_late_start_is_steady():

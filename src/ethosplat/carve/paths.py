@@ -58,7 +58,7 @@ def judge_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> Kinds:
             kinds.original[looks, slots] = outward @ np.median(outward, 0) < 0
             mirrors.append(pairs)
     known = sorted(mirrors, key=len)[-_MIRRORS:]
-    misled = kinds.original.any(1)
+    misled = kinds.original.max(1)
     for looks, slots in strays:
         # While one image is followed, another does not move as the image of that.
         if not len(kept := np.flatnonzero(~misled[looks])):

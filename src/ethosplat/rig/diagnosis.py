@@ -11,6 +11,7 @@ from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import Tangents, tangents
 
 _FEWEST = 6  # steps that a verdict rests on
+_SEEN = 0.15  # of a run's steps, which a lag rests on. Among many lags, one fits any few.
 _SUSPECTS = 4
 
 
@@ -109,7 +110,7 @@ def _costs(bursts: Sequence[Tangents], lags: Iterable[int], tolerance_mm: float)
         own = np.concatenate([w[max(-lag, 0) : len(w) - max(lag, 0)] for w in weights])
         # What stays the same whichever way the animal goes is an error of the calibration.
         misses = np.minimum(np.abs(gaps - _median(gaps)), 2 * tolerance_mm).mean(-1)
-        return _mean(own * misses, _FEWEST) / _mean(own + 0 * misses)
+        return _mean(own * misses, max(_FEWEST, round(_SEEN * len(gaps)))) / _mean(own + 0 * misses)
 
     return np.stack([cost_of(lag) for lag in lags])
 
