@@ -14,6 +14,7 @@ from ethosplat.rig.diagnosis import clearly_less, find_lags, misses_with
 from ethosplat.rig.epipolar import Tangents
 
 _WINDOW = 24  # steps that are judged together
+_NUDGE = 3  # steps of shift, which a window that is in step must fit worse
 _SEARCHED = (36, 120, 240)  # steps in the windows that propose lags
 _PROOF = 1.0  # tolerances, which the gains of two windows or more must add up to
 
@@ -80,14 +81,14 @@ def _stretches(
     runs: Runs, lags: np.ndarray, tolerance_mm: float
 ) -> Iterator[tuple[list[float], int | None, int | None]]:
     """Yield what a shift gains in each stretch between windows that are in step, and its bounds."""
-    nudge = lags.clip(-_WINDOW // 4, _WINDOW // 4)
+    nudge = lags.clip(-_NUDGE, _NUDGE)
     sound = [
         steps
         for steps, window in _windows(runs, _WINDOW)
         if clearly_less(*misses_with(window, 0 * lags, nudge, tolerance_mm), tolerance_mm)
     ]
     gains = []
-    for steps, window in _windows(runs, _WINDOW, int(np.ptp(lags) - np.ptp(nudge))):
+    for steps, window in _windows(runs, _WINDOW, max(int(np.ptp(lags)) - _WINDOW // 4, 0)):
         before, after = misses_with(window, 0 * lags, lags, tolerance_mm)
         if clearly_less(after, before, tolerance_mm):
             gains.append((sum(s.start < steps.start for s in sound), before - after))
