@@ -84,12 +84,6 @@ def test_a_file_is_not_blamed_for_behaviors_that_it_never_scores():
     assert own["macro_f1"] > 0.9 and own["f1"][2:4] == [None, None]
 
 
-def test_unnamed_animals_are_not_claimed_to_be_left_out():
-    truths = {name: schedule(120, k) for k, name in enumerate("ab")}
-    fit(truths, "ab", notes={"a": {"anonymous": True}})
-    assert validate()[0]["left_out"] == "recordings"
-
-
 def test_watched_time_follows_from_the_bouts():
     time_s, names = np.arange(0, 300, 0.1), ["rear", "walk"]
 

@@ -16,6 +16,7 @@ from ethosplat.embedding.nuisances import encode
 from ethosplat.embedding.shape import measure_shape
 from ethosplat.embedding.shipped import synthetic_splats
 from ethosplat.embedding.tutor import Tutor
+from ethosplat.errors import InputError
 from ethosplat.project.groups import nuisance_problems
 from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
@@ -218,3 +219,12 @@ def test_a_short_recording_is_embedded_with_the_shipped_basis(
     np.testing.assert_allclose(
         part.read("embedding"), expected, atol=0.02 * np.nanmax(abs(expected))
     )
+
+
+def test_no_basis_is_frozen_without_a_valid_step(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_plan({"pair": {"stop": 20}})
+    write_store("pair", "track", range(20), {"valid": np.zeros(20, bool)})
+    with pytest.raises(InputError, match="No step of pair is valid"):
+        run_script("fit_basis")
+    assert not paths.model_file("default", "basis.safetensors").exists()

@@ -291,6 +291,21 @@ def test_the_pages_load_offline_say_what_limits_the_results_and_keep_text_as_tex
         assert page.url == (results / "report/recordings/good.html").as_uri()
 
 
+def test_unnamed_animals_are_neither_compared_nor_said_to_be_left_out(
+    results, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(shutil.copytree(results.parent, tmp_path / "copy"))
+    plan = read_json(paths.PLAN)
+    for notes in plan["annotations"].values():
+        notes["anonymous"] = True
+    write_json(paths.PLAN, plan)
+    run_script("report", classifier="new", validation="v", gallery="g")
+    text = "".join(file.read_text("utf-8") for file in paths.PAGES.glob("*.html"))
+    assert "with recordings left out" in text and "animals left out" not in text
+    assert "the sheet names no animal" in text and "No groups could be compared" in text
+    assert "of 5 animals" not in text and not list(paths.PAGES.glob("comparisons/*"))
+
+
 def test_figures_and_tables_keep_text_as_text(results):
     cells = {
         cell

@@ -10,12 +10,15 @@ from ethosplat.embedding.tutor import LESSON_STEPS, Tutor
 from ethosplat.errors import InputError
 from ethosplat.job import Job, run
 from ethosplat.store import paths
+from ethosplat.store.validity import any_valid, nothing_to_learn
 
 
 def main(job: Job) -> None:
     """Write the model's basis.safetensors."""
     config, recordings = job.plan.config, job.plan.training_recordings()
     names, color = [recording.name for recording in recordings], config.embedding.color
+    if not any_valid(names):
+        raise nothing_to_learn(names)
     nuisances = [encode(job.plan, column, names) for column in config.embedding.nuisances]
     sources = [
         Source(

@@ -15,7 +15,6 @@ from ethosplat.behavior.model import Model, Models
 from ethosplat.behavior.motifs import draw_runs, fit_motifs
 from ethosplat.behavior.sample import FEWEST_STEPS, UNLABELED, UNSCORED, Sample, draw_sample
 from ethosplat.behavior.watched import is_running, teaching_steps, with_other
-from ethosplat.errors import InputError
 from ethosplat.project import groups
 from ethosplat.project.labels import Bout
 from ethosplat.project.plan import Plan
@@ -23,6 +22,7 @@ from ethosplat.project.timing import timed_bouts
 from ethosplat.project.wording import listed
 from ethosplat.store import paths
 from ethosplat.store.schema import motif_names
+from ethosplat.store.validity import nothing_to_learn
 
 log = logging.getLogger(__name__)
 
@@ -79,11 +79,7 @@ def _new_motifs(
 ) -> tuple[Model, Any]:
     sample, lengths = draw_runs(map(features, names), len(names))
     if not len(sample):
-        raise InputError(
-            f"No step of {', '.join(names)} is valid, so there is no behavior to find. "
-            f"See the column `reason` in {paths.recording_file(names[0], 'track.csv')}, "
-            "or name other recordings under `model.recordings` in config/config.yaml."
-        )
+        raise nothing_to_learn(names)
     motifs = fit_motifs(sample, lengths, plan.config.behavior.motifs, plan.config.model.seed)
     return motifs, plan.spans(names)
 

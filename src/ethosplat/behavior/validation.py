@@ -52,9 +52,6 @@ def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str,
         features = partial(opener, window_s=window_s)
         own, in_clips = {n: labels[n] for n in names}, classifier.get("scored_in_clips", [])
         if result := cross_validate(features, own, animals, behaviors, in_clips):
-            unnamed = any(plan.annotations[name].anonymous for name in names)
-            if unnamed and result["left_out"] == "animals":
-                result["left_out"] = "recordings"
             results.append(result | {"features": kind, "recordings": names})
     return results
 

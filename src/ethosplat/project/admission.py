@@ -124,8 +124,7 @@ def _validation_digest(plan: Plan, classifier: str, morphology: str | None) -> s
     for name in labeled:
         animals.setdefault(owners[name], []).append(name)
     with_keypoints = [name for name in labeled if plan.has_keypoints(name)]
-    unnamed = [name for name in labeled if plan.annotations[name].anonymous]
-    return digest(classifier, list(animals.values()), unnamed, with_keypoints, morphology)
+    return digest(classifier, list(animals.values()), with_keypoints, morphology)
 
 
 def _work(plan: Plan, name: str) -> dict[str, float]:

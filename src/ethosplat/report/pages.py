@@ -94,6 +94,9 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
     plot_cohort(timelines, info["behaviors"], folder / "ethograms.svg")
     if validation:
         write_validation(validation, folder)
+        unnamed = any(plan.annotations[name].anonymous for name in validation[0]["recordings"])
+        if unnamed and validation[0]["left_out"] == "animals":
+            validation[0]["left_out"] = "recordings"
     clips = suggest((clip for r in recordings for clip in r["clips"]), info["supervised"])
     write_csv(folder / "to-score.csv", pd.DataFrame(clips, columns=Clip._fields))
     confounds = find_confounds(plan)
