@@ -28,7 +28,7 @@ def test_codes_come_and_go_with_their_setting(data, copy):
     assert "pretrained on synthetic rodents" in page
     pictures = re.findall(r'<img src="(.*?)"', page)
     assert len(pictures) == 2 and all((copy / paths.PAGES / name).exists() for name in pictures)
-    assert "Pose code and motion" in (copy / paths.PAGES / "behavior.html").read_text()
+    assert "<br>pose code and motion" in (copy / paths.PAGES / "behavior.html").read_text()
 
     configure()
     ethosplat("run", "-d", copy, paths.ADMITTED)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 
 import numpy as np
-from scipy import ndimage
 
 
 @dataclass(frozen=True)
@@ -57,6 +56,8 @@ class Scale:
 
 def body_size(points: np.ndarray, spacing_mm: float) -> tuple[float, float]:
     """Return the volume of voxels (N, 3), and about the radius of the largest ball inside them."""
+    from scipy import ndimage  # The GPU check uses `Scale` on machines without SciPy.
+
     cells = np.rint((points - points.min(0)) / spacing_mm).astype(int) + 1
     body = np.zeros(cells.max(0) + 2, bool)
     body[tuple(cells.T)] = True
