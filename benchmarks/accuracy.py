@@ -21,8 +21,8 @@ from support import projects, targets
 from support.heldout import HeldOut, Image
 from support.targets import opened
 
-from ethosplat.job import limit_threads
 from ethosplat.splat.metrics import iou
+from ethosplat.stages.runner import limit_threads
 from ethosplat.store import paths
 from ethosplat.store.weights import load_info
 from ethosplat.synthetic.anatomy import EARS, LEGS, TAIL, skin

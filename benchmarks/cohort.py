@@ -19,7 +19,7 @@ from support import projects, study
 
 from ethosplat.behavior.similar import Timeline, write_index
 from ethosplat.project.plan import Plan
-from ethosplat.report.pages import write_report
+from ethosplat.report.pages.site import write_report
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.files import read_json, write_json

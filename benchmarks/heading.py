@@ -20,11 +20,11 @@ from sklearn.linear_model import LogisticRegression
 from support import clips, projects
 
 from ethosplat.carve.agreement import Stage, judge
-from ethosplat.carve.heading import CALIBRATION, find_heading
-from ethosplat.carve.summary import Summary, summarize
-from ethosplat.carve.track import smoothed
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
+from ethosplat.track.heading import CALIBRATION, find_heading
+from ethosplat.track.summary import Summary, summarize
+from ethosplat.track.track import smoothed
 
 FIT_SEED, SCORE_SEED = 0, 1
 BINS = (0, 0.5, 0.8, 0.9, 0.97, 0.99, 1)

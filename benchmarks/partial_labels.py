@@ -18,8 +18,8 @@ from ethosplat.behavior.features import Features, open_features
 from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.sample import UNLABELED, UNSCORED, draw_sample
 from ethosplat.behavior.watched import teaching_steps
+from ethosplat.io.labels import Bout
 from ethosplat.project.config import BehaviorConfig
-from ethosplat.project.labels import Bout
 
 WINDOW_S = BehaviorConfig().window_s
 OTHER = 2

@@ -16,8 +16,8 @@ import av
 import pandas as pd
 from support import graph, projects
 
-from ethosplat.project.estimate import cost_of
 from ethosplat.project.plan import Plan
+from ethosplat.stages.estimate import cost_of
 from ethosplat.store import paths
 from ethosplat.store.files import read_json, replacing, write_json
 from ethosplat.synthetic.cohort import film_recording, write_rig

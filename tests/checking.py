@@ -4,7 +4,7 @@ import re
 
 from small_inputs import number_of
 
-from ethosplat.project.check import check_project
+from ethosplat.checks.project import check_project
 from ethosplat.project.frames import read_steps
 from ethosplat.store.paths import SHEET
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ethosplat.job import Job
 from ethosplat.project.plan import Plan
+from ethosplat.stages.runner import Job
 from ethosplat.store import paths
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.chunks import ChunkWriter, seal

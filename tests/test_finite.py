@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 import ethosplat
+from ethosplat.checks.frozen import bind_to_model
 from ethosplat.errors import InputError
 from ethosplat.keypoints.patches import SIZE
 from ethosplat.keypoints.translator import Translator
@@ -18,7 +19,6 @@ from ethosplat.morphology.training import _descend
 from ethosplat.optimizer import Optimizer
 from ethosplat.progress import Progress
 from ethosplat.project.config import Config
-from ethosplat.project.frozen import bind_to_model
 from ethosplat.store import paths
 from ethosplat.store.weights import load_weights, save_weights
 

@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 from scipy.stats import bootstrap
 
+from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints import warp
 from ethosplat.keypoints.detecting import detect_views
 from ethosplat.keypoints.likeness import likeness
@@ -15,7 +16,6 @@ from ethosplat.keypoints.placing import place
 from ethosplat.keypoints.sample import patches_of, rotations_of, target_of
 from ethosplat.keypoints.source import Labeled, draw, keypoints_of, sight
 from ethosplat.keypoints.teaching import Lessons, teach
-from ethosplat.project.poses.rodent import NAMES
 from ethosplat.rig import pinhole
 from ethosplat.synthetic.build import COATS, Build
 from ethosplat.synthetic.specimens import Specimen

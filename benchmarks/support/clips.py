@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.carve.agreement import judge
-from ethosplat.carve.summary import summarize
 from ethosplat.masks.crops import stage_at
 from ethosplat.rig.camera import Camera
 from ethosplat.synthetic.animal import Mouse
@@ -16,6 +15,7 @@ from ethosplat.synthetic.build import COATS, Build
 from ethosplat.synthetic.faults import damage, without_thin_parts
 from ethosplat.synthetic.specimens import SIZE, Specimen, rodents
 from ethosplat.synthetic.studio import Studio
+from ethosplat.track.summary import summarize
 
 FPS = 10
 _MOVING = 64  # clips

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support import projects
 
-from ethosplat.launch import PIPELINE
+from ethosplat.cli.launch import PIPELINE
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
 from ethosplat.store.paths import SHEET

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.transform import Rotation
 
+from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints.patches import cut_patch
 from ethosplat.keypoints.source import Target, sight
-from ethosplat.project.poses.rodent import NAMES
 from ethosplat.rig.pinhole import look_at
 
 from .arms import Arms

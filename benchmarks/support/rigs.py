@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints.detecting import detect_views
 from ethosplat.keypoints.likeness import likeness
 from ethosplat.keypoints.placing import place
 from ethosplat.keypoints.sample import read_target
 from ethosplat.masks.rows import read_rows
 from ethosplat.project.plan import Plan
-from ethosplat.project.poses.rodent import NAMES
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 

@@ -17,20 +17,20 @@ from pathlib import Path
 import torch
 from support import projects
 
+from ethosplat.cli.launch import PIPELINE
 from ethosplat.embedding.basis import Basis
 from ethosplat.embedding.embedder import Embedder
-from ethosplat.job import Job, limit_threads
-from ethosplat.launch import PIPELINE
 from ethosplat.masks.masking import Masker
 from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
+from ethosplat.stages.runner import Job, limit_threads
+from ethosplat.stages.warmup import compile_kernels
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json, write_json
 from ethosplat.synthetic.cohort import film_recording, write_rig
 from ethosplat.synthetic.studio import Studio
-from ethosplat.warmup import compile_kernels
 
 NAME, CHUNKS, CHUNK_STEPS = "mouse1", 2, 300
 STEPS = CHUNKS * CHUNK_STEPS

@@ -7,7 +7,7 @@ from small_project import acted, schedule, write_store
 from ethosplat.behavior.features import open_features
 from ethosplat.behavior.sample import SAMPLE_STEPS, UNLABELED, draw_sample, label_steps
 from ethosplat.behavior.windows import window_mean, window_variance
-from ethosplat.project.labels import Bout
+from ethosplat.io.labels import Bout
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from ethosplat.behavior.bouts import find_bouts
 from ethosplat.behavior.model import Model
 from ethosplat.behavior.suggestions import candidates, suggest
 from ethosplat.errors import InputError
-from ethosplat.project.labels import Bout
+from ethosplat.io.labels import Bout
 from ethosplat.store import outdated, paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.weights import load_info

@@ -10,7 +10,7 @@ from small_project import BEHAVIORS, run_script, schedule
 
 from ethosplat.behavior.sample import UNLABELED, UNSCORED
 from ethosplat.behavior.watched import teaching_steps, watched_steps
-from ethosplat.project.labels import Bout
+from ethosplat.io.labels import Bout
 
 TWO = ["groom", "rear", None, None]
 TRUTHS = {"a": schedule(720, 0), "b": schedule(720, 1)}

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import typer
 
-from ethosplat.board.command import calibrate
 from ethosplat.board.description import Board
+from ethosplat.cli.calibrate import calibrate
 from ethosplat.errors import InputError
 from ethosplat.rig.calibration import read_calibration
 from ethosplat.rig.triangulate import triangulate
@@ -100,7 +100,7 @@ def test_pictures_without_a_board_leave_no_output(shoot, run, tmp_path):
 
 
 def test_the_command_is_light_to_import():
-    code = "import sys, ethosplat.board.command; print({'cv2', 'numpy'} & set(sys.modules))"
+    code = "import sys, ethosplat.cli.calibrate; print({'cv2', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -3,9 +3,9 @@ import pytest
 from bodies import SIZE, silhouettes
 
 from ethosplat.carve.agreement import judge
-from ethosplat.carve.summary import Summary, summarize
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 from ethosplat.synthetic.animal import Mouse
+from ethosplat.track.summary import Summary, summarize
 
 UP = np.array([0.0, 0, 1])
 

@@ -5,16 +5,16 @@ import pytest
 from bodies import silhouettes
 
 from ethosplat.carve.agreement import judge
-from ethosplat.carve.company import find_company, is_pair
-from ethosplat.carve.others import CHANGED, NO_OTHERS, Arena
 from ethosplat.carve.scale import Scale, body_size
-from ethosplat.carve.summary import split_body
-from ethosplat.project import motion
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.build import COATS, Build
 from ethosplat.synthetic.company import Accompanied, beside
 from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.studio import Studio
+from ethosplat.track import motion
+from ethosplat.track.other_bodies import CHANGED, NO_OTHERS, Arena
+from ethosplat.track.second_animal import find_company, is_pair
+from ethosplat.track.summary import split_body
 
 TIMES = np.arange(480) / 16
 SCALE, ONE, TWO = Scale(40_000, 160, 15), (40_000, 13.9), (76_000, 14.2)

@@ -4,15 +4,15 @@ from bodies import EXTENT_MM, silhouettes
 from scipy.spatial.transform import Rotation
 
 from ethosplat.carve.agreement import Stage, judge
-from ethosplat.carve.floor import find_up, floor_frame
-from ethosplat.carve.heading import find_heading
 from ethosplat.carve.scale import Scale
-from ethosplat.carve.summary import Summary, split_body, summarize
-from ethosplat.carve.track import build_track, track_table
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.faults import damage, without_thin_parts
 from ethosplat.synthetic.specimens import rodents
 from ethosplat.synthetic.studio import Studio
+from ethosplat.track.floor import find_up, floor_frame
+from ethosplat.track.heading import find_heading
+from ethosplat.track.summary import Summary, split_body, summarize
+from ethosplat.track.track import build_track, track_table
 
 FPS, STEPS = 10, 200
 SCALE = Scale(30_000, EXTENT_MM)

@@ -4,8 +4,8 @@ from scipy.spatial.transform import Rotation
 from small_project import acted, write_store
 
 from ethosplat.carve.agreement import GRID, Stage
-from ethosplat.carve.summary import TERMS, summarize
 from ethosplat.compare.posture import OFFSET, POSTURE, posture_measures
+from ethosplat.track.summary import TERMS, summarize
 
 LENGTH, PITCH = (POSTURE, "length (body sizes)"), (POSTURE, "pitch (degrees)")
 

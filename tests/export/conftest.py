@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from small_project import write_plan, write_store
 from typer.testing import CliRunner
 
-from ethosplat.export.command import export as command
+from ethosplat.cli.export import export as command
 from ethosplat.store.schema import REASONS
 
 FPS, FRAMES, DROPPED = 10, 100, 40

@@ -85,5 +85,5 @@ def test_a_missing_extra_says_what_to_install(export, monkeypatch, kind, package
 
 
 def test_the_command_loads_nothing_heavy():
-    code = "import sys, ethosplat.export.command; assert 'numpy' not in sys.modules"
+    code = "import sys, ethosplat.cli.export; assert 'numpy' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

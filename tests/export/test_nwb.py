@@ -9,7 +9,7 @@ from nwbinspector import Importance, inspect_nwbfile_object
 from pynwb import NWBHDF5IO, validate
 
 from ethosplat.export import ethogram
-from ethosplat.project.labels import Bout
+from ethosplat.io.labels import Bout
 
 pytestmark = pytest.mark.xdist_group("export")
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from small_project import write_store
 
+from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints import placing
 from ethosplat.keypoints.likeness import LEAST_LIKENESS, likeness
 from ethosplat.keypoints.patches import framed
 from ethosplat.keypoints.source import MIRRORED, Target, keypoints_of
-from ethosplat.project.poses.rodent import NAMES
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.synthetic.anatomy import skin

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from small_inputs import ring
 
+from ethosplat.io.poses.formats import open_source, read_poses
 from ethosplat.keypoints.triangulation import triangulate_keypoints
-from ethosplat.project.poses.formats import open_source, read_poses
 from ethosplat.rig.calibration import read_calibration
 from ethosplat.rig.triangulate import triangulate
 

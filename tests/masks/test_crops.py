@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from ethosplat.masks.crops import cut, stage_at
-from ethosplat.project.sampling import spread
 from ethosplat.rig import pinhole
+from ethosplat.sampling import spread
 from ethosplat.synthetic.studio import Studio
 from ethosplat.video.reader import Frame
 

@@ -16,7 +16,7 @@ from ethosplat.morphology.model import PRETRAINED, Model
 from ethosplat.morphology.nearest import chamfer
 from ethosplat.morphology.surface import find_surface
 from ethosplat.project.plan import Plan
-from ethosplat.report.builds import describe_builds
+from ethosplat.report.pages.morphology import describe_builds
 from ethosplat.store import paths
 from ethosplat.store.files import write_json
 from ethosplat.store.weights import load_info, save_weights

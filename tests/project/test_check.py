@@ -10,9 +10,9 @@ import pytest
 from checking import NAMES, assert_excluded, assert_fatal, rig, sheet
 from small_inputs import film, ring
 
-from ethosplat.project.check import check_project
+from ethosplat.checks.project import check_project
+from ethosplat.checks.rigs import calibrated
 from ethosplat.project.config import RigConfig
-from ethosplat.project.rigs import calibrated
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.store import paths
 from ethosplat.store.paths import CONFIG, SHEET
@@ -239,5 +239,5 @@ def test_the_real_rigs(project, shared):
 
 
 def test_the_check_does_not_import_torch():
-    code = "import sys, ethosplat.project.check; sys.exit('torch' in sys.modules)"
+    code = "import sys, ethosplat.checks.project; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -3,10 +3,10 @@ from pathlib import Path
 from checking import assert_fatal
 from small_project import write_plan, write_store
 
-from ethosplat.project.admission import _choose_classifier
-from ethosplat.project.codes import choose_morphology, code_problems
-from ethosplat.project.frozen import bind_to_model
+from ethosplat.checks.codes import choose_morphology, code_problems
+from ethosplat.checks.frozen import bind_to_model
 from ethosplat.project.plan import Plan
+from ethosplat.stages.admission import _choose_classifier
 from ethosplat.store import paths
 from ethosplat.store.files import digest, write_json
 from ethosplat.store.weights import save_weights
@@ -17,7 +17,7 @@ ON = {"enabled": True}
 def test_the_check_names_what_the_codes_need(project, monkeypatch):
     assert_fatal(project, "pose_code, which needs `morph", {"behavior": {"features": "pose_code"}})
     assert_fatal(project, "min_animals", {"morphology": ON | {"min_animals": 1}})
-    monkeypatch.setattr("ethosplat.project.extras.find_spec", lambda name: name == "skimage")
+    monkeypatch.setattr("ethosplat.checks.extras.find_spec", lambda name: name == "skimage")
     assert_fatal(project, r"needs robust_laplacian.*\[morphology\]", {"morphology": ON})
 
 

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 import torch
 
-from ethosplat import job
 from ethosplat.errors import InputError, RecordingError
-from ethosplat.project import failures, provisional
 from ethosplat.project.config import Config, ModelConfig
-from ethosplat.project.failures import FailedJob, given_up, note_failure, read_failures
 from ethosplat.project.plan import Annotations, Plan
+from ethosplat.stages import failures, provisional
+from ethosplat.stages import runner as job
+from ethosplat.stages.failures import FailedJob, given_up, note_failure, read_failures
 from ethosplat.store import paths
 from ethosplat.video.probe import reading
 

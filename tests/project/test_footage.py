@@ -12,11 +12,11 @@ import tifffile
 from checking import NAMES, assert_aligned, assert_excluded, day, sheet
 from small_inputs import encode, film, marked, numbered, ring, save_still
 
-from ethosplat.project.check import check_project
-from ethosplat.project.depths import depths_of
+from ethosplat.checks.depths import depths_of
+from ethosplat.checks.numbering import frame_numbers
+from ethosplat.checks.project import check_project
+from ethosplat.checks.swaps import _copies
 from ethosplat.project.frames import read_steps
-from ethosplat.project.numbering import frame_numbers
-from ethosplat.project.swaps import _copies
 from ethosplat.project.timing import step_times
 from ethosplat.project.watching import stamps
 from ethosplat.rig.anipose import write_anipose

@@ -13,13 +13,13 @@ from numpy.testing import assert_allclose
 from small_inputs import ring
 
 import ethosplat
+from ethosplat.checks.project import check_project
 from ethosplat.errors import RecordingError
-from ethosplat.job import Job
-from ethosplat.project.check import check_project
 from ethosplat.project.fixes import FIXES
-from ethosplat.project.handover import hand_over
 from ethosplat.project.watching import stamps
 from ethosplat.rig.anipose import write_anipose
+from ethosplat.stages.handover import hand_over
+from ethosplat.stages.runner import Job
 from ethosplat.store import outdated, paths
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.files import write_json
@@ -35,7 +35,7 @@ CAMERAS = dict(zip(NAMES, ring(NAMES), strict=True))
 def quick_check(monkeypatch):
     """Leave out the check's slow parts, which have nothing to do with keypoints."""
     for name in ("view_problems", "swap_problems"):
-        monkeypatch.setattr(f"ethosplat.project.check.{name}", lambda *arguments: [])
+        monkeypatch.setattr(f"ethosplat.checks.project.{name}", lambda *arguments: [])
 
 
 def detect(project, truth=TRUTH[:10], piece="0"):

@@ -6,7 +6,7 @@ import pytest
 from openpyxl import Workbook
 
 from ethosplat.errors import InputError
-from ethosplat.project.labels import labels_and_notes, load_labels, read_labels
+from ethosplat.io.labels import labels_and_notes, load_labels, read_labels
 
 BOUTS = [(1.5, 4.25, "groom"), (20, 20, "jump")]
 ETHOVISION = (

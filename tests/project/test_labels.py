@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 from typer.testing import CliRunner
 
+from ethosplat.checks.project import check_project
+from ethosplat.cli.labels import labels
 from ethosplat.errors import InputError
-from ethosplat.project.admission import _validation_digest, label_digests
-from ethosplat.project.check import check_project
-from ethosplat.project.labels import load_labels, read_labels
-from ethosplat.project.labels.command import labels
+from ethosplat.io.labels import load_labels, read_labels
+from ethosplat.stages.admission import _validation_digest, label_digests
 
 BOUTS = [(1, 4.5, "groom"), (2, 2, "jump"), (3, 62, "rear")]
 EVENTS = "Time,Subject,Behavior,Status\n"

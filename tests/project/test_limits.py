@@ -10,16 +10,16 @@ from small_inputs import film, ring
 from typer.testing import CliRunner
 
 from ethosplat import pretrained
+from ethosplat.checks import synchrony
+from ethosplat.checks.project import check_project
+from ethosplat.checks.rigs import calibrated
 from ethosplat.cli import app
 from ethosplat.errors import InputError
-from ethosplat.project import synchrony
-from ethosplat.project.check import check_project
 from ethosplat.project.config import RigConfig
-from ethosplat.project.estimate import cost_of
 from ethosplat.project.fixes import EMPTY_FIXES, FIXES
 from ethosplat.project.plan import Fix
-from ethosplat.project.rigs import calibrated
 from ethosplat.rig.anipose import write_anipose
+from ethosplat.stages.estimate import cost_of
 from ethosplat.store.paths import SHEET
 from ethosplat.video import probe
 

@@ -9,10 +9,10 @@ import pytest
 from checking import NAMES, assert_excluded, assert_fatal, sheet
 from small_inputs import ring
 
+from ethosplat.checks.project import check_project
 from ethosplat.export import ply
-from ethosplat.project.check import check_project
 from ethosplat.project.fixes import EMPTY_FIXES, FIXES
-from ethosplat.report.drawing import caption
+from ethosplat.report.figures.drawing import caption
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.store.paths import CONFIG, SHEET, manifest
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from ethosplat.errors import InputError
-from ethosplat.project.poses.formats import open_source, read_poses
+from ethosplat.io.poses.formats import open_source, read_poses
 
 POINTS = np.random.default_rng(0).uniform(1, 900, (4, 3, 3))
 POINTS[1, 2] = np.nan

@@ -27,12 +27,12 @@ def test_the_stage_says_what_it_needs_before_anything_runs(
     project, monkeypatch, skinning, keypoints, message
 ):
     for name in ("view_problems", "swap_problems"):
-        monkeypatch.setattr(f"ethosplat.project.check.{name}", lambda *arguments: [])
+        monkeypatch.setattr(f"ethosplat.checks.project.{name}", lambda *arguments: [])
     assert_fatal(project, message, {"skinning": ON | skinning, "keypoints": keypoints})
 
 
 def test_a_missing_extra_is_named(project, monkeypatch):
-    monkeypatch.setattr("ethosplat.project.extras.find_spec", lambda name: name != "pygltflib")
+    monkeypatch.setattr("ethosplat.checks.extras.find_spec", lambda name: name != "pygltflib")
     assert_fatal(project, r"needs pygltflib.*\[skinning\]", {"skinning": ON})
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from ethosplat.errors import InputError
-from ethosplat.project.labels import Bout, load_labels, read_labels
+from ethosplat.io.labels import Bout, load_labels, read_labels
 from ethosplat.project.sheet import EMPTY_SHEET, Entry, read_sheet
 
 SHEET = "recording,rig,videos,fps,start,genotype\n007,box,d/{camera}.mp4,29.97,10,NA\n"

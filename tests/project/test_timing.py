@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from small_inputs import film
 
 from ethosplat.behavior.sample import label_steps
-from ethosplat.project.check import check_project
+from ethosplat.checks.project import check_project
 from ethosplat.project.clocks import beats
 from ethosplat.project.timing import step_times, timed_bouts
 

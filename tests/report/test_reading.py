@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from ethosplat.compare.comparison import Comparison, contrast_groups
-from ethosplat.report.charts import plot_comparison
-from ethosplat.report.colors import behavior_colors, motif_color
-from ethosplat.report.quality import rank, worst_scores
-from ethosplat.report.trouble import worst_moments
+from ethosplat.report.figures.charts import plot_comparison
+from ethosplat.report.figures.colors import behavior_colors, motif_color
+from ethosplat.report.figures.worst_moments import worst_moments
+from ethosplat.report.pages.quality import rank, worst_scores
 from ethosplat.store.schema import REASONS, TOO_FEW_VIEWS, VALID, VIEWS_DISAGREE, motif_names
 
 

@@ -15,12 +15,12 @@ from typer.testing import CliRunner
 
 from ethosplat.behavior.similar import Timeline, write_index
 from ethosplat.cli import app
-from ethosplat.project.labels import Bout
+from ethosplat.io.labels import Bout
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
-from ethosplat.report import drawing
-from ethosplat.report.pictures import liveliest
-from ethosplat.report.plots import plot_ethogram, plot_track
+from ethosplat.report.figures import drawing
+from ethosplat.report.figures.pictures import liveliest
+from ethosplat.report.figures.plots import plot_ethogram, plot_track
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.store import paths

@@ -8,10 +8,10 @@ import pytest
 from scipy.spatial.transform import Rotation
 from small_inputs import ring
 
+from ethosplat.checks.project import check_project
+from ethosplat.checks.rigs import calibrated
 from ethosplat.errors import InputError
-from ethosplat.project.check import check_project
 from ethosplat.project.config import RigConfig
-from ethosplat.project.rigs import calibrated
 from ethosplat.rig import pinhole
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.rig.calibration import read_calibration

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from ethosplat.masks.bursts import choose_bursts, search
+from ethosplat.checks.bursts import choose_bursts, search
 from ethosplat.rig.diagnosis import find_lags
 from ethosplat.rig.epipolar import tangents
 from ethosplat.synthetic.animal import Mouse

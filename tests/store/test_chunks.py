@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import ethosplat
-from ethosplat import job
 from ethosplat.errors import InputError
+from ethosplat.stages import runner as job
 from ethosplat.store import layout, paths, scratch
 from ethosplat.store.arrays import Store
 from ethosplat.store.chunks import Chunk, ChunkWriter, seal

@@ -13,10 +13,10 @@ import pytest
 from scipy.spatial.transform import Rotation
 from small_project import FPS, write_plan, write_store
 
+from ethosplat.cli.view import view
 from ethosplat.project.plan import Plan
 from ethosplat.report import viewer
-from ethosplat.report.footage import Footage
-from ethosplat.report.viewer.command import view
+from ethosplat.report.figures.overlays import Footage
 from ethosplat.report.viewer.server import Server
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
@@ -152,7 +152,7 @@ def served(project, state):
     """The address that the command prints. Ctrl-C must then end it without a word."""
     # A job in the background inherits that Ctrl-C is ignored.
     code = "import signal; signal.signal(2, signal.default_int_handler)\n"
-    code += "import typer; from ethosplat.report.viewer.command import view; typer.run(view)"
+    code += "import typer; from ethosplat.cli.view import view; typer.run(view)"
     command = [sys.executable, "-c", code, "good", "--step", "16", "-d", project.folder]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, text=True, **pipes) as process:

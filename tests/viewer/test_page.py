@@ -6,7 +6,7 @@ from viewer.driving import Viewer
 
 from ethosplat.render import reference
 from ethosplat.render.gaussians import Gaussians
-from ethosplat.report.drawing import BACKDROP
+from ethosplat.report.figures.drawing import BACKDROP
 
 pytestmark = pytest.mark.xdist_group("viewer")
 

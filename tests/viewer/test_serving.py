@@ -11,10 +11,10 @@ import pytest
 from PIL import Image
 from viewer.asking import get
 
+from ethosplat.cli.view import view
 from ethosplat.errors import InputError
-from ethosplat.report.footage import Footage
+from ethosplat.report.figures.overlays import Footage
 from ethosplat.report.viewer import excerpt
-from ethosplat.report.viewer.command import view
 from ethosplat.report.viewer.live import Live
 from ethosplat.store.arrays import Store, StoreWriter
 
@@ -134,7 +134,7 @@ def test_wrong_arguments_name_the_remedy(project, served, tmp_path):
 
 
 def test_the_command_and_the_page_import_nothing_heavy(tmp_path):
-    code = "import sys, pathlib, ethosplat.report.viewer.command, ethosplat.report.viewer as v\n"
+    code = "import sys, pathlib, ethosplat.cli.view, ethosplat.report.viewer as v\n"
     code += "v.write_page(pathlib.Path(sys.argv[1]), []); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, tmp_path]).returncode == 0
     assert (tmp_path / "viewer/vendor.LICENSE.txt").read_text().count("Permission is hereby") == 3

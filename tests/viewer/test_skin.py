@@ -10,8 +10,8 @@ from small_project import write_store
 from viewer.puppets import carried, crawl, grub, reader
 
 from ethosplat.export.gltf import write_glb
-from ethosplat.report.animals import _animated_steps
-from ethosplat.report.skin import write_player
+from ethosplat.report.pages.skin_player import write_player
+from ethosplat.report.pages.skins import _animated_steps
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 

@@ -14,17 +14,17 @@ from small_project import run_script
 from spoiling import empty_arena, frames_of, save, screened, tracked, with_ball
 
 import ethosplat
+from ethosplat.checks.project import check_project
 from ethosplat.errors import RecordingError
 from ethosplat.masks.eyes import Eyes
 from ethosplat.masks.masking import Masker
-from ethosplat.project import motion
-from ethosplat.project.check import check_project
 from ethosplat.project.fixes import EMPTY_FIXES, FIXES
 from ethosplat.project.plan import Plan
 from ethosplat.splat.metrics import iou
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.synthetic.studio import Studio
+from ethosplat.track import motion
 
 pytestmark = pytest.mark.xdist_group("taught")
 RIG = dict(zip((c.name for c in Studio().calibrated), Studio().calibrated, strict=True))

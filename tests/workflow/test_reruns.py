@@ -29,9 +29,9 @@ from small_project import run_script
 from spoiling import frames_of, save
 
 import ethosplat as package
+from ethosplat.checks.project import check_project
 from ethosplat.errors import InputError
 from ethosplat.keypoints import likeness
-from ethosplat.project.check import check_project
 from ethosplat.project.fixes import EMPTY_FIXES, FIXES
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import read_json, write_json

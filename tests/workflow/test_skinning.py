@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 from viewer.puppets import reader
 
 import ethosplat as package
+from ethosplat.cli.follow import follow
 from ethosplat.errors import InputError
 from ethosplat.project.config import SkinningConfig
 from ethosplat.project.plan import Plan
-from ethosplat.skinning.command import follow
 from ethosplat.skinning.evidence import Evidence
 from ethosplat.skinning.learning import learn_skin
 from ethosplat.store import paths

@@ -21,8 +21,8 @@ from small_project import run_script
 
 from ethosplat import devices
 from ethosplat.errors import InputError
-from ethosplat.job import Job
-from ethosplat.project.failures import FailedJob, forget_failures, note_failure
+from ethosplat.stages.failures import FailedJob, forget_failures, note_failure
+from ethosplat.stages.runner import Job
 from ethosplat.store import paths
 from ethosplat.store.files import read_json
 

@@ -1,8 +1,8 @@
 """What a run leaves for the next one."""
 
-from ethosplat.project.failures import FailedJob, note_failure
-from ethosplat.project.provisional import withdraw
-from ethosplat.project.replaced import note_new_files
+from ethosplat.stages.failures import FailedJob, note_failure
+from ethosplat.stages.provisional import withdraw
+from ethosplat.stages.replaced import note_new_files
 
 # Trying these again would only repeat what they have said.
 GATES = ("check", "admit", "prepare", "excluded_recordings")

@@ -1,6 +1,6 @@
 """From the user's files to a checked plan and calibrated cameras."""
 
-from ethosplat.project.replaced import changed_files
+from ethosplat.stages.replaced import changed_files
 from ethosplat.project.watching import stamps, surroundings
 
 SYNTHETIC = peek("synthetic") if isinstance(peek("synthetic"), dict) else None

@@ -1,6 +1,6 @@
 """Scores, pictures and the report."""
 
-from ethosplat.project.failures import SKIPPED
+from ethosplat.stages.failures import SKIPPED
 from ethosplat.store.files import digest
 
 METRICS = paths.recording_file("{recording}", "metrics.json")

@@ -2,9 +2,9 @@
 
 from ethosplat import progress
 from ethosplat.errors import InputError
-from ethosplat.job import Job, run
-from ethosplat.project.admission import admit
-from ethosplat.project.failures import forget_failures
+from ethosplat.stages.admission import admit
+from ethosplat.stages.failures import forget_failures
+from ethosplat.stages.runner import Job, run
 
 
 def main(job: Job) -> None:

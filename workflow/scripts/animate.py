@@ -6,13 +6,13 @@ import numpy as np
 
 from ethosplat.behavior.sample import spread
 from ethosplat.export.gltf import write_glb
-from ethosplat.job import Job, run
-from ethosplat.project.failures import SKINLESS
-from ethosplat.report.animation import film, mask_iou
-from ethosplat.report.footage import Footage
-from ethosplat.report.pictures import liveliest
+from ethosplat.report.figures.animation import film, mask_iou
+from ethosplat.report.figures.overlays import Footage
+from ethosplat.report.figures.pictures import liveliest
 from ethosplat.skinning.animal import Animal
 from ethosplat.skinning.baking import baking_error, clip_of, puppet_of
+from ethosplat.stages.failures import SKINLESS
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import write_json

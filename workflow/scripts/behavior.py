@@ -5,7 +5,7 @@ from ethosplat.behavior.model import Models
 from ethosplat.behavior.similar import Timeline, write_index
 from ethosplat.behavior.table import write_table
 from ethosplat.errors import InputError
-from ethosplat.job import Job, run
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.arrays import StoreWriter
 

@@ -1,6 +1,6 @@
 """Write a rig's cameras, by video name and in millimeters."""
 
-from ethosplat.job import Job, run
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.files import read_json, write_json
 

@@ -4,16 +4,16 @@ import json
 from pathlib import Path
 
 from ethosplat import pretrained, progress
+from ethosplat.checks.frozen import needed_weights
+from ethosplat.checks.project import Findings, check_project
 from ethosplat.devices import choose_device, choose_for_cluster
 from ethosplat.errors import InputError
-from ethosplat.job import Job, run
-from ethosplat.project import failures
-from ethosplat.project.check import Findings, check_project
-from ethosplat.project.estimate import describe_cost
-from ethosplat.project.frozen import needed_weights
-from ethosplat.project.handover import hand_over
-from ethosplat.project.provisional import retire_provisional
 from ethosplat.project.watching import stamps
+from ethosplat.stages import failures
+from ethosplat.stages.estimate import describe_cost
+from ethosplat.stages.handover import hand_over
+from ethosplat.stages.provisional import retire_provisional
+from ethosplat.stages.runner import Job, run
 
 
 def main(job: Job) -> None:

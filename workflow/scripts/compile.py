@@ -2,8 +2,8 @@
 
 from ethosplat.compute import pick_device
 from ethosplat.devices import choose_device
-from ethosplat.job import Job, run
-from ethosplat.warmup import compile_kernels
+from ethosplat.stages.runner import Job, run
+from ethosplat.stages.warmup import compile_kernels
 
 
 def main(job: Job) -> None:

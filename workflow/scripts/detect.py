@@ -1,16 +1,16 @@
 """Detect keypoints in every view of one chunk."""
 
-from ethosplat.carve.track import pose_bytes
-from ethosplat.job import Job, run
+from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints.detecting import detect_views
 from ethosplat.keypoints.detector import load_detector
 from ethosplat.masks.rows import read_rows
 from ethosplat.progress import Progress
-from ethosplat.project.poses.rodent import NAMES
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.chunks import ChunkWriter
 from ethosplat.store.files import digest
+from ethosplat.track.track import pose_bytes
 
 
 def main(job: Job) -> None:

@@ -2,9 +2,9 @@
 
 from ethosplat.embedding.basis import Basis
 from ethosplat.embedding.embedder import Embedder
-from ethosplat.job import Job, run
 from ethosplat.progress import Progress
 from ethosplat.render.gaussians import Gaussians
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.chunks import ChunkWriter

@@ -1,9 +1,9 @@
 """End a run that had to leave recordings or stages out with an error."""
 
 from ethosplat.errors import InputError
-from ethosplat.job import Job, run
-from ethosplat.project.failures import forget_failures
-from ethosplat.project.provisional import withdraw
+from ethosplat.stages.failures import forget_failures
+from ethosplat.stages.provisional import withdraw
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 
 

@@ -8,9 +8,9 @@ from ethosplat.embedding.fitting import Source, choose, fit_basis, read
 from ethosplat.embedding.nuisances import encode
 from ethosplat.embedding.tutor import LESSON_STEPS, Tutor
 from ethosplat.errors import InputError
-from ethosplat.job import Job, run
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
-from ethosplat.store.validity import any_valid, nothing_to_learn
+from ethosplat.track.validity import any_valid, nothing_to_learn
 
 
 def main(job: Job) -> None:

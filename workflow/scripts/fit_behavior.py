@@ -4,8 +4,8 @@ from functools import partial
 
 from ethosplat.behavior.cohort import fit_cohort
 from ethosplat.behavior.features import open_features, posture_kind
-from ethosplat.job import Job, run
-from ethosplat.project.admission import label_digests
+from ethosplat.stages.admission import label_digests
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 
 

@@ -1,7 +1,7 @@
 """Fit the cohort's model of build and pose."""
 
-from ethosplat.job import Job, run
 from ethosplat.morphology.cohort import fit_cohort
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 
 

@@ -2,9 +2,9 @@
 
 import shutil
 
-from ethosplat.job import Job, run
-from ethosplat.report.axes import draw_axes
-from ethosplat.report.examples import film_motifs
+from ethosplat.report.figures.embedding_axes import draw_axes
+from ethosplat.report.figures.motif_clips import film_motifs
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.files import write_json
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ethosplat.errors import InputError, RecordingError
-from ethosplat.job import Job, log, run
 from ethosplat.keypoints.importing import Animal, import_keypoints
 from ethosplat.keypoints.placing import place_all
-from ethosplat.project.poses.matching import match, open_sources
+from ethosplat.project.keypoint_files import match, open_sources
+from ethosplat.stages.runner import Job, log, run
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.files import read_json

@@ -1,12 +1,12 @@
 """Learn an animal's skeleton, skin and colors from one of its recordings."""
 
 from ethosplat.errors import InputError, RecordingError
-from ethosplat.job import Job, log, run
+from ethosplat.io.poses.rodent import BONES
 from ethosplat.project import groups
-from ethosplat.project.failures import SKINLESS
-from ethosplat.project.poses.rodent import BONES
 from ethosplat.skinning.evidence import Evidence
 from ethosplat.skinning.learning import learn_skin
+from ethosplat.stages.failures import SKINLESS
+from ethosplat.stages.runner import Job, log, run
 from ethosplat.store import paths
 
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ethosplat.carve.others import Arena
-from ethosplat.job import Job, run
 from ethosplat.masks.masking import Masker
 from ethosplat.masks.rows import company_of, row_of, stacked
 from ethosplat.progress import Progress
-from ethosplat.project.handover import origin, setup
+from ethosplat.stages.handover import origin, setup
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.chunks import ChunkWriter
 from ethosplat.store.files import digest, read_json
 from ethosplat.store.scratch import ScratchWriter
+from ethosplat.track.other_bodies import Arena
 
 
 def main(job: Job) -> None:

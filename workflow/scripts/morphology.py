@@ -3,11 +3,11 @@
 from itertools import islice
 
 from ethosplat.embedding.nuisances import body_size
-from ethosplat.job import Job, run
 from ethosplat.morphology.coding import describe
 from ethosplat.morphology.model import Model
 from ethosplat.morphology.surface import read_surfaces
 from ethosplat.progress import Progress
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.chunks import ChunkWriter

@@ -1,8 +1,8 @@
 """Draw a recording's pictures and movies."""
 
-from ethosplat.job import Job, run
 from ethosplat.project.timing import timed_bouts
-from ethosplat.report.pictures import draw_pictures
+from ethosplat.report.figures.pictures import draw_pictures
+from ethosplat.stages.runner import Job, run
 
 
 def main(job: Job) -> None:

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from ethosplat import pretrained, progress
-from ethosplat.job import Job, run
-from ethosplat.project.frozen import bind_to_model
+from ethosplat.checks.frozen import bind_to_model
 from ethosplat.project.loading import load_config
+from ethosplat.stages.runner import Job, run
 
 
 def main(job: Job) -> None:

@@ -1,7 +1,7 @@
 """Write the cohort's report."""
 
-from ethosplat.job import Job, run
-from ethosplat.report.pages import write_report
+from ethosplat.report.pages.site import write_report
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 
 

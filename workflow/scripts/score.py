@@ -1,7 +1,7 @@
 """Score one recording's splats."""
 
-from ethosplat.job import Job, run
 from ethosplat.splat.score import score_recording
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.files import write_json
 

@@ -1,8 +1,8 @@
 """Look for swapped videos, a lag or a bumped camera, on a few masked steps of one recording."""
 
-from ethosplat.job import Job, run
+from ethosplat.checks.screening import screen
 from ethosplat.masks.eyes import Eyes
-from ethosplat.masks.screening import screen
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.files import write_json
 

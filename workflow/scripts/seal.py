@@ -1,6 +1,6 @@
 """Make a store readable, once its recording's chunk jobs have filled it."""
 
-from ethosplat.job import Job, run
+from ethosplat.stages.runner import Job, run
 from ethosplat.store.chunks import seal
 
 

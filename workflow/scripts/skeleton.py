@@ -1,15 +1,15 @@
 """Fit the animal's skeleton to a recording's keypoints."""
 
 from ethosplat.errors import RecordingError
-from ethosplat.job import Job, run
-from ethosplat.project.failures import SKINLESS
-from ethosplat.project.wording import listed
 from ethosplat.skinning.angles import fit_motion
 from ethosplat.skinning.evidence import Evidence
 from ethosplat.skinning.results import write_motion
 from ethosplat.skinning.skin import Skin
+from ethosplat.stages.failures import SKINLESS
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import digest
+from ethosplat.wording import listed
 
 
 def main(job: Job) -> None:

@@ -4,16 +4,16 @@ import torch
 
 from ethosplat.carve.grid import SLOTS
 from ethosplat.carve.hull import carve
-from ethosplat.carve.track import pose_bytes
 from ethosplat.carve.views import Views
-from ethosplat.job import Job, run
 from ethosplat.masks.rows import read_rows
 from ethosplat.progress import Progress
 from ethosplat.splat.model import load_network
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths, scratch
 from ethosplat.store.arrays import Store
 from ethosplat.store.chunks import ChunkWriter
 from ethosplat.store.files import digest
+from ethosplat.track.track import pose_bytes
 
 # A small batch stays in a CPU's cache, and a large one keeps a GPU busy.
 BATCH = {"cpu": 8, "cuda": 64}

@@ -1,7 +1,7 @@
 """Find a rig's floor, and keep a sample of its steps for training."""
 
-from ethosplat.job import Job, run
 from ethosplat.masks.survey import survey
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.files import write_json

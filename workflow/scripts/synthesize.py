@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ethosplat.job import Job, run
+from ethosplat.stages.runner import Job, run
 from ethosplat.synthetic.cohort import film_recording, write_rig
 
 

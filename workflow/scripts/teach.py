@@ -1,11 +1,11 @@
 """Measure a rig's animal, and let SAM2 teach the networks that find and outline it."""
 
-from ethosplat.job import Job, run
+from ethosplat.checks.depths import depths_of
 from ethosplat.masks import imported
 from ethosplat.masks.keyframes import gather
 from ethosplat.masks.student import save_student
 from ethosplat.masks.teaching import teach
-from ethosplat.project.depths import depths_of
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 
 

@@ -6,15 +6,15 @@ import numpy as np
 
 from ethosplat import progress
 from ethosplat.carve.scale import Scale
-from ethosplat.carve.track import build_track, track_table
-from ethosplat.job import Job, run
 from ethosplat.project.timing import step_times
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.files import read_json, replacing
 from ethosplat.store.outdated import retire
 from ethosplat.store.schema import REASONS
 from ethosplat.store.weights import load_info
+from ethosplat.track.track import build_track, track_table
 
 
 def main(job: Job) -> None:

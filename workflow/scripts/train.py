@@ -1,7 +1,7 @@
 """Train a model's splat network on the samples of its rigs."""
 
-from ethosplat.job import Job, run
 from ethosplat.splat.model import fine_tune, read_sample, save_network
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.files import read_json
 

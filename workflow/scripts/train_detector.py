@@ -1,11 +1,11 @@
 """Train a rig's keypoint detector on the synthetic rodent, made to look like the rig's animal."""
 
 from ethosplat.errors import InputError
-from ethosplat.job import Job, run
 from ethosplat.keypoints.likeness import LEAST_LIKENESS, likeness
 from ethosplat.keypoints.sample import read_target
 from ethosplat.keypoints.teaching import prepare, teach
-from ethosplat.report.keypoints import draw_lessons
+from ethosplat.report.figures.keypoints import draw_lessons
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 
 

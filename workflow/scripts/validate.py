@@ -1,7 +1,7 @@
 """Test the classifier on left-out animals, beside its baselines."""
 
 from ethosplat.behavior.validation import validate_cohort
-from ethosplat.job import Job, run
+from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.files import write_json
 from ethosplat.store.weights import load_info

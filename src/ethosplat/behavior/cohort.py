@@ -15,14 +15,14 @@ from ethosplat.behavior.model import Model, Models
 from ethosplat.behavior.motifs import draw_runs, fit_motifs
 from ethosplat.behavior.sample import FEWEST_STEPS, UNLABELED, UNSCORED, Sample, draw_sample
 from ethosplat.behavior.watched import is_running, teaching_steps, with_other
+from ethosplat.io.labels import Bout
 from ethosplat.project import groups
-from ethosplat.project.labels import Bout
 from ethosplat.project.plan import Plan
 from ethosplat.project.timing import timed_bouts
-from ethosplat.project.wording import listed
 from ethosplat.store import paths
 from ethosplat.store.schema import motif_names
-from ethosplat.store.validity import nothing_to_learn
+from ethosplat.track.validity import nothing_to_learn
+from ethosplat.wording import listed
 
 log = logging.getLogger(__name__)
 

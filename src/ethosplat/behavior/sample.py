@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ethosplat.behavior.features import Features
-from ethosplat.project.labels import Bout
+from ethosplat.io.labels import Bout
 
 SAMPLE_STEPS = 20_000
 _OF_ONE_RECORDING = 5000  # Neighboring steps are so alike that more would add little.

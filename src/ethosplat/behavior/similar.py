@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.errors import InputError
-from ethosplat.project.wording import suggest
 from ethosplat.store import paths
 from ethosplat.store.files import read_json, replacing
+from ethosplat.wording import suggest
 
 MARGIN_S = 0.5  # Steps this near to a bout still show its pose.
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ethosplat.project.labels import Bout
+from ethosplat.io.labels import Bout
 from ethosplat.store.arrays import Store
 
 CLIP_S = 3.0

@@ -16,8 +16,8 @@ from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.sample import UNLABELED, UNSCORED, draw_sample
 from ethosplat.behavior.watched import is_running, teaching_steps, watched_steps, with_other
 from ethosplat.behavior.windows import window_mean
+from ethosplat.io.labels import Bout
 from ethosplat.project import groups
-from ethosplat.project.labels import Bout
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store

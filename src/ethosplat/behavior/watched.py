@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ethosplat.behavior.sample import OTHER, UNLABELED, UNSCORED, label_steps
-from ethosplat.project.labels import Bout
+from ethosplat.io.labels import Bout
 
 _SLIP_S = 0.5  # A shorter gap between bouts is the time between two keys, and no behavior.
 _RUNNING_CHANGES = 10  # The fewest direct changes of behavior that show a running ethogram.

@@ -1,1 +1,1 @@
-"""The visual hull and the animal's body frame."""
+"""The visual hull."""

@@ -9,7 +9,7 @@ from ethosplat.compare.eligibility import left_out
 from ethosplat.compare.measures import Tally
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
-from ethosplat.project.wording import listed
+from ethosplat.wording import listed
 
 # Adjusted mutual information. Two columns that agree on 14 of 16 animals have a little more.
 _ENTANGLED = 0.4

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ethosplat.behavior.features import open_postures
-from ethosplat.carve.summary import Summary
 from ethosplat.embedding.nuisances import body_size
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
+from ethosplat.track.summary import Summary
 
 POSTURE, OFFSET = "posture", "offset in pose and look"
 # Width and height are not among these, since masks that are tighter on one coat change them.

@@ -12,7 +12,7 @@ from ethosplat import __version__
 from ethosplat.errors import InputError
 from ethosplat.export.destination import Destination
 from ethosplat.export.source import FRAMES, Source, for_each, world_to
-from ethosplat.project.wording import listed
+from ethosplat.wording import listed
 
 _FIELDS = ("means", "quats", "scales", "opacities", "colors")
 _SH_DC = 0.5 / np.sqrt(np.pi)  # The spherical harmonic of degree 0.

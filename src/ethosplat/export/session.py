@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from ethosplat.export import spellings
 from ethosplat.export.clock import Clock
 from ethosplat.export.source import Source
-from ethosplat.project.wording import listed
+from ethosplat.wording import listed
 
 T = TypeVar("T")
 

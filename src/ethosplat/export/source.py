@@ -9,9 +9,9 @@ import numpy as np
 
 from ethosplat.errors import InputError
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
-from ethosplat.project.wording import listed, suggest
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
+from ethosplat.wording import listed, suggest
 
 FRAMES = {
     "world": "The calibration's origin and axes.",

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints.detector import Detector
 from ethosplat.keypoints.sample import patches_of, rotations_of
 from ethosplat.keypoints.source import sight
-from ethosplat.project.poses.rodent import NAMES
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 

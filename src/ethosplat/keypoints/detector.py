@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ethosplat.compute import low_precision
+from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints.patches import SIZE, as_tensor
 from ethosplat.keypoints.source import MIRRORED, Labeled
 from ethosplat.optimizer import Optimizer
 from ethosplat.progress import Progress
-from ethosplat.project.poses.rodent import NAMES
 from ethosplat.store.weights import load_weights, save_weights
 
 _STRIDE, _SIGMA, _NEAR = 4, 0.65, 1.6  # The last two are in cells of the heatmap.

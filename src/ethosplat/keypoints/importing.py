@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.errors import InputError
+from ethosplat.io.poses.formats import read_poses
 from ethosplat.keypoints.triangulation import Triangulated, triangulate_keypoints
+from ethosplat.project.keypoint_files import KeypointFiles
 from ethosplat.project.plan import Recording
-from ethosplat.project.poses.formats import read_poses
-from ethosplat.project.poses.matching import KeypointFiles
 from ethosplat.rig.calibration import MM_PER_UNIT
 from ethosplat.rig.camera import Camera
 

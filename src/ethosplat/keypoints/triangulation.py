@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ethosplat.project.poses.source import MIN_CONFIDENCE
+from ethosplat.io.poses.source import MIN_CONFIDENCE
 from ethosplat.rig.camera import Camera
 
 _BLOCK = 20_000

@@ -15,10 +15,10 @@ from ethosplat.progress import Progress
 from ethosplat.project.config import MasksConfig
 from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Fix, Recording
-from ethosplat.project.sampling import TRACKER_WINDOW
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
+from ethosplat.sampling import TRACKER_WINDOW
 
 _SIZE = 256
 _MARGIN = 1.3  # The animal's distance is a guess, and a click may be at one end of it.

@@ -10,11 +10,11 @@ from ethosplat.carve.agreement import Stage
 from ethosplat.masks import imported
 from ethosplat.masks.crops import cut_views, encode
 from ethosplat.masks.student import Student, load_scale
-from ethosplat.project import motion
 from ethosplat.project.config import Config
 from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Recording
 from ethosplat.store import paths
+from ethosplat.track import motion
 from ethosplat.video.reader import Frame
 
 

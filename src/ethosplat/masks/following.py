@@ -10,8 +10,8 @@ from ethosplat.masks.corrections import Correction
 from ethosplat.masks.crops import stage_at
 from ethosplat.masks.eyes import Eyes, Glance
 from ethosplat.masks.lookout import Lookout
-from ethosplat.project.sampling import MAX_STRIDE
 from ethosplat.rig.pinhole import UNSEEN
+from ethosplat.sampling import MAX_STRIDE
 from ethosplat.video.reader import Frame
 
 _LOOKS_PER_S = 8

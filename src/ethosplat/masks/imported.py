@@ -7,15 +7,15 @@ import numpy as np
 
 from ethosplat.carve.agreement import Stage, judge
 from ethosplat.carve.scale import Scale
-from ethosplat.carve.summary import split_body
 from ethosplat.errors import RecordingError
 from ethosplat.masks.crops import cut_views, encode, stage_at
-from ethosplat.project import motion
 from ethosplat.project.config import Config
 from ethosplat.project.frames import read_steps, sound_steps
 from ethosplat.project.plan import Recording
-from ethosplat.project.sampling import spread
 from ethosplat.rig.camera import Camera
+from ethosplat.sampling import spread
+from ethosplat.track import motion
+from ethosplat.track.summary import split_body
 from ethosplat.video.reader import Frame
 
 _MAX_SHARE = 0.6  # of the frame. A larger mask has failed.

@@ -10,20 +10,20 @@ import torch
 
 from ethosplat.carve.agreement import MIN_VIEWS, Stage
 from ethosplat.carve.scale import Scale, body_size
-from ethosplat.carve.summary import split_body
 from ethosplat.errors import RecordingError
 from ethosplat.masks.crops import cut_views, stage_at
 from ethosplat.masks.finishing import Finisher
 from ethosplat.masks.prompting import Outline, body_shadows, outline
 from ethosplat.masks.sam import Sam
 from ethosplat.progress import Progress
-from ethosplat.project import motion
 from ethosplat.project.config import Config
 from ethosplat.project.frames import read_steps, sound_steps
 from ethosplat.project.plan import Recording
-from ethosplat.project.sampling import spread
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.sampling import spread
+from ethosplat.track import motion
+from ethosplat.track.summary import split_body
 from ethosplat.video.reader import Frame
 
 log = logging.getLogger(__name__)

@@ -7,12 +7,12 @@ animal. What differs from the empty arena settles both.
 import cv2
 import numpy as np
 
-from ethosplat.carve.others import CHANGED, RECOGNIZED
 from ethosplat.masks.background import changed, empty_view
 from ethosplat.masks.eyes import Eyes, Glance
 from ethosplat.masks.imported import bright
-from ethosplat.project import motion
 from ethosplat.project.frames import cheap_steps
+from ethosplat.track import motion
+from ethosplat.track.other_bodies import CHANGED, RECOGNIZED
 
 _WINDOW_S = 600  # that one picture of the empty arena serves, since light and bedding change
 _SAMPLES = 24  # steps that it is made from

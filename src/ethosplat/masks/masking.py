@@ -16,8 +16,8 @@ from ethosplat.masks.prompting import body_shadows
 from ethosplat.masks.sam import Sam, Tracker, prompt_from
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
-from ethosplat.project.sampling import MAX_STRIDE, TRACKER_WINDOW
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.sampling import MAX_STRIDE, TRACKER_WINDOW
 
 _MAX_VOLUME = 2.5  # times the taught animal's. A larger hull holds a hand, and prompts nothing.
 

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from ethosplat.carve.agreement import Stage, Verdict, coverage, judge
-from ethosplat.carve.summary import split_body
 from ethosplat.masks.crops import cut_views, encode, stage_at
 from ethosplat.masks.sam import Sam, prompt_from
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
+from ethosplat.track.summary import split_body
 from ethosplat.video.reader import Frame
 
 _MAX_AREA = 0.3  # of the crop; a larger mask is the floor or a wall

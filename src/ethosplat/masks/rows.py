@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ethosplat.carve.agreement import Verdict
-from ethosplat.carve.others import NO_OTHERS, Arena
 from ethosplat.carve.scale import body_size
-from ethosplat.carve.summary import split_body, summarize
 from ethosplat.masks.crops import cut_out, cut_views, stage_at
 from ethosplat.masks.following import Shot
 from ethosplat.masks.lookout import Lookout
 from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Recording
 from ethosplat.store.arrays import Store
+from ethosplat.track.other_bodies import NO_OTHERS, Arena
+from ethosplat.track.summary import split_body, summarize
 
 # Store variables of one step, or of a block of steps along a leading axis.
 Rows = dict[str, np.ndarray]

@@ -11,9 +11,9 @@ import torch
 
 from ethosplat.carve.scale import Scale
 from ethosplat.masks.networks import UNet, new_locator, new_segmenter
-from ethosplat.project import motion
 from ethosplat.rig.camera import Camera
 from ethosplat.store.weights import load_info, load_weights, save_weights
+from ethosplat.track import motion
 
 _PEAKS = 3
 _MIN_PEAK = 0.08

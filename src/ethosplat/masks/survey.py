@@ -7,12 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ethosplat.carve.company import is_pair
-from ethosplat.carve.floor import find_up, floor_frame
-from ethosplat.carve.ground import up_from_ground
 from ethosplat.carve.scale import Scale, body_size
-from ethosplat.carve.summary import split_body
-from ethosplat.carve.track import body_frames, reasons
 from ethosplat.errors import RecordingError
 from ethosplat.masks.masking import Masker
 from ethosplat.masks.rows import Rows, row_of, stacked
@@ -20,8 +15,13 @@ from ethosplat.progress import Progress
 from ethosplat.project.config import Config
 from ethosplat.project.frames import sound_steps
 from ethosplat.project.plan import Recording
-from ethosplat.project.sampling import spread
+from ethosplat.sampling import spread
 from ethosplat.store import paths, schema
+from ethosplat.track.floor import find_up, floor_frame
+from ethosplat.track.ground import up_from_ground
+from ethosplat.track.second_animal import is_pair
+from ethosplat.track.summary import split_body
+from ethosplat.track.track import body_frames, reasons
 
 _KEPT = ("crop", "mask", "view_used", "viewmat", "intrinsics")
 

@@ -1,1 +1,1 @@
-"""The config, the recording sheet and the input checks."""
+"""The config, the sheet, the plan, time, and where files lie."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from ethosplat.errors import InputError
-from ethosplat.project.wording import listed
+from ethosplat.wording import listed
 
 _USUAL = 31  # intervals that the local frame rate is judged on
 _CATCH_UP = 8  # frames within which a late timestamp may return to the beat

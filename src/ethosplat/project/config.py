@@ -12,9 +12,9 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from ethosplat.project.wording import NAME_RULE, is_name
 from ethosplat.rig.patterns import composed
 from ethosplat.store.files import digest
+from ethosplat.wording import NAME_RULE, is_name
 
 
 def _named(text: str) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ethosplat.errors import InputError
+from ethosplat.io.table import Row, read_table
 from ethosplat.project.plan import Fix, Recording
-from ethosplat.project.table import Row, read_table
-from ethosplat.project.wording import suggest
 from ethosplat.rig.patterns import composed
+from ethosplat.wording import suggest
 
 FIXES = Path("config/fixes.csv")
 EMPTY_FIXES = "recording,camera,start,stop,action,x,y,x2,y2\n"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from ethosplat.project.plan import Plan
-from ethosplat.project.wording import listed
 from ethosplat.store.paths import SHEET
+from ethosplat.wording import listed
 
 # "none", "null" and "-" are not among these, since they name treatments and genotypes.
 _UNKNOWN = ("na", "n/a", "#n/a", "nan")

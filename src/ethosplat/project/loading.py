@@ -12,12 +12,12 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ethosplat.errors import InputError
+from ethosplat.io.table import read_text
 from ethosplat.project.config import Config, Section
 from ethosplat.project.nesting import MAX_MB, NestingError, limit_nesting
-from ethosplat.project.table import read_text
-from ethosplat.project.wording import NAME_RULE, suggest
 from ethosplat.rig.patterns import CAMERA
 from ethosplat.store.paths import CONFIG
+from ethosplat.wording import NAME_RULE, suggest
 
 _TAG = "tag:yaml.org,2002:"
 

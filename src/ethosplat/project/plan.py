@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
+from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
 
 from ethosplat.errors import InputError
 from ethosplat.project.config import Config
-from ethosplat.project.wording import suggest
+from ethosplat.project.paths import Project
 from ethosplat.rig.camera import Camera
 from ethosplat.store import paths
 from ethosplat.store.chunks import Chunk
-from ethosplat.store.files import read_json
+from ethosplat.store.files import digest, read_json
+from ethosplat.wording import suggest
 
 
 class Footage(BaseModel):
@@ -88,6 +89,25 @@ class Recording(BaseModel):
     fixes: list[Fix] = []
     notes: list[str] = []
     """What the check found that is worth knowing, and is no problem."""
+    archived: bool = False
+    """Whether its videos are gone, so that it is known only from its finished results."""
+    project: Project = Field(default=Project(Path()), exclude=True)
+
+    def frames_key(self, cameras: Sequence[str]) -> str:
+        """Sum up what some cameras show at each step, wherever their files lie."""
+        shown = [
+            (own[n].stamps, own[n].runs)
+            for own in (self.videos, self.masks)
+            for n in cameras
+            if n in own
+        ]
+        return digest(list(cameras), shown, self.start, self.stop, self.fps)
+
+    def clock_key(self) -> str:
+        """Sum up when each step was."""
+        return digest(
+            self.fps, self.fps_from_sheet, [str(v.timestamps) for v in self.videos.values()]
+        )
 
     @classmethod
     def load(cls, project: Path, name: str, camera: str | None = None) -> Recording:
@@ -96,7 +116,9 @@ class Recording(BaseModel):
             known = [file.parent.name for file in project.glob(str(paths.manifest("*")))]
             advice = suggest(name, known) if known else "Run `ethosplat run` first."
             raise InputError(f"{project / paths.RESULTS} holds no recording `{name}`. {advice}")
-        recording = cls.model_validate(read_json(project / paths.manifest(name)))
+        recording = cls.model_validate(
+            read_json(project / paths.manifest(name)) | {"project": Project(project)}
+        )
         if camera is not None and camera not in recording.videos:
             raise InputError(
                 f"{name} has no camera `{camera}`. {suggest(camera, recording.videos)}"
@@ -191,11 +213,14 @@ class Plan(BaseModel):
     """What the report lacks, and why, for each optional job that did not finish."""
     behavior_keys: list[str] = []
     """The behavior settings that the config gives itself."""
+    project: Project = Field(default=Project(Path()), exclude=True)
 
     @classmethod
     def load(cls, project: Path = Path(), file: Path = paths.PLAN) -> Plan:
         """Read the plan that the last run wrote."""
-        return cls.model_validate(read_json(project / file))
+        stored, here = read_json(project / file), {"project": Project(project)}
+        recordings = {name: own | here for name, own in stored["recordings"].items()}
+        return cls.model_validate(stored | here | {"recordings": recordings})
 
     def spans(self, names: Iterable[str]) -> dict[str, list[int]]:
         """Return the start and stop of some recordings."""

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ethosplat.errors import InputError
-from ethosplat.project.table import Row, read_table
-from ethosplat.project.wording import NAME_RULE, is_name
+from ethosplat.io.table import Row, read_table
 from ethosplat.rig.patterns import CAMERA, composed, located
 from ethosplat.store.paths import RESERVED_NAMES
+from ethosplat.wording import NAME_RULE, is_name
 
 EMPTY_SHEET = "recording,animal,rig,videos,labels,fps\n"
 

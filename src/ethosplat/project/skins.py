@@ -4,14 +4,14 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+from ethosplat.io.poses.rodent import NAMES
 from ethosplat.project import groups
+from ethosplat.project.keypoint_files import match, open_sources
 from ethosplat.project.plan import Plan
-from ethosplat.project.poses.matching import match, open_sources
-from ethosplat.project.poses.rodent import NAMES
-from ethosplat.project.wording import suggest
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import digest
 from ethosplat.store.weights import load_info
+from ethosplat.wording import suggest
 
 LEAST_STEPS, LEAST_KEYPOINTS, MOST_KEYPOINTS = 30, 3, 64
 SKIN_FILES = ("skeleton.zarr", "joint_angles.csv", "skin.glb", "animation")

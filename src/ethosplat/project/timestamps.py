@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.errors import InputError
+from ethosplat.io.timetables import Column, as_numbers, read_columns
 from ethosplat.project.clocks import keeps_beat
 from ethosplat.project.plan import Footage
-from ethosplat.project.timetables import Column, as_numbers, read_columns
-from ethosplat.project.wording import listed
 from ethosplat.rig.patterns import composed
+from ethosplat.wording import listed
 
 _PLAIN_TITLES = ("timestamp", "timestamps", "time", "time s")
 _TIME = re.compile(r"time|clock|\b(date|ts?|ticks|(milli|micro|nano)?sec(ond)?s?|[mun\u00b5]?s)\b")

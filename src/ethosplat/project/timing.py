@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ethosplat.project.labels import Bout, Labels, load_labels
+from ethosplat.io.labels import Bout, Labels, load_labels
 from ethosplat.project.plan import Annotations, Footage, Recording
 from ethosplat.project.timestamps import logged_times
 from ethosplat.video.probe import frame_times, index

@@ -13,7 +13,9 @@ _MAX_LISTED = 1000  # files of a pattern. Every job of a cluster reads the list.
 
 def surroundings() -> list[str | None]:
     """Return what else the check holds for: its own code, and where weights are kept."""
-    code = digest(*(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py"))))
+    code = digest(
+        *(file.read_bytes() for file in sorted(Path(__file__).parents[1].glob("checks/*.py")))
+    )
     return [__version__, code, *map(os.environ.get, ("HF_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME"))]
 
 

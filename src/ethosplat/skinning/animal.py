@@ -9,11 +9,11 @@ import xarray as xr
 from scipy.spatial.transform import Rotation
 
 from ethosplat.errors import InputError
-from ethosplat.project.wording import suggest
 from ethosplat.skinning.skin import Skin
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import digest
+from ethosplat.wording import suggest
 
 
 class Animal:

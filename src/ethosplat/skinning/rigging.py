@@ -7,8 +7,8 @@ from scipy.sparse import csgraph
 
 from ethosplat.errors import InputError
 from ethosplat.project.skins import LEAST_KEYPOINTS
-from ethosplat.project.wording import listed
 from ethosplat.skinning.skeleton import Skeleton
+from ethosplat.wording import listed
 
 LEAST_SHARE = 0.2
 _LENGTH_COST = 0.15

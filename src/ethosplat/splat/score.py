@@ -10,9 +10,9 @@ import torch
 from ethosplat.carve.hull import carve
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
-from ethosplat.project.sampling import spread
 from ethosplat.render.renderer import render
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.sampling import spread
 from ethosplat.splat.metrics import image_scores
 from ethosplat.splat.moments import Moment, revisit
 from ethosplat.splat.surfels import hull_gaussians

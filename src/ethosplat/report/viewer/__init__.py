@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     import numpy as np
 
-    from ethosplat.report.footage import Footage
+    from ethosplat.report.figures.overlays import Footage
 
 STATIC = Path(__file__).parent / "static"
 CATALOG = "viewer/catalog.js"

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ethosplat.report.colors import behavior_colors
-from ethosplat.report.footage import Footage
+from ethosplat.report.figures.colors import behavior_colors
+from ethosplat.report.figures.overlays import Footage
 from ethosplat.report.viewer.packing import pack_splats, pack_table
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store

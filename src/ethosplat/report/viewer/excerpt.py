@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ethosplat.report.footage import Footage
+from ethosplat.report.figures.overlays import Footage
 from ethosplat.report.viewer.contents import Contents
 from ethosplat.report.viewer.packing import pack_views
 

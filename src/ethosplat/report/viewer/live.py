@@ -8,7 +8,7 @@ import numpy as np
 
 from ethosplat.errors import InputError
 from ethosplat.project.plan import Recording
-from ethosplat.report.footage import Footage
+from ethosplat.report.figures.overlays import Footage
 from ethosplat.report.viewer.contents import Contents
 from ethosplat.report.viewer.packing import pack_views
 from ethosplat.store import paths

@@ -1,0 +1,1 @@
+"""What is checked before heavy work: inputs, geometry, synchrony and the screen."""

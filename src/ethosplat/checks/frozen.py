@@ -1,0 +1,102 @@
+"""What a model that is already trained means for a project."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from ethosplat import pretrained
+from ethosplat.errors import InputError
+from ethosplat.project.config import Config, RigConfig
+from ethosplat.project.plan import Plan
+from ethosplat.store import paths
+from ethosplat.store.files import digest
+from ethosplat.store.weights import load_info, load_weights
+from ethosplat.wording import listed
+
+
+def bind_to_model(
+    project: Path, config: Config, rigs: Mapping[str, RigConfig]
+) -> tuple[Config, list[str]]:
+    """Give the settings that the config leaves out the model's values, and name any conflict."""
+    model = config.model.name
+    held_out = {paths.segmenter(model, name): set(rig.holdout) for name, rig in rigs.items()}
+    parts = dict.fromkeys(held_out, "masks")
+    parts[paths.model_file(model, "splat.safetensors")] = "splat"
+    parts[paths.model_file(model, "basis.safetensors")] = "embedding"
+    problems = []
+    others = project.glob(str(paths.model_file(model, "[!.]*.safetensors")))
+    for file in dict.fromkeys([*parts, *sorted(other.relative_to(project) for other in others)]):
+        if not (path := project / file).exists():
+            continue
+        try:
+            info = load_weights(path)[1]
+            if (part := parts.get(file)) is None:
+                continue
+            stored = info["settings"]
+        except InputError as error:
+            problems.append(str(error))
+            continue
+        except (SafetensorError, OSError, KeyError, TypeError, ValueError):
+            problems.append(f"{path} is damaged. Restore it, or set a new `model.name` to retrain.")
+            continue
+        if taught := sorted(held_out.get(file, set()).intersection(info.get("cameras", []))):
+            problems.append(
+                f"{path} is frozen, and learned from {listed(taught)}, which `holdout` now names. "
+                "Set a new `model.name` to train without it."
+            )
+        config = _adopt(config, stored)
+        wanted = config.frozen_settings(part)
+        if changes := [
+            f"`{key}` was {stored.get(key, 'unset')} and is now {wanted.get(key, 'unset')}"
+            for key in {**stored, **wanted}
+            if stored.get(key) != wanted.get(key)
+        ]:
+            problems.append(
+                f"{path} is frozen, and was trained with other settings: {listed(changes)}. "
+                "Set a new `model.name` to train with these, or change them back."
+                + " Or delete that file, to make only the embedding anew."
+                * (part == "embedding")
+            )
+    if config.keypoints.detect:
+        config = _adopt_optional(project, config, "keypoints", paths.detector(model, "*", "*"))
+    if config.morphology.enabled:
+        config = _adopt_optional(project, config, "morphology", paths.morphology(model, "*"))
+    return config, problems
+
+
+def _adopt_optional(project: Path, config: Config, part: str, pattern: Path) -> Config:
+    """Take the settings of a stage's file that the config does not rule out, or of its own."""
+    fitting = {}
+    for file in sorted(project.glob(str(pattern))):
+        adopted = _adopt(config, load_info(file)["settings"])
+        if file.stem.endswith(named := digest(adopted.frozen_settings(part))):
+            fitting[named] = adopted
+    return fitting.get(digest(config.frozen_settings(part))) or next(iter(fitting.values()), config)
+
+
+def _adopt(config: Config, stored: Mapping[str, Any]) -> Config:
+    for setting, value in stored.items():
+        name, key = setting.split(".")
+        section = getattr(config, name)
+        if key in type(section).model_fields.keys() - section.model_fields_set:
+            config = config.model_copy(update={name: section.model_copy(update={key: value})})
+    return config
+
+
+def is_trained(project: Path, config: Config) -> bool:
+    """Tell whether the model's last part, the embedding's basis, is there."""
+    return (project / paths.model_file(config.model.name, "basis.safetensors")).exists()
+
+
+def needed_weights(project: Path, plan: Plan) -> list[str]:
+    """Name the published weights that the plan's jobs may load."""
+    config = plan.config
+    prompted = any(fix.prompt for r in plan.recordings.values() for fix in r.fixes)
+    names = [config.masks.sam2_model] if prompted or config.masks.method != "import" else []
+    basis = project / paths.model_file(config.model.name, "basis.safetensors")
+    fast = config.embedding.method == "fast" and basis.exists()
+    return (
+        names if fast and load_info(basis).get("basis") == "fitted" else [*names, pretrained.RESNET]
+    )

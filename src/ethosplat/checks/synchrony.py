@@ -1,0 +1,219 @@
+"""The check of a recording's timing: frame counts, dropped frames, offsets and rates."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from ethosplat.checks.footage import Survey
+from ethosplat.errors import InputError
+from ethosplat.project.clocks import Evidence, as_runs, beats, line_up, rate_changes
+from ethosplat.project.plan import Footage
+from ethosplat.project.sheet import Entry
+from ethosplat.project.timestamps import Log, logged_as, read_log, read_pieces
+from ethosplat.rig.patterns import CAMERA, find, matching
+from ethosplat.video.pieces import are_alike, chapter_of
+from ethosplat.video.probe import MAX_FRAMES, frame_times
+from ethosplat.wording import listed, suggest
+
+
+class Timeline(NamedTuple):
+    """A recording's videos with their place in time, its steps, and what to tell the user."""
+
+    footage: dict[str, Footage]
+    length: int
+    fps: float
+    notes: list[str]
+
+
+def synchronize(
+    project: Path, entry: Entry, videos: Survey, problems: list[str]
+) -> Timeline | None:
+    """Line the cameras up, or add to ``problems``."""
+    footage, where, before = dict(videos.footage), project / entry.videos, len(problems)
+    if not footage:
+        return None
+    if (longest := max(sum(video.frames) for video in footage.values())) > MAX_FRAMES:
+        problems.append(
+            f"{where} has {longest:,} frames, and the limit is {MAX_FRAMES:,}. Split it."
+        )
+        return None
+    if not videos.problems:
+        problems += [
+            f"The sheet's `offsets` names {name}, which has no video. {suggest(name, footage)}"
+            for name in entry.offsets.keys() - footage.keys()
+        ]
+    problems += _lost_first_pieces(project, footage, entry.offsets)
+    logs = _read_logs(project, entry, videos, footage, problems) if entry.timestamps else {}
+    if len(problems) > before:
+        return None
+    times = {
+        name: logs[name].times if logs else frame_times([project / file for file in video.files])
+        for name, video in footage.items()
+    }
+    evidence = _evidence(times, logs, videos)
+    try:
+        steps, length = line_up(evidence, entry.offsets, where)
+    except InputError as error:
+        problems.append(str(error))
+        return None
+    if entry.start >= length or (entry.stop or 0) > length:
+        column = "start" if entry.start >= length else "stop"
+        problems.append(
+            f"The sheet's `{column}` is {getattr(entry, column)}, but {where} has {length} frames. "
+            "Lower it, or leave it empty."
+        )
+    rates = videos.rates | {
+        name: _rate(own, evidence.numbers.get(name))
+        for name, own in times.items()
+        if len(own) > 1 and (logs or videos.rates[name])
+    }
+    if not entry.fps:
+        problems += _unit_problems(logs, rates, videos.rates)
+    fps = entry.fps or _common_rate(where, rates, problems)
+    if not fps or len(problems) > before:
+        return None
+    for name, video in footage.items():
+        offset = entry.offsets.get(name, int(steps[name][0]) or None)
+        update = {"runs": as_runs(steps[name]), "offset": offset}
+        footage[name] = video.model_copy(update=update)
+    notes = [note for name, own in steps.items() for note in _gap_notes(name, own, length)]
+    notes += videos.notes
+    fullest = max(times, key=lambda name: len(times[name]))
+    if not entry.fps and len(changes := rate_changes(times[fullest])) > 1:
+        each = listed(f"{rate:.3g} from about step {steps[fullest][k]}" for k, rate in changes[:6])
+        notes.append(f"The frame rate changes: {each}. Times and speeds follow the timestamps.")
+    if logs:
+        notes += _pause_notes(times[fullest], steps[fullest], fps, bool(entry.fps))
+    return Timeline(footage, length, fps, notes)
+
+
+def _lost_first_pieces(
+    project: Path, footage: Mapping[str, Footage], offsets: Mapping[str, int]
+) -> list[str]:
+    """Find cameras whose pieces are numbered like another's, but for its first ones."""
+    marks = {
+        name: [chapter_of(f) or re.findall("[0-9]+", str(f).replace(name, "")) for f in video.files]
+        for name, video in footage.items()
+    }
+    fullest = max(marks, key=lambda name: len(marks[name]))
+    whole = footage[fullest]
+    return [
+        f"{name} begins with {project / footage[name].files[0]}, but {fullest} has "
+        f"{project / whole.files[0]} before that. Restore the missing piece, or do without its "
+        f"frames by adding `{name}={sum(whole.frames[:lost])}` to the sheet's `offsets`."
+        for name, own in marks.items()
+        if (lost := len(marks[fullest]) - len(own))
+        and own == marks[fullest][lost:]
+        and sum(footage[name].frames) < sum(whole.frames) - whole.frames[0] / 2
+        and not offsets.get(name)
+    ]
+
+
+def _read_logs(
+    project: Path, entry: Entry, videos: Survey, footage: dict[str, Footage], problems: list[str]
+) -> dict[str, Log]:
+    """Read each camera's timestamps, and enter their files in ``footage``."""
+    pattern, logs, read = entry.timestamps, {}, cache(read_pieces)
+    found = find(pattern, project, tuple(videos.names)) if CAMERA in pattern else {}
+    for name, video in footage.items():
+        files = found.get(name, []) if CAMERA in pattern else matching(pattern, project)
+        paths = tuple(project / file for file in files)
+        try:
+            if not files or not are_alike(files):
+                raise InputError(
+                    f"{len(files)} files match {project / pattern.replace(CAMERA, name)}. The "
+                    "sheet's `timestamps` must match one for each camera or one for all, or the "
+                    "numbered pieces of one."
+                )
+            key = logged_as(paths[0], read(paths), name, videos.names, sum(video.frames))
+            rough = entry.fps or videos.rates[name]
+            logs[name] = read_log(paths, read(paths), sum(video.frames), rough, key)
+        except InputError as error:
+            problems += [str(error)] * (str(error) not in problems)
+            continue
+        stamps = [*video.stamps, *((p.stat().st_size, p.stat().st_mtime_ns) for p in paths)]
+        update = {"timestamps": files[0], "later_timestamps": files[1:], "logged_as": key}
+        footage[name] = video.model_copy(update=update | {"stamps": stamps})
+    return logs
+
+
+def _evidence(times: Mapping[str, np.ndarray], logs: Mapping[str, Log], videos: Survey) -> Evidence:
+    """Prefer counts of frames to times, where they show drops. Some count only what was saved."""
+    if not logs:
+        return Evidence(times, numbers=videos.numbers, keep_pauses=bool(videos.numbers))
+    steps = {name: log.steps for name, log in logs.items() if log.steps is not None}
+    if len(steps) == len(logs):
+        return Evidence(times, True, steps, matched=True)
+    counted = {name: log.numbers for name, log in logs.items() if log.numbers is not None}
+    for numbers in (counted, videos.numbers):
+        if len(numbers) == len(logs) and any(np.ptp(own) >= len(own) for own in numbers.values()):
+            return Evidence(times, True, numbers)
+    return Evidence(times, True)
+
+
+def _unit_problems(
+    logs: Mapping[str, Log], rates: Mapping[str, float | None], stated: Mapping[str, float | None]
+) -> list[str]:
+    """Find timestamps that may count ticks of 8 or 100 ns, say, which look like another rate."""
+    problems = []
+    for name, log in logs.items():
+        if log.sure or not (rate := rates[name]):
+            continue
+        if header := stated[name]:
+            doubt = "" if 1 / 1.5 < rate / header < 1.5 else f"its video {header:.4g}"
+        else:
+            doubt = "neither they nor its video show the unit" * log.whole_ticks
+        if doubt:
+            problems.append(
+                f"{name}: its timestamps suggest {rate:.4g} frames a second, and {doubt}. Give the "
+                "rate that the camera was set to in the sheet's `fps`, which leaves the timestamps "
+                "only the finding of dropped frames."
+            )
+    return problems
+
+
+def _pause_notes(times: np.ndarray, steps: np.ndarray, fps: float, from_sheet: bool) -> list[str]:
+    """Tell of a second or more that passed between two steps."""
+    extra = np.diff(beats(times)) - np.diff(steps)
+    if not (long := np.flatnonzero((extra >= fps) & (steps[:-1] >= 0))).size:
+        return []
+    effect = "With the sheet's `fps`, times leave that out." if from_sheet else "Times include it."
+    return [
+        f"By their timestamps, the cameras pause after step {steps[long[0]]}, and for "
+        f"{extra[long].sum() / fps:.4g} s in all. {effect}"
+    ]
+
+
+def _rate(times: np.ndarray, numbers: np.ndarray | None) -> float:
+    ticks = beats(times) if numbers is None else numbers
+    return round(float(np.ptp(ticks) / (times[-1] - times[0])), 6)
+
+
+def _common_rate(where: Path, rates: dict[str, float | None], problems: list[str]) -> float | None:
+    known = [rate for rate in rates.values() if rate]
+    if len(known) < len(rates):
+        finding = "store no frame rate"
+    elif max(known) > 1.02 * min(known):
+        finding = f"have different frame rates ({listed(f'{n} {r:.5g}' for n, r in rates.items())})"
+    else:
+        return median(known)
+    problems.append(
+        f"The videos {where} {finding}. If they were filmed in step, give the true rate in the "
+        "sheet's `fps`."
+    )
+    return None
+
+
+def _gap_notes(name: str, steps: np.ndarray, length: int) -> list[str]:
+    notes = []
+    if len(lacking := np.setdiff1d(np.arange(length), steps)):
+        some = listed([*lacking[:5], *["..."] * (len(lacking) > 5)])
+        notes.append(f"{name} has no frame for {len(lacking)} of {length} steps ({some}).")
+    if unused := int(((steps < 0) | (steps >= length)).sum()):
+        notes.append(f"{unused} frames of {name} lie before step 0 or past the other cameras' end.")
+    return notes

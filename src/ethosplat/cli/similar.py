@@ -1,0 +1,49 @@
+"""``ethosplat similar``."""
+
+import csv
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ethosplat.errors import InputError
+from ethosplat.store import paths
+
+
+def similar(
+    recording: Annotated[str, typer.Argument(help="Its name in the sheet.")],
+    step: Annotated[int, typer.Option(help="Counted from 0.")],
+    count: Annotated[int, typer.Option("--count", "-n", min=1, max=200)] = 13,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The contact sheet's PNG file, if not in results/."),
+    ] = None,
+    pose_code: Annotated[
+        bool, typer.Option("--pose-code", help="Search by the morphology stage's pose code.")
+    ] = False,
+    sheet: Annotated[bool, typer.Option(help="Draw the contact sheet.")] = True,
+    directory: Annotated[
+        Path, typer.Option("--directory", "-d", help="The project folder.")
+    ] = Path(),
+) -> None:
+    """Print and draw the cohort's nearest poses to one step, each from another bout."""
+    from ethosplat.behavior.similar import Match, find_similar
+    from ethosplat.store.tables import as_text
+
+    if output and output.suffix.lower() != ".png":
+        raise InputError(f"{output} is not a PNG file's name. End it with .png.")
+    matches = find_similar(directory, recording, step, count, pose_code)
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(Match._fields)
+    for m in matches[1:]:
+        writer.writerow([*m[:2], f"{m.time_s:.3f}", as_text(m.behavior), f"{m.distance:.4g}"])
+    sys.stdout.flush()
+    if sheet:
+        from ethosplat.report.figures import drawing
+        from ethosplat.report.figures.portraits import contact_sheet
+
+        output = output or directory / paths.recording_file(recording, f"similar-{step}.png")
+        output.parent.mkdir(parents=True, exist_ok=True)
+        drawing.save(output, contact_sheet(directory, matches))
+        print(f"The contact sheet is {output}", file=sys.stderr)

@@ -1,0 +1,65 @@
+"""The ``ethosplat view`` command."""
+
+import os
+import socket
+from contextlib import chdir, suppress
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlencode
+
+import typer
+from typer import Option
+
+from ethosplat.errors import InputError
+from ethosplat.report.viewer.access import Access, print_privately
+from ethosplat.store import paths
+
+
+def view(
+    recording: Annotated[str | None, typer.Argument(help="The one to open first.")] = None,
+    step: Annotated[int | None, Option(help="The step to open first, counted from 0.")] = None,
+    port: Annotated[
+        int | None,
+        Option(min=0, max=65535, help="Without it, the project's own. 0 takes any free one."),
+    ] = None,
+    directory: Annotated[Path, Option("--directory", "-d", help="The project folder.")] = Path(),
+) -> None:
+    """Play any step's splats in a browser, beside the cameras. The address holds a secret."""
+    from ethosplat.wording import suggest
+
+    results = directory / paths.RESULTS
+    finished = directory.glob(str(paths.store("*", "splats") / "zarr.json"))
+    names = sorted(file.parents[1].name for file in finished)
+    if not names:
+        raise InputError(
+            f"{results} holds no splats. Run `ethosplat run`, or name a project by -d."
+        )
+    name = names[0] if recording is None else recording
+    if name not in names:
+        raise InputError(f"{results} holds no splats of `{name}`. {suggest(name, names)}")
+
+    from ethosplat.report.viewer.server import HOST, Server
+    from ethosplat.video.probe import keep_indexes_in
+
+    access = Access(directory)
+    ports = access.ports() if port is None else [port]
+    with suppress(KeyboardInterrupt), chdir(directory), Server(names, ports, access) as server:
+        if paths.INDEXES.exists():
+            keep_indexes_in(paths.INDEXES.resolve())
+        steps = server.live(name).steps
+        if step is not None and step not in steps:
+            raise InputError(f"{name} has no step {step}. Choose from {steps[0]} to {steps[-1]}.")
+        query = urlencode({"recording": name} | ({} if step is None else {"step": str(step)}))
+        used = server.server_port
+        print_privately(f"http://{HOST}:{used}/{server.secret}/viewer.html?{query}")
+        if port is None and used != ports[0]:
+            print(
+                f"This project's own port, {ports[0]}, is taken, so this is another address. "
+                f"Unless your own `ethosplat view` holds it, open no kept link to {ports[0]}: "
+                "its secret would go to that program."
+            )
+        if "SSH_CONNECTION" in os.environ:
+            tunnel = f"ssh -N -L {used}:{HOST}:{used} {socket.gethostname()}"
+            print(f"A browser on another computer needs a tunnel from there, such as: {tunnel}")
+        print("Paste the address into a browser, and keep it private. Ctrl-C stops.", flush=True)
+        server.serve_forever()

@@ -1,0 +1,1 @@
+"""Other tools' labels, poses, tables and timestamps."""

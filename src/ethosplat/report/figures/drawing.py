@@ -1,0 +1,68 @@
+"""Marks on crops, and sheets of them. Images are (rows, columns, 3) uint8 RGB."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw
+
+from ethosplat.report.figures.fonts import legible
+from ethosplat.rig import pinhole
+
+TILE = 192
+"""The side of every crop that is shown, in pixels."""
+BACKDROP = (205, 212, 220)  # Both black and white coats stand out against it.
+VOTING, ABSTAINING, HEADING = (40, 220, 140), (255, 90, 70), (255, 214, 0)
+_GAP = 4
+_SUBPIXEL_BITS = 4
+
+Color = tuple[int, int, int]
+
+
+def outline(image: np.ndarray, mask: np.ndarray, color: Color) -> np.ndarray:
+    """Return the image with a mask's animal tinted and outlined. Their sizes may differ."""
+    animal = cv2.resize((mask == pinhole.ANIMAL).astype(np.float32), image.shape[1::-1]) > 0.5
+    marked = image.copy()
+    marked[animal] = 0.85 * image[animal] + 0.15 * np.array(color)
+    contours, _ = cv2.findContours(animal.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.drawContours(marked, contours, -1, color, 1, cv2.LINE_AA)
+
+
+def line(image: np.ndarray, ends: np.ndarray, color: Color, arrow: bool = False) -> None:
+    """Draw between two (2, 2) points of a pinhole view, unless one is unknown."""
+    if np.isfinite(ends).all():
+        start, stop = ((ends - 0.5) * 2**_SUBPIXEL_BITS).round().astype(int).tolist()
+        if arrow:
+            cv2.arrowedLine(image, start, stop, color, 2, cv2.LINE_AA, _SUBPIXEL_BITS, 0.22)
+        else:
+            cv2.line(image, start, stop, color, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def caption(image: np.ndarray, top: str = "", bottom: str = "", warning: str = "") -> np.ndarray:
+    """Return the image with tags in its left corners. A warning lies lowest, in red."""
+    picture = Image.fromarray(image)
+    draw = ImageDraw.Draw(picture, "RGBA")
+    dark, red, low = (20, 24, 30, 170), (190, 40, 30, 230), picture.height - 17
+    tags = [(top, 0, dark), (bottom, low - 17 * bool(warning), dark), (warning, low, red)]
+    for text, y, fill in tags:
+        if text:
+            shown, font = legible(text)
+            draw.rectangle((0, y, font.getlength(shown) + 8, y + 16), fill)
+            draw.text((4, y + 1), shown, "white", font)
+    return np.asarray(picture)
+
+
+def sheet(rows: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
+    """Lay out rows of `TILE`-sized images on white."""
+    pitch = TILE + _GAP
+    page = np.full((len(rows) * pitch, max(map(len, rows)) * pitch, 3), 255, np.uint8)
+    for y, row in enumerate(rows):
+        for x, tile in enumerate(row):
+            page[y * pitch :, x * pitch :][:TILE, :TILE] = tile
+    return np.ascontiguousarray(page[:-_GAP, :-_GAP])
+
+
+def save(path: Path, image: np.ndarray) -> None:
+    """Write a PNG."""
+    Image.fromarray(image).save(path, compress_level=3)

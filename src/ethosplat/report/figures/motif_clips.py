@@ -1,0 +1,70 @@
+"""Example clips of each motif, from the real video."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ethosplat.behavior.bouts import find_bouts
+from ethosplat.project.plan import Recording
+from ethosplat.report.figures import drawing
+from ethosplat.report.figures.overlays import Footage
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+from ethosplat.store.schema import motif_names
+from ethosplat.video.writer import MovieWriter
+
+_EXAMPLES, _FRAMES, _FPS = 6, 24, 15
+
+
+class _Example(NamedTuple):
+    recording: Recording
+    rows: np.ndarray
+
+
+def film_motifs(recordings: Sequence[Recording], folder: Path) -> list[dict[str, Any]]:
+    """Write a movie and a still of each motif that occurs, and return where they came from.
+
+    The examples are the middles of evenly spaced bouts among the motif's longer half. They are
+    not picked for clarity, so a muddled motif looks muddled.
+    """
+    found = defaultdict[int, list[tuple[float, _Example]]](list)
+    for recording in recordings:
+        track, behavior = (Store(paths.store(recording.name, k)) for k in ("track", "behavior"))
+        bouts = find_bouts(behavior.read("motif"), track.read("time_s"), recording.fps)
+        stride = max(round(recording.fps / _FPS), 1)
+        for first, stop, start_s, stop_s, motif, _ in zip(*bouts, strict=True):
+            rows = range(max(first, (first + stop - _FRAMES * stride) // 2), stop, stride)
+            found[int(motif)].append(
+                (stop_s - start_s, _Example(recording, np.array(rows[:_FRAMES])))
+            )
+    motifs = []
+    for motif, own in sorted(found.items()):
+        lengths = sorted(lasting for lasting, _ in own)
+        least = lengths[max(min(len(own) // 2, len(own) - _EXAMPLES), 0)]
+        longer = [example for lasting, example in own if lasting >= least]
+        count, name = min(_EXAMPLES, len(longer)), motif_names(motif + 1)[motif]
+        chosen = [longer[(2 * k + 1) * len(longer) // (2 * count)] for k in range(count)]
+        clips = [_clip(example) for example in chosen]
+        with MovieWriter(folder / f"{name}.mp4", _FPS) as movie:
+            for frame in range(_FRAMES):
+                # A short bout rests on its last frame, so that no other motif is shown.
+                movie.write(drawing.sheet([[clip[min(frame, len(clip) - 1)] for clip in clips]]))
+        drawing.save(folder / f"{name}.png", drawing.sheet([[c[len(c) // 2] for c in clips]]))
+        places = [[e.recording.name, e.recording.start + int(e.rows[0])] for e in chosen]
+        motifs.append({"number": motif, "name": name, "examples": places})
+    return motifs
+
+
+def _clip(example: _Example) -> list[np.ndarray]:
+    recording, rows = example
+    footage = Footage(
+        recording, *(Store(paths.store(recording.name, k)) for k in ("masks", "track"))
+    )
+    crops = footage.side_view(rows)
+    return [
+        drawing.caption(crop, recording.name, footage.moment(row))
+        for row, crop in zip(rows, crops, strict=True)
+    ]

@@ -1,0 +1,114 @@
+"""Real frames as crops, with the masks and the heading drawn over them."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ethosplat.masks.crops import cut
+from ethosplat.project.frames import cheap_steps, read_steps
+from ethosplat.project.plan import Recording
+from ethosplat.report.figures import drawing
+from ethosplat.report.figures.drawing import TILE
+from ethosplat.rig import pinhole
+from ethosplat.store.arrays import Store
+from ethosplat.video.reader import Frame
+
+
+class Footage:
+    """A recording's videos, seen through the crops of its masks.
+
+    Attributes
+    ----------
+    names
+        The input cameras in the stores' order, then the held-out ones.
+    """
+
+    def __init__(self, recording: Recording, masks: Store, track: Store) -> None:
+        self.recording, self._masks, self._track = recording, masks, track
+        self.names = recording.all_cameras
+        self._cameras = recording.cameras(self.names)
+        self._inputs = len(recording.input_cameras)
+        self.extent_mm = float(masks.attributes["extent_mm"])
+        self._time_s, self._reason = track.read("time_s"), track.read("reason")
+
+    def sample(self, count: int) -> np.ndarray:
+        """Pick a row that is quick to decode from each of ``count`` equal stretches."""
+        return np.array(cheap_steps(self.recording, count)) - self.recording.start
+
+    def views(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return every camera's (rows, C, 4, 4) viewmats and (rows, C, 3, 3) tile intrinsics."""
+        viewmats = np.full((len(rows), len(self.names), 4, 4), np.nan)
+        intrinsics = np.full((len(rows), len(self.names), 3, 3), np.nan)
+        own, held_out = slice(self._inputs), slice(self._inputs, None)
+        viewmats[:, own] = self._masks.read("viewmat", rows)
+        intrinsics[:, own] = self._masks.read("intrinsics", rows)
+        intrinsics[:, own, :2] *= TILE / self._masks.read("mask", rows[:1]).shape[-1]
+        for index, center in enumerate(self._masks.read("crop_center", rows)):
+            viewmats[index, held_out], intrinsics[index, held_out] = pinhole.aim(
+                self._cameras[held_out], center, self.extent_mm, TILE
+            )
+        return viewmats, intrinsics
+
+    def crops(self, rows: np.ndarray) -> Iterator[list[np.ndarray]]:
+        """Decode ascending rows in every camera. A step that has no crop shows its whole frames."""
+        decoded = read_steps(self.recording, self._track.steps[rows].tolist(), 1, self.names)
+        for frames, viewmats, intrinsics in zip(decoded, *self.views(rows), strict=True):
+            views = zip(frames, self._cameras, viewmats, intrinsics, strict=True)
+            yield [
+                cut(frame, camera, viewmat, matrix, TILE)[0]
+                if np.isfinite(viewmat).all()
+                else _whole(frame)
+                for frame, camera, viewmat, matrix in views
+            ]
+
+    def side_view(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Decode ascending valid rows in the input camera that best sees the animal's profile."""
+        viewmats, intrinsics = self.views(rows)
+        middle = len(rows) // 2
+        masks = self._masks.read("mask", rows[[middle]])[0]
+        up = np.array(self._track.attributes["world_to_floor"])[2, :3]
+        level = 1 - (viewmats[middle, : self._inputs, 2, :3] @ up) ** 2
+        shown = (masks == pinhole.ANIMAL).mean(axis=(1, 2)) * (masks <= pinhole.ANIMAL).mean((1, 2))
+        view = np.argmax(shown * level * self._masks.read("view_used", rows).mean(axis=0) ** 2)
+        decoded = read_steps(
+            self.recording, self._track.steps[rows].tolist(), 1, [self.names[view]]
+        )
+        for k, (frame,) in enumerate(decoded):
+            yield cut(frame, self._cameras[view], viewmats[k, view], intrinsics[k, view], TILE)[0]
+
+    def moment(self, row: int) -> str:
+        """Name a row by its step and time."""
+        return f"step {self._track.steps[row]}, {self._time_s[row]:.1f} s"
+
+    def overlays(
+        self, rows: np.ndarray, crops: Iterable[list[np.ndarray]]
+    ) -> Iterator[list[np.ndarray]]:
+        """Draw each row's masks, heading and faults on its input cameras' crops."""
+        masks, used = self._masks.read("mask", rows), self._masks.read("view_used", rows)
+        poses = self._track.read("body_to_world", rows)
+        viewmats, intrinsics = self.views(rows)
+        for index, (row, images) in enumerate(zip(rows, crops, strict=True)):
+            reason = self._track.attributes["reasons"][self._reason[row]]
+            center, forward = poses[index, :3, 3], poses[index, :3, 0]
+            arrow = np.stack([center, center + 0.3 * self.extent_mm * forward])
+            arrows = pinhole.project(viewmats[index], intrinsics[index], arrow)
+            tiles = []
+            for view, votes in enumerate(used[index]):
+                color = drawing.VOTING if votes else drawing.ABSTAINING
+                tile = drawing.outline(images[view], masks[index, view], color)
+                if not reason:
+                    drawing.line(tile, arrows[view], drawing.HEADING, arrow=True)
+                warning = reason or ("" if votes else "abstains")
+                moment = "" if view else self.moment(row)
+                tiles.append(drawing.caption(tile, self.names[view], moment, warning))
+            yield tiles
+
+
+def _whole(frame: Frame) -> np.ndarray:
+    """Fit a frame into a tile, on black."""
+    width, height = (max(side * TILE // max(frame.size), 1) for side in frame.size)
+    tile = np.zeros((TILE, TILE, 3), np.uint8)
+    tile[(TILE - height) // 2 :, (TILE - width) // 2 :][:height, :width] = frame.shrunk(
+        width, height
+    )
+    return tile

@@ -1,0 +1,111 @@
+"""All of a recording's pictures. They show a fixed number of steps, whatever its length."""
+
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ethosplat.behavior.sample import spread
+from ethosplat.io.labels import Bout
+from ethosplat.project.plan import Recording
+from ethosplat.report import viewer
+from ethosplat.report.figures import drawing, keypoints
+from ethosplat.report.figures.overlays import Footage
+from ethosplat.report.figures.plots import plot_ethogram, plot_track
+from ethosplat.report.figures.renders import Renders
+from ethosplat.report.figures.worst_moments import worst_moments
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+from ethosplat.store.files import write_json
+from ethosplat.store.schema import motif_names
+from ethosplat.video.writer import MovieWriter
+
+_SHEET_STEPS = 8
+_RENDER_STEPS = 3
+_MOVIE_FRAMES = 60
+_MOVIE_FPS = 15
+
+
+def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.device) -> None:
+    """Fill the recording's folder ``report``, ending with ``pictures.json``, which lists it."""
+    masks, track, splats, behavior = (
+        Store(paths.store(recording.name, name))
+        for name in ("masks", "track", "splats", "behavior")
+    )
+    folder = paths.recording_file(recording.name, "report")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    plot_track(track, folder / "track.png")
+    time_s, about = track.read("time_s"), behavior.attributes
+    plot_ethogram(
+        time_s, behavior.read("behavior"), about["behaviors"], scored, folder / "ethogram.png"
+    )
+    if about["supervised"]:
+        names = motif_names(about["motifs"])
+        plot_ethogram(time_s, behavior.read("motif"), names, [], folder / "motifs.png")
+
+    valid = track.read("valid")
+    footage = Footage(recording, masks, track)
+    shown = footage.sample(_SHEET_STEPS)
+    # Seeking is most of the cost, so renders use the contact sheet's steps where they can.
+    rendered = spread(shown[valid[shown]], _RENDER_STEPS)
+    if len(rendered) < _RENDER_STEPS:
+        rendered = spread(np.flatnonzero(valid), _RENDER_STEPS)
+    worst = worst_moments(masks, track, recording.input_cameras)
+    troubled = np.array([moment.row for moment in worst], int)
+    stride = max(round(recording.fps / _MOVIE_FPS), 1)
+    clip = liveliest(valid, track.read("speed_mm_s"), _MOVIE_FRAMES * stride)[::stride]
+    rows = np.unique(np.concatenate([shown, rendered, troubled, clip]))
+    crops = dict(zip(rows.tolist(), footage.crops(rows), strict=True))
+    viewer.write_excerpt(folder, footage, crops)
+
+    def overlays(rows: np.ndarray) -> Iterable[list[np.ndarray]]:
+        return footage.overlays(rows, [crops[row] for row in rows])
+
+    drawing.save(folder / "masks.png", drawing.sheet(list(zip(*overlays(shown), strict=True))))
+    _write_movie(folder / "masks.mp4", map(_two_rows, overlays(clip)), recording.fps / stride)
+    if worst:
+        drawing.save(folder / "worst.png", drawing.sheet(list(overlays(troubled))))
+
+    if valid.any():
+        renders = Renders(footage, track, splats, device)
+        pairs = [tiles for row in rendered for tiles in renders.beside(row, crops[row])]
+        drawing.save(folder / "renders.png", drawing.sheet(pairs))
+        moving = clip[valid[clip]] if valid[clip].any() else rendered
+        # A short clip is slowed down, so that the circle is as smooth as ever.
+        slowed = moving[np.arange(_MOVIE_FRAMES) * len(moving) // _MOVIE_FRAMES]
+        _write_movie(folder / "orbit.mp4", renders.orbit(slowed), _MOVIE_FPS)
+    points = []
+    if (paths.store(recording.name, "keypoints") / "zarr.json").exists():
+        store = Store(paths.store(recording.name, "keypoints"))
+        dotted = keypoints.overlays(footage, store, clip, [crops[row] for row in clip])
+        frames, points = (
+            [drawing.sheet([tiles]) for tiles in dotted],
+            keypoints.summarize(store, valid),
+        )
+        _write_movie(folder / "keypoints.mp4", frames, recording.fps / stride)
+        drawing.save(folder / "keypoints.png", frames[len(frames) // 2])
+    files = sorted(file.name for file in folder.iterdir())
+    index = {"files": files, "worst": [moment._asdict() for moment in worst], "keypoints": points}
+    write_json(folder / "pictures.json", index)
+
+
+def liveliest(valid: np.ndarray, speed: np.ndarray, length: int) -> np.ndarray:
+    """Return at most ``length`` consecutive rows: the most often valid, then the fastest."""
+    length = min(length, len(valid))
+    motion = np.where(valid, np.nan_to_num(speed), 0).astype(float)
+    running = np.cumsum(np.append(0, valid + motion / (motion.sum() + 1)))
+    return np.argmax(running[length:] - running[:-length]) + np.arange(length)
+
+
+def _two_rows(tiles: list[np.ndarray]) -> np.ndarray:
+    half = -(-len(tiles) // 2)
+    return drawing.sheet([tiles[:half], tiles[half:]])
+
+
+def _write_movie(path: Path, frames: Iterable[np.ndarray], fps: float) -> None:
+    with MovieWriter(path, fps) as movie:
+        for frame in frames:
+            movie.write(frame)

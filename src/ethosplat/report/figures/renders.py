@@ -1,0 +1,77 @@
+"""Pictures of the splats: through the real cameras, and from one that circles the animal."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from ethosplat.render.gaussians import Gaussians
+from ethosplat.render.renderer import render
+from ethosplat.report.figures import drawing
+from ethosplat.report.figures.drawing import BACKDROP, TILE
+from ethosplat.report.figures.overlays import Footage
+from ethosplat.rig import pinhole
+from ethosplat.store.arrays import Store
+
+_ORBIT_SIZE = 384
+_ORBIT_ELEVATION = 25
+_ORBIT_DISTANCE = 3.0  # In crop extents.
+_FLOOR_LINE = (170, 178, 190)
+
+
+class Renders:
+    """A recording's splats, placed in the world by its track. Rows must be valid steps."""
+
+    def __init__(self, footage: Footage, track: Store, splats: Store, device: torch.device) -> None:
+        self._footage, self._track, self._splats, self._device = footage, track, splats, device
+
+    def beside(self, row: int, crops: list[np.ndarray]) -> list[list[np.ndarray]]:
+        """Return a row of every camera's real crop, and below it a row of renders."""
+        footage = self._footage
+        (viewmats,), (intrinsics,) = footage.views(np.array([row]))
+        renders = self._render(row, viewmats, intrinsics, np.full((TILE, TILE, 3), BACKDROP))
+        names = [
+            f"{name} (held out)" if name in footage.recording.holdout else name
+            for name in footage.names
+        ]
+        real = [
+            drawing.caption(crop, name, "" if view else footage.moment(row))
+            for view, (crop, name) in enumerate(zip(crops, names, strict=True))
+        ]
+        return [real, [drawing.caption(image, "splats") for image in renders]]
+
+    def orbit(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Circle the animal once, over a grid that is fixed to the floor, with a frame per row."""
+        world_to_floor = np.array(self._track.attributes["world_to_floor"])
+        extent_mm, size = self._footage.extent_mm, _ORBIT_SIZE
+        focal, distance = _ORBIT_DISTANCE * size, _ORBIT_DISTANCE * extent_mm
+        intrinsics = np.array([[[focal, 0, size / 2], [0, focal, size / 2], [0, 0, 1]]])
+        centers = self._track.read("floor_position", rows)
+        azimuths = np.linspace(0, 360, len(rows), endpoint=False)
+        for row, center, azimuth in zip(rows, centers, azimuths, strict=True):
+            viewmats = pinhole.look_at(center, azimuth, _ORBIT_ELEVATION, distance)[None]
+            floor = np.full((size, size, 3), BACKDROP, np.uint8)
+            for ends in _floor_grid(center, extent_mm / 8):
+                drawing.line(floor, pinhole.project(viewmats, intrinsics, ends)[0], _FLOOR_LINE)
+            (image,) = self._render(row, viewmats @ world_to_floor, intrinsics, floor)
+            yield drawing.caption(image, bottom=self._footage.moment(row))
+
+    def _render(
+        self, row: int, viewmats: np.ndarray, intrinsics: np.ndarray, backdrop: np.ndarray
+    ) -> np.ndarray:
+        """Render into (C, 4, 4) views of the world, giving (C, rows, columns, 3) uint8."""
+        rows = slice(row, row + 1)
+        arrays = {name: self._splats.read(name, rows)[0] for name in Gaussians._fields}
+        from_body = viewmats @ self._track.read("body_to_world", rows)[0]
+        gaussians = Gaussians.from_arrays(arrays, self._device)
+        rgb, alpha = render(gaussians, from_body, intrinsics, backdrop.shape[1], backdrop.shape[0])
+        image = 255 * rgb.cpu().numpy() + (1 - alpha.cpu().numpy()[..., None]) * backdrop
+        return image.clip(0, 255).round().astype(np.uint8)
+
+
+def _floor_grid(center: np.ndarray, spacing: float) -> np.ndarray:
+    """Return the (lines, 2, 3) ends of the floor's grid lines around a point."""
+    ticks = np.arange(-16, 17) * spacing
+    along_y = np.stack(np.broadcast_arrays(ticks[:, None], ticks[[0, -1]], 0), axis=-1)
+    nearest = np.append(np.round(center[:2] / spacing) * spacing, 0)
+    return np.concatenate([along_y, along_y[..., [1, 0, 2]]]) + nearest

@@ -1,0 +1,51 @@
+"""What the pages say of each recording."""
+
+from typing import Any
+
+import numpy as np
+
+from ethosplat.behavior.suggestions import candidates
+from ethosplat.compare.measures import tally
+from ethosplat.io.labels import Bout
+from ethosplat.project.plan import Plan, Recording
+from ethosplat.report.pages.quality import flaws, worst_scores
+from ethosplat.store import paths
+from ethosplat.store.arrays import Store
+from ethosplat.store.files import read_json
+
+
+def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, Any]:
+    """Gather a recording's scores, pictures and behavior."""
+    name, annotations = recording.name, plan.annotations[recording.name]
+    metrics = read_json(paths.recording_file(name, "metrics.json"))
+    track, behavior = (Store(paths.store(name, kind)) for kind in ("track", "behavior"))
+    own, found, motif = (
+        tally(track, behavior, recording.fps),
+        *map(behavior.read, ("behavior", "motif")),
+    )
+    overlap = np.zeros((len(own.motif_seconds), len(own.seconds)))
+    np.add.at(overlap, (motif[found >= 0], found[found >= 0]), 1)
+    stride = -(-len(found) // 4000)
+    scores = worst_scores(metrics)
+    held_out = scores.get("held_out_iou")
+    return read_json(paths.recording_file(name, "report/pictures.json")) | {
+        "name": name,
+        "rig": recording.rig,
+        "fps": recording.fps,
+        "animal": "" if annotations.anonymous else annotations.animal,
+        "metadata": annotations.metadata,
+        "metrics": metrics,
+        "notes": recording.notes,
+        "fixes": recording.fixes,
+        "miss_mm": read_json(paths.screening(name))["miss_mm"],
+        "few_cameras": len(recording.input_cameras) < 4,
+        "holdout": recording.holdout,
+        "scores": scores,
+        "flaws": flaws(metrics),
+        "held_out": metrics["cameras"][held_out.subject] if held_out else {},
+        "labeled": bool(scored),
+        "tally": own,
+        "overlap": overlap,
+        "timeline": (track.read("time_s")[::stride].copy(), found[::stride].copy()),
+        "clips": list(candidates(name, track, behavior, scored)),
+    }

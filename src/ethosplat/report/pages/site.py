@@ -1,0 +1,184 @@
+"""The report: one folder of pages that need no network."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from ethosplat import __version__
+from ethosplat.behavior.cohort import cohort_labels
+from ethosplat.behavior.suggestions import Clip, suggest
+from ethosplat.compare.confounds import Confound, find_confounds
+from ethosplat.compare.measures import Tally
+from ethosplat.project import groups
+from ethosplat.project.plan import Plan
+from ethosplat.report import viewer
+from ethosplat.report.figures.charts import plot_cohort
+from ethosplat.report.figures.colors import behavior_colors, motif_color, palette_color
+from ethosplat.report.pages.morphology import describe_builds
+from ethosplat.report.pages.quality import LEAST, rank, weak_behaviors
+from ethosplat.report.pages.recordings import describe
+from ethosplat.report.pages.skins import describe_skins
+from ethosplat.report.pages.statistics import write_comparisons, write_validation
+from ethosplat.store import paths
+from ethosplat.store.files import read_json, replacing
+from ethosplat.store.tables import write_csv
+from ethosplat.store.weights import load_info
+
+_PAGES = {
+    "index": "Cohort",
+    "behavior": "Behavior",
+    "motifs": "Motifs",
+    "embedding": "Embedding",
+    "keypoints": "Keypoints",
+    "skins": "Skins",
+    "morphology": "Morphology",
+    "comparisons": "Comparisons",
+    "viewer": "3D viewer",
+    "methods": "Methods",
+}
+_WITHOUT_OTHER = (
+    "This classifier is of format 1, and gives every step one of its scored behaviors. If the "
+    "animals do other things too, its time budgets are too high. Run the project that it came "
+    "from again, and copy its new model here."
+)
+_BASELINES = {
+    "embedding": "embedding and motion",
+    "pose_code": "pose code and motion",
+    "motion": "position, speed and height",
+    "hull": "plain hull and motion",
+    "keypoints": "3D keypoints and motion",
+}
+
+
+def write_report(plan: Plan, classifier: str, validation: Path, gallery: Path) -> None:
+    """Replace ``results/report/``, and last write ``results/report.html``, its first page."""
+    draft = paths.WORK / "report"
+    shutil.rmtree(draft, ignore_errors=True)
+    shutil.copytree(gallery.parent, draft / "gallery")
+    for name in plan.recordings:
+        shutil.copytree(paths.recording_file(name, "report"), draft / "recordings" / name)
+    viewer.write_page(draft, list(plan.recordings))
+    facts = _facts(plan, classifier, read_json(validation), draft) | read_json(gallery)
+
+    environment = _environment()
+    (draft / "report.css").write_text(environment.get_template("report.css").render(), "utf-8")
+
+    def render(page: str, base: str = "", **more: Any) -> str:
+        return environment.get_template(f"{page}.html.j2").render(
+            facts, page=page, base=base, **more
+        )
+
+    for page in facts["pages"].keys() - {"viewer"}:
+        (draft / f"{page}.html").write_text(render(page), "utf-8")
+    for recording in facts["recordings"]:
+        text = render("recording", "../", r=recording)
+        (draft / "recordings" / f"{recording['name']}.html").write_text(text, "utf-8")
+    shutil.rmtree(paths.PAGES, ignore_errors=True)
+    draft.rename(paths.PAGES)
+    with replacing(paths.REPORT) as file:
+        file.write_text(render("index", f"{paths.PAGES.name}/"), "utf-8")
+
+
+def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) -> dict[str, Any]:
+    """Write the cohort's figures and tables, and return all that the pages say."""
+    labels, model = cohort_labels(plan), plan.config.model.name
+    recordings = [describe(plan, r, labels.get(name, [])) for name, r in plan.recordings.items()]
+    tallies = {r["name"]: r["tally"] for r in recordings}
+    info = load_info(paths.classifier(model, classifier))
+    if info["supervised"] and info["format_version"] == 1:
+        info["notes"].append(_WITHOUT_OTHER)
+    timelines = {r["name"]: r["timeline"] for r in recordings}
+    plot_cohort(timelines, info["behaviors"], folder / "ethograms.svg")
+    if validation:
+        write_validation(validation, folder)
+        unnamed = any(plan.annotations[name].anonymous for name in validation[0]["recordings"])
+        if unnamed and validation[0]["left_out"] == "animals":
+            validation[0]["left_out"] = "recordings"
+    clips = suggest((clip for r in recordings for clip in r["clips"]), info["supervised"])
+    write_csv(folder / "to-score.csv", pd.DataFrame(clips, columns=Clip._fields))
+    confounds = find_confounds(plan)
+    write_csv(folder / "confounds.csv", pd.DataFrame(confounds, columns=Confound._fields))
+
+    rigs = sorted({recording.rig for recording in plan.recordings.values()})
+    learned = [paths.segmenter(model, rig) for rig in rigs]
+    learned += [paths.model_file(model, f"{part}.safetensors") for part in ("splat", "basis")]
+    morphology = describe_builds(plan, folder)
+    files = [*learned, morphology["file"]] if morphology else learned
+    bodies = morphology["measures"] if morphology else {}
+    parts = {
+        f.name: load_info(f) for f in (*files, paths.classifier(model, classifier)) if f.exists()
+    }
+    animals, tracked = groups.values_of(plan, "animal"), any(r["keypoints"] for r in recordings)
+    named = all(r["animal"] for r in recordings)
+    skins = describe_skins(plan, folder)
+    optional = {"keypoints": tracked, "skins": skins, "morphology": morphology}
+    return {
+        "version": __version__,
+        "pages": {key: title for key, title in _PAGES.items() if optional.get(key, True)},
+        "skins": skins,
+        "morphology": morphology,
+        "detectors": _detectors(plan, folder),
+        "config": plan.config,
+        "recordings": recordings,
+        "by_quality": sorted(recordings, key=lambda r: rank(r["scores"])),
+        "least": LEAST,
+        "animals": len({animals[name] for name in plan.recordings}) if named else None,
+        "columns": groups.columns(plan),
+        "excluded": plan.excluded,
+        "skinless": plan.skinless,
+        "skipped": plan.skipped,
+        "total": Tally.pooled(list(tallies.values())),
+        "overlap": sum(r["overlap"] for r in recordings),
+        "parts": parts,
+        "teachers": _teachers(plan, [parts[f.name] for f in learned if f.name in parts]),
+        "basis": parts["basis.safetensors"],
+        "classifier": info,
+        "colors": behavior_colors(info["behaviors"]),
+        "validation": validation,
+        "weak": weak_behaviors(validation[0]) if validation else [],
+        "clips": clips,
+        "confounds": confounds,
+        **write_comparisons(plan, tallies, bodies, info, folder),
+    }
+
+
+def _teachers(plan: Plan, parts: list[dict[str, Any]]) -> dict[str, list[str]]:
+    """Return the recordings that parts of the model learned from, ``here`` and ``elsewhere``."""
+    names = dict.fromkeys(name for info in parts for name in info.get("trained_on", {}))
+    return {
+        "here": [name for name in names if name in plan.recordings],
+        "elsewhere": [name for name in names if name not in plan.recordings],
+    }
+
+
+def _detectors(plan: Plan, folder: Path) -> dict[str, dict[str, Any]]:
+    """Return the provenance of each rig's detector, and copy the picture of its examples."""
+    config, found = plan.config, dict[str, dict[str, Any]]()
+    detected = [r for n, r in plan.recordings.items() if not plan.annotations[n].keypoints]
+    for rig in sorted({recording.rig for recording in detected if config.keypoints.detect}):
+        named = config.model.name, rig, config.detector_digest
+        found[rig] = load_info(paths.detector(*named)) | {"picture": None}
+        if paths.lessons(*named).exists():  # A model that was copied here has none.
+            found[rig]["picture"] = f"gallery/lessons-{rig}.png"
+            shutil.copyfile(paths.lessons(*named), folder / found[rig]["picture"])
+    return found
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("ethosplat.report.pages"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = lambda value, spec: (
+        "n/a" if pd.isna(value) else f"{value:{spec}}"
+    )
+    environment.filters |= {"motif_color": motif_color, "palette_color": palette_color}
+    environment.filters["count_of"] = lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}"
+    environment.globals["baselines"] = _BASELINES
+    return environment

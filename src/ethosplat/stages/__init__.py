@@ -1,0 +1,1 @@
+"""The table of stages, what is current, and each job's body."""

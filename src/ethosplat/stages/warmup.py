@@ -1,0 +1,30 @@
+"""Compiling every kernel once, so that the jobs that follow only load them."""
+
+import numpy as np
+import torch
+
+from ethosplat.carve import ellipsoids
+from ethosplat.carve.agreement import Stage, judge
+from ethosplat.carve.hull import carve
+from ethosplat.morphology.nearest import nearest_rows
+from ethosplat.render.gaussians import Gaussians
+from ethosplat.render.renderer import render
+from ethosplat.splat.model import PRETRAINED, load_network
+from ethosplat.track.other_bodies import left_over
+
+
+def compile_kernels(device: torch.device) -> None:
+    """Vote, carve, predict and render one made-up step, with gradients."""
+    views, scale, size = ellipsoids.film(1, 4, size=64), ellipsoids.SCALE, 64
+    cameras = (matrices[0].double().numpy() for matrices in (views.viewmats, views.intrinsics))
+    judge(views.masks[0].numpy(), Stage(np.zeros(3), next(cameras), next(cameras), scale.extent_mm))
+    left_over(np.zeros(1, np.uint8), np.zeros((1, 3), np.int32))
+    nearest_rows(torch.zeros(1, 2, 3), torch.zeros(1, 2, 3))
+    views = views.to(device)
+    network = load_network(PRETRAINED, device).requires_grad_()
+    found: Gaussians = network(
+        carve(views, scale.voxel_mm), torch.ones(1).to(device), scale.voxel_mm
+    )
+    sum(
+        image.sum() for image in render(found, views.viewmats, views.intrinsics, size, size)
+    ).backward()  # type: ignore[union-attr]

@@ -1,0 +1,1 @@
+"""The body's center, heading and size, the floor, and other bodies."""

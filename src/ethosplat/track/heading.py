@@ -1,0 +1,142 @@
+"""Which way the animal faces: its long axis, with head told from tail by shape and motion."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+from scipy.special import expit
+
+from ethosplat.track.summary import Summary
+
+_ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
+_TURN_PER_ROOT_S = 0.9  # radians: the usual change of heading grows with the root of time
+_EVIDENCE_PER_S = 6.0  # Neighboring steps share their errors, so they don't count in full.
+# How much the narrow end, the high end and the thin parts point forward before motion is seen.
+_USUAL_CUES = np.array([4.0, 2.0, -1.0])
+_BLOCK = 2048  # steps whose beliefs are in memory at once
+_LATELY_S = 0.5  # the spread of the window in which the cues are averaged for the confidence
+# The intercept and the weights of `Heading.support`, as benchmarks/heading.py fits them.
+CALIBRATION = np.array([1.2, 18.0, 5.7, 2.5])
+
+
+class Heading(NamedTuple):
+    """Each step's heading in radians, NaN if it is invalid, and what speaks for it.
+
+    Attributes
+    ----------
+    belief
+        (T,) The model's own probability of head first. It counts a lasting error again at every
+        step, and so errs high.
+    support
+        (T, 3) How far the body's taper, its lean and its motion point along the heading, around
+        that time.
+    """
+
+    angle: np.ndarray
+    belief: np.ndarray
+    support: np.ndarray
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """(T,) The calibrated probability that the heading is within a quarter turn of right."""
+        return expit(self.support @ CALIBRATION[1:] + CALIBRATION[0])
+
+
+def find_heading(
+    shape: Summary, level: np.ndarray, velocity: np.ndarray, valid: np.ndarray, fps: float
+) -> Heading:
+    """Smooth over all headings with a hidden Markov model.
+
+    An upright or round body has no horizontal axis, so it gives no evidence and the heading
+    holds.
+
+    Parameters
+    ----------
+    shape, level
+        The body at each step, and the (3, 3) turn from its axes to the floor frame's.
+    velocity
+        (T, 2) along the floor, in mm/s.
+    """
+    cues, weights, motion, axis = _evidence(shape, level, velocity, valid, fps)
+    forward, turns = cues @ weights + motion, np.exp(-1j * _ANGLES)
+
+    def likelihood(rows: slice) -> np.ndarray:
+        evidence = 2 * forward[rows, None] * turns + 12 * axis[rows, None] * turns**2
+        return np.exp(evidence.real * min(_EVIDENCE_PER_S / fps, 1))
+
+    heading, ahead = np.empty((2, len(valid)))
+    for rows, belief in _smooth(likelihood, len(valid), fps):
+        belief *= np.cos(_ANGLES - _ANGLES[belief.argmax(1), None]) > 0
+        heading[rows], ahead[rows] = np.angle(belief @ turns.conj()), belief.sum(1)
+    heading = uniform_filter1d(np.unwrap(heading), round(0.1 * fps) | 1, mode="nearest")
+    heading, ahead = np.where(valid, heading, np.nan), np.where(valid, ahead, np.nan)
+
+    # Means, unlike sums, do not grow while a still animal shows the same thing again.
+    pointers = np.column_stack([(cues * weights)[:, :2], motion])
+    along = (pointers * np.exp(-1j * np.nan_to_num(heading))[:, None]).real
+    lately = partial(gaussian_filter1d, sigma=_LATELY_S * fps, axis=0, mode="constant")
+    means = lately(along) / np.where(valid, lately(1.0 * valid), np.nan)[:, None]
+    return Heading(heading, ahead, means)
+
+
+def _evidence(
+    shape: Summary, level: np.ndarray, velocity: np.ndarray, valid: np.ndarray, fps: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return the shape's (T, 3) cues to the head, their weights, the motion and the long axis.
+
+    Directions are complex numbers on the floor, and zero on invalid steps. The axis has no sign,
+    so its angle is doubled.
+    """
+    flat, up = level[0] + 1j * level[1], level[2]
+    variance = np.where(valid, np.trace(shape.covariance, axis1=1, axis2=2), 1)
+    axis = np.einsum("i,tij,j->t", flat, shape.covariance, flat) / variance
+    lean = np.einsum("i,tij,j->t", flat, shape.covariance, up) / variance
+    cues = np.empty((len(valid), 3), np.complex64)
+    cues[:, 0], cues[:, 2] = (np.einsum("ti,i->t", cue, flat) for cue in (shape.taper, shape.trail))
+    cues[:, 1], pace = lean, np.nan_to_num(velocity @ [1, 1j]) / np.sqrt(variance)
+    axis[~valid], cues[~valid] = 0, 0
+    motion = np.exp(1j * np.angle(pace)) * np.clip(np.abs(pace) / 2 - 0.5, 0, 1)
+    return cues, _cue_weights(cues, motion, fps).astype(np.float32), motion, axis
+
+
+def _cue_weights(cues: np.ndarray, motion: np.ndarray, fps: float) -> np.ndarray:
+    """Learn from the stretches of walking how this animal's shape points forward."""
+    seconds = np.abs(motion) / fps
+    gram = ((cues.conj().T * seconds) @ cues).real
+    fit = ((cues.conj().T * seconds) @ np.exp(1j * np.angle(motion))).real
+    doubt = 5 / _USUAL_CUES**2  # The usual weights count as much as five seconds of walking.
+    weights = np.linalg.solve(gram + np.diag(doubt), fit + doubt * _USUAL_CUES)
+    # Rounded, they outlast a small fix of the masks, which then moves no heading far from it.
+    return np.round(weights * 2) / 2
+
+
+def _smooth(
+    likelihood: Callable[[slice], np.ndarray], steps: int, fps: float
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Run the forward-backward algorithm, yielding beliefs (rows, angles), last block first."""
+    gaps = np.abs(np.angle(np.exp(1j * (_ANGLES[:, None] - _ANGLES))))
+    usual = _TURN_PER_ROOT_S / np.sqrt(fps)
+    transition = np.exp(-np.sqrt(2) * gaps / usual)
+    transition /= transition.sum(1, keepdims=True)
+
+    def filtered(message: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        belief = np.empty_like(seen)
+        for step, row in enumerate(seen):
+            message = message @ transition * row
+            belief[step] = message = message / message.sum()
+        return belief
+
+    blocks = [slice(start, start + _BLOCK) for start in range(0, steps, _BLOCK)]
+    entering, message = [np.ones(len(_ANGLES))], np.ones(len(_ANGLES))
+    for rows in blocks[:-1]:
+        entering.append(filtered(entering[-1], likelihood(rows))[-1].copy())
+    for rows, before in zip(reversed(blocks), reversed(entering), strict=True):
+        seen = likelihood(rows)
+        belief = filtered(before, seen)
+        for step in reversed(range(len(seen))):
+            belief[step] *= message
+            message = transition @ (message * seen[step])
+            message /= message.sum()
+        yield rows, belief / belief.sum(1, keepdims=True)

@@ -1,0 +1,170 @@
+"""Finding the animal before anything is learned: what moves, and where all views agree it is."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ethosplat.rig.camera import Camera
+from ethosplat.rig.epipolar import meeting_point
+from ethosplat.rig.triangulate import consensus
+from ethosplat.sampling import most_varied
+from ethosplat.video.reader import Frame
+
+THUMBNAIL_WIDTH = 256
+_BLOBS = 4
+_BACKGROUND_STEPS = 21
+_INTRUDER = 2.5  # times the usual changed area
+_RIVAL = 0.5  # of the best point's backing, from which another may be the animal instead
+
+
+class Seed(NamedTuple):
+    """A world point on the animal at one of the candidate steps."""
+
+    row: int
+    point: np.ndarray
+
+
+class Agreement(NamedTuple):
+    """A world point, NaN unless two views agree on it, and (C,) which views do."""
+
+    point: np.ndarray
+    views: np.ndarray
+
+
+def thumbnail_size(camera: Camera, width: int) -> tuple[int, int]:
+    """Return the size of the camera's image when it is shrunk to ``width``."""
+    assert camera.size is not None
+    width = min(width, camera.size[0])
+    return width, round(width * camera.size[1] / camera.size[0])
+
+
+def thumbnail_span(camera: Camera, size: Sequence[int], length_mm: float, point: np.ndarray) -> int:
+    """Return how many pixels of a thumbnail of ``size`` a length spans at a world point."""
+    assert camera.size is not None
+    focal = camera.matrix[0, 0] * size[0] / camera.size[0]
+    return max(round(focal * length_mm / np.linalg.norm(point - camera.position)), 1)
+
+
+def thumbnails(steps: Iterable[list[Frame]], cameras: Sequence[Camera]) -> list[np.ndarray]:
+    """Shrink some steps' frames into a stack (N, H, W, 3) for each camera."""
+    sizes = [thumbnail_size(camera, THUMBNAIL_WIDTH) for camera in cameras]
+    shrunk = [[f.shrunk(*size) for f, size in zip(frames, sizes, strict=True)] for frames in steps]
+    return [np.stack(images) for images in zip(*shrunk, strict=True)]
+
+
+def full_pixels(camera: Camera, pixels: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Map pixels (..., 2) of a shrunken image with ``shape`` (rows, columns) to the frame's."""
+    return (pixels + 0.5) * np.divide(camera.size, shape[1::-1]) - 0.5  # type: ignore[arg-type]
+
+
+def field_mm(cameras: Sequence[Camera]) -> float:
+    """Return the width that a typical camera sees, where the cameras' lines of sight meet."""
+    origins = np.array([camera.position for camera in cameras])
+    distances = np.linalg.norm(origins - meeting_point(cameras), axis=1)
+    spans = [camera.size[0] / camera.matrix[0, 0] for camera in cameras if camera.size]
+    return float(np.median(distances * spans))
+
+
+def agree(sightings: np.ndarray, cameras: Sequence[Camera], tolerance_mm: float) -> Agreement:
+    """Find the point that each camera's (K, 3) rows of x, y and strength agree on, if any."""
+    rays = [camera.rays(seen[:, :2]) for camera, seen in zip(cameras, sightings, strict=True)]
+    origins = np.array([camera.position for camera in cameras])
+    found = consensus(origins, np.stack(rays), sightings[..., 2], tolerance_mm)
+    return Agreement(*found or (np.full(3, np.nan), np.zeros(len(cameras), bool)))
+
+
+def contenders(
+    sightings: np.ndarray, cameras: Sequence[Camera], tolerance_mm: float
+) -> list[Agreement]:
+    """Return the point of `agree` and its well-backed rivals, the most central first.
+
+    An image in a good mirror is as convincing as the animal, but lies behind the glass.
+    """
+    best = agree(sightings, cameras, tolerance_mm)
+    if not best.views.any() or np.count_nonzero(sightings[:, 1, 2] > _RIVAL / 2) < 3:
+        return [best]
+    origins = np.array([camera.position for camera in cameras])
+    rays = np.stack([c.rays(seen[:, :2]) for c, seen in zip(cameras, sightings, strict=True)])
+
+    def backing(point: np.ndarray) -> np.ndarray:
+        misses = np.linalg.norm(np.cross(rays, (point - origins)[:, None]), axis=-1)
+        return np.where(misses < tolerance_mm, sightings[..., 2], 0)
+
+    found, taken = [best], backing(best.point)
+    least = _RIVAL * taken.sum()
+    while len(found) < sightings.shape[1]:
+        left = np.where(taken > 0, np.nan, sightings[..., 2])
+        rival = consensus(origins, rays, left, tolerance_mm)
+        if not rival or rival[1].sum() < 3 or backing(rival[0]).sum() < least:
+            break
+        found.append(Agreement(*rival))
+        taken = taken + backing(rival[0])
+    middle = meeting_point(cameras)
+    return sorted(found, key=lambda one: float(np.linalg.norm(one.point - middle)))
+
+
+def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> list[Seed]:
+    """Locate what moves in each camera's stack of thumbnails (N, H, W, 3).
+
+    The seeds come most varied step first. The background is the median of the most varied
+    steps, because that of all steps holds any animal that rests for long. Steps in which far
+    more has changed than is usual show a hand, and give no seed.
+    """
+    gray = [
+        np.stack(
+            [
+                cv2.resize(t.mean(-1), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+                for t in stack
+            ]
+        )
+        for stack in stacks
+    ]
+    features = np.hstack([(g / max(g.std(), 1)).reshape(len(g), -1) for g in gray])
+    order = most_varied(features, len(features))
+    for _ in range(2):  # A hand makes a step varied, so it may be in the first background.
+        backgrounds = [np.median(stack[order[:_BACKGROUND_STEPS]], axis=0) for stack in stacks]
+        changes = {
+            row: [_changed(s[row], b) for s, b in zip(stacks, backgrounds, strict=True)]
+            for row in order
+        }
+        areas = {row: np.median([np.count_nonzero(c) for c in changes[row]]) for row in order}
+        limit = _INTRUDER * max(float(np.median(list(areas.values()))), 50)
+        if max(areas.values()) <= limit:
+            break
+        order = [row for row in order if areas[row] <= limit]
+    seeds, tolerance = [], 0.04 * field_mm(cameras)
+    for row in order:
+        blobs = np.stack([largest_blobs(change) for change in changes[row]])
+        for camera, own, stack in zip(cameras, blobs, stacks, strict=True):
+            own[:, :2] = full_pixels(camera, own[:, :2], stack.shape[1:])
+        found = agree(blobs, cameras, tolerance)
+        if found.views.sum() >= max(3, len(cameras) / 2):
+            seeds.append(Seed(row, found.point))
+    return seeds
+
+
+def changed_blobs(image: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """Return the `largest_blobs` in which a thumbnail differs from its background."""
+    return largest_blobs(_changed(image, background))
+
+
+def largest_blobs(weights: np.ndarray) -> np.ndarray:
+    """Return the heaviest nonzero regions as rows of x, y and relative weight, NaN padded."""
+    count, labels, _, centers = cv2.connectedComponentsWithStats((weights > 0).astype(np.uint8))
+    strengths = np.bincount(labels.ravel(), weights.ravel(), count)[1:]
+    best = np.argsort(-strengths)[:_BLOBS]
+    blobs = np.full((_BLOBS, 3), np.nan)
+    blobs[:, 2] = 0
+    if count > 1:
+        blobs[: len(best)] = np.column_stack([centers[1:][best], strengths[best] / strengths.max()])
+    return blobs
+
+
+def _changed(image: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """Return how much each pixel has changed, or zero where that is little."""
+    change = cv2.GaussianBlur(np.abs(image - background).mean(-1).astype(np.float32), (0, 0), 1.5)
+    return (change * (change > max(0.4 * change.max(), 3 * np.median(change), 2))).astype(
+        np.float16
+    )

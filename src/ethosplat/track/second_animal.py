@@ -1,0 +1,86 @@
+"""Which steps hold a second animal, from what the looks at the whole arena found.
+
+While two are apart, one is another body with a path of its own. While they touch, they make one
+body that is too large.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from ethosplat.carve.scale import Scale
+from ethosplat.track.reflections import FEWEST, MISSED_S, MOVE, judge_paths
+
+_APART = 0.35  # of the crop's extent: between centers, beyond which two bodies do not touch
+_ENDS_S = 1.0  # that an animal may go unseen at a recording's start and end
+_PAIR_VOLUMES = (1.4, 3.5)  # times one animal's. A larger body is a hand.
+_PAIR_SLENDERNESS = 1.3  # times one animal's
+_CROSSED_SLENDERNESS = 1.05  # the same, for two that lie across each other
+
+
+class Company(NamedTuple):
+    """(T,) Whether there is a second animal, and whether the body holds or is its reflection."""
+
+    second: np.ndarray
+    merged: np.ndarray
+    mirrored: np.ndarray
+
+
+def find_company(
+    others: np.ndarray, sizes: np.ndarray, centers: np.ndarray, times: np.ndarray, scale: Scale
+) -> Company:
+    """Judge a recording's ``other_bodies`` and ``body_size``, given its body's centers (T, 3)."""
+    rows = np.flatnonzero(np.isfinite(sizes[:, 0]) & np.isfinite(centers[:, 0]))
+    if not len(rows):
+        return Company(*np.zeros((3, len(times)), bool))
+    others, sizes, when, own = others[rows], sizes[rows], times[rows], centers[rows]
+    others[..., :3], own = others[..., :3] / scale.extent_mm, own / scale.extent_mm
+    animal, image, original = judge_paths(others, own, when)
+    seen, distances = animal.any(1), np.linalg.norm(others[..., :3] - own[:, None], axis=2)
+
+    single = _one_animal(sizes, (animal & (distances > _APART)).any(1), scale)
+    large = is_pair(sizes, single, _CROSSED_SLENDERNESS)
+    doubled = ndimage.median_filter(is_pair(sizes, single), 2 * FEWEST + 1, mode="reflect")
+    near_image = (image & (distances < 2 * _APART)).any(1) & ~seen.any()
+    merged = large & _spread(near_image, large, when)
+    # Once two are known, less will do: a body that is too large, or another that keeps still.
+    likely = (large & ~merged) | (~image & (others[..., 3] > single.volume_mm3 / 2)).any(1)
+    second = _spread(seen | (doubled & ~merged), likely, when)
+    if second.any():
+        first, last = when[second][[0, -1]]
+        second |= (when < first) & (first - when[0] < _ENDS_S)
+        second |= (when > last) & (when[-1] - last < _ENDS_S)
+    # An animal that is next seen where it was last seen has been resting or hiding there.
+    sighted = np.flatnonzero(seen)
+    spots = others[sighted, animal[sighted].argmax(1), :3]
+    stayed = (np.linalg.norm(np.diff(spots, axis=0), axis=1) < MOVE) & (np.diff(sighted) > 1)
+    for first, last in zip(sighted[:-1][stayed], sighted[1:][stayed], strict=True):
+        second[first:last] = True
+    steps = np.arange(len(times))
+    return Company(*(np.interp(steps, rows, x) > 0 for x in (second, merged, original.any(1))))
+
+
+def is_pair(sizes: np.ndarray, single: Scale, slenderness: float = _PAIR_SLENDERNESS) -> np.ndarray:
+    """Tell which rows of volume and radius are two animals. One large animal is thicker too."""
+    slender = sizes[:, 0] / sizes[:, 1] ** 3 > slenderness * single.slenderness
+    volume = sizes[:, 0] / single.volume_mm3
+    return slender & (volume > _PAIR_VOLUMES[0]) & (volume < _PAIR_VOLUMES[1])
+
+
+def _one_animal(sizes: np.ndarray, apart: np.ndarray, taught: Scale) -> Scale:
+    """Return the size of one of this recording's animals."""
+    # A rig that was taught on a pair may have taken both together for one.
+    if apart.sum() >= FEWEST:
+        return taught.with_size(*np.median(sizes[apart], 0))
+    usual = np.median(sizes, 0, keepdims=True)
+    larger = usual[0, 0] > taught.volume_mm3 and not is_pair(usual, taught)[0]
+    return taught.with_size(*usual[0]) if larger else taught
+
+
+def _spread(marks: np.ndarray, through: np.ndarray, when: np.ndarray) -> np.ndarray:
+    """Extend marked looks through adjoining ones, and across short gaps between them."""
+    either = marks | through
+    before = np.maximum.accumulate(np.where(either, when, -np.inf))
+    after = np.minimum.accumulate(np.where(either, when, np.inf)[::-1])[::-1]
+    return ndimage.binary_propagation(marks, mask=after - before <= MISSED_S)

@@ -1,0 +1,135 @@
+"""A recording's track: which steps are valid, and the body's center and frame in each."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import gaussian_filter1d
+
+from ethosplat.carve.agreement import MIN_VIEWS
+from ethosplat.carve.scale import Scale
+from ethosplat.store import schema
+from ethosplat.store.arrays import Store
+from ethosplat.track.heading import find_heading
+from ethosplat.track.second_animal import find_company
+from ethosplat.track.summary import Summary
+
+_SMOOTHING_S = 0.04
+_MIN_AGREEMENT = 0.6
+_VOLUME_RANGE = (0.4, 2.5)  # times the recording's median
+_SIZE_RANGE = (0.15, 6.0)  # times the volume that the model was taught on
+
+
+def reasons(
+    masks: dict[str, np.ndarray], scale: Scale, times: np.ndarray | None = None
+) -> np.ndarray:
+    """Return each step's index into `schema.REASONS`, from the small variables of masks.zarr.
+
+    Only consecutive steps, with their ``times``, can be searched for a second animal.
+    """
+    shape = Summary.unpack(masks["shape_summary"])
+    volume = shape.volume
+    second = merged = mirrored = np.zeros(len(volume), bool)
+    if times is not None and "other_bodies" in masks:
+        second, merged, mirrored = find_company(
+            masks["other_bodies"], masks["body_size"], shape.center, times, scale
+        )
+    views = masks["view_used"].sum(1)
+    agreement = (masks["agreement"] * masks["view_used"]).sum(1) / np.maximum(views, 1)
+    faults = {
+        schema.SECOND_ANIMAL: second,
+        schema.NOT_FOUND: mirrored | np.isnan(masks["crop_center"]).any(1),
+        schema.TOO_FEW_VIEWS: views < MIN_VIEWS,
+        schema.VIEWS_DISAGREE: np.isnan(volume) | (agreement < _MIN_AGREEMENT),
+        schema.IMPLAUSIBLE_VOLUME: merged | _outside(volume / scale.volume_mm3, _SIZE_RANGE),
+    }
+    reason = np.select(list(faults.values()), list(faults), schema.VALID)
+    if (valid := reason == schema.VALID).any():
+        odd = _outside(volume / np.median(volume[valid]), _VOLUME_RANGE)
+        reason[valid & odd] = schema.IMPLAUSIBLE_VOLUME
+    return reason
+
+
+def build_track(
+    masks: dict[str, np.ndarray],
+    times: np.ndarray,
+    fps: float,
+    scale: Scale,
+    world_to_floor: np.ndarray,
+    excluded: np.ndarray | bool = False,
+) -> dict[str, np.ndarray]:
+    """Return the variables of track.zarr, NaN on invalid steps."""
+    reason = np.where(excluded, schema.EXCLUDED, reasons(masks, scale, times))
+    valid = reason == schema.VALID
+    world, level = Summary.unpack(masks["shape_summary"]), world_to_floor[:3, :3]
+    center, velocity = smoothed(world.center, times, valid, fps)
+    velocity = velocity @ level[:2].T
+    found = find_heading(world, level, velocity, valid, fps)
+    heading = found.angle
+    height = world.center @ level[2] + world_to_floor[2, 3] + world.top
+    return {
+        "time_s": times,
+        "valid": valid,
+        "reason": reason,
+        "center": center,
+        "floor_position": center @ level.T + world_to_floor[:3, 3],
+        "heading_deg": (np.degrees(heading) + 180) % 360 - 180,
+        "heading_confidence": found.confidence,
+        "body_to_world": body_frames(center, heading, world_to_floor),
+        "speed_mm_s": np.linalg.norm(velocity, axis=1),
+        "height_mm": np.where(valid, height, np.nan),
+        "volume_mm3": np.where(valid, world.volume, np.nan),
+    }
+
+
+def track_table(steps: np.ndarray, track: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Lay the track out as ``track.csv``."""
+    measures = dict(zip(("x_mm", "y_mm", "z_mm"), track["center"].T, strict=True))
+    measures |= {k: track[k] for k in ("heading_deg", "speed_mm_s", "height_mm", "volume_mm3")}
+    return pd.DataFrame(
+        {
+            "step": steps,
+            "time_s": track["time_s"].round(6),
+            "valid": track["valid"],
+            "reason": pd.Categorical.from_codes(track["reason"], schema.REASONS),
+            **{name: values.astype(float).round(3) for name, values in measures.items()},
+        }
+    )
+
+
+def pose_bytes(track: Store, steps: range) -> bytes:
+    """Return some steps' poses, for a digest that a fix far from them leaves as it was."""
+    return (np.nan_to_num(track.read("body_to_world", track.rows(steps))).round(3) + 0.0).tobytes()
+
+
+def body_frames(center: np.ndarray, heading: np.ndarray, world_to_floor: np.ndarray) -> np.ndarray:
+    """Return (T, 4, 4) maps from the body frame (+x forward, +z up) to the world."""
+    ahead, left, up = world_to_floor[:3, :3]
+    forward = np.outer(np.cos(heading), ahead) + np.outer(np.sin(heading), left)
+    frames = np.tile(np.eye(4, dtype=np.float32), (len(center), 1, 1))
+    for column, vectors in enumerate((forward, np.cross(up, forward), up, center)):
+        frames[:, :3, column] = vectors
+    frames[np.isnan(heading)] = np.nan
+    return frames
+
+
+def _outside(values: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:
+    return (values < bounds[0]) | (values > bounds[1])
+
+
+def smoothed(
+    points: np.ndarray, times: np.ndarray, valid: np.ndarray, fps: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return smooth positions and velocities, never drawing on steps across a gap."""
+    smooth, velocity = np.full_like(points, np.nan), np.full_like(points, np.nan)
+    intervals = np.diff(times)
+    paused = intervals > 10 * np.median(intervals) if len(intervals) else False
+    edges = np.flatnonzero(np.diff(valid) | paused) + 1
+    for start, stop in pairwise([0, *edges, len(valid)]):
+        if not valid[start]:
+            continue
+        run = slice(start, stop)
+        smooth[run] = gaussian_filter1d(points[run], _SMOOTHING_S * fps, axis=0, mode="nearest")
+        if stop - start > 1:
+            velocity[run] = np.gradient(smooth[run], times[run], axis=0)
+    return smooth, velocity
