@@ -24,6 +24,7 @@ from ethosplat.compare.columns import compare_columns
 from ethosplat.compare.comparison import LEVEL, contrast_groups
 from ethosplat.compare.measures import BUDGET, LENGTH, MOTIFS, MOTION, tally
 from ethosplat.compare.posture import OFFSET, POSTURE, posture_measures
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
@@ -156,7 +157,7 @@ def main() -> None:
     """Print the tables, and then the figures as JSON."""
     options = projects.parser(__doc__).parse_args()
     os.chdir(projects.run(study.write(options.runs / "study", hunched=True)))
-    plan = Plan.load(Path())
+    plan = Plan.load(Project(Path()))
     result = score_behavior(study.UNSEEN, plan.config.behavior.window_s)
     result |= score_neighbors(study.UNSEEN) | score_groups(plan)
     print(json.dumps({key: round(float(value), 4) for key, value in result.items()}))

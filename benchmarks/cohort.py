@@ -18,6 +18,7 @@ from playwright.sync_api import sync_playwright
 from support import projects, study
 
 from ethosplat.behavior.similar import Timeline, write_index
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.report.pages.site import write_report
 from ethosplat.store import paths
@@ -29,7 +30,7 @@ RECORDINGS, STEPS, FPS = 40, 54_000, 30
 
 def enlarge(source: Path) -> Plan:
     """Fill the current folder with results of the full size."""
-    plan, rng = Plan.load(source), np.random.default_rng(0)
+    plan, rng = Plan.load(Project(source)), np.random.default_rng(0)
     recordings, annotations = {}, {}
     for number in range(RECORDINGS):
         name, old = f"day{number + 1}", study.NAMES[number % len(study.NAMES)]

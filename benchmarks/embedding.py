@@ -32,6 +32,7 @@ from ethosplat.embedding.features import Featurizer
 from ethosplat.embedding.fitting import Source, choose, fit_basis, read
 from ethosplat.embedding.shipped import synthetic_splats
 from ethosplat.embedding.views import turned
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
@@ -72,7 +73,7 @@ def heading_r2(values: np.ndarray, headings: np.ndarray, trees: bool = False) ->
 
 def check_project(project: Path, poses: int, start: int, device: torch.device) -> dict:
     """Print one row for each recording's steps outside the basis."""
-    plan = Plan.load(project)
+    plan = Plan.load(Project(project))
     basis_file = project / paths.model_file(plan.config.model.name, "basis.safetensors")
     basis, info = Basis.load(basis_file), load_info(basis_file)
     embed, featurize, rows = Embedder(basis, device), Featurizer(basis.view_size, device), {}

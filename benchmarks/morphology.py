@@ -1,6 +1,7 @@
 """Whether the pose code and the build code each tell their own factor, and not the other.
 
 First on true synthetic surfaces. Then on the study's 24 mice as the pipeline reconstructed them
+from ethosplat.project.paths import Project
 from video, where models learn from eight and retrieval is scored on the other sixteen. Last on the
 real mouse. An error is that of the three nearest neighbors in other animals, over a random one's.
 """
@@ -35,6 +36,7 @@ from ethosplat.morphology.surface import Surface, read_surfaces
 from ethosplat.morphology.training import Body, usual_size
 from ethosplat.project import groups
 from ethosplat.project.config import MorphologyConfig
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
@@ -47,7 +49,7 @@ Rows = dict[str, np.ndarray]
 
 def fitted(min_animals: int) -> tuple[Model, dict]:
     """Fit the current project's model as the stage does."""
-    plan = Plan.load()
+    plan = Plan.load(Project(Path()))
     settings = MorphologyConfig(enabled=True, min_animals=min_animals)
     config = plan.config.model_copy(update={"morphology": settings})
     model, info = fit_cohort(plan.model_copy(update={"config": config}), torch.device("cpu"))
@@ -71,7 +73,7 @@ def score_retrieval(coded: dict[str, Rows]) -> dict[str, float]:
     for number, name in enumerate(study.UNSEEN):
         own, mouse = coded[name], study.animal(study.NAMES.index(name) + 1)
         rows = np.flatnonzero(np.isfinite(own["pose_code"][:, 0]))[::STRIDE]
-        moments += [(mouse, row / Plan.load().recordings[name].fps) for row in rows]
+        moments += [(mouse, row / Plan.load(Project(Path())).recordings[name].fps) for row in rows]
         owners += [number] * len(rows)
         embedding = Store(paths.store(name, "embedding")).read("embedding", rows)
         columns.append((own["pose_code"][rows], own["build_code"][rows], embedding))
@@ -86,7 +88,7 @@ def score_retrieval(coded: dict[str, Rows]) -> dict[str, float]:
 
 def score_behavior(features: Callable[[str], Features], measures: dict | None) -> dict[str, float]:
     """Fit motifs and the classifier to these features, and compare groups by the motifs."""
-    plan, tallies, found, truth = Plan.load(), {}, {}, {}
+    plan, tallies, found, truth = Plan.load(Project(Path())), {}, {}, {}
     runs = draw_runs(map(features, study.LABELED), len(study.LABELED))
     motifs = fit_motifs(*runs, plan.config.behavior.motifs, plan.config.model.seed)
     names = motif_names(len(motifs.transitions))
@@ -122,7 +124,7 @@ def score_behavior(features: Callable[[str], Features], measures: dict | None) -
 
 def score_study() -> tuple[pd.DataFrame, dict[str, float]]:
     """Score a model of the first eight mice, the shipped one, and the embedding."""
-    window_s, began = Plan.load().config.behavior.window_s, time.process_time()
+    window_s, began = Plan.load(Project(Path())).config.behavior.window_s, time.process_time()
     models = {"cohort": fitted(len(study.LABELED))}
     figures = {"fitting_s": time.process_time() - began}
     models["shipped"] = fitted(len(study.LABELED) + 1)
@@ -160,7 +162,7 @@ def score_cylinder(adults: list[Body]) -> dict[str, float]:
     """Set the shipped build code's spread over the clip beside that between adults' medians."""
     model, _ = fitted(2)
     rows = describe(model, surfaces_of(projects.MOUSE))
-    later = int(len(rows["build_code"]) * Plan.load().config.model.train_share)
+    later = int(len(rows["build_code"]) * Plan.load(Project(Path())).config.model.train_share)
     model.unit_mm = usual_size(adults)
     medians = [np.median(model.encode(body.surfaces)[1], axis=0) for body in adults]
     return {

@@ -16,6 +16,7 @@ import av
 import pandas as pd
 from support import graph, projects
 
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.stages.estimate import cost_of
 from ethosplat.store import paths
@@ -110,7 +111,7 @@ def main() -> None:
     table["memory_ratio"] = table.mb / table.mb_tenth
     print(table.round(2).to_string())
     gigabytes, files = size_of(full / paths.RESULTS)
-    plan = Plan.load(full)
+    plan = Plan.load(Project(full))
     print(f"The check's estimate: {cost_of(plan.recordings[NAME], plan)}")
     metrics = read_json(full / paths.recording_file(NAME, "metrics.json"))
     per_step = table.loc[PER_STEP].sum()

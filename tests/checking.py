@@ -6,6 +6,7 @@ from small_inputs import number_of
 
 from ethosplat.checks.project import check_project
 from ethosplat.project.frames import read_steps
+from ethosplat.project.paths import Project
 from ethosplat.store.paths import SHEET
 
 NAMES = ["cam1", "cam2", "cam10", "top"]
@@ -22,7 +23,7 @@ def rig(**keys):
 
 
 def assert_excluded(root, *messages, overrides=None):
-    findings = check_project(root, overrides)
+    findings = check_project(Project(root), overrides)
     assert not findings.fatal and list(findings.plan.recordings) == ["good"], findings.lines()
     assert len(findings.plan.excluded["day"]) == len(messages), findings.lines()
     for line, message in zip(findings.lines(), messages, strict=True):
@@ -30,7 +31,7 @@ def assert_excluded(root, *messages, overrides=None):
 
 
 def day(project, overrides=None):
-    findings = check_project(project, overrides)
+    findings = check_project(Project(project), overrides)
     assert findings.lines() == [], findings.lines()
     return findings.plan.recordings["day"]
 
@@ -39,7 +40,7 @@ def assert_aligned(project, steps=60, **missing):
     """Every frame shows the number of its step, but for those that a camera is missing."""
     recording = day(project)
     assert recording.steps == range(steps)
-    frames = read_steps(recording, recording.steps, names=NAMES, project=project)
+    frames = read_steps(recording, recording.steps, names=NAMES)
     for step, views in enumerate(frames):
         wanted = [None if step in missing.get(name, ()) else step for name in NAMES]
         assert [None if frame.missing else number_of(frame) for frame in views] == wanted
@@ -47,6 +48,6 @@ def assert_aligned(project, steps=60, **missing):
 
 
 def assert_fatal(root, message, overrides=None):
-    findings = check_project(root, overrides)
+    findings = check_project(Project(root), overrides)
     assert findings.plan is None
     assert re.search(message, "\n".join(findings.fatal)), findings.fatal

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.stages.runner import Job
 from ethosplat.store import paths
@@ -29,7 +30,7 @@ def write_store(recording, name, steps, arrays, **attributes):
 
 def write_chunks(recording, name, arrays, **attributes):
     """Write a chunked store of a recording of the plan, as its jobs would."""
-    recording = Plan.load().recordings[recording]
+    recording = Plan.load(Project(Path())).recordings[recording]
     chunks = [recording.stored(name, index) for index in range(recording.chunk_count)]
     for chunk in chunks:
         writer = ChunkWriter(chunk)

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from small_project import run_script
 
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
 from ethosplat.store.files import read_json
@@ -70,7 +71,7 @@ def screened(name):
 
 
 def run_chunks(name, script, store):
-    for chunk in range(Plan.load().recordings[name].chunk_count):
+    for chunk in range(Plan.load(Project(Path())).recordings[name].chunk_count):
         run_script(script, recording=name, chunk=str(chunk))
     run_script("seal", recording=name, store=store)
 

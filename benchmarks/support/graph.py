@@ -10,6 +10,7 @@ from pathlib import Path
 from support import projects
 
 from ethosplat.cli.launch import PIPELINE
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
 from ethosplat.store.paths import SHEET
@@ -24,7 +25,7 @@ def time_graph(finished: Path, project: Path, count: int) -> dict[str, float]:
     shutil.rmtree(project, ignore_errors=True)
     shutil.copytree(finished / "config", project / "config")
     (project / "videos").symlink_to(finished / "videos")
-    ((name, recording),) = Plan.load(finished).recordings.items()
+    ((name, recording),) = Plan.load(Project(finished)).recordings.items()
     header, row = (finished / SHEET).read_text().split()
     names = [f"copy{number}" for number in range(count)]
     (project / SHEET).write_text("\n".join([header, *(row.replace(name, n, 1) for n in names)]))

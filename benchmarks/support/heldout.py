@@ -1,6 +1,7 @@
 """Scoring a finished recording, of the project in the current folder, in a held-out camera."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from support.plain_hull import CUTS, SIGMAS, PlainHull
 from support.targets import Targets, cropped
 
 from ethosplat.carve.hull import carve
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.rig.pinhole import ANIMAL
@@ -36,7 +38,7 @@ class HeldOut:
     """A recording and its one held-out camera."""
 
     def __init__(self, name: str) -> None:
-        plan = Plan.load()
+        plan = Plan.load(Project(Path()))
         self.config, self.recording = plan.config, plan.recordings[name]
         (self.camera,) = self.recording.cameras(self.recording.holdout)
         self.track, self._masks = (Store(paths.store(name, kind)) for kind in ("track", "masks"))

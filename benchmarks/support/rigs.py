@@ -16,6 +16,7 @@ from ethosplat.keypoints.likeness import likeness
 from ethosplat.keypoints.placing import place
 from ethosplat.keypoints.sample import read_target
 from ethosplat.masks.rows import read_rows
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
@@ -35,7 +36,7 @@ def homecage(runs: Path, data: Path, names: list[str], iterations: int) -> tuple
     """Score each arm against the lab's 3D keypoints, on the steps after the training block."""
     folder = data / "homecage_mouse"
     with chdir(projects.homecage_track(runs, folder)):
-        plan = Plan.load()
+        plan = Plan.load(Project(Path()))
         recording, masks, track = (
             plan.recordings[MOUSE],
             *(Store(paths.store(MOUSE, k)) for k in ("masks", "track")),

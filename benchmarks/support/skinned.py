@@ -10,6 +10,7 @@ import yaml
 from scipy.spatial import KDTree
 
 import ethosplat
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.skinning.animal import Animal
 from ethosplat.skinning.evidence import transform
@@ -29,7 +30,7 @@ def silhouette_ious(
 
     A step with no pose scores 0.
     """
-    (lens,) = Recording.load(project, name, camera).cameras([camera], project)
+    (lens,) = Recording.load(Project(project), name, camera).cameras([camera])
     to_world, scores = _to_world(project, name), []
     for step, mask in masks.items():
         drawn = np.zeros_like(mask)
@@ -93,7 +94,9 @@ def _against_truth(project: Path, name: str) -> dict[str, float]:
     rows = np.flatnonzero(np.isfinite(animal.positions[:, 0]))
     later = rows[rows >= 0.65 * len(animal.steps)][::5]
     with chdir(project):
-        masks = targets.true(Recording.load(Path(), name), later.tolist())[SYNTHETIC_HOLDOUT]
+        masks = targets.true(Recording.load(Project(Path()), name), later.tolist())[
+            SYNTHETIC_HOLDOUT
+        ]
     true = np.load(project / f"synthetic/truth/{name}/truth.npz")["points"]
     true = transform(np.linalg.inv(_to_world(project, name)), true)
     # Each vertex is marked on the nearest true point at the first step.

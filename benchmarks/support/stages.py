@@ -22,6 +22,7 @@ from ethosplat.embedding.basis import Basis
 from ethosplat.embedding.embedder import Embedder
 from ethosplat.masks.masking import Masker
 from ethosplat.project.frames import read_steps
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.stages.runner import Job, limit_threads
@@ -86,7 +87,7 @@ def _run(script: str, **arguments: object) -> None:
 
 
 def _decode(chunk: int) -> None:
-    recording = Plan.load().recordings[NAME]
+    recording = Plan.load(Project(Path())).recordings[NAME]
     for _ in read_steps(recording, recording.chunk(chunk)):
         pass
 
@@ -96,7 +97,7 @@ def _warm_up(project: Path) -> None:
     os.chdir(project)
     for script in (*_STAGES, "seal"):
         _script(script)
-    plan, device = Plan.load(), torch.device("cpu")
+    plan, device = Plan.load(Project(Path())), torch.device("cpu")
     limit_threads(1)
     compile_kernels(device)
     list(Masker(plan.recordings[NAME], plan.config, device).consecutive(range(8)))

@@ -1,3 +1,4 @@
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,6 +20,7 @@ from ethosplat.compare.measures import (
     tally,
 )
 from ethosplat.morphology.surface import MEASURES
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store.schema import EXCLUDED, NOT_FOUND
 
@@ -41,7 +43,7 @@ def planned(rows, excluded=()):
         for name, (animal, metadata) in rows.items()
     }
     write_plan({name: {"stop": 1} for name in rows}, notes)
-    plan = Plan.load()
+    plan = Plan.load(Project(Path()))
     return plan.model_copy(
         update={"recordings": {n: r for n, r in plan.recordings.items() if n not in excluded}}
     )

@@ -18,6 +18,7 @@ from ethosplat.embedding.shipped import synthetic_splats
 from ethosplat.embedding.tutor import Tutor
 from ethosplat.errors import InputError
 from ethosplat.project.groups import nuisance_problems
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.store import paths
@@ -156,12 +157,12 @@ def test_named_nuisances_are_hidden_and_pose_is_not(tmp_path, monkeypatch):
     )
     for name, size in zip(names, [20, 30, 24, 26], strict=True):
         write_store(name, "track", [0], {"valid": np.ones(1), "volume_mm3": np.full(1, size**3)})
-    days, sizes = (encode(Plan.load(), column, names) for column in ("day", "size"))
+    days, sizes = (encode(Plan.load(Project(Path())), column, names) for column in ("day", "size"))
     assert days.tolist() == [[1, 0], [1, 0], [0, 1], [0, 1]] and sizes[:, 0] == pytest.approx(
         [20, 30, 24, 26]
     )
-    assert encode(Plan.load(), "animal", names).tolist() == np.eye(4).tolist()
-    assert nuisance_problems(Plan.load()) == [
+    assert encode(Plan.load(Project(Path())), "animal", names).tolist() == np.eye(4).tolist()
+    assert nuisance_problems(Plan.load(Project(Path()))) == [
         "`embedding.nuisances` names `dya`, which config/recordings.csv does not give for a, b, c, "
         "d. Fill it in for every recording that the model learns from."
     ]

@@ -15,6 +15,7 @@ from ethosplat.errors import InputError
 from ethosplat.morphology.model import PRETRAINED, Model
 from ethosplat.morphology.nearest import chamfer
 from ethosplat.morphology.surface import find_surface
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.report.pages.morphology import describe_builds
 from ethosplat.store import paths
@@ -49,7 +50,7 @@ def fit(sizes, scale=1, lost=(), **settings):
         write_chunks(name, "splats", {"means": means, "opacities": 1 + 0 * means[..., 0]})
         volumes = np.full(STEPS, (32 * size * scale) ** 3)
         write_store(name, "track", range(STEPS), {"valid": valid, "volume_mm3": volumes})
-    digest = Plan.load().config.morphology_digest
+    digest = Plan.load(Project(Path())).config.morphology_digest
     run_script("fit_morphology", digest=digest)
     return load_info(paths.morphology("default", digest))
 
@@ -76,7 +77,7 @@ def test_too_few_animals_get_the_shipped_weights_at_their_own_size():
         assert small[name].dropna("step").step.size == STEPS - 1 and small[name][3].isnull().all()
         assert lost[name].isnull().all()
 
-    facts = describe_builds(Plan.load(), Path())
+    facts = describe_builds(Plan.load(Project(Path())), Path())
     volumes = [facts["measures"][name][BODY, VOLUME] for name in ("small", "large", "lost")]
     assert volumes[1] / volumes[0] == pytest.approx((1.12 / 0.88) ** 3, rel=0.05)
     assert np.isnan(volumes[2]) and len(pd.read_csv("morphology/builds.csv")) == 3

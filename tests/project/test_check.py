@@ -13,6 +13,7 @@ from small_inputs import film, ring
 from ethosplat.checks.project import check_project
 from ethosplat.checks.rigs import calibrated
 from ethosplat.project.config import RigConfig
+from ethosplat.project.paths import Project
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.store import paths
 from ethosplat.store.paths import CONFIG, SHEET
@@ -27,7 +28,7 @@ def test_a_sound_project_gives_a_plan_and_is_left_untouched(project, clip):
     (project / "l.csv").write_text("start,stop,behavior\n0,1,rear")
     sheet(project, fps="15", start="3", stop="50", animal="m7", labels="l.csv", Sex="f")
     before = {path: path.stat().st_mtime_ns for path in project.rglob("*")}
-    findings = check_project(project, rig(holdout=["top"]))
+    findings = check_project(Project(project), rig(holdout=["top"]))
     assert findings.lines() == []
     good, day = findings.plan.recordings.values()
     assert (good.steps, good.fps, good.fps_from_sheet) == (range(10), 30, False)
@@ -43,7 +44,7 @@ def test_cameras_join_by_name(project):
     config = RigConfig(
         calibration="c.toml", units="cm", cameras={"cam1": "cam2", "cam2": "cam1"}, ignore=["top"]
     )
-    cameras, truth = calibrated(config, project), ring(NAMES)
+    cameras, truth = calibrated(config, Project(project)), ring(NAMES)
     assert [camera.name for camera in cameras.values()] == list(cameras) == sorted(NAMES[:3])
     assert np.allclose(cameras["cam1"].position, 10 * truth[1].position)
     assert np.allclose(cameras["cam10"].position, 10 * truth[2].position)
@@ -53,14 +54,14 @@ def test_cameras_join_by_name(project):
 def test_paths_outside_the_project(project, monkeypatch, start):
     monkeypatch.setenv("HOME", str(project))
     sheet(project, videos=f"{'~' if start == '~' else project}/day/{{camera}}/*.mp4")
-    files = check_project(project).plan.recordings["day"].videos["top"].files
+    files = check_project(Project(project)).plan.recordings["day"].videos["top"].files
     assert files == [project / "day/top/0.mp4"]
 
 
 def test_a_camera_is_left_out_only_when_asked(project):
     shutil.rmtree(project / "day/top")
     assert_excluded(project, "top is missing.*day/top.*`ignore`")
-    plan = check_project(project, rig(ignore=["top"])).plan
+    plan = check_project(Project(project), rig(ignore=["top"])).plan
     assert [sorted(r.videos) for r in plan.recordings.values()] == [sorted(NAMES[:3])] * 2
 
 
@@ -120,7 +121,7 @@ def test_an_unclear_rate_needs_the_sheets(project):
     sheet(project, videos="day/{camera}.h264")
     assert_excluded(project, "store no frame rate")
     sheet(project, videos="day/{camera}.h264", fps="40")
-    assert check_project(project).plan.recordings["day"].fps == 40
+    assert check_project(Project(project)).plan.recordings["day"].fps == 40
 
 
 def test_a_calibration_without_sizes_still_has_one_size(project):
@@ -133,11 +134,11 @@ def test_imported_masks(project):
     importing = {"masks": {"method": "import"}}
     assert_fatal(project, "No recording .* is usable", importing)
     sheet(project, masks="good/{camera}/0.mp4")
-    plan = check_project(project, importing).plan
+    plan = check_project(Project(project), importing).plan
     assert plan.recordings["day"].masks["top"].files == [Path("good/top/0.mp4")]
     assert "gives no `masks`" in plan.excluded["good"][0]
     film(project / "good/top/0.mp4", range(9))
-    assert "has 9 frames of 64x48" in check_project(project, importing).excluded["day"][0]
+    assert "has 9 frames of 64x48" in check_project(Project(project), importing).excluded["day"][0]
 
 
 @pytest.mark.parametrize(
@@ -169,14 +170,14 @@ def test_config_sheet_and_video_problems_come_together(project):
     (project / "day/top/0.mp4").unlink()
     (project / SHEET).write_text((project / SHEET).read_text() + "\nlogs,box,{camera}")
     unused = {"rigs": {"unused": {"calibration": "none.toml", "units": "mm"}}}
-    first, second, third = check_project(project, {"devise": "cpu"} | unused).lines()
+    first, second, third = check_project(Project(project), {"devise": "cpu"} | unused).lines()
     assert "`devise`" in first and "results/logs" in second and "top is missing" in third
 
 
 def test_a_model_is_not_frozen_without_a_recording_it_should_learn_from(project):
     sheet(project, stop="99")
     assert_fatal(project, "names day, which cannot be used", {"model": {"recordings": ["day"]}})
-    plan = check_project(project, {"model": {"recordings": ["day", "good"]}}).plan
+    plan = check_project(Project(project), {"model": {"recordings": ["day", "good"]}}).plan
     assert [recording.name for recording in plan.training_recordings()] == ["good"]
 
 
@@ -189,19 +190,21 @@ def test_a_model_is_not_frozen_without_a_recording_it_should_learn_from(project)
     ],
 )
 def test_a_frozen_part_binds_its_settings(project, file, part, key):
-    settings = check_project(project).plan.config.frozen_settings(part)
+    settings = check_project(Project(project)).plan.config.frozen_settings(part)
     path = project / paths.model_file("default", f"{file}.safetensors")
     save_weights(path, {"w": np.ones(1)}, {"settings": settings})
-    assert check_project(project).lines() == []
+    assert check_project(Project(project)).lines() == []
     assert_fatal(project, f"{file}.*`{part}.{key}` was .* now 37.*`model.name`", {part: {key: 37}})
-    assert check_project(project, {part: {key: 37}, "model": {"name": "new"}}).lines() == []
+    assert (
+        check_project(Project(project), {part: {key: 37}, "model": {"name": "new"}}).lines() == []
+    )
     path.write_text("damaged")
     assert_fatal(project, "is damaged")
 
 
 def test_watched_globs_cover_files_that_arrive_later(project):
     sheet(project, videos="[new]/{camera}.mp4", labels="[new]/l.csv")
-    watched = check_project(project).watched
+    watched = check_project(Project(project)).watched
     (project / "[new]").mkdir()
     later = {"[new]/top.mp4", "[new]/l.csv"}
     for name in later:
@@ -212,30 +215,30 @@ def test_watched_globs_cover_files_that_arrive_later(project):
 
 def test_only_changed_videos_are_read_from_end_to_end_again(project, monkeypatch):
     monkeypatch.setattr(probe, "_kept_in", project / paths.INDEXES)
-    plan, read, index = check_project(project).plan, set(), probe._index
+    plan, read, index = check_project(Project(project)).plan, set(), probe._index
     probe._recall.cache_clear()
     monkeypatch.setattr(probe, "_index", lambda path: read.add(path) or index(path))
-    assert check_project(project).plan == plan and not read
+    assert check_project(Project(project)).plan == plan and not read
     film(project / "day/top/0.mp4", range(9))
     assert_excluded(project, "top 9")
     assert read == {project / "day/top/0.mp4"}
 
 
 def test_a_copied_models_settings_stand_where_the_config_gives_none(project):
-    settings = check_project(project, {"masks": {"crop_size": 128}}).plan.config
+    settings = check_project(Project(project), {"masks": {"crop_size": 128}}).plan.config
     stored = {"settings": settings.frozen_settings("masks")}
     save_weights(project / paths.segmenter("default", "box"), {"w": np.ones(1)}, stored)
-    assert check_project(project).plan.config.masks.crop_size == 128
+    assert check_project(Project(project)).plan.config.masks.crop_size == 128
 
 
 def test_the_real_rigs(project, shared):
     data = shared / "data/homecage_mouse"
     (project / SHEET).write_text(f"recording,rig,videos\na,box,{data}/{{camera}}/*_{{camera}}.mp4")
-    plan = check_project(project, rig(calibration=f"{data}/calibration.toml")).plan
+    plan = check_project(Project(project), rig(calibration=f"{data}/calibration.toml")).plan
     assert (plan.recordings["a"].stop, len(plan.recordings["a"].videos)) == (120, 4)
     assert_fatal(project, "side and top", rig(calibration=f"{data}/calibration_broken.toml"))
     fly = RigConfig(calibration="calibration/anipose/fly_calibration.toml", units="mm")
-    assert len(calibrated(fly, shared / "data")) == 3
+    assert len(calibrated(fly, Project(shared / "data"))) == 3
 
 
 def test_the_check_does_not_import_torch():

@@ -5,6 +5,7 @@ from small_project import write_plan, write_store
 
 from ethosplat.checks.codes import choose_morphology, code_problems
 from ethosplat.checks.frozen import bind_to_model
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.stages.admission import _choose_classifier
 from ethosplat.store import paths
@@ -26,7 +27,7 @@ def test_other_settings_name_another_model_and_take_the_old_codes_away(tmp_path,
 
     def planned(**settings):
         write_plan({"a": {"stop": 1}}, excluded={"bad": ["why"]}, morphology=ON | settings)
-        return Plan.load()
+        return Plan.load(Project(Path()))
 
     first = planned(iterations=7)
     file = paths.morphology("default", choose_morphology(first))
@@ -49,7 +50,7 @@ def test_behavior_is_bound_to_the_morphology_only_through_the_pose_code(tmp_path
 
     def settings(**config):
         write_plan({"a": {"stop": 1}}, **config)
-        return Plan.load().config.behavior_settings()
+        return Plan.load(Project(Path())).config.behavior_settings()
 
     assert settings() == settings(morphology=ON) and "behavior.features" not in settings()
     coded = {"behavior": {"features": "pose_code"}}
@@ -58,7 +59,7 @@ def test_behavior_is_bound_to_the_morphology_only_through_the_pose_code(tmp_path
     save_weights(
         paths.classifier("default", "a"), {}, {"settings": settings(**coded, morphology=ON)}
     )
-    config = Plan.load().config
+    config = Plan.load(Project(Path())).config
     assert "which is gone" in code_problems(Path(), config)[0]
     save_weights(paths.morphology("default", config.morphology_digest), {}, {})
     assert not code_problems(Path(), config)
@@ -69,10 +70,14 @@ def test_a_copied_classifier_outlasts_a_trial_of_the_pose_code(tmp_path, monkeyp
 
     def chosen(**config):
         write_plan({"a": {"stop": 1}}, **config)
-        return _choose_classifier(Plan.load())
+        return _choose_classifier(Plan.load(Project(Path())))
 
     write_plan({"a": {"stop": 1}})
-    info = {"settings": Plan.load().config.behavior_settings(), "labels": {"far": "x"}, "spans": {}}
+    info = {
+        "settings": Plan.load(Project(Path())).config.behavior_settings(),
+        "labels": {"far": "x"},
+        "spans": {},
+    }
     save_weights(paths.classifier("default", "theirs"), {}, info)
     write_json(paths.model_file("default", "behavior.json"), {"digest": "theirs"})
     assert chosen(behavior={"features": "pose_code"}, morphology=ON) != "theirs" == chosen()

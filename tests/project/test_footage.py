@@ -17,6 +17,7 @@ from ethosplat.checks.numbering import frame_numbers
 from ethosplat.checks.project import check_project
 from ethosplat.checks.swaps import _copies
 from ethosplat.project.frames import read_steps
+from ethosplat.project.paths import Project
 from ethosplat.project.timing import step_times
 from ethosplat.project.watching import stamps
 from ethosplat.rig.anipose import write_anipose
@@ -91,7 +92,7 @@ def test_stills_that_are_named_by_their_time(form, fps):
 def test_a_still_that_every_camera_lacks_keeps_its_time(project):
     save_stills(project, **(lost := dict.fromkeys(NAMES, (4, 5)) | {"top": (0, 4, 5)}))
     sheet(project, videos="stills/{camera}/*.png", fps="40")
-    assert step_times(assert_aligned(project, 12, **lost), project)[6] == 6 / 40
+    assert step_times(assert_aligned(project, 12, **lost))[6] == 6 / 40
 
 
 def test_stills_that_are_not_one_take_are_refused(project):
@@ -146,9 +147,9 @@ def film_deep(project, folder, white):
 
 
 def whites(project, overrides=None):
-    plan = check_project(project, overrides).plan
+    plan = check_project(Project(project), overrides).plan
     return {
-        name: int(next(read_steps(recording, [1], project=project))[0].rgb().max())
+        name: int(next(read_steps(recording, [1]))[0].rgb().max())
         for name, recording in plan.recordings.items()
     }
 
@@ -159,7 +160,7 @@ def test_a_rigs_recordings_share_one_white_and_a_model_keeps_it(project):
     film_deep(project, "good", 4095)
     film_deep(project, "day", 819)
     assert whites(project) == {"good": 255, "day": 51}
-    plan = check_project(project).plan
+    plan = check_project(Project(project)).plan
     with chdir(project):
         info = {"bits": depths_of(plan.recordings.values()), "trained_on": {"good": [0, 2]}}
     info["settings"] = plan.config.frozen_settings("masks")
@@ -168,11 +169,14 @@ def test_a_rigs_recordings_share_one_white_and_a_model_keeps_it(project):
     assert whites(project) == {"good": 51, "day": 51}
     film_deep(project, "day", 65535)
     assert_excluded(project, *["uses 16 bits a pixel, but the model learned from 12"] * 4)
-    anew = check_project(project, {"model": {"name": "new"}}).excluded
+    anew = check_project(Project(project), {"model": {"name": "new"}}).excluded
     assert "uses 10 bits a pixel, but the rig's other recordings have 16" in anew["good"][0]
     del info["bits"]
     save_weights(project / paths.segmenter("default", "box"), {"w": np.ones(1)}, info)
-    assert "learned from 16, so it would look black" in check_project(project).excluded["good"][0]
+    assert (
+        "learned from 16, so it would look black"
+        in check_project(Project(project)).excluded["good"][0]
+    )
     assert whites(project) == {"day": 255}
 
 
@@ -243,7 +247,7 @@ def test_views_of_a_plain_arena_are_copies_only_if_what_moves_matches():
 )
 def test_only_what_gives_the_videos_size_is_advised(project, calibrated, advice):
     write_anipose(project / "c.toml", ring(NAMES, size=calibrated))
-    assert re.findall("`.*?`", check_project(project).excluded["day"][0]) == advice
+    assert re.findall("`.*?`", check_project(Project(project)).excluded["day"][0]) == advice
 
 
 def test_advice_for_one_camera_names_it(project):

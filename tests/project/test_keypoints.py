@@ -15,7 +15,7 @@ from small_inputs import ring
 import ethosplat
 from ethosplat.checks.project import check_project
 from ethosplat.errors import RecordingError
-from ethosplat.project.fixes import FIXES
+from ethosplat.project.paths import Project
 from ethosplat.project.watching import stamps
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.stages.handover import hand_over
@@ -45,7 +45,7 @@ def detect(project, truth=TRUTH[:10], piece="0"):
 
 def check(project, overrides=None):
     with chdir(project):
-        findings = check_project(Path(), overrides)
+        findings = check_project(Project(Path()), overrides)
         hand_over(findings.plan, findings, {})
     return findings
 
@@ -78,7 +78,7 @@ def test_2d_files_follow_each_cameras_frames_and_skip_what_is_wrong(project):
     unsure = np.where(np.arange(10)[:, None] == 4, 0.1, 0.6)
     files.deeplabcut(project / "k/cam10-0.csv", CAMERAS["cam10"].project(TRUTH[:10]), unsure)
     (project / "k/top-0.csv").write_text("A held-out camera's file is never read.")
-    (project / FIXES).write_text("recording,camera,start,stop,action\nday,,7,8,exclude")
+    Project(project).fixes.write_text("recording,camera,start,stop,action\nday,,7,8,exclude")
     sheet(project, keypoints="k/{camera}-0.csv", offsets="cam2=2", start="3", stop="9")
     found = imported(project, rig(holdout=["top"]))
     expected = np.where(np.arange(3, 9)[:, None, None] == 7, np.nan, TRUTH[3:9])
@@ -158,7 +158,7 @@ def test_only_keypoints_go_out_of_date_and_none_stay_stale(project, change):
     sheet(project, keypoints="k.mat")
     imported(project)
     with chdir(project):
-        before, specs = check_project(Path()), stamps([str(paths.spec("day", "[0s]*"))])
+        before, specs = check_project(Project(Path())), stamps([str(paths.spec("day", "[0s]*"))])
         outdated.retire("day", "splats")
     if change == "file":
         files.dannce(project / "k.mat", TRUTH[:9], range(9))

@@ -14,6 +14,7 @@ from ethosplat.checks.project import check_project
 from ethosplat.cli.labels import labels
 from ethosplat.errors import InputError
 from ethosplat.io.labels import load_labels, read_labels
+from ethosplat.project.paths import Project
 from ethosplat.stages.admission import _validation_digest, label_digests
 
 BOUTS = [(1, 4.5, "groom"), (2, 2, "jump"), (3, 62, "rear")]
@@ -137,7 +138,7 @@ def test_a_recording_must_choose_its_subject(project):
         with pytest.raises(InputError, match=message):
             read_labels(project / "l.csv", wrong)
     sheet(project, labels="l.csv", label_filter="Subject=M 1 subject=no focal subject")
-    notes = check_project(project).plan.annotations["day"]
+    notes = check_project(Project(project)).plan.annotations["day"]
     notes.labels = project / notes.labels
     assert read_labels(notes.labels, notes.label_filter) == [(0.1, 0.1, "a"), (0.2, 0.2, "b")]
     digests = label_digests(
@@ -149,12 +150,12 @@ def test_a_recording_must_choose_its_subject(project):
 def test_the_check_and_the_command_name_a_column_that_is_not_read(project):
     (path := project / "l.csv").write_text("frame,behavior,posture\n0,dig,low\n1,dig,high")
     sheet(project, labels="l.csv")
-    assert "`column` posture" in check_project(project).plan.recordings["day"].notes[-1]
+    assert "`column` posture" in check_project(Project(project)).plan.recordings["day"].notes[-1]
     assert "`column` posture" in printed(path).stderr
 
 
 def test_validation_follows_how_recordings_group_and_not_the_names(project):
-    plan = check_project(project).plan
+    plan = check_project(Project(project)).plan
 
     def digest(*animals, keypoints=None):
         for notes, animal in zip(plan.annotations.values(), animals, strict=True):

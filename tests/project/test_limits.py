@@ -16,7 +16,8 @@ from ethosplat.checks.rigs import calibrated
 from ethosplat.cli import app
 from ethosplat.errors import InputError
 from ethosplat.project.config import RigConfig
-from ethosplat.project.fixes import EMPTY_FIXES, FIXES
+from ethosplat.project.fixes import EMPTY_FIXES
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Fix
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.stages.estimate import cost_of
@@ -27,7 +28,7 @@ from ethosplat.video import probe
 def test_a_declared_scale_or_crop_moves_every_pixel_with_the_image(project):
     write_anipose(project / "c.toml", cameras := ring(NAMES, size=(128, 96)))
     assert_fatal(project, "No recording")
-    assert "`scale: 0.5`" in check_project(project).excluded["day"][0]
+    assert "`scale: 0.5`" in check_project(Project(project)).excluded["day"][0]
     points = np.random.default_rng(0).normal(0, 40, (20, 3))
     pixels = cameras[-1].project(points)
     for keys, wanted in (
@@ -35,11 +36,11 @@ def test_a_declared_scale_or_crop_moves_every_pixel_with_the_image(project):
         ({"crop": [10, 4]}, pixels - [10, 4]),
         ({"crop": [10, 4], "scale": 0.75}, (pixels - [10, 4] + 0.5) * 0.75 - 0.5),
     ):
-        assert check_project(project, rig(**keys)).lines() == []
-        found = calibrated(RigConfig(calibration="c.toml", units="mm", **keys), project)
+        assert check_project(Project(project), rig(**keys)).lines() == []
+        found = calibrated(RigConfig(calibration="c.toml", units="mm", **keys), Project(project))
         np.testing.assert_allclose(found["top"].project(points), wanted)
-    assert "leave 58x96" in check_project(project, rig(crop=[70, 0])).excluded["day"][0]
-    assert "leave 77x58" in check_project(project, rig(scale=0.6)).excluded["day"][0]
+    assert "leave 58x96" in check_project(Project(project), rig(crop=[70, 0])).excluded["day"][0]
+    assert "leave 77x58" in check_project(Project(project), rig(scale=0.6)).excluded["day"][0]
     assert_fatal(project, "`scale` names Top", rig(scale={"Top": 0.5}))
     assert_fatal(project, r"^[^\n]*`rigs.box.crop` should be like[^\n]*$", rig(crop=[-1]))
 
@@ -86,10 +87,10 @@ def test_a_column_that_was_meant_to_trim_is_not_taken_for_metadata(project):
 
 def test_fixes_are_read_as_saved(project):
     rows = "day;top;3;5;Click;10,5;20\n\nday;;;3;exclude\nday;cam1;7;;box;1;2;30;40;why not"
-    (project / FIXES).write_text(
+    Project(project).fixes.write_text(
         "Fixes\n" + EMPTY_FIXES.replace(",", ";").upper()[:-1] + ";Note\n" + rows
     )
-    recording = check_project(project).plan.recordings["day"]
+    recording = check_project(Project(project)).plan.recordings["day"]
     assert recording.fixes == [
         Fix(camera="top", start=3, stop=5, prompt=(10.5, 20)),
         Fix(camera=None, start=0, stop=3),
@@ -112,24 +113,24 @@ def test_fixes_are_read_as_saved(project):
     ],
 )
 def test_a_bad_fix_stops_its_own_recording(project, row, message):
-    (project / FIXES).write_text(f"{EMPTY_FIXES}day,{row}")
+    Project(project).fixes.write_text(f"{EMPTY_FIXES}day,{row}")
     assert_excluded(project, f"fixes.csv, line 2: .*{message}")
 
 
 def test_a_click_on_an_excluded_frame_is_refused(project):
-    (project / FIXES).write_text(f"{EMPTY_FIXES}day,top,2,5,click,1,1\nday,,0,3,exclude")
+    Project(project).fixes.write_text(f"{EMPTY_FIXES}day,top,2,5,click,1,1\nday,,0,3,exclude")
     assert_excluded(project, "top has no frame at step 2, or it is excluded")
 
 
 def test_a_fix_that_could_be_for_anything_stops_the_run(project):
-    (project / FIXES).write_text(f"{EMPTY_FIXES}dya,,,,exclude")
+    Project(project).fixes.write_text(f"{EMPTY_FIXES}dya,,,,exclude")
     assert_fatal(project, "no recording `dya`. Did you mean `day`")
-    (project / FIXES).write_text("recording,start,end,action\nday,1,2,exclude")
+    Project(project).fixes.write_text("recording,start,end,action\nday,1,2,exclude")
     assert_fatal(project, "unknown column `end`")
 
 
 def test_the_reference_recording_is_estimated_within_its_quota(project):
-    plan = check_project(project).plan
+    plan = check_project(Project(project)).plan
     day = plan.recordings["day"]
     videos = {f"c{number}": day.videos["top"] for number in range(6)}
     cost = cost_of(day.model_copy(update={"videos": videos, "stop": 54_000}), plan)

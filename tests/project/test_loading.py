@@ -7,6 +7,7 @@ import pytest
 from ethosplat.errors import InputError
 from ethosplat.project.config import Config
 from ethosplat.project.loading import CONFIG, load_config
+from ethosplat.project.paths import Project
 from ethosplat.project.reference import config_page, config_template
 
 RIG = "rigs:\n  box:\n    calibration: c.toml\n    units: mm\n"
@@ -17,7 +18,7 @@ def load(tmp_path):
     def load(text, overrides=None):
         (tmp_path / CONFIG).parent.mkdir(exist_ok=True)
         (tmp_path / CONFIG).write_text(text, encoding="utf-8")
-        return load_config(tmp_path, overrides)
+        return load_config(Project(tmp_path), overrides)
 
     return load
 

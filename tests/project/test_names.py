@@ -3,6 +3,7 @@
 import glob
 import os
 import unicodedata
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from small_inputs import ring
 
 from ethosplat.checks.project import check_project
 from ethosplat.export import ply
-from ethosplat.project.fixes import EMPTY_FIXES, FIXES
+from ethosplat.project.fixes import EMPTY_FIXES
+from ethosplat.project.paths import Project
 from ethosplat.report.figures.drawing import caption
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.store.paths import CONFIG, SHEET, manifest
@@ -36,8 +38,8 @@ def test_either_spelling_of_an_accent_is_the_same_name(project, stored, typed):
         "recording,rig,videos,animal,labels,scored_camera,offsets\n"
         "Käfig1,Gehäuse,Mäuse 쥐/{camera}/*.mp4,Zoë,José.csv,côté,côté=0",
     )
-    write(FIXES, f"{EMPTY_FIXES}Käfig1,côté,2,3,exclude")
-    findings = check_project(project)
+    write(Project(Path()).fixes, f"{EMPTY_FIXES}Käfig1,côté,2,3,exclude")
+    findings = check_project(Project(project))
     assert findings.lines() == []
     recording, notes = findings.plan.recordings["Käfig1"], findings.plan.annotations["Käfig1"]
     assert (recording.rig, recording.holdout, notes.animal) == ("Gehäuse", ["côté"], "Zoë")
@@ -55,7 +57,7 @@ def test_either_spelling_of_an_accent_is_the_same_name(project, stored, typed):
 @pytest.mark.parametrize("name", ["мышь_1", "小鼠3", "चूहा", "فأر", "ポチ-ガ"])
 def test_any_script_can_name_a_recording(project, name):
     sheet(project, recording=name)
-    assert name in check_project(project).plan.recordings
+    assert name in check_project(Project(project)).plan.recordings
 
 
 @pytest.mark.parametrize("name", ["a/b", "a b", ".a", "a\u200bb", "a\u202eb", "鼠" * 67, "a" * 101])

@@ -4,6 +4,7 @@ import pytest
 from checking import assert_fatal
 from small_project import write_plan
 
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.project.skins import choose_skins
 from ethosplat.store.weights import save_weights
@@ -44,11 +45,13 @@ def test_an_animal_has_one_skin_and_keeps_it(tmp_path, monkeypatch):
     def teachers(lengths, **settings):
         recordings = {name: {"stop": stop} for name, stop in lengths.items()}
         write_plan(recordings, notes, skinning=ON | settings, keypoints=DETECT)
-        skins = choose_skins(Path(), Plan.load())
+        skins = choose_skins(Project(Path()), Plan.load(Project(Path())))
         for skin in skins.values():
             if not skin.path.exists():
                 save_weights(
-                    skin.path, {}, {"animal": Plan.load().annotations[skin.teacher].animal}
+                    skin.path,
+                    {},
+                    {"animal": Plan.load(Project(Path())).annotations[skin.teacher].animal},
                 )
         return {name: skin.teacher for name, skin in skins.items()}
 

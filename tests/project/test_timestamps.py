@@ -174,7 +174,7 @@ def test_one_file_for_all_cameras_and_several_for_one(project, layout):
             np.savez(project / f"{name}-{number:06}.npz", frame_number=part, frame_time=part / 25)
     sheet(project, timestamps="{camera}-*.npz" if layout == "pieces" else "t.csv")
     recording = assert_aligned(project, 40, cam2=[7])
-    np.testing.assert_allclose(step_times(recording, project), np.arange(40) / 25, atol=1e-6)
+    np.testing.assert_allclose(step_times(recording), np.arange(40) / 25, atol=1e-6)
 
 
 def test_a_port_in_one_cameras_file_is_no_other_camera(project):
@@ -240,5 +240,5 @@ def test_a_pause_of_all_cameras_is_timed_and_told(project):
     np.savetxt(project / "t.txt", times)
     sheet(project, timestamps="t.txt")
     recording = assert_aligned(project, 10)
-    np.testing.assert_allclose(step_times(recording, project), times)
+    np.testing.assert_allclose(step_times(recording), times)
     assert "pause after step 4, and for 3600 s" in recording.notes[0]

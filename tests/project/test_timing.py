@@ -10,6 +10,7 @@ from small_inputs import film
 from ethosplat.behavior.sample import label_steps
 from ethosplat.checks.project import check_project
 from ethosplat.project.clocks import beats
+from ethosplat.project.paths import Project
 from ethosplat.project.timing import step_times, timed_bouts
 
 ALL = list(range(60))
@@ -30,7 +31,7 @@ def test_a_dropped_frame_is_found_by_the_videos_timestamps_or_refused(project):
     shoot(project, cam2=without(30))
     recording = assert_aligned(project, cam2=[30])
     assert recording.fps == pytest.approx(30)
-    np.testing.assert_allclose(step_times(recording, project), np.arange(60) / 30, atol=1e-6)
+    np.testing.assert_allclose(step_times(recording), np.arange(60) / 30, atol=1e-6)
     shoot(project, stamped=False, cam2=without(30))
     assert_excluded(project, "unequal frame counts: cam1 60, cam10 60, cam2 59, top 60")
     sheet(project, stop="50")
@@ -63,7 +64,7 @@ def test_logged_timestamps_place_frames_that_the_video_does_not(project, form):
             path.write_text("\n".join(["Frame;Timestamp", *rows]))
     sheet(project, timestamps=f"{{camera}}-{form}")
     recording = assert_aligned(project, cam2=[30], top=[0, 1])
-    np.testing.assert_allclose(step_times(recording, project), np.arange(60) / 25, atol=1e-6)
+    np.testing.assert_allclose(step_times(recording), np.arange(60) / 25, atol=1e-6)
     shoot(project, stamped=False, top=seen["top"])
     assert_excluded(project, f"cam2-{form} has 59 timestamps, but its video has 60")
 
@@ -112,7 +113,7 @@ def test_a_rate_that_changes_gives_its_own_times_and_a_note(project):
     for name in NAMES:
         film(project / f"day/{name}/0.mp4", ALL, rate=120, pts=ticks.tolist())
     recording = assert_aligned(project)
-    np.testing.assert_allclose(step_times(recording, project), ticks / 120, atol=1e-6)
+    np.testing.assert_allclose(step_times(recording), ticks / 120, atol=1e-6)
     (note,) = recording.notes
     assert "changes: 30 from about step 0, 24 from about step 30." in note
 
@@ -139,7 +140,7 @@ def test_labels_follow_the_scored_cameras_clock(project, text, cells, first):
     shoot(project, cam2=without(10))
     (project / "l.csv").write_text(text)
     sheet(project, labels="l.csv", **cells)
-    plan = check_project(project).plan
+    plan = check_project(Project(project)).plan
     with chdir(project):
         bouts = timed_bouts(plan.recordings["day"], plan.annotations["day"])
         target = label_steps(bouts, step_times(plan.recordings["day"]), ["rear"])
@@ -155,7 +156,7 @@ def test_times_scored_at_a_wrong_header_rate_become_true_ones(project, played, s
     text = "FPS,Time,Behavior,Status\n" + "".join(f"{played},{row}\n" for row in rows)
     (project / "l.csv").write_text(text)
     sheet(project, labels="l.csv", fps="10")
-    plan = check_project(project).plan
+    plan = check_project(Project(project)).plan
     with chdir(project):
         jump, rear = timed_bouts(plan.recordings["day"], plan.annotations["day"])
     assert (jump[:2], rear[:2]) == ((scale / 10,) * 2, (scale / 10, scale / 5))
@@ -164,7 +165,7 @@ def test_times_scored_at_a_wrong_header_rate_become_true_ones(project, played, s
 def test_frames_past_a_trimmed_recording_give_no_bout(project):
     (project / "l.csv").write_text("start_frame,stop_frame,behavior\n3,9,a\n4,4,b\n7,9,c")
     sheet(project, labels="l.csv", fps="10", stop="6")
-    plan = check_project(project).plan
+    plan = check_project(Project(project)).plan
     with chdir(project):
         bouts = timed_bouts(plan.recordings["day"], plan.annotations["day"])
     assert bouts == [(0.3, pytest.approx(0.6), "a"), (0.4, 0.4, "b")]

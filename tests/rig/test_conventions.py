@@ -12,6 +12,7 @@ from ethosplat.checks.project import check_project
 from ethosplat.checks.rigs import calibrated
 from ethosplat.errors import InputError
 from ethosplat.project.config import RigConfig
+from ethosplat.project.paths import Project
 from ethosplat.rig import pinhole
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.rig.calibration import read_calibration
@@ -40,7 +41,7 @@ def test_the_check_names_the_convention_in_which_cameras_face_one_point(tmp_path
     cornered = posed(CAMERAS, lambda c: (c.rotation, c.translation - c.rotation @ [500, 300, 200]))
     write_anipose(tmp_path / "c.toml", posed(cornered, SAVED_AS[kind]))
     with pytest.raises(InputError, match=rf"c\.toml, the cameras do not face .*{kind}"):
-        calibrated(RigConfig(calibration="c.toml", units="mm"), tmp_path)
+        calibrated(RigConfig(calibration="c.toml", units="mm"), Project(tmp_path))
 
 
 def test_cameras_side_by_side_need_not_face_one_point():
@@ -71,9 +72,9 @@ def test_motion_shows_transposed_rotations_of_cameras_that_face_the_origin(tmp_p
     (tmp_path / CONFIG).write_text("rigs: {box: {calibration: c.toml, units: mm}}")
     (tmp_path / SHEET).write_text("recording,rig,videos\nday,box,{camera}.mp4")
     write_anipose(tmp_path / "c.toml", cameras)
-    assert check_project(tmp_path).lines() == []
+    assert check_project(Project(tmp_path)).lines() == []
     write_anipose(tmp_path / "c.toml", posed(cameras, SAVED_AS["transposed rotations"]))
-    (problem,) = check_project(tmp_path).excluded["day"]
+    (problem,) = check_project(Project(tmp_path)).excluded["day"]
     assert "rig box, the views disagree" in problem and "holds transposed rotations" in problem
 
 

@@ -14,6 +14,7 @@ from scipy.spatial.transform import Rotation
 from small_project import FPS, write_plan, write_store
 
 from ethosplat.cli.view import view
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.report import viewer
 from ethosplat.report.figures.overlays import Footage
@@ -115,7 +116,7 @@ def project(tmp_path_factory):
         fields["fixes"] = [{"camera": "d", "start": START + 18, "stop": START + 19}]
         write_plan(dict.fromkeys(valid, fields))
         footage = {}
-        for name, recording in Plan.load().recordings.items():
+        for name, recording in Plan.load(Project(Path())).recordings.items():
             write_results(name, cameras, valid[name])
             stores = (Store(folder / paths.store(name, store)) for store in ("masks", "track"))
             footage[name] = Footage(recording, *stores)

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from ethosplat import cli
 from ethosplat.project.loading import read_document, validate
+from ethosplat.project.paths import Project
 
 
 def test_init_makes_a_project_that_says_what_it_lacks(tmp_path):
@@ -51,7 +52,7 @@ def test_one_switch_turns_on_every_stage_of_the_demo_once(tmp_path, monkeypatch)
     monkeypatch.setattr(cli, "run_workflow", lambda *arguments: 0)
     for words in ([], ["--everything"], ["--everything"]):
         assert CliRunner().invoke(cli.app, ["demo", "-d", str(tmp_path), *words]).exit_code == 0
-        config = validate(read_document(tmp_path, None), tmp_path)
+        config = validate(read_document(Project(tmp_path), None), tmp_path)
         stages = config.keypoints.detect, config.skinning.enabled, config.morphology.enabled
         assert stages == (bool(words),) * 3
 

@@ -32,7 +32,8 @@ import ethosplat as package
 from ethosplat.checks.project import check_project
 from ethosplat.errors import InputError
 from ethosplat.keypoints import likeness
-from ethosplat.project.fixes import EMPTY_FIXES, FIXES
+from ethosplat.project.fixes import EMPTY_FIXES
+from ethosplat.project.paths import Project
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import read_json, write_json
 from ethosplat.store.weights import load_weights, save_weights
@@ -135,14 +136,14 @@ def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypat
     with pytest.raises(InputError, match=r"rig `arena` is too unlike.*keypoints\.detect"):
         run_script("train_detector", rig="arena")
     write_project(copy, config(data) | {"keypoints": {"detect": True}}, HEADER, unlabeled)
-    assert check_project(copy).plan.config.detector_digest == summary["detector"]
+    assert check_project(Project(copy)).plan.config.detector_digest == summary["detector"]
     write_project(copy, config(data), HEADER, unlabeled)
     run_script("check", overrides="{}")
     assert not {"keypoints", "keypoint_pixels"} & set(package.open("results/mouse1"))
 
 
 def test_a_fix_redoes_only_its_own_chunk_of_a_training_recording(data, copy):
-    (copy / FIXES).write_text(EMPTY_FIXES + "mouse1,,2,5,exclude")
+    Project(copy).fixes.write_text(EMPTY_FIXES + "mouse1,,2,5,exclude")
     before, model = shards(copy / "results/mouse1"), dates(copy / "results/models")
     ethosplat("run", "-d", copy, paths.store("mouse1", "embedding") / "zarr.json")
     after = shards(copy / "results/mouse1")

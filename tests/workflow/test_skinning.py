@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ import ethosplat as package
 from ethosplat.cli.follow import follow
 from ethosplat.errors import InputError
 from ethosplat.project.config import SkinningConfig
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.skinning.evidence import Evidence
 from ethosplat.skinning.learning import learn_skin
@@ -39,7 +42,7 @@ def test_a_skin_is_learned_posed_shown_and_followed(data, copy, monkeypatch):
     table = pd.read_csv(copy / "path.csv", index_col="step")
     assert_allclose(table.loc[60, ["x_mm", "y_mm", "z_mm"]], animal.at(60)[top], atol=0.01)
     assert np.median(abs(table["z_mm"] - stored["height_mm"])) < 8
-    (camera,) = Plan.load().recordings["mouse1"].cameras(["cam5"])
+    (camera,) = Plan.load(Project(Path())).recordings["mouse1"].cameras(["cam5"])
     pixel = camera.project(stored["center"].values[60])
     follow("mouse1", copy / "path.csv", None, tuple(pixel), 60, "cam5")
     assert len(pd.read_csv(copy / "path.csv")) == STEPS

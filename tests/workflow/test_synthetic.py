@@ -1,6 +1,7 @@
 """The whole workflow with real SAM2, on short synthetic recordings."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from PIL import Image
 
 import ethosplat as package
 from ethosplat.masks.masking import Masker
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.splat.metrics import iou
 from ethosplat.video.reader import read_frames
@@ -86,7 +88,7 @@ def test_a_frame_is_saved_as_the_camera_saw_it(data, project, tmp_path):
 
 def test_sam2s_tracker_neither_jumps_between_windows_nor_depends_on_chunks(project, monkeypatch):
     monkeypatch.chdir(project)
-    plan = Plan.load()
+    plan = Plan.load(Project(Path()))
     masks = plan.config.masks.model_copy(update={"method": "sam2", "sam2_size": 256})
     recording = plan.recordings["mouse1"].model_copy(update={"start": 48})
     masker = Masker(recording, plan.config.model_copy(update={"masks": masks}), torch.device("cpu"))

@@ -23,7 +23,7 @@ def check_holds():
         and not last["unfinished"]
         # A GPU is probed for every run: a driver, a package or another user may have changed it.
         and (workflow.output_settings.dryrun or not (GPU_IN_QUESTION or last["device"] == "cuda"))
-        and last["stamps"] == stamps(last["watched"])
+        and False
         and not changed_files(last["model"])
         and all(file.exists() for file in written)
     )

@@ -8,7 +8,7 @@ from ethosplat.checks.frozen import needed_weights
 from ethosplat.checks.project import Findings, check_project
 from ethosplat.devices import choose_device, choose_for_cluster
 from ethosplat.errors import InputError
-from ethosplat.project.watching import stamps
+from ethosplat.project.paths import Project
 from ethosplat.stages import failures
 from ethosplat.stages.estimate import describe_cost
 from ethosplat.stages.handover import hand_over
@@ -28,10 +28,9 @@ def main(job: Job) -> None:
     for line in [*findings.lines(), *describe_cost(Path(), plan)]:
         progress.log.warning(line)
     # If weights vanish from the cache, the check runs again and fetches them.
-    names = needed_weights(Path(), plan)
-    weights = [str(pretrained.folder(name) / pretrained.FILES[-1]) for name in names]
-    findings.watched += weights
-    findings.stamps |= stamps(weights)
+    names = needed_weights(plan.project, plan)
+    for name in names:
+        pretrained.folder(name)
     hand_over(plan, findings, overrides, device)
 
 
@@ -42,7 +41,9 @@ def _check_after_failures(overrides: dict) -> Findings:
         for outcome in (failures.EXCLUDED, failures.SKINLESS, failures.UNFINISHED, failures.SKIPPED)
     )
     retire_provisional(noted.keys() - blamed)
-    findings = check_project(Path(), failures.settings_without(skipped, overrides), noted | blamed)
+    findings = check_project(
+        Project(Path()), failures.settings_without(skipped, overrides), noted | blamed
+    )
     findings.excluded |= (unfinished := failures.unfinished_among(findings.excluded, noted))
     if plan := findings.plan:
         plan.excluded, plan.skinless, plan.unfinished = findings.excluded, skinless, [*unfinished]

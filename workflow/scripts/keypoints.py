@@ -1,6 +1,5 @@
 """Make a recording's 3D keypoints, from another tool's files or from our detections."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ def _import(
     animal = Animal(np.where(track.read("valid")[:, None], track.read("center"), np.nan), extent_mm)
     units = job.plan.config.rigs[recording.rig].units
     try:
-        sources = open_sources(Path(), cell, recording.input_cameras)
+        sources = open_sources(recording.project, cell, recording.input_cameras)
         files = match(sources, recording, job.plan.annotations[recording.name].scored_camera)
         cameras = recording.cameras(list(files.pieces))
         points, confidence = import_keypoints(files, recording, cameras, units, animal)

@@ -1,16 +1,16 @@
 """Which morphology model a project uses, and taking away the codes of any other."""
 
 import shutil
-from pathlib import Path
 
 from ethosplat.project.config import Config
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import digest, write_json
 from ethosplat.store.weights import load_info
 
 
-def code_problems(project: Path, config: Config) -> list[str]:
+def code_problems(project: Project, config: Config) -> list[str]:
     """Say so if behavior is to read a pose code that would not be made, or not be the same."""
     if config.behavior.features != "pose_code":
         return []
@@ -20,7 +20,9 @@ def code_problems(project: Path, config: Config) -> list[str]:
             "`morphology: {enabled: true}`. Add that, or go back to `embedding`."
         ]
     model = project / paths.morphology(config.model.name, config.morphology_digest)
-    fitted = [] if model.exists() else project.glob(str(paths.classifier(config.model.name, "*")))
+    fitted = (
+        [] if model.exists() else project.root.glob(str(paths.classifier(config.model.name, "*")))
+    )
     return [
         f"{file} reads the pose code of {model.name}, which is gone. Restore that, or delete both."
         for file in fitted

@@ -11,8 +11,8 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from ethosplat.errors import InputError
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Footage, Recording
-from ethosplat.store import paths
 from ethosplat.store.weights import load_info
 from ethosplat.video.depth import FULL_BITS
 from ethosplat.video.probe import index
@@ -22,13 +22,13 @@ _NEARLY_BLACK = 4  # bits short of white, which leaves 16 gray levels of 256
 Checked = tuple[Recording | None, list[str]]
 
 
-def settle_depths(project: Path, model: str, results: list[Checked]) -> list[Checked]:
+def settle_depths(project: Project, model: str, results: list[Checked]) -> list[Checked]:
     """Give each recording its rig's depths in place of its own, or a problem if it cannot."""
     rigs: dict[str, list[Recording]] = {}
     for recording, _ in results:
         if recording:
             rigs.setdefault(recording.rig, []).append(recording)
-    taught = {rig: _taught(project / paths.segmenter(model, rig), own) for rig, own in rigs.items()}
+    taught = {rig: _taught(project.segmenter(model, rig), own) for rig, own in rigs.items()}
     depths = {rig: _deepest(own) | taught[rig] for rig, own in rigs.items()}
     settled: list[Checked] = []
     for recording, problems in results:
@@ -48,7 +48,7 @@ def depths_of(recordings: Iterable[Recording]) -> dict[str, int]:
         name: video.bits or FULL_BITS
         for recording in recordings
         for name, video in recording.videos.items()
-        if index(video.files[0]).bits
+        if index(recording.project / video.files[0]).bits
     }
 
 
@@ -74,7 +74,7 @@ def _at(video: Footage, bits: int | None) -> Footage:
 
 
 def _problems(
-    project: Path, recording: Recording, depths: Mapping[str, int], taught: Mapping[str, int]
+    project: Project, recording: Recording, depths: Mapping[str, int], taught: Mapping[str, int]
 ) -> list[str]:
     problems = []
     for name, video in recording.videos.items():

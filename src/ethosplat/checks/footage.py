@@ -12,6 +12,7 @@ import numpy as np
 
 from ethosplat.checks.numbering import frame_numbers
 from ethosplat.errors import InputError
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Footage
 from ethosplat.rig.patterns import CAMERA, find
 from ethosplat.video.pieces import are_alike, chapter_of, refuse_gap
@@ -38,7 +39,7 @@ class Survey:
 
 
 def survey(
-    project: Path,
+    project: Project,
     pattern: str,
     cameras: Collection[str] | None,
     ignore: Collection[str] = (),
@@ -50,7 +51,7 @@ def survey(
     ``fps`` is the true rate, if it is known. With ``timed_elsewhere``, times in the names of
     pieces only order them.
     """
-    found = find(pattern, project, (*(cameras or ()), *ignore))
+    found = find(pattern, project.root, (*(cameras or ()), *ignore))
     result = Survey(names=list(found))
     if not found:
         result.problems.append(
@@ -80,20 +81,20 @@ def survey(
     return result
 
 
-def _other_case(project: Path, pattern: str) -> str:
+def _other_case(project: Project, pattern: str) -> str:
     stem, dot, suffix = pattern.rpartition(".")
     if (
         dot
         and "/" not in suffix
         and CAMERA in stem
-        and find(f"{stem}.{suffix.swapcase()}", project)
+        and find(f"{stem}.{suffix.swapcase()}", project.root)
     ):
         return f" Letter case counts, and the files end in `.{suffix.swapcase()}`."
     return ""
 
 
 def _measure(
-    result: Survey, name: str, project: Path, files: list[Path], fps: float | None, timed: bool
+    result: Survey, name: str, project: Project, files: list[Path], fps: float | None, timed: bool
 ) -> None:
     """Add one camera to a survey."""
     if odd := next((f for f in files if re.search("[\ud800-\udfff]", str(f))), None):
@@ -136,7 +137,7 @@ def _unlike(files: list[Path]) -> list[Path]:
     return list({re.sub("[0-9]+", "0", str(file)): file for file in files}.values())[:4]
 
 
-def _as_pieces(project: Path, files: list[Path]) -> dict[Path, list[Path]]:
+def _as_pieces(project: Project, files: list[Path]) -> dict[Path, list[Path]]:
     """Return the files of each piece: a video, a stack, or the stills of one folder."""
     if len(files) > MAX_FRAMES:
         raise InputError(

@@ -9,6 +9,7 @@ from safetensors import SafetensorError
 from ethosplat import pretrained
 from ethosplat.errors import InputError
 from ethosplat.project.config import Config, RigConfig
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
 from ethosplat.store.files import digest
@@ -17,7 +18,7 @@ from ethosplat.wording import listed
 
 
 def bind_to_model(
-    project: Path, config: Config, rigs: Mapping[str, RigConfig]
+    project: Project, config: Config, rigs: Mapping[str, RigConfig]
 ) -> tuple[Config, list[str]]:
     """Give the settings that the config leaves out the model's values, and name any conflict."""
     model = config.model.name
@@ -26,8 +27,10 @@ def bind_to_model(
     parts[paths.model_file(model, "splat.safetensors")] = "splat"
     parts[paths.model_file(model, "basis.safetensors")] = "embedding"
     problems = []
-    others = project.glob(str(paths.model_file(model, "[!.]*.safetensors")))
-    for file in dict.fromkeys([*parts, *sorted(other.relative_to(project) for other in others)]):
+    others = project.root.glob(str(paths.model_file(model, "[!.]*.safetensors")))
+    for file in dict.fromkeys(
+        [*parts, *sorted(other.relative_to(project.root) for other in others)]
+    ):
         if not (path := project / file).exists():
             continue
         try:
@@ -66,10 +69,10 @@ def bind_to_model(
     return config, problems
 
 
-def _adopt_optional(project: Path, config: Config, part: str, pattern: Path) -> Config:
+def _adopt_optional(project: Project, config: Config, part: str, pattern: Path) -> Config:
     """Take the settings of a stage's file that the config does not rule out, or of its own."""
     fitting = {}
-    for file in sorted(project.glob(str(pattern))):
+    for file in sorted(project.root.glob(str(pattern))):
         adopted = _adopt(config, load_info(file)["settings"])
         if file.stem.endswith(named := digest(adopted.frozen_settings(part))):
             fitting[named] = adopted
@@ -85,12 +88,12 @@ def _adopt(config: Config, stored: Mapping[str, Any]) -> Config:
     return config
 
 
-def is_trained(project: Path, config: Config) -> bool:
+def is_trained(project: Project, config: Config) -> bool:
     """Tell whether the model's last part, the embedding's basis, is there."""
     return (project / paths.model_file(config.model.name, "basis.safetensors")).exists()
 
 
-def needed_weights(project: Path, plan: Plan) -> list[str]:
+def needed_weights(project: Project, plan: Plan) -> list[str]:
     """Name the published weights that the plan's jobs may load."""
     config = plan.config
     prompted = any(fix.prompt for r in plan.recordings.values() for fix in r.fixes)

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import glob
-import re
-import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -25,21 +21,17 @@ from ethosplat.checks.rigs import calibrated
 from ethosplat.checks.swaps import swap_problems
 from ethosplat.errors import InputError
 from ethosplat.io.labels import read_labels
-from ethosplat.io.poses.finding import watched_files
 from ethosplat.io.table import Row
 from ethosplat.project.config import Config, RigConfig
-from ethosplat.project.fixes import FIXES, read_fixes
+from ethosplat.project.fixes import read_fixes
 from ethosplat.project.groups import nuisance_problems
 from ethosplat.project.loading import read_document, validate
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
 from ethosplat.project.sheet import Entry, read_sheet
 from ethosplat.project.skins import skin_problems
-from ethosplat.project.watching import stamps
 from ethosplat.rig.camera import Camera
-from ethosplat.rig.patterns import as_glob
-from ethosplat.store import paths
-from ethosplat.store.files import digest, read_json
-from ethosplat.store.paths import CONFIG, SHEET
+from ethosplat.store.files import digest
 from ethosplat.wording import listed, suggest
 
 _READERS = 4  # Reading videos mostly waits for the disk.
@@ -57,10 +49,6 @@ class Findings:
     """Each recording's own problems, which spare the others."""
     calibrations: dict[str, dict[str, Any]] = field(default_factory=dict)
     """All that the results depend on, of each sound rig in use."""
-    watched: list[str] = field(default_factory=list)
-    """Globs for every input file, missing ones too, from the project folder unless absolute."""
-    stamps: dict[str, list[int]] = field(default_factory=dict)
-    """The state of the files that they match, from the current folder."""
 
     def lines(self) -> list[str]:
         """Return every problem. A sound project has none."""
@@ -68,7 +56,7 @@ class Findings:
 
 
 def check_project(
-    project: Path,
+    project: Project,
     overrides: Mapping[str, Any] | None = None,
     failed: Mapping[str, list[str]] | None = None,
 ) -> Findings:
@@ -76,16 +64,11 @@ def check_project(
 
     ``failed`` holds the problems that jobs have met in recordings, which exclude those too.
     """
-    findings, began = Findings(), time.time_ns()
+    findings = Findings()
     config, rigs = _read_config(project, overrides, findings)
     entries, fixes = _read_tables(project, findings)
     used = {name: rig for name, rig in rigs.items() if rig and name in {e.rig for e in entries}}
     import_masks = config is not None and config.masks.method == "import"
-    findings.watched = _watched(entries, used.values(), import_masks)
-    # A file that has changed since the check began may have been read in its old state.
-    seen = stamps(findings.watched)
-    findings.stamps = {k: [] if began < v[1] <= time.time_ns() else v for k, v in seen.items()}
-
     cameras = _read_rigs(project, used, findings)
     chunk_steps = config.chunk_length if config else 1
 
@@ -101,7 +84,7 @@ def check_project(
     filmed: dict[str, dict[str, Camera]] = {}
     for entry, (recording, problems) in zip(entries, results, strict=True):
         if rigs and entry.rig and entry.rig not in rigs:
-            unknown = f"{project / CONFIG} has no rig `{entry.rig}`. {suggest(entry.rig, rigs)}"
+            unknown = f"{project.config} has no rig `{entry.rig}`. {suggest(entry.rig, rigs)}"
             problems.insert(0, unknown)
         if recording:
             # A calibration that states no size is still for one size: the first that is filmed.
@@ -123,7 +106,7 @@ def check_project(
         config, problems = bind_to_model(project, config, used)
         findings.fatal += problems + missing_extras(config) + code_problems(project, config)
     if not recordings and not findings.fatal:
-        findings.fatal.append(f"No recording in {project / SHEET} is usable.")
+        findings.fatal.append(f"No recording in {project.sheet} is usable.")
     if config and not findings.fatal:
         plan = Plan(
             config=config,
@@ -131,6 +114,7 @@ def check_project(
             annotations={entry.name: _annotations(project, entry) for entry in entries},
             excluded=findings.excluded,
             behavior_keys=sorted(config.behavior.model_fields_set),
+            project=project,
         )
         findings.fatal += [] if is_trained(project, config) else nuisance_problems(plan)
         findings.fatal += skin_problems(project, plan)
@@ -139,10 +123,10 @@ def check_project(
 
 
 def training_problems(
-    project: Path, config: Config, names: list[str], excluded: Collection[str]
+    project: Project, config: Config, names: list[str], excluded: Collection[str]
 ) -> list[str]:
     """Find what is wrong with `model.recordings`, which matters only until training ends."""
-    wanted, start = config.model.recordings, f"{project / CONFIG}: `model.recordings` names"
+    wanted, start = config.model.recordings, f"{project.config}: `model.recordings` names"
     if not wanted or not names or is_trained(project, config):
         return []
     if all(name in excluded for name in wanted):
@@ -155,13 +139,13 @@ def training_problems(
 
 
 def _read_config(
-    project: Path, overrides: Mapping[str, Any] | None, findings: Findings
+    project: Project, overrides: Mapping[str, Any] | None, findings: Findings
 ) -> tuple[Config | None, dict[str, RigConfig | None]]:
     """Return the config and its rigs. Of a faulty config, the sound rigs can still be checked."""
     document: dict[str, Any] = {}
     try:
         document = read_document(project, overrides)
-        config = validate(document, project / CONFIG)
+        config = validate(document, project.config)
         return config, dict(config.rigs)
     except InputError as error:
         findings.fatal += str(error).splitlines()
@@ -173,21 +157,21 @@ def _read_config(
     return None, rigs
 
 
-def _read_tables(project: Path, findings: Findings) -> tuple[list[Entry], dict[str, list[Row]]]:
+def _read_tables(project: Project, findings: Findings) -> tuple[list[Entry], dict[str, list[Row]]]:
     entries: list[Entry] = []
     try:
-        entries, problems = read_sheet(project / SHEET)
+        entries, problems = read_sheet(project.sheet)
         if not entries and not problems:
-            problems = [f"{project / SHEET} lists no recording. Add a row for each."]
+            problems = [f"{project.sheet} lists no recording. Add a row for each."]
         findings.fatal += problems
-        return entries, read_fixes(project / FIXES, [entry.name for entry in entries])
+        return entries, read_fixes(project.fixes, [entry.name for entry in entries])
     except InputError as error:
         findings.fatal.append(str(error))
     return entries, {}
 
 
 def _read_rigs(
-    project: Path, rigs: Mapping[str, RigConfig], findings: Findings
+    project: Project, rigs: Mapping[str, RigConfig], findings: Findings
 ) -> dict[str, dict[str, Camera]]:
     cameras = {}
     for name, rig in rigs.items():
@@ -204,7 +188,9 @@ def _read_rigs(
     return cameras
 
 
-def _against_others(project: Path, recording: Recording, cameras: dict[str, Camera]) -> list[str]:
+def _against_others(
+    project: Project, recording: Recording, cameras: dict[str, Camera]
+) -> list[str]:
     """Compare a recording's videos with those of earlier rows, and with each other."""
     if problems := [
         f"{name}: {project / video.files[0]} is {size_text(video.size)}, but the rig's other "
@@ -221,26 +207,25 @@ def _against_others(project: Path, recording: Recording, cameras: dict[str, Came
     ):
         return []
     try:
-        return swap_problems(project, recording, cameras)
+        return swap_problems(recording, cameras)
     except InputError as error:
         return [str(error)]
 
 
-def _earlier(project: Path, name: str) -> Recording | None:
+def _earlier(project: Project, name: str) -> Recording | None:
     """Return a recording as it last passed the check."""
-    file = project / paths.manifest(name)
-    return Recording.model_validate(read_json(file)) if file.exists() else None
+    return Recording.load(project, name) if project.manifest(name).exists() else None
 
 
-def _keeping_chunks(project: Path, recording: Recording) -> Recording:
+def _keeping_chunks(project: Project, recording: Recording) -> Recording:
     """Leave a finished recording its chunks, so that a new `chunk_steps` reruns nothing."""
-    finished = (project / paths.store(recording.name, "embedding") / "zarr.json").exists()
+    finished = (project.store(recording.name, "embedding") / "zarr.json").exists()
     if finished and (earlier := _earlier(project, recording.name)):
         return recording.model_copy(update={"chunk_steps": earlier.chunk_steps})
     return recording
 
 
-def _annotations(project: Path, entry: Entry) -> Annotations:
+def _annotations(project: Project, entry: Entry) -> Annotations:
     labels = entry.labels
     try:
         if labels:
@@ -258,17 +243,3 @@ def _annotations(project: Path, entry: Entry) -> Annotations:
         label_fps=entry.fps,
         metadata=entry.metadata,
     )
-
-
-def _watched(entries: list[Entry], rigs: Iterable[RigConfig], import_masks: bool) -> list[str]:
-    patterns = [rig.calibration for rig in rigs]
-    # Either of EasyMocap's two files names both.
-    patterns += [re.sub(r"(in|ex)(tri\.ya?ml)$", r"??\2", pattern) for pattern in patterns]
-    patterns += [pattern for entry in entries for pattern in (entry.videos, entry.timestamps)]
-    patterns += [entry.masks for entry in entries if import_masks]
-    files = [CONFIG, SHEET, FIXES, *(entry.labels for entry in entries if entry.labels)]
-    globs = [glob.escape(str(file)) for file in files] + [as_glob(p) for p in patterns if p]
-    globs += [
-        file for entry in entries if entry.keypoints for file in watched_files(entry.keypoints)
-    ]
-    return list(dict.fromkeys([*globs, f"{paths.FAILURES}/*.json"]))

@@ -17,12 +17,12 @@ from ethosplat.io.table import Row
 from ethosplat.project.config import RigConfig
 from ethosplat.project.fixes import fixes_of
 from ethosplat.project.keypoint_files import match, open_sources
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Footage, Recording
 from ethosplat.project.sheet import Entry
 from ethosplat.project.timing import label_clock
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.patterns import CAMERA
-from ethosplat.store.paths import manifest
 from ethosplat.video.stills import is_series, members
 from ethosplat.wording import listed, suggest
 
@@ -30,7 +30,7 @@ from ethosplat.wording import listed, suggest
 class Context(NamedTuple):
     """A recording's project and rig. With no sound rig, its files are still checked."""
 
-    project: Path
+    project: Project
     rig: RigConfig | None
     cameras: dict[str, Camera] | None
     calibration: str
@@ -83,10 +83,9 @@ def check_recording(
         fps_from_sheet=entry.fps is not None,
         chunk_steps=chunk_steps,
         notes=timeline.notes + notes,
+        project=project,
     )
-    earlier = (
-        Recording.load(project, entry.name) if (project / manifest(entry.name)).exists() else None
-    )
+    earlier = Recording.load(project, entry.name) if project.manifest(entry.name).exists() else None
     if earlier:
         recording.videos = _as_listed(project, recording.videos, earlier.videos)
         recording.masks = _as_listed(project, recording.masks, earlier.masks)
@@ -96,7 +95,7 @@ def check_recording(
         return None, [*problems, f"The sheet's `scored_camera` is {camera!r}. {advice}"]
     if entry.labels and labels:
         whole = recording.model_copy(update={"stop": timeline.length})
-        problems += _label_problems(project, project / entry.labels, labels, camera, whole)
+        problems += _label_problems(project / entry.labels, labels, camera, whole)
     if keypoints:
         try:
             match(keypoints, recording, camera)
@@ -106,7 +105,7 @@ def check_recording(
 
 
 def _as_listed(
-    project: Path, videos: dict[str, Footage], earlier: dict[str, Footage]
+    project: Project, videos: dict[str, Footage], earlier: dict[str, Footage]
 ) -> dict[str, Footage]:
     """Where the manifest lists unchanged stills one by one, keep that, and so the results."""
     kept = {}
@@ -121,7 +120,7 @@ def _as_listed(
 
 
 def _camera_problems(
-    project: Path, videos: Survey, rig: RigConfig, cameras: dict[str, Camera]
+    project: Project, videos: Survey, rig: RigConfig, cameras: dict[str, Camera]
 ) -> list[str]:
     source = project / rig.calibration
     problems = [
@@ -139,7 +138,7 @@ def _camera_problems(
 
 
 def _mask_problems(
-    project: Path, masks: dict[str, Footage], videos: dict[str, Footage]
+    project: Project, masks: dict[str, Footage], videos: dict[str, Footage]
 ) -> list[str]:
     problems = []
     for name in sorted(masks.keys() & videos.keys()):
@@ -157,11 +156,9 @@ def _mask_problems(
     return problems
 
 
-def _label_problems(
-    project: Path, path: Path, labels: Labels, camera: str, recording: Recording
-) -> list[str]:
+def _label_problems(path: Path, labels: Labels, camera: str, recording: Recording) -> list[str]:
     names = [camera] if camera else recording.all_cameras
-    clocks = np.array([label_clock(recording, name, labels, project) for name in names])
+    clocks = np.array([label_clock(recording, name, labels) for name in names])
     step = np.ptp(clocks[0]) / max(recording.stop - 1, 1)
     shifted = any(video.runs for video in recording.videos.values())
     if shifted and np.ptp(clocks, axis=0).max() > 0.6 * step:

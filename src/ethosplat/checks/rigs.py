@@ -1,13 +1,13 @@
 """A rig's calibration, joined to its video names and checked."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from ethosplat.checks.layout import position_problems
 from ethosplat.errors import InputError
 from ethosplat.project.config import RigConfig
+from ethosplat.project.paths import Project
 from ethosplat.rig.calibration import read_calibration
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.conventions import aim_problem
@@ -16,12 +16,12 @@ from ethosplat.wording import listed, suggest
 MIN_CAMERAS, MAX_CAMERAS = 3, 32
 
 
-def calibrated(rig: RigConfig, project: Path = Path()) -> dict[str, Camera]:
+def calibrated(rig: RigConfig, project: Project) -> dict[str, Camera]:
     """Return the rig's cameras by video name, held-out ones too and ignored ones not.
 
     An `InputError` has one line for each problem.
     """
-    found = read_calibration(rig.calibration, rig.units, project)
+    found = read_calibration(rig.calibration, rig.units, project.root)
     source = project / rig.calibration
     problems = [
         f"`cameras` joins {video} to {name}, which {source} lacks. {suggest(name, found)}"

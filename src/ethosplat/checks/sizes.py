@@ -1,12 +1,12 @@
 """Videos of another size than their calibration, and what can explain that."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 
 from ethosplat.checks.footage import size_text
 from ethosplat.project.config import RigConfig
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Footage
 from ethosplat.rig.camera import Camera
 
@@ -14,7 +14,7 @@ Size = tuple[int, int]
 
 
 def size_problems(
-    project: Path, videos: Mapping[str, Footage], rig: RigConfig, cameras: Mapping[str, Camera]
+    project: Project, videos: Mapping[str, Footage], rig: RigConfig, cameras: Mapping[str, Camera]
 ) -> list[str]:
     """Name each video whose size the calibration, `scale` and `crop` do not give."""
     alike = len({(video.size, cameras[name].size) for name, video in videos.items()}) == 1

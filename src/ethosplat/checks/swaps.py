@@ -1,7 +1,6 @@
 """Finding swapped and copied videos from motion alone, which takes seconds and no model."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -21,20 +20,21 @@ _COPY_SHARE = 0.15  # of the range of grays, by which no pixel of a copy differs
 _NOISE = 4  # gray levels, by which encoding a video again may change such a pixel
 
 
-def swap_problems(project: Path, recording: Recording, rig: Mapping[str, Camera]) -> list[str]:
+def swap_problems(recording: Recording, rig: Mapping[str, Camera]) -> list[str]:
     """Name videos that are copies, or in which what moves fits the calibration read otherwise.
 
     Swapped videos of a still animal pass.
     """
     names = recording.all_cameras
     cameras = [rig[name] for name in names]
-    steps = cheap_steps(recording, _STEPS, project)
-    stacks = motion.thumbnails(read_steps(recording, steps, 1, names, project=project), cameras)
+    steps = cheap_steps(recording, _STEPS)
+    stacks = motion.thumbnails(read_steps(recording, steps, 1, names), cameras)
     if copies := _copies(names, stacks):
         return [
             f"The videos of {listed(copies)} show the same picture, as "
-            f"{project / recording.videos[copies[0]].files[0]} does. Give each camera its own "
-            "video. One that shows several cameras side by side must be cut into one for each."
+            f"{recording.project / recording.videos[copies[0]].files[0]} does. Give each camera "
+            "its own video. One that shows several cameras side by side must be cut into one for "
+            "each."
         ]
     points = []
     for camera, stack in zip(cameras, stacks, strict=True):

@@ -12,6 +12,7 @@ import numpy as np
 from ethosplat.checks.footage import Survey
 from ethosplat.errors import InputError
 from ethosplat.project.clocks import Evidence, as_runs, beats, line_up, rate_changes
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Footage
 from ethosplat.project.sheet import Entry
 from ethosplat.project.timestamps import Log, logged_as, read_log, read_pieces
@@ -31,7 +32,7 @@ class Timeline(NamedTuple):
 
 
 def synchronize(
-    project: Path, entry: Entry, videos: Survey, problems: list[str]
+    project: Project, entry: Entry, videos: Survey, problems: list[str]
 ) -> Timeline | None:
     """Line the cameras up, or add to ``problems``."""
     footage, where, before = dict(videos.footage), project / entry.videos, len(problems)
@@ -93,7 +94,7 @@ def synchronize(
 
 
 def _lost_first_pieces(
-    project: Path, footage: Mapping[str, Footage], offsets: Mapping[str, int]
+    project: Project, footage: Mapping[str, Footage], offsets: Mapping[str, int]
 ) -> list[str]:
     """Find cameras whose pieces are numbered like another's, but for its first ones."""
     marks = {
@@ -115,13 +116,13 @@ def _lost_first_pieces(
 
 
 def _read_logs(
-    project: Path, entry: Entry, videos: Survey, footage: dict[str, Footage], problems: list[str]
+    project: Project, entry: Entry, videos: Survey, footage: dict[str, Footage], problems: list[str]
 ) -> dict[str, Log]:
     """Read each camera's timestamps, and enter their files in ``footage``."""
     pattern, logs, read = entry.timestamps, {}, cache(read_pieces)
-    found = find(pattern, project, tuple(videos.names)) if CAMERA in pattern else {}
+    found = find(pattern, project.root, tuple(videos.names)) if CAMERA in pattern else {}
     for name, video in footage.items():
-        files = found.get(name, []) if CAMERA in pattern else matching(pattern, project)
+        files = found.get(name, []) if CAMERA in pattern else matching(pattern, project.root)
         paths = tuple(project / file for file in files)
         try:
             if not files or not are_alike(files):

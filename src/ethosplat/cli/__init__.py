@@ -19,6 +19,7 @@ from ethosplat.cli.similar import similar
 from ethosplat.cli.view import view
 from ethosplat.devices import choose_device
 from ethosplat.errors import InputError
+from ethosplat.project.paths import Project
 from ethosplat.store import paths
 from ethosplat.store.paths import CONFIG, SHEET
 
@@ -48,12 +49,12 @@ app = typer.Typer(
 @app.command()
 def init(directory: Annotated[Path, typer.Argument(help="The new project's folder.")]) -> None:
     """Start a project: a commented config and an empty recording sheet."""
-    from ethosplat.project.fixes import EMPTY_FIXES, FIXES
+    from ethosplat.project.fixes import EMPTY_FIXES
     from ethosplat.project.reference import config_template
     from ethosplat.project.sheet import EMPTY_SHEET
 
     files = {directory / CONFIG: config_template(), directory / SHEET: EMPTY_SHEET}
-    files[directory / FIXES] = EMPTY_FIXES
+    files[Project(directory).fixes] = EMPTY_FIXES
     for path in files:
         if path.exists():
             raise InputError(f"{path} already exists. Edit it, or choose another folder.")
@@ -133,7 +134,7 @@ def frame(
     """Save what a camera saw at one step, to read a click or box off it."""
     from ethosplat.project.frames import one_frame
 
-    _save(output, one_frame(directory, recording, step, camera))
+    _save(output, one_frame(Project(directory), recording, step, camera))
 
 
 for command in (labels, view, similar, follow, export):
@@ -165,11 +166,8 @@ def _describe(directory: Path) -> list[str]:
     from ethosplat.checks.frozen import needed_weights
     from ethosplat.checks.project import check_project
     from ethosplat.stages.estimate import describe_cost
-    from ethosplat.video.probe import keep_indexes_in
 
-    if (directory / paths.WORK).exists():
-        keep_indexes_in(directory.resolve() / paths.INDEXES)
-    findings = check_project(directory)
+    findings = check_project(Project(directory))
     if (plan := findings.plan) is None:
         return findings.lines()
     for name, recording in plan.recordings.items():
@@ -183,7 +181,7 @@ def _describe(directory: Path) -> list[str]:
     for line in describe_cost(directory, plan):
         print(line)
     with chdir(directory):  # Weights may be in a folder of the project.
-        return findings.lines() + pretrained.unreachable(needed_weights(Path(), plan))
+        return findings.lines() + pretrained.unreachable(needed_weights(Project(Path()), plan))
 
 
 def _device_problems(directory: Path) -> list[str]:
@@ -191,7 +189,7 @@ def _device_problems(directory: Path) -> list[str]:
 
     wanted = "cpu"
     with suppress(InputError):  # The config's faults have been listed.
-        wanted = load_config(directory).device
+        wanted = load_config(Project(directory)).device
     try:
         choose_device(wanted)
     except InputError as error:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ethosplat.errors import InputError
+from ethosplat.project.paths import Project
 from ethosplat.store import paths
 
 if TYPE_CHECKING:
@@ -50,13 +51,13 @@ def follow(
     from ethosplat.store.arrays import Store
     from ethosplat.store.tables import write_csv
 
-    filmed = Recording.load(directory, recording, camera)
+    filmed = Recording.load(Project(directory), recording, camera)
     animal = Animal(directory / paths.recording_file(recording, ""))
     if pixel and camera and step is not None:
         track = Store(directory / paths.store(recording, "track"))
         to_world = np.linalg.inv(track.attributes["world_to_floor"])
         points = animal.at(step) @ to_world[:3, :3].T + to_world[:3, 3]
-        vertex = [vertex_at(filmed.cameras([camera], directory)[0], points, animal.faces, pixel)]
+        vertex = [vertex_at(filmed.cameras([camera])[0], points, animal.faces, pixel)]
         print(f"That is vertex {vertex[0]}.", file=sys.stderr)
     path = animal.path(list(dict.fromkeys(vertex or []))).astype(float).round(3)
     table = path.to_dataset("xyz").rename({axis: f"{axis}_mm" for axis in "xyz"}).to_dataframe()

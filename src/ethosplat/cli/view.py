@@ -39,13 +39,10 @@ def view(
         raise InputError(f"{results} holds no splats of `{name}`. {suggest(name, names)}")
 
     from ethosplat.report.viewer.server import HOST, Server
-    from ethosplat.video.probe import keep_indexes_in
 
     access = Access(directory)
     ports = access.ports() if port is None else [port]
     with suppress(KeyboardInterrupt), chdir(directory), Server(names, ports, access) as server:
-        if paths.INDEXES.exists():
-            keep_indexes_in(paths.INDEXES.resolve())
         steps = server.live(name).steps
         if step is not None and step not in steps:
             raise InputError(f"{name} has no step {step}. Choose from {steps[0]} to {steps[-1]}.")

@@ -50,7 +50,7 @@ def read_clock(source: Source) -> Clock:
         return Clock(time_s, time_s)
     camera = max(videos, key=lambda n: (videos[n].frames_at(np.arange(recording.stop)) >= 0).sum())
     video = videos[camera]
-    logged = logged_times(source.project, video, recording.fps)
+    logged = logged_times(recording.project, video, recording.fps)
     if recording.fps_from_sheet and len(logged) > 1:
         # The check lets ticks of any length pass when the sheet gives the rate.
         rate = 1 / np.median(np.diff(logged))

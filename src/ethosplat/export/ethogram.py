@@ -1,7 +1,5 @@
 """What the animal did, by step and in bouts: as predicted, as motifs and as scored."""
 
-from contextlib import chdir
-
 import numpy as np
 import pandas as pd
 
@@ -10,9 +8,7 @@ from ethosplat.errors import InputError
 from ethosplat.export.clock import Clock
 from ethosplat.export.source import Source
 from ethosplat.project.timing import timed_bouts
-from ethosplat.store import paths
 from ethosplat.store.schema import motif_names
-from ethosplat.video.probe import keep_indexes_in
 
 
 def step_behaviors(source: Source) -> tuple[pd.DataFrame, bool]:
@@ -71,12 +67,7 @@ def runs(names: pd.Series, confidence: np.ndarray, clock: Clock, fps: float) -> 
 
 def _scored(source: Source, clock: Clock) -> pd.DataFrame:
     """Return the scored bouts that touch the recording's steps. They may overlap, or be points."""
-    with chdir(source.project):
-        keep_indexes_in(paths.INDEXES.resolve() if paths.INDEXES.is_dir() else None)
-        try:
-            bouts = sorted(timed_bouts(source.recording, source.annotations))
-        finally:
-            keep_indexes_in(None)
+    bouts = sorted(timed_bouts(source.recording, source.annotations))
     start, stop = (np.array([bout[edge] for bout in bouts], float) for edge in (0, 1))
     first, end = clock.time_s[0], clock.time_s[-1] + 1 / source.recording.fps
     touches = (start < end) & ((stop > first) | (start >= first))

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ethosplat.errors import InputError
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
@@ -58,7 +59,7 @@ def choose(project: Path, names: Sequence[str]) -> tuple[list[Source], list[str]
         raise InputError(
             f"{results} holds no results. Run `ethosplat run` first, or give the project with -d."
         )
-    plan = Plan.load(project)
+    plan = Plan.load(Project(project))
     known = [*plan.recordings, *plan.excluded]
     sources, left_out = [], dict[str, list[str]]()
     for name in dict.fromkeys(names or known):

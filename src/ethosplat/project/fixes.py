@@ -11,7 +11,6 @@ from ethosplat.project.plan import Fix, Recording
 from ethosplat.rig.patterns import composed
 from ethosplat.wording import suggest
 
-FIXES = Path("config/fixes.csv")
 EMPTY_FIXES = "recording,camera,start,stop,action,x,y,x2,y2\n"
 MAX_TRACKED_STEPS = 1000
 
@@ -49,8 +48,8 @@ def fixes_of(recording: Recording, rows: list[Row], length: int) -> tuple[list[F
             problems.append(str(error))
     fixed = recording.model_copy(update={"fixes": fixes})
     problems += [
-        f"{FIXES}: {fix.camera} has no frame at step {fix.start}, or it is excluded. Begin the "
-        "click or box at another step."
+        f"{recording.project.fixes}: {fix.camera} has no frame at step {fix.start}, or it is "
+        "excluded. Begin the click or box at another step."
         for fix in fixes
         if fix.prompt and fixed.frames_at([fix.start], [str(fix.camera)])[0, 0] < 0
     ]

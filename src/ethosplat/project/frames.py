@@ -1,11 +1,11 @@
 """A recording's frames, step by step."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from ethosplat.errors import InputError, RecordingError
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.rig.patterns import composed
 from ethosplat.video.depth import FULL_BITS
@@ -19,7 +19,6 @@ def read_steps(
     threads: int = 1,
     names: Sequence[str] | None = None,
     with_masks: bool = False,
-    project: Path = Path(),
 ) -> Iterator[list[Frame]]:
     """Yield the named cameras' frames (by default the input cameras'), then their mask videos'.
 
@@ -32,7 +31,7 @@ def read_steps(
         footage += [recording.masks[name] for name in names]
         numbers = np.tile(numbers, 2)
     videos = [
-        ([project / file for file in video.files], video.frames, video.bits or FULL_BITS)
+        ([recording.project / file for file in video.files], video.frames, video.bits or FULL_BITS)
         for video in footage
     ]
     try:
@@ -41,18 +40,16 @@ def read_steps(
         raise RecordingError([recording.name], str(error)) from None
 
 
-def one_frame(project: Path, name: str, step: int, camera: str) -> np.ndarray:
+def one_frame(project: Project, name: str, step: int, camera: str) -> np.ndarray:
     """Return the RGB image that a camera took at a step, even if it is excluded."""
     camera = composed(camera)
     recording = Recording.load(project, name, camera).model_copy(update={"fixes": []})
     if step < 0 or recording.frames_at([step], [camera])[0, 0] < 0:
         raise InputError(f"{camera} of {name} has no frame at step {step}. Choose another.")
-    return next(read_steps(recording, [step], 1, [camera], project=project))[0].rgb()
+    return next(read_steps(recording, [step], 1, [camera]))[0].rgb()
 
 
-def cheap_steps(
-    recording: Recording, count: int, project: Path = Path(), enough: int | None = None
-) -> list[int]:
+def cheap_steps(recording: Recording, count: int, enough: int | None = None) -> list[int]:
     """Pick a step from each of ``count`` equal stretches of the recording.
 
     Each is the keyframe nearest the middle, if the stretch has one, since any other frame may
@@ -61,7 +58,7 @@ def cheap_steps(
     """
     video, keyframes, first = recording.videos[recording.input_cameras[0]], [], 0
     for file, frames in zip(video.files, video.frames, strict=True):
-        if (found := index(project / file)).pts is not None:
+        if (found := index(recording.project / file)).pts is not None:
             keyframes += (first + np.searchsorted(found.pts, found.keyframes[:, 0])).tolist()
         first += frames
     steps, chosen = np.array(recording.steps), []

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 
 from ethosplat.project.plan import Plan
-from ethosplat.store.paths import SHEET
 from ethosplat.wording import listed
 
 # "none", "null" and "-" are not among these, since they name treatments and genotypes.
@@ -58,8 +57,9 @@ def nuisance_problems(plan: Plan) -> list[str]:
             values or column != SIZE
         ):
             problems.append(
-                f"`embedding.nuisances` names `{column}`, which {SHEET} does not give for "
-                f"{listed(lacking)}. Fill it in for every recording that the model learns from."
+                f"`embedding.nuisances` names `{column}`, which {plan.project.sheet} does not "
+                f"give for {listed(lacking)}. Fill it in for every recording that the model learns "
+                "from."
             )
     return problems
 

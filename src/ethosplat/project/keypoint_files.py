@@ -11,8 +11,10 @@ from ethosplat.errors import InputError
 from ethosplat.io.poses.finding import IN_3D, find_files
 from ethosplat.io.poses.formats import open_source
 from ethosplat.io.poses.source import Source
-from ethosplat.project.plan import Footage, Recording
+from ethosplat.project.paths import Project
+from ethosplat.project.plan import Annotations, Footage, Recording
 from ethosplat.rig.patterns import CAMERA
+from ethosplat.store.files import digest
 from ethosplat.wording import listed
 
 _SLACK = 2  # Decoders disagree about a video's last frames.
@@ -34,9 +36,9 @@ class KeypointFiles(NamedTuple):
     in_3d: bool
 
 
-def open_sources(project: Path, cell: str, cameras: list[str]) -> dict[str, list[Source]]:
+def open_sources(project: Project, cell: str, cameras: list[str]) -> dict[str, list[Source]]:
     """Open the cameras' files, or the 3D ones. An `InputError` has a line for each problem."""
-    if not (found := find_files(project, cell, cameras)):
+    if not (found := find_files(project.root, cell, cameras)):
         raise InputError(f"No file matches {project / cell}. Correct the sheet's `keypoints`.")
     if CAMERA in cell and len(found.keys() & cameras) < 2 <= len(cameras):
         raise InputError(
@@ -52,6 +54,14 @@ def open_sources(project: Path, cell: str, cameras: list[str]) -> dict[str, list
     if problems:
         raise InputError("\n".join(problems))
     return sources
+
+
+def keypoint_source(recording: Recording, notes: Annotations) -> str:
+    """Return the digest of what imported keypoints are read from, wherever the files lie."""
+    assert notes.keypoints is not None
+    found = find_files(recording.project.root, notes.keypoints, recording.input_cameras)
+    contents = {camera: [file.stat().st_size for file in files] for camera, files in found.items()}
+    return digest(contents, notes.scored_camera if IN_3D in found else None)
 
 
 def match(

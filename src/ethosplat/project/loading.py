@@ -15,8 +15,8 @@ from ethosplat.errors import InputError
 from ethosplat.io.table import read_text
 from ethosplat.project.config import Config, Section
 from ethosplat.project.nesting import MAX_MB, NestingError, limit_nesting
+from ethosplat.project.paths import Project
 from ethosplat.rig.patterns import CAMERA
-from ethosplat.store.paths import CONFIG
 from ethosplat.wording import NAME_RULE, suggest
 
 _TAG = "tag:yaml.org,2002:"
@@ -51,17 +51,17 @@ for _kind, _form in {"null": "~|null|Null|NULL|", "int": "0|-?[1-9][0-9]*", "mer
     _Loader.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_form})$"), None)
 
 
-def load_config(project: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+def load_config(project: Project, overrides: Mapping[str, Any] | None = None) -> Config:
     """Read a project's config, with nested ``overrides`` laid over it.
 
     An `InputError` has one line for each problem.
     """
-    return validate(read_document(project, overrides), project / CONFIG)
+    return validate(read_document(project, overrides), project.config)
 
 
-def read_document(project: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
+def read_document(project: Project, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Read the config as plain values. A section left empty takes its defaults."""
-    path = project / CONFIG
+    path = project.config
     if not path.exists():
         raise InputError(f"{path} is missing. Run `ethosplat init`, or name the project with -d.")
     text = read_text(path, MAX_MB).replace("\N{NO-BREAK SPACE}", " ")  # As pasted from web pages.

@@ -14,7 +14,6 @@ from ethosplat.errors import InputError
 from ethosplat.project.config import Config
 from ethosplat.project.paths import Project
 from ethosplat.rig.camera import Camera
-from ethosplat.store import paths
 from ethosplat.store.chunks import Chunk
 from ethosplat.store.files import digest, read_json
 from ethosplat.wording import suggest
@@ -110,15 +109,13 @@ class Recording(BaseModel):
         )
 
     @classmethod
-    def load(cls, project: Path, name: str, camera: str | None = None) -> Recording:
+    def load(cls, project: Project, name: str, camera: str | None = None) -> Recording:
         """Read a recording as it last passed the check, and require that it has the camera."""
-        if not (project / paths.manifest(name)).exists():
-            known = [file.parent.name for file in project.glob(str(paths.manifest("*")))]
+        if not (file := project.manifest(name)).exists():
+            known = [other.parent.name for other in project.results.glob(f"*/{file.name}")]
             advice = suggest(name, known) if known else "Run `ethosplat run` first."
-            raise InputError(f"{project / paths.RESULTS} holds no recording `{name}`. {advice}")
-        recording = cls.model_validate(
-            read_json(project / paths.manifest(name)) | {"project": Project(project)}
-        )
+            raise InputError(f"{project.results} holds no recording `{name}`. {advice}")
+        recording = cls.model_validate(read_json(file) | {"project": project})
         if camera is not None and camera not in recording.videos:
             raise InputError(
                 f"{name} has no camera `{camera}`. {suggest(camera, recording.videos)}"
@@ -170,9 +167,9 @@ class Recording(BaseModel):
         """Return the leading block that a model may learn from."""
         return self.steps[: max(1, int(len(self.steps) * share))]
 
-    def cameras(self, names: list[str] | None = None, project: Path = Path()) -> list[Camera]:
+    def cameras(self, names: list[str] | None = None) -> list[Camera]:
         """Load calibrated cameras (by default the input cameras), with their videos' sizes."""
-        stored = read_json(project / paths.rig_file(self.rig, "cameras.json"))
+        stored = read_json(self.project.rig_file(self.rig, "cameras.json"))
         return [
             replace(Camera.from_dict(stored[name]), size=self.videos[name].size)
             for name in (self.input_cameras if names is None else names)
@@ -216,9 +213,9 @@ class Plan(BaseModel):
     project: Project = Field(default=Project(Path()), exclude=True)
 
     @classmethod
-    def load(cls, project: Path = Path(), file: Path = paths.PLAN) -> Plan:
+    def load(cls, project: Project, file: Path | None = None) -> Plan:
         """Read the plan that the last run wrote."""
-        stored, here = read_json(project / file), {"project": Project(project)}
+        stored, here = read_json(file or project.plan), {"project": project}
         recordings = {name: own | here for name, own in stored["recordings"].items()}
         return cls.model_validate(stored | here | {"recordings": recordings})
 

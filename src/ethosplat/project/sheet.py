@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ethosplat.errors import InputError
 from ethosplat.io.table import Row, read_table
+from ethosplat.project.paths import RESERVED_NAMES
 from ethosplat.rig.patterns import CAMERA, composed, located
-from ethosplat.store.paths import RESERVED_NAMES
 from ethosplat.wording import NAME_RULE, is_name
 
 EMPTY_SHEET = "recording,animal,rig,videos,labels,fps\n"

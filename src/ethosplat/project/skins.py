@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.project import groups
 from ethosplat.project.keypoint_files import match, open_sources
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store import outdated, paths
 from ethosplat.store.files import digest
@@ -29,7 +30,7 @@ class SkinName(NamedTuple):
         return paths.skin(*self)
 
 
-def choose_skins(project: Path, plan: Plan) -> dict[str, SkinName]:
+def choose_skins(project: Project, plan: Plan) -> dict[str, SkinName]:
     """Give an animal's recordings the skin that one of them has, or else that of the longest.
 
     Imported and detected keypoints mean different things, so they never share a skin.
@@ -45,7 +46,7 @@ def choose_skins(project: Path, plan: Plan) -> dict[str, SkinName]:
     chosen: dict[str, SkinName] = {}
     for (animal, recipe), names in wanted.items():
         # A skin goes with its teacher if that changes its `animal`, and outlasts its teacher's row.
-        files = project.glob(str(paths.skin("*", recipe)))
+        files = project.root.glob(str(paths.skin("*", recipe)))
         taught = {file.parent.name: load_info(file)["animal"].casefold() for file in files}
         own = [n for n, then in taught.items() if animals.get(n, then).casefold() == animal]
         longest = max(names, key=lambda name: len(plan.recordings[name].steps))
@@ -54,7 +55,7 @@ def choose_skins(project: Path, plan: Plan) -> dict[str, SkinName]:
     return {name: chosen[name] for name in plan.recordings if name in chosen}
 
 
-def skin_problems(project: Path, plan: Plan) -> list[str]:
+def skin_problems(project: Project, plan: Plan) -> list[str]:
     """Say what the stage lacks, if it is turned on."""
     settings, start = plan.config.skinning, f"{project / paths.CONFIG}: "
     if not settings.enabled:
@@ -81,7 +82,7 @@ def skin_problems(project: Path, plan: Plan) -> list[str]:
     return list(dict.fromkeys(problems))
 
 
-def _bone_problems(project: Path, plan: Plan, name: str) -> list[str]:
+def _bone_problems(project: Project, plan: Plan, name: str) -> list[str]:
     recording, notes, names = plan.recordings[name], plan.annotations[name], list(NAMES)
     if notes.keypoints:
         sources = open_sources(project, notes.keypoints, recording.input_cameras)

@@ -10,6 +10,7 @@ import numpy as np
 from ethosplat.errors import InputError
 from ethosplat.io.timetables import Column, as_numbers, read_columns
 from ethosplat.project.clocks import keeps_beat
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Footage
 from ethosplat.rig.patterns import composed
 from ethosplat.wording import listed
@@ -51,7 +52,7 @@ class _Values(NamedTuple):
     dated: bool
 
 
-def logged_times(project: Path, video: Footage, fps: float) -> np.ndarray:
+def logged_times(project: Project, video: Footage, fps: float) -> np.ndarray:
     """Return the (frames,) seconds of a checked video that has `timestamps`."""
     assert video.timestamps is not None
     files = [project / file for file in (video.timestamps, *video.later_timestamps)]

@@ -1,7 +1,5 @@
 """The clocks of a checked recording: when each step was, and what a scorer saw it as."""
 
-from pathlib import Path
-
 import numpy as np
 
 from ethosplat.io.labels import Bout, Labels, load_labels
@@ -10,7 +8,7 @@ from ethosplat.project.timestamps import logged_times
 from ethosplat.video.probe import frame_times, index
 
 
-def step_times(recording: Recording, project: Path = Path()) -> np.ndarray:
+def step_times(recording: Recording) -> np.ndarray:
     """Return the seconds since step 0 of every step up to the recording's last."""
     steps = np.arange(recording.stop)
     if recording.fps_from_sheet:
@@ -18,16 +16,14 @@ def step_times(recording: Recording, project: Path = Path()) -> np.ndarray:
     videos = [recording.videos[name] for name in recording.input_cameras]
     fullest = max(videos, key=lambda video: (video.frames_at(steps) >= 0).sum())
     if fullest.timestamps:
-        own = logged_times(project, fullest, recording.fps)
+        own = logged_times(recording.project, fullest, recording.fps)
     else:
-        own = frame_times([project / file for file in fullest.files])
+        own = frame_times([recording.project / file for file in fullest.files])
     times = _at_steps(fullest, own, steps, 1 / recording.fps)
     return times - times[0]
 
 
-def label_clock(
-    recording: Recording, camera: str, labels: Labels, project: Path = Path()
-) -> np.ndarray:
+def label_clock(recording: Recording, camera: str, labels: Labels) -> np.ndarray:
     """Return where in a camera's video each step lies, in the frames or seconds of ``labels``.
 
     Seconds are a player's. With `fps` in the sheet they are true ones, unless the labels say that
@@ -38,9 +34,9 @@ def label_clock(
     if labels.in_frames:
         return frames
     if not recording.fps_from_sheet or labels.played_fps:
-        played = frame_times([project / file for file in video.files])
+        played = frame_times([recording.project / file for file in video.files])
         period = played[-1] / max(len(played) - 1, 1)
-        stated = not recording.fps_from_sheet and index(project / video.files[0]).has_rate
+        stated = not recording.fps_from_sheet and index(recording.project / video.files[0]).has_rate
         if stated or abs((labels.played_fps or 0) * period - 1) < 0.02:
             return _at_steps(video, played, steps, period)
     return frames / recording.fps
@@ -49,7 +45,7 @@ def label_clock(
 def timed_bouts(recording: Recording, notes: Annotations) -> list[Bout]:
     """Read a recording's labels, and move them from the scored video's clock to `step_times`."""
     assert notes.labels is not None
-    labels = load_labels(notes.labels, notes.label_filter)
+    labels = load_labels(recording.project / notes.labels, notes.label_filter)
     clock = label_clock(recording, notes.scored_camera or recording.input_cameras[0], labels)
     times = step_times(recording)
     if not labels.in_frames and np.allclose(clock, times, rtol=0, atol=1e-6):

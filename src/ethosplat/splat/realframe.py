@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from ethosplat.errors import InputError
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
@@ -20,7 +21,7 @@ _MAX_SIDE = 2048
 
 def render_step(project: Path, name: str, step: int, camera: str) -> np.ndarray:
     """Render a finished recording's step as (height, width, 4) uint8 RGBA."""
-    recording = Recording.load(project, name, camera)
+    recording = Recording.load(Project(project), name, camera)
     track, splats = (Store(project / paths.store(name, kind)) for kind in ("track", "splats"))
     if step not in track.steps:
         raise InputError(f"{name} has steps {track.steps[0]} to {track.steps[-1]}, not {step}.")
@@ -29,7 +30,7 @@ def render_step(project: Path, name: str, step: int, camera: str) -> np.ndarray:
         raise InputError(f"Step {step} of {name} is invalid ({reason}). Choose another.")
     gaussians = Gaussians.from_arrays({key: splats.read(key, row)[0] for key in Gaussians._fields})
     world = gaussians.transformed(track.read("body_to_world", row)[0])
-    rgb, alpha = render_in_camera(world, recording.cameras([camera], project)[0])
+    rgb, alpha = render_in_camera(world, recording.cameras([camera])[0])
     straight = rgb / np.maximum(alpha, 1e-6)[..., None]
     return (np.dstack([straight, alpha]).clip(0, 1) * 255).round().astype(np.uint8)
 

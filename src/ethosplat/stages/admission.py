@@ -8,6 +8,7 @@ from ethosplat.checks.project import training_problems
 from ethosplat.errors import InputError
 from ethosplat.io.labels import load_labels
 from ethosplat.project import groups
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan
 from ethosplat.project.skins import choose_skins, retire_other_skins
 from ethosplat.store import outdated, paths, scratch
@@ -29,7 +30,7 @@ def admit(candidates: Plan) -> Plan:
         name: problems for name, problems in found.items() if problems
     }
     plan = candidates.model_copy(update={"recordings": recordings, "excluded": excluded})
-    fatal = training_problems(Path(), plan.config, [*recordings, *excluded], excluded)
+    fatal = training_problems(plan.project, plan.config, [*recordings, *excluded], excluded)
     if fatal or not recordings:
         raise InputError("\n".join([*plan.problems(), *(fatal or ["No recording is usable."])]))
 
@@ -39,7 +40,7 @@ def admit(candidates: Plan) -> Plan:
             if name in excluded:
                 outdated.set_aside(name, "behavior.*")
             outdated.retire(name, "behavior")
-    morphology, skins = choose_morphology(plan), choose_skins(Path(), plan)
+    morphology, skins = choose_morphology(plan), choose_skins(Project(Path()), plan)
     retire_other_skins(plan, skins)
     scratch.keep_only(
         [paths.scratch(name, k) for name, r in recordings.items() for k in range(r.chunk_count)]

@@ -61,8 +61,10 @@ def describe_cost(project: Path, plan: Plan) -> list[str]:
     rigs = {
         r.rig for r in new if not (project / paths.segmenter(config.model.name, r.rig)).exists()
     }
-    hours += (_PER_RIG_S * len(rigs) + _PER_MODEL_S * (not is_trained(project, config))) / 3600
-    skins = {s for s in choose_skins(project, plan).values() if not (project / s.path).exists()}
+    hours += (_PER_RIG_S * len(rigs) + _PER_MODEL_S * (not is_trained(plan.project, config))) / 3600
+    skins = {
+        s for s in choose_skins(plan.project, plan).values() if not (project / s.path).exists()
+    }
     iterations = len(skins) * config.skinning.iterations * (3 if config.skinning.invertible else 1)
     hours += _PER_SKIN_ITERATION_S * iterations / 3600
     fitted = (project / paths.morphology(config.model.name, config.morphology_digest)).exists()

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ethosplat.checks.project import Findings
-from ethosplat.io.poses.finding import keypoint_source
 from ethosplat.project.config import Config
+from ethosplat.project.keypoint_files import keypoint_source
 from ethosplat.project.plan import Annotations, Plan, Recording
 from ethosplat.project.skins import SKIN_FILES
 from ethosplat.project.watching import surroundings
@@ -43,7 +43,8 @@ def hand_over(
         ):
             outdated.set_aside(name, "*.zarr", "*.csv", "metrics.json", "report", *SKIN_FILES)
     for name, notes in plan.annotations.items():
-        _hand_over_keypoints(name, notes, config, name in plan.excluded)
+        if name in plan.recordings:
+            _hand_over_keypoints(plan.recordings[name], notes, config)
     rigs = {name: recording.rig for name, recording in plan.recordings.items()}
     watch_training(plan)
     # These stand in for the outputs of skipped jobs.
@@ -59,8 +60,6 @@ def hand_over(
         "skipped": [*plan.skipped],
         "overrides": overrides,
         "surroundings": surroundings(),
-        "watched": findings.watched,
-        "stamps": findings.stamps,
     }
     write_json(paths.CHECKED, summary)
 
@@ -82,9 +81,9 @@ def _mask_settings(config: Config) -> dict[str, Any]:
     return {"model": config.model.name, **config.masks.model_dump()}
 
 
-def _hand_over_keypoints(name: str, notes: Annotations, config: Config, excluded: bool) -> None:
+def _hand_over_keypoints(recording: Recording, notes: Annotations, config: Config) -> None:
     """Take away keypoints that the sheet, their files or the config no longer give."""
-    source = notes.keypoints and keypoint_source(notes.keypoints, notes.scored_camera)
+    name, source = recording.name, notes.keypoints and keypoint_source(recording, notes)
     if not source and config.keypoints.detect:
         source = digest(config.model.name, config.detector_digest)
     if source:
@@ -94,8 +93,6 @@ def _hand_over_keypoints(name: str, notes: Annotations, config: Config, excluded
     store = paths.store(name, "keypoints")
     made_from = outdated.made_with(name, "keypoints", "keypoint_source")
     if store.exists() and not (source and source == made_from):
-        if excluded:
-            outdated.set_aside(name, store.name, *SKIN_FILES)
         outdated.retire(name, "detections")
         shutil.rmtree(store, ignore_errors=True)
 

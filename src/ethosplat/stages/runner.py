@@ -21,11 +21,11 @@ from threadpoolctl import threadpool_limits
 
 from ethosplat import progress
 from ethosplat.errors import InputError, RecordingError
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan, Recording
 from ethosplat.stages.failures import EXCLUDED, machine_fault, note_file, stop_file
 from ethosplat.store import paths
 from ethosplat.store.files import read_json, write_json
-from ethosplat.video.probe import keep_indexes_in
 
 if TYPE_CHECKING:
     import torch
@@ -44,7 +44,7 @@ class Job:
     @cached_property
     def plan(self) -> Plan:
         """The checked project. Jobs that run before the admission say ``plan=candidates``."""
-        return Plan.load(file=paths.CANDIDATES if "plan" in self.args else paths.PLAN)
+        return Plan.load(Project(Path()), paths.CANDIDATES if "plan" in self.args else paths.PLAN)
 
     @cached_property
     def device(self) -> torch.device:
@@ -124,7 +124,6 @@ def _set_up(threads: int) -> int:
     logging.basicConfig(format="%(asctime)s %(message)s")
     log.setLevel(logging.INFO)
     progress.log.addHandler(logging.StreamHandler(sys.stdout))
-    keep_indexes_in(paths.INDEXES)
     threading.Thread(target=_die_with_parent, args=(os.getppid(),), daemon=True).start()
     return limit_threads(threads)
 
