@@ -63,15 +63,16 @@ def score_behavior(tested: list[str], window_s: float) -> dict[str, float]:
         np.concatenate([read(name, "behavior", variable) for name in tested])
         for variable in ("behavior", "confidence", "motif")
     )
+    project = Project(Path())
     arms = {
         "motion_f1": baselines.motion_features,
         "hull_f1": baselines.hull_features,
         "keypoint_f1": partial(
-            baselines.keypoint_features, names=baselines.shared_keypoints(tested)
+            baselines.keypoint_features, names=baselines.shared_keypoints(project, tested)
         ),
     }
     found = {"f1": own} | {
-        k: refitted(partial(f, window_s=window_s), tested) for k, f in arms.items()
+        k: refitted(partial(f, project, window_s=window_s), tested) for k, f in arms.items()
     }
     labels = range(len(NAMES))
     scores = {
@@ -130,7 +131,7 @@ def score_groups(plan: Plan) -> dict[str, float]:
         name: tally(*(Store(paths.store(name, kind)) for kind in ("track", "behavior")), r.fps)
         for name, r in plan.recordings.items()
     }
-    results, postures = {}, posture_measures(list(tallies))
+    results, postures = {}, posture_measures(plan.project, list(tallies))
     found = {c.column: c for c in compare_columns(plan, tallies, NAMES, True, postures)}
     for column, comparison in found.items():
         shown = ["family", "measure", "g", "p_corrected", "p_all_columns"]

@@ -21,20 +21,19 @@ from ethosplat.behavior.similar import Timeline, write_index
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.report.pages.site import write_report
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store, StoreWriter
-from ethosplat.store.files import read_json, write_json
+from ethosplat.store.files import write_json
 
 RECORDINGS, STEPS, FPS = 40, 54_000, 30
 
 
-def enlarge(source: Path) -> Plan:
-    """Fill the current folder with results of the full size."""
-    plan, rng = Plan.load(Project(source)), np.random.default_rng(0)
+def enlarge(source: Project, project: Project) -> Plan:
+    """Fill a project with results of the full size."""
+    plan, rng = Plan.load(source), np.random.default_rng(0)
     recordings, annotations = {}, {}
     for number in range(RECORDINGS):
         name, old = f"day{number + 1}", study.NAMES[number % len(study.NAMES)]
-        folder, origin = paths.recording_file(name, ""), source / paths.recording_file(old, "")
+        folder, origin = project.folder(name), source.folder(old)
         shutil.copytree(origin, folder, ignore=shutil.ignore_patterns("*.zarr", "*.csv"))
         for kind in ("masks", "track", "embedding", "behavior"):
             store, rows = Store(origin / f"{kind}.zarr"), np.arange(STEPS) // 2 % study.STEPS
@@ -42,23 +41,27 @@ def enlarge(source: Path) -> Plan:
             arrays = {key: store.read(key)[rows] for key in keys}
             if kind == "track":
                 arrays["time_s"] = np.arange(STEPS) / FPS
-            writer = StoreWriter(paths.store(name, kind), range(STEPS))
+            writer = StoreWriter(project.store(name, kind), range(STEPS))
             writer.append(**arrays)
             writer.finish(**store.attributes)
-        index = np.load(origin / paths.search_index(old).name)
+        index = np.load(source.search_index(old))
         poses, timeline = (
             index["poses"][rows],
             Timeline(np.arange(STEPS) / FPS, index["behavior"][rows]),
         )
-        write_index(name, rng.normal(poses, 0.1 * np.nanstd(poses)), timeline, 0, index["names"])
-        changes = {"name": name, "stop": STEPS, "fps": FPS}
+        noisy = rng.normal(poses, 0.1 * np.nanstd(poses))
+        write_index(project.search_index(name), noisy, timeline, 0, index["names"])
+        changes = {"name": name, "stop": STEPS, "fps": FPS, "project": project}
         recordings[name] = plan.recordings[old].model_copy(update=changes)
         annotations[name] = plan.annotations[old].model_copy(
             update={"animal": name, "labels": None}
         )
-    shutil.copytree(source / paths.RESULTS / "models", paths.RESULTS / "models")
-    write_json(paths.ADMITTED, {"recordings": dict.fromkeys(recordings)})
-    return plan.model_copy(update={"recordings": recordings, "annotations": annotations})
+    shutil.copytree(source.results / "models", project.results / "models")
+    shutil.copytree(source.gallery.parent, project.gallery.parent)
+    shutil.copyfile(source.validation, project.validation)
+    write_json(project.plan, {"recordings": dict.fromkeys(recordings)})
+    changes = {"recordings": recordings, "annotations": annotations, "project": project}
+    return plan.model_copy(update=changes)
 
 
 def search_s(step: int) -> float:
@@ -70,12 +73,12 @@ def search_s(step: int) -> float:
     return time.perf_counter() - began
 
 
-def opening_s() -> dict[str, float]:
+def opening_s(project: Project) -> dict[str, float]:
     """Time each page until the browser says that it has loaded."""
     pages = [
-        paths.REPORT,
-        *sorted(paths.PAGES.glob("*.html")),
-        paths.PAGES / "recordings/day1.html",
+        project.report,
+        *sorted(project.pages.glob("*.html")),
+        project.pages / "recordings/day1.html",
     ]
     times = {}
     with sync_playwright() as playwright:
@@ -90,20 +93,21 @@ def opening_s() -> dict[str, float]:
 def main() -> None:
     """Print each page's time, and then the figures as JSON."""
     runs = projects.parser(__doc__).parse_args().runs
-    source = projects.run(study.write(runs / "study"))
+    source, project = Project(projects.run(study.write(runs / "study"))), Project(Path())
     shutil.rmtree(runs / "cohort", ignore_errors=True)
     (runs / "cohort").mkdir()
     os.chdir(runs / "cohort")
-    plan, summary = enlarge(source), read_json(source / paths.ADMITTED)
+    plan = enlarge(source, project)
+    classifier = Store(project.store("day1", "behavior")).attributes["classifier"]
     searches = [search_s(step) for step in range(100, STEPS, 8000)]
-    began, gallery = time.perf_counter(), next(source.glob(str(paths.gallery("*"))))
-    write_report(plan, summary["digest"], source / paths.validation(summary["validation"]), gallery)
+    began = time.perf_counter()
+    write_report(plan, classifier)
     result = {"steps": RECORDINGS * STEPS, "writing_s": time.perf_counter() - began}
-    times = opening_s()
+    times = opening_s(project)
     print("\n".join(f"{seconds:6.2f} s  {page}" for page, seconds in times.items()))
-    size = sum(file.stat().st_size for file in paths.PAGES.rglob("*") if file.is_file())
+    size = sum(file.stat().st_size for file in project.pages.rglob("*") if file.is_file())
     result |= {"search_s": np.median(searches), "slowest_search_s": max(searches)}
-    result |= {"opening_s": times[str(paths.REPORT)], "slowest_page_s": max(times.values())}
+    result |= {"opening_s": times[str(project.report)], "slowest_page_s": max(times.values())}
     print(
         json.dumps({k: round(float(v), 2) for k, v in (result | {"report_mb": size / 1e6}).items()})
     )

@@ -134,7 +134,11 @@ def score_study() -> tuple[pd.DataFrame, dict[str, float]]:
         coded["cohort"][name] = describe(models["cohort"][0], surfaces)
         spent += time.process_time() - began
         coded["shipped"][name] = describe(models["shipped"][0], surfaces)
-    table = {"embedding": score_behavior(partial(open_features, window_s=window_s), None)}
+    table = {
+        "embedding": score_behavior(
+            partial(open_features, Project(Path()), window_s=window_s), None
+        )
+    }
     for kind, (_, info) in models.items():
 
         def features(name: str, own: dict[str, Rows] = coded[kind]) -> Features:

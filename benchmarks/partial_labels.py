@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Iterator
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from ethosplat.behavior.sample import UNLABELED, UNSCORED, draw_sample
 from ethosplat.behavior.watched import teaching_steps
 from ethosplat.io.labels import Bout
 from ethosplat.project.config import BehaviorConfig
+from ethosplat.project.paths import Project
 
 WINDOW_S = BehaviorConfig().window_s
 OTHER = 2
@@ -73,7 +75,10 @@ def main() -> None:
     options = projects.parser(__doc__).parse_args()
     os.chdir(projects.run(options.runs / "demo", command="demo"))
     drawn = [
-        (open_features(name, WINDOW_S), np.load(f"synthetic/truth/{name}/truth.npz")["behavior"])
+        (
+            open_features(Project(Path()), name, WINDOW_S),
+            np.load(f"synthetic/truth/{name}/truth.npz")["behavior"],
+        )
         for name in ("mouse1", "mouse2", "mouse3")
     ]
     cohorts = {"demo": (drawn[:2], drawn[2:], ["groom", "rear"])}

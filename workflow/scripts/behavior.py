@@ -20,11 +20,11 @@ def main(job: Job) -> None:
     name, digest = job.recording.name, job.args["digest"]
     (motifs, classifier), info = Models.load(file := paths.classifier(job.model, digest))
     kind = posture_kind(info["settings"])
-    if info["basis_digest"] != posture_digest(name, kind):
+    if info["basis_digest"] != posture_digest(job.plan.project, name, kind):
         raise InputError(
             f"{file} was fitted to {_OTHER[kind]}. Delete it to fit it again, or restore that file."
         )
-    features = open_features(name, info["settings"]["behavior.window_s"], kind)
+    features = open_features(job.plan.project, name, info["settings"]["behavior.window_s"], kind)
     offset = motifs.recording_offset(features)
     motif, confidence = motifs.predict(features, offset)
     behavior, confidence = classifier.predict(features) if classifier else (motif, confidence)
@@ -33,7 +33,11 @@ def main(job: Job) -> None:
     poses = features.posture(slice(None))
     poses -= motifs.posture_shift(offset)
     write_index(
-        name, poses, Timeline(features.time_s, behavior), features.steps[0], info["behaviors"]
+        job.plan.project.search_index(name),
+        poses,
+        Timeline(features.time_s, behavior),
+        features.steps[0],
+        info["behaviors"],
     )
     store = StoreWriter(paths.store(name, "behavior"), features.steps)
     store.append(behavior=behavior, confidence=confidence, motif=motif)

@@ -14,7 +14,10 @@ def main(job: Job) -> None:
     plan = job.plan
     settings = plan.config.behavior_settings()
     features = partial(
-        open_features, window_s=settings["behavior.window_s"], kind=posture_kind(settings)
+        open_features,
+        plan.project,
+        window_s=settings["behavior.window_s"],
+        kind=posture_kind(settings),
     )
     models, provenance = fit_cohort(plan, features)
     labels = label_digests({name: plan.annotations[name] for name in sorted(plan.recordings)})

@@ -5,16 +5,15 @@ import shutil
 from ethosplat.report.figures.embedding_axes import draw_axes
 from ethosplat.report.figures.motif_clips import film_motifs
 from ethosplat.stages.runner import Job, run
-from ethosplat.store import paths
 from ethosplat.store.files import write_json
 
 
 def main(job: Job) -> None:
     """Take ``digest=``."""
-    index, recordings = paths.gallery(job.args["digest"]), job.plan.training_recordings()
-    shutil.rmtree(index.parents[1], ignore_errors=True)
+    index, recordings = job.plan.project.gallery, job.plan.training_recordings()
+    shutil.rmtree(index.parent, ignore_errors=True)
     index.parent.mkdir(parents=True)
-    axes = draw_axes([recording.name for recording in recordings], index.parent)
+    axes = draw_axes(job.plan.project, [recording.name for recording in recordings], index.parent)
     write_json(index, {"axes": axes, "motifs": film_motifs(recordings, index.parent)})
 
 

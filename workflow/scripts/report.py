@@ -2,16 +2,11 @@
 
 from ethosplat.report.pages.site import write_report
 from ethosplat.stages.runner import Job, run
-from ethosplat.store import paths
 
 
 def main(job: Job) -> None:
     """Take the digests ``classifier= validation= gallery=``."""
-    validation, gallery = (
-        paths.validation(job.args["validation"]),
-        paths.gallery(job.args["gallery"]),
-    )
-    write_report(job.plan, job.args["classifier"], validation, gallery)
+    write_report(job.plan, job.args["classifier"])
 
 
 if __name__ == "__main__":

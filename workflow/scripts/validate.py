@@ -11,7 +11,7 @@ def main(job: Job) -> None:
     """Take ``classifier= digest=``."""
     info = load_info(paths.classifier(job.model, job.args["classifier"]))
     results = validate_cohort(job.plan, info) if info["supervised"] else []
-    write_json(paths.validation(job.args["digest"]), results)
+    write_json(job.plan.project.validation, results)
 
 
 if __name__ == "__main__":

@@ -6,21 +6,21 @@ import numpy as np
 
 from ethosplat.behavior.features import Features
 from ethosplat.embedding.nuisances import body_size
-from ethosplat.store import paths
+from ethosplat.project.paths import Project
 from ethosplat.store.arrays import Store
 
 
-def motion_features(recording: str, window_s: float) -> Features:
+def motion_features(project: Project, recording: str, window_s: float) -> Features:
     """Position, speed and height alone."""
-    track = Store(paths.store(recording, "track"))
+    track = Store(project.store(recording, "track"))
     return Features(
         track, lambda rows: track.read("floor_position", rows)[:, :2], window_s, turns=False
     )
 
 
-def hull_features(recording: str, window_s: float) -> Features:
+def hull_features(project: Project, recording: str, window_s: float) -> Features:
     """The track, and how the plain hull's surface is spread over coarse cells."""
-    track, splats = (Store(paths.store(recording, name)) for name in ("track", "splats"))
+    track, splats = (Store(project.store(recording, name)) for name in ("track", "splats"))
 
     def posture(rows: slice) -> np.ndarray:
         counts = splats.read("hull", rows)
@@ -29,15 +29,17 @@ def hull_features(recording: str, window_s: float) -> Features:
     return Features(track, posture, window_s)
 
 
-def shared_keypoints(recordings: Sequence[str]) -> list[str]:
+def shared_keypoints(project: Project, recordings: Sequence[str]) -> list[str]:
     """Return the names that all the recordings' keypoints have."""
-    lists = [Store(paths.store(n, "keypoints")).attributes["keypoint_names"] for n in recordings]
+    lists = [Store(project.store(n, "keypoints")).attributes["keypoint_names"] for n in recordings]
     return [name for name in lists[0] if all(name in others for others in lists)] if lists else []
 
 
-def keypoint_features(recording: str, window_s: float, names: Sequence[str]) -> Features:
+def keypoint_features(
+    project: Project, recording: str, window_s: float, names: Sequence[str]
+) -> Features:
     """The track, and the named keypoints in the body frame, in body sizes."""
-    track, points = (Store(paths.store(recording, name)) for name in ("track", "keypoints"))
+    track, points = (Store(project.store(recording, name)) for name in ("track", "keypoints"))
     chosen, size = [points.attributes["keypoint_names"].index(n) for n in names], body_size(track)
 
     def posture(rows: slice) -> np.ndarray:

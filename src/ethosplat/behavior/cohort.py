@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ from ethosplat.io.labels import Bout
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 from ethosplat.project.timing import timed_bouts
-from ethosplat.store import paths
 from ethosplat.store.schema import motif_names
 from ethosplat.track.validity import nothing_to_learn
 from ethosplat.wording import listed
@@ -54,7 +52,7 @@ def fit_cohort(plan: Plan, features: Callable[[str], Features]) -> tuple[Models,
     """
     labels, learned = cohort_labels(plan), [r.name for r in plan.training_recordings()]
     settings = plan.config.behavior_settings()
-    basis = posture_digest(learned[0], posture_kind(settings))
+    basis = posture_digest(plan.project, learned[0], posture_kind(settings))
     info: dict[str, Any] = {"settings": settings, "basis_digest": basis}
     motifs, origin = _earlier_motifs(plan, info) or _new_motifs(plan, learned, features)
     classifier, about = _fit_classifier(plan, labels, features) if labels else (None, {"notes": []})
@@ -67,7 +65,8 @@ def fit_cohort(plan: Plan, features: Callable[[str], Features]) -> tuple[Models,
 
 def _earlier_motifs(plan: Plan, wanted: dict[str, Any]) -> tuple[Model, Any] | None:
     """Find the motifs of earlier labels, so that a motif's number keeps its meaning."""
-    for file in sorted(Path().glob(str(paths.classifier(plan.config.model.name, "*")))):
+    pattern = plan.project.classifier(plan.config.model.name, "*")
+    for file in sorted(pattern.parent.glob(pattern.name)):
         models, info = Models.load(file)
         if all(info[key] == value for key, value in wanted.items()):
             return models.motifs, info["motifs_trained_on"]
@@ -103,7 +102,7 @@ def _fit_classifier(
         + (
             "Check that its times are seconds since the video's first frame."
             if features(name).valid.any()
-            else f"It has none, for the reasons in {paths.recording_file(name, 'track.csv')}."
+            else f"It has none, for the reasons in {plan.project.folder(name) / 'track.csv'}."
         )
         for number, name in enumerate(labels)
         if number not in _labeled_recordings(sample)

@@ -14,7 +14,7 @@ import numpy as np
 
 from ethosplat.behavior.windows import window_mean, window_rows, window_variance
 from ethosplat.embedding.nuisances import body_size
-from ethosplat.store import outdated, paths
+from ethosplat.project.paths import Project
 from ethosplat.store.arrays import Store
 
 MOTION = 15
@@ -115,18 +115,20 @@ def _total(values: np.ndarray) -> np.ndarray:
     return np.nansum(values, axis=1) / np.where(known > 0, known, np.nan)
 
 
-def open_features(recording: str, window_s: float, kind: str = "embedding") -> Features:
+def open_features(
+    project: Project, recording: str, window_s: float, kind: str = "embedding"
+) -> Features:
     """Open the features of a recording whose track and posture, of this ``kind``, are finished."""
-    postures = open_postures(recording, kind)
-    features = Features(Store(paths.store(recording, "track")), postures, window_s)
+    postures = open_postures(project, recording, kind)
+    features = Features(Store(project.store(recording, "track")), postures, window_s)
     if kind == "pose_code":  # A step whose Gaussians enclose no body has none.
         features.valid &= np.isfinite(postures(slice(None))[:, 0])
     return features
 
 
-def open_postures(recording: str, kind: str) -> Posture:
+def open_postures(project: Project, recording: str, kind: str) -> Posture:
     """Open a recording's embedding or pose code."""
-    return partial(Store(paths.store(recording, _SOURCES[kind][0])).read, kind)
+    return partial(Store(project.store(recording, _SOURCES[kind][0])).read, kind)
 
 
 def posture_kind(settings: Mapping[str, Any]) -> str:
@@ -134,6 +136,7 @@ def posture_kind(settings: Mapping[str, Any]) -> str:
     return settings.get("behavior.features", "embedding")
 
 
-def posture_digest(recording: str, kind: str) -> str | None:
+def posture_digest(project: Project, recording: str, kind: str) -> str | None:
     """Return the digest of the weights that gave a recording its postures."""
-    return outdated.made_with(recording, *_SOURCES[kind])
+    store, attribute = _SOURCES[kind]
+    return Store(project.store(recording, store)).attributes.get(attribute)

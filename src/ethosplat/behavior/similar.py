@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.errors import InputError
-from ethosplat.store import paths
+from ethosplat.project.paths import Project
 from ethosplat.store.files import read_json, replacing
 from ethosplat.wording import suggest
 
@@ -58,10 +58,10 @@ def nearest(
 
 
 def write_index(
-    name: str, poses: np.ndarray, timeline: Timeline, start: int, behaviors: Sequence[str]
+    path: Path, poses: np.ndarray, timeline: Timeline, start: int, behaviors: Sequence[str]
 ) -> None:
     """Write a recording's (steps, components) poses, from step ``start`` on."""
-    with replacing(paths.search_index(name)) as draft:
+    with replacing(path) as draft:
         np.savez(
             draft,
             poses=poses.astype(np.float32),
@@ -72,20 +72,19 @@ def write_index(
 
 
 def find_similar(
-    project: Path, name: str, step: int, count: int, pose_code: bool = False
+    project: Project, name: str, step: int, count: int, pose_code: bool = False
 ) -> list[Match]:
     """Return the query itself, and then its ``count`` nearest steps, each from another bout.
 
     They are near in the posture that behavior is judged by, or else in the ``pose_code``.
     """
-    admitted = project / paths.ADMITTED
-    names = list(read_json(admitted)["recordings"]) if admitted.exists() else []
+    names = list(read_json(project.plan)["recordings"]) if project.plan.exists() else []
     if name not in names:
         advice = suggest(name, names) if names else "Run `ethosplat run` first."
-        raise InputError(f"{project / paths.RESULTS} holds no recording `{name}`. {advice}")
+        raise InputError(f"{project.results} holds no recording `{name}`. {advice}")
 
     def read(recording: str, *keys: str) -> list[np.ndarray]:
-        if not (file := project / paths.search_index(recording)).exists():
+        if not (file := project.search_index(recording)).exists():
             raise InputError(f"{recording} is unfinished. Run `ethosplat run` to make {file}.")
         with np.load(file) as index:
             return [index[key] for key in keys]
@@ -115,12 +114,12 @@ def find_similar(
     return [match(name, row, 0), *(match(*place) for place in found)]
 
 
-def _pose_codes(project: Path, recording: str) -> np.ndarray:
+def _pose_codes(project: Project, recording: str) -> np.ndarray:
     from ethosplat.store.arrays import Store  # Loading Zarr takes as long as a whole search.
 
-    if not (path := project / paths.store(recording, "morphology")).exists():
+    if not (path := project.store(recording, "morphology")).exists():
         raise InputError(
             f"{recording} has no pose code. Set `morphology: {{enabled: true}}` in "
-            f"{paths.CONFIG}, and run `ethosplat run`."
+            f"{project.config}, and run `ethosplat run`."
         )
     return Store(path).read("pose_code")

@@ -19,7 +19,6 @@ from ethosplat.behavior.windows import window_mean
 from ethosplat.io.labels import Bout
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 
 _FOLDS, _BINS = 5, 10
@@ -33,7 +32,7 @@ def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str,
     behaviors, window_s = classifier["behaviors"], classifier["settings"]["behavior.window_s"]
     labels, animals = cohort_labels(plan), groups.values_of(plan, "animal")
     for name, bouts in labels.items():
-        time_s = Store(paths.store(name, "track")).read("time_s")
+        time_s = Store(plan.project.store(name, "track")).read("time_s")
         if UNSCORED in teaching_steps(bouts, time_s, behaviors):
             behaviors = with_other(behaviors)[0]
     everyone, used = list(labels), plan.config.behavior.features
@@ -44,12 +43,12 @@ def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str,
         ("hull", baselines.hull_features, everyone),
     ]
     tracked = [name for name in labels if plan.has_keypoints(name)]
-    if points := baselines.shared_keypoints(tracked):
+    if points := baselines.shared_keypoints(plan.project, tracked):
         trials += [(used, partial(open_features, kind=used), tracked)] * (tracked != everyone)
         trials += [("keypoints", partial(baselines.keypoint_features, names=points), tracked)]
     results = []
     for kind, opener, names in trials:
-        features = partial(opener, window_s=window_s)
+        features = partial(opener, plan.project, window_s=window_s)
         own, in_clips = {n: labels[n] for n in names}, classifier.get("scored_in_clips", [])
         if result := cross_validate(features, own, animals, behaviors, in_clips):
             results.append(result | {"features": kind, "recordings": names})

@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ethosplat.errors import InputError
+from ethosplat.project.paths import Project
 
 
 class Format(StrEnum):
@@ -59,7 +60,7 @@ def export(
             f"Exporting {kind} needs {' and '.join(missing)}. In a clone of ethosplat, run "
             "`pip install '.[export]'`."
         )
-    sources, notes = choose(directory, recordings or [])
+    sources, notes = choose(Project(directory), recordings or [])
     for note in notes:
         print(note, file=sys.stderr)
     suffix = ".nc" if kind == Format.MOVEMENT else f".{kind}"

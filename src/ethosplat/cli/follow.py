@@ -10,7 +10,6 @@ import typer
 
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
-from ethosplat.store import paths
 
 if TYPE_CHECKING:
     import numpy as np
@@ -52,9 +51,9 @@ def follow(
     from ethosplat.store.tables import write_csv
 
     filmed = Recording.load(Project(directory), recording, camera)
-    animal = Animal(directory / paths.recording_file(recording, ""))
+    animal = Animal(filmed.project.folder(recording))
     if pixel and camera and step is not None:
-        track = Store(directory / paths.store(recording, "track"))
+        track = Store(filmed.project.store(recording, "track"))
         to_world = np.linalg.inv(track.attributes["world_to_floor"])
         points = animal.at(step) @ to_world[:3, :3].T + to_world[:3, 3]
         vertex = [vertex_at(filmed.cameras([camera])[0], points, animal.faces, pixel)]

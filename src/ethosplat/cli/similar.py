@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ethosplat.errors import InputError
-from ethosplat.store import paths
+from ethosplat.project.paths import Project
 
 
 def similar(
@@ -33,7 +33,8 @@ def similar(
 
     if output and output.suffix.lower() != ".png":
         raise InputError(f"{output} is not a PNG file's name. End it with .png.")
-    matches = find_similar(directory, recording, step, count, pose_code)
+    project = Project(directory)
+    matches = find_similar(project, recording, step, count, pose_code)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(Match._fields)
     for m in matches[1:]:
@@ -43,7 +44,7 @@ def similar(
         from ethosplat.report.figures import drawing
         from ethosplat.report.figures.portraits import contact_sheet
 
-        output = output or directory / paths.recording_file(recording, f"similar-{step}.png")
+        output = output or project.folder(recording) / f"similar-{step}.png"
         output.parent.mkdir(parents=True, exist_ok=True)
-        drawing.save(output, contact_sheet(directory, matches))
+        drawing.save(output, contact_sheet(project, matches))
         print(f"The contact sheet is {output}", file=sys.stderr)

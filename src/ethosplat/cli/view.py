@@ -2,7 +2,7 @@
 
 import os
 import socket
-from contextlib import chdir, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlencode
@@ -11,8 +11,8 @@ import typer
 from typer import Option
 
 from ethosplat.errors import InputError
+from ethosplat.project.paths import Project
 from ethosplat.report.viewer.access import Access, print_privately
-from ethosplat.store import paths
 
 
 def view(
@@ -27,8 +27,8 @@ def view(
     """Play any step's splats in a browser, beside the cameras. The address holds a secret."""
     from ethosplat.wording import suggest
 
-    results = directory / paths.RESULTS
-    finished = directory.glob(str(paths.store("*", "splats") / "zarr.json"))
+    project = Project(directory)
+    results, finished = project.results, project.results.glob("*/splats.zarr/zarr.json")
     names = sorted(file.parents[1].name for file in finished)
     if not names:
         raise InputError(
@@ -42,7 +42,7 @@ def view(
 
     access = Access(directory)
     ports = access.ports() if port is None else [port]
-    with suppress(KeyboardInterrupt), chdir(directory), Server(names, ports, access) as server:
+    with suppress(KeyboardInterrupt), Server(project, names, ports, access) as server:
         steps = server.live(name).steps
         if step is not None and step not in steps:
             raise InputError(f"{name} has no step {step}. Choose from {steps[0]} to {steps[-1]}.")

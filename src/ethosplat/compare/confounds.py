@@ -16,7 +16,6 @@ from ethosplat.compare.comparison import MAX_GROUPS
 from ethosplat.embedding.nuisances import body_size
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 
 _STEPS, _FEWEST_STEPS, _FEWEST_ANIMALS = 12_000, 10, 4
@@ -38,7 +37,9 @@ def find_confounds(plan: Plan) -> list[Confound]:
     samples, sizes = {}, {}
     # Recordings of unnamed animals could not be kept apart from others of the same animal.
     for name in (name for name in plan.recordings if not plan.annotations[name].anonymous):
-        track, embedding = (Store(paths.store(name, kind)) for kind in ("track", "embedding"))
+        track, embedding = (
+            Store(plan.project.store(name, kind)) for kind in ("track", "embedding")
+        )
         values = embedding.read("embedding")
         rows = np.flatnonzero(np.isfinite(values[:, 0]))
         if len(rows) >= _FEWEST_STEPS:

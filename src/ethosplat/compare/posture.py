@@ -10,7 +10,7 @@ import numpy as np
 
 from ethosplat.behavior.features import open_postures
 from ethosplat.embedding.nuisances import body_size
-from ethosplat.store import paths
+from ethosplat.project.paths import Project
 from ethosplat.store.arrays import Store
 from ethosplat.track.summary import Summary
 
@@ -21,11 +21,13 @@ _OFFSETS = 4
 _SPAN = 2 * np.sqrt(5)  # A solid ellipsoid is this many standard deviations across.
 
 
-def posture_measures(names: Sequence[str]) -> dict[str, dict[tuple[str, str], float]]:
+def posture_measures(
+    project: Project, names: Sequence[str]
+) -> dict[str, dict[tuple[str, str], float]]:
     """Return each recording's measures by family and name. All need a valid step."""
     if not names:
         return {}
-    counts, sums = map(np.stack, zip(*map(_by_motif, names), strict=True))
+    counts, sums = map(np.stack, zip(*(_by_motif(project, n) for n in names), strict=True))
     # Every recording weighs the same in what is usual.
     steps = counts.sum(axis=1, keepdims=True).clip(min=1)
     counts, sums = counts / steps, sums / steps
@@ -41,10 +43,11 @@ def posture_measures(names: Sequence[str]) -> dict[str, dict[tuple[str, str], fl
     }
 
 
-def _by_motif(name: str) -> tuple[np.ndarray, np.ndarray]:
+def _by_motif(project: Project, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Return each motif's (motifs, 1) steps, and its sums of the shapes and the posture."""
-    masks, track, behavior = (Store(paths.store(name, k)) for k in ("masks", "track", "behavior"))
-    motif, postures = behavior.read("motif"), open_postures(name, behavior.attributes["features"])
+    masks, track, behavior = (Store(project.store(name, k)) for k in ("masks", "track", "behavior"))
+    motif = behavior.read("motif")
+    postures = open_postures(project, name, behavior.attributes["features"])
     values = np.column_stack([_shapes(masks, track), postures(slice(None))])
     known = (motif >= 0) & np.isfinite(values).all(axis=1)
     sums = np.zeros((behavior.attributes["motifs"], values.shape[1]))

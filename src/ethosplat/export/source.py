@@ -3,14 +3,12 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.wording import listed, suggest
 
@@ -27,7 +25,6 @@ _STORES = ("track", "splats", "embedding", "behavior")
 class Source:
     """A recording in a project. It holds no data, so a whole cohort of them is small."""
 
-    project: Path
     recording: Recording
     annotations: Annotations
 
@@ -38,11 +35,11 @@ class Source:
 
     def has(self, store: str) -> bool:
         """Tell whether one of its stores is finished."""
-        return (self.project / paths.store(self.name, store) / "zarr.json").exists()
+        return (self.recording.project.store(self.name, store) / "zarr.json").exists()
 
     def open(self, name: str) -> Store:
         """Open one of its stores, whose rows are the recording's steps."""
-        store = Store(self.project / paths.store(self.name, name))
+        store = Store(self.recording.project.store(self.name, name))
         if not np.array_equal(store.steps, self.recording.steps):
             raise InputError(f"{store.path} has other steps than the sheet. Run `ethosplat run`.")
         return store
@@ -52,14 +49,14 @@ class Source:
         print(f"{self.name}: {note}", file=sys.stderr)
 
 
-def choose(project: Path, names: Sequence[str]) -> tuple[list[Source], list[str]]:
+def choose(project: Project, names: Sequence[str]) -> tuple[list[Source], list[str]]:
     """Return the named recordings, or else all finished ones, and notes on what is left out."""
-    results = project / paths.RESULTS
-    if not (project / paths.PLAN).exists():
+    results = project.results
+    if not project.plan.exists():
         raise InputError(
             f"{results} holds no results. Run `ethosplat run` first, or give the project with -d."
         )
-    plan = Plan.load(Project(project))
+    plan = Plan.load(project)
     known = [*plan.recordings, *plan.excluded]
     sources, left_out = [], dict[str, list[str]]()
     for name in dict.fromkeys(names or known):
@@ -68,7 +65,7 @@ def choose(project: Path, names: Sequence[str]) -> tuple[list[Source], list[str]
         if name in plan.excluded:
             left_out[name] = plan.excluded[name]
             continue
-        source = Source(project, plan.recordings[name], plan.annotations[name])
+        source = Source(plan.recordings[name], plan.annotations[name])
         if all(map(source.has, _STORES)):
             sources.append(source)
         else:

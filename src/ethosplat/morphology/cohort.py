@@ -1,7 +1,6 @@
 """One morphology model for a cohort: learned from its animals, or shipped if they are too few."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,8 @@ from ethosplat.morphology.surface import read_surfaces
 from ethosplat.morphology.training import Body, body_traits, train, usual_size
 from ethosplat.progress import Progress
 from ethosplat.project import groups
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 
 _SURFACES, _SPECTRA = 4096, 1024  # In all.
@@ -38,11 +37,11 @@ def fit_cohort(plan: Plan, device: torch.device) -> tuple[Model, dict[str, Any]]
     surfaces = min(_SURFACES // len(blocks), _MOST_SURFACES) if learning else spectra
     found = {}
     for name, steps in blocks.items():
-        if body := sample_body(name, steps, surfaces, spectra):
+        if body := sample_body(plan.project, name, steps, surfaces, spectra):
             found[name] = body
         progress.advance()
     if not found:
-        table = paths.recording_file(min(blocks), "track.csv")
+        table = plan.project.folder(min(blocks)) / "track.csv"
         raise InputError(
             f"Under {_FEWEST} training steps of {', '.join(blocks)} show a whole body, so its size "
             f"is unknown. See the column `reason` in {table}, or name other recordings under "
@@ -70,10 +69,10 @@ def shipped_model(bodies: Sequence[Body], device: torch.device | str = "cpu") ->
 
 
 def sample_body(
-    recording: str, steps: range, surfaces: int, spectra: int, project: Path = Path()
+    project: Project, recording: str, steps: range, surfaces: int, spectra: int
 ) -> Body | None:
     """Take so many evenly spaced valid steps, or return None if there are hardly any."""
-    track, splats = (Store(project / paths.store(recording, kind)) for kind in ("track", "splats"))
+    track, splats = (Store(project.store(recording, kind)) for kind in ("track", "splats"))
     block = track.rows(steps)
     rows = block.start + np.flatnonzero(track.read("valid", block))
     read = read_surfaces(splats, body_size(track), rows[_evenly(len(rows), surfaces)])

@@ -9,8 +9,8 @@ import xarray as xr
 from scipy.spatial.transform import Rotation
 
 from ethosplat.errors import InputError
+from ethosplat.project.paths import Project
 from ethosplat.skinning.skin import Skin
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import digest
 from ethosplat.wording import suggest
@@ -36,13 +36,13 @@ class Animal:
         if not (folder / "skeleton.zarr/zarr.json").exists():
             raise InputError(
                 f"{folder} has no skin. Give a folder such as results/RECORDING, after a run with "
-                f"`skinning: {{enabled: true}}` in {paths.CONFIG}."
+                f"`skinning: {{enabled: true}}` in config/config.yaml."
             )
         store = Store(folder / "skeleton.zarr")
         teacher, name = store.attributes["skin"]
         own = teacher == store.attributes["recording"]
         home = folder if own else folder.resolve().parent / teacher
-        file = home / paths.skin(teacher, name).name
+        file = home / Project(home).skin(teacher, name).name
         if not file.exists() or digest(file.read_bytes()) != store.attributes["skin_contents"]:
             raise InputError(
                 f"{file} is missing, or is not the skin that {folder} was posed with. Restore it, "

@@ -9,21 +9,21 @@ import pandas as pd
 
 from ethosplat.behavior.sample import spread
 from ethosplat.embedding.shape import measure_shape
+from ethosplat.project.paths import Project
 from ethosplat.report.figures import drawing
 from ethosplat.report.figures.portraits import portrait
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 
 _AXES, _STEPS = 6, 480
 _PERCENTILES = (2, 15, 38, 62, 85, 98)
 
 
-def draw_axes(names: Sequence[str], folder: Path) -> list[dict[str, Any]]:
+def draw_axes(project: Project, names: Sequence[str], folder: Path) -> list[dict[str, Any]]:
     """Write a sheet for each component, and return its file, variance and correlations."""
     places, embeddings, shapes = [], [], []
     for name in names:
         track, splats, embedding = (
-            Store(paths.store(name, kind)) for kind in ("track", "splats", "embedding")
+            Store(project.store(name, kind)) for kind in ("track", "splats", "embedding")
         )
         values = embedding.read("embedding")
         rows = spread(np.flatnonzero(np.isfinite(values[:, 0])), max(_STEPS // len(names), 2))

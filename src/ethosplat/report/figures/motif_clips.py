@@ -11,7 +11,6 @@ from ethosplat.behavior.bouts import find_bouts
 from ethosplat.project.plan import Recording
 from ethosplat.report.figures import drawing
 from ethosplat.report.figures.overlays import Footage
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.schema import motif_names
 from ethosplat.video.writer import MovieWriter
@@ -32,7 +31,9 @@ def film_motifs(recordings: Sequence[Recording], folder: Path) -> list[dict[str,
     """
     found = defaultdict[int, list[tuple[float, _Example]]](list)
     for recording in recordings:
-        track, behavior = (Store(paths.store(recording.name, k)) for k in ("track", "behavior"))
+        track, behavior = (
+            Store(recording.project.store(recording.name, k)) for k in ("track", "behavior")
+        )
         bouts = find_bouts(behavior.read("motif"), track.read("time_s"), recording.fps)
         stride = max(round(recording.fps / _FPS), 1)
         for first, stop, start_s, stop_s, motif, _ in zip(*bouts, strict=True):
@@ -61,7 +62,7 @@ def film_motifs(recordings: Sequence[Recording], folder: Path) -> list[dict[str,
 def _clip(example: _Example) -> list[np.ndarray]:
     recording, rows = example
     footage = Footage(
-        recording, *(Store(paths.store(recording.name, k)) for k in ("masks", "track"))
+        recording, *(Store(recording.project.store(recording.name, k)) for k in ("masks", "track"))
     )
     crops = footage.side_view(rows)
     return [

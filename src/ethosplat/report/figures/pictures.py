@@ -10,13 +10,12 @@ import torch
 from ethosplat.behavior.sample import spread
 from ethosplat.io.labels import Bout
 from ethosplat.project.plan import Recording
-from ethosplat.report import viewer
 from ethosplat.report.figures import drawing, keypoints
 from ethosplat.report.figures.overlays import Footage
 from ethosplat.report.figures.plots import plot_ethogram, plot_track
 from ethosplat.report.figures.renders import Renders
 from ethosplat.report.figures.worst_moments import worst_moments
-from ethosplat.store import paths
+from ethosplat.report.viewer.excerpt import write_excerpt
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import write_json
 from ethosplat.store.schema import motif_names
@@ -31,10 +30,10 @@ _MOVIE_FPS = 15
 def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.device) -> None:
     """Fill the recording's folder ``report``, ending with ``pictures.json``, which lists it."""
     masks, track, splats, behavior = (
-        Store(paths.store(recording.name, name))
+        Store(recording.project.store(recording.name, name))
         for name in ("masks", "track", "splats", "behavior")
     )
-    folder = paths.recording_file(recording.name, "report")
+    folder = recording.project.folder(recording.name) / "report"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     plot_track(track, folder / "track.png")
@@ -59,7 +58,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
     clip = liveliest(valid, track.read("speed_mm_s"), _MOVIE_FRAMES * stride)[::stride]
     rows = np.unique(np.concatenate([shown, rendered, troubled, clip]))
     crops = dict(zip(rows.tolist(), footage.crops(rows), strict=True))
-    viewer.write_excerpt(folder, footage, crops)
+    write_excerpt(folder, footage, crops)
 
     def overlays(rows: np.ndarray) -> Iterable[list[np.ndarray]]:
         return footage.overlays(rows, [crops[row] for row in rows])
@@ -78,8 +77,8 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         slowed = moving[np.arange(_MOVIE_FRAMES) * len(moving) // _MOVIE_FRAMES]
         _write_movie(folder / "orbit.mp4", renders.orbit(slowed), _MOVIE_FPS)
     points = []
-    if (paths.store(recording.name, "keypoints") / "zarr.json").exists():
-        store = Store(paths.store(recording.name, "keypoints"))
+    if (recording.project.store(recording.name, "keypoints") / "zarr.json").exists():
+        store = Store(recording.project.store(recording.name, "keypoints"))
         dotted = keypoints.overlays(footage, store, clip, [crops[row] for row in clip])
         frames, points = (
             [drawing.sheet([tiles]) for tiles in dotted],

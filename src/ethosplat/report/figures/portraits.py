@@ -1,16 +1,14 @@
 """Splats drawn in their body frame, so that poses can be set side by side."""
 
-from pathlib import Path
-
 import numpy as np
 
 from ethosplat.behavior.similar import Match
+from ethosplat.project.paths import Project
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.report.figures import drawing
 from ethosplat.report.figures.drawing import BACKDROP, TILE
 from ethosplat.rig.pinhole import look_at
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 
 _DISTANCE, _SIDE = 4.0, 0.8  # In crop extents.
@@ -30,11 +28,11 @@ def portrait(splats: Store, row: int) -> np.ndarray:
     return image.clip(0, 255).round().astype(np.uint8)
 
 
-def contact_sheet(project: Path, matches: list[Match]) -> np.ndarray:
+def contact_sheet(project: Project, matches: list[Match]) -> np.ndarray:
     """Draw the query and then its matches, each from the side over a view from above."""
     columns = []
     for rank, match in enumerate(matches):
-        splats = Store(project / paths.store(match.recording, "splats"))
+        splats = Store(project.store(match.recording, "splats"))
         side, above = portrait(splats, match.step - int(splats.steps[0]))
         distance = f"distance {match.distance:.3g}" if rank else "query"
         side = drawing.caption(side, match.recording, f"step {match.step}")

@@ -13,9 +13,9 @@ from ethosplat.compare.bodies import BODY, VOLUME, body_measures
 from ethosplat.embedding.nuisances import body_size
 from ethosplat.morphology.surface import read_surfaces
 from ethosplat.project import groups
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.report.figures.clouds import plot_clouds
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.tables import write_csv
 
@@ -43,16 +43,17 @@ def describe_builds(plan: Plan, folder: Path) -> dict[str, Any] | None:
         return None
     from ethosplat.morphology.model import Model  # Nothing else in the report needs PyTorch.
 
-    file = paths.morphology(plan.config.model.name, plan.config.morphology_digest)
+    project = plan.project
+    file = project.morphology(plan.config.model.name, plan.config.morphology_digest)
     model, info = Model.load(file)
     measures, rows, coded, animals = {}, [], [], groups.values_of(plan, "animal")
     bodiless = {}
     for name in plan.recordings:
-        store = Store(paths.store(name, "morphology"))
+        store = Store(project.store(name, "morphology"))
         measures[name] = body_measures(store)
         errors, valid = (
             store.read("surface_error_mm"),
-            Store(paths.store(name, "track")).read("valid"),
+            Store(project.store(name, "track")).read("valid"),
         )
         if (share := (valid & np.isnan(errors)).sum() / max(valid.sum(), 1)) > _MOST_BODILESS:
             bodiless[name] = share
@@ -79,7 +80,7 @@ def describe_builds(plan: Plan, folder: Path) -> dict[str, Any] | None:
     by_size = [coded[k] for k in np.argsort([row["size_mm"] for row in rows])]
     by_animal = list({animals[own.name]: own for own in by_size}.values())
     if by_animal:
-        _draw(model, by_animal, folder / "morphology")
+        _draw(project, model, by_animal, folder / "morphology")
     between = np.array([own.build for own in by_animal])
     return info | {
         "file": file,
@@ -91,11 +92,11 @@ def describe_builds(plan: Plan, folder: Path) -> dict[str, Any] | None:
     }
 
 
-def _draw(model: Model, animals: list[_Coded], folder: Path) -> None:
+def _draw(project: Project, model: Model, animals: list[_Coded], folder: Path) -> None:
     """Draw transfers, interpolations and samples, for animals in order of size."""
     places = np.linspace(0, len(animals) - 1, min(len(animals), _DONORS)).round().astype(int)
     donors = [animals[k] for k in places]
-    chosen = _unlike_poses(donors)
+    chosen = _unlike_poses(project, donors)
     surfaces = np.stack([points for _, points in chosen.values()])
     if len(donors) > 1:
         grid = np.stack([surfaces, *(model.transfer(surfaces, own.build) for own in donors)])
@@ -111,7 +112,9 @@ def _draw(model: Model, animals: list[_Coded], folder: Path) -> None:
     plot_clouds(drawn.reshape(*_SAMPLES, -1, 3), model.unit_mm, folder / "samples.png")
 
 
-def _unlike_poses(donors: list[_Coded]) -> Mapping[tuple[str, int], tuple[np.ndarray, np.ndarray]]:
+def _unlike_poses(
+    project: Project, donors: list[_Coded]
+) -> Mapping[tuple[str, int], tuple[np.ndarray, np.ndarray]]:
     """Let the donors take turns to give a pose that is far from the earlier ones.
 
     Returns the pose code and the surface for each recording's name and step.
@@ -123,7 +126,7 @@ def _unlike_poses(donors: list[_Coded]) -> Mapping[tuple[str, int], tuple[np.nda
         apart = np.linalg.norm(own.poses[:, None] - earlier, axis=2).min(1)
         # The very farthest pose tends to be a fault.
         place = np.argsort(apart)[int(0.9 * (len(apart) - 1)) if chosen else 0]
-        track, splats = (Store(paths.store(own.name, kind)) for kind in ("track", "splats"))
+        track, splats = (Store(project.store(own.name, kind)) for kind in ("track", "splats"))
         (surface,) = read_surfaces(splats, body_size(track), own.rows[[place]])
         if surface:
             chosen[own.name, int(splats.steps[own.rows[place]])] = own.poses[place], surface.points

@@ -9,7 +9,6 @@ from ethosplat.compare.measures import tally
 from ethosplat.io.labels import Bout
 from ethosplat.project.plan import Plan, Recording
 from ethosplat.report.pages.quality import flaws, worst_scores
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json
 
@@ -17,8 +16,8 @@ from ethosplat.store.files import read_json
 def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, Any]:
     """Gather a recording's scores, pictures and behavior."""
     name, annotations = recording.name, plan.annotations[recording.name]
-    metrics = read_json(paths.recording_file(name, "metrics.json"))
-    track, behavior = (Store(paths.store(name, kind)) for kind in ("track", "behavior"))
+    metrics = read_json(plan.project.folder(name) / "metrics.json")
+    track, behavior = (Store(plan.project.store(name, kind)) for kind in ("track", "behavior"))
     own, found, motif = (
         tally(track, behavior, recording.fps),
         *map(behavior.read, ("behavior", "motif")),
@@ -28,7 +27,7 @@ def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, 
     stride = -(-len(found) // 4000)
     scores = worst_scores(metrics)
     held_out = scores.get("held_out_iou")
-    return read_json(paths.recording_file(name, "report/pictures.json")) | {
+    return read_json(plan.project.folder(name) / "report/pictures.json") | {
         "name": name,
         "rig": recording.rig,
         "fps": recording.fps,
@@ -37,7 +36,7 @@ def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, 
         "metrics": metrics,
         "notes": recording.notes,
         "fixes": recording.fixes,
-        "miss_mm": read_json(paths.screening(name))["miss_mm"],
+        "miss_mm": read_json(plan.project.screening(name))["miss_mm"],
         "few_cameras": len(recording.input_cameras) < 4,
         "holdout": recording.holdout,
         "scores": scores,

@@ -14,7 +14,6 @@ from ethosplat.compare.confounds import Confound, find_confounds
 from ethosplat.compare.measures import Tally
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
-from ethosplat.report import viewer
 from ethosplat.report.figures.charts import plot_cohort
 from ethosplat.report.figures.colors import behavior_colors, motif_color, palette_color
 from ethosplat.report.pages.morphology import describe_builds
@@ -22,7 +21,7 @@ from ethosplat.report.pages.quality import LEAST, rank, weak_behaviors
 from ethosplat.report.pages.recordings import describe
 from ethosplat.report.pages.skins import describe_skins
 from ethosplat.report.pages.statistics import write_comparisons, write_validation
-from ethosplat.store import paths
+from ethosplat.report.viewer.page import write_page
 from ethosplat.store.files import read_json, replacing
 from ethosplat.store.tables import write_csv
 from ethosplat.store.weights import load_info
@@ -53,15 +52,24 @@ _BASELINES = {
 }
 
 
-def write_report(plan: Plan, classifier: str, validation: Path, gallery: Path) -> None:
-    """Replace ``results/report/``, and last write ``results/report.html``, its first page."""
-    draft = paths.WORK / "report"
+def write_report(plan: Plan, classifier: str) -> None:
+    """Replace ``results/report/``, and last write ``results/report.html``, its first page.
+
+    ``classifier`` is the digest in the behavior model's file name.
+    """
+    project, draft = plan.project, plan.project.work / "report"
     shutil.rmtree(draft, ignore_errors=True)
-    shutil.copytree(gallery.parent, draft / "gallery")
+    (draft / "gallery").mkdir(parents=True)
+    validation = [] if "validate" in plan.skipped else read_json(project.validation)
+    gallery = (
+        {"axes": [], "motifs": []} if "gallery" in plan.skipped else read_json(project.gallery)
+    )
+    if "gallery" not in plan.skipped:
+        shutil.copytree(project.gallery.parent, draft / "gallery", dirs_exist_ok=True)
     for name in plan.recordings:
-        shutil.copytree(paths.recording_file(name, "report"), draft / "recordings" / name)
-    viewer.write_page(draft, list(plan.recordings))
-    facts = _facts(plan, classifier, read_json(validation), draft) | read_json(gallery)
+        shutil.copytree(project.folder(name) / "report", draft / "recordings" / name)
+    write_page(draft, list(plan.recordings))
+    facts = _facts(plan, classifier, validation, draft) | gallery
 
     environment = _environment()
     (draft / "report.css").write_text(environment.get_template("report.css").render(), "utf-8")
@@ -76,18 +84,18 @@ def write_report(plan: Plan, classifier: str, validation: Path, gallery: Path) -
     for recording in facts["recordings"]:
         text = render("recording", "../", r=recording)
         (draft / "recordings" / f"{recording['name']}.html").write_text(text, "utf-8")
-    shutil.rmtree(paths.PAGES, ignore_errors=True)
-    draft.rename(paths.PAGES)
-    with replacing(paths.REPORT) as file:
-        file.write_text(render("index", f"{paths.PAGES.name}/"), "utf-8")
+    shutil.rmtree(project.pages, ignore_errors=True)
+    draft.rename(project.pages)
+    with replacing(project.report) as file:
+        file.write_text(render("index", f"{project.pages.name}/"), "utf-8")
 
 
 def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) -> dict[str, Any]:
     """Write the cohort's figures and tables, and return all that the pages say."""
-    labels, model = cohort_labels(plan), plan.config.model.name
+    project, labels, model = plan.project, cohort_labels(plan), plan.config.model.name
     recordings = [describe(plan, r, labels.get(name, [])) for name, r in plan.recordings.items()]
     tallies = {r["name"]: r["tally"] for r in recordings}
-    info = load_info(paths.classifier(model, classifier))
+    info = load_info(project.classifier(model, classifier))
     if info["supervised"] and info["format_version"] == 1:
         info["notes"].append(_WITHOUT_OTHER)
     timelines = {r["name"]: r["timeline"] for r in recordings}
@@ -103,13 +111,13 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
     write_csv(folder / "confounds.csv", pd.DataFrame(confounds, columns=Confound._fields))
 
     rigs = sorted({recording.rig for recording in plan.recordings.values()})
-    learned = [paths.segmenter(model, rig) for rig in rigs]
-    learned += [paths.model_file(model, f"{part}.safetensors") for part in ("splat", "basis")]
+    learned = [project.segmenter(model, rig) for rig in rigs]
+    learned += [project.splat_network(model), project.basis(model)]
     morphology = describe_builds(plan, folder)
     files = [*learned, morphology["file"]] if morphology else learned
     bodies = morphology["measures"] if morphology else {}
     parts = {
-        f.name: load_info(f) for f in (*files, paths.classifier(model, classifier)) if f.exists()
+        f.name: load_info(f) for f in (*files, project.classifier(model, classifier)) if f.exists()
     }
     animals, tracked = groups.values_of(plan, "animal"), any(r["keypoints"] for r in recordings)
     named = all(r["animal"] for r in recordings)
@@ -160,10 +168,11 @@ def _detectors(plan: Plan, folder: Path) -> dict[str, dict[str, Any]]:
     detected = [r for n, r in plan.recordings.items() if not plan.annotations[n].keypoints]
     for rig in sorted({recording.rig for recording in detected if config.keypoints.detect}):
         named = config.model.name, rig, config.detector_digest
-        found[rig] = load_info(paths.detector(*named)) | {"picture": None}
-        if paths.lessons(*named).exists():  # A model that was copied here has none.
+        found[rig] = load_info(plan.project.detector(*named)) | {"picture": None}
+        examples = plan.project.detector_examples(*named)
+        if examples.exists():  # A model that was copied here has none.
             found[rig]["picture"] = f"gallery/lessons-{rig}.png"
-            shutil.copyfile(paths.lessons(*named), folder / found[rig]["picture"])
+            shutil.copyfile(examples, folder / found[rig]["picture"])
     return found
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
-from ethosplat.report.viewer import copy_static
+from ethosplat.report.viewer.page import copy_static
 
 
 def write_player(glb: bytes, ends: np.ndarray, steps: range, name: str, folder: Path) -> str:

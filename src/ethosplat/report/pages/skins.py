@@ -9,7 +9,6 @@ import numpy as np
 from ethosplat.project.plan import Plan
 from ethosplat.project.skins import choose_skins
 from ethosplat.report.pages.skin_player import write_player
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json
 from ethosplat.store.weights import load_weights
@@ -18,12 +17,13 @@ from ethosplat.store.weights import load_weights
 def describe_skins(plan: Plan, folder: Path) -> list[dict[str, Any]]:
     """Put each posed recording's player and movie into the report, and return its scores."""
     described = []
-    for name, skin in choose_skins(Path(), plan).items():
-        source = paths.animation(name)
+    for name, skin in choose_skins(plan.project.root, plan).items():
+        source = plan.project.animation(name)
         shutil.copytree(source.parent, folder / "skins" / name, ignore=lambda *_: ["excerpt.glb"])
         glb = source.with_name("excerpt.glb").read_bytes()
-        track = Store(paths.store(name, "track"))
-        ends, steps = load_weights(skin.path)[0]["rest"][1:], _animated_steps(glb, track)
+        track = Store(plan.project.store(name, "track"))
+        ends = load_weights(plan.project.skin(*skin))[0]["rest"][1:]
+        steps = _animated_steps(glb, track)
         played = {"player": write_player(glb, ends, steps, name, folder), "played": steps}
         described.append(read_json(source) | played | {"name": name, "steps": len(track.steps)})
     return described

@@ -24,7 +24,7 @@ def write_comparisons(
     reasons, uncompared = left_out(plan, tallies), dict[str, list[str]]()
     for name, reason in reasons.items():
         uncompared.setdefault(reason, []).append(name)
-    postures = posture_measures([name for name in tallies if name not in reasons])
+    postures = posture_measures(plan.project, [name for name in tallies if name not in reasons])
     bodies = {name: {**own, **bodies.get(name, {})} for name, own in postures.items()}
     found = compare_columns(plan, tallies, model["behaviors"], model["supervised"], bodies)
     described = []

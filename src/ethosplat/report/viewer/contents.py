@@ -9,7 +9,6 @@ import numpy as np
 from ethosplat.report.figures.colors import behavior_colors
 from ethosplat.report.figures.overlays import Footage
 from ethosplat.report.viewer.packing import pack_splats, pack_table
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.schema import motif_names
 
@@ -26,7 +25,7 @@ _PER_STEP = {
 
 
 class Contents:
-    """A recording's stores in the current folder. Only its masks, track and splats are required.
+    """A recording's stores. Only its masks, track and splats are required.
 
     All places are given in the floor frame.
     """
@@ -36,7 +35,7 @@ class Contents:
         self._stores = {
             name: Store(path)
             for name in (*_PER_STEP, "behavior")
-            for path in [paths.store(footage.recording.name, name)]
+            for path in [footage.recording.project.store(footage.recording.name, name)]
             if name in ("masks", "track", "splats") or (path / "zarr.json").exists()
         }
         self._track = self._stores["track"]

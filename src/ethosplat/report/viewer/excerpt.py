@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -12,9 +13,10 @@ from ethosplat.report.viewer.packing import pack_views
 MAX_BYTES = 6_000_000
 
 
-def excerpt_script(footage: Footage, crops: Mapping[int, list[np.ndarray]]) -> str:
-    """Return the script that holds the excerpt, since ``file://`` pages cannot fetch JSON.
+def write_excerpt(folder: Path, footage: Footage, crops: Mapping[int, list[np.ndarray]]) -> None:
+    """Write the recording's overview, and the rows that ``crops`` has, as ``excerpt.js``.
 
+    It is a script, since ``file://`` pages cannot fetch JSON.
     If it would exceed `MAX_BYTES`, the clip is cut short. Scattered steps always stay.
     """
     contents, rows = Contents(footage), sorted(map(int, crops))
@@ -28,7 +30,8 @@ def excerpt_script(footage: Footage, crops: Mapping[int, list[np.ndarray]]) -> s
     while excess > 0 and len(clip) > 1:
         excess -= len(json.dumps(steps.pop(clip.pop())))
     excerpt = {"overview": overview, "start": clip[0], "steps": steps}
-    return f"const excerpt = {json.dumps(excerpt, allow_nan=False)};\n"
+    script = f"const excerpt = {json.dumps(excerpt, allow_nan=False)};\n"
+    (folder / "excerpt.js").write_text(script, encoding="utf-8")
 
 
 def _clip(rows: list[int]) -> list[int]:

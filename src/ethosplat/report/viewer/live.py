@@ -7,31 +7,31 @@ from typing import Any
 import numpy as np
 
 from ethosplat.errors import InputError
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.report.figures.overlays import Footage
 from ethosplat.report.viewer.contents import Contents
 from ethosplat.report.viewer.packing import pack_views
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
-from ethosplat.store.files import digest, read_json
+from ethosplat.store.files import digest
 
 _RUN = 900  # The rows that one opening of the videos can serve.
 _SKIP = 50  # Decoding on is quicker than seeking, up to about so many rows.
 
 
-def results_version(name: str) -> str:
+def results_version(project: Project, name: str) -> str:
     """Return a digest that changes when a run removes or remakes any of a recording's stores."""
-    roots = sorted(paths.recording_file(name, "").glob("*.zarr/zarr.json"))
+    roots = sorted(project.folder(name).glob("*.zarr/zarr.json"))
     return digest([root.stat().st_mtime_ns for root in roots])
 
 
 class Live:
-    """One version of a recording of the project in the current folder. Threads may share it."""
+    """One version of a recording. Threads may share it."""
 
-    def __init__(self, name: str, version: str) -> None:
+    def __init__(self, project: Project, name: str, version: str) -> None:
         self.version = version
-        recording = Recording.model_validate(read_json(paths.manifest(name)))
-        masks, track = (Store(paths.store(name, store)) for store in ("masks", "track"))
+        recording = Recording.load(project, name)
+        masks, track = (Store(project.store(name, store)) for store in ("masks", "track"))
         self._footage = Footage(recording, masks, track)
         self.contents = Contents(self._footage)
         self.steps, self.rows = recording.steps, range(len(track.steps))

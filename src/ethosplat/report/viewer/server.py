@@ -1,4 +1,4 @@
-"""Serves the viewer and the report of the project in the current folder, to its user alone.
+"""Serves a project's viewer and report, to its user alone.
 
 Every path starts with ``/SECRET/``. Under it, ``live/NAME/overview``, ``live/NAME/step/ROW`` and
 ``live/NAME/views/ROW`` answer with JSON, which holds the ``version`` of the recording's results.
@@ -20,10 +20,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from ethosplat.errors import InputError
-from ethosplat.report.viewer import CATALOG, STATIC, catalog
+from ethosplat.project.paths import Project
 from ethosplat.report.viewer.access import Access
 from ethosplat.report.viewer.live import Live, results_version
-from ethosplat.store import paths
+from ethosplat.report.viewer.page import CATALOG, STATIC, catalog
 
 HOST = "127.0.0.1"
 # A site that points its own name at this machine still sends that name. A tunnel changes the port.
@@ -41,7 +41,9 @@ _SCRIPTS = "installed/"
 class Server(ThreadingHTTPServer):
     """Listens on the first free one of some ports. Holds the two recordings last asked for."""
 
-    def __init__(self, recordings: list[str], ports: Sequence[int], access: Access) -> None:
+    def __init__(
+        self, project: Project, recordings: list[str], ports: Sequence[int], access: Access
+    ) -> None:
         for port in ports:
             try:
                 super().__init__((HOST, port), _Handler)
@@ -52,13 +54,14 @@ class Server(ThreadingHTTPServer):
                         f"Port {port} cannot be used ({error.strerror}). "
                         "Choose another, or omit --port."
                     ) from None
-        self.recordings, self.secret = recordings, access.secret(self.server_port)
+        self.project, self.recordings = project, recordings
+        self.secret = access.secret(self.server_port)
         self._opening, self._open = Lock(), lru_cache(maxsize=2)(Live)
 
     def live(self, name: str) -> Live:
         """Return a recording, which is opened on first use, and again once a run has changed it."""
         with self._opening:
-            return self._open(name, results_version(name))
+            return self._open(self.project, name, results_version(self.project, name))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -94,11 +97,11 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(page.replace(b'"viewer/', f'"{_SCRIPTS}viewer/'.encode()), "text/html")
         elif path == _SCRIPTS + CATALOG:
             names = self.server.recordings
-            reported = [name for name in names if _find(f"recordings/{name}.html")]
+            reported = [name for name in names if self._find(f"recordings/{name}.html")]
             self._send(catalog(names, reported, live=True).encode(), "text/javascript")
         elif (asked := _LIVE.fullmatch(path)) and asked[1] in self.server.recordings:
             self._send_live(asked[1], asked[2], int(asked[3] or 0))
-        elif file := _find(path):
+        elif file := self._find(path):
             self._send_file(file)
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
@@ -139,12 +142,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-
-def _find(path: str) -> Path | None:
-    """Look for a file among the installed scripts, or else inside the report."""
-    root = (STATIC if path.startswith(_SCRIPTS) else paths.PAGES).resolve()
-    with suppress(OSError, ValueError):  # No file can have such a name.
-        file = (root / path.removeprefix(_SCRIPTS)).resolve()
-        if file.is_relative_to(root) and file.is_file():
-            return file
-    return None
+    def _find(self, path: str) -> Path | None:
+        """Look for a file among the installed scripts, or else inside the report."""
+        root = (STATIC if path.startswith(_SCRIPTS) else self.server.project.pages).resolve()
+        with suppress(OSError, ValueError):  # No file can have such a name.
+            file = (root / path.removeprefix(_SCRIPTS)).resolve()
+            if file.is_relative_to(root) and file.is_file():
+                return file
+        return None
