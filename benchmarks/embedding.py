@@ -29,9 +29,9 @@ from ethosplat.compute import pick_device
 from ethosplat.embedding.basis import COMPONENTS, Basis
 from ethosplat.embedding.embedder import Embedder
 from ethosplat.embedding.features import Featurizer
-from ethosplat.embedding.fitting import Source, choose, fit_basis, read
+from ethosplat.embedding.fitting import Source, choose_rows, fit_basis, read_batches
 from ethosplat.embedding.shipped import synthetic_splats
-from ethosplat.embedding.views import turned
+from ethosplat.embedding.views import rotate_about_z
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store import paths
@@ -53,7 +53,10 @@ def turn_errors(batches: list, embed: Embedder) -> dict:
     }
     plain, errors = embedded(batches, embed), {}
     for name, draw in angles.items():
-        copies = [b._replace(gaussians=turned(b.gaussians, draw(len(b.headings)))) for b in batches]
+        copies = [
+            b._replace(gaussians=rotate_about_z(b.gaussians, draw(len(b.headings))))
+            for b in batches
+        ]
         moved = np.linalg.norm(embedded(copies, embed) - plain, axis=1)
         errors[name] = float(np.median(moved) / np.median(pdist(plain)))
     return errors
@@ -83,12 +86,12 @@ def check_project(project: Path, poses: int, start: int, device: torch.device) -
             project / paths.store(name, s) for s in ("splats", "track", "embedding")
         )
         source = Source(splats, track, range(first, recording.stop), recording.rig)
-        batches = list(read([source], choose([source], poses)))
+        batches = list(read_batches([source], choose_rows([source], poses)))
         features = np.concatenate([featurize(b.gaussians, b.extent_mm) for b in batches])
         plain = PCA(min(COMPONENTS, len(features)), random_state=0).fit_transform(features)
         fast = embedded(batches, embed)
 
-        (valid,) = choose([source], 5000)
+        (valid,) = choose_rows([source], 5000)
         embedding = Store(stored).read("embedding", valid)
         headings = np.radians(Store(track).read("heading_deg", valid))
         # The control hides the heading in the embedding, at a tenth of its spread.

@@ -29,7 +29,7 @@ from ethosplat.compare.comparison import LEVEL, compare
 from ethosplat.compare.measures import MOTION, tally
 from ethosplat.compare.permutation import contrast
 from ethosplat.embedding.nuisances import body_size
-from ethosplat.morphology.coding import describe
+from ethosplat.morphology.coding import encode_surfaces
 from ethosplat.morphology.cohort import fit_cohort
 from ethosplat.morphology.model import Model
 from ethosplat.morphology.surface import Surface, read_surfaces
@@ -131,9 +131,9 @@ def score_study() -> tuple[pd.DataFrame, dict[str, float]]:
     coded, spent = {kind: dict[str, Rows]() for kind in models}, 0.0
     for name in study.NAMES:
         began, surfaces = time.process_time(), surfaces_of(name)
-        coded["cohort"][name] = describe(models["cohort"][0], surfaces)
+        coded["cohort"][name] = encode_surfaces(models["cohort"][0], surfaces)
         spent += time.process_time() - began
-        coded["shipped"][name] = describe(models["shipped"][0], surfaces)
+        coded["shipped"][name] = encode_surfaces(models["shipped"][0], surfaces)
     table = {
         "embedding": score_behavior(
             partial(open_features, Project(Path()), window_s=window_s), None
@@ -165,7 +165,7 @@ def score_study() -> tuple[pd.DataFrame, dict[str, float]]:
 def score_cylinder(adults: list[Body]) -> dict[str, float]:
     """Set the shipped build code's spread over the clip beside that between adults' medians."""
     model, _ = fitted(2)
-    rows = describe(model, surfaces_of(projects.MOUSE))
+    rows = encode_surfaces(model, surfaces_of(projects.MOUSE))
     later = int(len(rows["build_code"]) * Plan.load(Project(Path())).config.model.train_share)
     model.unit_mm = usual_size(adults)
     medians = [np.median(model.encode(body.surfaces)[1], axis=0) for body in adults]

@@ -18,7 +18,7 @@ from support import avatar, projects
 from ethosplat.behavior.features import Features, open_features
 from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.sample import UNLABELED, UNSCORED, draw_sample
-from ethosplat.behavior.watched import teaching_steps
+from ethosplat.behavior.watched import training_targets
 from ethosplat.io.labels import Bout
 from ethosplat.project.config import BehaviorConfig
 from ethosplat.project.paths import Project
@@ -56,13 +56,13 @@ def score(labeled: list[Animal], unseen: list[Animal], names: list[str]) -> pd.D
     rows = []
     for scoring, bouts in scorings(labeled, names):
         features = [own for own, _ in labeled]
-        steps = [teaching_steps(b, f.time_s, names) for b, f in zip(bouts, features, strict=True)]
+        steps = [training_targets(b, f.time_s, names) for b, f in zip(bouts, features, strict=True)]
         for arm, unscored in ARMS.items():
             targets = [np.where(own == UNSCORED, unscored, own) for own in steps]
             sample = draw_sample(zip(features, targets, strict=True), list(map(str, features)))
-            model, taught, _ = fit_labels(sample, OTHER)
+            model, classes, _ = fit_labels(sample, OTHER)
             for own, truth in unseen:
-                found = np.append(taught, -1)[model.predict(own)[0]]
+                found = np.append(classes, -1)[model.predict(own)[0]]
                 for number, name in enumerate(names):
                     error = 100 * abs((found == number).mean() - (truth == name).mean())
                     f1 = f1_score(truth == name, found == number)

@@ -53,6 +53,6 @@ def predict(name):
 
 
 def validate():
-    with mock.patch.object(fitting, "_SETTINGS", [fitting.Setting()]):
+    with mock.patch.object(fitting, "_SETTINGS", [fitting.Hyperparameters()]):
         run_script("validate", classifier="d", digest="v")
     return read_json(paths.validation("v"))

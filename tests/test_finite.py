@@ -15,7 +15,7 @@ from ethosplat.checks.frozen import bind_to_model
 from ethosplat.errors import InputError
 from ethosplat.keypoints.patches import SIZE
 from ethosplat.keypoints.translator import Translator
-from ethosplat.morphology.training import _descend
+from ethosplat.morphology.training import _optimize
 from ethosplat.optimizer import Optimizer
 from ethosplat.progress import Progress
 from ethosplat.project.config import Config
@@ -62,7 +62,7 @@ def test_morphology_learns_past_a_bad_batch():
     def loss(_):
         return (network.weight - 3).square().sum() * (torch.nan if next(calls) == 5 else 1)
 
-    _descend(network, loss, 0.2, Progress("", 150))
+    _optimize(network, loss, 0.2, Progress("", 150))
     assert network.weight.item() == pytest.approx(3, abs=0.02)
 
 

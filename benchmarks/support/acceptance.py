@@ -12,10 +12,10 @@ from ethosplat.keypoints import warp
 from ethosplat.keypoints.detecting import detect_views
 from ethosplat.keypoints.likeness import likeness
 from ethosplat.keypoints.patches import as_tensor
-from ethosplat.keypoints.placing import place
+from ethosplat.keypoints.placing import triangulate_detections
 from ethosplat.keypoints.sample import patches_of, rotations_of, target_of
-from ethosplat.keypoints.source import Labeled, draw, keypoints_of, sight
-from ethosplat.keypoints.teaching import Lessons, teach
+from ethosplat.keypoints.source import LabeledPatches, body_axes, draw, keypoints_of
+from ethosplat.keypoints.training import TrainingSet, train_detector
 from ethosplat.rig import pinhole
 from ethosplat.synthetic.build import COATS, Build
 from ethosplat.synthetic.specimens import Specimen
@@ -27,14 +27,16 @@ _TRAINING, _TEST = range(40), range(100, 112)
 _SCATTERED, _CLIP = np.linspace(0, CLIP_S, 24, endpoint=False), np.arange(45) / 15 + 2
 
 
-def labeled(rows: dict[str, np.ndarray]) -> Labeled:
+def labeled(rows: dict[str, np.ndarray]) -> LabeledPatches:
     """Return the stranger's patches with their true keypoints."""
     (patches, boxes), points = patches_of(rows), []
     for (step, view), (corner, scale) in boxes.items():
         seen = pinhole.project(rows["viewmat"][step], rows["intrinsics"][step], rows["truth"][step])
         points.append((seen[view] - corner) / scale)
     used = rows["view_used"]
-    return Labeled(patches[used], sight(rotations_of(rows)[used]), np.array(points, np.float32))
+    return LabeledPatches(
+        patches[used], body_axes(rotations_of(rows)[used]), np.array(points, np.float32)
+    )
 
 
 def mean_pose(stranger: Stranger) -> np.ndarray:
@@ -64,8 +66,8 @@ def label_errors(stranger: Stranger, arms: Arms) -> dict[str, float]:
                 )
     (patches, points), (_, true) = (map(np.stack, zip(*d, strict=True)) for d in (ours, theirs))
     with torch.no_grad():
-        grid = warp.composed(*arms.translator.warp(as_tensor(patches, CPU)))
-    moved = warp.carry(torch.from_numpy(points), grid).numpy()
+        grid = warp.compose(*arms.translator.warp(as_tensor(patches, CPU)))
+    moved = warp.move_points(torch.from_numpy(points), grid).numpy()
     before, after = (np.linalg.norm(own - true, axis=-1) for own in (points, moved))
     return {
         "unwarped_label_px": before[np.isfinite(after)].mean(),
@@ -84,17 +86,19 @@ def run(stranger: Stranger, names: list[str], iterations: int) -> tuple[str, dic
 
     arms = Arms(target_of(map(training_rows, _TRAINING)), iterations)
     detectors = dict(arms.detectors(names))
-    truth = Labeled(*map(np.concatenate, zip(*parts, strict=True)))
-    detectors["supervised"] = teach(Lessons(truth, "colors", None, {}), iterations, 0, CPU)
+    truth = LabeledPatches(*map(np.concatenate, zip(*parts, strict=True)))
+    detectors["supervised"] = train_detector(
+        TrainingSet(truth, "colors", None, {}), iterations, 0, CPU
+    )
     usual = mean_pose(stranger)
     errors, covered = {arm: [] for arm in ("constant", *detectors)}, {arm: [] for arm in detectors}
     for rows in (stranger.film(clip, _CLIP) for clip in _TEST):
         constant = usual @ rows["body_to_world"][:, :3, :3].swapaxes(1, 2) + rows["center"][:, None]
         found = {"constant": constant}
         for arm, detector in detectors.items():
-            points = place(CAMERAS, rows | detect_views(detector, CAMERAS, rows), EXTENT_MM)[
-                "keypoints"
-            ]
+            points = triangulate_detections(
+                CAMERAS, rows | detect_views(detector, CAMERAS, rows), EXTENT_MM
+            )["keypoints"]
             covered[arm].append(np.isfinite(points).mean())
             found[arm] = np.where(np.isnan(points), constant, points)
         for arm, points in found.items():

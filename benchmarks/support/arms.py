@@ -6,7 +6,13 @@ import torch
 
 from ethosplat.keypoints.detector import Detector
 from ethosplat.keypoints.source import Target
-from ethosplat.keypoints.teaching import Lessons, draw_source, randomized, teach, translated
+from ethosplat.keypoints.training import (
+    TrainingSet,
+    draw_source,
+    randomized,
+    train_detector,
+    translated,
+)
 from ethosplat.keypoints.translator import Translator
 
 ARMS = ("raw", "appearance", "translate", "masks", "vary")
@@ -27,13 +33,13 @@ class Arms:
         self.translator = Translator()
         self.translator.fit(self.source.patches, self.real, iterations, CPU)
 
-    def lessons(self, arm: str) -> Lessons:
+    def lessons(self, arm: str) -> TrainingSet:
         """Make one arm's examples."""
         if arm == "raw":
-            return Lessons(self.source, "colors", None, {})
+            return TrainingSet(self.source, "colors", None, {})
         if arm == "appearance":
             painted = self.translator.translate(self.source, CPU, deform=False)[0]
-            return Lessons(painted, "hard", None, {})
+            return TrainingSet(painted, "hard", None, {})
         if arm == "translate":
             return translated(self.source, self.translator, CPU)
         if arm == "masks":
@@ -43,4 +49,4 @@ class Arms:
     def detectors(self, arms: Sequence[str]) -> Iterator[tuple[str, Detector]]:
         """Train each arm in turn."""
         for arm in arms:
-            yield arm, teach(self.lessons(arm), self.iterations, 0, CPU)
+            yield arm, train_detector(self.lessons(arm), self.iterations, 0, CPU)

@@ -9,8 +9,8 @@ from ethosplat.morphology import training
 from ethosplat.morphology.model import Model
 from ethosplat.morphology.nearest import chamfer
 from ethosplat.morphology.spectrum import surface_spectrum
-from ethosplat.morphology.training import Body, Lessons
-from ethosplat.morphology.vae import BUILD, Weights
+from ethosplat.morphology.training import Body, TrainingSet
+from ethosplat.morphology.vae import BUILD, LossWeights
 
 from . import bodies
 
@@ -74,13 +74,13 @@ def _with_autoencoder(known: list[Body]) -> Model:
     return model
 
 
-def _plain_lessons(model: Model, known: list[Body]) -> Lessons:
+def _plain_training_set(model: Model, known: list[Body]) -> TrainingSet:
     """Ask for each step's own eigenvalues over their numbers, with no use of who the animal is."""
     surfaces, spectra = (np.concatenate([body[k] for body in known]) for k in (0, 1))
     traits = PCA(BUILD).fit_transform(spectra / np.arange(1, spectra.shape[1] + 1))
     traits = torch.tensor(traits / np.abs(traits).mean()).float().repeat(2, 1)
     shapes = model.shapes(np.concatenate([surfaces, surfaces * [1, -1, 1]]))
-    return Lessons(shapes, traits, list(shapes[: len(surfaces)].split(POSES)))
+    return TrainingSet(shapes, traits, list(shapes[: len(surfaces)].split(POSES)))
 
 
 def _shape_errors(model: Model, known: list[Body], surfaces: np.ndarray, test: Test) -> np.ndarray:
@@ -91,13 +91,13 @@ def _shape_errors(model: Model, known: list[Body], surfaces: np.ndarray, test: T
 def experiment(known: list[Body], test: Test) -> pd.DataFrame:
     """Return a row of figures for each way of training, averaged over the seeds."""
     model, rows = _with_autoencoder(known), {}
-    lessons = training.make_lessons(model, known, 0)
-    order = np.random.default_rng(0).permutation(len(lessons.traits))
+    training_set = training.make_training_set(model, known, 0)
+    order = np.random.default_rng(0).permutation(len(training_set.traits))
     arms = {
-        "full": (lessons, Weights()),
-        "no_penalties": (lessons, Weights(between=1, covariance=0, jacobian=0)),
-        "shuffled": (lessons._replace(traits=lessons.traits[order]), Weights()),
-        "plain_spectra": (_plain_lessons(model, known), Weights()),
+        "full": (training_set, LossWeights()),
+        "no_penalties": (training_set, LossWeights(between=1, covariance=0, jacobian=0)),
+        "shuffled": (training_set._replace(traits=training_set.traits[order]), LossWeights()),
+        "plain_spectra": (_plain_training_set(model, known), LossWeights()),
     }
     for name, (own, weights) in arms.items():
         scores = []

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints.patches import cut_patch
-from ethosplat.keypoints.source import Target, sight
+from ethosplat.keypoints.source import Target, body_axes
 from ethosplat.rig.pinhole import look_at
 
 from .arms import Arms
@@ -75,9 +75,9 @@ def run(data: Path, names: list[str], iterations: int) -> tuple[str, dict[str, f
     length = np.median(np.linalg.norm(true[:, 0] - true[:, 3], axis=1))
     images = (cv2.imread(str(folder / name), cv2.IMREAD_GRAYSCALE) for name in labels.index)
     patches, maps = map(np.stack, zip(*map(patch_of, images), strict=True))
-    sights, shares = np.tile(sight(_FROM_ABOVE, False), (len(patches), 1)), {}
+    axes, shares = np.tile(body_axes(_FROM_ABOVE, False), (len(patches), 1)), {}
     for arm, detector in detectors.items():
-        points = detector.detect(patches, sights)[0][:, [*map(NAMES.index, THEIRS.values())]]
+        points = detector.detect(patches, axes)[0][:, [*map(NAMES.index, THEIRS.values())]]
         found = points @ maps[:, :, :2].swapaxes(1, 2) + maps[:, None, :, 2]
         shares[arm] = (np.linalg.norm(found - true, axis=-1) < 0.15 * length).mean(axis=0)
     table = pd.DataFrame(shares, list(THEIRS))

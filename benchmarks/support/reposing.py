@@ -36,16 +36,18 @@ class Frames(NamedTuple):
 class Conditioned(SkinNetwork):
     """Published SNARF: the occupancy is told the pose, so each pose has a mesh of its own."""
 
-    def listen(self, cues: Tensor) -> None:
+    def listen(self, features: Tensor) -> None:
         """Add the pose's input, which at first has no effect."""
         width = self.occupancy.first.out_features
-        self.cue = nn.Sequential(nn.Flatten(), nn.Linear(cues[0].numel(), 8), nn.Linear(8, width))
+        self.cue = nn.Sequential(
+            nn.Flatten(), nn.Linear(features[0].numel(), 8), nn.Linear(8, width)
+        )
         for parameter in self.cue[-1].parameters():
             nn.init.zeros_(parameter)
 
     def inside(self, points: Tensor, numbers: Tensor, poses: Poses) -> Tensor:
         """Return the logits of canonical points in their poses."""
-        hidden = self.occupancy.encode(points) + self.cue(poses.cues)[numbers]
+        hidden = self.occupancy.encode(points) + self.cue(poses.features)[numbers]
         return 10 * self.occupancy.rest(hidden)[:, 0]
 
 
@@ -81,7 +83,7 @@ def frames(
 def shuffled(examples: Examples, seed: int) -> Examples:
     """Give each frame the pose input of another, and leave its bones as they are."""
     order = torch.randperm(len(examples.points), generator=torch.Generator().manual_seed(seed))
-    return examples._replace(poses=examples.poses._replace(cues=examples.poses.cues[order]))
+    return examples._replace(poses=examples.poses._replace(features=examples.poses.features[order]))
 
 
 def ious(predicted: Tensor, truth: Tensor) -> np.ndarray:
@@ -146,9 +148,11 @@ def timings(network: SkinNetwork, conditioned: Conditioned, poses: Poses) -> dic
 @torch.no_grad()
 def round_trip(network: SkinNetwork, examples: Examples) -> float:
     """Return the trained invertible networks' largest error, there and back."""
-    points, cues = examples.points[:, ::16].flatten(0, 1), examples.poses.cues
-    numbers = torch.arange(len(cues)).repeat_interleave(len(points) // len(cues))
-    back = (w(w(points, numbers, cues), numbers, cues, True) for w in network.warps.values())
+    points, features = examples.points[:, ::16].flatten(0, 1), examples.poses.features
+    numbers = torch.arange(len(features)).repeat_interleave(len(points) // len(features))
+    back = (
+        w(w(points, numbers, features), numbers, features, True) for w in network.warps.values()
+    )
     return max(float((own - points).abs().max()) for own in back)
 
 
@@ -177,7 +181,7 @@ def run(animal: str, iterations: int, softness: float) -> tuple[str, dict[str, f
     arms["invertible"].add_invertible(), arms["shuffled"].add_invertible()
     arms["snarf"] = Conditioned(segments)
     arms["snarf"].load_state_dict(warm.state_dict())
-    arms["snarf"].listen(training.examples.poses.cues)
+    arms["snarf"].listen(training.examples.poses.features)
     truth, scores = test.examples.inside, {}
     for name, network in arms.items():
         seen, unseen = training.examples, test.examples

@@ -13,7 +13,7 @@ import yaml
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints.detecting import detect_views
 from ethosplat.keypoints.likeness import likeness
-from ethosplat.keypoints.placing import place
+from ethosplat.keypoints.placing import triangulate_detections
 from ethosplat.keypoints.sample import read_target
 from ethosplat.masks.rows import read_rows
 from ethosplat.project.paths import Project
@@ -50,7 +50,7 @@ def homecage(runs: Path, data: Path, names: list[str], iterations: int) -> tuple
         true = file["tracks"][steps.start :, 0][:, [*map(nodes.index, THEIRS)]]
     errors = {}
     for arm, detector in arms.detectors(names):
-        found = place(
+        found = triangulate_detections(
             cameras, rows | detect_views(detector, cameras, rows), masks.attributes["extent_mm"]
         )
         own = found["keypoints"][:, [*map(NAMES.index, THEIRS.values())]]

@@ -13,7 +13,7 @@ import ethosplat
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.skinning.animal import Animal
-from ethosplat.skinning.evidence import transform
+from ethosplat.skinning.inputs import transform
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.synthetic.animal import Mouse

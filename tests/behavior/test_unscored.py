@@ -9,7 +9,7 @@ from behaving import fit, predict, validate
 from small_project import BEHAVIORS, run_script, schedule
 
 from ethosplat.behavior.sample import UNLABELED, UNSCORED
-from ethosplat.behavior.watched import teaching_steps, watched_steps
+from ethosplat.behavior.watched import training_targets, watched_targets
 from ethosplat.io.labels import Bout
 
 TWO = ["groom", "rear", None, None]
@@ -91,9 +91,9 @@ def test_watched_time_follows_from_the_bouts():
         return steps(bouts, time_s, names)[np.searchsorted(time_s, seconds)].tolist()
 
     few = [Bout(10, 12, "rear"), Bout(12.3, 14, "walk"), Bout(30, 32, "rear")]
-    assert at(watched_steps, few, 5, 11, 12.1, 20, 99) == [-1, 0, -1, UNSCORED, -1]
-    assert at(teaching_steps, few, 5, 12.1, 99) == [UNSCORED, UNLABELED, UNSCORED]
-    assert at(teaching_steps, [*few, Bout(150, 152, "rear")], 99, 200) == [UNSCORED, UNLABELED]
+    assert at(watched_targets, few, 5, 11, 12.1, 20, 99) == [-1, 0, -1, UNSCORED, -1]
+    assert at(training_targets, few, 5, 12.1, 99) == [UNSCORED, UNLABELED, UNSCORED]
+    assert at(training_targets, [*few, Bout(150, 152, "rear")], 99, 200) == [UNSCORED, UNLABELED]
     running = [Bout(2 * k, 2 * k + 2, names[k % 2]) for k in (*range(12), 13, 20)]
-    assert at(teaching_steps, running, 25, 35, 250) == [UNSCORED, UNSCORED, UNLABELED]
-    assert at(partial(watched_steps, in_clips=True), running, 25, 35) == [UNSCORED, UNLABELED]
+    assert at(training_targets, running, 25, 35, 250) == [UNSCORED, UNSCORED, UNLABELED]
+    assert at(partial(watched_targets, in_clips=True), running, 25, 35) == [UNSCORED, UNLABELED]

@@ -10,12 +10,12 @@ from small_project import run_script, write_chunks, write_plan, write_store
 
 from ethosplat.embedding import features, views
 from ethosplat.embedding.basis import SHIPPED, Basis
+from ethosplat.embedding.distillation import Distiller
 from ethosplat.embedding.embedder import Embedder
-from ethosplat.embedding.fitting import Batch, Source, choose, fit_basis
+from ethosplat.embedding.fitting import Batch, Source, choose_rows, fit_basis
 from ethosplat.embedding.nuisances import encode
 from ethosplat.embedding.shape import measure_shape
 from ethosplat.embedding.shipped import synthetic_splats
-from ethosplat.embedding.tutor import Tutor
 from ethosplat.errors import InputError
 from ethosplat.project.groups import nuisance_problems
 from ethosplat.project.paths import Project
@@ -81,12 +81,12 @@ def test_the_folded_network_matches_timms_own_in_full_precision(batch, featurize
 def test_the_fast_embedding_is_near_the_exact_one_on_a_new_animal(batch, plain, tmp_path):
     cpu, basis = torch.device("cpu"), Basis.load(SHIPPED)
     tutor, lessons = (
-        Tutor(basis.view_size, cpu, 240),
+        Distiller(basis.view_size, cpu, 240),
         [synthetic_splats(k, 48, 3)[0] for k in range(2, 7)],
     )
     for lesson in lessons:
         tutor(lesson.gaussians, lesson.extent_mm)
-    tutor.teach(basis, lessons, seed=0).save(tmp_path / "basis", {})
+    tutor.distill(basis, lessons, seed=0).save(tmp_path / "basis", {})
     embed = Embedder(Basis.load(tmp_path / "basis"), cpu)
     fast, exact = embed(batch.gaussians, batch.extent_mm), basis(plain)
     assert 0 < np.square(fast - exact).mean() < 0.3 * exact.var(0).mean()
@@ -102,8 +102,8 @@ def test_the_sample_is_even_valid_and_inside_the_training_steps(tmp_path):
     sources = [
         Source(tmp_path, tmp_path / "track.zarr", range(100, n), "a") for n in (160, 101, 120)
     ]
-    assert [list(rows) for rows in choose(sources, 4)] == [[1, 21, 41], [], [1]]
-    assert [len(rows) for rows in choose(sources, 800)] == [30, 0, 10]
+    assert [list(rows) for rows in choose_rows(sources, 4)] == [[1, 21, 41], [], [1]]
+    assert [len(rows) for rows in choose_rows(sources, 800)] == [30, 0, 10]
 
 
 class Moments:

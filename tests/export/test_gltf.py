@@ -7,7 +7,7 @@ import pytest
 from viewer.puppets import FPS, NAMES, START_S, crawl, expected, grub, reader
 
 from ethosplat.export.gltf import write_glb
-from ethosplat.skinning.puppet import Clip
+from ethosplat.skinning.skinned_mesh import Animation
 
 CASES = {
     "whole": (2, 40, []),
@@ -20,8 +20,8 @@ CASES = {
 
 @pytest.fixture
 def written(tmp_path):
-    def write(puppet, clip):
-        write_glb(puppet, clip, "day 1", tmp_path / "new/day1.glb")
+    def write(skinned, clip):
+        write_glb(skinned, clip, "day 1", tmp_path / "new/day1.glb")
         return tmp_path / "new/day1.glb"
 
     return write
@@ -35,30 +35,30 @@ def validate():
 
 
 def untidy():
-    """A puppet with a vertex in no face, bones named twice, two pivots in one place, and glare."""
-    puppet = grub()
-    puppet.bones[::2, 1] = puppet.bones[::2, 0]
-    puppet.pivots[4] = puppet.ends[3] = puppet.pivots[3]
-    puppet.colors[:2] = [[1.01], [-0.01]]
-    faces = puppet.faces[(puppet.faces != 7).all(1)]
-    return replace(puppet, faces=faces, weights=puppet.weights.astype(np.float32))
+    """A skinned with a vertex in no face, bones named twice, two pivots in one place, and glare."""
+    skinned = grub()
+    skinned.bones[::2, 1] = skinned.bones[::2, 0]
+    skinned.pivots[4] = skinned.ends[3] = skinned.pivots[3]
+    skinned.colors[:2] = [[1.01], [-0.01]]
+    faces = skinned.faces[(skinned.faces != 7).all(1)]
+    return replace(skinned, faces=faces, weights=skinned.weights.astype(np.float32))
 
 
 @pytest.mark.parametrize(("morphs", "steps", "gaps"), CASES.values(), ids=CASES)
 def test_every_step_shows_its_pose_or_nothing(written, morphs, steps, gaps):
-    puppet = grub(morphs)
-    clip = crawl(puppet, steps, gaps)
-    found = reader.posed(written(puppet, clip), range(steps))
-    assert found.shape == (steps, len(puppet.vertices), 3)
+    skinned = grub(morphs)
+    clip = crawl(skinned, steps, gaps)
+    found = reader.posed(written(skinned, clip), range(steps))
+    assert found.shape == (steps, len(skinned.vertices), 3)
     for step, vertices in enumerate(found):
-        wanted = np.nan if step in gaps else expected(puppet, clip, step)
+        wanted = np.nan if step in gaps else expected(skinned, clip, step)
         np.testing.assert_allclose(vertices, wanted, atol=1e-3)
 
 
 @pytest.mark.parametrize(("morphs", "steps", "gaps"), CASES.values(), ids=CASES)
 def test_the_khronos_validator_has_no_complaint(written, validate, morphs, steps, gaps):
-    puppet = grub(morphs)
-    assert validate(written(puppet, crawl(puppet, steps, gaps))) == []
+    skinned = grub(morphs)
+    assert validate(written(skinned, crawl(skinned, steps, gaps))) == []
 
 
 def test_the_validator_reads_the_numbers_too(written, validate):
@@ -69,27 +69,27 @@ def test_the_validator_reads_the_numbers_too(written, validate):
 
 
 def test_an_untidy_puppet_keeps_its_shape_and_its_vertex_numbers(written):
-    puppet = untidy()
-    clip = crawl(puppet)
-    file = reader.Glb(written(puppet, clip))
-    np.testing.assert_allclose(file.vertices(file.times[9]), expected(puppet, clip, 9), atol=1e-3)
+    skinned = untidy()
+    clip = crawl(skinned)
+    file = reader.Glb(written(skinned, clip))
+    np.testing.assert_allclose(file.vertices(file.times[9]), expected(skinned, clip, 9), atol=1e-3)
     corners = file.array(file.json["meshes"][0]["primitives"][0]["indices"]).reshape(-1, 3)
-    assert corners.tolist() == [*puppet.faces.tolist(), [7, 7, 7]]
+    assert corners.tolist() == [*skinned.faces.tolist(), [7, 7, 7]]
 
 
 def test_the_animal_stands_still_at_a_gap_and_is_never_seen_to_cross_it(written):
-    puppet = grub()
-    clip = crawl(puppet, gaps=range(10, 20))
-    file = reader.Glb(written(puppet, clip))
+    skinned = grub()
+    clip = crawl(skinned, gaps=range(10, 20))
+    file = reader.Glb(written(skinned, clip))
     for time, step in ((9.4, 9), (19.6, 20)):
-        wanted = expected(puppet, clip, step)
+        wanted = expected(skinned, clip, step)
         np.testing.assert_allclose(file.vertices(time / FPS), wanted, atol=1e-3)
     assert all(np.isnan(file.vertices(time / FPS)).all() for time in np.linspace(9.6, 19.4, 15))
 
 
 def test_keys_start_at_zero_and_suit_blender(written):
-    puppet = grub()
-    file = reader.Glb(written(puppet, crawl(puppet, 200, gaps=[0, 50])))
+    skinned = grub()
+    file = reader.Glb(written(skinned, crawl(skinned, 200, gaps=[0, 50])))
     assert file.json["animations"][0]["extras"] == {"time_s": START_S}
     np.testing.assert_allclose(file.times, np.arange(200) / FPS, rtol=1e-6)
     quaternions = file.tracks[0, "rotation"][1]
@@ -100,22 +100,22 @@ def test_keys_start_at_zero_and_suit_blender(written):
 
 
 def test_the_rest_pose_has_names_linear_colors_outward_normals_and_bones_along_y(written):
-    puppet = grub()
-    puppet.colors[0] = (0.02, 0.5, 1)
-    file = reader.Glb(written(puppet, crawl(puppet)))
+    skinned = grub()
+    skinned.colors[0] = (0.02, 0.5, 1)
+    file = reader.Glb(written(skinned, crawl(skinned)))
     file.tracks.clear()
-    np.testing.assert_allclose(file.vertices(0), puppet.vertices, atol=1e-3)
+    np.testing.assert_allclose(file.vertices(0), skinned.vertices, atol=1e-3)
     bones = [file.json["nodes"][joint] for joint in file.json["skins"][0]["joints"]]
     assert [bone["name"] for bone in bones] == NAMES
     for child in (1, 2, 4):
-        length = np.linalg.norm(puppet.pivots[child] - puppet.pivots[puppet.parents[child]])
+        length = np.linalg.norm(skinned.pivots[child] - skinned.pivots[skinned.parents[child]])
         np.testing.assert_allclose(bones[child]["translation"], [0, length / 1000, 0], atol=1e-9)
     # Those with no child point at their own ends too.
     frames = np.linalg.inv(
         file.array(file.json["skins"][0]["inverseBindMatrices"]).reshape(-1, 4, 4)
     )
     x, y, z = frames[:, 1, :3].T
-    spans = puppet.ends - puppet.pivots
+    spans = skinned.ends - skinned.pivots
     ways = spans / np.linalg.norm(spans, axis=1, keepdims=True)
     np.testing.assert_allclose(np.c_[x, -z, y], ways, atol=1e-5)
 
@@ -129,26 +129,26 @@ def test_the_rest_pose_has_names_linear_colors_outward_normals_and_bones_along_y
 
 def test_the_end_of_five_hours_is_still_exact(written):
     bone = {"parents": np.array([-1]), "pivots": np.zeros((1, 3)), "ends": np.ones((1, 3))}
-    puppet = replace(grub(0), names=["body"], **bone)
-    puppet.bones[:] = 0
-    short = crawl(puppet, 1000, gaps=[998])
+    skinned = replace(grub(0), names=["body"], **bone)
+    skinned.bones[:] = 0
+    short = crawl(skinned, 1000, gaps=[998])
     rows = np.arange(360_000) % 1000
-    clip = Clip(
+    clip = Animation(
         np.arange(len(rows)) / FPS,
         short.positions[rows],
         short.angles[rows],
         np.zeros((len(rows), 0)),
     )
-    before, hidden, last = reader.posed(written(puppet, clip), [-3, -2, -1])
+    before, hidden, last = reader.posed(written(skinned, clip), [-3, -2, -1])
     assert np.isnan(hidden).all()
     np.testing.assert_allclose(
-        [before, last], [expected(puppet, clip, s) for s in (-3, -1)], atol=1e-3
+        [before, last], [expected(skinned, clip, s) for s in (-3, -1)], atol=1e-3
     )
 
 
 @pytest.mark.parametrize("time_s", [[], [0, 1, 1], [0, 1e6, 1e6 + 0.01]])
 def test_times_that_gltf_cannot_hold_are_refused(written, tmp_path, time_s):
-    puppet = grub()
+    skinned = grub()
     with pytest.raises(ValueError, match="times that increase"):
-        written(puppet, replace(crawl(puppet, 3), time_s=np.array(time_s)))
+        written(skinned, replace(crawl(skinned, 3), time_s=np.array(time_s)))
     assert not any(tmp_path.iterdir())

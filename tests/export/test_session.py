@@ -32,9 +32,9 @@ def described(source, metadata, zero=0.0):
         (spellings.age, {"12w": "P12W", "3,5 months": "P3.5M", "P60": "P60D", "p1y2m": "P1Y2M"}),
         (spellings.age, {"8-10 wks": "P8W/P10W", "90 days old": "P90D", "PND 21": "P21D"}),
         (spellings.weight, {"24.5g": "24.5 g", "0,3 KG": "0.3 kg"}),
-        (spellings.moment, dict.fromkeys(["20250314", "14.03.2025"], datetime(2025, 3, 14))),
-        (spellings.moment, {"March 4, 2025 2:05 PM": datetime(2025, 3, 4, 14, 5)}),
-        (spellings.moment, {"2025/3/4": datetime(2025, 3, 4), "2025-03-14T10:30+01:00": UNIX}),
+        (spellings.date_time, dict.fromkeys(["20250314", "14.03.2025"], datetime(2025, 3, 14))),
+        (spellings.date_time, {"March 4, 2025 2:05 PM": datetime(2025, 3, 4, 14, 5)}),
+        (spellings.date_time, {"2025/3/4": datetime(2025, 3, 4), "2025-03-14T10:30+01:00": UNIX}),
     ],
 )
 def test_labs_spellings(read, cases):

@@ -5,7 +5,7 @@ from small_project import write_store
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints import placing
 from ethosplat.keypoints.likeness import LEAST_LIKENESS, likeness
-from ethosplat.keypoints.patches import framed
+from ethosplat.keypoints.patches import cut_rgba_patch
 from ethosplat.keypoints.source import MIRRORED, Target, keypoints_of
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
@@ -56,7 +56,9 @@ def test_blocks_leave_no_seam(running, tmp_path, monkeypatch):
     for kind, names in (("detections", list(rows)[:2]), ("track", list(rows)[2:])):
         write_store("a", kind, range(STEPS), {name: rows[name] for name in names})
         stores.append(Store(paths.store("a", kind)))
-    found = np.concatenate([b["keypoints"] for b in placing.place_all(CAMERAS, *stores, 150)])
+    found = np.concatenate(
+        [b["keypoints"] for b in placing.triangulate_recording(CAMERAS, *stores, 150)]
+    )
     np.testing.assert_allclose(found, placing.place(CAMERAS, rows, 150)["keypoints"], atol=1e-3)
 
 
@@ -78,7 +80,7 @@ def test_a_rodent_is_accepted_and_a_bird_is_not():
         rng, views = np.random.default_rng(0), []
         for body in specimens:
             cameras = [body.camera(rng, (20 + 110 * k, 25 + 15 * k)) for k in range(3)]
-            views.append([(framed(body.draw(c))[0], c.rotation, 4.0) for c in cameras])
+            views.append([(cut_rgba_patch(body.draw(c))[0], c.rotation, 4.0) for c in cameras])
         return Target(*(np.array([[view[k] for view in step] for step in views]) for k in range(3)))
 
     assert likeness(seen(finches(3, 0))) < LEAST_LIKENESS < likeness(seen(rodents(3, 5)))

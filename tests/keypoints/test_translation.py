@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ethosplat.keypoints import warp
 from ethosplat.keypoints.patches import SIZE, as_tensor, cut_patch
-from ethosplat.keypoints.source import Labeled
+from ethosplat.keypoints.source import LabeledPatches
 from ethosplat.keypoints.translator import Translator, silhouette
 
 CPU = torch.device("cpu")
@@ -27,17 +27,21 @@ def test_a_label_follows_its_mark_through_a_warp(seed):
     mark = np.exp(-((X - point[0, 0, 0].item()) ** 2 + (Y - point[0, 0, 1].item()) ** 2) / 4)
     grid = warp.random_grid(1, 0.8, CPU)
     warped = warp.sample(torch.tensor(mark).float()[None, None], grid)[0, 0].numpy()
-    assert warp.carry(point, grid)[0, 0].numpy() == pytest.approx(middle(warped), abs=0.15)
+    assert warp.move_points(point, grid)[0, 0].numpy() == pytest.approx(middle(warped), abs=0.15)
 
 
 def test_a_new_warp_changes_nothing_and_labels_that_leave_are_dropped():
     images, points = torch.rand(2, 4, SIZE, SIZE), torch.tensor([[[10.2, 50], [np.nan, 1]]] * 2)
-    grid = warp.composed(*warp.Warp()(images)).detach()
+    grid = warp.compose(*warp.Warp()(images)).detach()
     torch.testing.assert_close(warp.sample(images, grid), images, atol=1e-4, rtol=0)
     torch.testing.assert_close(
-        warp.carry(points, grid), points + 0 * points[..., :1], atol=0.01, rtol=0, equal_nan=True
+        warp.move_points(points, grid),
+        points + 0 * points[..., :1],
+        atol=0.01,
+        rtol=0,
+        equal_nan=True,
     )
-    assert warp.carry(points, grid / 2).isnan().all()
+    assert warp.move_points(points, grid / 2).isnan().all()
     assert (warp.folded_share(grid), warp.folded_share(grid.flip(2))) == (0, 1)
 
 
@@ -76,7 +80,7 @@ def test_the_translator_learns_the_real_shape_and_color_and_moves_the_labels():
     torch.manual_seed(0)
     translator = Translator()
     translator.fit(slim, stout, 90, CPU)
-    found, _, folded = translator.translate(Labeled(slim, np.zeros((32, 6)), tops), CPU)
+    found, _, folded = translator.translate(LabeledPatches(slim, np.zeros((32, 6)), tops), CPU)
     areas = [as_tensor(own, CPU)[:, 3].mean() for own in (slim, found.patches, stout)]
     assert abs(areas[1] - areas[2]) < 0.5 * (areas[2] - areas[0]) and folded == 0
     assert found.patches[:, 30:34, 30:34, :3].mean((0, 1, 2)) == pytest.approx(

@@ -17,7 +17,7 @@ from ethosplat.morphology.nearest import chamfer
 from ethosplat.morphology.surface import find_surface
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.report.pages.morphology import describe_builds
+from ethosplat.report.pages.morphology import describe_morphology
 from ethosplat.store import paths
 from ethosplat.store.files import write_json
 from ethosplat.store.weights import load_info, save_weights
@@ -77,7 +77,7 @@ def test_too_few_animals_get_the_shipped_weights_at_their_own_size():
         assert small[name].dropna("step").step.size == STEPS - 1 and small[name][3].isnull().all()
         assert lost[name].isnull().all()
 
-    facts = describe_builds(Plan.load(Project(Path())), Path())
+    facts = describe_morphology(Plan.load(Project(Path())), Path())
     volumes = [facts["measures"][name][BODY, VOLUME] for name in ("small", "large", "lost")]
     assert volumes[1] / volumes[0] == pytest.approx((1.12 / 0.88) ** 3, rel=0.05)
     assert np.isnan(volumes[2]) and len(pd.read_csv("morphology/builds.csv")) == 3

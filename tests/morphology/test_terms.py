@@ -5,7 +5,7 @@ from torch.distributions import Normal
 
 from ethosplat.morphology import penalties
 from ethosplat.morphology.autoencoder import mlp
-from ethosplat.morphology.nearest import chamfer, gaps
+from ethosplat.morphology.nearest import chamfer, nearest_distances
 from ethosplat.morphology.traits import find_traits
 
 
@@ -50,7 +50,9 @@ def test_gaps_are_those_of_a_full_search(points):
     torch.manual_seed(points)
     queries, clouds = torch.randn(3, 50, 3), torch.randn(3, points, 3)
     wanted = torch.cdist(queries.double(), clouds.double()).float()
-    torch.testing.assert_close(gaps(queries, clouds), wanted.amin(2), rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(
+        nearest_distances(queries, clouds), wanted.amin(2), rtol=1e-3, atol=1e-4
+    )
     both = (wanted.amin(2).mean(1) + wanted.amin(1).mean(1)) / 2
     torch.testing.assert_close(chamfer(queries, clouds), both, rtol=1e-3, atol=1e-4)
 

@@ -19,7 +19,7 @@ from ethosplat.io.labels import Bout
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.report.figures import drawing
-from ethosplat.report.figures.pictures import liveliest
+from ethosplat.report.figures.pictures import most_active_rows
 from ethosplat.report.figures.plots import plot_ethogram, plot_track
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
@@ -326,7 +326,7 @@ def test_the_page_needs_no_torch():
 
 def test_the_movie_prefers_valid_steps_to_fast_ones():
     valid, speed = np.arange(30) != 5, np.r_[np.full(10, 90.0), np.zeros(10), np.ones(10)]
-    assert liveliest(valid, speed, 8).tolist() == list(range(6, 14))
+    assert most_active_rows(valid, speed, 8).tolist() == list(range(6, 14))
 
 
 @pytest.mark.parametrize("steps", [1, 54_000])

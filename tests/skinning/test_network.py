@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from ethosplat.skinning import roots
-from ethosplat.skinning.baking import baking_error, clip_of, find_morphs, puppet_of
+from ethosplat.skinning.baking import bake_animation, bake_mesh, baking_error, find_morphs
 from ethosplat.skinning.fields import distances
 from ethosplat.skinning.mesh import extract
 from ethosplat.skinning.network import SkinNetwork
@@ -45,10 +45,10 @@ def test_the_warps_invert_exactly_and_leave_the_rest_pose_alone(seed):
     warp, points = stirred(seed).warps["posed"], torch.randn(200, 3)
     positions, angles = motion(2, seed)
     angles[0] = 0
-    numbers, cues = torch.arange(200) % 2, poses_of(positions, angles).cues
-    moved = warp(points, numbers, cues)
+    numbers, features = torch.arange(200) % 2, poses_of(positions, angles).features
+    moved = warp(points, numbers, features)
     assert (moved - points)[0::2].abs().max() < 1e-6 < 0.01 < (moved - points)[1::2].abs().max()
-    assert (warp(moved, numbers, cues, backward=True) - points).abs().max() < 1e-5
+    assert (warp(moved, numbers, features, backward=True) - points).abs().max() < 1e-5
 
 
 def test_place_and_heading_never_reach_the_networks():
@@ -56,7 +56,7 @@ def test_place_and_heading_never_reach_the_networks():
     turned = angles.copy()
     turned[:, 0] = (Rotation.from_euler("z", 2) * Rotation.from_rotvec(angles[:, 0])).as_rotvec()
     ours, theirs = poses_of(positions, angles), poses_of(positions + 300, turned)
-    assert_allclose(ours.cues, theirs.cues, atol=1e-5)
+    assert_allclose(ours.features, theirs.features, atol=1e-5)
     assert_allclose(ours.bones, theirs.bones, atol=1e-5)
 
 
@@ -82,7 +82,7 @@ def test_the_implicit_gradient_is_the_true_one_for_weights_and_targets(monkeypat
         starts, inverses = targets.detach(), torch.eye(3).double().expand(20, 3, 3)
         solved, found = roots.solve(skinning, starts, numbers, starts, inverses)
         assert found.all()
-        return roots.attach(skinning, solved, targets, numbers).square().sum()
+        return roots.with_implicit_gradient(skinning, solved, targets, numbers).square().sum()
 
     total().backward()
     for tensor in (targets, bias):
@@ -125,8 +125,8 @@ def test_a_stored_skin_poses_alike_and_morphs_carry_its_warps(tmp_path):
     rows, errors = np.arange(40, 50), []
     for morphs in (none, find_morphs(skin, positions[8:40], angles[8:40])):
         skin.morphs = morphs
-        clip = clip_of(skin, puppet_of(skin), np.arange(50.0), positions, angles)
-        errors.append(baking_error(skin, puppet_of(skin), clip, rows))
+        clip = bake_animation(skin, bake_mesh(skin), np.arange(50.0), positions, angles)
+        errors.append(baking_error(skin, bake_mesh(skin), clip, rows))
     assert errors[1] < errors[0] / 3 and np.isnan(clip.morph_weights[7]).all()
 
     skin.save(tmp_path / "skin.safetensors", {})

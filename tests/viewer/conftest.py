@@ -17,7 +17,7 @@ from ethosplat.cli.view import view
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.report import viewer
-from ethosplat.report.figures.overlays import Footage
+from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.viewer.server import Server
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
@@ -119,7 +119,7 @@ def project(tmp_path_factory):
         for name, recording in Plan.load(Project(Path())).recordings.items():
             write_results(name, cameras, valid[name])
             stores = (Store(folder / paths.store(name, store)) for store in ("masks", "track"))
-            footage[name] = Footage(recording, *stores)
+            footage[name] = CropViews(recording, *stores)
             crops = dict(zip(np.array(HELD), footage[name].crops(np.array(HELD)), strict=True))
             viewer.write_excerpt(paths.PAGES / "recordings" / name, footage[name], crops)
             (paths.PAGES / "recordings" / f"{name}.html").write_text(f"<h1>{name}</h1>")

@@ -1,4 +1,4 @@
-"""A small puppet, its motion, and what a glTF file of them should show."""
+"""A small skinned, its motion, and what a glTF file of them should show."""
 
 import runpy
 from pathlib import Path
@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ethosplat.skinning.puppet import Clip, Puppet
+from ethosplat.skinning.skinned_mesh import Animation, SkinnedMesh
 
 reader = SimpleNamespace(
     **runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/support/gltf.py"))
@@ -36,7 +36,7 @@ def grub(morphs=2, rings=24, around=12):
     bones = distances.argsort(1)[:, :4]
     weights = np.take_along_axis(distances, bones, 1) ** -3 * [1, 1, 1, 0]
     waves = np.sin(vertices[None, :, ::-1] / 9 + np.arange(morphs)[:, None, None])
-    return Puppet(
+    return SkinnedMesh(
         vertices=vertices,
         colors=0.25 + 0.2 * np.sin(vertices / 7),
         faces=np.concatenate([np.stack(strip, -1).reshape(-1, 3) for strip in strips]),
@@ -50,37 +50,37 @@ def grub(morphs=2, rings=24, around=12):
     )
 
 
-def crawl(puppet, steps=40, gaps=()):
+def crawl(skinned, steps=40, gaps=()):
     """Wriggle around a circle, with the heading wrapped as a tracker's would be."""
-    time, bones = np.arange(steps) / FPS, len(puppet.names)
+    time, bones = np.arange(steps) / FPS, len(skinned.names)
     angles = 0.3 * np.sin(5 * time[:, None, None] + np.arange(3 * bones).reshape(bones, 3))
     heading = 2 * time + 1
     angles[:, 0] = Rotation.from_euler("xz", np.c_[angles[:, 0, 0], heading]).as_rotvec()
     positions = np.c_[200 + 60 * np.sin(heading), -90 - 60 * np.cos(heading), 18 + np.sin(time)]
-    weights = 40 * np.sin(7 * time[:, None] + np.arange(len(puppet.morphs)))
+    weights = 40 * np.sin(7 * time[:, None] + np.arange(len(skinned.morphs)))
     for values in (positions, angles, weights):
         values[list(gaps)] = np.nan
-    return Clip(START_S + time, positions, angles, weights)
+    return Animation(START_S + time, positions, angles, weights)
 
 
-def carried(puppet, clip, step, points):
+def carried(skinned, clip, step, points):
     """Return (P, J, 3): resting points as each bone would carry them."""
     turns, places = [], []
-    for bone, parent in enumerate(puppet.parents):
+    for bone, parent in enumerate(skinned.parents):
         own = Rotation.from_rotvec(clip.angles[step, bone])
         if parent < 0:
             turns.append(own)
             places.append(clip.positions[step])
         else:
             turns.append(turns[parent] * own)
-            offset = puppet.pivots[bone] - puppet.pivots[parent]
+            offset = skinned.pivots[bone] - skinned.pivots[parent]
             places.append(places[parent] + turns[parent].apply(offset))
-    parts = zip(turns, puppet.pivots, places, strict=True)
+    parts = zip(turns, skinned.pivots, places, strict=True)
     return np.stack([turn.apply(points - pivot) + place for turn, pivot, place in parts], 1)
 
 
-def expected(puppet, clip, step):
-    """Return (V, 3) vertices as the docstrings of `Puppet` and `Clip` define them."""
-    rest = puppet.vertices + np.tensordot(clip.morph_weights[step], puppet.morphs, 1)
-    moved = np.take_along_axis(carried(puppet, clip, step, rest), puppet.bones[..., None], 1)
-    return (moved * puppet.weights[..., None]).sum(1)
+def expected(skinned, clip, step):
+    """Return (V, 3) vertices as the docstrings of `SkinnedMesh` and `Animation` define them."""
+    rest = skinned.vertices + np.tensordot(clip.morph_weights[step], skinned.morphs, 1)
+    moved = np.take_along_axis(carried(skinned, clip, step, rest), skinned.bones[..., None], 1)
+    return (moved * skinned.weights[..., None]).sum(1)

@@ -13,9 +13,9 @@ from viewer.asking import get
 
 from ethosplat.cli.view import view
 from ethosplat.errors import InputError
-from ethosplat.report.figures.overlays import Footage
+from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.viewer import excerpt
-from ethosplat.report.viewer.live import Live
+from ethosplat.report.viewer.live import LiveRecording
 from ethosplat.store.arrays import Store, StoreWriter
 
 pytestmark = pytest.mark.xdist_group("viewer")
@@ -84,14 +84,14 @@ def test_a_name_in_any_alphabet_is_served(serve, project, tmp_path):
 
 def test_views_are_right_in_any_order_and_rising_rows_open_the_videos_once(project, monkeypatch):
     monkeypatch.chdir(project.folder)
-    opened, crops = [], Footage.crops
+    opened, crops = [], CropViews.crops
 
     def counted(self, rows):
         opened.append(rows[0])
         return crops(self, rows)
 
-    monkeypatch.setattr(Footage, "crops", counted)
-    live = Live("good", "")
+    monkeypatch.setattr(CropViews, "crops", counted)
+    live = LiveRecording("good", "")
     for row in (5, 6, 7, 20, 39, 8, 8, 9):
         strip = Image.open(io.BytesIO(base64.b64decode(live.views(row)["views"].split(",")[1])))
         assert strip.getpixel((96, 96))[1] == pytest.approx(project.shade(4 + row, 0), abs=2)
@@ -100,7 +100,7 @@ def test_views_are_right_in_any_order_and_rising_rows_open_the_videos_once(proje
 
 def test_splats_are_served_when_a_video_is_gone(project, monkeypatch):
     monkeypatch.chdir(project.folder)
-    live, video = Live("good", ""), project.folder / "1.mp4"
+    live, video = LiveRecording("good", ""), project.folder / "1.mp4"
     away = video.rename(video.with_suffix(".away"))
     try:
         assert "1.mp4 is missing" in live.views(3)["problem"]

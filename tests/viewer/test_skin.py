@@ -24,11 +24,11 @@ MARK, BONE = (0xE8, 0x59, 0x0C), (0x3F, 0xB6, 0xFF)
 class Player:
     """A page, and the file that it plays."""
 
-    def __init__(self, page, folder, name, puppet, clip):
+    def __init__(self, page, folder, name, skinned, clip):
         self.page, self.clip, self.glb = page, clip, folder / f"{name}.glb"
-        write_glb(puppet, clip, name, self.glb)
+        write_glb(skinned, clip, name, self.glb)
         steps, report = range(FIRST, FIRST + len(clip.time_s)), folder / "report"
-        self.file = report / write_player(self.glb.read_bytes(), puppet.ends, steps, name, report)
+        self.file = report / write_player(self.glb.read_bytes(), skinned.ends, steps, name, report)
         page.goto(self.file.as_uri())
         page.wait_for_selector("body[data-step]")
 
@@ -114,14 +114,14 @@ def test_it_plays_follows_the_animal_and_hides_it_in_a_gap(page, player):
 
 
 def test_every_bone_is_drawn_from_its_start_to_its_end(page, player):
-    puppet = grub()
+    skinned = grub()
     player.go(12)
     page.check("#skeleton")
     painted = player.painted(BONE)
     wanted = np.stack(
         [
-            carried(puppet, player.clip, 12, rest).diagonal().T
-            for rest in (puppet.pivots, puppet.ends)
+            carried(skinned, player.clip, 12, rest).diagonal().T
+            for rest in (skinned.pivots, skinned.ends)
         ],
         axis=1,
     )

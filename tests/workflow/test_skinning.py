@@ -13,7 +13,7 @@ from ethosplat.errors import InputError
 from ethosplat.project.config import SkinningConfig
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.skinning.evidence import Evidence
+from ethosplat.skinning.inputs import SkinInputs
 from ethosplat.skinning.learning import learn_skin
 from ethosplat.store import paths
 from ethosplat.store.files import read_json
@@ -49,7 +49,7 @@ def test_a_skin_is_learned_posed_shown_and_followed(data, copy, monkeypatch):
     with pytest.raises(InputError, match=f"no vertex {len(animal.vertices)}"):
         follow("mouse1", copy / "path.csv", [len(animal.vertices)])
     with pytest.raises(InputError, match="Only 20 of its 20 training steps"):
-        learn_skin(Evidence(copy / "results/mouse1"), 20, SkinningConfig(), [], 0, "cpu")
+        learn_skin(SkinInputs(copy / "results/mouse1"), 20, SkinningConfig(), [], 0, "cpu")
 
     # Keypoints that the skin does not know cost the recording its mesh, and nothing else. The
     # skin stays, so that its vertices keep their numbers.

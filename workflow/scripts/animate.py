@@ -6,11 +6,11 @@ import numpy as np
 
 from ethosplat.behavior.sample import spread
 from ethosplat.export.gltf import write_glb
-from ethosplat.report.figures.animation import film, mask_iou
-from ethosplat.report.figures.overlays import Footage
-from ethosplat.report.figures.pictures import liveliest
+from ethosplat.report.figures.animation import mask_iou, write_mesh_movie
+from ethosplat.report.figures.crop_views import CropViews
+from ethosplat.report.figures.pictures import most_active_rows
 from ethosplat.skinning.animal import Animal
-from ethosplat.skinning.baking import baking_error, clip_of, puppet_of
+from ethosplat.skinning.baking import bake_animation, bake_mesh, baking_error
 from ethosplat.stages.failures import SKINLESS
 from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
@@ -26,19 +26,24 @@ def main(job: Job) -> None:
     recording, name = job.recording, job.recording.name
     animal = Animal(paths.recording_file(name, ""), job.device.type)
     masks, track, skeleton = (Store(paths.store(name, k)) for k in ("masks", "track", "skeleton"))
-    puppet = puppet_of(animal.skin)
-    clip = clip_of(animal.skin, puppet, animal.time_s, animal.positions, animal.angles)
-    write_glb(puppet, clip, name, paths.recording_file(name, "skin.glb"))
+    mesh = bake_mesh(animal.skin)
+    clip = bake_animation(animal.skin, mesh, animal.time_s, animal.positions, animal.angles)
+    write_glb(mesh, clip, name, paths.recording_file(name, "skin.glb"))
 
     folder = paths.animation(name).parent
     shutil.rmtree(folder, ignore_errors=True)
     posed, speed = np.isfinite(animal.positions[:, 0]), track.read("speed_mm_s")
-    excerpt = clip.pick(liveliest(posed, speed, PLAYER_STEPS))
-    write_glb(puppet, excerpt, name, folder / "excerpt.glb")
+    excerpt = clip.pick(most_active_rows(posed, speed, PLAYER_STEPS))
+    write_glb(mesh, excerpt, name, folder / "excerpt.glb")
     to_floor = np.array(track.attributes["world_to_floor"])
     stride = max(round(recording.fps / MOVIE_FPS), 1)
-    shown, fps = liveliest(posed, speed, MOVIE_FRAMES * stride)[::stride], recording.fps / stride
-    film(animal, Footage(recording, masks, track), to_floor, shown, fps, folder / "mesh.mp4")
+    shown, fps = (
+        most_active_rows(posed, speed, MOVIE_FRAMES * stride)[::stride],
+        recording.fps / stride,
+    )
+    write_mesh_movie(
+        animal, CropViews(recording, masks, track), to_floor, shown, fps, folder / "mesh.mp4"
+    )
 
     teacher, digest = skeleton.attributes["skin"]
     info, rows = load_info(paths.skin(teacher, digest)), np.flatnonzero(posed)
@@ -47,9 +52,9 @@ def main(job: Job) -> None:
     summary = {
         "teacher": teacher,
         "sample_steps": info["sample_steps"],
-        "vertices": len(puppet.vertices),
-        "morphs": len(puppet.morphs),
-        "bones": list(zip(skeleton.attributes["bone_starts"], puppet.names, strict=True)),
+        "vertices": len(mesh.vertices),
+        "morphs": len(mesh.morphs),
+        "bones": list(zip(skeleton.attributes["bone_starts"], mesh.names, strict=True)),
         "posed_share": float(posed.mean()),
         "mask_iou": mask_iou(animal, masks, to_floor, unseen),
         "skeleton_error_mm": None,
@@ -57,7 +62,7 @@ def main(job: Job) -> None:
     }
     if posed.any():
         summary["skeleton_error_mm"] = float(np.median(skeleton.read("skeleton_error_mm")[posed]))
-        summary["baking_error_mm"] = baking_error(animal.skin, puppet, clip, spread(rows, SAMPLE))
+        summary["baking_error_mm"] = baking_error(animal.skin, mesh, clip, spread(rows, SAMPLE))
     write_json(paths.animation(name), summary)
 
 

@@ -35,7 +35,7 @@ def main(job: Job) -> None:
         basis=load_info(basis_file)["basis"],
         basis_digest=digest(basis_file.read_bytes()),
         view_size=basis.view_size,
-        embedding_method="fast" if basis.apprentice else "exact",
+        embedding_method="fast" if basis.distilled else "exact",
     )
 
 

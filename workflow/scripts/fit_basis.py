@@ -4,9 +4,9 @@ import logging
 from dataclasses import replace
 
 from ethosplat.embedding.basis import MIN_STEPS, SHIPPED, Basis
-from ethosplat.embedding.fitting import Source, choose, fit_basis, read
+from ethosplat.embedding.distillation import DISTILLATION_STEPS, Distiller
+from ethosplat.embedding.fitting import Source, choose_rows, fit_basis, read_batches
 from ethosplat.embedding.nuisances import encode
-from ethosplat.embedding.tutor import LESSON_STEPS, Tutor
 from ethosplat.errors import InputError
 from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
@@ -30,13 +30,13 @@ def main(job: Job) -> None:
         )
         for number, recording in enumerate(recordings)
     ]
-    chosen = choose(sources, config.embedding.sample_steps)
+    chosen = choose_rows(sources, config.embedding.sample_steps)
     steps = sum(map(len, chosen))
-    featurize = Tutor(config.embedding.view_size, job.device, steps)
-    basis = fit_basis(read(sources, chosen, color), steps, featurize, config.model.seed)
+    featurize = Distiller(config.embedding.view_size, job.device, steps)
+    basis = fit_basis(read_batches(sources, chosen, color), steps, featurize, config.model.seed)
     if basis is not None and config.embedding.method == "fast":
-        others = read(sources, choose(sources, min(steps, LESSON_STEPS)), color)
-        basis = featurize.teach(basis, others, config.model.seed)
+        others = read_batches(sources, choose_rows(sources, min(steps, DISTILLATION_STEPS)), color)
+        basis = featurize.distill(basis, others, config.model.seed)
     info = job.provenance("embedding", recordings) | {"basis": "fitted", "sample_steps": steps}
     if basis is None and nuisances:
         raise InputError(

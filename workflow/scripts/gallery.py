@@ -3,7 +3,7 @@
 import shutil
 
 from ethosplat.report.figures.embedding_axes import draw_axes
-from ethosplat.report.figures.motif_clips import film_motifs
+from ethosplat.report.figures.motif_clips import write_motif_clips
 from ethosplat.stages.runner import Job, run
 from ethosplat.store.files import write_json
 
@@ -14,7 +14,7 @@ def main(job: Job) -> None:
     shutil.rmtree(index.parent, ignore_errors=True)
     index.parent.mkdir(parents=True)
     axes = draw_axes(job.plan.project, [recording.name for recording in recordings], index.parent)
-    write_json(index, {"axes": axes, "motifs": film_motifs(recordings, index.parent)})
+    write_json(index, {"axes": axes, "motifs": write_motif_clips(recordings, index.parent)})
 
 
 if __name__ == "__main__":

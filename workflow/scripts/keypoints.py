@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ethosplat.errors import InputError, RecordingError
-from ethosplat.keypoints.importing import Animal, import_keypoints
-from ethosplat.keypoints.placing import place_all
+from ethosplat.keypoints.importing import TrackedBody, import_keypoints
+from ethosplat.keypoints.placing import triangulate_recording
 from ethosplat.project.keypoint_files import match, open_sources
 from ethosplat.stages.runner import Job, log, run
 from ethosplat.store import paths
@@ -25,7 +25,7 @@ def main(job: Job) -> None:
         about = _import(job, cell, track, extent_mm, store)
     else:
         detections = Store(paths.store(name, "detections"))
-        for block in place_all(recording.cameras(), detections, track, extent_mm):
+        for block in triangulate_recording(recording.cameras(), detections, track, extent_mm):
             store.append(**block)
         about = {"keypoint_names": detections.attributes["keypoint_names"]}
     store.finish(
@@ -37,7 +37,9 @@ def _import(
     job: Job, cell: str, track: Store, extent_mm: float, store: StoreWriter
 ) -> dict[str, Any]:
     recording = job.recording
-    animal = Animal(np.where(track.read("valid")[:, None], track.read("center"), np.nan), extent_mm)
+    animal = TrackedBody(
+        np.where(track.read("valid")[:, None], track.read("center"), np.nan), extent_mm
+    )
     units = job.plan.config.rigs[recording.rig].units
     try:
         sources = open_sources(recording.project, cell, recording.input_cameras)

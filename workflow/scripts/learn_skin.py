@@ -3,7 +3,7 @@
 from ethosplat.errors import InputError, RecordingError
 from ethosplat.io.poses.rodent import BONES
 from ethosplat.project import groups
-from ethosplat.skinning.evidence import Evidence
+from ethosplat.skinning.inputs import SkinInputs
 from ethosplat.skinning.learning import learn_skin
 from ethosplat.stages.failures import SKINLESS
 from ethosplat.stages.runner import Job, log, run
@@ -13,11 +13,11 @@ from ethosplat.store import paths
 def main(job: Job) -> None:
     """Take ``recording= digest=``."""
     recording, config = job.recording, job.plan.config
-    evidence, settings = Evidence(paths.recording_file(recording.name, "")), config.skinning
+    inputs, settings = SkinInputs(paths.recording_file(recording.name, "")), config.skinning
     usual = () if job.plan.annotations[recording.name].keypoints else BONES
     count = len(recording.training_steps(config.model.train_share))
     try:
-        skin, steps = learn_skin(evidence, count, settings, usual, config.model.seed, job.device)
+        skin, steps = learn_skin(inputs, count, settings, usual, config.model.seed, job.device)
     except InputError as error:
         problem = f"{error} Or name only the others in `skinning.recordings`."
         raise RecordingError([recording.name], problem) from None

@@ -3,7 +3,7 @@
 from itertools import islice
 
 from ethosplat.embedding.nuisances import body_size
-from ethosplat.morphology.coding import describe
+from ethosplat.morphology.coding import encode_surfaces
 from ethosplat.morphology.model import Model
 from ethosplat.morphology.surface import read_surfaces
 from ethosplat.progress import Progress
@@ -29,7 +29,7 @@ def main(job: Job) -> None:
     progress = Progress(f"Coding the body of {recording.name}, chunk {job.chunk}", len(job.steps))
     surfaces = read_surfaces(splats, size_mm, splats.rows(job.steps))
     while batch := list(islice(surfaces, BATCH)):
-        writer.append(**describe(model, batch))
+        writer.append(**encode_surfaces(model, batch))
         progress.advance(len(batch))
     writer.finish(source, morphology=file.name, code_digest=weights, live_build=info["live_build"])
 

@@ -3,8 +3,8 @@
 from ethosplat.errors import InputError
 from ethosplat.keypoints.likeness import LEAST_LIKENESS, likeness
 from ethosplat.keypoints.sample import read_target
-from ethosplat.keypoints.teaching import prepare, teach
-from ethosplat.report.figures.keypoints import draw_lessons
+from ethosplat.keypoints.training import make_training_set, train_detector
+from ethosplat.report.figures.keypoints import draw_examples
 from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 
@@ -21,11 +21,11 @@ def main(job: Job) -> None:
             "sheet. If it is a rodent, look for wrong masks in the report that you then get."
         )
     settings, seed, digest = config.keypoints, config.model.seed, config.detector_digest
-    lessons = prepare(target, settings.method, settings.iterations, seed, job.device)
-    detector = teach(lessons, settings.iterations, seed, job.device)
-    draw_lessons(lessons, target, paths.lessons(job.model, rig, digest))
+    training_set = make_training_set(target, settings.method, settings.iterations, seed, job.device)
+    detector = train_detector(training_set, settings.iterations, seed, job.device)
+    draw_examples(training_set, target, paths.lessons(job.model, rig, digest))
     info = job.provenance("keypoints", job.plan.training_recordings(rig))
-    info |= {"likeness": fit, "folded_share": lessons.folded_share}
+    info |= {"likeness": fit, "folded_share": training_set.folded_share}
     detector.save(paths.detector(job.model, rig, digest), info)
 
 

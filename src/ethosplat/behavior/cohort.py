@@ -13,7 +13,7 @@ from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.model import Model, Models
 from ethosplat.behavior.motifs import draw_runs, fit_motifs
 from ethosplat.behavior.sample import FEWEST_STEPS, UNLABELED, UNSCORED, Sample, draw_sample
-from ethosplat.behavior.watched import is_running, teaching_steps, with_other
+from ethosplat.behavior.watched import is_running, training_targets, with_other
 from ethosplat.io.labels import Bout
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
@@ -92,7 +92,7 @@ def _fit_classifier(
     animals = groups.values_of(plan, "animal")
     sample = draw_sample(
         (
-            (values, teaching_steps(bouts, values.time_s, scored))
+            (values, training_targets(bouts, values.time_s, scored))
             for values, bouts in zip(map(features, labels), labels.values(), strict=True)
         ),
         [animals[name] for name in labels],
@@ -120,7 +120,7 @@ def _fit_classifier(
     names, other = with_other(scored)
     running = all(map(is_running, labels.values()))
     fit = fit_labels(sample, other, running) if (sample.target >= 0).any() else None
-    if fit is None or len(fit.taught) < 2:
+    if fit is None or len(fit.classes) < 2:
         notes.append(
             "A classifier needs at least two behaviors, or one and unscored time that differs "
             "from it, so there are only motifs."
@@ -136,7 +136,7 @@ def _fit_classifier(
             "in one stretch of time."
         )
     return fit.model, {
-        "behaviors": [names[number] for number in fit.taught],
+        "behaviors": [names[number] for number in fit.classes],
         "trained_on": plan.spans(list(labels)[number] for number in _labeled_recordings(sample)),
         "infers_other": bool((sample.target == UNSCORED).any()),
         "scored_in_clips": in_clips,

@@ -9,14 +9,14 @@ from scipy.special import log_softmax
 from sklearn.utils.class_weight import compute_sample_weight
 
 from ethosplat.behavior.model import Model, sticky
-from ethosplat.behavior.offsets import fit_offsets, restrain
-from ethosplat.behavior.regression import Setting, logits, regress, standardize
+from ethosplat.behavior.offsets import fit_offsets, shrink_offsets
+from ethosplat.behavior.regression import Hyperparameters, logits, regress, standardize
 from ethosplat.behavior.sample import FEWEST_STEPS, UNLABELED, UNSCORED, Sample
 from ethosplat.behavior.unscored import Steps, explain_unscored
 
 _FOLDS = 3
 _TEMPERATURES = np.geomspace(0.5, 8, 17)
-_SETTINGS = [Setting(*pair) for pair in product((0.03, 0.003), (0.1, 0.4, 1.0, 2.5))]
+_SETTINGS = [Hyperparameters(*pair) for pair in product((0.03, 0.003), (0.1, 0.4, 1.0, 2.5))]
 _LEAST_OTHER = 0.1  # of the unscored time. Less is what any classifier mistakes.
 _LEAST_OTHER_IN_RUNNING = 0.3  # A running ethogram's gaps are nearly all other, or not watched.
 
@@ -29,7 +29,7 @@ class Fit(NamedTuple):
     """
 
     model: Model
-    taught: np.ndarray
+    classes: np.ndarray
     marked: dict[int, float]
 
 
@@ -47,26 +47,28 @@ def fit_labels(sample: Sample, other: int = UNSCORED, running: bool = False) -> 
     target = _complete(sample, offsets.remove(standard, sample.recording), other, least)
     marked = _marked(sample, target, other)
     labeled = target != UNLABELED
-    taught, target = np.unique(target[labeled], return_inverse=True)
-    offsets = restrain(offsets, standard[labeled], sample.recording[labeled], target)
+    classes, target = np.unique(target[labeled], return_inverse=True)
+    offsets = shrink_offsets(offsets, standard[labeled], sample.recording[labeled], target)
     aligned = offsets.remove(standard, sample.recording)[labeled]
     folds = list(_folds(sample.animal[labeled], target))
 
-    def trial(setting: Setting) -> tuple[float, float]:
-        scores = np.full((len(target), len(taught)), -np.inf)
+    def trial(setting: Hyperparameters) -> tuple[float, float]:
+        scores = np.full((len(target), len(classes)), -np.inf)
         for train, test in folds:
             known, own = np.unique(target[train], return_inverse=True)
             weights = regress(aligned[train], own, setting)
             scores[np.ix_(test, known)] = logits(aligned[test], weights)
         tested = np.isfinite(scores).any(axis=1)
-        return _judge(scores[tested], target[tested])
+        return _calibrate(scores[tested], target[tested])
 
-    trials = {setting: trial(setting) for setting in _SETTINGS} if folds else {Setting(): (0, 1)}
+    trials = (
+        {setting: trial(setting) for setting in _SETTINGS} if folds else {Hyperparameters(): (0, 1)}
+    )
     best = min(trials, key=trials.__getitem__)
     readout, temperature = regress(aligned, target, best), np.array(trials[best][1], float)
-    transitions = sticky(np.ones(len(taught)))
+    transitions = sticky(np.ones(len(classes)))
     model = Model(center, scale, offsets, readout, temperature, transitions, np.array(True))
-    return Fit(model, taught, marked)
+    return Fit(model, classes, marked)
 
 
 def _complete(sample: Sample, aligned: np.ndarray, other: int, least: float) -> np.ndarray:
@@ -110,7 +112,7 @@ def _folds(animal: np.ndarray, target: np.ndarray) -> Iterator[tuple[np.ndarray,
             yield train, test
 
 
-def _judge(scores: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
+def _calibrate(scores: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
     """Return the balanced log loss of (steps, behaviors) log odds, and its best temperature."""
     weights, rows = compute_sample_weight("balanced", truth), np.arange(len(truth))
     return min(

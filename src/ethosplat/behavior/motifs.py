@@ -8,7 +8,7 @@ from hmmlearn.hmm import GaussianHMM
 
 from ethosplat.behavior.features import Features
 from ethosplat.behavior.model import Model
-from ethosplat.behavior.offsets import cluster, fit_offsets, restrain
+from ethosplat.behavior.offsets import cluster, fit_offsets, shrink_offsets
 from ethosplat.behavior.regression import leading_axes, standardize
 from ethosplat.behavior.sample import SAMPLE_STEPS, Sample, spread
 
@@ -49,7 +49,7 @@ def fit_motifs(sample: Sample, lengths: np.ndarray, count: int, seed: int) -> Mo
     state = cluster(offsets.remove(standard, sample.recording), count, seed)
     readout, transitions = np.zeros((len(center) + 1, 1)), np.zeros((1, 1))
     if state.any():
-        offsets = restrain(offsets, standard, sample.recording, state)
+        offsets = shrink_offsets(offsets, standard, sample.recording, state)
         aligned = offsets.remove(standard, sample.recording)
         axes = leading_axes(aligned)
         hmm = _fit_hmm(aligned @ axes, lengths, state)

@@ -14,10 +14,10 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
 from ethosplat.behavior.features import MOTION
-from ethosplat.behavior.regression import Setting, logits, regress
+from ethosplat.behavior.regression import Hyperparameters, logits, regress
 
 _KINDS = 6
-_STEPS_FOR_A_SAY = 10  # A kind of motion with this many steps has half a say.
+_HALF_WEIGHT_STEPS = 10  # A kind of motion with this many steps has half a say.
 _RIDGE = 0.02  # times the posture's variance
 _OUTLIER = 1.5  # A kind of motion loses say beyond this many times the median misfit.
 _ROUNDS = 4
@@ -53,7 +53,7 @@ class Offsets:
         steps = members.sum(axis=1)
         seen = steps > 0
         shifts = members[seen] @ standard[:, MOTION:] / steps[seen, None] - self.postures[seen]
-        precisions, says = self.precisions[seen], steps[seen] / (steps[seen] + _STEPS_FOR_A_SAY)
+        precisions, says = self.precisions[seen], steps[seen] / (steps[seen] + _HALF_WEIGHT_STEPS)
         trust = np.ones(len(says))
         for _ in range(_ROUNDS):
             pulls = self.reach * (says * trust)[:, None, None] * precisions
@@ -106,7 +106,7 @@ def offsets_from_states(typical: np.ndarray) -> Offsets:
     return Offsets(motions, postures, np.stack([precision] * len(typical)), np.array(variance))
 
 
-def restrain(
+def shrink_offsets(
     offsets: Offsets, standard: np.ndarray, recording: np.ndarray, target: np.ndarray
 ) -> Offsets:
     """Shrink the offsets until none would relabel a behavior that fills most of a recording.
@@ -117,7 +117,7 @@ def restrain(
     for share in _REACHES:
         tried = replace(offsets, reach=offsets.reach * share)
         aligned = tried.remove(standard, recording)
-        readout, skewed = regress(aligned, target, Setting()), aligned.copy()
+        readout, skewed = regress(aligned, target, Hyperparameters()), aligned.copy()
         for number, behavior in np.unique([recording, target], axis=1).T:
             rows = recording == number
             own = target[rows] == behavior
@@ -136,7 +136,7 @@ def restrain(
 def cluster(points: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Number each point's cluster. There are fewer than ``count`` if points are few or alike."""
     distinct = len(np.unique(points.round(3), axis=0))
-    count = max(1, min(count, len(points) // _STEPS_FOR_A_SAY, distinct))
+    count = max(1, min(count, len(points) // _HALF_WEIGHT_STEPS, distinct))
     found = KMeans(count, n_init=4, random_state=seed).fit_predict(points)
     return np.unique(found, return_inverse=True)[1]
 

@@ -11,7 +11,7 @@ from ethosplat.behavior.features import POSTURE
 _COMPONENTS = 12  # Enough for clusters, and few enough for their covariance.
 
 
-class Setting(NamedTuple):
+class Hyperparameters(NamedTuple):
     """A classifier's ridge penalty per step, and the weight of posture beside motion."""
 
     penalty: float = 0.003
@@ -36,7 +36,7 @@ def leading_axes(standard: np.ndarray, weight: np.ndarray | None = None) -> np.n
     return np.linalg.eigh(np.cov(standard.T, aweights=weight))[1][:, -_COMPONENTS:]
 
 
-def regress(standard: np.ndarray, target: np.ndarray, setting: Setting) -> np.ndarray:
+def regress(standard: np.ndarray, target: np.ndarray, setting: Hyperparameters) -> np.ndarray:
     """Return (columns + 1, behaviors) logistic weights.
 
     Behaviors weigh equally, so that the training animals' time budget is not imposed on others.

@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.cluster import KMeans
 
-from ethosplat.behavior.regression import Setting, leading_axes, logits, regress
+from ethosplat.behavior.regression import Hyperparameters, leading_axes, logits, regress
 
 _FOLDS = 4
 _BLOCKS = 24  # of unscored time, which the folds share out
@@ -78,7 +78,7 @@ def _marked_shares(steps: Steps) -> np.ndarray:
         test = fold % _FOLDS == number
         known, own = np.unique(target[~test], return_inverse=True)
         if len(known) > 1:
-            weights = regress(features[~test], own, Setting(penalty=0.03))
+            weights = regress(features[~test], own, Hyperparameters(penalty=0.03))
             scores[np.ix_(test, known)] = log_softmax(logits(features[test], weights), axis=1)
     shares = np.zeros((recording.max() + 1, other))
     for behavior, share in enumerate(shares.T):

@@ -14,7 +14,7 @@ from ethosplat.behavior.cohort import cohort_labels
 from ethosplat.behavior.features import Features, open_features
 from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.sample import UNLABELED, UNSCORED, draw_sample
-from ethosplat.behavior.watched import is_running, teaching_steps, watched_steps, with_other
+from ethosplat.behavior.watched import is_running, training_targets, watched_targets, with_other
 from ethosplat.behavior.windows import window_mean
 from ethosplat.io.labels import Bout
 from ethosplat.project import groups
@@ -33,7 +33,7 @@ def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str,
     labels, animals = cohort_labels(plan), groups.values_of(plan, "animal")
     for name, bouts in labels.items():
         time_s = Store(plan.project.store(name, "track")).read("time_s")
-        if UNSCORED in teaching_steps(bouts, time_s, behaviors):
+        if UNSCORED in training_targets(bouts, time_s, behaviors):
             behaviors = with_other(behaviors)[0]
     everyone, used = list(labels), plan.config.behavior.features
     postures = dict.fromkeys([used, "embedding", *["pose_code"] * plan.config.morphology.enabled])
@@ -65,7 +65,7 @@ def cross_validate(
     """Score the smoothed behavior on every watched valid step, or return None if none can be.
 
     Watched steps without a bout count as other behavior, so detections in them are false alarms.
-    So does a behavior that a fold was not taught, or that a sparse label file never scores.
+    So does a behavior that a fold was not trained on, or that a sparse label file never scores.
 
     Returns
     -------
@@ -77,18 +77,18 @@ def cross_validate(
     """
     opened, other = [features(name) for name in labels], with_other(behaviors)[1]
     running = all(map(is_running, labels.values()))
-    targets, lessons, ignored = [], [], list[Any]()
+    targets, training, ignored = [], [], list[Any]()
     for own, (name, bouts) in zip(opened, labels.items(), strict=True):
-        watched = watched_steps(bouts, own.time_s, behaviors, name in in_clips)
+        watched = watched_targets(bouts, own.time_s, behaviors, name in in_clips)
         ignored.append([] if is_running(bouts) else np.setdiff1d(range(len(behaviors)), watched))
         watched[~own.valid] = UNLABELED
         targets.append(np.where(watched == UNSCORED, other, watched).astype(np.int16))
-        lessons.append(teaching_steps(bouts, own.time_s, behaviors).astype(np.int16))
+        training.append(training_targets(bouts, own.time_s, behaviors).astype(np.int16))
     whose = [animals[name] for name in labels]
     left_out, folds = _folds(targets, whose)
     if not any(fold.max() >= 0 for fold in folds):
         return None
-    sample = draw_sample(zip(opened, lessons, strict=True), whose)
+    sample = draw_sample(zip(opened, training, strict=True), whose)
     confusion, reliability = np.zeros((len(behaviors),) * 2, int), np.zeros((_BINS, 3))
     for number in range(_FOLDS):
         apart = np.ones(len(sample), bool)
@@ -102,12 +102,12 @@ def cross_validate(
             apart &= ~np.isin(sample.animal, sample.animal[~apart])
         if not tested or len(set(sample.target[apart]) - {UNLABELED}) < 2:
             continue
-        model, taught, _ = fit_labels(sample[apart], other, running)
+        model, classes, _ = fit_labels(sample[apart], other, running)
         for k in tested:
             found, confidence = (values[folds[k] == number] for values in model.predict(opened[k]))
-            found, truth = taught[found], targets[k][folds[k] == number]
+            found, truth = classes[found], targets[k][folds[k] == number]
             found[np.isin(found, ignored[k]) & (truth == other)] = other
-            truth[~np.isin(truth, taught) & (other in taught)] = other
+            truth[~np.isin(truth, classes) & (other in classes)] = other
             np.add.at(confusion, (truth, found), 1)
             terms = np.column_stack([np.ones(len(found)), confidence, found == truth])
             np.add.at(reliability, np.minimum(confidence * _BINS, _BINS - 1).astype(int), terms)

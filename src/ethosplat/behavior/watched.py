@@ -21,7 +21,7 @@ def with_other(behaviors: Sequence[str]) -> tuple[list[str], int]:
     return [*behaviors, OTHER], len(behaviors)
 
 
-def watched_steps(
+def watched_targets(
     bouts: Sequence[Bout], time_s: np.ndarray, behaviors: Sequence[str], in_clips: bool = False
 ) -> np.ndarray:
     """Like `label_steps`, but watched steps without a bout are `UNSCORED`.
@@ -39,11 +39,11 @@ def watched_steps(
     return target
 
 
-def teaching_steps(
+def training_targets(
     bouts: Sequence[Bout], time_s: np.ndarray, behaviors: Sequence[str]
 ) -> np.ndarray:
-    """Like `watched_steps`. If a few bouts leave little time between them, all the rest is used."""
-    target = watched_steps(bouts, time_s, behaviors)
+    """Like `watched_targets`. If a few bouts leave little time between them, the rest is used."""
+    target = watched_targets(bouts, time_s, behaviors)
     unscored_s = np.diff(time_s)[target[:-1] == UNSCORED].sum()
     if (target >= 0).any() and not is_running(bouts) and unscored_s < _ENOUGH_UNSCORED_S:
         whole = Bout(min(b.start for b in bouts), max(b.stop for b in bouts), OTHER)

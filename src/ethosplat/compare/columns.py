@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sklearn.metrics import adjusted_mutual_info_score
 
-from ethosplat.compare.comparison import LEVEL, Bodies, Comparison, compare, groups_of
+from ethosplat.compare.comparison import LEVEL, Comparison, ExtraMeasures, compare, groups_of
 from ethosplat.compare.eligibility import left_out
 from ethosplat.compare.measures import Tally
 from ethosplat.project import groups
@@ -20,7 +20,7 @@ def compare_columns(
     tallies: Mapping[str, Tally],
     behaviors: Sequence[str],
     supervised: bool,
-    bodies: Bodies | None = None,
+    bodies: ExtraMeasures | None = None,
 ) -> list[Comparison]:
     """Compare by each column that is not the same throughout: the metadata, and the rig.
 
@@ -55,9 +55,9 @@ def compare_columns(
                 "way. No test can tell which of them a difference is due to."
             )
         others = [c for c in splits if c != column]
-        if entangled := [c for c in others if _entangled(splits[column], splits[c], animals)]:
+        if confounded := [c for c in others if _confounded(splits[column], splits[c], animals)]:
             comparison.notes.append(
-                f"These groups largely go with {listed(entangled)}, so a difference between them "
+                f"These groups largely go with {listed(confounded)}, so a difference between them "
                 "may be due to that."
             )
     return list(found.values())
@@ -69,7 +69,7 @@ def _alike(first: Mapping[str, str], second: Mapping[str, str]) -> bool:
     return first.keys() == second.keys() and len(sizes) == 1
 
 
-def _entangled(
+def _confounded(
     first: Mapping[str, str], second: Mapping[str, str], animals: Mapping[str, str]
 ) -> bool:
     """Tell whether one column mostly gives the other away, as cages of one genotype each do."""

@@ -12,14 +12,14 @@ from scipy.special import stdtr
 from ethosplat.compare.eligibility import left_out
 from ethosplat.compare.measures import Tally, measures
 from ethosplat.compare.permutation import Contrast, contrast, least_p
-from ethosplat.compare.spread import holm, spread_p
+from ethosplat.compare.unequal_variance import behrens_fisher_p, holm
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 
 LEVEL = 0.05
 MAX_GROUPS = 8
 
-Bodies = Mapping[str, Mapping[tuple[str, str], float]]
+ExtraMeasures = Mapping[str, Mapping[tuple[str, str], float]]
 """Further measures of each recording, by family and name."""
 
 
@@ -83,7 +83,7 @@ def compare(
     tallies: Mapping[str, Tally],
     behaviors: Sequence[str],
     supervised: bool,
-    bodies: Bodies | None = None,
+    bodies: ExtraMeasures | None = None,
 ) -> Comparison:
     """Compare the groups of one column, without the recordings that leave it empty or are unfit.
 
@@ -166,7 +166,7 @@ def contrast_means(first: np.ndarray, second: np.ndarray, pairs: int, seed: int)
         own = np.nan_to_num(2 * stdtr(counts.min(axis=0) - 1, -np.abs(t)))
     else:
         variances = [np.nanvar(group[:, tested], axis=0, ddof=1) for group in (first, second)]
-        own = spread_p(counts, np.stack(variances), t)
+        own = behrens_fisher_p(counts, np.stack(variances), t)
     found.p[tested] = np.maximum(found.p[tested], own)
     found.p_corrected[tested] = np.maximum(found.p_corrected[tested], holm(own))
     return found

@@ -47,7 +47,7 @@ def tally(track: Store, behavior: Store, fps: float) -> Tally:
     time_s, found = track.read("time_s"), behavior.read("behavior")
     valid = track.read("valid") & (found >= 0)
     lasting, count = durations(time_s, fps), len(behavior.attributes["behaviors"])
-    bouts = find_bouts(_bridged(found, time_s), time_s, fps)
+    bouts = find_bouts(_fill_gaps(found, time_s), time_s, fps)
     transitions = np.zeros((count, count))
     np.add.at(transitions, (np.roll(bouts.behavior, 1), bouts.behavior), bouts.follows)
 
@@ -73,7 +73,7 @@ def tally(track: Store, behavior: Store, fps: float) -> Tally:
     )
 
 
-def _bridged(behavior: np.ndarray, time_s: np.ndarray) -> np.ndarray:
+def _fill_gaps(behavior: np.ndarray, time_s: np.ndarray) -> np.ndarray:
     """Carry a behavior through brief gaps, or worse tracking would mean shorter bouts."""
     rows = np.arange(len(behavior))
     before = np.maximum.accumulate(np.where(behavior >= 0, rows, 0))

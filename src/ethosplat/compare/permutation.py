@@ -60,11 +60,11 @@ def contrast(first: np.ndarray, second: np.ndarray, pairs: int = 0, seed: int = 
     values = values - center
     splits = _splits(len(first) - pairs, len(second) - pairs, pairs, seed)
     seen = _moments(values, splits[:1], pairs)
-    (observed,) = _evidence(seen)
+    (observed,) = _statistic(seen)
     order, reached = np.argsort(observed, kind="stable"), np.zeros((2, len(observed)))
     bar = observed[order] - 1e-6
     for batch in np.array_split(splits, min(-(-splits.size * len(bar) // _BATCH_VALUES), 200)):
-        evidence = _evidence(_moments(values[:, order], batch, pairs))
+        evidence = _statistic(_moments(values[:, order], batch, pairs))
         reached[0] += (evidence >= bar).sum(axis=0)
         reached[1] += (np.maximum.accumulate(evidence, axis=1) >= bar).sum(axis=0)
     reached[1] = np.maximum.accumulate(reached[1, ::-1])[::-1]
@@ -127,7 +127,7 @@ def _moments(values: np.ndarray, splits: np.ndarray, pairs: int) -> _Moments:
     return _Moments(counts, means, variances, np.sqrt(squared), complete)
 
 
-def _evidence(moments: _Moments) -> np.ndarray:
+def _statistic(moments: _Moments) -> np.ndarray:
     """Return t on about the scale of z², so that a measure with few animals drowns out no other."""
     gap = np.square(moments.means[1] - moments.means[0])
     freedom = moments.counts.sum(axis=0) - 2 - np.maximum(moments.pairs - 1, 0)

@@ -28,7 +28,7 @@ class Basis:
     mean: np.ndarray
     weights: np.ndarray
     view_size: int
-    apprentice: Mapping[str, np.ndarray] = field(default_factory=dict)
+    distilled: Mapping[str, np.ndarray] = field(default_factory=dict)
     color: bool = True
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
@@ -37,7 +37,7 @@ class Basis:
 
     def save(self, path: Path, info: Mapping[str, Any], dtype: type = np.float32) -> None:
         """Write the basis with its provenance."""
-        arrays = {"mean": self.mean, "weights": self.weights.astype(dtype), **self.apprentice}
+        arrays = {"mean": self.mean, "weights": self.weights.astype(dtype), **self.distilled}
         save_weights(path, arrays, {**info, "view_size": self.view_size, "color": self.color})
 
     @classmethod

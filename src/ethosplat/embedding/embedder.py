@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
-from ethosplat.embedding.apprentice import STRIDE, Apprentice, sketch, thinned
 from ethosplat.embedding.basis import Basis
+from ethosplat.embedding.distilled import STRIDE, DistilledEncoder, render_coarse, subsample_slots
 from ethosplat.embedding.features import Featurizer
-from ethosplat.embedding.views import colorless, magnitudes
+from ethosplat.embedding.views import magnitudes, to_gray
 from ethosplat.render.gaussians import Gaussians
 
 
@@ -17,31 +17,29 @@ class Embedder:
 
     def __init__(self, basis: Basis, device: torch.device) -> None:
         self._basis, self._device = basis, device
-        if basis.apprentice:
-            self._apprentice = Apprentice().requires_grad_(False).to(device)
-            self._apprentice.load_state_dict(
-                {k: torch.tensor(v) for k, v in basis.apprentice.items()}
-            )
+        if basis.distilled:
+            self._encoder = DistilledEncoder().requires_grad_(False).to(device)
+            self._encoder.load_state_dict({k: torch.tensor(v) for k, v in basis.distilled.items()})
         else:
             self._exact = Featurizer(basis.view_size, device)
 
     def __call__(self, gaussians: Gaussians, extent_mm: float) -> np.ndarray:
         """Embed Gaussians (B, N, ...)."""
-        if not self._basis.apprentice:
-            return self._basis(self._exact(self._coated(gaussians), extent_mm))
+        if not self._basis.distilled:
+            return self._basis(self._exact(self._colored(gaussians), extent_mm))
         few = Gaussians(*(field[:, ::STRIDE].to(self._device) for field in gaussians))
         return self._fast(few, extent_mm)
 
     def stored(self, rows: Mapping[str, np.ndarray], extent_mm: float) -> np.ndarray:
         """Embed rows of ``splats.zarr``, converting no more slots than are needed."""
-        if not self._basis.apprentice:
+        if not self._basis.distilled:
             return self(Gaussians.from_arrays(rows, self._device), extent_mm)
-        return self._fast(Gaussians.from_arrays(thinned(rows), self._device), extent_mm)
+        return self._fast(Gaussians.from_arrays(subsample_slots(rows), self._device), extent_mm)
 
-    def _coated(self, gaussians: Gaussians) -> Gaussians:
-        return gaussians if self._basis.color else colorless(gaussians)
+    def _colored(self, gaussians: Gaussians) -> Gaussians:
+        return gaussians if self._basis.color else to_gray(gaussians)
 
     def _fast(self, few: Gaussians, extent_mm: float) -> np.ndarray:
-        features = magnitudes(self._apprentice(sketch(self._coated(few), extent_mm)))
+        features = magnitudes(self._encoder(render_coarse(self._colored(few), extent_mm)))
         features[~(few.opacities > 0).any(-1)] = torch.nan
         return self._basis(features.cpu().numpy())

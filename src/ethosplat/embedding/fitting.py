@@ -12,7 +12,7 @@ import zarr
 from ethosplat.embedding.adversarial import adversarial_pca
 from ethosplat.embedding.basis import MIN_STEPS, Basis
 from ethosplat.embedding.features import BATCH_STEPS, FEATURES, Featurizer
-from ethosplat.embedding.views import colorless, turned
+from ethosplat.embedding.views import rotate_about_z, to_gray
 from ethosplat.progress import Progress
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.store.arrays import Store
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
     nuisances: Sequence[np.ndarray] = ()
 
 
-def choose(sources: Sequence[Source], limit: int) -> list[np.ndarray]:
+def choose_rows(sources: Sequence[Source], limit: int) -> list[np.ndarray]:
     """Return each source's rows in an evenly spaced sample of at most ``limit`` valid steps."""
     starts = np.cumsum([0, *(len(_valid_rows(source)) for source in sources)])
     count = min(limit, starts[-1])
@@ -57,10 +57,10 @@ def _valid_rows(source: Source) -> np.ndarray:
     return rows.start + np.flatnonzero(track.read("valid", rows))
 
 
-def read(
+def read_batches(
     sources: Sequence[Source], chosen: Sequence[np.ndarray], color: bool = True
 ) -> Iterator[Batch]:
-    """Stream the rows that `choose` gave."""
+    """Stream the rows that `choose_rows` gave."""
     for source, rows in zip(sources, chosen, strict=True):
         splats, track = Store(source.splats), Store(source.track)
         for start in range(0, len(rows), BATCH_STEPS):
@@ -68,7 +68,7 @@ def read(
             arrays = {name: splats.read(name, part) for name in Gaussians._fields}
             headings = np.radians(track.read("heading_deg", part))
             gaussians, extent_mm = Gaussians.from_arrays(arrays), splats.attributes["extent_mm"]
-            gaussians = gaussians if color else colorless(gaussians)
+            gaussians = gaussians if color else to_gray(gaussians)
             yield Batch(gaussians, headings, extent_mm, source.rig, source.nuisances)
 
 
@@ -89,7 +89,7 @@ def fit_basis(
         shape, chunks = (steps, 2, FEATURES), (BATCH_STEPS, 2, FEATURES)
         stored = zarr.create_array(folder, shape=shape, chunks=chunks, dtype="f4", compressors=None)
         for batch in batches:
-            copies = turned(batch.gaussians, rng.uniform(0, 2 * np.pi, len(batch.headings)))
+            copies = rotate_about_z(batch.gaussians, rng.uniform(0, 2 * np.pi, len(batch.headings)))
             pairs = np.stack([featurize(g, batch.extent_mm) for g in (batch.gaussians, copies)], 1)
             kept = np.isfinite(pairs).all((1, 2)) & np.isfinite(batch.headings)
             stored[len(rigs) : len(rigs) + int(kept.sum())] = pairs[kept]

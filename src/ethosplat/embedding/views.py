@@ -72,7 +72,7 @@ def render_views(gaussians: Gaussians, extent_mm: float, size: int, renders: int
     intrinsics = np.tile(
         [[focal, 0, size / 2], [0, focal, size / 2], [0, 0, 1]], (len(polar), 1, 1)
     )
-    rgb, _ = render(_painted(gaussians, extent_mm), viewmats, intrinsics, size, size)
+    rgb, _ = render(_color_by_position(gaussians, extent_mm), viewmats, intrinsics, size, size)
 
     turns = np.arange(renders) / renders - np.arange(AZIMUTHS)[:, None] / AZIMUTHS
     blur = np.exp(-0.5 * (2 * np.pi * (turns - turns.round()) / _BLUR) ** 2)
@@ -81,7 +81,7 @@ def render_views(gaussians: Gaussians, extent_mm: float, size: int, renders: int
     return views.view(len(rgb), RINGS * AZIMUTHS, size, size, 3)
 
 
-def _painted(gaussians: Gaussians, extent_mm: float) -> Gaussians:
+def _color_by_position(gaussians: Gaussians, extent_mm: float) -> Gaussians:
     """Color by height, by distance from the vertical axis, and by brightness against the mean.
 
     No turn changes any of these, and a black animal then looks like a white one in its pose.
@@ -93,12 +93,12 @@ def _painted(gaussians: Gaussians, extent_mm: float) -> Gaussians:
     return gaussians._replace(colors=torch.stack(channels, -1).clamp(0, 1))
 
 
-def colorless(gaussians: Gaussians) -> Gaussians:
+def to_gray(gaussians: Gaussians) -> Gaussians:
     """Paint splats an even gray."""
     return gaussians._replace(colors=torch.full_like(gaussians.colors, 0.5))
 
 
-def turned(gaussians: Gaussians, angles: np.ndarray) -> Gaussians:
+def rotate_about_z(gaussians: Gaussians, angles: np.ndarray) -> Gaussians:
     """Turn each of B splats about the vertical by its angle (B,), in radians."""
     matrices = np.tile(np.eye(4), (len(angles), 1, 1))
     matrices[:, :3, :3] = Rotation.from_rotvec(np.outer(angles, [0, 0, 1])).as_matrix()

@@ -55,7 +55,7 @@ def read_clock(source: Source) -> Clock:
         # The check lets ticks of any length pass when the sheet gives the rate.
         rate = 1 / np.median(np.diff(logged))
         if not 1 / 1.5 < rate / recording.fps < 1.5:
-            source.tell(
+            source.warn(
                 f"{video.timestamps} does not count seconds at the sheet's `fps`, so times run "
                 "from step 0. Convert the timestamps to seconds to keep their clock."
             )

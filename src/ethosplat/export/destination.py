@@ -69,7 +69,7 @@ class Destination:
 
         for_each(sources, write_one)
 
-    def withdraw(self, stem: str) -> None:
+    def remove_stale(self, stem: str) -> None:
         """Delete an untouched earlier export that no longer belongs with the others."""
         if (file := self.path / f"{stem}{self._suffix}").exists() and self._is_ours(file):
             file.unlink()

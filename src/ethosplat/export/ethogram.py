@@ -44,7 +44,7 @@ def all_bouts(source: Source, clock: Clock) -> pd.DataFrame:
             parts.append(_scored(source, clock))
             kinds.append("scored")
         except InputError as error:
-            source.tell(f"The scored bouts are left out. {error}")
+            source.warn(f"The scored bouts are left out. {error}")
     return pd.concat([part.assign(kind=kind) for part, kind in zip(parts, kinds, strict=True)])
 
 

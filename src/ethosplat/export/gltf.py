@@ -1,4 +1,4 @@
-"""A puppet and its motion as one binary glTF file. It needs the extra ``skinning``."""
+"""A skinned mesh and its motion as one binary glTF file. It needs the extra ``skinning``."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import pygltflib as gltf
 from scipy.spatial.transform import Rotation
 
 from ethosplat import __version__
-from ethosplat.skinning.puppet import Clip, Puppet
+from ethosplat.skinning.skinned_mesh import Animation, SkinnedMesh
 from ethosplat.store.files import replacing
 
 # Blender's importer undoes this turn, so that its axes are the floor frame's.
@@ -16,7 +16,7 @@ _TYPES = {(): gltf.SCALAR, (3,): gltf.VEC3, (4,): gltf.VEC4, (4, 4): gltf.MAT4}
 _COMPONENTS = {"<f4": gltf.FLOAT, "<u2": gltf.UNSIGNED_SHORT, "<u4": gltf.UNSIGNED_INT}
 
 
-def write_glb(puppet: Puppet, clip: Clip, name: str, path: Path) -> None:
+def write_glb(mesh: SkinnedMesh, clip: Animation, name: str, path: Path) -> None:
     """Write a skinned mesh with one animation, in meters with +Y up.
 
     Notes
@@ -33,26 +33,26 @@ def write_glb(puppet: Puppet, clip: Clip, name: str, path: Path) -> None:
         raise ValueError("A clip needs one step or more, and times that increase as 32-bit floats.")
     posed = np.isfinite(clip.angles).all((1, 2)) & np.isfinite(clip.positions).all(1)
     posed &= np.isfinite(clip.morph_weights).all(1)
-    rows, axes = _nearest(posed), _bone_axes(puppet)
+    rows, axes = _nearest(posed), _bone_axes(mesh)
 
     def held(values: np.ndarray) -> np.ndarray:
         return values[rows] if posed.any() else np.zeros_like(values)
 
-    targets, weights = _targets(puppet.morphs, held(clip.morph_weights))
+    targets, weights = _targets(mesh.morphs, held(clip.morph_weights))
 
-    file, count = _File(), len(puppet.names)
+    file, count = _File(), len(mesh.names)
     document = file.document
-    document.meshes = [_mesh(file, puppet, targets, name)]
+    document.meshes = [_mesh(file, mesh, targets, name)]
     document.materials = [
         gltf.Material(name="coat", pbrMetallicRoughness=gltf.PbrMetallicRoughness(metallicFactor=0))
     ]
     # Bone j is node j. A skinned mesh may have no parent, so it stands beside its armature.
     document.nodes = [
-        *_bones(puppet, axes),
+        *_bones(mesh, axes),
         gltf.Node(name=f"{name} skeleton", children=[0]),
         gltf.Node(name=name, mesh=0, skin=0),
     ]
-    binding = file.add(_inverse_bind_matrices(puppet, axes).transpose(0, 2, 1))
+    binding = file.add(_inverse_bind_matrices(mesh, axes).transpose(0, 2, 1))
     joints = list(range(count))
     document.skins = [
         gltf.Skin(name=f"{name} skeleton", joints=joints, inverseBindMatrices=binding)
@@ -62,7 +62,7 @@ def write_glb(puppet: Puppet, clip: Clip, name: str, path: Path) -> None:
 
     keys = file.add(times, bounds=True)
     file.animate(0, "translation", keys, _meters(held(clip.positions)))
-    for bone, parent in enumerate(puppet.parents):
+    for bone, parent in enumerate(mesh.parents):
         # The product is linear in its middle quaternion, and a matrix is far quicker to apply.
         change = (_local(axes, parent) * Rotation.from_quat(np.eye(4)) * axes[bone]).as_quat()
         turns = Rotation.from_rotvec(held(clip.angles[:, bone])).as_quat() @ change
@@ -125,19 +125,19 @@ class _File:
             self.document.save_binary(draft)
 
 
-def _mesh(file: _File, puppet: Puppet, targets: dict[str, np.ndarray], name: str) -> gltf.Mesh:
+def _mesh(file: _File, mesh: SkinnedMesh, targets: dict[str, np.ndarray], name: str) -> gltf.Mesh:
     def attribute(values: np.ndarray, dtype: str = "<f4", bounds: bool = False) -> int:
         return file.add(values, dtype, gltf.ARRAY_BUFFER, bounds)
 
-    vertices, (bones, weights) = _meters(puppet.vertices), _influences(puppet)
+    vertices, (bones, weights) = _meters(mesh.vertices), _influences(mesh)
     # Blender drops a vertex that is in no face, which would change the numbers of all after it.
-    loose = np.setdiff1d(np.arange(len(vertices)), puppet.faces)
-    corners = np.r_[puppet.faces.ravel(), loose.repeat(3)]
+    loose = np.setdiff1d(np.arange(len(vertices)), mesh.faces)
+    corners = np.r_[mesh.faces.ravel(), loose.repeat(3)]
     primitive = gltf.Primitive(
         attributes=gltf.Attributes(
             POSITION=attribute(vertices, bounds=True),
-            NORMAL=attribute(_normals(vertices, puppet.faces)),
-            COLOR_0=attribute(_linear(puppet.colors.clip(0, 1))),
+            NORMAL=attribute(_normals(vertices, mesh.faces)),
+            COLOR_0=attribute(_linear(mesh.colors.clip(0, 1))),
             JOINTS_0=attribute(bones, "<u2"),
             WEIGHTS_0=attribute(weights),
         ),
@@ -179,37 +179,37 @@ def _normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
 
-def _influences(puppet: Puppet) -> tuple[np.ndarray, np.ndarray]:
+def _influences(mesh: SkinnedMesh) -> tuple[np.ndarray, np.ndarray]:
     """Return bones and weights in which no bone counts twice, and unused places name bone 0."""
-    first = (puppet.bones[:, :, None] == puppet.bones[:, None]).argmax(2)
-    weights = np.zeros(puppet.weights.shape)
-    np.add.at(weights, (np.arange(len(first))[:, None], first), puppet.weights)
+    first = (mesh.bones[:, :, None] == mesh.bones[:, None]).argmax(2)
+    weights = np.zeros(mesh.weights.shape)
+    np.add.at(weights, (np.arange(len(first))[:, None], first), mesh.weights)
     weights = (weights / weights.sum(1, keepdims=True)).astype(np.float32)
-    return np.where(weights > 0, puppet.bones, 0), weights
+    return np.where(weights > 0, mesh.bones, 0), weights
 
 
-def _bone_axes(puppet: Puppet) -> list[Rotation]:
+def _bone_axes(mesh: SkinnedMesh) -> list[Rotation]:
     """Return each bone's own axes at rest, with Y along the bone, which is how Blender draws it."""
     axes = []
-    for x, y, z in puppet.ends - puppet.pivots:
+    for x, y, z in mesh.ends - mesh.pivots:
         heading, slope = np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))
         axes.append(Rotation.from_euler("xz", [slope, heading - np.pi / 2]))
     return axes
 
 
 def _local(axes: list[Rotation], parent: int) -> Rotation:
-    """Return the turn from the puppet's axes to a parent node's. The root's is the scene."""
+    """Return the turn from the mesh's axes to a parent node's. The root's is the scene."""
     return _Y_UP if parent < 0 else axes[parent].inv()
 
 
-def _bones(puppet: Puppet, axes: list[Rotation]) -> list[gltf.Node]:
+def _bones(mesh: SkinnedMesh, axes: list[Rotation]) -> list[gltf.Node]:
     nodes = []
-    for bone, (name, parent) in enumerate(zip(puppet.names, puppet.parents, strict=True)):
-        offset = puppet.pivots[bone] - (0 if parent < 0 else puppet.pivots[parent])
+    for bone, (name, parent) in enumerate(zip(mesh.names, mesh.parents, strict=True)):
+        offset = mesh.pivots[bone] - (0 if parent < 0 else mesh.pivots[parent])
         nodes.append(
             gltf.Node(
                 name=name,
-                children=np.flatnonzero(puppet.parents == bone).tolist(),
+                children=np.flatnonzero(mesh.parents == bone).tolist(),
                 translation=_local(axes, parent).apply(offset / 1000).tolist(),
                 rotation=(_local(axes, parent) * axes[bone]).as_quat().tolist(),
             )
@@ -217,10 +217,10 @@ def _bones(puppet: Puppet, axes: list[Rotation]) -> list[gltf.Node]:
     return nodes
 
 
-def _inverse_bind_matrices(puppet: Puppet, axes: list[Rotation]) -> np.ndarray:
+def _inverse_bind_matrices(mesh: SkinnedMesh, axes: list[Rotation]) -> np.ndarray:
     """Return (J, 4, 4) matrices from the resting mesh to each bone's own frame."""
     matrices = np.tile(np.eye(4), (len(axes), 1, 1))
-    for matrix, own, pivot in zip(matrices, axes, _meters(puppet.pivots), strict=True):
+    for matrix, own, pivot in zip(matrices, axes, _meters(mesh.pivots), strict=True):
         matrix[:3, :3] = (_Y_UP * own).inv().as_matrix()
         matrix[:3, 3] = -matrix[:3, :3] @ pivot
     return matrices

@@ -55,7 +55,7 @@ def export_splats(
         if len(invalid) == len(steps[name]):
             raise InputError(f"No chosen step is valid: {some}. Choose others from its track.csv.")
         if invalid:
-            source.tell(f"Skipped {len(invalid)} of {len(steps[name])} steps as invalid: {some}.")
+            source.warn(f"Skipped {len(invalid)} of {len(steps[name])} steps as invalid: {some}.")
         for number in (valid := [s for s in steps[name] if s not in invalid]):
             row, file = number - whole.start, files[_stem(name, number, frame)]
             gaussians = {key: splats.read(key, slice(row, row + 1))[0] for key in _FIELDS}

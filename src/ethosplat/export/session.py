@@ -56,7 +56,7 @@ class _Row:
                     except ValueError as advice:
                         problems.append(f"`{column}` is {self._cells[column]!r}. {advice}")
         if problems:
-            self._source.tell(f"Not understood, and kept only as a note: the sheet's {problems[0]}")
+            self._source.warn(f"Not understood, and kept only as a note: the sheet's {problems[0]}")
         return None
 
 
@@ -81,7 +81,7 @@ def describe(source: Source, clock: Clock) -> tuple[dict[str, Any], dict[str, An
         basis = "a stand-in: the date on the oldest video file, which copying may have changed"
     if columns := [f"`{column}`" for column, lacking in missing.items() if lacking]:
         stand_in = " The video's date stands in for the start." * missing["session_start"]
-        source.tell(
+        source.warn(
             f"The sheet gives no {listed(columns)}.{stand_in} To fill in what is unknown, add "
             "such columns, run `ethosplat run`, and export again."
         )
@@ -138,7 +138,7 @@ def _start(row: _Row, unix: datetime | None, zone: tzinfo | None) -> tuple[datet
 
 
 def _past(text: str, zone: tzinfo | None) -> datetime:
-    if _zoned(moment := spellings.moment(text), zone) > datetime.now(UTC):
+    if _zoned(moment := spellings.date_time(text), zone) > datetime.now(UTC):
         raise ValueError("That lies in the future. Correct it.")
     return moment
 

@@ -44,7 +44,7 @@ class Source:
             raise InputError(f"{store.path} has other steps than the sheet. Run `ethosplat run`.")
         return store
 
-    def tell(self, note: str) -> None:
+    def warn(self, note: str) -> None:
         """Show the user something that they should know of this recording's export."""
         print(f"{self.name}: {note}", file=sys.stderr)
 

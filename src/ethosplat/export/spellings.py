@@ -73,7 +73,7 @@ def weight(text: str) -> str:
     raise ValueError("Write a number and its unit, such as 24.5 g.")
 
 
-def moment(text: str) -> datetime:
+def date_time(text: str) -> datetime:
     """Return a date with its time and zone if it has them. Day and month must be told apart."""
     found = set()
     with suppress(ValueError):

@@ -47,7 +47,7 @@ def export_tables(sources: Sequence[Source], destination: Destination) -> None:
                         draft, mode="a", header=not draft.exists(), index=False, lineterminator="\n"
                     )
     if "keypoints" not in files:
-        destination.withdraw("keypoints")
+        destination.remove_stale("keypoints")
     for file in files.values():
         print(f"Wrote {file}.")
 

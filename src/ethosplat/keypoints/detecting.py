@@ -7,7 +7,7 @@ import numpy as np
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints.detector import Detector
 from ethosplat.keypoints.sample import patches_of, rotations_of
-from ethosplat.keypoints.source import sight
+from ethosplat.keypoints.source import body_axes
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 
@@ -21,7 +21,7 @@ def detect_views(
         np.full((*used.shape, len(NAMES), 2), np.nan),
         np.zeros((*used.shape, len(NAMES))),
     )
-    found, scores[used] = detector.detect(patches[used], sight(rotations_of(rows)[used]))
+    found, scores[used] = detector.detect(patches[used], body_axes(rotations_of(rows)[used]))
     for (view, (corner, scale)), points in zip(boxes.items(), found, strict=True):
         camera = cameras[view[1]]
         own = pinhole.source_pixels(

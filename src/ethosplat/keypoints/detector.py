@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from ethosplat.compute import low_precision
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints.patches import SIZE, as_tensor
-from ethosplat.keypoints.source import MIRRORED, Labeled
+from ethosplat.keypoints.source import MIRRORED, LabeledPatches
 from ethosplat.optimizer import Optimizer
 from ethosplat.progress import Progress
 from ethosplat.store.weights import load_weights, save_weights
@@ -50,7 +50,7 @@ class Detector(nn.Module):
         ticks = torch.arange(SIZE // _STRIDE) + 0.5
         self.register_buffer("cells", torch.cartesian_prod(ticks, ticks).flip(1), persistent=False)
 
-    def forward(self, images: Tensor, sights: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor, axes: Tensor) -> tuple[Tensor, Tensor]:
         """Return (B, K, cells) log heatmaps, and each cell's (B, K, cells, 2) guess, in cells."""
         if self.reads != "colors":
             inside = (images[:, 3:] > 0.35).float()
@@ -59,7 +59,7 @@ class Detector(nn.Module):
             # The root brings out the little contrast that a black coat has.
             hidden = self.stem(images.sqrt().contiguous(memory_format=torch.channels_last))
             hidden, levels = hidden + self.place.view(hidden.shape[1:]), []
-            told = self.told(sights)[..., None, None].split([40, 64, 96], 1)
+            told = self.told(axes)[..., None, None].split([40, 64, 96], 1)
             for down, across, hint in zip(self.down, self.across, told, strict=True):
                 hidden = across(down(hidden) + hint)
                 levels.append(hidden)
@@ -72,13 +72,13 @@ class Detector(nn.Module):
         return output[:, :, 0].log_softmax(-1), self.cells + output[:, :, 1:].mT
 
     @torch.no_grad()
-    def detect(self, patches: np.ndarray, sights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def detect(self, patches: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return (N, K, 2) pixels, and the (N, K) share of each heatmap that lies around them."""
         device, found = self.cells.device, []
         length = 512 if device.type == "cuda" else 32
         for rows in (slice(k, k + length) for k in range(0, len(patches), length)):
             heat, guesses = self(
-                as_tensor(patches[rows], device), torch.tensor(sights[rows], device=device)
+                as_tensor(patches[rows], device), torch.tensor(axes[rows], device=device)
             )
             near = (self.cells - self.cells[heat.argmax(-1), None]).norm(dim=-1) < _NEAR
             weights = (heat.exp() * near)[..., None]
@@ -87,23 +87,25 @@ class Detector(nn.Module):
         values = np.concatenate(found or [np.zeros((0, len(NAMES), 3), np.float32)])
         return values[..., :2], values[..., 2]
 
-    def fit(self, examples: Labeled, iterations: int, augment: Augment | None = None) -> None:
+    def fit(
+        self, examples: LabeledPatches, iterations: int, augment: Augment | None = None
+    ) -> None:
         """Train on examples and their mirror images. Points outside the patch teach nothing."""
         device, optimizer = self.cells.device, Optimizer(self.train(), _RATE, iterations)
         progress = Progress("Training the keypoint detector", iterations)
         for done in range(iterations):
             rows = torch.randint(len(examples.patches), (_BATCH,)).numpy()
             images = as_tensor(examples.patches[rows], device)
-            sights, points = (torch.from_numpy(values[rows]).to(device) for values in examples[1:])
+            axes, points = (torch.from_numpy(values[rows]).to(device) for values in examples[1:])
             if augment:
                 images, points = augment(images, points)
             if done % 2:
                 images, points = images.flip(-1), points[:, MIRRORED]
-                points[..., 0], sights[:, ::3] = SIZE - points[..., 0], -sights[:, ::3]
+                points[..., 0], axes[:, ::3] = SIZE - points[..., 0], -axes[:, ::3]
             known = ((points > 0) & (points < SIZE)).all(-1)
             true = points.nan_to_num()[:, :, None] / _STRIDE
             wanted = (-(self.cells - true).square().sum(-1) / (2 * _SIGMA**2)).softmax(-1)
-            heat, guesses = self(images, sights)
+            heat, guesses = self(images, axes)
             losses = (wanted * ((guesses - true).abs().sum(-1) - heat)).sum(-1)
             optimizer.step((losses * known).sum() / known.sum().clamp(min=1))
             progress.advance()

@@ -18,7 +18,7 @@ _RAY_MISS, _OFF_CENTER, _REACH = 0.05, 0.3, 1.5
 _MIN_AGREEMENT, _MAX_ASTRAY = 0.25, 0.25
 
 
-class Animal(NamedTuple):
+class TrackedBody(NamedTuple):
     """Where the track puts the animal: (steps, 3) centers, NaN if invalid, and a crop's side."""
 
     centers: np.ndarray
@@ -30,7 +30,7 @@ def import_keypoints(
     recording: Recording,
     cameras: Sequence[Camera],
     units: str,
-    animal: Animal,
+    animal: TrackedBody,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return (steps, K, 3) points in millimeters and their (steps, K) confidence, or NaN.
 
@@ -83,7 +83,9 @@ def _require_agreement(
         raise InputError(" ".join(problems[:3]))
 
 
-def _keep_on_animal(files: KeypointFiles, points: np.ndarray, units: str, animal: Animal) -> None:
+def _keep_on_animal(
+    files: KeypointFiles, points: np.ndarray, units: str, animal: TrackedBody
+) -> None:
     """Blank the points that lie off the animal, and refuse them all if many do."""
     path = next(iter(files.pieces.values()))[0].source.path
     both = np.isfinite(points[..., 0]).any(1) & np.isfinite(animal.centers[:, 0])

@@ -25,10 +25,10 @@ class Box(NamedTuple):
 
 def cut_patch(crop: np.ndarray, animal: np.ndarray) -> tuple[np.ndarray, Box]:
     """Cut the patch out of a square RGB crop, given its boolean mask."""
-    return framed(cv2.copyTo(cv2.cvtColor(crop, cv2.COLOR_RGB2RGBA), animal.view(np.uint8)))
+    return cut_rgba_patch(cv2.copyTo(cv2.cvtColor(crop, cv2.COLOR_RGB2RGBA), animal.view(np.uint8)))
 
 
-def framed(rgba: np.ndarray) -> tuple[np.ndarray, Box]:
+def cut_rgba_patch(rgba: np.ndarray) -> tuple[np.ndarray, Box]:
     """Cut the patch out of a crop that is premultiplied RGBA. The tail has no say in the frame."""
     rough = (cv2.resize(rgba[..., 3], (64, 64)) > 127).view(np.uint8)
     thick = cv2.morphologyEx(rough, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
@@ -41,14 +41,14 @@ def framed(rgba: np.ndarray) -> tuple[np.ndarray, Box]:
     return cv2.resize(window, (SIZE, SIZE), interpolation=method), Box(corner, side / SIZE)
 
 
-def body_of(patch: np.ndarray) -> np.ndarray:
+def trunk_mask(patch: np.ndarray) -> np.ndarray:
     """Return the boolean silhouette without its thin parts."""
     return cv2.morphologyEx((patch[..., 3] > 127).view(np.uint8), cv2.MORPH_OPEN, _DISC) > 0
 
 
 def tail_area(patch: np.ndarray) -> float:
     """Return how many pixels of the animal lie well clear of its body."""
-    near = cv2.dilate(body_of(patch).view(np.uint8), _DISC, iterations=1)
+    near = cv2.dilate(trunk_mask(patch).view(np.uint8), _DISC, iterations=1)
     return float(patch[near == 0, 3].sum() / 255)
 
 

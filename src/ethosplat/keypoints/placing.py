@@ -14,7 +14,7 @@ _MIN_SCORE, _MIN_VIEWS, _SMOOTHING_S = 0.2, 3, 0.04
 _TOLERANCE, _JUMP = 0.04, 0.08  # In sides of a crop.
 
 
-def place_all(
+def triangulate_recording(
     cameras: Sequence[Camera], detections: Store, track: Store, extent_mm: float
 ) -> Iterator[dict[str, np.ndarray]]:
     """`place` a whole recording, a block at a time."""
@@ -22,11 +22,11 @@ def place_all(
         padded = slice(first := max(start - _MARGIN, 0), start + _BLOCK + _MARGIN)
         rows = {name: detections.read(name, padded) for name in detections.names}
         rows |= {name: track.read(name, padded) for name in ("center", "time_s")}
-        found = place(cameras, rows, extent_mm)
+        found = triangulate_detections(cameras, rows, extent_mm)
         yield {name: values[start - first :][:_BLOCK] for name, values in found.items()}
 
 
-def place(
+def triangulate_detections(
     cameras: Sequence[Camera], rows: Mapping[str, np.ndarray], extent_mm: float
 ) -> dict[str, np.ndarray]:
     """Return rows of ``keypoints.zarr``, from consecutive rows of the detections and the track."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ethosplat.keypoints.patches import framed, tail_area
+from ethosplat.keypoints.patches import cut_rgba_patch, tail_area
 from ethosplat.rig.camera import Camera
 from ethosplat.synthetic.anatomy import EARS, LEGS, REST, TAIL, skin
 from ethosplat.synthetic.raster import draw_mesh
@@ -44,15 +44,15 @@ class Target(NamedTuple):
         return self.patches[..., 3].max(axis=(-2, -1)) > 0
 
 
-class Labeled(NamedTuple):
-    """(N, ...) patches, their `sight` and their (N, K, 2) keypoints, NaN where unknown."""
+class LabeledPatches(NamedTuple):
+    """(N, ...) patches, their `body_axes` and their (N, K, 2) keypoints, NaN where unknown."""
 
     patches: np.ndarray
-    sights: np.ndarray
+    axes: np.ndarray
     points: np.ndarray
 
 
-def sight(rotations: np.ndarray, headed: bool = True) -> np.ndarray:
+def body_axes(rotations: np.ndarray, headed: bool = True) -> np.ndarray:
     """Return (..., 6): forward and up in the camera's frame, which tell left from right."""
     return np.concatenate([rotations[..., 0] * headed, rotations[..., 2]], -1).astype(np.float32)
 
@@ -90,7 +90,7 @@ def draw(
     faces = faces if tail > 1 else faces[_tail_shares() < tail]
     box, image[box] = draw_mesh(camera, specimen.vertices, faces, specimen.colors)
     local = keypoints_of(specimen.vertices) @ rotation.T + shift
-    patch, (corner, scale) = framed(image)
+    patch, (corner, scale) = cut_rgba_patch(image)
     return patch, ((focal * local[:, :2] / local[:, 2:] + _CROP / 2 - corner) / scale).astype("f4")
 
 
@@ -101,7 +101,9 @@ def tailed_share(target: Target, varied: bool) -> float:
     return float(np.clip(real / ours, 0.1, 0.9))
 
 
-def render_source(target: Target, tailed: float, count: int, varied: bool, seed: int) -> Labeled:
+def render_source(
+    target: Target, tailed: float, count: int, varied: bool, seed: int
+) -> LabeledPatches:
     """Draw adult mice through the target's cameras, or rodents of any shape if ``varied``."""
     rng = np.random.default_rng([6, seed])
     rotations, distances = target.rotations[target.seen], target.distances[target.seen]
@@ -116,9 +118,9 @@ def render_source(target: Target, tailed: float, count: int, varied: bool, seed:
                 tail = 2 if rng.random() < tailed else rng.uniform(0.0, 0.12)
                 patch, points = draw(specimen, rotation, distances[view], tail)
                 told = rotation @ yaw(10 * rng.standard_t(3))  # The track's heading is rough.
-                yield patch, sight(told, target.headed), points
+                yield patch, body_axes(told, target.headed), points
 
-    return Labeled(*(np.stack(column[:count]) for column in zip(*examples(), strict=True)))
+    return LabeledPatches(*(np.stack(column[:count]) for column in zip(*examples(), strict=True)))
 
 
 def yaw(degrees: float) -> np.ndarray:

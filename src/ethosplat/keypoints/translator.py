@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from ethosplat.keypoints import warp
 from ethosplat.keypoints.patches import SIZE, as_patches, as_tensor
-from ethosplat.keypoints.source import Labeled
+from ethosplat.keypoints.source import LabeledPatches
 from ethosplat.optimizer import Guard
 from ethosplat.progress import Progress
 
@@ -43,7 +43,7 @@ class Painter(nn.Module):
         return torch.cat([torch.sigmoid(self.up[0](hidden)) * masks, masks], 1)
 
 
-class Critic:
+class Discriminator:
     """A least-squares PatchGAN that also trains on earlier fakes."""
 
     def __init__(
@@ -89,8 +89,8 @@ class Translator(nn.Module):
         self, source: np.ndarray, real: np.ndarray, iterations: int, device: torch.device
     ) -> None:
         """Learn from synthetic and real patches. The painter's loss does not reach the warp."""
-        shapes = Critic(1, 4, 1e-3, iterations, device)
-        looks = Critic(4, 1, 2e-4, iterations, device)
+        shapes = Discriminator(1, 4, 1e-3, iterations, device)
+        looks = Discriminator(4, 1, 2e-4, iterations, device)
         rates = [(self.warp, 2e-4), (self.painter, 2e-3)]
         groups = [{"params": part.parameters(), "lr": rate} for part, rate in rates]
         optimizer = torch.optim.Adam(groups, betas=(0.5, 0.999))
@@ -105,7 +105,7 @@ class Translator(nn.Module):
                 for pool in (source, real)
             )
             changes, local = self.warp(ours)
-            shape = silhouette(warp.sample(ours[:, 3:], warp.composed(changes, local)))
+            shape = silhouette(warp.sample(ours[:, 3:], warp.compose(changes, local)))
             true, shift = silhouette(theirs), local - identity
             painted, fake = self.painter(torch.cat([true, shape.detach()[:2]])).split([_BATCH, 2])
             loss = (
@@ -125,18 +125,18 @@ class Translator(nn.Module):
 
     @torch.no_grad()
     def translate(
-        self, source: Labeled, device: torch.device, deform: bool = True
-    ) -> tuple[Labeled, np.ndarray, float]:
+        self, source: LabeledPatches, device: torch.device, deform: bool = True
+    ) -> tuple[LabeledPatches, np.ndarray, float]:
         """Return the repainted examples, their patches before repainting, and the folded share."""
         parts, folds = [], []
         for start in range(0, len(source.patches), 64):
             images = as_tensor(source.patches[start : start + 64], device)
             points = torch.from_numpy(source.points[start : start + 64]).to(device)
             if deform:
-                grid = warp.composed(*self.warp(images))
-                images, points = warp.sample(images, grid), warp.carry(points, grid)
+                grid = warp.compose(*self.warp(images))
+                images, points = warp.sample(images, grid), warp.move_points(points, grid)
                 folds.append(warp.folded_share(grid))
             painted = self.painter(silhouette(images))
             parts.append((as_patches(painted), as_patches(images), points.cpu().numpy()))
         patches, warped, moved = map(np.concatenate, zip(*parts, strict=True))
-        return Labeled(patches, source.sights, moved), warped, float(np.mean(folds or [0]))
+        return LabeledPatches(patches, source.axes, moved), warped, float(np.mean(folds or [0]))

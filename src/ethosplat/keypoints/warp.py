@@ -29,7 +29,7 @@ def integral_grid(stretch: Tensor) -> Tensor:
     return torch.stack([x - x.mean(2, keepdim=True), y - y.mean(1, keepdim=True)], -1)
 
 
-def composed(changes: Tensor, local: Tensor) -> Tensor:
+def compose(changes: Tensor, local: Tensor) -> Tensor:
     """Return the grid that applies an affine map, and then a local warp, in one sampling."""
     moved = local.flatten(1, 2) @ changes[:, :, :2].mT + changes[:, None, :, 2]
     return local + moved.view_as(local)
@@ -40,7 +40,7 @@ def sample(images: Tensor, grid: Tensor) -> Tensor:
     return F.grid_sample(images, grid, align_corners=False)
 
 
-def carry(points: Tensor, grid: Tensor) -> Tensor:
+def move_points(points: Tensor, grid: Tensor) -> Tensor:
     """Warp a Gaussian heatmap of each of (B, K, 2) points, and return its center.
 
     A point that is unknown, or leaves the patch, becomes NaN.
@@ -63,7 +63,7 @@ def random_grid(count: int, strength: float, device: torch.device) -> Tensor:
     """Draw warps from PyTorch's generator on the CPU, so that no device changes them."""
     changes, stretch = torch.randn(count, 2, 3) * 0.07, torch.randn(count, 2, 5, 5) * 0.35
     changes[..., 2] *= 0.4
-    return composed(strength * changes.to(device), integral_grid(strength * stretch.to(device)))
+    return compose(strength * changes.to(device), integral_grid(strength * stretch.to(device)))
 
 
 class Warp(nn.Module):

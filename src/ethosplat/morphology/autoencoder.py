@@ -9,7 +9,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from ethosplat.morphology.nearest import gaps
+from ethosplat.morphology.nearest import nearest_distances
 
 SHAPE, DECODED = 64, 512
 _PROBES, _WIDTH = 512, 256
@@ -57,8 +57,8 @@ class Autoencoder(nn.Module):
     def loss(self, clouds: Tensor) -> Tensor:
         """Return the Chamfer distance of the reconstructions, plus a little of Hausdorff's."""
         decoded = self.decode(self.encode(clouds))
-        both = gaps(decoded, clouds), gaps(clouds[:, :DECODED], decoded)
+        both = nearest_distances(decoded, clouds), nearest_distances(clouds[:, :DECODED], decoded)
         return torch.stack([own.mean() + _HAUSDORFF * own.amax(1).mean() for own in both]).mean()
 
     def _measure(self, clouds: Tensor) -> Tensor:
-        return gaps(self.probes.expand(len(clouds), -1, -1), clouds)
+        return nearest_distances(self.probes.expand(len(clouds), -1, -1), clouds)

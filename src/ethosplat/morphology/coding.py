@@ -9,7 +9,7 @@ from ethosplat.morphology.surface import MEASURES, Surface
 from ethosplat.morphology.vae import BUILD, POSE
 
 
-def describe(model: Model, surfaces: Sequence[Surface | None]) -> dict[str, np.ndarray]:
+def encode_surfaces(model: Model, surfaces: Sequence[Surface | None]) -> dict[str, np.ndarray]:
     """Return each step's codes and measures, which are NaN where it has no surface."""
     poses, builds, measures = (
         np.full((len(surfaces), width), np.nan) for width in (POSE, BUILD, len(MEASURES))

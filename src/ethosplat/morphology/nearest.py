@@ -21,7 +21,7 @@ def take(clouds: Tensor, rows: Tensor) -> Tensor:
     return clouds.gather(1, rows[..., None].expand(-1, -1, 3))
 
 
-def gaps(queries: Tensor, clouds: Tensor) -> Tensor:
+def nearest_distances(queries: Tensor, clouds: Tensor) -> Tensor:
     """Return each query's (B, M) distance from its cloud, with gradients for both."""
     offsets = queries - take(clouds, nearest_rows(queries, clouds))
     return (offsets.square().sum(-1) + 1e-12).sqrt()
@@ -29,7 +29,7 @@ def gaps(queries: Tensor, clouds: Tensor) -> Tensor:
 
 def chamfer(first: Tensor, second: Tensor) -> Tensor:
     """Return the (B,) mean distance from a point of either cloud to the other cloud."""
-    return (gaps(first, second).mean(1) + gaps(second, first).mean(1)) / 2
+    return (nearest_distances(first, second).mean(1) + nearest_distances(second, first).mean(1)) / 2
 
 
 @njit(cache=True, fastmath=True, nogil=True)

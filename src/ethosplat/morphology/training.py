@@ -15,14 +15,14 @@ from torch import Tensor, nn
 from ethosplat.morphology.model import Model
 from ethosplat.morphology.surface import Surface
 from ethosplat.morphology.traits import Traits, find_traits
-from ethosplat.morphology.vae import BUILD, POSE, Vae, Weights
+from ethosplat.morphology.vae import BUILD, POSE, LossWeights, Vae
 from ethosplat.optimizer import Guard
 from ethosplat.progress import Progress
 
 RESIZING = 0.05  # The standard deviation of the log size.
 _COPIES = 4
 _CLOUDS, _SHAPES = 32, 128  # In a batch.
-_WEIGHTS = Weights()
+_WEIGHTS = LossWeights()
 
 
 class Body(NamedTuple):
@@ -47,7 +47,7 @@ class Body(NamedTuple):
         return cls(np.stack([s.points for s in surfaces]), np.array(list(spectra)), float(size_mm))
 
 
-class Lessons(NamedTuple):
+class TrainingSet(NamedTuple):
     """What the VAE learns from: (N, 64) shapes, and the (N, 4) traits of their bodies.
 
     ``by_body`` holds each body's shapes as they were, neither mirrored nor resized.
@@ -80,7 +80,7 @@ def new_model(bodies: list[Body], seed: int) -> Model:
 def train(model: Model, bodies: list[Body], iterations: int, seed: int) -> Model:
     """Train a model's autoencoder further and its VAE anew, each for so many iterations."""
     train_autoencoder(model, bodies, iterations, seed)
-    train_vae(model, make_lessons(model, bodies, seed), iterations, seed)
+    train_vae(model, make_training_set(model, bodies, seed), iterations, seed)
     return model
 
 
@@ -90,31 +90,35 @@ def train_autoencoder(model: Model, bodies: list[Body], iterations: int, seed: i
     surfaces = np.concatenate([body.surfaces for body in bodies])
 
     def loss(_: float) -> Tensor:
-        varied = _varied(surfaces[rng.integers(len(surfaces), size=_CLOUDS)], rng)[0]
+        varied = _augment(surfaces[rng.integers(len(surfaces), size=_CLOUDS)], rng)[0]
         return network.loss(torch.from_numpy(varied).to(model.nats.device) / model.unit_mm)
 
-    _descend(network, loss, 2e-3, Progress("Training the surfaces' autoencoder", iterations))
+    _optimize(network, loss, 2e-3, Progress("Training the surfaces' autoencoder", iterations))
 
 
-def make_lessons(model: Model, bodies: list[Body], seed: int) -> Lessons:
+def make_training_set(model: Model, bodies: list[Body], seed: int) -> TrainingSet:
     """Encode several variants of every surface."""
     rng, found = np.random.default_rng(seed), body_traits(bodies)
     shapes, traits = [], []
     for body, values in zip(bodies, found.values, strict=True):
-        varied, log_sizes = _varied(body.surfaces.repeat(_COPIES, 0), rng)
+        varied, log_sizes = _augment(body.surfaces.repeat(_COPIES, 0), rng)
         shapes.append(model.shapes(varied))
         traits.append(values + np.outer(log_sizes, found.growth))
     wanted = torch.from_numpy(np.concatenate(traits)).to(shapes[0])
     by_body = [model.shapes(body.surfaces) for body in bodies]
-    return Lessons(torch.cat(shapes), wanted / wanted.abs().mean(), by_body)
+    return TrainingSet(torch.cat(shapes), wanted / wanted.abs().mean(), by_body)
 
 
 def train_vae(
-    model: Model, lessons: Lessons, iterations: int, seed: int, weights: Weights = _WEIGHTS
+    model: Model,
+    training_set: TrainingSet,
+    iterations: int,
+    seed: int,
+    weights: LossWeights = _WEIGHTS,
 ) -> None:
     """Give the model a new VAE. The penalties rise over the first third of its training."""
     torch.manual_seed(seed)
-    (shapes, traits, by_body), count = lessons, len(lessons.shapes)
+    (shapes, traits, by_body), count = training_set, len(training_set.shapes)
     model.vae = vae = Vae().to(shapes.device)
     vae.start_from(shapes)
 
@@ -122,7 +126,7 @@ def train_vae(
         rows = torch.randint(count, (_SHAPES,), device=shapes.device)
         return vae.loss(shapes[rows], traits[rows], count, weights, min(3 * done, 1))
 
-    _descend(vae, loss, 4e-3, Progress("Telling build from pose", iterations))
+    _optimize(vae, loss, 4e-3, Progress("Telling build from pose", iterations))
     means, log_variances = vae.posterior(shapes)
     model.usual_code, model.code_spread = means.mean(0), means.std(0)
     model.nats = torch.log1p(means.var(0) / log_variances.exp().mean(0)) / 2
@@ -131,7 +135,7 @@ def train_vae(
     model.build_unit.fill_(1)[live] = within[live].clamp(min=1e-3)
 
 
-def _varied(surfaces: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _augment(surfaces: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Mirror every other surface and resize all. Return them with their log sizes."""
     log_sizes = rng.normal(0, RESIZING, len(surfaces))
     varied = surfaces * np.exp(log_sizes, dtype=np.float32)[:, None, None]
@@ -139,7 +143,7 @@ def _varied(surfaces: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray,
     return varied, log_sizes
 
 
-def _descend(
+def _optimize(
     network: nn.Module, loss: Callable[[float], Tensor], rate: float, progress: Progress
 ) -> None:
     """Run Adam on a loss that is told the share done. A step of Muon would outlast the batch."""

@@ -15,7 +15,7 @@ POSE, BUILD = 8, 4
 _WIDTH, _JACOBIAN_ROWS = 128, 16
 
 
-class Weights(NamedTuple):
+class LossWeights(NamedTuple):
     """Of the loss's terms. The divergence's other three terms each weigh 1."""
 
     shape: float = 600
@@ -56,7 +56,7 @@ class Vae(nn.Module):
         return self.decoder(codes) * self.scale + self.center
 
     def loss(
-        self, shapes: Tensor, traits: Tensor, examples: int, weights: Weights, ramp: float
+        self, shapes: Tensor, traits: Tensor, examples: int, weights: LossWeights, ramp: float
     ) -> Tensor:
         """Score a batch out of ``examples``, with the share ``ramp`` of the penalties."""
         means, log_variances = self.posterior(shapes)

@@ -3,13 +3,13 @@
 import numpy as np
 import torch
 
-from ethosplat.skinning.puppet import Clip, Puppet
 from ethosplat.skinning.skin import Skin
+from ethosplat.skinning.skinned_mesh import Animation, SkinnedMesh
 
 _MOST_MORPHS, _LEAST_MORPH, _PROBES = 16, 1e-3, 256
 
 
-def puppet_of(skin: Skin) -> Puppet:
+def bake_mesh(skin: Skin) -> SkinnedMesh:
     """Keep each vertex's four strongest bones."""
     points = torch.tensor(skin.vertices / skin.unit_mm, dtype=torch.float32, device=skin.device)
     with torch.no_grad():
@@ -17,7 +17,7 @@ def puppet_of(skin: Skin) -> Puppet:
     weights = np.pad(weights, ((0, 0), (0, 3)))
     bones = np.argsort(-weights, axis=1)[:, :4]
     weights, skeleton = np.take_along_axis(weights, bones, 1), skin.skeleton
-    return Puppet(
+    return SkinnedMesh(
         vertices=skin.vertices,
         colors=skin.colors,
         faces=skin.faces,
@@ -32,12 +32,10 @@ def puppet_of(skin: Skin) -> Puppet:
 
 
 def find_morphs(skin: Skin, positions: np.ndarray, angles: np.ndarray) -> np.ndarray:
-    """Return the leading (K, V, 3) components of what the puppet misses in some poses."""
-    puppet, every = puppet_of(skin), np.arange(len(skin.vertices))
+    """Return the leading (K, V, 3) components of what the mesh misses in some poses."""
+    mesh, every = bake_mesh(skin), np.arange(len(skin.vertices))
     batches = skin.batches(np.arange(len(angles)), len(every))
-    misses = np.concatenate(
-        [_misses(skin, puppet, positions[r], angles[r], every) for r in batches]
-    )
+    misses = np.concatenate([_misses(skin, mesh, positions[r], angles[r], every) for r in batches])
     strengths, shapes = np.linalg.svd(misses.reshape(len(angles), -1), full_matrices=False)[1:]
     # Each is as large as it usually occurs, so that those too small to matter can be left out.
     morphs = (3 * strengths[:, None] * shapes / np.sqrt(len(angles)))[:_MOST_MORPHS]
@@ -45,51 +43,49 @@ def find_morphs(skin: Skin, positions: np.ndarray, angles: np.ndarray) -> np.nda
     return morphs[useful].reshape(-1, len(every), 3).astype(np.float32)
 
 
-def clip_of(
-    skin: Skin, puppet: Puppet, time_s: np.ndarray, positions: np.ndarray, angles: np.ndarray
-) -> Clip:
+def bake_animation(
+    skin: Skin, mesh: SkinnedMesh, time_s: np.ndarray, positions: np.ndarray, angles: np.ndarray
+) -> Animation:
     """Find each step's morph weights, from a few hundred vertices that the morphs move most."""
-    weights = np.full((len(angles), len(puppet.morphs)), np.nan)
-    if len(puppet.morphs):
-        moved = np.sqrt((puppet.morphs.astype(float) ** 2).sum((0, 2))).cumsum()
+    weights = np.full((len(angles), len(mesh.morphs)), np.nan)
+    if len(mesh.morphs):
+        moved = np.sqrt((mesh.morphs.astype(float) ** 2).sum((0, 2))).cumsum()
         probes = np.searchsorted(moved, (np.arange(_PROBES) + 0.5) / _PROBES * moved[-1])
-        solver = np.linalg.pinv(puppet.morphs[:, probes].reshape(len(puppet.morphs), -1))
+        solver = np.linalg.pinv(mesh.morphs[:, probes].reshape(len(mesh.morphs), -1))
         for rows in skin.batches(np.flatnonzero(np.isfinite(positions[:, 0])), _PROBES):
-            misses = _misses(skin, puppet, positions[rows], angles[rows], probes)
+            misses = _misses(skin, mesh, positions[rows], angles[rows], probes)
             weights[rows] = misses.reshape(len(rows), -1) @ solver
-    return Clip(time_s, positions, angles, weights)
+    return Animation(time_s, positions, angles, weights)
 
 
-def baking_error(skin: Skin, puppet: Puppet, clip: Clip, rows: np.ndarray) -> float:
-    """Return the mean distance in millimeters from the puppet's vertices to the skin's."""
+def baking_error(skin: Skin, mesh: SkinnedMesh, clip: Animation, rows: np.ndarray) -> float:
+    """Return the mean distance in millimeters from the mesh's vertices to the skin's."""
     errors, every = [], np.arange(len(skin.vertices))
     for own in rows[:, None]:
         pose = clip.positions[own], clip.angles[own]
-        blends = _blends(skin, puppet, *pose, every)[0]
-        morphed = puppet.vertices + np.tensordot(clip.morph_weights[own[0]], puppet.morphs, 1)
+        blends = _blends(skin, mesh, *pose, every)[0]
+        morphed = mesh.vertices + np.tensordot(clip.morph_weights[own[0]], mesh.morphs, 1)
         baked = np.einsum("vij,vj->vi", blends[..., :3], morphed) + blends[..., 3]
         errors.append(np.linalg.norm(baked - skin.repose(*pose)[0], axis=1).mean())
     return float(np.mean(errors))
 
 
 def _blends(
-    skin: Skin, puppet: Puppet, positions: np.ndarray, angles: np.ndarray, chosen: np.ndarray
+    skin: Skin, mesh: SkinnedMesh, positions: np.ndarray, angles: np.ndarray, chosen: np.ndarray
 ) -> np.ndarray:
-    """Return the (T, chosen, 3, 4) transforms of some of the puppet's vertices."""
-    weights = np.zeros((len(chosen), len(puppet.names)))
-    np.add.at(
-        weights, (np.arange(len(chosen))[:, None], puppet.bones[chosen]), puppet.weights[chosen]
-    )
+    """Return the (T, chosen, 3, 4) transforms of some of the mesh's vertices."""
+    weights = np.zeros((len(chosen), len(mesh.names)))
+    np.add.at(weights, (np.arange(len(chosen))[:, None], mesh.bones[chosen]), mesh.weights[chosen])
     transforms = skin.skeleton.transforms(positions, angles).reshape(len(angles), -1, 12)
     return (weights @ transforms).reshape(len(angles), -1, 3, 4)
 
 
 def _misses(
-    skin: Skin, puppet: Puppet, positions: np.ndarray, angles: np.ndarray, chosen: np.ndarray
+    skin: Skin, mesh: SkinnedMesh, positions: np.ndarray, angles: np.ndarray, chosen: np.ndarray
 ) -> np.ndarray:
-    """Return (T, chosen, 3) moves at rest that would put the puppet's vertices on the skin's."""
-    blends = _blends(skin, puppet, positions, angles, chosen)
-    linear, vertices = blends[..., :3], puppet.vertices[chosen, :, None]
+    """Return (T, chosen, 3) moves at rest that would put the mesh's vertices on the skin's."""
+    blends = _blends(skin, mesh, positions, angles, chosen)
+    linear, vertices = blends[..., :3], mesh.vertices[chosen, :, None]
     misses = (skin.repose(positions, angles, chosen) - blends[..., 3])[
         ..., None
     ] - linear @ vertices

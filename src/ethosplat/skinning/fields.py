@@ -44,7 +44,7 @@ class Occupancy(nn.Module):
         return 10 * self.rest(self.encode(points))[:, 0]
 
 
-class Weights(nn.Module):
+class SkinningWeights(nn.Module):
     """How far each of (N, 3) points follows each bone. It starts out by distance alone."""
 
     def __init__(self, segments: Tensor, width: int = 32) -> None:

@@ -7,7 +7,7 @@ module unless `skinning.invertible` is set, or a skin was trained with it.
 import torch
 from torch import Tensor, nn
 
-from ethosplat.skinning.poses import CUE_SIZE
+from ethosplat.skinning.poses import POSE_FEATURES
 
 _COUPLINGS, _WIDTH, _PER_BONE, _GAIN, _FREQUENCY = 6, 32, 4, 0.03, 12
 
@@ -56,7 +56,7 @@ class Invertible(nn.Module):
     def __init__(self, bones: int) -> None:
         super().__init__()
         self.encoder = nn.Sequential(
-            nn.Linear(CUE_SIZE, _WIDTH, bias=False),
+            nn.Linear(POSE_FEATURES, _WIDTH, bias=False),
             nn.Tanh(),
             nn.Linear(_WIDTH, _PER_BONE, bias=False),
             nn.Flatten(),
@@ -65,10 +65,10 @@ class Invertible(nn.Module):
         self.couplings = nn.ModuleList(Coupling(k % 3, k % 2 == 0) for k in range(_COUPLINGS))
 
     def forward(
-        self, points: Tensor, poses: Tensor, cues: Tensor, backward: bool = False
+        self, points: Tensor, poses: Tensor, features: Tensor, backward: bool = False
     ) -> Tensor:
-        """Warp (N, 3) points, each by the row of (B, J, CUE_SIZE) ``cues`` that ``poses`` names."""
-        codes = self.encoder(4 * cues).index_select(0, poses)
+        """Warp (N, 3) points, each by the row of `Poses.features` that ``poses`` names."""
+        codes = self.encoder(4 * features).index_select(0, poses)
         for coupling in self.couplings[::-1] if backward else self.couplings:
             points = coupling(points, codes, backward)
         return points

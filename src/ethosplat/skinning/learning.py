@@ -10,7 +10,7 @@ from ethosplat.project.config import SkinningConfig
 from ethosplat.project.skins import LEAST_KEYPOINTS, LEAST_STEPS
 from ethosplat.skinning.angles import fit_motion, posable
 from ethosplat.skinning.baking import find_morphs
-from ethosplat.skinning.evidence import Evidence, transform
+from ethosplat.skinning.inputs import SkinInputs, transform
 from ethosplat.skinning.mesh import extract
 from ethosplat.skinning.network import SkinNetwork
 from ethosplat.skinning.poses import Poses
@@ -23,7 +23,7 @@ _TRAINING_STEPS, _MORPH_STEPS, _COLOR_STEPS = 300, 150, 60
 
 
 def learn_skin(
-    evidence: Evidence,
+    inputs: SkinInputs,
     count: int,
     settings: SkinningConfig,
     usual: Sequence[Sequence[str]],
@@ -34,19 +34,19 @@ def learn_skin(
 
     The ``usual`` bones serve if the settings name none and their keypoints are there.
     """
-    frames, unit_mm = evidence.frames[:count], evidence.unit_mm
-    points = evidence.points(evidence.names)[:count]
+    frames, unit_mm = inputs.frames[:count], inputs.unit_mm
+    points = inputs.points(inputs.names)[:count]
     rows = _enough(
         np.isfinite(points[..., 0]).sum(1) >= LEAST_KEYPOINTS, "are valid and have three keypoints"
     )
     rows = _spread(rows, _RIGGING_STEPS)
     in_body = transform(np.linalg.inv(frames[rows]), points[rows])
-    heights = evidence.track.read("height_mm", rows)
-    skeleton = make_skeleton(evidence.names, in_body, heights, settings.bones, usual)
+    heights = inputs.track.read("height_mm", rows)
+    skeleton = make_skeleton(inputs.names, in_body, heights, settings.bones, usual)
 
-    points = evidence.points(skeleton.keypoints)[:count]
+    points = inputs.points(skeleton.keypoints)[:count]
     _enough(posable(points), "are valid and have half of their keypoints")
-    motion = fit_motion(skeleton, points, frames, unit_mm, evidence.track.attributes["fps"])
+    motion = fit_motion(skeleton, points, frames, unit_mm, inputs.track.attributes["fps"])
     rows = _enough(np.isfinite(motion.joints[:, 0, 0]), "fit a skeleton of fixed lengths")
     doubts = motion.errors[rows] / unit_mm + 0.2 * (1 - motion.seen[rows].mean(1))
     rows = _spread(rows[doubts <= np.quantile(doubts, _BEST_SHARE)], _CANDIDATES)
@@ -55,7 +55,7 @@ def learn_skin(
     pose = motion.joints[rows, 0], motion.angles[rows]
     transforms = skeleton.transforms(*pose)
     poses, rng = Poses.of(transforms, skeleton.segments, unit_mm), np.random.default_rng(seed)
-    labeled, inside = map(torch.from_numpy, evidence.labels(rows, transforms[:, 0], rng))
+    labeled, inside = map(torch.from_numpy, inputs.labels(rows, transforms[:, 0], rng))
     examples = Examples(poses, poses.from_floor(labeled), inside).to(device)
     torch.manual_seed(seed)
     network = SkinNetwork(skeleton.segments / unit_mm).to(device)
@@ -76,7 +76,7 @@ def learn_skin(
     blank = np.zeros((1, *resting.shape), np.float32)
     skin = Skin(skeleton, network, unit_mm, resting, faces, blank[0], blank[:0])
     *painted, shown = (_spread(part, _COLOR_STEPS) for part in (*pose, rows))
-    skin.colors = evidence.colors(shown, skin.repose(*painted))
+    skin.colors = inputs.colors(shown, skin.repose(*painted))
     skin.morphs = find_morphs(skin, *(_spread(part, _MORPH_STEPS) for part in pose))
     return skin, len(rows)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ethosplat.skinning import roots
-from ethosplat.skinning.fields import Occupancy, Weights, distances
+from ethosplat.skinning.fields import Occupancy, SkinningWeights, distances
 from ethosplat.skinning.poses import Poses
 
 _STARTS, _SAME_ROOT, _NO_ROOT = 3, 0.02, -50.0
@@ -19,7 +19,7 @@ class SkinNetwork(nn.Module):
     def __init__(self, segments: np.ndarray) -> None:
         super().__init__()
         ends = torch.tensor(segments, dtype=torch.float32)
-        self.occupancy, self.weights = Occupancy(ends), Weights(ends)
+        self.occupancy, self.weights = Occupancy(ends), SkinningWeights(ends)
         self.warps = nn.ModuleDict()
 
     def add_invertible(self) -> None:
@@ -38,7 +38,9 @@ class SkinNetwork(nn.Module):
         rows, starts = known.nonzero().unbind(-1)
         resting, numbers = found[rows, starts], numbers[rows]
         if torch.is_grad_enabled():
-            resting = roots.attach(partial(self.skin, poses), resting, targets[rows], numbers)
+            resting = roots.with_implicit_gradient(
+                partial(self.skin, poses), resting, targets[rows], numbers
+            )
         own = self.inside(self._warp("resting", resting, numbers, poses), numbers, poses)
         logits = own.new_full(known.shape, _NO_ROOT).index_put((rows, starts), own)
         return logits.amax(-1).view(points.shape[:2])
@@ -70,7 +72,7 @@ class SkinNetwork(nn.Module):
     def _warp(
         self, side: str, points: Tensor, numbers: Tensor, poses: Poses, backward: bool = False
     ) -> Tensor:
-        return self.warps[side](points, numbers, poses.cues, backward) if self.warps else points
+        return self.warps[side](points, numbers, poses.features, backward) if self.warps else points
 
     @torch.no_grad()
     def _roots(self, targets: Tensor, poses: Poses) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-CUE_SIZE = 15
+POSE_FEATURES = 15
 
 
 class Poses(NamedTuple):
@@ -18,14 +18,14 @@ class Poses(NamedTuple):
     ----------
     bones
         (B, J, 3, 4) from rest to the root's frame.
-    cues
-        (B, J, CUE_SIZE) how each bone, and the direction of gravity, differ from rest.
+    features
+        (B, J, POSE_FEATURES) how each bone, and the direction of gravity, differ from rest.
     frames
         (B, 3, 4) from the root's frame to the floor frame, in millimeters.
     """
 
     bones: Tensor
-    cues: Tensor
+    features: Tensor
     frames: Tensor
 
     @classmethod

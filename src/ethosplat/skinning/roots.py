@@ -41,7 +41,9 @@ def solve(
     return roots, found
 
 
-def attach(skinning: Skinning, roots: Tensor, targets: Tensor, poses: Tensor) -> Tensor:
+def with_implicit_gradient(
+    skinning: Skinning, roots: Tensor, targets: Tensor, poses: Tensor
+) -> Tensor:
     """Give roots their implicit gradient, with respect to the skinning and to the targets."""
     roots = roots.detach().requires_grad_()
     posed = skinning(roots, poses)

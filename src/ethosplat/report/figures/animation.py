@@ -7,8 +7,8 @@ import numpy as np
 
 from ethosplat.behavior.sample import spread
 from ethosplat.report.figures import drawing
+from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.drawing import BACKDROP, TILE
-from ethosplat.report.figures.overlays import Footage
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.skinning.animal import Animal
@@ -49,8 +49,13 @@ def mask_iou(animal: Animal, masks: Store, to_floor: np.ndarray, rows: np.ndarra
     return float(np.mean(scores)) if scores else None
 
 
-def film(
-    animal: Animal, footage: Footage, to_floor: np.ndarray, rows: np.ndarray, fps: float, path: Path
+def write_mesh_movie(
+    animal: Animal,
+    footage: CropViews,
+    to_floor: np.ndarray,
+    rows: np.ndarray,
+    fps: float,
+    path: Path,
 ) -> None:
     """Write a movie of every camera with the mesh's outline, above the mesh, and a still of it."""
     frames = []
@@ -62,7 +67,7 @@ def film(
             if np.isfinite(points).all() and np.isfinite(viewmat).all():
                 image = draw_view(animal, points, viewmat @ np.linalg.inv(to_floor), matrix, TILE)
             outlined = drawing.outline(crop, image[..., 3] > 127, drawing.VOTING)
-            real.append(drawing.caption(outlined, name, "" if real else footage.moment(row)))
+            real.append(drawing.caption(outlined, name, "" if real else footage.step_label(row)))
             behind = (1 - image[..., 3:] / 255) * BACKDROP
             meshes.append(cv2.add(image[..., :3], behind.astype(np.uint8)))
         frames.append(drawing.sheet([real, meshes]))

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ethosplat.report.figures.fonts import legible
+from ethosplat.report.figures.fonts import with_font
 from ethosplat.rig import pinhole
 
 TILE = 192
@@ -47,7 +47,7 @@ def caption(image: np.ndarray, top: str = "", bottom: str = "", warning: str = "
     tags = [(top, 0, dark), (bottom, low - 17 * bool(warning), dark), (warning, low, red)]
     for text, y, fill in tags:
         if text:
-            shown, font = legible(text)
+            shown, font = with_font(text)
             draw.rectangle((0, y, font.getlength(shown) + 8, y + 16), fill)
             draw.text((4, y + 1), shown, "white", font)
     return np.asarray(picture)

@@ -11,7 +11,7 @@ _USUAL = str(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"))
 _SIZE = 12  # pixels
 
 
-def legible(text: str) -> tuple[str, ImageFont.FreeTypeFont]:
+def with_font(text: str) -> tuple[str, ImageFont.FreeTypeFont]:
     """Return a text and a font that has its letters. Where none does, they become codes."""
     lacking = frozenset(text) - _letters(_USUAL)
     if lacking and (file := _installed_with(frozenset(text) - {"\n"})):

@@ -12,25 +12,25 @@ from matplotlib.colors import to_rgb
 
 from ethosplat.report.figures import drawing
 from ethosplat.report.figures.colors import palette_color
+from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.drawing import BACKDROP, TILE
-from ethosplat.report.figures.overlays import Footage
 from ethosplat.rig import pinhole
 from ethosplat.store.arrays import Store
 
 if TYPE_CHECKING:
     from ethosplat.keypoints.source import Target
-    from ethosplat.keypoints.teaching import Lessons
+    from ethosplat.keypoints.training import TrainingSet
 
 
 def overlays(
-    footage: Footage, store: Store, rows: np.ndarray, crops: Iterable[list[np.ndarray]]
+    footage: CropViews, store: Store, rows: np.ndarray, crops: Iterable[list[np.ndarray]]
 ) -> Iterator[list[np.ndarray]]:
     """Project each row's 3D keypoints onto its crops, the held-out cameras' too."""
     views = zip(rows, crops, store.read("keypoints", rows), *footage.views(rows), strict=True)
     for row, images, points, viewmats, intrinsics in views:
         pixels = pinhole.project(viewmats, intrinsics, points)
         yield [
-            drawing.caption(_dotted(image, own), name, "" if view else footage.moment(row))
+            drawing.caption(_dotted(image, own), name, "" if view else footage.step_label(row))
             for view, (image, own, name) in enumerate(
                 zip(images, pixels, footage.names, strict=True)
             )
@@ -56,11 +56,11 @@ def summarize(store: Store, valid: np.ndarray) -> list[dict[str, Any]]:
     ]
 
 
-def draw_lessons(lessons: Lessons, target: Target, path: Path) -> None:
+def draw_examples(training_set: TrainingSet, target: Target, path: Path) -> None:
     """Write a row of examples for each stage of their making, and a row of the real animal."""
     rows = [
         [_tile(patch, points, name) for patch, points in zip(own.patches, own.points, strict=True)]
-        for name, own in lessons.stages.items()
+        for name, own in training_set.stages.items()
     ]
     real = target.patches[target.seen]
     shown = np.random.default_rng(0).permutation(len(real))[: len(rows[0])]

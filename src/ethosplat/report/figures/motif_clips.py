@@ -10,7 +10,7 @@ import numpy as np
 from ethosplat.behavior.bouts import find_bouts
 from ethosplat.project.plan import Recording
 from ethosplat.report.figures import drawing
-from ethosplat.report.figures.overlays import Footage
+from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.store.arrays import Store
 from ethosplat.store.schema import motif_names
 from ethosplat.video.writer import MovieWriter
@@ -23,7 +23,7 @@ class _Example(NamedTuple):
     rows: np.ndarray
 
 
-def film_motifs(recordings: Sequence[Recording], folder: Path) -> list[dict[str, Any]]:
+def write_motif_clips(recordings: Sequence[Recording], folder: Path) -> list[dict[str, Any]]:
     """Write a movie and a still of each motif that occurs, and return where they came from.
 
     The examples are the middles of evenly spaced bouts among the motif's longer half. They are
@@ -61,11 +61,11 @@ def film_motifs(recordings: Sequence[Recording], folder: Path) -> list[dict[str,
 
 def _clip(example: _Example) -> list[np.ndarray]:
     recording, rows = example
-    footage = Footage(
+    footage = CropViews(
         recording, *(Store(recording.project.store(recording.name, k)) for k in ("masks", "track"))
     )
     crops = footage.side_view(rows)
     return [
-        drawing.caption(crop, recording.name, footage.moment(row))
+        drawing.caption(crop, recording.name, footage.step_label(row))
         for row, crop in zip(rows, crops, strict=True)
     ]

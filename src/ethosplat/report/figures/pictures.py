@@ -11,7 +11,7 @@ from ethosplat.behavior.sample import spread
 from ethosplat.io.labels import Bout
 from ethosplat.project.plan import Recording
 from ethosplat.report.figures import drawing, keypoints
-from ethosplat.report.figures.overlays import Footage
+from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.plots import plot_ethogram, plot_track
 from ethosplat.report.figures.renders import Renders
 from ethosplat.report.figures.worst_moments import worst_moments
@@ -46,7 +46,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         plot_ethogram(time_s, behavior.read("motif"), names, [], folder / "motifs.png")
 
     valid = track.read("valid")
-    footage = Footage(recording, masks, track)
+    footage = CropViews(recording, masks, track)
     shown = footage.sample(_SHEET_STEPS)
     # Seeking is most of the cost, so renders use the contact sheet's steps where they can.
     rendered = spread(shown[valid[shown]], _RENDER_STEPS)
@@ -55,7 +55,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
     worst = worst_moments(masks, track, recording.input_cameras)
     troubled = np.array([moment.row for moment in worst], int)
     stride = max(round(recording.fps / _MOVIE_FPS), 1)
-    clip = liveliest(valid, track.read("speed_mm_s"), _MOVIE_FRAMES * stride)[::stride]
+    clip = most_active_rows(valid, track.read("speed_mm_s"), _MOVIE_FRAMES * stride)[::stride]
     rows = np.unique(np.concatenate([shown, rendered, troubled, clip]))
     crops = dict(zip(rows.tolist(), footage.crops(rows), strict=True))
     write_excerpt(folder, footage, crops)
@@ -91,7 +91,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
     write_json(folder / "pictures.json", index)
 
 
-def liveliest(valid: np.ndarray, speed: np.ndarray, length: int) -> np.ndarray:
+def most_active_rows(valid: np.ndarray, speed: np.ndarray, length: int) -> np.ndarray:
     """Return at most ``length`` consecutive rows: the most often valid, then the fastest."""
     length = min(length, len(valid))
     motion = np.where(valid, np.nan_to_num(speed), 0).astype(float)

@@ -8,8 +8,8 @@ import torch
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.report.figures import drawing
+from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.drawing import BACKDROP, TILE
-from ethosplat.report.figures.overlays import Footage
 from ethosplat.rig import pinhole
 from ethosplat.store.arrays import Store
 
@@ -22,7 +22,9 @@ _FLOOR_LINE = (170, 178, 190)
 class Renders:
     """A recording's splats, placed in the world by its track. Rows must be valid steps."""
 
-    def __init__(self, footage: Footage, track: Store, splats: Store, device: torch.device) -> None:
+    def __init__(
+        self, footage: CropViews, track: Store, splats: Store, device: torch.device
+    ) -> None:
         self._footage, self._track, self._splats, self._device = footage, track, splats, device
 
     def beside(self, row: int, crops: list[np.ndarray]) -> list[list[np.ndarray]]:
@@ -35,7 +37,7 @@ class Renders:
             for name in footage.names
         ]
         real = [
-            drawing.caption(crop, name, "" if view else footage.moment(row))
+            drawing.caption(crop, name, "" if view else footage.step_label(row))
             for view, (crop, name) in enumerate(zip(crops, names, strict=True))
         ]
         return [real, [drawing.caption(image, "splats") for image in renders]]
@@ -54,7 +56,7 @@ class Renders:
             for ends in _floor_grid(center, extent_mm / 8):
                 drawing.line(floor, pinhole.project(viewmats, intrinsics, ends)[0], _FLOOR_LINE)
             (image,) = self._render(row, viewmats @ world_to_floor, intrinsics, floor)
-            yield drawing.caption(image, bottom=self._footage.moment(row))
+            yield drawing.caption(image, bottom=self._footage.step_label(row))
 
     def _render(
         self, row: int, viewmats: np.ndarray, intrinsics: np.ndarray, backdrop: np.ndarray

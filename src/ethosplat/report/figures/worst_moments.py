@@ -13,7 +13,7 @@ _APART_S = 2.0
 _STANDING_OUT = 0.05  # in agreement, from the median view
 
 
-class Trouble(NamedTuple):
+class WorstStep(NamedTuple):
     """A row of the stores, its step and time, and what is wrong there."""
 
     row: int
@@ -22,7 +22,7 @@ class Trouble(NamedTuple):
     finding: str
 
 
-def worst_moments(masks: Store, track: Store, cameras: list[str]) -> list[Trouble]:
+def worst_moments(masks: Store, track: Store, cameras: list[str]) -> list[WorstStep]:
     """Return the longest invalid stretches, and then the steps whose views agree least.
 
     Stretches that the user excluded are no news.
@@ -36,17 +36,17 @@ def worst_moments(masks: Store, track: Store, cameras: list[str]) -> list[Troubl
         span = f"steps {steps[0]} to {steps[1]} are" if stop - first > 1 else "it is"
         words = f"{track.attributes['reasons'][reason[row]]}: {span} invalid."
         if reason[row] in (TOO_FEW_VIEWS, VIEWS_DISAGREE):
-            words += _blame(cameras, used[row], agreement[row])
+            words += _cameras_at_fault(cameras, used[row], agreement[row])
         found.append((row, words))
     quality = np.where(reason > 0, np.inf, (agreement * used).mean(axis=1))
     while len(found) < _MOMENTS and np.isfinite(quality[row := quality.argmin()]):
         words = f"the voting views agree at {agreement[row, used[row]].mean():.2f}."
-        found.append((row, words + _blame(cameras, used[row], agreement[row])))
+        found.append((row, words + _cameras_at_fault(cameras, used[row], agreement[row])))
         quality[np.abs(time_s - time_s[row]) < _APART_S] = np.inf
-    return [Trouble(int(r), int(track.steps[r]), float(time_s[r]), words) for r, words in found]
+    return [WorstStep(int(r), int(track.steps[r]), float(time_s[r]), words) for r, words in found]
 
 
-def _blame(cameras: list[str], used: np.ndarray, agreement: np.ndarray) -> str:
+def _cameras_at_fault(cameras: list[str], used: np.ndarray, agreement: np.ndarray) -> str:
     """Name the cameras that are at fault in one step.
 
     A voting view's agreement is the share of its mask that the hull explains. So one that takes

@@ -37,7 +37,7 @@ class _Coded(NamedTuple):
     poses: np.ndarray
 
 
-def describe_builds(plan: Plan, folder: Path) -> dict[str, Any] | None:
+def describe_morphology(plan: Plan, folder: Path) -> dict[str, Any] | None:
     """Write the table and the pictures, and return what the page says, if the stage is on."""
     if not plan.config.morphology.enabled:
         return None

@@ -16,7 +16,7 @@ from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 from ethosplat.report.figures.charts import plot_cohort
 from ethosplat.report.figures.colors import behavior_colors, motif_color, palette_color
-from ethosplat.report.pages.morphology import describe_builds
+from ethosplat.report.pages.morphology import describe_morphology
 from ethosplat.report.pages.quality import LEAST, rank, weak_behaviors
 from ethosplat.report.pages.recordings import describe
 from ethosplat.report.pages.skins import describe_skins
@@ -113,7 +113,7 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
     rigs = sorted({recording.rig for recording in plan.recordings.values()})
     learned = [project.segmenter(model, rig) for rig in rigs]
     learned += [project.splat_network(model), project.basis(model)]
-    morphology = describe_builds(plan, folder)
+    morphology = describe_morphology(plan, folder)
     files = [*learned, morphology["file"]] if morphology else learned
     bodies = morphology["measures"] if morphology else {}
     parts = {
@@ -141,7 +141,7 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
         "total": Tally.pooled(list(tallies.values())),
         "overlap": sum(r["overlap"] for r in recordings),
         "parts": parts,
-        "teachers": _teachers(plan, [parts[f.name] for f in learned if f.name in parts]),
+        "teachers": _training_recordings(plan, [parts[f.name] for f in learned if f.name in parts]),
         "basis": parts["basis.safetensors"],
         "classifier": info,
         "colors": behavior_colors(info["behaviors"]),
@@ -153,7 +153,7 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
     }
 
 
-def _teachers(plan: Plan, parts: list[dict[str, Any]]) -> dict[str, list[str]]:
+def _training_recordings(plan: Plan, parts: list[dict[str, Any]]) -> dict[str, list[str]]:
     """Return the recordings that parts of the model learned from, ``here`` and ``elsewhere``."""
     names = dict.fromkeys(name for info in parts for name in info.get("trained_on", {}))
     return {

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ethosplat.compare.columns import compare_columns
-from ethosplat.compare.comparison import Bodies, Comparison
+from ethosplat.compare.comparison import Comparison, ExtraMeasures
 from ethosplat.compare.eligibility import left_out
 from ethosplat.compare.measures import Tally
 from ethosplat.compare.posture import posture_measures
@@ -18,7 +18,11 @@ from ethosplat.store.tables import write_csv
 
 
 def write_comparisons(
-    plan: Plan, tallies: Mapping[str, Tally], bodies: Bodies, model: Mapping[str, Any], folder: Path
+    plan: Plan,
+    tallies: Mapping[str, Tally],
+    bodies: ExtraMeasures,
+    model: Mapping[str, Any],
+    folder: Path,
 ) -> dict[str, Any]:
     """Return the ``comparisons``, and by reason the recordings that are ``uncompared``."""
     reasons, uncompared = left_out(plan, tallies), dict[str, list[str]]()

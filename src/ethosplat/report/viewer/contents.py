@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ethosplat.report.figures.colors import behavior_colors
-from ethosplat.report.figures.overlays import Footage
+from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.viewer.packing import pack_splats, pack_table
 from ethosplat.store.arrays import Store
 from ethosplat.store.schema import motif_names
@@ -24,13 +24,13 @@ _PER_STEP = {
 }
 
 
-class Contents:
+class ViewerData:
     """A recording's stores. Only its masks, track and splats are required.
 
     All places are given in the floor frame.
     """
 
-    def __init__(self, footage: Footage) -> None:
+    def __init__(self, footage: CropViews) -> None:
         self._recording, self._extent_mm = footage.recording, footage.extent_mm
         self._stores = {
             name: Store(path)

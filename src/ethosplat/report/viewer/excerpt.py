@@ -6,20 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ethosplat.report.figures.overlays import Footage
-from ethosplat.report.viewer.contents import Contents
+from ethosplat.report.figures.crop_views import CropViews
+from ethosplat.report.viewer.contents import ViewerData
 from ethosplat.report.viewer.packing import pack_views
 
 MAX_BYTES = 6_000_000
 
 
-def write_excerpt(folder: Path, footage: Footage, crops: Mapping[int, list[np.ndarray]]) -> None:
+def write_excerpt(folder: Path, footage: CropViews, crops: Mapping[int, list[np.ndarray]]) -> None:
     """Write the recording's overview, and the rows that ``crops`` has, as ``excerpt.js``.
 
     It is a script, since ``file://`` pages cannot fetch JSON.
     If it would exceed `MAX_BYTES`, the clip is cut short. Scattered steps always stay.
     """
-    contents, rows = Contents(footage), sorted(map(int, crops))
+    contents, rows = ViewerData(footage), sorted(map(int, crops))
     overview = contents.overview(rows)
     steps = {
         row: contents.step(row, fine=False) | {"views": pack_views(crops[row], fine=False)}

@@ -9,8 +9,8 @@ import numpy as np
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
-from ethosplat.report.figures.overlays import Footage
-from ethosplat.report.viewer.contents import Contents
+from ethosplat.report.figures.crop_views import CropViews
+from ethosplat.report.viewer.contents import ViewerData
 from ethosplat.report.viewer.packing import pack_views
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import digest
@@ -25,15 +25,15 @@ def results_version(project: Project, name: str) -> str:
     return digest([root.stat().st_mtime_ns for root in roots])
 
 
-class Live:
+class LiveRecording:
     """One version of a recording. Threads may share it."""
 
     def __init__(self, project: Project, name: str, version: str) -> None:
         self.version = version
         recording = Recording.load(project, name)
         masks, track = (Store(project.store(name, store)) for store in ("masks", "track"))
-        self._footage = Footage(recording, masks, track)
-        self.contents = Contents(self._footage)
+        self._footage = CropViews(recording, masks, track)
+        self.contents = ViewerData(self._footage)
         self.steps, self.rows = recording.steps, range(len(track.steps))
         self._decoding = Lock()
         self._ahead, self._run = range(0), _RUN

@@ -22,7 +22,7 @@ from urllib.parse import unquote
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 from ethosplat.report.viewer.access import Access
-from ethosplat.report.viewer.live import Live, results_version
+from ethosplat.report.viewer.live import LiveRecording, results_version
 from ethosplat.report.viewer.page import CATALOG, STATIC, catalog
 
 HOST = "127.0.0.1"
@@ -56,9 +56,9 @@ class Server(ThreadingHTTPServer):
                     ) from None
         self.project, self.recordings = project, recordings
         self.secret = access.secret(self.server_port)
-        self._opening, self._open = Lock(), lru_cache(maxsize=2)(Live)
+        self._opening, self._open = Lock(), lru_cache(maxsize=2)(LiveRecording)
 
-    def live(self, name: str) -> Live:
+    def live(self, name: str) -> LiveRecording:
         """Return a recording, which is opened on first use, and again once a run has changed it."""
         with self._opening:
             return self._open(self.project, name, results_version(self.project, name))

@@ -1,4 +1,4 @@
-"""A small network that stands in for ResNet-18, on rough sketches of the same 32 views."""
+"""A small network that stands in for ResNet-18, on rough coarse_views of the same 32 views."""
 
 from collections.abc import Mapping
 
@@ -17,20 +17,20 @@ _SIZE, _RENDERS, _WIDTH, _OUTPUTS = 16, 16, 256, 512
 STRIDE = 5
 
 
-def thinned(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def subsample_slots(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Keep those slots of stored splats that a sketch draws."""
     return {name: values[:, ::STRIDE] for name, values in arrays.items()}
 
 
 @torch.no_grad()
-def sketch(few: Gaussians, extent_mm: float) -> Tensor:
-    """Draw `thinned` splats (B, N, ...) as (B, 32, pixels) values."""
+def render_coarse(few: Gaussians, extent_mm: float) -> Tensor:
+    """Draw `subsample_slots` splats (B, N, ...) as (B, 32, pixels) values."""
     enlarged = few._replace(scales=few.scales * STRIDE**0.5)
     return render_views(enlarged, extent_mm, _SIZE, _RENDERS).flatten(2)
 
 
-class Apprentice(nn.Module):
-    """Maps sketches (..., pixels) to ResNet-18's (..., 512) features of the exact views."""
+class DistilledEncoder(nn.Module):
+    """Maps coarse_views (..., pixels) to ResNet-18's (..., 512) features of the exact views."""
 
     center: Tensor
     usual: Tensor
@@ -48,10 +48,10 @@ class Apprentice(nn.Module):
         self.register_buffer("usual", torch.zeros(_OUTPUTS))
         self.register_buffer("spread", torch.ones(()))
 
-    def forward(self, sketches: Tensor) -> Tensor:
+    def forward(self, coarse_views: Tensor) -> Tensor:
         """Predict each view's features."""
-        with low_precision(sketches.device):
-            hidden = self.stem((sketches - self.center) * 8)
+        with low_precision(coarse_views.device):
+            hidden = self.stem((coarse_views - self.center) * 8)
             for block in self.blocks:
                 hidden = hidden + block(hidden)
             return torch.addcmul(self.usual, self.exit(hidden).float(), self.spread)

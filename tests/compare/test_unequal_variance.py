@@ -4,7 +4,7 @@ from scipy import stats
 
 from ethosplat.compare.comparison import contrast_means
 from ethosplat.compare.permutation import contrast
-from ethosplat.compare.spread import holm, spread_p
+from ethosplat.compare.unequal_variance import behrens_fisher_p, holm
 
 
 def test_a_small_wide_group_gives_no_more_findings_than_chance():
@@ -21,7 +21,7 @@ def test_with_equal_spread_it_is_nearly_students_test():
     second += np.linspace(0, 2, 60)
     student = stats.ttest_ind(second, first)
     variances = np.var([first, second], axis=1, ddof=1)
-    found = spread_p(np.full((2, 60), 8), variances, student.statistic)
+    found = behrens_fisher_p(np.full((2, 60), 8), variances, student.statistic)
     assert np.median(found / student.pvalue) == pytest.approx(1, abs=0.1)
 
 

@@ -14,7 +14,7 @@ from ethosplat.store.arrays import Store
 from ethosplat.video.reader import Frame
 
 
-class Footage:
+class CropViews:
     """A recording's videos, seen through the crops of its masks.
 
     Attributes
@@ -76,7 +76,7 @@ class Footage:
         for k, (frame,) in enumerate(decoded):
             yield cut(frame, self._cameras[view], viewmats[k, view], intrinsics[k, view], TILE)[0]
 
-    def moment(self, row: int) -> str:
+    def step_label(self, row: int) -> str:
         """Name a row by its step and time."""
         return f"step {self._track.steps[row]}, {self._time_s[row]:.1f} s"
 
@@ -99,7 +99,7 @@ class Footage:
                 if not reason:
                     drawing.line(tile, arrows[view], drawing.HEADING, arrow=True)
                 warning = reason or ("" if votes else "abstains")
-                moment = "" if view else self.moment(row)
+                moment = "" if view else self.step_label(row)
                 tiles.append(drawing.caption(tile, self.names[view], moment, warning))
             yield tiles
 

@@ -7,38 +7,38 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ethosplat.embedding.apprentice import STRIDE, Apprentice, sketch
 from ethosplat.embedding.basis import Basis
+from ethosplat.embedding.distilled import STRIDE, DistilledEncoder, render_coarse
 from ethosplat.embedding.features import Featurizer
 from ethosplat.embedding.fitting import Batch
-from ethosplat.embedding.views import magnitudes, turned
+from ethosplat.embedding.views import magnitudes, rotate_about_z
 from ethosplat.optimizer import Optimizer
 from ethosplat.progress import Progress
 from ethosplat.render.gaussians import Gaussians
 
-LESSON_STEPS = 1000  # at most, whatever the size of the basis's sample
+DISTILLATION_STEPS = 1000  # at most, whatever the size of the basis's sample
 _BATCH, _RATE, _PASSES = 16, 4e-3, 12
 
 
-class Tutor(Featurizer):
-    """A featurizer that keeps its answers, each beside the sketches of the same splat."""
+class Distiller(Featurizer):
+    """A featurizer that keeps its answers, each beside the coarse_views of the same splat."""
 
     def __init__(self, view_size: int, device: torch.device, steps: int) -> None:
         super().__init__(view_size, device)
-        self._share, self._due = min(1, LESSON_STEPS / max(steps, 1)), 1.0
-        self._lessons: list[tuple[Tensor, Tensor]] = []
+        self._share, self._due = min(1, DISTILLATION_STEPS / max(steps, 1)), 1.0
+        self._pairs: list[tuple[Tensor, Tensor]] = []
 
     def per_view(self, gaussians: Gaussians, extent_mm: float) -> Tensor:
         """Answer as the featurizer does, and keep an even share of the answers."""
         values = super().per_view(gaussians, extent_mm)
         if self._due >= 1:
             few = Gaussians(*(field[:, ::STRIDE].to(self.device) for field in gaussians))
-            self._lessons.append((sketch(few, extent_mm).half(), values.half()))
+            self._pairs.append((render_coarse(few, extent_mm).half(), values.half()))
             self._due -= 1
         self._due += self._share
         return values
 
-    def teach(self, basis: Basis, batches: Iterable[Batch], seed: int) -> Basis:
+    def distill(self, basis: Basis, batches: Iterable[Batch], seed: int) -> Basis:
         """Return the basis with an apprentice.
 
         The splats of ``batches`` join the lessons with other builds and coats, for the sake of
@@ -46,15 +46,15 @@ class Tutor(Featurizer):
         """
         rng, self._share = np.random.default_rng(seed), 1
         for batch in batches:
-            self.per_view(_of_another_animal(batch.gaussians, rng), batch.extent_mm)
-        sketches, values = map(torch.cat, zip(*self._lessons, strict=True))
+            self.per_view(_augment(batch.gaussians, rng), batch.extent_mm)
+        coarse_views, values = map(torch.cat, zip(*self._pairs, strict=True))
         weights = torch.from_numpy(basis.weights).to(self.device)
         wanted = torch.cat([magnitudes(some.float()) @ weights for some in values.split(64)])
 
         torch.manual_seed(seed)
-        network = Apprentice().to(self.device)
+        network = DistilledEncoder().to(self.device)
         network.center[:], network.usual[:] = (
-            x[::7].float().mean((0, 1)) for x in (sketches, values)
+            x[::7].float().mean((0, 1)) for x in (coarse_views, values)
         )
         network.spread.fill_((values[::7].float() - network.usual).std())
         optimizer = Optimizer(network, _RATE, _PASSES * len(wanted) // _BATCH)
@@ -62,16 +62,16 @@ class Tutor(Featurizer):
         variance = wanted.var(0).mean()
         while optimizer.done < optimizer.iterations:
             rows = torch.from_numpy(rng.integers(len(wanted), size=_BATCH)).to(self.device)
-            guess = network(sketches[rows].float())
+            guess = network(coarse_views[rows].float())
             view_error = (guess - values[rows]).square().mean() / network.spread**2
             error = (magnitudes(guess) @ weights - wanted[rows]).square().mean() / variance
             optimizer.step(view_error + error)
             progress.advance()
         state = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-        return replace(basis, apprentice=state)
+        return replace(basis, distilled=state)
 
 
-def _of_another_animal(gaussians: Gaussians, rng: np.random.Generator) -> Gaussians:
+def _augment(gaussians: Gaussians, rng: np.random.Generator) -> Gaussians:
     count = len(gaussians.means)
     stretch = np.exp(rng.normal(0, 0.07, (count, 1, 1)) + rng.normal(0, 0.05, (count, 1, 3)))
     # A pale coat shows its shading more strongly than a dark one.
@@ -80,4 +80,4 @@ def _of_another_animal(gaussians: Gaussians, rng: np.random.Generator) -> Gaussi
         means=gaussians.means * gaussians.means.new_tensor(stretch),
         colors=(gaussians.colors * gaussians.colors.new_tensor(contrast)).clamp(max=1),
     )
-    return turned(changed, rng.uniform(0, 2 * np.pi, count))
+    return rotate_about_z(changed, rng.uniform(0, 2 * np.pi, count))

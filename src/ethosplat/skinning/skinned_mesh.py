@@ -6,7 +6,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Puppet:
+class SkinnedMesh:
     """A mesh at rest with its bones, in millimeters, with +x forward and +z up.
 
     Bone j turns about ``pivots[j]``, which its parent carries along. A vertex is first moved by
@@ -39,8 +39,8 @@ class Puppet:
 
 
 @dataclass(frozen=True)
-class Clip:
-    """A puppet's motion in the floor frame. All but ``time_s`` is NaN on a step with no pose.
+class Animation:
+    """A mesh's motion in the floor frame. All but ``time_s`` is NaN on a step with no pose.
 
     Attributes
     ----------
@@ -60,6 +60,6 @@ class Clip:
     angles: np.ndarray
     morph_weights: np.ndarray
 
-    def pick(self, rows: np.ndarray) -> "Clip":
+    def pick(self, rows: np.ndarray) -> "Animation":
         """Select some steps."""
-        return Clip(**{name: values[rows] for name, values in vars(self).items()})
+        return Animation(**{name: values[rows] for name, values in vars(self).items()})

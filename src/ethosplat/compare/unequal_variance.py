@@ -18,7 +18,7 @@ _ODD_SHARE = 0.15  # of measures, whose ratio has nothing to do with the others'
 _LEAST_VARIANCE = 0.01  # of the other group's. A group of equal values is not taken to be certain.
 
 
-def spread_p(counts: np.ndarray, variances: np.ndarray, t: np.ndarray) -> np.ndarray:
+def behrens_fisher_p(counts: np.ndarray, variances: np.ndarray, t: np.ndarray) -> np.ndarray:
     """Return each measure's two-sided p, from both groups' (2, measures) moments and Welch's t.
 
     A measure without a t has no spread that could mislead, and gets 0.

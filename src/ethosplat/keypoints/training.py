@@ -11,29 +11,29 @@ from torch.nn import functional as F
 from ethosplat.keypoints import warp
 from ethosplat.keypoints.detector import Augment, Detector
 from ethosplat.keypoints.patches import SIZE, as_patches, as_tensor
-from ethosplat.keypoints.source import Labeled, Target, render_source, tailed_share
+from ethosplat.keypoints.source import LabeledPatches, Target, render_source, tailed_share
 from ethosplat.keypoints.translator import Translator
 
 _SHOWN, _EXAMPLES_PER_ITERATION = 8, 5
 
 
-class Lessons(NamedTuple):
+class TrainingSet(NamedTuple):
     """What a detector trains on, with a few examples after each stage, by the stage's name."""
 
-    examples: Labeled
+    examples: LabeledPatches
     reads: str
     augment: Augment | None
-    stages: dict[str, Labeled]
+    stages: dict[str, LabeledPatches]
     folded_share: float | None = None
 
 
-def draw_source(target: Target, varied: bool, iterations: int, seed: int) -> Labeled:
+def draw_source(target: Target, varied: bool, iterations: int, seed: int) -> LabeledPatches:
     """Draw enough synthetic examples for so many iterations of the detector."""
     count = np.clip(_EXAMPLES_PER_ITERATION * iterations, _SHOWN, 40_000)
     return render_source(target, tailed_share(target, varied), count, varied, seed)
 
 
-def translated(source: Labeled, translator: Translator, device: torch.device) -> Lessons:
+def translated(source: LabeledPatches, translator: Translator, device: torch.device) -> TrainingSet:
     """Deform and repaint as the translator has learned to."""
     examples, warped, folded = translator.translate(source, device)
     stages = {
@@ -41,20 +41,20 @@ def translated(source: Labeled, translator: Translator, device: torch.device) ->
         "warped": examples._replace(patches=warped),
         "repainted": examples,
     }
-    return Lessons(examples, "hard", None, {k: _first(v) for k, v in stages.items()}, folded)
+    return TrainingSet(examples, "hard", None, {k: _first(v) for k, v in stages.items()}, folded)
 
 
-def randomized(source: Labeled, real: np.ndarray | None) -> Lessons:
+def randomized(source: LabeledPatches, real: np.ndarray | None) -> TrainingSet:
     """Deform at random, and repaint at random in the colors of ``real`` patches, or not at all."""
     shown, device = _first(source), torch.device("cpu")
     deform = partial(_deformed, strength=0.8 if real is None else 0.5)
     images, points = deform(as_tensor(shown.patches, device), torch.from_numpy(shown.points))
     stages = {
         "synthetic": shown,
-        "warped": Labeled(as_patches(images), shown.sights, points.numpy()),
+        "warped": LabeledPatches(as_patches(images), shown.axes, points.numpy()),
     }
     if real is None:
-        return Lessons(source, "silhouettes", deform, stages)
+        return TrainingSet(source, "silhouettes", deform, stages)
     colors = torch.from_numpy(real[..., :3].sum((1, 2)) / real[..., 3:].sum((1, 2))).float()
     stages["repainted"] = stages["warped"]._replace(patches=as_patches(_repainted(images, colors)))
 
@@ -62,13 +62,13 @@ def randomized(source: Labeled, real: np.ndarray | None) -> Lessons:
         images, points = deform(images, points)
         return _repainted(images, colors), points
 
-    return Lessons(source, "colors", augment, stages)
+    return TrainingSet(source, "colors", augment, stages)
 
 
-def prepare(
+def make_training_set(
     target: Target, method: str, iterations: int, seed: int, device: torch.device
-) -> Lessons:
-    """Make the lessons of one ``keypoints.method``."""
+) -> TrainingSet:
+    """Make the training set of one ``keypoints.method``."""
     source, real = (
         draw_source(target, method == "vary", iterations, seed),
         target.patches[target.seen],
@@ -81,23 +81,25 @@ def prepare(
     return randomized(source, real if method == "vary" else None)
 
 
-def teach(lessons: Lessons, iterations: int, seed: int, device: torch.device) -> Detector:
+def train_detector(
+    training_set: TrainingSet, iterations: int, seed: int, device: torch.device
+) -> Detector:
     """Train a detector."""
     torch.manual_seed(seed)
-    detector = Detector(lessons.reads).to(device)
-    detector.fit(lessons.examples, iterations, lessons.augment)
+    detector = Detector(training_set.reads).to(device)
+    detector.fit(training_set.examples, iterations, training_set.augment)
     return detector
 
 
-def _first(examples: Labeled) -> Labeled:
+def _first(examples: LabeledPatches) -> LabeledPatches:
     """Take one view each of the first poses."""
     stride = max(len(examples.patches) // _SHOWN, 1)
-    return Labeled(*(values[::stride][:_SHOWN].copy() for values in examples))
+    return LabeledPatches(*(values[::stride][:_SHOWN].copy() for values in examples))
 
 
 def _deformed(images: Tensor, points: Tensor, strength: float) -> tuple[Tensor, Tensor]:
     grid = warp.random_grid(len(images), strength, images.device)
-    return warp.sample(images, grid), warp.carry(points, grid)
+    return warp.sample(images, grid), warp.move_points(points, grid)
 
 
 def _repainted(images: Tensor, colors: Tensor) -> Tensor:

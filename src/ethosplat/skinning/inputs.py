@@ -16,7 +16,7 @@ _SPREADS = {0.025: 0.45, 0.07: 0.3, 0.2: 0.15, 0.6: 0.1}
 _NEAR = 0.06
 
 
-class Evidence:
+class SkinInputs:
     """The masks, track, splats and keypoints in the folder ``results/RECORDING``."""
 
     def __init__(self, folder: Path) -> None:
