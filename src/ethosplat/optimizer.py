@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ethosplat.compute import low_precision
+from ethosplat.networks import dump_state, load_state
 
 log = logging.getLogger(__name__)
 
@@ -84,18 +85,17 @@ class Optimizer:
 
     def state(self) -> dict[str, np.ndarray]:
         """Return everything that `restore` needs to go on exactly from here, weights included."""
-        tensors = {f"network/{name}": value for name, value in self._network.state_dict().items()}
+        arrays = dump_state(self._network, "network/")
         for kind, part in self._parts.items():
             for index, moments in part.state_dict()["state"].items():
-                tensors |= {f"{kind}/{index}/{name}": value for name, value in moments.items()}
-        arrays = {name: value.cpu().numpy().copy() for name, value in tensors.items()}
+                for name, value in moments.items():
+                    arrays[f"{kind}/{index}/{name}"] = value.cpu().numpy().copy()
         return arrays | {"done": np.array(self.done)}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         """Invert `state`."""
+        load_state(self._network, state, "The checkpoint", "network/")
         self.done = int(state["done"])
-        names = self._network.state_dict()
-        self._network.load_state_dict({n: torch.tensor(state[f"network/{n}"]) for n in names})
         self._guard.keep_statistics()
         for kind, part in self._parts.items():
             saved = part.state_dict()

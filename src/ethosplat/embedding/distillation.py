@@ -12,6 +12,7 @@ from ethosplat.embedding.distilled import STRIDE, DistilledEncoder, render_coars
 from ethosplat.embedding.features import Featurizer
 from ethosplat.embedding.fitting import Batch
 from ethosplat.embedding.views import magnitudes, rotate_about_z
+from ethosplat.networks import dump_state
 from ethosplat.optimizer import Optimizer
 from ethosplat.progress import Progress
 from ethosplat.render.gaussians import Gaussians
@@ -67,8 +68,7 @@ class Distiller(Featurizer):
             error = (magnitudes(guess) @ weights - wanted[rows]).square().mean() / variance
             optimizer.step(view_error + error)
             progress.advance()
-        state = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-        return replace(basis, distilled=state)
+        return replace(basis, distilled=dump_state(network))
 
 
 def _augment(gaussians: Gaussians, rng: np.random.Generator) -> Gaussians:

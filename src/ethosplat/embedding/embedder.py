@@ -9,6 +9,7 @@ from ethosplat.embedding.basis import Basis
 from ethosplat.embedding.distilled import STRIDE, DistilledEncoder, render_coarse, subsample_slots
 from ethosplat.embedding.features import Featurizer
 from ethosplat.embedding.views import magnitudes, to_gray
+from ethosplat.networks import load_state
 from ethosplat.render.gaussians import Gaussians
 
 
@@ -18,8 +19,8 @@ class Embedder:
     def __init__(self, basis: Basis, device: torch.device) -> None:
         self._basis, self._device = basis, device
         if basis.distilled:
-            self._encoder = DistilledEncoder().requires_grad_(False).to(device)
-            self._encoder.load_state_dict({k: torch.tensor(v) for k, v in basis.distilled.items()})
+            encoder = load_state(DistilledEncoder(), basis.distilled, "basis.safetensors")
+            self._encoder = encoder.requires_grad_(False).to(device)
         else:
             self._exact = Featurizer(basis.view_size, device)
 

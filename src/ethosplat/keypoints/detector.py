@@ -13,6 +13,7 @@ from ethosplat.compute import low_precision
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints.patches import SIZE, as_tensor
 from ethosplat.keypoints.source import MIRRORED, LabeledPatches
+from ethosplat.networks import dump_state, load_state
 from ethosplat.optimizer import Optimizer
 from ethosplat.progress import Progress
 from ethosplat.store.weights import load_weights, save_weights
@@ -113,13 +114,10 @@ class Detector(nn.Module):
 
     def save(self, path: Path, info: dict[str, Any]) -> None:
         """Write the weights with their provenance."""
-        arrays = {name: value.cpu().numpy() for name, value in self.state_dict().items()}
-        save_weights(path, arrays, info | {"reads": self.reads, "keypoint_names": NAMES})
+        save_weights(path, dump_state(self), info | {"reads": self.reads, "keypoint_names": NAMES})
 
 
 def load_detector(path: Path, device: torch.device) -> Detector:
     """Invert `Detector.save`."""
     arrays, info = load_weights(path)
-    detector = Detector(info["reads"])
-    detector.load_state_dict({name: torch.from_numpy(value) for name, value in arrays.items()})
-    return detector.to(device).eval()
+    return load_state(Detector(info["reads"]), arrays, path).to(device).eval()

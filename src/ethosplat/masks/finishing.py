@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from ethosplat.masks.networks import UNet, new_segmenter
+from ethosplat.networks import load_state
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 from ethosplat.store.weights import load_weights
 
@@ -33,11 +34,9 @@ _LOGARITHM = (80 * np.log1p(np.arange(256) / 12)).round().astype(np.uint8)
 
 def pretrained_segmenter(channels: int = 3) -> UNet:
     """Load the shipped network, by default without the weights of its hints."""
-    state = {name: torch.tensor(array) for name, array in load_weights(PRETRAINED)[0].items()}
-    state["stem.0.weight"] = state["stem.0.weight"][:, :channels]
-    network = new_segmenter(channels)
-    network.load_state_dict(state)
-    return network
+    arrays = load_weights(PRETRAINED)[0]
+    arrays["stem.0.weight"] = arrays["stem.0.weight"][:, :channels]
+    return load_state(new_segmenter(channels), arrays, PRETRAINED)
 
 
 class Finisher:

@@ -8,6 +8,7 @@ import torch
 from ethosplat.masks.finishing import CHANNELS, NO_HINT, PRETRAINED, with_hints
 from ethosplat.masks.fitting import Example, fit
 from ethosplat.masks.networks import new_segmenter
+from ethosplat.networks import dump_state
 from ethosplat.progress import Progress
 from ethosplat.store.weights import save_weights
 from ethosplat.synthetic.clutter import Layers, arena, compose
@@ -48,5 +49,5 @@ if __name__ == "__main__":
     torch.manual_seed(_SEED)
     specimens, views, arenas, iterations = _RECIPE.values()
     draw, progress = Examples(specimens, views, arenas).draw, Progress("Training", iterations)
-    state = fit(new_segmenter(CHANNELS), draw, _BATCH, _RATE, iterations, progress).state_dict()
-    save_weights(PRETRAINED, {name: value.numpy() for name, value in state.items()}, _RECIPE)
+    network = fit(new_segmenter(CHANNELS), draw, _BATCH, _RATE, iterations, progress)
+    save_weights(PRETRAINED, dump_state(network), _RECIPE)

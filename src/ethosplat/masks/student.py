@@ -11,6 +11,7 @@ import torch
 
 from ethosplat.carve.scale import Scale
 from ethosplat.masks.networks import UNet, new_locator, new_segmenter
+from ethosplat.networks import dump_state, load_state
 from ethosplat.rig.camera import Camera
 from ethosplat.store.weights import load_info, load_weights, save_weights
 from ethosplat.track import motion
@@ -24,9 +25,7 @@ def save_student(
     path: Path, scale: Scale, networks: Mapping[str, UNet], info: Mapping[str, Any]
 ) -> None:
     """Write the file. With imported masks there are no networks."""
-    state = torch.nn.ModuleDict(networks).state_dict()
-    arrays = {name: tensor.cpu().numpy() for name, tensor in state.items()}
-    save_weights(path, arrays, {**info, "scale": asdict(scale)})
+    save_weights(path, dump_state(torch.nn.ModuleDict(networks)), {**info, "scale": asdict(scale)})
 
 
 def load_scale(path: Path) -> Scale:
@@ -40,8 +39,7 @@ class Student:
     def __init__(self, path: Path, device: torch.device) -> None:
         arrays, info = load_weights(path)
         locator, segmenter = new_locator(), new_segmenter()
-        both = torch.nn.ModuleDict({"locator": locator, "segmenter": segmenter})
-        both.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+        load_state(torch.nn.ModuleDict({"locator": locator, "segmenter": segmenter}), arrays, path)
         self._locator, self._segmenter = locator.frozen(device), segmenter.frozen(device)
         self._batch = 512 if device.type == "cuda" else 8  # A CPU is fastest within its cache.
         self.thumbnail_width, self.scale = info["thumbnail_width"], Scale(**info["scale"])

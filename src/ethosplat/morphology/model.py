@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ethosplat.errors import InputError
 from ethosplat.morphology.autoencoder import Autoencoder
 from ethosplat.morphology.nearest import chamfer, nearest_rows, take
 from ethosplat.morphology.vae import BUILD, POSE, Vae
+from ethosplat.networks import dump_state, load_state
 from ethosplat.store.weights import load_weights, save_weights
 
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
@@ -53,18 +53,12 @@ class Model(nn.Module):
     def load(cls, path: Path, device: torch.device | str = "cpu") -> tuple[Model, dict[str, Any]]:
         """Read a model and its provenance."""
         arrays, info = load_weights(path)
-        model = cls(info.get("unit_mm", 1.0))
-        try:
-            model.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
-        except RuntimeError:
-            raise InputError(
-                f"{path} does not hold this version's morphology model. Delete it to fit it again."
-            ) from None
+        model = load_state(cls(info.get("unit_mm", 1.0)), arrays, path)
         return model.requires_grad_(False).to(device), info
 
     def save(self, path: Path, provenance: Mapping[str, Any]) -> None:
         """Write the weights at half precision, with which of the codes' dimensions are in use."""
-        arrays = {name: value.half().cpu().numpy() for name, value in self.state_dict().items()}
+        arrays = {name: array.astype(np.float16) for name, array in dump_state(self).items()}
         info: dict[str, Any] = {"unit_mm": self.unit_mm}
         info["live_pose"], info["live_build"] = self.live_dimensions()
         info["pose_nats"], info["build_nats"] = (float(n.sum()) for n in self.nats.split(POSE))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ethosplat.networks import dump_state, load_state
 from ethosplat.skinning.network import SkinNetwork
 from ethosplat.skinning.poses import Poses
 from ethosplat.skinning.skeleton import Skeleton
@@ -71,7 +72,7 @@ class Skin:
 
     def save(self, path: Path, info: Mapping[str, Any]) -> None:
         """Write one safetensors file."""
-        arrays = {f"network/{k}": v.cpu().numpy() for k, v in self.network.state_dict().items()}
+        arrays = dump_state(self.network, "network/")
         arrays |= {name: getattr(self, name) for name in _MESH}
         arrays |= {"starts": self.skeleton.starts, "rest": self.skeleton.rest}
         own = {"keypoints": self.skeleton.keypoints, "unit_mm": self.unit_mm}
@@ -85,6 +86,5 @@ class Skin:
         network = SkinNetwork(skeleton.segments / info["unit_mm"])
         if info["invertible"]:
             network.add_invertible()
-        names = network.state_dict()
-        network.load_state_dict({name: torch.tensor(arrays[f"network/{name}"]) for name in names})
+        load_state(network, arrays, path, "network/")
         return cls(skeleton, network.to(device), info["unit_mm"], *(arrays[k] for k in _MESH))

@@ -15,6 +15,7 @@ import torch
 from ethosplat import __version__
 from ethosplat.carve.views import Views
 from ethosplat.errors import InputError
+from ethosplat.networks import dump_state, load_state
 from ethosplat.progress import Progress
 from ethosplat.splat.network import SplatNetwork
 from ethosplat.splat.training import FINE_TUNING_RATE, MIN_VIEWS, Sample, Trainer, leaving_out
@@ -86,19 +87,11 @@ def _fingerprint(samples: Sequence[Sample], iterations: int, seed: int) -> str:
 
 def save_network(path: Path, network: SplatNetwork, provenance: Mapping[str, Any]) -> None:
     """Write the weights and how they were trained."""
-    arrays = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-    save_weights(path, arrays, {**provenance, "unets": len(network.unets)})
+    save_weights(path, dump_state(network), {**provenance, "unets": len(network.unets)})
 
 
 def load_network(path: Path, device: torch.device) -> SplatNetwork:
     """Read a frozen network, ready for inference."""
     arrays, info = load_weights(path)
-    network = SplatNetwork(info.get("unets", 0))
-    expected = {name: tuple(value.shape) for name, value in network.state_dict().items()}
-    if {name: array.shape for name, array in arrays.items()} != expected:
-        raise InputError(
-            f"{path} does not hold this version's splat network. "
-            "Set a new `model.name` in config/config.yaml to train one."
-        )
-    network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+    network = load_state(SplatNetwork(info.get("unets", 0)), arrays, path)
     return network.requires_grad_(False).eval().to(device)
