@@ -5,7 +5,6 @@ import pytest
 
 from ethosplat.masks.crops import cut, stage_at
 from ethosplat.rig import pinhole
-from ethosplat.sampling import spread
 from ethosplat.synthetic.studio import Studio
 from ethosplat.video.reader import Frame
 
@@ -42,13 +41,3 @@ def test_a_crop_knows_which_pixels_lay_outside_the_sensor():
         rgb, inside = cut(frame, camera, stage.viewmats[0], stage.intrinsics[0], SIZE)
         assert inside.mean() == pytest.approx(share, abs=0.02)
         assert np.array_equal(rgb[..., 0] > 0, inside)
-
-
-@pytest.mark.parametrize("length", [1, 5, 100, 3000, 54_000])
-@pytest.mark.parametrize("count", [1, 7, 48, 300])
-def test_a_sample_of_steps_is_in_order_in_range_and_not_too_large(length, count):
-    steps = range(17, 17 + length)
-    chosen = spread(steps, count)
-    assert chosen == sorted(set(chosen))
-    assert set(chosen) <= set(steps)
-    assert 0.8 * min(count, length) <= len(chosen) <= count

@@ -4,11 +4,11 @@ import shutil
 
 import numpy as np
 
-from ethosplat.behavior.sample import spread
 from ethosplat.export.gltf import write_glb
 from ethosplat.report.figures.animation import mask_iou, write_mesh_movie
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.pictures import most_active_rows
+from ethosplat.sampling import evenly
 from ethosplat.skinning.animal import Animal
 from ethosplat.skinning.baking import bake_animation, bake_mesh, baking_error
 from ethosplat.stages.failures import SKINLESS
@@ -62,7 +62,7 @@ def main(job: Job) -> None:
     }
     if posed.any():
         summary["skeleton_error_mm"] = float(np.median(skeleton.read("skeleton_error_mm")[posed]))
-        summary["baking_error_mm"] = baking_error(animal.skin, mesh, clip, spread(rows, SAMPLE))
+        summary["baking_error_mm"] = baking_error(animal.skin, mesh, clip, evenly(rows, SAMPLE))
     write_json(paths.animation(name), summary)
 
 

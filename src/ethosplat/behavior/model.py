@@ -13,7 +13,7 @@ from scipy.special import log_softmax, softmax
 from ethosplat.behavior.features import POSTURE, Features
 from ethosplat.behavior.offsets import Offsets, offsets_from_states
 from ethosplat.behavior.regression import logits
-from ethosplat.behavior.sample import spread
+from ethosplat.sampling import evenly
 from ethosplat.store.weights import load_weights, save_weights
 
 _OFFSET_STEPS, _LEAST_SHARE = 5000, 0.002
@@ -69,7 +69,7 @@ class Model:
 
     def recording_offset(self, features: Features) -> np.ndarray:
         """Estimate a recording's offset from a sample of its valid steps."""
-        rows = spread(np.flatnonzero(features.valid), _OFFSET_STEPS)
+        rows = evenly(np.flatnonzero(features.valid), _OFFSET_STEPS)
         if not len(rows):
             return np.zeros_like(self.center)
         return self.offsets.estimate(self.standardize(features.at(rows)))
@@ -88,7 +88,7 @@ class Model:
         valid, time_s = features.valid, features.time_s
         if not valid.any():
             return np.full(len(valid), -1), np.full(len(valid), np.nan)
-        rows = spread(np.flatnonzero(valid), _OFFSET_STEPS)
+        rows = evenly(np.flatnonzero(valid), _OFFSET_STEPS)
         offset = self.recording_offset(features) if offset is None else offset
         evidence = np.empty((len(valid), len(self.transitions)), np.float32)
         for block, values in features.blocks():

@@ -10,7 +10,8 @@ from ethosplat.behavior.features import Features
 from ethosplat.behavior.model import Model
 from ethosplat.behavior.offsets import cluster, fit_offsets, shrink_offsets
 from ethosplat.behavior.regression import leading_axes, standardize
-from ethosplat.behavior.sample import SAMPLE_STEPS, Sample, spread
+from ethosplat.behavior.sample import SAMPLE_STEPS, Sample
+from ethosplat.sampling import evenly
 
 # It warns whenever the priors trade away a little likelihood.
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
@@ -32,7 +33,7 @@ def draw_runs(recordings: Iterable[Features], count: int) -> tuple[Sample, np.nd
         ticks, rows = np.unique(features.time_s // features.tick_s, return_index=True)
         ticks, rows = ticks[features.valid[rows]], rows[features.valid[rows]]
         run = np.arange(len(rows)) // _RUN_TICKS
-        kept = np.isin(run, spread(np.unique(run), -(-SAMPLE_STEPS // count // _RUN_TICKS)))
+        kept = np.isin(run, evenly(np.unique(run), -(-SAMPLE_STEPS // count // _RUN_TICKS)))
         ticks, rows = ticks[kept], rows[kept]
         gaps = np.diff(ticks, prepend=-np.inf)
         usual = np.median(gaps[1:]) if len(gaps) > 1 else 1  # Above 1 if steps outlast a tick.

@@ -9,6 +9,7 @@ import numpy as np
 
 from ethosplat.behavior.features import Features
 from ethosplat.io.labels import Bout
+from ethosplat.sampling import evenly
 
 SAMPLE_STEPS = 20_000
 _OF_ONE_RECORDING = 5000  # Neighboring steps are so alike that more would add little.
@@ -50,11 +51,6 @@ class Sample:
         return Sample(*(column[rows] for column in vars(self).values()))
 
 
-def spread(rows: np.ndarray, count: int) -> np.ndarray:
-    """Keep at most ``count`` of ``rows``, evenly spaced."""
-    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]
-
-
 def label_steps(bouts: Iterable[Bout], time_s: np.ndarray, behaviors: Sequence[str]) -> np.ndarray:
     """Give each step the number of its behavior, or `UNLABELED` where nothing was scored.
 
@@ -90,7 +86,7 @@ def draw_sample(
         weight = np.zeros(len(target))
         for behavior, quota in zip(present, quotas, strict=True):
             own = np.flatnonzero(features.valid & (target == behavior))
-            chosen = spread(own, max(quota, 1))
+            chosen = evenly(own, max(quota, 1))
             weight[chosen] = len(own) / len(chosen)
         rows = np.flatnonzero(weight)
         numbers = (np.full(len(rows), n) for n in (number, animals.index(animals[number])))

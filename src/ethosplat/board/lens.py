@@ -6,6 +6,7 @@ import numpy as np
 from ethosplat.board.bundle import Scene, adjust
 from ethosplat.board.sightings import in_view
 from ethosplat.rig.camera import Camera
+from ethosplat.sampling import every_nth
 
 _FOCAL_LENGTHS = np.geomspace(0.25, 32, 15)  # In image widths, from a fisheye to a macro lens.
 _TRIAL_VIEWS = 12
@@ -16,7 +17,7 @@ def fit_lens(
 ) -> Scene:
     """Fit a camera at the origin to its (F, N, 2) corners. Frames without a view get no motion."""
     rows = np.flatnonzero(in_view(corners))
-    trial = corners[rows[:: -(-len(rows) // _TRIAL_VIEWS)]]
+    trial = corners[every_nth(rows, _TRIAL_VIEWS)]
     guesses = [
         _posed(_ideal(name, size, focal * max(size), fisheye), trial, points)
         for focal in _FOCAL_LENGTHS

@@ -8,6 +8,7 @@ from ethosplat.board.bundle import Scene, carried
 from ethosplat.board.description import Board
 from ethosplat.board.sightings import different, in_view
 from ethosplat.errors import InputError
+from ethosplat.sampling import every_nth
 
 MIN_SHARED = 3
 _PROPOSALS = 40
@@ -65,7 +66,7 @@ def _consensus(turned: np.ndarray, poses: np.ndarray, board: Board, name: str) -
     ``turned`` is (S, T, 4, 4), each view's board-to-camera pose for every order of its corners.
     ``poses`` is (S, 4, 4), board to world.
     """
-    proposals = (turned @ np.linalg.inv(poses)[:, None])[:: -(-len(poses) // _PROPOSALS)]
+    proposals = every_nth(turned @ np.linalg.inv(poses)[:, None], _PROPOSALS)
     gaps = _gaps(turned, proposals[:, :, None] @ poses, board).min(-1)
     scores = np.log1p(gaps).mean(-1)
     view, turn = np.unravel_index(scores.argmin(), scores.shape)

@@ -10,6 +10,7 @@ from mpl_toolkits.mplot3d import Axes3D
 
 from ethosplat.board.solving import Calibration
 from ethosplat.rig.camera import Camera
+from ethosplat.sampling import every_nth
 from ethosplat.store.files import replacing
 
 _INK, _BOARD, _OUTLIER = "#1f5f8b", "#9aa3ad", "#e0533d"
@@ -65,7 +66,7 @@ def _draw_rig(axes: Axes3D, calibration: Calibration) -> None:
     boards = scene.world_points()[calibration.kept.any((0, 2))]
     x, y = scene.points[:, 0], scene.points[:, 1]
     outline = [(x + y).argmin(), (x - y).argmax(), (x + y).argmax(), (x - y).argmin()]
-    for board in boards[:: -(-len(boards) // _MOST_BOARDS)]:
+    for board in every_nth(boards, _MOST_BOARDS):
         axes.plot(*board[[*outline, outline[0]]].T, color=_BOARD, linewidth=0.6)
     depth = 0.12 * np.mean([np.linalg.norm(camera.position) for camera in scene.cameras])
     for camera in scene.cameras:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ethosplat.rig.calibration import MM_PER_UNIT
 from ethosplat.rig.camera import Camera
+from ethosplat.sampling import every_nth
 from ethosplat.wording import listed
 
 # How far apart a rig's two farthest cameras may stand, from a fly's rig to a large room.
@@ -64,7 +65,7 @@ def view_problems(cameras: Mapping[str, Camera], source: Path) -> list[str]:
             f"By {source}, nothing that {listed(apart)} can see is seen by two other cameras. "
             "Calibrate again, or add a camera that looks elsewhere to `ignore`."
         ]
-    some = np.flatnonzero(shared)[:: -(-int(shared.sum()) // 4000)]
+    some = every_nth(np.flatnonzero(shared), 4000)
     sights = points[some, None] - positions
     sights /= np.linalg.norm(sights, axis=-1, keepdims=True)
     both = sees[some, :, None] & sees[some, None]

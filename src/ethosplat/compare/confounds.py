@@ -11,11 +11,11 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ethosplat.behavior.sample import spread
 from ethosplat.compare.comparison import MAX_GROUPS
 from ethosplat.embedding.nuisances import body_size
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
+from ethosplat.sampling import evenly
 from ethosplat.store.arrays import Store
 
 _STEPS, _FEWEST_STEPS, _FEWEST_ANIMALS = 12_000, 10, 4
@@ -43,7 +43,7 @@ def find_confounds(plan: Plan) -> list[Confound]:
         values = embedding.read("embedding")
         rows = np.flatnonzero(np.isfinite(values[:, 0]))
         if len(rows) >= _FEWEST_STEPS:
-            rows = spread(rows, max(_STEPS // len(plan.recordings), _FEWEST_STEPS))
+            rows = evenly(rows, max(_STEPS // len(plan.recordings), _FEWEST_STEPS))
             samples[name], sizes[name] = values[rows], body_size(track)
     animals = groups.values_of(plan, "animal")
     days = list(_days(samples, animals))

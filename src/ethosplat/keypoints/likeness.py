@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from ethosplat.keypoints.source import Target, draw, yaw
+from ethosplat.sampling import evenly
 from ethosplat.synthetic.specimens import rodents
 
 LEAST_LIKENESS = 0.65  # Real mice reach 0.73 or more, and a synthetic finch 0.60.
@@ -18,7 +19,7 @@ def likeness(target: Target) -> float:
     bodies = list(rodents(_POSES, 0))
     views = target.seen.sum(axis=1)
     steps, best = np.flatnonzero(views >= max(np.median(views), 1)), []
-    for step in steps[np.unique(np.linspace(0, len(steps) - 1, _STEPS).astype(int))]:
+    for step in evenly(steps, _STEPS, np.floor):
         cameras, fits = np.flatnonzero(target.seen[step]), []
         real = np.array([_thick(patch) for patch in target.patches[step, cameras]])
         for number, body in enumerate(bodies):

@@ -13,7 +13,7 @@ from ethosplat.project.config import Config
 from ethosplat.project.frames import read_steps, sound_steps
 from ethosplat.project.plan import Recording
 from ethosplat.rig.camera import Camera
-from ethosplat.sampling import spread
+from ethosplat.sampling import in_bursts
 from ethosplat.track import motion
 from ethosplat.track.summary import split_body
 from ethosplat.video.reader import Frame
@@ -54,7 +54,9 @@ def measure(recordings: Sequence[Recording], config: Config, threads: int) -> Sc
     for recording in recordings:
         cameras = recording.cameras()
         block = recording.training_steps(config.model.train_share)
-        steps = spread(sound_steps(recording, block), -(-config.masks.keyframes // len(recordings)))
+        steps = in_bursts(
+            sound_steps(recording, block), -(-config.masks.keyframes // len(recordings))
+        )
         for frames in read_steps(recording, steps, threads, with_masks=True):
             masks = frames[len(cameras) :]
             tolerance = 0.04 * motion.field_mm(cameras)

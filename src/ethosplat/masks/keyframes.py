@@ -21,7 +21,7 @@ from ethosplat.project.frames import read_steps, sound_steps
 from ethosplat.project.plan import Recording
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
-from ethosplat.sampling import spread
+from ethosplat.sampling import evenly, in_bursts
 from ethosplat.track import motion
 from ethosplat.track.summary import split_body
 from ethosplat.video.reader import Frame
@@ -82,7 +82,7 @@ def gather(
     recordings: Sequence[Recording], config: Config, device: torch.device, threads: int
 ) -> Lessons:
     """Find, measure and mask the animal on the training steps of one rig's recordings."""
-    recordings = [recordings[i] for i in spread(range(len(recordings)), _MAX_RECORDINGS)]
+    recordings = [recordings[i] for i in evenly(range(len(recordings)), _MAX_RECORDINGS)]
     size, rng = config.masks.crop_size, np.random.default_rng(config.model.seed)
     sam, finish = Sam(config.masks, device), Finisher(device)
     seeds = [(r, _seeds(r, config, _CANDIDATES // len(recordings), threads)) for r in recordings]
@@ -133,7 +133,7 @@ def _seeds(recording: Recording, config: Config, count: int, threads: int) -> di
     """Map steps, the most varied first, to a world point on the animal."""
     cameras = recording.cameras()
     block = recording.training_steps(config.model.train_share)
-    if not (steps := spread(sound_steps(recording, block), count)):
+    if not (steps := in_bursts(sound_steps(recording, block), count)):
         return {}
     stacks = motion.thumbnails(read_steps(recording, steps, threads), cameras)
     return {steps[seed.row]: seed.point for seed in motion.moving_seeds(stacks, cameras)}

@@ -15,7 +15,7 @@ from ethosplat.progress import Progress
 from ethosplat.project.config import Config
 from ethosplat.project.frames import sound_steps
 from ethosplat.project.plan import Recording
-from ethosplat.sampling import spread
+from ethosplat.sampling import in_bursts
 from ethosplat.store import paths, schema
 from ethosplat.track.floor import find_up, floor_frame
 from ethosplat.track.ground import up_from_ground
@@ -43,7 +43,7 @@ def survey(
     rows, bodies, ground = [], [], None
     for recording in recordings:
         block = recording.training_steps(config.model.train_share)
-        steps = spread(sound_steps(recording, block), -(-count // len(recordings)))
+        steps = in_bursts(sound_steps(recording, block), -(-count // len(recordings)))
         masker = Masker(recording, config, device, threads)
         for shot, verdict in masker.scattered(steps):
             bodies.append(split_body(verdict.occupied, shot.stage)[0])

@@ -1,6 +1,7 @@
 """One morphology model for a cohort: learned from its animals, or shipped if they are too few."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,13 @@ from ethosplat.progress import Progress
 from ethosplat.project import groups
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
+from ethosplat.sampling import evenly
 from ethosplat.store.arrays import Store
 
 _SURFACES, _SPECTRA = 4096, 1024  # In all.
 _MOST_SURFACES, _MOST_SPECTRA, _FEWEST = 384, 32, 8  # Of one recording.
+
+_sample = partial(evenly, rounding=np.floor, endpoint=False)
 
 
 def fit_cohort(plan: Plan, device: torch.device) -> tuple[Model, dict[str, Any]]:
@@ -29,7 +33,7 @@ def fit_cohort(plan: Plan, device: torch.device) -> tuple[Model, dict[str, Any]]
     if there are several, their spectra's ``variance_ratio``.
     """
     config, recordings = plan.config, plan.training_recordings()
-    recordings = [recordings[k] for k in _evenly(len(recordings), _SPECTRA // _FEWEST)]
+    recordings = [recordings[k] for k in _sample(range(len(recordings)), _SPECTRA // _FEWEST)]
     blocks = {r.name: r.training_steps(config.model.train_share) for r in recordings}
     owners, progress = groups.values_of(plan, "animal"), Progress("Sampling bodies", len(blocks))
     learning = len({owners[name] for name in blocks}) >= config.morphology.min_animals
@@ -75,11 +79,7 @@ def sample_body(
     track, splats = (Store(project.store(recording, kind)) for kind in ("track", "splats"))
     block = track.rows(steps)
     rows = block.start + np.flatnonzero(track.read("valid", block))
-    read = read_surfaces(splats, body_size(track), rows[_evenly(len(rows), surfaces)])
+    read = read_surfaces(splats, body_size(track), _sample(rows, surfaces))
     if len(whole := [surface for surface in read if surface]) < _FEWEST:
         return None
-    return Body.of(whole, (surface_spectrum(whole[k]) for k in _evenly(len(whole), spectra)))
-
-
-def _evenly(total: int, count: int) -> np.ndarray:
-    return np.linspace(0, total, min(total, count), endpoint=False).astype(int)
+    return Body.of(whole, (surface_spectrum(whole[k]) for k in _sample(range(len(whole)), spectra)))

@@ -8,6 +8,7 @@ import torch
 from ethosplat.errors import InputError
 from ethosplat.project.config import SkinningConfig
 from ethosplat.project.skins import LEAST_KEYPOINTS, LEAST_STEPS
+from ethosplat.sampling import evenly
 from ethosplat.skinning.angles import fit_motion, posable
 from ethosplat.skinning.baking import find_morphs
 from ethosplat.skinning.inputs import SkinInputs, transform
@@ -39,7 +40,7 @@ def learn_skin(
     rows = _enough(
         np.isfinite(points[..., 0]).sum(1) >= LEAST_KEYPOINTS, "are valid and have three keypoints"
     )
-    rows = _spread(rows, _RIGGING_STEPS)
+    rows = evenly(rows, _RIGGING_STEPS, np.floor)
     in_body = transform(np.linalg.inv(frames[rows]), points[rows])
     heights = inputs.track.read("height_mm", rows)
     skeleton = make_skeleton(inputs.names, in_body, heights, settings.bones, usual)
@@ -49,7 +50,7 @@ def learn_skin(
     motion = fit_motion(skeleton, points, frames, unit_mm, inputs.track.attributes["fps"])
     rows = _enough(np.isfinite(motion.joints[:, 0, 0]), "fit a skeleton of fixed lengths")
     doubts = motion.errors[rows] / unit_mm + 0.2 * (1 - motion.seen[rows].mean(1))
-    rows = _spread(rows[doubts <= np.quantile(doubts, _BEST_SHARE)], _CANDIDATES)
+    rows = evenly(rows[doubts <= np.quantile(doubts, _BEST_SHARE)], _CANDIDATES, np.floor)
     rows = rows[_most_varied(motion.joints[rows], _TRAINING_STEPS)]
 
     pose = motion.joints[rows, 0], motion.angles[rows]
@@ -75,9 +76,9 @@ def learn_skin(
     resting = vertices.cpu().numpy() * unit_mm
     blank = np.zeros((1, *resting.shape), np.float32)
     skin = Skin(skeleton, network, unit_mm, resting, faces, blank[0], blank[:0])
-    *painted, shown = (_spread(part, _COLOR_STEPS) for part in (*pose, rows))
+    *painted, shown = (evenly(part, _COLOR_STEPS, np.floor) for part in (*pose, rows))
     skin.colors = inputs.colors(shown, skin.repose(*painted))
-    skin.morphs = find_morphs(skin, *(_spread(part, _MORPH_STEPS) for part in pose))
+    skin.morphs = find_morphs(skin, *(evenly(part, _MORPH_STEPS, np.floor) for part in pose))
     return skin, len(rows)
 
 
@@ -98,7 +99,3 @@ def _most_varied(joints: np.ndarray, count: int) -> np.ndarray:
         gaps = np.minimum(gaps, np.linalg.norm(shapes - shapes[chosen[-1]], axis=1))
         chosen.append(int(gaps.argmax()))
     return np.unique(chosen)
-
-
-def _spread(rows: np.ndarray, count: int) -> np.ndarray:
-    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]

@@ -12,7 +12,7 @@ from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
 from ethosplat.render.renderer import render
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
-from ethosplat.sampling import spread
+from ethosplat.sampling import evenly
 from ethosplat.splat.metrics import image_scores
 from ethosplat.splat.moments import Moment, revisit
 from ethosplat.splat.surfels import hull_gaussians
@@ -33,7 +33,7 @@ def score_recording(recording: Recording, config: Config, device: torch.device) 
     learned = max(load_info(p)["trained_on"].get(recording.name, [0, 0])[1] for p in parts)
     later = track.steps[valid & (track.steps >= learned)]
     pool = later if len(later) else track.steps[valid]
-    steps = [int(pool[k]) for k in spread(range(len(pool)), _STEPS)]
+    steps = evenly(pool, _STEPS).tolist()
 
     used = Store(paths.store(recording.name, "masks")).read("view_used")
     names, votes = recording.all_cameras, used[valid].sum(0) / max(valid.sum(), 1)

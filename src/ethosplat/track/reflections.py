@@ -10,6 +10,8 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.optimize import linear_sum_assignment
 
+from ethosplat.sampling import every_nth
+
 MOVE = 0.2  # the least that counts as moving, since a body that is partly hidden seems to shift
 MISSED_S = 4.0  # that an animal may go unseen, as when it lies behind or across the other
 FEWEST = 4  # sightings that a verdict rests on
@@ -98,7 +100,7 @@ def _stations(pairs: np.ndarray) -> np.ndarray:
     for pair in median_filter(pairs, (3, 1, 1), mode="nearest"):
         if np.linalg.norm(pair - kept[-1], axis=1).max() > MOVE / 4:
             kept.append(pair)
-    return np.array(kept[:: -(-len(kept) // _STATIONS)])
+    return every_nth(kept, _STATIONS)
 
 
 def _strayed(pairs: np.ndarray, known: np.ndarray) -> float:

@@ -18,6 +18,7 @@ import numpy as np
 from av.container import InputContainer
 
 from ethosplat.errors import InputError
+from ethosplat.sampling import evenly
 from ethosplat.video.depth import SAMPLE_FRAMES, is_deep, used_bits
 from ethosplat.video.stills import Series, Stack, is_picture, is_series, open_pictures
 
@@ -211,7 +212,7 @@ def _index_pictures(path: Path) -> Index:
     with closing(open_pictures(path)) as pictures:
         count, first = len(pictures), pictures.read(0)
         _refuse_large(path, first.width, first.height)
-        numbers = np.unique(np.linspace(0, count - 1, SAMPLE_FRAMES).round().astype(int))
+        numbers = evenly(range(count), SAMPLE_FRAMES)
         size = first.width, first.height
         sample = (read_picture(pictures, n, size, is_deep(first)) for n in numbers.tolist())
         bits = max(used_bits([frame]) if is_deep(frame) else 0 for frame in sample)

@@ -5,12 +5,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ethosplat.behavior.sample import spread
 from ethosplat.report.figures import drawing
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.drawing import BACKDROP, TILE
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
+from ethosplat.sampling import evenly
 from ethosplat.skinning.animal import Animal
 from ethosplat.store.arrays import Store
 from ethosplat.synthetic.raster import draw_mesh
@@ -36,7 +36,7 @@ def draw_view(
 def mask_iou(animal: Animal, masks: Store, to_floor: np.ndarray, rows: np.ndarray) -> float | None:
     """Return the mean IoU with the voting views' masks, on a sample of posed rows."""
     scores = []
-    for row in spread(rows, _SCORED_STEPS):
+    for row in evenly(rows, _SCORED_STEPS):
         used, own, viewmats, intrinsics = (
             masks.read(name, slice(row, row + 1))[0]
             for name in ("view_used", "mask", "viewmat", "intrinsics")

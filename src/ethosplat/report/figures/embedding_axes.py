@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ethosplat.behavior.sample import spread
 from ethosplat.embedding.shape import measure_shape
 from ethosplat.project.paths import Project
 from ethosplat.report.figures import drawing
 from ethosplat.report.figures.portraits import portrait
+from ethosplat.sampling import evenly
 from ethosplat.store.arrays import Store
 
 _AXES, _STEPS = 6, 480
@@ -26,7 +26,7 @@ def draw_axes(project: Project, names: Sequence[str], folder: Path) -> list[dict
             Store(project.store(name, kind)) for kind in ("track", "splats", "embedding")
         )
         values = embedding.read("embedding")
-        rows = spread(np.flatnonzero(np.isfinite(values[:, 0])), max(_STEPS // len(names), 2))
+        rows = evenly(np.flatnonzero(np.isfinite(values[:, 0])), max(_STEPS // len(names), 2))
         places += [(splats, int(row)) for row in rows]
         embeddings += list(values[rows])
         points = splats.read("means", rows), splats.read("opacities", rows)

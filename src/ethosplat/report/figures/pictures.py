@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ethosplat.behavior.sample import spread
 from ethosplat.io.labels import Bout
 from ethosplat.project.plan import Recording
 from ethosplat.report.figures import drawing, keypoints
@@ -16,6 +15,7 @@ from ethosplat.report.figures.plots import plot_ethogram, plot_track
 from ethosplat.report.figures.renders import Renders
 from ethosplat.report.figures.worst_moments import worst_moments
 from ethosplat.report.viewer.excerpt import write_excerpt
+from ethosplat.sampling import evenly
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import write_json
 from ethosplat.store.schema import motif_names
@@ -49,9 +49,9 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
     footage = CropViews(recording, masks, track)
     shown = footage.sample(_SHEET_STEPS)
     # Seeking is most of the cost, so renders use the contact sheet's steps where they can.
-    rendered = spread(shown[valid[shown]], _RENDER_STEPS)
+    rendered = evenly(shown[valid[shown]], _RENDER_STEPS)
     if len(rendered) < _RENDER_STEPS:
-        rendered = spread(np.flatnonzero(valid), _RENDER_STEPS)
+        rendered = evenly(np.flatnonzero(valid), _RENDER_STEPS)
     worst = worst_moments(masks, track, recording.input_cameras)
     troubled = np.array([moment.row for moment in worst], int)
     stride = max(round(recording.fps / _MOVIE_FPS), 1)

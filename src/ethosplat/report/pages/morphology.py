@@ -16,6 +16,7 @@ from ethosplat.project import groups
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.report.figures.clouds import plot_clouds
+from ethosplat.sampling import evenly
 from ethosplat.store.arrays import Store
 from ethosplat.store.tables import write_csv
 
@@ -94,8 +95,7 @@ def describe_morphology(plan: Plan, folder: Path) -> dict[str, Any] | None:
 
 def _draw(project: Project, model: Model, animals: list[_Coded], folder: Path) -> None:
     """Draw transfers, interpolations and samples, for animals in order of size."""
-    places = np.linspace(0, len(animals) - 1, min(len(animals), _DONORS)).round().astype(int)
-    donors = [animals[k] for k in places]
+    donors = [animals[k] for k in evenly(range(len(animals)), _DONORS)]
     chosen = _unlike_poses(project, donors)
     surfaces = np.stack([points for _, points in chosen.values()])
     if len(donors) > 1:

@@ -9,6 +9,7 @@ import numpy as np
 from ethosplat.report.figures.colors import behavior_colors
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.viewer.packing import pack_splats, pack_table
+from ethosplat.sampling import every_nth
 from ethosplat.store.arrays import Store
 from ethosplat.store.schema import motif_names
 
@@ -110,7 +111,7 @@ class ViewerData:
         valid = np.flatnonzero(self.valid)
         if "embedding" not in self._stores or not len(valid):
             return None
-        rows = np.union1d(valid[:: -(-len(valid) // _MAP_POINTS)], np.array(marked, int))
+        rows = np.union1d(every_nth(valid, _MAP_POINTS), np.array(marked, int))
         points = self._stores["embedding"].read("embedding", rows)[:, :_MAP_COMPONENTS]
         known = self.valid[rows] & np.isfinite(points).all(axis=1)
         if not known.any():
