@@ -39,8 +39,8 @@ def test_blocks_of_any_length_read_back(tmp_path, length):
     assert np.array_equal(np.concatenate([b["center"] for b in blocks]), CENTERS[10:35])
 
 
-def test_a_killed_rewrite_does_not_open(tmp_path):
-    path = write(tmp_path / "track.zarr", range(50), center=CENTERS)
+def test_a_killed_write_does_not_open(tmp_path):
+    path = tmp_path / "track.zarr"
     writer = StoreWriter(path, range(50))
     writer.append(center=CENTERS[:30])
     with pytest.raises(ValueError, match="30 of 50"):

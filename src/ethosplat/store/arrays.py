@@ -1,36 +1,45 @@
 """Sharded Zarr stores: their layout, completion and provenance.
 
-A store's root ``zarr.json`` is written last, so one that was cut short does not open. Nor does
-one that has lost a shard, which Zarr would read as zeros.
+A store's root ``zarr.json`` is written last, so one that was cut short does not open. It holds
+checksums of itself and of each variable's ``zarr.json``. The shards hold their own.
 """
 
 from __future__ import annotations
 
+import json
 import math
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zarr
 
 from ethosplat import __version__
 from ethosplat.errors import InputError
-from ethosplat.store.files import write_json
-from ethosplat.store.layout import Column, shard_names
+from ethosplat.store.files import digest, read_json, write_json
+from ethosplat.store.layout import Column
 from ethosplat.store.schema import FORMAT_VERSION, VARIABLES
+from ethosplat.store.shards import CheckedArray, damaged
+
+OUTDATED = "step/outdated.txt"  # In a store that is not to be read. Its text says why.
+
+
+def is_finished(path: Path) -> bool:
+    """Tell whether a store is complete and not outdated."""
+    return (path / "zarr.json").exists() and not (path / OUTDATED).exists()
 
 
 class StoreWriter:
-    """Writes a store in order of steps, holding at most one shard of each array in memory."""
+    """Writes a store in order of steps, holding at most one shard of each array in memory.
+
+    It writes into a hidden folder, and an earlier store stays as it is until `finish`.
+    """
 
     def __init__(self, path: Path, steps: Sequence[int] | np.ndarray) -> None:
-        if path.exists():
-            (path / "zarr.json").unlink(missing_ok=True)
-            shutil.rmtree(path)
         self._path, self._rows, self._columns = path, range(len(steps)), dict[str, Column]()
+        self.draft = path.with_name(f".{path.name}.draft")
+        shutil.rmtree(self.draft, ignore_errors=True)
         self.append(step=np.asarray(steps, np.int64))
 
     def append(self, **blocks: np.ndarray) -> None:
@@ -38,62 +47,84 @@ class StoreWriter:
         for name, block in blocks.items():
             if name not in self._columns:
                 shape = block.shape[1:]
-                self._columns[name] = Column(self._path / name, shape, len(self._rows), self._rows)
+                self._columns[name] = Column(self.draft / name, shape, len(self._rows), self._rows)
             self._columns[name].append(block)
 
     def finish(self, **attributes: Any) -> None:
         """Record the store as complete, with JSON attributes such as its provenance."""
         for column in self._columns.values():
             column.require_whole()
-        write_root(self._path, attributes)
+        write_root(self.draft, attributes)
+        old = self._path.with_name(f".{self._path.name}.old")
+        if self._path.exists():
+            shutil.rmtree(old, ignore_errors=True)
+            self._path.rename(old)
+        self.draft.rename(self._path)
+        shutil.rmtree(old, ignore_errors=True)
 
 
 def write_root(path: Path, attributes: Mapping[str, Any]) -> None:
-    """Write the file that makes a store readable."""
+    """Write the file that makes a store readable, once its variables are written."""
     stamp = {"format_version": FORMAT_VERSION, "ethosplat_version": __version__}
-    # Snakemake compares small files by content, so a store that was remade must say so.
-    stamp["written"] = datetime.now(UTC).isoformat()
-    group = {"zarr_format": 3, "node_type": "group", "attributes": {**attributes, **stamp}}
+    stamped = json.loads(json.dumps({**attributes, **stamp}))
+    group = {"zarr_format": 3, "node_type": "group", "attributes": stamped}
+    files = sorted(path.glob("*/zarr.json"))
+    stamped["checksums"] = {file.parent.name: digest(file.read_bytes()) for file in files}
+    stamped["checksums"]["."] = digest(group)
     write_json(path / "zarr.json", group)
+
+
+def _read_root(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
+    """Return a store's attributes, and the checksums of its variables' ``zarr.json``."""
+    try:
+        group = read_json(path / "zarr.json")
+        attributes = group["attributes"]
+        # Stores from before there were checksums say when they were written.
+        if "checksums" in attributes or "written" not in attributes:
+            checksum = attributes["checksums"].pop(".")
+            if checksum != digest(group):
+                raise damaged(path / "zarr.json")
+        if attributes["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer ethosplat. Upgrade to read it.")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise damaged(path / "zarr.json") from error
+    return attributes, attributes.pop("checksums", {})
 
 
 class Store:
     """A finished store, read by variable name and by row."""
 
     def __init__(self, path: Path) -> None:
-        if not (path / "zarr.json").exists():
+        if (path / OUTDATED).exists():
+            reason = (path / OUTDATED).read_text(encoding="utf-8").strip().removesuffix(".")
+            raise InputError(f"{path} is outdated: {reason}. Run `ethosplat run` to make it again.")
+        if not is_finished(path):
             raise InputError(f"{path} is missing or unfinished. Run `ethosplat run` to make it.")
         self.path = path
-        self._group = zarr.open_group(str(path), mode="r")
-        self.attributes: dict[str, Any] = dict(self._group.attrs)
-        if self.attributes["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} was written by a newer ethosplat. Upgrade to read it.")
-        self._arrays = {
-            name: zarr.open_array(str(path / name), mode="r")
+        self.attributes, checksums = _read_root(path)
+        for name, checksum in checksums.items():
+            file = path / name / "zarr.json"
+            if not file.exists() or digest(file.read_bytes()) != checksum:
+                raise damaged(file)
+        self.arrays = {
+            name: CheckedArray(path / name)
             for name in VARIABLES
-            if (path / name).is_dir()
+            if name == "step" or (path / name).is_dir()
         }
-        for name, array in self._arrays.items():
-            present = {file.name for file in (path / name).iterdir()}
-            if lost := set(shard_names(array, range(array.shape[0]))) - present:
-                raise InputError(
-                    f"{path / name / min(lost)} is missing. Restore it, or delete {path} and run "
-                    "`ethosplat run` to make it again."
-                )
         self.steps: np.ndarray = self.read("step")
 
     @property
     def names(self) -> list[str]:
         """The variables, apart from ``step``."""
-        return [name for name in self._arrays if name != "step"]
+        return [name for name in self.arrays if name != "step"]
 
     def read(self, name: str, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Read a variable at a slice or an array of row numbers."""
-        array = self._arrays[name]
+        array = self.arrays[name]
         if isinstance(rows, slice) or len(rows) == 0 or math.prod(array.shape[1:]) < 1000:
-            return np.asarray(array.oindex[rows])
+            return array[rows]
         # Given row numbers, Zarr would spell out the index of every element.
-        return np.stack([np.asarray(array[int(row)]) for row in rows])
+        return np.stack([array[int(row)] for row in rows])
 
     def rows(self, steps: range) -> slice:
         """Return the rows that hold consecutive ``steps``."""

@@ -1,13 +1,16 @@
 """A recording's stores as one xarray dataset."""
 
+import warnings
 from os import PathLike
 from pathlib import Path
 
+import dask.array
+import numpy as np
 import xarray as xr
 
 from ethosplat.errors import InputError
-from ethosplat.store.arrays import Store
-from ethosplat.store.schema import STORES
+from ethosplat.store.arrays import OUTDATED, Store, is_finished
+from ethosplat.store.schema import STORES, VARIABLES
 
 # The attribute that names each dimension's entries.
 _NAMES = {"camera": "cameras"} | {dim: f"{dim}_names" for dim in ("keypoint", "joint", "bone")}
@@ -17,13 +20,28 @@ def open_recording(recording: str | PathLike[str]) -> xr.Dataset:
     """Merge the finished stores of a recording's results folder, without reading their data."""
     folder = Path(recording)
     paths = [folder / f"{name}.zarr" for name in STORES]
-    stores = [Store(path) for path in paths if (path / "zarr.json").exists()]
+    stores = [Store(path.absolute()) for path in paths if is_finished(path)]
+    if outdated := ", ".join(path.name for path in paths if (path / OUTDATED).exists()):
+        finding = f"{folder} has outdated stores ({outdated}), which `ethosplat run` makes again."
+        if not stores:
+            raise InputError(f"{finding} It has no other.")
+        warnings.warn(f"{finding} They are left out.", stacklevel=3)
     if not stores:
         raise InputError(
             f"{folder} holds no finished store. Give a folder such as results/RECORDING, "
             "after `ethosplat run`."
         )
-    parts = [xr.open_zarr(store.path, consolidated=False, decode_cf=False) for store in stores]
+    parts = [_lazy(store) for store in stores]
     dataset = xr.merge(parts, join="exact", compat="equals", combine_attrs="drop_conflicts")
     named = {dim: dataset.attrs[key] for dim, key in _NAMES.items() if key in dataset.attrs}
     return dataset.assign_coords(named)
+
+
+def _lazy(store: Store) -> xr.Dataset:
+    variables = {}
+    for name, array in store.arrays.items():
+        meta = np.empty((0,) * array.ndim, array.dtype)
+        values = dask.array.from_array(array, array.zarr.chunks, name=False, fancy=False, meta=meta)
+        dims = "step", *VARIABLES[name].dims
+        variables[name] = dims, store.steps if name == "step" else values, dict(array.zarr.attrs)
+    return xr.Dataset(variables, attrs=store.attributes)

@@ -37,7 +37,7 @@ def read_json(path: Path) -> Any:
 
 def write_json(path: Path, value: Any) -> None:
     """Write a JSON file. One that already says the same keeps its date, and so reruns nothing."""
-    text = json.dumps(value, indent=1, allow_nan=False) + "\n"
-    if not (path.exists() and path.read_text(encoding="utf-8") == text):
+    data = (json.dumps(value, indent=1, allow_nan=False) + "\n").encode()
+    if not (path.exists() and path.read_bytes() == data):
         with replacing(path) as draft:
-            draft.write_text(text, encoding="utf-8")
+            draft.write_bytes(data)

@@ -2,16 +2,18 @@
 
 import json
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import zarr
-from zarr.codecs import BloscCodec
+from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.storage import MemoryStore
 
-from ethosplat.store.files import write_json
+from ethosplat.store.files import read_json, replacing, write_json
 from ethosplat.store.schema import VARIABLES, WORKING
+from ethosplat.store.shards import shard_name
 
 _CHUNK_BYTES = 1 << 20
 _SHARD_BYTES = 96 << 20
@@ -21,20 +23,23 @@ class Column:
     """Writes consecutive ``rows`` of one variable of ``total`` steps, and owns their shards.
 
     ``period`` is how many rows each writer has, if there are several. Shards then divide it.
+    Each shard is made in memory and replaces its file whole, whatever that held.
     """
 
     def __init__(
         self, path: Path, shape: tuple[int, ...], total: int, rows: range, period: int | None = None
     ) -> None:
-        _describe(path, (total, *shape), period if period and period < total else None)
-        array = zarr.open_array(str(path), mode="r+")
-        self._array = array.with_config({"write_empty_chunks": True})
+        self._path, self._rows, self._next = path, rows, rows.start
+        self._memory: dict = {}
+        layout = path.name, (total, *shape), period if period and period < total else None
+        self._array = _create(self._memory, *layout, checksum=False)
+        # Beside other writers' shards from before there were checksums, ours can have none.
+        if len(rows) == total or not self._has_same_codecs():
+            self._array = _create(self._memory, *layout, checksum=True)
         assert self._array.shards is not None
-        self._rows, self._next = rows, rows.start
         self._shard = np.empty(self._array.shards, self._array.dtype)
-        self.files = [path / name for name in shard_names(self._array, rows)]
-        for file in self.files:
-            file.unlink(missing_ok=True)
+        numbers = range(rows.start // len(self._shard), math.ceil(rows.stop / len(self._shard)))
+        self.files = [path / shard_name(self._array, number) for number in numbers]
 
     def append(self, block: np.ndarray) -> None:
         """Add the next steps."""
@@ -47,25 +52,34 @@ class Column:
             self._next, block, filled = self._next + taken, block[taken:], offset + taken
             if filled == len(self._shard) or self._next == self._rows.stop:
                 self._array[self._next - filled : self._next] = self._shard[:filled]
+                self._save(shard_name(self._array, (self._next - 1) // len(self._shard)))
 
     def require_whole(self) -> None:
         """Raise unless every row has been written."""
         if self._next != self._rows.stop:
             done = self._next - self._rows.start
-            raise ValueError(f"{self.files[0].parent} has {done} of {len(self._rows)} steps")
+            raise ValueError(f"{self._path} has {done} of {len(self._rows)} steps")
+
+    def _description(self) -> dict:
+        return json.loads(self._memory["zarr.json"].to_bytes())
+
+    def _has_same_codecs(self) -> bool:
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            return read_json(self._path / "zarr.json")["codecs"] == self._description()["codecs"]
+        return False
+
+    def _save(self, name: str) -> None:
+        # Several writers may do this at once, since they agree.
+        write_json(self._path / "zarr.json", self._description())
+        with replacing(self._path / name) as draft:
+            draft.write_bytes(self._memory.pop(name).as_buffer_like())
 
 
-def shard_names(array: zarr.Array, rows: range) -> list[str]:
-    """Return the names of the files that hold some rows."""
-    assert array.shards is not None
-    length = array.shards[0]
-    numbers = range(rows.start // length, math.ceil(rows.stop / length))
-    return [f"c.{number}" + ".0" * (array.ndim - 1) for number in numbers]
-
-
-def _describe(path: Path, shape: tuple[int, ...], period: int | None) -> None:
-    """Write an array's metadata alone. Several writers may do so at once, since they agree."""
-    variable = VARIABLES[path.name]
+def _create(
+    memory: dict, name: str, shape: tuple[int, ...], period: int | None, checksum: bool
+) -> zarr.Array:
+    """Return an empty array whose files are the entries of ``memory``."""
+    variable = VARIABLES[name]
     dtype = np.dtype(variable.dtype)
     step_bytes = dtype.itemsize * math.prod(shape[1:])
     if period:
@@ -75,22 +89,23 @@ def _describe(path: Path, shape: tuple[int, ...], period: int | None) -> None:
         chunk = max(1, min(_CHUNK_BYTES // step_bytes, shape[0]))
         shard = chunk * max(1, min(_SHARD_BYTES // step_bytes // chunk, -(-shape[0] // chunk)))
     units = {"units": variable.units} if variable.units else {}
-    codec: Literal["lz4", "zstd"] = "lz4" if path.name in WORKING else "zstd"  # quick, or small
-    files: dict = {}
-    zarr.create_array(
-        MemoryStore(files),
+    codec: Literal["lz4", "zstd"] = "lz4" if name in WORKING else "zstd"  # quick, or small
+    compressor = BloscCodec(cname=codec, clevel=1, shuffle="shuffle")
+    return zarr.create_array(
+        MemoryStore(memory),
         shape=shape,
         dtype=dtype,
         chunks=(chunk, *shape[1:]),
         shards=(shard, *shape[1:]),
-        compressors=BloscCodec(cname=codec, clevel=1, shuffle="shuffle"),
+        compressors=[compressor, Crc32cCodec()] if checksum else [compressor],
         fill_value=np.nan if dtype.kind == "f" else 0,
         # Slashes would cost a folder for each dimension of each shard.
         chunk_key_encoding={"name": "default", "separator": "."},
         dimension_names=("step", *variable.dims),
         attributes={"long_name": variable.meaning, **units},
+        config={"write_empty_chunks": True},
+        overwrite=True,
     )
-    write_json(path / "zarr.json", json.loads(files["zarr.json"].to_bytes()))
 
 
 def _largest_divisor(number: int, limit: int) -> int:

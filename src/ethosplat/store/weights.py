@@ -6,13 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import safe_open
-from safetensors.numpy import load_file, save
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
 
 from ethosplat import __version__
 from ethosplat.errors import InputError
-from ethosplat.store.files import replacing
+from ethosplat.store.files import digest, replacing
 from ethosplat.store.schema import FORMAT_VERSION
+
+_CHECKSUM = (
+    "ethosplat-sha256:"  # Begins a checksum, so that one whose key is damaged is still seen.
+)
 
 
 def save_weights(path: Path, arrays: Mapping[str, np.ndarray], info: Mapping[str, Any]) -> None:
@@ -24,28 +28,49 @@ def save_weights(path: Path, arrays: Mapping[str, np.ndarray], info: Mapping[str
         raise FloatingPointError(f"{path} was not written, as `{spoiled}` is not finite.")
     stamped = {**info, "format_version": FORMAT_VERSION, "ethosplat_version": __version__}
     contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
+    stamped["checksum"] = _checksum(contiguous, stamped)
     with replacing(path) as draft:
         draft.write_bytes(save(contiguous, metadata={"info": json.dumps(stamped)}))
 
 
 def load_info(path: Path) -> dict[str, Any]:
-    """Read only the JSON values."""
-    with safe_open(path, "numpy") as file:
-        info = json.loads(file.metadata()["info"])
-    if info["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{path} was written by a newer ethosplat. Upgrade to read it.")
-    return info
+    """Return the JSON values of a file that is whole."""
+    return _read(path)[1]
 
 
 def load_weights(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Invert `save_weights`."""
-    arrays, info = load_file(path), load_info(path)
+    arrays, info = _read(path)
     if spoiled := _not_finite(arrays):
         raise InputError(
             f"{path} cannot be used, as `{spoiled}` is not finite. Its training failed, so what "
             "was made with it is wrong. Set a new `model.name` to train again."
         )
     return arrays, info
+
+
+def _read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    try:
+        with safe_open(path, "numpy") as file:
+            text = file.metadata()["info"]
+            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+        info = json.loads(text)
+        checksum = info.pop("checksum", None)  # The first release wrote none.
+        if (checksum or _CHECKSUM in text) and checksum != _checksum(arrays, info):
+            raise ValueError("the checksum differs")
+        if info["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer ethosplat. Upgrade to read it.")
+    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path} is damaged. Restore it, or delete it to train that part again."
+        ) from error
+    return arrays, info
+
+
+def _checksum(arrays: Mapping[str, np.ndarray], info: Mapping[str, Any]) -> str:
+    names = sorted(arrays)
+    forms = [(name, arrays[name].dtype.name, arrays[name].shape) for name in names]
+    return _CHECKSUM + digest(json.dumps(info), forms, *(arrays[name].tobytes() for name in names))
 
 
 def _not_finite(arrays: Mapping[str, np.ndarray]) -> str | None:
