@@ -16,7 +16,7 @@ from ethosplat.errors import InputError
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.viewer import excerpt
 from ethosplat.report.viewer.live import LiveRecording
-from ethosplat.store.arrays import Store, StoreWriter
+from ethosplat.store.arrays import OUTDATED, Store, StoreWriter
 
 pytestmark = pytest.mark.xdist_group("viewer")
 
@@ -63,13 +63,14 @@ def test_results_that_a_run_changes_are_read_again(serve, project, tmp_path):
     arrays = {name: track.read(name) for name in track.names}
     with serve(folder) as viewer:
         answers = [get(viewer.address, "/live/good/step/3")]
+        (track.path / OUTDATED).write_text("its masks changed")
         writer = StoreWriter(track.path, track.steps)
         answers.append(get(viewer.address, "/live/good/step/3"))
         writer.append(**arrays | {"speed_mm_s": 2 * arrays["speed_mm_s"]})
         writer.finish(**track.attributes)
         answers.append(get(viewer.address, "/live/good/step/3"))
     before, during, after = (json.loads(body) for _, body in answers)
-    assert "track.zarr is missing or unfinished" in during["problem"]
+    assert "track.zarr is outdated: its masks changed" in during["problem"]
     assert (before["speed"], after["speed"]) == (48, 96) and before["version"] != after["version"]
 
 

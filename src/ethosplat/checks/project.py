@@ -31,6 +31,7 @@ from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
 from ethosplat.project.sheet import Entry, read_sheet
 from ethosplat.project.skins import skin_problems
 from ethosplat.rig.camera import Camera
+from ethosplat.store.arrays import is_finished
 from ethosplat.store.files import digest
 from ethosplat.wording import listed, suggest
 
@@ -219,7 +220,7 @@ def _earlier(project: Project, name: str) -> Recording | None:
 
 def _keeping_chunks(project: Project, recording: Recording) -> Recording:
     """Leave a finished recording its chunks, so that a new `chunk_steps` reruns nothing."""
-    finished = (project.store(recording.name, "embedding") / "zarr.json").exists()
+    finished = is_finished(project.store(recording.name, "embedding"))
     if finished and (earlier := _earlier(project, recording.name)):
         return recording.model_copy(update={"chunk_steps": earlier.chunk_steps})
     return recording

@@ -25,11 +25,12 @@ def view(
     directory: Annotated[Path, Option("--directory", "-d", help="The project folder.")] = Path(),
 ) -> None:
     """Play any step's splats in a browser, beside the cameras. The address holds a secret."""
+    from ethosplat.store.arrays import is_finished
     from ethosplat.wording import suggest
 
     project = Project(directory)
-    results, finished = project.results, project.results.glob("*/splats.zarr/zarr.json")
-    names = sorted(file.parents[1].name for file in finished)
+    results, stores = project.results, project.results.glob("*/splats.zarr")
+    names = sorted(store.parent.name for store in stores if is_finished(store))
     if not names:
         raise InputError(
             f"{results} holds no splats. Run `ethosplat run`, or name a project by -d."

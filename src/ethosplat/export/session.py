@@ -152,5 +152,5 @@ def _zoned(moment: datetime, zone: tzinfo | None) -> datetime:
 def _file_date(source: Source) -> datetime:
     """Return the oldest video's date as the check saw it, or when it was tracked if earlier."""
     stamps = [video.stamps[0][1] for video in source.recording.videos.values()]
-    tracked = datetime.fromisoformat(source.open("track").attributes["written"])
-    return min([tracked, *(datetime.fromtimestamp(ns // 10**9, UTC) for ns in stamps)])
+    tracked = (source.open("track").path / "zarr.json").stat().st_mtime_ns
+    return datetime.fromtimestamp(min([tracked, *stamps]) // 10**9, UTC)

@@ -9,7 +9,7 @@ import numpy as np
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
-from ethosplat.store.arrays import Store
+from ethosplat.store.arrays import Store, is_finished
 from ethosplat.wording import listed, suggest
 
 FRAMES = {
@@ -35,7 +35,7 @@ class Source:
 
     def has(self, store: str) -> bool:
         """Tell whether one of its stores is finished."""
-        return (self.recording.project.store(self.name, store) / "zarr.json").exists()
+        return is_finished(self.recording.project.store(self.name, store))
 
     def open(self, name: str) -> Store:
         """Open one of its stores, whose rows are the recording's steps."""

@@ -33,7 +33,7 @@ class Animal:
 
     def __init__(self, recording: str | PathLike[str], device: str = "cpu") -> None:
         folder = Path(recording)
-        if not (folder / "skeleton.zarr/zarr.json").exists():
+        if not (folder / "skeleton.zarr").exists():
             raise InputError(
                 f"{folder} has no skin. Give a folder such as results/RECORDING, after a run with "
                 f"`skinning: {{enabled: true}}` in config/config.yaml."

@@ -16,7 +16,7 @@ from ethosplat.report.figures.renders import Renders
 from ethosplat.report.figures.worst_moments import worst_moments
 from ethosplat.report.viewer.excerpt import write_excerpt
 from ethosplat.sampling import evenly
-from ethosplat.store.arrays import Store
+from ethosplat.store.arrays import Store, is_finished
 from ethosplat.store.files import write_json
 from ethosplat.store.schema import motif_names
 from ethosplat.video.writer import MovieWriter
@@ -77,7 +77,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         slowed = moving[np.arange(_MOVIE_FRAMES) * len(moving) // _MOVIE_FRAMES]
         _write_movie(folder / "orbit.mp4", renders.orbit(slowed), _MOVIE_FPS)
     points = []
-    if (recording.project.store(recording.name, "keypoints") / "zarr.json").exists():
+    if is_finished(recording.project.store(recording.name, "keypoints")):
         store = Store(recording.project.store(recording.name, "keypoints"))
         dotted = keypoints.overlays(footage, store, clip, [crops[row] for row in clip])
         frames, points = (

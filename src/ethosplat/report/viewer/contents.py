@@ -10,7 +10,7 @@ from ethosplat.report.figures.colors import behavior_colors
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.viewer.packing import pack_splats, pack_table
 from ethosplat.sampling import every_nth
-from ethosplat.store.arrays import Store
+from ethosplat.store.arrays import Store, is_finished
 from ethosplat.store.schema import motif_names
 
 _MAP_POINTS = 6000
@@ -37,7 +37,7 @@ class ViewerData:
             name: Store(path)
             for name in (*_PER_STEP, "behavior")
             for path in [footage.recording.project.store(footage.recording.name, name)]
-            if name in ("masks", "track", "splats") or (path / "zarr.json").exists()
+            if name in ("masks", "track", "splats") or is_finished(path)
         }
         self._track = self._stores["track"]
         self.valid = self._track.read("valid")

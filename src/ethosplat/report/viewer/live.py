@@ -12,7 +12,7 @@ from ethosplat.project.plan import Recording
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.viewer.contents import ViewerData
 from ethosplat.report.viewer.packing import pack_views
-from ethosplat.store.arrays import Store
+from ethosplat.store.arrays import Store, is_finished
 from ethosplat.store.files import digest
 
 _RUN = 900  # The rows that one opening of the videos can serve.
@@ -22,7 +22,7 @@ _SKIP = 50  # Decoding on is quicker than seeking, up to about so many rows.
 def results_version(project: Project, name: str) -> str:
     """Return a digest that changes when a run removes or remakes any of a recording's stores."""
     roots = sorted(project.folder(name).glob("*.zarr/zarr.json"))
-    return digest([root.stat().st_mtime_ns for root in roots])
+    return digest([root.stat().st_mtime_ns for root in roots if is_finished(root.parent)])
 
 
 class LiveRecording:
