@@ -42,7 +42,7 @@ def similar(
     sys.stdout.flush()
     if sheet:
         from ethosplat.report.figures import drawing
-        from ethosplat.report.figures.portraits import contact_sheet
+        from ethosplat.report.figures.splats import contact_sheet
 
         output = output or project.folder(recording) / f"similar-{step}.png"
         output.parent.mkdir(parents=True, exist_ok=True)

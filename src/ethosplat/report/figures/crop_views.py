@@ -1,4 +1,4 @@
-"""Real frames as crops, with the masks and the heading drawn over them."""
+"""Each camera's crop of a step, with the masks and the heading drawn over it."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,7 +8,7 @@ from ethosplat.masks.crops import cut
 from ethosplat.project.frames import cheap_steps, read_steps
 from ethosplat.project.plan import Recording
 from ethosplat.report.figures import drawing
-from ethosplat.report.figures.drawing import TILE
+from ethosplat.report.figures.drawing import BLANK, TILE
 from ethosplat.rig import pinhole
 from ethosplat.store.arrays import Store
 from ethosplat.video.reader import Frame
@@ -16,6 +16,8 @@ from ethosplat.video.reader import Frame
 
 class CropViews:
     """A recording's videos, seen through the crops of its masks.
+
+    If its videos are archived, its stored splats are drawn through the same crops instead.
 
     Attributes
     ----------
@@ -33,6 +35,9 @@ class CropViews:
 
     def sample(self, count: int) -> np.ndarray:
         """Pick a row that is quick to decode from each of ``count`` equal stretches."""
+        if self.recording.archived:
+            stretches = np.array_split(np.arange(len(self._time_s)), min(count, len(self._time_s)))
+            return np.array([rows[len(rows) // 2] for rows in stretches])
         return np.array(cheap_steps(self.recording, count)) - self.recording.start
 
     def views(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -51,6 +56,9 @@ class CropViews:
 
     def crops(self, rows: np.ndarray) -> Iterator[list[np.ndarray]]:
         """Decode ascending rows in every camera. A step that has no crop shows its whole frames."""
+        if self.recording.archived:
+            yield from self.rendered(rows)
+            return
         decoded = read_steps(self.recording, self._track.steps[rows].tolist(), 1, self.names)
         for frames, viewmats, intrinsics in zip(decoded, *self.views(rows), strict=True):
             views = zip(frames, self._cameras, viewmats, intrinsics, strict=True)
@@ -61,6 +69,20 @@ class CropViews:
                 for frame, camera, viewmat, matrix in views
             ]
 
+    def rendered(self, rows: np.ndarray, view: slice = slice(None)) -> Iterator[list[np.ndarray]]:
+        """Draw the splats in some cameras' crops, tagged as such. An invalid step stays blank."""
+        from ethosplat.report.figures.splats import draw_splat  # PyTorch takes seconds to load.
+
+        splats = Store(self.recording.project.store(self.recording.name, "splats"))
+        poses, valid = self._track.read("body_to_world", rows), self._track.read("valid", rows)
+        viewmats, intrinsics = (values[:, view] for values in self.views(rows))
+        for k, row in enumerate(rows):
+            tiles = np.stack([BLANK] * viewmats.shape[1])
+            if (aimed := np.isfinite(viewmats[k]).all((1, 2)) & valid[k]).any():
+                from_body = viewmats[k, aimed] @ poses[k]
+                tiles[aimed] = draw_splat(splats, row, from_body, intrinsics[k, aimed])
+            yield [drawing.caption(tile, right="no video") for tile in tiles]
+
     def side_view(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Decode ascending valid rows in the input camera that best sees the animal's profile."""
         viewmats, intrinsics = self.views(rows)
@@ -70,6 +92,9 @@ class CropViews:
         level = 1 - (viewmats[middle, : self._inputs, 2, :3] @ up) ** 2
         shown = (masks == pinhole.ANIMAL).mean(axis=(1, 2)) * (masks <= pinhole.ANIMAL).mean((1, 2))
         view = np.argmax(shown * level * self._masks.read("view_used", rows).mean(axis=0) ** 2)
+        if self.recording.archived:
+            yield from (tile for (tile,) in self.rendered(rows, slice(view, view + 1)))
+            return
         decoded = read_steps(
             self.recording, self._track.steps[rows].tolist(), 1, [self.names[view]]
         )
@@ -99,8 +124,8 @@ class CropViews:
                 if not reason:
                     drawing.line(tile, arrows[view], drawing.HEADING, arrow=True)
                 warning = reason or ("" if votes else "abstains")
-                moment = "" if view else self.step_label(row)
-                tiles.append(drawing.caption(tile, self.names[view], moment, warning))
+                label = "" if view else self.step_label(row)
+                tiles.append(drawing.caption(tile, self.names[view], label, warning))
             yield tiles
 
 

@@ -13,9 +13,13 @@ from ethosplat.rig import pinhole
 TILE = 192
 """The side of every crop that is shown, in pixels."""
 BACKDROP = (205, 212, 220)  # Both black and white coats stand out against it.
-VOTING, ABSTAINING, HEADING = (40, 220, 140), (255, 90, 70), (255, 214, 0)
-_GAP = 4
-_SUBPIXEL_BITS = 4
+BLANK = np.broadcast_to(np.array(BACKDROP, np.uint8), (TILE, TILE, 3))
+VOTING = (40, 220, 140)  # green
+ABSTAINING = (255, 90, 70)  # red
+HEADING = (255, 214, 0)  # yellow
+_GAP = 4  # pixels between tiles
+_SUBPIXEL_BITS = 4  # of the coordinates that OpenCV draws at
+_TAG_HEIGHT = 17  # pixels, for a line of text
 
 Color = tuple[int, int, int]
 
@@ -39,17 +43,22 @@ def line(image: np.ndarray, ends: np.ndarray, color: Color, arrow: bool = False)
             cv2.line(image, start, stop, color, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
-def caption(image: np.ndarray, top: str = "", bottom: str = "", warning: str = "") -> np.ndarray:
-    """Return the image with tags in its left corners. A warning lies lowest, in red."""
+def caption(
+    image: np.ndarray, top: str = "", bottom: str = "", warning: str = "", right: str = ""
+) -> np.ndarray:
+    """Return the image with tags along its sides. A warning lies lowest on the left, in red."""
     picture = Image.fromarray(image)
     draw = ImageDraw.Draw(picture, "RGBA")
-    dark, red, low = (20, 24, 30, 170), (190, 40, 30, 230), picture.height - 17
-    tags = [(top, 0, dark), (bottom, low - 17 * bool(warning), dark), (warning, low, red)]
-    for text, y, fill in tags:
+    dark, red, low = (20, 24, 30, 170), (190, 40, 30, 230), picture.height - _TAG_HEIGHT
+    above_warning = low - _TAG_HEIGHT * bool(warning)
+    tags = [(top, 0, 0, dark), (bottom, 0, above_warning, dark), (warning, 0, low, red)]
+    for text, side, y, fill in [*tags, (right, 1, _TAG_HEIGHT, dark)]:
         if text:
             shown, font = with_font(text)
-            draw.rectangle((0, y, font.getlength(shown) + 8, y + 16), fill)
-            draw.text((4, y + 1), shown, "white", font)
+            width = font.getlength(shown) + 8
+            x = side * (picture.width - width)
+            draw.rectangle((x, y, x + width, y + _TAG_HEIGHT - 1), fill)
+            draw.text((x + 4, y + 1), shown, "white", font)
     return np.asarray(picture)
 
 

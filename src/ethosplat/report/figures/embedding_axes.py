@@ -10,7 +10,7 @@ import pandas as pd
 from ethosplat.embedding.shape import measure_shape
 from ethosplat.project.paths import Project
 from ethosplat.report.figures import drawing
-from ethosplat.report.figures.portraits import portrait
+from ethosplat.report.figures.splats import side_and_top
 from ethosplat.sampling import evenly
 from ethosplat.store.arrays import Store
 
@@ -44,7 +44,7 @@ def draw_axes(project: Project, names: Sequence[str], folder: Path) -> list[dict
         columns = []
         for percentile in _PERCENTILES:
             near = np.argsort(np.abs(rank - percentile))[: max(len(rank) // 25, 1)]
-            side, above = portrait(*places[near[aside[near].argmin()]])
+            side, above = side_and_top(*places[near[aside[near].argmin()]])
             columns.append((drawing.caption(side, f"percentile {percentile}"), above))
         file = f"component_{number + 1}.png"
         drawing.save(folder / file, drawing.sheet(list(zip(*columns, strict=True))))

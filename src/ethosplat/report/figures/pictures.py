@@ -88,7 +88,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         drawing.save(folder / "keypoints.png", frames[len(frames) // 2])
     files = sorted(file.name for file in folder.iterdir())
     index = {"files": files, "worst": [moment._asdict() for moment in worst], "keypoints": points}
-    write_json(folder / "pictures.json", index)
+    write_json(folder / "pictures.json", index | {"without_video": recording.archived})
 
 
 def most_active_rows(valid: np.ndarray, speed: np.ndarray, length: int) -> np.ndarray:

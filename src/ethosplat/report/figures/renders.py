@@ -5,18 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from ethosplat.render.gaussians import Gaussians
-from ethosplat.render.renderer import render
 from ethosplat.report.figures import drawing
 from ethosplat.report.figures.crop_views import CropViews
-from ethosplat.report.figures.drawing import BACKDROP, TILE
+from ethosplat.report.figures.drawing import BACKDROP, BLANK
+from ethosplat.report.figures.splats import draw_splat
 from ethosplat.rig import pinhole
 from ethosplat.store.arrays import Store
 
-_ORBIT_SIZE = 384
-_ORBIT_ELEVATION = 25
-_ORBIT_DISTANCE = 3.0  # In crop extents.
-_FLOOR_LINE = (170, 178, 190)
+_ORBIT_SIZE = 384  # pixels
+_ORBIT_ELEVATION = 25  # degrees, which shows both the back and the legs
+_ORBIT_DISTANCE = 3.0  # crop extents
+_FLOOR_LINE = (170, 178, 190)  # a little darker than the backdrop
 
 
 class Renders:
@@ -28,10 +27,11 @@ class Renders:
         self._footage, self._track, self._splats, self._device = footage, track, splats, device
 
     def beside(self, row: int, crops: list[np.ndarray]) -> list[list[np.ndarray]]:
-        """Return a row of every camera's real crop, and below it a row of renders."""
+        """Return a row of every camera's real crop, and below it a row of renders.
+
+        Without videos the crops are renders themselves, so they stand alone.
+        """
         footage = self._footage
-        (viewmats,), (intrinsics,) = footage.views(np.array([row]))
-        renders = self._render(row, viewmats, intrinsics, np.full((TILE, TILE, 3), BACKDROP))
         names = [
             f"{name} (held out)" if name in footage.recording.holdout else name
             for name in footage.names
@@ -40,6 +40,10 @@ class Renders:
             drawing.caption(crop, name, "" if view else footage.step_label(row))
             for view, (crop, name) in enumerate(zip(crops, names, strict=True))
         ]
+        if footage.recording.archived:
+            return [real]
+        (viewmats,), (intrinsics,) = footage.views(np.array([row]))
+        renders = self._render(row, viewmats, intrinsics, BLANK)
         return [real, [drawing.caption(image, "splats") for image in renders]]
 
     def orbit(self, rows: np.ndarray) -> Iterator[np.ndarray]:
@@ -61,14 +65,8 @@ class Renders:
     def _render(
         self, row: int, viewmats: np.ndarray, intrinsics: np.ndarray, backdrop: np.ndarray
     ) -> np.ndarray:
-        """Render into (C, 4, 4) views of the world, giving (C, rows, columns, 3) uint8."""
-        rows = slice(row, row + 1)
-        arrays = {name: self._splats.read(name, rows)[0] for name in Gaussians._fields}
-        from_body = viewmats @ self._track.read("body_to_world", rows)[0]
-        gaussians = Gaussians.from_arrays(arrays, self._device)
-        rgb, alpha = render(gaussians, from_body, intrinsics, backdrop.shape[1], backdrop.shape[0])
-        image = 255 * rgb.cpu().numpy() + (1 - alpha.cpu().numpy()[..., None]) * backdrop
-        return image.clip(0, 255).round().astype(np.uint8)
+        from_body = viewmats @ self._track.read("body_to_world", slice(row, row + 1))[0]
+        return draw_splat(self._splats, row, from_body, intrinsics, backdrop, self._device)
 
 
 def _floor_grid(center: np.ndarray, spacing: float) -> np.ndarray:

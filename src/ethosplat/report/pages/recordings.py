@@ -27,7 +27,10 @@ def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, 
     stride = -(-len(found) // 4000)
     scores = worst_scores(metrics)
     held_out = scores.get("held_out_iou")
-    return read_json(plan.project.folder(name) / "report/pictures.json") | {
+    pictures = read_json(plan.project.folder(name) / "report/pictures.json")
+    return {
+        "without_video": False,
+        **pictures,
         "name": name,
         "rig": recording.rig,
         "fps": recording.fps,

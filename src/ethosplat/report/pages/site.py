@@ -136,6 +136,7 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
         "animals": len({animals[name] for name in plan.recordings}) if named else None,
         "columns": groups.columns(plan),
         "excluded": plan.excluded,
+        "archived": [name for name, r in plan.recordings.items() if r.archived],
         "skinless": plan.skinless,
         "skipped": plan.skipped,
         "total": Tally.pooled(list(tallies.values())),

@@ -13,8 +13,9 @@ from ethosplat.sampling import every_nth
 from ethosplat.store.arrays import Store, is_finished
 from ethosplat.store.schema import motif_names
 
-_MAP_POINTS = 6000
-_MAP_COMPONENTS = 6
+ARCHIVED = "These views show the splats, as the videos are archived."
+_MAP_POINTS = 6000  # steps, enough to show a cloud's shape
+_MAP_COMPONENTS = 6  # the leading ones, as on the Embedding page
 _BLOCK = 24  # Rows that are read at once. One row costs a whole chunk, which holds about as many.
 _PER_STEP = {
     "masks": ("view_used",),

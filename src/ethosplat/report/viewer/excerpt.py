@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ethosplat.report.figures.crop_views import CropViews
-from ethosplat.report.viewer.contents import ViewerData
+from ethosplat.report.viewer.contents import ARCHIVED, ViewerData
 from ethosplat.report.viewer.packing import pack_views
 
-MAX_BYTES = 6_000_000
+MAX_BYTES = 6_000_000  # of one recording, so that a cohort's report can still be mailed
 
 
 def write_excerpt(folder: Path, footage: CropViews, crops: Mapping[int, list[np.ndarray]]) -> None:
@@ -21,8 +21,9 @@ def write_excerpt(folder: Path, footage: CropViews, crops: Mapping[int, list[np.
     """
     contents, rows = ViewerData(footage), sorted(map(int, crops))
     overview = contents.overview(rows)
+    note = {"problem": ARCHIVED} if footage.recording.archived else {}
     steps = {
-        row: contents.step(row, fine=False) | {"views": pack_views(crops[row], fine=False)}
+        row: contents.step(row, fine=False) | {"views": pack_views(crops[row], fine=False)} | note
         for row in rows
     }
     excess = len(json.dumps([overview, steps])) - MAX_BYTES
