@@ -6,7 +6,7 @@ import shutil
 import sys
 from contextlib import chdir, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -15,6 +15,7 @@ from ethosplat.cli.export import export
 from ethosplat.cli.follow import follow
 from ethosplat.cli.labels import labels
 from ethosplat.cli.launch import PIPELINE, is_dry, run_workflow
+from ethosplat.cli.render import frame, render
 from ethosplat.cli.similar import similar
 from ethosplat.cli.view import view
 from ethosplat.devices import choose_device
@@ -23,9 +24,6 @@ from ethosplat.project.paths import Project
 from ethosplat.store import paths
 from ethosplat.store.paths import CONFIG, SHEET
 
-if TYPE_CHECKING:
-    import numpy as np
-
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 _OPTIONAL = {
     "keypoints": "{detect: true}",
@@ -33,10 +31,6 @@ _OPTIONAL = {
     "morphology": "{enabled: true}",
 }
 Folder = Annotated[Path, typer.Option("--directory", "-d", help="The project folder.")]
-Name = Annotated[str, typer.Argument(help="Its name in the sheet.")]
-Step = Annotated[int, typer.Option(help="Counted from 0.")]
-CameraName = Annotated[str, typer.Option(help="A video name. Held-out cameras work too.")]
-Png = Annotated[Path, typer.Option("--output", "-o", help="The PNG file to write.")]
 
 app = typer.Typer(
     help="Multi-camera video of a lab animal to Gaussian splats, a pose embedding and behavior.",
@@ -117,37 +111,8 @@ def demo(
     raise typer.Exit(run_workflow(directory, context.args))
 
 
-@app.command()
-def render(
-    recording: Name, step: Step, camera: CameraName, output: Png, directory: Folder = Path()
-) -> None:
-    """Draw one step's splat in a camera's real frame, as RGBA."""
-    from ethosplat.splat.realframe import render_step
-
-    _save(output, render_step(directory, recording, step, camera))
-
-
-@app.command()
-def frame(
-    recording: Name, step: Step, camera: CameraName, output: Png, directory: Folder = Path()
-) -> None:
-    """Save what a camera saw at one step, to read a click or box off it."""
-    from ethosplat.project.frames import one_frame
-
-    _save(output, one_frame(Project(directory), recording, step, camera))
-
-
-for command in (labels, view, similar, follow, export):
+for command in (render, frame, labels, view, similar, follow, export):
     app.command()(command)
-
-
-def _save(output: Path, image: np.ndarray) -> None:
-    from PIL import Image
-
-    if output.suffix.lower() != ".png":
-        raise InputError(f"{output} is not a PNG file's name. End it with .png.")
-    output.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(image).save(output)
 
 
 def _is_demo(directory: Path) -> bool:
