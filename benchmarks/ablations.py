@@ -26,7 +26,7 @@ from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.splat.metrics import iou
 from ethosplat.splat.model import PRETRAINED, load_network, save_network
 from ethosplat.splat.network import SplatNetwork, reconstruct
-from ethosplat.splat.pretraining import Filmed, pretrain
+from ethosplat.splat.pretraining import RenderedSpecimen, pretrain
 from ethosplat.splat.surfels import CHANGES, hull_gaussians, measure, place
 from ethosplat.splat.training import loss
 from ethosplat.store import paths
@@ -59,7 +59,7 @@ def finch_cases(count: int) -> Iterator[Case]:
     rng = np.random.default_rng(0)
     for bird in finches(count, seed=0):
         turn = rng.uniform(0, 360)
-        filmed = Filmed.of(bird, [bird.camera(rng, (a + turn, e)) for a, e in FINCH_RIG])
+        filmed = RenderedSpecimen.of(bird, [bird.camera(rng, (a + turn, e)) for a, e in FINCH_RIG])
         target = filmed.views([5], None, rng).masks[0, 0].numpy() == ANIMAL
         views = filmed.views(list(range(6)), 0.2, rng)
         yield Case(views, bird.floor_height, filmed.voxel_mm, target)

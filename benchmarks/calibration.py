@@ -16,7 +16,7 @@ import numpy as np
 from support import projects
 
 from ethosplat.board.description import Board
-from ethosplat.board.sightings import search
+from ethosplat.board.observations import search
 from ethosplat.board.solving import solve
 from ethosplat.board.sources import open_sources
 from ethosplat.rig.calibration import read_calibration

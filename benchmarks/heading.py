@@ -19,12 +19,12 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from support import clips, projects
 
-from ethosplat.carve.agreement import Stage, judge
+from ethosplat.carve.agreement import CropCameras, check_views
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.track.heading import CALIBRATION, find_heading
-from ethosplat.track.summary import Summary, summarize
-from ethosplat.track.track import smoothed
+from ethosplat.track.shape import ShapeSummary, summarize
+from ethosplat.track.trajectory import smooth_path
 
 FIT_SEED, SCORE_SEED = 0, 1
 BINS = (0, 0.5, 0.8, 0.9, 0.97, 0.99, 1)
@@ -46,9 +46,9 @@ def judged(
     """Return a row for each step with a body."""
     level, tables = np.eye(3) if level is None else level, []
     for clip in made:
-        shape = Summary.unpack(clip.shapes)
+        shape = ShapeSummary.unpack(clip.shapes)
         valid, count = np.isfinite(shape.volume), len(shape.volume)
-        velocity = smoothed(shape.center, np.arange(count) / fps, valid, fps)[1] @ level[:2].T
+        velocity = smooth_path(shape.center, np.arange(count) / fps, valid, fps)[1] @ level[:2].T
         found = find_heading(shape, level, velocity, valid, fps)
         error = np.degrees(np.abs(np.angle(np.exp(1j * (found.angle - clip.headings)))))
         columns = {"error": error, "right": error < 90, "weight": count**-0.5}
@@ -74,8 +74,12 @@ def home_cage(runs: Path, folder: Path) -> pd.DataFrame:
     for views in map(list, [range(4), *combinations(range(4), 3)]):
         rows = []
         for mask, center, viewmats, matrices in steps:
-            stage = Stage(center, viewmats[views], matrices[views], masks.attributes["extent_mm"])
-            rows.append(summarize(judge(mask[views], stage).occupied, stage, level[2]))
+            crop_cameras = CropCameras(
+                center, viewmats[views], matrices[views], masks.attributes["extent_mm"]
+            )
+            rows.append(
+                summarize(check_views(mask[views], crop_cameras).occupied, crop_cameras, level[2])
+            )
         made.append(clips.Clip(np.stack(rows), headings, {}))
     return judged(made, masks.attributes["fps"], level)
 

@@ -23,7 +23,7 @@ from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.splat.model import PRETRAINED, load_network
 from ethosplat.splat.network import reconstruct
-from ethosplat.splat.pretraining import Filmed
+from ethosplat.splat.pretraining import RenderedSpecimen
 from ethosplat.splat.surfels import hull_gaussians
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
@@ -37,7 +37,7 @@ def film() -> tuple[Views, torch.Tensor, float]:
     """Return the views, floor heights and voxel size of a batch of synthetic mice."""
     rng, batch = np.random.default_rng(0), []
     for mouse in rodents(BATCH, seed=0):
-        batch.append(Filmed.of(mouse, [mouse.camera(rng) for _ in range(CAMERAS)]))
+        batch.append(RenderedSpecimen.of(mouse, [mouse.camera(rng) for _ in range(CAMERAS)]))
     views = (filmed.views(list(range(CAMERAS)), None, rng) for filmed in batch)
     heights = torch.tensor([filmed.floor_height for filmed in batch])
     return Views(*map(torch.cat, zip(*views, strict=True))), heights, batch[0].voxel_mm

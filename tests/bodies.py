@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ethosplat.carve.agreement import Stage
-from ethosplat.masks.crops import stage_at
+from ethosplat.carve.agreement import CropCameras
+from ethosplat.masks.crops import aim_crops
 from ethosplat.rig import pinhole
 from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.studio import Studio
@@ -14,14 +14,14 @@ EXTENT_MM, SIZE = 150.0, 96
 def silhouettes(pose, cameras=None):
     """Return a stage aimed at a synthetic pose, and the pose's true masks in it."""
     cameras = cameras or Studio().cameras
-    stage = stage_at(cameras, pose.center, EXTENT_MM, SIZE)
-    return stage, masks_of(pose, stage, cameras)
+    crop_cameras = aim_crops(cameras, pose.center, EXTENT_MM, SIZE)
+    return crop_cameras, masks_of(pose, crop_cameras, cameras)
 
 
-def masks_of(pose, stage: Stage, cameras):
+def masks_of(pose, crop_cameras: CropCameras, cameras):
     masks = np.full((len(cameras), SIZE, SIZE), pinhole.BACKGROUND, np.uint8)
     for mask, camera, viewmat, matrix in zip(
-        masks, cameras, stage.viewmats, stage.intrinsics, strict=True
+        masks, cameras, crop_cameras.viewmats, crop_cameras.intrinsics, strict=True
     ):
         centered = matrix - np.outer([0.5, 0.5, 0], [0, 0, 1])
         ideal = type(camera)(

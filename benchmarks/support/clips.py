@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ethosplat.carve.agreement import judge
-from ethosplat.masks.crops import stage_at
+from ethosplat.carve.agreement import check_views
+from ethosplat.masks.crops import aim_crops
 from ethosplat.rig.camera import Camera
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.bird import finches
@@ -15,7 +15,7 @@ from ethosplat.synthetic.build import COATS, Build
 from ethosplat.synthetic.faults import damage, without_thin_parts
 from ethosplat.synthetic.specimens import SIZE, Specimen, rodents
 from ethosplat.synthetic.studio import Studio
-from ethosplat.track.summary import summarize
+from ethosplat.track.shape import summarize
 
 FPS = 10
 _MOVING = 64  # clips
@@ -54,9 +54,11 @@ class _Rig:
 
     def row(self, body: Specimen, center: np.ndarray, spell: int) -> np.ndarray:
         """Carve a body that lies around ``center``. The masks' faults change with ``spell``."""
-        stage = stage_at(self._cameras, center, body.extent_mm, SIZE)
+        crop_cameras = aim_crops(self._cameras, center, body.extent_mm, SIZE)
         masks = []
-        for view, (pose, matrix) in enumerate(zip(stage.viewmats, stage.intrinsics, strict=True)):
+        for view, (pose, matrix) in enumerate(
+            zip(crop_cameras.viewmats, crop_cameras.intrinsics, strict=True)
+        ):
             matrix = matrix - np.outer([0.5, 0.5, 0], [0, 0, 1])
             shift = pose[:3] @ [*center, 1]
             alpha = body.draw(Camera("", matrix, np.zeros(5), pose[:3, :3], shift, (SIZE, SIZE)))
@@ -64,7 +66,9 @@ class _Rig:
             alpha = without_thin_parts(alpha, 3) if self._tailless else alpha
             rng = np.random.default_rng([self._seed, view, spell])
             masks.append(damage(alpha, self._severity, rng))
-        return summarize(judge(np.stack(masks).view(np.uint8), stage).occupied, stage, _UP)
+        return summarize(
+            check_views(np.stack(masks).view(np.uint8), crop_cameras).occupied, crop_cameras, _UP
+        )
 
 
 def film(seed: int) -> list[Clip]:

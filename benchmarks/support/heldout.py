@@ -15,8 +15,8 @@ from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.rig.pinhole import ANIMAL
 from ethosplat.splat.metrics import image_scores, iou
-from ethosplat.splat.moments import Moment, revisit
 from ethosplat.splat.realframe import render_in_camera
+from ethosplat.splat.step_views import StepViews, read_step_views
 from ethosplat.splat.surfels import hull_gaussians
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
@@ -44,10 +44,10 @@ class HeldOut:
         self.track, self._masks = (Store(paths.store(name, kind)) for kind in ("track", "masks"))
         self.valid = self.track.read("valid")
 
-    def moments(self, steps: list[int]) -> Iterator[Moment]:
+    def moments(self, steps: list[int]) -> Iterator[StepViews]:
         """Revisit those of the steps that are valid."""
         steps = [step for step in sorted(steps) if self.valid[step]]
-        return revisit(self.recording, steps, self.config, torch.device("cpu"))
+        return read_step_views(self.recording, steps, self.config, torch.device("cpu"))
 
     def best_smoothing(self, targets: Targets, score: Callable) -> tuple[float, float]:
         """Return the plain hull's best blur and cut, by a ``score`` of two silhouettes."""
@@ -91,7 +91,7 @@ class HeldOut:
         return images, masks
 
     def _draw(
-        self, moment: Moment, gaussians: Gaussians, target: np.ndarray
+        self, moment: StepViews, gaussians: Gaussians, target: np.ndarray
     ) -> tuple[np.ndarray, dict[str, float]]:
         world = Gaussians(*(field[0] for field in gaussians)).transformed(moment.body_to_world)
         layers = *render_in_camera(world, self.camera), moment.frames[-1].rgb(), target

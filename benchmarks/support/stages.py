@@ -20,7 +20,8 @@ from support import projects
 from ethosplat.cli.launch import PIPELINE
 from ethosplat.embedding.basis import Basis
 from ethosplat.embedding.embedder import Embedder
-from ethosplat.masks.masking import Masker
+from ethosplat.masks.masking import mask_steps
+from ethosplat.masks.methods import open_segmenter
 from ethosplat.project.frames import read_steps
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
@@ -100,7 +101,7 @@ def _warm_up(project: Path) -> None:
     plan, device = Plan.load(Project(Path())), torch.device("cpu")
     limit_threads(1)
     compile_kernels(device)
-    list(Masker(plan.recordings[NAME], plan.config, device).consecutive(range(8)))
+    list(mask_steps(open_segmenter(plan.recordings[NAME], plan.config, device), range(8)))
     splats = Store(paths.store(NAME, "splats"))
     embed = Embedder(Basis.load(paths.model_file("default", "basis.safetensors")), device)
     embed.stored(next(splats.blocks(Gaussians._fields, 8)), splats.attributes["extent_mm"])

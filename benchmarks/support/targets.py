@@ -10,7 +10,7 @@ import numpy as np
 from ethosplat.masks.imported import cut_masks
 from ethosplat.project.plan import Recording
 from ethosplat.rig.pinhole import ANIMAL
-from ethosplat.splat.moments import Moment
+from ethosplat.splat.step_views import StepViews
 from ethosplat.video.reader import Frame, read_frames
 
 # By camera, and then by step.
@@ -39,12 +39,17 @@ def true(recording: Recording, steps: Sequence[int]) -> Targets:
     return targets
 
 
-def cropped(mask: np.ndarray, recording: Recording, moment: Moment, name: str) -> np.ndarray:
+def cropped(mask: np.ndarray, recording: Recording, moment: StepViews, name: str) -> np.ndarray:
     """Bring a camera's target into its crop."""
-    view, stage = [recording.all_cameras.index(name)], moment.stage
-    stage = stage._replace(viewmats=stage.viewmats[view], intrinsics=stage.intrinsics[view])
+    view, crop_cameras = [recording.all_cameras.index(name)], moment.crop_cameras
+    crop_cameras = crop_cameras._replace(
+        viewmats=crop_cameras.viewmats[view], intrinsics=crop_cameras.intrinsics[view]
+    )
     frame = Frame(av.VideoFrame.from_ndarray(mask * np.uint8(255), format="gray"))
-    return cut_masks([frame], recording.cameras([name]), stage, moment.photos.shape[1])[0] == ANIMAL
+    return (
+        cut_masks([frame], recording.cameras([name]), crop_cameras, moment.photos.shape[1])[0]
+        == ANIMAL
+    )
 
 
 def opened(mask: np.ndarray, pixels_per_mm: float = 2.3) -> np.ndarray:

@@ -18,7 +18,7 @@ from torch import Tensor
 from ethosplat.carve import ellipsoids
 from ethosplat.carve.hull import Hull, carve, carve_batched
 from ethosplat.carve.views import Views
-from ethosplat.comparing import Comparison
+from ethosplat.crosscheck import CrossCheck
 from ethosplat.errors import InputError
 from ethosplat.masks.networks import new_segmenter
 from ethosplat.morphology.autoencoder import Autoencoder
@@ -42,7 +42,7 @@ _SIZES = {"cuda": (32, 6, 60, 5), "cpu": (2, 4, 3, 1)}
 _CARVING, _IMAGES, _GRADIENTS, _NETWORKS = 0.01, 0.01, 0.03, 0.05
 
 
-def _check_carving(run: Comparison, views: Views) -> Hull:
+def _check_carving(run: CrossCheck, views: Views) -> Hull:
     wanted, found = run.both(
         "carving, per step",
         len(views.masks),
@@ -66,7 +66,7 @@ def _voxel_keys(hull: Hull) -> Tensor:
     return (torch.arange(len(x))[:, None] << 24 | x << 16 | y << 8 | z)[hull.filled]
 
 
-def _check_training(run: Comparison, sample: Sample, iterations: int) -> SplatNetwork:
+def _check_training(run: CrossCheck, sample: Sample, iterations: int) -> SplatNetwork:
     total = iterations * (1 + run.repeats)
     network, draw = SplatNetwork(), leaving_out([sample])
     ours, theirs = (
@@ -83,7 +83,7 @@ def _check_training(run: Comparison, sample: Sample, iterations: int) -> SplatNe
     return ours.network.requires_grad_(False)
 
 
-def _check_network(run: Comparison, network: SplatNetwork, hull: Hull, height: Tensor) -> Gaussians:
+def _check_network(run: CrossCheck, network: SplatNetwork, hull: Hull, height: Tensor) -> Gaussians:
     moved = copy.deepcopy(network).to(run.device)
     wanted, found = run.both(
         "network, per step",
@@ -105,7 +105,7 @@ def _check_network(run: Comparison, network: SplatNetwork, hull: Hull, height: T
     return wanted
 
 
-def _time_single_step(run: Comparison, network: SplatNetwork, views: Views, height: Tensor) -> None:
+def _time_single_step(run: CrossCheck, network: SplatNetwork, views: Views, height: Tensor) -> None:
     moved, first = copy.deepcopy(network).to(run.device), views.pick(slice(1))
     run.both(
         "both, at batch 1",
@@ -115,7 +115,7 @@ def _time_single_step(run: Comparison, network: SplatNetwork, views: Views, heig
     )
 
 
-def _check_rendering(run: Comparison, gaussians: Gaussians, views: Views) -> None:
+def _check_rendering(run: CrossCheck, gaussians: Gaussians, views: Views) -> None:
     height, width = views.masks.shape[2:]
 
     def there_and_back(device: torch.device) -> list[Tensor]:
@@ -136,7 +136,7 @@ def _check_rendering(run: Comparison, gaussians: Gaussians, views: Views) -> Non
         run.expect(name, ours, theirs, limit)
 
 
-def _check_segmenter(run: Comparison, views: Views) -> None:
+def _check_segmenter(run: CrossCheck, views: Views) -> None:
     images = views.images.flatten(0, 1)
     network = new_segmenter()
     torch.nn.init.zeros_(network.get_parameter("head.bias"))  # It would dwarf the rest.
@@ -150,7 +150,7 @@ def _check_segmenter(run: Comparison, views: Views) -> None:
     run.expect("logits", wanted, found, _NETWORKS)
 
 
-def _check_skinning(run: Comparison) -> None:
+def _check_skinning(run: CrossCheck) -> None:
     ends = np.array([[[0, 0, 0], [1, 0, 0]], [[0, 0, 0], [-1, 0, 0.0]]])
     transforms = np.eye(3, 4) + np.random.default_rng(0).normal(0, 0.1, (32, 2, 3, 4))
     network, points = SkinNetwork(ends), 0.3 * torch.randn(32, 48, 3)
@@ -171,7 +171,7 @@ def _check_skinning(run: Comparison) -> None:
         run.expect(name, ours, theirs, _NETWORKS)
 
 
-def _check_morphology(run: Comparison) -> None:
+def _check_morphology(run: CrossCheck) -> None:
     network, clouds = Autoencoder(), torch.randn(32, 1024, 3)
     moved = copy.deepcopy(network).to(run.device)
     wanted, found = run.both(
@@ -189,7 +189,7 @@ def check(device: torch.device) -> dict[str, Any]:
     torch.manual_seed(0)
     views = ellipsoids.film(steps, cameras)
     height = torch.full((steps,), ellipsoids.FLOOR_HEIGHT_MM)
-    run = Comparison(device, repeats)
+    run = CrossCheck(device, repeats)
     hull = _check_carving(run, views)
     network = _check_training(run, Sample(views, height, _VOXEL_MM), iterations)
     _check_rendering(run, _check_network(run, network, hull, height), views)
@@ -212,7 +212,7 @@ def check_briefly(device: torch.device) -> dict[str, dict[str, Any]]:
 
     torch.manual_seed(0)
     views, height = ellipsoids.film(2, 4), torch.full((2,), ellipsoids.FLOOR_HEIGHT_MM)
-    run, network = Comparison(device, 1), load_network(PRETRAINED, _CPU)
+    run, network = CrossCheck(device, 1), load_network(PRETRAINED, _CPU)
     hull = _check_carving(run, views)
     _check_rendering(run, _check_network(run, network, hull, height), views)
     _check_segmenter(run, views)

@@ -122,16 +122,16 @@ class Muon(torch.optim.Optimizer):
         for weight in group["params"]:
             momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
             momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-            direction = _evened(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
+            direction = _orthogonalize(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
             # This gives steps about as long as Adam's, so that the two can share a rate.
             length = group["lr"] * 0.2 * max(direction.shape) ** 0.5
             weight.mul_(1 - group["lr"] * _DECAY).sub_(direction.reshape_as(weight), alpha=length)
 
 
-def _evened(matrix: Tensor) -> Tensor:
+def _orthogonalize(matrix: Tensor) -> Tensor:
     """Bring all singular values near 1, by five Newton-Schulz iterations."""
     if len(matrix) > matrix.shape[1]:
-        return _evened(matrix.T).T
+        return _orthogonalize(matrix.T).T
     matrix = matrix / matrix.norm().clamp(min=1e-7)
     with low_precision(matrix.device):
         for _ in range(5):

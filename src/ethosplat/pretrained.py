@@ -15,26 +15,28 @@ RESNET = "timm/resnet18.tv_in1k"
 FILES = ("config.json", "model.safetensors")
 
 
-def missing(name: str) -> list[str]:
-    """Return the files that are not on this machine, of a hub name or a folder."""
-    return [file for file in FILES if _kept(name, file) is None]
+def _missing(name: str, root: Path | None) -> list[str]:
+    return [file for file in FILES if _kept(name, root, file) is None]
 
 
-def folder(name: str) -> Path:
-    """Return the folder that holds the weights, downloading only what is missing."""
-    for file in missing(name):
+def folder(name: str, root: Path | None) -> Path:
+    """Return the folder that holds the weights, downloading only what is missing.
+
+    ``name`` is a hub name or, given the project's ``root``, may be a folder.
+    """
+    for file in _missing(name, root):
         try:
             hub.hf_hub_download(name, file)
         except Exception as error:  # The hub's client has no common base for its errors.
             raise InputError(_unavailable(name, file, error)) from None
-    return Path(str(_kept(name, FILES[-1]))).parent
+    return Path(str(_kept(name, root, FILES[-1]))).parent
 
 
-def unreachable(names: Iterable[str]) -> list[str]:
+def unreachable(names: Iterable[str], root: Path) -> list[str]:
     """Return a problem for each set of weights that is missing and could not be downloaded."""
     problems = []
     for name in names:
-        for file in missing(name)[-1:]:
+        for file in _missing(name, root)[-1:]:
             try:
                 hub.get_hf_file_metadata(hub.hf_hub_url(name, file), timeout=5)
             except Exception as error:
@@ -42,8 +44,8 @@ def unreachable(names: Iterable[str]) -> list[str]:
     return problems
 
 
-def _kept(name: str, file: str) -> Path | None:
-    if (own := Path(name).expanduser()).is_dir():
+def _kept(name: str, root: Path | None, file: str) -> Path | None:
+    if root and (own := root / Path(name).expanduser()).is_dir():
         return own / file if (own / file).exists() else None
     try:
         found = hub.try_to_load_from_cache(name, file)

@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from ethosplat.board.description import Board
-from ethosplat.board.sightings import Sightings
+from ethosplat.board.observations import Observations
 from ethosplat.rig.camera import Camera
 
 SIZE = (480, 360)
@@ -55,11 +55,11 @@ class Shoot:
         world = self.board.points @ turns.mT + shifts[:, None]
         return np.array([camera.project(world) for camera in self.cameras])
 
-    def sightings(self, noise_px=0.1):
+    def observations(self, noise_px=0.1):
         corners = self.corners()
         corners += np.random.default_rng(self.seed).normal(0, noise_px, corners.shape)
         names, sizes = [c.name for c in self.cameras], [c.size for c in self.cameras]
-        return Sightings(self.board, names, sizes, np.arange(self.count), corners)
+        return Observations(self.board, names, sizes, np.arange(self.count), corners)
 
     def pictures(self, camera, legacy=False):
         """Every frame of one camera, traced ray by ray and averaged down from twice the size."""

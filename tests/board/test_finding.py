@@ -5,8 +5,8 @@ from small_inputs import film
 
 from ethosplat.board.description import Board
 from ethosplat.board.detection import Detector
+from ethosplat.board.observations import search
 from ethosplat.board.recognition import check_description
-from ethosplat.board.sightings import search
 from ethosplat.board.sources import open_sources
 from ethosplat.errors import InputError
 
@@ -91,11 +91,11 @@ class Reel:
 def test_a_long_video_is_sampled_more_densely_only_if_views_are_scarce(shoot, shows, searched):
     shoot = shoot.but(count=36)
     reel = Reel(shoot.pictures(shoot.cameras[0]), shows)
-    sightings = search({"a": reel, "b": reel}, shoot.board, 36)
+    observations = search({"a": reel, "b": reel}, shoot.board, 36)
     assert len(reel.searched) == searched
-    assert np.ptp(np.diff(sightings.frames)) <= 1 and sightings.frames[-1] > 52_000
-    found = np.isfinite(sightings.corners[0, ..., 0]).any(-1)
-    assert found.tolist() == [frame in shows for frame in sightings.frames]
+    assert np.ptp(np.diff(observations.frames)) <= 1 and observations.frames[-1] > 52_000
+    found = np.isfinite(observations.corners[0, ..., 0]).any(-1)
+    assert found.tolist() == [frame in shows for frame in observations.frames]
 
 
 def stills(folder, *names, size=(6, 8)):

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from bodies import SIZE, silhouettes
 
-from ethosplat.carve.agreement import judge
+from ethosplat.carve.agreement import check_views
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 from ethosplat.synthetic.animal import Mouse
-from ethosplat.track.summary import Summary, summarize
+from ethosplat.track.shape import ShapeSummary, summarize
 
 UP = np.array([0.0, 0, 1])
 
@@ -15,16 +15,16 @@ def pose():
     return Mouse.numbered(1, 2).pose(1)
 
 
-def center(verdict, stage):
-    return Summary.unpack(summarize(verdict.occupied, stage, UP)).center
+def center(consistency, crop_cameras):
+    return ShapeSummary.unpack(summarize(consistency.occupied, crop_cameras, UP)).center
 
 
 def test_true_masks_all_vote_and_give_the_body(pose):
-    stage, masks = silhouettes(pose)
-    verdict = judge(masks, stage)
-    shape = Summary.unpack(summarize(verdict.occupied, stage, UP))
-    assert verdict.used.all()
-    assert verdict.agreement.min() > 0.85
+    crop_cameras, masks = silhouettes(pose)
+    consistency = check_views(masks, crop_cameras)
+    shape = ShapeSummary.unpack(summarize(consistency.occupied, crop_cameras, UP))
+    assert consistency.used.all()
+    assert consistency.agreement.min() > 0.85
     assert np.linalg.norm(shape.center - pose.center) < 5
     assert shape.center[2] + shape.top == pytest.approx(pose.vertices[:, 2].max(), abs=5)
     assert shape.taper @ pose.body_axes[:, 0] > 0
@@ -33,32 +33,32 @@ def test_true_masks_all_vote_and_give_the_body(pose):
 @pytest.mark.parametrize("view", range(6))
 @pytest.mark.parametrize("fault", ["half lost", "elsewhere", "all ones", "empty"])
 def test_a_wrong_mask_is_outvoted_and_moves_nothing(pose, view, fault):
-    stage, masks = silhouettes(pose)
-    before = center(judge(masks, stage), stage)
+    crop_cameras, masks = silhouettes(pose)
+    before = center(check_views(masks, crop_cameras), crop_cameras)
     if fault == "half lost":
         masks[view, :, SIZE // 2 :] = BACKGROUND
     elif fault == "elsewhere":
         masks[view] = np.roll(masks[view], SIZE // 3, axis=0)
     else:
         masks[view] = ANIMAL if fault == "all ones" else BACKGROUND
-    verdict = judge(masks, stage)
-    assert np.flatnonzero(~verdict.used).tolist() == [view]
-    assert np.linalg.norm(center(verdict, stage) - before) < 3
+    consistency = check_views(masks, crop_cameras)
+    assert np.flatnonzero(~consistency.used).tolist() == [view]
+    assert np.linalg.norm(center(consistency, crop_cameras) - before) < 3
 
 
 def test_a_reflection_lowers_agreement_but_adds_no_body(pose):
-    stage, masks = silhouettes(pose)
-    before = center(judge(masks, stage), stage)
+    crop_cameras, masks = silhouettes(pose)
+    before = center(check_views(masks, crop_cameras), crop_cameras)
     masks[0] |= np.roll(masks[0], SIZE // 3, axis=0)
-    verdict = judge(masks, stage)
-    assert verdict.agreement[0] < 0.7 < verdict.agreement[1:].min()
-    assert np.linalg.norm(center(verdict, stage) - before) < 2
+    consistency = check_views(masks, crop_cameras)
+    assert consistency.agreement[0] < 0.7 < consistency.agreement[1:].min()
+    assert np.linalg.norm(center(consistency, crop_cameras) - before) < 2
 
 
 def test_what_a_camera_cannot_see_is_not_carved(pose):
-    stage, masks = silhouettes(pose)
-    whole = judge(masks, stage).occupied
+    crop_cameras, masks = silhouettes(pose)
+    whole = check_views(masks, crop_cameras).occupied
     masks[1, :, SIZE // 2 :] = masks[2] = UNSEEN
-    verdict = judge(masks, stage)
-    assert verdict.used.tolist() == [True, True, False, True, True, True]
-    assert (verdict.occupied >= whole).all()
+    consistency = check_views(masks, crop_cameras)
+    assert consistency.used.tolist() == [True, True, False, True, True, True]
+    assert (consistency.occupied >= whole).all()

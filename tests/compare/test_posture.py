@@ -3,9 +3,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 from small_project import acted, write_store
 
-from ethosplat.carve.agreement import GRID, Stage
+from ethosplat.carve.agreement import GRID, CropCameras
 from ethosplat.compare.posture import OFFSET, POSTURE, posture_measures
-from ethosplat.track.summary import TERMS, summarize
+from ethosplat.track.shape import TERMS, summarize
 
 LENGTH, PITCH = (POSTURE, "length (body sizes)"), (POSTURE, "pitch (degrees)")
 
@@ -50,7 +50,7 @@ def test_an_arched_back_and_a_bend_have_their_signs(tmp_path, monkeypatch):
     for name, (aside, up) in curves.items():
         write_animal(name, np.zeros(20, int), 1)
         body = (x / 20) ** 2 + ((y - aside * x**2) / 7) ** 2 + ((z - up * x**2) / 7) ** 2 < 1
-        summary = summarize(body, Stage(np.zeros(3), None, None, 150), np.array([0, 0, 1]))
+        summary = summarize(body, CropCameras(np.zeros(3), None, None, 150), np.array([0, 0, 1]))
         track = {"body_to_world": np.tile(np.eye(4), (20, 1, 1)), "valid": np.ones(20, bool)}
         write_store(name, "track", range(20), track | {"volume_mm3": np.ones(20)})
         write_store(name, "masks", range(20), {"shape_summary": np.tile(summary, (20, 1))})

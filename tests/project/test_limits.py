@@ -148,12 +148,12 @@ def test_missing_weights_are_named_and_cached_ones_need_no_network(project, tmp_
     for name in ("facebook/sam2.1-hiera-tiny", pretrained.RESNET):
         assert f"model.safetensors of {name} is not in {tmp_path}/hub" in str(error)
         with pytest.raises(InputError, match=r"no route.*`ethosplat prepare`"):
-            pretrained.folder(name)
+            pretrained.folder(name, None)
         repository = tmp_path / "hub" / f"models--{name.replace('/', '--')}"
         for file in ("refs/main", *(f"snapshots/abc/{file}" for file in pretrained.FILES)):
             (repository / file).parent.mkdir(parents=True, exist_ok=True)
             (repository / file).write_text("abc")
-        assert pretrained.folder(name) == repository / "snapshots/abc"
+        assert pretrained.folder(name, None) == repository / "snapshots/abc"
     result = CliRunner().invoke(app, ["check", "-d", str(project)])
     assert result.exit_code == 0 and "core-minutes" in result.output and "files" in result.output
 

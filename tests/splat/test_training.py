@@ -10,7 +10,7 @@ from ethosplat.splat import model
 from ethosplat.splat.metrics import iou
 from ethosplat.splat.model import PRETRAINED, fine_tune, load_network
 from ethosplat.splat.network import SplatNetwork, reconstruct
-from ethosplat.splat.pretraining import Filmed, pretrain
+from ethosplat.splat.pretraining import RenderedSpecimen, pretrain
 from ethosplat.splat.surfels import hull_gaussians
 from ethosplat.splat.training import Sample, Trainer, leaving_out, loss
 from ethosplat.synthetic.bird import finches
@@ -59,7 +59,9 @@ def test_training_beats_the_hull_in_a_camera_and_on_bodies_that_it_never_saw():
 def test_the_shipped_network_beats_the_hull_on_new_animals(animals, gain):
     rng, network, gains = np.random.default_rng(0), load_network(PRETRAINED, CPU), []
     for animal in animals(6, seed=5):
-        filmed = Filmed.of(animal, [animal.camera(rng, (a, 25)) for a in (0, 80, 130, 220, 285)])
+        filmed = RenderedSpecimen.of(
+            animal, [animal.camera(rng, (a, 25)) for a in (0, 80, 130, 220, 285)]
+        )
         inputs, last = filmed.views([0, 1, 2, 3], 0.2, rng), filmed.views([4], None, rng)
         height, voxel_mm = torch.tensor([animal.floor_height]), filmed.voxel_mm
         learned, plain = (

@@ -16,8 +16,9 @@ from spoiling import empty_arena, frames_of, save, screened, tracked, with_ball
 import ethosplat
 from ethosplat.checks.project import check_project
 from ethosplat.errors import RecordingError
-from ethosplat.masks.eyes import Eyes
-from ethosplat.masks.masking import Masker
+from ethosplat.masks.distilled import DistilledSegmenter
+from ethosplat.masks.masking import mask_steps
+from ethosplat.masks.methods import open_segmenter
 from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
@@ -175,17 +176,17 @@ def test_a_dropped_frame_a_hidden_animal_and_a_lookalike(lab, sound, outlines, c
 def test_an_outvoted_view_is_asked_about_again(lab, sound, monkeypatch):
     lab(sound, settings={"masks": BRIEF["masks"] | {"sam2_budget": 100}}, start=9, stop=12)
     screened("day")
-    outline = Eyes.outline
+    segment = DistilledSegmenter.segment
 
-    def misled(eyes, frames, stage):
-        crops, masks = outline(eyes, frames, stage)
+    def misled(segmenter, frames, crop_cameras):
+        crops, masks = segment(segmenter, frames, crop_cameras)
         masks[2] = np.roll(masks[2][:, ::-1], 45, 0)
         return crops, masks
 
-    monkeypatch.setattr(Eyes, "outline", misled)
+    monkeypatch.setattr(DistilledSegmenter, "segment", misled)
     plan = Plan.load(Project(Path()), paths.CANDIDATES)
-    masker = Masker(plan.recordings["day"], plan.config, torch.device("cpu"))
-    assert [bool(v.used[2]) for _, v in masker.consecutive(range(9, 12))] == [False, True, False]
+    segmenter = open_segmenter(plan.recordings["day"], plan.config, torch.device("cpu"))
+    assert [bool(v.used[2]) for _, v in mask_steps(segmenter, range(9, 12))] == [False, True, False]
 
 
 def test_resized_and_cut_videos_and_an_animal_that_leaves_their_view(lab, sound, outlines, centers):
@@ -251,14 +252,14 @@ def test_a_click_or_box_gives_a_view_the_right_mask(
     lab(sound, start=8, stop=13, settings={"chunk_steps": 10})
     tracked("day")
     right = ethosplat.open("results/day")["mask"].sel(camera="cam3").values == 1
-    outline = Eyes.outline
+    segment = DistilledSegmenter.segment
 
-    def blind(eyes, frames, stage):
-        crops, masks = outline(eyes, frames, stage)
+    def blind(segmenter, frames, crop_cameras):
+        crops, masks = segment(segmenter, frames, crop_cameras)
         masks[2] = 0
         return crops, masks
 
-    monkeypatch.setattr(Eyes, "outline", blind)
+    monkeypatch.setattr(DistilledSegmenter, "segment", blind)
     x, y, width, height = cv2.boundingRect((outlines["cam3"][9][..., 0] > 127).astype(np.uint8))
     where = RIG["cam3"].project(centers[9]) if action == "click" else (x, y, x + width, y + height)
     Project(Path()).fixes.write_text(
@@ -283,10 +284,10 @@ def test_memory_does_not_grow_with_the_steps_that_a_job_masks(lab, outlines):
     for script in ("calibrate", "teach"):
         run_script(script, rig="arena", plan="candidates")
     plan, peaks = Plan.load(Project(Path()), paths.CANDIDATES), []
-    masker = Masker(plan.recordings["day"], plan.config, torch.device("cpu"))
+    segmenter = open_segmenter(plan.recordings["day"], plan.config, torch.device("cpu"))
     for steps in (40, 400):
         tracemalloc.start()
-        assert sum(v.used.all() for _, v in masker.consecutive(range(steps))) > 0.9 * steps
+        assert sum(v.used.all() for _, v in mask_steps(segmenter, range(steps))) > 0.9 * steps
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.1 * peaks[0]

@@ -11,7 +11,8 @@ from lab import HEADER, STEPS, config, dates, ethosplat, row, write_project
 from PIL import Image
 
 import ethosplat as package
-from ethosplat.masks.masking import Masker
+from ethosplat.masks.masking import mask_steps
+from ethosplat.masks.methods import open_segmenter
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.splat.metrics import iou
@@ -91,9 +92,11 @@ def test_sam2s_tracker_neither_jumps_between_windows_nor_depends_on_chunks(proje
     plan = Plan.load(Project(Path()))
     masks = plan.config.masks.model_copy(update={"method": "sam2", "sam2_size": 256})
     recording = plan.recordings["mouse1"].model_copy(update={"start": 48})
-    masker = Masker(recording, plan.config.model_copy(update={"masks": masks}), torch.device("cpu"))
-    tracked = [shot.masks == 1 for shot, _ in masker.consecutive(range(49, 52))]
-    ((last, _),) = masker.consecutive(range(51, 52))
+    segmenter = open_segmenter(
+        recording, plan.config.model_copy(update={"masks": masks}), torch.device("cpu")
+    )
+    tracked = [masked.masks == 1 for masked, _ in mask_steps(segmenter, range(49, 52))]
+    ((last, _),) = mask_steps(segmenter, range(51, 52))
     assert np.array_equal(last.masks == 1, tracked[-1])
     distilled = package.open("results/mouse1")["mask"].sel(step=[49, 50, 51]).values == 1
     overlaps = list(map(iou, tracked, distilled))

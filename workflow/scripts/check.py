@@ -30,7 +30,7 @@ def main(job: Job) -> None:
     # If weights vanish from the cache, the check runs again and fetches them.
     names = needed_weights(plan.project, plan)
     for name in names:
-        pretrained.folder(name)
+        pretrained.folder(name, Path())
     hand_over(plan, findings, overrides, device)
 
 

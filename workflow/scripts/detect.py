@@ -10,7 +10,7 @@ from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.chunks import ChunkWriter
 from ethosplat.store.files import digest
-from ethosplat.track.track import pose_bytes
+from ethosplat.track.trajectory import pose_bytes
 
 
 def main(job: Job) -> None:

@@ -17,8 +17,8 @@ def main(job: Job) -> None:
     """Write the model's basis.safetensors."""
     config, recordings = job.plan.config, job.plan.training_recordings()
     names, color = [recording.name for recording in recordings], config.embedding.color
-    if not any_valid(names):
-        raise nothing_to_learn(names)
+    if not any_valid(job.plan.project, names):
+        raise nothing_to_learn(job.plan.project, names)
     nuisances = [encode(job.plan, column, names) for column in config.embedding.nuisances]
     sources = [
         Source(

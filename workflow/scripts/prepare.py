@@ -15,7 +15,7 @@ def main(job: Job) -> None:
     config = load_config(Project(Path()), json.loads(job.args["overrides"]))
     config, _ = bind_to_model(Path(), config, config.rigs)
     for name in (config.masks.sam2_model, pretrained.RESNET):
-        progress.log.info(f"{name} is in {pretrained.folder(name)}")
+        progress.log.info(f"{name} is in {pretrained.folder(name, Path())}")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from ethosplat.store import paths, scratch
 from ethosplat.store.arrays import Store
 from ethosplat.store.chunks import ChunkWriter
 from ethosplat.store.files import digest
-from ethosplat.track.track import pose_bytes
+from ethosplat.track.trajectory import pose_bytes
 
 # A small batch stays in a CPU's cache, and a large one keeps a GPU busy.
 BATCH = {"cpu": 8, "cuda": 64}

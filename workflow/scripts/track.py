@@ -14,7 +14,7 @@ from ethosplat.store.files import read_json, replacing
 from ethosplat.store.outdated import retire
 from ethosplat.store.schema import REASONS
 from ethosplat.store.weights import load_info
-from ethosplat.track.track import build_track, track_table
+from ethosplat.track.trajectory import build_track, track_table
 
 
 def main(job: Job) -> None:

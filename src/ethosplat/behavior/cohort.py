@@ -78,7 +78,7 @@ def _new_motifs(
 ) -> tuple[Model, Any]:
     sample, lengths = draw_runs(map(features, names), len(names))
     if not len(sample):
-        raise nothing_to_learn(names)
+        raise nothing_to_learn(plan.project, names)
     motifs = fit_motifs(sample, lengths, plan.config.behavior.motifs, plan.config.model.seed)
     return motifs, plan.spans(names)
 

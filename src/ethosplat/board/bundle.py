@@ -31,7 +31,7 @@ class Scene:
 
     def world_points(self) -> np.ndarray:
         """Return (F, N, 3) where the corners were."""
-        return carried(self.poses, self.points)
+        return transform_points(self.poses, self.points)
 
     def errors(self, corners: np.ndarray) -> np.ndarray:
         """Return (C, F, N) pixels between (C, F, N, 2) corners and their projections.
@@ -44,17 +44,17 @@ class Scene:
         return np.where(np.isnan(corners[..., 0]), np.nan, errors)
 
 
-def carried(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
+def transform_points(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Apply (..., 4, 4) rigid motions to (N, 3) points, giving (..., N, 3)."""
     return points @ poses[..., :3, :3].mT + poses[..., None, :3, 3]
 
 
 def adjust(scene: Scene, corners: np.ndarray, scale_px: float, steps: int = 60) -> Scene:
     """Refine a scene on (C, F, N, 2) corners. Errors above ``scale_px`` count less and less."""
-    system, damping = _System(scene, corners, scale_px), 1e-4
+    system, damping = _NormalEquations(scene, corners, scale_px), 1e-4
     for _ in range(steps):
-        trial = _moved(scene, *system.step(damping))
-        after = _System(trial, corners, scale_px)
+        trial = _updated(scene, *system.step(damping))
+        after = _NormalEquations(trial, corners, scale_px)
         if after.cost < system.cost:
             settled = after.cost > system.cost * (1 - 1e-5)
             scene, system, damping = trial, after, max(damping / 10, 1e-10)
@@ -65,7 +65,7 @@ def adjust(scene: Scene, corners: np.ndarray, scale_px: float, steps: int = 60) 
     return scene
 
 
-class _System:
+class _NormalEquations:
     """The cost and its normal equations. A camera's P unknowns are its pose, then its lens."""
 
     def __init__(self, scene: Scene, corners: np.ndarray, scale_px: float) -> None:
@@ -73,8 +73,8 @@ class _System:
         width = 10 + len(scene.cameras[0].distortion)
         self.cost = 0.0
         self._cameras = np.zeros((count, width, count, width))
-        self._camera_slopes = np.zeros((count, width))
-        self._boards, self._board_slopes = np.zeros((frames, 6, 6)), np.zeros((frames, 6))
+        self._camera_gradient = np.zeros((count, width))
+        self._boards, self._board_gradient = np.zeros((frames, 6, 6)), np.zeros((frames, 6))
         self._between = np.zeros((frames, count, width, 6))
         world = scene.world_points()
         for n, (camera, own) in enumerate(zip(scene.cameras, corners, strict=True)):
@@ -82,43 +82,43 @@ class _System:
             seen = np.isfinite(own[rows, :, 0])
             local = world[rows] @ camera.rotation.T + camera.translation
             pixels, by_point, by_lens = _project(camera, local)
-            miss = np.where(seen[..., None], pixels - own[rows], 0)
-            squared = (miss**2).sum(-1) / scale_px**2
+            error = np.where(seen[..., None], pixels - own[rows], 0)
+            squared = (error**2).sum(-1) / scale_px**2
             self.cost += scale_px**2 * np.log1p(squared).sum()
 
             by_world = by_point @ camera.rotation
             arm = world[rows] - scene.poses[rows, None, :3, 3]
             columns = [np.cross(local[..., None, :], by_point), by_point, by_lens]
-            columns += [np.cross(arm[..., None, :], by_world), by_world, miss[..., None]]
+            columns += [np.cross(arm[..., None, :], by_world), by_world, error[..., None]]
             weighted = np.concatenate(columns, -1) / np.sqrt(1 + squared)[..., None, None]
             weighted = np.where(seen[..., None, None], weighted, 0).reshape(
                 len(seen), -1, width + 7
             )
             products = weighted.mT @ weighted
             self._cameras[n, :, n] = products[:, :width, :width].sum(0)
-            self._camera_slopes[n] = products[:, :width, -1].sum(0)
+            self._camera_gradient[n] = products[:, :width, -1].sum(0)
             self._between[rows, n] = products[:, :width, width:-1]
             self._boards[rows] += products[:, width:-1, width:-1]
-            self._board_slopes[rows] += products[:, width:-1, -1]
+            self._board_gradient[rows] += products[:, width:-1, -1]
 
-            stray, slope = _prior(camera)
-            self.cost += stray @ stray
-            self._cameras[n, 6:, n, 6:] += slope.T @ slope
-            self._camera_slopes[n, 6:] += slope.T @ stray
+            residual, jacobian = _prior(camera)
+            self.cost += residual @ residual
+            self._cameras[n, 6:, n, 6:] += jacobian.T @ jacobian
+            self._camera_gradient[n, 6:] += jacobian.T @ residual
 
     def step(self, damping: float) -> tuple[np.ndarray, np.ndarray]:
         """Return (C, P) and (F, 6) changes. The first camera's pose stays, and fixes the world."""
-        count, width = self._camera_slopes.shape
+        count, width = self._camera_gradient.shape
         cameras = self._cameras.reshape(count * width, -1)[6:, 6:]
         between = self._between.reshape(len(self._boards), -1, 6)[:, 6:]
         inverses = np.linalg.inv(_damped(self._boards, damping))
         through = between @ inverses
         reduced = _damped(cameras, damping) - np.tensordot(through, between, ([0, 2], [0, 2]))
-        slopes = self._camera_slopes.ravel()[6:] - np.einsum(
-            "fpi,fi->p", through, self._board_slopes
+        gradient = self._camera_gradient.ravel()[6:] - np.einsum(
+            "fpi,fi->p", through, self._board_gradient
         )
-        change = -np.linalg.solve(reduced, slopes)
-        boards = -np.einsum("fij,fj->fi", inverses, self._board_slopes + change @ between)
+        change = -np.linalg.solve(reduced, gradient)
+        boards = -np.einsum("fij,fj->fi", inverses, self._board_gradient + change @ between)
         return np.append(np.zeros(6), change).reshape(count, width), boards
 
 
@@ -127,32 +127,34 @@ def _damped(matrices: np.ndarray, damping: float) -> np.ndarray:
 
 
 def _project(camera: Camera, local: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return pixels (..., 2), and their slopes by the point and by fx, fy, cx, cy and the terms."""
+    """Return pixels (..., 2), and their Jacobians by the point and by the lens's unknowns."""
     arguments = local.reshape(-1, 1, 3), np.zeros(3), np.zeros(3), camera.matrix, camera.distortion
     if camera.fisheye:
-        pixels, slopes = cv2.fisheye.projectPoints(*arguments)
-        by_point, by_lens = slopes[:, 11:14], slopes[:, :8]
+        pixels, jacobian = cv2.fisheye.projectPoints(*arguments)
+        by_point, by_lens = jacobian[:, 11:14], jacobian[:, :8]
     else:
-        pixels, slopes = cv2.projectPoints(*arguments)
-        by_point, by_lens = slopes[:, 3:6], slopes[:, 6:]
+        pixels, jacobian = cv2.projectPoints(*arguments)
+        by_point, by_lens = jacobian[:, 3:6], jacobian[:, 6:]
     shape = (*local.shape[:-1], 2)
     return pixels.reshape(shape), by_point.reshape(*shape, -1), by_lens.reshape(*shape, -1)
 
 
 def _prior(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
-    """Return how far the lens strays from the ideal, in spreads, and the slopes of that."""
+    """Return how far the lens strays from the ideal, in spreads, and its Jacobian."""
     assert camera.size
     (fx, _, cx), (_, fy, cy) = camera.matrix[:2]
     width, height = camera.size
     terms = _FISHEYE_SPREAD if camera.fisheye else _PINHOLE_SPREAD
     spread = np.array([_ASPECT_SPREAD, _CENTER_SPREAD * width, _CENTER_SPREAD * height, *terms])
-    stray = np.array([fy / fx - 1, cx - (width - 1) / 2, cy - (height - 1) / 2, *camera.distortion])
-    slope = np.eye(len(stray), len(stray) + 1, 1)
-    slope[0, :2] = -fy / fx**2, 1 / fx
-    return stray / spread, slope / spread[:, None]
+    residual = np.array(
+        [fy / fx - 1, cx - (width - 1) / 2, cy - (height - 1) / 2, *camera.distortion]
+    )
+    jacobian = np.eye(len(residual), len(residual) + 1, 1)
+    jacobian[0, :2] = -fy / fx**2, 1 / fx
+    return residual / spread, jacobian / spread[:, None]
 
 
-def _moved(scene: Scene, camera_changes: np.ndarray, board_changes: np.ndarray) -> Scene:
+def _updated(scene: Scene, camera_changes: np.ndarray, board_changes: np.ndarray) -> Scene:
     cameras = []
     for camera, change in zip(scene.cameras, camera_changes, strict=True):
         turn, matrix = Rotation.from_rotvec(change[:3]).as_matrix(), camera.matrix.copy()

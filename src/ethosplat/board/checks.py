@@ -5,29 +5,29 @@ from itertools import combinations
 
 import numpy as np
 
-from ethosplat.board.sightings import MIN_VIEWS, Sightings, different, in_view
+from ethosplat.board.observations import MIN_VIEWS, Observations, distinct_views, in_view
 from ethosplat.errors import InputError
 from ethosplat.rig.camera import Camera
 
 MIN_TILT_DEG = 10
 
 
-def enough_views(sightings: Sightings) -> None:
+def enough_views(observations: Observations) -> None:
     """Refuse cameras that saw the board in too few different places."""
-    board, searched = sightings.board, len(sightings.frames)
-    seen = in_view(sightings.corners)
+    board, searched = observations.board, len(observations.frames)
+    seen = in_view(observations.corners)
     if not seen.any():
         raise InputError(
-            f"None of {', '.join(sightings.names)} shows a board with {board} in the {searched} "
+            f"None of {', '.join(observations.names)} shows a board with {board} in the {searched} "
             "frames searched. Check that description, and that the board is sharp and large in "
             "the image."
         )
-    counts = [len(different(own, board)) for own in sightings.corners]
+    counts = [len(distinct_views(own, board)) for own in observations.corners]
     _refuse(
         f"{name} shows the board in {found.sum()} of the {searched} frames searched. It needs "
         f"{MIN_VIEWS} different views and has {count}. Check --squares, raise --frames if the "
         "video has more, or film the board again, moving it around in front of that camera."
-        for name, found, count in zip(sightings.names, seen, counts, strict=True)
+        for name, found, count in zip(observations.names, seen, counts, strict=True)
         if count < MIN_VIEWS
     )
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ethosplat.board.bundle import Scene, adjust
-from ethosplat.board.sightings import in_view
+from ethosplat.board.observations import in_view
 from ethosplat.rig.camera import Camera
 from ethosplat.sampling import every_nth
 

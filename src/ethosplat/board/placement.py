@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ethosplat.board.bundle import Scene, carried
+from ethosplat.board.bundle import Scene, transform_points
 from ethosplat.board.description import Board
-from ethosplat.board.sightings import different, in_view
+from ethosplat.board.observations import distinct_views, in_view
 from ethosplat.errors import InputError
 from ethosplat.sampling import every_nth
 
@@ -29,7 +29,9 @@ def place(lenses: list[Scene], corners: np.ndarray, board: Board) -> tuple[Scene
     offers = {first: lenses[first].poses}  # Where in the world each placed camera has the board.
     poses, known = offers[first].copy(), seen[first].copy()
     while waiting := [n for n in range(len(cameras)) if n not in offers]:
-        shared = {n: np.flatnonzero(known)[different(corners[n, known], board)] for n in waiting}
+        shared = {
+            n: np.flatnonzero(known)[distinct_views(corners[n, known], board)] for n in waiting
+        }
         n = max(shared, key=lambda n: len(shared[n]))
         if len(shared[n]) < MIN_SHARED:
             apart, joined = (", ".join(cameras[k].name for k in ks) for ks in (waiting, offers))
@@ -83,7 +85,7 @@ def _consensus(turned: np.ndarray, poses: np.ndarray, board: Board, name: str) -
 def _gaps(turned: np.ndarray, expected: np.ndarray, board: Board) -> np.ndarray:
     """Return (..., S, T) squares between (S, T, 4, 4) poses and (..., S, 4, 4) expected ones."""
     ends = board.points[board.grid[[0, 0, -1, -1], [0, -1, 0, -1]]]
-    apart = carried(turned - expected[..., None, :, :], ends)
+    apart = transform_points(turned - expected[..., None, :, :], ends)
     return np.linalg.norm(apart, axis=-1).mean(-1) / board.square_mm
 
 

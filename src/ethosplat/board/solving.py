@@ -11,13 +11,13 @@ from ethosplat.board import checks
 from ethosplat.board.bundle import Scene, adjust
 from ethosplat.board.description import Board
 from ethosplat.board.lens import fit_lens
+from ethosplat.board.observations import Observations, distinct_views, in_view
 from ethosplat.board.placement import MIN_SHARED, place
-from ethosplat.board.sightings import Sightings, different, in_view
 from ethosplat.errors import InputError
 
 _OUTLIER = 4  # Times the camera's median error. Of Gaussian errors, 1 in 65,000 is larger.
 _FINEST_PX = 0.05  # No detector is held to a smaller error than this.
-_MAX_DISCORD = 0.25  # The share of a camera's shared views that may contradict the others.
+_MAX_CONFLICTS = 0.25  # The share of a camera's shared views that may contradict the others.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,33 +50,35 @@ class Calibration:
         ]
 
 
-def solve(sightings: Sightings, fisheye: bool = False, max_error_px: float = 2.0) -> Calibration:
+def solve(
+    observations: Observations, fisheye: bool = False, max_error_px: float = 2.0
+) -> Calibration:
     """Calibrate each lens, join the cameras, and refine everything without the outliers.
 
     An `InputError` names the cameras whose views cannot give a calibration to trust.
     """
-    board, corners = sightings.board, sightings.corners
-    checks.enough_views(sightings)
+    board, corners = observations.board, observations.corners
+    checks.enough_views(observations)
     lenses = [
         fit_lens(name, size, own, board.points, fisheye)
-        for name, size, own in zip(sightings.names, sightings.sizes, corners, strict=True)
+        for name, size, own in zip(observations.names, observations.sizes, corners, strict=True)
     ]
     alone = np.array([lens.errors(own[None])[0] for lens, own in zip(lenses, corners, strict=True)])
-    checks.small_errors(sightings.names, alone, max_error_px, fisheye)
-    checks.tilted(sightings.names, [lens.poses for lens in lenses], in_view(corners))
+    checks.small_errors(observations.names, alone, max_error_px, fisheye)
+    checks.tilted(observations.names, [lens.poses for lens in lenses], in_view(corners))
 
     # A view contradicts the others if the rig explains it much worse than its camera alone did.
     limits = 3 * np.nanmedian(alone, (1, 2)).clip(min=_FINEST_PX)
     try:
-        scene, corners, discord = _join(lenses, corners, board, limits.clip(min=max_error_px / 2))
-        if _contradicted(corners, discord, board):
+        scene, corners, conflicts = _join(lenses, corners, board, limits.clip(min=max_error_px / 2))
+        if _contradicted(corners, conflicts, board):
             raise InputError(_out_of_step(lenses, corners, board, limits))
     except InputError:
         if not board.dictionary:
-            _refuse_mirror_images(sightings, lenses, limits, fisheye)
+            _refuse_mirror_images(observations, lenses, limits, fisheye)
         raise
 
-    usable = ~discord[..., None] & np.isfinite(corners[..., 0])
+    usable = ~conflicts[..., None] & np.isfinite(corners[..., 0])
     for _ in range(2):
         errors = np.where(usable, scene.errors(corners), np.nan)
         typical = np.nanmedian(errors, (1, 2)).clip(min=_FINEST_PX)
@@ -84,15 +86,15 @@ def solve(sightings: Sightings, fisheye: bool = False, max_error_px: float = 2.0
         scene = adjust(scene, np.where(kept[..., None], corners, np.nan), _OUTLIER * typical.max())
 
     errors = np.where(usable, scene.errors(corners), np.nan)
-    checks.small_errors(sightings.names, errors, max_error_px, fisheye)
-    checks.tilted(sightings.names, [scene.poses] * len(lenses), kept.any(-1))
+    checks.small_errors(observations.names, errors, max_error_px, fisheye)
+    checks.tilted(observations.names, [scene.poses] * len(lenses), kept.any(-1))
     scene = _seen_from(scene, int(kept.any(-1).sum(0).argmax()))
     checks.apart(scene.cameras)
     cameras, corners = list(scene.cameras), corners.copy()
     for n, camera in enumerate(scene.cameras):
-        if camera.name in sightings.mirrored:
+        if camera.name in observations.mirrored:
             cameras[n] = camera.flipped()
-            corners[n, ..., 0] = sightings.sizes[n][0] - 1 - corners[n, ..., 0]
+            corners[n, ..., 0] = observations.sizes[n][0] - 1 - corners[n, ..., 0]
     return Calibration(Scene(cameras, scene.poses, scene.points), corners, kept)
 
 
@@ -107,15 +109,15 @@ def _join(
     return scene, corners, beyond > np.isfinite(corners[..., 0]).sum(-1) / 2
 
 
-def _contradicted(corners: np.ndarray, discord: np.ndarray, board: Board) -> bool:
+def _contradicted(corners: np.ndarray, conflicts: np.ndarray, board: Board) -> bool:
     """Tell whether too many of some camera's shared views are at odds with the rig.
 
     A board at rest agrees whatever the delay between cameras, so it counts as one view.
     """
     shared = in_view(corners).sum(0) > 1
     return any(
-        odd[different(own, board)].mean() > _MAX_DISCORD
-        for own, odd in zip(corners[:, shared], discord[:, shared], strict=True)
+        odd[distinct_views(own, board)].mean() > _MAX_CONFLICTS
+        for own, odd in zip(corners[:, shared], conflicts[:, shared], strict=True)
     )
 
 
@@ -130,17 +132,17 @@ def _agree(lenses: list[Scene], corners: np.ndarray, board: Board, limits: np.nd
 
 
 def _refuse_mirror_images(
-    sightings: Sightings, lenses: list[Scene], limits: np.ndarray, fisheye: bool
+    observations: Observations, lenses: list[Scene], limits: np.ndarray, fisheye: bool
 ) -> None:
     """Name two cameras that agree only if one is flipped. A checkerboard cannot tell which."""
-    board, names = sightings.board, sightings.names
+    board, names = observations.board, observations.names
     for n in range(1, len(names)):
-        corners = sightings.with_flipped(n).corners
-        lens = fit_lens(names[n], sightings.sizes[n], corners[n], board.points, fisheye)
+        corners = observations.with_flipped(n).corners
+        lens = fit_lens(names[n], observations.sizes[n], corners[n], board.points, fisheye)
         for pair in ([other, n] for other in range(n)):
             own, tried = [lenses[k] for k in pair], [lenses[pair[0]], lens]
             if _agree(tried, corners[pair], board, limits[pair]) and not _agree(
-                own, sightings.corners[pair], board, limits[pair]
+                own, observations.corners[pair], board, limits[pair]
             ):
                 raise InputError(
                     f"{names[pair[0]]} and {names[n]} show mirror images of each other's board, "

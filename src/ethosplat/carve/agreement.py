@@ -18,7 +18,7 @@ _MAX_AREA = 0.6  # of the crop
 _MIN_SEEN = 0.1  # of the crop
 
 
-class Verdict(NamedTuple):
+class ViewConsistency(NamedTuple):
     """What the views say together.
 
     Attributes
@@ -37,7 +37,7 @@ class Verdict(NamedTuple):
     occupied: np.ndarray
 
 
-class Stage(NamedTuple):
+class CropCameras(NamedTuple):
     """Where one step's crops look: see `ethosplat.rig.pinhole.aim`."""
 
     center: np.ndarray
@@ -56,7 +56,9 @@ class Stage(NamedTuple):
         return self.center + (cells - (GRID - 1) / 2) * self.voxel_mm
 
 
-def coverage(masks: np.ndarray, used: np.ndarray, stage: Stage) -> tuple[np.ndarray, np.ndarray]:
+def coverage(
+    masks: np.ndarray, used: np.ndarray, crop_cameras: CropCameras
+) -> tuple[np.ndarray, np.ndarray]:
     """Carve with the used views of ``masks`` (C, S, S).
 
     Returns
@@ -65,13 +67,15 @@ def coverage(masks: np.ndarray, used: np.ndarray, stage: Stage) -> tuple[np.ndar
         (C, C + 1) the share of each mask that the hull covers when it is carved without view
         ``j`` or, in the last column, with all; and the hull of all.
     """
-    from_grid = np.diag([stage.voxel_mm] * 3 + [1.0])
-    from_grid[:3, 3] = stage.center - stage.voxel_mm * (GRID - 1) / 2
-    matrices = stage.intrinsics @ stage.viewmats[:, :3] @ from_grid / stage.voxel_mm
+    from_grid = np.diag([crop_cameras.voxel_mm] * 3 + [1.0])
+    from_grid[:3, 3] = crop_cameras.center - crop_cameras.voxel_mm * (GRID - 1) / 2
+    matrices = (
+        crop_cameras.intrinsics @ crop_cameras.viewmats[:, :3] @ from_grid / crop_cameras.voxel_mm
+    )
     return _coverage(np.ascontiguousarray(masks), matrices.astype(np.float32), np.flatnonzero(used))
 
 
-def judge(masks: np.ndarray, stage: Stage) -> Verdict:
+def check_views(masks: np.ndarray, crop_cameras: CropCameras) -> ViewConsistency:
     """Let the views outvote those whose masks (C, S, S) are absurd or miss part of the animal.
 
     A mask that takes in too much, such as a reflection, carves nothing wrongly. It still votes,
@@ -83,7 +87,7 @@ def judge(masks: np.ndarray, stage: Stage) -> Verdict:
     used = (area > 0) & (area < _MAX_AREA) & (seen > _MIN_SEEN)
     agreement = np.zeros(len(masks))
     while True:
-        shares, occupied = coverage(masks, used, stage)
+        shares, occupied = coverage(masks, used, crop_cameras)
         views = np.flatnonzero(used)
         agreement[views] = shares[views, -1]
         if len(views) <= MIN_VIEWS:
@@ -95,7 +99,7 @@ def judge(masks: np.ndarray, stage: Stage) -> Verdict:
             break
         worst = views[cuts.argmax()]
         used[worst], agreement[worst] = False, 1 - cuts.max()
-    return Verdict(used, agreement, occupied)
+    return ViewConsistency(used, agreement, occupied)
 
 
 @njit(cache=True, fastmath=True)

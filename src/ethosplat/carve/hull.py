@@ -53,7 +53,7 @@ class Hull(NamedTuple):
     colors: Tensor
     spread: Tensor
     edges: Tensor
-    sights: Tensor
+    view_axes: Tensor
 
     @classmethod
     def cat(cls, hulls: Sequence[Hull]) -> Hull:
@@ -67,7 +67,7 @@ class Hull(NamedTuple):
     def trimmed(self) -> Hull:
         """Drop most of the slots that no step uses, keeping the number of shapes small."""
         used = min(SLOTS, (int(self.count.max()) // 256 + 1) * 256)
-        return Hull._make([self.count, *(field[:, :used] for field in self[1:-1]), self.sights])
+        return Hull._make([self.count, *(field[:, :used] for field in self[1:-1]), self.view_axes])
 
     @property
     def filled(self) -> Tensor:
@@ -92,15 +92,15 @@ def carve(views: Views, voxel_mm: float) -> Hull:
     if views.masks.device.type != "cpu":
         return carve_batched(views, voxel_mm)
     inputs = (field.contiguous().numpy() for field in _inputs(views, voxel_mm))
-    return Hull._make([*map(torch.from_numpy, kernel.carve(*inputs)), _sights(views)])
+    return Hull._make([*map(torch.from_numpy, kernel.carve(*inputs)), _view_axes(views)])
 
 
 def carve_batched(views: Views, voxel_mm: float) -> Hull:
     """Carve as on a GPU, whichever device holds the views."""
-    return Hull._make([*batched.carve(*_inputs(views, voxel_mm)), _sights(views)])
+    return Hull._make([*batched.carve(*_inputs(views, voxel_mm)), _view_axes(views)])
 
 
-def _sights(views: Views) -> Tensor:
+def _view_axes(views: Views) -> Tensor:
     directions = views.viewmats[..., 2, :3] * views.used[..., None]
     return (directions[..., None] * directions[..., None, :]).sum(1)
 

@@ -20,7 +20,7 @@ class Scale:
         The side of a crop at the animal's distance: about 150 for a mouse, whose body is
         about half as long.
     slenderness
-        Its volume over the cube of its `body_size`'s radius. A model that does not say is
+        Its volume over the cube of its `volume_and_radius`'s radius. A model that does not say is
         taken for a mouse's.
     """
 
@@ -40,12 +40,12 @@ class Scale:
         Volume hardly changes with pose, so it sets the extent, unless the animal is so slender
         that it would not fit.
         """
-        volume, radius = body_size(points, spacing_mm)
+        volume, radius = volume_and_radius(points, spacing_mm)
         reach = np.linalg.norm(points - points.mean(0), axis=1).max()
         return cls(volume, float(max(5 * np.cbrt(volume), 2.6 * reach)), volume / radius**3)
 
     def with_size(self, volume_mm3: float, radius_mm: float) -> Scale:
-        """Return the scale of another `body_size` in the same crops."""
+        """Return the scale of another `volume_and_radius` in the same crops."""
         return replace(self, volume_mm3=volume_mm3, slenderness=volume_mm3 / radius_mm**3)
 
     @classmethod
@@ -54,7 +54,7 @@ class Scale:
         return cls(*np.median([astuple(scale) for scale in scales], axis=0).tolist())
 
 
-def body_size(points: np.ndarray, spacing_mm: float) -> tuple[float, float]:
+def volume_and_radius(points: np.ndarray, spacing_mm: float) -> tuple[float, float]:
     """Return the volume of voxels (N, 3), and about the radius of the largest ball inside them."""
     from scipy import ndimage  # The GPU check uses `Scale` on machines without SciPy.
 

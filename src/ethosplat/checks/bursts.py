@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ethosplat.rig.desync import Desync, find_desync
 from ethosplat.rig.diagnosis import find_lags, find_moved
 from ethosplat.rig.epipolar import Tangents
-from ethosplat.rig.slips import Slip, find_slip
 
 _BURSTS = 12  # parts of a recording, each of which is watched once
-_BURST_STEPS = 36
-_LONG_BURSTS = 2
+_BURST_STEPS = 36  # which show a lag of up to a quarter as many
+_LONG_BURSTS = 2  # the most doubtful bursts, which are watched for longer
 _LONG_STEPS = 240
-_FAST = 2.0  # tolerances in a glance, at which any lag shows
+_FAST = 2.0  # tolerances moved just after a step, at which any lag shows
 
 
 def choose_bursts(whole: range, steps: Sequence[int], moves: np.ndarray) -> list[range]:
@@ -36,7 +36,7 @@ def search(
     measure: Callable[[np.ndarray], Tangents],
     tolerance_mm: float,
     suspect: bool,
-) -> Slip | None:
+) -> Desync | None:
     """Look for a lag in the bursts, and for longer around those that suggest one.
 
     ``watch`` outlines ascending steps, ``measure`` takes the tangents of outlines, and
@@ -66,7 +66,7 @@ def search(
     steps = np.array(sorted(outlines))
     runs = [range(s[0], s[-1] + 1) for s in np.split(steps, np.flatnonzero(np.diff(steps) > 1) + 1)]
     by_start = {run.start: own for run, own in zip(runs, watched(runs), strict=True)}
-    return find_slip(by_start, long, tolerance_mm)
+    return find_desync(by_start, long, tolerance_mm)
 
 
 def _from(whole: range, first: int, length: int) -> range:

@@ -1,6 +1,6 @@
 """The check of a recording's cameras against each other, on a few masked steps.
 
-Each view is outlined around its own sighting of the animal, so that its outline is right even if
+Each view is outlined around its own detection of the animal, so that its outline is right even if
 its calibration is not.
 """
 
@@ -11,84 +11,91 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ethosplat.carve.agreement import Stage
+from ethosplat.carve.agreement import CropCameras
 from ethosplat.checks.bursts import choose_bursts, search
 from ethosplat.checks.swaps import describe_swap
-from ethosplat.masks.eyes import Eyes
+from ethosplat.masks.segmenter import Segmenter
 from ethosplat.project.frames import cheap_steps
+from ethosplat.project.plan import Recording
 from ethosplat.rig import diagnosis, pinhole
+from ethosplat.rig.desync import Desync
 from ethosplat.rig.epipolar import meeting_point, tangents
-from ethosplat.rig.slips import Slip
 from ethosplat.video.reader import Frame
 from ethosplat.wording import listed
 
-_PLACES = 36
-_GLANCE_S = 0.15
+_PLACES = 36  # steps, spread over the recording
+_SPEED_S = 0.15  # after each, over which the animal's move is measured
+_MAX_SPEED_STEPS = 8  # the same at high frame rates, which bounds the decoding
 _TOLERANCE = 0.025  # of a crop's side: about 4 mm for a mouse
+_CROWDED = 0.7  # of a crop's side: a second body so near is in the same crop
+_SECOND_BODY = 0.3  # of the largest piece's area in a mask, from which a piece is another body
 _AREA_RANGE = (0.3, 4.0)  # times the square of the cube root of the animal's volume
-_DIRECTIONS = np.exp(2j * np.pi * np.arange(32) / 32)
+_DIRECTIONS = np.exp(2j * np.pi * np.arange(32) / 32)  # in which an outline's extremes are taken
 
 
-def screen(eyes: Eyes, threads: int) -> dict[str, Any]:
+def screen(segmenter: Segmenter) -> dict[str, Any]:
     """Return the recording's ``problems``, and each camera's usual ``miss_mm`` of the others."""
-    recording, names = eyes.recording, eyes.recording.input_cameras
-    tolerance, center = _TOLERANCE * eyes.scale.extent_mm, meeting_point(eyes.cameras)
+    recording, names = segmenter.recording, segmenter.recording.input_cameras
+    tolerance, center = _TOLERANCE * segmenter.scale.extent_mm, meeting_point(segmenter.cameras)
     steps = cheap_steps(recording, _PLACES)
-    outlines, speeds = _sample(eyes, steps, center, threads)
-    sample = tangents(eyes.cameras, outlines, center)
+    outlines, speeds = _sample(segmenter, steps, center)
+    sample = tangents(segmenter.cameras, outlines, center)
     misses = [None if np.isnan(m) else round(float(m), 2) for m in diagnosis.typical_misses(sample)]
 
     def result(*problems: str) -> dict[str, Any]:
         return {"problems": list(problems), "miss_mm": dict(zip(names, misses, strict=True))}
 
-    if swap := diagnosis.find_swap(eyes.cameras, outlines, center, tolerance):
+    if swap := diagnosis.find_swap(segmenter.cameras, outlines, center, tolerance):
         return result(describe_swap(recording, names, swap))
 
     def watch(steps: Sequence[int]) -> np.ndarray:
-        return np.stack([_outline(eyes, frames, center)[0] for frames in eyes.read(steps, threads)])
+        return np.stack(
+            [_outline(segmenter, frames, center)[0] for frames in segmenter.read(steps)]
+        )
 
     moved = diagnosis.find_moved(sample, tolerance)
-    measure = partial(tangents, eyes.cameras, center=center)
+    measure = partial(tangents, segmenter.cameras, center=center)
     bursts = choose_bursts(recording.steps, steps, speeds / tolerance)
-    if slip := search(recording.steps, bursts, watch, measure, tolerance, bool(moved)):
-        return result(_describe_lags(eyes, slip) if slip.steady else _describe_slip(eyes, slip))
-    return result(*(_describe_moved(eyes, view, steps) for view in moved))
+    if desync := search(recording.steps, bursts, watch, measure, tolerance, bool(moved)):
+        return result((_describe_lags if desync.steady else _describe_drift)(recording, desync))
+    return result(*(_describe_moved(recording, view, steps) for view in moved))
 
 
 def _sample(
-    eyes: Eyes, steps: Sequence[int], center: np.ndarray, threads: int
+    segmenter: Segmenter, steps: Sequence[int], center: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the steps' outlines, and how far the animal moves just after each."""
-    glance = min(max(round(_GLANCE_S * eyes.recording.fps), 1), 8)
-    later = [min(step + glance, eyes.recording.stop - 1) for step in steps]
+    ahead = min(max(round(_SPEED_S * segmenter.recording.fps), 1), _MAX_SPEED_STEPS)
+    later = [min(step + ahead, segmenter.recording.stop - 1) for step in steps]
     outlines, points, both = [], {}, sorted({*steps, *later})
-    for step, frames in zip(both, eyes.read(both, threads), strict=True):
+    for step, frames in zip(both, segmenter.read(both), strict=True):
         if step in steps:
-            outline, points[step] = _outline(eyes, frames, center)
+            outline, points[step] = _outline(segmenter, frames, center)
             outlines.append(outline)
         else:
-            points[step] = eyes.agree(eyes.glance(frames).sightings).point
+            points[step] = segmenter.locate(segmenter.detect(frames))[0].point
     moves = np.array([points[b] - points[a] for a, b in zip(steps, later, strict=True)])
     return np.stack(outlines), np.nan_to_num(np.linalg.norm(moves, axis=1))
 
 
-def _outline(eyes: Eyes, frames: list[Frame], center: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _outline(
+    segmenter: Segmenter, frames: list[Frame], center: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Return (C, K, 2) pixels around the body in each real frame, and the views' agreed point."""
-    sightings = eyes.glance(frames).sightings
-    (point, agreeing), *rivals = eyes.contenders(sightings)
+    detections, cameras = segmenter.detect(frames), segmenter.cameras
+    extent_mm, size = segmenter.scale.extent_mm, segmenter.size
+    (point, agreeing), *rivals = segmenter.locate(detections)
     # Of two animals in one crop, each view may outline another.
-    if any(np.linalg.norm(rival.point - point) < 0.7 * eyes.scale.extent_mm for rival in rivals):
-        return np.full((len(eyes.cameras), len(_DIRECTIONS), 2), np.nan), point
+    if any(np.linalg.norm(rival.point - point) < _CROWDED * extent_mm for rival in rivals):
+        return np.full((len(cameras), len(_DIRECTIONS), 2), np.nan), point
     place, aims = center if np.isnan(point).any() else point, []
-    for camera, seen, agrees in zip(eyes.cameras, sightings, agreeing, strict=True):
+    for camera, seen, agrees in zip(cameras, detections.candidates, agreeing, strict=True):
         own = camera.position + np.linalg.norm(place - camera.position) * camera.rays(seen[0, :2])
-        aims.append(
-            pinhole.aim([camera], point if agrees else own, eyes.scale.extent_mm, eyes.size)
-        )
+        aims.append(pinhole.aim([camera], point if agrees else own, extent_mm, size))
     viewmats, intrinsics = map(np.concatenate, zip(*aims, strict=True))
-    masks = eyes.outline(frames, Stage(place, viewmats, intrinsics, eyes.scale.extent_mm))[1]
-    usual = (np.cbrt(eyes.scale.volume_mm3) * eyes.size / eyes.scale.extent_mm) ** 2
-    views = zip(eyes.cameras, viewmats, intrinsics, masks, strict=True)
+    masks = segmenter.segment(frames, CropCameras(place, viewmats, intrinsics, extent_mm))[1]
+    usual = (np.cbrt(segmenter.scale.volume_mm3) * size / extent_mm) ** 2
+    views = zip(cameras, viewmats, intrinsics, masks, strict=True)
     return np.stack([pinhole.source_pixels(*v[:3], _extremes(v[3], usual)) for v in views]), point
 
 
@@ -99,7 +106,7 @@ def _extremes(mask: np.ndarray, usual_area: float) -> np.ndarray:
     contours, _ = cv2.findContours(thick, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     areas = np.array([cv2.contourArea(contour) for contour in contours])
     # Of two bodies, other views may have joined both or chosen the other.
-    if contours and np.count_nonzero(areas > 0.3 * areas.max()) == 1:
+    if contours and np.count_nonzero(areas > _SECOND_BODY * areas.max()) == 1:
         body = contours[int(areas.argmax())]
         x, y = body[:, 0].T
         unseen = np.pad(mask == pinhole.UNSEEN, 1, constant_values=True).view(np.uint8)
@@ -109,9 +116,8 @@ def _extremes(mask: np.ndarray, usual_area: float) -> np.ndarray:
     return np.full((len(_DIRECTIONS), 2), np.nan)
 
 
-def _describe_lags(eyes: Eyes, slip: Slip) -> str:
-    recording = eyes.recording
-    late = {recording.input_cameras[view]: lag for view, lag in slip.lags.items()}
+def _describe_lags(recording: Recording, desync: Desync) -> str:
+    late = {recording.input_cameras[view]: lag for view, lag in desync.lags.items()}
     findings = (
         f"{name} began {abs(lag)} frame{'s' * (abs(lag) > 1)} {'late' if lag > 0 else 'early'}"
         for name, lag in late.items()
@@ -128,14 +134,13 @@ def _describe_lags(eyes: Eyes, slip: Slip) -> str:
     )
 
 
-def _describe_slip(eyes: Eyes, slip: Slip) -> str:
-    recording = eyes.recording
-    late = {recording.input_cameras[view]: lag for view, lag in slip.lags.items()}
+def _describe_drift(recording: Recording, desync: Desync) -> str:
+    late = {recording.input_cameras[view]: lag for view, lag in desync.lags.items()}
     findings = (
         f"{name} is {abs(lag)} frame{'s' * (abs(lag) > 1)} {'ahead' if lag > 0 else 'behind'}"
         for name, lag in late.items()
     )
-    start, stop = ("" if step is None else step for step in (slip.start, slip.stop))
+    start, stop = ("" if step is None else step for step in (desync.start, desync.stop))
     when = f" after step {start}" * (start != "") + f" before step {stop}" * (stop != "")
     rows = listed(f"`{recording.name},{name},{start},{stop},exclude`" for name in late)
     return (
@@ -146,8 +151,9 @@ def _describe_slip(eyes: Eyes, slip: Slip) -> str:
     )
 
 
-def _describe_moved(eyes: Eyes, moved: diagnosis.Moved, steps: Sequence[int]) -> str:
-    recording = eyes.recording
+def _describe_moved(
+    recording: Recording, moved: diagnosis.MovedCamera, steps: Sequence[int]
+) -> str:
     name = recording.input_cameras[moved.view]
     # The row errs toward excluding more: it reaches to the sampled steps that were sound.
     start = steps[moved.first - 1] + 1 if moved.first > 1 else ""

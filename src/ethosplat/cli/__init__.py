@@ -146,7 +146,9 @@ def _describe(directory: Path) -> list[str]:
     for line in describe_cost(directory, plan):
         print(line)
     with chdir(directory):  # Weights may be in a folder of the project.
-        return findings.lines() + pretrained.unreachable(needed_weights(Project(Path()), plan))
+        return findings.lines() + pretrained.unreachable(
+            needed_weights(plan.project, plan), plan.project.root
+        )
 
 
 def _device_problems(directory: Path) -> list[str]:

@@ -33,7 +33,7 @@ def calibrate(
     """Calibrate a rig from synchronized pictures of a ChArUco board or a checkerboard."""
     from ethosplat.board import summary
     from ethosplat.board.description import Board
-    from ethosplat.board.sightings import search
+    from ethosplat.board.observations import search
     from ethosplat.board.solving import solve
     from ethosplat.board.sources import flipped, open_sources
     from ethosplat.progress import log

@@ -12,7 +12,7 @@ from ethosplat.behavior.features import open_postures
 from ethosplat.embedding.nuisances import body_size
 from ethosplat.project.paths import Project
 from ethosplat.store.arrays import Store
-from ethosplat.track.summary import Summary
+from ethosplat.track.shape import ShapeSummary
 
 POSTURE, OFFSET = "posture", "offset in pose and look"
 # Width and height are not among these, since masks that are tighter on one coat change them.
@@ -57,7 +57,7 @@ def _by_motif(project: Project, name: str) -> tuple[np.ndarray, np.ndarray]:
 
 def _shapes(masks: Store, track: Store) -> np.ndarray:
     """Return (steps, shapes) of the trunk and head, from the hull's moments."""
-    shape, size = Summary.unpack(masks.read("shape_summary")), body_size(track)
+    shape, size = ShapeSummary.unpack(masks.read("shape_summary")), body_size(track)
     to_body = track.read("body_to_world")[:, :3, :3].swapaxes(1, 2)
     moments = to_body @ shape.covariance @ to_body.swapaxes(1, 2)
     ahead, up, lean = moments[:, [0, 2, 0], [0, 2, 2]].T

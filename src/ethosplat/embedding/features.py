@@ -56,7 +56,7 @@ def _pretrained() -> Any:
     """Load the network without its classifier, and fold each batch norm into its convolution."""
     import timm  # It takes seconds, which a job with the fast embedding is spared.
 
-    weights = {"file": str(pretrained.folder(pretrained.RESNET) / "model.safetensors")}
+    weights = {"file": str(pretrained.folder(pretrained.RESNET, None) / "model.safetensors")}
     network = timm.create_model(
         pretrained.RESNET.removeprefix("timm/"),
         pretrained=True,

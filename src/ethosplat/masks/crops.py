@@ -6,7 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from ethosplat.carve.agreement import Stage
+from ethosplat.carve.agreement import CropCameras
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.video.reader import Frame
@@ -14,9 +14,11 @@ from ethosplat.video.reader import Frame
 _KNOT_SPACING = 8  # The lens is evaluated every so many pixels, and interpolated between.
 
 
-def stage_at(cameras: Sequence[Camera], center: np.ndarray, extent_mm: float, size: int) -> Stage:
+def aim_crops(
+    cameras: Sequence[Camera], center: np.ndarray, extent_mm: float, size: int
+) -> CropCameras:
     """Aim ``size``-pixel crops of all cameras at a world point."""
-    return Stage(center, *pinhole.aim(cameras, center, extent_mm, size), extent_mm)
+    return CropCameras(center, *pinhole.aim(cameras, center, extent_mm, size), extent_mm)
 
 
 def cut(
@@ -52,10 +54,10 @@ def cut(
 
 
 def cut_views(
-    frames: Sequence[Frame], cameras: Sequence[Camera], stage: Stage, size: int
+    frames: Sequence[Frame], cameras: Sequence[Camera], crop_cameras: CropCameras, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """`cut` every camera's frame, giving (C, size, size, 3) and (C, size, size)."""
-    views = zip(frames, cameras, stage.viewmats, stage.intrinsics, strict=True)
+    views = zip(frames, cameras, crop_cameras.viewmats, crop_cameras.intrinsics, strict=True)
     crops, inside = zip(*(cut(*view, size) for view in views), strict=True)
     return np.stack(crops), np.stack(inside)
 

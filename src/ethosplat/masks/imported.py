@@ -1,83 +1,117 @@
-"""Masks made elsewhere: videos in which the animal is bright and the rest is black."""
+"""``masks.method: import``: videos in which the animal is bright and the rest is black."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
+import torch
 
-from ethosplat.carve.agreement import Stage, judge
+from ethosplat.carve.agreement import CropCameras, check_views
 from ethosplat.carve.scale import Scale
 from ethosplat.errors import RecordingError
-from ethosplat.masks.crops import cut_views, encode, stage_at
+from ethosplat.masks.crops import aim_crops, cut_views, encode
+from ethosplat.masks.segmenter import Detections, Segmenter
 from ethosplat.project.config import Config
 from ethosplat.project.frames import read_steps, sound_steps
 from ethosplat.project.plan import Recording
 from ethosplat.rig.camera import Camera
 from ethosplat.sampling import in_bursts
 from ethosplat.track import motion
-from ethosplat.track.summary import split_body
+from ethosplat.track.other_bodies import RECOGNIZED
+from ethosplat.track.shape import split_body
 from ethosplat.video.reader import Frame
 
 _MAX_SHARE = 0.6  # of the frame. A larger mask has failed.
+_BRIGHT = 127  # of 255, above which a pixel of any channel is the animal's
 
 
-def sight(thumbnails: Sequence[np.ndarray], cameras: Sequence[Camera]) -> np.ndarray:
-    """Return (C, K, 3) the centroids of each mask's largest pieces, and their relative areas."""
-    sightings = []
+class ImportedSegmenter(Segmenter):
+    """Reads masks that were made elsewhere. Its file holds only the animal's scale."""
+
+    reads_masks = True
+
+    @staticmethod
+    def train(
+        recordings: Sequence[Recording], config: Config, device: torch.device, threads: int
+    ) -> tuple[Scale, dict[str, np.ndarray], dict[str, Any]]:
+        """Measure the animal on a sample of the training steps."""
+        scales, count = [], -(-config.masks.keyframes // len(recordings))
+        for recording in recordings:
+            cameras, block = recording.cameras(), recording.training_steps(config.model.train_share)
+            steps = in_bursts(sound_steps(recording, block), count)
+            for frames in read_steps(recording, steps, threads, with_masks=True):
+                if scale := _measure(frames[len(cameras) :], cameras, config.masks.crop_size):
+                    scales.append(scale)
+        if not scales:
+            example = next(iter(recordings[0].masks.values())).files[0]
+            raise RecordingError(
+                [recording.name for recording in recordings],
+                f"The imported masks of rig `{recordings[0].rig}`, such as {example}, never agree "
+                "on an animal. They must show it white on black, and match the calibration's "
+                "cameras.",
+            )
+        return Scale.median(scales), {}, {}
+
+    def find(self, thumbnails: Sequence[np.ndarray]) -> np.ndarray:
+        """Return the centroids of each mask's largest pieces, and their relative areas."""
+        return _centroids(thumbnails, self.cameras)
+
+    def segment(
+        self, frames: Sequence[Frame], crop_cameras: CropCameras
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Crop the frames and their masks alike."""
+        count = len(self.cameras)
+        crops, _ = cut_views(frames[:count], self.cameras, crop_cameras, self.size)
+        return crops, cut_masks(frames[count:], self.cameras, crop_cameras, self.size)
+
+    def foreground(self, step: int, detections: Detections, near: np.ndarray) -> list[np.ndarray]:
+        """Take all that is masked for an animal."""
+        return [RECOGNIZED * _animal(image) for image in detections.thumbnails]
+
+
+def cut_masks(
+    masks: Sequence[Frame], cameras: Sequence[Camera], crop_cameras: CropCameras, size: int
+) -> np.ndarray:
+    """Crop mask frames, giving (C, size, size) of BACKGROUND, ANIMAL and UNSEEN."""
+    rgb, inside = cut_views(masks, cameras, crop_cameras, size)
+    return encode(_bright(rgb), inside)
+
+
+def _measure(masks: Sequence[Frame], cameras: Sequence[Camera], size: int) -> Scale | None:
+    """Measure one step's animal in wide crops, and then in crops of its own scale."""
+    field_mm = motion.field_mm(cameras)
+    small = [stack[0] for stack in motion.thumbnails([list(masks)], cameras)]
+    center = motion.locate(_centroids(small, cameras), cameras, motion.TOLERANCE * field_mm).point
+    if np.isnan(center).any():
+        return None
+    scale = Scale(np.nan, motion.WIDE_CROP * field_mm)
+    for _ in range(2):
+        crop_cameras = aim_crops(cameras, center, scale.extent_mm, size)
+        hull = check_views(cut_masks(masks, cameras, crop_cameras, size), crop_cameras).occupied
+        if not len(body := split_body(hull, crop_cameras)[0]):
+            return None
+        scale = Scale.of_body(body, crop_cameras.voxel_mm)
+    return scale
+
+
+def _centroids(thumbnails: Sequence[np.ndarray], cameras: Sequence[Camera]) -> np.ndarray:
+    candidates = []
     for thumbnail, camera in zip(thumbnails, cameras, strict=True):
-        whole = bright(thumbnail).view(np.uint8)
+        whole = _animal(thumbnail).view(np.uint8)
         # A tail would join two bodies.
         thick = cv2.morphologyEx(whole, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
         blobs = motion.largest_blobs(thick if thick.any() else whole)
         blobs[:, :2] = motion.full_pixels(camera, blobs[:, :2], thumbnail.shape)
-        sightings.append(blobs)
-    return np.stack(sightings)
+        candidates.append(blobs)
+    return np.stack(candidates)
 
 
-def bright(thumbnail: np.ndarray) -> np.ndarray:
+def _animal(thumbnail: np.ndarray) -> np.ndarray:
     """Return where a shrunken mask shows an animal, which is nowhere if the mask has failed."""
-    found = (thumbnail[..., 0] | thumbnail[..., 1] | thumbnail[..., 2]) > 127
+    found = _bright(thumbnail)
     return found & (found.mean() < _MAX_SHARE)
 
 
-def cut_masks(
-    masks: Sequence[Frame], cameras: Sequence[Camera], stage: Stage, size: int
-) -> np.ndarray:
-    """Crop mask frames, giving (C, size, size) of BACKGROUND, ANIMAL and UNSEEN."""
-    rgb, inside = cut_views(masks, cameras, stage, size)
-    return encode((rgb[..., 0] | rgb[..., 1] | rgb[..., 2]) > 127, inside)
-
-
-def measure(recordings: Sequence[Recording], config: Config, threads: int) -> Scale:
-    """Measure the animal on a sample of one rig's training steps."""
-    scales = []
-    for recording in recordings:
-        cameras = recording.cameras()
-        block = recording.training_steps(config.model.train_share)
-        steps = in_bursts(
-            sound_steps(recording, block), -(-config.masks.keyframes // len(recordings))
-        )
-        for frames in read_steps(recording, steps, threads, with_masks=True):
-            masks = frames[len(cameras) :]
-            tolerance = 0.04 * motion.field_mm(cameras)
-            small = [stack[0] for stack in motion.thumbnails([masks], cameras)]
-            center = motion.agree(sight(small, cameras), cameras, tolerance).point
-            scale = Scale(np.nan, 0.45 * motion.field_mm(cameras))
-            for _ in range(2):  # a wide look, then one at the animal's scale
-                if np.isnan(center).any():
-                    break
-                stage = stage_at(cameras, center, scale.extent_mm, config.masks.crop_size)
-                verdict = judge(cut_masks(masks, cameras, stage, config.masks.crop_size), stage)
-                if not len(body := split_body(verdict.occupied, stage)[0]):
-                    break
-                scale = Scale.of_body(body, stage.voxel_mm)
-            else:
-                scales.append(scale)
-    if not scales:
-        example = next(iter(recordings[0].masks.values())).files[0]
-        raise RecordingError(
-            [recording.name for recording in recordings],
-            f"The imported masks of rig `{recordings[0].rig}`, such as {example}, never agree on "
-            "an animal. They must show it white on black, and match the calibration's cameras.",
-        )
-    return Scale.median(scales)
+def _bright(rgb: np.ndarray) -> np.ndarray:
+    return (rgb[..., 0] | rgb[..., 1] | rgb[..., 2]) > _BRIGHT

@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 import torch
 
-from ethosplat.carve.agreement import MIN_VIEWS, Stage
-from ethosplat.carve.scale import Scale, body_size
+from ethosplat.carve.agreement import MIN_VIEWS, CropCameras
+from ethosplat.carve.scale import Scale, volume_and_radius
 from ethosplat.errors import RecordingError
-from ethosplat.masks.crops import cut_views, stage_at
-from ethosplat.masks.finishing import Finisher
-from ethosplat.masks.prompting import Outline, body_shadows, outline
-from ethosplat.masks.sam import Sam
+from ethosplat.masks.crops import aim_crops, cut_views
+from ethosplat.masks.prompting import PromptedMasks, project_hull, segment_at
+from ethosplat.masks.refiner import MaskRefiner
+from ethosplat.masks.sam import Sam2Predictor
 from ethosplat.progress import Progress
 from ethosplat.project.config import Config
 from ethosplat.project.frames import read_steps, sound_steps
@@ -23,7 +23,7 @@ from ethosplat.rig.camera import Camera
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.sampling import evenly, in_bursts
 from ethosplat.track import motion
-from ethosplat.track.summary import split_body
+from ethosplat.track.shape import split_body
 from ethosplat.video.reader import Frame
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ class Keyframe(NamedTuple):
     placed: np.ndarray
 
 
-class Lessons(NamedTuple):
+class TrainingSet(NamedTuple):
     """The keyframes, and the sizes that were measured on them."""
 
     keyframes: list[Keyframe]
@@ -69,7 +69,7 @@ class Lessons(NamedTuple):
     thumbnail_width: int
 
 
-class _Visit(NamedTuple):
+class _Candidate(NamedTuple):
     """A step's frames, a point on the animal, and varied steps whose median is the empty arena."""
 
     frames: list[Frame]
@@ -78,44 +78,46 @@ class _Visit(NamedTuple):
     arena: list[list[Frame]]
 
 
-def gather(
+def make_training_set(
     recordings: Sequence[Recording], config: Config, device: torch.device, threads: int
-) -> Lessons:
+) -> TrainingSet:
     """Find, measure and mask the animal on the training steps of one rig's recordings."""
     recordings = [recordings[i] for i in evenly(range(len(recordings)), _MAX_RECORDINGS)]
     size, rng = config.masks.crop_size, np.random.default_rng(config.model.seed)
-    sam, finish = Sam(config.masks, device), Finisher(device)
+    sam, refine = Sam2Predictor(recordings[0].project, config.masks, device), MaskRefiner(device)
     seeds = [(r, _seeds(r, config, _CANDIDATES // len(recordings), threads)) for r in recordings]
 
-    def visit(count: int, arena_steps: int = 0) -> Iterator[_Visit]:
+    def sample(count: int, arena_steps: int = 0) -> Iterator[_Candidate]:
         for recording, points in seeds:
             varied = list(points)
             arena = list(read_steps(recording, sorted(varied[:arena_steps]), threads))
             steps = sorted(varied[: -(-count // len(seeds))])
             for step, frames in zip(steps, read_steps(recording, steps, threads), strict=True):
-                yield _Visit(frames, recording.cameras(), points[step], arena)
+                yield _Candidate(frames, recording.cameras(), points[step], arena)
 
     # The animal's size is unknown, so the first look is wide and the second is at its scale.
     scales = []
-    for frames, cameras, seed, _ in visit(_SIZING_STEPS):
-        wide = outline(sam, frames, cameras, seed, 0.45 * motion.field_mm(cameras), size)
-        if len(body := split_body(wide.verdict.occupied, wide.stage)[0]):
-            extent = Scale.of_body(body, wide.stage.voxel_mm).extent_mm
-            close = outline(sam, frames, cameras, body.mean(0), extent, size)
+    for frames, cameras, seed, _ in sample(_SIZING_STEPS):
+        wide = segment_at(
+            sam, frames, cameras, seed, motion.WIDE_CROP * motion.field_mm(cameras), size
+        )
+        if len(body := split_body(wide.consistency.occupied, wide.crop_cameras)[0]):
+            extent = Scale.of_body(body, wide.crop_cameras.voxel_mm).extent_mm
+            close = segment_at(sam, frames, cameras, body.mean(0), extent, size)
             if len(body := _confirmed_body(close)):
-                scales.append(Scale.of_body(body, close.stage.voxel_mm))
+                scales.append(Scale.of_body(body, close.crop_cameras.voxel_mm))
     if not scales:
         raise _not_found(recordings)
     extent = Scale.median(scales).extent_mm
 
     keyframes, sizes, width = [], [], 0
     progress = Progress(f"SAM2 on keyframes of rig {recordings[0].rig}", config.masks.keyframes)
-    for seen in visit(config.masks.keyframes, _ARENA_STEPS):
-        found = outline(sam, seen.frames, seen.cameras, seen.seed, extent, size)
+    for seen in sample(config.masks.keyframes, _ARENA_STEPS):
+        found = segment_at(sam, seen.frames, seen.cameras, seen.seed, extent, size)
         if len(body := _confirmed_body(found)):
             width = width or _thumbnail_width(seen.cameras, body.mean(0), extent)
-            keyframes.append(_keyframe(found, seen, finish, body.mean(0), width, rng))
-            sizes.append(body_size(body, found.stage.voxel_mm))
+            keyframes.append(_keyframe(found, seen, refine, body.mean(0), width, rng))
+            sizes.append(volume_and_radius(body, found.crop_cameras.voxel_mm))
         progress.advance()
     if not keyframes:
         raise _not_found(recordings)
@@ -126,7 +128,7 @@ def gather(
     kept = [k for k, v in zip(keyframes, volumes, strict=True) if 0.55 < v / volume < 1.8]
     trusted = sum(int(keyframe.trusted.sum()) for keyframe in kept)
     log.info("%d masks on %d keyframes teach; hull %.0f mm3", trusted, len(kept), volume)
-    return Lessons(kept, Scale(volume, extent, float(np.median(volumes / radii**3))), width)
+    return TrainingSet(kept, Scale(volume, extent, float(np.median(volumes / radii**3))), width)
 
 
 def _seeds(recording: Recording, config: Config, count: int, threads: int) -> dict[int, np.ndarray]:
@@ -139,13 +141,13 @@ def _seeds(recording: Recording, config: Config, count: int, threads: int) -> di
     return {steps[seed.row]: seed.point for seed in motion.moving_seeds(stacks, cameras)}
 
 
-def _trusted(found: Outline) -> np.ndarray:
-    return found.verdict.used & (found.verdict.agreement > _TEACHING_AGREEMENT)
+def _trusted(found: PromptedMasks) -> np.ndarray:
+    return found.consistency.used & (found.consistency.agreement > _TEACHING_AGREEMENT)
 
 
-def _confirmed_body(found: Outline) -> np.ndarray:
+def _confirmed_body(found: PromptedMasks) -> np.ndarray:
     """Return the body's points, or none if too few views agree on it."""
-    body, _ = split_body(found.verdict.occupied, found.stage)
+    body, _ = split_body(found.consistency.occupied, found.crop_cameras)
     return body if _trusted(found).sum() >= MIN_VIEWS else body[:0]
 
 
@@ -159,25 +161,27 @@ def _thumbnail_width(cameras: Sequence[Camera], center: np.ndarray, extent_mm: f
 
 
 def _keyframe(
-    found: Outline,
-    seen: _Visit,
-    finish: Finisher,
+    found: PromptedMasks,
+    seen: _Candidate,
+    refine: MaskRefiner,
     center: np.ndarray,
     width: int,
     rng: np.random.Generator,
 ) -> Keyframe:
-    size, extent = found.masks.shape[-1], found.stage.extent_mm
+    size, extent = found.masks.shape[-1], found.crop_cameras.extent_mm
     frames, cameras = seen.frames, seen.cameras
-    crops, _ = cut_views(frames, cameras, found.stage, size)
-    arena = np.sort([cut_views(f, cameras, found.stage, size)[0] for f in seen.arena], 0, "stable")
-    masks = finish(crops, arena[len(arena) // 2], found.masks)
+    crops, _ = cut_views(frames, cameras, found.crop_cameras, size)
+    arena = np.sort(
+        [cut_views(f, cameras, found.crop_cameras, size)[0] for f in seen.arena], 0, "stable"
+    )
+    masks = refine(crops, arena[len(arena) // 2], found.masks)
     backdrops = []
-    for frame, camera, viewmat in zip(frames, cameras, found.stage.viewmats, strict=True):
+    for frame, camera, viewmat in zip(frames, cameras, found.crop_cameras.viewmats, strict=True):
         angle = rng.uniform(0, 2 * np.pi)
         aside = (
             np.array([np.cos(angle), np.sin(angle)]) / np.abs([np.cos(angle), np.sin(angle)]).max()
         )
-        beside = stage_at([camera], center + 0.9 * extent * aside @ viewmat[:2, :3], extent, size)
+        beside = aim_crops([camera], center + 0.9 * extent * aside @ viewmat[:2, :3], extent, size)
         backdrops.append(cut_views([frame], [camera], beside, size)[0][0])
     sizes = [motion.thumbnail_size(camera, width) for camera in cameras]
     peaks = [
@@ -186,20 +190,24 @@ def _keyframe(
     ]
     return Keyframe(
         crops,
-        _without_excess(masks, found.verdict.occupied, found.stage),
+        _without_excess(masks, found.consistency.occupied, found.crop_cameras),
         _trusted(found),
         np.stack(backdrops),
         [frame.shrunk(*shrunk) for frame, shrunk in zip(frames, sizes, strict=True)],
         np.array(peaks),
-        found.verdict.used | ~((np.array(peaks) >= 0) & (np.array(peaks) < sizes)).all(1),
+        found.consistency.used | ~((np.array(peaks) >= 0) & (np.array(peaks) < sizes)).all(1),
     )
 
 
-def _without_excess(masks: np.ndarray, occupied: np.ndarray, stage: Stage) -> np.ndarray:
+def _without_excess(
+    masks: np.ndarray, occupied: np.ndarray, crop_cameras: CropCameras
+) -> np.ndarray:
     """Leave undecided any broad part of a mask well outside the hull: a reflection or shadow."""
     size = masks.shape[-1]
     margin = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (size // 20 | 1,) * 2)
-    near = [cv2.dilate(s.astype(np.uint8), margin) for s in body_shadows(occupied, stage, size)]
+    near = [
+        cv2.dilate(s.astype(np.uint8), margin) for s in project_hull(occupied, crop_cameras, size)
+    ]
     thick = [
         cv2.morphologyEx((m == ANIMAL).astype(np.uint8), cv2.MORPH_OPEN, margin) for m in masks
     ]

@@ -5,9 +5,9 @@ import logging
 import numpy as np
 import torch
 
-from ethosplat.masks.finishing import CHANNELS, NO_HINT, PRETRAINED, with_hints
 from ethosplat.masks.fitting import Example, fit
 from ethosplat.masks.networks import new_segmenter
+from ethosplat.masks.refiner import CHANNELS, NO_HINT, PRETRAINED, with_hints
 from ethosplat.networks import dump_state
 from ethosplat.progress import Progress
 from ethosplat.store.weights import save_weights

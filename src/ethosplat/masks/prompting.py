@@ -6,12 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ethosplat.carve.agreement import Stage, Verdict, coverage, judge
-from ethosplat.masks.crops import cut_views, encode, stage_at
-from ethosplat.masks.sam import Sam, prompt_from
+from ethosplat.carve.agreement import CropCameras, ViewConsistency, check_views, coverage
+from ethosplat.masks.crops import aim_crops, cut_views, encode
+from ethosplat.masks.sam import Sam2Predictor, prompt_from
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
-from ethosplat.track.summary import split_body
+from ethosplat.track.shape import split_body
 from ethosplat.video.reader import Frame
 
 _MAX_AREA = 0.3  # of the crop; a larger mask is the floor or a wall
@@ -20,64 +20,66 @@ _SIZE_WEIGHT = 0.08  # Parts agree across views too, so a larger hull is worth a
 Options = list[tuple[np.ndarray, float]]
 
 
-class Outline(NamedTuple):
+class PromptedMasks(NamedTuple):
     """SAM2's masks (C, S, S) of one step, and what the views make of them."""
 
-    stage: Stage
+    crop_cameras: CropCameras
     masks: np.ndarray
-    verdict: Verdict
+    consistency: ViewConsistency
 
 
-def outline(
-    sam: Sam,
+def segment_at(
+    sam: Sam2Predictor,
     frames: Sequence[Frame],
     cameras: Sequence[Camera],
     seed: np.ndarray,
     extent_mm: float,
     size: int,
-) -> Outline:
+) -> PromptedMasks:
     """Mask the thing at the world point ``seed`` in every view.
 
     SAM2 first offers three masks per view for a point. The combination that agrees best gives
     a hull, whose shadow in each view is then a better prompt, with a box.
     """
-    stage = stage_at(cameras, seed, extent_mm, size)
-    _, inside = cut_views(frames, cameras, stage, size)
-    large, _ = cut_views(frames, cameras, stage_at(cameras, seed, extent_mm, sam.size), sam.size)
-    encodings = {v: sam.look(rgb) for v, rgb in enumerate(large) if inside[v].mean() > 0.3}
+    crop_cameras = aim_crops(cameras, seed, extent_mm, size)
+    _, inside = cut_views(frames, cameras, crop_cameras, size)
+    large, _ = cut_views(frames, cameras, aim_crops(cameras, seed, extent_mm, sam.size), sam.size)
+    encodings = {v: sam.encode(rgb) for v, rgb in enumerate(large) if inside[v].mean() > 0.3}
     options: list[Options] = [[] for _ in cameras]
 
     def offer(view: int, point: np.ndarray, box: np.ndarray | None) -> None:
-        for mask, rating in zip(*sam.ask(encodings[view], size, point, box), strict=True):
+        for mask, rating in zip(*sam.predict(encodings[view], size, point, box), strict=True):
             if 0 < (mask & inside[view]).mean() < _MAX_AREA:
-                options[view].append((encode(_tidy(mask), inside[view]), rating))
+                options[view].append((encode(_cleaned(mask), inside[view]), rating))
 
     for view in encodings:
         offer(view, np.full(2, 0.5), None)
-    masks = _best_combination(options, stage, size)
-    shadows = body_shadows(judge(masks, stage).occupied, stage, size)
+    masks = _best_combination(options, crop_cameras, size)
+    projections = project_hull(check_views(masks, crop_cameras).occupied, crop_cameras, size)
     for view in encodings:
-        if (shadow := shadows[view] & inside[view]).any():
-            offer(view, *prompt_from(shadow))
-    masks = _best_combination(options, stage, size)
-    return Outline(stage, masks, judge(masks, stage))
+        if (projection := projections[view] & inside[view]).any():
+            offer(view, *prompt_from(projection))
+    masks = _best_combination(options, crop_cameras, size)
+    return PromptedMasks(crop_cameras, masks, check_views(masks, crop_cameras))
 
 
-def body_shadows(occupied: np.ndarray, stage: Stage, size: int) -> np.ndarray:
+def project_hull(occupied: np.ndarray, crop_cameras: CropCameras, size: int) -> np.ndarray:
     """Draw a coarse hull's body into each view, giving (C, size, size) booleans."""
-    body, _ = split_body(occupied, stage)
-    shadows = np.zeros((len(stage.viewmats), size, size), np.uint8)
-    side = 2 * round(size * stage.voxel_mm / stage.extent_mm / 2) + 1
-    for shadow, pixels in zip(
-        shadows, pinhole.project(stage.viewmats, stage.intrinsics, body), strict=True
+    body, _ = split_body(occupied, crop_cameras)
+    projections = np.zeros((len(crop_cameras.viewmats), size, size), np.uint8)
+    side = 2 * round(size * crop_cameras.voxel_mm / crop_cameras.extent_mm / 2) + 1
+    for projection, pixels in zip(
+        projections,
+        pinhole.project(crop_cameras.viewmats, crop_cameras.intrinsics, body),
+        strict=True,
     ):
         x, y = pixels[((pixels >= 0) & (pixels < size)).all(1)].astype(int).T
-        shadow[y, x] = 1
-        shadow[:] = cv2.dilate(shadow, np.ones((side, side), np.uint8))
-    return shadows > 0
+        projection[y, x] = 1
+        projection[:] = cv2.dilate(projection, np.ones((side, side), np.uint8))
+    return projections > 0
 
 
-def _tidy(mask: np.ndarray) -> np.ndarray:
+def _cleaned(mask: np.ndarray) -> np.ndarray:
     """Drop specks and fill holes."""
     contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     longest = max(len(contour) for contour in contours)
@@ -89,7 +91,7 @@ def _tidy(mask: np.ndarray) -> np.ndarray:
     return filled > real
 
 
-def _best_combination(options: list[Options], stage: Stage, size: int) -> np.ndarray:
+def _best_combination(options: list[Options], crop_cameras: CropCameras, size: int) -> np.ndarray:
     """Choose one mask per view, by changing one view at a time from several starts."""
     used = np.array([bool(choices) for choices in options])
     unseen = np.full((size, size), pinhole.UNSEEN, np.uint8)
@@ -101,7 +103,7 @@ def _best_combination(options: list[Options], stage: Stage, size: int) -> np.nda
 
     def score(picks: tuple[int, ...]) -> float:
         if picks not in scores:
-            shares, occupied = coverage(masks(picks), used, stage)
+            shares, occupied = coverage(masks(picks), used, crop_cameras)
             rating = np.mean([choices[k][1] for choices, k in zip(options, picks, strict=True)])
             size_bonus = _SIZE_WEIGHT * np.log1p(np.count_nonzero(occupied))
             scores[picks] = shares[:, -1].mean() + 0.3 * rating + size_bonus

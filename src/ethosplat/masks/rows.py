@@ -1,45 +1,64 @@
 """Masked steps as the rows of a store, and the cut-out crops that go with them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from ethosplat.carve.agreement import Verdict
-from ethosplat.carve.scale import body_size
-from ethosplat.masks.crops import cut_out, cut_views, stage_at
-from ethosplat.masks.following import Shot
-from ethosplat.masks.lookout import Lookout
+from ethosplat.carve.agreement import ViewConsistency
+from ethosplat.carve.scale import volume_and_radius
+from ethosplat.masks.crops import aim_crops, cut_out, cut_views
+from ethosplat.masks.masking import mask_steps
+from ethosplat.masks.segmenter import MaskedCrops, Segmenter
 from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Recording
 from ethosplat.store.arrays import Store
-from ethosplat.track.other_bodies import NO_OTHERS, Arena
-from ethosplat.track.summary import split_body, summarize
+from ethosplat.track.other_bodies import NO_OTHERS, ArenaGrid
+from ethosplat.track.shape import split_body, summarize
 
 # Store variables of one step, or of a block of steps along a leading axis.
 Rows = dict[str, np.ndarray]
-_BLOCK = 64
+_READ_STEPS = 64  # in a block that is read
+_MASKED_STEPS = 16  # in a block that is masked, which waits in memory with its crops
 
 
-def row_of(shot: Shot, verdict: Verdict, up: np.ndarray) -> Rows:
-    """Return one step of ``masks.zarr`` but for its `company_of`, and its cut-out ``crop``."""
+def masked_blocks(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Iterator[Rows]:
+    """Yield blocks of ``masks.zarr`` with their cut-out ``crop``, given the rig's floor.json."""
+    up, to_floor, rows = np.array(floor["up"]), np.array(floor["world_to_floor"]), []
+    arena = ArenaGrid(segmenter.cameras, segmenter.thumbnail_sizes, segmenter.scale, to_floor)
+    for step in mask_steps(segmenter, steps):
+        rows.append(row_of(*step, up) | _bodies(*step, segmenter, arena))
+        if len(rows) == _MASKED_STEPS or step[0].step == steps[-1]:
+            yield stacked(rows)
+            rows = []
+
+
+def row_of(masked: MaskedCrops, consistency: ViewConsistency, up: np.ndarray) -> Rows:
+    """Return one step of ``masks.zarr`` without its `_bodies`, and its cut-out ``crop``."""
     return {
-        "mask": shot.masks,
-        "crop": cut_out(shot.crops, shot.masks),
-        "crop_center": shot.stage.center,
-        "viewmat": shot.stage.viewmats,
-        "intrinsics": shot.stage.intrinsics,
-        "view_used": verdict.used,
-        "agreement": verdict.agreement,
-        "shape_summary": summarize(verdict.occupied, shot.stage, up),
+        "mask": masked.masks,
+        "crop": cut_out(masked.crops, masked.masks),
+        "crop_center": masked.crop_cameras.center,
+        "viewmat": masked.crop_cameras.viewmats,
+        "intrinsics": masked.crop_cameras.intrinsics,
+        "view_used": consistency.used,
+        "agreement": consistency.agreement,
+        "shape_summary": summarize(consistency.occupied, masked.crop_cameras, up),
     }
 
 
-def company_of(shot: Shot, verdict: Verdict, lookout: Lookout, arena: Arena) -> Rows:
-    """Return what tells of a second animal, which is NaN between looks at the whole arena."""
+def _bodies(
+    masked: MaskedCrops, consistency: ViewConsistency, segmenter: Segmenter, arena: ArenaGrid
+) -> Rows:
+    """Return what tells of a second animal, which is NaN between searches of whole frames."""
     size, others = (np.nan, np.nan), NO_OTHERS
-    if shot.glance and len(body := split_body(verdict.occupied, shot.stage)[0]):
-        size = body_size(body, shot.stage.voxel_mm)
-        others = arena.others(lookout.foreground(shot.step, shot.glance, body[0]), body)
+    step, crop_cameras, _, _, detections = masked
+    if detections and len(body := split_body(consistency.occupied, crop_cameras)[0]):
+        size = volume_and_radius(body, crop_cameras.voxel_mm)
+        views = zip(
+            segmenter.foreground(step, detections, body[0]), detections.missing, strict=True
+        )
+        others = arena.others([None if missing else image for image, missing in views], body)
     return {"body_size": np.array(size), "other_bodies": others}
 
 
@@ -59,9 +78,11 @@ def read_rows(
     """Yield blocks of tracked steps, with ``kept`` crops or new ones. Invalid ones have no vote."""
     framed = ["valid", "body_to_world", "center", "floor_position", "time_s"]
     for crops, views, frames in zip(
-        kept.blocks(["crop"], _BLOCK) if kept else _cut_again(recording, masks, steps, threads),
-        masks.blocks(["mask", "view_used", "viewmat", "intrinsics"], _BLOCK, steps),
-        track.blocks(framed, _BLOCK, steps),
+        kept.blocks(["crop"], _READ_STEPS)
+        if kept
+        else _cut_again(recording, masks, steps, threads),
+        masks.blocks(["mask", "view_used", "viewmat", "intrinsics"], _READ_STEPS, steps),
+        track.blocks(framed, _READ_STEPS, steps),
         strict=True,
     ):
         views["view_used"] &= frames["valid"][:, None]
@@ -72,10 +93,10 @@ def _cut_again(recording: Recording, masks: Store, steps: range, threads: int) -
     """Decode the cut-out crops of masked steps once more."""
     cameras, extent = recording.cameras(), masks.attributes["extent_mm"]
     decoded = read_steps(recording, steps, threads)
-    for block in masks.blocks(["mask", "crop_center"], _BLOCK, steps):
+    for block in masks.blocks(["mask", "crop_center"], _READ_STEPS, steps):
         size, crops = block["mask"].shape[-1], np.zeros((*block["mask"].shape, 3), np.uint8)
         for row, (center, frames) in enumerate(zip(block["crop_center"], decoded, strict=False)):
             if np.isfinite(center).all():
-                stage = stage_at(cameras, center.astype(float), extent, size)
-                crops[row] = cut_views(frames, cameras, stage, size)[0]
+                crop_cameras = aim_crops(cameras, center.astype(float), extent, size)
+                crops[row] = cut_views(frames, cameras, crop_cameras, size)[0]
         yield {"crop": cut_out(crops, block["mask"])}

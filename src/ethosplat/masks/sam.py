@@ -11,26 +11,28 @@ from ethosplat import pretrained
 from ethosplat.compute import low_precision
 from ethosplat.errors import InputError
 from ethosplat.project.config import MasksConfig
+from ethosplat.project.paths import Project
 
+# ImageNet's statistics, with which SAM2 was trained.
 _MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
 _STD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
 
 
-class Sam:
+class Sam2Predictor:
     """Answers prompts on square crops. Prompts are in shares of the crop's side, 0 to 1."""
 
-    def __init__(self, config: MasksConfig, device: torch.device) -> None:
+    def __init__(self, project: Project, config: MasksConfig, device: torch.device) -> None:
         self.size, self.device = config.sam2_size, device
-        self.model = _load("Sam2Model", config, device)
+        self.model = _load("Sam2Model", project, config, device)
 
     @torch.inference_mode()
-    def look(self, rgb: np.ndarray) -> list[torch.Tensor]:
+    def encode(self, rgb: np.ndarray) -> list[torch.Tensor]:
         """Encode a crop. This is the costly part; any number of prompts can follow."""
         with low_precision(self.device):
             return self.model.get_image_embeddings(_pixels(rgb, self.size).to(self.device))
 
     @torch.inference_mode()
-    def ask(
+    def predict(
         self, encoding: list[torch.Tensor], size: int, point: np.ndarray, box: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return three masks (3, size, size) around a point, and SAM2's rating of each."""
@@ -48,12 +50,12 @@ class Sam:
         return _masks(answer.pred_masks[0], size), ratings
 
 
-class Tracker:
+class Sam2Tracker:
     """SAM2's video tracker on the crops of several cameras."""
 
-    def __init__(self, config: MasksConfig, device: torch.device) -> None:
+    def __init__(self, project: Project, config: MasksConfig, device: torch.device) -> None:
         self.size, self.device = config.sam2_size, device
-        self.model = _load("Sam2VideoModel", config, device)
+        self.model = _load("Sam2VideoModel", project, config, device)
         self._sessions: dict[int, Any] = {}
 
     def restart(self) -> None:
@@ -93,18 +95,17 @@ def prompt_from(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     image = mask.astype(np.uint8)
     deepest = cv2.minMaxLoc(cv2.distanceTransform(image, cv2.DIST_L2, 3))[3]
     x, y, width, height = cv2.boundingRect(image)
-    return (np.array(deepest) + 0.5) / len(mask), np.array([x, y, x + width, y + height]) / len(
-        mask
-    )
+    point, box = np.array(deepest) + 0.5, np.array([x, y, x + width, y + height])
+    return point / len(mask), box / len(mask)
 
 
-def _load(name: str, settings: MasksConfig, device: torch.device) -> Any:
+def _load(name: str, project: Project, settings: MasksConfig, device: torch.device) -> Any:
     import transformers  # It takes seconds, and most jobs never ask SAM2.
 
     kind = getattr(transformers, name)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    size, folder = settings.sam2_size, pretrained.folder(settings.sam2_model)
+    size, folder = settings.sam2_size, pretrained.folder(settings.sam2_model, project.root)
     try:
         config = kind.config_class.from_pretrained(folder)
         config.image_size = config.prompt_encoder_config.image_size = size

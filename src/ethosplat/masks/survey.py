@@ -7,23 +7,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ethosplat.carve.scale import Scale, body_size
+from ethosplat.carve.scale import Scale, volume_and_radius
 from ethosplat.errors import RecordingError
-from ethosplat.masks.masking import Masker
+from ethosplat.masks.masking import mask_sample
+from ethosplat.masks.methods import open_segmenter
 from ethosplat.masks.rows import Rows, row_of, stacked
 from ethosplat.progress import Progress
 from ethosplat.project.config import Config
 from ethosplat.project.frames import sound_steps
 from ethosplat.project.plan import Recording
+from ethosplat.rig.pinhole import UNSEEN
 from ethosplat.sampling import in_bursts
-from ethosplat.store import paths, schema
+from ethosplat.store import schema
 from ethosplat.track.floor import find_up, floor_frame
-from ethosplat.track.ground import up_from_ground
+from ethosplat.track.floor_texture import up_from_texture
 from ethosplat.track.second_animal import is_pair
-from ethosplat.track.summary import split_body
-from ethosplat.track.track import body_frames, reasons
+from ethosplat.track.shape import split_body
+from ethosplat.track.trajectory import body_frames, invalid_reasons
 
-_KEPT = ("crop", "mask", "view_used", "viewmat", "intrinsics")
+# The sample's variables that go by camera, and what they hold for one that a recording lacks.
+_ABSENT = {"crop": 0, "mask": UNSEEN, "view_used": False, "viewmat": np.nan, "intrinsics": np.nan}
 
 
 class Survey(NamedTuple):
@@ -37,41 +40,48 @@ class Survey(NamedTuple):
 def survey(
     recordings: Sequence[Recording], config: Config, device: torch.device, threads: int
 ) -> Survey:
-    """Mask and carve a sample of the training steps of one rig's recordings."""
+    """Mask and carve a sample of the training steps of one rig's recordings.
+
+    The sample has a view for each camera that any of them has, in order of their names.
+    """
     rig, count = recordings[0].rig, config.splat.sample_steps
-    progress = Progress(f"Surveying rig {rig}", count)
-    rows, bodies, ground = [], [], None
+    cameras = {n: c for r in recordings for n, c in zip(r.input_cameras, r.cameras(), strict=True)}
+    progress, names = Progress(f"Surveying rig {rig}", count), sorted(cameras)
+    rows, bodies, texture = [], [], None
     for recording in recordings:
         block = recording.training_steps(config.model.train_share)
         steps = in_bursts(sound_steps(recording, block), -(-count // len(recordings)))
-        masker = Masker(recording, config, device, threads)
-        for shot, verdict in masker.scattered(steps):
-            bodies.append(split_body(verdict.occupied, shot.stage)[0])
-            if ground is None and len(bodies[-1]):
-                ground = partial(up_from_ground, shot.crops, shot.masks, shot.stage, bodies[-1])
-            rows.append(row_of(shot, verdict, np.zeros(3)))
+        segmenter = open_segmenter(recording, config, device, threads)
+        for masked, consistency in mask_sample(segmenter, steps):
+            _, crop_cameras, crops, masks, _ = masked
+            bodies.append(split_body(consistency.occupied, crop_cameras)[0])
+            if texture is None and len(bodies[-1]):
+                texture = partial(up_from_texture, crops, masks, crop_cameras, bodies[-1])
+            row = row_of(masked, consistency, np.zeros(3))
+            rows.append(_widened(row, np.isin(names, recording.input_cameras)))
             progress.advance()
 
-    valid = np.flatnonzero(reasons(stacked(rows), masker.scale) == schema.VALID if rows else [])
-    if ground is None or not len(valid):
+    scale = segmenter.scale
+    valid = np.flatnonzero(invalid_reasons(stacked(rows), scale) == schema.VALID if rows else [])
+    if texture is None or not len(valid):
         raise RecordingError(
             [recording.name for recording in recordings],
-            f"{paths.segmenter(config.model.name, rig)} finds the animal in no step of rig "
-            f"`{rig}`. Check that the calibration belongs to these videos, and that they show only "
-            "one animal. If it or the arena is new, set a new `model.name` to teach again.",
+            f"{segmenter.file} finds the animal in no step of rig `{rig}`. Check that the "
+            "calibration belongs to these videos, and that they show only one animal. If it or "
+            "the arena is new, set a new `model.name` to teach again.",
         )
     # Where pairs are all there is, they still show the floor, and the tracks then name the fault.
-    sizes = np.array([body_size(bodies[k], shot.stage.voxel_mm) for k in valid])
-    if not (pairs := is_pair(sizes, masker.scale)).all():
+    sizes = np.array([volume_and_radius(bodies[k], crop_cameras.voxel_mm) for k in valid])
+    if not (pairs := is_pair(sizes, scale)).all():
         valid = valid[~pairs]
     bodies = [bodies[k] for k in valid]
     if (given := config.rigs[rig].up) is None:
-        up, method = find_up(bodies, recordings[0].cameras(), masker.scale.extent_mm, ground)
+        up, method = find_up(bodies, [cameras[name] for name in names], scale.extent_mm, texture)
     else:
         up, method = np.array(given) / np.linalg.norm(given), "the config"
     to_floor = floor_frame(up, bodies)
 
-    sample = stacked([{name: rows[k][name] for name in _KEPT} for k in valid])
+    sample = stacked([{name: rows[k][name] for name in _ABSENT} for k in valid])
     centers = np.array([body.mean(0) for body in bodies])
     # Scattered steps have no motion to tell head from tail, so their frames follow the long axis.
     flat = [(body - body.mean(0)) @ to_floor[:2, :3].T @ [1, 1j] for body in bodies]
@@ -79,4 +89,12 @@ def survey(
     sample["body_to_world"] = body_frames(centers, axes, to_floor)
     sample["floor_position"] = centers @ to_floor[:3, :3].T + to_floor[:3, 3]
     floor = {"up": up.tolist(), "world_to_floor": to_floor.tolist(), "method": method}
-    return Survey(floor, sample, masker.scale)
+    return Survey(floor, sample, scale)
+
+
+def _widened(row: Rows, present: np.ndarray) -> Rows:
+    """Give a row a view that abstains for each camera that is not ``present``."""
+    for name, absent in (_ABSENT | {"agreement": 0}).items():
+        views = np.full((len(present), *row[name].shape[1:]), absent, row[name].dtype)
+        views[present], row[name] = row[name], views
+    return row

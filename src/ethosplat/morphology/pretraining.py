@@ -19,7 +19,7 @@ from ethosplat.morphology.training import Body, body_traits, new_model, train
 from ethosplat.progress import Progress
 from ethosplat.splat import model as splat_model
 from ethosplat.splat.network import SplatNetwork, reconstruct
-from ethosplat.splat.pretraining import Filmed
+from ethosplat.splat.pretraining import RenderedSpecimen
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.build import COATS, Build
 from ethosplat.synthetic.specimens import Specimen
@@ -96,7 +96,7 @@ def _reconstructed(
     specimen: Specimen, network: SplatNetwork, rng: np.random.Generator
 ) -> np.ndarray:
     cameras = [specimen.camera(rng) for _ in range(rng.integers(4, 7))]
-    filmed = Filmed.of(specimen, cameras)
+    filmed = RenderedSpecimen.of(specimen, cameras)
     views = filmed.views(list(range(len(cameras))), rng.uniform(0, 0.7), rng)
     splat = reconstruct(network, views, torch.tensor([filmed.floor_height]), filmed.voxel_mm)
     return splat.means[splat.opacities > OPAQUE].numpy()

@@ -15,7 +15,7 @@ _SEEN = 0.15  # of a run's steps, which a lag rests on. Among many lags, one fit
 _SUSPECTS = 4
 
 
-class Moved(NamedTuple):
+class MovedCamera(NamedTuple):
     """A view that misses the others by ``miss_mm``, from one row of the sample to another."""
 
     view: int
@@ -103,7 +103,7 @@ def clearly_less(miss_mm: float, other_mm: float, tolerance_mm: float) -> bool:
 
 def _costs(bursts: Sequence[Tangents], lags: Iterable[int], tolerance_mm: float) -> np.ndarray:
     """Return (lags, C, C) the mean miss of view a at each step and view b so many steps later."""
-    weights = [_liveliness(burst, tolerance_mm) for burst in bursts]
+    weights = [_motion_weights(burst, tolerance_mm) for burst in bursts]
 
     def cost_of(lag: int) -> np.ndarray:
         gaps = np.concatenate([burst.gaps(lag) for burst in bursts])
@@ -115,7 +115,7 @@ def _costs(bursts: Sequence[Tangents], lags: Iterable[int], tolerance_mm: float)
     return np.stack([cost_of(lag) for lag in lags])
 
 
-def _liveliness(burst: Tangents, tolerance_mm: float) -> np.ndarray:
+def _motion_weights(burst: Tangents, tolerance_mm: float) -> np.ndarray:
     """Weigh steps (T, 1, 1) by how far the outlines go, since a lag shows only in motion."""
     turns = np.abs(np.angle(np.exp(1j * np.diff(burst.angles.mean(-1), axis=0, append=np.nan))))
     moves = _mean((turns * burst.lever_mm[..., 0]).reshape(len(turns), -1).T)
@@ -124,10 +124,10 @@ def _liveliness(burst: Tangents, tolerance_mm: float) -> np.ndarray:
     )
 
 
-def find_moved(sample: Tangents, tolerance_mm: float) -> list[Moved]:
+def find_moved(sample: Tangents, tolerance_mm: float) -> list[MovedCamera]:
     """Find views that miss two others or more: throughout, up to some row, or from some row on."""
     misses = np.abs(_shift(sample.gaps()))
-    count, found = len(misses), list[Moved]()
+    count, found = len(misses), list[MovedCamera]()
     stretches = [(slice(None), 1.0)]
     for length in range(_FEWEST, count - 2):
         stretches += [(slice(length), 1.5), (slice(count - length, None), 1.5)]
@@ -150,7 +150,7 @@ def find_moved(sample: Tangents, tolerance_mm: float) -> list[Moved]:
         stop = int((running - np.minimum.accumulate(running))[::-1].argmax())
         stop = count - stop
         first = int(running[:stop].argmin())
-        found.append(Moved(view, float(typical.max()), first, stop - 1))
+        found.append(MovedCamera(view, float(typical.max()), first, stop - 1))
         misses[:, view], misses[:, :, view] = np.nan, np.nan
 
 

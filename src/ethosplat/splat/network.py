@@ -20,8 +20,8 @@ from ethosplat.splat.surfels import CHANGES, Surface, measure, place, rows
 
 _WIDTHS = (48, 64, 80)  # channels in cells of 4, 8 and 16 voxels
 _HIDDEN = 48
-_CUES = EDGES + 13
-_SETTING = 13
+_VOXEL_FEATURES = EDGES + 13
+_CELL_FEATURES = 13
 
 
 class Block(nn.Module):
@@ -63,10 +63,10 @@ class SplatNetwork(nn.Module):
 
     def __init__(self, stack: int = 2) -> None:
         super().__init__()
-        self.stem = nn.Linear(8 * _CUES + _SETTING, _WIDTHS[0])
+        self.stem = nn.Linear(8 * _VOXEL_FEATURES + _CELL_FEATURES, _WIDTHS[0])
         self.first = Block(_WIDTHS[0]) if stack else None
         self.unets = nn.ModuleList(UNet() for _ in range(stack))
-        self.context, self.own = nn.Linear(_WIDTHS[0], _HIDDEN), nn.Linear(_CUES, _HIDDEN)
+        self.context, self.own = nn.Linear(_WIDTHS[0], _HIDDEN), nn.Linear(_VOXEL_FEATURES, _HIDDEN)
         self.hidden, self.exit = nn.Linear(_HIDDEN, _HIDDEN), nn.Linear(_HIDDEN, CHANGES)
         for name, parameter in self.named_parameters():
             if "exit" in name:
@@ -83,16 +83,16 @@ class SplatNetwork(nn.Module):
         voxels = hull.voxels.movedim(-1, 0).to(torch.long, memory_format=torch.contiguous_format)
         levels = pyramid(voxels, filled, len(_WIDTHS))
         floor_height = floor_height.nan_to_num() / voxel_mm
-        cues = (_cues(hull, surface, floor_height) * filled).flatten(1).T.contiguous()
-        coarse = [pool(cues, levels[0]) / 4, _setting(hull, floor_height, levels[0].cells)]
-        with low_precision(cues.device):
+        inputs = (_voxel_features(hull, surface, floor_height) * filled).flatten(1).T.contiguous()
+        coarse = [pool(inputs, levels[0]) / 4, _cell_features(hull, floor_height, levels[0].cells)]
+        with low_precision(inputs.device):
             features = self.stem(torch.cat(coarse, 1))
             if self.first is not None:
                 features = self.first(features, levels[0])
             for unet in self.unets:
                 features = unet(features, levels)
             context = self.context(_normalized(features)).float()
-            own = self.own(cues)
+            own = self.own(inputs)
             hidden = own.add_(interpolate(context, levels[0], voxels).to(own.dtype)).relu_()
             changes = self.exit(self.hidden(hidden).relu_())
         return place(hull, surface, rows(changes.view(*filled.shape, -1)), voxel_mm)
@@ -102,19 +102,19 @@ def _normalized(features: Tensor) -> Tensor:
     return F.layer_norm(features, features.shape[1:]).to(features.dtype)
 
 
-def _cues(hull: Hull, surface: Surface, floor_height: Tensor) -> Tensor:
+def _voxel_features(hull: Hull, surface: Surface, floor_height: Tensor) -> Tensor:
     """Describe each surface voxel by (F, B, N) numbers of order one."""
     height = surface.centers[2:] + floor_height[:, None]
     colors, filled = surface.colors.log(), hull.filled
     coat = (colors * filled).sum(-1, keepdim=True) / filled.sum(-1, keepdim=True).clamp(min=1)
     colors = colors - coat  # A black mouse then looks like a white one.
     brightness = colors.mean(0, keepdim=True)
-    seen_head_on = (hull.sights @ surface.normals.movedim(0, 1)).movedim(1, 0) * surface.normals
-    cues = [
+    seen_head_on = (hull.view_axes @ surface.normals.movedim(0, 1)).movedim(1, 0) * surface.normals
+    inputs = [
         torch.log(rows(hull.edges) / EDGE_STEPS + 0.5) - 1,
         surface.normals,
         surface.bulges * 2,
-        surface.slopes * 3 - 2.5,
+        surface.flatness * 3 - 2.5,
         torch.tanh(height / 4) * 2 - 1,
         torch.tanh(height / 16) * 2 - 1,
         brightness,
@@ -123,15 +123,15 @@ def _cues(hull: Hull, surface: Surface, floor_height: Tensor) -> Tensor:
         seen_head_on.sum(0, keepdim=True) - 1.5,
         torch.ones_like(height),
     ]
-    return torch.cat(cues)
+    return torch.cat(inputs)
 
 
-def _setting(hull: Hull, floor_height: Tensor, cells: Tensor) -> Tensor:
+def _cell_features(hull: Hull, floor_height: Tensor, cells: Tensor) -> Tensor:
     """Tell each cell (4, cells) where it lies, and from where the cameras looked."""
     steps, place = cells[0], (cells[1:].T + 0.5) * CELL - floor_height.new_tensor(SHAPE) / 2
     height = place[:, 2:] + floor_height[steps, None]
-    sights = hull.sights - 1.5 * torch.eye(3, device=cells.device)
-    return torch.cat([place / 16, height / 16 - 1, sights.flatten(1)[steps]], 1)
+    view_axes = hull.view_axes - 1.5 * torch.eye(3, device=cells.device)
+    return torch.cat([place / 16, height / 16 - 1, view_axes.flatten(1)[steps]], 1)
 
 
 @torch.no_grad()

@@ -35,7 +35,7 @@ _RIG_SIZES = {3: 0.2, 4: 0.4, 5: 0.25, 6: 0.15}
 _SURFACE_WEIGHT, _DEPTH = 0.06, 0.5  # Gaussians belong half a voxel under the skin.
 
 
-class Filmed(NamedTuple):
+class RenderedSpecimen(NamedTuple):
     """A specimen's surface, and its RGBA images (C, S, S, 4) with their cameras."""
 
     surface: KDTree
@@ -46,7 +46,7 @@ class Filmed(NamedTuple):
     voxel_mm: float
 
     @classmethod
-    def of(cls, specimen: Specimen, cameras: list[Camera]) -> "Filmed":
+    def of(cls, specimen: Specimen, cameras: list[Camera]) -> "RenderedSpecimen":
         """Draw a specimen in each camera."""
         surface = KDTree(specimen.vertices[::2], balanced_tree=False)
         images = np.stack([specimen.draw(camera) for camera in cameras])
@@ -89,14 +89,14 @@ class Filmed(NamedTuple):
         return _SURFACE_WEIGHT * (depths - _DEPTH).abs().sum() / max(len(rows), 1)
 
 
-def _draw(bank: list[Filmed], rng: np.random.Generator, device: torch.device) -> Example:
-    filmed, order = bank[rng.integers(len(bank))], rng.permutation(_CAMERAS).tolist()
+def _draw(bank: list[RenderedSpecimen], rng: np.random.Generator, device: torch.device) -> Example:
+    rendered, order = bank[rng.integers(len(bank))], rng.permutation(_CAMERAS).tolist()
     count = rng.choice(list(_RIG_SIZES), p=list(_RIG_SIZES.values()))
-    frame, severity = jittered_frame(rng, filmed.voxel_mm), rng.random()
-    inputs = in_frame(filmed.views(order[:count], severity, rng), frame).to(device)
-    targets = in_frame(filmed.views([order[0], *order[-2:]], None, rng), frame).to(device)
-    height = (filmed.floor_height + frame[2, 3]) / frame[2, 2] + rng.normal(0, 1.2)
-    penalty = partial(filmed.distance, frame, int(rng.integers(4)))
+    frame, severity = jittered_frame(rng, rendered.voxel_mm), rng.random()
+    inputs = in_frame(rendered.views(order[:count], severity, rng), frame).to(device)
+    targets = in_frame(rendered.views([order[0], *order[-2:]], None, rng), frame).to(device)
+    height = (rendered.floor_height + frame[2, 3]) / frame[2, 2] + rng.normal(0, 1.2)
+    penalty = partial(rendered.distance, frame, int(rng.integers(4)))
     return Example(carve(inputs, 1.0), float(height), targets, penalty)
 
 
@@ -106,7 +106,7 @@ def pretrain(
     """Train a network on synthetic rodents."""
     rng, progress, bank = np.random.default_rng(_SEED), Progress("filming", specimens), []
     for specimen in rodents(specimens, _SEED):
-        bank.append(Filmed.of(specimen, [specimen.camera(rng) for _ in range(_CAMERAS)]))
+        bank.append(RenderedSpecimen.of(specimen, [specimen.camera(rng) for _ in range(_CAMERAS)]))
         progress.advance()
     trainer = Trainer(network, partial(_draw, bank), _RATE, iterations, _SEED)
     return run_training(trainer, f"{specimens} {iterations} {len(network.unets)}", checkpoint)

@@ -13,7 +13,6 @@ from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 
 _MAX_SIDE = 2048
@@ -22,7 +21,7 @@ _MAX_SIDE = 2048
 def render_step(project: Path, name: str, step: int, camera: str) -> np.ndarray:
     """Render a finished recording's step as (height, width, 4) uint8 RGBA."""
     recording = Recording.load(Project(project), name, camera)
-    track, splats = (Store(project / paths.store(name, kind)) for kind in ("track", "splats"))
+    track, splats = (Store(recording.project.store(name, kind)) for kind in ("track", "splats"))
     if step not in track.steps:
         raise InputError(f"{name} has steps {track.steps[0]} to {track.steps[-1]}, not {step}.")
     row = track.rows(range(step, step + 1))

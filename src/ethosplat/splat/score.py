@@ -14,32 +14,32 @@ from ethosplat.render.renderer import render
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.sampling import evenly
 from ethosplat.splat.metrics import image_scores
-from ethosplat.splat.moments import Moment, revisit
+from ethosplat.splat.step_views import StepViews, read_step_views
 from ethosplat.splat.surfels import hull_gaussians
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.schema import REASONS
 from ethosplat.store.weights import load_info
 
-_STEPS = 24
+_STEPS = 24  # that are scored, each of which is decoded again
 _KEYS = ("iou", "hull_iou", "l1", "hull_l1", "psnr", "ssim")
 
 
 def score_recording(recording: Recording, config: Config, device: torch.device) -> dict[str, Any]:
     """Score valid steps from after the block that the model learned from."""
-    track = Store(paths.store(recording.name, "track"))
+    project = recording.project
+    track = Store(project.store(recording.name, "track"))
     valid, model = track.read("valid"), config.model.name
-    parts = paths.segmenter(model, recording.rig), paths.model_file(model, "splat.safetensors")
+    parts = project.segmenter(model, recording.rig), project.splat_network(model)
     learned = max(load_info(p)["trained_on"].get(recording.name, [0, 0])[1] for p in parts)
     later = track.steps[valid & (track.steps >= learned)]
     pool = later if len(later) else track.steps[valid]
     steps = evenly(pool, _STEPS).tolist()
 
-    used = Store(paths.store(recording.name, "masks")).read("view_used")
+    used = Store(project.store(recording.name, "masks")).read("view_used")
     names, votes = recording.all_cameras, used[valid].sum(0) / max(valid.sum(), 1)
     scores: dict[str, list[dict[str, float]]] = {name: [] for name in names}
-    for moment in revisit(recording, steps, config, device):
-        for view, image in _score_views(moment, device):
+    for step in read_step_views(recording, steps, config, device):
+        for view, image in _score_views(step, device):
             scores[names[view]].append(image)
     return {
         "steps": len(valid),
@@ -58,18 +58,18 @@ def score_recording(recording: Recording, config: Config, device: torch.device) 
 
 
 @torch.no_grad()
-def _score_views(moment: Moment, device: torch.device) -> Iterator[tuple[int, dict[str, float]]]:
+def _score_views(step: StepViews, device: torch.device) -> Iterator[tuple[int, dict[str, float]]]:
     """Score each view that shows the animal."""
-    views, size = moment.views, moment.views.masks.shape[-1]
-    hull = hull_gaussians(carve(moment.inputs.to(device), moment.voxel_mm), moment.voxel_mm)
+    views, size = step.views, step.views.masks.shape[-1]
+    hull = hull_gaussians(carve(step.inputs.to(device), step.voxel_mm), step.voxel_mm)
     renders = [
         [
             x[0].cpu().numpy()
             for x in render(gaussians, views.viewmats, views.intrinsics, size, size)
         ]
-        for gaussians in (moment.splat, hull)
+        for gaussians in (step.splat, hull)
     ]
-    for view, (photo, target) in enumerate(zip(moment.photos, views.masks[0].numpy(), strict=True)):
+    for view, (photo, target) in enumerate(zip(step.photos, views.masks[0].numpy(), strict=True)):
         if (animal := target == ANIMAL).any():
             seen = target != UNSEEN
             ours, plain = (

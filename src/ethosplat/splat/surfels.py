@@ -46,7 +46,7 @@ class Surface(NamedTuple):
     centers: Tensor
     normals: Tensor
     bulges: Tensor
-    slopes: Tensor
+    flatness: Tensor
     colors: Tensor
 
 
@@ -70,7 +70,7 @@ def measure(hull: Hull) -> Surface:
         centers=rows(hull.voxels) - column([(side - 1) / 2 for side in SHAPE], inward),
         normals=outward / length,
         bulges=(_FLAT_FILL - fills / len(BALL)) / _FILL_PER_VOXEL,
-        slopes=length / 40,
+        flatness=length / 40,
         colors=(rows(hull.colors) + 0.5) / 256,
     )
 
@@ -82,7 +82,7 @@ def place(hull: Hull, surface: Surface, changes: Tensor, voxel_mm: float) -> Gau
     opacity 0.
     """
     push, slide, tilt, twist, scale, opacity, color = changes.split(list(_CHANGES.values()))
-    inset = (_INSET + surface.bulges.clamp(-0.7, 0.7)) * surface.slopes.clamp(max=1)
+    inset = (_INSET + surface.bulges.clamp(-0.7, 0.7)) * surface.flatness.clamp(max=1)
     outward = _MAX_PUSH * torch.tanh(push / 5) - inset
     means = surface.centers + surface.normals * outward + _MAX_SLIDE * torch.tanh(slide / 4)
     thinning = (hull.count / SLOTS).clamp(min=1).sqrt()[:, None]

@@ -4,21 +4,24 @@ import numpy as np
 import torch
 
 from ethosplat.carve import ellipsoids
-from ethosplat.carve.agreement import Stage, judge
+from ethosplat.carve.agreement import CropCameras, check_views
 from ethosplat.carve.hull import carve
 from ethosplat.morphology.nearest import nearest_rows
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.splat.model import PRETRAINED, load_network
-from ethosplat.track.other_bodies import left_over
+from ethosplat.track.other_bodies import unexplained_voxels
 
 
 def compile_kernels(device: torch.device) -> None:
     """Vote, carve, predict and render one made-up step, with gradients."""
     views, scale, size = ellipsoids.film(1, 4, size=64), ellipsoids.SCALE, 64
     cameras = (matrices[0].double().numpy() for matrices in (views.viewmats, views.intrinsics))
-    judge(views.masks[0].numpy(), Stage(np.zeros(3), next(cameras), next(cameras), scale.extent_mm))
-    left_over(np.zeros(1, np.uint8), np.zeros((1, 3), np.int32))
+    check_views(
+        views.masks[0].numpy(),
+        CropCameras(np.zeros(3), next(cameras), next(cameras), scale.extent_mm),
+    )
+    unexplained_voxels(np.zeros(1, np.uint8), np.zeros((1, 3), np.int32))
     nearest_rows(torch.zeros(1, 2, 3), torch.zeros(1, 2, 3))
     views = views.to(device)
     network = load_network(PRETRAINED, device).requires_grad_()

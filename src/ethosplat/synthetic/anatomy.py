@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from ethosplat.synthetic.flesh import Flesh, mesh
+from ethosplat.synthetic.capsules import Capsule, mesh
 from ethosplat.synthetic.surface import vertex_normals
 
 _SIDES = {"left": np.array([1, 1, 1]), "right": np.array([1, -1, 1])}
@@ -81,33 +81,33 @@ class Skin:
     landmarks: np.ndarray
 
 
-def _flesh() -> list[Flesh]:
+def _capsules() -> list[Capsule]:
     parts = [
-        Flesh(PELVIS, np.array([(-27, 0, 17.5), (-19, 0, 18.5)]), (12, 13.2), 3),
-        Flesh(LUMBAR, np.array([(-11, 0, 18.5), (-4, 0, 18)]), (13.2, 12), 3),
-        Flesh(CHEST, np.array([(3, 0, 18), (9, 0, 17.5)]), (11, 10), 3),
-        Flesh(NECK, np.array([(15, 0, 18), (20, 0, 18.5)]), (9, 8.4), 3),
-        Flesh(HEAD, np.array([(27, 0, 18.5), (44.5, 0, 14.2)]), (8.8, 2.6), 2),
+        Capsule(PELVIS, np.array([(-27, 0, 17.5), (-19, 0, 18.5)]), (12, 13.2), 3),
+        Capsule(LUMBAR, np.array([(-11, 0, 18.5), (-4, 0, 18)]), (13.2, 12), 3),
+        Capsule(CHEST, np.array([(3, 0, 18), (9, 0, 17.5)]), (11, 10), 3),
+        Capsule(NECK, np.array([(15, 0, 18), (20, 0, 18.5)]), (9, 8.4), 3),
+        Capsule(HEAD, np.array([(27, 0, 18.5), (44.5, 0, 14.2)]), (8.8, 2.6), 2),
     ]
     radii = np.linspace(2.3, 0.9, len(TAIL))
     for bone, taper in zip(TAIL[:-1], pairwise(radii), strict=True):
-        parts.append(Flesh(bone, REST[[bone, bone + 1]], taper, 6 if bone == TAIL[0] else 0.1))
+        parts.append(Capsule(bone, REST[[bone, bone + 1]], taper, 6 if bone == TAIL[0] else 0.1))
     fore = [((4.5, 3.2), 3), ((2.8, 1.5), 1.5), ((1.6, 2.1), 0.5)]
     hind = [((8, 5.2), 3), ((4.2, 1.8), 1.5), ((1.8, 2.3), 0.5)]
     for leg, bones in zip(LEGS, (fore, fore, hind, hind), strict=True):
         for bone, (taper, blend), flat in zip(leg[:3], bones, (0, 0, 0.5), strict=True):
-            parts.append(Flesh(bone, REST[[bone, bone + 1]], taper, blend, (0, 0, flat)))
+            parts.append(Capsule(bone, REST[[bone, bone + 1]], taper, blend, (0, 0, flat)))
     for ear, flip in zip(EARS, _SIDES.values(), strict=True):
         ends = REST[ear] + flip * np.array([(0, 0, 0), (-1.6, 4, 5)])
-        parts.append(Flesh(ear, ends, (3.5, 6), 1, flip * np.array([2.5, 1.8, -0.7])))
-        parts.append(Flesh(HEAD, flip * np.array([EYE, EYE]), (1.6, 1.6), 0.3))
+        parts.append(Capsule(ear, ends, (3.5, 6), 1, flip * np.array([2.5, 1.8, -0.7])))
+        parts.append(Capsule(HEAD, flip * np.array([EYE, EYE]), (1.6, 1.6), 0.3))
     return parts
 
 
 @cache
 def skin() -> Skin:
     """Mesh the smooth union of the flesh, and bind it to the bones."""
-    parts = _flesh()
+    parts = _capsules()
     vertices, faces = mesh(parts, np.array([-112, -21, -2]) * _CELL_MM, (160, 43, 39), _CELL_MM)
 
     # Each vertex starts on its nearest bone. Weights then spread along the skin, farthest

@@ -55,8 +55,8 @@ def _spine(
     height = build.size * (REST[PELVIS, 2] * (build.legs + build.girth) / 2 + state["lift"])
     joints[PELVIS] = *(state["position"] + behind * _forward(state["heading"])), height
     for bone in SPINE[:-1]:
-        joints[bone + 1] = _carried(joints, bones, bone, REST[bone + 1])
-    joints[EARS] = _carried(joints, bones, HEAD, REST[EARS])
+        joints[bone + 1] = _transform_points(joints, bones, bone, REST[bone + 1])
+    joints[EARS] = _transform_points(joints, bones, HEAD, REST[EARS])
     bones[EARS] = turns[HEAD] @ _turned(state["ears"], 0) * build.size * build.ears
     return turns
 
@@ -71,8 +71,10 @@ def _legs(
     """Reach each paw to its foothold, the chest or the face, by two-bone inverse kinematics."""
     top, middle, end, paw = LEGS.T
     stroke, wash, raised = state["stroke"], state["wash"], state["paws_up"]
-    at_chest = _carried(joints, bones, CHEST, _MIRROR * (9 + 2 * stroke, 5.5, 1))
-    at_face = _carried(joints, bones, HEAD, _MIRROR * (32 - 3 * stroke, 6.5, 9 + 2 * stroke))
+    at_chest = _transform_points(joints, bones, CHEST, _MIRROR * (9 + 2 * stroke, 5.5, 1))
+    at_face = _transform_points(
+        joints, bones, HEAD, _MIRROR * (32 - 3 * stroke, 6.5, 9 + 2 * stroke)
+    )
     joints[end] = state["paws"]
     joints[end[:2]] += raised * (at_chest + wash * (at_face - at_chest) - joints[end[:2]])
     joints[top] = joints[_ROOTS] + np.einsum("lij,lj->li", bones[_ROOTS], REST[top] - REST[_ROOTS])
@@ -102,7 +104,7 @@ def _tail(
 ) -> None:
     """Let the tail droop to the floor or ride above it, and curl up the wall."""
     link = (REST[TAIL[0], 0] - REST[TAIL[1], 0]) * build.size * build.tail
-    joints[TAIL[0]] = _carried(joints, bones, PELVIS, REST[TAIL[0]])
+    joints[TAIL[0]] = _transform_points(joints, bones, PELVIS, REST[TAIL[0]])
     shares = np.linspace(0, 1, len(TAIL))[1:]
     heights = 2 + (joints[TAIL[0], 2] - 2) * (1 - shares) ** 3 + state["tail_up"] * shares**1.5
     for bone, heading, height in zip(TAIL[:-1], state["tail"], heights, strict=True):
@@ -126,7 +128,9 @@ def _aimed(joints: np.ndarray, bone: np.ndarray, turns: np.ndarray, width: float
     return swing.as_matrix() @ (width * np.eye(3) + extra[:, :, None] * old[:, None]) @ turns
 
 
-def _carried(joints: np.ndarray, bones: np.ndarray, bone: int, points: np.ndarray) -> np.ndarray:
+def _transform_points(
+    joints: np.ndarray, bones: np.ndarray, bone: int, points: np.ndarray
+) -> np.ndarray:
     return joints[bone] + (points - REST[bone]) @ bones[bone].T
 
 

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from ethosplat.rig.camera import Camera
 
-_CAMERAS_DEG, _GROUND_DEG = 25.0, 5.0  # how far each guess may be off
+_CAMERAS_DEG, _TEXTURE_DEG = 25.0, 5.0  # how far each guess may be off
 _MIN_PLACES = 6
 _SNAP_DEG = 4.0
 
@@ -16,13 +16,13 @@ def find_up(
     bodies: Sequence[np.ndarray],
     cameras: Sequence[Camera],
     extent_mm: float,
-    from_ground: Callable[[np.ndarray], np.ndarray | None] = lambda guess: None,
+    from_texture: Callable[[np.ndarray], np.ndarray | None] = lambda guess: None,
 ) -> tuple[np.ndarray, str]:
     """Return the unit up direction, and how it was found.
 
     Wherever the animal goes, its lowest point is on the floor. So up is the direction along
     which the lowest points of the ``bodies`` (each (N, 3)) vary least. For an animal that stays
-    put, that says little, and ``from_ground`` may improve on the cameras' guess.
+    put, that says little, and ``from_texture`` may improve on the cameras' guess.
     """
     rng = np.random.default_rng(0)
     clouds = np.stack([body[rng.integers(len(body), size=400)] for body in bodies])
@@ -33,8 +33,8 @@ def find_up(
     weights, doubt_deg, method = 1 / repeats[place], _CAMERAS_DEG, "the cameras' placement"
     if len(repeats) >= _MIN_PLACES:
         method = "the animal's path"
-    elif (seen := from_ground(prior)) is not None:
-        prior, doubt_deg, method = seen, _GROUND_DEG, "the floor's texture"
+    elif (seen := from_texture(prior)) is not None:
+        prior, doubt_deg, method = seen, _TEXTURE_DEG, "the floor's texture"
 
     def cost(direction: np.ndarray) -> float:
         direction = direction / np.linalg.norm(direction)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 from scipy.special import expit
 
-from ethosplat.track.summary import Summary
+from ethosplat.track.shape import ShapeSummary
 
 _ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
 _TURN_PER_ROOT_S = 0.9  # radians: the usual change of heading grows with the root of time
@@ -45,7 +45,7 @@ class Heading(NamedTuple):
 
 
 def find_heading(
-    shape: Summary, level: np.ndarray, velocity: np.ndarray, valid: np.ndarray, fps: float
+    shape: ShapeSummary, level: np.ndarray, velocity: np.ndarray, valid: np.ndarray, fps: float
 ) -> Heading:
     """Smooth over all headings with a hidden Markov model.
 
@@ -82,7 +82,7 @@ def find_heading(
 
 
 def _evidence(
-    shape: Summary, level: np.ndarray, velocity: np.ndarray, valid: np.ndarray, fps: float
+    shape: ShapeSummary, level: np.ndarray, velocity: np.ndarray, valid: np.ndarray, fps: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Return the shape's (T, 3) cues to the head, their weights, the motion and the long axis.
 

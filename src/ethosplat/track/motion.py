@@ -12,7 +12,10 @@ from ethosplat.rig.triangulate import consensus
 from ethosplat.sampling import most_varied
 from ethosplat.video.reader import Frame
 
-THUMBNAIL_WIDTH = 256
+THUMBNAIL_WIDTH = 256  # pixels
+# Until the animal has been measured, sizes are shares of `field_mm`.
+TOLERANCE = 0.04  # how far a ray may miss the animal
+WIDE_CROP = 0.45  # the extent of a crop that holds any animal
 _BLOBS = 4
 _BACKGROUND_STEPS = 21
 _INTRUDER = 2.5  # times the usual changed area
@@ -26,7 +29,7 @@ class Seed(NamedTuple):
     point: np.ndarray
 
 
-class Agreement(NamedTuple):
+class Location(NamedTuple):
     """A world point, NaN unless two views agree on it, and (C,) which views do."""
 
     point: np.ndarray
@@ -67,40 +70,40 @@ def field_mm(cameras: Sequence[Camera]) -> float:
     return float(np.median(distances * spans))
 
 
-def agree(sightings: np.ndarray, cameras: Sequence[Camera], tolerance_mm: float) -> Agreement:
+def locate(candidates: np.ndarray, cameras: Sequence[Camera], tolerance_mm: float) -> Location:
     """Find the point that each camera's (K, 3) rows of x, y and strength agree on, if any."""
-    rays = [camera.rays(seen[:, :2]) for camera, seen in zip(cameras, sightings, strict=True)]
+    rays = [camera.rays(seen[:, :2]) for camera, seen in zip(cameras, candidates, strict=True)]
     origins = np.array([camera.position for camera in cameras])
-    found = consensus(origins, np.stack(rays), sightings[..., 2], tolerance_mm)
-    return Agreement(*found or (np.full(3, np.nan), np.zeros(len(cameras), bool)))
+    found = consensus(origins, np.stack(rays), candidates[..., 2], tolerance_mm)
+    return Location(*found or (np.full(3, np.nan), np.zeros(len(cameras), bool)))
 
 
-def contenders(
-    sightings: np.ndarray, cameras: Sequence[Camera], tolerance_mm: float
-) -> list[Agreement]:
-    """Return the point of `agree` and its well-backed rivals, the most central first.
+def locate_all(
+    candidates: np.ndarray, cameras: Sequence[Camera], tolerance_mm: float
+) -> list[Location]:
+    """Return the point of `locate` and its well-backed rivals, the most central first.
 
     An image in a good mirror is as convincing as the animal, but lies behind the glass.
     """
-    best = agree(sightings, cameras, tolerance_mm)
-    if not best.views.any() or np.count_nonzero(sightings[:, 1, 2] > _RIVAL / 2) < 3:
+    best = locate(candidates, cameras, tolerance_mm)
+    if not best.views.any() or np.count_nonzero(candidates[:, 1, 2] > _RIVAL / 2) < 3:
         return [best]
     origins = np.array([camera.position for camera in cameras])
-    rays = np.stack([c.rays(seen[:, :2]) for c, seen in zip(cameras, sightings, strict=True)])
+    rays = np.stack([c.rays(seen[:, :2]) for c, seen in zip(cameras, candidates, strict=True)])
 
-    def backing(point: np.ndarray) -> np.ndarray:
+    def support(point: np.ndarray) -> np.ndarray:
         misses = np.linalg.norm(np.cross(rays, (point - origins)[:, None]), axis=-1)
-        return np.where(misses < tolerance_mm, sightings[..., 2], 0)
+        return np.where(misses < tolerance_mm, candidates[..., 2], 0)
 
-    found, taken = [best], backing(best.point)
+    found, taken = [best], support(best.point)
     least = _RIVAL * taken.sum()
-    while len(found) < sightings.shape[1]:
-        left = np.where(taken > 0, np.nan, sightings[..., 2])
+    while len(found) < candidates.shape[1]:
+        left = np.where(taken > 0, np.nan, candidates[..., 2])
         rival = consensus(origins, rays, left, tolerance_mm)
-        if not rival or rival[1].sum() < 3 or backing(rival[0]).sum() < least:
+        if not rival or rival[1].sum() < 3 or support(rival[0]).sum() < least:
             break
-        found.append(Agreement(*rival))
-        taken = taken + backing(rival[0])
+        found.append(Location(*rival))
+        taken = taken + support(rival[0])
     middle = meeting_point(cameras)
     return sorted(found, key=lambda one: float(np.linalg.norm(one.point - middle)))
 
@@ -134,12 +137,12 @@ def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> lis
         if max(areas.values()) <= limit:
             break
         order = [row for row in order if areas[row] <= limit]
-    seeds, tolerance = [], 0.04 * field_mm(cameras)
+    seeds, tolerance = [], TOLERANCE * field_mm(cameras)
     for row in order:
         blobs = np.stack([largest_blobs(change) for change in changes[row]])
         for camera, own, stack in zip(cameras, blobs, stacks, strict=True):
             own[:, :2] = full_pixels(camera, own[:, :2], stack.shape[1:])
-        found = agree(blobs, cameras, tolerance)
+        found = locate(blobs, cameras, tolerance)
         if found.views.sum() >= max(3, len(cameras) / 2):
             seeds.append(Seed(row, found.point))
     return seeds

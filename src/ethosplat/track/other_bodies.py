@@ -13,7 +13,7 @@ from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
 from ethosplat.track import motion
 
-# A look keeps three bodies, since some may be reflections. See `Arena.others` for the columns.
+# A look keeps three bodies, since some may be reflections. See `ArenaGrid.others` for the columns.
 NO_OTHERS = np.full((3, 5), np.nan)
 # What a thumbnail's pixel shows. A recognized pixel is one that is taken for an animal.
 EMPTY, CHANGED, RECOGNIZED, _OWN, _BLIND = range(5)
@@ -25,7 +25,7 @@ _MAX_SIDE = 256  # voxels, which bounds the time that a look takes
 _VOLUME_RANGE = (0.2, 6.0)  # times the taught animal's. More is a person, or a change of light.
 
 
-class Arena:
+class ArenaGrid:
     """The space above the floor that three cameras or more see, in thumbnails of ``sizes``."""
 
     def __init__(
@@ -75,7 +75,7 @@ class Arena:
                 square = np.ones((2 * reach + 1,) * 2, np.uint8)
                 near = cv2.dilate(covered[rows].reshape(image.shape), square)
                 flat[rows] = np.where(near, _OWN, image).ravel()
-        voxels, recognized = left_over(flat, self._lookup)
+        voxels, recognized = unexplained_voxels(flat, self._lookup)
         found = NO_OTHERS.copy()
         if not len(voxels):
             return found
@@ -109,7 +109,7 @@ class Arena:
 
 
 @njit(cache=True, nogil=True)
-def left_over(images: np.ndarray, lookup: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def unexplained_voxels(images: np.ndarray, lookup: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the voxels that the views fill with something else than the followed animal.
 
     Each comes with the share of those views that recognize it. If four views agree, another may

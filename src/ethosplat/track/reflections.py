@@ -12,18 +12,18 @@ from scipy.optimize import linear_sum_assignment
 
 from ethosplat.sampling import every_nth
 
-MOVE = 0.2  # the least that counts as moving, since a body that is partly hidden seems to shift
-MISSED_S = 4.0  # that an animal may go unseen, as when it lies behind or across the other
-FEWEST = 4  # sightings that a verdict rests on
+MIN_MOVE = 0.2  # the least that counts as moving, since a body that is partly hidden seems to shift
+MAX_GAP_S = 4.0  # that an animal may go unseen, as when it lies behind or across the other
+MIN_DETECTIONS = 4  # sightings that a verdict rests on
 _STRIDE = 0.4  # the farthest that a body goes between two sightings
 _MISMATCH = 0.12  # how far a reflection may seem to stray from its course
-_STRAYED = 0.2  # of a path's places, from which it is no reflection's
+_MAX_MISFIT = 0.2  # of a path's places, from which it is no reflection's
 _RECOGNIZED = 0.3  # of a body's volume
-_STATIONS = 48  # the most places along a path that are compared
+_WAYPOINTS = 48  # the most places along a path that are compared
 _MIRRORS = 16  # the longest paths of reflections, which doubtful ones are compared with
 
 
-class Kinds(NamedTuple):
+class PathKinds(NamedTuple):
     """(N, K) What each body of each look is.
 
     Attributes
@@ -39,22 +39,22 @@ class Kinds(NamedTuple):
     original: np.ndarray
 
 
-def judge_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> Kinds:
+def classify_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> PathKinds:
     """Judge the bodies (N, K, 5) that N looks found beside the followed one at ``own`` (N, 3)."""
-    kinds, strays, mirrors = Kinds(*np.zeros((3, *others.shape[:2]), bool)), [], []
+    kinds, strays, mirrors = PathKinds(*np.zeros((3, *others.shape[:2]), bool)), [], []
     for looks, slots in _link(others[..., :3], own, when):
         bodies = others[looks, slots]
-        pairs = _stations(np.stack([bodies[:, :3], own[looks]], axis=1))
+        pairs = _waypoints(np.stack([bodies[:, :3], own[looks]], axis=1))
         recognized = np.median(bodies[:, 4]) > _RECOGNIZED
         moves, own_moves = (
-            np.median(np.linalg.norm(pairs[:, None] - pairs, axis=-1), 0).max(0) > MOVE
+            np.median(np.linalg.norm(pairs[:, None] - pairs, axis=-1), 0).max(0) > MIN_MOVE
         )
-        if len(pairs) < FEWEST or not (moves or (recognized and own_moves)):
+        if len(pairs) < MIN_DETECTIONS or not (moves or (recognized and own_moves)):
             continue
-        if _strayed(pairs, pairs) > _STRAYED:
+        if _mirror_misfit(pairs, pairs) > _MAX_MISFIT:
             strays.append((looks, slots))
         # Two that walk side by side look like a reflection too, but not while they part.
-        elif np.ptp(np.linalg.norm(pairs[:, 0] - pairs[:, 1], axis=1)) > 2 * MOVE:
+        elif np.ptp(np.linalg.norm(pairs[:, 0] - pairs[:, 1], axis=1)) > 2 * MIN_MOVE:
             outward = bodies[:, :3] - own[looks]
             kinds.image[looks, slots] = True
             kinds.original[looks, slots] = outward @ np.median(outward, 0) < 0
@@ -65,8 +65,10 @@ def judge_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> Kinds:
         # While one image is followed, another does not move as the image of that.
         if not len(kept := np.flatnonzero(~misled[looks])):
             continue
-        pairs = _stations(np.stack([others[looks, slots, :3], own[looks]], axis=1)[kept])
-        fits = _strayed(pairs, pairs) <= _STRAYED or any(_strayed(pairs, k) < 0.5 for k in known)
+        pairs = _waypoints(np.stack([others[looks, slots, :3], own[looks]], axis=1)[kept])
+        fits = _mirror_misfit(pairs, pairs) <= _MAX_MISFIT or any(
+            _mirror_misfit(pairs, k) < 0.5 for k in known
+        )
         kinds.image[looks, slots], kinds.animal[looks, slots] = fits, not fits
     return kinds
 
@@ -75,7 +77,7 @@ def _link(places: np.ndarray, own: np.ndarray, when: np.ndarray) -> Iterator[np.
     """Join the bodies of successive looks, and yield each path's (2, N) looks and slots."""
     paths: list[list[tuple[int, int]]] = []
     for look in np.flatnonzero(np.isfinite(places[:, 0, 0])).tolist():
-        ended = [when[look] - when[path[-1][0]] > MISSED_S for path in paths]
+        ended = [when[look] - when[path[-1][0]] > MAX_GAP_S for path in paths]
         yield from (np.transpose(path) for path, over in zip(paths, ended, strict=True) if over)
         paths = [path for path, over in zip(paths, ended, strict=True) if not over]
         slots = np.flatnonzero(np.isfinite(places[look, :, 0]))
@@ -94,16 +96,16 @@ def _link(places: np.ndarray, own: np.ndarray, when: np.ndarray) -> Iterator[np.
     yield from map(np.transpose, paths)
 
 
-def _stations(pairs: np.ndarray) -> np.ndarray:
+def _waypoints(pairs: np.ndarray) -> np.ndarray:
     """Thin out two bodies' places (N, 2, 3), so that a long rest counts no more than a step."""
     kept = [pairs[0]]
     for pair in median_filter(pairs, (3, 1, 1), mode="nearest"):
-        if np.linalg.norm(pair - kept[-1], axis=1).max() > MOVE / 4:
+        if np.linalg.norm(pair - kept[-1], axis=1).max() > MIN_MOVE / 4:
             kept.append(pair)
-    return every_nth(kept, _STATIONS)
+    return every_nth(kept, _WAYPOINTS)
 
 
-def _strayed(pairs: np.ndarray, known: np.ndarray) -> float:
+def _mirror_misfit(pairs: np.ndarray, known: np.ndarray) -> float:
     """Return the share of places (N, 2, 3) that do not fit the mirror of ``known`` places.
 
     A mirror lies midway between a body and its image, and square to the line that joins them. In

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from ethosplat.carve.scale import Scale
-from ethosplat.track.reflections import FEWEST, MISSED_S, MOVE, judge_paths
+from ethosplat.track.reflections import MAX_GAP_S, MIN_DETECTIONS, MIN_MOVE, classify_paths
 
 _APART = 0.35  # of the crop's extent: between centers, beyond which two bodies do not touch
 _ENDS_S = 1.0  # that an animal may go unseen at a recording's start and end
@@ -19,7 +19,7 @@ _PAIR_SLENDERNESS = 1.3  # times one animal's
 _CROSSED_SLENDERNESS = 1.05  # the same, for two that lie across each other
 
 
-class Company(NamedTuple):
+class SecondAnimal(NamedTuple):
     """(T,) Whether there is a second animal, and whether the body holds or is its reflection."""
 
     second: np.ndarray
@@ -27,26 +27,26 @@ class Company(NamedTuple):
     mirrored: np.ndarray
 
 
-def find_company(
+def find_second_animal(
     others: np.ndarray, sizes: np.ndarray, centers: np.ndarray, times: np.ndarray, scale: Scale
-) -> Company:
+) -> SecondAnimal:
     """Judge a recording's ``other_bodies`` and ``body_size``, given its body's centers (T, 3)."""
     rows = np.flatnonzero(np.isfinite(sizes[:, 0]) & np.isfinite(centers[:, 0]))
     if not len(rows):
-        return Company(*np.zeros((3, len(times)), bool))
+        return SecondAnimal(*np.zeros((3, len(times)), bool))
     others, sizes, when, own = others[rows], sizes[rows], times[rows], centers[rows]
     others[..., :3], own = others[..., :3] / scale.extent_mm, own / scale.extent_mm
-    animal, image, original = judge_paths(others, own, when)
+    animal, image, original = classify_paths(others, own, when)
     seen, distances = animal.any(1), np.linalg.norm(others[..., :3] - own[:, None], axis=2)
 
     single = _one_animal(sizes, (animal & (distances > _APART)).any(1), scale)
     large = is_pair(sizes, single, _CROSSED_SLENDERNESS)
-    doubled = ndimage.median_filter(is_pair(sizes, single), 2 * FEWEST + 1, mode="reflect")
+    doubled = ndimage.median_filter(is_pair(sizes, single), 2 * MIN_DETECTIONS + 1, mode="reflect")
     near_image = (image & (distances < 2 * _APART)).any(1) & ~seen.any()
-    merged = large & _spread(near_image, large, when)
+    merged = large & _propagate(near_image, large, when)
     # Once two are known, less will do: a body that is too large, or another that keeps still.
     likely = (large & ~merged) | (~image & (others[..., 3] > single.volume_mm3 / 2)).any(1)
-    second = _spread(seen | (doubled & ~merged), likely, when)
+    second = _propagate(seen | (doubled & ~merged), likely, when)
     if second.any():
         first, last = when[second][[0, -1]]
         second |= (when < first) & (first - when[0] < _ENDS_S)
@@ -54,11 +54,11 @@ def find_company(
     # An animal that is next seen where it was last seen has been resting or hiding there.
     sighted = np.flatnonzero(seen)
     spots = others[sighted, animal[sighted].argmax(1), :3]
-    stayed = (np.linalg.norm(np.diff(spots, axis=0), axis=1) < MOVE) & (np.diff(sighted) > 1)
+    stayed = (np.linalg.norm(np.diff(spots, axis=0), axis=1) < MIN_MOVE) & (np.diff(sighted) > 1)
     for first, last in zip(sighted[:-1][stayed], sighted[1:][stayed], strict=True):
         second[first:last] = True
     steps = np.arange(len(times))
-    return Company(*(np.interp(steps, rows, x) > 0 for x in (second, merged, original.any(1))))
+    return SecondAnimal(*(np.interp(steps, rows, x) > 0 for x in (second, merged, original.any(1))))
 
 
 def is_pair(sizes: np.ndarray, single: Scale, slenderness: float = _PAIR_SLENDERNESS) -> np.ndarray:
@@ -71,16 +71,16 @@ def is_pair(sizes: np.ndarray, single: Scale, slenderness: float = _PAIR_SLENDER
 def _one_animal(sizes: np.ndarray, apart: np.ndarray, taught: Scale) -> Scale:
     """Return the size of one of this recording's animals."""
     # A rig that was taught on a pair may have taken both together for one.
-    if apart.sum() >= FEWEST:
+    if apart.sum() >= MIN_DETECTIONS:
         return taught.with_size(*np.median(sizes[apart], 0))
     usual = np.median(sizes, 0, keepdims=True)
     larger = usual[0, 0] > taught.volume_mm3 and not is_pair(usual, taught)[0]
     return taught.with_size(*usual[0]) if larger else taught
 
 
-def _spread(marks: np.ndarray, through: np.ndarray, when: np.ndarray) -> np.ndarray:
+def _propagate(marks: np.ndarray, through: np.ndarray, when: np.ndarray) -> np.ndarray:
     """Extend marked looks through adjoining ones, and across short gaps between them."""
     either = marks | through
     before = np.maximum.accumulate(np.where(either, when, -np.inf))
     after = np.minimum.accumulate(np.where(either, when, np.inf)[::-1])[::-1]
-    return ndimage.binary_propagation(marks, mask=after - before <= MISSED_S)
+    return ndimage.binary_propagation(marks, mask=after - before <= MAX_GAP_S)

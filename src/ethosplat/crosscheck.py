@@ -10,7 +10,7 @@ from torch import Tensor
 _T = TypeVar("_T")
 
 
-class Comparison:
+class CrossCheck:
     """Runs each stage on the CPU and on the device, and collects errors and timings."""
 
     def __init__(self, device: torch.device, repeats: int) -> None:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ethosplat.carve.agreement import GRID, Stage
+from ethosplat.carve.agreement import GRID, CropCameras
 
 TERMS = 20
 
 
-class Summary(NamedTuple):
+class ShapeSummary(NamedTuple):
     """Moments of the body (the hull without its thin parts), along the world's axes.
 
     Attributes
@@ -37,14 +37,14 @@ class Summary(NamedTuple):
     top: np.ndarray
 
     @classmethod
-    def unpack(cls, terms: np.ndarray) -> Summary:
+    def unpack(cls, terms: np.ndarray) -> ShapeSummary:
         """Split rows (..., TERMS) that `summarize` made."""
         center, spread, taper, trail, rest = np.split(terms, [3, 12, 15, 18], -1)
         covariance = spread.reshape(*terms.shape[:-1], 3, 3)
         return cls(center.astype(float), covariance, taper, trail, rest[..., 0], rest[..., 1])
 
 
-def split_body(occupied: np.ndarray, stage: Stage) -> tuple[np.ndarray, np.ndarray]:
+def split_body(occupied: np.ndarray, crop_cameras: CropCameras) -> tuple[np.ndarray, np.ndarray]:
     """Return the world points of the hull's largest thick piece, and of the rest.
 
     Of pieces that are about as large, the one that the crops face counts.
@@ -62,12 +62,12 @@ def split_body(occupied: np.ndarray, stage: Stage) -> tuple[np.ndarray, np.ndarr
                 offsets = np.subtract(ndimage.center_of_mass(core, pieces, large), middle)
                 large = large[np.argsort(np.linalg.norm(offsets, axis=1))]
             body[box] = ndimage.binary_dilation(pieces == large[0]) & hull
-    return stage.points(body), stage.points(occupied & ~body)
+    return crop_cameras.points(body), crop_cameras.points(occupied & ~body)
 
 
-def summarize(occupied: np.ndarray, stage: Stage, up: np.ndarray) -> np.ndarray:
+def summarize(occupied: np.ndarray, crop_cameras: CropCameras, up: np.ndarray) -> np.ndarray:
     """Return one step's (TERMS,) row, NaN if the hull has no body."""
-    body, thin = split_body(occupied, stage)
+    body, thin = split_body(occupied, crop_cameras)
     if len(body) < 8:
         return np.full(TERMS, np.nan)
     center = body.mean(0)
@@ -78,7 +78,7 @@ def summarize(occupied: np.ndarray, stage: Stage, up: np.ndarray) -> np.ndarray:
     far = (thin - center) / radius
     far = far[np.linalg.norm(far, axis=1) > 2]
     trail = (far / np.linalg.norm(far, axis=1, keepdims=True)).sum(0) / (len(far) + 5)
-    volume = (len(body) + len(thin)) * stage.voxel_mm**3
+    volume = (len(body) + len(thin)) * crop_cameras.voxel_mm**3
     # The mean of the highest few voxels moves smoothly where the highest one would jump.
-    top = np.sort(offsets @ up)[-8:].mean() + stage.voxel_mm / 2
+    top = np.sort(offsets @ up)[-8:].mean() + crop_cameras.voxel_mm / 2
     return np.concatenate([center, covariance.ravel(), taper, trail, [volume, top]])

@@ -22,7 +22,7 @@ _PROOF = 1.0  # tolerances, which the gains of two windows or more must add up t
 Runs = Mapping[int, Tangents]
 
 
-class Slip(NamedTuple):
+class Desync(NamedTuple):
     """How many steps each view is ahead of most, outside of steps that are surely in step.
 
     Attributes
@@ -39,7 +39,7 @@ class Slip(NamedTuple):
     steady: bool
 
 
-def find_slip(runs: Runs, long: Sequence[Tangents], tolerance_mm: float) -> Slip | None:
+def find_desync(runs: Runs, long: Sequence[Tangents], tolerance_mm: float) -> Desync | None:
     """Find the best proven lag. The ``long`` runs may prove one together that no window does."""
     views = next(iter(runs.values())).angles.shape[1]
     overall = find_lags(long, tolerance_mm) if long else {}
@@ -58,14 +58,14 @@ def find_slip(runs: Runs, long: Sequence[Tangents], tolerance_mm: float) -> Slip
             if named == overall and (gains or (start is None and stop is None)):
                 gains, proven = [*gains, tolerance_mm], True
             if proven and sum(gains) > best:
-                best, found = sum(gains), (lags, Slip(named, start, stop, False))
+                best, found = sum(gains), (lags, Desync(named, start, stop, False))
     if found is None:
         return None
-    lags, slip = found
-    whole = slip.start is None and slip.stop is None
+    lags, desync = found
+    whole = desync.start is None and desync.stop is None
     rivals = (c for c in candidates if np.abs(c - lags).max() > 1)
     steady = whole and not any(_beats(runs, rival, lags, tolerance_mm) for rival in rivals)
-    return slip._replace(steady=steady)
+    return desync._replace(steady=steady)
 
 
 def _windows(runs: Runs, length: int, overlap: int = 0) -> Iterator[tuple[range, Tangents]]:

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 import torch
 
-from ethosplat.masks.finishing import pretrained_segmenter
 from ethosplat.masks.fitting import Example, fit
 from ethosplat.masks.keyframes import THUMBNAIL_EXTENT, Keyframe
 from ethosplat.masks.networks import UNet, new_locator
+from ethosplat.masks.refiner import pretrained_segmenter
 from ethosplat.progress import Progress
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 
@@ -32,11 +32,11 @@ class _Examples:
         size = keyframe.masks.shape[-1]
         side = size * 5 // 6 // 16 * 16
         warp = self._warp(size, side, scale=rng.uniform(0.85, 1.2), shift=0.12)
-        image = self._moved(keyframe.crops[view], warp, side)
-        alpha = self._moved((keyframe.masks[view] == ANIMAL).astype(np.float32), warp, side)
-        known = self._moved((keyframe.masks[view] != UNSEEN).astype(np.float32), warp, side)
+        image = self._warped(keyframe.crops[view], warp, side)
+        alpha = self._warped((keyframe.masks[view] == ANIMAL).astype(np.float32), warp, side)
+        known = self._warped((keyframe.masks[view] != UNSEEN).astype(np.float32), warp, side)
         if rng.random() < _NEW_COATS:
-            image = cv2.blendLinear(self._dyed(image, alpha), image, alpha, 1 - alpha)
+            image = cv2.blendLinear(self._recolored(image, alpha), image, alpha, 1 - alpha)
         if rng.random() < 0.3:
             behind = self._backdrop(view, side)
             image, known = cv2.blendLinear(image, behind, alpha, 1 - alpha), np.ones_like(known)
@@ -74,17 +74,17 @@ class _Examples:
             for layer in (keyframe.crops[source], (keyframe.masks[source] == ANIMAL).astype("f4"))
         )
         if self.rng.random() < _NEW_COATS:
-            animal = self._dyed(animal, alpha)
+            animal = self._recolored(animal, alpha)
         moments = cv2.moments(alpha)
         warp = self._warp(side, _PATCH, 1.0, 0.35)
         peak = warp @ [moments["m10"], moments["m01"], moments["m00"]] / moments["m00"]
         alpha = cv2.warpAffine(alpha, warp, (_PATCH, _PATCH))
-        return cv2.blendLinear(self._moved(animal, warp, _PATCH), image, alpha, 1 - alpha), peak
+        return cv2.blendLinear(self._warped(animal, warp, _PATCH), image, alpha, 1 - alpha), peak
 
     def _backdrop(self, view: int, side: int) -> np.ndarray:
         backdrops = self._any_keyframe().backdrops
         backdrop = backdrops[view % len(backdrops)]
-        return self._moved(backdrop, self._warp(len(backdrop), side, 1.0, 0.08), side)
+        return self._warped(backdrop, self._warp(len(backdrop), side, 1.0, 0.08), side)
 
     def _add_glint(self, image: np.ndarray) -> None:
         """Draw a speck or streak. A mask with a hole there would carve a tunnel in the hull."""
@@ -105,10 +105,10 @@ class _Examples:
         return np.column_stack([linear, target - linear @ np.full(2, size / 2)])
 
     @staticmethod
-    def _moved(image: np.ndarray, warp: np.ndarray, side: int) -> np.ndarray:
+    def _warped(image: np.ndarray, warp: np.ndarray, side: int) -> np.ndarray:
         return cv2.warpAffine(image, warp, (side, side), borderMode=cv2.BORDER_REPLICATE)
 
-    def _dyed(self, image: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    def _recolored(self, image: np.ndarray, alpha: np.ndarray) -> np.ndarray:
         """Shift colors so that the animal's mean is a gray or brown of any lightness."""
         coat = np.array(cv2.mean(image, (alpha > 0.5).view(np.uint8))[:3])
         wanted = self.rng.uniform(20, 220) * (
@@ -126,7 +126,7 @@ class _Examples:
         return cv2.LUT(image, table.clip(0, 255).astype(np.uint8)[None])
 
 
-def teach(
+def train_networks(
     keyframes: list[Keyframe], iterations: int, seed: int, device: torch.device
 ) -> dict[str, UNet]:
     """Train both networks, and return them as ``locator`` and ``segmenter``."""

@@ -39,7 +39,7 @@ def pretrained_segmenter(channels: int = 3) -> UNet:
     return load_state(new_segmenter(channels), arrays, PRETRAINED)
 
 
-class Finisher:
+class MaskRefiner:
     """Completes SAM2's masks of keyframes."""
 
     def __init__(self, device: torch.device) -> None:
@@ -51,17 +51,17 @@ class Finisher:
         images = np.stack([with_hints(*view) for view in zip(crops, arenas, rough, strict=True)])
         # The mean with the mirror image's answer is steadier than either.
         plain, mirrored = (self._network.predict(x) for x in (images, images[:, :, ::-1].copy()))
-        belief = ((plain + mirrored.flip(-1)) / 2).sigmoid().cpu().numpy()
-        finished = np.stack([_decided(*view) for view in zip(belief, rough, strict=True)])
-        return np.where(masks == UNSEEN, masks, finished)
+        probability = ((plain + mirrored.flip(-1)) / 2).sigmoid().cpu().numpy()
+        refined = np.stack([_threshold(*view) for view in zip(probability, rough, strict=True)])
+        return np.where(masks == UNSEEN, masks, refined)
 
 
-def _decided(belief: np.ndarray, rough: np.ndarray) -> np.ndarray:
+def _threshold(probability: np.ndarray, rough: np.ndarray) -> np.ndarray:
     """Keep SAM2's word on the body's inside, and add what is likely and joined to it."""
     inside = cv2.erode(rough.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
-    _, pieces = cv2.connectedComponents(((belief > _DOUBTFUL) | rough).view(np.uint8))
+    _, pieces = cv2.connectedComponents(((probability > _DOUBTFUL) | rough).view(np.uint8))
     joined = np.isin(pieces, pieces[rough])
-    animal = inside | (joined & (belief > _SURE))
+    animal = inside | (joined & (probability > _SURE))
     fringe = cv2.dilate(animal.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
-    doubtful = (belief > _DOUBTFUL) & ~fringe
+    doubtful = (probability > _DOUBTFUL) & ~fringe
     return np.select([animal, doubtful], [ANIMAL, UNSEEN], BACKGROUND).astype(np.uint8)

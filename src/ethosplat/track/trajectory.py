@@ -11,8 +11,8 @@ from ethosplat.carve.scale import Scale
 from ethosplat.store import schema
 from ethosplat.store.arrays import Store
 from ethosplat.track.heading import find_heading
-from ethosplat.track.second_animal import find_company
-from ethosplat.track.summary import Summary
+from ethosplat.track.second_animal import find_second_animal
+from ethosplat.track.shape import ShapeSummary
 
 _SMOOTHING_S = 0.04
 _MIN_AGREEMENT = 0.6
@@ -20,18 +20,18 @@ _VOLUME_RANGE = (0.4, 2.5)  # times the recording's median
 _SIZE_RANGE = (0.15, 6.0)  # times the volume that the model was taught on
 
 
-def reasons(
+def invalid_reasons(
     masks: dict[str, np.ndarray], scale: Scale, times: np.ndarray | None = None
 ) -> np.ndarray:
     """Return each step's index into `schema.REASONS`, from the small variables of masks.zarr.
 
     Only consecutive steps, with their ``times``, can be searched for a second animal.
     """
-    shape = Summary.unpack(masks["shape_summary"])
+    shape = ShapeSummary.unpack(masks["shape_summary"])
     volume = shape.volume
     second = merged = mirrored = np.zeros(len(volume), bool)
     if times is not None and "other_bodies" in masks:
-        second, merged, mirrored = find_company(
+        second, merged, mirrored = find_second_animal(
             masks["other_bodies"], masks["body_size"], shape.center, times, scale
         )
     views = masks["view_used"].sum(1)
@@ -59,10 +59,10 @@ def build_track(
     excluded: np.ndarray | bool = False,
 ) -> dict[str, np.ndarray]:
     """Return the variables of track.zarr, NaN on invalid steps."""
-    reason = np.where(excluded, schema.EXCLUDED, reasons(masks, scale, times))
+    reason = np.where(excluded, schema.EXCLUDED, invalid_reasons(masks, scale, times))
     valid = reason == schema.VALID
-    world, level = Summary.unpack(masks["shape_summary"]), world_to_floor[:3, :3]
-    center, velocity = smoothed(world.center, times, valid, fps)
+    world, level = ShapeSummary.unpack(masks["shape_summary"]), world_to_floor[:3, :3]
+    center, velocity = smooth_path(world.center, times, valid, fps)
     velocity = velocity @ level[:2].T
     found = find_heading(world, level, velocity, valid, fps)
     heading = found.angle
@@ -117,7 +117,7 @@ def _outside(values: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:
     return (values < bounds[0]) | (values > bounds[1])
 
 
-def smoothed(
+def smooth_path(
     points: np.ndarray, times: np.ndarray, valid: np.ndarray, fps: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return smooth positions and velocities, never drawing on steps across a gap."""

@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 from bodies import silhouettes
 
-from ethosplat.carve.agreement import judge
-from ethosplat.carve.scale import Scale, body_size
+from ethosplat.carve.agreement import check_views
+from ethosplat.carve.scale import Scale, volume_and_radius
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.build import COATS, Build
-from ethosplat.synthetic.company import Accompanied, beside
+from ethosplat.synthetic.companions import MouseWithOthers, beside
 from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.studio import Studio
 from ethosplat.track import motion
-from ethosplat.track.other_bodies import CHANGED, NO_OTHERS, Arena
-from ethosplat.track.second_animal import find_company, is_pair
-from ethosplat.track.summary import split_body
+from ethosplat.track.other_bodies import CHANGED, NO_OTHERS, ArenaGrid
+from ethosplat.track.second_animal import find_second_animal, is_pair
+from ethosplat.track.shape import split_body
 
 TIMES = np.arange(480) / 16
 SCALE, ONE, TWO = Scale(40_000, 160, 15), (40_000, 13.9), (76_000, 14.2)
@@ -43,7 +43,7 @@ def verdicts(*paths, recognized=0.0, sizes=ONE, scale=SCALE, own=OWN):
         others[np.isfinite(places[:, 0]), slot, 3:] = 40_000, recognized
     sizes = np.broadcast_to(sizes, (len(TIMES), 2)).astype(float)
     sizes[1:-1:2] = np.nan
-    return find_company(others, sizes, own, TIMES, scale)
+    return find_second_animal(others, sizes, own, TIMES, scale)
 
 
 def span(flags):
@@ -117,24 +117,26 @@ def test_steps_on_which_the_image_was_followed_are_marked():
 
 
 def body_of(pose):
-    stage, masks = silhouettes(pose)
-    return split_body(judge(masks, stage).occupied, stage)[0], stage.voxel_mm
+    crop_cameras, masks = silhouettes(pose)
+    return split_body(check_views(masks, crop_cameras).occupied, crop_cameras)[
+        0
+    ], crop_cameras.voxel_mm
 
 
 @pytest.mark.parametrize(("ahead_mm", "left_mm"), [(5, 27), (-45, 12)])
 def test_two_hulls_that_touch_are_a_pair_and_one_of_their_volume_is_not(ahead_mm, left_mm):
     first, second = Mouse.numbered(1, 2), Mouse.numbered(2, 2)
-    pair = Accompanied(first, lambda t, own: [beside(second.pose(t), own, ahead_mm, left_mm)])
+    pair = MouseWithOthers(first, lambda t, own: [beside(second.pose(t), own, ahead_mm, left_mm)])
     large = Mouse(Build(size=1.3), COATS["black"], 2, np.random.default_rng(0))
     one, *others = (body_of(mouse.pose(0.8)) for mouse in (first, pair, large))
-    sizes, single = np.array([body_size(*body) for body in others]), Scale.of_body(*one)
+    sizes, single = np.array([volume_and_radius(*body) for body in others]), Scale.of_body(*one)
     assert (sizes[:, 0] > 1.5 * single.volume_mm3).all()
     assert is_pair(sizes, single).tolist() == [True, False]
 
 
 def test_of_two_bodies_in_a_crop_the_one_that_it_faces_counts():
     large = Mouse(Build(size=1.15), COATS["black"], 2, np.random.default_rng(0))
-    pair = Accompanied(Mouse.numbered(1, 2), lambda t, own: [beside(large.pose(t), own, 0, 52)])
+    pair = MouseWithOthers(Mouse.numbered(1, 2), lambda t, own: [beside(large.pose(t), own, 0, 52)])
     pose = pair.pose(0.8)
     assert np.linalg.norm(body_of(pose)[0].mean(0) - pose.center) < 8
 
@@ -143,7 +145,7 @@ def test_the_arena_holds_the_other_body_and_not_the_followed_one():
     own, other = Mouse.numbered(1, 2).pose(1), Mouse.numbered(2, 2).pose(1)
     other = beside(other, own, 10, 45)
     images = np.zeros((len(CAMERAS), 96, 128), np.uint8)
-    arena = Arena(CAMERAS, [(128, 96)] * len(CAMERAS), SCALE, np.eye(4))
+    arena = ArenaGrid(CAMERAS, [(128, 96)] * len(CAMERAS), SCALE, np.eye(4))
     found = []
     for pose in (own, other):
         for image, camera in zip(images, CAMERAS, strict=True):
@@ -156,6 +158,6 @@ def test_the_arena_holds_the_other_body_and_not_the_followed_one():
 
 def test_the_animal_is_followed_and_not_its_stronger_image():
     points = np.array([[190.0, 20, 16], [50, 20, 16]])
-    sightings = np.array([np.column_stack([c.project(points), [0.9, 0.8]]) for c in CAMERAS])
-    found = [point for point, _ in motion.contenders(sightings, CAMERAS, 19)]
+    candidates = np.array([np.column_stack([c.project(points), [0.9, 0.8]]) for c in CAMERAS])
+    found = [point for point, _ in motion.locate_all(candidates, CAMERAS, 19)]
     np.testing.assert_allclose(found, points[::-1], atol=1)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ethosplat.carve.agreement import Stage
+from ethosplat.carve.agreement import CropCameras
 from ethosplat.rig import pinhole
 
 _MIN_CORRELATION = 0.03
@@ -13,28 +13,35 @@ _MIN_PROMINENCE = 5.0  # standard deviations above the other planes
 _ROUNDS = ((40, 17, 0.09, 13), (5, 11, 0.015, 7))
 
 
-def up_from_ground(
-    crops: np.ndarray, masks: np.ndarray, stage: Stage, body: np.ndarray, guess: np.ndarray
+def up_from_texture(
+    crops: np.ndarray,
+    masks: np.ndarray,
+    crop_cameras: CropCameras,
+    body: np.ndarray,
+    guess: np.ndarray,
 ) -> np.ndarray | None:
     """Return the normal of the plane around a body (N, 3) on which the views show the same.
 
     It is sought near ``guess``. A plain or mirrored floor gives None.
     """
     textures = [_texture(crop, mask) for crop, mask in zip(crops, masks, strict=True)]
-    ticks = np.linspace(-0.42, 0.42, 40) * stage.extent_mm
+    ticks = np.linspace(-0.42, 0.42, 40) * crop_cameras.extent_mm
     patch = np.stack(np.meshgrid(ticks, ticks), -1).reshape(-1, 2)
     up, center = guess, body.mean(0)
-    height = ((body - center) @ guess).min() + 0.03 * stage.extent_mm
+    height = ((body - center) @ guess).min() + 0.03 * crop_cameras.extent_mm
     for number, (degrees, tilts, reach, heights) in enumerate(_ROUNDS):
         across = np.linalg.svd(up[None])[2][1:]
         steps = np.radians(np.linspace(-degrees, degrees, tilts))
         turns = Rotation.from_rotvec(
             np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2) @ across
         )
-        levels = height + np.linspace(-reach, reach, heights) * stage.extent_mm
+        levels = height + np.linspace(-reach, reach, heights) * crop_cameras.extent_mm
         points = patch @ across + levels[:, None, None] * up
         scores = np.array(
-            [_correlations(textures, stage, center + points @ turn.T) for turn in turns.as_matrix()]
+            [
+                _correlations(textures, crop_cameras, center + points @ turn.T)
+                for turn in turns.as_matrix()
+            ]
         )
         faint = max(_MIN_CORRELATION, scores.mean() + _MIN_PROMINENCE * scores.std())
         if number == 0 and scores.max() < faint:
@@ -53,9 +60,13 @@ def _texture(crop: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return np.where(covered, np.float32(0), detail / contrast)
 
 
-def _correlations(textures: list[np.ndarray], stage: Stage, points: np.ndarray) -> np.ndarray:
+def _correlations(
+    textures: list[np.ndarray], crop_cameras: CropCameras, points: np.ndarray
+) -> np.ndarray:
     """Return, for each plane's points (planes, N, 3), the mean product over pairs of views."""
-    pixels = pinhole.project(stage.viewmats, stage.intrinsics, points.reshape(-1, 3)) - 0.5
+    pixels = (
+        pinhole.project(crop_cameras.viewmats, crop_cameras.intrinsics, points.reshape(-1, 3)) - 0.5
+    )
     maps = pixels.astype(np.float32).reshape(len(textures), len(points), -1, 2)
     values = np.stack(
         [

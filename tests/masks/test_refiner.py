@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from ethosplat.masks.finishing import CHANNELS, Finisher, pretrained_segmenter
 from ethosplat.masks.pretraining import Examples
+from ethosplat.masks.refiner import CHANNELS, MaskRefiner, pretrained_segmenter
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.synthetic.clutter import Layers, arena, compose
 from ethosplat.synthetic.faults import without_thin_parts
@@ -24,11 +24,11 @@ def test_tails_and_paws_come_back_and_nothing_else_does(scenes):
     crops, arenas, alphas = scenes
     bodies = np.stack([without_thin_parts(alpha, 3) > 127 for alpha in alphas]).astype(np.uint8)
     bodies[:, :10] = UNSEEN
-    finished = Finisher(CPU)(crops, arenas, bodies)
+    refined = MaskRefiner(CPU)(crops, arenas, bodies)
     truth = alphas > 127
-    assert (finished[truth & (bodies == 0)] == ANIMAL).mean() > 0.6
-    assert truth[finished == ANIMAL].mean() > 0.95
-    assert (finished[:, :10] == UNSEEN).all()
+    assert (refined[truth & (bodies == 0)] == ANIMAL).mean() > 0.6
+    assert truth[refined == ANIMAL].mean() > 0.95
+    assert (refined[:, :10] == UNSEEN).all()
 
 
 def test_dropping_the_hints_is_the_same_as_giving_none():

@@ -17,7 +17,7 @@ _MOVED = 0.25  # Squares by which the board must move to count as a different vi
 
 
 @dataclass(frozen=True, eq=False)
-class Sightings:
+class Observations:
     """Where C cameras saw a board's N corners in F frames.
 
     Attributes
@@ -39,7 +39,7 @@ class Sightings:
     corners: np.ndarray
     mirrored: frozenset[str] = frozenset()
 
-    def with_flipped(self, camera: int) -> "Sightings":
+    def with_flipped(self, camera: int) -> "Observations":
         """Return what a camera would have found of a checkerboard in flipped pictures."""
         corners = self.corners.copy()
         corners[camera] = corners[camera][:, self.board.grid[::-1].ravel()]
@@ -47,7 +47,7 @@ class Sightings:
         return replace(self, corners=corners, mirrored=self.mirrored ^ {self.names[camera]})
 
 
-def search(sources: dict[str, Source], board: Board, count: int) -> Sightings:
+def search(sources: dict[str, Source], board: Board, count: int) -> Observations:
     """Search ``count`` evenly spaced frames, and up to 8 times as many if views stay scarce.
 
     A camera that shows too little of a ChArUco board is tried as a mirror image too.
@@ -70,13 +70,13 @@ def search(sources: dict[str, Source], board: Board, count: int) -> Sightings:
                 if in_view(views).sum() > seen:
                     sources[name], detectors[n], corners[n] = flipped(source), detector, views
         if doubling == 0:
-            check_description(board, _telling_pictures(board, sources, frames, corners))
+            check_description(board, _clearest_pictures(board, sources, frames, corners))
         shared = in_view(corners).sum(0) > 1
-        if all(len(different(own[shared], board)) >= _PLENTY for own in corners):
+        if all(len(distinct_views(own[shared], board)) >= _PLENTY for own in corners):
             break
     order, sizes = np.argsort(frames), [source.size for source in sources.values()]
     mirrored = frozenset(name for name, source in sources.items() if isinstance(source, Flipped))
-    return Sightings(board, list(sources), sizes, frames[order], corners[:, order], mirrored)
+    return Observations(board, list(sources), sizes, frames[order], corners[:, order], mirrored)
 
 
 def _detect(
@@ -95,7 +95,7 @@ def in_view(corners: np.ndarray) -> np.ndarray:
     return np.isfinite(corners[..., 0]).any(-1)
 
 
-def different(corners: np.ndarray, board: Board) -> list[int]:
+def distinct_views(corners: np.ndarray, board: Board) -> list[int]:
     """Return which of one camera's (F, N, 2) views show the board somewhere new."""
     kept: list[int] = []
     for frame in np.flatnonzero(in_view(corners)):
@@ -110,7 +110,7 @@ def different(corners: np.ndarray, board: Board) -> list[int]:
     return kept
 
 
-def _telling_pictures(
+def _clearest_pictures(
     board: Board, sources: dict[str, Source], frames: np.ndarray, corners: np.ndarray
 ) -> list[Picture]:
     """Return a view of most of a ChArUco board, or else a few frames of every camera."""

@@ -9,7 +9,7 @@ from ethosplat.synthetic.surface import surface_nets
 
 
 @dataclass(frozen=True)
-class Flesh:
+class Capsule:
     """A tapered capsule on a bone, which melts into earlier ones over ``blend`` millimeters.
 
     With ``squash``, a vector, the capsule is thinner along it by the factor 1 + its length.
@@ -32,7 +32,7 @@ class Flesh:
 
 
 def mesh(
-    parts: Sequence[Flesh], corner: np.ndarray, shape: Sequence[int], cell_mm: float
+    parts: Sequence[Capsule], corner: np.ndarray, shape: Sequence[int], cell_mm: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the vertices and faces of the parts' union, which must lie inside the given grid."""
     grid = corner + cell_mm * np.moveaxis(np.indices(shape), 0, -1)

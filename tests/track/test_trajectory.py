@@ -3,7 +3,7 @@ import pytest
 from bodies import EXTENT_MM, silhouettes
 from scipy.spatial.transform import Rotation
 
-from ethosplat.carve.agreement import Stage, judge
+from ethosplat.carve.agreement import CropCameras, check_views
 from ethosplat.carve.scale import Scale
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.faults import damage, without_thin_parts
@@ -11,8 +11,8 @@ from ethosplat.synthetic.specimens import rodents
 from ethosplat.synthetic.studio import Studio
 from ethosplat.track.floor import find_up, floor_frame
 from ethosplat.track.heading import find_heading
-from ethosplat.track.summary import Summary, split_body, summarize
-from ethosplat.track.track import build_track, track_table
+from ethosplat.track.shape import ShapeSummary, split_body, summarize
+from ethosplat.track.trajectory import build_track, track_table
 
 FPS, STEPS = 10, 200
 SCALE = Scale(30_000, EXTENT_MM)
@@ -22,7 +22,10 @@ SCALE = Scale(30_000, EXTENT_MM)
 def filmed():
     mouse = Mouse.numbered(2, STEPS / FPS)
     poses = [mouse.pose(step / FPS) for step in range(STEPS)]
-    verdicts = [(judge(masks, stage), stage) for stage, masks in map(silhouettes, poses)]
+    verdicts = [
+        (check_views(masks, crop_cameras), crop_cameras)
+        for crop_cameras, masks in map(silhouettes, poses)
+    ]
     up = np.array([0.0, 0, 1])
     masks = {
         "shape_summary": np.array([summarize(v.occupied, s, up) for v, s in verdicts]),
@@ -70,7 +73,7 @@ def test_bad_steps_are_missing_with_their_reason(filmed):
     masks["view_used"][40, 2:] = False
     masks["agreement"][50] = 0.3
     masks["shape_summary"][60, -2] *= 4
-    assert Summary.unpack(masks["shape_summary"]).volume.argmax() == 60
+    assert ShapeSummary.unpack(masks["shape_summary"]).volume.argmax() == 60
     track = track_of(masks)
     table = track_table(np.arange(STEPS), track).set_index("step")
     expected = dict.fromkeys(range(20, 30), "animal not found")
@@ -118,11 +121,13 @@ def test_the_confidence_of_still_animals_says_how_often_the_heading_is_right():
         alphas = [without_thin_parts(body.draw(c)[..., 3].copy(), 3) for c in cameras]
         views = np.tile(np.eye(4), (3, 1, 1))
         views[:, :3] = [np.column_stack([c.rotation, c.translation]) for c in cameras]
-        stage = Stage(np.zeros(3), views, np.array([c.matrix for c in cameras]), body.extent_mm)
-        hull = judge(
-            np.array([damage(alpha, 1, rng) for alpha in alphas], np.uint8), stage
+        crop_cameras = CropCameras(
+            np.zeros(3), views, np.array([c.matrix for c in cameras]), body.extent_mm
+        )
+        hull = check_views(
+            np.array([damage(alpha, 1, rng) for alpha in alphas], np.uint8), crop_cameras
         ).occupied
-        shape = Summary.unpack(np.tile(summarize(hull, stage, np.eye(3)[2]), (50, 1)))
+        shape = ShapeSummary.unpack(np.tile(summarize(hull, crop_cameras, np.eye(3)[2]), (50, 1)))
         found = find_heading(shape, np.eye(3), np.zeros((50, 2)), np.ones(50, bool), FPS)
         confidence.append(found.confidence[25])
         right.append(np.cos(found.angle[25]) > 0)

@@ -6,19 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ethosplat.carve.agreement import Stage
+from ethosplat.carve.agreement import CropCameras
 from ethosplat.carve.views import Views
-from ethosplat.masks.crops import cut_out, stage_at
-from ethosplat.masks.eyes import Eyes
+from ethosplat.masks.crops import aim_crops, cut_out
+from ethosplat.masks.methods import open_segmenter
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
 from ethosplat.render.gaussians import Gaussians
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.video.reader import Frame
 
 
-class Moment(NamedTuple):
+class StepViews(NamedTuple):
     """One valid step. Cameras are in the order of `Recording.all_cameras`.
 
     Attributes
@@ -32,7 +31,7 @@ class Moment(NamedTuple):
 
     step: int
     frames: list[Frame]
-    stage: Stage
+    crop_cameras: CropCameras
     photos: np.ndarray
     views: Views
     inputs: Views
@@ -42,30 +41,33 @@ class Moment(NamedTuple):
     voxel_mm: float
 
 
-def revisit(
+def read_step_views(
     recording: Recording, steps: Sequence[int], config: Config, device: torch.device
-) -> Iterator[Moment]:
+) -> Iterator[StepViews]:
     """Decode and crop ascending valid steps of a recording whose splats are finished."""
     masks, track, splats = (
-        Store(paths.store(recording.name, kind)) for kind in ("masks", "track", "splats")
+        Store(recording.project.store(recording.name, kind))
+        for kind in ("masks", "track", "splats")
     )
     names, inputs = recording.all_cameras, len(recording.input_cameras)
-    eyes = Eyes(recording, config, device, names)
-    for step, frames in zip(steps, eyes.read(steps), strict=True):
+    segmenter = open_segmenter(recording, config, device, names=names)
+    extent_mm = masks.attributes["extent_mm"]
+    for step, frames in zip(steps, segmenter.read(steps), strict=True):
         row = track.rows(range(step, step + 1))
         center = masks.read("crop_center", row)[0].astype(float)
-        stage = stage_at(eyes.cameras, center, masks.attributes["extent_mm"], eyes.size)
-        photos, found = eyes.outline(frames, stage)
+        crop_cameras = aim_crops(segmenter.cameras, center, extent_mm, segmenter.size)
+        photos, found = segmenter.segment(frames, crop_cameras)
         used = np.ones(len(names), bool)
         found[:inputs], used[:inputs] = masks.read("mask", row)[0], masks.read("view_used", row)[0]
         pose = track.read("body_to_world", row)[0]
         rows = {"crop": cut_out(photos, found), "mask": found, "view_used": used}
-        rows |= {"viewmat": stage.viewmats, "intrinsics": stage.intrinsics, "body_to_world": pose}
+        rows |= {"viewmat": crop_cameras.viewmats, "intrinsics": crop_cameras.intrinsics}
+        rows["body_to_world"] = pose
         views = Views.from_rows({name: value[None] for name, value in rows.items()})
-        yield Moment(
+        yield StepViews(
             step=step,
             frames=frames[: len(names)],
-            stage=stage,
+            crop_cameras=crop_cameras,
             photos=photos,
             views=views,
             inputs=views.pick(cameras=slice(inputs)),

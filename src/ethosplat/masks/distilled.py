@@ -1,0 +1,132 @@
+"""``masks.method: distilled``: two small networks that learned from SAM2 on a rig's keyframes."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+
+from ethosplat.carve.agreement import MIN_VIEWS, CropCameras, ViewConsistency, check_views
+from ethosplat.carve.scale import Scale
+from ethosplat.masks.crops import cut_views, encode
+from ethosplat.masks.foreground import ChangeDetector
+from ethosplat.masks.keyframes import make_training_set
+from ethosplat.masks.networks import new_locator, new_segmenter
+from ethosplat.masks.prompting import project_hull
+from ethosplat.masks.sam import Sam2Predictor, prompt_from
+from ethosplat.masks.segmenter import Detections, MaskedCrops, Segmenter
+from ethosplat.masks.training import train_networks
+from ethosplat.networks import dump_state, load_state
+from ethosplat.project.config import Config
+from ethosplat.project.plan import Recording
+from ethosplat.rig.pinhole import UNSEEN
+from ethosplat.store.weights import load_weights
+from ethosplat.track import motion
+from ethosplat.video.reader import Frame
+
+_PEAKS = 3  # candidates in each view: the animal, and its reflections
+_MIN_PEAK = 0.08  # of the locator's probability
+_PEAK_REACH = 5  # thumbnail pixels around a peak, which give its centroid
+_THRESHOLD = -0.4  # logit. What one mask misses is carved away, but others carve off its excess.
+_BATCH = {"cpu": 8, "cuda": 512}  # crops. A CPU is fastest within its cache.
+_MIN_SEEN = 0.5  # of a crop inside the sensor, for SAM2 to be asked about it
+_MAX_VOLUME = 2.5  # times the rig's animal's. A larger hull holds a hand, and prompts nothing.
+
+
+class DistilledSegmenter(Segmenter):
+    """A locator searches thumbnails, a U-Net masks crops, and SAM2 repairs a few of those."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        locator, unet = new_locator(), new_segmenter()
+        both = torch.nn.ModuleDict({"locator": locator, "segmenter": unet})
+        load_state(both, load_weights(self.file)[0], self.file)
+        self._locator, self._unet = locator.frozen(self.device), unet.frozen(self.device)
+        self._changes = ChangeDetector(self)
+
+    @staticmethod
+    def train(
+        recordings: Sequence[Recording], config: Config, device: torch.device, threads: int
+    ) -> tuple[Scale, dict[str, np.ndarray], dict[str, Any]]:
+        """Let SAM2 mask the keyframes, and train both networks on them."""
+        keyframes, scale, width = make_training_set(recordings, config, device, threads)
+        networks = train_networks(keyframes, config.masks.iterations, config.model.seed, device)
+        return scale, dump_state(torch.nn.ModuleDict(networks)), {"thumbnail_width": width}
+
+    def find(self, thumbnails: Sequence[np.ndarray]) -> np.ndarray:
+        """Return the peaks of the locator's heatmaps."""
+        sizes = self.thumbnail_sizes
+        batch = np.zeros((len(sizes), *np.max(sizes, axis=0)[::-1], 3), np.uint8)
+        for image, thumbnail, (width, height) in zip(batch, thumbnails, sizes, strict=True):
+            image[:height, :width] = thumbnail
+        heat = self._locator.predict(batch).sigmoid().cpu().numpy()
+        peaks = np.stack([_peaks(h[: s[1], : s[0]]) for h, s in zip(heat, sizes, strict=True)])
+        for found, camera, size in zip(peaks, self.cameras, sizes, strict=True):
+            found[:, :2] = motion.full_pixels(camera, found[:, :2], size[::-1])
+        return peaks
+
+    def segment(
+        self, frames: Sequence[Frame], crop_cameras: CropCameras
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Run the U-Net on each crop."""
+        crops, inside = cut_views(frames, self.cameras, crop_cameras, self.size)
+        batch = _BATCH[self.device.type]
+        logits = [self._unet.predict(crops[k : k + batch]) for k in range(0, len(crops), batch)]
+        return crops, encode((torch.cat(logits) > _THRESHOLD).cpu().numpy(), inside)
+
+    def choose(self, step: int, detections: Detections) -> np.ndarray:
+        """Of several points, prefer one that moves, since a new object may pass for the animal."""
+        points = [location.point for location in self.locate(detections)]
+        return self._changes.first_moving(step, detections, points) if points[1:] else points[0]
+
+    def foreground(self, step: int, detections: Detections, near: np.ndarray) -> list[np.ndarray]:
+        """Compare with the empty arena, since the locator overlooks a coat that is new to it."""
+        return self._changes.foreground(step, detections, near)
+
+    def repair(
+        self, masked: MaskedCrops, consistency: ViewConsistency, corrected: Collection[int]
+    ) -> ViewConsistency:
+        """Prompt SAM2 with the others' hull, and put its mask in if the views then accept it."""
+        budget, crop_cameras = self.config.sam2_budget, masked.crop_cameras
+        # The budget is per thousand steps, and falls on evenly spaced ones.
+        if masked.step * budget % 1000 >= budget or consistency.used.sum() < MIN_VIEWS:
+            return consistency
+        seen = (masked.masks != UNSEEN).mean((1, 2)) > _MIN_SEEN
+        outvoted = [k for k in np.flatnonzero(~consistency.used & seen) if k not in corrected]
+        volume = np.count_nonzero(consistency.occupied) * crop_cameras.voxel_mm**3
+        if not outvoted or volume >= _MAX_VOLUME * self.scale.volume_mm3:
+            return consistency
+        view = outvoted[0]
+        crop, inside = masked.crops[view], masked.masks[view] != UNSEEN
+        hull = project_hull(consistency.occupied, crop_cameras, self.size)[view] & inside
+        if not hull.any():
+            return consistency
+        options, ratings = self._sam.predict(self._sam.encode(crop), self.size, *prompt_from(hull))
+        trial = masked.masks.copy()
+        trial[view] = encode(options[ratings.argmax()], inside)
+        if (second := check_views(trial, crop_cameras)).used.sum() <= consistency.used.sum():
+            return consistency
+        masked.masks[view] = trial[view]
+        return second
+
+    @cached_property
+    def _sam(self) -> Sam2Predictor:
+        return Sam2Predictor(self.recording.project, self.config, self.device)
+
+
+def _peaks(heat: np.ndarray) -> np.ndarray:
+    """Return the highest peaks as rows of x, y and height, padded with NaN, NaN, 0."""
+    heat = heat.copy()
+    peaks = np.tile([np.nan, np.nan, 0], (_PEAKS, 1))
+    for peak in peaks:
+        _, height, _, (x, y) = cv2.minMaxLoc(heat)
+        if height < _MIN_PEAK:
+            break
+        left, top = max(x - _PEAK_REACH, 0), max(y - _PEAK_REACH, 0)
+        around = heat[top : y + _PEAK_REACH + 1, left : x + _PEAK_REACH + 1]
+        sums = cv2.moments(around**2)
+        peak[:] = left + sums["m10"] / sums["m00"], top + sums["m01"] / sums["m00"], height
+        around[:] = 0
+    return peaks
