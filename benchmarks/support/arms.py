@@ -33,7 +33,7 @@ class Arms:
         self.translator = Translator()
         self.translator.fit(self.source.patches, self.real, iterations, CPU)
 
-    def lessons(self, arm: str) -> TrainingSet:
+    def training_set(self, arm: str) -> TrainingSet:
         """Make one arm's examples."""
         if arm == "raw":
             return TrainingSet(self.source, "colors", None, {})
@@ -49,4 +49,4 @@ class Arms:
     def detectors(self, arms: Sequence[str]) -> Iterator[tuple[str, Detector]]:
         """Train each arm in turn."""
         for arm in arms:
-            yield arm, train_detector(self.lessons(arm), self.iterations, 0, CPU)
+            yield arm, train_detector(self.training_set(arm), self.iterations, 0, CPU)

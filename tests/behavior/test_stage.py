@@ -183,7 +183,7 @@ def test_motifs_keep_their_numbers_when_labels_and_recordings_come():
     assert [f"motif_{number + 1}" for number in motif] == before.tolist()
 
 
-def test_point_events_teach_nothing_and_letter_case_makes_no_new_behavior():
+def test_point_events_are_not_learned_and_letter_case_makes_no_new_behavior():
     truths = {"a": schedule(120, 0), "b": schedule(120, 1)}
     fit(truths, "ab")
     Path("b.csv").write_text(Path("b.csv").read_text().upper() + "\n1.0,1.0,jump")

@@ -181,7 +181,7 @@ def test_columns_that_split_alike_are_one_test_and_the_number_of_columns_counts(
     plan = planned({f"r{k}": (f"m{k}", cells(k) | {"species": "mouse"}) for k in range(16)})
     tallies = {f"r{k}": own for k, own in enumerate(animals)}
     gene, cage, sex = compare_columns(plan, tallies, BEHAVIORS, False)
-    assert (gene.twins, cage.column, sex.notes) == (("room",), "cage", [])
+    assert (gene.equivalent, cage.column, sex.notes) == (("room",), "cage", [])
     assert "gene, room split the animals in the same way" in gene.notes[0]
     assert "go with cage" in gene.notes[1]
     best = gene.findings.iloc[0]

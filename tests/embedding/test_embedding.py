@@ -80,13 +80,13 @@ def test_the_folded_network_matches_timms_own_in_full_precision(batch, featurize
 
 def test_the_fast_embedding_is_near_the_exact_one_on_a_new_animal(batch, plain, tmp_path):
     cpu, basis = torch.device("cpu"), Basis.load(SHIPPED)
-    tutor, lessons = (
+    distiller, batches = (
         Distiller(basis.view_size, cpu, 240),
         [synthetic_splats(k, 48, 3)[0] for k in range(2, 7)],
     )
-    for lesson in lessons:
-        tutor(lesson.gaussians, lesson.extent_mm)
-    tutor.distill(basis, lessons, seed=0).save(tmp_path / "basis", {})
+    for some in batches:
+        distiller(some.gaussians, some.extent_mm)
+    distiller.distill(basis, batches, seed=0).save(tmp_path / "basis", {})
     embed = Embedder(Basis.load(tmp_path / "basis"), cpu)
     fast, exact = embed(batch.gaussians, batch.extent_mm), basis(plain)
     assert 0 < np.square(fast - exact).mean() < 0.3 * exact.var(0).mean()

@@ -16,7 +16,7 @@ class Viewer:
 
     def ask(self, code):
         """Evaluate code that may use the page's parts."""
-        return self.page.evaluate(f"opened.then(({{ stage, ethogram, map, player }}) => {code})")
+        return self.page.evaluate(f"opened.then(({{ view3d, ethogram, map, player }}) => {code})")
 
     def arrive(self, row):
         self.page.wait_for_selector(f"body[data-step='{self.start + row}']", state="attached")
@@ -28,7 +28,7 @@ class Viewer:
 
     def picture(self, selector="#splats"):
         if selector == "#splats":
-            self.ask("stage.draw()")
+            self.ask("view3d.draw()")
         url = self.page.eval_on_selector(selector, "canvas => canvas.toDataURL()")
         image = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
         return np.asarray(image.convert("RGB"), int)
@@ -50,7 +50,7 @@ class Viewer:
     def camera(self):
         """Return the 3D view as the pipeline's viewmat from the floor frame, and intrinsics."""
         view, projection, width, height = self.ask(
-            "[stage.camera.matrixWorldInverse.elements, stage.camera.projectionMatrix.elements,"
+            "[view3d.camera.matrixWorldInverse.elements, view3d.camera.projectionMatrix.elements,"
             " byId('splats').width, byId('splats').height]"
         )
         focal = projection[5] * height / 2

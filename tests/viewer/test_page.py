@@ -29,10 +29,10 @@ def viewer(request, page, project):
 
 
 def test_it_draws_what_the_pipelines_renderer_does(viewer, project):
-    viewer.ask("stage.floor.visible = stage.keypoints.visible = false")
+    viewer.ask("view3d.floor.visible = view3d.keypoints.visible = false")
     viewer.go(16)
     drawn = viewer.picture()
-    viewer.ask("stage.floor.visible = stage.keypoints.visible = true")
+    viewer.ask("view3d.floor.visible = view3d.keypoints.visible = true")
     viewmat, intrinsics = viewer.camera()
     view = (torch.tensor(m[None]).float() for m in (viewmat @ project.poses[16], intrinsics))
     gaussians = Gaussians.from_arrays({name: v[16] for name, v in project.splats.items()})
@@ -66,13 +66,13 @@ def test_dragging_orbits_and_the_wheel_zooms(viewer):
     turned = viewer.animal()
     assert (before != turned).sum() > 1000
     mouse.wheel(0, 900)
-    viewer.page.evaluate("opened.then(({ stage }) => { window.controls = stage.controls; })")
+    viewer.page.evaluate("opened.then(({ view3d }) => { window.controls = view3d.controls; })")
     viewer.page.wait_for_function("controls.getDistance() > 300")
     assert 0 < viewer.animal().sum() < 0.6 * turned.sum()
     viewer.page.click("#views button")
     viewmat, _ = viewer.camera()
     toward = viewer.ask(
-        "player.overview.cameras[0].place.map((v, n) => v - stage.center.toArray()[n])"
+        "player.overview.cameras[0].place.map((v, n) => v - view3d.center.toArray()[n])"
     )
     assert -viewmat[2, :3] @ toward == pytest.approx(np.linalg.norm(toward), rel=1e-3)
     viewer.page.click("#reset")
@@ -115,9 +115,9 @@ def test_keys_step_and_play_to_the_end_past_an_invalid_step(viewer):
     page.keyboard.press("ArrowLeft")
     viewer.arrive(31)
     assert page.inner_text("#invalid") == "Step 35 is invalid: views disagree."
-    viewer.ask("stage.keypoints.visible = false")
+    viewer.ask("view3d.keypoints.visible = false")
     assert not viewer.animal().any()
-    viewer.ask("stage.keypoints.visible = true")
+    viewer.ask("view3d.keypoints.visible = true")
     page.keyboard.press("Space")
     viewer.arrive(39 if viewer.live else 38)
     page.wait_for_selector("#play[aria-pressed=false]")

@@ -7,7 +7,7 @@ import pytest
 from browsing import browser_page
 from PIL import Image
 from small_project import write_store
-from viewer.puppets import carried, crawl, grub, reader
+from viewer.meshes import carried, crawl, grub, reader
 
 from ethosplat.export.gltf import write_glb
 from ethosplat.report.pages.skin_player import write_player
@@ -24,16 +24,16 @@ MARK, BONE = (0xE8, 0x59, 0x0C), (0x3F, 0xB6, 0xFF)
 class Player:
     """A page, and the file that it plays."""
 
-    def __init__(self, page, folder, name, skinned, clip):
+    def __init__(self, page, folder, name, mesh, clip):
         self.page, self.clip, self.glb = page, clip, folder / f"{name}.glb"
-        write_glb(skinned, clip, name, self.glb)
+        write_glb(mesh, clip, name, self.glb)
         steps, report = range(FIRST, FIRST + len(clip.time_s)), folder / "report"
-        self.file = report / write_player(self.glb.read_bytes(), skinned.ends, steps, name, report)
+        self.file = report / write_player(self.glb.read_bytes(), mesh.ends, steps, name, report)
         page.goto(self.file.as_uri())
         page.wait_for_selector("body[data-step]")
 
     def ask(self, code):
-        return self.page.evaluate(f"opened.then(({{ stage, player }}) => {code})")
+        return self.page.evaluate(f"opened.then(({{ view3d, player }}) => {code})")
 
     def go(self, step):
         self.page.fill("#scrub", str(step))
@@ -43,7 +43,7 @@ class Player:
         self.page.wait_for_selector(f"body[data-step='{FIRST + row}']")
 
     def picture(self):
-        url = self.ask("stage.draw().then(() => byId('skin').toDataURL())")
+        url = self.ask("view3d.draw().then(() => byId('skin').toDataURL())")
         image = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
         return np.asarray(image.convert("RGB"), int)
 
@@ -56,7 +56,7 @@ class Player:
     def pixels(self, points):
         """Return where points of the floor frame are on the canvas."""
         view, projection, *size = self.ask(
-            "[stage.camera.matrixWorldInverse.elements, stage.camera.projectionMatrix.elements,"
+            "[view3d.camera.matrixWorldInverse.elements, view3d.camera.projectionMatrix.elements,"
             " byId('skin').width, byId('skin').height]"
         )
         seen = np.c_[points, np.ones(len(points))] @ np.reshape(view, (4, 4))
@@ -110,22 +110,19 @@ def test_it_plays_follows_the_animal_and_hides_it_in_a_gap(page, player):
     assert not player.animal().any() and not player.painted(BONE).any()
     page.uncheck("#follow")
     player.go(2)
-    assert player.ask("stage.controls.target.distanceTo(stage.center)") > 50
+    assert player.ask("view3d.controls.target.distanceTo(view3d.center)") > 50
 
 
 def test_every_bone_is_drawn_from_its_start_to_its_end(page, player):
-    skinned = grub()
+    mesh = grub()
     player.go(12)
     page.check("#skeleton")
     painted = player.painted(BONE)
     wanted = np.stack(
-        [
-            carried(skinned, player.clip, 12, rest).diagonal().T
-            for rest in (skinned.pivots, skinned.ends)
-        ],
+        [carried(mesh, player.clip, 12, rest).diagonal().T for rest in (mesh.pivots, mesh.ends)],
         axis=1,
     )
-    drawn = player.ask("[...stage.links.geometry.attributes.instanceStart.data.array]")
+    drawn = player.ask("[...view3d.links.geometry.attributes.instanceStart.data.array]")
     np.testing.assert_allclose(np.reshape(drawn, (-1, 2, 3)), wanted, atol=1e-2)
     across, down = player.pixels(np.r_[wanted.mean(axis=1), wanted[:, 1]]).astype(int).T
     assert painted[down, across].all()
@@ -162,7 +159,7 @@ def test_the_report_finds_the_steps_of_an_excerpt_by_their_times(tmp_path, monke
 def test_a_click_marks_a_vertex_whose_path_is_the_files(page, player):
     player.go(12)
     truth = reader.posed(player.glb, range(STEPS))
-    eye = player.ask("stage.camera.position.toArray()")
+    eye = player.ask("view3d.camera.position.toArray()")
     vertex = np.linalg.norm(truth[12] - eye, axis=1).argmin()
     (pixel,) = player.pixels(truth[12, [vertex]])
     assert not page.is_visible("#command") and not player.painted(MARK).any()
@@ -178,7 +175,7 @@ def test_a_click_marks_a_vertex_whose_path_is_the_files(page, player):
     marked = player.painted(MARK)
     assert marked[int(pixel[1]), int(pixel[0])] and marked.sum() > 150
 
-    ends = player.ask("[...stage.path.geometry.attributes.instanceStart.data.array]")
+    ends = player.ask("[...view3d.path.geometry.attributes.instanceStart.data.array]")
     pairs = np.stack([truth[:-1, vertex], truth[1:, vertex]], 1)
     unbroken = pairs[np.isfinite(pairs).all((1, 2))]
     np.testing.assert_allclose(np.reshape(ends, (-1, 2, 3)), unbroken, atol=1e-3)
@@ -188,9 +185,9 @@ def test_a_click_marks_a_vertex_whose_path_is_the_files(page, player):
     player.point(np.add(pixel, (10, 0)))
     page.mouse.up()
     assert page.input_value("#vertex") == str(vertex)  # That was a drag.
-    assert np.linalg.norm(np.subtract(player.ask("stage.camera.position.toArray()"), eye)) > 20
+    assert np.linalg.norm(np.subtract(player.ask("view3d.camera.position.toArray()"), eye)) > 20
     page.fill("#vertex", "0")
-    np.testing.assert_allclose(player.ask("stage.marked().toArray()"), truth[12, 0], atol=1e-3)
+    np.testing.assert_allclose(player.ask("view3d.marked().toArray()"), truth[12, 0], atol=1e-3)
     page.fill("#vertex", str(truth.shape[1]))
     assert not page.is_visible("#command") and not player.painted(MARK).any()
 

@@ -10,12 +10,12 @@ from viewer.driving import Viewer
 
 pytestmark = pytest.mark.xdist_group("viewer")
 # Notes, in every frame, the step's number, the first camera's gray, and where the body stands.
-WATCH = """opened.then(({ stage }) => {
+WATCH = """opened.then(({ view3d }) => {
     window.frames_seen = [];
-    const render = stage.renderer.render.bind(stage.renderer);
-    let x = stage.body.position.x;
-    stage.renderer.render = (scene, camera) => {
-        if (scene === stage.scene) x = stage.body.position.x;
+    const render = view3d.renderer.render.bind(view3d.renderer);
+    let x = view3d.body.position.x;
+    view3d.renderer.render = (scene, camera) => {
+        if (scene === view3d.scene) x = view3d.body.position.x;
         render(scene, camera);
     };
     const tile = document.querySelector("#views canvas").getContext("2d");

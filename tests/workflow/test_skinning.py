@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from lab import HEADER, STEPS, config, ethosplat, row, rules_run, write_project
 from numpy.testing import assert_allclose
-from viewer.puppets import reader
+from viewer.meshes import reader
 
 import ethosplat as package
 from ethosplat.cli.follow import follow

@@ -115,8 +115,8 @@ def _fit_classifier(
             f"Left out for having fewer than {FEWEST_STEPS} labeled valid steps: "
             f"{listed(scored[k] for k in rare)}. Score more bouts to include them."
         )
-    teaching = np.isin(sample.recording, _labeled_recordings(sample))
-    sample.target[np.isin(sample.target, rare) | ~teaching] = UNLABELED
+    labeled = np.isin(sample.recording, _labeled_recordings(sample))
+    sample.target[np.isin(sample.target, rare) | ~labeled] = UNLABELED
     names, other = with_other(scored)
     running = all(map(is_running, labels.values()))
     fit = fit_labels(sample, other, running) if (sample.target >= 0).any() else None

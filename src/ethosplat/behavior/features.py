@@ -17,8 +17,10 @@ from ethosplat.embedding.nuisances import body_size
 from ethosplat.project.paths import Project
 from ethosplat.store.arrays import Store
 
-MOTION = 15
+MOTION = 15  # five measures, each as a short mean, a long mean and a standard deviation
 POSTURE = MOTION + 2
+_SLOW_SIZES_S = 0.3  # body sizes a second. Speeds count linearly below it, and by ratio above.
+_SLOW_DEGREES_S = 30  # the same for turning
 
 Posture = Callable[[slice], np.ndarray]
 """Reads (rows, columns) values."""
@@ -88,9 +90,9 @@ class Features:
         center = read("floor_position")[:, 2] / self._size_mm
         motion = np.column_stack(
             [
-                np.arcsinh(read("speed_mm_s") / self._size_mm / 0.3),
-                np.arcsinh(turn / 30),
-                np.arcsinh(np.abs(center - center[earlier]) / elapsed / 0.3),
+                np.arcsinh(read("speed_mm_s") / self._size_mm / _SLOW_SIZES_S),
+                np.arcsinh(turn / _SLOW_DEGREES_S),
+                np.arcsinh(np.abs(center - center[earlier]) / elapsed / _SLOW_SIZES_S),
                 np.arcsinh(read("height_mm") / self._size_mm),
                 np.arcsinh(center),
             ]

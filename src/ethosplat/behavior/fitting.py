@@ -8,14 +8,14 @@ import numpy as np
 from scipy.special import log_softmax
 from sklearn.utils.class_weight import compute_sample_weight
 
-from ethosplat.behavior.model import Model, sticky
+from ethosplat.behavior.model import Model, sticky_transitions
 from ethosplat.behavior.offsets import fit_offsets, shrink_offsets
 from ethosplat.behavior.regression import Hyperparameters, logits, regress, standardize
 from ethosplat.behavior.sample import FEWEST_STEPS, UNLABELED, UNSCORED, Sample
 from ethosplat.behavior.unscored import Steps, explain_unscored
 
-_FOLDS = 3
-_TEMPERATURES = np.geomspace(0.5, 8, 17)
+_FOLDS = 3  # of animals, for choosing the hyperparameters
+_TEMPERATURES = np.geomspace(0.5, 8, 17)  # among which confidence is calibrated
 _SETTINGS = [Hyperparameters(*pair) for pair in product((0.03, 0.003), (0.1, 0.4, 1.0, 2.5))]
 _LEAST_OTHER = 0.1  # of the unscored time. Less is what any classifier mistakes.
 _LEAST_OTHER_IN_RUNNING = 0.3  # A running ethogram's gaps are nearly all other, or not watched.
@@ -66,7 +66,7 @@ def fit_labels(sample: Sample, other: int = UNSCORED, running: bool = False) -> 
     )
     best = min(trials, key=trials.__getitem__)
     readout, temperature = regress(aligned, target, best), np.array(trials[best][1], float)
-    transitions = sticky(np.ones(len(classes)))
+    transitions = sticky_transitions(np.ones(len(classes)))
     model = Model(center, scale, offsets, readout, temperature, transitions, np.array(True))
     return Fit(model, classes, marked)
 

@@ -16,8 +16,9 @@ from ethosplat.behavior.regression import logits
 from ethosplat.sampling import evenly
 from ethosplat.store.weights import load_weights, save_weights
 
-_OFFSET_STEPS, _LEAST_SHARE = 5000, 0.002
-_STAYING = 0.75
+_OFFSET_STEPS = 5000  # that a recording's offset and time budget are estimated from
+_LEAST_SHARE = 0.002  # of the time, so that no behavior is ruled out
+_STAYING = 0.75  # the chance that a behavior is simply kept for another tick
 
 
 @dataclass(frozen=True)
@@ -90,19 +91,21 @@ class Model:
             return np.full(len(valid), -1), np.full(len(valid), np.nan)
         rows = evenly(np.flatnonzero(valid), _OFFSET_STEPS)
         offset = self.recording_offset(features) if offset is None else offset
-        evidence = np.empty((len(valid), len(self.transitions)), np.float32)
+        log_likelihood = np.empty((len(valid), len(self.transitions)), np.float32)
         for block, values in features.blocks():
             scores = logits(self.standardize(values) - offset, self.readout)
-            evidence[block] = log_softmax(scores / self.temperature, axis=1)
+            log_likelihood[block] = log_softmax(scores / self.temperature, axis=1)
         shares, transitions = np.ones(len(self.transitions)), self.transitions
         if self.balanced:
-            shares = _time_budget(np.exp(evidence[rows]))
-            transitions = sticky(shares)
-        evidence[~valid] = 0
+            shares = _time_budget(np.exp(log_likelihood[rows]))
+            transitions = sticky_transitions(shares)
+        log_likelihood[~valid] = 0
         # A step weighs by how long it lasts, so bouts do not depend on the frame rate.
         ticks = np.diff(time_s, append=np.inf).clip(max=features.tick_s) / features.tick_s
-        behavior = _likeliest_path(evidence, ticks, transitions)
-        confidence = softmax(evidence + np.log(shares), axis=1)[np.arange(len(valid)), behavior]
+        behavior = _viterbi(log_likelihood, ticks, transitions)
+        confidence = softmax(log_likelihood + np.log(shares), axis=1)[
+            np.arange(len(valid)), behavior
+        ]
         return np.where(valid, behavior, -1), np.where(valid, confidence, np.nan)
 
 
@@ -131,33 +134,33 @@ class Models(NamedTuple):
         return cls(part("motifs"), part("classifier") if info["supervised"] else None), info
 
 
-def sticky(shares: np.ndarray) -> np.ndarray:
+def sticky_transitions(shares: np.ndarray) -> np.ndarray:
     """Return log transitions under which behaviors last, and fill these shares of the time."""
     return np.log(_STAYING * np.eye(len(shares)) + (1 - _STAYING) * shares / shares.sum())
 
 
-def _time_budget(chances: np.ndarray) -> np.ndarray:
+def _time_budget(probabilities: np.ndarray) -> np.ndarray:
     """Estimate how common each behavior is in one recording, by expectation maximization.
 
     Taking all for equally common would inflate the rare ones, and the labels' own budget would
     be imposed on every group of animals.
     """
-    shares = np.ones(chances.shape[1])
+    shares = np.ones(probabilities.shape[1])
     for _ in range(10):
-        weighted = chances * shares
+        weighted = probabilities * shares
         shares = (weighted / weighted.sum(axis=1, keepdims=True)).mean(axis=0) + _LEAST_SHARE
     return shares
 
 
-def _likeliest_path(evidence: np.ndarray, ticks: np.ndarray, transitions: np.ndarray) -> np.ndarray:
+def _viterbi(log_likelihood: np.ndarray, ticks: np.ndarray, transitions: np.ndarray) -> np.ndarray:
     """Decode by Viterbi's method, where staying costs by the tick and a switch costs once."""
     staying = np.diag(transitions)
     switching = transitions - staying[:, None]
-    came_from, score = np.empty(evidence.shape, np.int16), np.zeros(len(staying))
-    for row, (seen, lasting) in enumerate(zip(evidence, ticks, strict=True)):
+    came_from, score = np.empty(log_likelihood.shape, np.int16), np.zeros(len(staying))
+    for row, (seen, lasting) in enumerate(zip(log_likelihood, ticks, strict=True)):
         ways = score[:, None] + switching
         came_from[row], score = ways.argmax(axis=0), ways.max(axis=0) + lasting * (seen + staying)
-    path = np.full(len(evidence), score.argmax())
+    path = np.full(len(log_likelihood), score.argmax())
     for row in range(len(path) - 1, 0, -1):
         path[row - 1] = came_from[row, path[row]]
     return path

@@ -16,7 +16,7 @@ from ethosplat.sampling import evenly
 # It warns whenever the priors trade away a little likelihood.
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
-_RUN_TICKS = 50
+_RUN_TICKS = 50  # in a sampled run, enough to hold several bouts
 _STICKINESS = 0.5  # Stays that are added to each state's count, per tick that an average one has.
 
 
@@ -57,8 +57,10 @@ def fit_motifs(sample: Sample, lengths: np.ndarray, count: int, seed: int) -> Mo
         used, ticks = np.unique(hmm.predict(aligned @ axes, lengths), return_counts=True)
         used = used[np.argsort(-ticks, kind="stable")]
         # The states share a covariance, so their log likelihoods differ by a linear function.
-        slopes = np.linalg.solve(hmm.covars_[0], hmm.means_[used].T)
-        readout = np.vstack([axes @ slopes, -(hmm.means_[used].T * slopes).sum(axis=0) / 2])
+        coefficients = np.linalg.solve(hmm.covars_[0], hmm.means_[used].T)
+        readout = np.vstack(
+            [axes @ coefficients, -(hmm.means_[used].T * coefficients).sum(axis=0) / 2]
+        )
         transitions = np.log(hmm.transmat_[np.ix_(used, used)])
     return Model(center, scale, offsets, readout, np.array(1.0), transitions, np.array(False))
 

@@ -1,8 +1,8 @@
 """A recording's offset: how far its animal's build and coat shift its postures.
 
 Subtracting a recording's mean would make an animal that only grooms look average. So steps are
-sorted by motion alone, and each kind of motion has one say, however much time it fills. It has
-little say along the directions in which posture varies within it, as from resting to grooming.
+sorted by motion alone, and each kind of motion weighs the same, however much time it fills. It
+weighs little along the directions in which posture varies within it, as from resting to grooming.
 """
 
 from __future__ import annotations
@@ -16,11 +16,11 @@ from sklearn.cluster import KMeans
 from ethosplat.behavior.features import MOTION
 from ethosplat.behavior.regression import Hyperparameters, logits, regress
 
-_KINDS = 6
-_HALF_WEIGHT_STEPS = 10  # A kind of motion with this many steps has half a say.
+_KINDS = 6  # of motion, a few more than a usual ethogram has behaviors
+_HALF_WEIGHT_STEPS = 10  # A kind of motion with this many steps has half of the full weight.
 _RIDGE = 0.02  # times the posture's variance
-_OUTLIER = 1.5  # A kind of motion loses say beyond this many times the median misfit.
-_ROUNDS = 4
+_OUTLIER = 1.5  # A kind of motion loses weight beyond this many times the median misfit.
+_ROUNDS = 4  # of reweighting
 # Each is the variance that an offset may have, over that of the posture.
 _REACHES = (1, 0.2, 0.04)
 _DOMINANT = 0.9  # of the time
@@ -53,10 +53,13 @@ class Offsets:
         steps = members.sum(axis=1)
         seen = steps > 0
         shifts = members[seen] @ standard[:, MOTION:] / steps[seen, None] - self.postures[seen]
-        precisions, says = self.precisions[seen], steps[seen] / (steps[seen] + _HALF_WEIGHT_STEPS)
-        trust = np.ones(len(says))
+        precisions, weights = (
+            self.precisions[seen],
+            steps[seen] / (steps[seen] + _HALF_WEIGHT_STEPS),
+        )
+        trust = np.ones(len(weights))
         for _ in range(_ROUNDS):
-            pulls = self.reach * (says * trust)[:, None, None] * precisions
+            pulls = self.reach * (weights * trust)[:, None, None] * precisions
             total = pulls.sum(axis=0) + np.eye(shifts.shape[1])
             offset = np.linalg.solve(total, np.einsum("kij,kj->i", pulls, shifts))
             misfit = np.einsum("ki,kij,kj->k", shifts - offset, precisions, shifts - offset) + 1e-9

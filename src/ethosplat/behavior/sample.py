@@ -11,14 +11,14 @@ from ethosplat.behavior.features import Features
 from ethosplat.io.labels import Bout
 from ethosplat.sampling import evenly
 
-SAMPLE_STEPS = 20_000
+SAMPLE_STEPS = 20_000  # in all, which bounds the time and memory of fitting
 _OF_ONE_RECORDING = 5000  # Neighboring steps are so alike that more would add little.
-_UNSCORED_SHARES = 3
+_UNSCORED_SHARES = 3  # The unscored steps get the quota of so many behaviors.
 FEWEST_STEPS = 5
 """A behavior with fewer is not learned."""
 UNLABELED = -1
 UNSCORED = -2
-"""The target of a step without a bout that may teach what else the animal does."""
+"""The target of a step without a bout that may show what else the animal does."""
 OTHER = "other"
 """What a step is that shows none of the scored behaviors."""
 

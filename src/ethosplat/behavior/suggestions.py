@@ -9,7 +9,9 @@ import numpy as np
 from ethosplat.io.labels import Bout
 from ethosplat.store.arrays import Store
 
-CLIP_S = 3.0
+CLIP_S = 3.0  # long enough to tell a behavior by
+_LEAST_USABLE = 0.9  # of a clip's steps, which must be valid and unscored
+_DISCOUNTS = (0.8, 0.6)  # for each earlier pick of the same recording, and of the same guess
 
 
 class Clip(NamedTuple):
@@ -36,7 +38,7 @@ def candidates(name: str, track: Store, behavior: Store, scored: Sequence[Bout])
     starts = np.unique((time_s - time_s[0] + 1e-6) // CLIP_S, return_index=True)[1]
     for first, stop in pairwise([*starts, len(time_s)]):
         whole = time_s[stop - 1] - time_s[first] > CLIP_S / 2
-        if (rows := usable[first:stop]).mean() >= 0.9 and whole:
+        if (rows := usable[first:stop]).mean() >= _LEAST_USABLE and whole:
             guess = behavior.attributes["behaviors"][np.bincount(found[first:stop][rows]).argmax()]
             edges = time_s[[first, stop - 1]].round(2).tolist()
             confidence = round(float(sure[first:stop][rows].mean()), 3)
@@ -54,7 +56,7 @@ def suggest(clips: Iterable[Clip], supervised: bool, count: int = 20) -> list[Cl
     chosen = []
     for _ in range(min(count, len(pool))):
         chosen.append(best := int(worth.argmax()))
-        for key, discount in zip(keys, (0.8, 0.6), strict=True):
+        for key, discount in zip(keys, _DISCOUNTS, strict=True):
             worth[key == key[best]] *= discount
         worth[best] = -np.inf
     return [pool[number] for number in chosen]

@@ -13,16 +13,16 @@ from sklearn.cluster import KMeans
 
 from ethosplat.behavior.regression import Hyperparameters, leading_axes, logits, regress
 
-_FOLDS = 4
+_FOLDS = 4  # of bouts, so that none is judged by a classifier that saw it
 _BLOCKS = 24  # of unscored time, which the folds share out
 _CLEAREST_MARKED = 0.75  # Even a scorer who means to mark every bout marks about this share.
 _GUESSED_SHARE = 0.3  # for a behavior with a single bout
-_DOUBT = 2  # bouts
-_OTHER_CLUSTERS = (4, 5, 6)
+_PRIOR_BOUTS = 2  # unmarked bouts that are assumed beside the marked ones
+_OTHER_CLUSTERS = (4, 5, 6)  # Mixtures with each of these numbers are averaged.
 _RIDGE = 0.03  # times the mean variance
 _DISTINCT = 0.8  # A behavior is a cluster of its own if this share of its marked steps lie in it.
-_ROUNDS = 10
-_PENALTY = 0.01
+_ROUNDS = 10  # of expectation maximization
+_PENALTY = 0.01  # the ridge penalty per step
 
 
 class Steps(NamedTuple):
@@ -93,7 +93,7 @@ def _marked_shares(steps: Steps) -> np.ndarray:
         share[:] = (marked + lean * marked.sum() / all_.sum()) / (all_ + lean) / _CLEAREST_MARKED
         share[:] = share if bouts > 1 else _GUESSED_SHARE
         # A few bouts may be the clearest by chance, so they cannot show that all are marked.
-        share[:] = share.clip(max=bouts / (bouts + _DOUBT))
+        share[:] = share.clip(max=bouts / (bouts + _PRIOR_BOUTS))
         share *= np.bincount(recording, own, len(share)) > 0
     return shares
 
@@ -109,17 +109,17 @@ def _mixture(steps: Steps, points: np.ndarray, allowed: np.ndarray, count: int) 
     held = np.array([np.bincount(start[steps.target == k], minlength=count) for k in range(other)])
     least = np.minimum(held.max(axis=1), held.sum(axis=1) / 4)
     free = np.flatnonzero((held < least[:, None]).all(axis=0))
-    belief = np.column_stack([np.eye(other + 1)[steps.target, :other], start[:, None] == free])
-    columns = np.minimum(np.arange(belief.shape[1]), other)
+    posterior = np.column_stack([np.eye(other + 1)[steps.target, :other], start[:, None] == free])
+    columns = np.minimum(np.arange(posterior.shape[1]), other)
     ridge = (_RIDGE * points.var(axis=0).mean() + 1e-9) * np.eye(points.shape[1])
     for _ in range(_ROUNDS):
-        mass = belief * weight[:, None]
+        mass = posterior * weight[:, None]
         sizes = mass.sum(axis=0) + 1e-12
         means = mass.T @ points / sizes[:, None]
         scatter = (points.T * mass.sum(axis=1)) @ points - (means.T * sizes) @ means
-        slopes = np.linalg.solve(scatter / sizes.sum() + ridge, means.T)
-        scores = points @ slopes - (means.T * slopes).sum(axis=0) / 2 + np.log(sizes)
-        belief = softmax(scores + np.log(allowed[:, columns] + 1e-30), axis=1)
+        coefficients = np.linalg.solve(scatter / sizes.sum() + ridge, means.T)
+        scores = points @ coefficients - (means.T * coefficients).sum(axis=0) / 2 + np.log(sizes)
+        posterior = softmax(scores + np.log(allowed[:, columns] + 1e-30), axis=1)
     return softmax(scores, axis=1) @ np.eye(other + 1)[columns]
 
 
@@ -130,9 +130,9 @@ def _classified(steps: Steps, allowed: np.ndarray) -> np.ndarray:
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(shape)
-        chances = softmax(inputs @ weights, axis=1)
-        likelihood = (chances * allowed).sum(axis=1, keepdims=True) + 1e-12
-        gradient = inputs.T @ (weight[:, None] * chances * (1 - allowed / likelihood))
+        probabilities = softmax(inputs @ weights, axis=1)
+        likelihood = (probabilities * allowed).sum(axis=1, keepdims=True) + 1e-12
+        gradient = inputs.T @ (weight[:, None] * probabilities * (1 - allowed / likelihood))
         gradient[:-1] += _PENALTY * weights[:-1]
         penalty = _PENALTY / 2 * np.square(weights[:-1]).sum()
         return penalty - weight @ np.log(likelihood[:, 0]), gradient.ravel()

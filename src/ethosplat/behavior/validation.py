@@ -21,7 +21,8 @@ from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 from ethosplat.store.arrays import Store
 
-_FOLDS, _BINS = 5, 10
+_FOLDS = 5  # of animals, or of blocks of time
+_BINS = 10  # of confidence, for the reliability plot
 
 
 def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from ethosplat.rig.camera import Camera
 
-_MOST_VERTICES = 100
+_MOST_VERTICES = 100  # which make five million rows of a half-hour recording
 
 
 def follow(

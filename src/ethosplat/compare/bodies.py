@@ -4,7 +4,9 @@ import numpy as np
 
 from ethosplat.store.arrays import Store
 
-BUILD, BODY, VOLUME = "build code", "body", "volume (mm³)"
+BUILD = "build code"
+BODY = "body"
+VOLUME = "volume (mm³)"
 
 # The body is as long as it is when stretched out, which is so for a small share of the time.
 _PERCENTILES = {

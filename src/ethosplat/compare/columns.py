@@ -12,7 +12,7 @@ from ethosplat.project.plan import Plan
 from ethosplat.wording import listed
 
 # Adjusted mutual information. Two columns that agree on 14 of 16 animals have a little more.
-_ENTANGLED = 0.4
+_CONFOUNDED = 0.4
 
 
 def compare_columns(
@@ -33,9 +33,11 @@ def compare_columns(
         if len(set(groups.values_of(plan, column).values())) < 2:
             continue
         own = {name: group for name, group in groups_of(plan, column)[0].items() if name in used}
-        twin = next((c for c in found if len(found[c].tests) and _alike(splits[c], own)), None)
-        if twin:
-            found[twin] = found[twin]._replace(twins=(*found[twin].twins, column))
+        earlier = next((c for c in found if len(found[c].tests) and _alike(splits[c], own)), None)
+        if earlier:
+            found[earlier] = found[earlier]._replace(
+                equivalent=(*found[earlier].equivalent, column)
+            )
         else:
             splits[column] = own
             found[column] = compare(plan, column, tallies, behaviors, supervised, bodies)
@@ -49,9 +51,9 @@ def compare_columns(
                 + f" among {count} columns" * (comparison.least_p <= LEVEL)
                 + f": the corrected p cannot fall below {least:.2g}."
             )
-        if comparison.twins:
+        if comparison.equivalent:
             comparison.notes.append(
-                f"{listed([column, *comparison.twins])} split the animals in the same "
+                f"{listed([column, *comparison.equivalent])} split the animals in the same "
                 "way. No test can tell which of them a difference is due to."
             )
         others = [c for c in splits if c != column]
@@ -77,4 +79,4 @@ def _confounded(
     columns = [[case[k] for case in cases] for k in (1, 2)]
     if not all(1 < len(set(cells)) <= len(cases) / 2 for cells in columns):
         return False
-    return adjusted_mutual_info_score(*columns, average_method="min") >= _ENTANGLED
+    return adjusted_mutual_info_score(*columns, average_method="min") >= _CONFOUNDED

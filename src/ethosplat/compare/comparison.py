@@ -16,8 +16,8 @@ from ethosplat.compare.unequal_variance import behrens_fisher_p, holm
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 
-LEVEL = 0.05
-MAX_GROUPS = 8
+LEVEL = 0.05  # of significance
+MAX_GROUPS = 8  # in a column. More would make too many pairs to find anything.
 
 ExtraMeasures = Mapping[str, Mapping[tuple[str, str], float]]
 """Further measures of each recording, by family and name."""
@@ -37,7 +37,7 @@ class Comparison(NamedTuple):
         ``p_all_columns`` for the other columns that were tested too.
     notes
         What limits the comparison, or why there is none.
-    twins
+    equivalent
         Other columns that form the same groups.
     least_p
         The smallest ``p_corrected`` that so few animals allow.
@@ -48,7 +48,7 @@ class Comparison(NamedTuple):
     values: pd.DataFrame
     tests: pd.DataFrame
     notes: list[str]
-    twins: tuple[str, ...] = ()
+    equivalent: tuple[str, ...] = ()
     least_p: float = 1
 
     def among(self, columns: int) -> "Comparison":

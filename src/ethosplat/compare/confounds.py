@@ -18,8 +18,11 @@ from ethosplat.project.plan import Plan
 from ethosplat.sampling import evenly
 from ethosplat.store.arrays import Store
 
-_STEPS, _FEWEST_STEPS, _FEWEST_ANIMALS = 12_000, 10, 4
-_LATER, _OTHERS = "later steps", "other animals"
+_STEPS = 12_000  # sampled in all
+_FEWEST_STEPS = 10  # of a recording
+_FEWEST_ANIMALS = 4  # to regress a number on, with each left out in turn
+_LATER = "later steps"
+_OTHERS = "other animals"
 
 
 class Confound(NamedTuple):
@@ -75,12 +78,12 @@ def _in_later_steps(samples: Mapping[str, np.ndarray], classes: Mapping[str, str
     """Learn from the first half of each recording, and classify the second."""
     if (count := len({classes[name] for name in samples})) < 2:
         return ()
-    (early, taught), (late, truth) = (
+    (early, known), (late, truth) = (
         _stacked({name: np.array_split(steps, 2)[k] for name, steps in samples.items()}, classes)
         for k in (0, 1)
     )
     model = make_pipeline(StandardScaler(), RidgeClassifier(class_weight="balanced"))
-    found = model.fit(early, taught).predict(late)
+    found = model.fit(early, known).predict(late)
     return recall_score(truth, found, average="macro"), 1 / count, "balanced accuracy"
 
 

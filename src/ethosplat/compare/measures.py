@@ -12,10 +12,15 @@ from ethosplat.behavior.bouts import durations, find_bouts
 from ethosplat.store.arrays import Store
 from ethosplat.store.schema import EXCLUDED, motif_names
 
-BUDGET, LENGTH, RATE = "time budget (%)", "bout length (s)", "bouts per minute"
-TRANSITION, MOTIFS, MOTION = "transitions (%)", "motif budget (%)", "motion"
+BUDGET = "time budget (%)"
+LENGTH = "bout length (s)"
+RATE = "bouts per minute"
+TRANSITION = "transitions (%)"
+MOTIFS = "motif budget (%)"
+MOTION = "motion"
 _MOTION = ("speed (mm/s)", "height (mm)", "turning (degrees/s)")
-_BRIDGED_S = 0.5
+_BRIDGED_S = 0.5  # A gap of invalid steps up to this long does not end a bout.
+_TURN_S = 0.199  # just under 0.2, so that rounding moves no step across it
 
 
 class Tally(NamedTuple):
@@ -52,7 +57,7 @@ def tally(track: Store, behavior: Store, fps: float) -> Tally:
     np.add.at(transitions, (np.roll(bouts.behavior, 1), bouts.behavior), bouts.follows)
 
     # Turning spans a fixed time, so that noise weighs the same at any frame rate.
-    heading, later = track.read("heading_deg"), np.searchsorted(time_s, time_s + 0.199)
+    heading, later = track.read("heading_deg"), np.searchsorted(time_s, time_s + _TURN_S)
     later = later.clip(max=len(time_s) - 1)
     # The body's axis has no head or tail, so a corrected heading is not a turn.
     turned = np.nancumsum((np.diff(heading, prepend=0) + 90) % 180 - 90) + 0 * heading

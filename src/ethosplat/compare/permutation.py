@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import nctdtrinc, stdtrit
 
-RESAMPLES = 20_000
-_BATCH_VALUES = 100_000
+RESAMPLES = 20_000  # With fewer possible splits than this, all are tried.
+_BATCH_VALUES = 100_000  # in memory at a time
 
 
 class Contrast(NamedTuple):
@@ -64,9 +64,9 @@ def contrast(first: np.ndarray, second: np.ndarray, pairs: int = 0, seed: int = 
     order, reached = np.argsort(observed, kind="stable"), np.zeros((2, len(observed)))
     bar = observed[order] - 1e-6
     for batch in np.array_split(splits, min(-(-splits.size * len(bar) // _BATCH_VALUES), 200)):
-        evidence = _statistic(_moments(values[:, order], batch, pairs))
-        reached[0] += (evidence >= bar).sum(axis=0)
-        reached[1] += (np.maximum.accumulate(evidence, axis=1) >= bar).sum(axis=0)
+        statistic = _statistic(_moments(values[:, order], batch, pairs))
+        reached[0] += (statistic >= bar).sum(axis=0)
+        reached[1] += (np.maximum.accumulate(statistic, axis=1) >= bar).sum(axis=0)
     reached[1] = np.maximum.accumulate(reached[1, ::-1])[::-1]
     p, corrected = reached[:, np.argsort(order)] / len(splits)
 
@@ -131,5 +131,5 @@ def _statistic(moments: _Moments) -> np.ndarray:
     """Return t on about the scale of z², so that a measure with few animals drowns out no other."""
     gap = np.square(moments.means[1] - moments.means[0])
     freedom = moments.counts.sum(axis=0) - 2 - np.maximum(moments.pairs - 1, 0)
-    evidence = (freedom - 0.5) * np.log1p(gap / (moments.error**2 + 1e-3 * gap + 1e-18) / freedom)
-    return np.where(moments.counts.min(axis=0) >= 2, evidence, 0)
+    statistic = (freedom - 0.5) * np.log1p(gap / (moments.error**2 + 1e-3 * gap + 1e-18) / freedom)
+    return np.where(moments.counts.min(axis=0) >= 2, statistic, 0)

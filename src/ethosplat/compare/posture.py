@@ -14,10 +14,11 @@ from ethosplat.project.paths import Project
 from ethosplat.store.arrays import Store
 from ethosplat.track.shape import ShapeSummary
 
-POSTURE, OFFSET = "posture", "offset in pose and look"
+POSTURE = "posture"
+OFFSET = "offset in pose and look"
 # Width and height are not among these, since masks that are tighter on one coat change them.
 _SHAPES = ("length (body sizes)", "pitch (degrees)", "arch of the back", "bend to the left")
-_OFFSETS = 4
+_OFFSETS = 4  # principal components of the recordings' offsets that are compared
 _SPAN = 2 * np.sqrt(5)  # A solid ellipsoid is this many standard deviations across.
 
 

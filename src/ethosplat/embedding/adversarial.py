@@ -5,8 +5,9 @@ import numpy as np
 
 from ethosplat.embedding.basis import COMPONENTS
 
-_MAX_RANK = 2000
-_HEADING_WEIGHT, _TURN_WEIGHT = 100.0, 50.0
+_MAX_RANK = 2000  # principal components, which bounds the eigenproblem's cost
+_HEADING_WEIGHT = 100.0  # Explaining a nuisance costs this many times what rebuilding gains.
+_TURN_WEIGHT = 50.0  # times that the scatter under rotation counts as noise
 
 
 def adversarial_pca(

@@ -21,7 +21,7 @@ class Basis:
     """``(features - mean) @ weights``, for features of views of ``view_size`` pixels.
 
     Components come in order of falling variance, and distances between embeddings approximate
-    those between features, less the nuisances. ``apprentice`` holds the weights of the network
+    those between features, less the nuisances. ``distilled`` holds the weights of the network
     that learned to stand in for the features, if one did. Without ``color``, splats are gray.
     """
 

@@ -1,4 +1,4 @@
-"""Teaching the apprentice from the exact features that the basis is fitted on anyway."""
+"""Distilling ResNet-18 into a small encoder, from the features that fit the basis anyway."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,11 +18,13 @@ from ethosplat.progress import Progress
 from ethosplat.render.gaussians import Gaussians
 
 DISTILLATION_STEPS = 1000  # at most, whatever the size of the basis's sample
-_BATCH, _RATE, _PASSES = 16, 4e-3, 12
+_BATCH = 16  # splats
+_RATE = 4e-3  # the peak learning rate
+_EPOCHS = 12  # passes over the training pairs
 
 
 class Distiller(Featurizer):
-    """A featurizer that keeps its answers, each beside the coarse_views of the same splat."""
+    """A featurizer that keeps its features, each beside the coarse views of the same splat."""
 
     def __init__(self, view_size: int, device: torch.device, steps: int) -> None:
         super().__init__(view_size, device)
@@ -30,7 +32,7 @@ class Distiller(Featurizer):
         self._pairs: list[tuple[Tensor, Tensor]] = []
 
     def per_view(self, gaussians: Gaussians, extent_mm: float) -> Tensor:
-        """Answer as the featurizer does, and keep an even share of the answers."""
+        """Return the featurizer's output, and keep an even share of it as training pairs."""
         values = super().per_view(gaussians, extent_mm)
         if self._due >= 1:
             few = Gaussians(*(field[:, ::STRIDE].to(self.device) for field in gaussians))
@@ -40,17 +42,17 @@ class Distiller(Featurizer):
         return values
 
     def distill(self, basis: Basis, batches: Iterable[Batch], seed: int) -> Basis:
-        """Return the basis with an apprentice.
+        """Return the basis with a trained `DistilledEncoder`.
 
-        The splats of ``batches`` join the lessons with other builds and coats, for the sake of
-        animals outside the sample.
+        The splats of ``batches`` join the training pairs with other builds and coats, for the sake
+        of animals outside the sample.
         """
         rng, self._share = np.random.default_rng(seed), 1
         for batch in batches:
             self.per_view(_augment(batch.gaussians, rng), batch.extent_mm)
         coarse_views, values = map(torch.cat, zip(*self._pairs, strict=True))
         weights = torch.from_numpy(basis.weights).to(self.device)
-        wanted = torch.cat([magnitudes(some.float()) @ weights for some in values.split(64)])
+        target = torch.cat([magnitudes(some.float()) @ weights for some in values.split(64)])
 
         torch.manual_seed(seed)
         network = DistilledEncoder().to(self.device)
@@ -58,14 +60,14 @@ class Distiller(Featurizer):
             x[::7].float().mean((0, 1)) for x in (coarse_views, values)
         )
         network.spread.fill_((values[::7].float() - network.usual).std())
-        optimizer = Optimizer(network, _RATE, _PASSES * len(wanted) // _BATCH)
-        progress = Progress("Teaching the fast embedding", optimizer.iterations)
-        variance = wanted.var(0).mean()
+        optimizer = Optimizer(network, _RATE, _EPOCHS * len(target) // _BATCH)
+        progress = Progress("Training the fast embedding", optimizer.iterations)
+        variance = target.var(0).mean()
         while optimizer.done < optimizer.iterations:
-            rows = torch.from_numpy(rng.integers(len(wanted), size=_BATCH)).to(self.device)
-            guess = network(coarse_views[rows].float())
-            view_error = (guess - values[rows]).square().mean() / network.spread**2
-            error = (magnitudes(guess) @ weights - wanted[rows]).square().mean() / variance
+            rows = torch.from_numpy(rng.integers(len(target), size=_BATCH)).to(self.device)
+            predicted = network(coarse_views[rows].float())
+            view_error = (predicted - values[rows]).square().mean() / network.spread**2
+            error = (magnitudes(predicted) @ weights - target[rows]).square().mean() / variance
             optimizer.step(view_error + error)
             progress.advance()
         return replace(basis, distilled=dump_state(network))

@@ -1,4 +1,4 @@
-"""A small network that stands in for ResNet-18, on rough coarse_views of the same 32 views."""
+"""A small network that stands in for ResNet-18, on coarse renders of the same 32 views."""
 
 from collections.abc import Mapping
 
@@ -10,15 +10,18 @@ from ethosplat.compute import low_precision
 from ethosplat.embedding.views import render_views
 from ethosplat.render.gaussians import Gaussians
 
-_SIZE, _RENDERS, _WIDTH, _OUTPUTS = 16, 16, 256, 512
+_SIZE = 16  # pixels on a coarse view's side
+_RENDERS = 16  # around a ring, which are blurred into its eight views
+_WIDTH = 256  # hidden units
+_OUTPUTS = 512  # ResNet-18's features
 
-# A sketch draws one Gaussian in so many, enlarged to fill the gaps. The stride is odd, since the
+# A coarse view has one Gaussian in so many, enlarged to fill the gaps. The stride is odd, since the
 # slots tend to alternate between the body's underside and its back.
 STRIDE = 5
 
 
 def subsample_slots(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Keep those slots of stored splats that a sketch draws."""
+    """Keep those slots of stored splats that a coarse view draws."""
     return {name: values[:, ::STRIDE] for name, values in arrays.items()}
 
 
@@ -30,7 +33,7 @@ def render_coarse(few: Gaussians, extent_mm: float) -> Tensor:
 
 
 class DistilledEncoder(nn.Module):
-    """Maps coarse_views (..., pixels) to ResNet-18's (..., 512) features of the exact views."""
+    """Maps coarse views (..., pixels) to ResNet-18's (..., 512) features of the exact views."""
 
     center: Tensor
     usual: Tensor

@@ -17,7 +17,7 @@ from ethosplat.progress import Progress
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.store.arrays import Store
 
-_BLOCK_STEPS = 1024
+_BLOCK_STEPS = 1024  # that dask reads at a time, which is 40 MB of features
 
 
 class Source(NamedTuple):

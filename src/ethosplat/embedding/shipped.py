@@ -18,8 +18,10 @@ from ethosplat.synthetic.anatomy import TAIL, skin
 from ethosplat.synthetic.animal import Mouse
 
 _SEED = 1000  # Not the demo's, whose animals must stay unseen.
-_ANIMALS, _POSES, _SECONDS = 24, 48, 36.0
-_LIGHT = np.array([0.5, 0.2, 0.84])
+_ANIMALS = 24  # synthetic mice, each of its own build
+_POSES = 48  # of each
+_SECONDS = 36.0  # of each one's motion, in which every behavior occurs
+_LIGHT = np.array([0.5, 0.2, 0.84])  # the direction toward the arena's lamp
 
 
 def synthetic_splats(index: int, poses: int, seed: int) -> tuple[Batch, list[str]]:

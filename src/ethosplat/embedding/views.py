@@ -16,12 +16,14 @@ from torch import Tensor
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 
-RINGS, AZIMUTHS, DEGREE = 4, 8, 3
+RINGS = 4  # at the heights of Gauss-Legendre quadrature
+AZIMUTHS = 8  # views in a ring
+DEGREE = 3  # the highest of the spherical harmonics that so many views resolve
 
-_BLUR = np.radians(25)
-# As shares of the rig's `extent_mm`: a view's side, the cameras' distance, and the length over
-# which a color channel runs from 0 to 1.
-_SIDE, _DISTANCE, _COLOR_RANGE = 0.7, 2.7, 0.4
+_BLUR = np.radians(25)  # the standard deviation along a ring, about half of the views' spacing
+_SIDE = 0.7  # crop extents that a view shows, which the body fills
+_DISTANCE = 2.7  # crop extents from the cameras to the body
+_COLOR_RANGE = 0.4  # crop extents over which a color channel runs from 0 to 1
 
 
 def _directions(per_ring: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

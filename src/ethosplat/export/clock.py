@@ -7,6 +7,8 @@ import numpy as np
 from ethosplat.export.source import Source
 from ethosplat.project.timestamps import logged_times
 
+_RATE_SLACK = 1.5  # times the sheet's rate, either way, beyond which ticks are no seconds
+
 
 class Clock(NamedTuple):
     """The (T,) seconds of a recording's steps.
@@ -54,7 +56,7 @@ def read_clock(source: Source) -> Clock:
     if recording.fps_from_sheet and len(logged) > 1:
         # The check lets ticks of any length pass when the sheet gives the rate.
         rate = 1 / np.median(np.diff(logged))
-        if not 1 / 1.5 < rate / recording.fps < 1.5:
+        if not 1 / _RATE_SLACK < rate / recording.fps < _RATE_SLACK:
             source.warn(
                 f"{video.timestamps} does not count seconds at the sheet's `fps`, so times run "
                 "from step 0. Convert the timestamps to seconds to keep their clock."

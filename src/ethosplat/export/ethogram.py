@@ -12,7 +12,7 @@ from ethosplat.store.schema import motif_names
 
 
 def step_behaviors(source: Source) -> tuple[pd.DataFrame, bool]:
-    """Return each step's ``behavior``, ``confidence`` and ``motif``, and whether labels taught."""
+    """Return each step's ``behavior``, ``confidence`` and ``motif``, and if it is supervised."""
     store = source.open("behavior")
     supervised = store.attributes["supervised"]
     behavior, motif = store.read("behavior"), store.read("motif")
@@ -34,10 +34,10 @@ def all_bouts(source: Source, clock: Clock) -> pd.DataFrame:
     steps, supervised = step_behaviors(source)
     confidence = steps["confidence"].to_numpy(float)
     # Without labels the behaviors are the motifs, and the confidence is theirs.
-    parts = [runs(steps["behavior"], confidence, clock, source.recording.fps)]
+    parts = [bout_table(steps["behavior"], confidence, clock, source.recording.fps)]
     kinds = ["predicted" if supervised else "motif"]
     if supervised:
-        parts.append(runs(steps["motif"], confidence * np.nan, clock, source.recording.fps))
+        parts.append(bout_table(steps["motif"], confidence * np.nan, clock, source.recording.fps))
         kinds.append("motif")
     if source.annotations.labels:
         try:
@@ -48,7 +48,7 @@ def all_bouts(source: Source, clock: Clock) -> pd.DataFrame:
     return pd.concat([part.assign(kind=kind) for part, kind in zip(parts, kinds, strict=True)])
 
 
-def runs(names: pd.Series, confidence: np.ndarray, clock: Clock, fps: float) -> pd.DataFrame:
+def bout_table(names: pd.Series, confidence: np.ndarray, clock: Clock, fps: float) -> pd.DataFrame:
     """Lay out the runs of a categorical series by step. A missing value or a pause ends one."""
     found = find_bouts(names.cat.codes.to_numpy(np.int64), clock.clock_s, fps)
     totals = np.append(0, np.nancumsum(confidence))

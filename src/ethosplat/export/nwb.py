@@ -17,7 +17,7 @@ from pynwb.file import Subject
 
 from ethosplat import __version__
 from ethosplat.export.clock import Clock, read_clock
-from ethosplat.export.ethogram import all_bouts, runs
+from ethosplat.export.ethogram import all_bouts, bout_table
 from ethosplat.export.session import describe
 from ethosplat.export.source import FRAMES, Source, distinct
 from ethosplat.store.arrays import Store
@@ -166,7 +166,7 @@ def _invalid_times(track: Store, clock: Clock, fps: float) -> TimeIntervals | No
     reasons = pd.Series(
         pd.Categorical.from_codes(track.read("reason"), track.attributes["reasons"])
     )
-    found = runs(reasons.mask(track.read("valid")), np.full(len(reasons), np.nan), clock, fps)
+    found = bout_table(reasons.mask(track.read("valid")), np.full(len(reasons), np.nan), clock, fps)
     found = found.rename(columns={"behavior": "reason"})
     meaning = "When the video gave no body. Data of other instruments may be sound."
     return _intervals("invalid_times", meaning, found) if len(found) else None

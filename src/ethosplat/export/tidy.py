@@ -14,7 +14,8 @@ from ethosplat.export.source import Source, distinct
 from ethosplat.store.tables import as_text, guarded
 
 _WHEN = ["step", "time_s", "clock_s"]
-_WORLD, _FLOOR = ([f"{frame}{axis}_mm" for axis in "xyz"] for frame in ("", "floor_"))
+_WORLD = ["x_mm", "y_mm", "z_mm"]
+_FLOOR = [f"floor_{name}" for name in _WORLD]
 _MEASURES = ["heading_deg", "speed_mm_s", "height_mm", "volume_mm3"]
 _STEPS = [*_WHEN, "valid", "reason", *_WORLD, *_FLOOR, *_MEASURES]
 _STEPS += ["behavior", "confidence", "motif"]

@@ -11,15 +11,18 @@ from torch.nn import functional as F
 
 from ethosplat.compute import low_precision
 from ethosplat.io.poses.rodent import NAMES
-from ethosplat.keypoints.patches import SIZE, as_tensor
+from ethosplat.keypoints.patches import INSIDE_ALPHA, SIZE, as_tensor
 from ethosplat.keypoints.source import MIRRORED, LabeledPatches
 from ethosplat.networks import dump_state, load_state
 from ethosplat.optimizer import Optimizer
 from ethosplat.progress import Progress
 from ethosplat.store.weights import load_weights, save_weights
 
-_STRIDE, _SIGMA, _NEAR = 4, 0.65, 1.6  # The last two are in cells of the heatmap.
-_BATCH, _RATE = 16, 6e-3
+_STRIDE = 4  # pixels in a heatmap's cell
+_SIGMA = 0.65  # cells, the standard deviation of a target heatmap
+_NEAR = 1.6  # cells around the peak that place a point: its eight neighbors
+_BATCH = 16  # patches
+_RATE = 6e-3  # the peak learning rate
 
 Augment = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 """Changes a batch of images, and moves its keypoints along."""
@@ -41,7 +44,7 @@ class Detector(nn.Module):
         self.stem = nn.Sequential(
             nn.Conv2d(4, 16, 4, 2, 1), nn.ReLU(inplace=True), _layer(16, 40, 2)
         )
-        self.told = nn.Linear(6, sum(widths))
+        self.told = nn.Linear(6, sum(widths))  # Reads the `body_axes`.
         self.place = nn.Parameter(torch.zeros(40, SIZE // _STRIDE, SIZE // _STRIDE).flatten())
         self.down = nn.ModuleList([nn.Identity(), _layer(40, 64, 2), _layer(64, 96, 2)])
         self.across = nn.ModuleList(_layer(width, width) for width in widths)
@@ -52,16 +55,16 @@ class Detector(nn.Module):
         self.register_buffer("cells", torch.cartesian_prod(ticks, ticks).flip(1), persistent=False)
 
     def forward(self, images: Tensor, axes: Tensor) -> tuple[Tensor, Tensor]:
-        """Return (B, K, cells) log heatmaps, and each cell's (B, K, cells, 2) guess, in cells."""
+        """Return (B, K, cells) log heatmaps, and each cell's (B, K, cells, 2) vote, in cells."""
         if self.reads != "colors":
-            inside = (images[:, 3:] > 0.35).float()
+            inside = (images[:, 3:] > INSIDE_ALPHA).float()
             images = torch.cat([images[:, :3] * inside * (self.reads == "hard"), inside], 1)
         with low_precision(images.device):
             # The root brings out the little contrast that a black coat has.
             hidden = self.stem(images.sqrt().contiguous(memory_format=torch.channels_last))
             hidden, levels = hidden + self.place.view(hidden.shape[1:]), []
-            told = self.told(axes)[..., None, None].split([40, 64, 96], 1)
-            for down, across, hint in zip(self.down, self.across, told, strict=True):
+            hints = self.told(axes)[..., None, None].split([40, 64, 96], 1)
+            for down, across, hint in zip(self.down, self.across, hints, strict=True):
                 hidden = across(down(hidden) + hint)
                 levels.append(hidden)
             hidden = hidden + self.up[2](hidden)
@@ -78,12 +81,12 @@ class Detector(nn.Module):
         device, found = self.cells.device, []
         length = 512 if device.type == "cuda" else 32
         for rows in (slice(k, k + length) for k in range(0, len(patches), length)):
-            heat, guesses = self(
+            heat, locations = self(
                 as_tensor(patches[rows], device), torch.tensor(axes[rows], device=device)
             )
             near = (self.cells - self.cells[heat.argmax(-1), None]).norm(dim=-1) < _NEAR
             weights = (heat.exp() * near)[..., None]
-            points = _STRIDE * (weights * guesses).sum(2) / weights.sum(2)
+            points = _STRIDE * (weights * locations).sum(2) / weights.sum(2)
             found.append(torch.cat([points, weights.sum(2)], -1).cpu().numpy())
         values = np.concatenate(found or [np.zeros((0, len(NAMES), 3), np.float32)])
         return values[..., :2], values[..., 2]
@@ -91,7 +94,7 @@ class Detector(nn.Module):
     def fit(
         self, examples: LabeledPatches, iterations: int, augment: Augment | None = None
     ) -> None:
-        """Train on examples and their mirror images. Points outside the patch teach nothing."""
+        """Train on examples and their mirror images. Points outside the patch are ignored."""
         device, optimizer = self.cells.device, Optimizer(self.train(), _RATE, iterations)
         progress = Progress("Training the keypoint detector", iterations)
         for done in range(iterations):
@@ -106,8 +109,8 @@ class Detector(nn.Module):
             known = ((points > 0) & (points < SIZE)).all(-1)
             true = points.nan_to_num()[:, :, None] / _STRIDE
             wanted = (-(self.cells - true).square().sum(-1) / (2 * _SIGMA**2)).softmax(-1)
-            heat, guesses = self(images, axes)
-            losses = (wanted * ((guesses - true).abs().sum(-1) - heat)).sum(-1)
+            heat, locations = self(images, axes)
+            losses = (wanted * ((locations - true).abs().sum(-1) - heat)).sum(-1)
             optimizer.step((losses * known).sum() / known.sum().clamp(min=1))
             progress.advance()
         self.eval()

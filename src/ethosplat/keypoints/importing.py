@@ -13,9 +13,12 @@ from ethosplat.project.plan import Recording
 from ethosplat.rig.calibration import MM_PER_UNIT
 from ethosplat.rig.camera import Camera
 
-# In sides of a crop, which is about twice as long as the body.
-_RAY_MISS, _OFF_CENTER, _REACH = 0.05, 0.3, 1.5
-_MIN_AGREEMENT, _MAX_ASTRAY = 0.25, 0.25
+# A crop's extent is about twice the body's length.
+_RAY_MISS = 0.05  # crop extents by which a view's ray may miss its point
+_OFF_CENTER = 0.3  # crop extents from the tracked center, beyond which a step's points are astray
+_REACH = 1.5  # crop extents from the tracked center, which even a tail's tip stays within
+_MIN_AGREEMENT = 0.25  # of a camera's points. With less, its file is of another video.
+_MAX_ASTRAY = 0.25  # of the steps. With more, the file is of another animal or in another frame.
 
 
 class TrackedBody(NamedTuple):

@@ -8,7 +8,8 @@ from ethosplat.sampling import evenly
 from ethosplat.synthetic.specimens import rodents
 
 LEAST_LIKENESS = 0.65  # Real mice reach 0.73 or more, and a synthetic finch 0.60.
-_STEPS, _POSES = 9, 64
+_STEPS = 9  # real ones, whose median fit counts
+_POSES = 64  # of the synthetic rodent, among which one comes near any usual pose
 
 
 def likeness(target: Target) -> float:

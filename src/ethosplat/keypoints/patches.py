@@ -11,9 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-SIZE = 64
-_MARGIN, _LEAST_SIDE = 1.35, 0.25
-_DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
+SIZE = 64  # pixels
+INSIDE_ALPHA = 0.35  # Above it a pixel is the animal's. It is under a half, to keep thin parts.
+_MARGIN = 1.35  # times the trunk's longer side, which leaves room for paws and nose
+_LEAST_SIDE = 0.25  # of the crop's, so that a scrap of mask is not blown up
+_DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))  # wider than a tail or a leg
 
 
 class Box(NamedTuple):

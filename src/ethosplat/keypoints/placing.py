@@ -9,15 +9,19 @@ from ethosplat.keypoints.triangulation import triangulate_keypoints
 from ethosplat.rig.camera import Camera
 from ethosplat.store.arrays import Store
 
-_BLOCK, _MARGIN = 2000, 3  # The latter is how many steps on each side bear on a step.
-_MIN_SCORE, _MIN_VIEWS, _SMOOTHING_S = 0.2, 3, 0.04
-_TOLERANCE, _JUMP = 0.04, 0.08  # In sides of a crop.
+_BLOCK = 2000  # steps in memory at a time
+_MARGIN = 3  # steps on each side that bear on a step
+_MIN_SCORE = 0.2  # of a heatmap around its peak. With less, the detector is guessing.
+_MIN_VIEWS = 3  # Two wrong detections agree too often.
+_SMOOTHING_S = 0.04  # the standard deviation in time, short enough to keep a paw's swing
+_TOLERANCE = 0.04  # crop extents by which a view's ray may miss its point
+_JUMP = 0.08  # crop extents from its neighbors' median, beyond which a point is dropped
 
 
 def triangulate_recording(
     cameras: Sequence[Camera], detections: Store, track: Store, extent_mm: float
 ) -> Iterator[dict[str, np.ndarray]]:
-    """`place` a whole recording, a block at a time."""
+    """Apply `triangulate_detections` to a whole recording, a block at a time."""
     for start in range(0, len(track.steps), _BLOCK):
         padded = slice(first := max(start - _MARGIN, 0), start + _BLOCK + _MARGIN)
         rows = {name: detections.read(name, padded) for name in detections.names}

@@ -13,8 +13,10 @@ from ethosplat.synthetic.anatomy import EARS, LEGS, REST, TAIL, skin
 from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.specimens import Specimen, rodents
 
-MIRRORED = [0, 2, 1, 3, 4, 5, 7, 6, 9, 8]
-_VIEWS_PER_POSE, _PROBES, _CROP = 6, 96, 128
+MIRRORED = [0, 2, 1, 3, 4, 5, 7, 6, 9, 8]  # the keypoints' order with left and right swapped
+_VIEWS_PER_POSE = 6  # Posing costs more than drawing.
+_PROBES = 96  # patches that the synthetic tail's area is measured on
+_CROP = 128  # pixels, which is twice a patch's side
 
 
 class Target(NamedTuple):
@@ -30,7 +32,7 @@ class Target(NamedTuple):
     distances
         (steps, cameras) from the animal, in sides of a crop.
     headed
-        Whether the detector will be told which way the animal faces.
+        Whether the detector will be tracked which way the animal faces.
     """
 
     patches: np.ndarray
@@ -117,8 +119,8 @@ def render_source(
                 rotation = rotations[view] @ yaw(turn)
                 tail = 2 if rng.random() < tailed else rng.uniform(0.0, 0.12)
                 patch, points = draw(specimen, rotation, distances[view], tail)
-                told = rotation @ yaw(10 * rng.standard_t(3))  # The track's heading is rough.
-                yield patch, body_axes(told, target.headed), points
+                tracked = rotation @ yaw(10 * rng.standard_t(3))  # The track's heading is rough.
+                yield patch, body_axes(tracked, target.headed), points
 
     return LabeledPatches(*(np.stack(column[:count]) for column in zip(*examples(), strict=True)))
 

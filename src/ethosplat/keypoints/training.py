@@ -14,7 +14,9 @@ from ethosplat.keypoints.patches import SIZE, as_patches, as_tensor
 from ethosplat.keypoints.source import LabeledPatches, Target, render_source, tailed_share
 from ethosplat.keypoints.translator import Translator
 
-_SHOWN, _EXAMPLES_PER_ITERATION = 8, 5
+_SHOWN = 8  # examples in the report's picture
+_EXAMPLES_PER_ITERATION = 5  # so that each is trained on about three times
+_MOST_EXAMPLES = 40_000  # which take 650 MB
 
 
 class TrainingSet(NamedTuple):
@@ -29,7 +31,7 @@ class TrainingSet(NamedTuple):
 
 def draw_source(target: Target, varied: bool, iterations: int, seed: int) -> LabeledPatches:
     """Draw enough synthetic examples for so many iterations of the detector."""
-    count = np.clip(_EXAMPLES_PER_ITERATION * iterations, _SHOWN, 40_000)
+    count = np.clip(_EXAMPLES_PER_ITERATION * iterations, _SHOWN, _MOST_EXAMPLES)
     return render_source(target, tailed_share(target, varied), count, varied, seed)
 
 

@@ -12,13 +12,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ethosplat.keypoints import warp
-from ethosplat.keypoints.patches import SIZE, as_patches, as_tensor
+from ethosplat.keypoints.patches import INSIDE_ALPHA, SIZE, as_patches, as_tensor
 from ethosplat.keypoints.source import LabeledPatches
 from ethosplat.optimizer import Guard
 from ethosplat.progress import Progress
 
-_BATCH, _REPLAYED, _THRESHOLD = 8, 50, 0.35
-_SMOOTHNESS, _LOCAL_DRIFT, _AFFINE_DRIFT, _REALISM = 3.0, 1e-2, 1.0, 1e-5
+_BATCH = 8  # patches of each kind
+_REPLAYED = 50  # earlier fakes that a discriminator keeps
+_SMOOTHNESS = 3.0  # the weight of the local warp's roughness in the loss
+_LOCAL_DRIFT = 1e-2  # that of its mean shift
+_AFFINE_DRIFT = 1.0  # that of the affine map's mean shift
+_REALISM = 1e-5  # that of the painter's adversarial loss, beside 1 for its colors
 
 
 class Painter(nn.Module):
@@ -72,7 +76,7 @@ class Discriminator:
         return (self._network.requires_grad_(False)(fake) - 1).square().mean()
 
 
-def silhouette(images: Tensor, threshold: float = _THRESHOLD) -> Tensor:
+def silhouette(images: Tensor, threshold: float = INSIDE_ALPHA) -> Tensor:
     """Threshold the last channel, and let gradients pass as if it had not been."""
     alpha = images[:, -1:]
     return (alpha > threshold).float() + (alpha - alpha.detach())
@@ -100,27 +104,27 @@ class Translator(nn.Module):
         identity = warp.affine_grid(torch.zeros(1, 2, 3, device=device))
         guard, progress = Guard(self, iterations), Progress("Learning to translate", iterations)
         for _ in range(iterations):
-            ours, theirs = (
+            synthetic, filmed = (
                 as_tensor(pool[torch.randint(len(pool), (_BATCH,))], device)
                 for pool in (source, real)
             )
-            changes, local = self.warp(ours)
-            shape = silhouette(warp.sample(ours[:, 3:], warp.compose(changes, local)))
-            true, shift = silhouette(theirs), local - identity
+            changes, local = self.warp(synthetic)
+            shape = silhouette(warp.sample(synthetic[:, 3:], warp.compose(changes, local)))
+            true, shift = silhouette(filmed), local - identity
             painted, fake = self.painter(torch.cat([true, shape.detach()[:2]])).split([_BATCH, 2])
             loss = (
                 shapes.loss(shape)
                 + _SMOOTHNESS * (shift.diff(dim=1).abs().mean() + shift.diff(dim=2).abs().mean())
                 + _LOCAL_DRIFT * shift.mean(0).square().mean()
                 + _AFFINE_DRIFT * (warp.affine_grid(changes).mean(0) - identity).square().mean()
-                + (painted - theirs * true)[:, :3].abs().mean()
+                + (painted - filmed * true)[:, :3].abs().mean()
                 + _REALISM * looks.loss(fake)
             )
             if guard.backward(loss):
                 optimizer.step()
             schedule.step()
             shapes.learn(true, shape)
-            looks.learn((theirs * true)[:2], fake)
+            looks.learn((filmed * true)[:2], fake)
             progress.advance()
 
     @torch.no_grad()

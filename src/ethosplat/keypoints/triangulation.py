@@ -9,7 +9,7 @@ from ethosplat.io.poses.source import MIN_CONFIDENCE
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.triangulate import triangulate_inliers
 
-_BLOCK = 20_000
+_BLOCK = 20_000  # points in memory at a time
 
 
 class Triangulated(NamedTuple):

@@ -12,7 +12,9 @@ from torch.nn import functional as F
 
 from ethosplat.keypoints.patches import SIZE
 
-_WIDTH, _SIGMA_PX = 16, 1.2
+_WIDTH = 16  # channels in the first layer
+_SIGMA_PX = 1.2  # of a keypoint's heatmap, wide enough to place it between pixels
+_LEAST_PEAK = 0.4  # of a warped heatmap. With less, its point has left the patch.
 
 
 def affine_grid(changes: Tensor) -> Tensor:
@@ -50,7 +52,7 @@ def move_points(points: Tensor, grid: Tensor) -> Tensor:
     heat = torch.exp(-(squares / (2 * _SIGMA_PX**2)).clamp(max=30))
     pixels = (affine_grid(grid.new_zeros(1, 2, 3)).flatten(1, 2) + 1) * SIZE / 2
     found = heat @ pixels / heat.sum(-1, keepdim=True)
-    return found.where(heat.amax(-1, keepdim=True) > 0.4, torch.nan)
+    return found.where(heat.amax(-1, keepdim=True) > _LEAST_PEAK, torch.nan)
 
 
 def folded_share(grid: Tensor) -> float:

@@ -11,10 +11,12 @@ from torch import Tensor, nn
 
 from ethosplat.morphology.nearest import nearest_distances
 
-SHAPE, DECODED = 64, 512
-_PROBES, _WIDTH = 512, 256
-_PROBE_SPREAD = (0.9, 0.55, 0.7)
-_HAUSDORFF = 0.05
+SHAPE = 64  # values in a shape
+DECODED = 512  # points in a decoded cloud
+_PROBES = 512  # fixed points, whose distances from a cloud describe it
+_WIDTH = 256  # hidden units
+_PROBE_SPREAD = (0.9, 0.55, 0.7)  # body sizes: standard deviations forward, left and up
+_HAUSDORFF = 0.05  # the weight of the largest distance in the loss, beside 1 for the mean
 
 
 def mlp(*widths: int) -> nn.Sequential:

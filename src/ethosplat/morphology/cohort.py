@@ -20,8 +20,11 @@ from ethosplat.project.plan import Plan
 from ethosplat.sampling import evenly
 from ethosplat.store.arrays import Store
 
-_SURFACES, _SPECTRA = 4096, 1024  # In all.
-_MOST_SURFACES, _MOST_SPECTRA, _FEWEST = 384, 32, 8  # Of one recording.
+_SURFACES = 4096  # in all, which bounds the memory
+_SPECTRA = 1024  # in all, which bounds the time
+_MOST_SURFACES = 384  # of one recording
+_MOST_SPECTRA = 32  # of one recording
+_FEWEST = 8  # surfaces that tell a recording's usual body
 
 _sample = partial(evenly, rounding=np.floor, endpoint=False)
 

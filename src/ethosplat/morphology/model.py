@@ -18,8 +18,8 @@ from ethosplat.store.weights import load_weights, save_weights
 
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 
-_BATCH = 128
-_LEAST_NATS = 0.25
+_BATCH = 128  # surfaces
+_LEAST_NATS = 0.25  # of information in a dimension. With less, it has collapsed.
 
 
 class Model(nn.Module):

@@ -5,7 +5,7 @@ import torch
 from numba import njit
 from torch import Tensor
 
-_MOST_POINTS = 1 << 12
+_MOST_POINTS = 1 << 12  # whose numbers fit the last bits of a distance in `_search`
 
 
 def nearest_rows(queries: Tensor, clouds: Tensor) -> Tensor:

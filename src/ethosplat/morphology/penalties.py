@@ -74,7 +74,7 @@ def jacobian_penalty(round_trip: Callable[[Tensor], Tensor], means: Tensor, spli
     # One copy of a row for each output gives whole Jacobians in a single backward pass.
     copies = means.detach().repeat(size, 1).requires_grad_()
     outputs = round_trip(copies).view(size, count, size).diagonal(dim1=0, dim2=2)
-    (slopes,) = torch.autograd.grad(outputs.sum(), copies, create_graph=True)
-    squares = slopes.view(size, count, size).square()
+    (jacobian,) = torch.autograd.grad(outputs.sum(), copies, create_graph=True)
+    squares = jacobian.view(size, count, size).square()
     blocks = squares[:split, :, split:], squares[split:, :, :split]
     return torch.maximum(*(block.sum((0, 2)) for block in blocks)).mean()

@@ -27,7 +27,10 @@ from ethosplat.synthetic.specimens import Specimen
 _SEED = 1000  # The benchmarks' animals come from other seeds.
 _SLIGHTEST = Build(size=0.78, length=0.82, girth=0.86, head=0.85, ears=0.6, legs=0.8, tail=0.7)
 _STOUTEST = Build(size=1.28, length=1.1, girth=1.3, head=1.2, ears=1.2, legs=1.2, tail=1.2)
-_SECONDS, _POSES, _PLAIN, _FILMED = 26.0, 24, 8, 3  # Of the poses, every third is filmed.
+_SECONDS = 26.0  # of each body's motion
+_POSES = 24  # of each body
+_PLAIN = 8  # the first poses, which are not deformed
+_FILMED = 3  # One pose in so many is reconstructed from masks.
 _DEPTH = 0.025  # How far under the skin Gaussians lie, in body sizes.
 
 

@@ -16,10 +16,13 @@ POINTS = 1024
 OPAQUE = 0.5  # A Gaussian above this opacity is a point of the skin.
 MEASURES = ("body_volume_mm3", "body_length_mm", "body_width_mm")
 
-_CELLS_PER_SIZE, _FARTHEST_SIZES = 12, 5
-_SMOOTHING, _REACH = 5, 3  # In cells. What lies within reach of the trunk and head is kept.
+_CELLS_PER_SIZE = 12  # along the cube root of the animal's volume
+_FARTHEST_SIZES = 5  # from the center. What lies beyond is no part of the body.
+_SMOOTHING = 5  # cells, wider than the tail and the legs
+_REACH = 3  # cells around the trunk and head, within which points are kept
 _MARGIN = _SMOOTHING // 2 + 1
-_FEWEST_POINTS, _BLOCK = 100, 224
+_FEWEST_POINTS = 100  # that can enclose a body
+_BLOCK = 224  # steps that are read at a time
 _LEAST_SHARE = 0.1  # Of the usual volume, that the trunk and head must fill.
 _GOLDEN = (np.sqrt(5) - 1) / 2
 

@@ -20,8 +20,9 @@ from ethosplat.optimizer import Guard
 from ethosplat.progress import Progress
 
 RESIZING = 0.05  # The standard deviation of the log size.
-_COPIES = 4
-_CLOUDS, _SHAPES = 32, 128  # In a batch.
+_COPIES = 4  # of each surface, mirrored and resized
+_CLOUDS = 32  # in a batch of the autoencoder
+_SHAPES = 128  # in a batch of the VAE
 _WEIGHTS = LossWeights()
 
 
@@ -85,7 +86,7 @@ def train(model: Model, bodies: list[Body], iterations: int, seed: int) -> Model
 
 
 def train_autoencoder(model: Model, bodies: list[Body], iterations: int, seed: int) -> None:
-    """Teach it to reconstruct the bodies' surfaces."""
+    """Train it to reconstruct the bodies' surfaces."""
     rng, network = np.random.default_rng(seed), model.autoencoder
     surfaces = np.concatenate([body.surfaces for body in bodies])
 

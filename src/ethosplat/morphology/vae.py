@@ -11,8 +11,10 @@ from torch import Tensor, nn
 from ethosplat.morphology import penalties
 from ethosplat.morphology.autoencoder import SHAPE, mlp
 
-POSE, BUILD = 8, 4
-_WIDTH, _JACOBIAN_ROWS = 128, 16
+POSE = 8  # dimensions of the pose code
+BUILD = 4  # dimensions of the build code
+_WIDTH = 128  # hidden units
+_JACOBIAN_ROWS = 16  # of a batch, since each costs a pass for every dimension
 
 
 class LossWeights(NamedTuple):

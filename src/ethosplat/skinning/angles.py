@@ -11,10 +11,15 @@ from ethosplat.skinning.skeleton import Skeleton, rotation_matrices
 
 LEAST_SEEN = 0.5
 """The share of its keypoints that a step needs for a pose."""
-_BLOCK, _MARGIN, _ITERATIONS = 2000, 30, 150
-# In half body lengths: the miss at which the loss turns linear, and the mean miss of a bad fit.
-_NOISE, _WORST = 0.04, 0.25
-_SWING, _TWIST, _ROLL, _STEADY = 0.1, 4.0, 2.0, 1.0
+_BLOCK = 2000  # steps that are fitted together
+_MARGIN = 30  # steps on each side of a block, so that smoothing leaves no seam
+_ITERATIONS = 150  # of Adam
+_NOISE = 0.04  # half body lengths of a keypoint's miss, at which the loss turns linear
+_WORST = 0.25  # half body lengths of mean miss, beyond which a step has no pose
+_SWING = 0.1  # the weight of a bone's turn from rest in the loss
+_TWIST = 4.0  # that of its turn about itself, which keypoints cannot show
+_ROLL = 2.0  # that of the root's roll
+_STEADY = 1.0  # that of the change between steps, at 30 a second
 
 
 class Motion(NamedTuple):

@@ -39,10 +39,10 @@ class Animal:
                 f"`skinning: {{enabled: true}}` in config/config.yaml."
             )
         store = Store(folder / "skeleton.zarr")
-        teacher, name = store.attributes["skin"]
-        own = teacher == store.attributes["recording"]
-        home = folder if own else folder.resolve().parent / teacher
-        file = home / Project(home).skin(teacher, name).name
+        learned_from, name = store.attributes["skin"]
+        own = learned_from == store.attributes["recording"]
+        home = folder if own else folder.resolve().parent / learned_from
+        file = home / Project(home).skin(learned_from, name).name
         if not file.exists() or digest(file.read_bytes()) != store.attributes["skin_contents"]:
             raise InputError(
                 f"{file} is missing, or is not the skin that {folder} was posed with. Restore it, "

@@ -6,7 +6,9 @@ import torch
 from ethosplat.skinning.skin import Skin
 from ethosplat.skinning.skinned_mesh import Animation, SkinnedMesh
 
-_MOST_MORPHS, _LEAST_MORPH, _PROBES = 16, 1e-3, 256
+_MOST_MORPHS = 16  # Each adds a copy of the vertices to the file.
+_LEAST_MORPH = 1e-3  # half body lengths, root mean square. Less cannot be seen.
+_PROBES = 256  # vertices that a step's morph weights are solved from
 
 
 def bake_mesh(skin: Skin) -> SkinnedMesh:

@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-_OCTAVES, _BLEND, _FAINTEST = 4, 0.06, 16
+_OCTAVES = 4  # of the positional encoding
+_BLEND = 0.06  # half body lengths over which one bone's weight gives way to another's
+_FAINTEST = 16  # nats below the strongest bone's weight
 
 
 def distances(points: Tensor, segments: Tensor) -> Tensor:

@@ -10,10 +10,11 @@ from scipy.spatial import KDTree
 from ethosplat.rig import pinhole
 from ethosplat.store.arrays import Store
 
-_POINTS = 8192
+_POINTS = 8192  # labeled in each step
 # How far points lie from the surface, in half body lengths, and their shares.
 _SPREADS = {0.025: 0.45, 0.07: 0.3, 0.2: 0.15, 0.6: 0.1}
-_NEAR = 0.06
+_NEAR = 0.06  # half body lengths within which a Gaussian gives a vertex its color
+_FAINT_SHARE = 0.3  # of a step's Gaussians, the faintest, which are not taken for its surface
 
 
 class SkinInputs:
@@ -88,7 +89,7 @@ class SkinInputs:
                 self.splats.read(name, slice(row, row + 1))[0].astype(float)
                 for name in ("means", "opacities", "colors")
             )
-            solid = opacities >= np.nanquantile(opacities, 0.3)
+            solid = opacities >= np.nanquantile(opacities, _FAINT_SHARE)
             yield transform(self.frames[row], means[solid]), colors[solid]
 
 

@@ -9,7 +9,11 @@ from torch import Tensor, nn
 
 from ethosplat.skinning.poses import POSE_FEATURES
 
-_COUPLINGS, _WIDTH, _PER_BONE, _GAIN, _FREQUENCY = 6, 32, 4, 0.03, 12
+_COUPLINGS = 6  # layers, one of each kind along each axis
+_WIDTH = 32  # hidden units
+_PER_BONE = 4  # values that encode a bone's pose
+_GAIN = 0.03  # half body lengths for a unit of output, so that training starts gently
+_FREQUENCY = 12  # radians of the first layer's waves over half a body length
 
 
 class Coupling(nn.Module):

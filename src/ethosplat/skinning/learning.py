@@ -19,38 +19,42 @@ from ethosplat.skinning.rigging import make_skeleton
 from ethosplat.skinning.skin import Skin
 from ethosplat.skinning.training import Examples, train
 
-_RIGGING_STEPS, _CANDIDATES, _BEST_SHARE = 2000, 10_000, 0.8
-_TRAINING_STEPS, _MORPH_STEPS, _COLOR_STEPS = 300, 150, 60
+_RIGGING_STEPS = 2000  # that the bones' lengths and rest pose are measured on
+_BEST_SHARE = 0.8  # of the posed steps, those that fit best, which may be trained on
+_CANDIDATES = 10_000  # steps, among which the most varied are chosen
+_TRAINING_STEPS = 300  # at most, whatever the recording's length
+_MORPH_STEPS = 150  # of those, that the morph targets are found from
+_COLOR_STEPS = 60  # of those, that the vertices take their colors from
 
 
 def learn_skin(
     inputs: SkinInputs,
     count: int,
     settings: SkinningConfig,
-    usual: Sequence[Sequence[str]],
+    default_bones: Sequence[Sequence[str]],
     seed: int,
     device: torch.device,
 ) -> tuple[Skin, int]:
     """Learn from the first ``count`` steps. Return the skin, and how many steps it saw.
 
-    The ``usual`` bones serve if the settings name none and their keypoints are there.
+    The ``default_bones`` serve if the settings name none and their keypoints are there.
     """
     frames, unit_mm = inputs.frames[:count], inputs.unit_mm
     points = inputs.points(inputs.names)[:count]
-    rows = _enough(
+    rows = _require_steps(
         np.isfinite(points[..., 0]).sum(1) >= LEAST_KEYPOINTS, "are valid and have three keypoints"
     )
     rows = evenly(rows, _RIGGING_STEPS, np.floor)
     in_body = transform(np.linalg.inv(frames[rows]), points[rows])
     heights = inputs.track.read("height_mm", rows)
-    skeleton = make_skeleton(inputs.names, in_body, heights, settings.bones, usual)
+    skeleton = make_skeleton(inputs.names, in_body, heights, settings.bones, default_bones)
 
     points = inputs.points(skeleton.keypoints)[:count]
-    _enough(posable(points), "are valid and have half of their keypoints")
+    _require_steps(posable(points), "are valid and have half of their keypoints")
     motion = fit_motion(skeleton, points, frames, unit_mm, inputs.track.attributes["fps"])
-    rows = _enough(np.isfinite(motion.joints[:, 0, 0]), "fit a skeleton of fixed lengths")
-    doubts = motion.errors[rows] / unit_mm + 0.2 * (1 - motion.seen[rows].mean(1))
-    rows = evenly(rows[doubts <= np.quantile(doubts, _BEST_SHARE)], _CANDIDATES, np.floor)
+    rows = _require_steps(np.isfinite(motion.joints[:, 0, 0]), "fit a skeleton of fixed lengths")
+    misfits = motion.errors[rows] / unit_mm + 0.2 * (1 - motion.seen[rows].mean(1))
+    rows = evenly(rows[misfits <= np.quantile(misfits, _BEST_SHARE)], _CANDIDATES, np.floor)
     rows = rows[_most_varied(motion.joints[rows], _TRAINING_STEPS)]
 
     pose = motion.joints[rows, 0], motion.angles[rows]
@@ -82,7 +86,7 @@ def learn_skin(
     return skin, len(rows)
 
 
-def _enough(good: np.ndarray, what: str) -> np.ndarray:
+def _require_steps(good: np.ndarray, what: str) -> np.ndarray:
     if good.sum() < LEAST_STEPS:
         raise InputError(
             f"Only {good.sum()} of its {len(good)} training steps {what}, and {LEAST_STEPS} are "

@@ -8,8 +8,8 @@ from scipy import ndimage
 from skimage.measure import marching_cubes
 from torch import Tensor
 
-CELL = 0.025
-_BATCH = 16_384
+CELL = 0.025  # half body lengths, about the thickness of a tail
+_BATCH = 16_384  # points at a time
 
 
 @torch.no_grad()

@@ -10,7 +10,9 @@ from ethosplat.skinning import roots
 from ethosplat.skinning.fields import Occupancy, SkinningWeights, distances
 from ethosplat.skinning.poses import Poses
 
-_STARTS, _SAME_ROOT, _NO_ROOT = 3, 0.02, -50.0
+_STARTS = 3  # nearest bones, from each of which a root is sought
+_SAME_ROOT = 0.02  # half body lengths within which two roots are one
+_NO_ROOT = -50.0  # the logit of a point that no resting point reaches: surely outside
 
 
 class SkinNetwork(nn.Module):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-POSE_FEATURES = 15
+POSE_FEATURES = 15  # of a bone: its rotation's nine, its shift's three, and gravity's three
 
 
 class Poses(NamedTuple):

@@ -10,16 +10,20 @@ from ethosplat.project.skins import LEAST_KEYPOINTS
 from ethosplat.skinning.skeleton import Skeleton
 from ethosplat.wording import listed
 
-LEAST_SHARE = 0.2
-_LENGTH_COST = 0.15
+LEAST_SHARE = 0.2  # of the steps, on which a keypoint must be known to end a bone
+_LENGTH_COST = 0.15  # A bone's length costs a tenth of what its variation does.
 
 Bones = Sequence[Sequence[str]]
 
 
 def make_skeleton(
-    names: Sequence[str], points: np.ndarray, heights: np.ndarray, bones: Bones, usual: Bones = ()
+    names: Sequence[str],
+    points: np.ndarray,
+    heights: np.ndarray,
+    bones: Bones,
+    default_bones: Bones = (),
 ) -> Skeleton:
-    """Join keypoints by ``bones``, by the ``usual`` ones, or by the shortest, steadiest distances.
+    """Join keypoints by ``bones``, by ``default_bones``, or by the shortest, steadiest distances.
 
     ``points`` is (T, K, 3) in the body frame, NaN where unknown. The rest pose is their median
     over the steps on which the body's (T,) ``heights`` are in their lower half. The root is the
@@ -32,14 +36,14 @@ def make_skeleton(
     lengths = np.ma.median(apart, axis=0)
     costs = (1.5 * np.ma.median(abs(apart - lengths), axis=0) + _LENGTH_COST * lengths).filled(1e6)
     costs += 1
-    for start, end in bones or usual:
+    for start, end in bones or default_bones:
         if start in names and end in names:
             costs[names.index(start), names.index(end)] = 0.5
     tree = csgraph.minimum_spanning_tree(costs)
     points, low = np.ma.masked_invalid(points), heights <= np.median(heights)
     shape = np.ma.median(points[low], axis=0).filled(np.ma.median(points, axis=0))
 
-    given = [bone for bone in (bones or usual)[:1] if set(bone) <= set(names)]
+    given = [bone for bone in (bones or default_bones)[:1] if set(bone) <= set(names)]
     root = names.index(given[0][0]) if given else int(np.linalg.norm(shape, axis=1).argmin())
     order, before = csgraph.breadth_first_order(tree, root, directed=False)
     sizes = np.ones(len(names))

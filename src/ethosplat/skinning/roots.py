@@ -8,7 +8,9 @@ from torch import Tensor
 # Maps (N, 3) resting points, each in the pose with the given number, to (N, 3) posed points.
 Skinning = Callable[[Tensor, Tensor], Tensor]
 
-_ITERATIONS, _TOLERANCE, _HOPELESS = 10, 1e-3, 1.0
+_ITERATIONS = 10  # of Broyden's method
+_TOLERANCE = 1e-3  # half body lengths of miss, within which a root is found
+_DIVERGED = 1.0  # half body lengths of miss, beyond which a search is given up
 
 
 @torch.no_grad()
@@ -28,16 +30,16 @@ def solve(
     for turn in range(_ITERATIONS + 1):
         sizes = misses.norm(dim=-1)
         roots[rows], found[rows] = points, sizes < _TOLERANCE
-        going = ((sizes >= _TOLERANCE) & (sizes < _HOPELESS)).nonzero()[:, 0]
+        going = ((sizes >= _TOLERANCE) & (sizes < _DIVERGED)).nonzero()[:, 0]
         if turn == _ITERATIONS or not len(going):
             break
         rows, inverses, before = rows[going], inverses[going], misses[going]
         steps = -_times(inverses, before)
         points = points[going] + steps
         misses = skinning(points, poses[rows]) - targets[rows]
-        foreseen = _times(inverses, misses - before)
-        gains = _times(inverses.mT, steps) / (steps * foreseen).sum(-1, keepdim=True)
-        inverses = inverses + (steps - foreseen)[..., None] * gains[:, None]
+        predicted = _times(inverses, misses - before)
+        gains = _times(inverses.mT, steps) / (steps * predicted).sum(-1, keepdim=True)
+        inverses = inverses + (steps - predicted)[..., None] * gains[:, None]
     return roots, found
 
 

@@ -1,4 +1,4 @@
-"""Teaching a skin from points that are known to be inside or outside."""
+"""Training a skin on points that are known to be inside or outside."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,9 @@ from ethosplat.progress import Progress
 from ethosplat.skinning.network import SkinNetwork
 from ethosplat.skinning.poses import Poses
 
-_POSES, _POINTS, _RATE = 32, 48, 1e-2
+_POSES = 32  # in a batch
+_POINTS = 48  # of each pose in a batch
+_RATE = 1e-2  # the peak learning rate
 
 
 class Examples(NamedTuple):
@@ -36,7 +38,7 @@ def train(network: SkinNetwork, examples: Examples, iterations: int, seed: int) 
         rows = torch.randint(count, (_POSES, 1), generator=generator).to(device)
         picked = rows, torch.randint(points, (_POSES, _POINTS), generator=generator).to(device)
         logits = network(examples.points[picked], examples.poses.pick(rows[:, 0]))
-        wrongness = torch.where(examples.inside[picked], -logits, logits)
+        margins = torch.where(examples.inside[picked], -logits, logits)
         # The gradients of points that are right beyond doubt would be slow denormal numbers.
-        optimizer.step(F.softplus(wrongness.clamp(min=-15)).mean())
+        optimizer.step(F.softplus(margins.clamp(min=-15)).mean())
         progress.advance()

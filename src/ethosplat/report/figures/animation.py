@@ -17,7 +17,7 @@ from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.surface import vertex_normals
 from ethosplat.video.writer import MovieWriter
 
-_SCORED_STEPS = 100
+_SCORED_STEPS = 100  # enough for a mean IoU to two digits
 
 
 def draw_view(

@@ -16,8 +16,11 @@ from ethosplat.report.figures.colors import behavior_colors
 from ethosplat.report.figures.plots import INK, STYLE, line_count, wrapped
 
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#8c6d31")
-_PANELS, _PER_ROW, _BINS = 18, 6, 1000
-_LINE_IN, _LETTER_IN = 0.15, 0.085  # The room that text takes.
+_PANELS = 18  # in a figure, at most
+_PER_ROW = 6  # of the narrowest panels
+_BINS = 1000  # times in an ethogram's row, about one to a pixel
+_LINE_IN = 0.15  # inches that a line of text takes
+_LETTER_IN = 0.085  # inches that a letter takes
 _STYLE: Any = STYLE | {"svg.fonttype": "none", "svg.hashsalt": "ethosplat"}
 
 

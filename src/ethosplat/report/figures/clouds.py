@@ -15,8 +15,10 @@ from ethosplat.report.figures.plots import STYLE
 # Rows: to the right, away from the viewer, and up. The animal faces right, a little below us.
 _VIEW = Rotation.from_euler("zx", [-15, 12], degrees=True).as_matrix()
 _LAMP = np.array([0.3, -0.6, 0.74])
-_DARK, _LIGHT = np.array([0.1, 0.22, 0.34]), np.array([0.72, 0.85, 0.95])
-_INCHES, _NEIGHBORS = 12, 14
+_DARK = np.array([0.1, 0.22, 0.34])
+_LIGHT = np.array([0.72, 0.85, 0.95])
+_INCHES = 12  # the figure's width
+_NEIGHBORS = 14  # points that a normal is fitted to
 
 
 @mpl.rc_context(STYLE)

@@ -14,7 +14,8 @@ from ethosplat.report.figures.splats import side_and_top
 from ethosplat.sampling import evenly
 from ethosplat.store.arrays import Store
 
-_AXES, _STEPS = 6, 480
+_AXES = 6  # leading components that are shown
+_STEPS = 480  # sampled in all, among which the poses are chosen
 _PERCENTILES = (2, 15, 38, 62, 85, 98)
 
 

@@ -1,4 +1,4 @@
-"""Keypoints over the video, and the examples that taught their detector."""
+"""Keypoints over the video, and the examples that their detector was trained on."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Example clips of each motif, from the real video."""
+"""Example clips of each motif."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +15,9 @@ from ethosplat.store.arrays import Store
 from ethosplat.store.schema import motif_names
 from ethosplat.video.writer import MovieWriter
 
-_EXAMPLES, _FRAMES, _FPS = 6, 24, 15
+_EXAMPLES = 6  # side by side
+_FRAMES = 24  # in a clip
+_FPS = 15  # frames a second, enough to read a movement
 
 
 class _Example(NamedTuple):
@@ -27,7 +29,8 @@ def write_motif_clips(recordings: Sequence[Recording], folder: Path) -> list[dic
     """Write a movie and a still of each motif that occurs, and return where they came from.
 
     The examples are the middles of evenly spaced bouts among the motif's longer half. They are
-    not picked for clarity, so a muddled motif looks muddled.
+    not picked for clarity, so a muddled motif looks muddled. Recordings whose videos are
+    archived only make up the number.
     """
     found = defaultdict[int, list[tuple[float, _Example]]](list)
     for recording in recordings:
@@ -46,8 +49,11 @@ def write_motif_clips(recordings: Sequence[Recording], folder: Path) -> list[dic
         lengths = sorted(lasting for lasting, _ in own)
         least = lengths[max(min(len(own) // 2, len(own) - _EXAMPLES), 0)]
         longer = [example for lasting, example in own if lasting >= least]
-        count, name = min(_EXAMPLES, len(longer)), motif_names(motif + 1)[motif]
-        chosen = [longer[(2 * k + 1) * len(longer) // (2 * count)] for k in range(count)]
+        name, chosen = motif_names(motif + 1)[motif], list[_Example]()
+        for archived in (False, True):
+            pool = [example for example in longer if example.recording.archived == archived]
+            count = min(_EXAMPLES - len(chosen), len(pool))
+            chosen += [pool[(2 * k + 1) * len(pool) // (2 * count)] for k in range(count)]
         clips = [_clip(example) for example in chosen]
         with MovieWriter(folder / f"{name}.mp4", _FPS) as movie:
             for frame in range(_FRAMES):

@@ -21,10 +21,10 @@ from ethosplat.store.files import write_json
 from ethosplat.store.schema import motif_names
 from ethosplat.video.writer import MovieWriter
 
-_SHEET_STEPS = 8
-_RENDER_STEPS = 3
-_MOVIE_FRAMES = 60
-_MOVIE_FPS = 15
+_SHEET_STEPS = 8  # columns of the masks' contact sheet
+_RENDER_STEPS = 3  # that are shown beside their renders
+_MOVIE_FRAMES = 60  # four seconds
+_MOVIE_FPS = 15  # frames a second, enough to read a movement
 
 
 def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.device) -> None:

@@ -16,9 +16,10 @@ from ethosplat.io.labels import Bout
 from ethosplat.report.figures.colors import behavior_colors
 from ethosplat.store.arrays import Store
 
-_BINS = 1000
-_PATH_POINTS = 6000
-INK, _INVALID = "#1f5f8b", "#e0533d"
+_BINS = 1000  # of time, about one to a pixel
+_PATH_POINTS = 6000  # at most, so that a long path draws as fast as a short one
+INK = "#1f5f8b"
+_INVALID = "#e0533d"
 STYLE: Any = {
     "axes.edgecolor": "#9aa3ad",
     "axes.spines.right": False,

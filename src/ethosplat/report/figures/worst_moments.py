@@ -8,8 +8,8 @@ from ethosplat.store.arrays import Store
 from ethosplat.store.schema import EXCLUDED, TOO_FEW_VIEWS, VIEWS_DISAGREE
 from ethosplat.wording import listed
 
-_MOMENTS = 4
-_APART_S = 2.0
+_MOMENTS = 4  # that are shown
+_APART_S = 2.0  # so that one fault is not shown twice
 _STANDING_OUT = 0.05  # in agreement, from the median view
 
 

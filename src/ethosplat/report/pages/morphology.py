@@ -23,8 +23,11 @@ from ethosplat.store.tables import write_csv
 if TYPE_CHECKING:
     from ethosplat.morphology.model import Model
 
-_DONORS, _POSES, _STAGES, _SAMPLES = 4, 5, 5, (2, 6)
-_MOST_BODILESS = 0.05
+_ANIMALS = 4  # animals whose builds are swapped
+_POSES = 5  # that each build is shown in
+_STAGES = 5  # of an interpolation
+_SAMPLES = (2, 6)  # rows and columns of random bodies
+_MOST_BODILESS = 0.05  # of the valid steps. If more enclose no body, the page says so.
 _POOR_FIT = 0.085  # In body sizes.
 _SIZES = (0.7, 1.4)  # Times the model's usual animal.
 
@@ -95,33 +98,33 @@ def describe_morphology(plan: Plan, folder: Path) -> dict[str, Any] | None:
 
 def _draw(project: Project, model: Model, animals: list[_Coded], folder: Path) -> None:
     """Draw transfers, interpolations and samples, for animals in order of size."""
-    donors = [animals[k] for k in evenly(range(len(animals)), _DONORS)]
-    chosen = _unlike_poses(project, donors)
+    shown = [animals[k] for k in evenly(range(len(animals)), _ANIMALS)]
+    chosen = _unlike_poses(project, shown)
     surfaces = np.stack([points for _, points in chosen.values()])
-    if len(donors) > 1:
-        grid = np.stack([surfaces, *(model.transfer(surfaces, own.build) for own in donors)])
-        names = ["as filmed", *(f"with the build\nof {own.name}" for own in donors)]
+    if len(shown) > 1:
+        grid = np.stack([surfaces, *(model.transfer(surfaces, own.build) for own in shown)])
+        names = ["as filmed", *(f"with the build\nof {own.name}" for own in shown)]
         titles = [f"{name}, step {step}" for name, step in chosen]
         plot_clouds(grid, model.unit_mm, folder / "transfer.png", names, titles)
     poses = np.stack([pose for pose, _ in chosen.values()])[[0, 1 % len(chosen)]]
-    builds = np.stack([donors[0].build, donors[-1].build])
-    grid = model.interpolate(poses, builds, _STAGES)[:: 2 if len(donors) > 1 else _STAGES]
-    names = [donors[0].name, "halfway", donors[-1].name][: len(grid)]
+    builds = np.stack([shown[0].build, shown[-1].build])
+    grid = model.interpolate(poses, builds, _STAGES)[:: 2 if len(shown) > 1 else _STAGES]
+    names = [shown[0].name, "halfway", shown[-1].name][: len(grid)]
     plot_clouds(grid, model.unit_mm, folder / "interpolation.png", names)
     drawn = model.sample(_SAMPLES[0] * _SAMPLES[1], np.random.default_rng(0))
     plot_clouds(drawn.reshape(*_SAMPLES, -1, 3), model.unit_mm, folder / "samples.png")
 
 
 def _unlike_poses(
-    project: Project, donors: list[_Coded]
+    project: Project, shown: list[_Coded]
 ) -> Mapping[tuple[str, int], tuple[np.ndarray, np.ndarray]]:
-    """Let the donors take turns to give a pose that is far from the earlier ones.
+    """Let the shown take turns to give a pose that is far from the earlier ones.
 
     Returns the pose code and the surface for each recording's name and step.
     """
     chosen: dict[tuple[str, int], tuple[np.ndarray, np.ndarray]] = {}
     for turn in range(_POSES):
-        own = donors[turn % len(donors)]
+        own = shown[turn % len(shown)]
         earlier = [pose for pose, _ in chosen.values()] or [own.poses.mean(0)]
         apart = np.linalg.norm(own.poses[:, None] - earlier, axis=2).min(1)
         # The very farthest pose tends to be a fault.

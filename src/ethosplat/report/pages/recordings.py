@@ -12,6 +12,9 @@ from ethosplat.report.pages.quality import flaws, worst_scores
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json
 
+_TIMELINE_STEPS = 4000  # that are kept of a recording, for the cohort's ethograms
+_ACCURATE_CAMERAS = 4  # With fewer, the hull is too bulky.
+
 
 def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, Any]:
     """Gather a recording's scores, pictures and behavior."""
@@ -24,7 +27,7 @@ def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, 
     )
     overlap = np.zeros((len(own.motif_seconds), len(own.seconds)))
     np.add.at(overlap, (motif[found >= 0], found[found >= 0]), 1)
-    stride = -(-len(found) // 4000)
+    stride = -(-len(found) // _TIMELINE_STEPS)
     scores = worst_scores(metrics)
     held_out = scores.get("held_out_iou")
     pictures = read_json(plan.project.folder(name) / "report/pictures.json")
@@ -40,7 +43,7 @@ def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, 
         "notes": recording.notes,
         "fixes": recording.fixes,
         "miss_mm": read_json(plan.project.screening(name))["miss_mm"],
-        "few_cameras": len(recording.input_cameras) < 4,
+        "few_cameras": len(recording.input_cameras) < _ACCURATE_CAMERAS,
         "holdout": recording.holdout,
         "scores": scores,
         "flaws": flaws(metrics),

@@ -69,19 +69,19 @@ def write_report(plan: Plan, classifier: str) -> None:
     for name in plan.recordings:
         shutil.copytree(project.folder(name) / "report", draft / "recordings" / name)
     write_page(draft, list(plan.recordings))
-    facts = _facts(plan, classifier, validation, draft) | gallery
+    context = _context(plan, classifier, validation, draft) | gallery
 
     environment = _environment()
     (draft / "report.css").write_text(environment.get_template("report.css").render(), "utf-8")
 
     def render(page: str, base: str = "", **more: Any) -> str:
         return environment.get_template(f"{page}.html.j2").render(
-            facts, page=page, base=base, **more
+            context, page=page, base=base, **more
         )
 
-    for page in facts["pages"].keys() - {"viewer"}:
+    for page in context["pages"].keys() - {"viewer"}:
         (draft / f"{page}.html").write_text(render(page), "utf-8")
-    for recording in facts["recordings"]:
+    for recording in context["recordings"]:
         text = render("recording", "../", r=recording)
         (draft / "recordings" / f"{recording['name']}.html").write_text(text, "utf-8")
     shutil.rmtree(project.pages, ignore_errors=True)
@@ -90,7 +90,7 @@ def write_report(plan: Plan, classifier: str) -> None:
         file.write_text(render("index", f"{project.pages.name}/"), "utf-8")
 
 
-def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) -> dict[str, Any]:
+def _context(plan: Plan, classifier: str, validation: list[dict], folder: Path) -> dict[str, Any]:
     """Write the cohort's figures and tables, and return all that the pages say."""
     project, labels, model = plan.project, cohort_labels(plan), plan.config.model.name
     recordings = [describe(plan, r, labels.get(name, [])) for name, r in plan.recordings.items()]
@@ -142,7 +142,9 @@ def _facts(plan: Plan, classifier: str, validation: list[dict], folder: Path) ->
         "total": Tally.pooled(list(tallies.values())),
         "overlap": sum(r["overlap"] for r in recordings),
         "parts": parts,
-        "teachers": _training_recordings(plan, [parts[f.name] for f in learned if f.name in parts]),
+        "trained_on": _training_recordings(
+            plan, [parts[f.name] for f in learned if f.name in parts]
+        ),
         "basis": parts["basis.safetensors"],
         "classifier": info,
         "colors": behavior_colors(info["behaviors"]),
@@ -172,7 +174,7 @@ def _detectors(plan: Plan, folder: Path) -> dict[str, dict[str, Any]]:
         found[rig] = load_info(plan.project.detector(*named)) | {"picture": None}
         examples = plan.project.detector_examples(*named)
         if examples.exists():  # A model that was copied here has none.
-            found[rig]["picture"] = f"gallery/lessons-{rig}.png"
+            found[rig]["picture"] = f"gallery/examples-{rig}.png"
             shutil.copyfile(examples, folder / found[rig]["picture"])
     return found
 

@@ -37,7 +37,7 @@ def write_comparisons(
         figures = _write_comparison(comparison, folder, stem) if len(comparison.tests) else []
         described.append(
             {
-                "column": " or ".join([comparison.column, *comparison.twins]),
+                "column": " or ".join([comparison.column, *comparison.equivalent]),
                 "stem": stem,
                 "notes": comparison.notes,
                 "groups": comparison.groups.to_dict("records"),

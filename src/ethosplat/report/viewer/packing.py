@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-_FAINTEST = 1 / 255
+_FAINTEST = 1 / 255  # opacity. The renderer draws nothing fainter.
 _CELL = 1 / 64  # Of the extent. Gaussians are listed cell by cell, so that neighbors are alike.
 
 

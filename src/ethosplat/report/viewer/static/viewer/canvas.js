@@ -8,10 +8,10 @@ const COLORS = {
 
 const byId = (id) => document.getElementById(id);
 
-const pass = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /** Give an element a text, or hide it if that is empty. */
-function say(id, text) {
+function setText(id, text) {
   Object.assign(byId(id), { hidden: !text, textContent: text });
 }
 

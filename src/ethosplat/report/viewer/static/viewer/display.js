@@ -1,10 +1,10 @@
 // Shows one step in every panel. They change together, and what has not arrived stays empty.
 "use strict";
 
-const PATIENCE_MS = 150; // How long a jump waits for its data before it empties the panels.
+const LOADING_DELAY_MS = 150; // How long a jump waits for its data before it empties the panels.
 
 class Display {
-  /** `panels` has the `player`, `transport`, `views`, `ethogram`, and any `stage` and `map`. */
+  /** `panels` has the `player`, `controls`, `views`, `ethogram`, and any `view3d` and `map`. */
   constructor(name, source, panels) {
     Object.assign(this, { name, source, panels, address: new Address(name), row: null });
     this.draw = coalesced(() => this.#draw());
@@ -27,7 +27,7 @@ class Display {
     let step;
     const read = this.source.step(row).then((own) => { step = own; }, (error) => { step = { error }; });
     const whole = Promise.all([read, views.load(row)]).then(() => true);
-    while (!await Promise.race([whole, pass(PATIENCE_MS)])) {
+    while (!await Promise.race([whole, sleep(LOADING_DELAY_MS)])) {
       if (player.run) continue; // The step before stays, under its own number.
       if (step) break;
       await this.#present(player.row, { loading: true });
@@ -37,14 +37,14 @@ class Display {
   }
 
   async #present(row, step) {
-    const { stage } = this.panels, label = () => this.#label(row, step);
-    await (stage ? stage.show(step, label) : label());
+    const { view3d } = this.panels, label = () => this.#label(row, step);
+    await (view3d ? view3d.show(step, label) : label());
   }
 
   #label(row, step) {
-    const { overview } = this.source, { transport, views, ethogram, map } = this.panels;
+    const { overview } = this.source, { controls, views, ethogram, map } = this.panels;
     this.row = row;
-    transport.show(row);
+    controls.show(row);
     views.show(row, step.cameraNotes);
     ethogram.show(row);
     map?.show(step.embedding);
@@ -56,7 +56,7 @@ class Display {
       byId(id).firstChild.style.background = kind?.color;
       byId(id).lastChild.textContent = kind?.name;
     }
-    say("motion", [[step.speed, "mm/s"], [step.height, "mm high"]]
+    setText("motion", [[step.speed, "mm/s"], [step.height, "mm high"]]
       .filter(([value]) => Number.isFinite(value))
       .map(([value, unit]) => `${value.toFixed(value < 10 ? 1 : 0)} ${unit}`).join(" · "));
     this.#explain(row, step);
@@ -66,9 +66,9 @@ class Display {
   #explain(row, { loading, error, absent }) {
     const { overview: { firstStep, reasons, reason }, rows } = this.source;
     const number = firstStep + row, why = reasons[reason[row]];
-    say("invalid", why ? `Step ${number} is invalid: ${why}.` : "");
-    say("loading", loading ? `Loading step ${number}…` : "");
-    say("problem", error ? `Step ${number} cannot be shown. ${error.message}` : "");
+    setText("invalid", why ? `Step ${number} is invalid: ${why}.` : "");
+    setText("loading", loading ? `Loading step ${number}…` : "");
+    setText("problem", error ? `Step ${number} cannot be shown. ${error.message}` : "");
     byId("retry").hidden = !error;
     byId("absent").hidden = !absent;
     if (!absent) return;
@@ -76,7 +76,7 @@ class Display {
     byId("absent-command").textContent = `ethosplat view ${this.name} --step ${number}`;
     const nearest = { earlier: rows.findLast((r) => r < row), later: rows.find((r) => r > row) };
     for (const [id, other] of Object.entries(nearest)) {
-      say(id, other === undefined ? "" : `Step ${firstStep + other}`);
+      setText(id, other === undefined ? "" : `Step ${firstStep + other}`);
       byId(id).onclick = () => this.panels.player.go(other);
     }
   }

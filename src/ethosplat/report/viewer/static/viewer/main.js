@@ -8,23 +8,23 @@ class Page {
     const { overview, rows } = source;
     Object.assign(this, { name, source, overview });
     this.player = new Player(source, this);
-    this.transport = new Transport(this.player);
+    this.controls = new Controls(this.player);
     const held = rows.length < overview.time.length ? rows : null;
     const go = (row, asked) => this.player.go(row, asked);
     document.querySelector("main").hidden = false;
-    this.stage = this.#openStage();
-    this.views = new Views(source, (place) => this.stage?.lookFrom(place));
+    this.view3d = this.#openScene();
+    this.views = new Views(source, (place) => this.view3d?.lookFrom(place));
     this.ethogram = new Ethogram(byId("ethogram"), overview, held, go);
     this.map = overview.map && new EmbeddingMap(byId("map"), overview, held, go);
     this.display = new Display(name, source, this);
-    this.#sayScope(held);
+    this.#showScope(held);
     this.#joinPlots();
   }
 
   show(row) {
     return this.display.show(row).catch((error) => {
       this.player.pause();
-      complain(error);
+      showError(error);
     });
   }
 
@@ -34,29 +34,29 @@ class Page {
   }
 
   playing(whether, speed) {
-    this.transport.playing(whether, speed);
+    this.controls.playing(whether, speed);
     this.display.keepAddress();
   }
 
-  #openStage() {
+  #openScene() {
     if (!document.createElement("canvas").getContext("webgl2")) {
-      say("no-webgl", "Splats need WebGL 2. Turn on the browser’s graphics acceleration.");
+      setText("no-webgl", "Splats need WebGL 2. Turn on the browser’s graphics acceleration.");
       byId("options").hidden = byId("hint").hidden = true;
       return null;
     }
-    const stage = new Stage(byId("splats"), this.overview);
-    byId("square").textContent = stage.square;
-    byId("reset").onclick = () => stage.reset();
-    byId("follow").onchange = ({ target }) => stage.follow(target.checked);
+    const view3d = new SplatScene(byId("splats"), this.overview);
+    byId("square").textContent = view3d.square;
+    byId("reset").onclick = () => view3d.reset();
+    byId("follow").onchange = ({ target }) => view3d.follow(target.checked);
     byId("keypoints").parentElement.hidden = !this.overview.keypoints.length;
     byId("keypoints").onchange = ({ target }) => {
-      stage.keypoints.visible = target.checked;
-      stage.draw();
+      view3d.keypoints.visible = target.checked;
+      view3d.draw();
     };
-    return stage;
+    return view3d;
   }
 
-  #sayScope(held) {
+  #showScope(held) {
     const total = this.overview.time.length.toLocaleString("en-US");
     const command = document.createElement("code");
     command.textContent = `ethosplat view ${this.name}`;
@@ -86,8 +86,8 @@ class Page {
 }
 
 /** Show an error. One that this page did not raise itself goes to the console as well. */
-function complain(error) {
-  say("problem", error.message);
+function showError(error) {
+  setText("problem", error.message);
   if (error.name !== "Error") console.error(error);
 }
 
@@ -113,4 +113,4 @@ async function openPage() {
   return page;
 }
 
-const opened = openPage().catch(complain);
+const opened = openPage().catch(showError);

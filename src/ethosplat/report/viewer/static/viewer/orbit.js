@@ -89,7 +89,7 @@ class Orbit {
 }
 
 /** Return a small ball that shows through the body. */
-function bead(radius, color, name = "") {
+function sphere(radius, color, name = "") {
   const material = new vendor.MeshBasicMaterial({ color, depthTest: false, transparent: true });
   const ball = new vendor.Mesh(new vendor.SphereGeometry(radius, 12, 8), material);
   return Object.assign(ball, { name, visible: false });

@@ -76,7 +76,7 @@ class Player {
       if (next === undefined) break;
       const hold = Math.min((time[next] - time[row]) / this.speed, MAX_HOLD_S);
       due = Math.max(due + 1000 * hold, performance.now() - 50);
-      await pass(due - performance.now());
+      await sleep(due - performance.now());
       planned += hold;
       const taken = (performance.now() - since) / 1000;
       if (taken < TIMED_S || this.run !== run) continue;

@@ -39,23 +39,23 @@ async function openLive(name) {
     }
     return answer;
   }
-  async function demand(path) {
+  async function askOrThrow(path) {
     const answer = await ask(path);
     if (answer.problem) throw new Error(answer.problem);
     return answer;
   }
-  const overview = await unpackOverview(await demand("overview"));
+  const overview = await unpackOverview(await askOrThrow("overview"));
   return {
     overview,
     rows: Array.from(overview.time.keys()),
     start: Math.max(overview.reason.indexOf(0), 0),
-    step: inTurn((row) => demand(`step/${row}`)),
-    views: inTurn((row) => ask(`views/${row}`)),
+    step: queued((row) => askOrThrow(`step/${row}`)),
+    views: queued((row) => ask(`views/${row}`)),
   };
 }
 
 /** Make `read` run in the order of its calls, so that videos decode forward. Keep answers. */
-function inTurn(read, kept = 240) {
+function queued(read, kept = 240) {
   const answers = new Map();
   let last = Promise.resolve();
   return (row) => {

@@ -45,7 +45,7 @@ class Views {
       canvas.width = canvas.height = strip?.height ?? canvas.height; // This also clears it.
       if (strip) canvas.getContext("2d").drawImage(strip, -number * strip.height, 0);
     });
-    say("no-views", problem ?? "");
+    setText("no-views", problem ?? "");
     this.grid.hidden = !this.wanted;
     this.grid.classList.toggle("loading", !ready);
   }

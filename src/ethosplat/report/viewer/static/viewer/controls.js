@@ -1,7 +1,7 @@
-// The controls and keys that drive a player, and that say where it is.
+// The controls and keys that drive a player, and that setText where it is.
 "use strict";
 
-class Transport {
+class Controls {
   constructor(player) {
     Object.assign(this, { player, typed: false });
     const { overview: { firstStep }, rows } = player;
@@ -21,7 +21,7 @@ class Transport {
     bindKeys(player);
   }
 
-  /** Name the row that is drawn, and say why if it is not the one that was asked for. */
+  /** Name the row that is drawn, and setText why if it is not the one that was asked for. */
   show(row) {
     const { player } = this, { firstStep, time } = player.overview;
     if (!this.typed) byId("step").value = firstStep + row;
@@ -33,13 +33,13 @@ class Transport {
     const text = asked === row ? ""
       : asked in time ? `Step ${wanted} is not in this excerpt. This is step ${shown}.`
       : `${Number.isNaN(asked) ? "That is no step" : `Step ${wanted} is not here`}. ${range}`;
-    say("note", text);
+    setText("note", text);
   }
 
   /** Show whether it plays, and at what speed if that is less than the chosen one. */
   playing(whether, speed) {
     byId("play").ariaPressed = whether;
-    say("slowed", speed ? `Slowed to ${speed.toPrecision(1)}×` : "");
+    setText("slowed", speed ? `Slowed to ${speed.toPrecision(1)}×` : "");
   }
 }
 

@@ -1,47 +1,47 @@
-// A puppet in 3D, with its skeleton and a marked vertex. It draws only when something changed.
+// A skin in 3D, with its skeleton and a marked vertex. It draws only when something changed.
 "use strict";
 
 const MARK = "#e8590c";
 const BONE = "#3fb6ff";
 
-class SkinStage extends Orbit {
-  constructor(canvas, puppet) {
-    super(canvas, puppet.extent, { antialias: true });
-    this.puppet = puppet;
+class SkinScene extends Orbit {
+  constructor(canvas, skin) {
+    super(canvas, skin.extent, { antialias: true });
+    this.skin = skin;
     // The colors already hold the video's light, so this adds just enough shade to show the shape.
     const sky = new vendor.HemisphereLight("white", "#999", 2.2);
     sky.position.set(0, 0, 1);
     this.lamp = new vendor.DirectionalLight("white", 1.4);
 
     this.links = segments({ color: BONE, depthTest: false });
-    this.joints = Array.from({ length: puppet.bones.length + 1 }, () => bead(this.extent / 220, BONE));
+    this.joints = Array.from({ length: skin.bones.length + 1 }, () => sphere(this.extent / 220, BONE));
     this.skeleton = new vendor.Group().add(this.links, ...this.joints);
     Object.assign(this.skeleton, { visible: false, renderOrder: 1 });
 
     this.vertex = null;
     this.path = segments({ color: MARK });
-    this.marker = bead(this.extent / 110, MARK);
+    this.marker = sphere(this.extent / 110, MARK);
     const mark = Object.assign(new vendor.Group().add(this.path, this.marker), { renderOrder: 2 });
-    this.scene.add(sky, this.lamp, puppet.object, this.skeleton, mark);
+    this.scene.add(sky, this.lamp, skin.object, this.skeleton, mark);
   }
 
   /** Show a step, and resolve once it is drawn. */
   show(step) {
-    if (this.puppet.pose(step)) this.track(this.puppet.segments()[0][0], this.puppet.heading());
+    if (this.skin.pose(step)) this.track(this.skin.segments()[0][0], this.skin.heading());
     return this.draw();
   }
 
   /** Mark a vertex and draw its path, which breaks at gaps. Null clears both. */
   mark(vertex) {
     this.vertex = vertex;
-    const places = vertex === null ? [] : this.puppet.path(vertex);
+    const places = vertex === null ? [] : this.skin.path(vertex);
     join(this.path, places.flatMap((place, step) => place && places[step + 1] ? [place, places[step + 1]] : []));
     this.draw();
   }
 
   /** Return where the marked vertex is, or null. */
   marked() {
-    return this.vertex === null ? null : this.puppet.place(this.vertex);
+    return this.vertex === null ? null : this.skin.place(this.vertex);
   }
 
   /** Return the vertex at a pixel, or null. */
@@ -49,7 +49,7 @@ class SkinStage extends Orbit {
     const { clientWidth, clientHeight } = this.renderer.domElement;
     const raycaster = new vendor.Raycaster();
     raycaster.setFromCamera({ x: 2 * x / clientWidth - 1, y: 1 - 2 * y / clientHeight }, this.camera);
-    return this.puppet.pick(raycaster);
+    return this.skin.pick(raycaster);
   }
 
   async render() {
@@ -65,7 +65,7 @@ class SkinStage extends Orbit {
   }
 
   #placeSkeleton() {
-    const { posed } = this.puppet, bones = this.puppet.segments();
+    const { posed } = this.skin, bones = this.skin.segments();
     join(this.links, posed ? bones.flat() : []);
     const places = [bones[0][0], ...bones.map(([, end]) => end)];
     this.joints.forEach((joint, number) => {

@@ -1,7 +1,7 @@
 // A glTF file's skinned mesh, posed by step, in the floor frame and in millimeters.
 "use strict";
 
-class Puppet {
+class SkinnedMesh {
   /** glTF says only where bones start, so `ends` has where each ends at rest. */
   static async load(bytes, ends) {
     // three.js finds an animation's nodes by their names, and confuses some that a user may choose.
@@ -9,7 +9,7 @@ class Puppet {
       name: "numbered_nodes",
       beforeRoot: () => json.nodes.forEach((node, number) => { node.name = `#${number}`; }),
     }));
-    return new Puppet(await loader.parseAsync(bytes.buffer, ""), ends);
+    return new SkinnedMesh(await loader.parseAsync(bytes.buffer, ""), ends);
   }
 
   constructor({ scene, animations: [clip], parser }, ends) {

@@ -1,4 +1,4 @@
-"""A small skinned, its motion, and what a glTF file of them should show."""
+"""A small mesh, its motion, and what a glTF file of them should show."""
 
 import runpy
 from pathlib import Path
@@ -50,37 +50,37 @@ def grub(morphs=2, rings=24, around=12):
     )
 
 
-def crawl(skinned, steps=40, gaps=()):
+def crawl(mesh, steps=40, gaps=()):
     """Wriggle around a circle, with the heading wrapped as a tracker's would be."""
-    time, bones = np.arange(steps) / FPS, len(skinned.names)
+    time, bones = np.arange(steps) / FPS, len(mesh.names)
     angles = 0.3 * np.sin(5 * time[:, None, None] + np.arange(3 * bones).reshape(bones, 3))
     heading = 2 * time + 1
     angles[:, 0] = Rotation.from_euler("xz", np.c_[angles[:, 0, 0], heading]).as_rotvec()
     positions = np.c_[200 + 60 * np.sin(heading), -90 - 60 * np.cos(heading), 18 + np.sin(time)]
-    weights = 40 * np.sin(7 * time[:, None] + np.arange(len(skinned.morphs)))
+    weights = 40 * np.sin(7 * time[:, None] + np.arange(len(mesh.morphs)))
     for values in (positions, angles, weights):
         values[list(gaps)] = np.nan
     return Animation(START_S + time, positions, angles, weights)
 
 
-def carried(skinned, clip, step, points):
+def carried(mesh, clip, step, points):
     """Return (P, J, 3): resting points as each bone would carry them."""
     turns, places = [], []
-    for bone, parent in enumerate(skinned.parents):
+    for bone, parent in enumerate(mesh.parents):
         own = Rotation.from_rotvec(clip.angles[step, bone])
         if parent < 0:
             turns.append(own)
             places.append(clip.positions[step])
         else:
             turns.append(turns[parent] * own)
-            offset = skinned.pivots[bone] - skinned.pivots[parent]
+            offset = mesh.pivots[bone] - mesh.pivots[parent]
             places.append(places[parent] + turns[parent].apply(offset))
-    parts = zip(turns, skinned.pivots, places, strict=True)
+    parts = zip(turns, mesh.pivots, places, strict=True)
     return np.stack([turn.apply(points - pivot) + place for turn, pivot, place in parts], 1)
 
 
-def expected(skinned, clip, step):
+def expected(mesh, clip, step):
     """Return (V, 3) vertices as the docstrings of `SkinnedMesh` and `Animation` define them."""
-    rest = skinned.vertices + np.tensordot(clip.morph_weights[step], skinned.morphs, 1)
-    moved = np.take_along_axis(carried(skinned, clip, step, rest), skinned.bones[..., None], 1)
-    return (moved * skinned.weights[..., None]).sum(1)
+    rest = mesh.vertices + np.tensordot(clip.morph_weights[step], mesh.morphs, 1)
+    moved = np.take_along_axis(carried(mesh, clip, step, rest), mesh.bones[..., None], 1)
+    return (moved * mesh.weights[..., None]).sum(1)

@@ -3,7 +3,7 @@
 
 const TEXTURE_WIDTH = 2048; // Spark keeps splats in whole rows of this many.
 
-class Stage extends Orbit {
+class SplatScene extends Orbit {
   constructor(canvas, { extent, slots, keypoints }) {
     super(canvas, extent);
     // These make Spark draw as the pipeline's renderer does.
@@ -19,7 +19,7 @@ class Stage extends Orbit {
     this.keypoints.renderOrder = 1;
     keypoints.forEach((name, number) => {
       const color = new vendor.Color().setHSL(number / keypoints.length, 1, 0.5);
-      this.keypoints.add(bead(extent / 90, color, name));
+      this.keypoints.add(sphere(extent / 90, color, name));
     });
     this.scene.add(this.spark, this.body, this.keypoints);
     this.next = null;
