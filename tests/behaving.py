@@ -5,14 +5,13 @@ from pathlib import Path
 from unittest import mock
 
 import pandas as pd
-from small_project import BEHAVIORS, FPS, run_script, write_acted, write_plan
+from small_project import BEHAVIORS, FPS, HERE, run_script, write_acted, write_plan
 
 from ethosplat.behavior import fitting
-from ethosplat.store import paths
 from ethosplat.store.files import read_json
 from ethosplat.store.weights import load_info
 
-CLASSIFIER = paths.classifier("default", "d")
+CLASSIFIER = HERE.classifier("default", "d")
 
 
 def fit(
@@ -49,10 +48,10 @@ def fit(
 
 def predict(name):
     run_script("behavior", recording=name, digest="d")
-    return pd.read_csv(paths.recording_file(name, "behavior.csv"))
+    return pd.read_csv(HERE.folder(name) / "behavior.csv")
 
 
 def validate():
     with mock.patch.object(fitting, "_SETTINGS", [fitting.Hyperparameters()]):
         run_script("validate", classifier="d", digest="v")
-    return read_json(paths.validation("v"))
+    return read_json(HERE.validation)

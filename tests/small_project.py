@@ -16,6 +16,7 @@ from ethosplat.store.files import write_json
 SCRIPTS = Path(__file__).resolve().parents[1] / "workflow" / "scripts"
 BEHAVIORS = ["groom", "rear", "still", "walk"]
 FPS = 15
+HERE = Project(Path())  # the project in the test's working directory
 
 
 def run_script(script, **args):

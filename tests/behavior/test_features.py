@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from small_project import acted, schedule, write_store
+from small_project import HERE, acted, schedule, write_store
 
 from ethosplat.behavior.features import open_features
 from ethosplat.behavior.sample import SAMPLE_STEPS, UNLABELED, draw_sample, label_steps
@@ -17,7 +17,7 @@ def features(tmp_path, monkeypatch):
     def make(track, embedding, name="a"):
         write_store(name, "track", range(len(embedding)), track)
         write_store(name, "embedding", range(len(embedding)), {"embedding": embedding})
-        return open_features(name, 0.6)
+        return open_features(HERE, name, 0.6)
 
     return make
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from small_project import BEHAVIORS, FPS
+from small_project import BEHAVIORS, FPS, HERE
 
 from ethosplat.behavior.similar import Timeline, find_similar, write_index
 from ethosplat.errors import InputError
-from ethosplat.store import paths
+from ethosplat.project.paths import Project
 from ethosplat.store.files import write_json
 
 
@@ -17,18 +17,20 @@ def project(tmp_path, monkeypatch):
         embedding = np.repeat(levels, 30) + np.abs(np.arange(120) % 30 - 15) / 100
         found[20], embedding[20] = -1, np.nan
         timeline = Timeline(np.array(steps) / FPS, found)
-        write_index(name, np.outer(embedding, [0.6, 0.8]), timeline, 100, BEHAVIORS)
-    write_json(paths.ADMITTED, {"recordings": {"a": {}, "b": {}}})
+        write_index(
+            HERE.search_index(name), np.outer(embedding, [0.6, 0.8]), timeline, 100, BEHAVIORS
+        )
+    write_json(HERE.plan, {"recordings": {"a": {}, "b": {}}})
     monkeypatch.chdir(tmp_path.parent)
     return tmp_path
 
 
 def test_each_match_is_the_nearest_step_of_another_bout_in_any_recording(project):
-    query, *matches = find_similar(project, "a", 115, 99)
+    query, *matches = find_similar(Project(project), "a", 115, 99)
     assert query == ("a", 115, 115 / FPS, "groom", 0)
     assert [m[:2] for m in matches[:4]] == [("b", 145), ("a", 175), ("b", 205), ("b", 115)]
     assert [m.distance for m in matches] == pytest.approx([1, 2, 3, 5, 7, 8, 9])
-    assert len(find_similar(project, "a", 115, 2)) == 3
+    assert len(find_similar(Project(project), "a", 115, 2)) == 3
 
 
 @pytest.mark.parametrize(
@@ -36,4 +38,4 @@ def test_each_match_is_the_nearest_step_of_another_bout_in_any_recording(project
 )
 def test_a_query_without_a_pose_is_refused(project, name, step, words):
     with pytest.raises(InputError, match=words):
-        find_similar(project, name, step, 5)
+        find_similar(Project(project), name, step, 5)

@@ -8,14 +8,23 @@ import pandas as pd
 import pytest
 from behaving import CLASSIFIER, fit, predict, validate
 from sklearn.metrics import adjusted_rand_score, f1_score
-from small_project import BEHAVIORS, FPS, run_script, schedule, write_acted, write_plan, write_store
+from small_project import (
+    BEHAVIORS,
+    FPS,
+    HERE,
+    run_script,
+    schedule,
+    write_acted,
+    write_plan,
+    write_store,
+)
 
 from ethosplat.behavior.bouts import find_bouts
 from ethosplat.behavior.model import Model
 from ethosplat.behavior.suggestions import candidates, suggest
 from ethosplat.errors import InputError
 from ethosplat.io.labels import Bout
-from ethosplat.store import outdated, paths
+from ethosplat.store import outdated
 from ethosplat.store.arrays import Store
 from ethosplat.store.weights import load_info
 
@@ -58,7 +67,7 @@ def test_a_model_of_format_1_keeps_its_behaviors_and_its_motifs_numbers():
     shutil.copyfile(Path(__file__).with_name("format-1.safetensors"), CLASSIFIER)
     assert load_info(CLASSIFIER)["format_version"] == 1
     assert (predict("c")["behavior"] == np.array(BEHAVIORS)[truth]).mean() > 0.97
-    motif = Store(paths.store("c", "behavior")).read("motif")
+    motif = Store(HERE.store("c", "behavior")).read("motif")
     assert (motif == np.array([2, 0, 1, 3])[truth]).mean() > 0.93  # As that release numbered them.
 
 
@@ -90,7 +99,7 @@ def test_invalid_steps_stay_empty_and_names_stay_text():
     truths = {"a": schedule(240, 0), "lost": schedule(30, 0)}
     valid_steps = {"a": valid, "lost": np.zeros(30, bool)}
     fit(truths, "a", valid_steps, names=[None, "=cmd", None, "walk"])
-    table, store = predict("a"), Store(paths.store("a", "behavior"))
+    table, store = predict("a"), Store(HERE.store("a", "behavior"))
     assert list(table) == ["step", "time_s", "behavior", "confidence"]
     assert set(table["behavior"][valid]) == {"'=cmd", "walk", "other"}
     assert table[~valid][["behavior", "confidence"]].isna().all(axis=None)
@@ -107,7 +116,7 @@ def test_motifs_are_behaviors_that_animals_share_and_go_by_frequency():
     assert not info["supervised"] and list(info["trained_on"]) == ["a", "b"]
     found = pd.concat([predict(name)["behavior"] for name in truths])
     assert found.value_counts().index.tolist() == ["motif_1", "motif_2", "motif_3"]
-    middles = [np.load(paths.search_index(name))["poses"].mean(axis=0) for name in truths]
+    middles = [np.load(HERE.search_index(name))["poses"].mean(axis=0) for name in truths]
     assert np.std(middles, axis=0).max() < 0.3  # The animals' own offsets are about 3.
     assert adjusted_rand_score(np.concatenate(list(truths.values())), found) > 0.8
 
@@ -175,11 +184,11 @@ def test_motifs_keep_their_numbers_when_labels_and_recordings_come():
     fit(truths)
     before = predict("a")["behavior"]
     assert validate() == []
-    CLASSIFIER.rename(paths.classifier("default", "earlier"))
+    CLASSIFIER.rename(HERE.classifier("default", "earlier"))
     info = fit(truths | {"b": schedule(360, 1)}, "b")
     assert info["supervised"] and list(info["motifs_trained_on"]) == ["a"]
     assert set(predict("a")["behavior"]) == set(BEHAVIORS)
-    motif = Store(paths.store("a", "behavior")).read("motif")
+    motif = Store(HERE.store("a", "behavior")).read("motif")
     assert [f"motif_{number + 1}" for number in motif] == before.tolist()
 
 
@@ -212,11 +221,11 @@ def test_the_pose_code_stands_in_for_the_embedding_if_asked():
     fit(truths, "a", behavior={"features": "pose_code"}, morphology={"enabled": True})
     assert (predict("b")["behavior"] == np.array(BEHAVIORS)[truths["b"]]).mean() > 0.9
     assert np.flatnonzero(predict("b")["behavior"].isna()).tolist() == [100, 101, 102, 103]
-    assert np.load(paths.search_index("b"))["poses"].shape == (240, 8)
+    assert np.load(HERE.search_index("b"))["poses"].shape == (240, 8)
     assert [result["features"] for result in validate()][:2] == ["pose_code", "embedding"]
 
     outdated.retire("b", "morphology")
-    assert not paths.recording_file("b", "behavior.csv").exists()
+    assert not (HERE.folder("b") / "behavior.csv").exists()
     write_codes("b", "second")
     with pytest.raises(InputError, match="pose code of another morphology"):
         predict("b")
@@ -235,7 +244,7 @@ def test_the_doubtful_unscored_clips_are_suggested_first():
     arrays = {"behavior": found, "confidence": np.repeat([0.1, 0.9, 0, 0.5, 0.55, 0.6, 1], 45)}
     write_store("a", "behavior", range(315), arrays, behaviors=BEHAVIORS)
     write_store("a", "track", range(315), {"time_s": np.arange(315) / FPS})
-    stores = [Store(paths.store("a", kind)) for kind in ("track", "behavior")]
+    stores = [Store(HERE.store("a", kind)) for kind in ("track", "behavior")]
     clips = suggest(candidates("a", *stores, [Bout(0, 2, "groom")]), supervised=True)
     assert [(c.start_s, c.guess) for c in clips] == [
         (9, "groom"),

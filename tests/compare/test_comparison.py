@@ -1,9 +1,8 @@
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from small_project import BEHAVIORS, FPS, acted, schedule, write_plan, write_store
+from small_project import BEHAVIORS, FPS, HERE, acted, schedule, write_plan, write_store
 
 from ethosplat.compare import eligibility
 from ethosplat.compare.bodies import BODY, BUILD, VOLUME, body_measures
@@ -20,7 +19,6 @@ from ethosplat.compare.measures import (
     tally,
 )
 from ethosplat.morphology.surface import MEASURES
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store.schema import EXCLUDED, NOT_FOUND
 
@@ -43,7 +41,7 @@ def planned(rows, excluded=()):
         for name, (animal, metadata) in rows.items()
     }
     write_plan({name: {"stop": 1} for name in rows}, notes)
-    plan = Plan.load(Project(Path()))
+    plan = Plan.load(HERE)
     return plan.model_copy(
         update={"recordings": {n: r for n, r in plan.recordings.items() if n not in excluded}}
     )

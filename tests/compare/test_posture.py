@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from small_project import acted, write_store
+from small_project import HERE, acted, write_store
 
 from ethosplat.carve.agreement import GRID, CropCameras
 from ethosplat.compare.posture import OFFSET, POSTURE, posture_measures
@@ -35,7 +35,7 @@ def test_a_lasting_hunch_is_measured_and_more_rearing_or_size_is_not(tmp_path, m
     write_animal("large", usual, 2, size=1.3)
     write_animal("rearing", rearing, 3)
     write_animal("hunched", usual, 4, hunch=0.3)
-    found = posture_measures(["usual", "large", "rearing", "hunched"])
+    found = posture_measures(HERE, ["usual", "large", "rearing", "hunched"])
     lengths = np.array([own[LENGTH] for own in found.values()])
     assert lengths == pytest.approx([2.55, 2.55, 2.55, 2.25], abs=0.03)
     assert [own[PITCH] for own in found.values()] == pytest.approx([36.5] * 4, abs=0.3)
@@ -54,6 +54,6 @@ def test_an_arched_back_and_a_bend_have_their_signs(tmp_path, monkeypatch):
         track = {"body_to_world": np.tile(np.eye(4), (20, 1, 1)), "valid": np.ones(20, bool)}
         write_store(name, "track", range(20), track | {"volume_mm3": np.ones(20)})
         write_store(name, "masks", range(20), {"shape_summary": np.tile(summary, (20, 1))})
-    found = posture_measures(list(curves)).values()
+    found = posture_measures(HERE, list(curves)).values()
     signs = [[own[POSTURE, m] for m in ("arch of the back", "bend to the left")] for own in found]
     assert np.sign(np.round(signs, 2)).tolist() == [[0, 0], [1, 0], [0, 1]]

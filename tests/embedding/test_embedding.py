@@ -6,7 +6,7 @@ import pytest
 import timm
 import torch
 from scipy.spatial.distance import pdist
-from small_project import run_script, write_chunks, write_plan, write_store
+from small_project import HERE, run_script, write_chunks, write_plan, write_store
 
 from ethosplat.embedding import features, views
 from ethosplat.embedding.basis import SHIPPED, Basis
@@ -18,10 +18,8 @@ from ethosplat.embedding.shape import measure_shape
 from ethosplat.embedding.shipped import synthetic_splats
 from ethosplat.errors import InputError
 from ethosplat.project.groups import nuisance_problems
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.weights import load_info
 
@@ -157,12 +155,12 @@ def test_named_nuisances_are_hidden_and_pose_is_not(tmp_path, monkeypatch):
     )
     for name, size in zip(names, [20, 30, 24, 26], strict=True):
         write_store(name, "track", [0], {"valid": np.ones(1), "volume_mm3": np.full(1, size**3)})
-    days, sizes = (encode(Plan.load(Project(Path())), column, names) for column in ("day", "size"))
+    days, sizes = (encode(Plan.load(HERE), column, names) for column in ("day", "size"))
     assert days.tolist() == [[1, 0], [1, 0], [0, 1], [0, 1]] and sizes[:, 0] == pytest.approx(
         [20, 30, 24, 26]
     )
-    assert encode(Plan.load(Project(Path())), "animal", names).tolist() == np.eye(4).tolist()
-    assert nuisance_problems(Plan.load(Project(Path()))) == [
+    assert encode(Plan.load(HERE), "animal", names).tolist() == np.eye(4).tolist()
+    assert nuisance_problems(Plan.load(HERE)) == [
         "`embedding.nuisances` names `dya`, which config/recordings.csv does not give for a, b, c, "
         "d. Fill it in for every recording that the model learns from."
     ]
@@ -210,10 +208,10 @@ def test_a_short_recording_is_embedded_with_the_shipped_basis(
         run_script("embed", recording="day1", chunk=chunk)
     run_script("seal", recording="day1", store="embedding")
 
-    info = load_info(paths.model_file("default", "basis.safetensors"))
+    info = load_info(HERE.model_file("default", "basis.safetensors"))
     assert (info["basis"], info["trained_on"]) == ("shipped", {"day1": [5, 18]})
     assert "shipped basis" in caplog.text
-    part = Store(paths.store("day1", "embedding"))
+    part = Store(HERE.store("day1", "embedding"))
     expected = Basis.load(SHIPPED)(plain)
     expected[14] = np.nan
     assert list(part.steps) == list(range(5, 25))
@@ -228,4 +226,4 @@ def test_no_basis_is_frozen_without_a_valid_step(tmp_path, monkeypatch):
     write_store("pair", "track", range(20), {"valid": np.zeros(20, bool)})
     with pytest.raises(InputError, match="No step of pair is valid"):
         run_script("fit_basis")
-    assert not paths.model_file("default", "basis.safetensors").exists()
+    assert not HERE.model_file("default", "basis.safetensors").exists()

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from untouched import unchanged
 
 from ethosplat.errors import InputError
 
@@ -33,6 +34,13 @@ def test_a_file_elsewhere_is_never_replaced_unasked(export, tmp_path):
     export(*args)
     with pytest.raises(InputError, match="already exists"):
         export(*args)
+
+
+@pytest.mark.parametrize("args", [["csv"], ["nwb"], ["movement"], ["ply", "--step", 25]])
+def test_an_export_elsewhere_changes_nothing_in_the_project(export, project, tmp_path, args):
+    with unchanged(project):
+        export(*args, "-o", tmp_path / "elsewhere", project=project)
+    assert len(list((tmp_path / "elsewhere").iterdir())) >= 2
 
 
 def test_one_bad_recording_spares_the_rest(export, tmp_path):

@@ -8,13 +8,14 @@ from ethosplat.export import spellings
 from ethosplat.export.clock import Clock, read_clock
 from ethosplat.export.session import describe
 from ethosplat.export.source import choose
+from ethosplat.project.paths import Project
 
 UNIX = datetime(2025, 3, 14, 9, 30, tzinfo=UTC)
 
 
 @pytest.fixture(scope="module")
 def source(lab):
-    return choose(lab.folder, ["logged"])[0][0]
+    return choose(Project(lab.folder), ["logged"])[0][0]
 
 
 def described(source, metadata, zero=0.0):

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from small_project import write_store
+from small_project import HERE, write_store
 
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints import placing
 from ethosplat.keypoints.likeness import LEAST_LIKENESS, likeness
 from ethosplat.keypoints.patches import cut_rgba_patch
 from ethosplat.keypoints.source import MIRRORED, Target, keypoints_of
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.synthetic.anatomy import skin
 from ethosplat.synthetic.bird import finches
@@ -55,7 +54,7 @@ def test_blocks_leave_no_seam(running, tmp_path, monkeypatch):
     rows, stores = running[0], []
     for kind, names in (("detections", list(rows)[:2]), ("track", list(rows)[2:])):
         write_store("a", kind, range(STEPS), {name: rows[name] for name in names})
-        stores.append(Store(paths.store("a", kind)))
+        stores.append(Store(HERE.store("a", kind)))
     found = np.concatenate(
         [b["keypoints"] for b in placing.triangulate_recording(CAMERAS, *stores, 150)]
     )

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
-from small_project import FPS, run_script, write_chunks, write_plan, write_store
+from small_project import FPS, HERE, run_script, write_chunks, write_plan, write_store
 
 import ethosplat
 from ethosplat.behavior.similar import Timeline, find_similar, write_index
@@ -15,11 +15,8 @@ from ethosplat.errors import InputError
 from ethosplat.morphology.model import PRETRAINED, Model
 from ethosplat.morphology.nearest import chamfer
 from ethosplat.morphology.surface import find_surface
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.report.pages.morphology import describe_morphology
-from ethosplat.store import paths
-from ethosplat.store.files import write_json
 from ethosplat.store.weights import load_info, save_weights
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.build import COATS, Build
@@ -50,15 +47,15 @@ def fit(sizes, scale=1, lost=(), **settings):
         write_chunks(name, "splats", {"means": means, "opacities": 1 + 0 * means[..., 0]})
         volumes = np.full(STEPS, (32 * size * scale) ** 3)
         write_store(name, "track", range(STEPS), {"valid": valid, "volume_mm3": volumes})
-    digest = Plan.load(Project(Path())).config.morphology_digest
+    digest = Plan.load(HERE).config.morphology_digest
     run_script("fit_morphology", digest=digest)
-    return load_info(paths.morphology("default", digest))
+    return load_info(HERE.morphology("default", digest))
 
 
 def coded(name):
     run_script("morphology", recording=name, chunk="0")
     run_script("seal", recording=name, store="morphology")
-    return ethosplat.open(paths.recording_file(name, ""))
+    return ethosplat.open(HERE.folder(name))
 
 
 def contrast(code, *animals):
@@ -77,7 +74,7 @@ def test_too_few_animals_get_the_shipped_weights_at_their_own_size():
         assert small[name].dropna("step").step.size == STEPS - 1 and small[name][3].isnull().all()
         assert lost[name].isnull().all()
 
-    facts = describe_morphology(Plan.load(Project(Path())), Path())
+    facts = describe_morphology(Plan.load(HERE), Path())
     volumes = [facts["measures"][name][BODY, VOLUME] for name in ("small", "large", "lost")]
     assert volumes[1] / volumes[0] == pytest.approx((1.12 / 0.88) ** 3, rel=0.05)
     assert np.isnan(volumes[2]) and len(pd.read_csv("morphology/builds.csv")) == 3
@@ -85,11 +82,10 @@ def test_too_few_animals_get_the_shipped_weights_at_their_own_size():
     for picture in ("transfer", "interpolation", "samples"):
         assert 0.05 < (np.array(Image.open(f"morphology/{picture}.png"))[..., 0] < 220).mean() < 0.6
 
-    write_json(paths.ADMITTED, {"recordings": {"small": {}, "large": {}}})
     timeline = Timeline(np.arange(STEPS) * FPS, np.arange(STEPS))
     for name in ("small", "large"):
-        write_index(name, np.zeros((STEPS, 2)), timeline, 0, ["x"] * STEPS)
-    found = [find_similar(Path(), "small", k, 1, pose_code=True)[1] for k in range(4, STEPS, 2)]
+        write_index(HERE.search_index(name), np.zeros((STEPS, 2)), timeline, 0, ["x"] * STEPS)
+    found = [find_similar(HERE, "small", k, 1, pose_code=True)[1] for k in range(4, STEPS, 2)]
     nearest = {"small": small, "large": large}[found[0].recording].pose_code[found[0].step]
     assert found[0].distance == pytest.approx(np.linalg.norm(nearest - small.pose_code[4]))
     assert sum(match.recording == "large" for match in found) >= 3

@@ -5,7 +5,7 @@ import torch
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 from small_inputs import ring
-from small_project import write_store
+from small_project import HERE, write_store
 
 from ethosplat.cli.follow import vertex_at
 from ethosplat.errors import InputError
@@ -14,7 +14,6 @@ from ethosplat.skinning.angles import Motion, fit_motion
 from ethosplat.skinning.results import write_motion
 from ethosplat.skinning.rigging import make_skeleton
 from ethosplat.skinning.skeleton import Skeleton, rotation_matrices
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 
 NAMES = ["back", "neck", "hip", "nose", "left", "right"]
@@ -121,8 +120,8 @@ def test_the_table_has_bends_and_no_guesses(tmp_path, monkeypatch):
     joints = np.array([[0, 0, 0], [10, 0, 10], [-5, 0, -5], [10, 0, 20], [10, 5, 10], [0, 0, 0]])
     seen = np.array([[True] * 5, [False] + [True] * 4])
     motion = Motion(np.stack([joints] * 2).astype(float), np.zeros((2, 5, 3)), seen, np.ones(2))
-    folder = paths.recording_file("day", "")
-    write_motion(folder, TRUE, motion, Store(paths.store("day", "track")), {})
+    folder = HERE.folder("day")
+    write_motion(folder, TRUE, motion, Store(HERE.store("day", "track")), {})
     table = pd.read_csv(folder / "joint_angles.csv")
     assert table.filter(regex="bend|pitch").iloc[0].to_dict() == {
         "pitch_back_neck_deg": 45,

@@ -11,17 +11,17 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from small_project import FPS, write_plan, write_store
+from small_project import FPS, HERE, write_plan, write_store
 
 from ethosplat.cli.view import view
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.report import viewer
 from ethosplat.report.figures.crop_views import CropViews
+from ethosplat.report.viewer.excerpt import write_excerpt
+from ethosplat.report.viewer.page import write_page
 from ethosplat.report.viewer.server import Server
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import write_json
 from ethosplat.store.schema import REASONS, VIEWS_DISAGREE
@@ -76,7 +76,7 @@ def film():
                 movie.write(np.full((SIDE, SIDE, 3), shade(step, number), np.uint8))
         files = {"files": [f"{number}.mp4"], "frames": [START + STEPS]}
         videos[name] = files | {"size": (SIDE, SIDE), "stamps": []}
-    write_json(paths.rig_file("box", "cameras.json"), {n: c.to_dict() for n, c in cameras.items()})
+    write_json(HERE.rig_file("box", "cameras.json"), {n: c.to_dict() for n, c in cameras.items()})
     return list(cameras.values()), videos
 
 
@@ -116,21 +116,22 @@ def project(tmp_path_factory):
         fields["fixes"] = [{"camera": "d", "start": START + 18, "stop": START + 19}]
         write_plan(dict.fromkeys(valid, fields))
         footage = {}
-        for name, recording in Plan.load(Project(Path())).recordings.items():
+        for name, recording in Plan.load(Project(folder)).recordings.items():
             write_results(name, cameras, valid[name])
-            stores = (Store(folder / paths.store(name, store)) for store in ("masks", "track"))
+            stores = (Store(folder / HERE.store(name, store)) for store in ("masks", "track"))
             footage[name] = CropViews(recording, *stores)
             crops = dict(zip(np.array(HELD), footage[name].crops(np.array(HELD)), strict=True))
-            viewer.write_excerpt(paths.PAGES / "recordings" / name, footage[name], crops)
-            (paths.PAGES / "recordings" / f"{name}.html").write_text(f"<h1>{name}</h1>")
+            (HERE.pages / "recordings" / name).mkdir(parents=True)
+            write_excerpt(HERE.pages / "recordings" / name, footage[name], crops)
+            (HERE.pages / "recordings" / f"{name}.html").write_text(f"<h1>{name}</h1>")
             manifest = recording.model_dump(mode="json")
             if name == "lost":
                 manifest["videos"]["b"]["files"] = ["gone.mp4"]
-            write_json(paths.manifest(name), manifest)
-        viewer.write_page(paths.PAGES, list(valid))
+            write_json(HERE.manifest(name), manifest)
+        write_page(HERE.pages, list(valid))
     return SimpleNamespace(
         folder=folder,
-        report=folder / paths.PAGES,
+        report=folder / HERE.pages,
         footage=footage["good"],
         start=START,
         held=HELD,
@@ -180,7 +181,7 @@ def serve(project, state, monkeypatch, capfd):
         # A process's end would also close the connections that a browser keeps open.
         monkeypatch.setattr(servers[0].RequestHandlerClass, "protocol_version", "HTTP/1.0")
         address, *notes = capfd.readouterr().out.splitlines()
-        with chdir(directory), servers[0] as server:
+        with servers[0] as server:
             Thread(target=server.serve_forever, args=[0.01]).start()
             try:
                 yield SimpleNamespace(address=address, notes=" ".join(notes))

@@ -9,16 +9,23 @@ from urllib.parse import quote, urlsplit
 import numpy as np
 import pytest
 from PIL import Image
+from untouched import unchanged
 from viewer.asking import get
 
 from ethosplat.cli.view import view
 from ethosplat.errors import InputError
+from ethosplat.project.paths import Project
 from ethosplat.report.figures.crop_views import CropViews
+from ethosplat.report.figures.drawing import BACKDROP
 from ethosplat.report.viewer import excerpt
 from ethosplat.report.viewer.live import LiveRecording
 from ethosplat.store.arrays import OUTDATED, Store, StoreWriter
 
 pytestmark = pytest.mark.xdist_group("viewer")
+
+
+def strip(answer):
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(answer["views"].split(",")[1]))), int)
 
 
 def test_it_answers_only_to_its_own_name(served):
@@ -84,7 +91,6 @@ def test_a_name_in_any_alphabet_is_served(serve, project, tmp_path):
 
 
 def test_views_are_right_in_any_order_and_rising_rows_open_the_videos_once(project, monkeypatch):
-    monkeypatch.chdir(project.folder)
     opened, crops = [], CropViews.crops
 
     def counted(self, rows):
@@ -92,32 +98,43 @@ def test_views_are_right_in_any_order_and_rising_rows_open_the_videos_once(proje
         return crops(self, rows)
 
     monkeypatch.setattr(CropViews, "crops", counted)
-    live = LiveRecording("good", "")
+    live = LiveRecording(Project(project.folder), "good", "")
     for row in (5, 6, 7, 20, 39, 8, 8, 9):
-        strip = Image.open(io.BytesIO(base64.b64decode(live.views(row)["views"].split(",")[1])))
-        assert strip.getpixel((96, 96))[1] == pytest.approx(project.shade(4 + row, 0), abs=2)
+        assert strip(live.views(row))[96, 96, 1] == pytest.approx(project.shade(4 + row, 0), abs=2)
     assert opened == [5, 8, 8]
 
 
-def test_splats_are_served_when_a_video_is_gone(project, monkeypatch):
-    monkeypatch.chdir(project.folder)
-    live, video = LiveRecording("good", ""), project.folder / "1.mp4"
+def test_splats_stand_in_for_a_video_that_has_gone(project):
+    live, video = LiveRecording(Project(project.folder), "good", ""), project.folder / "1.mp4"
     away = video.rename(video.with_suffix(".away"))
     try:
-        assert "1.mp4 is missing" in live.views(3)["problem"]
-        assert live.contents.step(3, fine=True)["splats"]["rows"] == 20
+        valid, invalid = live.views(3), live.views(31)
     finally:
         away.rename(video)
-    assert "views" in live.views(4) and "views" in live.views(5)
+    assert "These views show the splats" in valid["problem"] and "1.mp4" in valid["problem"]
+    covered = [
+        (np.abs(strip(answer)[40:] - BACKDROP).max(-1) > 40).reshape(152, 4, 192).mean((0, 2))
+        for answer in (valid, invalid)
+    ]
+    assert covered[0].min() > 0.05 and covered[1].max() == 0
+    assert live.views(4).keys() == live.views(5).keys() == {"views"}
 
 
-def test_an_excerpt_that_is_too_large_loses_the_end_of_its_clip(project, monkeypatch):
-    monkeypatch.chdir(project.folder)
+def test_viewing_changes_nothing_in_the_project(serve, project, tmp_path):
+    folder = shutil.copytree(project.folder, tmp_path / "lab")
+    (folder / "results/work/indexes").mkdir(exist_ok=True)
+    with unchanged(folder), serve(folder) as viewer:
+        for name in ("good", "lost"):
+            assert "views" in json.loads(get(viewer.address, f"/live/{name}/views/3")[1])
+
+
+def test_an_excerpt_that_is_too_large_loses_the_end_of_its_clip(project, monkeypatch, tmp_path):
     noise = [np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)]
-    crops = dict.fromkeys(project.held, noise)
-    limit = len(excerpt.excerpt_script(project.footage, crops)) * 0.85
-    monkeypatch.setattr(excerpt, "MAX_BYTES", limit)
-    script = excerpt.excerpt_script(project.footage, crops)
+    crops, file = dict.fromkeys(project.held, noise), tmp_path / "excerpt.js"
+    excerpt.write_excerpt(tmp_path, project.footage, crops)
+    monkeypatch.setattr(excerpt, "MAX_BYTES", limit := 0.85 * file.stat().st_size)
+    excerpt.write_excerpt(tmp_path, project.footage, crops)
+    script = file.read_text()
     kept = json.loads(script[script.index("{") : -2])["steps"]
     assert len(script) < limit and list(map(int, kept)) == [2, 10, 12, 14, 16, 31, 38]
 
@@ -135,7 +152,7 @@ def test_wrong_arguments_name_the_remedy(project, served, tmp_path):
 
 
 def test_the_command_and_the_page_import_nothing_heavy(tmp_path):
-    code = "import sys, pathlib, ethosplat.cli.view, ethosplat.report.viewer as v\n"
+    code = "import sys, pathlib, ethosplat.cli.view, ethosplat.report.viewer.page as v\n"
     code += "v.write_page(pathlib.Path(sys.argv[1]), []); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, tmp_path]).returncode == 0
     assert (tmp_path / "viewer/vendor.LICENSE.txt").read_text().count("Permission is hereby") == 3

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 from browsing import browser_page
 from PIL import Image
-from small_project import write_store
+from small_project import HERE, write_store
 from viewer.meshes import carried, crawl, grub, reader
 
 from ethosplat.export.gltf import write_glb
 from ethosplat.report.pages.skin_player import write_player
 from ethosplat.report.pages.skins import _animated_steps
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 
 pytestmark = pytest.mark.xdist_group("skin")
@@ -152,7 +151,7 @@ def test_the_report_finds_the_steps_of_an_excerpt_by_their_times(tmp_path, monke
     clip = crawl(grub(), STEPS)
     write_store("a", "track", range(FIRST, FIRST + STEPS), {"time_s": clip.time_s})
     write_glb(grub(), clip.pick(np.arange(7, 30)), "a", glb := tmp_path / "a.glb")
-    steps = _animated_steps(glb.read_bytes(), Store(paths.store("a", "track")))
+    steps = _animated_steps(glb.read_bytes(), Store(HERE.store("a", "track")))
     assert steps == range(FIRST + 7, FIRST + 30)
 
 

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from report.rod import STEPS, place, tiles
+
+from ethosplat.report.figures import drawing
+from ethosplat.report.figures.pictures import most_active_rows
+from ethosplat.store.files import read_json
+from ethosplat.video.probe import probe
+
+pytestmark = pytest.mark.xdist_group("report")
+
+
+def test_renders_match_the_video_in_every_camera(results):
+    grid = tiles(results / "good/report/renders.png")
+    real, rendered = grid[0::2], grid[1::2]
+    assert real.shape[:2] == (3, 4)
+    assert np.abs(real - rendered).mean(axis=(2, 3, 4)).max() < 4
+    assert np.abs(real - drawing.BACKDROP).mean(axis=(2, 3, 4)).min() > 12
+
+
+def test_masks_are_outlined_by_vote_and_the_arrow_points_at_the_head(results):
+    grid = tiles(results / "good/report/masks.png")
+    assert grid.shape[:2] == (3, 8)
+    for column in (0, 3, 7):
+        voting, _, abstaining = grid[:, column]
+        assert len(place(voting, drawing.VOTING)) > 50 > len(place(voting, drawing.ABSTAINING))
+        assert len(place(abstaining, drawing.ABSTAINING)) > 50
+        arrow = place(voting, drawing.HEADING).mean(axis=0)
+        head = np.argwhere(voting[..., 2] - voting[..., 0] > 60).mean(axis=0) - len(voting) / 2
+        assert arrow @ head > 0.9 * np.linalg.norm(arrow) * np.linalg.norm(head)
+    assert not len(place(grid[0, 4], drawing.HEADING))
+
+
+def test_movies_are_written_and_a_lost_animal_has_no_renders(results):
+    assert probe(results / "good/report/masks.mp4").frames == STEPS
+    assert probe(results / "good/report/orbit.mp4").frames == 60
+    files = read_json(results / "lost/report/pictures.json")["files"]
+    assert "masks.mp4" in files and "orbit.mp4" not in files
+
+
+def test_a_motifs_clip_shows_the_animal(results):
+    assert probe(results / "report/gallery/motif_1.mp4").frames == 24
+    (tile,) = tiles(results / "report/gallery/motif_1.png")[0]
+    assert len(place(tile, (25, 25, 25))) > 300
+
+
+def test_the_movie_prefers_valid_steps_to_fast_ones():
+    valid, speed = np.arange(30) != 5, np.r_[np.full(10, 90.0), np.zeros(10), np.ones(10)]
+    assert most_active_rows(valid, speed, 8).tolist() == list(range(6, 14))
