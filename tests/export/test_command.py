@@ -51,7 +51,8 @@ def test_one_bad_recording_spares_the_rest(export, tmp_path):
 
 def test_lost_labels_are_left_out_but_lost_timestamps_leave_no_table(export, project, tmp_path):
     (project / "logged.csv").unlink()
-    assert "scored bouts are left out. logged.csv" in export("csv", "logged", project=project)
+    printed = export("csv", "logged", project=project)
+    assert f"scored bouts are left out. {project / 'logged.csv'}" in printed
     (project / "top.npy").unlink()
     with pytest.raises(InputError, match=r"top\.npy"):
         export("csv", "-o", tmp_path / "tables", project=project)

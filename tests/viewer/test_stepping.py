@@ -131,7 +131,7 @@ class TestOffline:
             let [count, start] = [0, performance.now()];
             history.replaceState = (...all) => { count++; own.apply(history, all); };
             for (let step = 100; step <= 400; step++) address.show(step, false);
-            while (!location.search.endsWith("=400")) await pass(20);
+            while (!location.search.endsWith("=400")) await sleep(20);
             history.replaceState = own;
             return count - 3 * (performance.now() - start) / 1000;
         }""")
