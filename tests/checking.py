@@ -6,7 +6,10 @@ from small_inputs import number_of
 
 from ethosplat.checks.project import check_project
 from ethosplat.project.frames import read_steps
+from ethosplat.project.manifests import save_manifest
 from ethosplat.project.paths import Project
+from ethosplat.project.plan import Recording
+from ethosplat.store.files import write_json
 from ethosplat.store.paths import SHEET
 
 NAMES = ["cam1", "cam2", "cam10", "top"]
@@ -51,3 +54,29 @@ def assert_fatal(root, message, overrides=None):
     findings = check_project(Project(root), overrides)
     assert findings.plan is None
     assert re.search(message, "\n".join(findings.fatal)), findings.fatal
+
+
+def keys(recording):
+    return recording.frames_key(recording.all_cameras), recording.clock_key()
+
+
+def finish(root, overrides=None):
+    """Check the project, and leave what a run leaves of `day`: its manifest and its masks."""
+    recording = day(root, overrides)
+    save_manifest(recording)
+    (store := Project(root).store("day", "masks")).mkdir(exist_ok=True)
+    (store / "zarr.json").touch()
+    return recording
+
+
+def released(root):
+    """Like `finish`, with only the fields that manifests had before files had digests."""
+    project, stored = Project(root), finish(root).model_dump(mode="json")
+    for key in ("nominal_fps", "offsets_from_sheet", "ignored", "archived", "known_as"):
+        del stored[key]
+    for video in stored["videos"].values():
+        for key in ("contents", "later_timestamps", "logged_as", "bits"):
+            del video[key]
+    write_json(project.manifest("day"), stored)
+    project.frame_times("day").unlink()
+    return Recording.load(project, "day")

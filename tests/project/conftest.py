@@ -35,6 +35,13 @@ def project(tmp_path, views):
 
 
 @pytest.fixture
+def quick_check(monkeypatch):
+    """Leave out the check's slow parts, which look at the cameras' geometry."""
+    for name in ("view_problems", "swap_problems"):
+        monkeypatch.setattr(f"ethosplat.checks.project.{name}", lambda *arguments: [])
+
+
+@pytest.fixture
 def saved(tmp_path):
     def save(text, name="l.csv"):
         (tmp_path / name).write_text(text, encoding="utf-8")

@@ -1,4 +1,3 @@
-import glob
 import shutil
 import subprocess
 import sys
@@ -16,9 +15,8 @@ from ethosplat.project.config import RigConfig
 from ethosplat.project.paths import Project
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.store import paths
-from ethosplat.store.paths import CONFIG, SHEET
+from ethosplat.store.paths import SHEET
 from ethosplat.store.weights import save_weights
-from ethosplat.video import probe
 
 
 def test_a_sound_project_gives_a_plan_and_is_left_untouched(project, clip):
@@ -28,7 +26,7 @@ def test_a_sound_project_gives_a_plan_and_is_left_untouched(project, clip):
     (project / "l.csv").write_text("start,stop,behavior\n0,1,rear")
     sheet(project, fps="15", start="3", stop="50", animal="m7", labels="l.csv", Sex="f")
     before = {path: path.stat().st_mtime_ns for path in project.rglob("*")}
-    findings = check_project(Project(project), rig(holdout=["top"]))
+    findings = check_project(Project(project), rig(holdout=["top"]), write=False)
     assert findings.lines() == []
     good, day = findings.plan.recordings.values()
     assert (good.steps, good.fps, good.fps_from_sheet) == (range(10), 30, False)
@@ -200,28 +198,6 @@ def test_a_frozen_part_binds_its_settings(project, file, part, key):
     )
     path.write_text("damaged")
     assert_fatal(project, "is damaged")
-
-
-def test_watched_globs_cover_files_that_arrive_later(project):
-    sheet(project, videos="[new]/{camera}.mp4", labels="[new]/l.csv")
-    watched = check_project(Project(project)).watched
-    (project / "[new]").mkdir()
-    later = {"[new]/top.mp4", "[new]/l.csv"}
-    for name in later:
-        (project / name).touch()
-    found = {name for pattern in watched for name in glob.glob(pattern, root_dir=project)}  # noqa: PTH207
-    assert found == later | {str(CONFIG), str(SHEET), "c.toml", *(f"good/{n}/0.mp4" for n in NAMES)}
-
-
-def test_only_changed_videos_are_read_from_end_to_end_again(project, monkeypatch):
-    monkeypatch.setattr(probe, "_kept_in", project / paths.INDEXES)
-    plan, read, index = check_project(Project(project)).plan, set(), probe._index
-    probe._recall.cache_clear()
-    monkeypatch.setattr(probe, "_index", lambda path: read.add(path) or index(path))
-    assert check_project(Project(project)).plan == plan and not read
-    film(project / "day/top/0.mp4", range(9))
-    assert_excluded(project, "top 9")
-    assert read == {project / "day/top/0.mp4"}
 
 
 def test_a_copied_models_settings_stand_where_the_config_gives_none(project):

@@ -18,7 +18,7 @@ from ethosplat.stages import failures, provisional
 from ethosplat.stages import runner as job
 from ethosplat.stages.failures import FailedJob, given_up, note_failure, read_failures
 from ethosplat.store import paths
-from ethosplat.video.probe import reading
+from ethosplat.video.indexing import reading
 
 RIGS = {"a": "box", "b": "box", "c": "cage"}
 DIGEST = "0" * 12

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from checking import NAMES, assert_aligned, assert_excluded, day, sheet
+from checking import NAMES, assert_aligned, assert_excluded, sheet
 from small_inputs import encode, film, marked, numbered, ring, save_still
 
 from ethosplat.checks.depths import depths_of
@@ -19,10 +19,8 @@ from ethosplat.checks.swaps import _copies
 from ethosplat.project.frames import read_steps
 from ethosplat.project.paths import Project
 from ethosplat.project.timing import step_times
-from ethosplat.project.watching import stamps
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.store import paths
-from ethosplat.store.files import write_json
 from ethosplat.store.weights import save_weights
 from ethosplat.video.pieces import in_order
 
@@ -115,28 +113,6 @@ def test_stacks_are_pieces(project):
             tifffile.imwrite(project / f"{name}_{number}.tif", images, photometric="rgb")
     sheet(project, videos="{camera}_*.tif", fps="40")
     assert_aligned(project, 12)
-
-
-def test_many_stills_are_watched_as_one(tmp_path):
-    for number in range(1001):
-        (tmp_path / f"{number}.png").touch()
-    before = stamps([f"{tmp_path}/*.png"])
-    (tmp_path / "7.png").rename(tmp_path / "1007.png")
-    assert len(before) == 1 and stamps([f"{tmp_path}/*.png"]) != before
-
-
-def test_what_names_finished_results_stays_the_same(project):
-    kept = ["files", "frames", "size", "stamps", "timestamps", "offset", "runs"]
-    assert list(day(project).model_dump(mode="json")["videos"]["top"]) == kept
-    save_stills(project)
-    sheet(project, videos="stills/{camera}/*.png", fps="40")
-    listed = day(project).model_dump(mode="json")
-    for name, video in listed["videos"].items():
-        video["files"], video["frames"] = [f"stills/{name}/{k}.png" for k in range(12)], [1] * 12
-        status = [(project / file).stat() for file in video["files"]]
-        video["stamps"] = [[own.st_size, own.st_mtime_ns] for own in status]
-    write_json(project / paths.manifest("day"), listed)
-    assert assert_aligned(project, 12).model_dump(mode="json") == listed
 
 
 def film_deep(project, folder, white):

@@ -31,11 +31,7 @@ TRUTH = CENTERS[:, None] + [[30, 0, 5], [15, 10, 10], [-30, 0, 0]]
 CAMERAS = dict(zip(NAMES, ring(NAMES), strict=True))
 
 
-@pytest.fixture(autouse=True)
-def quick_check(monkeypatch):
-    """Leave out the check's slow parts, which have nothing to do with keypoints."""
-    for name in ("view_problems", "swap_problems"):
-        monkeypatch.setattr(f"ethosplat.checks.project.{name}", lambda *arguments: [])
+pytestmark = pytest.mark.usefixtures("quick_check")
 
 
 def detect(project, truth=TRUTH[:10], piece="0"):

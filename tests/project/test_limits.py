@@ -22,7 +22,7 @@ from ethosplat.project.plan import Fix
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.stages.estimate import cost_of
 from ethosplat.store.paths import SHEET
-from ethosplat.video import probe
+from ethosplat.video import indexing
 
 
 def test_a_declared_scale_or_crop_moves_every_pixel_with_the_image(project):
@@ -63,7 +63,7 @@ def test_a_camera_that_looks_away_and_a_rig_that_looks_from_one_side(project):
 def test_what_is_past_a_limit_is_refused(project, monkeypatch):
     film(project / "day/top/0.mp4", [0], size=(8208, 16))
     assert_excluded(project, "8208x16, and the limit is 8192")
-    for module in (probe, synchrony):
+    for module in (indexing, synchrony):
         monkeypatch.setattr(module, "MAX_FRAMES", 15)
     film(project / "day/top/0.mp4", range(16))
     assert_excluded(project, "top/0.mp4 has over 15 frames")

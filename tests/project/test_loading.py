@@ -6,9 +6,10 @@ import pytest
 
 from ethosplat.errors import InputError
 from ethosplat.project.config import Config
-from ethosplat.project.loading import CONFIG, load_config
+from ethosplat.project.loading import load_config
 from ethosplat.project.paths import Project
 from ethosplat.project.reference import config_page, config_template
+from ethosplat.store.paths import CONFIG
 
 RIG = "rigs:\n  box:\n    calibration: c.toml\n    units: mm\n"
 

@@ -7,7 +7,7 @@ import tifffile
 from small_inputs import encode, number_of, numbered
 
 from ethosplat.errors import InputError
-from ethosplat.video.probe import index
+from ethosplat.video.probe import Cache
 from ethosplat.video.reader import read_frames
 
 COLOR = np.stack([numbered(number) for number in range(20)])
@@ -46,7 +46,7 @@ def test_each_page_of_a_stack_is_a_frame(tmp_path, kind):
         cv2.imwritemulti(str(path), list(GRAY), [cv2.IMWRITE_TIFF_COMPRESSION, 5])
     else:
         tifffile.imwrite(path, STACKS[kind][0], **STACKS[kind][1])
-    assert not index(path).has_rate
+    assert not Cache().index(path).has_rate
     assert_shows(path, COLOR if kind in STACKS and STACKS[kind][0].ndim == 4 else GRAY)
 
 
@@ -55,16 +55,16 @@ def test_a_stack_that_is_cut_short_is_refused(tmp_path, kind):
     tifffile.imwrite(path := tmp_path / "a.tif", STACKS[kind][0], **STACKS[kind][1])
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(InputError, match=r"a\.tif is damaged or cut short"):
-        index(path)
+        Cache().index(path)
 
 
 def test_pages_that_are_no_frames_are_refused(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", COLOR.transpose(0, 3, 1, 2), imagej=True)
     with pytest.raises(InputError, match="hyperstack"):
-        index(tmp_path / "a.tif")
+        Cache().index(tmp_path / "a.tif")
     tifffile.imwrite(tmp_path / "b.tif", GRAY / np.float32(255))
     with pytest.raises(InputError, match="float32"):
-        index(tmp_path / "b.tif")
+        Cache().index(tmp_path / "b.tif")
 
 
 @pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
@@ -86,7 +86,7 @@ def test_white_is_judged_on_the_whole_video_and_not_on_hot_pixels(tmp_path):
 def test_twelve_bits_in_sixteen_that_were_compressed_to_ten(tmp_path):
     images = np.uint16(GRAY) * 15
     path = encode(tmp_path / "a.mp4", images, "libx264", "yuv420p10le", "gray16le")
-    assert index(path).bits == 12
+    assert Cache().index(path).bits == 12
     assert [number_of(frame) for frame in read_frames([path], [20], [3, 19])] == [3, 19]
 
 
@@ -96,5 +96,5 @@ def test_a_dim_video_whose_format_has_ten_bits_stays_dim(tmp_path):
 
 
 def test_a_stream_of_pictures_has_no_rate(tmp_path):
-    found = index(encode(tmp_path / "a.mjpeg", GRAY, "mjpeg", "yuvj420p"))
+    found = Cache().index(encode(tmp_path / "a.mjpeg", GRAY, "mjpeg", "yuvj420p"))
     assert (found.info.frames, found.has_rate) == (20, False)

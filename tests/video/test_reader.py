@@ -6,7 +6,7 @@ from small_inputs import B_FRAMES, SIZE, film, number_of
 from ethosplat.errors import InputError
 from ethosplat.video import reader
 from ethosplat.video.probe import frame_times, probe
-from ethosplat.video.reader import read_frames, read_views
+from ethosplat.video.reader import Video, read_frames, read_views
 
 GROUPS = f"{B_FRAMES}:keyint=10"
 KINDS = {
@@ -60,7 +60,7 @@ def test_pieces_read_and_time_as_one_video(tmp_path):
     files = [film(tmp_path / f"{span[0]}.mp4", span) for span in spans]
     steps = [0, 4, 10, 11, 59]
     assert [number_of(f) for f in read_frames(files, [5, 5, 50], steps)] == steps
-    assert np.allclose(frame_times(files), np.arange(60) / 30)
+    assert np.allclose(frame_times(map(probe, files)), np.arange(60) / 30)
 
 
 def test_times_follow_a_change_of_rate(tmp_path):
@@ -72,7 +72,9 @@ def test_times_follow_a_change_of_rate(tmp_path):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_views_stay_in_lockstep(tmp_path, threads):
-    videos = [([film(tmp_path / f"{n}.mp4", range(n, n + 30), GROUPS)], [30]) for n in (0, 50, 99)]
+    videos = [
+        Video([film(tmp_path / f"{n}.mp4", range(n, n + 30), GROUPS)], [30]) for n in (0, 50, 99)
+    ]
     views = read_views(videos, ([n] * len(videos) for n in (1, 2, 25)), threads)
     assert [list(map(number_of, v)) for v in views] == [[s, s + 50, s + 99] for s in (1, 2, 25)]
     assert list(read_views(videos, [], threads)) == []

@@ -11,11 +11,12 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from ethosplat.errors import InputError
+from ethosplat.project.footage import Footage
+from ethosplat.project.frames import cache_of
 from ethosplat.project.paths import Project
-from ethosplat.project.plan import Footage, Recording
+from ethosplat.project.plan import Recording
 from ethosplat.store.weights import load_info
 from ethosplat.video.depth import FULL_BITS
-from ethosplat.video.probe import index
 
 _NEARLY_BLACK = 4  # bits short of white, which leaves 16 gray levels of 256
 
@@ -32,7 +33,7 @@ def settle_depths(project: Project, model: str, results: list[Checked]) -> list[
     depths = {rig: _deepest(own) | taught[rig] for rig, own in rigs.items()}
     settled: list[Checked] = []
     for recording, problems in results:
-        if recording:
+        if recording and not recording.archived:
             own = depths[recording.rig]
             problems = problems + _problems(project, recording, own, taught[recording.rig])
             videos = {name: _at(video, own.get(name)) for name, video in recording.videos.items()}
@@ -46,9 +47,10 @@ def depths_of(recordings: Iterable[Recording]) -> dict[str, int]:
     """Return the depth at which each deep camera of some checked recordings is read."""
     return {
         name: video.bits or FULL_BITS
-        for recording in recordings
-        for name, video in recording.videos.items()
-        if index(recording.project / video.files[0]).bits
+        for r in recordings
+        for name, video in r.videos.items()
+        if not r.archived
+        and cache_of(r.project, "videos").index(r.project / video.files[0], video.pieces[0][1]).bits
     }
 
 
@@ -64,7 +66,9 @@ def _taught(segmenter: Path, recordings: list[Recording]) -> dict[str, int]:
     """Return the depths that a segmenter learned with. One that names none saw all 16 bits."""
     with suppress(InputError, SafetensorError, OSError, KeyError, TypeError, ValueError):
         info = load_info(segmenter)  # A damaged one is reported with the model's other parts.
-        seen = _deepest(r for r in recordings if r.name in info["trained_on"])
+        trained_on = [r for r in recordings if r.name in info["trained_on"]]
+        # An archived recording no longer shows whether its pixels were deep.
+        seen = _deepest(recordings if any(r.archived for r in trained_on) else trained_on)
         return dict(info.get("bits", dict.fromkeys(seen, FULL_BITS)))
     return {}
 

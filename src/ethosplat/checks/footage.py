@@ -12,22 +12,25 @@ import numpy as np
 
 from ethosplat.checks.numbering import frame_numbers
 from ethosplat.errors import InputError
+from ethosplat.project.footage import Footage
 from ethosplat.project.paths import Project
-from ethosplat.project.plan import Footage
 from ethosplat.rig.patterns import CAMERA, find
+from ethosplat.video.indexing import MAX_FRAMES, Index, reading
 from ethosplat.video.pieces import are_alike, chapter_of, refuse_gap
-from ethosplat.video.probe import MAX_FRAMES, Index, index, reading
+from ethosplat.video.probe import Cache, frame_times
 from ethosplat.video.stills import is_picture, is_series, members, series_of
 from ethosplat.wording import listed
 
 
 @dataclass
-class Survey:
+class FoundVideos:
     """What one pattern of the sheet holds, by camera."""
 
     footage: dict[str, Footage] = field(default_factory=dict)
     rates: dict[str, float | None] = field(default_factory=dict)
     """Mean frames per second, or None where the files do not say."""
+    times: dict[str, np.ndarray] = field(default_factory=dict)
+    """Each frame's seconds, as the files store them."""
     numbers: dict[str, np.ndarray] = field(default_factory=dict)
     """Each frame's number by its name, for the cameras that saved stills."""
     names: list[str] = field(default_factory=list)
@@ -38,21 +41,22 @@ class Survey:
     notes: list[str] = field(default_factory=list)
 
 
-def survey(
+def find_videos(
     project: Project,
+    cache: Cache,
     pattern: str,
     cameras: Collection[str] | None,
     ignore: Collection[str] = (),
     fps: float | None = None,
     timed_elsewhere: bool = False,
-) -> Survey:
+) -> FoundVideos:
     """Find and measure the videos of ``cameras``, or of every name that matches if None.
 
     ``fps`` is the true rate, if it is known. With ``timed_elsewhere``, times in the names of
     pieces only order them.
     """
     found = find(pattern, project.root, (*(cameras or ()), *ignore))
-    result = Survey(names=list(found))
+    result = FoundVideos(names=list(found))
     if not found:
         result.problems.append(
             f"No file matches {project / pattern}. Correct the sheet's path."
@@ -63,14 +67,15 @@ def survey(
         if name not in found:
             result.problems.append(
                 f"{name} is missing: no file matches {project / pattern.replace(CAMERA, name)}. "
-                "Restore it, join the camera to its video's name in the rig's `cameras`, or add "
-                "it to the rig's `ignore` to do without it."
+                "Restore it, or join the camera to its video's name in the rig's `cameras`. To do "
+                f"without it, write {name} in the sheet's column `ignore`, or for all recordings "
+                "in the rig's `ignore`."
             )
         elif cameras is not None and name not in cameras:
             result.unknown[name] = project / found[name][0]
         else:
             try:
-                _measure(result, name, project, found[name], fps, timed_elsewhere)
+                _measure(result, name, project, cache, found[name], fps, timed_elsewhere)
             except InputError as error:
                 result.problems += [f"{name}: {line}" for line in str(error).splitlines()]
     owners: dict[Path, str] = {}
@@ -94,9 +99,15 @@ def _other_case(project: Project, pattern: str) -> str:
 
 
 def _measure(
-    result: Survey, name: str, project: Project, files: list[Path], fps: float | None, timed: bool
+    result: FoundVideos,
+    name: str,
+    project: Project,
+    cache: Cache,
+    files: list[Path],
+    fps: float | None,
+    timed: bool,
 ) -> None:
-    """Add one camera to a survey."""
+    """Add one camera to what was found."""
     if odd := next((f for f in files if re.search("[\ud800-\udfff]", str(f))), None):
         raise InputError(f"The name {bytes(odd)!r} is not UTF-8. Rename it.")
     if not are_alike(files):
@@ -105,10 +116,10 @@ def _measure(
             "video differ only in their numbers. Narrow the sheet's pattern, or move the other "
             "files away."
         )
-    groups = _as_pieces(project, files)
+    groups = _as_pieces(project, cache, files)
     stamps = [stamp([project / file for file in group]) for group in groups.values()]
     paths = [project / piece for piece in groups]
-    indexes = _index_all(paths)
+    contents, indexes = _index_all(paths, cache)
     frames = np.array([own.info.frames for own in indexes])
     seconds = frames / [fps or own.info.fps for own in indexes]
     has_rate = all(own.has_rate for own in indexes)
@@ -123,11 +134,13 @@ def _measure(
         )
     rate = sum(frames.tolist()) / sum(own.info.frames / own.info.fps for own in indexes)
     result.rates[name] = round(rate, 6) if has_rate else None
+    result.times[name] = frame_times(own.info for own in indexes)
     result.footage[name] = Footage(
         files=list(groups),
         frames=frames.tolist(),
         size=indexes[0].info.size,
         stamps=stamps,
+        contents=contents,
         bits=max(own.bits for own in indexes) or None,
     )
 
@@ -137,13 +150,13 @@ def _unlike(files: list[Path]) -> list[Path]:
     return list({re.sub("[0-9]+", "0", str(file)): file for file in files}.values())[:4]
 
 
-def _as_pieces(project: Project, files: list[Path]) -> dict[Path, list[Path]]:
+def _as_pieces(project: Project, cache: Cache, files: list[Path]) -> dict[Path, list[Path]]:
     """Return the files of each piece: a video, a stack, or the stills of one folder."""
     if len(files) > MAX_FRAMES:
         raise InputError(
             f"{len(files):,} files match, and the limit is {MAX_FRAMES:,}. Split them."
         )
-    if not is_picture(files[0]) or any(index(project / f).info.frames > 1 for f in files[:2]):
+    if not is_picture(files[0]) or any(cache.index(project / f).info.frames > 1 for f in files[:2]):
         return {file: [file] for file in files}
     pieces = {}
     for _, group in groupby(files, key=lambda file: file.parent):
@@ -174,11 +187,12 @@ def stamp(paths: list[Path]) -> tuple[int, int]:
     return size, changed
 
 
-def _index_all(paths: list[Path]) -> list[Index]:
-    indexes, problems = [], []
+def _index_all(paths: list[Path], cache: Cache) -> tuple[list[str], list[Index]]:
+    contents, indexes, problems = [], [], []
     for path in paths:
         try:
-            indexes.append(index(path))
+            contents.append(cache.content(path))
+            indexes.append(cache.index(path, contents[-1]))
         except InputError as error:
             problems.append(str(error))
     if problems:
@@ -189,7 +203,7 @@ def _index_all(paths: list[Path]) -> list[Index]:
                 f"{path} is {size_text(own.info.size)}, but {paths[0]} is "
                 f"{size_text(indexes[0].info.size)}. Make them separate recordings."
             )
-    return indexes
+    return contents, indexes
 
 
 def size_text(size: tuple[int, int]) -> str:

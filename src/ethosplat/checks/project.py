@@ -1,4 +1,4 @@
-"""The input check: every problem of a project at once, before any heavy job. It only reads."""
+"""The input check: every problem of a project at once, before any heavy job."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from pydantic import ValidationError
@@ -26,12 +27,12 @@ from ethosplat.project.config import Config, RigConfig
 from ethosplat.project.fixes import read_fixes
 from ethosplat.project.groups import nuisance_problems
 from ethosplat.project.loading import read_document, validate
+from ethosplat.project.manifests import last_manifest
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
 from ethosplat.project.sheet import Entry, read_sheet
 from ethosplat.project.skins import skin_problems
 from ethosplat.rig.camera import Camera
-from ethosplat.store.arrays import is_finished
 from ethosplat.store.files import digest
 from ethosplat.wording import listed, suggest
 
@@ -60,46 +61,62 @@ def check_project(
     project: Project,
     overrides: Mapping[str, Any] | None = None,
     failed: Mapping[str, list[str]] | None = None,
+    write: bool = True,
 ) -> Findings:
     """Check a project's config, sheet, calibrations, videos, annotations, fixes and frozen model.
 
-    ``failed`` holds the problems that jobs have met in recordings, which exclude those too.
+    ``failed`` holds the problems that jobs have met in recordings, which exclude those too. With
+    ``write``, the videos' indexes are saved for next time, if the project can be written to.
     """
     findings = Findings()
     config, rigs = _read_config(project, overrides, findings)
     entries, fixes = _read_tables(project, findings)
     used = {name: rig for name, rig in rigs.items() if rig and name in {e.rig for e in entries}}
-    import_masks = config is not None and config.masks.method == "import"
     cameras = _read_rigs(project, used, findings)
-    chunk_steps = config.chunk_length if config else 1
+    manifests = {entry.name: last_manifest(project, entry.name) for entry in entries}
 
     def check(entry: Entry) -> tuple[Recording | None, list[str]]:
-        calibration = digest(findings.calibrations.get(entry.rig))
-        context = Context(project, used.get(entry.rig), cameras.get(entry.rig), calibration)
-        return check_recording(context, entry, fixes.get(entry.name, []), import_masks, chunk_steps)
+        context = Context(
+            project,
+            used.get(entry.rig),
+            cameras.get(entry.rig),
+            calibration=digest(findings.calibrations.get(entry.rig)),
+            import_masks=config is not None and config.masks.method == "import",
+            chunk_steps=config.chunk_length if config else 1,
+            writable=write,
+        )
+        return check_recording(context, entry, fixes.get(entry.name, []), manifests[entry.name])
 
     with ThreadPoolExecutor(_READERS) as pool:
         results = list(pool.map(check, entries))
     results = settle_depths(project, config.model.name if config else "", results)
     recordings: dict[str, Recording] = {}
     filmed: dict[str, dict[str, Camera]] = {}
+
+    @cache
+    def views(rig: str, *names: str) -> list[str]:
+        return view_problems({n: filmed[rig][n] for n in names}, project / used[rig].calibration)
+
     for entry, (recording, problems) in zip(entries, results, strict=True):
         if rigs and entry.rig and entry.rig not in rigs:
             unknown = f"{project.config} has no rig `{entry.rig}`. {suggest(entry.rig, rigs)}"
             problems.insert(0, unknown)
         if recording:
             # A calibration that states no size is still for one size: the first that is filmed.
-            sized = {
-                n: replace(c, size=recording.videos[n].size) for n, c in cameras[entry.rig].items()
-            }
-            problems += _against_others(project, recording, filmed.setdefault(entry.rig, sized))
+            sized = filmed.setdefault(entry.rig, {})
+            for name, video in recording.videos.items():
+                sized.setdefault(name, replace(cameras[entry.rig][name], size=video.size))
+            if len(recording.videos) < len(cameras[entry.rig]):
+                left = views(entry.rig, *recording.input_cameras)
+                problems += [f"Without {listed(recording.ignored)}: {line}" for line in left]
+            problems = problems or _against_others(recording, manifests[entry.name], sized)
         if problems := problems or (failed or {}).get(entry.name, []):
             findings.excluded[entry.name] = problems
         elif recording:
-            recordings[entry.name] = _keeping_chunks(project, recording)
+            recordings[entry.name] = recording
     for name, sized in filmed.items():
-        found = view_problems(sized, project / used[name].calibration)
-        findings.fatal += [f"Rig {name}: {problem}" for problem in found]
+        if len(sized) == len(cameras[name]):
+            findings.fatal += [f"Rig {name}: {problem}" for problem in views(name, *sized)]
 
     if config:
         names = [entry.name for entry in entries]
@@ -190,40 +207,28 @@ def _read_rigs(
 
 
 def _against_others(
-    project: Project, recording: Recording, cameras: dict[str, Camera]
+    recording: Recording, earlier: Recording | None, cameras: dict[str, Camera]
 ) -> list[str]:
     """Compare a recording's videos with those of earlier rows, and with each other."""
     if problems := [
-        f"{name}: {project / video.files[0]} is {size_text(video.size)}, but the rig's other "
-        f"videos are {size_text(size)}. Give the recording a rig of its own, with a calibration "
-        "for its size or with the `scale` or `crop` by which it was made."
+        f"{name}: {recording.project / video.files[0]} is {size_text(video.size)}, but the "
+        f"rig's other videos are {size_text(size)}. Give the recording a rig of its own, with a "
+        "calibration for its size or with the `scale` or `crop` by which it was made."
         for name, video in recording.videos.items()
         if (size := cameras[name].size) and size != video.size
     ]:
         return problems
-    earlier = _earlier(project, recording.name)
-    if earlier and (earlier.videos, earlier.calibration) == (
-        recording.videos,
-        recording.calibration,
+    names = recording.all_cameras
+    if recording.archived or (
+        earlier
+        and earlier.calibration == recording.calibration
+        and earlier.frames_key(names) == recording.frames_key(names)
     ):
         return []
     try:
         return swap_problems(recording, cameras)
     except InputError as error:
         return [str(error)]
-
-
-def _earlier(project: Project, name: str) -> Recording | None:
-    """Return a recording as it last passed the check."""
-    return Recording.load(project, name) if project.manifest(name).exists() else None
-
-
-def _keeping_chunks(project: Project, recording: Recording) -> Recording:
-    """Leave a finished recording its chunks, so that a new `chunk_steps` reruns nothing."""
-    finished = is_finished(project.store(recording.name, "embedding"))
-    if finished and (earlier := _earlier(project, recording.name)):
-        return recording.model_copy(update={"chunk_steps": earlier.chunk_steps})
-    return recording
 
 
 def _annotations(project: Project, entry: Entry) -> Annotations:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ethosplat.checks.footage import Survey, size_text, stamp, survey
-from ethosplat.checks.rigs import MIN_CAMERAS
+from ethosplat.checks import archived
+from ethosplat.checks.footage import FoundVideos, find_videos, size_text
+from ethosplat.checks.history import carry_over, chunk_length
 from ethosplat.checks.sizes import size_problems
 from ethosplat.checks.synchrony import synchronize
 from ethosplat.errors import InputError
@@ -16,15 +19,18 @@ from ethosplat.io.labels import Labels, labels_and_notes
 from ethosplat.io.table import Row
 from ethosplat.project.config import RigConfig
 from ethosplat.project.fixes import fixes_of
-from ethosplat.project.keypoint_files import match, open_sources
+from ethosplat.project.footage import MIN_CAMERAS, Footage
+from ethosplat.project.frames import cache_of
+from ethosplat.project.keypoint_files import file_contents, match, open_sources
 from ethosplat.project.paths import Project
-from ethosplat.project.plan import Footage, Recording
+from ethosplat.project.plan import Recording
 from ethosplat.project.sheet import Entry
-from ethosplat.project.timing import label_clock
+from ethosplat.project.timing import label_clock, step_times
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.patterns import CAMERA
-from ethosplat.video.stills import is_series, members
 from ethosplat.wording import listed, suggest
+
+_SAME_STEP = 0.6  # of a step, within which two cameras' clocks give a label the same step
 
 
 class Context(NamedTuple):
@@ -34,94 +40,148 @@ class Context(NamedTuple):
     rig: RigConfig | None
     cameras: dict[str, Camera] | None
     calibration: str
+    import_masks: bool
+    chunk_steps: int
+    writable: bool
+    """Whether digests and indexes may be saved."""
 
 
 def check_recording(
-    context: Context, entry: Entry, fixes: list[Row], import_masks: bool, chunk_steps: int
+    context: Context, entry: Entry, fixes: list[Row], earlier: Recording | None
 ) -> tuple[Recording | None, list[str]]:
-    """Return the recording if it is usable, and its problems."""
-    project, rig, cameras, calibration = context
-    problems = list(entry.problems)
-    ignore = rig.ignore if rig else []
-    videos = masks = Survey()
-    if CAMERA in entry.videos:
-        logged = bool(entry.timestamps) and not entry.fps
-        videos = survey(project, entry.videos, cameras, ignore, entry.fps, logged)
-    problems += videos.problems
-    if rig and cameras:
-        problems += _camera_problems(project, videos, rig, cameras)
-    if import_masks and not entry.masks:
-        problems.append("`masks.method` is import, but the sheet gives no `masks`. Add their path.")
-    elif import_masks and CAMERA in entry.masks:
-        masks = survey(project, entry.masks, cameras, ignore, timed_elsewhere=True)
-        problems += [f"`masks`: {problem}" for problem in masks.problems]
-        problems += _mask_problems(project, masks.footage, videos.footage)
-    timeline = synchronize(project, entry, videos, problems)
-    labels, notes = None, list[str]()
+    """Return the recording if it is usable, and its problems. ``earlier`` is its last manifest."""
+    project, rig, problems = context.project, context.rig, list(entry.problems)
+    ignored = entry.ignored([*(context.cameras or ()), *(rig.ignore if rig else ())])
+    cameras = context.cameras and {n: c for n, c in context.cameras.items() if n not in ignored}
+    entry = replace(entry, offsets={n: v for n, v in entry.offsets.items() if n not in ignored})
+    recording = _from_files_or_manifest(context, entry, cameras, ignored, earlier, problems)
+    labels, notes, keypoints = None, list[str](), None
     try:
         if entry.labels:
             labels, notes = labels_and_notes(project / entry.labels, entry.label_filter)
     except InputError as error:
         problems += str(error).splitlines()
     try:
-        inputs = [name for name in cameras or videos.footage if not (rig and name in rig.holdout)]
-        keypoints = open_sources(project, entry.keypoints, inputs) if entry.keypoints else None
+        if entry.keypoints:
+            inputs = [name for name in cameras or () if not (rig and name in rig.holdout)]
+            keypoints = open_sources(project, entry.keypoints, inputs)
+            cache = cache_of(project, "keypoints", context.writable)
+            file_contents(project, entry.keypoints, inputs, cache)  # Saved for `keypoint_source`.
     except InputError as error:
         problems += str(error).splitlines()
-    if problems or not (rig and cameras and timeline):
+    if problems or not (rig and recording):
         return None, problems
+    recording.rig, recording.calibration = entry.rig, context.calibration
+    recording.holdout, recording.ignored = sorted({*rig.holdout} - {*ignored}), ignored
+    recording.chunk_steps = chunk_length(earlier, context.chunk_steps)
+    recording.notes = recording.notes + notes
+    recording.fixes, problems = fixes_of(recording, fixes)
+    if (camera := entry.scored_camera) and camera not in recording.videos:
+        advice = suggest(camera, recording.videos)
+        return None, [*problems, f"The sheet's `scored_camera` is {camera!r}. {advice}"]
+    try:
+        if recording.archived:
+            step_times(recording)  # With no times kept and no track, it cannot do without videos.
+        if entry.labels and labels:
+            problems += _label_problems(project / entry.labels, labels, camera, recording)
+        if keypoints:
+            match(keypoints, recording, camera)
+    except InputError as error:
+        problems.append(str(error))
+    return None if problems else recording, problems
+
+
+def _from_files_or_manifest(
+    context: Context,
+    entry: Entry,
+    cameras: dict[str, Camera] | None,
+    ignored: list[str],
+    earlier: Recording | None,
+    problems: list[str],
+) -> Recording | None:
+    """Measure a recording's videos or, if they are archived, take it as it was."""
+    gone = archived.missing_files(earlier, context.import_masks) if earlier else []
+    if not (earlier and gone and context.rig and context.cameras) or archived.has_other_files(
+        earlier, entry, context.import_masks, context.writable
+    ):
+        return _from_files(context, entry, cameras, ignored, earlier, problems)
+    if changes := archived.row_changes(earlier, entry, cameras or (), context.import_masks):
+        # What is left may do for the new row, as when it ignores the one camera that is gone.
+        recording = _from_files(context, entry, cameras, ignored, earlier, found := list[str]())
+        problems += [archived.changed_row(gone, changes)] * bool(found)
+        return recording
+    problems += _ignore_problems(context, ignored, earlier.ignored)
+    problems += _camera_problems(context, FoundVideos(earlier.videos), cameras or {})
+    notes = archived.archived_notes(earlier, gone)
+    return earlier.model_copy(update={"archived": True, "notes": notes})
+
+
+def _from_files(
+    context: Context,
+    entry: Entry,
+    cameras: dict[str, Camera] | None,
+    ignored: list[str],
+    earlier: Recording | None,
+    problems: list[str],
+) -> Recording | None:
+    project, rig = context.project, context.rig
+    cache = partial(cache_of, project, writable=context.writable)
+    ignore = [*ignored, *(rig.ignore if rig else ())]
+    videos = masks = FoundVideos()
+    if CAMERA in entry.videos:
+        logged = bool(entry.timestamps) and not entry.fps
+        videos = find_videos(
+            project, cache("videos"), entry.videos, cameras, ignore, entry.fps, logged
+        )
+    problems += _ignore_problems(context, ignored, videos.names) + videos.problems
+    problems += _camera_problems(context, videos, cameras or {})
+    if context.import_masks and not entry.masks:
+        problems.append("`masks.method` is import, but the sheet gives no `masks`. Add their path.")
+    elif context.import_masks and CAMERA in entry.masks:
+        masks = find_videos(project, cache("masks"), entry.masks, cameras, ignore, None, True)
+        problems += [f"`masks`: {problem}" for problem in masks.problems]
+        problems += _mask_problems(project, masks.footage, videos.footage)
+    timeline = synchronize(project, cache("timestamps"), entry, videos, problems)
+    if problems or not (cameras and timeline):
+        return None
     recording = Recording(
         name=entry.name,
         rig=entry.rig,
-        calibration=calibration,
+        calibration=context.calibration,
         videos=timeline.footage,
         masks=masks.footage,
-        holdout=sorted(set(rig.holdout)),
         start=entry.start,
         stop=entry.stop or timeline.length,
         fps=timeline.fps,
         fps_from_sheet=entry.fps is not None,
-        chunk_steps=chunk_steps,
-        notes=timeline.notes + notes,
+        nominal_fps=timeline.nominal_fps,
+        offsets_from_sheet=bool(entry.offsets),
+        chunk_steps=context.chunk_steps,
+        notes=timeline.notes + [f"Its row leaves out {listed(ignored)}."] * bool(ignored),
         project=project,
     )
-    earlier = Recording.load(project, entry.name) if project.manifest(entry.name).exists() else None
     if earlier:
-        recording.videos = _as_listed(project, recording.videos, earlier.videos)
-        recording.masks = _as_listed(project, recording.masks, earlier.masks)
-    recording.fixes, problems = fixes_of(recording, fixes, timeline.length)
-    if (camera := entry.scored_camera) and camera not in recording.videos:
-        advice = suggest(camera, recording.videos)
-        return None, [*problems, f"The sheet's `scored_camera` is {camera!r}. {advice}"]
-    if entry.labels and labels:
-        whole = recording.model_copy(update={"stop": timeline.length})
-        problems += _label_problems(project / entry.labels, labels, camera, whole)
-    if keypoints:
-        try:
-            match(keypoints, recording, camera)
-        except InputError as error:
-            problems.append(str(error))
-    return None if problems else recording, problems
+        carry_over(recording, earlier)
+    return recording
 
 
-def _as_listed(
-    project: Project, videos: dict[str, Footage], earlier: dict[str, Footage]
-) -> dict[str, Footage]:
-    """Where the manifest lists unchanged stills one by one, keep that, and so the results."""
-    kept = {}
-    for name, video in videos.items():
-        if name in earlier and is_series(video.files[0]) and not is_series(earlier[name].files[0]):
-            files = [p.with_name(f.name) for p in video.files for f in members(project / p)]
-            stamps = [stamp([project / file]) for file in files] + video.stamps[len(video.files) :]
-            if (files, stamps) == (earlier[name].files, earlier[name].stamps):
-                listing = {"files": files, "frames": [1] * len(files), "stamps": stamps}
-                kept[name] = video.model_copy(update=listing)
-    return videos | kept
+def _ignore_problems(context: Context, ignored: list[str], filmed: list[str]) -> list[str]:
+    if not (context.rig and context.cameras):
+        return []
+    known = [*context.cameras, *context.rig.ignore, *filmed]
+    return [
+        f"The sheet's `ignore` holds {name!r}, which is no camera. {suggest(name, known)} That "
+        "column lists cameras to leave out. If yours means something else, rename it."
+        for name in [name for name in ignored if name not in known][:1]
+    ]
 
 
 def _camera_problems(
-    project: Project, videos: Survey, rig: RigConfig, cameras: dict[str, Camera]
+    context: Context, videos: FoundVideos, cameras: dict[str, Camera]
 ) -> list[str]:
+    project, rig = context.project, context.rig
+    if not (rig and context.cameras):
+        return []
     source = project / rig.calibration
     problems = [
         f"{file} is from a camera {name}, which {source} lacks (the rig has {listed(cameras)}). "
@@ -130,10 +190,9 @@ def _camera_problems(
     ]
     problems += size_problems(project, videos.footage, rig, cameras)
     usable = [name for name in videos.footage if name not in rig.holdout]
-    if 0 < len(usable) < MIN_CAMERAS:
-        problems.append(
-            f"Only {listed(usable)} can be used, and at least three cameras are needed."
-        )
+    if len(usable) < MIN_CAMERAS and (usable or cameras.keys() <= {*rig.holdout}):
+        left = f"Only {listed(usable)}" if usable else "No camera"
+        problems.append(f"{left} can be used, and at least three cameras are needed.")
     return problems
 
 
@@ -158,10 +217,10 @@ def _mask_problems(
 
 def _label_problems(path: Path, labels: Labels, camera: str, recording: Recording) -> list[str]:
     names = [camera] if camera else recording.all_cameras
-    clocks = np.array([label_clock(recording, name, labels) for name in names])
-    step = np.ptp(clocks[0]) / max(recording.stop - 1, 1)
+    clocks = np.array([label_clock(recording, name, labels, whole=True) for name in names])
+    step = np.ptp(clocks[0]) / max(recording.length - 1, 1)
     shifted = any(video.runs for video in recording.videos.values())
-    if shifted and np.ptp(clocks, axis=0).max() > 0.6 * step:
+    if shifted and np.ptp(clocks, axis=0).max() > _SAME_STEP * step:
         return [
             f"{path} means other steps in each camera's video, since they are not frame for frame "
             "alike. Name the one that was scored in the sheet's `scored_camera`."

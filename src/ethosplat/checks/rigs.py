@@ -7,13 +7,14 @@ import numpy as np
 from ethosplat.checks.layout import position_problems
 from ethosplat.errors import InputError
 from ethosplat.project.config import RigConfig
+from ethosplat.project.footage import MIN_CAMERAS
 from ethosplat.project.paths import Project
 from ethosplat.rig.calibration import read_calibration
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.conventions import aim_problem
 from ethosplat.wording import listed, suggest
 
-MIN_CAMERAS, MAX_CAMERAS = 3, 32
+MAX_CAMERAS = 32
 
 
 def calibrated(rig: RigConfig, project: Project) -> dict[str, Camera]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ethosplat.checks.footage import size_text
 from ethosplat.project.config import RigConfig
+from ethosplat.project.footage import Footage
 from ethosplat.project.paths import Project
-from ethosplat.project.plan import Footage
 from ethosplat.rig.camera import Camera
 
 Size = tuple[int, int]

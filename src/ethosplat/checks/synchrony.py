@@ -1,24 +1,25 @@
 """The check of a recording's timing: frame counts, dropped frames, offsets and rates."""
 
+import functools
 import re
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
-from ethosplat.checks.footage import Survey
+from ethosplat.checks.footage import FoundVideos, stamp
 from ethosplat.errors import InputError
-from ethosplat.project.clocks import Evidence, as_runs, beats, line_up, rate_changes
+from ethosplat.project.clocks import SAME_RATE, Evidence, as_runs, beats, line_up, rate_changes
+from ethosplat.project.footage import Footage
 from ethosplat.project.paths import Project
-from ethosplat.project.plan import Footage
 from ethosplat.project.sheet import Entry
 from ethosplat.project.timestamps import Log, logged_as, read_log, read_pieces
 from ethosplat.rig.patterns import CAMERA, find, matching
+from ethosplat.video.indexing import MAX_FRAMES
 from ethosplat.video.pieces import are_alike, chapter_of
-from ethosplat.video.probe import MAX_FRAMES, frame_times
+from ethosplat.video.probe import Cache
 from ethosplat.wording import listed, suggest
 
 
@@ -28,11 +29,12 @@ class Timeline(NamedTuple):
     footage: dict[str, Footage]
     length: int
     fps: float
+    nominal_fps: float | None
     notes: list[str]
 
 
 def synchronize(
-    project: Project, entry: Entry, videos: Survey, problems: list[str]
+    project: Project, cache: Cache, entry: Entry, videos: FoundVideos, problems: list[str]
 ) -> Timeline | None:
     """Line the cameras up, or add to ``problems``."""
     footage, where, before = dict(videos.footage), project / entry.videos, len(problems)
@@ -49,13 +51,10 @@ def synchronize(
             for name in entry.offsets.keys() - footage.keys()
         ]
     problems += _lost_first_pieces(project, footage, entry.offsets)
-    logs = _read_logs(project, entry, videos, footage, problems) if entry.timestamps else {}
+    logs = _read_logs(project, cache, entry, videos, footage, problems) if entry.timestamps else {}
     if len(problems) > before:
         return None
-    times = {
-        name: logs[name].times if logs else frame_times([project / file for file in video.files])
-        for name, video in footage.items()
-    }
+    times = {name: log.times for name, log in logs.items()} or videos.times
     evidence = _evidence(times, logs, videos)
     try:
         steps, length = line_up(evidence, entry.offsets, where)
@@ -68,11 +67,7 @@ def synchronize(
             f"The sheet's `{column}` is {getattr(entry, column)}, but {where} has {length} frames. "
             "Lower it, or leave it empty."
         )
-    rates = videos.rates | {
-        name: _rate(own, evidence.numbers.get(name))
-        for name, own in times.items()
-        if len(own) > 1 and (logs or videos.rates[name])
-    }
+    rates = _rates(videos, times, evidence.numbers, bool(logs))
     if not entry.fps:
         problems += _unit_problems(logs, rates, videos.rates)
     fps = entry.fps or _common_rate(where, rates, problems)
@@ -90,7 +85,29 @@ def synchronize(
         notes.append(f"The frame rate changes: {each}. Times and speeds follow the timestamps.")
     if logs:
         notes += _pause_notes(times[fullest], steps[fullest], fps, bool(entry.fps))
-    return Timeline(footage, length, fps, notes)
+    nominal = _nominal_rate(videos, fps) if logs and not entry.fps else None
+    return Timeline(footage, length, fps, nominal, notes)
+
+
+def _nominal_rate(videos: FoundVideos, logged_fps: float) -> float | None:
+    """Return the rate that the videos alone give, if their timestamps give nearly the same."""
+    rates = _rates(videos, videos.times, videos.numbers, logged=False)
+    fps = _common_rate(Path(), rates, [])
+    return fps if fps and abs(fps / logged_fps - 1) < SAME_RATE else None
+
+
+def _rates(
+    videos: FoundVideos,
+    times: Mapping[str, np.ndarray],
+    numbers: Mapping[str, np.ndarray],
+    logged: bool,
+) -> dict[str, float | None]:
+    """Return each camera's mean rate, counting the frames that it dropped."""
+    return videos.rates | {
+        name: _rate(own, numbers.get(name))
+        for name, own in times.items()
+        if len(own) > 1 and (logged or videos.rates[name])
+    }
 
 
 def _lost_first_pieces(
@@ -116,10 +133,15 @@ def _lost_first_pieces(
 
 
 def _read_logs(
-    project: Project, entry: Entry, videos: Survey, footage: dict[str, Footage], problems: list[str]
+    project: Project,
+    cache: Cache,
+    entry: Entry,
+    videos: FoundVideos,
+    footage: dict[str, Footage],
+    problems: list[str],
 ) -> dict[str, Log]:
     """Read each camera's timestamps, and enter their files in ``footage``."""
-    pattern, logs, read = entry.timestamps, {}, cache(read_pieces)
+    pattern, logs, read = entry.timestamps, {}, functools.cache(read_pieces)
     found = find(pattern, project.root, tuple(videos.names)) if CAMERA in pattern else {}
     for name, video in footage.items():
         files = found.get(name, []) if CAMERA in pattern else matching(pattern, project.root)
@@ -137,13 +159,16 @@ def _read_logs(
         except InputError as error:
             problems += [str(error)] * (str(error) not in problems)
             continue
-        stamps = [*video.stamps, *((p.stat().st_size, p.stat().st_mtime_ns) for p in paths)]
+        stamps = video.stamps + [stamp([path]) for path in paths]
+        contents = video.contents + [cache.content(path) for path in paths]
         update = {"timestamps": files[0], "later_timestamps": files[1:], "logged_as": key}
-        footage[name] = video.model_copy(update=update | {"stamps": stamps})
+        footage[name] = video.model_copy(update=update | {"stamps": stamps, "contents": contents})
     return logs
 
 
-def _evidence(times: Mapping[str, np.ndarray], logs: Mapping[str, Log], videos: Survey) -> Evidence:
+def _evidence(
+    times: Mapping[str, np.ndarray], logs: Mapping[str, Log], videos: FoundVideos
+) -> Evidence:
     """Prefer counts of frames to times, where they show drops. Some count only what was saved."""
     if not logs:
         return Evidence(times, numbers=videos.numbers, keep_pauses=bool(videos.numbers))

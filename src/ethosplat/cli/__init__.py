@@ -132,7 +132,7 @@ def _describe(directory: Path) -> list[str]:
     from ethosplat.checks.project import check_project
     from ethosplat.stages.estimate import describe_cost
 
-    findings = check_project(Project(directory))
+    findings = check_project(Project(directory), write=(directory / paths.WORK).exists())
     if (plan := findings.plan) is None:
         return findings.lines()
     for name, recording in plan.recordings.items():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.export.source import Source
-from ethosplat.project.timestamps import logged_times
+from ethosplat.project.timing import logged_times
 
 _RATE_SLACK = 1.5  # times the sheet's rate, either way, beyond which ticks are no seconds
 
@@ -52,7 +52,7 @@ def read_clock(source: Source) -> Clock:
         return Clock(time_s, time_s)
     camera = max(videos, key=lambda n: (videos[n].frames_at(np.arange(recording.stop)) >= 0).sum())
     video = videos[camera]
-    logged = logged_times(recording.project, video, recording.fps)
+    logged = logged_times(recording, camera)
     if recording.fps_from_sheet and len(logged) > 1:
         # The check lets ticks of any length pass when the sheet gives the rate.
         rate = 1 / np.median(np.diff(logged))

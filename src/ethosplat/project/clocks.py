@@ -9,8 +9,11 @@ import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from ethosplat.errors import InputError
+from ethosplat.project.footage import step_count
 from ethosplat.wording import listed
 
+SAME_RATE = 0.05  # the share by which two frame rates may differ, and count as one
+PAUSE_STEPS = 10  # An interval of more usual ones than this is a pause.
 _USUAL = 31  # intervals that the local frame rate is judged on
 _CATCH_UP = 8  # frames within which a late timestamp may return to the beat
 _OFF_BEAT = 0.25  # of a frame, which a steady clock never is
@@ -92,8 +95,7 @@ def line_up(
     if keep_pauses and len(seen):
         seen = np.arange(seen[0], seen[-1] + 1)
     steps = {name: np.where(own < 0, -1, np.searchsorted(seen, own)) for name, own in steps.items()}
-    lasts = sorted((int(own[-1]) for own in steps.values()), reverse=True)
-    return steps, lasts[min(2, len(lasts) - 1)] + 1
+    return steps, step_count([int(own[-1]) for own in steps.values()])
 
 
 def _unequal(counts: Mapping[str, int], steps: Mapping[str, np.ndarray], videos: Path) -> str:
@@ -164,7 +166,7 @@ def rate_changes(times: np.ndarray) -> list[tuple[int, float]]:
     stretches, first = list[tuple[int, float]](), 0
     while first < len(rates) and len(stretches) < 20:
         settled = min(first + reach, len(rates) - 1) if first else 0
-        changed = np.flatnonzero(np.abs(rates[settled:] / rates[settled] - 1) > 0.05)
+        changed = np.flatnonzero(np.abs(rates[settled:] / rates[settled] - 1) > SAME_RATE)
         stretches.append((first and first + reach * 3 // 4, float(rates[settled])))
         first = settled + int(changed[0]) if len(changed) else len(rates)
     return stretches

@@ -38,12 +38,14 @@ def read_fixes(path: Path, recordings: Collection[str]) -> dict[str, list[Row]]:
     return rows
 
 
-def fixes_of(recording: Recording, rows: list[Row], length: int) -> tuple[list[Fix], list[str]]:
-    """Return the fixes of a recording whose videos have ``length`` steps, and their problems."""
+def fixes_of(recording: Recording, rows: list[Row]) -> tuple[list[Fix], list[str]]:
+    """Return a recording's fixes, and their problems."""
     fixes, problems = [], []
     for row in rows:
+        if composed(row["camera"]) in recording.ignored:
+            continue
         try:
-            fixes.append(_fix(row, recording, length))
+            fixes.append(_fix(row, recording))
         except InputError as error:
             problems.append(str(error))
     fixed = recording.model_copy(update={"fixes": fixes})
@@ -56,10 +58,11 @@ def fixes_of(recording: Recording, rows: list[Row], length: int) -> tuple[list[F
     return fixes, problems
 
 
-def _fix(row: Row, recording: Recording, length: int) -> Fix:
+def _fix(row: Row, recording: Recording) -> Fix:
     def refuse(finding: str) -> InputError:
         return InputError(f"{row.where}: {finding}")
 
+    length = recording.length
     action, camera = row["action"].lower(), composed(row["camera"])
     if action not in _COORDINATES:
         raise refuse(f"`action` is {row['action']!r}. {suggest(action, _COORDINATES)}")

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from ethosplat.errors import InputError, RecordingError
+from ethosplat.project.footage import Footage
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.rig.patterns import composed
 from ethosplat.video.depth import FULL_BITS
-from ethosplat.video.probe import index
-from ethosplat.video.reader import Frame, read_views
+from ethosplat.video.probe import Cache
+from ethosplat.video.reader import Frame, Video, read_views
 
 
 def read_steps(
@@ -26,18 +27,24 @@ def read_steps(
     """
     names = recording.input_cameras if names is None else names
     numbers = recording.frames_at(list(steps), names)
-    footage = [recording.videos[name] for name in names]
+    videos = [_video(recording, recording.videos[name], "videos") for name in names]
     if with_masks:
-        footage += [recording.masks[name] for name in names]
+        videos += [_video(recording, recording.masks[name], "masks") for name in names]
         numbers = np.tile(numbers, 2)
-    videos = [
-        ([recording.project / file for file in video.files], video.frames, video.bits or FULL_BITS)
-        for video in footage
-    ]
     try:
         yield from read_views(videos, numbers.tolist(), threads)
     except InputError as error:
         raise RecordingError([recording.name], str(error)) from None
+
+
+def cache_of(project: Project, kind: str, writable: bool = False) -> Cache:
+    """Return the cache for a column of the sheet. Only ``videos`` are too large to read whole."""
+    return Cache(project.indexes, writable, whole=kind != "videos")
+
+
+def _video(recording: Recording, footage: Footage, kind: str) -> Video:
+    files, cache = [recording.project / f for f in footage.files], cache_of(recording.project, kind)
+    return Video(files, footage.frames, footage.bits or FULL_BITS, footage.contents, cache)
 
 
 def one_frame(project: Project, name: str, step: int, camera: str) -> np.ndarray:
@@ -57,10 +64,12 @@ def cheap_steps(recording: Recording, count: int, enough: int | None = None) -> 
     stretches have one, the others are left out.
     """
     video, keyframes, first = recording.videos[recording.input_cameras[0]], [], 0
-    for file, frames in zip(video.files, video.frames, strict=True):
-        if (found := index(recording.project / file)).pts is not None:
+    cache = cache_of(recording.project, "videos")
+    # An archived recording has no frames to decode, so all steps cost alike.
+    for file, content in [] if recording.archived else video.pieces:
+        if (found := cache.index(recording.project / file, content)).pts is not None:
             keyframes += (first + np.searchsorted(found.pts, found.keyframes[:, 0])).tolist()
-        first += frames
+        first += found.info.frames
     steps, chosen = np.array(recording.steps), []
     for stretch in np.array_split(steps, min(count, len(steps))):
         cheap = stretch[np.isin(video.frames_at(stretch), keyframes)]

@@ -10,11 +10,14 @@ import numpy as np
 from ethosplat.errors import InputError
 from ethosplat.io.poses.finding import IN_3D, find_files
 from ethosplat.io.poses.formats import open_source
-from ethosplat.io.poses.source import Source
+from ethosplat.io.poses.source import Source, name_files
+from ethosplat.project.footage import Footage
+from ethosplat.project.frames import cache_of
 from ethosplat.project.paths import Project
-from ethosplat.project.plan import Annotations, Footage, Recording
+from ethosplat.project.plan import Annotations, Recording
 from ethosplat.rig.patterns import CAMERA
 from ethosplat.store.files import digest
+from ethosplat.video.probe import Cache
 from ethosplat.wording import listed
 
 _SLACK = 2  # Decoders disagree about a video's last frames.
@@ -59,9 +62,20 @@ def open_sources(project: Project, cell: str, cameras: list[str]) -> dict[str, l
 def keypoint_source(recording: Recording, notes: Annotations) -> str:
     """Return the digest of what imported keypoints are read from, wherever the files lie."""
     assert notes.keypoints is not None
-    found = find_files(recording.project.root, notes.keypoints, recording.input_cameras)
-    contents = {camera: [file.stat().st_size for file in files] for camera, files in found.items()}
-    return digest(contents, notes.scored_camera if IN_3D in found else None)
+    cache = cache_of(recording.project, "keypoints")
+    contents = file_contents(recording.project, notes.keypoints, recording.input_cameras, cache)
+    return digest(contents, notes.scored_camera if IN_3D in contents else None)
+
+
+def file_contents(
+    project: Project, cell: str, cameras: list[str], cache: Cache
+) -> dict[str, list[str]]:
+    """Return the digests of each camera's files, or of the 3D ones and those that name them."""
+    found = find_files(project.root, cell, cameras)
+    if IN_3D in found:
+        naming = dict.fromkeys(other for file in found[IN_3D] for other in name_files(file))
+        found[IN_3D] += naming
+    return {n: [*map(cache.content, own)] for n, own in found.items() if n in (IN_3D, *cameras)}
 
 
 def match(

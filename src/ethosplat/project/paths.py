@@ -135,6 +135,10 @@ class Project:
         """The recording's videos and steps, as the check found them."""
         return self.folder(recording) / "recording.json"
 
+    def frame_times(self, recording: str) -> Path:
+        """The times of the recording's frames, for when its videos are archived."""
+        return self.folder(recording) / "frame_times.npz"
+
     def status(self, recording: str) -> Path:
         """Whether the recording is usable, and its problems if not."""
         return self.folder(recording) / "status.json"

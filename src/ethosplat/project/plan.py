@@ -5,55 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import BaseModel, Field
 
 from ethosplat.errors import InputError
 from ethosplat.project.config import Config
+from ethosplat.project.footage import Footage, step_count
 from ethosplat.project.paths import Project
 from ethosplat.rig.camera import Camera
 from ethosplat.store.chunks import Chunk
 from ethosplat.store.files import digest, read_json
 from ethosplat.wording import suggest
-
-
-class Footage(BaseModel):
-    """One camera's video in one recording."""
-
-    files: list[Path]
-    """Its pieces, in order. The stills of a folder are one, with ``*`` for their numbers."""
-    frames: list[int]
-    """The number of frames in each piece."""
-    size: tuple[int, int]
-    stamps: list[tuple[int, int]]
-    """Each piece's size in bytes and modification time in nanoseconds."""
-    timestamps: Path | None = None
-    offset: int | None = None
-    """How late it began, if the sheet or the timestamps say. `runs` already holds that."""
-    runs: list[tuple[int, int, int]] | None = None
-    """Each unbroken stretch's first step, first frame and length. None if frames are steps."""
-    later_timestamps: list[Path] = []
-    """The files that follow `timestamps`, if the log is in pieces too."""
-    logged_as: str | None = None
-    """What `timestamps` calls this camera, if it logs several."""
-    bits: int | None = None
-    """How many of 16 bits its deep pixels use, if not all."""
-
-    @model_serializer(mode="wrap")
-    def _without_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Results are named by a digest of this, which a key that says nothing must not change."""
-        rare = ("later_timestamps", "logged_as", "bits")
-        return {key: value for key, value in dump(self).items() if value or key not in rare}
-
-    def frames_at(self, steps: Sequence[int] | np.ndarray) -> np.ndarray:
-        """Return the frame number of each step, or -1 where the camera has none."""
-        runs = [(0, 0, sum(self.frames))] if self.runs is None else self.runs
-        first, frame, count = np.array([(-1, 0, 0), *runs]).T
-        run = np.searchsorted(first, steps, side="right") - 1
-        within = np.asarray(steps, np.int64) - first[run]
-        return np.where(within < count[run], frame[run] + within, -1)
 
 
 class Fix(BaseModel):
@@ -79,34 +42,49 @@ class Recording(BaseModel):
     masks: dict[str, Footage] = {}
     """Imported mask videos, by video name."""
     holdout: list[str] = []
+    ignored: list[str] = []
+    """The cameras that its row leaves out."""
     start: int
     stop: int
     fps: float
     """The sheet's rate, or else the video's mean rate."""
     fps_from_sheet: bool
+    nominal_fps: float | None = None
+    """The rate that it has without its timestamps, if they give nearly the same."""
+    offsets_from_sheet: bool | None = None
     chunk_steps: int
     fixes: list[Fix] = []
     notes: list[str] = []
     """What the check found that is worth knowing, and is no problem."""
     archived: bool = False
     """Whether its videos are gone, so that it is known only from its finished results."""
+    known_as: dict[str, str] = {}
+    """The `identity` that files keep, if results were made from them before they had digests."""
     project: Project = Field(default=Project(Path()), exclude=True)
 
     def frames_key(self, cameras: Sequence[str]) -> str:
-        """Sum up what some cameras show at each step, wherever their files lie."""
+        """Sum up all that some cameras' masks depend on, wherever their files lie."""
         shown = [
-            (own[n].stamps, own[n].runs)
-            for own in (self.videos, self.masks)
-            for n in cameras
-            if n in own
+            (self.identity(kind, name), own[name].runs, own[name].bits)
+            for kind, own in (("videos", self.videos), ("masks", self.masks))
+            for name in cameras
+            if name in own
         ]
-        return digest(list(cameras), shown, self.start, self.stop, self.fps)
+        return digest(shown, self.start, self.stop, self.working_fps)
 
     def clock_key(self) -> str:
-        """Sum up when each step was."""
-        return digest(
-            self.fps, self.fps_from_sheet, [str(v.timestamps) for v in self.videos.values()]
-        )
+        """Sum up when each step was, and where it lies in each camera's video."""
+        timed = [
+            (self.identity("videos", name), self.identity("videos", name, logs=True), video.runs)
+            for name, video in sorted(self.videos.items())
+        ]
+        rates = self.fps, self.fps_from_sheet, self.nominal_fps
+        return digest(timed, self.input_cameras, self.stop, rates)
+
+    def identity(self, kind: str, camera: str, logs: bool = False) -> str:
+        """Name what one camera's ``videos`` or ``masks`` hold, or else its timestamps."""
+        own = getattr(self, kind)[camera].identity(kind, camera, logs)
+        return self.known_as.get(own, own)
 
     @classmethod
     def load(cls, project: Project, name: str, camera: str | None = None) -> Recording:
@@ -126,6 +104,21 @@ class Recording(BaseModel):
     def steps(self) -> range:
         """The steps to process."""
         return range(self.start, self.stop)
+
+    @property
+    def length(self) -> int:
+        """How many steps the videos hold."""
+        return step_count([video.last_step for video in self.videos.values()])
+
+    @property
+    def timed_by_logs(self) -> bool:
+        """Whether files of timestamps give its rate and the times of its steps."""
+        return not self.fps_from_sheet and any(video.logs for video in self.videos.values())
+
+    @property
+    def working_fps(self) -> float:
+        """The rate by which masks and poses turn seconds into steps."""
+        return self.nominal_fps or self.fps
 
     @property
     def input_cameras(self) -> list[str]:
@@ -234,11 +227,16 @@ class Plan(BaseModel):
         }
         return problem_lines(self.excluded) + problem_lines(skinless)
 
-    def training_recordings(self, rig: str | None = None) -> list[Recording]:
-        """Return the recordings that a new model learns from, of one rig or of all."""
+    def training_recordings(
+        self, rig: str | None = None, with_frames: bool = False
+    ) -> list[Recording]:
+        """Return the recordings that a new model learns from, of one rig or of all.
+
+        With ``with_frames``, archived ones are passed over, unless there are no others.
+        """
         pool = [r for r in self.recordings.values() if rig in (None, r.rig)]
-        chosen = [r for r in pool if r.name in self.config.model.recordings]
-        return chosen or pool
+        chosen = [r for r in pool if r.name in self.config.model.recordings] or pool
+        return [r for r in chosen if not (with_frames and r.archived)] or chosen
 
 
 def problem_lines(problems: Mapping[str, list[str]]) -> list[str]:

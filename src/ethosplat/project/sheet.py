@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,9 +17,10 @@ EMPTY_SHEET = "recording,animal,rig,videos,labels,fps\n"
 
 _REQUIRED = ("recording", "rig", "videos")
 _OPTIONAL: tuple[str, ...] = ("animal", "labels", "masks", "fps", "start", "stop")
-_OPTIONAL += ("timestamps", "offsets", "scored_camera", "label_filter", "keypoints")
+_OPTIONAL += ("timestamps", "offsets", "scored_camera", "label_filter", "keypoints", "ignore")
 _AS_TYPED = ("videos", "masks", "timestamps", "labels", "keypoints", "label_filter")
 MAX_ROWS = 2000
+MAX_FPS = 10_000
 _OFFSET = r"([^=:,;]+)[=:]\s*([+-]?[0-9]{1,7})(?:[\s,;]+|$)"
 _NEAR_MISSES = {
     "offset": "offsets",
@@ -45,6 +47,7 @@ class Entry:
     masks: str = ""
     timestamps: str = ""
     offsets: dict[str, int] = field(default_factory=dict)
+    ignore: str = ""
     labels: Path | None = None
     label_filter: str = ""
     keypoints: str = ""
@@ -54,6 +57,13 @@ class Entry:
     stop: int | None = None
     metadata: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+
+    def ignored(self, cameras: Collection[str]) -> list[str]:
+        """Split `ignore` into names, which hold a space only if one of ``cameras`` does."""
+        cell = self.ignore if self.ignore in cameras else self.ignore.strip("[]")
+        parts = [cell] if cell in cameras else re.split("[,;|]", cell)
+        names = (part.strip(" \"'") for part in parts)
+        return sorted({n for name in names for n in ([name] if name in cameras else name.split())})
 
 
 def read_sheet(path: Path) -> tuple[list[Entry], list[str]]:
@@ -100,6 +110,7 @@ def _entry(row: Row, project: Path) -> Entry:
         animal=row["animal"],
         masks=row["masks"],
         timestamps=row["timestamps"],
+        ignore=row["ignore"],
         scored_camera=row["scored_camera"],
         label_filter=row["label_filter"],
         keypoints=row["keypoints"],
@@ -129,8 +140,10 @@ def _entry(row: Row, project: Path) -> Entry:
                 f"name stands, such as data/day1/{CAMERA}/*.mp4. A video that shows several "
                 "cameras side by side must first be cut into one for each."
             )
-    if entry.fps is not None and not 0 < entry.fps <= 10_000:
-        findings.append(f"`fps` is {row['fps']}. Give frames per second, from above 0 to 10000.")
+    if entry.fps is not None and not 0 < entry.fps <= MAX_FPS:
+        findings.append(
+            f"`fps` is {row['fps']}. Give frames per second, from above 0 to {MAX_FPS}."
+        )
     if entry.stop is not None and entry.stop <= entry.start:
         findings.append(f"`stop` is {entry.stop}. Make it greater than `start` ({entry.start}).")
     entry.problems += [f"{row.where}: {finding}" for finding in findings]

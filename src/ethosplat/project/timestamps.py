@@ -10,8 +10,6 @@ import numpy as np
 from ethosplat.errors import InputError
 from ethosplat.io.timetables import Column, as_numbers, read_columns
 from ethosplat.project.clocks import keeps_beat
-from ethosplat.project.paths import Project
-from ethosplat.project.plan import Footage
 from ethosplat.rig.patterns import composed
 from ethosplat.wording import listed
 
@@ -50,13 +48,6 @@ class _Values(NamedTuple):
     title: str
     values: np.ndarray
     dated: bool
-
-
-def logged_times(project: Project, video: Footage, fps: float) -> np.ndarray:
-    """Return the (frames,) seconds of a checked video that has `timestamps`."""
-    assert video.timestamps is not None
-    files = [project / file for file in (video.timestamps, *video.later_timestamps)]
-    return read_log(files, read_pieces(files), sum(video.frames), fps, video.logged_as).times
 
 
 def read_pieces(files: Sequence[Path]) -> list[Column]:

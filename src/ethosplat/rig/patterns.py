@@ -37,6 +37,17 @@ def matching(pattern: str, root: Path) -> list[Path]:
     return in_order(found) if found else []
 
 
+def fits(pattern: str, file: Path, camera: str) -> bool:
+    """Tell whether a pattern would match a camera's file, which need not exist.
+
+    A ``*`` in the file's name stands for any number.
+    """
+    form = _wildcards(composed(expand(pattern)).replace(CAMERA, camera))
+    *folders, name = composed(file.as_posix()).split("/")
+    stand_ins = (name.replace("*", "0" * digits) for digits in range(1, 20 if "*" in name else 2))
+    return any(re.fullmatch(form, "/".join([*folders, own])) for own in stand_ins)
+
+
 def located(file: str, root: Path) -> Path:
     """Return one file's path as the disk spells it, or as typed if there is no such file."""
     typed = Path(expand(file))

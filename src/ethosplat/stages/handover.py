@@ -11,6 +11,7 @@ from typing import Any
 from ethosplat.checks.project import Findings
 from ethosplat.project.config import Config
 from ethosplat.project.keypoint_files import keypoint_source
+from ethosplat.project.manifests import save_manifest
 from ethosplat.project.plan import Annotations, Plan, Recording
 from ethosplat.project.skins import SKIN_FILES
 from ethosplat.project.watching import surroundings
@@ -111,7 +112,7 @@ def _write_specs(recording: Recording, config: Config) -> None:
     files = {paths.spec(name, chunk): spec for chunk, spec in specs.items()}
     if not all(file.exists() and read_json(file) == spec for file, spec in files.items()):
         outdated.retire(name, "masks")
-    write_json(paths.manifest(name), recording.model_dump(mode="json"))
+    save_manifest(recording)
     for file, spec in files.items():
         write_json(file, spec)
     excluded = [fix.model_dump() for fix in recording.fixes if not fix.prompt]

@@ -1,256 +1,145 @@
-"""What a video file holds, measured from its packets and never taken from its header."""
+"""Each video's content digest and frame index, which are found once and then recalled."""
 
 from __future__ import annotations
 
 import hashlib
 import uuid
-from array import array
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+from zipfile import BadZipFile
 
-import av
 import numpy as np
-from av.container import InputContainer
 
 from ethosplat.errors import InputError
-from ethosplat.sampling import evenly
-from ethosplat.video.depth import SAMPLE_FRAMES, is_deep, used_bits
-from ethosplat.video.stills import Series, Stack, is_picture, is_series, open_pictures
+from ethosplat.video.content import content_digest, file_state
+from ethosplat.video.indexing import Index, VideoInfo, make_index, reading
+from ethosplat.video.stills import is_series, members
 
-REMEDY = "Copy the file again from its source, or re-encode it with `ffmpeg -fps_mode passthrough`."
-MAX_SIDE, MAX_FRAMES = 8192, 2_000_000
-_NO_TIMESTAMPS = 0x80  # AVFMT_NOTIMESTAMPS
-_RATELESS = ("image2", "mpjpeg", "ser")  # FFmpeg gives these, and pipes of pictures, its default.
-_DEFAULT_FPS = 25
-_kept_in: Path | None = None
+_LAST_INTERVALS = 15  # by which the length of a piece's last frame is judged
 
 
-class VideoInfo(NamedTuple):
-    """A video's frame count, (width, height), mean rate, and (frames,) seconds since its first."""
-
-    frames: int
-    size: tuple[int, int]
-    fps: float
-    times: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class Index:
-    """Where a video's frames lie, in the stream's own ticks.
+@dataclass(frozen=True)
+class Cache:
+    """A folder of digests and indexes, which spares each job reading its videos from end to end.
 
     Attributes
     ----------
-    pts
-        (frames,) timestamps in display order. None if the file stores none that identify its
-        frames (a bare stream, or B-frames in AVI), which are then counted from the start.
-    keyframes
-        (K, 2) each keyframe's display and decoding timestamps, in display order.
-    has_rate
-        False for a bare stream and for pictures, whose rate is only a guess.
-    bits
-        How many of 16 bits its pixels use, or 0 if they are stored in 8.
+    folder
+        With None, they are recalled only within this process.
+    writable
+        Whether what is found is added to the folder, where the disk allows it.
+    whole
+        Whether digests take in every byte, as they must for files that people correct by hand.
     """
 
-    info: VideoInfo
-    pts: np.ndarray | None
-    keyframes: np.ndarray
-    has_rate: bool
-    bits: int
+    folder: Path | None = None
+    writable: bool = False
+    whole: bool = False
+
+    def content(self, piece: Path) -> str:
+        """Return the digest of what a file, or a series of stills, holds."""
+        with reading(piece):
+            if (state := file_state(members(piece))) is None:
+                return content_digest(members(piece), self.whole)
+            return _recall_content(self, piece.absolute(), state)
+
+    def index(self, piece: Path, content: str | None = None) -> Index:
+        """Return a piece's index, under its ``content`` if that has been checked."""
+        content = content or self.content(piece)
+        found = _recall_index(replace(self, writable=False), piece, content)
+        if (
+            self.writable
+            and self.folder
+            and not read_arrays(file := self.folder / f"{content}.npz")
+        ):
+            arrays = vars(found) | found.info._asdict()
+            _keep(file, {k: v for k, v in arrays.items() if k != "info" and v is not None})
+        return found
+
+    def unchanged_index(self, piece: Path, content: str | None) -> Index:
+        """Return the index of a piece, which must still hold ``content`` if that is known."""
+        with reading(piece):
+            # Stills are too many to look at again for every frame that is asked for.
+            folder = file_state([piece.parent]) if is_series(piece) else None
+        now = _series_content(self, piece, folder, content) if folder else self.content(piece)
+        if content not in (None, now):
+            raise _changed(piece)
+        return self.index(piece, now)
 
 
 def probe(path: Path) -> VideoInfo:
     """Measure a video. One that is unreadable or cut short raises `InputError`."""
-    return index(path).info
+    return Cache().index(Path(path)).info
 
 
-def frame_times(files: Sequence[Path]) -> np.ndarray:
+def frame_times(pieces: Iterable[VideoInfo]) -> np.ndarray:
     """Return (frames,) seconds since the first frame, with each piece following the last."""
-    pieces, offset = [], 0.0
-    for info in map(probe, files):
-        pieces.append(offset + info.times)
-        last = np.median(np.diff(info.times)[-15:]) if info.frames > 1 else 1 / info.fps
+    times, offset = [], 0.0
+    for info in pieces:
+        times.append(offset + info.times)
+        last = (
+            np.median(np.diff(info.times)[-_LAST_INTERVALS:]) if info.frames > 1 else 1 / info.fps
+        )
         offset += info.times[-1] + last
-    return np.concatenate(pieces)
+    return np.concatenate(times)
 
 
-def keep_indexes_in(folder: Path | None) -> None:
-    """Share indexes through a folder, so that each job need not read its videos from end to end."""
-    global _kept_in
-    _kept_in = folder
+def read_arrays(file: Path, *names: str) -> dict[str, np.ndarray]:
+    """Read all arrays of an ``.npz`` file, or the named ones. A missing or damaged one has none."""
+    damage = OSError, KeyError, EOFError, ValueError, RuntimeError, BadZipFile, zlib.error
+    with suppress(*damage), file.open("rb") as opened:
+        arrays = np.load(opened)
+        return {name: arrays[name] for name in names or arrays}
+    return {}
 
 
-def index(path: Path) -> Index:
-    """Index a video, or recall its index if the file is unchanged."""
-    path = Path(path)
-    with reading(path):
-        status = (path.parent if is_series(path) else path).stat()
-        version = status.st_ino, status.st_size, status.st_mtime_ns
-    return _recall(path.absolute(), *version)
+def info_of(arrays: Mapping[str, np.ndarray]) -> VideoInfo:
+    """Return the measures in a stored index."""
+    width, height = arrays["size"].tolist()
+    return VideoInfo(len(arrays["times"]), (width, height), float(arrays["fps"]), arrays["times"])
 
 
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn the errors of reading ``path`` into `InputError`."""
-    try:
-        yield
-    except FileNotFoundError:
-        raise InputError(f"{path} is missing. Restore the file, or its link's target.") from None
-    except (av.FFmpegError, OSError) as error:
-        raise InputError(f"{path} cannot be read as video ({error.strerror}). {REMEDY}") from None
-
-
-def open_video(path: Path) -> InputContainer:
-    """Open a file's first video stream, to be decoded on the calling thread."""
-    # FFmpeg would read the start of a relative path such as `10:30/a.mp4` as a protocol.
-    container = av.open(str(Path(path).absolute()), metadata_errors="replace")
-    if not container.streams.video or container.streams.video[0].codec_context is None:
-        container.close()
-        raise InputError(f"{path} holds no video that FFmpeg can decode. {REMEDY}")
-    container.streams.video[0].codec_context.thread_count = 1
-    return container
+@lru_cache(maxsize=4096)
+def _recall_content(cache: Cache, piece: Path, state: str) -> str:
+    name = hashlib.sha256(bytes(piece) + bytes([cache.whole])).hexdigest()[:24]
+    file = cache.folder and cache.folder / f"file-{name}.npz"
+    if file and (kept := read_arrays(file)).get("state") == state:
+        return str(kept["content"])
+    content = content_digest(members(piece), cache.whole)
+    if file and cache.writable:
+        _keep(file, {"state": state, "content": content})
+    return content
 
 
 @lru_cache(maxsize=64)
-def _recall(path: Path, _inode: int, *stamp: int) -> Index:
-    # Inodes differ between the machines that share a disk, so they name no file here.
-    name = hashlib.sha256(
-        repr((bytes(path), stamp, list(Index.__annotations__))).encode()
-    ).hexdigest()[:24]
-    file = _kept_in and _kept_in / f"{name}.npz"
-    if file and file.exists():
-        with np.load(file) as kept:
-            times, (width, height) = kept["times"], kept["size"].tolist()
-            info = VideoInfo(len(times), (width, height), float(kept["fps"]), times)
-            pts = kept["pts"] if len(kept["pts"]) else None
-            return Index(info, pts, kept["keyframes"], bool(kept["has_rate"]), int(kept["bits"]))
-    with reading(path):
-        made = _index_pictures(path) if is_picture(path) else _index(path)
-    if file:
+def _series_content(cache: Cache, piece: Path, _folder_state: str, _wanted: str | None) -> str:
+    return cache.content(piece)
+
+
+@lru_cache(maxsize=128)
+def _recall_index(cache: Cache, piece: Path, content: str) -> Index:
+    if not (cache.folder and (kept := read_arrays(cache.folder / f"{content}.npz"))):
+        made = make_index(piece)
+        if cache.content(piece) != content:
+            raise _changed(piece)
+        return made
+    facts = {key: kept[key].item() for key in ("has_rate", "bits", "sized_by_content")}
+    return Index(info_of(kept), kept.get("pts"), kept["keyframes"], **facts)
+
+
+def _changed(piece: Path) -> InputError:
+    return InputError(
+        f"{piece} has changed since it was checked. Run again once it has stopped changing."
+    )
+
+
+def _keep(file: Path, arrays: Mapping[str, Any]) -> None:
+    with suppress(OSError):  # A project that cannot be written is only slower to check.
         file.parent.mkdir(parents=True, exist_ok=True)
-        draft = file.with_name(f".{uuid.uuid4().hex}.npz")
-        arrays: dict[str, Any] = made.info._asdict()
-        arrays |= {"keyframes": made.keyframes, "has_rate": made.has_rate, "bits": made.bits}
-        np.savez_compressed(draft, pts=[] if made.pts is None else made.pts, **arrays)
+        np.savez_compressed(draft := file.with_name(f".{uuid.uuid4().hex}.npz"), **arrays)
         draft.replace(file)
-    return made
-
-
-def _index(path: Path) -> Index:
-    with open_video(path) as container:
-        stream = container.streams.video[0]
-        _refuse_large(path, stream.width, stream.height)
-        shown, keyframes = array("q"), list[tuple[int, int]]()
-        sample, stride = list[av.Packet](), 1
-        first, packets, end, timed = None, 0, 0, True
-        for packet in container.demux(stream):
-            packets += bool(packet.size)
-            if max(packets, len(stream.index_entries) if first is None else 0) > MAX_FRAMES:
-                raise InputError(
-                    f"{path} has over {MAX_FRAMES:,} frames, the limit for a recording. Split it."
-                )
-            if packet.is_corrupt:
-                raise InputError(f"{path} is cut short or damaged at frame {len(shown)}. {REMEDY}")
-            if first is None:
-                first = next(iter(packet.decode()), None)
-            if not packet.size:
-                continue
-            timed &= packet.pts is not None
-            pts = packet.pts or 0
-            end = max(end, pts + (packet.duration or 0))
-            if packet.is_keyframe:
-                if len(keyframes) % stride == 0 and (first is None or is_deep(first)):
-                    sample.append(packet)
-                if len(sample) == 2 * SAMPLE_FRAMES:
-                    sample, stride = sample[::2], 2 * stride
-                keyframes.append((pts, pts if packet.dts is None else packet.dts))
-            if not packet.is_discard:
-                shown.append(pts)
-        if first is None or not shown:
-            raise InputError(f"{path} holds no frame that can be decoded. {REMEDY}")
-        tick = float(stream.time_base or 0)
-        if _ends_early(container, packets, end * tick):
-            raise InputError(f"{path} is cut short after {len(shown)} frames. {REMEDY}")
-        if first.rotation:
-            raise InputError(
-                f"{path} asks players to turn it by {first.rotation} degrees, so it is unclear "
-                "which way up it was calibrated. If the calibration saw turned pictures, as "
-                "a player shows them, re-encode it with ffmpeg, which applies the turn. If not, "
-                "remove the tag with `ffmpeg -display_rotation 0 -i IN -c copy OUT`."
-            )
-        order = np.unique(shown)
-        guessed = container.format.name == "avi" and stream.codec_context.has_b_frames
-        timed &= len(order) == len(shown) and not guessed
-        if (timed and first.pts != order[0]) or (not timed and not first.key_frame):
-            raise InputError(f"{path} begins with frames that cannot be decoded. {REMEDY}")
-        fps = float(stream.guessed_rate or stream.average_rate or _DEFAULT_FPS)
-        kind = container.format.name
-        has_rate = not (
-            container.format.flags & _NO_TIMESTAMPS or kind in _RATELESS or kind.endswith("_pipe")
-        )
-        bits = used_bits(chain([first], _decode_each(stream, sample))) if is_deep(first) else 0
-    times = (order - order[0]) * tick if timed else np.arange(len(shown)) / fps
-    if len(times) > 1:
-        fps = float((len(times) - 1) / times[-1])
-    times.flags.writeable = False
-    info = VideoInfo(len(times), (first.width, first.height), fps, times)
-    starts = np.array(sorted(keyframes)).reshape(-1, 2)
-    return Index(info, order if timed else None, starts, has_rate, bits)
-
-
-def _decode_each(stream: av.VideoStream, keyframes: list[av.Packet]) -> Iterator[av.VideoFrame]:
-    for packet in keyframes:
-        stream.codec_context.flush_buffers()
-        yield from [*stream.decode(packet), *stream.decode(None)]
-
-
-def _index_pictures(path: Path) -> Index:
-    with closing(open_pictures(path)) as pictures:
-        count, first = len(pictures), pictures.read(0)
-        _refuse_large(path, first.width, first.height)
-        numbers = evenly(range(count), SAMPLE_FRAMES)
-        size = first.width, first.height
-        sample = (read_picture(pictures, n, size, is_deep(first)) for n in numbers.tolist())
-        bits = max(used_bits([frame]) if is_deep(frame) else 0 for frame in sample)
-    times = np.arange(count) / _DEFAULT_FPS
-    times.flags.writeable = False
-    info = VideoInfo(count, size, _DEFAULT_FPS, times)
-    return Index(info, None, np.zeros((0, 2), int), False, bits)
-
-
-def read_picture(
-    pictures: Series | Stack, number: int, size: tuple[int, int], deep: bool
-) -> av.VideoFrame:
-    """Decode one of some pictures, which must have their first one's size and kind of pixel."""
-    frame = pictures.read(number)
-    if (frame.width, frame.height) != size or is_deep(frame) != deep:
-        raise InputError(
-            f"{pictures.place(number)} differs from the first frame in size or in bits a pixel. "
-            "If it is no frame of this video, move it away."
-        )
-    return frame
-
-
-def _refuse_large(path: Path, width: int, height: int) -> None:
-    if max(width, height) > MAX_SIDE:
-        raise InputError(
-            f"{path} is {width}x{height}, and the limit is {MAX_SIDE} pixels a side. Shrink it, "
-            "and set the rig's `scale`."
-        )
-
-
-def _ends_early(container: InputContainer, packets: int, end_s: float) -> bool:
-    """Tell whether the container promised more than the packets that it gave."""
-    formats = container.format.name.split(",")
-    if "mp4" in formats:
-        return packets < sum(1 for entry in container.streams.video[0].index_entries if entry.size)
-    if "avi" in formats:
-        stream = container.streams.video[0]
-        return stream.frames * float(stream.time_base or 0) > end_s + 0.25
-    if "matroska" in formats and len(container.streams) == 1 and container.duration:
-        return container.duration / av.time_base > end_s + 0.25
-    return False

@@ -6,8 +6,10 @@ from bisect import bisect_right
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from functools import cached_property
 from itertools import accumulate, chain, dropwhile
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -15,35 +17,47 @@ import numpy as np
 from ethosplat.errors import InputError
 from ethosplat.video.depth import FULL_BITS
 from ethosplat.video.frame import Frame, missing_frame
-from ethosplat.video.probe import REMEDY, index, open_video, read_picture, reading
+from ethosplat.video.indexing import REMEDY, Index, open_video, read_picture, reading
+from ethosplat.video.probe import Cache
 from ethosplat.video.stills import is_picture, open_pictures
 
-__all__ = ["Frame", "read_frames", "read_views"]
+__all__ = ["Frame", "Video", "read_frames", "read_views"]
+
+
+class Video(NamedTuple):
+    """One camera's pieces, and how many frames each holds."""
+
+    files: Sequence[Path]
+    counts: Sequence[int]
+    bits: int = FULL_BITS
+    contents: Sequence[str] = ()
+    """The digest that each piece must still have, if that is known."""
+    cache: Cache = Cache()
 
 
 def read_frames(
     files: Sequence[Path], counts: Sequence[int], steps: Iterable[int]
 ) -> Generator[Frame, None, None]:
     """Decode increasing frame numbers of a video, whose pieces hold ``counts`` frames."""
-    bits = max(index(file).bits for file in files) or FULL_BITS
-    with closing(_Video(files, counts, bits)) as video:
+    bits = max(Cache().index(file).bits for file in files) or FULL_BITS
+    with closing(_Reader(Video(files, counts, bits))) as video:
         yield from map(video.read, steps)
 
 
 def read_views(
-    videos: Sequence[tuple[Sequence[Path], Sequence[int], int]],
+    videos: Sequence[Video],
     numbers: Iterable[Sequence[int]],
     threads: int = 1,
 ) -> Generator[list[Frame], None, None]:
-    """Decode several cameras' ``(files, counts, bits)`` in lockstep, giving one list per step.
+    """Decode several cameras in lockstep, giving one list per step.
 
     ``numbers`` has each step's frame number in each camera, or -1 for a missing frame. With more
     than one thread the cameras are decoded concurrently, one step ahead of the caller.
     """
     with ExitStack() as stack:
-        cameras = [stack.enter_context(closing(_Video(*video))) for video in videos]
+        cameras = [stack.enter_context(closing(_Reader(video))) for video in videos]
         if threads <= 1:
-            yield from (list(map(_Video.read, cameras, step)) for step in numbers)
+            yield from (list(map(_Reader.read, cameras, step)) for step in numbers)
             return
         pool = stack.enter_context(ThreadPoolExecutor(threads))
         pending = None
@@ -56,18 +70,18 @@ def read_views(
             yield [future.result() for future in pending]
 
 
-class _Video:
+class _Reader:
     """A camera's pieces as one sequence of frames, with at most one file open."""
 
-    def __init__(self, files: Sequence[Path], counts: Sequence[int], bits: int = FULL_BITS) -> None:
-        self._files, self._counts, self._bits = files, counts, bits
-        self._starts = [0, *accumulate(counts)]
+    def __init__(self, video: Video) -> None:
+        self._video, self._files = video, video.files
+        self._starts = [0, *accumulate(video.counts)]
         self._piece: _Piece | _Pictures | None = None
         self._number = self._last = -1
 
     def read(self, step: int) -> Frame:
         if step == -1:
-            return missing_frame(index(self._files[0]).info.size)
+            return missing_frame(self._first_index.info.size)
         if step <= self._last:
             raise ValueError(f"frame numbers must increase from 0, but {step} follows {self._last}")
         if step >= self._starts[-1]:
@@ -80,29 +94,39 @@ class _Video:
         with reading(self._files[number]):
             if self._piece is None or number != self._number:
                 self.close()
-                self._piece, self._number = _open(self._files[number], self._counts[number]), number
-            return Frame(self._piece.read(step - self._starts[number]), bits=self._bits)
+                kind = _Pictures if is_picture(self._files[number]) else _Piece
+                self._piece, self._number = kind(self._files[number], self._index(number)), number
+            return Frame(self._piece.read(step - self._starts[number]), bits=self._video.bits)
 
     def close(self) -> None:
         if self._piece is not None:
             self._piece.close()
             self._piece = None
 
+    @cached_property
+    def _first_index(self) -> Index:
+        return self._index(0)
 
-def _open(path: Path, count: int) -> _Piece | _Pictures:
-    if (frames := index(path).info.frames) != count:
-        raise InputError(
-            f"{path} has {frames} frames, but had {count} when it was checked. Run again once it "
-            "has stopped changing."
+    def _index(self, number: int) -> Index:
+        path, count, contents = (
+            self._files[number],
+            self._video.counts[number],
+            self._video.contents,
         )
-    return _Pictures(path) if is_picture(path) else _Piece(path)
+        index = self._video.cache.unchanged_index(path, contents[number] if contents else None)
+        if index.info.frames != count:
+            raise InputError(
+                f"{path} has {index.info.frames} frames, but had {count} when it was checked. Run "
+                "again once it has stopped changing."
+            )
+        return index
 
 
 class _Pictures:
     """A folder of stills, or an open stack."""
 
-    def __init__(self, path: Path) -> None:
-        self._index, self._pictures = index(path), open_pictures(path)
+    def __init__(self, path: Path, index: Index) -> None:
+        self._index, self._pictures = index, open_pictures(path)
         self.close = self._pictures.close
 
     def read(self, number: int) -> av.VideoFrame:
@@ -112,8 +136,8 @@ class _Pictures:
 class _Piece:
     """One open video file."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._index = path, index(path)
+    def __init__(self, path: Path, index: Index) -> None:
+        self._path, self._index = path, index
         self.container = open_video(path)
         self._frames: Iterator[av.VideoFrame] = self.container.decode(video=0)
         self._next, self.close = 0, self.container.close

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import re
 import struct
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import lru_cache
@@ -21,6 +22,7 @@ import tifffile
 from PIL import Image
 
 from ethosplat.errors import InputError
+from ethosplat.video.content import file_state
 from ethosplat.video.pieces import in_order
 
 _TIFFS = (".tif", ".tiff")
@@ -49,12 +51,14 @@ def series_of(files: Sequence[Path]) -> Path:
 def members(piece: Path) -> list[Path]:
     """Return the files of a piece, in order."""
     return (
-        _members(piece.absolute(), piece.parent.stat().st_mtime_ns) if is_series(piece) else [piece]
+        _members(piece.absolute(), file_state([piece.parent]) or time.time_ns())
+        if is_series(piece)
+        else [piece]
     )
 
 
 @lru_cache(maxsize=64)
-def _members(series: Path, _changed: int) -> list[Path]:
+def _members(series: Path, _state: str | int) -> list[Path]:
     form = re.compile(re.escape(series.name).replace(r"\*", "[0-9]+"))
     names = [Path(name) for name in os.listdir(series.parent) if form.fullmatch(name)]  # noqa: PTH208
     return [series.parent / name for name in in_order(names)] if names else []

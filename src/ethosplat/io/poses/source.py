@@ -1,6 +1,5 @@
 """What every kind of keypoint file comes down to."""
 
-import glob
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,8 @@ import numpy as np
 
 from ethosplat.errors import InputError
 
-MAX_KEYPOINTS, MAX_FILE_MB = 200, 4000
+MAX_KEYPOINTS = 200
+MAX_FILE_MB = 4000
 MIN_CONFIDENCE = 0.3
 PEEK_ROWS = 200
 # A detector sometimes takes a reflection for a second animal. More often than this, it is one.
@@ -89,18 +89,19 @@ def only_animal(path: Path, values: np.ndarray, trusted: np.ndarray | None = Non
     return chosen
 
 
-def name_files(path: str) -> list[str]:
-    """Return globs for the files that name the keypoints, where a glob's own files do not."""
+def name_files(path: Path) -> list[Path]:
+    """Return the files that name the keypoints of a 3D file, which does not name them itself."""
     near = {".mat": ["*[Ss]keleton*.mat"], ".h5": ["*.analysis.h5", "*/*.analysis.h5"]}
-    return [str(Path(path).parent / name) for name in near.get(Path(path).suffix.lower(), [])]
+    found = (file for name in near.get(path.suffix.lower(), []) for file in path.parent.glob(name))
+    return sorted(
+        f for f in found if not any(part[0] == "." for part in f.relative_to(path.parent).parts)
+    )
 
 
 def borrowed_names(path: Path, count: int, read: Callable[[Path], list[str]]) -> list[str]:
     """Name ``count`` keypoints after the `name_files` that ``read`` opens, or else by number."""
-    patterns = name_files(glob.escape(str(path)))
-    files = sorted(Path(name) for p in patterns for name in glob.glob(p))  # noqa: PTH207
     found = {}
-    for file in files:
+    for file in name_files(path):
         with reading(file):
             found[tuple(read(file))] = file
     if not found:
