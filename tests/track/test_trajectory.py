@@ -38,7 +38,18 @@ def filmed():
 
 def track_of(masks, rows=slice(None)):
     masks = {name: values[rows] for name, values in masks.items()}
-    return build_track(masks, np.arange(len(masks["agreement"])) / FPS, FPS, SCALE, np.eye(4))
+    times = np.arange(len(masks["agreement"])) / FPS
+    return build_track(masks, times, times, FPS, SCALE, np.eye(4))
+
+
+def test_timestamps_move_the_speed_and_no_pose(filmed):
+    plain = track_of(masks := filmed[1])
+    logged = 1.001 * plain["time_s"] + np.random.default_rng(0).uniform(0, 0.2 / FPS, STEPS)
+    track = build_track(masks, logged, plain["time_s"], FPS, SCALE, np.eye(4))
+    assert track["body_to_world"].tobytes() == plain["body_to_world"].tobytes()
+    assert np.array_equal(track["time_s"], logged)
+    speeds = np.linalg.norm(np.gradient(plain["center"][:, :2], logged, axis=0), axis=1)
+    np.testing.assert_allclose(track["speed_mm_s"], speeds, atol=1e-3)
 
 
 def heading_errors(track, poses):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ethosplat import progress
 from ethosplat.carve.scale import Scale
-from ethosplat.project.timing import step_times
+from ethosplat.project.timing import nominal_times, step_times
 from ethosplat.stages.runner import Job, run
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store, StoreWriter
@@ -28,7 +28,8 @@ def main(job: Job) -> None:
         excluded |= (fix.camera is None) & (masks.steps >= fix.start) & (masks.steps < fix.stop)
     small = {n: masks.read(n) for n in masks.names if n not in ("mask", "viewmat", "intrinsics")}
     to_floor = np.array(floor["world_to_floor"])
-    track = build_track(small, times, recording.fps, scale, to_floor, excluded)
+    nominal = nominal_times(recording)[masks.steps]
+    track = build_track(small, times, nominal, recording.working_fps, scale, to_floor, excluded)
 
     if lost := Counter(REASONS[reason] for reason in track["reason"] if reason):
         counts = ", ".join(f"{reason} ({count:,})" for reason, count in lost.most_common())

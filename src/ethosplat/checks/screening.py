@@ -65,7 +65,7 @@ def _sample(
     segmenter: Segmenter, steps: Sequence[int], center: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the steps' outlines, and how far the animal moves just after each."""
-    ahead = min(max(round(_SPEED_S * segmenter.recording.fps), 1), _MAX_SPEED_STEPS)
+    ahead = min(max(round(_SPEED_S * segmenter.recording.working_fps), 1), _MAX_SPEED_STEPS)
     later = [min(step + ahead, segmenter.recording.stop - 1) for step in steps]
     outlines, points, both = [], {}, sorted({*steps, *later})
     for step, frames in zip(both, segmenter.read(both), strict=True):

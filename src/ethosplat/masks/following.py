@@ -34,7 +34,7 @@ class Follower:
         """Crop consecutive steps, searching for the animal a few times a second."""
         segmenter, recording = self._segmenter, self._segmenter.recording
         first, last = recording.start, recording.stop - 1
-        stride = int(np.clip(round(recording.fps / _DETECTIONS_PER_S), 1, MAX_STRIDE))
+        stride = int(np.clip(round(recording.working_fps / _DETECTIONS_PER_S), 1, MAX_STRIDE))
         start = max(steps.start - steps.start % stride, first)
         wider = range(start, min(steps[-1] + -steps[-1] % stride, last) + 1)
         waiting: list[tuple[int, list[Frame]]] = []

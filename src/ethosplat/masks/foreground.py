@@ -55,7 +55,7 @@ class ChangeDetector:
     def _changes(self, step: int, detections: Detections) -> list[np.ndarray]:
         if step not in self._window:
             steps = self._segmenter.recording.steps
-            count = max(round(len(steps) / self._segmenter.recording.fps / _WINDOW_S), 1)
+            count = max(round(len(steps) / self._segmenter.recording.working_fps / _WINDOW_S), 1)
             length = -(-len(steps) // count)
             self._window = steps[(step - steps.start) // length * length :][:length]
             self._backgrounds = self._empty_arena(self._window)

@@ -53,18 +53,22 @@ def invalid_reasons(
 def build_track(
     masks: dict[str, np.ndarray],
     times: np.ndarray,
+    nominal_times: np.ndarray,
     fps: float,
     scale: Scale,
     world_to_floor: np.ndarray,
     excluded: np.ndarray | bool = False,
 ) -> dict[str, np.ndarray]:
-    """Return the variables of track.zarr, NaN on invalid steps."""
-    reason = np.where(excluded, schema.EXCLUDED, invalid_reasons(masks, scale, times))
+    """Return the variables of track.zarr, NaN on invalid steps.
+
+    Only the time and the speed follow ``times``. The poses rest on ``nominal_times`` and ``fps``.
+    """
+    reason = np.where(excluded, schema.EXCLUDED, invalid_reasons(masks, scale, nominal_times))
     valid = reason == schema.VALID
     world, level = ShapeSummary.unpack(masks["shape_summary"]), world_to_floor[:3, :3]
-    center, velocity = smooth_path(world.center, times, valid, fps)
-    velocity = velocity @ level[:2].T
-    found = find_heading(world, level, velocity, valid, fps)
+    center, nominal_velocity = smooth_path(world.center, nominal_times, valid, fps)
+    velocity = smooth_path(world.center, times, valid, fps)[1] @ level[:2].T
+    found = find_heading(world, level, nominal_velocity @ level[:2].T, valid, fps)
     heading = found.angle
     height = world.center @ level[2] + world_to_floor[2, 3] + world.top
     return {
