@@ -72,7 +72,14 @@ def finish(root, overrides=None):
 def released(root):
     """Like `finish`, with only the fields that manifests had before files had digests."""
     project, stored = Project(root), finish(root).model_dump(mode="json")
-    for key in ("nominal_fps", "offsets_from_sheet", "ignored", "archived", "known_as"):
+    for key in (
+        "nominal_fps",
+        "offsets_from_sheet",
+        "ignored",
+        "archived",
+        "known_as",
+        "keypoint_files",
+    ):
         del stored[key]
     for video in stored["videos"].values():
         for key in ("contents", "later_timestamps", "logged_as", "bits"):

@@ -12,6 +12,7 @@ from small_inputs import film, marked, numbered, save_still
 from ethosplat.checks.project import check_project
 from ethosplat.project.keypoint_files import keypoint_source
 from ethosplat.project.paths import Project
+from ethosplat.project.plan import Annotations
 from ethosplat.project.timing import logged_times, nominal_times, step_times, timed_bouts
 from ethosplat.store.arrays import StoreWriter
 
@@ -78,11 +79,6 @@ def test_it_takes_the_present_rig_fixes_labels_and_keypoints(project):
     assert after.calibration == plan.recordings["good"].calibration != before.calibration
     assert (after.holdout, after.fixes[0].stop) == (["top"], 3)
     assert [bout[:2] for bout in timed_bouts(after, notes)] == [(0.1, 0.2)]
-    source = keypoint_source(after, notes)
-    keypoint_files.anipose(project / "k.csv", np.ones((10, 3, 3)))
-    assert keypoint_source(after, notes) == source
-    keypoint_files.anipose(project / "k.csv", np.full((10, 3, 3), 2.0))
-    assert keypoint_source(after, notes) != source
     (project / "l.csv").write_text("start,stop,behavior\n5,8,rear")
     assert_excluded(project, "starts at 5 s, but the video lasts 0.33")
 
@@ -97,6 +93,30 @@ def test_a_recording_that_is_partly_gone_is_archived_and_not_shortened(project, 
     for file in list((project / "day").glob(gone)):
         file.unlink()
     assert day(project).archived and keys(day(project)) == keys(before)
+
+
+def test_keypoint_files_are_known_by_content_and_may_be_archived_too(project):
+    def source():
+        return keypoint_source(finish(project), Annotations(animal="day"))
+
+    keypoint_files.dannce(project / "day/k.mat", np.ones((10, 3, 3)), range(10))
+    sheet(project, keypoints="day/k.mat")
+    first = source()
+    (project / "day/k.mat").rename(project / "day/moved.mat")
+    sheet(project, keypoints="day/moved.mat")
+    assert source() == first
+    (project / "day/my_skeleton.mat").unlink()
+    unnamed = source()
+    keypoint_files.dannce(project / "day/moved.mat", np.full((10, 3, 3), 2.0), range(10))
+    last = source()
+    assert len({first, unnamed, last}) == 3
+    archive(project)
+    assert_excluded(project, "No file matches .*moved.mat")
+    (store := Project(project).store("day", "keypoints")).mkdir()
+    (store / "zarr.json").touch()
+    assert source() == source() == last
+    sheet(project, keypoints="other.mat")
+    assert_excluded(project, "No file matches .*other.mat")
 
 
 def test_archived_stills_and_masks(project):

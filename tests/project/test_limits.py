@@ -60,6 +60,19 @@ def test_a_camera_that_looks_away_and_a_rig_that_looks_from_one_side(project):
     assert_fatal(project, r"lines of sight cross at \d degrees")
 
 
+def test_the_cameras_that_a_row_leaves_must_still_cross(project):
+    *cameras, top = ring(NAMES)
+    narrow = np.array([[400.0, 0, 31.5], [0, 400, 23.5], [0, 0, 1]])
+    first = replace(cameras[0], matrix=narrow)
+    row = [
+        replace(first, name=c.name, translation=first.translation + 10 * k * np.eye(3)[0])
+        for k, c in enumerate(cameras)
+    ]
+    write_anipose(project / "c.toml", [*row, top])
+    sheet(project, ignore="top")
+    assert_excluded(project, r"Without top: .*lines of sight cross at \d degrees")
+
+
 def test_what_is_past_a_limit_is_refused(project, monkeypatch):
     film(project / "day/top/0.mp4", [0], size=(8208, 16))
     assert_excluded(project, "8208x16, and the limit is 8192")

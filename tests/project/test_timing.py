@@ -9,7 +9,7 @@ from small_inputs import film
 
 from ethosplat.behavior.sample import label_steps
 from ethosplat.checks.project import check_project
-from ethosplat.project.clocks import beats
+from ethosplat.project.clocks import count_periods
 from ethosplat.project.paths import Project
 from ethosplat.project.timing import step_times, timed_bouts
 
@@ -90,7 +90,7 @@ def test_timestamps_that_could_mean_two_things_are_not_guessed_at(project):
 def test_a_stall_that_loses_no_frame_shifts_nothing(held):
     times = np.arange(200) / 30
     times[60 : 60 + held] = times[60 + held] - 0.002 * np.arange(held, 0, -1)
-    assert beats(times).tolist() == list(range(200))
+    assert count_periods(times).tolist() == list(range(200))
 
 
 def test_declared_offsets_shift_cameras(project):
@@ -180,4 +180,4 @@ def test_drops_are_found_through_jitter_rounding_and_late_stamps(lost, fps, seed
     times = seen + rng.uniform(-0.08, 0.08, len(seen))
     if not lost & set(range(195, 210)):
         times[np.searchsorted(seen, 200) + np.arange(3)] += 0.7, 0.45, 0.2
-    assert beats((times / fps).round(3)).tolist() == seen.tolist()
+    assert count_periods((times / fps).round(3)).tolist() == seen.tolist()

@@ -93,6 +93,16 @@ def has_other_files(earlier: Recording, entry: Entry, import_masks: bool, writab
     )
 
 
+def lacks_keypoint_files(recording: Recording, cell: str, found: dict[str, list[str]]) -> bool:
+    """Tell whether the files of a recording's finished keypoints were archived with its videos."""
+    finished = (recording.project.store(recording.name, "keypoints") / "zarr.json").exists()
+    if not (recording.archived and finished and recording.keypoint_files):
+        return False
+    typed, known = recording.keypoint_files
+    now, then = ({(n, d) for n, own in files.items() for d in own} for files in (found, known))
+    return cell == typed and now < then
+
+
 def _was_replaced(earlier: Recording, video: Footage, kind: str, writable: bool) -> bool:
     """Tell whether one of the files that are left holds something else now."""
     for number, file in enumerate([*video.files, *video.logs]):

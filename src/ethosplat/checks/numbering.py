@@ -8,7 +8,7 @@ import numpy as np
 
 from ethosplat.errors import InputError
 from ethosplat.io.daytimes import daytimes
-from ethosplat.project.clocks import beats, keeps_beat
+from ethosplat.project.clocks import count_periods, is_steady
 from ethosplat.video.dates import readings
 from ethosplat.video.pieces import counters
 
@@ -47,14 +47,14 @@ def _numbers(files: Sequence[Path]) -> np.ndarray:
     if count is not None:  # It may count only the frames that were saved.
         ticks = [column for column in rising if column is not count]
         times = ticks[-1] if times is None and ticks else times
-        return count if times is None or not keeps_beat(times) else count[0] + _beats(times)
+        return count if times is None or not is_steady(times) else count[0] + _periods(times)
     if times is not None:
-        return _beats(times)
+        return _periods(times)
     for column in rising:  # Every fifth frame, say.
         if np.median(np.diff(column)) == (stride := np.gcd.reduce(np.diff(column))):
             return column // stride
     if rising:  # A time in ticks of some length.
-        return _beats(rising[-1])
+        return _periods(rising[-1])
     again = int((np.diff(columns[-1]) <= 0).argmax())
     raise InputError(
         f"No number in the names runs through all the frames: see {files[again]} and "
@@ -92,8 +92,8 @@ def _counted_anew(seconds: np.ndarray, within: np.ndarray) -> np.ndarray:
     return np.append(0, np.cumsum(np.where(apart, 1 + skipped, np.diff(within))))
 
 
-def _beats(times: np.ndarray) -> np.ndarray:
-    return beats((times - times[0]).astype(float))
+def _periods(times: np.ndarray) -> np.ndarray:
+    return count_periods((times - times[0]).astype(float))
 
 
 def _with_fractions(seconds: np.ndarray, rests: list[str]) -> np.ndarray:

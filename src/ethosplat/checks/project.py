@@ -14,12 +14,12 @@ from pydantic import ValidationError
 from ethosplat.checks.codes import code_problems
 from ethosplat.checks.depths import settle_depths
 from ethosplat.checks.extras import missing_extras
-from ethosplat.checks.footage import size_text
 from ethosplat.checks.frozen import bind_to_model, is_trained
-from ethosplat.checks.layout import view_problems
+from ethosplat.checks.geometry import view_problems
 from ethosplat.checks.recordings import Context, check_recording
 from ethosplat.checks.rigs import calibrated
 from ethosplat.checks.swaps import swap_problems
+from ethosplat.checks.videos import size_text
 from ethosplat.errors import InputError
 from ethosplat.io.labels import read_labels
 from ethosplat.io.table import Row

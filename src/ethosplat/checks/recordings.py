@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.checks import archived
-from ethosplat.checks.footage import FoundVideos, find_videos, size_text
 from ethosplat.checks.history import carry_over, chunk_length
 from ethosplat.checks.sizes import size_problems
 from ethosplat.checks.synchrony import synchronize
+from ethosplat.checks.videos import FoundVideos, find_videos, size_text
 from ethosplat.errors import InputError
 from ethosplat.io.labels import Labels, labels_and_notes
 from ethosplat.io.table import Row
@@ -61,12 +61,16 @@ def check_recording(
             labels, notes = labels_and_notes(project / entry.labels, entry.label_filter)
     except InputError as error:
         problems += str(error).splitlines()
+    files = None
     try:
         if entry.keypoints:
             inputs = [name for name in cameras or () if not (rig and name in rig.holdout)]
-            keypoints = open_sources(project, entry.keypoints, inputs)
             cache = cache_of(project, "keypoints", context.writable)
-            file_contents(project, entry.keypoints, inputs, cache)  # Saved for `keypoint_source`.
+            files = entry.keypoints, file_contents(project, entry.keypoints, inputs, cache)
+            if recording and archived.lacks_keypoint_files(recording, *files):
+                files = recording.keypoint_files
+            else:
+                keypoints = open_sources(project, entry.keypoints, inputs)
     except InputError as error:
         problems += str(error).splitlines()
     if problems or not (rig and recording):
@@ -74,7 +78,7 @@ def check_recording(
     recording.rig, recording.calibration = entry.rig, context.calibration
     recording.holdout, recording.ignored = sorted({*rig.holdout} - {*ignored}), ignored
     recording.chunk_steps = chunk_length(earlier, context.chunk_steps)
-    recording.notes = recording.notes + notes
+    recording.notes, recording.keypoint_files = recording.notes + notes, files
     recording.fixes, problems = fixes_of(recording, fixes)
     if (camera := entry.scored_camera) and camera not in recording.videos:
         advice = suggest(camera, recording.videos)

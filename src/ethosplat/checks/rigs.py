@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ethosplat.checks.layout import position_problems
+from ethosplat.checks.geometry import position_problems
 from ethosplat.errors import InputError
 from ethosplat.project.config import RigConfig
 from ethosplat.project.footage import MIN_CAMERAS

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ethosplat.checks.footage import size_text
+from ethosplat.checks.videos import size_text
 from ethosplat.project.config import RigConfig
 from ethosplat.project.footage import Footage
 from ethosplat.project.paths import Project

@@ -14,7 +14,8 @@ from ethosplat.rig.epipolar import meeting_point
 from ethosplat.track import motion
 from ethosplat.wording import listed
 
-_STEPS = 16
+_STEPS = 16  # that are decoded, enough for a median to show the empty arena
+_TOLERANCE = 0.015  # of the cameras' field, within which rays to what moves must meet
 _COMPARED = (32, 24)  # pixels, so that the noise of compression averages out but an animal shows
 _COPY_SHARE = 0.15  # of the range of grays, by which no pixel of a copy differs
 _NOISE = 4  # gray levels, by which encoding a video again may change such a pixel
@@ -49,7 +50,7 @@ def swap_problems(recording: Recording, rig: Mapping[str, Camera]) -> list[str]:
 
 
 def _tolerance_mm(cameras: Sequence[Camera]) -> float:
-    return 0.015 * motion.field_mm(cameras)
+    return _TOLERANCE * motion.field_mm(cameras)
 
 
 def _copies(names: Sequence[str], stacks: Sequence[np.ndarray]) -> list[str]:

@@ -9,9 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ethosplat.checks.footage import FoundVideos, stamp
+from ethosplat.checks.videos import FoundVideos, stamp
 from ethosplat.errors import InputError
-from ethosplat.project.clocks import SAME_RATE, Evidence, as_runs, beats, line_up, rate_changes
+from ethosplat.project.clocks import (
+    SAME_RATE,
+    FrameTiming,
+    as_runs,
+    count_periods,
+    line_up,
+    rate_changes,
+)
 from ethosplat.project.footage import Footage
 from ethosplat.project.paths import Project
 from ethosplat.project.sheet import Entry
@@ -21,6 +28,9 @@ from ethosplat.video.indexing import MAX_FRAMES
 from ethosplat.video.pieces import are_alike, chapter_of
 from ethosplat.video.probe import Cache
 from ethosplat.wording import listed, suggest
+
+_RATE_SPREAD = 1.02  # the fastest camera's rate over the slowest's, if they filmed in step
+_OTHER_UNIT = 1.5  # times the video's rate, from which timestamps may count other ticks
 
 
 class Timeline(NamedTuple):
@@ -55,9 +65,9 @@ def synchronize(
     if len(problems) > before:
         return None
     times = {name: log.times for name, log in logs.items()} or videos.times
-    evidence = _evidence(times, logs, videos)
+    timing = _frame_timing(times, logs, videos)
     try:
-        steps, length = line_up(evidence, entry.offsets, where)
+        steps, length = line_up(timing, entry.offsets, where)
     except InputError as error:
         problems.append(str(error))
         return None
@@ -67,7 +77,7 @@ def synchronize(
             f"The sheet's `{column}` is {getattr(entry, column)}, but {where} has {length} frames. "
             "Lower it, or leave it empty."
         )
-    rates = _rates(videos, times, evidence.numbers, bool(logs))
+    rates = _rates(videos, times, timing.numbers, bool(logs))
     if not entry.fps:
         problems += _unit_problems(logs, rates, videos.rates)
     fps = entry.fps or _common_rate(where, rates, problems)
@@ -166,20 +176,20 @@ def _read_logs(
     return logs
 
 
-def _evidence(
+def _frame_timing(
     times: Mapping[str, np.ndarray], logs: Mapping[str, Log], videos: FoundVideos
-) -> Evidence:
+) -> FrameTiming:
     """Prefer counts of frames to times, where they show drops. Some count only what was saved."""
     if not logs:
-        return Evidence(times, numbers=videos.numbers, keep_pauses=bool(videos.numbers))
+        return FrameTiming(times, numbers=videos.numbers, keep_pauses=bool(videos.numbers))
     steps = {name: log.steps for name, log in logs.items() if log.steps is not None}
     if len(steps) == len(logs):
-        return Evidence(times, True, steps, matched=True)
+        return FrameTiming(times, True, steps, matched=True)
     counted = {name: log.numbers for name, log in logs.items() if log.numbers is not None}
     for numbers in (counted, videos.numbers):
         if len(numbers) == len(logs) and any(np.ptp(own) >= len(own) for own in numbers.values()):
-            return Evidence(times, True, numbers)
-    return Evidence(times, True)
+            return FrameTiming(times, True, numbers)
+    return FrameTiming(times, True)
 
 
 def _unit_problems(
@@ -191,7 +201,9 @@ def _unit_problems(
         if log.sure or not (rate := rates[name]):
             continue
         if header := stated[name]:
-            doubt = "" if 1 / 1.5 < rate / header < 1.5 else f"its video {header:.4g}"
+            doubt = (
+                "" if 1 / _OTHER_UNIT < rate / header < _OTHER_UNIT else f"its video {header:.4g}"
+            )
         else:
             doubt = "neither they nor its video show the unit" * log.whole_ticks
         if doubt:
@@ -205,7 +217,7 @@ def _unit_problems(
 
 def _pause_notes(times: np.ndarray, steps: np.ndarray, fps: float, from_sheet: bool) -> list[str]:
     """Tell of a second or more that passed between two steps."""
-    extra = np.diff(beats(times)) - np.diff(steps)
+    extra = np.diff(count_periods(times)) - np.diff(steps)
     if not (long := np.flatnonzero((extra >= fps) & (steps[:-1] >= 0))).size:
         return []
     effect = "With the sheet's `fps`, times leave that out." if from_sheet else "Times include it."
@@ -216,7 +228,7 @@ def _pause_notes(times: np.ndarray, steps: np.ndarray, fps: float, from_sheet: b
 
 
 def _rate(times: np.ndarray, numbers: np.ndarray | None) -> float:
-    ticks = beats(times) if numbers is None else numbers
+    ticks = count_periods(times) if numbers is None else numbers
     return round(float(np.ptp(ticks) / (times[-1] - times[0])), 6)
 
 
@@ -224,7 +236,7 @@ def _common_rate(where: Path, rates: dict[str, float | None], problems: list[str
     known = [rate for rate in rates.values() if rate]
     if len(known) < len(rates):
         finding = "store no frame rate"
-    elif max(known) > 1.02 * min(known):
+    elif max(known) > _RATE_SPREAD * min(known):
         finding = f"have different frame rates ({listed(f'{n} {r:.5g}' for n, r in rates.items())})"
     else:
         return median(known)

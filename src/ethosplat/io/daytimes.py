@@ -18,6 +18,7 @@ _ENDINGS = (
 _FORMS = [re.compile(f"{_CLOCK}{ending}[^0-9]*$") for ending in _ENDINGS]
 _DATED = re.compile("(?:19|20)[0-9]{12}")
 _LOST_ZEROS = "0" * 8  # As a number, a time has lost those that it began with.
+_LONGEST_GAP = 10  # frames that may be missing where the minute turns
 _PERIODS_S = (0.0001, 2)  # Numbers whose times would lie closer or farther apart are no frames'.
 
 
@@ -48,7 +49,7 @@ def daytimes(texts: Sequence[object] | np.ndarray) -> Daytimes | None:
             seconds = whole + [float(f"0.{match['decimals'] or 0}") for match in fields]
         intervals = np.diff(seconds)
         if _PERIODS_S[0] <= (usual := np.median(intervals)) <= _PERIODS_S[1]:
-            turns = (np.diff(whole // 60) == 1) & (intervals < 10 * usual)
+            turns = (np.diff(whole // 60) == 1) & (intervals < _LONGEST_GAP * usual)
             return Daytimes(seconds, None, bool(turns.any() or _DATED.match(str(texts[0]))))
     return None
 

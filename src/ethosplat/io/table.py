@@ -16,7 +16,8 @@ from typing import NamedTuple
 from ethosplat.errors import InputError
 
 _SEPARATORS = ",;\t|"
-HEADER_LINES = 1000
+HEADER_LINES = 1000  # among which the header is looked for
+_LIMIT_MB = 20  # of a sheet, a label file or the fixes
 _TWO_WORDS = {
     n.replace("_", ""): n for n in ("scored_camera", "label_filter", "start_frame", "stop_frame")
 }
@@ -86,7 +87,7 @@ class Header(NamedTuple):
 
 
 @contextmanager
-def opening(path: Path, limit_mb: int = 20) -> Iterator[None]:
+def opening(path: Path, limit_mb: int = _LIMIT_MB) -> Iterator[None]:
     """Refuse a user's file if it is too large or, within the block, unreadable or not UTF-8."""
     try:
         if path.stat().st_size > limit_mb * 1e6:
@@ -102,14 +103,14 @@ def opening(path: Path, limit_mb: int = 20) -> Iterator[None]:
         ) from None
 
 
-def read_text(path: Path, limit_mb: int = 20) -> str:
+def read_text(path: Path, limit_mb: int = _LIMIT_MB) -> str:
     """Read a user's UTF-8 file."""
     with opening(path, limit_mb):
         return path.read_text(encoding="utf-8-sig")
 
 
 def read_table(
-    path: Path, required: Sequence[str], numeric: Sequence[str], limit_mb: int = 20
+    path: Path, required: Sequence[str], numeric: Sequence[str], limit_mb: int = _LIMIT_MB
 ) -> list[Row]:
     """Read the rows below the first line that names all the ``required`` columns.
 

@@ -22,8 +22,9 @@ from ethosplat.rig.patterns import composed
 
 _LIMIT_MB = 200
 _SEPARATORS = "\t;|, "  # A comma may be a decimal one, and a space may follow a date.
-_TRIED_LINES = 200
-_PREAMBLE_LINES = 50
+_TRIED_LINES = 200  # on which a file's layout is judged
+_PREAMBLE_LINES = 50  # that may stand above the header
+_LONG_RISE = 30  # lines, over which the decimals of a time would have started again
 _NUMBER = r"[+-]?[0-9][0-9.,'\u2019\s]*(?:[eE][+-]?[0-9]+)?|[+-]?[.,][0-9]+"
 _TITLE = re.compile("time|clock|date|frame|cam", re.I)
 _CLOCK = re.compile(
@@ -223,7 +224,9 @@ def _splits_at_commas(sample: Sequence[str], top: Sequence[str]) -> bool:
     if titles := [line for line in top if not re.match(r"[+-]?[0-9]", line)]:
         return len(titles[-1].split(",")) == 2
     if len(pairs) < len(sample) or not all(left.isdigit() for left in lefts):
-        return len(pairs) == len(sample) > 30 and bool((np.diff([*map(int, rights)]) > 0).all())
+        return len(pairs) == len(sample) > _LONG_RISE and bool(
+            (np.diff([*map(int, rights)]) > 0).all()
+        )
     return len(set(lefts)) == len(lefts) > 1 and bool(
         np.median(np.diff([*map(int, lefts)])) == 1 or (np.diff([*map(int, rights)]) > 0).all()
     )

@@ -15,13 +15,22 @@ from ethosplat.wording import listed
 SAME_RATE = 0.05  # the share by which two frame rates may differ, and count as one
 PAUSE_STEPS = 10  # An interval of more usual ones than this is a pause.
 _USUAL = 31  # intervals that the local frame rate is judged on
-_CATCH_UP = 8  # frames within which a late timestamp may return to the beat
-_OFF_BEAT = 0.25  # of a frame, which a steady clock never is
-_SHARED_CLOCK_S = 60.0
+_CATCH_UP = 8  # frames within which a late timestamp may be made up for
+UNSTEADY = 0.25  # of a frame, by which a steady clock is never off
+_SHARED_CLOCK_S = 60.0  # First times that lie further apart are those of separate clocks.
+_ORDINARY = 0.45  # of the median interval, within which one counts toward the mean
+_MEAN_RANGE = (0.8, 1.2)  # times the median interval, which that mean is held to
+_DROPPED = 1.5  # periods, from which an interval hides a frame
+_HURRIED = 0.9  # periods, under which a frame is catching up
+_MATCHED = 0.75  # periods, within which software matches frames to those of one camera
+_RATE_WINDOW_S = 0.2  # that a rate takes to measure, since timestamps are rounded
+_RATE_WINDOW = 4  # frames, at least
+_RATE_FRAMES = 20  # under which no change of rate is looked for
+_MAX_RATES = 20  # stretches, after which the search ends
 
 
-def beats(times: np.ndarray) -> np.ndarray:
-    """Number a camera's frames by the beat that they fall on, skipping those that it dropped.
+def count_periods(times: np.ndarray) -> np.ndarray:
+    """Number a camera's frames by the period that they fall in, skipping those it dropped.
 
     Only intervals count, so a drifting clock or a change of rate skips nothing.
     """
@@ -30,29 +39,31 @@ def beats(times: np.ndarray) -> np.ndarray:
     if len(intervals) > 1:
         rough = median_filter(intervals, min(_USUAL, len(intervals) | 1), mode="mirror")
         # The median of rounded timestamps is rounded too, so the ordinary intervals are averaged.
-        ordinary = (np.abs(intervals / rough - 1) < 0.45).astype(float)
+        ordinary = (np.abs(intervals / rough - 1) < _ORDINARY).astype(float)
         total, count = (uniform_filter1d(x, _USUAL) for x in (intervals * ordinary, ordinary))
-        period = np.clip(total / np.maximum(count, 1e-9), 0.8 * rough, 1.2 * rough)
-        long = np.flatnonzero(intervals > 1.5 * period).tolist()
+        period = np.clip(total / np.maximum(count, 1e-9), *np.outer(_MEAN_RANGE, rough))
+        long = np.flatnonzero(intervals > _DROPPED * period).tolist()
         for frame, following in zip(long, [*long[1:], len(intervals)], strict=False):
             # After a stall, a camera may deliver all that it held back in one quick burst.
             usual = max(period[frame], period[max(frame - _USUAL // 2, 0)])
-            hurried = int(np.append(intervals[frame + 1 : following] < 0.9 * usual, False).argmin())
+            hurried = int(
+                np.append(intervals[frame + 1 : following] < _HURRIED * usual, False).argmin()
+            )
             later = np.arange(frame + 1, min(following, frame + max(hurried + 1, _CATCH_UP)) + 1)
             behind = (times[later] - times[frame]) / usual - (later - frame)
             skipped[frame + 1] = max(round(behind.min()), 0)
     return np.arange(len(times)) + np.cumsum(skipped)
 
 
-def keeps_beat(times: np.ndarray) -> bool:
+def is_steady(times: np.ndarray) -> bool:
     """Tell whether a clock is so steady that its long intervals can only be dropped frames."""
     if len(times) < 3:
         return False
     frames = np.diff(times) / np.median(np.diff(times))
-    return bool((np.abs(frames - frames.round().clip(1)) < _OFF_BEAT).all())
+    return bool((np.abs(frames - frames.round().clip(1)) < UNSTEADY).all())
 
 
-class Evidence(NamedTuple):
+class FrameTiming(NamedTuple):
     """What is known of when each camera took its frames."""
 
     times: Mapping[str, np.ndarray]
@@ -68,13 +79,15 @@ class Evidence(NamedTuple):
 
 
 def line_up(
-    evidence: Evidence, offsets: Mapping[str, int], videos: Path
+    timing: FrameTiming, offsets: Mapping[str, int], videos: Path
 ) -> tuple[dict[str, np.ndarray], int]:
     """Return the step of each camera's every frame, and the number of steps."""
-    times, logged, numbers, matched, keep_pauses = evidence
+    times, logged, numbers, matched, keep_pauses = timing
     counts = {name: len(own) for name, own in times.items()}
     equal = len(set(counts.values())) == 1
-    steps = {n: numbers[n] - numbers[n][0] if n in numbers else beats(times[n]) for n in times}
+    steps = {
+        n: numbers[n] - numbers[n][0] if n in numbers else count_periods(times[n]) for n in times
+    }
     if equal and not numbers and _together(list(times.values()), logged):
         steps = {name: np.arange(count) for name, count in counts.items()}
     firsts = {name: offsets.get(name, 0) for name in times}
@@ -141,7 +154,7 @@ def _together(times: list[np.ndarray], logged: bool) -> bool:
         return True
     period = np.median(intervals)
     return bool(np.ptp(intervals, axis=0).max() < period / 2) or (
-        logged and any(np.abs(np.subtract(times, own)).max() < 0.75 * period for own in times)
+        logged and any(np.abs(np.subtract(times, own)).max() < _MATCHED * period for own in times)
     )
 
 
@@ -155,16 +168,15 @@ def as_runs(steps: np.ndarray) -> list[tuple[int, int, int]] | None:
 
 
 def rate_changes(times: np.ndarray) -> list[tuple[int, float]]:
-    """Return the first frame and the rate of each stretch, split where the rate changes by 5%."""
-    if len(times) < 20:
+    """Return the first frame and the rate of each stretch that has a rate of its own."""
+    if len(times) < _RATE_FRAMES:
         return []
-    # Timestamps are rounded, so a rate takes a fifth of a second to measure.
-    reach = max(round(0.2 / np.median(np.diff(times))), 4)
-    ticks = beats(times)
+    reach = max(round(_RATE_WINDOW_S / np.median(np.diff(times))), _RATE_WINDOW)
+    ticks = count_periods(times)
     rates = (ticks[reach:] - ticks[:-reach]) / (times[reach:] - times[:-reach])
     rates = median_filter(rates, min(4 * reach + 1, len(rates) | 1), mode="mirror")
     stretches, first = list[tuple[int, float]](), 0
-    while first < len(rates) and len(stretches) < 20:
+    while first < len(rates) and len(stretches) < _MAX_RATES:
         settled = min(first + reach, len(rates) - 1) if first else 0
         changed = np.flatnonzero(np.abs(rates[settled:] / rates[settled] - 1) > SAME_RATE)
         stretches.append((first and first + reach * 3 // 4, float(rates[settled])))

@@ -52,7 +52,8 @@ class RigConfig(Section):
     holdout: list[Text] = []
     """Video names of cameras that are used for scoring and nothing else."""
     ignore: list[Text] = []
-    """Cameras to leave out: calibrated ones without video, or videos without calibration."""
+    """Cameras to leave out of all recordings: calibrated ones without video, or videos without
+    calibration. For one recording, use the sheet's [`ignore`](inputs.md#leaving-a-camera-out)."""
     up: tuple[float, float, float] | None = None
     """The upward direction in the calibration's frame. Found from the animal if left out."""
     scale: Factor | dict[Text, Factor] = 1.0

@@ -12,7 +12,7 @@ from ethosplat.rig.patterns import composed
 from ethosplat.wording import suggest
 
 EMPTY_FIXES = "recording,camera,start,stop,action,x,y,x2,y2\n"
-MAX_TRACKED_STEPS = 1000
+MAX_TRACKED_STEPS = 1000  # that SAM2 follows from one click or box
 
 _COORDINATES = {"click": ("x", "y"), "box": ("x", "y", "x2", "y2"), "exclude": ()}
 _COLUMNS = EMPTY_FIXES.strip().split(",")

@@ -8,6 +8,7 @@ from ethosplat.wording import listed
 
 # "none", "null" and "-" are not among these, since they name treatments and genotypes.
 _UNKNOWN = ("na", "n/a", "#n/a", "nan")
+_MAX_GROUPS = 8  # More different numbers than this are measurements.
 NAMING = ("animal", "rig")
 SIZE = "size"
 """A column that is measured from the animal, unless the sheet has one of that name."""
@@ -67,4 +68,4 @@ def nuisance_problems(plan: Plan) -> list[str]:
 def is_continuous(values: Mapping[str, str], animals: Mapping[str, str]) -> bool:
     """Tell numbers such as weights from numbers that name groups, such as doses or days."""
     levels, cases = set(values.values()), {(animals[name], cell) for name, cell in values.items()}
-    return as_numbers(values) is not None and len(levels) > max(2, min(8, len(cases) / 2))
+    return as_numbers(values) is not None and len(levels) > max(2, min(_MAX_GROUPS, len(cases) / 2))

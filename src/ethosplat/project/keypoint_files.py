@@ -12,7 +12,6 @@ from ethosplat.io.poses.finding import IN_3D, find_files
 from ethosplat.io.poses.formats import open_source
 from ethosplat.io.poses.source import Source, name_files
 from ethosplat.project.footage import Footage
-from ethosplat.project.frames import cache_of
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Recording
 from ethosplat.rig.patterns import CAMERA
@@ -61,9 +60,8 @@ def open_sources(project: Project, cell: str, cameras: list[str]) -> dict[str, l
 
 def keypoint_source(recording: Recording, notes: Annotations) -> str:
     """Return the digest of what imported keypoints are read from, wherever the files lie."""
-    assert notes.keypoints is not None
-    cache = cache_of(recording.project, "keypoints")
-    contents = file_contents(recording.project, notes.keypoints, recording.input_cameras, cache)
+    assert recording.keypoint_files is not None
+    _, contents = recording.keypoint_files
     return digest(contents, notes.scored_camera if IN_3D in contents else None)
 
 
@@ -75,7 +73,8 @@ def file_contents(
     if IN_3D in found:
         naming = dict.fromkeys(other for file in found[IN_3D] for other in name_files(file))
         found[IN_3D] += naming
-    return {n: [*map(cache.content, own)] for n, own in found.items() if n in (IN_3D, *cameras)}
+    used = {name: own for name, own in found.items() if name in (IN_3D, *cameras)}
+    return {name: [cache.content(f) for f in own if f.exists()] for name, own in used.items()}
 
 
 def match(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.project.timing import all_times, kept_times
@@ -26,7 +27,7 @@ def save_manifest(recording: Recording) -> None:
 
 def last_manifest(project: Project, name: str) -> Recording | None:
     """Return a recording as it last passed the check, if its manifest is there and whole."""
-    if project.manifest(name).exists():
-        with suppress(ValueError, TypeError):
+    if project.manifest(name).exists():  # Otherwise `load` would search for a likely name.
+        with suppress(InputError):
             return Recording.load(project, name)
     return None

@@ -58,6 +58,8 @@ class Recording(BaseModel):
     """What the check found that is worth knowing, and is no problem."""
     archived: bool = False
     """Whether its videos are gone, so that it is known only from its finished results."""
+    keypoint_files: tuple[str, dict[str, list[str]]] | None = None
+    """The sheet's `keypoints`, and the digests of its files, which may be archived too."""
     known_as: dict[str, str] = {}
     """The `identity` that files keep, if results were made from them before they had digests."""
     project: Project = Field(default=Project(Path()), exclude=True)
@@ -93,7 +95,10 @@ class Recording(BaseModel):
             known = [other.parent.name for other in project.results.glob(f"*/{file.name}")]
             advice = suggest(name, known) if known else "Run `ethosplat run` first."
             raise InputError(f"{project.results} holds no recording `{name}`. {advice}")
-        recording = cls.model_validate(read_json(file) | {"project": project})
+        try:
+            recording = cls.model_validate(read_json(file) | {"project": project})
+        except (ValueError, TypeError):
+            raise InputError(f"{file} is damaged. `ethosplat run` writes it again.") from None
         if camera is not None and camera not in recording.videos:
             raise InputError(
                 f"{name} has no camera `{camera}`. {suggest(camera, recording.videos)}"

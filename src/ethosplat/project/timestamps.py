@@ -9,7 +9,7 @@ import numpy as np
 
 from ethosplat.errors import InputError
 from ethosplat.io.timetables import Column, as_numbers, read_columns
-from ethosplat.project.clocks import keeps_beat
+from ethosplat.project.clocks import UNSTEADY, is_steady
 from ethosplat.rig.patterns import composed
 from ethosplat.wording import listed
 
@@ -25,6 +25,14 @@ _UNITS = (
 _USUAL_FPS = 30  # Tells seconds from milliseconds where nothing else does.
 # What clocks go back by: at midnight, when summer time ends, and after a FLIR camera's cycle.
 _CYCLES_S = (86_400, 3_600, 128)
+_CYCLE_SLACK = 10  # frames, within which a jump back counts as one of those
+_UNIX_S = (1e9, 4e9)  # the years 2001 to 2096
+_FLIR_TICKS = 8000  # a second
+_FLIR_RATES = (0.3, 3)  # times the rough frame rate, which a FLIR stamp must give
+_RISING_SHARE = 0.6  # of a column's values, which must rise for it to be a clock
+_AS_STEADY = 0.01  # of all intervals, by which a clock may be less steady than the steadiest
+_REPEAT_WINDOW = 12  # frames
+_MAX_REPEATS = 4  # equal times in such a window. More have been rounded too far.
 
 
 class Log(NamedTuple):
@@ -189,15 +197,15 @@ def _truest(logs: list[Log], first_is_named: bool) -> Log:
     """
     unsteady = [_unsteadiness(log.times) for log in logs]
     best = next(
-        k for k, own in enumerate(unsteady) if first_is_named or own <= min(unsteady) + 0.01
+        k for k, own in enumerate(unsteady) if first_is_named or own <= min(unsteady) + _AS_STEADY
     )
     # One without a flaw may be computed from the frames' numbers, and hide those that were dropped.
-    gapped = (log for log, own in zip(logs, unsteady, strict=True) if own and keeps_beat(log.times))
+    gapped = (log for log, own in zip(logs, unsteady, strict=True) if own and is_steady(log.times))
     return logs[best] if unsteady[best] else next(gapped, logs[best])
 
 
 def _mostly_rising(values: np.ndarray) -> bool:
-    return len(values) < 2 or (np.diff(values) > 0).mean() > 0.6
+    return len(values) < 2 or (np.diff(values) > 0).mean() > _RISING_SHARE
 
 
 def _as_log(title: str, values: np.ndarray, dated: bool, fps: float | None) -> Log:
@@ -209,7 +217,7 @@ def _as_log(title: str, values: np.ndarray, dated: bool, fps: float | None) -> L
         values = np.append(0, values[1:])  # Miniscope V3 logs the first frame on another clock.
     if not dated and fps and _is_flir_stamp(values, fps):
         raw = values.astype(np.int64)
-        values, dated = (raw >> 25) + (raw >> 12 & 0x1FFF) / 8000, True
+        values, dated = (raw >> 25) + (raw >> 12 & 0x1FFF) / _FLIR_TICKS, True
     power = round(np.log10(np.median(np.diff(values)) * (fps or _USUAL_FPS)) / 3)
     if dated or (stated is not None and not fps):
         power = 0 if dated else stated or 0
@@ -217,9 +225,11 @@ def _as_log(title: str, values: np.ndarray, dated: bool, fps: float | None) -> L
     intervals = np.diff(times)
     usual = np.median(intervals)
     for cycle in (*_CYCLES_S, 2**32 / 1000.0**power):
-        if (jumped := (intervals < 0) & (np.abs(intervals + cycle - usual) < 10 * usual)).any():
+        if (
+            jumped := (intervals < 0) & (np.abs(intervals + cycle - usual) < _CYCLE_SLACK * usual)
+        ).any():
             times = times + cycle * np.append(0, np.cumsum(jumped))
-    sure = dated or power == stated or 1e9 < times[0] < 4e9  # A Unix time.
+    sure = dated or power == stated or _UNIX_S[0] < times[0] < _UNIX_S[1]
     return Log(times, bool(sure), power > 1)
 
 
@@ -228,13 +238,15 @@ def _is_flir_stamp(values: np.ndarray, fps: float) -> bool:
     if (values % 1).any() or values.min() < 0 or values.max() >= 2**32:
         return False
     cycles = values.astype(np.int64) >> 12 & 0x1FFF
-    return bool(cycles.max() < 8000 and 0.3 < np.median(np.diff(values)) * fps / 2**25 < 3)
+    rate = np.median(np.diff(values)) * fps / 2**25
+    return bool(cycles.max() < _FLIR_TICKS and _FLIR_RATES[0] < rate < _FLIR_RATES[1])
 
 
 def _first_fault(times: np.ndarray) -> int | None:
     """Return the number, from 1, of the first time that goes back or that rounding has spoiled."""
     intervals = np.diff(times, prepend=-np.inf)
-    crowded = np.convolve(intervals == 0, np.ones(12))[: len(times)] > min(4, len(times) / 4)
+    repeats = np.convolve(intervals == 0, np.ones(_REPEAT_WINDOW))[: len(times)]
+    crowded = repeats > min(_MAX_REPEATS, len(times) / 4)
     faults = ~np.isfinite(times) | (intervals < 0) | crowded
     return int(faults.argmax()) + 1 if faults.any() else None
 
@@ -242,7 +254,9 @@ def _first_fault(times: np.ndarray) -> int | None:
 def _unsteadiness(times: np.ndarray) -> float:
     intervals = np.diff(times)
     return (
-        float((np.abs(intervals / np.median(intervals) - 1) > 0.25).mean()) if len(intervals) else 0
+        float((np.abs(intervals / np.median(intervals) - 1) > UNSTEADY).mean())
+        if len(intervals)
+        else 0
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 FULL_BITS = 16
 SAMPLE_FRAMES = 16  # per file, that its depth is judged on
 _DEPTHS = (8, 10, 12, 14, FULL_BITS)
+_LIT_BITS = 12  # of 16, up to which a picture looks black
 _BRIGHTEST = 0.9999  # The quantile that stands for white, so that hot pixels do not.
 _METADATA_ROWS = 4  # at the top and bottom, over which a camera may write a counter and a time
 
@@ -30,7 +31,7 @@ def used_bits(frames: Iterable[av.VideoFrame]) -> int:
         peak = np.quantile(samples(frame)[edge : frame.height - edge], _BRIGHTEST, method="lower")
         own = next(depth for depth in _DEPTHS if peak < 2**depth)
         # A format of 10 or 12 bits says what white is, unless it leaves the picture black.
-        bits = max(bits, FULL_BITS if own > 12 and _stored_bits(frame) < FULL_BITS else own)
+        bits = max(bits, FULL_BITS if own > _LIT_BITS and _stored_bits(frame) < FULL_BITS else own)
     return bits
 
 

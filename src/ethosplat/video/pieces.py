@@ -15,7 +15,8 @@ from ethosplat.video.dates import DAY_S, Reading, readings, with_month_numbers
 _GOPRO = re.compile(r"(?<![A-Z])(?:GOPR|G[HXP]([0-9]{2}))([0-9]{4})(?![0-9])(?=[^/]*$)", re.I)
 _UNIX_DECIMALS = re.compile(r"(?<=(?<![0-9])1[0-9]{9}\.)[0-9]+")
 _SLACK = 0.05  # of a piece's length, for a rate that is a little off and for closing a file
-_MAX_SLACK_S = 60.0
+_MAX_SLACK_S = 60.0  # however long a piece is
+_UNIX_TIME = 1e9  # Numbers above this are seconds, or their fractions, since 1970.
 _LEAST_TIME_JUMP = 10  # Numbers that go up by less count pieces, whatever else they might fit.
 
 
@@ -184,10 +185,10 @@ def _measured(
     """Tell of each join whether it fits, if a number gives the pieces' frames or times."""
     jumps = np.diff(column)
     yield from (jumps == frames[:-1], jumps == frames[1:])
-    if seconds is not None and jumps.min() >= (1 if column[0] > 1e9 else _LEAST_TIME_JUMP):
+    if seconds is not None and jumps.min() >= (1 if column[0] > _UNIX_TIME else _LEAST_TIME_JUMP):
         for per_second in (1, 1e3, 1e6, 1e9):  # A Unix time, or the time since the first piece.
             yield _lasts(jumps / per_second, seconds[:-1], 1) & (jumps >= per_second / 2)
-    elif column[0] > 1e9:
+    elif column[0] > _UNIX_TIME:
         yield (jumps > 0) & (seconds is None)
 
 

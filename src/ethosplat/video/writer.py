@@ -11,7 +11,8 @@ import av
 import numpy as np
 from av.video.stream import VideoStream
 
-_BT601, _LIMITED_RANGE = 6, 1
+_BT601 = 6  # FFmpeg's AVCOL_SPC_SMPTE170M
+_LIMITED_RANGE = 1  # AVCOL_RANGE_MPEG
 
 
 class MovieWriter:

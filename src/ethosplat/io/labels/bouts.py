@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from ethosplat.errors import InputError
 
 _Item = TypeVar("_Item")
-_SHOWN = 5
+_SHOWN = 5  # bad rows that a message lists
 
 
 class Bout(NamedTuple):

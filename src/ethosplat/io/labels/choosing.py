@@ -11,7 +11,7 @@ from ethosplat.wording import listed
 
 _KEYS = (*ORIGINS, "channel", "sheet", "column", "tier", "class")
 _KEY = re.compile(rf"(?:^|[\s,;])({'|'.join(_KEYS)})\s*=", re.IGNORECASE)
-_SHOWN = 12
+_SHOWN = 12  # choices that a message lists
 
 
 class Choice(NamedTuple):

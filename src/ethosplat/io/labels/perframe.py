@@ -18,6 +18,9 @@ from ethosplat.io.labels.naming import (
 from ethosplat.io.labels.times import Clock
 from ethosplat.io.table import Header, Row
 
+_JITTER = 0.5  # of a period, by which a row may be off and still be the next frame
+_EVEN_TIMES = 0.8  # of the rows, which must follow so in a table of times
+_EVEN_FRAMES = 0.5  # and in one of frame numbers
 _LONGEST_PERIOD_S = 1  # Rows that lie farther apart are a list of something else.
 
 
@@ -97,8 +100,8 @@ def _stops(moments: list[float], in_seconds: bool, holds: bool, where: str) -> d
     """Return when each row's frame ends. In a log of states, a row ``holds`` until the next."""
     gaps = [later - moment for moment, later in pairwise(moments)]
     period = median(gaps or [0]) if in_seconds else 1
-    even = sum(0.5 * period <= gap <= 1.5 * period for gap in gaps)
-    uneven = even < (0.8 if in_seconds else 0.5) * len(gaps)
+    even = sum((1 - _JITTER) * period <= gap <= (1 + _JITTER) * period for gap in gaps)
+    uneven = even < (_EVEN_TIMES if in_seconds else _EVEN_FRAMES) * len(gaps)
     held = uneven and in_seconds and holds
     if not 0 < period <= _LONGEST_PERIOD_S or (uneven and not held):
         units = " If it is not in seconds, add its unit, as in `time (ms)`." * in_seconds
@@ -108,6 +111,6 @@ def _stops(moments: list[float], in_seconds: bool, holds: bool, where: str) -> d
             f"`start,stop,behavior` in seconds.{units}"
         )
     return {
-        moment: later if held or later - moment <= 1.5 * period else moment + period
+        moment: later if held or later - moment <= (1 + _JITTER) * period else moment + period
         for moment, later in pairwise(moments)
     } | {moments[-1]: moments[-1] + period}

@@ -10,6 +10,8 @@ from scipy.io import loadmat
 from ethosplat.errors import InputError
 from ethosplat.io.poses.source import Poses, Source, borrowed_names, only_animal
 
+_SKIPPED = 1.5  # times the usual rise of an ID, from which a frame is missing
+
 
 def open_dannce(path: Path) -> Source:
     """Open (samples, 3, joints) predictions, or (samples, animals, 3, joints) of one animal."""
@@ -39,7 +41,7 @@ def _frames(path: Path, ids: np.ndarray) -> np.ndarray:
     gaps = np.diff(ids)
     if not (gaps > 0).all():
         raise InputError(f"{path}: `sampleID` does not rise. Merge its parts in order, once each.")
-    single = gaps[gaps < 1.5 * np.sort(gaps)[len(gaps) // 2]] if len(gaps) else np.ones(1)
+    single = gaps[gaps < _SKIPPED * np.sort(gaps)[len(gaps) // 2]] if len(gaps) else np.ones(1)
     lengths = np.append(max(ids[0] - 1, 0), gaps) / single.mean()
     return np.cumsum(lengths.round()).astype(np.int64)
 

@@ -11,8 +11,8 @@ from ethosplat.errors import InputError
 
 MAX_KEYPOINTS = 200
 MAX_FILE_MB = 4000
-MIN_CONFIDENCE = 0.3
-PEEK_ROWS = 200
+MIN_CONFIDENCE = 0.3  # under which a detector's point counts as missing
+PEEK_ROWS = 200  # that the check reads of a file
 # A detector sometimes takes a reflection for a second animal. More often than this, it is one.
 _CROWDED_SHARE = 0.5
 
