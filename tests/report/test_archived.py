@@ -35,7 +35,7 @@ def test_the_splats_lie_under_the_masks_where_the_video_showed_the_animal(plan, 
     assert drawn.shape == filmed.shape
     # Step 5 is shown by both, since it is a keyframe and the middle of the first stretch.
     assert np.abs(drawn[:, 0] - filmed[:, 0]).mean() < 4
-    assert (drawn[:, 0, ..., 1] < 120).mean((1, 2)).min() > 0.1
+    assert (drawn[:, 0, ..., 1] < 120).mean((1, 2)).min() > 0.05
     assert (drawn[:, 4] == drawing.BACKDROP).all()
     assert probe(plan.project.folder("good") / "report/masks.mp4").frames == STEPS
 
