@@ -13,7 +13,7 @@ import ethosplat
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.skinning.animal import Animal
-from ethosplat.skinning.inputs import transform
+from ethosplat.skinning.inputs import transform_points
 from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.synthetic.animal import Mouse
@@ -35,7 +35,7 @@ def silhouette_ious(
     for step, mask in masks.items():
         drawn = np.zeros_like(mask)
         if np.isfinite(animal.positions[step - animal.steps[0]]).all():
-            points = transform(to_world, animal.at(step))
+            points = transform_points(to_world, animal.at(step))
             box, image = draw_mesh(lens, points, animal.faces, animal.colors)
             drawn[box] = image[..., 3] > 127
         pairs = (drawn, mask), (targets.opened(drawn), targets.opened(mask))
@@ -98,7 +98,7 @@ def _against_truth(project: Path, name: str) -> dict[str, float]:
             SYNTHETIC_HOLDOUT
         ]
     true = np.load(project / f"synthetic/truth/{name}/truth.npz")["points"]
-    true = transform(np.linalg.inv(_to_world(project, name)), true)
+    true = transform_points(np.linalg.inv(_to_world(project, name)), true)
     # Each vertex is marked on the nearest true point at the first step.
     marked = KDTree(true[rows[0]]).query(animal.at(rows[0]))[1]
     followed = animal.skin.repose(animal.positions[later], animal.angles[later])

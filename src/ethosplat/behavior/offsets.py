@@ -53,10 +53,8 @@ class Offsets:
         steps = members.sum(axis=1)
         seen = steps > 0
         shifts = members[seen] @ standard[:, MOTION:] / steps[seen, None] - self.postures[seen]
-        precisions, weights = (
-            self.precisions[seen],
-            steps[seen] / (steps[seen] + _HALF_WEIGHT_STEPS),
-        )
+        precisions = self.precisions[seen]
+        weights = steps[seen] / (steps[seen] + _HALF_WEIGHT_STEPS)
         trust = np.ones(len(weights))
         for _ in range(_ROUNDS):
             pulls = self.reach * (weights * trust)[:, None, None] * precisions

@@ -27,11 +27,9 @@ class Clip(NamedTuple):
 
 def candidates(name: str, track: Store, behavior: Store, scored: Sequence[Bout]) -> Iterator[Clip]:
     """Cut a recording into clips, and yield those that are unscored and nearly all valid."""
-    time_s, found, sure = (
-        track.read("time_s"),
-        behavior.read("behavior"),
-        behavior.read("confidence"),
-    )
+    time_s = track.read("time_s")
+    found = behavior.read("behavior")
+    sure = behavior.read("confidence")
     usable = found >= 0
     for first, stop in np.searchsorted(time_s, np.reshape([b[:2] for b in scored], (-1, 2))):
         usable[first:stop] = False

@@ -47,6 +47,7 @@ def follow(
 
     from ethosplat.project.plan import Recording
     from ethosplat.skinning.animal import Animal
+    from ethosplat.skinning.inputs import transform_points
     from ethosplat.store.arrays import Store
     from ethosplat.store.tables import write_csv
 
@@ -55,7 +56,7 @@ def follow(
     if pixel and camera and step is not None:
         track = Store(filmed.project.store(recording, "track"))
         to_world = np.linalg.inv(track.attributes["world_to_floor"])
-        points = animal.at(step) @ to_world[:3, :3].T + to_world[:3, 3]
+        points = transform_points(to_world, animal.at(step))
         vertex = [vertex_at(filmed.cameras([camera])[0], points, animal.faces, pixel)]
         print(f"That is vertex {vertex[0]}.", file=sys.stderr)
     path = animal.path(list(dict.fromkeys(vertex or []))).astype(float).round(3)

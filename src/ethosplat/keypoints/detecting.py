@@ -17,10 +17,8 @@ def detect_views(
 ) -> dict[str, np.ndarray]:
     """Return rows of ``detections.zarr``. They are NaN outside the sensor and the voting views."""
     (patches, boxes), used = patches_of(rows), rows["view_used"]
-    pixels, scores = (
-        np.full((*used.shape, len(NAMES), 2), np.nan),
-        np.zeros((*used.shape, len(NAMES))),
-    )
+    pixels = np.full((*used.shape, len(NAMES), 2), np.nan)
+    scores = np.zeros((*used.shape, len(NAMES)))
     found, scores[used] = detector.detect(patches[used], body_axes(rotations_of(rows)[used]))
     for (view, (corner, scale)), points in zip(boxes.items(), found, strict=True):
         camera = cameras[view[1]]

@@ -71,10 +71,8 @@ def make_training_set(
     target: Target, method: str, iterations: int, seed: int, device: torch.device
 ) -> TrainingSet:
     """Make the training set of one ``keypoints.method``."""
-    source, real = (
-        draw_source(target, method == "vary", iterations, seed),
-        target.patches[target.seen],
-    )
+    source = draw_source(target, method == "vary", iterations, seed)
+    real = target.patches[target.seen]
     torch.manual_seed(seed)
     if method == "translate":
         translator = Translator().to(device)

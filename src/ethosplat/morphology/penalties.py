@@ -49,11 +49,9 @@ def split_divergence(
 
     first, second = (part.sum(0) for part in densities.split([split, len(densities) - split]))
     whole = first + second
-    joint, grouped, apart = (
-        aggregate(whole),
-        aggregate(first) + aggregate(second),
-        aggregate(densities),
-    )
+    joint = aggregate(whole)
+    grouped = aggregate(first) + aggregate(second)
+    apart = aggregate(densities)
     prior = -0.5 * codes.square().sum(1).mean()
     return Divergence(
         whole.diagonal().mean() - joint, joint - grouped, grouped - apart, apart - prior

@@ -39,7 +39,7 @@ class SkinInputs:
         """Return some keypoints as (T, K, 3), NaN where unknown and on invalid steps."""
         points = self.keypoints.read("keypoints")[:, [*map(self.names.index, names)]]
         points[~self.track.read("valid")] = np.nan
-        return transform(self.to_floor, points)
+        return transform_points(self.to_floor, points)
 
     def labels(
         self, rows: np.ndarray, roots: np.ndarray, rng: np.random.Generator
@@ -54,7 +54,7 @@ class SkinInputs:
         pool = ((surfaces - roots[:, None, :, 3]) @ roots[..., :3]).reshape(-1, 3)
         points, inside = [], []
         for row, own, root in zip(rows, surfaces, roots, strict=True):
-            centers = np.concatenate([own, transform(root, rng.choice(pool, _POINTS // 2))])
+            centers = np.concatenate([own, transform_points(root, rng.choice(pool, _POINTS // 2))])
             spreads = rng.choice(list(_SPREADS), (_POINTS, 1), p=list(_SPREADS.values()))
             points.append(rng.normal(centers, spreads * self.unit_mm))
             used, masks, viewmats, intrinsics = (
@@ -90,9 +90,9 @@ class SkinInputs:
                 for name in ("means", "opacities", "colors")
             )
             solid = opacities >= np.nanquantile(opacities, _FAINT_SHARE)
-            yield transform(self.frames[row], means[solid]), colors[solid]
+            yield transform_points(self.frames[row], means[solid]), colors[solid]
 
 
-def transform(matrices: np.ndarray, points: np.ndarray) -> np.ndarray:
+def transform_points(matrices: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Apply (..., 4, 4) matrices to (..., N, 3) points."""
     return points @ matrices[..., :3, :3].swapaxes(-1, -2) + matrices[..., None, :3, 3]

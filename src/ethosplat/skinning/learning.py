@@ -11,7 +11,7 @@ from ethosplat.project.skins import LEAST_KEYPOINTS, LEAST_STEPS
 from ethosplat.sampling import evenly
 from ethosplat.skinning.angles import fit_motion, posable
 from ethosplat.skinning.baking import find_morphs
-from ethosplat.skinning.inputs import SkinInputs, transform
+from ethosplat.skinning.inputs import SkinInputs, transform_points
 from ethosplat.skinning.mesh import extract
 from ethosplat.skinning.network import SkinNetwork
 from ethosplat.skinning.poses import Poses
@@ -45,7 +45,7 @@ def learn_skin(
         np.isfinite(points[..., 0]).sum(1) >= LEAST_KEYPOINTS, "are valid and have three keypoints"
     )
     rows = evenly(rows, _RIGGING_STEPS, np.floor)
-    in_body = transform(np.linalg.inv(frames[rows]), points[rows])
+    in_body = transform_points(np.linalg.inv(frames[rows]), points[rows])
     heights = inputs.track.read("height_mm", rows)
     skeleton = make_skeleton(inputs.names, in_body, heights, settings.bones, default_bones)
 

@@ -80,10 +80,8 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
     if is_finished(recording.project.store(recording.name, "keypoints")):
         store = Store(recording.project.store(recording.name, "keypoints"))
         dotted = keypoints.overlays(footage, store, clip, [crops[row] for row in clip])
-        frames, points = (
-            [drawing.sheet([tiles]) for tiles in dotted],
-            keypoints.summarize(store, valid),
-        )
+        frames = [drawing.sheet([tiles]) for tiles in dotted]
+        points = keypoints.summarize(store, valid)
         _write_movie(folder / "keypoints.mp4", frames, recording.fps / stride)
         drawing.save(folder / "keypoints.png", frames[len(frames) // 2])
     files = sorted(file.name for file in folder.iterdir())

@@ -55,10 +55,8 @@ def describe_morphology(plan: Plan, folder: Path) -> dict[str, Any] | None:
     for name in plan.recordings:
         store = Store(project.store(name, "morphology"))
         measures[name] = body_measures(store)
-        errors, valid = (
-            store.read("surface_error_mm"),
-            Store(project.store(name, "track")).read("valid"),
-        )
+        errors = store.read("surface_error_mm")
+        valid = Store(project.store(name, "track")).read("valid")
         if (share := (valid & np.isnan(errors)).sum() / max(valid.sum(), 1)) > _MOST_BODILESS:
             bodiless[name] = share
         if np.isnan(errors).all():

@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 
 from ethosplat import __version__
@@ -15,12 +14,13 @@ from ethosplat.compare.measures import Tally
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 from ethosplat.report.figures.charts import plot_cohort
-from ethosplat.report.figures.colors import behavior_colors, motif_color, palette_color
+from ethosplat.report.figures.colors import behavior_colors
 from ethosplat.report.pages.morphology import describe_morphology
 from ethosplat.report.pages.quality import LEAST, rank, weak_behaviors
 from ethosplat.report.pages.recordings import describe
 from ethosplat.report.pages.skins import describe_skins
 from ethosplat.report.pages.statistics import write_comparisons, write_validation
+from ethosplat.report.pages.templating import TEMPLATES
 from ethosplat.report.viewer.page import write_page
 from ethosplat.store.files import read_json, replacing
 from ethosplat.store.tables import write_csv
@@ -71,11 +71,10 @@ def write_report(plan: Plan, classifier: str) -> None:
     write_page(draft, list(plan.recordings))
     context = _context(plan, classifier, validation, draft) | gallery
 
-    environment = _environment()
-    (draft / "report.css").write_text(environment.get_template("report.css").render(), "utf-8")
+    (draft / "report.css").write_text(TEMPLATES.get_template("report.css").render(), "utf-8")
 
     def render(page: str, base: str = "", **more: Any) -> str:
-        return environment.get_template(f"{page}.html.j2").render(
+        return TEMPLATES.get_template(f"{page}.html.j2").render(
             context, page=page, base=base, **more
         )
 
@@ -133,6 +132,7 @@ def _context(plan: Plan, classifier: str, validation: list[dict], folder: Path) 
         "recordings": recordings,
         "by_quality": sorted(recordings, key=lambda r: rank(r["scores"])),
         "least": LEAST,
+        "baselines": _BASELINES,
         "animals": len({animals[name] for name in plan.recordings}) if named else None,
         "columns": groups.columns(plan),
         "excluded": plan.excluded,
@@ -177,20 +177,3 @@ def _detectors(plan: Plan, folder: Path) -> dict[str, dict[str, Any]]:
             found[rig]["picture"] = f"gallery/examples-{rig}.png"
             shutil.copyfile(examples, folder / found[rig]["picture"])
     return found
-
-
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("ethosplat.report.pages"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["number"] = lambda value, spec: (
-        "n/a" if pd.isna(value) else f"{value:{spec}}"
-    )
-    environment.filters |= {"motif_color": motif_color, "palette_color": palette_color}
-    environment.filters["count_of"] = lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}"
-    environment.globals["baselines"] = _BASELINES
-    return environment

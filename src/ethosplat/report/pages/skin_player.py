@@ -4,9 +4,9 @@ import base64
 import shlex
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
+from ethosplat.report.pages.templating import TEMPLATES
 from ethosplat.report.viewer.page import copy_static
 
 
@@ -28,12 +28,7 @@ def write_player(glb: bytes, ends: np.ndarray, steps: range, name: str, folder: 
         The report's top folder. The scripts go into its ``viewer/``, which all such pages share
         with the splats' viewer.
     """
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("ethosplat.report.pages"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    text = environment.get_template("skin-player.html.j2").render(
+    text = TEMPLATES.get_template("skin-player.html.j2").render(
         name=name,
         argument=shlex.quote(name),
         steps=steps,
