@@ -55,7 +55,7 @@ def test_the_views_integrate_the_harmonics_exactly():
 
 @pytest.mark.parametrize(("degrees", "limit"), [(90, 0.02), (22.5, 0.1), (np.arange(20) * 37, 0.1)])
 def test_a_turn_hardly_moves_the_embedding(batch, featurize, plain, degrees, limit):
-    copies = views.turned(batch.gaussians, np.radians(np.broadcast_to(degrees, 20)))
+    copies = views.rotate_about_z(batch.gaussians, np.radians(np.broadcast_to(degrees, 20)))
     assert (copies.means - batch.gaussians.means).abs().max() > 10
     assert change(plain, featurize(copies, batch.extent_mm)) < limit
 
