@@ -34,6 +34,16 @@ def test_each_match_is_the_nearest_step_of_another_bout_in_any_recording(project
 
 
 @pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:400] + b"!" + b[401:]]
+)
+def test_a_damaged_index_is_named(project, damage):
+    file = Project(project).search_index("b")
+    file.write_bytes(damage(file.read_bytes()))
+    with pytest.raises(InputError, match=r"b/search\.npz is damaged"):
+        find_similar(Project(project), "a", 115, 5)
+
+
+@pytest.mark.parametrize(
     ("name", "step", "words"), [("A", 100, "`a`"), ("a", 99, "100 to 219"), ("a", 120, "invalid")]
 )
 def test_a_query_without_a_pose_is_refused(project, name, step, words):

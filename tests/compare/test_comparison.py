@@ -65,6 +65,15 @@ def test_measures_have_their_values_and_invalid_time_counts_for_nothing():
     assert values[MOTION, "turning (degrees/s)"] == pytest.approx(750, rel=0.02)
 
 
+def test_a_camera_that_one_group_lacks_is_named_as_another_explanation():
+    plan = planned({f"r{k}": (f"m{k}", {"genotype": "ko" if k < 4 else "wt"}) for k in range(8)})
+    for k in range(4):
+        plan.recordings[f"r{k}"].ignored = ["top"]
+    tallies = {name: tallied(np.arange(120) // 30, k) for k, name in enumerate(plan.recordings)}
+    (found,) = compare_columns(plan, tallies, BEHAVIORS, False)
+    assert (found.column, found.equivalent) == ("genotype", ("rig",))
+
+
 def test_steps_weigh_by_their_time_and_a_pause_is_no_part_of_a_bout():
     time_s = np.r_[np.arange(30) / 30, 1 + np.arange(30) / 15, 600 + np.arange(15) / 15]
     values = measures(tallied(np.repeat([0, 1], [30, 45]), time_s=time_s), BEHAVIORS, False)

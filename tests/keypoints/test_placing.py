@@ -42,7 +42,9 @@ def test_untrusted_points_are_unknown_and_the_rest_are_smoothed(running):
     ):
         assert np.argwhere(np.isnan(values)).tolist() == [[10, 0], [15, 1], [20, 1]]
     errors = np.linalg.norm(found["keypoints"] - true, axis=-1)
-    unsmoothed = placing.triangulate_detections(CAMERAS, rows | {"time_s": np.arange(STEPS)}, 150)["keypoints"]
+    unsmoothed = placing.triangulate_detections(CAMERAS, rows | {"time_s": np.arange(STEPS)}, 150)[
+        "keypoints"
+    ]
     assert np.nanmax(errors) < 2
     assert np.nanmean(errors) < 0.8 * np.nanmean(np.linalg.norm(unsmoothed - true, axis=-1))
     assert 0.7 < np.nanmean(found["keypoint_error_px"]) < 1.5
@@ -58,7 +60,9 @@ def test_blocks_leave_no_seam(running, tmp_path, monkeypatch):
     found = np.concatenate(
         [b["keypoints"] for b in placing.triangulate_recording(CAMERAS, *stores, 150)]
     )
-    np.testing.assert_allclose(found, placing.triangulate_detections(CAMERAS, rows, 150)["keypoints"], atol=1e-3)
+    np.testing.assert_allclose(
+        found, placing.triangulate_detections(CAMERAS, rows, 150)["keypoints"], atol=1e-3
+    )
 
 
 def test_keypoints_lie_where_their_names_say():

@@ -7,10 +7,10 @@ from scipy.spatial.transform import Rotation
 from small_inputs import ring
 from small_project import HERE, write_store
 
-from ethosplat.cli.follow import vertex_at
 from ethosplat.errors import InputError
 from ethosplat.skinning import angles
 from ethosplat.skinning.angles import Motion, fit_motion
+from ethosplat.skinning.animal import vertex_at
 from ethosplat.skinning.results import write_motion
 from ethosplat.skinning.rigging import make_skeleton
 from ethosplat.skinning.skeleton import Skeleton, rotation_matrices

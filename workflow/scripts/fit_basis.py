@@ -25,7 +25,7 @@ def main(job: Job) -> None:
             paths.store(recording.name, "splats"),
             paths.store(recording.name, "track"),
             recording.training_steps(config.model.train_share),
-            recording.rig,
+            recording.rig_label,
             [values[number] for values in nuisances],
         )
         for number, recording in enumerate(recordings)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -86,8 +87,11 @@ def find_similar(
     def read(recording: str, *keys: str) -> list[np.ndarray]:
         if not (file := project.search_index(recording)).exists():
             raise InputError(f"{recording} is unfinished. Run `ethosplat run` to make {file}.")
-        with np.load(file) as index:
-            return [index[key] for key in keys]
+        try:
+            with file.open("rb") as data, np.load(data) as index:
+                return [index[key] for key in keys]
+        except (BadZipFile, EOFError, KeyError, OSError, RuntimeError, ValueError):
+            raise InputError(f"{file} is damaged. Delete it, and run `ethosplat run`.") from None
 
     def timeline(recording: str) -> Timeline:
         return Timeline(*read(recording, *Timeline._fields))

@@ -1,20 +1,13 @@
 """``ethosplat follow``."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from ethosplat.rig.camera import Camera
 
 _MOST_VERTICES = 100  # which make five million rows of a half-hour recording
 
@@ -46,7 +39,7 @@ def follow(
     import numpy as np
 
     from ethosplat.project.plan import Recording
-    from ethosplat.skinning.animal import Animal
+    from ethosplat.skinning.animal import Animal, vertex_at
     from ethosplat.skinning.inputs import transform_points
     from ethosplat.store.arrays import Store
     from ethosplat.store.tables import write_csv
@@ -62,20 +55,3 @@ def follow(
     path = animal.path(list(dict.fromkeys(vertex or []))).astype(float).round(3)
     table = path.to_dataset("xyz").rename({axis: f"{axis}_mm" for axis in "xyz"}).to_dataframe()
     write_csv(output, table.reset_index()[["step", "time_s", "vertex", "x_mm", "y_mm", "z_mm"]])
-
-
-def vertex_at(
-    camera: Camera, points: np.ndarray, faces: np.ndarray, pixel: tuple[float, float]
-) -> int:
-    """Return the vertex nearest to where a pixel's ray first meets a mesh."""
-    import numpy as np
-
-    corners = camera.project(points)[faces] - pixel
-    ahead = np.roll(corners, 1, axis=1)
-    sides = corners[..., 0] * ahead[..., 1] - corners[..., 1] * ahead[..., 0]
-    hit = np.flatnonzero((sides >= 0).all(1) | (sides <= 0).all(1))
-    if not len(hit):
-        x, y = corners.reshape(-1, 2)[np.nanargmin(np.linalg.norm(corners, axis=-1))] + pixel
-        raise InputError(f"That pixel is not on the mesh. The nearest that is: {x:.0f} {y:.0f}.")
-    face = hit[np.linalg.norm(points[faces[hit]].mean(1) - camera.position, axis=1).argmin()]
-    return int(faces[face, np.linalg.norm(corners[face], axis=1).argmin()])

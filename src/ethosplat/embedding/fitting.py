@@ -21,7 +21,7 @@ _BLOCK_STEPS = 1024  # that dask reads at a time, which is 40 MB of features
 
 
 class Source(NamedTuple):
-    """The steps of one recording that may be sampled, its two stores, and its nuisances."""
+    """A recording's two stores, the steps that may be sampled, its `rig_label` and nuisances."""
 
     splats: Path
     track: Path

@@ -56,7 +56,7 @@ def export_tables(sources: Sequence[Source], destination: Destination) -> None:
 def _facts(source: Source, renamed: Mapping[str, str]) -> dict[str, str]:
     """Return the cells that all of a recording's rows begin with. A dose of -5 stays a number."""
     notes = source.annotations
-    facts = {"recording": source.name, "animal": notes.animal, "rig": source.recording.rig}
+    facts = {"recording": source.name, "animal": notes.animal, "rig": source.recording.rig_label}
     facts |= {new: notes.metadata.get(key, "") for key, new in renamed.items()}
     return {
         as_text(name): cell if re.fullmatch(r"[+-][0-9]*\.?[0-9]+", cell) else as_text(cell)

@@ -27,7 +27,8 @@ def values_of(plan: Plan, column: str) -> dict[str, str]:
     spellings: dict[str | float, str] = {}
     found = {}
     for name, notes in plan.annotations.items():
-        cell = {**notes.metadata, "animal": notes.animal, "rig": notes.rig}.get(column, "")
+        rig = plan.recordings[name].rig_label if name in plan.recordings else notes.rig
+        cell = {**notes.metadata, "animal": notes.animal, "rig": rig}.get(column, "")
         cell = " ".join(cell.split())
         if column in NAMING:
             found[name] = spellings.setdefault(cell.casefold(), cell)

@@ -126,6 +126,11 @@ class Recording(BaseModel):
         return self.nominal_fps or self.fps
 
     @property
+    def rig_label(self) -> str:
+        """Its rig, and any cameras that it lacks, since other blind spots give other shapes."""
+        return f"{self.rig} without {', '.join(self.ignored)}" if self.ignored else self.rig
+
+    @property
     def input_cameras(self) -> list[str]:
         """The cameras that the reconstruction may use, in the order of the stores."""
         return sorted(name for name in self.videos if name not in self.holdout)

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
+from ethosplat.rig.camera import Camera
 from ethosplat.skinning.skin import Skin
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import digest
@@ -104,3 +105,18 @@ class Animal:
             )
             raise InputError(f"Step {step} is invalid or lacks keypoints, so it has no pose.{near}")
         return row
+
+
+def vertex_at(
+    camera: Camera, points: np.ndarray, faces: np.ndarray, pixel: tuple[float, float]
+) -> int:
+    """Return the vertex nearest to where a pixel's ray first meets a mesh."""
+    corners = camera.project(points)[faces] - pixel
+    ahead = np.roll(corners, 1, axis=1)
+    sides = corners[..., 0] * ahead[..., 1] - corners[..., 1] * ahead[..., 0]
+    hit = np.flatnonzero((sides >= 0).all(1) | (sides <= 0).all(1))
+    if not len(hit):
+        x, y = corners.reshape(-1, 2)[np.nanargmin(np.linalg.norm(corners, axis=-1))] + pixel
+        raise InputError(f"That pixel is not on the mesh. The nearest that is: {x:.0f} {y:.0f}.")
+    face = hit[np.linalg.norm(points[faces[hit]].mean(1) - camera.position, axis=1).argmin()]
+    return int(faces[face, np.linalg.norm(corners[face], axis=1).argmin()])

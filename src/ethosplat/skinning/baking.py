@@ -88,9 +88,8 @@ def _misses(
     """Return (T, chosen, 3) moves at rest that would put the mesh's vertices on the skin's."""
     blends = _blends(skin, mesh, positions, angles, chosen)
     linear, vertices = blends[..., :3], mesh.vertices[chosen, :, None]
-    misses = (skin.repose(positions, angles, chosen) - blends[..., 3])[
-        ..., None
-    ] - linear @ vertices
+    posed = skin.repose(positions, angles, chosen)
+    misses = (posed - blends[..., 3])[..., None] - linear @ vertices
     # Bones that turn far apart blend to a singular matrix, so the solution is damped.
     squares = linear.swapaxes(-1, -2) @ linear + 0.01 * np.eye(3)
     return np.linalg.solve(squares, linear.swapaxes(-1, -2) @ misses)[..., 0].astype(np.float32)

@@ -35,9 +35,6 @@ class CropViews:
 
     def sample(self, count: int) -> np.ndarray:
         """Pick a row that is quick to decode from each of ``count`` equal stretches."""
-        if self.recording.archived:
-            stretches = np.array_split(np.arange(len(self._time_s)), min(count, len(self._time_s)))
-            return np.array([rows[len(rows) // 2] for rows in stretches])
         return np.array(cheap_steps(self.recording, count)) - self.recording.start
 
     def views(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

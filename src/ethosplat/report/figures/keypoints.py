@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from ethosplat.keypoints.source import Target
     from ethosplat.keypoints.training import TrainingSet
 
+_SUMMARY_STEPS = 5000  # about so many give a share to within a percent
+
 
 def overlays(
     footage: CropViews, store: Store, rows: np.ndarray, crops: Iterable[list[np.ndarray]]
@@ -39,21 +41,16 @@ def overlays(
 
 def summarize(store: Store, valid: np.ndarray) -> list[dict[str, Any]]:
     """Return each keypoint's name, the share of valid steps that have it, and its median error."""
-    rows = np.flatnonzero(valid)[:: max(valid.sum() // 5000, 1)]
+    rows = np.flatnonzero(valid)[:: max(valid.sum() // _SUMMARY_STEPS, 1)]
     known = np.isfinite(store.read("keypoints", rows)[..., 0])
     errors = store.read("keypoint_error_px", rows) if "keypoint_error_px" in store.names else None
-    return [
-        {
-            "name": name,
-            "share": float(own.mean()) if len(own) else None,
-            "error_px": float(np.median(errors[own, k]))
-            if errors is not None and own.any()
-            else None,
-        }
-        for k, (name, own) in enumerate(
-            zip(store.attributes["keypoint_names"], known.T, strict=True)
-        )
-    ]
+    summary = []
+    for k, name in enumerate(store.attributes["keypoint_names"]):
+        own = known[:, k]
+        share = float(own.mean()) if len(own) else None
+        error = float(np.median(errors[own, k])) if errors is not None and own.any() else None
+        summary.append({"name": name, "share": share, "error_px": error})
+    return summary
 
 
 def draw_examples(training_set: TrainingSet, target: Target, path: Path) -> None:
