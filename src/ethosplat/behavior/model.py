@@ -14,7 +14,7 @@ from ethosplat.behavior.features import POSTURE, Features
 from ethosplat.behavior.offsets import Offsets, offsets_from_states
 from ethosplat.behavior.regression import logits
 from ethosplat.sampling import evenly
-from ethosplat.store.weights import load_weights, save_weights
+from ethosplat.store.weights import load_weights, naming_damage, save_weights
 
 _OFFSET_STEPS = 5000  # that a recording's offset and time budget are estimated from
 _LEAST_SHARE = 0.002  # of the time, so that no behavior is ruled out
@@ -131,7 +131,8 @@ class Models(NamedTuple):
             own = {k.split(".")[1]: v for k, v in arrays.items() if k.startswith(f"{name}.")}
             return Model.from_arrays(own, info["format_version"])
 
-        return cls(part("motifs"), part("classifier") if info["supervised"] else None), info
+        with naming_damage(path):
+            return cls(part("motifs"), part("classifier") if info["supervised"] else None), info
 
 
 def sticky_transitions(shares: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ethosplat.store.weights import load_weights, save_weights
+from ethosplat.store.weights import load_weights, naming_damage, save_weights
 
 COMPONENTS = 50
 MIN_STEPS = 256  # A quarter of it leaves the adversary some directions to give up.
@@ -44,5 +44,6 @@ class Basis:
     def load(cls, path: Path) -> Basis:
         """Invert `save`."""
         arrays, info = load_weights(path)
-        mean, weights = arrays.pop("mean"), arrays.pop("weights").astype(np.float32)
-        return cls(mean, weights, info["view_size"], arrays, info["color"])
+        with naming_damage(path):
+            mean, weights = arrays.pop("mean"), arrays.pop("weights").astype(np.float32)
+            return cls(mean, weights, info["view_size"], arrays, info["color"])

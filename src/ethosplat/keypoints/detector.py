@@ -16,7 +16,7 @@ from ethosplat.keypoints.source import MIRRORED, LabeledPatches
 from ethosplat.networks import dump_state, load_state
 from ethosplat.optimizer import Optimizer
 from ethosplat.progress import Progress
-from ethosplat.store.weights import load_weights, save_weights
+from ethosplat.store.weights import load_weights, naming_damage, save_weights
 
 _STRIDE = 4  # pixels in a heatmap's cell
 _SIGMA = 0.65  # cells, the standard deviation of a target heatmap
@@ -123,4 +123,5 @@ class Detector(nn.Module):
 def load_detector(path: Path, device: torch.device) -> Detector:
     """Invert `Detector.save`."""
     arrays, info = load_weights(path)
-    return load_state(Detector(info["reads"]), arrays, path).to(device).eval()
+    with naming_damage(path):
+        return load_state(Detector(info["reads"]), arrays, path).to(device).eval()

@@ -14,7 +14,7 @@ from ethosplat.morphology.autoencoder import Autoencoder
 from ethosplat.morphology.nearest import chamfer, nearest_rows, take
 from ethosplat.morphology.vae import BUILD, POSE, Vae
 from ethosplat.networks import dump_state, load_state
-from ethosplat.store.weights import load_weights, save_weights
+from ethosplat.store.weights import load_weights, naming_damage, save_weights
 
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 
@@ -53,7 +53,8 @@ class Model(nn.Module):
     def load(cls, path: Path, device: torch.device | str = "cpu") -> tuple[Model, dict[str, Any]]:
         """Read a model and its provenance."""
         arrays, info = load_weights(path)
-        model = load_state(cls(info.get("unit_mm", 1.0)), arrays, path)
+        with naming_damage(path):
+            model = load_state(cls(info["unit_mm"]), arrays, path)
         return model.requires_grad_(False).to(device), info
 
     def save(self, path: Path, provenance: Mapping[str, Any]) -> None:

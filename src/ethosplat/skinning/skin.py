@@ -14,7 +14,7 @@ from ethosplat.networks import dump_state, load_state
 from ethosplat.skinning.network import SkinNetwork
 from ethosplat.skinning.poses import Poses
 from ethosplat.skinning.skeleton import Skeleton
-from ethosplat.store.weights import load_weights, save_weights
+from ethosplat.store.weights import load_weights, naming_damage, save_weights
 
 _MESH = ("vertices", "faces", "colors", "morphs")
 _BATCH = {"cpu": 16_384, "cuda": 1 << 20}
@@ -82,9 +82,10 @@ class Skin:
     def load(cls, path: Path, device: torch.device | str = "cpu") -> Skin:
         """Invert `save`."""
         arrays, info = load_weights(path)
-        skeleton = Skeleton(info["keypoints"], arrays["starts"], arrays["rest"])
-        network = SkinNetwork(skeleton.segments / info["unit_mm"])
-        if info["invertible"]:
-            network.add_invertible()
-        load_state(network, arrays, path, "network/")
-        return cls(skeleton, network.to(device), info["unit_mm"], *(arrays[k] for k in _MESH))
+        with naming_damage(path):
+            skeleton = Skeleton(info["keypoints"], arrays["starts"], arrays["rest"])
+            network = SkinNetwork(skeleton.segments / info["unit_mm"])
+            if info["invertible"]:
+                network.add_invertible()
+            load_state(network, arrays, path, "network/")
+            return cls(skeleton, network.to(device), info["unit_mm"], *(arrays[k] for k in _MESH))

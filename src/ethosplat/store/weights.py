@@ -1,7 +1,8 @@
 """Trained parts of a model, as safetensors files: arrays, JSON provenance and no pickles."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +50,19 @@ def load_weights(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     return arrays, info
 
 
-def _read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+@contextmanager
+def naming_damage(path: Path) -> Iterator[None]:
+    """Blame ``path`` for a part that is missing or malformed. Old files have no checksum."""
     try:
+        yield
+    except (SafetensorError, ValueError, LookupError, TypeError) as error:
+        raise InputError(
+            f"{path} is damaged. Restore it, or delete it to train that part again."
+        ) from error
+
+
+def _read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    with naming_damage(path):
         with safe_open(path, "numpy") as file:
             text = file.metadata()["info"]
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
@@ -60,10 +72,6 @@ def _read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
             raise ValueError("the checksum differs")
         if info["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer ethosplat. Upgrade to read it.")
-    except (SafetensorError, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{path} is damaged. Restore it, or delete it to train that part again."
-        ) from error
     return arrays, info
 
 
