@@ -10,7 +10,6 @@ import pytest
 from checking import NAMES, assert_excluded, day, finish, keys, released, rig, sheet
 from small_inputs import encode, film, marked, numbered, save_still
 
-from ethosplat.checks.project import check_project
 from ethosplat.errors import InputError
 from ethosplat.project.frames import read_steps
 from ethosplat.project.paths import Project
@@ -238,10 +237,17 @@ def test_a_row_leaves_a_camera_out(project, cell):
     assert left.frames_key(left.all_cameras) == whole.frames_key(left.all_cameras)
 
 
-def test_a_row_leaves_a_held_out_camera_out(project):
+def test_leaving_a_held_out_camera_out_changes_no_mask_or_pose(project):
+    for name, tick in zip(NAMES, (100, 100, 101, 101), strict=True):
+        film(project / f"day/{name}/0.mp4", range(10), rate=3000, pts=range(0, 10 * tick, tick))
+    whole = finish(project, rig(holdout=["top"]))
+    times = nominal_times(whole)
     sheet(project, ignore="top")
-    good, left = check_project(Project(project), rig(holdout=["top"])).plan.recordings.values()
-    assert (good.holdout, left.holdout, left.input_cameras) == (["top"], [], good.input_cameras)
+    for _ in range(2):
+        left = finish(project, rig(holdout=["top"]))
+        assert (whole.holdout, left.holdout) == (["top"], []) and left.fps != whole.fps
+        assert left.frames_key(left.all_cameras) == whole.frames_key(whole.input_cameras)
+        np.testing.assert_array_equal(nominal_times(left), times)
 
 
 @pytest.mark.parametrize(

@@ -56,9 +56,16 @@ def _looks_same(recording: Recording, new: Footage, old: Footage, logs: bool, ca
 
 
 def _keep_rate(recording: Recording, earlier: Recording) -> None:
-    """Keep the rate that masks were made at, where timestamps give nearly the same."""
-    if recording.timed_by_logs and abs(earlier.working_fps / recording.fps - 1) < SAME_RATE:
-        if earlier.timed_by_logs and earlier.fps == recording.fps:
-            recording.nominal_fps = earlier.nominal_fps
-        else:
-            recording.nominal_fps = earlier.working_fps
+    """Keep the rate that masks were made at, if it is measured as nearly the same.
+
+    It moves a little when timestamps are added, or when a camera is left out.
+    """
+    if recording.fps_from_sheet or abs(earlier.working_fps / recording.fps - 1) >= SAME_RATE:
+        return
+    shared = recording.videos.keys() & earlier.videos.keys()
+    same = any(recording.identity("videos", n) == earlier.identity("videos", n) for n in shared)
+    if recording.timed_by_logs:
+        as_it_was = earlier.timed_by_logs and earlier.fps == recording.fps
+        recording.nominal_fps = earlier.nominal_fps if as_it_was else earlier.working_fps
+    elif same and not earlier.fps_from_sheet and earlier.working_fps != recording.fps:
+        recording.nominal_fps = earlier.working_fps

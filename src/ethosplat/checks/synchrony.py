@@ -17,6 +17,7 @@ from ethosplat.project.clocks import (
     as_runs,
     count_periods,
     line_up,
+    mean_rate,
     rate_changes,
 )
 from ethosplat.project.footage import Footage
@@ -114,7 +115,7 @@ def _rates(
 ) -> dict[str, float | None]:
     """Return each camera's mean rate, counting the frames that it dropped."""
     return videos.rates | {
-        name: _rate(own, numbers.get(name))
+        name: mean_rate(own, numbers.get(name))
         for name, own in times.items()
         if len(own) > 1 and (logged or videos.rates[name])
     }
@@ -225,11 +226,6 @@ def _pause_notes(times: np.ndarray, steps: np.ndarray, fps: float, from_sheet: b
         f"By their timestamps, the cameras pause after step {steps[long[0]]}, and for "
         f"{extra[long].sum() / fps:.4g} s in all. {effect}"
     ]
-
-
-def _rate(times: np.ndarray, numbers: np.ndarray | None) -> float:
-    ticks = count_periods(times) if numbers is None else numbers
-    return round(float(np.ptp(ticks) / (times[-1] - times[0])), 6)
 
 
 def _common_rate(where: Path, rates: dict[str, float | None], problems: list[str]) -> float | None:

@@ -55,6 +55,12 @@ def count_periods(times: np.ndarray) -> np.ndarray:
     return np.arange(len(times)) + np.cumsum(skipped)
 
 
+def mean_rate(times: np.ndarray, numbers: np.ndarray | None = None) -> float:
+    """Return frames per second, counting those that the times or the frames' ``numbers`` skip."""
+    periods = count_periods(times) if numbers is None else numbers
+    return round(float(np.ptp(periods) / (times[-1] - times[0])), 6)
+
+
 def is_steady(times: np.ndarray) -> bool:
     """Tell whether a clock is so steady that its long intervals can only be dropped frames."""
     if len(times) < 3:

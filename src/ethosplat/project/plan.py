@@ -50,7 +50,7 @@ class Recording(BaseModel):
     """The sheet's rate, or else the video's mean rate."""
     fps_from_sheet: bool
     nominal_fps: float | None = None
-    """The rate that it has without its timestamps, if they give nearly the same."""
+    """A rate near `fps` that stands for it: the videos' own, or the one its masks were made at."""
     offsets_from_sheet: bool | None = None
     chunk_steps: int
     fixes: list[Fix] = []

@@ -10,7 +10,7 @@ import numpy as np
 
 from ethosplat.errors import InputError
 from ethosplat.io.labels import Bout, Labels, load_labels
-from ethosplat.project.clocks import PAUSE_STEPS, SAME_RATE
+from ethosplat.project.clocks import PAUSE_STEPS, SAME_RATE, mean_rate
 from ethosplat.project.footage import Footage
 from ethosplat.project.plan import Annotations, Recording
 from ethosplat.project.timestamps import read_log, read_pieces
@@ -54,7 +54,7 @@ def nominal_times(recording: Recording) -> np.ndarray:
     own = _since_start(video, played, recording.stop, fps)
     dropped = np.diff(own)[video.frames_at(np.arange(1, recording.stop)) < 0]
     shows_drops = (dropped > _FULL_STEP / fps).all()
-    if has_rate and shows_drops and abs(np.median(np.diff(own)) * fps - 1) < SAME_RATE:
+    if has_rate and shows_drops and abs(mean_rate(played) / fps - 1) < SAME_RATE:
         nominal = own
     paused, known = (np.diff(t) > PAUSE_STEPS * np.median(np.diff(t)) for t in (times, nominal))
     return nominal + np.append(0, np.cumsum(np.diff(times - nominal) * (paused & ~known)))
