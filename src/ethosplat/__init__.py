@@ -2,16 +2,55 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from os import PathLike
 
     import xarray as xr
 
+    from ethosplat.api.calibration import read_calibration
+    from ethosplat.api.models import embed
+    from ethosplat.api.reconstruction import reconstruct
+    from ethosplat.api.splat import Splat, load_splat
+    from ethosplat.errors import InputError
+    from ethosplat.rig.camera import Camera
     from ethosplat.skinning.animal import Animal
 
 __version__ = "0.1.0"
+__all__ = [
+    "Camera",
+    "InputError",
+    "Splat",
+    "embed",
+    "load_splat",
+    "open",
+    "read_calibration",
+    "reconstruct",
+    "skin",
+]
+
+# Each name's module, which is imported on first use, since PyTorch takes seconds to load.
+_MODULES = {
+    "Camera": "rig.camera",
+    "InputError": "errors",
+    "Splat": "api.splat",
+    "embed": "api.models",
+    "load_splat": "api.splat",
+    "read_calibration": "api.calibration",
+    "reconstruct": "api.reconstruction",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def open(recording: str | PathLike[str]) -> xr.Dataset:

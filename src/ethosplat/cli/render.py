@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Option
 
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
@@ -13,20 +15,105 @@ from ethosplat.project.paths import Project
 if TYPE_CHECKING:
     import numpy as np
 
-Folder = Annotated[Path, typer.Option("--directory", "-d", help="The project folder.")]
+    from ethosplat.project.plan import Recording
+
+Folder = Annotated[Path, Option("--directory", "-d", help="The project folder.")]
 Name = Annotated[str, typer.Argument(help="Its name in the sheet.")]
-Step = Annotated[int, typer.Option(help="Counted from 0.")]
-CameraName = Annotated[str, typer.Option(help="A video name. Held-out cameras work too.")]
-Png = Annotated[Path, typer.Option("--output", "-o", help="The PNG file to write.")]
+Step = Annotated[int, Option(help="Counted from 0.")]
+CameraName = Annotated[str, Option(help="A video name. Held-out cameras work too.")]
+Png = Annotated[Path, Option("--output", "-o", help="The PNG file to write.")]
+
+_STILL_FPS = 30  # of the turntable of one step
+_SIZE = 384  # pixels, twice the crops from which splats are made
 
 
 def render(
-    recording: Name, step: Step, camera: CameraName, output: Png, directory: Folder = Path()
+    recording: Name,
+    output: Annotated[Path, Option("--output", "-o", help="A PNG picture or an MP4 movie.")],
+    step: Annotated[int | None, Option(help="One step, counted from 0.")] = None,
+    camera: Annotated[
+        list[str] | None,
+        Option(help="A video name, held out or not. A movie takes several, and by default all."),
+    ] = None,
+    start: Annotated[int | None, Option(help="A movie's first step.")] = None,
+    stop: Annotated[int | None, Option(help="The first step that a movie leaves out.")] = None,
+    turntable: Annotated[
+        bool, Option("--turntable", help="Circle the animal, in place of showing the video.")
+    ] = False,
+    fps: Annotated[
+        float | None, Option(min=0.1, max=1000, help="Steps shown a second. By default, real time.")
+    ] = None,
+    size: Annotated[
+        int | None,
+        Option(min=128, max=1024, help=f"A movie's pixels per view. By default {_SIZE}."),
+    ] = None,
+    directory: Folder = Path(),
 ) -> None:
-    """Draw one step's splat in a camera's real frame, as RGBA."""
-    from ethosplat.splat.realframe import render_step
+    """Draw one step's splat in a camera's real frame as RGBA, or make a movie of many."""
+    from ethosplat.project.plan import Recording
+    from ethosplat.rig.patterns import composed
 
-    _save(output, render_step(directory, recording, step, camera))
+    project, names = Project(directory), [composed(name) for name in camera or []]
+    for name in names or [None]:
+        found = Recording.load(project, recording, name)
+    if output.suffix.lower() == ".mp4":
+        if turntable and names:
+            raise InputError("A turntable has its own camera. Leave out --camera or --turntable.")
+        if step is not None and not (turntable and start is None and stop is None):
+            raise InputError("For a movie, give --start and --stop, or --step with --turntable.")
+        span = (start, stop) if step is None else step
+        _movie(found, output, span, None if turntable else names, fps, size or _SIZE)
+        return
+    if output.suffix.lower() != ".png":
+        raise InputError(f"{output} is no picture or movie. End it with .png or .mp4.")
+    if turntable or {start, stop, fps, size} != {None}:
+        raise InputError("--start, --stop, --turntable, --fps and --size need an .mp4 as -o.")
+    if step is None or len(names) != 1:
+        raise InputError("A picture needs --step and one --camera.")
+    from ethosplat.api.splat import load_splat
+
+    _save(output, load_splat(project.folder(recording), step).render(found.cameras(names)[0]))
+
+
+def _movie(
+    recording: Recording,
+    output: Path,
+    span: int | tuple[int | None, int | None],
+    names: list[str] | None,
+    fps: float | None,
+    size: int,
+) -> None:
+    """Film a start and stop, or one step standing still. With no ``names``, on a turntable."""
+    from ethosplat.api.splat import load_splat
+    from ethosplat.report.figures.movies import TURN_S, Movies
+    from ethosplat.video.writer import MovieWriter
+
+    movies = Movies(recording, size)
+    if isinstance(span, int):
+        load_splat(recording.project.folder(recording.name), span)  # It refuses an invalid step.
+        fps = fps or _STILL_FPS
+        count = round(TURN_S * fps)
+        frames = movies.turntable([span] * count, fps)
+    else:
+        whole, fps = movies.steps, fps or recording.fps
+        start, stop = whole.start if span[0] is None else span[0], span[1]
+        steps = range(start, whole.stop if stop is None else stop)
+        if not whole.start <= steps.start < steps.stop <= whole.stop:
+            raise InputError(
+                f"{recording.name} has steps {whole[0]} to {whole[-1]}. Give a --start among them, "
+                f"and a later --stop of at most {whole.stop}."
+            )
+        count = len(steps)
+        if names is None:
+            frames = movies.turntable(steps, fps)
+        else:
+            frames = movies.beside_video(steps, names or recording.all_cameras)
+    with (
+        MovieWriter(output, fps) as movie,
+        typer.progressbar(frames, count, label=str(output), file=sys.stderr) as shown,
+    ):
+        for image in shown:
+            movie.write(image)
 
 
 def frame(

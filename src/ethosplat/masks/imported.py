@@ -55,7 +55,7 @@ class ImportedSegmenter(Segmenter):
 
     def find(self, thumbnails: Sequence[np.ndarray]) -> np.ndarray:
         """Return the centroids of each mask's largest pieces, and their relative areas."""
-        return _centroids(thumbnails, self.cameras)
+        return centroids(thumbnails, self.cameras)
 
     def segment(
         self, frames: Sequence[Frame], crop_cameras: CropCameras
@@ -82,7 +82,7 @@ def _measure(masks: Sequence[Frame], cameras: Sequence[Camera], size: int) -> Sc
     """Measure one step's animal in wide crops, and then in crops of its own scale."""
     field_mm = motion.field_mm(cameras)
     small = [stack[0] for stack in motion.thumbnails([list(masks)], cameras)]
-    center = motion.locate(_centroids(small, cameras), cameras, motion.TOLERANCE * field_mm).point
+    center = motion.locate(centroids(small, cameras), cameras, motion.TOLERANCE * field_mm).point
     if np.isnan(center).any():
         return None
     scale = Scale(np.nan, motion.WIDE_CROP * field_mm)
@@ -95,7 +95,8 @@ def _measure(masks: Sequence[Frame], cameras: Sequence[Camera], size: int) -> Sc
     return scale
 
 
-def _centroids(thumbnails: Sequence[np.ndarray], cameras: Sequence[Camera]) -> np.ndarray:
+def centroids(thumbnails: Sequence[np.ndarray], cameras: Sequence[Camera]) -> np.ndarray:
+    """Return (C, K, 3) the centroids of each mask's largest pieces, and their relative areas."""
     candidates = []
     for thumbnail, camera in zip(thumbnails, cameras, strict=True):
         whole = _animal(thumbnail).view(np.uint8)

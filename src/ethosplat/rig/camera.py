@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
+from numpy.typing import ArrayLike
+
+from ethosplat.errors import InputError
 
 _WIDEST_ANGLE = np.radians(140)  # From the axis. No fisheye lens sees farther behind itself.
 
@@ -43,6 +46,34 @@ class Camera:
     def __post_init__(self) -> None:
         if len(self.distortion) != (4 if self.fisheye else 5):
             raise ValueError(f"{len(self.distortion)} distortion terms with {self.fisheye=}")
+
+    @classmethod
+    def look_at(
+        cls,
+        position: ArrayLike,
+        target: ArrayLike,
+        up: ArrayLike = (0, 0, 1),
+        size: tuple[int, int] = (512, 512),
+        fov_deg: float = 30.0,
+    ) -> Camera:
+        """Make an upright camera without distortion, which faces ``target`` from ``position``.
+
+        ``size`` is its width and height, and ``fov_deg`` the angle that its width spans.
+        """
+        forward = np.subtract(target, position, dtype=float)
+        if forward.shape != (3,) or not 0 < np.linalg.norm(forward) < np.inf:
+            raise InputError("`position` and `target` must be two different points (x, y, z).")
+        if not 0 < fov_deg < 180 or min(size) < 1:
+            raise InputError("`fov_deg` must lie between 0 and 180, and `size` be positive.")
+        forward /= np.linalg.norm(forward)
+        right = np.cross(forward, np.asarray(up, float))
+        if np.linalg.norm(right) < 1e-6:  # Straight from above, any axis can be the picture's top.
+            right = np.cross(forward, np.roll(np.eye(3)[np.abs(forward).argmax()], -1))
+        right /= np.linalg.norm(right)
+        rotation = np.array([right, np.cross(forward, right), forward])
+        focal = size[0] / 2 / np.tan(np.radians(fov_deg) / 2)
+        matrix = np.array([[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]])
+        return cls("novel", matrix, np.zeros(5), rotation, -rotation @ np.asarray(position), size)
 
     @property
     def position(self) -> np.ndarray:

@@ -1,37 +1,16 @@
 """Rendering a step into a real camera's frame, with its lens distortion."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 import torch
 
-from ethosplat.errors import InputError
-from ethosplat.project.paths import Project
-from ethosplat.project.plan import Recording
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
-from ethosplat.store.arrays import Store
 
 _MAX_SIDE = 2048
-
-
-def render_step(project: Path, name: str, step: int, camera: str) -> np.ndarray:
-    """Render a finished recording's step as (height, width, 4) uint8 RGBA."""
-    recording = Recording.load(Project(project), name, camera)
-    track, splats = (Store(recording.project.store(name, kind)) for kind in ("track", "splats"))
-    if step not in track.steps:
-        raise InputError(f"{name} has steps {track.steps[0]} to {track.steps[-1]}, not {step}.")
-    row = track.rows(range(step, step + 1))
-    if reason := track.attributes["reasons"][track.read("reason", row)[0]]:
-        raise InputError(f"Step {step} of {name} is invalid ({reason}). Choose another.")
-    gaussians = Gaussians.from_arrays({key: splats.read(key, row)[0] for key in Gaussians._fields})
-    world = gaussians.transformed(track.read("body_to_world", row)[0])
-    rgb, alpha = render_in_camera(world, recording.cameras([camera])[0])
-    straight = rgb / np.maximum(alpha, 1e-6)[..., None]
-    return (np.dstack([straight, alpha]).clip(0, 1) * 255).round().astype(np.uint8)
+_WIDEST_SINE = 0.95  # of the angle from its axis up to which the pinhole view reaches
 
 
 def render_in_camera(gaussians: Gaussians, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
@@ -44,8 +23,11 @@ def render_in_camera(gaussians: Gaussians, camera: Camera) -> tuple[np.ndarray, 
     means = gaussians.means[shown].double().numpy()
     center = (means.min(0) + means.max(0)) / 2
     reach = np.linalg.norm(means - center, axis=1).max() + 4 * float(gaussians.scales[shown].max())
-    extent = 2.2 * reach
-    pixels_per_mm = camera.matrix[0, 0] / np.linalg.norm(center - camera.position)
+    distance = np.linalg.norm(center - camera.position)
+    # From close by, the ball that holds them fills a wider angle than its diameter does.
+    widest = np.arcsin(min(reach / distance, _WIDEST_SINE))
+    extent = max(2.2 * reach, 2 * distance * np.tan(widest))
+    pixels_per_mm = camera.matrix[0, 0] / distance
     side = int(np.clip(extent * pixels_per_mm, 32, _MAX_SIDE))
     viewmats, intrinsics = pinhole.aim([camera], center, extent, side)
     with torch.no_grad():

@@ -62,7 +62,7 @@ class CropViews:
             yield [
                 cut(frame, camera, viewmat, matrix, TILE)[0]
                 if np.isfinite(viewmat).all()
-                else _whole(frame)
+                else whole_frame(frame, TILE)
                 for frame, camera, viewmat, matrix in views
             ]
 
@@ -126,11 +126,10 @@ class CropViews:
             yield tiles
 
 
-def _whole(frame: Frame) -> np.ndarray:
+def whole_frame(frame: Frame, size: int) -> np.ndarray:
     """Fit a frame into a tile, on black."""
-    width, height = (max(side * TILE // max(frame.size), 1) for side in frame.size)
-    tile = np.zeros((TILE, TILE, 3), np.uint8)
-    tile[(TILE - height) // 2 :, (TILE - width) // 2 :][:height, :width] = frame.shrunk(
-        width, height
-    )
+    width, height = (max(side * size // max(frame.size), 1) for side in frame.size)
+    tile = np.zeros((size, size, 3), np.uint8)
+    left, top = (size - width) // 2, (size - height) // 2
+    tile[top : top + height, left : left + width] = frame.shrunk(width, height)
     return tile

@@ -63,12 +63,13 @@ def caption(
 
 
 def sheet(rows: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
-    """Lay out rows of `TILE`-sized images on white."""
-    pitch = TILE + _GAP
+    """Lay out rows of square images of one size on white."""
+    size = len(rows[0][0])
+    pitch = size + _GAP
     page = np.full((len(rows) * pitch, max(map(len, rows)) * pitch, 3), 255, np.uint8)
     for y, row in enumerate(rows):
         for x, tile in enumerate(row):
-            page[y * pitch :, x * pitch :][:TILE, :TILE] = tile
+            page[y * pitch :, x * pitch :][:size, :size] = tile
     return np.ascontiguousarray(page[:-_GAP, :-_GAP])
 
 

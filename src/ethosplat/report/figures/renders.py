@@ -43,28 +43,32 @@ class Renders:
         if footage.recording.archived:
             return [real]
         (viewmats,), (intrinsics,) = footage.views(np.array([row]))
-        renders = self._render(row, viewmats, intrinsics, BLANK)
+        renders = self.draw(row, viewmats, intrinsics, BLANK)
         return [real, [drawing.caption(image, "splats") for image in renders]]
 
     def orbit(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """Circle the animal once, over a grid that is fixed to the floor, with a frame per row."""
-        world_to_floor = np.array(self._track.attributes["world_to_floor"])
-        extent_mm, size = self._footage.extent_mm, _ORBIT_SIZE
-        focal, distance = _ORBIT_DISTANCE * size, _ORBIT_DISTANCE * extent_mm
-        intrinsics = np.array([[[focal, 0, size / 2], [0, focal, size / 2], [0, 0, 1]]])
-        centers = self._track.read("floor_position", rows)
-        azimuths = np.linspace(0, 360, len(rows), endpoint=False)
-        for row, center, azimuth in zip(rows, centers, azimuths, strict=True):
-            viewmats = pinhole.look_at(center, azimuth, _ORBIT_ELEVATION, distance)[None]
-            floor = np.full((size, size, 3), BACKDROP, np.uint8)
-            for ends in _floor_grid(center, extent_mm / 8):
-                drawing.line(floor, pinhole.project(viewmats, intrinsics, ends)[0], _FLOOR_LINE)
-            (image,) = self._render(row, viewmats @ world_to_floor, intrinsics, floor)
+        """Circle the animal once, with a frame per row."""
+        for row, azimuth in zip(rows, np.linspace(0, 360, len(rows), endpoint=False), strict=True):
+            image = self.from_around(row, azimuth, _ORBIT_SIZE)
             yield drawing.caption(image, bottom=self._footage.step_label(row))
 
-    def _render(
+    def from_around(self, row: int, azimuth: float, size: int) -> np.ndarray:
+        """Show a row from an azimuth in degrees, over a grid that is fixed to the floor."""
+        world_to_floor = np.array(self._track.attributes["world_to_floor"])
+        extent_mm = self._footage.extent_mm
+        focal, distance = _ORBIT_DISTANCE * size, _ORBIT_DISTANCE * extent_mm
+        intrinsics = np.array([[[focal, 0, size / 2], [0, focal, size / 2], [0, 0, 1]]])
+        (center,) = self._track.read("floor_position", slice(row, row + 1))
+        viewmats = pinhole.look_at(center, azimuth, _ORBIT_ELEVATION, distance)[None]
+        floor = np.full((size, size, 3), BACKDROP, np.uint8)
+        for ends in _floor_grid(center, extent_mm / 8):
+            drawing.line(floor, pinhole.project(viewmats, intrinsics, ends)[0], _FLOOR_LINE)
+        return self.draw(row, viewmats @ world_to_floor, intrinsics, floor)[0]
+
+    def draw(
         self, row: int, viewmats: np.ndarray, intrinsics: np.ndarray, backdrop: np.ndarray
     ) -> np.ndarray:
+        """Render a row over an image, into (C, 4, 4) views of the world."""
         from_body = viewmats @ self._track.read("body_to_world", slice(row, row + 1))[0]
         return draw_splat(self._splats, row, from_body, intrinsics, backdrop, self._device)
 
