@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 VALIDATOR := gltf-validator@2.0.0-dev.3.10
 
-.PHONY: demo test lint install validator
+.PHONY: demo test test-fast lint install validator
 
 demo: install
 	$(BIN)/ethosplat demo $(if $(EVERYTHING),--everything)
 
 test: install
 	$(BIN)/pytest --numprocesses 2
+
+test-fast: install
+	$(BIN)/pytest --numprocesses 2 -m "not slow"
 
 lint: install
 	$(BIN)/ruff check .

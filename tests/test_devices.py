@@ -140,6 +140,7 @@ def test_only_wrong_numbers_fail_the_comparison(monkeypatch):
         gpuprobe.compare("cpu")
 
 
+@pytest.mark.slow
 def test_the_check_command_runs_the_real_probe(gpu, tmp_path):
     (tmp_path / "config").mkdir()
     (tmp_path / "config/config.yaml").write_text(CONFIG + "device: cuda")

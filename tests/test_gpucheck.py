@@ -17,6 +17,7 @@ MODULES["huggingface-hub"] = "huggingface_hub"
 PRESENT = {"torch", "numba", "numpy", "jinja2"}
 
 
+@pytest.mark.slow
 def test_the_rehearsal_passes_with_only_torch_and_numba():
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
     names = {re.split(r"[^\w-]", line)[0] for line in project["dependencies"]} - PRESENT
@@ -36,6 +37,7 @@ def test_the_rehearsal_passes_with_only_torch_and_numba():
     }
 
 
+@pytest.mark.slow
 def test_a_wrong_batched_path_fails_the_check(monkeypatch, capsys):
     monkeypatch.setattr(gpucheck, "carve_batched", lambda views, mm: carve(views, 1.02 * mm))
     with pytest.raises(SystemExit) as stop:

@@ -68,6 +68,7 @@ def test_long_rests_between_bouts_that_follow_each_other_are_other():
     assert np.sum(validate()[0]["confusion"][3]) == 2 * 5 * 120
 
 
+@pytest.mark.slow
 def test_the_time_between_scored_clips_is_no_false_alarm():
     fit({name: schedule(1200, k) for k, name in enumerate("ab")}, "ab")
     for name in "ab":

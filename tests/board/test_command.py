@@ -73,6 +73,7 @@ def test_a_charuco_board_shows_which_view_is_mirrored(shoot, run, tmp_path, caps
     assert "cam2 are mirror images" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_with_a_checkerboard_the_mirrored_view_must_be_named(shoot, run, tmp_path):
     true = save_with_a_mirror(shoot.but(board=Board(7, 5, 30)), tmp_path)
     with pytest.raises(InputError, match=r"cam1 and cam2 show mirror images.*--mirrored NAME"):

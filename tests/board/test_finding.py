@@ -32,6 +32,7 @@ def test_a_checkerboard_is_found_up_to_a_turn(shoot, board):
         assert errors.mean(-1).min() < 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("printed", "described", "message"),
     [

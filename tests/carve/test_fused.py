@@ -3,8 +3,7 @@ import subprocess
 import sys
 
 import pytest
-
-triton = pytest.importorskip("triton")
+import triton
 
 INTERPRETED = """
 from ethosplat.carve import batched, ellipsoids, fused, hull
@@ -19,6 +18,7 @@ print(int(wanted.flatten(1).sum(1).min()), int((found != wanted).sum()))
 """
 
 
+@pytest.mark.slow
 def test_the_interpreted_kernel_matches_plain_pytorch():
     environment = os.environ | {"TRITON_INTERPRET": "1"}
     output = subprocess.check_output([sys.executable, "-c", INTERPRETED], env=environment)

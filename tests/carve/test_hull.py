@@ -113,6 +113,7 @@ def test_edges_are_the_smallest_distances_to_background(path):
     assert wrong.mean() < 0.001
 
 
+@pytest.mark.slow
 @both_paths
 def test_a_voxel_takes_the_color_of_the_cameras_that_face_it(path):
     views = ellipsoids.film(1, 6)
@@ -131,6 +132,7 @@ def test_a_voxel_takes_the_color_of_the_cameras_that_face_it(path):
     assert not hull.spread.any()
 
 
+@pytest.mark.slow
 @both_paths
 def test_a_large_surface_is_thinned_evenly(path):
     views = ellipsoids.film(1, 4, size=96)

@@ -60,6 +60,7 @@ def test_a_turn_hardly_moves_the_embedding(batch, featurize, plain, degrees, lim
     assert change(plain, featurize(copies, batch.extent_mm)) < limit
 
 
+@pytest.mark.slow
 def test_pitch_moves_the_embedding_and_the_coat_does_not(batch, featurize, plain):
     upright = np.array([[0, 0, -1, 0], [0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1]])
     paler = batch.gaussians._replace(colors=batch.gaussians.colors + 0.3)
@@ -76,6 +77,7 @@ def test_the_folded_network_matches_timms_own_in_full_precision(batch, featurize
     assert change(np.abs(views.harmonics() @ values).reshape(20, -1), plain) < 0.03
 
 
+@pytest.mark.slow
 def test_the_fast_embedding_is_near_the_exact_one_on_a_new_animal(batch, plain, tmp_path):
     cpu, basis = torch.device("cpu"), Basis.load(SHIPPED)
     distiller, batches = (
@@ -184,6 +186,7 @@ def test_named_nuisances_are_hidden_and_pose_is_not(tmp_path, monkeypatch):
     assert max(day, size) < 0.1 and pose > 0.7
 
 
+@pytest.mark.slow
 def test_without_color_a_patterned_coat_changes_nothing(batch):
     plain = Gaussians(*(field[:2] for field in batch.gaussians))
     spotted = plain._replace(colors=(plain.means > 0).float())

@@ -1,4 +1,3 @@
-import os
 import struct
 from dataclasses import replace
 
@@ -29,7 +28,7 @@ def written(tmp_path):
 
 @pytest.fixture
 def validate():
-    if not reader.has_validator() and "NEEDS_GLTF_VALIDATOR" not in os.environ:
+    if not reader.has_validator():
         pytest.skip("needs Node.js and `make validator`")
     return reader.validate
 

@@ -67,6 +67,7 @@ def test_a_patch_frames_the_body_and_maps_back_to_its_crop():
     assert not cut_patch(crop, animal > 1)[0].any()
 
 
+@pytest.mark.slow
 def test_the_translator_learns_the_real_shape_and_color_and_moves_the_labels():
     rng = np.random.default_rng(0)
 

@@ -91,6 +91,7 @@ def test_too_few_animals_get_the_shipped_weights_at_their_own_size():
     assert sum(match.recording == "large" for match in found) >= 3
 
 
+@pytest.mark.slow
 def test_enough_animals_train_a_model_of_their_own():
     info = fit({"a": 0.88, "b": 1.12}, min_animals=2, iterations=100)
     assert not info["shipped"] and info["trained_on"] == {"a": [0, 21], "b": [0, 21]}

@@ -2,10 +2,12 @@ import inspect
 import subprocess
 import sys
 
+import gsplat
 import numba
 import numpy as np
 import pytest
 import torch
+from gsplat.cuda import _torch_impl as theirs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
@@ -67,7 +69,6 @@ def test_images_and_gradients_match_the_reference(seed, count, width, height):
 
 
 def test_projection_and_its_gradients_match_gsplat():
-    theirs = pytest.importorskip("gsplat.cuda._torch_impl")
     batch, viewmats, intrinsics, width, height = scene(1, count=160, sets=1, views=1)
     gaussians = Gaussians(*(field[0] for field in batch))
     gaussians.scales[::2] *= 3
@@ -98,12 +99,12 @@ def test_projection_and_its_gradients_match_gsplat():
         np.testing.assert_allclose(a, b, 1e-3, 1e-4)
 
 
-@pytest.mark.skipif(numba.config.NUMBA_NUM_THREADS < 2, reason="needs two threads")
 def test_the_number_of_threads_changes_no_bit():
     inputs, threads = scene(2, count=500), numba.get_num_threads()
-    many = images_and_gradients(render, *inputs)
-    numba.set_num_threads(1)
     try:
+        numba.set_num_threads(2)
+        many = images_and_gradients(render, *inputs)
+        numba.set_num_threads(1)
         one = images_and_gradients(render, *inputs)
     finally:
         numba.set_num_threads(threads)
@@ -158,8 +159,8 @@ def test_moving_the_gaussians_is_moving_the_cameras_back(turn):
     assert (moved - expected).abs().mean() < 1e-5
 
 
-def test_the_gpu_call_fits_gsplats_signature(monkeypatch):
-    gsplat = pytest.importorskip("gsplat")
+def test_the_gpu_path_matches_the_cpu(monkeypatch):
+    """Without a GPU, the reference stands in for gsplat's kernel, and takes its arguments."""
     signature = inspect.signature(gsplat.rasterization)
 
     def stand_in(*args, **kwargs):
@@ -169,11 +170,15 @@ def test_the_gpu_call_fits_gsplats_signature(monkeypatch):
         rgb, alpha = reference.render(gaussians, *cameras)
         return rgb, alpha[..., None], {}
 
-    monkeypatch.setattr(gsplat, "rasterization", stand_in)
-    monkeypatch.setattr(cuda, "compile_kernels", lambda: None)
-    inputs = scene(8)
-    ours = images_and_gradients(render, *inputs)
-    assert_close(images_and_gradients(cuda.render, *inputs), ours, 2e-3)
+    if torch.cuda.is_available():
+        inputs, tolerance = scene(9, count=400, width=70, height=50), 5e-3
+        found = images_and_gradients(render, *inputs, to="cuda")
+    else:
+        monkeypatch.setattr(gsplat, "rasterization", stand_in)
+        monkeypatch.setattr(cuda, "compile_kernels", lambda: None)
+        inputs, tolerance = scene(8), 2e-3
+        found = images_and_gradients(cuda.render, *inputs)
+    assert_close(found, images_and_gradients(render, *inputs), tolerance)
 
 
 def test_missing_gsplat_names_the_remedy(monkeypatch, tmp_path):
@@ -196,6 +201,7 @@ _C = 1
 """
 
 
+@pytest.mark.slow
 def test_jobs_that_share_a_cache_build_once_for_each_architecture(tmp_path):
     (tmp_path / "gsplat/cuda").mkdir(parents=True)
     for name, text in (("__init__", ""), ("cuda/__init__", ""), ("cuda/_backend", BUILDER)):
@@ -214,10 +220,3 @@ raise SystemExit(any([os.wait()[1] for _ in range(3)]))
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     assert sorted(file.read_text() for file in tmp_path.glob("cache/*/built")) == ["8.0", "9.0"]
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_the_gpu_matches_the_cpu():
-    inputs = scene(9, count=400, width=70, height=50)
-    on_gpu = images_and_gradients(render, *inputs, to="cuda")
-    assert_close(on_gpu, images_and_gradients(render, *inputs), 5e-3)

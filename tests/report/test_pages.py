@@ -22,6 +22,7 @@ from ethosplat.store.files import read_json, write_json
 pytestmark = pytest.mark.xdist_group("report")
 
 
+@pytest.mark.slow
 def test_the_pages_load_offline_say_what_limits_the_results_and_keep_text_as_text(
     results, tmp_path
 ):

@@ -47,6 +47,7 @@ def test_a_late_start_is_steady():
     assert found(3) == ({1: 3}, None, None, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("frames", "start", "stop"),
     [(3, 900, 1200), (-2, 1000, 1200), (20, 800, 1200), (4, 0, 250), (3, 500, 750)],

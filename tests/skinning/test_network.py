@@ -103,6 +103,7 @@ def test_a_mesh_is_the_largest_piece_closed_and_facing_outward():
     assert not len(extract(lambda points: -points.norm(dim=1) - 1, box)[1])
 
 
+@pytest.mark.slow
 def test_a_bending_body_is_learned_and_takes_new_poses():
     poses, ends = poses_of(*motion(48)), torch.tensor(WORM.segments / UNIT_MM).float()
     torch.manual_seed(0)
@@ -116,6 +117,7 @@ def test_a_bending_body_is_learned_and_takes_new_poses():
     assert (found & inside[40:]).sum() / (found | inside[40:]).sum() > 0.85
 
 
+@pytest.mark.slow
 def test_a_stored_skin_poses_alike_and_morphs_carry_its_warps(tmp_path):
     vertices = np.random.default_rng(0).normal(0, [20, 5, 5], (400, 3)).astype(np.float32)
     faces, none = np.arange(300).reshape(-1, 3), np.zeros((0, 400, 3), np.float32)

@@ -48,6 +48,7 @@ def film():
     )
 
 
+@pytest.mark.slow
 def test_the_scripts_store_what_the_library_reconstructs():
     views, cameras, track = film()
     crops = views.images.numpy()

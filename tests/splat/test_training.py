@@ -37,6 +37,7 @@ def test_the_loss_is_iou_plus_half_l1_over_seen_pixels():
     assert found[0].tolist() == pytest.approx([(1 - 20 / 80) + 0.5 * 60 / 40, 0])
 
 
+@pytest.mark.slow
 def test_training_beats_the_hull_in_a_camera_and_on_bodies_that_it_never_saw():
     torch.manual_seed(0)
     network = SplatNetwork()
@@ -76,6 +77,7 @@ def test_the_shipped_network_beats_the_hull_on_new_animals(animals, gain):
     assert np.mean(gains) > gain
 
 
+@pytest.mark.slow
 def test_the_pretraining_recipe_moves_every_weight(tmp_path):
     before = SplatNetwork().state_dict()
     network = SplatNetwork()

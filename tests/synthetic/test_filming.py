@@ -121,6 +121,7 @@ def test_impossible_requests_are_refused(tmp_path):
         film_recording(tmp_path, 1, 0)
 
 
+@pytest.mark.slow
 def test_the_script_needs_no_project(tmp_path):
     script = Path(__file__).parents[2] / "workflow/scripts/synthesize.py"
     for words in (["rig=1"], ["index=2", "steps=2", "seed=0"]):

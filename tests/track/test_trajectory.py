@@ -124,6 +124,7 @@ def test_a_calibration_with_z_up_keeps_its_axes(filmed):
     assert np.array_equal(floor_frame(up, filmed[2])[:3, :3], np.eye(3))
 
 
+@pytest.mark.slow
 def test_the_confidence_of_still_animals_says_how_often_the_heading_is_right():
     """These are hunched and kneaded, face +x, and are seen badly by three cameras."""
     rng, confidence, right = np.random.default_rng(0), [], []

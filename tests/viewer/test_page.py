@@ -8,7 +8,7 @@ from ethosplat.render import reference
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.report.figures.drawing import BACKDROP
 
-pytestmark = pytest.mark.xdist_group("viewer")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("viewer")]
 
 
 @pytest.fixture(scope="module")

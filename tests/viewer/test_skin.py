@@ -14,7 +14,7 @@ from ethosplat.report.pages.skin_player import write_player
 from ethosplat.report.pages.skins import _animated_steps
 from ethosplat.store.arrays import Store
 
-pytestmark = pytest.mark.xdist_group("skin")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("skin")]
 NAME = "<i>day & 'night' #1"
 FIRST, STEPS, GAPS = 1230, 40, [0, 1, 20, 21, 22]
 MARK, BONE = (0xE8, 0x59, 0x0C), (0x3F, 0xB6, 0xFF)

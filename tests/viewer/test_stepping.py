@@ -8,7 +8,7 @@ import pytest
 from browsing import browser_page
 from viewer.driving import Viewer
 
-pytestmark = pytest.mark.xdist_group("viewer")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("viewer")]
 # Notes, in every frame, the step's number, the first camera's gray, and where the body stands.
 WATCH = """opened.then(({ view3d }) => {
     window.frames_seen = [];
