@@ -12,14 +12,9 @@ PACKAGE = PIPELINE / "src/ethosplat" if (PIPELINE / "src").is_dir() else PIPELIN
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/jobs.smk"
-include: "workflow/rules/inputs.smk"
-include: "workflow/rules/masks.smk"
-include: "workflow/rules/splats.smk"
-include: "workflow/rules/keypoints.smk"
-include: "workflow/rules/skinning.smk"
-include: "workflow/rules/morphology.smk"
-include: "workflow/rules/behavior.smk"
-include: "workflow/rules/report.smk"
+include: "workflow/rules/setup.smk"
+include: "workflow/rules/gates.smk"
+include: "workflow/rules/stages.smk"
 include: "workflow/rules/ending.smk"
 
 

@@ -1,7 +1,7 @@
 # Snakemake applies this profile by itself.
-# The check keeps each stage's settings in a file, so file dates tell all that must run again.
-# Snakemake's other triggers would also redo finished work for a new device or environment.
+# The check decides what runs again, from contents, so Snakemake needs no triggers or records.
 rerun-triggers: [mtime]
 rerun-incomplete: true
+drop-metadata: true
 keep-going: true
 show-failed-logs: true

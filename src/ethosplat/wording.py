@@ -33,3 +33,10 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if close := get_close_matches(word.lower(), by_lowercase, n=1):
         return f"Did you mean `{by_lowercase[close[0]]}`?"
     return f"Choose from: {listed(by_lowercase.values())}."
+
+
+def duration(seconds: float) -> str:
+    """Write an estimated time no more exactly than it is known."""
+    if seconds >= 5400:
+        return f"{seconds / 3600:.1f} h"
+    return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{5 * max(1, round(seconds / 5))} s"

@@ -1,17 +1,17 @@
 """What the job graph knows of the project.
 
-The graph needs only Snakemake and the standard library: everything else that it knows comes
-from the files that the check and the admission write.
+The graph needs only Snakemake and the standard library. The check and the admission tell it which
+jobs are to run, and which of them wait for which.
 """
 
 import contextlib
 import functools
-import glob
 import hashlib
 import json
 import re
 
 import yaml
+from snakemake.settings.types import DeploymentMethod
 
 # Jobs import our package through a folder that holds nothing else, so that a conda
 # environment can never pick up a library from the host.
@@ -21,92 +21,59 @@ with contextlib.suppress(FileExistsError):
     (LINKS / "ethosplat").symlink_to(PACKAGE)
 sys.path.insert(0, str(LINKS))
 
+from ethosplat.errors import InputError
 from ethosplat.project import nesting
-from ethosplat.store import paths
+from ethosplat.project.paths import Project
+from ethosplat.stages.runs import Run, lock_project
+from ethosplat.stages.table import SEAL, STAGES
+from ethosplat.store.files import read_json
+
+PROJECT = Project(Path())
+RUN = Run.of_this_process(PROJECT) if workflow.is_main_process else Run.latest(PROJECT)
+OVERRIDES = dict(config)
+USE_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+FORCED = [
+    name
+    for name in (*STAGES, SEAL.name)
+    if workflow.dag_settings.forceall or name in workflow.dag_settings.forcerun
+]
 
 
 @functools.cache
 def peek(key):
     """Read a top-level setting before the check has run. The check reports a faulty file."""
     with contextlib.suppress(Exception):
-        if key not in config and paths.CONFIG.stat().st_size <= nesting.MAX_MB * 1e6:
-            text = paths.CONFIG.read_text("utf-8-sig").replace("\xa0", " ")
+        if key not in config and PROJECT.config.stat().st_size <= nesting.MAX_MB * 1e6:
+            text = PROJECT.config.read_text("utf-8-sig").replace("\xa0", " ")
             nesting.limit_nesting(text)
             return yaml.safe_load(text)[key]
     return config.get(key)
 
 
-def unfinished(pattern):
-    """A wildcard constraint that passes over finished parts of a model.
+@functools.cache
+def foreseen():
+    """A dry run starts no check. If it can, it does that here, on a project that has run before."""
+    if workflow.output_settings.dryrun and PROJECT.plan.exists() and not USE_CONDA:
+        from ethosplat.stages.schedule import Schedule, examine
 
-    No rule can make those any more, so they are source files, and nothing retrains them. A job
-    on a cluster has been told what to make, and may be the retry of one that had just made it.
-    """
-    pattern = str(pattern)
-    start = pattern.index("{")
-    files = glob.glob(re.sub(r"{\w+}", "*", pattern)) if workflow.is_main_process else []
-    return "".join(f"(?!{re.escape(file[start:])})" for file in files) + "[^/]+"
-
-
-def read_summary(file):
-    return json.loads(file.read_text(encoding="utf-8"))
+        if plan := examine(PROJECT, OVERRIDES, write=False).plan:
+            return Schedule.foreseen(plan, FORCED).for_snakemake("cpu")
 
 
 @functools.cache
-def summary(gate, file):
+def schedule(gate):
     """Read what a checkpoint wrote, or raise until it has passed. It passes once in a run."""
     if workflow.is_main_process:
+        if foreseen():
+            return foreseen()
+        checkpoints.check.get()
         getattr(checkpoints, gate).get()
-    return read_summary(file)
+    return read_json(RUN.schedule(gate))
 
 
-def checked():
-    """What the check found. Nothing that asks can start before the check has passed."""
-    return summary("check", paths.CHECKED)
-
-
-def admitted():
-    """The recordings whose keyframes passed too. Every heavy job waits for this."""
-    checked()
-    return summary("admit", paths.ADMITTED)
-
-
-def about(name, known=admitted):
-    """What is known of a recording that a target names."""
-    if name not in known()["recordings"]:
-        status = paths.status(name)
-        why = json.loads(status.read_bytes())["problems"] if status.exists() else []
-        raise WorkflowError(f"Recording {name} cannot run. {' '.join(why) or 'The sheet lacks it.'}")
-    return known()["recordings"][name]
-
-
-def once(known, pattern):
-    """An input that waits for `checked` or `admitted`, without being outdated by their reruns."""
-
-    def get_file(wildcards):
-        known()
-        return str(pattern).format(**wildcards)
-
-    return get_file
-
-
-def get_rig_files(wildcards):
-    """The cameras and segmenter of the job's rig, or of its recording's."""
-    rig = wildcards.get("rig") or about(wildcards.recording, checked)
-    return [paths.rig_file(rig, "cameras.json"), paths.segmenter(checked()["model"], rig)]
-
-
-def get_floor(wildcards):
-    return paths.rig_file(about(wildcards.recording)["rig"], "floor.json")
-
-
-def store(name, recording="{recording}"):
-    """The file that a store's writer writes last."""
-    return paths.store(recording, name) / "zarr.json"
-
-
-def chunk_of(name):
-    return paths.marker("{recording}", name, "{chunk}")
+def schedule_of(job):
+    """Only the screen and what leads up to it run before the admission."""
+    return schedule("check" if STAGES.get(job.partition("/")[0], SEAL).early else "admit")
 
 
 wildcard_constraints:

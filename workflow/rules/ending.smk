@@ -1,33 +1,59 @@
-"""What a run leaves for the next one."""
+"""How a run ends, and what it leaves for the next one."""
 
 from ethosplat.stages.failures import FailedJob, note_failure
 from ethosplat.stages.provisional import withdraw
-from ethosplat.stages.replaced import note_new_files
 
 # Trying these again would only repeat what they have said.
 GATES = ("check", "admit", "prepare", "excluded_recordings")
 
 
+def get_jobs(wildcards):
+    return list(map(RUN.done, schedule("admit")["jobs"]))
+
+
+def get_targets(wildcards):
+    return rules.excluded_recordings.output if schedule("admit")["incomplete"] else get_jobs(wildcards)
+
+
+rule excluded_recordings:
+    """Fail the run, once every sound recording is in the report."""
+    input:
+        get_jobs,
+    output:
+        RUN.done("excluded_recordings"),
+    log:
+        log_file("excluded_recordings"),
+    localrule: True
+    retries: 0
+    conda:
+        get_environment
+    resources:
+        **needs("excluded_recordings"),
+    params:
+        arguments=arguments(),
+    shell:
+        script("excluded_recordings")
+
+
 def note_failed_jobs():
     """A job that is killed cannot leave a note, so that is done for it."""
-    rigs = read_summary(paths.CHECKED)["recordings"] if paths.CHECKED.exists() else {}
-    posture = read_summary(paths.ADMITTED)["posture"] if paths.ADMITTED.exists() else ""
+    checked = read_json(RUN.schedule("check")) if RUN.schedule("check").exists() else {}
+    rigs = {name: own["rig"] for name, own in checked.get("recordings", {}).items()}
     for failed in workflow.scheduler.failed:
         jobs = [
-            FailedJob(job.rule.name, job.wildcards_dict, Path(job.log[0]), failed.attempt)
+            FailedJob(re.sub(r".*results/logs/|\.log$", "", job.log[0]), failed.attempt)
             for job in (failed.jobs if failed.is_group() else [failed])
             if job.log and job.rule.name not in GATES
         ]
-        for line in note_failure(jobs, rigs, posture):
+        for line in note_failure(PROJECT, jobs, rigs, checked.get("posture", "")):
             logger.error(line)
+            RUN.tell(line, fatal=True)
 
 
 onsuccess:
-    withdraw()
-    note_new_files()
+    withdraw(PROJECT)
 
 
 onerror:
     with contextlib.suppress(OSError):  # The disk may be full.
-        note_new_files()
         note_failed_jobs()

@@ -1,11 +1,8 @@
 """How jobs are started, what they ask for, and in which order they go."""
 
-import fcntl
 import shlex
-import time
 
 from snakemake.exceptions import IncompleteCheckpointException
-from snakemake.settings.types import DeploymentMethod
 
 from ethosplat.devices import has_gpu
 
@@ -26,35 +23,12 @@ def get_environment(wildcards):
 
 DEVICE = peek("device") if peek("device") in ("cpu", "cuda") else "auto"
 GPU_IN_QUESTION = DEVICE == "cuda" or (DEVICE == "auto" and has_gpu())
-ENV = get_environment
-USE_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 NEEDS = yaml.safe_load((PIPELINE / "profiles/slurm/resources.yaml").read_bytes())
-
-CHUNK = "recording={wildcards.recording:q} chunk={wildcards.chunk}"
-RECORDING = "recording={wildcards.recording:q}"
-RIG = "rig={wildcards.rig:q}"
-EARLY = " plan=candidates"
-
-# A workflow that is killed leaves Snakemake's locks behind, but not this one. Whoever gets it
-# knows that those are stale. On a disk without such locks, `--unlock` is the way.
-if workflow.is_main_process:
-    RUNNING = (LINKS.parent / "running.lock").open("a")
-    with contextlib.suppress(OSError):
-        fcntl.flock(RUNNING, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        for stale in Path(".snakemake/locks").glob("*.lock"):
-            stale.unlink()
+FIRST = 10_000  # The priority of jobs that many others wait for.
 
 
-onstart:
-    # A chunk's job skips work that its receipt vouches for, unless the user forces it.
-    paths.FORCED.unlink(missing_ok=True)
-    if workflow.dag_settings.forceall or workflow.dag_settings.forcerun:
-        paths.FORCED.parent.mkdir(parents=True, exist_ok=True)
-        paths.FORCED.write_text(str(time.time_ns()))
-
-
-def script(name, words="", online=False):
-    """The shell command that runs one of workflow/scripts/."""
+def script(job, online=False):
+    """The shell command of a job, whose name may hold wildcards. Its rule gives it `arguments`."""
     start = [
         f"PYTHONPATH={LINKS}",
         *([] if online else ["HF_HUB_OFFLINE=1"]),
@@ -66,25 +40,31 @@ def script(name, words="", online=False):
         "MALLOC_MMAP_THRESHOLD_=268435456",
         "MALLOC_TRIM_THRESHOLD_=536870912",
         "python" if USE_CONDA else sys.executable,
-        str(PIPELINE / "workflow/scripts" / f"{name}.py"),
+        str(PIPELINE / "workflow/scripts/job.py"),
+        str(PROJECT.root),
+        RUN.name,
     ]
     command = shlex.join(["exec", "env", *start]).replace("{", "{{").replace("}", "}}")
-    device = DEVICE if "gpu" in NEEDS.get(name, {}) else "cpu"
-    return f"{command} --device {device} --threads {{threads}} {words} 2> {{log:q}}"
+    name = re.sub(r"{(\w+)}", r"{wildcards.\1:q}", job)
+    return f"{command} {name} {{threads}} {{params.arguments:q}} 2> {{log:q}}"
+
+
+def arguments(get=lambda wildcards: {}):
+    return lambda wildcards: json.dumps(get(wildcards))
 
 
 def log_file(name):
     """An absolute path, so that a failure says where to look. A brace would be a wildcard."""
-    return paths.log(name) if re.search("[{}]", str(Path.cwd())) else paths.log(name).absolute()
+    return PROJECT.log(name) if re.search("[{}]", str(Path.cwd())) else PROJECT.log(name).absolute()
 
 
-def awaits_plan():
-    """A dry run asks for the resources of jobs whose plan is yet to be written."""
+def admitted():
+    """A dry run asks for the resources of jobs that are yet to be scheduled."""
     try:
-        admitted()
+        return schedule("admit")
     except IncompleteCheckpointException:
-        return workflow.output_settings.dryrun
-    return False
+        if not workflow.output_settings.dryrun:
+            raise
 
 
 def needs(name):
@@ -92,10 +72,11 @@ def needs(name):
     table = NEEDS[name]
 
     def size(wildcards, kind):
-        if kind not in table.get("grows", []) or awaits_plan():
+        if kind not in table.get("grows", []) or not admitted():
             return 0
-        names = [wildcards.recording] if wildcards.get("recording") else admitted()["recordings"]
-        return max(about(name)["work"][kind] for name in names)
+        recordings = admitted()["recordings"]
+        names = [wildcards.recording] if wildcards.get("recording") else recordings
+        return max(recordings[name]["sizes"][kind] for name in names)
 
     def mem_mb(wildcards, attempt):
         factor = max(1, size(wildcards, "views"), size(wildcards, "length") / 10)
@@ -117,24 +98,21 @@ def get_chunk_threads(wildcards):
 
     Jobs that train keep to one thread, so that the model is the same on any number of cores.
     """
-    if awaits_plan():
+    if not admitted():
         return 1
-    if checked()["device"] == "cuda":
+    if admitted()["device"] == "cuda":
         return 4
     if not runs_here():
         return 1  # A job that asks for more cores than a node has would wait forever.
-    chunks = sum(recording["chunks"] for recording in admitted()["recordings"].values())
-    return max(1, min(4, workflow.resource_settings.cores or 1) // chunks)
+    return max(1, min(4, workflow.resource_settings.cores or 1) // admitted()["chunks"])
 
 
 def in_turn(stage):
     """Finish recordings in the sheet's order, so that their temporary data is soon used up."""
 
     def get_priority(wildcards):
-        recordings = admitted()["recordings"]
-        return 3 * (len(recordings) - recordings[wildcards.recording]["rank"]) + stage
+        recordings = schedule("admit")["recordings"]
+        turn = len(recordings) - recordings[wildcards.recording]["rank"]
+        return 2 * turn + bool(stage.uses_up)
 
-    return get_priority
-
-
-FIRST = 10_000  # Jobs that many others wait for.
+    return get_priority if stage.name in ("masks", "splat") else FIRST * stage.urgent

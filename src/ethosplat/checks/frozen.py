@@ -4,15 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
-
 from ethosplat import pretrained
 from ethosplat.errors import InputError
 from ethosplat.project.config import Config, RigConfig
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.store import paths
-from ethosplat.store.files import digest
+from ethosplat.store.files import digest, named_like
 from ethosplat.store.weights import load_info, load_weights
 from ethosplat.wording import listed
 
@@ -22,29 +19,22 @@ def bind_to_model(
 ) -> tuple[Config, list[str]]:
     """Give the settings that the config leaves out the model's values, and name any conflict."""
     model = config.model.name
-    held_out = {paths.segmenter(model, name): set(rig.holdout) for name, rig in rigs.items()}
+    held_out = {project.segmenter(model, name): set(rig.holdout) for name, rig in rigs.items()}
     parts = dict.fromkeys(held_out, "masks")
-    parts[paths.model_file(model, "splat.safetensors")] = "splat"
-    parts[paths.model_file(model, "basis.safetensors")] = "embedding"
-    problems = []
-    others = project.root.glob(str(paths.model_file(model, "[!.]*.safetensors")))
-    for file in dict.fromkeys(
-        [*parts, *sorted(other.relative_to(project.root) for other in others)]
-    ):
-        if not (path := project / file).exists():
-            continue
+    parts |= {project.splat_network(model): "splat", project.basis(model): "embedding"}
+    problems, infos = [], {}
+    for path in named_like(project.model_file(model, "[!.]*.safetensors")):
         try:
-            info = load_weights(path)[1]
-            if (part := parts.get(file)) is None:
-                continue
-            stored = info["settings"]
+            infos[path] = load_weights(path)[1]
         except InputError as error:
             problems.append(str(error))
+    if problems:
+        return config, problems
+    for path, part in parts.items():
+        if (info := infos.get(path)) is None:
             continue
-        except (SafetensorError, OSError, KeyError, TypeError, ValueError):
-            problems.append(f"{path} is damaged. Restore it, or set a new `model.name` to retrain.")
-            continue
-        if taught := sorted(held_out.get(file, set()).intersection(info.get("cameras", []))):
+        stored = info["settings"]
+        if taught := sorted(held_out.get(path, set()).intersection(info.get("cameras", []))):
             problems.append(
                 f"{path} is frozen, and learned from {listed(taught)}, which `holdout` now names. "
                 "Set a new `model.name` to train without it."
@@ -63,16 +53,16 @@ def bind_to_model(
                 * (part == "embedding")
             )
     if config.keypoints.detect:
-        config = _adopt_optional(project, config, "keypoints", paths.detector(model, "*", "*"))
+        config = _adopt_optional(config, "keypoints", project.detector(model, "*", "*"))
     if config.morphology.enabled:
-        config = _adopt_optional(project, config, "morphology", paths.morphology(model, "*"))
+        config = _adopt_optional(config, "morphology", project.morphology(model, "*"))
     return config, problems
 
 
-def _adopt_optional(project: Project, config: Config, part: str, pattern: Path) -> Config:
+def _adopt_optional(config: Config, part: str, pattern: Path) -> Config:
     """Take the settings of a stage's file that the config does not rule out, or of its own."""
     fitting = {}
-    for file in sorted(project.root.glob(str(pattern))):
+    for file in named_like(pattern):
         adopted = _adopt(config, load_info(file)["settings"])
         if file.stem.endswith(named := digest(adopted.frozen_settings(part))):
             fitting[named] = adopted
@@ -90,7 +80,7 @@ def _adopt(config: Config, stored: Mapping[str, Any]) -> Config:
 
 def is_trained(project: Project, config: Config) -> bool:
     """Tell whether the model's last part, the embedding's basis, is there."""
-    return (project / paths.model_file(config.model.name, "basis.safetensors")).exists()
+    return project.basis(config.model.name).exists()
 
 
 def needed_weights(project: Project, plan: Plan) -> list[str]:
@@ -98,7 +88,7 @@ def needed_weights(project: Project, plan: Plan) -> list[str]:
     config = plan.config
     prompted = any(fix.prompt for r in plan.recordings.values() for fix in r.fixes)
     names = [config.masks.sam2_model] if prompted or config.masks.method != "import" else []
-    basis = project / paths.model_file(config.model.name, "basis.safetensors")
+    basis = project.basis(config.model.name)
     fast = config.embedding.method == "fast" and basis.exists()
     return (
         names if fast and load_info(basis).get("basis") == "fitted" else [*names, pretrained.RESNET]

@@ -122,7 +122,7 @@ def check_project(
         names = [entry.name for entry in entries]
         findings.fatal += training_problems(project, config, names, findings.excluded)
         config, problems = bind_to_model(project, config, used)
-        findings.fatal += problems + missing_extras(config) + code_problems(project, config)
+        findings.fatal += (problems or code_problems(project, config)) + missing_extras(config)
     if not recordings and not findings.fatal:
         findings.fatal.append(f"No recording in {project.sheet} is usable.")
     if config and not findings.fatal:
@@ -135,7 +135,10 @@ def check_project(
             project=project,
         )
         findings.fatal += [] if is_trained(project, config) else nuisance_problems(plan)
-        findings.fatal += skin_problems(project, plan)
+        try:
+            findings.fatal += skin_problems(project, plan)
+        except InputError as error:
+            findings.fatal.append(str(error))
         findings.plan = None if findings.fatal else plan
     return findings
 

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import shutil
 import sys
-from contextlib import chdir, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ethosplat import __version__
 from ethosplat.cli.calibrate import calibrate
 from ethosplat.cli.export import export
 from ethosplat.cli.follow import follow
 from ethosplat.cli.labels import labels
-from ethosplat.cli.launch import PIPELINE, is_dry, run_workflow
+from ethosplat.cli.launch import PIPELINE, dry_settings, is_dry, run_snakemake, run_workflow
 from ethosplat.cli.render import frame, render
 from ethosplat.cli.similar import similar
+from ethosplat.cli.status import describe, status
 from ethosplat.cli.view import view
 from ethosplat.devices import choose_device
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
-from ethosplat.store import paths
-from ethosplat.store.paths import CONFIG, SHEET
 
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 _OPTIONAL = {
@@ -40,6 +40,21 @@ app = typer.Typer(
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"ethosplat {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def init(directory: Annotated[Path, typer.Argument(help="The new project's folder.")]) -> None:
     """Start a project: a commented config and an empty recording sheet."""
@@ -47,15 +62,19 @@ def init(directory: Annotated[Path, typer.Argument(help="The new project's folde
     from ethosplat.project.reference import config_template
     from ethosplat.project.sheet import EMPTY_SHEET
 
-    files = {directory / CONFIG: config_template(), directory / SHEET: EMPTY_SHEET}
-    files[Project(directory).fixes] = EMPTY_FIXES
+    project = Project(directory)
+    files = {
+        project.config: config_template(),
+        project.sheet: EMPTY_SHEET,
+        project.fixes: EMPTY_FIXES,
+    }
     for path in files:
         if path.exists():
             raise InputError(f"{path} already exists. Edit it, or choose another folder.")
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
-    print(f"Fill in {directory / CONFIG} and {directory / SHEET}, then run `ethosplat check`.")
+    print(f"Fill in {project.config} and {project.sheet}, then run `ethosplat check`.")
 
 
 app.command()(calibrate)
@@ -64,7 +83,7 @@ app.command()(calibrate)
 @app.command()
 def check(directory: Folder = Path()) -> None:
     """List every problem with the inputs and the device at once, and estimate what a run takes."""
-    if problems := _describe(directory) + _device_problems(directory):
+    if problems := _describe(Project(directory)) + _device_problems(Project(directory)):
         raise InputError("\n".join(problems))
     print("No problems found.")
 
@@ -72,20 +91,17 @@ def check(directory: Folder = Path()) -> None:
 @app.command(context_settings=_PASS_ON)
 def prepare(context: typer.Context, directory: Folder = Path()) -> None:
     """Fetch weights, build environments and compile kernels. Takes the arguments of `run`."""
-    _require_project(directory)
-    for marker in (directory / paths.WORK).glob("compiled-*"):
+    project = _existing(directory)
+    for marker in project.work.glob("compiled-*"):
         marker.unlink()
-    raise typer.Exit(run_workflow(directory, ["prepare", *context.args]))
+    start = run_snakemake if is_dry(context.args) else run_workflow
+    raise typer.Exit(start(project, ["prepare", *context.args]))
 
 
 @app.command(context_settings=_PASS_ON)
 def run(context: typer.Context, directory: Folder = Path()) -> None:
     """Run the workflow, on all cores unless told otherwise. Other arguments go to Snakemake."""
-    _require_project(directory)
-    if is_dry(context.args) and not _is_demo(directory):
-        for problem in _describe(directory):
-            print(problem)
-    raise typer.Exit(run_workflow(directory, context.args))
+    raise typer.Exit(_run(_existing(directory), context.args))
 
 
 @app.command(context_settings=_PASS_ON)
@@ -97,42 +113,54 @@ def demo(
     ] = False,
 ) -> None:
     """Film a synthetic cohort and run the workflow on it. Other arguments go to Snakemake."""
-    for name in (CONFIG, SHEET):
-        if (directory / name).exists() and not _is_demo(directory):
-            raise InputError(f"{directory / name} belongs to a project. Choose an empty folder.")
-    for name in (CONFIG, SHEET):
-        if not (directory / name).exists():
-            (directory / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(PIPELINE / name, directory / name)
+    project, shipped = Project(directory), Project(PIPELINE)
+    files = {project.config: shipped.config, project.sheet: shipped.sheet}
+    if not _is_demo(project) and (own := next(filter(Path.exists, files), None)):
+        raise InputError(f"{own} belongs to a project. Choose an empty folder.")
+    for file, source in files.items():
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, file)
     if everything:
-        text = (directory / CONFIG).read_text(encoding="utf-8")
+        text = project.config.read_text(encoding="utf-8")
         if new := [f"{key}: {own}\n" for key, own in _OPTIONAL.items() if f"\n{key}:" not in text]:
-            (directory / CONFIG).write_text("".join([text, "\n", *new]), encoding="utf-8")
-    raise typer.Exit(run_workflow(directory, context.args))
+            project.config.write_text("".join([text, "\n", *new]), encoding="utf-8")
+    raise typer.Exit(_run(project, context.args))
 
 
-for command in (render, frame, labels, view, similar, follow, export):
+for command in (status, render, frame, labels, view, similar, follow, export):
     app.command()(command)
 
 
-def _is_demo(directory: Path) -> bool:
-    config = directory / CONFIG
-    return config.exists() and b"\nsynthetic:" in config.read_bytes()
+def _run(project: Project, arguments: list[str]) -> int:
+    if not is_dry(arguments):
+        return run_workflow(project, arguments)
+    overrides, forced, narrowed = dry_settings(arguments)
+    unfilmed = _is_demo(project) and not project.candidates.exists()
+    if not unfilmed:
+        print(describe(project, overrides, forced), flush=True)
+    return run_snakemake(project, arguments) if narrowed or unfilmed else 0
 
 
-def _require_project(directory: Path) -> None:
-    if not (directory / CONFIG).exists():
-        raise InputError(f"{directory / CONFIG} does not exist. Make it with `ethosplat init DIR`.")
+def _is_demo(project: Project) -> bool:
+    return project.config.exists() and b"\nsynthetic:" in project.config.read_bytes()
 
 
-def _describe(directory: Path) -> list[str]:
+def _existing(directory: Path) -> Project:
+    if not (project := Project(directory)).config.exists():
+        raise InputError(f"{project.config} does not exist. Make it with `ethosplat init DIR`.")
+    return project
+
+
+def _describe(project: Project) -> list[str]:
     """Check a project, print what would run, and return the problems."""
     from ethosplat import pretrained
     from ethosplat.checks.frozen import needed_weights
     from ethosplat.checks.project import check_project
+    from ethosplat.project.skins import choose_skins
     from ethosplat.stages.estimate import describe_cost
 
-    findings = check_project(Project(directory), write=(directory / paths.WORK).exists())
+    findings = check_project(project, write=project.work.exists())
     if (plan := findings.plan) is None:
         return findings.lines()
     for name, recording in plan.recordings.items():
@@ -143,20 +171,17 @@ def _describe(directory: Path) -> list[str]:
         few = ["Three cameras run, but accuracy needs four."] * (len(cameras) == 3)
         for note in [*few, *recording.notes]:
             print(f"  {note}")
-    for line in describe_cost(directory, plan):
+    for line in describe_cost(plan.model_copy(update={"skins": choose_skins(plan)})):
         print(line)
-    with chdir(directory):  # Weights may be in a folder of the project.
-        return findings.lines() + pretrained.unreachable(
-            needed_weights(plan.project, plan), plan.project.root
-        )
+    return findings.lines() + pretrained.unreachable(needed_weights(project, plan), project.root)
 
 
-def _device_problems(directory: Path) -> list[str]:
+def _device_problems(project: Project) -> list[str]:
     from ethosplat.project.loading import load_config
 
     wanted = "cpu"
     with suppress(InputError):  # The config's faults have been listed.
-        wanted = load_config(Project(directory)).device
+        wanted = load_config(project).device
     try:
         choose_device(wanted)
     except InputError as error:

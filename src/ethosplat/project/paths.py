@@ -69,6 +69,11 @@ class Project:
         return self.work / "plan.json"
 
     @property
+    def failures(self) -> Path:
+        """The folder of notes on the jobs that have failed in this command."""
+        return self.work / "failures"
+
+    @property
     def indexes(self) -> Path:
         """The folder of the videos' frame indexes."""
         return self.work / "indexes"

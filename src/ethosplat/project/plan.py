@@ -14,7 +14,6 @@ from ethosplat.project.config import Config
 from ethosplat.project.footage import Footage, step_count
 from ethosplat.project.paths import Project
 from ethosplat.rig.camera import Camera
-from ethosplat.store.chunks import Chunk
 from ethosplat.store.files import digest, read_json
 from ethosplat.wording import suggest
 
@@ -149,10 +148,6 @@ class Recording(BaseModel):
         """Return the steps of one job."""
         return self.steps[index * self.chunk_steps : (index + 1) * self.chunk_steps]
 
-    def stored(self, store: str, index: int) -> Chunk:
-        """Return one job's part of a store."""
-        return Chunk(self.name, store, self.steps, self.chunk_steps, index)
-
     def frames_at(
         self, steps: Sequence[int] | np.ndarray, names: Sequence[str] | None = None
     ) -> np.ndarray:
@@ -213,6 +208,16 @@ class Plan(BaseModel):
     """What the report lacks, and why, for each optional job that did not finish."""
     behavior_keys: list[str] = []
     """The behavior settings that the config gives itself."""
+    label_digests: dict[str, str] = {}
+    """What each label file says, also of excluded recordings."""
+    keypoint_digests: dict[str, str] = {}
+    """What each recording's keypoint files hold."""
+    undetected: list[str] = []
+    """The archived recordings in which keypoints can no longer be detected."""
+    classifier: str = ""
+    """The digest that names the behavior model, which may be yet to fit."""
+    skins: dict[str, tuple[str, str]] = {}
+    """The recording that teaches each one's skin, and the digest that names it."""
     project: Project = Field(default=Project(Path()), exclude=True)
 
     @classmethod
@@ -228,7 +233,8 @@ class Plan(BaseModel):
 
     def has_keypoints(self, name: str) -> bool:
         """Tell whether a recording gets keypoints, imported or detected."""
-        return bool(self.annotations[name].keypoints or self.config.keypoints.detect)
+        detected = self.config.keypoints.detect and name not in self.undetected
+        return bool(self.annotations[name].keypoints or detected)
 
     def problems(self) -> list[str]:
         """Return a line for each problem of each recording that is excluded or has no skin."""

@@ -1,39 +1,22 @@
 """Which recordings are given a skin, and which recording each skin is learned from."""
 
-import shutil
-from pathlib import Path
-from typing import NamedTuple
-
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.project import groups
 from ethosplat.project.keypoint_files import match, open_sources
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.store import outdated, paths
 from ethosplat.store.files import digest
-from ethosplat.store.weights import load_info
+from ethosplat.store.weights import load_info, load_weights
 from ethosplat.wording import suggest
 
 LEAST_STEPS, LEAST_KEYPOINTS, MOST_KEYPOINTS = 30, 3, 64
-SKIN_FILES = ("skeleton.zarr", "joint_angles.csv", "skin.glb", "animation")
 
 
-class SkinName(NamedTuple):
-    """The recording that a skin learns from, and the digest of how."""
-
-    teacher: str
-    digest: str
-
-    @property
-    def path(self) -> Path:
-        """Its file."""
-        return paths.skin(*self)
-
-
-def choose_skins(project: Project, plan: Plan) -> dict[str, SkinName]:
+def choose_skins(plan: Plan) -> dict[str, tuple[str, str]]:
     """Give an animal's recordings the skin that one of them has, or else that of the longest.
 
     Imported and detected keypoints mean different things, so they never share a skin.
+    Return each one's teacher, and the digest of how that skin is learned.
     """
     config, animals = plan.config, groups.values_of(plan, "animal")
     wanted: dict[tuple[str, str], list[str]] = {}
@@ -43,21 +26,21 @@ def choose_skins(project: Project, plan: Plan) -> dict[str, SkinName]:
             source = "imported" if plan.annotations[name].keypoints else config.detector_digest
             recipe = digest(config.model.name, config.frozen_settings("skinning"), source)
             wanted.setdefault((animals[name].casefold(), recipe), []).append(name)
-    chosen: dict[str, SkinName] = {}
+    chosen: dict[str, tuple[str, str]] = {}
     for (animal, recipe), names in wanted.items():
         # A skin goes with its teacher if that changes its `animal`, and outlasts its teacher's row.
-        files = project.root.glob(str(paths.skin("*", recipe)))
+        files = plan.project.results.glob(f"*/{plan.project.skin('', recipe).name}")
         taught = {file.parent.name: load_info(file)["animal"].casefold() for file in files}
         own = [n for n, then in taught.items() if animals.get(n, then).casefold() == animal]
         longest = max(names, key=lambda name: len(plan.recordings[name].steps))
         teacher = min(own, key=lambda n: (taught[n] != animal, n), default=longest)
-        chosen |= dict.fromkeys(names, SkinName(teacher, recipe))
+        chosen |= dict.fromkeys(names, (teacher, recipe))
     return {name: chosen[name] for name in plan.recordings if name in chosen}
 
 
 def skin_problems(project: Project, plan: Plan) -> list[str]:
-    """Say what the stage lacks, if it is turned on."""
-    settings, start = plan.config.skinning, f"{project / paths.CONFIG}: "
+    """Say what the stage lacks, if it is turned on. A damaged skin raises `InputError`."""
+    settings, start = plan.config.skinning, f"{project.config}: "
     if not settings.enabled:
         return []
     remedy = "Set `keypoints.detect: true` for a rodent, or fill the sheet's column `keypoints`."
@@ -70,15 +53,17 @@ def skin_problems(project: Project, plan: Plan) -> list[str]:
             problems.append(f"{named} the sheet lacks. {suggest(name, plan.annotations)}")
         elif not plan.has_keypoints(name):
             problems.append(f"{named} has no keypoints. {remedy}")
-    for skin in dict.fromkeys(choose_skins(project, plan).values()):
-        if not (project / skin.path).exists():
-            problems += [start + problem for problem in _bone_problems(project, plan, skin.teacher)]
-            steps = plan.recordings[skin.teacher].training_steps(plan.config.model.train_share)
-            if len(steps) < LEAST_STEPS:
-                problems.append(
-                    f"Recording {skin.teacher} has {len(steps)} steps to learn a skin from, and "
-                    f"{LEAST_STEPS} are needed. Name the others in `skinning.recordings`."
-                )
+    for teacher, recipe in dict.fromkeys(choose_skins(plan).values()):
+        if (file := project.skin(teacher, recipe)).exists():
+            load_weights(file)
+            continue
+        problems += [start + problem for problem in _bone_problems(project, plan, teacher)]
+        steps = plan.recordings[teacher].training_steps(plan.config.model.train_share)
+        if len(steps) < LEAST_STEPS:
+            problems.append(
+                f"Recording {teacher} has {len(steps)} steps to learn a skin from, and "
+                f"{LEAST_STEPS} are needed. Name the others in `skinning.recordings`."
+            )
     return list(dict.fromkeys(problems))
 
 
@@ -98,18 +83,3 @@ def _bone_problems(project: Project, plan: Plan, name: str) -> list[str]:
         for end in wanted
         if end not in names
     ]
-
-
-def retire_other_skins(plan: Plan, skins: dict[str, SkinName]) -> None:
-    """Take away what was posed with a skin that its recording no longer has. Skins stay."""
-    contents = {s: digest(s.path.read_bytes()) for s in set(skins.values()) if s.path.exists()}
-    for name in plan.annotations:
-        made = outdated.made_with(name, "skeleton", "skin_contents")
-        if name in plan.excluded:
-            if not plan.config.skinning.enabled:
-                outdated.set_aside(name, *SKIN_FILES)
-        elif name not in skins or made != contents.get(skins[name]):
-            if any(paths.recording_file(name, file).exists() for file in SKIN_FILES):
-                outdated.retire(name, "skeleton")
-            for folder in (paths.store(name, "skeleton"), paths.animation(name).parent):
-                shutil.rmtree(folder, ignore_errors=True)

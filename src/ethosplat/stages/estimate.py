@@ -1,24 +1,44 @@
 """What a run will cost. ``benchmarks/scale.py`` prints the estimate beside the real cost."""
 
+from __future__ import annotations
+
 import math
 import shutil
-from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from ethosplat.checks.frozen import is_trained
 from ethosplat.project.plan import Plan, Recording
-from ethosplat.project.skins import choose_skins
-from ethosplat.store import paths
+from ethosplat.stages.job import Job, all_jobs
+from ethosplat.wording import duration
 
 # Seconds of one core with bfloat16. An older one takes about half as long again.
-_PER_STEP_S, _PER_VIEW_S, _PER_MEGAPIXEL_S, _PER_RECORDING_S = 0.018, 0.005, 0.002, 60
-_TRACKER_PER_VIEW_S, _PER_RIG_S, _PER_MODEL_S = 1.2, 260, 180
-_DETECTION_PER_VIEW_S, _POSING_PER_STEP_S, _PER_SKIN_ITERATION_S = 0.003, 0.002, 0.025
-_CODING_PER_STEP_S, _PER_MORPHOLOGY_S = 0.003, 100
-_BYTES_PER_STEP, _BYTES_PER_VIEW = 91_000, 600
-_FILES_PER_RECORDING, _FILES_PER_CHUNK, _MASK_PIXELS_PER_FILE = 180, 40, 75e6
+_PER_JOB_S = {"calibrate": 1, "seal": 1, "track": 2, "keypoints": 2, "screen": 25, "survey": 10}
+_PER_JOB_S |= {"score": 15, "pictures": 25, "animate": 25, "gallery": 20, "report": 10}
+_PER_JOB_S |= {"fit_basis": 20, "fit_morphology": 100, "train_detector": 30}
+_OTHER_JOBS_S = 5
+_PER_STEP_S = {
+    "masks": 0.002,
+    "splat": 0.012,
+    "embed": 0.004,
+    "morphology": 0.003,
+    "skeleton": 0.002,
+}
+_PER_VIEW_S = {"masks": 0.005, "detect": 0.003}
+_PER_MEGAPIXEL_S = 0.002
+_TRACKER_PER_VIEW_S = 1.2
+_PER_KEYFRAME_VIEW_S = 0.6
+
+_BYTES_PER_STEP = 91_000
+_BYTES_PER_VIEW = 600
+_FILES_PER_RECORDING = 190
+_FILES_PER_CHUNK = 40
+_MASK_PIXELS_PER_FILE = 75e6
+
+# The sizes for which profiles/slurm/resources.yaml is written.
+_USUAL_VIEWS = 6
+_USUAL_CROP_PX = 192
+_USUAL_MEGAPIXELS = 6 * 2048 * 1536 / 1e6
+_USUAL_CHUNK_STEPS = 3400
+_USUAL_STEPS = 54_000
 
 
 class Cost(NamedTuple):
@@ -29,52 +49,80 @@ class Cost(NamedTuple):
     files: int
 
 
+def seconds_of(job: Job) -> float:
+    """Estimate how long a job takes on one core."""
+    name, config = job.stage.name, job.config
+    recording = job.plan.recordings[job.recordings[0]] if job.scope else None
+    views = len(recording.input_cameras) if recording else 0
+    sampled = min(
+        config.embedding.sample_steps, sum(len(r.steps) for r in job.plan.recordings.values())
+    )
+    training = {
+        "teach": (config.masks.method != "import")
+        * (_PER_KEYFRAME_VIEW_S * views * config.masks.keyframes + 0.06 * config.masks.iterations),
+        "survey": 0.04 * config.splat.sample_steps,
+        "train": 0.3 * config.splat.iterations,
+        "fit_basis": 0.1 * sampled,
+        "train_detector": 0.1 * config.keypoints.iterations,
+        "learn_skin": 0.025 * config.skinning.iterations * (1 + 2 * config.skinning.invertible),
+    }
+    seconds = _PER_JOB_S.get(name, _OTHER_JOBS_S) + training.get(name, 0)
+    if recording is None:
+        return seconds
+    step_s = _PER_STEP_S.get(name, 0) + _PER_VIEW_S.get(name, 0) * _crops(job.plan, recording)
+    if name == "masks":
+        step_s += _PER_MEGAPIXEL_S * _megapixels(recording)
+        step_s += _TRACKER_PER_VIEW_S * views * (config.masks.method == "sam2")
+    return seconds + step_s * len(job.steps if job.stage.store else recording.steps)
+
+
 def cost_of(recording: Recording, plan: Plan) -> Cost:
     """Estimate the cost of one recording, training left out."""
-    masks, steps, views = plan.config.masks, len(recording.steps), len(recording.input_cameras)
-    crops = views * (masks.crop_size / 192) ** 2
-    megapixels = sum(math.prod(recording.videos[n].size) for n in recording.input_cameras) / 1e6
-    step_s = _PER_STEP_S + _PER_VIEW_S * crops + _PER_MEGAPIXEL_S * megapixels
-    step_s += _TRACKER_PER_VIEW_S * views * (masks.method == "sam2")
-    step_s += _DETECTION_PER_VIEW_S * views * plan.config.keypoints.detect
-    step_s += _POSING_PER_STEP_S * plan.config.skinning.enabled
-    step_s += _CODING_PER_STEP_S * plan.config.morphology.enabled
-    mask_files = round(steps * views * masks.crop_size**2 / _MASK_PIXELS_PER_FILE)
+    alone = all_jobs(plan.model_copy(update={"recordings": {recording.name: recording}}))
+    own = [job for job in alone if "recording" in job.stage.per and not job.stage.frozen]
+    views = len(recording.steps) * _crops(plan, recording)
+    mask_files = round(views * _USUAL_CROP_PX**2 / _MASK_PIXELS_PER_FILE)
     return Cost(
-        (_PER_RECORDING_S + steps * step_s) / 3600,
-        steps * (_BYTES_PER_STEP + _BYTES_PER_VIEW * crops) / 1e9,
+        sum(map(seconds_of, own)) / 3600,
+        (len(recording.steps) * _BYTES_PER_STEP + views * _BYTES_PER_VIEW) / 1e9,
         _FILES_PER_RECORDING + _FILES_PER_CHUNK * recording.chunk_count + mask_files,
     )
 
 
-def describe_cost(project: Path, plan: Plan) -> list[str]:
-    """Say what the recordings that have no results yet will take."""
-    config = plan.config
-    new = [
-        recording
-        for name, recording in plan.recordings.items()
-        if not (project / paths.store(name, "embedding") / "zarr.json").exists()
-    ]
+def describe_cost(plan: Plan) -> list[str]:
+    """Say what the recordings that have no results yet will take, with any training."""
+    new = [r for n, r in plan.recordings.items() if not plan.project.store(n, "embedding").exists()]
     if not new:
         return []
-    hours, gigabytes, files = np.sum([cost_of(r, plan) for r in new], axis=0)
-    rigs = {
-        r.rig for r in new if not (project / paths.segmenter(config.model.name, r.rig)).exists()
-    }
-    hours += (_PER_RIG_S * len(rigs) + _PER_MODEL_S * (not is_trained(plan.project, config))) / 3600
-    skins = {
-        s for s in choose_skins(plan.project, plan).values() if not (project / s.path).exists()
-    }
-    iterations = len(skins) * config.skinning.iterations * (3 if config.skinning.invertible else 1)
-    hours += _PER_SKIN_ITERATION_S * iterations / 3600
-    fitted = (project / paths.morphology(config.model.name, config.morphology_digest)).exists()
-    hours += _PER_MORPHOLOGY_S * (config.morphology.enabled and not fitted) / 3600
-    time = f"{hours:.1f} core-hours" if hours >= 1 else f"{60 * hours:.0f} core-minutes"
+    hours, gigabytes, files = map(sum, zip(*(cost_of(own, plan) for own in new), strict=True))
+    trained = [job for job in all_jobs(plan) if job.stage.frozen and not job.writes[0].exists()]
+    seconds = 3600 * hours + sum(map(seconds_of, trained))
     lines = [
-        f"Estimate for {len(new)} of {len(plan.recordings)} recordings: {time} on a recent CPU, "
-        f"{gigabytes:.3g} GB in {files:,.0f} files, and up to "
-        f"{min(config.scratch_gb, gigabytes):.3g} GB of temporary data."
+        f"Estimate for {len(new)} of {len(plan.recordings)} recordings: {duration(seconds)} of one "
+        f"recent core, {gigabytes:.3g} GB in {files:,.0f} files, and up to "
+        f"{min(plan.config.scratch_gb, gigabytes):.3g} GB of temporary data."
     ]
-    if (free := shutil.disk_usage(project).free / 1e9) < gigabytes:
-        lines.append(f"Only {free:.3g} GB are free in {project.resolve()}.")
+    if (free := shutil.disk_usage(plan.project.root).free / 1e9) < gigabytes:
+        lines.append(f"Only {free:.3g} GB are free in {plan.project.root.resolve()}.")
     return lines
+
+
+def relative_sizes(plan: Plan, recording: Recording) -> dict[str, float]:
+    """Return the sizes that a job's memory and time grow with, relative to the usual ones."""
+    steps, crops = len(recording.chunk(0)), _crops(plan, recording)
+    tracked = sum(fix.stop - fix.start for fix in recording.fixes if fix.prompt)
+    tracked += len(recording.input_cameras) * steps * (plan.config.masks.method == "sam2")
+    return {
+        "views": max(crops / _USUAL_VIEWS, _megapixels(recording) / _USUAL_MEGAPIXELS),
+        "chunk": steps / _USUAL_CHUNK_STEPS,
+        "length": len(recording.steps) / _USUAL_STEPS,
+        "tracked": tracked,
+    }
+
+
+def _crops(plan: Plan, recording: Recording) -> float:
+    return len(recording.input_cameras) * (plan.config.masks.crop_size / _USUAL_CROP_PX) ** 2
+
+
+def _megapixels(recording: Recording) -> float:
+    return sum(math.prod(recording.videos[name].size) for name in recording.input_cameras) / 1e6

@@ -12,7 +12,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ethosplat.store import paths
+from ethosplat.project.paths import Project
+from ethosplat.stages.table import SEAL, STAGES
 from ethosplat.store.files import digest, read_json, write_json
 
 # What a failure costs. A recording at fault loses its place in the run, or only its skin. A job
@@ -45,16 +46,18 @@ _NO_BLAME = (
 class FailedJob(NamedTuple):
     """A job as the workflow knows it. ``tries`` counts those since the workflow last started."""
 
-    stage: str
-    wildcards: Mapping[str, str]
-    log: Path
+    name: str
     tries: int
 
+    @property
+    def stage(self) -> str:
+        """Its rule's name."""
+        return self.name.partition("/")[0]
 
-def note_file(stage: str, words: Mapping[str, str]) -> Path:
-    """Name a job's note, from either its arguments or its wildcards."""
-    own = [words.get(key) for key in ("recording", "rig", "store", "chunk")]
-    return paths.FAILURES / f"{stage}-{digest(own)}.json"
+
+def note_file(project: Project, job: str) -> Path:
+    """Name a job's note."""
+    return project.failures / f"{job.partition('/')[0]}-{digest(job)}.json"
 
 
 def stop_file(note: Path) -> Path:
@@ -69,55 +72,64 @@ def machine_fault(problem: str) -> str | None:
     return None
 
 
-def note_failure(jobs: list[FailedJob], rigs: Mapping[str, str], posture: str) -> list[str]:
+def note_failure(
+    project: Project, jobs: list[FailedJob], rigs: Mapping[str, str], posture: str
+) -> list[str]:
     """Note a failed job, or a group that failed as one, unless it has explained itself.
 
-    ``rigs`` gives each recording's, and ``posture`` is the store that behavior is read from.
+    ``rigs`` gives each recording's, and ``posture`` is the setting `behavior.features`.
     Return a line for each job that is given up and that the report cannot do without.
     """
-    notes = [note_file(job.stage, job.wildcards) for job in jobs]
+    notes = [note_file(project, job.name) for job in jobs]
     if any(note.exists() or stop_file(note).exists() for note in notes):
         return []
-    unfinished = [job for job in jobs if not re.search(r" done in [\d.]+ s", _log_text(job))]
+    logs = {job: project.log(job.name) for job in jobs}
+    unfinished = [job for job in jobs if not re.search(r" done in [\d.]+ s", _text(logs[job]))]
     blocking = []
-    for job in [job for job in unfinished if job.log.exists()] or unfinished or jobs:
-        note = note_file(job.stage, job.wildcards)
+    for job in [job for job in unfinished if logs[job].exists()] or unfinished or jobs:
+        note, problem = note_file(project, job.name), _describe(job, logs[job])
         tried = note.with_suffix(".tried")
         if job.tries + tried.exists() < _TRIES:
             write_json(tried, job.stage)
         elif cost := _cost(job, rigs, posture):
-            write_json(note, cost | {"problem": _describe(job)})
+            write_json(note, cost | {"problem": problem})
         else:
-            blocking.append(f"{_describe(job)} The report cannot be made without that job.")
+            blocking.append(f"{problem} The report cannot be made without that job.")
     return blocking
 
 
+def outcome_of_fault(stage: str) -> str:
+    """Say what becomes of a recording in which a stage finds a fault."""
+    return SKINLESS if stage in _SKIN_STAGES else EXCLUDED
+
+
 def _cost(job: FailedJob, rigs: Mapping[str, str], posture: str) -> dict[str, Any] | None:
-    if job.stage in OPTIONAL and job.stage != f"fit_{posture}":
+    if job.stage in OPTIONAL and (job.stage, posture) != ("fit_morphology", "pose_code"):
         return {"outcome": SKIPPED, "recordings": [job.stage]}
-    if name := job.wildcards.get("recording"):
+    stage = (STAGES | {SEAL.name: SEAL}).get(job.stage)
+    scope = dict(zip(stage.per if stage else (), job.name.split("/")[1:], strict=False))
+    if name := scope.get("recording"):
         outcome = SKINLESS if job.stage in _SKIN_STAGES else UNFINISHED
         return {"outcome": outcome, "recordings": [name]}
-    names = [name for name, rig in rigs.items() if rig == job.wildcards.get("rig")]
+    names = [name for name, rig in rigs.items() if rig == scope.get("rig")]
     return {"outcome": UNFINISHED, "recordings": names} if 0 < len(names) < len(rigs) else None
 
 
-def _log_text(job: FailedJob) -> str:
-    return job.log.read_text(errors="replace") if job.log.exists() else ""
+def _text(log: Path) -> str:
+    return log.read_text(errors="replace") if log.exists() else ""
 
 
-def _describe(job: FailedJob) -> str:
-    errors = re.findall(r"(?m)^[\d :,-]+ failed with (.*)$", _log_text(job))
+def _describe(job: FailedJob, log: Path) -> str:
+    errors = re.findall(r"(?m)^[\d :,-]+ failed with (.*)$", _text(log))
     cause = f"failed with {errors[-1].rstrip('.')}" if errors else "was killed or could not start"
     advice = "" if errors else " It may need more memory or time."
-    log = job.log.relative_to(Path.cwd()) if job.log.is_relative_to(Path.cwd()) else job.log
     return f"The job `{job.stage}` did not finish in any try. It {cause}.{advice} See {log}."
 
 
-def read_failures(project: Path = Path(), outcome: str = EXCLUDED) -> dict[str, list[str]]:
+def read_failures(project: Project, outcome: str = EXCLUDED) -> dict[str, list[str]]:
     """Return the first few problems of each recording, or skipped stage, with that outcome."""
     found: dict[str, list[str]] = {}
-    for file in sorted((project / paths.FAILURES).glob("[!.]*.json")):
+    for file in sorted(project.failures.glob("[!.]*.json")):
         note = read_json(file)
         for name in note["recordings"] if note.get("outcome", EXCLUDED) == outcome else ():
             found.setdefault(name, []).append(note["problem"])
@@ -148,17 +160,17 @@ def settings_without(stages: Iterable[str], overrides: Mapping[str, Any]) -> dic
     return merged
 
 
-def given_up(project: Path) -> set[str]:
+def given_up(project: Project) -> set[str]:
     """Name all that another start of the workflow would go without."""
     forms = {EXCLUDED: "{}", UNFINISHED: "{}", SKINLESS: "{}'s skin", SKIPPED: "the job `{}`"}
     return {form.format(n) for kind, form in forms.items() for n in read_failures(project, kind)}
 
 
-def tried_once(project: Path) -> set[Path]:
+def tried_once(project: Project) -> set[Path]:
     """Return a mark for each job that was granted a second try."""
-    return set((project / paths.FAILURES).glob("[!.]*.tried"))
+    return set(project.failures.glob("[!.]*.tried"))
 
 
-def forget_failures(project: Path = Path()) -> None:
+def forget_failures(project: Project) -> None:
     """Let the next run try those jobs again."""
-    shutil.rmtree(project / paths.FAILURES, ignore_errors=True)
+    shutil.rmtree(project.failures, ignore_errors=True)

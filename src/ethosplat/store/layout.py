@@ -2,7 +2,6 @@
 
 import json
 import math
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +10,7 @@ import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.storage import MemoryStore
 
-from ethosplat.store.files import read_json, replacing, write_json
+from ethosplat.store.files import replacing, write_json
 from ethosplat.store.schema import VARIABLES, WORKING
 from ethosplat.store.shards import shard_name
 
@@ -32,10 +31,7 @@ class Column:
         self._path, self._rows, self._next = path, rows, rows.start
         self._memory: dict = {}
         layout = path.name, (total, *shape), period if period and period < total else None
-        self._array = _create(self._memory, *layout, checksum=False)
-        # Beside other writers' shards from before there were checksums, ours can have none.
-        if len(rows) == total or not self._has_same_codecs():
-            self._array = _create(self._memory, *layout, checksum=True)
+        self._array = _create(self._memory, *layout)
         assert self._array.shards is not None
         self._shard = np.empty(self._array.shards, self._array.dtype)
         numbers = range(rows.start // len(self._shard), math.ceil(rows.stop / len(self._shard)))
@@ -60,24 +56,14 @@ class Column:
             done = self._next - self._rows.start
             raise ValueError(f"{self._path} has {done} of {len(self._rows)} steps")
 
-    def _description(self) -> dict:
-        return json.loads(self._memory["zarr.json"].to_bytes())
-
-    def _has_same_codecs(self) -> bool:
-        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-            return read_json(self._path / "zarr.json")["codecs"] == self._description()["codecs"]
-        return False
-
     def _save(self, name: str) -> None:
         # Several writers may do this at once, since they agree.
-        write_json(self._path / "zarr.json", self._description())
+        write_json(self._path / "zarr.json", json.loads(self._memory["zarr.json"].to_bytes()))
         with replacing(self._path / name) as draft:
             draft.write_bytes(self._memory.pop(name).as_buffer_like())
 
 
-def _create(
-    memory: dict, name: str, shape: tuple[int, ...], period: int | None, checksum: bool
-) -> zarr.Array:
+def _create(memory: dict, name: str, shape: tuple[int, ...], period: int | None) -> zarr.Array:
     """Return an empty array whose files are the entries of ``memory``."""
     variable = VARIABLES[name]
     dtype = np.dtype(variable.dtype)
@@ -97,14 +83,13 @@ def _create(
         dtype=dtype,
         chunks=(chunk, *shape[1:]),
         shards=(shard, *shape[1:]),
-        compressors=[compressor, Crc32cCodec()] if checksum else [compressor],
+        compressors=[compressor, Crc32cCodec()],
         fill_value=np.nan if dtype.kind == "f" else 0,
         # Slashes would cost a folder for each dimension of each shard.
         chunk_key_encoding={"name": "default", "separator": "."},
         dimension_names=("step", *variable.dims),
         attributes={"long_name": variable.meaning, **units},
         config={"write_empty_chunks": True},
-        overwrite=True,
     )
 
 

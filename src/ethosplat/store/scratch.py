@@ -4,14 +4,12 @@ They only save work. A job that finds no room leaves none, and the next one deco
 """
 
 import shutil
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from ethosplat.errors import InputError
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.files import read_json, write_json
 
@@ -28,7 +26,7 @@ class ScratchWriter:
         # Claiming before counting means that two jobs can never both take the last room.
         write_json(folder / _CLAIM, self._claim)
         self._writer: StoreWriter | None = None
-        if _claimed() > budget_gb * 1e9:
+        if _claimed(folder.parent) > budget_gb * 1e9:
             discard(folder)
         else:
             self._writer = StoreWriter(folder / "store.zarr", steps)
@@ -62,15 +60,9 @@ def discard(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def keep_only(folders: Collection[Path]) -> None:
-    """Delete the temporary stores that no job will come for."""
-    for folder in set(paths.SCRATCH.glob("*")) - set(folders):
-        discard(folder)
-
-
-def _claimed() -> int:
+def _claimed(scratch: Path) -> int:
     total = 0
-    for folder in paths.SCRATCH.iterdir():
+    for folder in scratch.iterdir():
         with suppress(FileNotFoundError):  # Another job has just discarded it.
             total += read_json(folder / _CLAIM)
     return total

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ethosplat.project.plan import Plan
-from ethosplat.project.skins import choose_skins
 from ethosplat.report.pages.skin_player import write_player
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json
@@ -17,7 +16,7 @@ from ethosplat.store.weights import load_weights
 def describe_skins(plan: Plan, folder: Path) -> list[dict[str, Any]]:
     """Put each posed recording's player and movie into the report, and return its scores."""
     described = []
-    for name, skin in choose_skins(plan.project.root, plan).items():
+    for name, skin in plan.skins.items():
         source = plan.project.animation(name)
         shutil.copytree(source.parent, folder / "skins" / name, ignore=lambda *_: ["excerpt.glb"])
         glb = source.with_name("excerpt.glb").read_bytes()

@@ -1,0 +1,22 @@
+"""Detect keypoints in every view of one chunk."""
+
+from typing import Any
+
+from ethosplat.io.poses.rodent import NAMES
+from ethosplat.keypoints.detecting import detect_views
+from ethosplat.keypoints.detector import load_detector
+from ethosplat.masks.rows import read_rows
+from ethosplat.progress import Progress
+from ethosplat.stages.job import Job
+from ethosplat.store.chunks import ChunkWriter
+
+
+def main(job: Job, writer: ChunkWriter) -> dict[str, Any]:
+    recording, steps = job.recording, job.steps
+    masks, track, cameras = job.open("masks"), job.open("track"), recording.cameras()
+    detector = load_detector(job.file_of("train_detector"), job.device)
+    progress = Progress(f"Detecting keypoints in {recording.name}, chunk {job.chunk}", len(steps))
+    for rows in read_rows(recording, masks, track, steps, job.threads):
+        writer.append(**detect_views(detector, cameras, rows))
+        progress.advance(len(rows["valid"]))
+    return {"keypoint_names": list(NAMES)}

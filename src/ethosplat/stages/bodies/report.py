@@ -1,0 +1,8 @@
+"""Write the cohort's report."""
+
+from ethosplat.report.pages.site import write_report
+from ethosplat.stages.job import Job
+
+
+def main(job: Job) -> None:
+    write_report(job.plan, job.plan.classifier)

@@ -1,0 +1,46 @@
+"""Find a recording's valid steps, and the body's center and heading in each."""
+
+from collections import Counter
+
+import numpy as np
+
+from ethosplat import progress
+from ethosplat.carve.scale import Scale
+from ethosplat.project.timing import nominal_times, step_times
+from ethosplat.stages.job import Job
+from ethosplat.store.arrays import StoreWriter
+from ethosplat.store.files import read_json, replacing
+from ethosplat.store.schema import REASONS
+from ethosplat.store.weights import load_info
+from ethosplat.track.trajectory import build_track, track_table
+
+
+def main(job: Job) -> None:
+    recording = job.recording
+    masks = job.open("masks")
+    floor = read_json(job.project.rig_file(recording.rig, "floor.json"))
+    scale = Scale(**load_info(job.project.segmenter(job.model, recording.rig))["scale"])
+    times, excluded = step_times(recording)[masks.steps], np.zeros(len(masks.steps), bool)
+    for fix in recording.fixes:
+        excluded |= (fix.camera is None) & (masks.steps >= fix.start) & (masks.steps < fix.stop)
+    small = {n: masks.read(n) for n in masks.names if n not in ("mask", "viewmat", "intrinsics")}
+    to_floor = np.array(floor["world_to_floor"])
+    nominal = nominal_times(recording)[masks.steps]
+    track = build_track(small, times, nominal, recording.working_fps, scale, to_floor, excluded)
+
+    if lost := Counter(REASONS[reason] for reason in track["reason"] if reason):
+        counts = ", ".join(f"{reason} ({count:,})" for reason, count in lost.most_common())
+        progress.log.warning(f"Invalid among {recording.name}'s {len(times):,} steps: {counts}")
+
+    del small
+    with replacing(job.file("track.csv")) as draft:
+        track_table(masks.steps, track).to_csv(draft, index=False, chunksize=2000)
+    writer = StoreWriter(job.project.store(recording.name, "track"), masks.steps)
+    writer.append(**track)
+    writer.finish(
+        **job.attributes,
+        reasons=REASONS,
+        heading_calibrated=True,
+        up=floor["up"],
+        world_to_floor=floor["world_to_floor"],
+    )

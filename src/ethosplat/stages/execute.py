@@ -1,0 +1,61 @@
+"""Doing one job of the table, unless its result turns out to be current."""
+
+from importlib import import_module
+
+from ethosplat.errors import InputError, RecordingError
+from ethosplat.stages.job import Job
+from ethosplat.stages.reconcile import judge
+from ethosplat.stages.records import Records
+from ethosplat.stages.runs import lock
+from ethosplat.store.arrays import OUTDATED
+from ethosplat.store.chunks import ChunkWriter
+from ethosplat.store.files import digest
+from ethosplat.store.scratch import discard
+from ethosplat.threads import limit_threads
+
+_LOCKS = 4096  # Jobs share this many lock files. Two that draw the same merely take turns.
+
+
+def execute(job: Job, forced: bool = False) -> bool:
+    """Bring a job's result up to date, and tell whether that took work."""
+    # A job that a killed run left on a cluster may still be at it.
+    with lock(job.project.work / f"locks/{int(digest(job.name), 16) % _LOCKS}", wait=True):
+        records = Records()
+        if task := judge(job, records, {}, forced):
+            _require_inputs(job, records, task.reason)
+            key = None if job.stage.frozen else records.key(job)
+            files, attributes = do(job)
+            if key:
+                records = Records()
+                records.put(job, key, files, attributes)
+                records.save()
+        for store in job.stores:
+            (store / OUTDATED).unlink(missing_ok=True)
+        if job.stage.uses_up:
+            discard(job.stage.uses_up(job))
+    return bool(task)
+
+
+def do(job: Job) -> tuple[list, dict]:
+    """Run a job's body. Return its files, and a chunk's attributes."""
+    main = import_module(f"ethosplat.stages.bodies.{job.stage.name}").main
+    limit_threads(job.threads)
+    if not job.stage.store:
+        main(job)
+        return job.writes, {}
+    recording, store = job.recording, job.project.store(job.scope[0], job.stage.store)
+    writer = ChunkWriter(store, len(recording.steps), recording.chunk_steps, job.chunk)
+    attributes = main(job, writer)
+    return writer.finish(), attributes
+
+
+def _require_inputs(job: Job, records: Records, reason: str) -> None:
+    for read in job.reads.values() if job.stage.name == "seal" else ():
+        if stale := next((other for other in read if judge(other, records, {})), None):
+            raise InputError(f"The result of `{stale.name}` is not current. Run again to make it.")
+    if job.lacks_video:
+        raise RecordingError(
+            job.recordings,
+            f"Its videos are archived, and `{job.stage.name}` needs them, as {reason}. Its results "
+            "are kept. Restore the videos, or undo that change.",
+        )

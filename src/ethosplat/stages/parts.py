@@ -1,0 +1,26 @@
+"""The parts of a result that some stages use alone, so that a change to the rest spares them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ethosplat.store.files import digest
+
+if TYPE_CHECKING:
+    from ethosplat.stages.job import Job
+
+
+def of_survey(job: Job) -> dict[str, Any]:
+    """Sum up the floor, without the training sample."""
+    return {"floor": digest(job.writes[0].read_bytes())}
+
+
+def of_track(job: Job) -> dict[str, Any]:
+    """Sum up each chunk's poses, which a fix far from it leaves alone, and the animal's size."""
+    from ethosplat.embedding.nuisances import body_size
+    from ethosplat.track.trajectory import pose_bytes
+
+    track, recording = job.open("track"), job.recording
+    floor, chunks = track.attributes["world_to_floor"], range(recording.chunk_count)
+    poses = [digest(pose_bytes(track, recording.chunk(k)), floor) for k in chunks]
+    return {"poses": poses, "size": repr(body_size(track))}

@@ -1,0 +1,123 @@
+"""What a run will do: the checked plan, reconciled with the results. Nothing here writes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ethosplat.checks.project import Findings, check_project
+from ethosplat.io.labels import load_labels
+from ethosplat.project.keypoint_files import keypoint_source
+from ethosplat.project.manifests import last_manifest
+from ethosplat.project.paths import Project
+from ethosplat.project.plan import Annotations, Plan
+from ethosplat.project.skins import choose_skins
+from ethosplat.stages import failures
+from ethosplat.stages.classifier import choose_classifier
+from ethosplat.stages.estimate import relative_sizes, seconds_of
+from ethosplat.stages.job import Job
+from ethosplat.stages.reconcile import FORCED, REMOVE, Task, judge, reconcile
+from ethosplat.stages.records import Records
+from ethosplat.stages.released import adopt_released
+from ethosplat.store.files import digest, read_json
+
+
+@dataclass
+class Schedule:
+    """A plan, the recordings that have only results, and all that is not current."""
+
+    plan: Plan
+    absent: Plan
+    records: Records
+    tasks: dict[Job, Task]
+
+    @classmethod
+    def of(cls, plan: Plan, forced: Collection[str] = ()) -> Schedule:
+        """Choose the plan's classifier and skins, and reconcile it."""
+        records, manifests = Records(), plan.project.results.glob("*/recording.json")
+        stored = sorted(manifest.parent.name for manifest in manifests)
+        adopt_released(plan, records, stored)
+        plan = plan.model_copy(update={"undetected": []})
+        plan.undetected = [name for name in plan.recordings if _cannot_detect(plan, name, records)]
+        plan.classifier, plan.skins = choose_classifier(plan, records), choose_skins(plan)
+        others = {
+            n: own
+            for n in stored
+            if n not in plan.recordings and (own := last_manifest(plan.project, n))
+        }
+        notes = {name: Annotations(animal=name) for name in others} | plan.annotations
+        absent = plan.model_copy(update={"recordings": others, "annotations": notes})
+        return cls(plan, absent, records, reconcile(plan, records, forced, absent))
+
+    @classmethod
+    def foreseen(cls, plan: Plan, forced: Collection[str] = ()) -> Schedule:
+        """Like `of`, but without the recordings that are known to fail the screen."""
+        first = cls.of(plan, forced)
+        known = [name for name in plan.recordings if Job(plan, f"screen/{name}") not in first.tasks]
+        admitted = screened(plan, known)
+        changed = admitted.recordings and admitted.excluded != plan.excluded
+        return cls.of(admitted, forced) if changed else first
+
+    @property
+    def pending(self) -> dict[Job, Task]:
+        """The jobs to run."""
+        return {job: task for job, task in self.tasks.items() if task.action != REMOVE}
+
+    def for_snakemake(self, device: str) -> dict[str, Any]:
+        """Return all that the job graph is built from."""
+        plan, pending = self.plan, self.pending
+        return {
+            "device": device,
+            "posture": plan.config.behavior.features,
+            "incomplete": bool(plan.excluded or plan.skinless or plan.skipped),
+            "chunks": sum(own.chunk_count for own in plan.recordings.values()),
+            "excluded": plan.excluded,
+            "recordings": {
+                name: {"rig": own.rig, "rank": rank, "sizes": relative_sizes(plan, own)}
+                for rank, (name, own) in enumerate(plan.recordings.items())
+            },
+            "jobs": {
+                job.name: {
+                    "after": [other.name for other in job.waits_for if other in pending],
+                    "writes": [str(path.relative_to(plan.project.root)) for path in job.writes],
+                    "forced": task.reason == FORCED,
+                    "seconds": seconds_of(job),
+                }
+                for job, task in pending.items()
+            },
+        }
+
+
+def examine(project: Project, overrides: Mapping[str, Any], write: bool = True) -> Findings:
+    """Check a project, less what this command's failed jobs have cost."""
+    blamed, skinless, noted, skipped = (
+        failures.read_failures(project, outcome)
+        for outcome in (failures.EXCLUDED, failures.SKINLESS, failures.UNFINISHED, failures.SKIPPED)
+    )
+    settings = failures.settings_without(skipped, overrides)
+    findings = check_project(project, settings, noted | blamed, write)
+    findings.excluded |= (unfinished := failures.unfinished_among(findings.excluded, noted))
+    if plan := findings.plan:
+        plan.excluded, plan.skinless, plan.unfinished = findings.excluded, skinless, [*unfinished]
+        plan.skipped = {s: f"{failures.OPTIONAL[s][0]} {why[0]}" for s, why in skipped.items()}
+        for name, notes in plan.annotations.items():
+            if notes.labels:
+                labels = load_labels(project / notes.labels, notes.label_filter)
+                plan.label_digests[name] = digest(*labels, notes.scored_camera, notes.label_fps)
+            if notes.keypoints and name in plan.recordings:
+                plan.keypoint_digests[name] = keypoint_source(plan.recordings[name], notes)
+    return findings
+
+
+def screened(plan: Plan, names: Iterable[str]) -> Plan:
+    """Exclude those of some screened recordings in which the screen found a fault."""
+    found = {name: read_json(plan.project.screening(name))["problems"] for name in names}
+    excluded = plan.excluded | {name: problems for name, problems in found.items() if problems}
+    recordings = {name: own for name, own in plan.recordings.items() if name not in excluded}
+    return plan.model_copy(update={"recordings": recordings, "excluded": excluded})
+
+
+def _cannot_detect(plan: Plan, name: str, records: Records) -> bool:
+    chunks = Job(plan, f"keypoints/{name}").reads["detect"]
+    return plan.recordings[name].archived and any(judge(job, records, {}) for job in chunks)

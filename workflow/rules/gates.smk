@@ -1,0 +1,57 @@
+"""The two jobs that decide what the others are."""
+
+# Nothing computes on a cluster's GPUs before one of them has passed the probe.
+PROBED = [ancient(file) for file in rules.compile.output if DEVICE == "cuda"]
+
+
+onstart:
+    try:
+        lock_project(PROJECT.root.resolve())
+    except InputError as error:
+        raise WorkflowError(str(error)) from None
+
+
+checkpoint check:
+    """Runs where the workflow does, since it may have to download weights."""
+    input:
+        get_synthetic,
+    output:
+        RUN.schedule("check"),
+    log:
+        log_file("check"),
+    localrule: True
+    retries: 0
+    conda:
+        get_environment
+    resources:
+        **needs("check"),
+    params:
+        arguments=arguments(
+            lambda wildcards: {"overrides": OVERRIDES, "forced": FORCED, "cluster": not runs_here()}
+        ),
+    shell:
+        script("check", online=True)
+
+
+def get_early_jobs(wildcards):
+    early = [job for job in schedule("check")["jobs"] if STAGES.get(job.split("/")[0], SEAL).early]
+    return [*map(RUN.done, early), *PROBED]
+
+
+checkpoint admit:
+    input:
+        get_early_jobs,
+    output:
+        RUN.schedule("admit"),
+    log:
+        log_file("admit"),
+    localrule: True
+    retries: 0
+    conda:
+        get_environment
+    resources:
+        **needs("admit"),
+    params:
+        arguments=arguments(lambda wildcards: {"forced": FORCED}),
+    shell:
+        script("admit")

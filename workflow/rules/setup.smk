@@ -1,0 +1,78 @@
+"""What comes before the check: filming the demo, compiling and downloading."""
+
+SYNTHETIC = peek("synthetic") if isinstance(peek("synthetic"), dict) else None
+
+
+def get_synthetic(wildcards):
+    """The synthetic cohort, if the config asks for one. The check reports faulty settings."""
+    settings = {"animals": 3, "steps": 720, "seed": 0} | (SYNTHETIC or {})
+    if SYNTHETIC is None or not all(type(value) is int for value in settings.values()):
+        return []
+    name = "synthetic/.filmed/mouse{index}-{steps}-{seed}"
+    mice = [name.format(index=k + 1, **settings) for k in range(settings["animals"])]
+    return ["synthetic/calibration.toml", *mice]
+
+
+rule synthesize_rig:
+    output:
+        "synthetic/calibration.toml",
+    log:
+        log_file("synthesize_rig"),
+    conda:
+        get_environment
+    resources:
+        **needs("synthesize_rig"),
+    params:
+        arguments=arguments(),
+    shell:
+        script("synthesize_rig")
+
+
+rule synthesize:
+    output:
+        touch(r"synthetic/.filmed/mouse{index,\d+}-{steps,\d+}-{seed,\d+}"),
+    log:
+        log_file("synthesize/{index}/{steps}/{seed}"),
+    conda:
+        get_environment
+    resources:
+        **needs("synthesize"),
+    params:
+        arguments=arguments(lambda wildcards: {k: int(v) for k, v in wildcards.items()}),
+    shell:
+        script("synthesize/{index}/{steps}/{seed}")
+
+
+rule compile:
+    """Build the kernels once, before jobs would each build them. On a cluster, probe a GPU."""
+    output:
+        touch(PROJECT.work / f"compiled-{DEVICE}"),
+    log:
+        log_file("compile"),
+    conda:
+        get_environment
+    threads: lambda wildcards: 8 if may_use_gpu() else 1
+    resources:
+        **(needs("compile") | ({"mem_mb": 32000, "runtime": 90} if DEVICE == "cuda" else {})),
+    params:
+        arguments=arguments(lambda wildcards: {"device": DEVICE if may_use_gpu() else "cpu"}),
+    shell:
+        "export MAX_JOBS={threads}; " + script("compile")
+
+
+rule prepare:
+    """Leave nothing for later jobs to download or build."""
+    input:
+        rules.compile.output,
+    log:
+        log_file("prepare"),
+    localrule: True
+    retries: 0
+    conda:
+        get_environment
+    resources:
+        **needs("prepare"),
+    params:
+        arguments=arguments(lambda wildcards: {"overrides": OVERRIDES}),
+    shell:
+        script("prepare", online=True)

@@ -1,0 +1,5 @@
+"""Run the one job that a rule names."""
+
+from ethosplat.stages.runner import main
+
+main()
