@@ -1,0 +1,290 @@
+"""What a run does after each kind of change, and what it leaves alone."""
+
+import os
+import shutil
+
+import pytest
+from checking import NAMES
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from rehearsal import STEPS, Lab, summary
+
+import ethosplat
+from ethosplat.cli.status import describe
+from ethosplat.errors import InputError
+from ethosplat.project.fixes import EMPTY_FIXES
+from ethosplat.stages.table import STAGES
+from ethosplat.store.arrays import is_finished
+from ethosplat.store.files import read_json, write_json
+from ethosplat.store.weights import load_weights, save_weights
+
+
+def each(stages, *names):
+    return {f"{stage}/{name}" for stage in stages.split() for name in names}
+
+
+AFTER_TRACK = "keypoints skeleton animate behavior pictures"
+CHUNKED = "masks splat embed morphology detect"
+COHORT = {"validate", "gallery", "report"}
+
+
+def anew(*names):
+    return each(f"screen track score {CHUNKED} {AFTER_TRACK}", *names)
+
+
+def refit(*names):
+    return {"fit_behavior"} | each("behavior pictures", *names) | COHORT
+
+
+def cells(name, **changed):
+    return lambda lab: lab.rows[name].update(changed)
+
+
+def setting(**changed):
+    return lambda lab: lab.settings.update(changed)
+
+
+def touch_all(lab):
+    for file in lab.root.rglob("*"):
+        os.utime(file, (1, 1) if "results" in file.parts else None)
+
+
+def move_videos(lab):
+    (lab.root / "a").rename(lab.root / "moved")
+    lab.rows["a"]["videos"] = "moved/{camera}.mp4"
+
+
+def disguise_another_video(lab):
+    """Its size and its time are those of the one that it replaces."""
+    video, other = lab.root / "b/cam1.mp4", (lab.root / "spare/cam1.mp4").read_bytes()
+    for data in (video.read_bytes(), other):
+        video.write_bytes(data + (20_000 - len(data)).to_bytes(4) + b"free".ljust(19_996 - len(data)))
+        os.utime(video, (1, 1))
+        if data is not other:
+            lab.run()
+
+
+def archive(*names):
+    return lambda lab: [shutil.rmtree(lab.root / name) for name in names]
+
+
+def relabel(lab):
+    (lab.root / "a.csv").write_text("start,stop,behavior\n0,1,run\n1,2,rear\n")
+
+
+def add_timestamps(lab):
+    for name in NAMES:
+        times = (f"{step / 29.98 + 0.001 * (step % 2):.5f}" for step in range(STEPS))
+        (lab.root / f"b/{name}.txt").write_text("\n".join(times))
+    lab.rows["b"]["timestamps"] = "b/{camera}.txt"
+
+
+def fix(lab):
+    lab.project.fixes.write_text(EMPTY_FIXES + "b,cam1,2,5,exclude")
+
+
+def spoil(name, how):
+    def change(lab):
+        file = lab.project.results / name
+        data, status = file.read_bytes(), file.stat()
+        file.write_bytes({"empty": b"", "flip": bytes([data[0] ^ 1]) + data[1:]}[how])
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    return change
+
+
+def delete(name):
+    def change(lab):
+        path = lab.project.results / name
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    return change
+
+
+def replace_basis(lab):
+    arrays, info = load_weights(file := lab.project.basis("default"))
+    save_weights(file, arrays, info | {"draw": "another"})
+    os.utime(file, (1, 1))
+
+
+def older_method(*chunks, also=lambda lab: None):
+    def change(lab):
+        for chunk in chunks:
+            file = lab.project.store("b", "embedding") / f"step/chunk-{chunk}.json"
+            record = read_json(file)
+            record["key"]["the method"] = 1
+            write_json(file, record)
+        also(lab)
+
+    return change
+
+
+def both(*changes):
+    return lambda lab: [change(lab) for change in changes]
+
+
+CHANGES = {
+    "nothing": (lambda lab: None, set()),
+    "every file's time": (touch_all, set()),
+    "videos moved": (move_videos, set()),
+    "work folder deleted": (delete("work"), COHORT),
+    "device and chunk length": (setting(device="cpu", chunk_steps=30, scratch_gb=0), set()),
+    "metadata": (cells("b", sex="f"), {"report"}),
+    "another video of the same size and time": (disguise_another_video, anew("b") | COHORT - {"validate"}),
+    "videos archived": (archive("a", "b"), {"report"}),
+    "archived and relabeled": (both(archive("a"), relabel), refit("a", "b")),
+    "archived, and the track deleted": (both(archive("b"), delete("b/track.zarr")), {"track/b", "report"}),
+    "labels": (relabel, refit("a", "b")),
+    "a labeled row's videos": (cells("a", videos="spare/{camera}.mp4"), anew("a") | refit("b")),
+    "a labeled row's offsets": (cells("a", offsets="cam2=1", scored_camera="cam1"), anew("a") | refit("b")),
+    "a labeled row trimmed": (cells("a", start=1), anew("a") | COHORT),
+    "timestamps that move no frame": (add_timestamps, each(f"track {AFTER_TRACK}", "b") | {"gallery", "report"}),
+    "a camera left out": (cells("b", ignore="top"), anew("b") | {"gallery", "report"}),
+    "a fix": (
+        fix,
+        each(CHUNKED, "b/0") | each(f"screen track score {AFTER_TRACK}", "b") | {"gallery", "report"},
+    ),
+    "up": (lambda lab: lab.rig.update(up=[0, 0, 1]), anew("a", "b") | each("calibrate survey", "box") | COHORT),
+    "an empty shard": (spoil("b/embedding.zarr/embedding/c.1.0", "empty"), {"embed/b/1"}),
+    "a flipped bit": (spoil("b/masks.zarr/agreement/c.2.0", "flip"), {"masks/b/2"}),
+    "a damaged table": (spoil("a/behavior.csv", "flip"), {"behavior/a"}),
+    "a damaged record": (spoil("a/records/track.json", "empty"), {"track/a"}),
+    "a damaged array description": (spoil("b/embedding.zarr/embedding/zarr.json", "empty"), {"embed/b/0"}),
+    "a store deleted": (delete("b/splats.zarr"), {"splat/b"}),
+    "the training sample deleted": (delete("rigs/box/sample.zarr"), set()),
+    "an older file in place of the basis": (replace_basis, each("embed pictures", "a", "b") | each("behavior", "a", "b") | COHORT),
+    "a whole store of an older method": (older_method(0, 1, 2), set()),
+    "one chunk of an older method": (older_method(1), {"embed/b/1"}),
+    "damage to a store of an older method": (
+        older_method(0, 1, 2, also=spoil("b/embedding.zarr/embedding/c.2.0", "flip")),
+        {"embed/b"},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_change_redoes_what_it_bears_on_and_deletes_nothing_before(lab, name):
+    change, expected = CHANGES[name]
+    change(lab)
+    lab.save()
+    before = lab.snapshot()
+    foretold = describe(lab.project)
+    assert lab.snapshot() == before and ("Nothing to be done" in foretold) == (not expected)
+
+    def nothing_is_gone(job):
+        """When the first job after the admission begins, every finished file is still there."""
+        if not STAGES.get(job.split("/")[0], STAGES["report"]).early:
+            assert all(file.exists() for file in before)
+            before.clear()
+
+    done = summary(lab.run(before_job=nothing_is_gone))
+    assert done == expected
+    assert all(f"`{job.split('/')[0]}`" in foretold for job in done)
+    assert lab.run() == [] and all(map(is_finished, lab.project.results.glob("*/*.zarr")))
+
+
+def test_a_new_row_runs_alone_with_the_frozen_model(lab):
+    lab.rows["spare"] = {"animal": "b"}
+    assert summary(lab.run()) == anew("spare") | {"gallery", "report"}
+
+
+def test_forcing_redoes_a_stage_but_never_trains(lab):
+    assert summary(lab.run(forced=["embed", "train", "fit_basis"])) == each("embed", "a", "b")
+
+
+def test_outdated_stores_stop_opening_until_the_change_is_undone(lab):
+    before = lab.snapshot()
+    lab.rows["a"]["videos"] = "spare/{camera}.mp4"
+    lab.run(until="check")
+    with pytest.raises(InputError, match="outdated"):
+        ethosplat.open(lab.project.folder("a"))
+    assert not is_finished(lab.project.store("b", "behavior"))
+    assert is_finished(lab.project.store("b", "embedding"))
+    del lab.rows["a"]["videos"]
+    assert lab.run() == [] and lab.snapshot() == before
+    assert "embedding" in ethosplat.open(lab.project.folder("a"))
+
+
+def test_a_removed_row_is_not_usable_and_its_stale_tables_are_moved(lab):
+    folder = lab.project.folder("b")
+    del lab.rows["b"]
+    lab.run()
+    status = read_json(lab.project.status("b"))
+    assert not status["usable"] and "not in the sheet" in status["problems"][0]
+    assert all(map(is_finished, folder.glob("*.zarr"))) and (folder / "behavior.csv").exists()
+
+    relabel(lab)
+    assert f"Remove {folder / 'behavior.csv'} to" in describe(lab.project)
+    lab.run()
+    assert not (folder / "behavior.csv").exists() and not is_finished(folder / "behavior.zarr")
+    assert len([*lab.project.outdated.glob("b-*/behavior.csv")]) == 1
+    assert (folder / "track.csv").exists() and is_finished(folder / "splats.zarr")
+    assert "Nothing to be done" in describe(lab.project)
+
+    lab.rows["b"] = {}
+    assert summary(lab.run()) == {"behavior/b", "pictures/b", "gallery", "report"}
+    assert read_json(lab.project.status("b"))["usable"]
+
+
+def test_a_stage_that_is_turned_off_hides_its_results_and_keeps_its_chunks(lab):
+    on = dict(lab.settings)
+    lab.settings = {"chunk_steps": 20}
+    assert summary(lab.run()) == each("pictures", "a", "b") | COHORT - {"gallery"}
+    with pytest.warns(match="morphology"):
+        assert "pose_code" not in ethosplat.open(lab.project.folder("a"))
+    assert not (lab.project.folder("a") / "skin.glb").exists()
+    lab.settings = on
+    assert summary(lab.run()) == each("skeleton animate pictures", "a", "b") | {"validate", "report"}
+
+
+def test_an_archived_recording_that_needs_its_videos_is_left_out_and_loses_nothing(lab):
+    archive("b")(lab)
+    before = {file: data for file, data in lab.snapshot().items() if "masks.zarr" in file.parts}
+    fix(lab)
+    lab.save()
+    assert "needs the archived videos of b" in describe(lab.project)
+    assert not each("masks", "b") & summary(lab.run())
+    assert "Restore the videos" in read_json(lab.project.status("b"))["problems"][0]
+    assert before.items() <= lab.snapshot().items()
+    lab.project.fixes.unlink()
+    assert not each(f"screen score {CHUNKED}", "b") & summary(lab.run())
+    assert read_json(lab.project.status("b"))["usable"]
+
+
+def test_keypoints_are_detected_only_where_there_is_video(lab):
+    archive("b")(lab)
+    lab.settings["keypoints"] = {"detect": True, "iterations": 7}
+    assert {job for job in summary(lab.run()) if "detect" in job} == {"train_detector/box", "detect/a"}
+    assert read_json(lab.project.status("b"))["usable"]
+
+
+@pytest.mark.parametrize("pattern", ["models/*/behavior-*", "models/*/detector-*", "a/skin-*"])
+def test_a_truncated_model_file_is_named_and_costs_no_result(lab, pattern):
+    (file,) = lab.project.results.glob(f"{pattern}.safetensors")
+    file.write_bytes(file.read_bytes()[:-9])
+    before = lab.snapshot()
+    with pytest.raises(InputError, match=f"{file.name} is damaged"):
+        lab.run()
+    assert lab.snapshot() == before and all(map(is_finished, lab.project.results.glob("*/*.zarr")))
+
+
+def test_a_job_waits_for_every_store_that_it_opens(lab):
+    delete("a/splats.zarr")(lab)
+    lab.run(until="admit")
+    assert "seal/a/splats" in read_json(lab.last.schedule("admit"))["jobs"]["skeleton/a"]["after"]
+
+
+EDITS = [relabel, fix, add_timestamps, cells("b", offsets="cam2=1"), cells("a", stop=50)]
+
+
+@settings(derandomize=True, max_examples=4, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.permutations(EDITS), st.lists(st.sampled_from(["check", "masks/b/1", "track/b", "embed/b/2"]), min_size=2, max_size=2))
+def test_runs_that_are_cut_short_between_edits_end_as_one_run_does(finished, tmp_path_factory, edits, stops):
+    cut, whole = (Lab(shutil.copytree(finished, tmp_path_factory.mktemp("lab") / "p")) for _ in "12")
+    for edit, stop in zip(edits, stops, strict=False):
+        edit(cut), edit(whole)
+        cut.run(until=stop)
+    cut.run(), whole.run()
+    for name in "ab":
+        ours, theirs = (ethosplat.open(lab.project.folder(name)) for lab in (cut, whole))
+        assert ours.equals(theirs)
