@@ -17,6 +17,7 @@ import pandas as pd
 import torch
 from support import projects, targets
 from support.heldout import HeldOut
+from support.relative import HERE
 
 from ethosplat.carve.hull import carve
 from ethosplat.carve.views import Views
@@ -29,7 +30,6 @@ from ethosplat.splat.network import SplatNetwork, reconstruct
 from ethosplat.splat.pretraining import RenderedSpecimen, pretrain
 from ethosplat.splat.surfels import CHANGES, hull_gaussians, measure, place
 from ethosplat.splat.training import loss
-from ethosplat.store import paths
 from ethosplat.synthetic.bird import finches
 
 CPU = torch.device("cpu")
@@ -111,7 +111,7 @@ def score(method: Callable, chosen: list[Case], cameras: slice, open_tail: bool)
 def main() -> None:
     """Print the table, and then its cells as JSON."""
     options = projects.parser(__doc__).parse_args()
-    tuned = paths.model_file("default", "splat.safetensors")
+    tuned = HERE.model_file("default", "splat.safetensors")
     with chdir(projects.cylinder_splats(options.runs, options.data, ["CameraE"])["CameraE"]):
         real = list(cases(HeldOut(projects.MOUSE), targets.frozen(options.data, "test")))
         subjects = {"real": (real, load_network(tuned, CPU))}

@@ -19,13 +19,13 @@ import pandas as pd
 from scipy.spatial import KDTree
 from support import projects, targets
 from support.heldout import HeldOut, Image
+from support.relative import HERE
 from support.targets import opened
 
 from ethosplat.splat.metrics import iou
-from ethosplat.stages.runner import limit_threads
-from ethosplat.store import paths
 from ethosplat.store.weights import load_info
 from ethosplat.synthetic.anatomy import EARS, LEGS, TAIL, skin
+from ethosplat.threads import limit_threads
 
 FIRST_SCORED_STEP = 1800
 THIN_PARTS = {"ears": EARS, "paws": LEGS[:, 1:].ravel(), "tail": TAIL}
@@ -41,7 +41,7 @@ def score_real(data: Path, split: str, project: Path) -> dict[str, float]:
     os.chdir(project)
     limit_threads(1)
     view = HeldOut(projects.MOUSE)
-    for part in paths.model_file(view.config.model.name, "").glob("s*.safetensors"):
+    for part in HERE.model_file(view.config.model.name, "").glob("s*.safetensors"):
         if load_info(part)["trained_on"][projects.MOUSE][1] > FIRST_SCORED_STEP:
             sys.exit(f"{part.resolve()} has learned from the steps that are scored.")
     smoothing = view.best_smoothing(targets.frozen(data, "tune"), without_tail)

@@ -8,12 +8,12 @@ import json
 import os
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_mutual_info_score, f1_score
 from support import projects, study
+from support.relative import HERE
 
 from ethosplat.behavior import baselines
 from ethosplat.behavior.features import Features
@@ -24,9 +24,7 @@ from ethosplat.compare.columns import compare_columns
 from ethosplat.compare.comparison import LEVEL, contrast_groups
 from ethosplat.compare.measures import BUDGET, LENGTH, MOTIFS, MOTION, tally
 from ethosplat.compare.posture import OFFSET, POSTURE, posture_measures
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.synthetic.bouts import BEHAVIORS
 
@@ -36,7 +34,7 @@ NAMES, SHUFFLES, QUERY_STRIDE = sorted(BEHAVIORS), 2000, 12
 @cache
 def read(name: str, kind: str, variable: str) -> np.ndarray:
     """Read a variable of one of a recording's stores."""
-    return Store(paths.store(name, kind)).read(variable)
+    return Store(HERE.store(name, kind)).read(variable)
 
 
 @cache
@@ -63,7 +61,7 @@ def score_behavior(tested: list[str], window_s: float) -> dict[str, float]:
         np.concatenate([read(name, "behavior", variable) for name in tested])
         for variable in ("behavior", "confidence", "motif")
     )
-    project = Project(Path())
+    project = HERE
     arms = {
         "motion_f1": baselines.motion_features,
         "hull_f1": baselines.hull_features,
@@ -113,7 +111,7 @@ def neighbor_ratio(poses: dict[str, np.ndarray], apart: bool) -> float:
 
 def score_neighbors(tested: list[str]) -> dict[str, float]:
     """Search as the command does, and by the noisy keypoints in the pipeline's body frame."""
-    embeddings, points = {name: np.load(paths.search_index(name))["poses"] for name in tested}, {}
+    embeddings, points = {name: np.load(HERE.search_index(name))["poses"] for name in tested}, {}
     for name in tested:
         pose = read(name, "track", "body_to_world")
         offsets = read(name, "keypoints", "keypoints") - pose[:, None, :3, 3]
@@ -128,7 +126,7 @@ def score_neighbors(tested: list[str]) -> dict[str, float]:
 def score_groups(plan: Plan) -> dict[str, float]:
     """Compare by each column as the report does, and then by shuffles of the planted groups."""
     tallies = {
-        name: tally(*(Store(paths.store(name, kind)) for kind in ("track", "behavior")), r.fps)
+        name: tally(*(Store(HERE.store(name, kind)) for kind in ("track", "behavior")), r.fps)
         for name, r in plan.recordings.items()
     }
     results, postures = {}, posture_measures(plan.project, list(tallies))
@@ -158,7 +156,7 @@ def main() -> None:
     """Print the tables, and then the figures as JSON."""
     options = projects.parser(__doc__).parse_args()
     os.chdir(projects.run(study.write(options.runs / "study", hunched=True)))
-    plan = Plan.load(Project(Path()))
+    plan = Plan.load(HERE)
     result = score_behavior(study.UNSEEN, plan.config.behavior.window_s)
     result |= score_neighbors(study.UNSEEN) | score_groups(plan)
     print(json.dumps({key: round(float(value), 4) for key, value in result.items()}))

@@ -24,6 +24,7 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import projects
+from support.relative import HERE
 
 from ethosplat.compute import pick_device
 from ethosplat.embedding.basis import COMPONENTS, Basis
@@ -34,7 +35,6 @@ from ethosplat.embedding.shipped import synthetic_splats
 from ethosplat.embedding.views import rotate_about_z
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.weights import load_info
 
@@ -77,13 +77,13 @@ def heading_r2(values: np.ndarray, headings: np.ndarray, trees: bool = False) ->
 def check_project(project: Path, poses: int, start: int, device: torch.device) -> dict:
     """Print one row for each recording's steps outside the basis."""
     plan = Plan.load(Project(project))
-    basis_file = project / paths.model_file(plan.config.model.name, "basis.safetensors")
+    basis_file = project / HERE.model_file(plan.config.model.name, "basis.safetensors")
     basis, info = Basis.load(basis_file), load_info(basis_file)
     embed, featurize, rows = Embedder(basis, device), Featurizer(basis.view_size, device), {}
     for name, recording in plan.recordings.items():
         first = max(start, info["trained_on"].get(name, [0, recording.start])[1])
         splats, track, stored = (
-            project / paths.store(name, s) for s in ("splats", "track", "embedding")
+            project / HERE.store(name, s) for s in ("splats", "track", "embedding")
         )
         source = Source(splats, track, range(first, recording.stop), recording.rig)
         batches = list(read_batches([source], choose_rows([source], poses)))
@@ -150,7 +150,7 @@ if __name__ == "__main__":
     if options.view_sizes is not None:
         result = compare_sizes(options.view_sizes or [32, 48, 64], device)
     else:
-        if not (options.directory / paths.REPORT).exists():
+        if not (options.directory / HERE.report).exists():
             projects.run(options.directory, command="demo")
         result = check_project(options.directory, options.poses, options.start, device)
     print(json.dumps(result))

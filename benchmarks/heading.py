@@ -18,9 +18,9 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from support import clips, projects
+from support.relative import HERE
 
 from ethosplat.carve.agreement import CropCameras, check_views
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.track.heading import CALIBRATION, find_heading
 from ethosplat.track.shape import ShapeSummary, summarize
@@ -61,7 +61,7 @@ def judged(
 def home_cage(runs: Path, folder: Path) -> pd.DataFrame:
     """Judge the real mouse against its lab's keypoints, with all four cameras and each three."""
     project = projects.homecage_track(runs, folder)
-    masks, track = (Store(project / paths.store(projects.MOUSE, n)) for n in ("masks", "track"))
+    masks, track = (Store(project / HERE.store(projects.MOUSE, n)) for n in ("masks", "track"))
     level = np.array(track.attributes["world_to_floor"])[:3, :3]
     with h5py.File(next(folder.glob("top/*.analysis.h5"))) as file:
         names = [name.decode() for name in file["node_names"]]

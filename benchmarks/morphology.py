@@ -19,6 +19,7 @@ import pandas as pd
 import torch
 from sklearn.metrics import adjusted_mutual_info_score, f1_score
 from support import bodies, disentangling, projects, study
+from support.relative import HERE
 
 from ethosplat.behavior.features import Features, open_features
 from ethosplat.behavior.fitting import fit_labels
@@ -36,9 +37,7 @@ from ethosplat.morphology.surface import Surface, read_surfaces
 from ethosplat.morphology.training import Body, usual_size
 from ethosplat.project import groups
 from ethosplat.project.config import MorphologyConfig
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.schema import motif_names
 from ethosplat.synthetic.bouts import BEHAVIORS
@@ -49,7 +48,7 @@ Rows = dict[str, np.ndarray]
 
 def fitted(min_animals: int) -> tuple[Model, dict]:
     """Fit the current project's model as the stage does."""
-    plan = Plan.load(Project(Path()))
+    plan = Plan.load(HERE)
     settings = MorphologyConfig(enabled=True, min_animals=min_animals)
     config = plan.config.model_copy(update={"morphology": settings})
     model, info = fit_cohort(plan.model_copy(update={"config": config}), torch.device("cpu"))
@@ -58,7 +57,7 @@ def fitted(min_animals: int) -> tuple[Model, dict]:
 
 def surfaces_of(name: str) -> list[Surface | None]:
     """Return every step's surface."""
-    track, splats = (Store(paths.store(name, kind)) for kind in ("track", "splats"))
+    track, splats = (Store(HERE.store(name, kind)) for kind in ("track", "splats"))
     return list(read_surfaces(splats, body_size(track), slice(0, len(track.steps))))
 
 
@@ -73,9 +72,9 @@ def score_retrieval(coded: dict[str, Rows]) -> dict[str, float]:
     for number, name in enumerate(study.UNSEEN):
         own, mouse = coded[name], study.animal(study.NAMES.index(name) + 1)
         rows = np.flatnonzero(np.isfinite(own["pose_code"][:, 0]))[::STRIDE]
-        moments += [(mouse, row / Plan.load(Project(Path())).recordings[name].fps) for row in rows]
+        moments += [(mouse, row / Plan.load(HERE).recordings[name].fps) for row in rows]
         owners += [number] * len(rows)
-        embedding = Store(paths.store(name, "embedding")).read("embedding", rows)
+        embedding = Store(HERE.store(name, "embedding")).read("embedding", rows)
         columns.append((own["pose_code"][rows], own["build_code"][rows], embedding))
     errors, animal = bodies.Factors.of(moments).errors(), np.array(owners)
     found = np.array(
@@ -88,7 +87,7 @@ def score_retrieval(coded: dict[str, Rows]) -> dict[str, float]:
 
 def score_behavior(features: Callable[[str], Features], measures: dict | None) -> dict[str, float]:
     """Fit motifs and the classifier to these features, and compare groups by the motifs."""
-    plan, tallies, found, truth = Plan.load(Project(Path())), {}, {}, {}
+    plan, tallies, found, truth = Plan.load(HERE), {}, {}, {}
     runs = draw_runs(map(features, study.LABELED), len(study.LABELED))
     motifs = fit_motifs(*runs, plan.config.behavior.motifs, plan.config.model.seed)
     names = motif_names(len(motifs.transitions))
@@ -98,7 +97,7 @@ def score_behavior(features: Callable[[str], Features], measures: dict | None) -
             read=dict.fromkeys(("behavior", "motif"), found[name]).get,
             attributes={"behaviors": names, "motifs": len(names)},
         )
-        tallies[name] = tally(Store(paths.store(name, "track")), stored, recording.fps)
+        tallies[name] = tally(Store(HERE.store(name, "track")), stored, recording.fps)
         true = np.load(f"synthetic/truth/{name}/truth.npz")["behavior"]
         truth[name] = np.searchsorted(sorted(BEHAVIORS), true)
     sample = draw_sample([(features(name), truth[name]) for name in study.LABELED], study.LABELED)
@@ -124,7 +123,7 @@ def score_behavior(features: Callable[[str], Features], measures: dict | None) -
 
 def score_study() -> tuple[pd.DataFrame, dict[str, float]]:
     """Score a model of the first eight mice, the shipped one, and the embedding."""
-    window_s, began = Plan.load(Project(Path())).config.behavior.window_s, time.process_time()
+    window_s, began = Plan.load(HERE).config.behavior.window_s, time.process_time()
     models = {"cohort": fitted(len(study.LABELED))}
     figures = {"fitting_s": time.process_time() - began}
     models["shipped"] = fitted(len(study.LABELED) + 1)
@@ -134,15 +133,11 @@ def score_study() -> tuple[pd.DataFrame, dict[str, float]]:
         coded["cohort"][name] = encode_surfaces(models["cohort"][0], surfaces)
         spent += time.process_time() - began
         coded["shipped"][name] = encode_surfaces(models["shipped"][0], surfaces)
-    table = {
-        "embedding": score_behavior(
-            partial(open_features, Project(Path()), window_s=window_s), None
-        )
-    }
+    table = {"embedding": score_behavior(partial(open_features, HERE, window_s=window_s), None)}
     for kind, (_, info) in models.items():
 
         def features(name: str, own: dict[str, Rows] = coded[kind]) -> Features:
-            track = Store(paths.store(name, "track"))
+            track = Store(HERE.store(name, "track"))
             return Features(track, own[name]["pose_code"].__getitem__, window_s)
 
         measures = {
@@ -166,7 +161,7 @@ def score_cylinder(adults: list[Body]) -> dict[str, float]:
     """Set the shipped build code's spread over the clip beside that between adults' medians."""
     model, _ = fitted(2)
     rows = encode_surfaces(model, surfaces_of(projects.MOUSE))
-    later = int(len(rows["build_code"]) * Plan.load(Project(Path())).config.model.train_share)
+    later = int(len(rows["build_code"]) * Plan.load(HERE).config.model.train_share)
     model.unit_mm = usual_size(adults)
     medians = [np.median(model.encode(body.surfaces)[1], axis=0) for body in adults]
     return {
@@ -187,7 +182,7 @@ def flattened(table: pd.DataFrame, prefixes: dict[str, str]) -> dict[str, float]
 def main() -> None:
     """Print the tables, and then the figures as JSON."""
     options = projects.parser(__doc__).parse_args()
-    targets = [paths.store(name, "embedding") / "zarr.json" for name in study.NAMES]
+    targets = [HERE.store(name, "embedding") / "zarr.json" for name in study.NAMES]
     filmed = projects.run(study.write(options.runs / "study"), *targets)
     real: Path = projects.cylinder_splats(options.runs, options.data, ["CameraE"])["CameraE"]
     torch.set_num_threads(1)

@@ -9,8 +9,8 @@ import shutil
 import time
 
 from support import projects
+from support.relative import HERE
 
-from ethosplat.store import paths
 from ethosplat.store.files import read_json
 
 ONE_OFF = ("calibrate", "teach", "survey", "train", "fit_basis", "fit_behavior")
@@ -20,12 +20,12 @@ def main() -> None:
     """Print each rule's seconds from its logs, and then the totals as JSON."""
     options = projects.parser(__doc__).parse_args()
     project = options.runs / "cylinder"
-    shutil.rmtree(project / paths.RESULTS, ignore_errors=True)
+    shutil.rmtree(project / HERE.results, ignore_errors=True)
     started = time.monotonic()
     projects.run(projects.cylinder(project, options.data, []))
     minutes = (time.monotonic() - started) / 60
 
-    seconds, logs = {}, project / paths.log("any").parent
+    seconds, logs = {}, project / HERE.log("any").parent
     for log in sorted(logs.rglob("*.log"), key=lambda file: file.stat().st_mtime):
         rule = log.relative_to(logs).parts[0].removesuffix(".log")
         seconds[rule] = seconds.get(rule, 0) + float(
@@ -33,7 +33,7 @@ def main() -> None:
         )
     for rule, value in seconds.items():
         print(f"{rule:14} {value:7.1f} s  {'once per rig' if rule in ONE_OFF else ''}")
-    metrics = read_json(project / paths.recording_file(projects.MOUSE, "metrics.json"))
+    metrics = read_json(project / (HERE.folder(projects.MOUSE) / "metrics.json"))
     one_off = sum(seconds[rule] for rule in ONE_OFF) / 60
     result = {"minutes": round(minutes, 1), "one_off_minutes": round(one_off, 1)}
     print(json.dumps(result | {key: metrics[key] for key in ("steps", "valid_share")}))

@@ -15,11 +15,11 @@ from pathlib import Path
 import av
 import pandas as pd
 from support import graph, projects
+from support.relative import HERE
 
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.stages.estimate import cost_of
-from ethosplat.store import paths
 from ethosplat.store.files import read_json, replacing, write_json
 from ethosplat.synthetic.cohort import film_recording, write_rig
 from ethosplat.synthetic.studio import Studio
@@ -80,7 +80,7 @@ def run(project: Path, cores: str) -> float:
     command = [sys.executable, "-m", "ethosplat", "run", "-d", str(project), "--cores", cores]
     with subprocess.Popen(command, stdout=sys.stderr) as workflow:
         while workflow.poll() is None:
-            write_json(record, peak := max(peak, size_of(project / paths.WORK)[0]))
+            write_json(record, peak := max(peak, size_of(project / HERE.work)[0]))
             time.sleep(2)
     if workflow.returncode:
         sys.exit(f"The workflow failed in {project}.")
@@ -89,7 +89,7 @@ def run(project: Path, cores: str) -> float:
 
 def jobs(project: Path) -> pd.DataFrame:
     """Return each rule's summed seconds and highest peak of memory, from the jobs' logs."""
-    logs, rows = project / paths.log("any").parent, []
+    logs, rows = project / HERE.log("any").parent, []
     for log in logs.rglob("*.log"):
         seconds, mb = re.findall(r"done in (\S+) s, with at most (\d+) MB", log.read_text())[-1]
         rows.append((log.relative_to(logs).parts[0].removesuffix(".log"), float(seconds), int(mb)))
@@ -110,10 +110,10 @@ def main() -> None:
     table = jobs(short).join(jobs(full), lsuffix="_tenth")
     table["memory_ratio"] = table.mb / table.mb_tenth
     print(table.round(2).to_string())
-    gigabytes, files = size_of(full / paths.RESULTS)
+    gigabytes, files = size_of(full / HERE.results)
     plan = Plan.load(Project(full))
     print(f"The check's estimate: {cost_of(plan.recordings[NAME], plan)}")
-    metrics = read_json(full / paths.recording_file(NAME, "metrics.json"))
+    metrics = read_json(full / (HERE.folder(NAME) / "metrics.json"))
     per_step = table.loc[PER_STEP].sum()
     result = {
         "steps": metrics["steps"],

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from support import projects
+from support.relative import HERE
 
-from ethosplat.store import paths
 from ethosplat.synthetic.animal import Mouse, Pose
 from ethosplat.synthetic.build import COATS, Build
 from ethosplat.synthetic.cohort import STANDARD, film_recording, write_rig
@@ -86,7 +86,7 @@ def tracks(folder: Path, arm: str) -> dict[str, pd.DataFrame]:
         for name in dict.fromkeys([taught, *scored])
     ]
     project = folder / arm.replace(" ", "-")
-    files = {name: paths.recording_file(name, "track.csv") for name in scored}
+    files = {name: (HERE.folder(name) / "track.csv") for name in scored}
     projects.write(project, config, ["recording,rig,videos,masks", *rows])
     projects.run(project, *files.values(), "--cores", 1)
     return {name: pd.read_csv(project / file) for name, file in files.items()}

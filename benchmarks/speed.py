@@ -14,6 +14,7 @@ import numba
 import numpy as np
 import torch
 from support import dense, projects, published, stages
+from support.relative import HERE
 from torch.utils.flop_counter import FlopCounterMode
 
 from ethosplat.carve.hull import carve
@@ -25,7 +26,6 @@ from ethosplat.splat.model import PRETRAINED, load_network
 from ethosplat.splat.network import reconstruct
 from ethosplat.splat.pretraining import RenderedSpecimen
 from ethosplat.splat.surfels import hull_gaussians
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.synthetic.specimens import rodents
 
@@ -111,7 +111,7 @@ def time_rendering(views: Views, voxel_mm: float) -> dict[str, float]:
 def time_pipeline(project: Path, views: Views, voxel_mm: float) -> dict[str, float]:
     """Time the workflow's stages on one core and on two, and the published recipe on two."""
     one, two = (stages.seconds_per_step(project, cores, cores > 1) for cores in (1, THREADS))
-    valid = Store(project / paths.store(stages.NAME, "track")).read("valid").mean()
+    valid = Store(project / HERE.store(stages.NAME, "track")).read("valid").mean()
     if valid < 0.95:
         raise SystemExit(
             f"Only {valid:.0%} of {project}'s steps are valid, so they cost too little."

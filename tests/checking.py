@@ -2,6 +2,7 @@
 
 import re
 
+from relative import HERE
 from small_inputs import number_of
 
 from ethosplat.checks.project import check_project
@@ -10,7 +11,6 @@ from ethosplat.project.manifests import save_manifest
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.store.files import write_json
-from ethosplat.store.paths import SHEET
 
 NAMES = ["cam1", "cam2", "cam10", "top"]
 
@@ -18,7 +18,7 @@ NAMES = ["cam1", "cam2", "cam10", "top"]
 def sheet(root, **cells):
     day = {"recording": "day", "rig": "box", "videos": "day/{camera}/*.mp4"} | cells
     lines = [",".join(day), "good,box,good/{camera}/*.mp4", ",".join(day.values())]
-    (root / SHEET).write_text("\n".join(lines), encoding="utf-8")
+    (root / HERE.sheet).write_text("\n".join(lines), encoding="utf-8")
 
 
 def rig(**keys):

@@ -28,7 +28,11 @@ from ethosplat.store.weights import save_weights
 
 STEPS = 60
 SECTIONS = {"teach": "masks", "train": "splat", "fit_basis": "embedding"}
-SECTIONS |= {"train_detector": "keypoints", "fit_morphology": "morphology", "learn_skin": "skinning"}
+SECTIONS |= {
+    "train_detector": "keypoints",
+    "fit_morphology": "morphology",
+    "learn_skin": "skinning",
+}
 EVERYTHING = {"keypoints": {"detect": True}, "skinning": {"enabled": True}}
 EVERYTHING |= {"morphology": {"enabled": True}}
 real_do = execute.do
@@ -53,7 +57,9 @@ class Lab:
         rig = {"calibration": "c.toml", "units": "mm"} | self.rig
         self.project.config.parent.mkdir(exist_ok=True)
         self.project.config.write_text(yaml.safe_dump({"rigs": {"box": rig}} | self.settings))
-        usual = {n: {"recording": n, "rig": "box", "videos": n + "/{camera}.mp4"} for n in self.rows}
+        usual = {
+            n: {"recording": n, "rig": "box", "videos": n + "/{camera}.mp4"} for n in self.rows
+        }
         rows = [usual[name] | cells for name, cells in self.rows.items()]
         columns = list(dict.fromkeys(column for row in rows for column in row))
         lines = [columns, *([str(row.get(column, "")) for column in columns] for row in rows)]
@@ -97,9 +103,14 @@ class Lab:
 
 
 def summary(jobs):
-    """Write jobs as `masks/a` if all of a recording's chunks are among them, and leave out seals."""
+    """Write all three chunks of a recording as one job, such as `masks/a`. Leave out seals."""
     whole = Counter(job.rpartition("/")[0] for job in jobs)
-    short = {job.rpartition("/")[0] if whole[job.rpartition("/")[0]] == 3 and job[-2] == "/" and job[-1].isdigit() else job for job in jobs}
+    short = {
+        job.rpartition("/")[0]
+        if whole[job.rpartition("/")[0]] == 3 and job[-2] == "/" and job[-1].isdigit()
+        else job
+        for job in jobs
+    }
     return {job for job in short if not job.startswith("seal")}
 
 
@@ -113,17 +124,23 @@ def stand_in(job):
         return job.writes, {}
     value = int(digest(Records().key(job))[:5], 16)
     if store := job.stage.store:
-        writer = ChunkWriter(job.project.store(job.scope[0], store), len(job.recording.steps), 20, job.chunk)
+        writer = ChunkWriter(
+            job.project.store(job.scope[0], store), len(job.recording.steps), 20, job.chunk
+        )
         variable = {"masks": "agreement", "splats": "opacities", "embedding": "embedding"}
         variable |= {"detections": "keypoint_error_px", "morphology": "pose_code"}
-        shape = (len(job.steps),) + (len(job.recording.input_cameras),) * (store != "detections")
-        writer.append(**{variable[store]: np.full(shape, value % 2000 if store == "splats" else value)})
+        shape = len(job.steps), len(job.recording.input_cameras)
+        writer.append(
+            **{variable[store]: np.full(shape, value % 2000 if store == "splats" else value)}
+        )
         return writer.finish(), {}
     for path in job.writes:
         if name == "track" and path.suffix == ".zarr":
             _write_track(job, path, value)
         elif path.suffix == ".zarr":
-            writer = StoreWriter(path, job.recording.steps if job.stage.per != ("rig",) else range(STEPS))
+            writer = StoreWriter(
+                path, job.recording.steps if job.stage.per != ("rig",) else range(STEPS)
+            )
             writer.finish(**{name: value})
         else:
             file = path if path.suffix else path / "index.json"
@@ -143,6 +160,9 @@ def _write_track(job, path, value):
 def _provenance(job):
     if job.stage.name == "fit_behavior":
         taught = taught_by(job.plan)
-        return taught | {"settings": job.config.behavior_settings(), "spans": job.plan.spans(taught["labels"])}
+        return taught | {
+            "settings": job.config.behavior_settings(),
+            "spans": job.plan.spans(taught["labels"]),
+        }
     info = {"settings": job.config.frozen_settings(SECTIONS[job.stage.name])}
     return info | {"animal": job.scope[0] if job.scope else ""}

@@ -4,11 +4,10 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+from relative import HERE
 
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.stages.runner import Job
-from ethosplat.store import paths
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.chunks import ChunkWriter, seal
 from ethosplat.store.files import write_json
@@ -16,7 +15,7 @@ from ethosplat.store.files import write_json
 SCRIPTS = Path(__file__).resolve().parents[1] / "workflow" / "scripts"
 BEHAVIORS = ["groom", "rear", "still", "walk"]
 FPS = 15
-HERE = Project(Path())  # the project in the test's working directory
+HERE = HERE  # the project in the test's working directory
 
 
 def run_script(script, **args):
@@ -24,14 +23,14 @@ def run_script(script, **args):
 
 
 def write_store(recording, name, steps, arrays, **attributes):
-    writer = StoreWriter(paths.store(recording, name), steps)
+    writer = StoreWriter(HERE.store(recording, name), steps)
     writer.append(**arrays)
     writer.finish(**attributes)
 
 
 def write_chunks(recording, name, arrays, **attributes):
     """Write a chunked store of a recording of the plan, as its jobs would."""
-    recording = Plan.load(Project(Path())).recordings[recording]
+    recording = Plan.load(HERE).recordings[recording]
     chunks = [recording.stored(name, index) for index in range(recording.chunk_count)]
     for chunk in chunks:
         writer = ChunkWriter(chunk)
@@ -50,7 +49,7 @@ def write_plan(recordings, annotations=None, excluded=None, **config):
         annotations={n: {"animal": n} | (annotations or {}).get(n, {}) for n in recordings},
         excluded=excluded or {},
     )
-    write_json(paths.PLAN, plan.model_dump(mode="json"))
+    write_json(HERE.plan, plan.model_dump(mode="json"))
 
 
 def schedule(steps, seed):

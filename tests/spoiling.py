@@ -6,11 +6,10 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from relative import HERE
 from small_project import run_script
 
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.store import paths
 from ethosplat.store.files import read_json
 from ethosplat.synthetic.scene import Scene
 from ethosplat.synthetic.studio import Studio
@@ -64,14 +63,14 @@ def screened(name):
     """Check the project in the current folder, and return what the screen finds in a recording."""
     run_script("check", overrides="{}")
     run_script("calibrate", rig="arena", plan="candidates")
-    if not paths.segmenter("default", "arena").exists():
+    if not HERE.segmenter("default", "arena").exists():
         run_script("teach", rig="arena", plan="candidates")
     run_script("screen", recording=name, plan="candidates")
-    return read_json(paths.screening(name))["problems"]
+    return read_json(HERE.screening(name))["problems"]
 
 
 def run_chunks(name, script, store):
-    for chunk in range(Plan.load(Project(Path())).recordings[name].chunk_count):
+    for chunk in range(Plan.load(HERE).recordings[name].chunk_count):
         run_script(script, recording=name, chunk=str(chunk))
     run_script("seal", recording=name, store=store)
 
@@ -83,7 +82,7 @@ def tracked(name, screen=True):
     else:
         run_script("check", overrides="{}")
     run_script("admit", plan="candidates")
-    if not paths.rig_file("arena", "floor.json").exists():
+    if not HERE.rig_file("arena", "floor.json").exists():
         run_script("survey", rig="arena")
     run_chunks(name, "masks", "masks")
     run_script("track", recording=name)

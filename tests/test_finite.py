@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
+from relative import HERE
 from torch import nn
 
 import ethosplat
@@ -19,7 +20,6 @@ from ethosplat.morphology.training import _optimize
 from ethosplat.optimizer import Optimizer
 from ethosplat.progress import Progress
 from ethosplat.project.config import Config
-from ethosplat.store import paths
 from ethosplat.store.weights import load_weights, save_weights
 
 SPOILERS = {
@@ -94,7 +94,7 @@ def test_spoiled_weights_are_not_saved(tmp_path, value):
 
 @pytest.mark.parametrize("part", ["splat", "behavior-0", "detector-box-0"])
 def test_a_spoiled_part_of_a_model_fails_the_check(tmp_path, part):
-    file = tmp_path / paths.model_file("default", f"{part}.safetensors")
+    file = tmp_path / HERE.model_file("default", f"{part}.safetensors")
     file.parent.mkdir(parents=True)
     info = {"info": '{"format_version": 1, "settings": {}}'}
     safetensors.numpy.save_file({"w": np.array([np.nan])}, file, info)

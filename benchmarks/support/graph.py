@@ -8,12 +8,11 @@ import time
 from pathlib import Path
 
 from support import projects
+from support.relative import HERE
 
 from ethosplat.cli.launch import PIPELINE
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.store import paths
-from ethosplat.store.paths import SHEET
 
 
 def time_graph(finished: Path, project: Path, count: int) -> dict[str, float]:
@@ -26,21 +25,23 @@ def time_graph(finished: Path, project: Path, count: int) -> dict[str, float]:
     shutil.copytree(finished / "config", project / "config")
     (project / "videos").symlink_to(finished / "videos")
     ((name, recording),) = Plan.load(Project(finished)).recordings.items()
-    header, row = (finished / SHEET).read_text().split()
+    header, row = (finished / HERE.sheet).read_text().split()
     names = [f"copy{number}" for number in range(count)]
-    (project / SHEET).write_text("\n".join([header, *(row.replace(name, n, 1) for n in names)]))
+    (project / HERE.sheet).write_text(
+        "\n".join([header, *(row.replace(name, n, 1) for n in names)])
+    )
 
     def carry(source: Path, *targets: Path) -> None:
         for target in targets:
             (project / target).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(finished / source, project / target)
 
-    segmenter = paths.segmenter("default", recording.rig)
+    segmenter = HERE.segmenter("default", recording.rig)
     carry(segmenter, segmenter)
-    carry(paths.manifest(name), *map(paths.manifest, names))
-    projects.run(project, paths.rig_file(recording.rig, "cameras.json"))
-    carry(paths.screening(name), *map(paths.screening, names))
-    projects.run(project, paths.ADMITTED)
+    carry(HERE.manifest(name), *map(paths.manifest, names))
+    projects.run(project, HERE.rig_file(recording.rig, "cameras.json"))
+    carry(HERE.screening(name), *map(paths.screening, names))
+    projects.run(project, HERE.ADMITTED)
 
     command = [sys.executable, "-m", "snakemake", "--dry-run", "-s", PIPELINE / "Snakefile"]
     started = time.perf_counter()

@@ -1,16 +1,15 @@
 """Scoring a finished recording, of the project in the current folder, in a held-out camera."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from support.plain_hull import CUTS, SIGMAS, PlainHull
+from support.relative import HERE
 from support.targets import Targets, cropped
 
 from ethosplat.carve.hull import carve
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.rig.pinhole import ANIMAL
@@ -18,7 +17,6 @@ from ethosplat.splat.metrics import image_scores, iou
 from ethosplat.splat.realframe import render_in_camera
 from ethosplat.splat.step_views import StepViews, read_step_views
 from ethosplat.splat.surfels import hull_gaussians
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 
 _CLOSE_UP = 0.34  # of the frame's width, which is 451 pixels for the real mouse
@@ -38,10 +36,10 @@ class HeldOut:
     """A recording and its one held-out camera."""
 
     def __init__(self, name: str) -> None:
-        plan = Plan.load(Project(Path()))
+        plan = Plan.load(HERE)
         self.config, self.recording = plan.config, plan.recordings[name]
         (self.camera,) = self.recording.cameras(self.recording.holdout)
-        self.track, self._masks = (Store(paths.store(name, kind)) for kind in ("track", "masks"))
+        self.track, self._masks = (Store(HERE.store(name, kind)) for kind in ("track", "masks"))
         self.valid = self.track.read("valid")
 
     def moments(self, steps: list[int]) -> Iterator[StepViews]:

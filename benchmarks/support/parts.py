@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from ethosplat.stages.runner import limit_threads
+from ethosplat.threads import limit_threads
 
 
 def run_parts(parts: Iterable[tuple]) -> dict[str, float]:

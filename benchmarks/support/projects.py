@@ -9,8 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
-
-from ethosplat.store import paths
+from support.relative import HERE
 
 MOUSE = "mouse"
 CAMERAS = {f"Camera{letter}": f"cam{k}" for k, letter in enumerate("RLEUS", 1)}
@@ -58,7 +57,7 @@ def cylinder(project: Path, data: Path, holdout: list[str]) -> Path:
 
 def cylinder_splats(runs: Path, data: Path, cameras: list[str]) -> dict[str, Path]:
     """Make the real mouse's splats once for each held-out camera, sharing out the cores."""
-    cores, target = os.cpu_count() or 1, paths.store(MOUSE, "splats") / "zarr.json"
+    cores, target = os.cpu_count() or 1, HERE.store(MOUSE, "splats") / "zarr.json"
     projects = {name: cylinder(runs / f"without-{name}", data, [name]) for name in cameras}
     each = max(1, cores // len(cameras))
     with ThreadPoolExecutor(cores // each) as pool:
@@ -73,7 +72,7 @@ def homecage_track(runs: Path, folder: Path) -> Path:
     config["rigs"] = {"cage": {"calibration": str(folder / "calibration.toml"), "units": "mm"}}
     sheet = ["recording,rig,videos", f"{MOUSE},cage,{folder}/{{camera}}/*.mp4"]
     project = write(runs / "homecage", config, sheet)
-    return run(project, paths.recording_file(MOUSE, "track.csv"), "--cores", 1)
+    return run(project, (HERE.folder(MOUSE) / "track.csv"), "--cores", 1)
 
 
 def synthetic_splats(runs: Path) -> Path:
@@ -86,4 +85,4 @@ def synthetic_splats(runs: Path) -> Path:
     }
     rows = [f"{name},arena,synthetic/{name}/{{camera}}.mp4" for name in SEEN + UNSEEN]
     project = write(runs / "synthetic", config, ["recording,rig,videos", *rows])
-    return run(project, *(paths.store(name, "splats") / "zarr.json" for name in SEEN + UNSEEN))
+    return run(project, *(HERE.store(name, "splats") / "zarr.json" for name in SEEN + UNSEEN))

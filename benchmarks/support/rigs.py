@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import yaml
+from support.relative import HERE
 
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints.detecting import detect_views
@@ -16,9 +17,7 @@ from ethosplat.keypoints.likeness import likeness
 from ethosplat.keypoints.placing import triangulate_detections
 from ethosplat.keypoints.sample import read_target
 from ethosplat.masks.rows import read_rows
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 
 from . import projects
@@ -36,14 +35,14 @@ def homecage(runs: Path, data: Path, names: list[str], iterations: int) -> tuple
     """Score each arm against the lab's 3D keypoints, on the steps after the training block."""
     folder = data / "homecage_mouse"
     with chdir(projects.homecage_track(runs, folder)):
-        plan = Plan.load(Project(Path()))
+        plan = Plan.load(HERE)
         recording, masks, track = (
             plan.recordings[MOUSE],
-            *(Store(paths.store(MOUSE, k)) for k in ("masks", "track")),
+            *(Store(HERE.store(MOUSE, k)) for k in ("masks", "track")),
         )
         steps = recording.steps[len(recording.training_steps(plan.config.model.train_share)) :]
         (rows,), cameras = read_rows(recording, masks, track, steps, 1), recording.cameras()
-        arms = Arms(read_target(paths.rig_file("cage", "sample.zarr")), iterations)
+        arms = Arms(read_target(HERE.rig_file("cage", "sample.zarr")), iterations)
     with h5py.File(next(folder.glob("top/*.analysis.h5"))) as file:
         nodes = [name.decode() for name in file["node_names"]]
     with h5py.File(folder / "points3d.h5") as file:
@@ -69,18 +68,18 @@ def cylinder(runs: Path, data: Path, iterations: int) -> tuple[str, dict[str, fl
     training, test = runs / "without-CameraE", runs / "keypoints-cylinder"
     shutil.rmtree(test, ignore_errors=True)
     for project in (training, test):
-        file = projects.cylinder(project, data, ["CameraE"]) / paths.CONFIG
+        file = projects.cylinder(project, data, ["CameraE"]) / HERE.config
         settings = {"keypoints": {"detect": True, "iterations": iterations}}
         file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | settings))
     projects.run(training, "--cores", 1)
     shutil.copytree(
-        training / paths.model_file("default", ""), test / paths.model_file("default", "")
+        training / HERE.model_file("default", ""), test / HERE.model_file("default", "")
     )
-    header, row = (test / paths.SHEET).read_text().splitlines()
-    (test / paths.SHEET).write_text(f"{header},start\n{row},{FIRST_TEST_STEP}\n")
+    header, row = (test / HERE.sheet).read_text().splitlines()
+    (test / HERE.sheet).write_text(f"{header},start\n{row},{FIRST_TEST_STEP}\n")
     projects.run(test, "--cores", 1)
 
-    store = Store(test / paths.store(MOUSE, "keypoints"))
+    store = Store(test / HERE.store(MOUSE, "keypoints"))
     points, errors = (
         store.read("keypoints"),
         pd.DataFrame(store.read("keypoint_error_px"), columns=NAMES),
@@ -102,7 +101,7 @@ def cylinder(runs: Path, data: Path, iterations: int) -> tuple[str, dict[str, fl
         seconds("detect", "keypoints"),
         seconds("masks", "track", "splat", "embed", "behavior"),
     )
-    movie = test / paths.recording_file(MOUSE, "report/keypoints.mp4")
+    movie = test / (HERE.folder(MOUSE) / "report/keypoints.mp4")
     return "\n".join(["The cylinder", *(t.round(2).to_string() for t in tables), f"See {movie}"]), {
         "cylinder_coverage": errors.notna().mean(axis=None),
         "cylinder_reprojection_px": errors.stack().mean(),

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 import yaml
 from scipy.spatial import KDTree
+from support.relative import HERE
 
 import ethosplat
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.skinning.animal import Animal
 from ethosplat.skinning.inputs import transform_points
-from ethosplat.store import paths
+from support.relative import HERE
 from ethosplat.store.arrays import Store
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.raster import draw_mesh
@@ -47,11 +48,11 @@ def cylinder(runs: Path, data: Path, split: str) -> tuple[str, dict[str, float]]
     """Score the real mouse's skin, learned with default settings, on the frozen masks."""
     project = projects.cylinder(runs / "without-CameraE", data, ["CameraE"])
     settings = {"keypoints": {"detect": True}, "skinning": {"enabled": True}}
-    file = project / paths.CONFIG
+    file = project / HERE.config
     file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | settings))
     _forget_skins(project)
     projects.run(project, "--cores", 1)
-    animal = ethosplat.skin(project / paths.recording_file(MOUSE, ""))
+    animal = ethosplat.skin(project / HERE.folder(MOUSE))
     table = pd.DataFrame(
         {
             camera: silhouette_ious(project, MOUSE, animal, camera, masks)
@@ -67,7 +68,7 @@ def cylinder(runs: Path, data: Path, split: str) -> tuple[str, dict[str, float]]
         log = max((project / "results/logs" / rule).glob("*.log"), key=lambda f: f.stat().st_mtime)
         figures[f"{rule}_s"] = float(re.findall(r"done in (\S+) s", log.read_text())[0])
     figures["real_gltf_error"] = _gltf_error(project, MOUSE, animal) / (2 * animal.skin.unit_mm)
-    movie = project / paths.animation(MOUSE).with_name("mesh.mp4")
+    movie = project / HERE.animation(MOUSE).with_name("mesh.mp4")
     return f"The real mouse, with CameraE held out\n{table.round(3)}\nSee {movie}", figures
 
 
@@ -78,25 +79,23 @@ def filmed(runs: Path) -> tuple[str, dict[str, float]]:
     for arm in ("skinning", "invertible"):
         settings = {"enabled": True, "recordings": [name], "invertible": arm == "invertible"}
         words = ["--config", f"skinning={settings}", "keypoints={detect: True}", "--cores", 1]
-        projects.run(project, paths.animation(name), *words, command="demo")
+        projects.run(project, HERE.animation(name), *words, command="demo")
         results[arm] = _against_truth(project, name)
     figures = {f"filmed_{arm}_{k}": v for arm, own in results.items() for k, v in own.items()}
     figures["gltf_error"] = results["invertible"]["gltf_error"]
-    figures["gltf_faults"] = len(gltf.validate(project / paths.recording_file(name, "skin.glb")))
+    figures["gltf_faults"] = len(gltf.validate(project / (HERE.folder(name) / "skin.glb")))
     table = pd.DataFrame(results).T.round(4).to_string()
     return f"A filmed synthetic mouse, from masks and detected keypoints\n{table}", figures
 
 
 def _against_truth(project: Path, name: str) -> dict[str, float]:
     """Score the steps after the training block. Distances are in body lengths."""
-    animal = ethosplat.skin(project / paths.recording_file(name, ""))
+    animal = ethosplat.skin(project / HERE.folder(name))
     length = supple.body_length(Mouse.numbered(1, 10))
     rows = np.flatnonzero(np.isfinite(animal.positions[:, 0]))
     later = rows[rows >= 0.65 * len(animal.steps)][::5]
     with chdir(project):
-        masks = targets.true(Recording.load(Project(Path()), name), later.tolist())[
-            SYNTHETIC_HOLDOUT
-        ]
+        masks = targets.true(Recording.load(HERE, name), later.tolist())[SYNTHETIC_HOLDOUT]
     true = np.load(project / f"synthetic/truth/{name}/truth.npz")["points"]
     true = transform_points(np.linalg.inv(_to_world(project, name)), true)
     # Each vertex is marked on the nearest true point at the first step.
@@ -112,15 +111,15 @@ def _against_truth(project: Path, name: str) -> dict[str, float]:
 def _gltf_error(project: Path, name: str, animal: Animal) -> float:
     """Read the file back, and return its mean distance from the full model in millimeters."""
     rows = np.flatnonzero(np.isfinite(animal.positions[:, 0]))[::40]
-    baked = gltf.posed(project / paths.recording_file(name, "skin.glb"), rows)
+    baked = gltf.posed(project / (HERE.folder(name) / "skin.glb"), rows)
     full = animal.skin.repose(animal.positions[rows], animal.angles[rows])
     return float(np.linalg.norm(baked - full, axis=-1).mean())
 
 
 def _forget_skins(project: Path) -> None:
-    for file in project.glob(str(paths.skin("*", "*"))):
+    for file in project.glob(str(HERE.skin("*", "*"))):
         file.unlink()
 
 
 def _to_world(project: Path, name: str) -> np.ndarray:
-    return np.linalg.inv(Store(project / paths.store(name, "track")).attributes["world_to_floor"])
+    return np.linalg.inv(Store(project / HERE.store(name, "track")).attributes["world_to_floor"])

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import torch
 from support import projects
+from support.relative import HERE
 
 from ethosplat.cli.launch import PIPELINE
 from ethosplat.embedding.basis import Basis
@@ -23,12 +24,10 @@ from ethosplat.embedding.embedder import Embedder
 from ethosplat.masks.masking import mask_steps
 from ethosplat.masks.methods import open_segmenter
 from ethosplat.project.frames import read_steps
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.stages.runner import Job, limit_threads
 from ethosplat.stages.warmup import compile_kernels
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json, write_json
 from ethosplat.synthetic.cohort import film_recording, write_rig
@@ -71,7 +70,7 @@ def prepare(project: Path) -> Path:
     }
     sheet = ["recording,rig,videos", f"{NAME},studio,videos/{{camera}}/*.mp4"]
     return projects.run(
-        projects.write(project, config, sheet), paths.store(NAME, "behavior") / "zarr.json"
+        projects.write(project, config, sheet), HERE.store(NAME, "behavior") / "zarr.json"
     )
 
 
@@ -82,13 +81,13 @@ def _script(name: str) -> Callable[[Job], None]:
 
 def _run(script: str, **arguments: object) -> None:
     main = _script(script)
-    digest = read_json(paths.ADMITTED)["digest"]
+    digest = read_json(HERE.ADMITTED)["digest"]
     words = {"recording": NAME, "digest": digest} | {k: str(v) for k, v in arguments.items()}
     main(Job(words, "cpu", limit_threads(1)))
 
 
 def _decode(chunk: int) -> None:
-    recording = Plan.load(Project(Path())).recordings[NAME]
+    recording = Plan.load(HERE).recordings[NAME]
     for _ in read_steps(recording, recording.chunk(chunk)):
         pass
 
@@ -98,12 +97,12 @@ def _warm_up(project: Path) -> None:
     os.chdir(project)
     for script in (*_STAGES, "seal"):
         _script(script)
-    plan, device = Plan.load(Project(Path())), torch.device("cpu")
+    plan, device = Plan.load(HERE), torch.device("cpu")
     limit_threads(1)
     compile_kernels(device)
     list(mask_steps(open_segmenter(plan.recordings[NAME], plan.config, device), range(8)))
-    splats = Store(paths.store(NAME, "splats"))
-    embed = Embedder(Basis.load(paths.model_file("default", "basis.safetensors")), device)
+    splats = Store(HERE.store(NAME, "splats"))
+    embed = Embedder(Basis.load(HERE.model_file("default", "basis.safetensors")), device)
     embed.stored(next(splats.blocks(Gaussians._fields, 8)), splats.attributes["extent_mm"])
 
 
@@ -123,7 +122,7 @@ def seconds_per_step(project: Path, workers: int, floor: bool = False) -> dict[s
         ready = set()
         while len(ready) < workers:
             ready |= set(pool.map(_worker, range(workers)))
-        write_json(project / paths.FORCED, time.time_ns())  # No finished chunk may be skipped.
+        write_json(project / HERE.FORCED, time.time_ns())  # No finished chunk may be skipped.
         for script, store in _STAGES.items():
             chunks = [0] if script in ("track", "behavior") else range(CHUNKS)
             timed(script, [partial(_run, script, chunk=chunk) for chunk in chunks])

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 from checking import NAMES, sheet
+from relative import HERE
 from small_inputs import film, ring
 
 from ethosplat.rig.anipose import write_anipose
-from ethosplat.store.paths import CONFIG
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def project(tmp_path, views):
     for day in ("good", "day"):
         shutil.copytree(views, root / day)
     (root / "config").mkdir()
-    (root / CONFIG).write_text("rigs: {box: {calibration: c.toml, units: mm}}")
+    (root / HERE.config).write_text("rigs: {box: {calibration: c.toml, units: mm}}")
     sheet(root)
     return root
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from checking import NAMES, assert_excluded, assert_fatal, rig, sheet
+from relative import HERE
 from small_inputs import film, ring
 
 from ethosplat.checks.project import check_project
@@ -14,8 +15,6 @@ from ethosplat.checks.rigs import calibrated
 from ethosplat.project.config import RigConfig
 from ethosplat.project.paths import Project
 from ethosplat.rig.anipose import write_anipose
-from ethosplat.store import paths
-from ethosplat.store.paths import SHEET
 from ethosplat.store.weights import save_weights
 
 
@@ -166,7 +165,7 @@ def test_cameras_two_millimeters_apart(project):
 
 def test_config_sheet_and_video_problems_come_together(project):
     (project / "day/top/0.mp4").unlink()
-    (project / SHEET).write_text((project / SHEET).read_text() + "\nlogs,box,{camera}")
+    (project / HERE.sheet).write_text((project / HERE.sheet).read_text() + "\nlogs,box,{camera}")
     unused = {"rigs": {"unused": {"calibration": "none.toml", "units": "mm"}}}
     first, second, third = check_project(Project(project), {"devise": "cpu"} | unused).lines()
     assert "`devise`" in first and "results/logs" in second and "top is missing" in third
@@ -189,7 +188,7 @@ def test_a_model_is_not_frozen_without_a_recording_it_should_learn_from(project)
 )
 def test_a_frozen_part_binds_its_settings(project, file, part, key):
     settings = check_project(Project(project)).plan.config.frozen_settings(part)
-    path = project / paths.model_file("default", f"{file}.safetensors")
+    path = project / HERE.model_file("default", f"{file}.safetensors")
     save_weights(path, {"w": np.ones(1)}, {"settings": settings})
     assert check_project(Project(project)).lines() == []
     assert_fatal(project, f"{file}.*`{part}.{key}` was .* now 37.*`model.name`", {part: {key: 37}})
@@ -203,13 +202,15 @@ def test_a_frozen_part_binds_its_settings(project, file, part, key):
 def test_a_copied_models_settings_stand_where_the_config_gives_none(project):
     settings = check_project(Project(project), {"masks": {"crop_size": 128}}).plan.config
     stored = {"settings": settings.frozen_settings("masks")}
-    save_weights(project / paths.segmenter("default", "box"), {"w": np.ones(1)}, stored)
+    save_weights(project / HERE.segmenter("default", "box"), {"w": np.ones(1)}, stored)
     assert check_project(Project(project)).plan.config.masks.crop_size == 128
 
 
 def test_the_real_rigs(project, shared):
     data = shared / "data/homecage_mouse"
-    (project / SHEET).write_text(f"recording,rig,videos\na,box,{data}/{{camera}}/*_{{camera}}.mp4")
+    (project / HERE.sheet).write_text(
+        f"recording,rig,videos\na,box,{data}/{{camera}}/*_{{camera}}.mp4"
+    )
     plan = check_project(Project(project), rig(calibration=f"{data}/calibration.toml")).plan
     assert (plan.recordings["a"].stop, len(plan.recordings["a"].videos)) == (120, 4)
     assert_fatal(project, "side and top", rig(calibration=f"{data}/calibration_broken.toml"))

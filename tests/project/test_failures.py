@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from relative import HERE
 
 from ethosplat.errors import InputError, RecordingError
 from ethosplat.project.config import Config, ModelConfig
@@ -17,7 +18,6 @@ from ethosplat.project.plan import Annotations, Plan
 from ethosplat.stages import failures, provisional
 from ethosplat.stages import runner as job
 from ethosplat.stages.failures import FailedJob, given_up, note_failure, read_failures
-from ethosplat.store import paths
 from ethosplat.video.indexing import reading
 
 RIGS = {"a": "box", "b": "box", "c": "cage"}
@@ -148,7 +148,7 @@ def make(*files):
 
 
 def finish(name):
-    return make(*(paths.store(name, k) / "zarr.json" for k in ("splats", "embedding", "behavior")))
+    return make(*(HERE.store(name, k) / "zarr.json" for k in ("splats", "embedding", "behavior")))
 
 
 def watch(running, unfinished, chosen=(), labeled=()):
@@ -173,8 +173,8 @@ def watch(running, unfinished, chosen=(), labeled=()):
 )
 def test_a_part_that_never_learns_from_the_missing_recording_is_frozen(chosen, labeled, withdrawn):
     watch({"a": "box", "c": "cage"}, {"b": "box"}, chosen, labeled)
-    parts = {name: paths.model_file("m", f"{name}.safetensors") for name in ("splat", "basis")}
-    parts |= {"segmenter": paths.segmenter("m", "box"), "behavior": paths.classifier("m", DIGEST)}
+    parts = {name: HERE.model_file("m", f"{name}.safetensors") for name in ("splat", "basis")}
+    parts |= {"segmenter": HERE.segmenter("m", "box"), "behavior": HERE.classifier("m", DIGEST)}
     make(*parts.values())
     results = finish("c")
     provisional.retire_provisional([])
@@ -184,26 +184,26 @@ def test_a_part_that_never_learns_from_the_missing_recording_is_frozen(chosen, l
 
 @pytest.mark.parametrize("ended", [True, False])
 def test_only_what_was_trained_without_a_recording_is_provisional(ended):
-    kept = make(paths.model_file("m", "splat.safetensors"), paths.classifier("m", "1" * 12))
+    kept = make(HERE.model_file("m", "splat.safetensors"), HERE.classifier("m", "1" * 12))
     watch({"a": "box", "c": "cage"}, {"b": "box"})
-    kept += make(paths.segmenter("m", "cage"), paths.detector("m", "cage", DIGEST))
-    made = make(paths.model_file("m", "basis.safetensors"), paths.classifier("m", DIGEST))
-    made += make(paths.detector("m", "box", DIGEST), paths.morphology("m", DIGEST))
+    kept += make(HERE.segmenter("m", "cage"), HERE.detector("m", "cage", DIGEST))
+    made = make(HERE.model_file("m", "basis.safetensors"), HERE.classifier("m", DIGEST))
+    made += make(HERE.detector("m", "box", DIGEST), HERE.morphology("m", DIGEST))
     results = finish("c")
     provisional.retire_provisional(["b", "a"])  # The same command goes on, without one more.
     assert all(file.exists() for file in (*made, *results))
     if ended:
         provisional.withdraw()
         assert all(file.exists() for file in results) and not any(file.exists() for file in made)
-        kept += make(paths.classifier("m", "2" * 12))  # The user has copied it here since.
+        kept += make(HERE.classifier("m", "2" * 12))  # The user has copied it here since.
     provisional.retire_provisional([])
-    assert set(paths.model_file("m", "").iterdir()) == set(kept)
-    assert {f.name for f in paths.OUTDATED.rglob("*.safetensors")} == {f.name for f in made}
+    assert set(HERE.model_file("m", "").iterdir()) == set(kept)
+    assert {f.name for f in HERE.outdated.rglob("*.safetensors")} == {f.name for f in made}
     assert [file.exists() for file in results] == [True, False, False]
 
 
 def test_a_rig_that_was_surveyed_without_a_recording_is_surveyed_again():
-    samples = make(*(paths.rig_file(rig, "sample.zarr") / "zarr.json" for rig in ("box", "cage")))
+    samples = make(*(HERE.rig_file(rig, "sample.zarr") / "zarr.json" for rig in ("box", "cage")))
     watch({"a": "box"}, {"b": "box", "c": "cage"})
     samples[0].write_text("another sample")
     provisional.retire_provisional([])

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import tifffile
 from checking import NAMES, assert_aligned, assert_excluded, sheet
+from relative import HERE
 from small_inputs import encode, film, marked, numbered, ring, save_still
 
 from ethosplat.checks.depths import depths_of
@@ -20,7 +21,6 @@ from ethosplat.project.frames import read_steps
 from ethosplat.project.paths import Project
 from ethosplat.project.timing import step_times
 from ethosplat.rig.anipose import write_anipose
-from ethosplat.store import paths
 from ethosplat.store.weights import save_weights
 from ethosplat.video.pieces import in_order
 
@@ -132,7 +132,7 @@ def whites(project, overrides=None):
 
 def test_a_rigs_recordings_share_one_white_and_a_model_keeps_it(project):
     rows = "".join(f"\n{name},box,{name}/{{camera}}.mkv" for name in ("good", "day"))
-    (project / paths.SHEET).write_text("recording,rig,videos" + rows)
+    (project / HERE.sheet).write_text("recording,rig,videos" + rows)
     film_deep(project, "good", 4095)
     film_deep(project, "day", 819)
     assert whites(project) == {"good": 255, "day": 51}
@@ -140,7 +140,7 @@ def test_a_rigs_recordings_share_one_white_and_a_model_keeps_it(project):
     with chdir(project):
         info = {"bits": depths_of(plan.recordings.values()), "trained_on": {"good": [0, 2]}}
     info["settings"] = plan.config.frozen_settings("masks")
-    save_weights(project / paths.segmenter("default", "box"), {"w": np.ones(1)}, info)
+    save_weights(project / HERE.segmenter("default", "box"), {"w": np.ones(1)}, info)
     film_deep(project, "good", 819)
     assert whites(project) == {"good": 51, "day": 51}
     film_deep(project, "day", 65535)
@@ -148,7 +148,7 @@ def test_a_rigs_recordings_share_one_white_and_a_model_keeps_it(project):
     anew = check_project(Project(project), {"model": {"name": "new"}}).excluded
     assert "uses 10 bits a pixel, but the rig's other recordings have 16" in anew["good"][0]
     del info["bits"]
-    save_weights(project / paths.segmenter("default", "box"), {"w": np.ones(1)}, info)
+    save_weights(project / HERE.segmenter("default", "box"), {"w": np.ones(1)}, info)
     assert (
         "learned from 16, so it would look black"
         in check_project(Project(project)).excluded["good"][0]

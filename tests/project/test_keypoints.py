@@ -9,18 +9,18 @@ import keypoint_files as files
 import numpy as np
 import pytest
 from checking import NAMES, assert_excluded, rig, sheet
+from ethosplat.project.watching import stamps
+from ethosplat.stages.handover import hand_over
 from numpy.testing import assert_allclose
+from relative import HERE
 from small_inputs import ring
 
 import ethosplat
 from ethosplat.checks.project import check_project
 from ethosplat.errors import RecordingError
 from ethosplat.project.paths import Project
-from ethosplat.project.watching import stamps
 from ethosplat.rig.anipose import write_anipose
-from ethosplat.stages.handover import hand_over
 from ethosplat.stages.runner import Job
-from ethosplat.store import outdated, paths
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.files import write_json
 from ethosplat.store.weights import save_weights
@@ -41,7 +41,7 @@ def detect(project, truth=TRUTH[:10], piece="0"):
 
 def check(project, overrides=None):
     with chdir(project):
-        findings = check_project(Project(Path()), overrides)
+        findings = check_project(HERE, overrides)
         hand_over(findings.plan, findings, {})
     return findings
 
@@ -50,17 +50,17 @@ def imported(project, overrides=None):
     plan = check(project, overrides).plan
     steps = np.array(plan.recordings["day"].steps)
     with chdir(project):
-        write_json(paths.PLAN, plan.model_dump(mode="json"))
+        write_json(HERE.plan, plan.model_dump(mode="json"))
         save_weights(
-            paths.segmenter(plan.config.model.name, "box"), {}, {"scale": {"extent_mm": 150}}
+            HERE.segmenter(plan.config.model.name, "box"), {}, {"scale": {"extent_mm": 150}}
         )
-        track = StoreWriter(paths.store("day", "track"), steps)
+        track = StoreWriter(HERE.store("day", "track"), steps)
         track.append(valid=steps != 5, center=CENTERS[steps])
         track.finish()
         for script in ("calibrate", "keypoints"):
             main = runpy.run_path(str(SCRIPTS / f"{script}.py"))["main"]
             main(Job({"recording": "day", "rig": "box"}, "cpu", 1))
-        shutil.rmtree(paths.model_file(plan.config.model.name, ""))
+        shutil.rmtree(HERE.model_file(plan.config.model.name, ""))
     return ethosplat.open(project / "results/day")
 
 
@@ -154,7 +154,7 @@ def test_only_keypoints_go_out_of_date_and_none_stay_stale(project, change):
     sheet(project, keypoints="k.mat")
     imported(project)
     with chdir(project):
-        before, specs = check_project(Project(Path())), stamps([str(paths.spec("day", "[0s]*"))])
+        before, specs = check_project(HERE), stamps([str(HERE.spec("day", "[0s]*"))])
         outdated.retire("day", "splats")
     if change == "file":
         files.dannce(project / "k.mat", TRUTH[:9], range(9))
@@ -167,6 +167,6 @@ def test_only_keypoints_go_out_of_date_and_none_stay_stale(project, change):
     check(project)
     with chdir(project):
         assert (before.stamps == stamps(before.watched)) == (change == "nothing")
-        assert (paths.store("day", "keypoints") / "zarr.json").exists() == (change == "nothing")
+        assert (HERE.store("day", "keypoints") / "zarr.json").exists() == (change == "nothing")
         assert (specs == stamps(specs)) == (change != "trim")
-        assert (paths.store("day", "track") / "zarr.json").exists() == (change != "trim")
+        assert (HERE.store("day", "track") / "zarr.json").exists() == (change != "trim")

@@ -5,6 +5,7 @@ from datetime import time, timedelta
 import pytest
 import typer
 from checking import assert_excluded, sheet
+from ethosplat.stages.admission import _validation_digest, label_digests
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
@@ -15,7 +16,6 @@ from ethosplat.cli.labels import labels
 from ethosplat.errors import InputError
 from ethosplat.io.labels import load_labels, read_labels
 from ethosplat.project.paths import Project
-from ethosplat.stages.admission import _validation_digest, label_digests
 
 BOUTS = [(1, 4.5, "groom"), (2, 2, "jump"), (3, 62, "rear")]
 EVENTS = "Time,Subject,Behavior,Status\n"

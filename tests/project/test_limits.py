@@ -6,6 +6,7 @@ import huggingface_hub
 import numpy as np
 import pytest
 from checking import NAMES, assert_excluded, assert_fatal, rig, sheet
+from relative import HERE
 from small_inputs import film, ring
 from typer.testing import CliRunner
 
@@ -21,7 +22,6 @@ from ethosplat.project.paths import Project
 from ethosplat.project.plan import Fix
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.stages.estimate import cost_of
-from ethosplat.store.paths import SHEET
 from ethosplat.video import indexing
 
 
@@ -86,9 +86,9 @@ def test_what_is_past_a_limit_is_refused(project, monkeypatch):
     write_anipose(project / "c.toml", ring([f"c{number}" for number in range(33)]))
     assert_fatal(project, "33 cameras, and the limit is 32")
     rows = (f"r{number},box,{{camera}}.mp4" for number in range(2001))
-    (project / SHEET).write_text("\n".join(["recording,rig,videos", *rows]))
+    (project / HERE.sheet).write_text("\n".join(["recording,rig,videos", *rows]))
     assert_fatal(project, "2,001 rows, and the limit is 2,000")
-    with (project / SHEET).open("r+") as file:
+    with (project / HERE.sheet).open("r+") as file:
         file.truncate(21_000_000)
     assert_fatal(project, "over 20 MB")
 

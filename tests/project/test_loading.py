@@ -3,13 +3,13 @@ import time
 from pathlib import Path
 
 import pytest
+from relative import HERE
 
 from ethosplat.errors import InputError
 from ethosplat.project.config import Config
 from ethosplat.project.loading import load_config
 from ethosplat.project.paths import Project
 from ethosplat.project.reference import config_page, config_template
-from ethosplat.store.paths import CONFIG
 
 RIG = "rigs:\n  box:\n    calibration: c.toml\n    units: mm\n"
 
@@ -17,8 +17,8 @@ RIG = "rigs:\n  box:\n    calibration: c.toml\n    units: mm\n"
 @pytest.fixture
 def load(tmp_path):
     def load(text, overrides=None):
-        (tmp_path / CONFIG).parent.mkdir(exist_ok=True)
-        (tmp_path / CONFIG).write_text(text, encoding="utf-8")
+        (tmp_path / HERE.config).parent.mkdir(exist_ok=True)
+        (tmp_path / HERE.config).write_text(text, encoding="utf-8")
         return load_config(Project(tmp_path), overrides)
 
     return load

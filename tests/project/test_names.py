@@ -3,11 +3,11 @@
 import glob
 import os
 import unicodedata
-from pathlib import Path
 
 import numpy as np
 import pytest
 from checking import NAMES, assert_excluded, assert_fatal, sheet
+from relative import HERE
 from small_inputs import ring
 
 from ethosplat.checks.project import check_project
@@ -16,7 +16,6 @@ from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.paths import Project
 from ethosplat.report.figures.drawing import caption
 from ethosplat.rig.anipose import write_anipose
-from ethosplat.store.paths import CONFIG, SHEET, manifest
 
 
 @pytest.mark.parametrize(("stored", "typed"), [("NFD", "NFC"), ("NFC", "NFD"), ("NFD", "NFD")])
@@ -32,18 +31,18 @@ def test_either_spelling_of_an_accent_is_the_same_name(project, stored, typed):
     (project / "good").rename(project / "Mause 쥐")
     write_anipose(disk("étalon.toml"), ring([*NAMES[:3], disk("côté").name]))
     disk("José.csv").write_text("start,stop,behavior\n0,0.1,rear")
-    write(CONFIG, "rigs: {Gehäuse: {calibration: étalon.toml, units: mm, holdout: [côté]}}")
+    write(HERE.config, "rigs: {Gehäuse: {calibration: étalon.toml, units: mm, holdout: [côté]}}")
     write(
-        SHEET,
+        HERE.sheet,
         "recording,rig,videos,animal,labels,scored_camera,offsets\n"
         "Käfig1,Gehäuse,Mäuse 쥐/{camera}/*.mp4,Zoë,José.csv,côté,côté=0",
     )
-    write(Project(Path()).fixes, f"{EMPTY_FIXES}Käfig1,côté,2,3,exclude")
+    write(HERE.fixes, f"{EMPTY_FIXES}Käfig1,côté,2,3,exclude")
     findings = check_project(Project(project))
     assert findings.lines() == []
     recording, notes = findings.plan.recordings["Käfig1"], findings.plan.annotations["Käfig1"]
     assert (recording.rig, recording.holdout, notes.animal) == ("Gehäuse", ["côté"], "Zoë")
-    assert manifest(disk("Käfig1").name) == manifest("Käfig1")
+    assert HERE.manifest(disk("Käfig1").name) == HERE.manifest("Käfig1")
     assert recording.fixes[0].camera == notes.scored_camera == "côté"
     video = recording.videos["côté"].files[0]
     assert (project / video, project / notes.labels) == (
@@ -69,7 +68,7 @@ def test_what_cannot_name_a_folder_is_refused(project, name):
 
 def test_two_spellings_are_not_two_recordings(project):
     rows = (f"{name},box,day/{{camera}}/*.mp4" for name in ("Käfig", "KA\u0308FIG"))
-    (project / SHEET).write_text("\n".join(["recording,rig,videos", *rows]), encoding="utf-8")
+    (project / HERE.sheet).write_text("\n".join(["recording,rig,videos", *rows]), encoding="utf-8")
     assert_fatal(project, "an earlier row is named `Käfig` too")
 
 

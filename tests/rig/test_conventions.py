@@ -5,6 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from relative import HERE
 from scipy.spatial.transform import Rotation
 from small_inputs import ring
 
@@ -17,7 +18,6 @@ from ethosplat.rig import pinhole
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.rig.calibration import read_calibration
 from ethosplat.rig.conventions import aim_problem, motion_problem
-from ethosplat.store.paths import CONFIG, SHEET
 from ethosplat.video.writer import MovieWriter
 
 CAMERAS = ring("abcde")
@@ -69,8 +69,8 @@ def test_motion_shows_transposed_rotations_of_cameras_that_face_the_origin(tmp_p
                     cv2.circle(np.full((48, 64, 3), 200, np.uint8), pixel, 3, (0, 0, 0), -1)
                 )
     (tmp_path / "config").mkdir()
-    (tmp_path / CONFIG).write_text("rigs: {box: {calibration: c.toml, units: mm}}")
-    (tmp_path / SHEET).write_text("recording,rig,videos\nday,box,{camera}.mp4")
+    (tmp_path / HERE.config).write_text("rigs: {box: {calibration: c.toml, units: mm}}")
+    (tmp_path / HERE.sheet).write_text("recording,rig,videos\nday,box,{camera}.mp4")
     write_anipose(tmp_path / "c.toml", cameras)
     assert check_project(Project(tmp_path)).lines() == []
     write_anipose(tmp_path / "c.toml", posed(cameras, SAVED_AS["transposed rotations"]))

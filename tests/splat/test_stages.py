@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from relative import HERE
 from small_project import run_script, write_chunks, write_plan, write_store
 
 from ethosplat.carve import ellipsoids
@@ -8,14 +9,14 @@ from ethosplat.errors import InputError
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.splat.model import load_network
 from ethosplat.splat.network import reconstruct
-from ethosplat.store import paths, scratch
+from ethosplat.store import scratch
 from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.files import write_json
 from ethosplat.store.weights import load_info, save_weights
 
 CPU = torch.device("cpu")
 SCALE = {"extent_mm": ellipsoids.SCALE.extent_mm, "voxel_mm": ellipsoids.SCALE.voxel_mm}
-WEIGHTS = paths.model_file("default", "splat.safetensors")
+WEIGHTS = HERE.model_file("default", "splat.safetensors")
 STEPS = range(100, 114)
 
 
@@ -52,22 +53,22 @@ def film():
 def test_the_scripts_store_what_the_library_reconstructs():
     views, cameras, track = film()
     crops = views.images.numpy()
-    write(paths.rig_file("box", "sample.zarr"), range(14), {"crop": crops} | cameras | track)
-    write_json(paths.rig_file("box", "floor.json"), {"calibration": "c"})
+    write(HERE.rig_file("box", "sample.zarr"), range(14), {"crop": crops} | cameras | track)
+    write_json(HERE.rig_file("box", "floor.json"), {"calibration": "c"})
     write_chunks("a", "masks", cameras, **SCALE)
     rest = {"valid": np.array(STEPS) != 111, "center": track["floor_position"]}
     write_store("a", "track", STEPS, track | rest | {"time_s": np.array(STEPS)}, world_to_floor=0)
     run_script("train")
     for chunk, rows in enumerate((slice(10), slice(10, None))):
-        waiting = scratch.ScratchWriter(paths.scratch("a", chunk), STEPS[rows], crops[0].nbytes, 1)
+        waiting = scratch.ScratchWriter(HERE.scratch("a", chunk), STEPS[rows], crops[0].nbytes, 1)
         waiting.append(crop=crops[rows])
         waiting.finish("source")
         run_script("splat", recording="a", chunk=str(chunk))
     run_script("seal", recording="a", store="splats")
 
-    assert not list(paths.SCRATCH.iterdir())
+    assert not list((HERE.work / "scratch").iterdir())
     assert load_info(WEIGHTS)["trained_on"] == {"a": [100, 109]}
-    store = Store(paths.store("a", "splats"))
+    store = Store(HERE.store("a", "splats"))
     assert store.steps.tolist() == list(STEPS)
     assert store.attributes.items() >= (SCALE | {"model": "default"}).items()
     rows = {name: store.read(name)[10:] for name in Gaussians._fields}
@@ -86,7 +87,7 @@ def test_a_sample_without_a_usable_step_is_named():
     views, cameras, track = film()
     cameras["view_used"][:, 1:] = False
     arrays = {"crop": views.images.numpy()} | cameras | track
-    write(paths.rig_file("box", "sample.zarr"), range(14), arrays)
+    write(HERE.rig_file("box", "sample.zarr"), range(14), arrays)
     with pytest.raises(InputError, match=r"box/sample\.zarr has no step"):
         run_script("train")
 

@@ -58,7 +58,9 @@ def disguise_another_video(lab):
     """Its size and its time are those of the one that it replaces."""
     video, other = lab.root / "b/cam1.mp4", (lab.root / "spare/cam1.mp4").read_bytes()
     for data in (video.read_bytes(), other):
-        video.write_bytes(data + (20_000 - len(data)).to_bytes(4) + b"free".ljust(19_996 - len(data)))
+        video.write_bytes(
+            data + (20_000 - len(data)).to_bytes(4) + b"free".ljust(19_996 - len(data))
+        )
         os.utime(video, (1, 1))
         if data is not other:
             lab.run()
@@ -130,29 +132,52 @@ CHANGES = {
     "work folder deleted": (delete("work"), COHORT),
     "device and chunk length": (setting(device="cpu", chunk_steps=30, scratch_gb=0), set()),
     "metadata": (cells("b", sex="f"), {"report"}),
-    "another video of the same size and time": (disguise_another_video, anew("b") | COHORT - {"validate"}),
+    "another video of the same size and time": (
+        disguise_another_video,
+        anew("b") | COHORT - {"validate"},
+    ),
     "videos archived": (archive("a", "b"), {"report"}),
     "archived and relabeled": (both(archive("a"), relabel), refit("a", "b")),
-    "archived, and the track deleted": (both(archive("b"), delete("b/track.zarr")), {"track/b", "report"}),
+    "archived, and the track deleted": (
+        both(archive("b"), delete("b/track.zarr")),
+        {"track/b", "report"},
+    ),
     "labels": (relabel, refit("a", "b")),
     "a labeled row's videos": (cells("a", videos="spare/{camera}.mp4"), anew("a") | refit("b")),
-    "a labeled row's offsets": (cells("a", offsets="cam2=1", scored_camera="cam1"), anew("a") | refit("b")),
+    "a labeled row's offsets": (
+        cells("a", offsets="cam2=1", scored_camera="cam1"),
+        anew("a") | refit("b"),
+    ),
     "a labeled row trimmed": (cells("a", start=1), anew("a") | COHORT),
-    "timestamps that move no frame": (add_timestamps, each(f"track {AFTER_TRACK}", "b") | {"gallery", "report"}),
+    "timestamps that move no frame": (
+        add_timestamps,
+        each(f"track {AFTER_TRACK}", "b") | {"gallery", "report"},
+    ),
     "a camera left out": (cells("b", ignore="top"), anew("b") | {"gallery", "report"}),
     "a fix": (
         fix,
-        each(CHUNKED, "b/0") | each(f"screen track score {AFTER_TRACK}", "b") | {"gallery", "report"},
+        each(CHUNKED, "b/0")
+        | each(f"screen track score {AFTER_TRACK}", "b")
+        | {"gallery", "report"},
     ),
-    "up": (lambda lab: lab.rig.update(up=[0, 0, 1]), anew("a", "b") | each("calibrate survey", "box") | COHORT),
+    "up": (
+        lambda lab: lab.rig.update(up=[0, 0, 1]),
+        anew("a", "b") | each("calibrate survey", "box") | COHORT,
+    ),
     "an empty shard": (spoil("b/embedding.zarr/embedding/c.1.0", "empty"), {"embed/b/1"}),
     "a flipped bit": (spoil("b/masks.zarr/agreement/c.2.0", "flip"), {"masks/b/2"}),
     "a damaged table": (spoil("a/behavior.csv", "flip"), {"behavior/a"}),
     "a damaged record": (spoil("a/records/track.json", "empty"), {"track/a"}),
-    "a damaged array description": (spoil("b/embedding.zarr/embedding/zarr.json", "empty"), {"embed/b/0"}),
+    "a damaged array description": (
+        spoil("b/embedding.zarr/embedding/zarr.json", "empty"),
+        {"embed/b/0"},
+    ),
     "a store deleted": (delete("b/splats.zarr"), {"splat/b"}),
     "the training sample deleted": (delete("rigs/box/sample.zarr"), set()),
-    "an older file in place of the basis": (replace_basis, each("embed pictures", "a", "b") | each("behavior", "a", "b") | COHORT),
+    "an older file in place of the basis": (
+        replace_basis,
+        each("embed pictures", "a", "b") | each("behavior", "a", "b") | COHORT,
+    ),
     "a whole store of an older method": (older_method(0, 1, 2), set()),
     "one chunk of an older method": (older_method(1), {"embed/b/1"}),
     "damage to a store of an older method": (
@@ -234,7 +259,10 @@ def test_a_stage_that_is_turned_off_hides_its_results_and_keeps_its_chunks(lab):
         assert "pose_code" not in ethosplat.open(lab.project.folder("a"))
     assert not (lab.project.folder("a") / "skin.glb").exists()
     lab.settings = on
-    assert summary(lab.run()) == each("skeleton animate pictures", "a", "b") | {"validate", "report"}
+    assert summary(lab.run()) == each("skeleton animate pictures", "a", "b") | {
+        "validate",
+        "report",
+    }
 
 
 def test_an_archived_recording_that_needs_its_videos_is_left_out_and_loses_nothing(lab):
@@ -254,7 +282,10 @@ def test_an_archived_recording_that_needs_its_videos_is_left_out_and_loses_nothi
 def test_keypoints_are_detected_only_where_there_is_video(lab):
     archive("b")(lab)
     lab.settings["keypoints"] = {"detect": True, "iterations": 7}
-    assert {job for job in summary(lab.run()) if "detect" in job} == {"train_detector/box", "detect/a"}
+    assert {job for job in summary(lab.run()) if "detect" in job} == {
+        "train_detector/box",
+        "detect/a",
+    }
     assert read_json(lab.project.status("b"))["usable"]
 
 
@@ -278,9 +309,18 @@ EDITS = [relabel, fix, add_timestamps, cells("b", offsets="cam2=1"), cells("a", 
 
 
 @settings(derandomize=True, max_examples=4, deadline=None, suppress_health_check=list(HealthCheck))
-@given(st.permutations(EDITS), st.lists(st.sampled_from(["check", "masks/b/1", "track/b", "embed/b/2"]), min_size=2, max_size=2))
-def test_runs_that_are_cut_short_between_edits_end_as_one_run_does(finished, tmp_path_factory, edits, stops):
-    cut, whole = (Lab(shutil.copytree(finished, tmp_path_factory.mktemp("lab") / "p")) for _ in "12")
+@given(
+    st.permutations(EDITS),
+    st.lists(
+        st.sampled_from(["check", "masks/b/1", "track/b", "embed/b/2"]), min_size=2, max_size=2
+    ),
+)
+def test_runs_that_are_cut_short_between_edits_end_as_one_run_does(
+    finished, tmp_path_factory, edits, stops
+):
+    cut, whole = (
+        Lab(shutil.copytree(finished, tmp_path_factory.mktemp("lab") / "p")) for _ in "12"
+    )
     for edit, stop in zip(edits, stops, strict=False):
         edit(cut), edit(whole)
         cut.run(until=stop)

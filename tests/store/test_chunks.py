@@ -7,11 +7,12 @@ import pytest
 import zarr
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from relative import HERE
 
 import ethosplat
 from ethosplat.errors import InputError
 from ethosplat.stages import runner as job
-from ethosplat.store import layout, paths, scratch
+from ethosplat.store import layout, scratch
 from ethosplat.store.arrays import Store
 from ethosplat.store.chunks import Chunk, ChunkWriter, seal
 from ethosplat.store.files import write_json
@@ -48,7 +49,7 @@ def test_writers_side_by_side_own_their_shards_whatever_was_there(length):
         list(pool.map(write, reversed(chunks)))
     seal(chunks, {})
     owned = [name for chunk in chunks for name in chunk.receipt()["files"]]
-    folder = paths.store("a", "masks")
+    folder = HERE.store("a", "masks")
     assert sorted(owned) == sorted(str(f.relative_to(folder)) for f in folder.glob("[mv]*/c.*"))
     stored = ethosplat.open("results/a")
     assert np.array_equal(stored["mask"], MASKS) and stored.step.values.tolist() == list(STEPS)
@@ -57,9 +58,9 @@ def test_writers_side_by_side_own_their_shards_whatever_was_there(length):
 def test_a_writer_that_is_killed_after_a_shard_leaves_only_its_own_chunk_to_do():
     first, second = chunks = chunks_of(30)
     write(first), write(second), seal(chunks, {})
-    write_json(paths.recording_file("a", "metrics.json"), {})
+    write_json((HERE.folder("a") / "metrics.json"), {})
     ChunkWriter(second).append(mask=MASKS[30:45])
-    assert not paths.recording_file("a", "metrics.json").exists()
+    assert not (HERE.folder("a") / "metrics.json").exists()
     with pytest.raises(InputError, match="unfinished"):
         Store(first.path)
     with pytest.raises(InputError, match=r"missing or outdated chunks \(1\)"):
@@ -79,9 +80,9 @@ def test_chunks_of_other_inputs_or_with_a_cut_shard_are_not_sealed():
     write(second)
     (first.path / "mask/c.0.0.0.0").write_bytes(b"half")
     assert not first.is_current("source") and second.is_current("source")
-    write_json(paths.FORCED, 1)
+    write_json(HERE.FORCED, 1)
     assert not second.is_current("source")
-    paths.FORCED.unlink()
+    HERE.FORCED.unlink()
     assert second.is_current("source")
 
 
@@ -90,20 +91,18 @@ def test_temporary_data_keeps_to_its_budget_however_many_jobs_run():
     crops = noise * (np.arange(256) < 30)[:, None, None]
 
     def spill(number, block=crops):
-        writer = scratch.ScratchWriter(
-            paths.scratch("a", number), range(40), crops[0].nbytes, 0.006
-        )
+        writer = scratch.ScratchWriter(HERE.scratch("a", number), range(40), crops[0].nbytes, 0.006)
         writer.append(crop=block)
         writer.finish("source")
-        return scratch.open_scratch(paths.scratch("a", number), "source")
+        return scratch.open_scratch(HERE.scratch("a", number), "source")
 
     assert spill(0, noise) is None
     with ThreadPoolExecutor(3) as pool:
         kept = [store for store in pool.map(spill, range(12)) if store]
     assert 0 < len(kept) < 12 and np.array_equal(kept[0].read("crop"), crops)
-    assert sum(f.stat().st_size for f in paths.SCRATCH.rglob("*") if f.is_file()) < 6e6
+    assert sum(f.stat().st_size for f in (HERE.work / "scratch").rglob("*") if f.is_file()) < 6e6
     scratch.keep_only([])
-    assert spill(0) and scratch.open_scratch(paths.scratch("a", 0), "other") is None
+    assert spill(0) and scratch.open_scratch(HERE.scratch("a", 0), "other") is None
 
 
 def test_a_quota_error_names_the_remedy_and_blames_no_recording(monkeypatch):
@@ -117,7 +116,7 @@ def test_a_quota_error_names_the_remedy_and_blames_no_recording(monkeypatch):
         patch.setattr(job, "_set_up", lambda threads: threads)
         with pytest.raises(SystemExit, match=r"quota.*same command again"):
             job.run(lambda _: write(chunk))
-    assert not chunk.is_current("source") and not list(paths.FAILURES.glob("*.json"))
+    assert not chunk.is_current("source") and not list(HERE.failures.glob("*.json"))
     write(chunk), seal([chunk], {})
 
 

@@ -3,13 +3,13 @@
 import re
 import shutil
 import tracemalloc
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 import torch
 from lab import BRIEF, config, write_project
+from relative import HERE
 from small_project import run_script
 from spoiling import empty_arena, frames_of, save, screened, tracked, with_ball
 
@@ -20,10 +20,8 @@ from ethosplat.masks.distilled import DistilledSegmenter
 from ethosplat.masks.masking import mask_steps
 from ethosplat.masks.methods import open_segmenter
 from ethosplat.project.fixes import EMPTY_FIXES
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.splat.metrics import iou
-from ethosplat.store import paths
 from ethosplat.store.arrays import Store
 from ethosplat.synthetic.studio import Studio
 from ethosplat.track import motion
@@ -100,7 +98,7 @@ def test_frames_dropped_without_a_trace_are_named_with_the_row_that_leaves_them_
     assert "cam3 is 3 frames ahead" in problem and "`offsets`" not in problem
     fix = re.search(r"`(day,cam3,(\d+),,exclude)`", problem)
     assert 40 <= int(fix[2]) <= 72
-    Project(Path()).fixes.write_text(EMPTY_FIXES + fix[1])
+    HERE.fixes.write_text(EMPTY_FIXES + fix[1])
     assert screened("day") == []
 
 
@@ -134,7 +132,7 @@ def test_swapped_videos_fail_the_check_if_the_animal_moves_and_the_screen_if_not
     swapped = sound | {"cam1": sound["cam3"], "cam3": sound["cam1"]}
     lab(swapped)
     message = "cam1, cam3 are swapped: day/cam1.mp4 shows what cam3 should see"
-    assert message in check_project(Project(Path())).excluded["day"][0]
+    assert message in check_project(HERE).excluded["day"][0]
     lab({name: [images[30]] * 8 for name, images in swapped.items()})
     assert message in screened("day")[0]
 
@@ -147,7 +145,7 @@ def test_a_bumped_camera_is_named_with_the_row_that_leaves_it_out(lab, sound, fi
     fix = re.search(r"^cam3 misses .* bumped, .* `(day,cam3,(\d*),,exclude)`", problem)
     assert first - 3 <= int(fix[2] or 0) <= first
     if first:
-        Project(Path()).fixes.write_text(EMPTY_FIXES + fix[1])
+        HERE.fixes.write_text(EMPTY_FIXES + fix[1])
         assert screened("day") == []
 
 
@@ -168,9 +166,7 @@ def test_a_dropped_frame_a_hidden_animal_and_a_lookalike(lab, sound, outlines, c
     assert day["center"][hidden].isnull().all() and misses(centers)[~hidden].max() < 10
     assert day["view_used"][34:37].sel(camera="cam2").values.tolist() == [True, False, True]
     np.testing.assert_allclose(day["time_s"], np.arange(43) / 15, atol=1e-4)
-    assert Plan.load(Project(Path())).recordings["day"].notes == [
-        "cam2 has no frame for 1 of 43 steps (35)."
-    ]
+    assert Plan.load(HERE).recordings["day"].notes == ["cam2 has no frame for 1 of 43 steps (35)."]
 
 
 def test_an_outvoted_view_is_asked_about_again(lab, sound, monkeypatch):
@@ -184,7 +180,7 @@ def test_an_outvoted_view_is_asked_about_again(lab, sound, monkeypatch):
         return crops, masks
 
     monkeypatch.setattr(DistilledSegmenter, "segment", misled)
-    plan = Plan.load(Project(Path()), paths.CANDIDATES)
+    plan = Plan.load(HERE, HERE.candidates)
     segmenter = open_segmenter(plan.recordings["day"], plan.config, torch.device("cpu"))
     assert [bool(v.used[2]) for _, v in mask_steps(segmenter, range(9, 12))] == [False, True, False]
 
@@ -199,7 +195,7 @@ def test_resized_and_cut_videos_and_an_animal_that_leaves_their_view(lab, sound,
         videos[name], crop[name] = [image[:, left:right] for image in sound[name]], [left, 0]
     videos["cam4"] = [cv2.resize(image, (480, 360), interpolation=3) for image in sound["cam4"]]
     lab(videos)
-    problems = check_project(Project(Path())).excluded["day"]
+    problems = check_project(HERE).excluded["day"]
     assert len(problems) == 4 and "`scale: {cam4: 0.75}`" in problems[3]
     rig = {"crop": crop, "scale": {"cam4": 0.75}}
     lab(rig=rig, start=19, stop=22)
@@ -208,7 +204,7 @@ def test_resized_and_cut_videos_and_an_animal_that_leaves_their_view(lab, sound,
     assert step["view_used"].values.tolist() == [False, False, True, True, True]
     assert 0.3 < (step["mask"].sel(camera="cam3") == 2).mean() < 0.7
     assert misses(centers).max() < 10
-    Project(Path()).fixes.write_text(EMPTY_FIXES + "day,cam6,20,21,exclude")
+    HERE.fixes.write_text(EMPTY_FIXES + "day,cam6,20,21,exclude")
     tracked("day", screen=False)
     assert reasons()[1] == "too few views"
 
@@ -228,7 +224,7 @@ def test_an_all_white_mask_abstains_and_a_hand_is_flagged_and_never_learned(
     tracked("day")
     assert set(reasons()[hand]) == {"implausible volume"} and not reasons()[7:36].any()
     assert not ethosplat.open("results/day")["view_used"][20, 0] and misses(centers)[20] < 10
-    areas = (Store(paths.rig_file("arena", "sample.zarr")).read("mask")[:, 1:] == 1).mean((1, 2, 3))
+    areas = (Store(HERE.rig_file("arena", "sample.zarr")).read("mask")[:, 1:] == 1).mean((1, 2, 3))
     assert areas.max() < 1.3 * np.median(areas)
 
 
@@ -262,7 +258,7 @@ def test_a_click_or_box_gives_a_view_the_right_mask(
     monkeypatch.setattr(DistilledSegmenter, "segment", blind)
     x, y, width, height = cv2.boundingRect((outlines["cam3"][9][..., 0] > 127).astype(np.uint8))
     where = RIG["cam3"].project(centers[9]) if action == "click" else (x, y, x + width, y + height)
-    Project(Path()).fixes.write_text(
+    HERE.fixes.write_text(
         EMPTY_FIXES + f"day,cam3,9,11,{action}," + ",".join(f"{v:.1f}" for v in where)
     )
     tracked("day", screen=False)
@@ -283,7 +279,7 @@ def test_memory_does_not_grow_with_the_steps_that_a_job_masks(lab, outlines):
     run_script("check", overrides="{}")
     for script in ("calibrate", "teach"):
         run_script(script, rig="arena", plan="candidates")
-    plan, peaks = Plan.load(Project(Path()), paths.CANDIDATES), []
+    plan, peaks = Plan.load(HERE, HERE.candidates), []
     segmenter = open_segmenter(plan.recordings["day"], plan.config, torch.device("cpu"))
     for steps in (40, 400):
         tracemalloc.start()

@@ -4,9 +4,9 @@ import re
 
 import pytest
 from lab import HEADER, config, ethosplat, row, rules_run, shards, write_project
+from relative import HERE
 
 import ethosplat as package
-from ethosplat.store import paths
 
 pytestmark = pytest.mark.xdist_group("taught")
 
@@ -16,7 +16,7 @@ def test_codes_come_and_go_with_their_setting(data, copy):
         sheet = HEADER, row(data, "mouse1", data / "mouse1/labels.csv")
         write_project(copy, config(data) | sections, *sheet)
 
-    before, results = shards(copy), copy / paths.recording_file("mouse1", "")
+    before, results = shards(copy), copy / HERE.folder("mouse1")
     configure(morphology={"enabled": True})
     ran = set(rules_run(ethosplat("run", "-d", copy)))
     assert ran == {"check", "admit", "fit_morphology", "morphology", "seal", "validate", "report"}
@@ -24,13 +24,13 @@ def test_codes_come_and_go_with_their_setting(data, copy):
     assert (found.pose_code.notnull().all("pose_component") == found.valid).all()
     assert found.surface_error_mm.compute().median() < 3
     assert 0.5 < (found.body_volume_mm3 / found.volume_mm3).compute().median() < 1
-    page = (copy / paths.PAGES / "morphology.html").read_text()
+    page = (copy / HERE.pages / "morphology.html").read_text()
     assert "pretrained on synthetic rodents" in page
     pictures = re.findall(r'<img src="(.*?)"', page)
-    assert len(pictures) == 2 and all((copy / paths.PAGES / name).exists() for name in pictures)
-    assert "<br>pose code and motion" in (copy / paths.PAGES / "behavior.html").read_text()
+    assert len(pictures) == 2 and all((copy / HERE.pages / name).exists() for name in pictures)
+    assert "<br>pose code and motion" in (copy / HERE.pages / "behavior.html").read_text()
 
     configure()
-    ethosplat("run", "-d", copy, paths.ADMITTED)
-    assert "pose_code" not in package.open(results) and not (copy / paths.REPORT).exists()
+    ethosplat("run", "-d", copy, HERE.ADMITTED)
+    assert "pose_code" not in package.open(results) and not (copy / HERE.report).exists()
     assert shards(copy) == before

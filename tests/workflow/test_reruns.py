@@ -25,6 +25,7 @@ from lab import (
     shards,
     write_project,
 )
+from relative import HERE
 from small_project import run_script
 from spoiling import frames_of, save
 
@@ -34,7 +35,6 @@ from ethosplat.errors import InputError
 from ethosplat.keypoints import likeness
 from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.paths import Project
-from ethosplat.store import outdated, paths
 from ethosplat.store.files import read_json, write_json
 from ethosplat.store.weights import load_weights, save_weights
 
@@ -76,8 +76,8 @@ def test_new_recordings_change_nothing_old_and_bad_ones_spare_the_rest(data, cop
     assert "recordings/mouse2.html" in page
     for name, words in (("lost", "No file"), ("bumped", "cam3 misses"), ("damaged", "Frame 39 of")):
         assert f"{name} was excluded" in page and words in page and f"Recording {name}" in output
-        assert words in read_json(copy / paths.status(name))["problems"][0]
-    assert not (copy / paths.FAILURES).exists()
+        assert words in read_json(copy / HERE.status(name))["problems"][0]
+    assert not (copy / HERE.failures).exists()
     asked = ethosplat("run", "-d", copy, "results/lost/track.csv", status=1)
     assert "Recording lost cannot run. No file" in asked
 
@@ -108,7 +108,7 @@ def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypat
     write_project(
         copy, config(data) | {"keypoints": {"detect": True, "iterations": 200}}, HEADER, unlabeled
     )
-    output = ethosplat("run", "-d", copy, paths.store("mouse1", "keypoints") / "zarr.json")
+    output = ethosplat("run", "-d", copy, HERE.store("mouse1", "keypoints") / "zarr.json")
     assert set(rules_run(output)) == {
         "check",
         "admit",
@@ -123,14 +123,14 @@ def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypat
         errors = np.linalg.norm(found["keypoints"].sel(keypoint=name) - true, axis=1)
         assert (errors < 11).mean() > 0.7, name
 
-    summary = read_json(paths.ADMITTED)
-    write_json(paths.validation("v"), [])
+    summary = read_json(HERE.ADMITTED)
+    write_json(HERE.validation("v"), [])
     run_script("pictures", recording="mouse1")
-    (gallery,) = paths.gallery("").parent.iterdir()
+    (gallery,) = HERE.gallery("").parent.iterdir()
     run_script("report", classifier=summary["digest"], validation="v", gallery=gallery.name)
-    page = (paths.PAGES / "keypoints.html").read_text()
+    page = (HERE.pages / "keypoints.html").read_text()
     shown = re.findall(r'src="(.*?)"', page)
-    assert len(shown) == 2 and all((paths.PAGES / file).exists() for file in shown)
+    assert len(shown) == 2 and all((HERE.pages / file).exists() for file in shown)
 
     monkeypatch.setattr(likeness, "LEAST_LIKENESS", 0.99)
     with pytest.raises(InputError, match=r"rig `arena` is too unlike.*keypoints\.detect"):
@@ -145,7 +145,7 @@ def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypat
 def test_a_fix_redoes_only_its_own_chunk_of_a_training_recording(data, copy):
     Project(copy).fixes.write_text(EMPTY_FIXES + "mouse1,,2,5,exclude")
     before, model = shards(copy / "results/mouse1"), dates(copy / "results/models")
-    ethosplat("run", "-d", copy, paths.store("mouse1", "embedding") / "zarr.json")
+    ethosplat("run", "-d", copy, HERE.store("mouse1", "embedding") / "zarr.json")
     after = shards(copy / "results/mouse1")
     assert {name.split("/")[-1][:3] for name in after if after[name] != before[name]} == {"c.0"}
     assert dates(copy / "results/models") == model
@@ -166,13 +166,13 @@ def test_a_new_calibration_outdates_its_results_before_anything_is_remade(data, 
             package.open(f"results/{name}")
         assert not (copy / f"results/{name}/track.csv").exists()
     assert shards(copy / "results/mouse1") == before
-    assert package.open(next(paths.OUTDATED.glob("gone-*")))["embedding"].notnull().all()
+    assert package.open(next(HERE.outdated.glob("gone-*")))["embedding"].notnull().all()
 
 
 def test_a_store_asked_for_by_name_is_not_sealed_from_outdated_chunks(copy, monkeypatch):
     monkeypatch.chdir(copy)
     outdated.retire("mouse1", "track")
-    planned = ethosplat("run", "-n", paths.store("mouse1", "embedding") / "zarr.json")
+    planned = ethosplat("run", "-n", HERE.store("mouse1", "embedding") / "zarr.json")
     assert all(f"rule {name}:" in planned for name in ("track", "splat", "embed"))
 
 
@@ -182,12 +182,12 @@ def test_a_dry_run_of_one_result_waits_for_the_check(copy):
 
 
 def test_a_model_file_that_an_older_one_replaces_outdates_what_used_it(copy):
-    file = copy / paths.model_file("default", "basis.safetensors")
+    file = copy / HERE.model_file("default", "basis.safetensors")
     arrays, info = load_weights(file)
     save_weights(file, arrays | {"weights": -arrays["weights"]}, info)
     os.utime(file, (1, 1))
     before = package.open(copy / "results/mouse1")["embedding"].values
-    output = ethosplat("run", "-d", copy, paths.store("mouse1", "embedding") / "zarr.json")
+    output = ethosplat("run", "-d", copy, HERE.store("mouse1", "embedding") / "zarr.json")
     assert set(rules_run(output)) - {"admit"} == {"check", "embed", "seal"}
     np.testing.assert_allclose(
         package.open(copy / "results/mouse1")["embedding"], -before, atol=1e-3
@@ -200,7 +200,7 @@ def test_ctrl_c_stops_a_run_in_which_a_recording_has_failed(data, copy):
     words = command("run", "-d", copy)
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as run:
         next(line for line in run.stderr if "rule screen" in line)
-        write_json(copy / paths.FAILURES / "a.json", {"recordings": ["mouse2"], "problem": "?"})
+        write_json(copy / HERE.failures / "a.json", {"recordings": ["mouse2"], "problem": "?"})
         time.sleep(1)  # Snakemake can lose a signal that comes while it starts a job.
         run.send_signal(signal.SIGINT)
         assert "Going on" not in run.stderr.read() and run.wait()
@@ -208,20 +208,20 @@ def test_ctrl_c_stops_a_run_in_which_a_recording_has_failed(data, copy):
 
 def test_the_classifier_outlasts_a_trim_or_an_exclusion_of_what_taught_it(data, copy, monkeypatch):
     monkeypatch.chdir(copy)
-    fitted, labels = read_json(paths.ADMITTED)["digest"], data / "mouse1/labels.csv"
+    fitted, labels = read_json(HERE.ADMITTED)["digest"], data / "mouse1/labels.csv"
 
     def chosen(*rows):
         write_project(copy, config(data), HEADER, row(data, "mouse2"), *rows)
         run_script("check", overrides="{}")
         run_script("admit", plan="candidates")
-        return read_json(paths.ADMITTED)["digest"]
+        return read_json(HERE.ADMITTED)["digest"]
 
-    paths.screening("mouse2").parent.mkdir()
-    paths.screening("mouse2").write_text(json.dumps({"problems": []}))
+    HERE.screening("mouse2").parent.mkdir()
+    HERE.screening("mouse2").write_text(json.dumps({"problems": []}))
     assert chosen(row(data, "mouse1", labels, stop=50)) == fitted
     assert chosen(row(data, "mouse1", labels, stop=999)) == fitted
     assert chosen(row(data, "mouse1")) != fitted
-    arrays, info = load_weights(file := paths.classifier("default", fitted))
+    arrays, info = load_weights(file := HERE.classifier("default", fitted))
     save_weights(file.with_stem("behavior-trial"), arrays, info | {"spans": {"mouse1": [0, 50]}})
     file.unlink()
     assert chosen(row(data, "mouse1", labels, stop=50)) == "trial"

@@ -1,21 +1,18 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from lab import HEADER, STEPS, config, ethosplat, row, rules_run, write_project
 from numpy.testing import assert_allclose
+from relative import HERE
 from viewer.meshes import reader
 
 import ethosplat as package
 from ethosplat.cli.follow import follow
 from ethosplat.errors import InputError
 from ethosplat.project.config import SkinningConfig
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.skinning.inputs import SkinInputs
 from ethosplat.skinning.learning import learn_skin
-from ethosplat.store import paths
 from ethosplat.store.files import read_json
 
 pytestmark = pytest.mark.xdist_group("taught")
@@ -27,8 +24,8 @@ def test_a_skin_is_learned_posed_shown_and_followed(data, copy, monkeypatch):
     ran = rules_run(ethosplat("run", "-d", copy))
     assert set(ran) == {"check", "admit", "learn_skin", "skeleton", "animate", "report"}
     monkeypatch.chdir(copy)
-    assert read_json(paths.animation("mouse1"))["mask_iou"] > 0.6
-    assert 'src="skins/mouse1.html"' in (paths.PAGES / "skins.html").read_text()
+    assert read_json(HERE.animation("mouse1"))["mask_iou"] > 0.6
+    assert 'src="skins/mouse1.html"' in (HERE.pages / "skins.html").read_text()
     stored, animal = package.open("results/mouse1"), package.skin("results/mouse1")
     assert stored["joint_angles"].sel(bone=animal.bones[1]).shape == (STEPS, 3)
     assert_allclose(reader.posed("results/mouse1/skin.glb", [60])[0], animal.at(60), atol=0.5)
@@ -42,7 +39,7 @@ def test_a_skin_is_learned_posed_shown_and_followed(data, copy, monkeypatch):
     table = pd.read_csv(copy / "path.csv", index_col="step")
     assert_allclose(table.loc[60, ["x_mm", "y_mm", "z_mm"]], animal.at(60)[top], atol=0.01)
     assert np.median(abs(table["z_mm"] - stored["height_mm"])) < 8
-    (camera,) = Plan.load(Project(Path())).recordings["mouse1"].cameras(["cam5"])
+    (camera,) = Plan.load(HERE).recordings["mouse1"].cameras(["cam5"])
     pixel = camera.project(stored["center"].values[60])
     follow("mouse1", copy / "path.csv", None, tuple(pixel), 60, "cam5")
     assert len(pd.read_csv(copy / "path.csv")) == STEPS
@@ -58,8 +55,8 @@ def test_a_skin_is_learned_posed_shown_and_followed(data, copy, monkeypatch):
     cells = row(data, "mouse1", data / "mouse1/labels.csv").split(",")
     write_project(copy, settings, HEADER, ",".join([*cells[:-1], renamed.name]))
     assert "It has no skin. Its keypoints lack joint3" in ethosplat("run", "-d", copy, status=1)
-    assert "mouse1 has no skin" in paths.REPORT.read_text()
-    assert (paths.PAGES / "recordings/mouse1.html").exists()
+    assert "mouse1 has no skin" in HERE.report.read_text()
+    assert (HERE.pages / "recordings/mouse1.html").exists()
     folder = copy / "results/mouse1"
     assert "joint_angles" not in package.open(folder) and not (folder / "skin.glb").exists()
     assert len(list(folder.glob("skin-*.safetensors"))) == 1

@@ -17,13 +17,13 @@ import pandas as pd
 import pytest
 import torch
 from lab import HEADER, assert_same_results, command, config, ethosplat, row, shards, write_project
+from relative import HERE
 from small_project import run_script
 
 from ethosplat import devices
 from ethosplat.errors import InputError
 from ethosplat.stages.failures import FailedJob, forget_failures, note_failure
 from ethosplat.stages.runner import Job
-from ethosplat.store import paths
 from ethosplat.store.files import read_json
 
 pytestmark = pytest.mark.xdist_group("unattended")
@@ -52,7 +52,9 @@ def assert_as_undisturbed(project, undisturbed, tolerance=0.0):
     for table in ("track.csv", "behavior.csv"):
         ours, theirs = (pd.read_csv(p / "results/mouse1" / table) for p in (project, undisturbed))
         pd.testing.assert_frame_equal(ours, theirs, atol=tolerance)
-    assert (project / paths.REPORT).exists() and not list((project / paths.SCRATCH).glob("*"))
+    assert (project / HERE.report).exists() and not list(
+        (project / (HERE.work / "scratch")).glob("*")
+    )
 
 
 def wait_for(condition, process, seconds=400):
@@ -64,7 +66,7 @@ def wait_for(condition, process, seconds=400):
 
 
 def test_imported_masks_from_three_cameras_run_with_a_notice(undisturbed):
-    assert "Accuracy needs four" in (undisturbed / paths.REPORT).read_text()
+    assert "Accuracy needs four" in (undisturbed / HERE.report).read_text()
     assert json.loads((undisturbed / "results/mouse1/metrics.json").read_text())["valid_share"] == 1
     assert pd.read_csv(undisturbed / "results/mouse1/behavior.csv").behavior.nunique() > 1
 
@@ -103,7 +105,7 @@ def test_a_full_disk_stops_the_run_until_there_is_room(data, undisturbed, tmp_pa
         shutil.copytree(undisturbed / "results/models", project / "results/models")
         words = command("run", "-d", project, "results/mouse1/behavior.csv")
         with subprocess.Popen(words, stderr=subprocess.DEVNULL) as run:
-            wait_for((project / paths.log("splat/mouse1/0")).exists, run)
+            wait_for((project / HERE.log("splat/mouse1/0")).exists, run)
             with suppress(OSError):
                 ballast.write_bytes(bytes(64 << 20))
         assert run.returncode and not (project / "results/mouse1/splats.zarr/zarr.json").exists()
@@ -130,20 +132,20 @@ def test_a_job_that_is_always_killed_spares_the_report_and_freezes_nothing(
     data, undisturbed, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(project := shutil.copytree(undisturbed, tmp_path / "copy", symlinks=True))
-    model = paths.model_file("default", "")
+    model = HERE.model_file("default", "")
     next(model.glob("behavior-*")).unlink()
     frozen = set(model.iterdir())
-    with paths.SHEET.open("a") as sheet:
+    with HERE.sheet.open("a") as sheet:
         sheet.write(row(data, "mouse2"))
     kill_always(project, "screen.py", "mouse2")
     output = ethosplat("run", status=1)
     assert output.count("once more") == 1 and "Going on without mouse2" in output
-    page = paths.REPORT.read_text()
+    page = HERE.report.read_text()
     assert "recordings/mouse1.html" in page and "was killed" in page and "provisional" in page
-    assert set(model.iterdir()) == frozen and len([*paths.OUTDATED.rglob("behavior-*")]) == 1
+    assert set(model.iterdir()) == frozen and len([*HERE.outdated.rglob("behavior-*")]) == 1
 
     run_script("check", overrides="{}")
-    assert list(read_json(paths.CHECKED)["recordings"]) == ["mouse1", "mouse2"]
+    assert list(read_json(HERE.CHECKED)["recordings"]) == ["mouse1", "mouse2"]
     assert not (project / "results/mouse1/behavior.csv").exists()
 
 
@@ -153,13 +155,13 @@ def test_an_optional_stage_whose_training_is_given_up_is_left_out(
     monkeypatch.chdir(shutil.copytree(undisturbed, tmp_path / "copy", symlinks=True))
     overrides = json.dumps({"keypoints": {"detect": True}, "morphology": {"enabled": True}})
     for stage in ("train_detector", "fit_morphology"):
-        note_failure([FailedJob(stage, {}, paths.log(stage), 2)], {}, "embedding")
+        note_failure([FailedJob(stage, {}, HERE.log(stage), 2)], {}, "embedding")
     for stages in (0, 1):
         run_script("check", overrides=overrides)
         run_script("admit", plan="candidates")
-        admitted = read_json(paths.ADMITTED)
+        admitted = read_json(HERE.ADMITTED)
         assert bool(admitted["with_keypoints"]) == bool(admitted["morphology"]) == stages
-        assert len(read_json(paths.PLAN)["skipped"]) == 2 * (not stages)
+        assert len(read_json(HERE.plan)["skipped"]) == 2 * (not stages)
         forget_failures()
 
 
@@ -174,7 +176,7 @@ def test_the_check_settles_the_device_for_every_job(undisturbed, tmp_path, monke
     with pytest.raises(InputError, match="on fire"):
         run_script("check", overrides='{"device": "cuda"}')
     run_script("check", overrides='{"device": "cuda"}', cluster="1")
-    assert read_json(paths.CHECKED)["device"] == "cuda"
+    assert read_json(HERE.CHECKED)["device"] == "cuda"
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ class Recording(BaseModel):
     """The sheet's `keypoints`, and the digests of its files, which may be archived too."""
     known_as: dict[str, str] = {}
     """The `identity` that files keep, if results were made from them before they had digests."""
-    project: Project = Field(default=Project(Path()), exclude=True)
+    project: Project = Field(exclude=True)
 
     def frames_key(self, cameras: Sequence[str]) -> str:
         """Sum up all that some cameras' masks depend on, wherever their files lie."""
@@ -218,7 +218,7 @@ class Plan(BaseModel):
     """The digest that names the behavior model, which may be yet to fit."""
     skins: dict[str, tuple[str, str]] = {}
     """The recording that teaches each one's skin, and the digest that names it."""
-    project: Project = Field(default=Project(Path()), exclude=True)
+    project: Project = Field(exclude=True)
 
     @classmethod
     def load(cls, project: Project, file: Path | None = None) -> Plan:

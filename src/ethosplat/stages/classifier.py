@@ -37,7 +37,8 @@ def choose_classifier(plan: Plan, records: Records) -> str:
     asked = {f"behavior.{key}" for key in (*plan.behavior_keys, "features")}
     asked |= {key for key in settings if key.startswith("morphology.")}
     copied = None if plan.label_digests else _copied(plan)
-    if copied in fitted and all(fitted[copied]["settings"].get(k) == settings.get(k) for k in asked):
+    theirs = fitted[copied]["settings"] if copied in fitted else None
+    if theirs and all(theirs.get(key) == settings.get(key) for key in asked):
         return str(copied)
 
     def fits(info: dict[str, Any]) -> bool:

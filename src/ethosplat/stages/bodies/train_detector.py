@@ -15,8 +15,8 @@ def main(job: Job) -> None:
         raise InputError(
             f"The animal of rig `{rig}` is too unlike the synthetic rodent to take its keypoints: "
             f"the best fit has an IoU of {fit:.2f}, and {LEAST_LIKENESS} is needed. Remove "
-            f"`keypoints.detect` from {job.project.config}, or name another tool's keypoints in the "
-            "sheet. If it is a rodent, look for wrong masks in the report that you then get."
+            f"`keypoints.detect` from {job.project.config}, or name another tool's keypoints in "
+            "the sheet. If it is a rodent, look for wrong masks in the report that you then get."
         )
     settings, seed, digest = config.keypoints, config.model.seed, config.detector_digest
     training_set = make_training_set(target, settings.method, settings.iterations, seed, job.device)
