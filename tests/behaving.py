@@ -5,7 +5,8 @@ from pathlib import Path
 from unittest import mock
 
 import pandas as pd
-from small_project import BEHAVIORS, FPS, HERE, run_script, write_acted, write_plan
+from relative import HERE
+from small_project import BEHAVIORS, FPS, run_job, write_acted, write_plan
 
 from ethosplat.behavior import fitting
 from ethosplat.store.files import read_json
@@ -42,16 +43,16 @@ def fit(
     filmed = {"videos": videos, "fps_from_sheet": True}
     recordings = {name: filmed | {"stop": len(truth)} for name, truth in truths.items()}
     write_plan(recordings, notes, **config)
-    run_script("fit_behavior", digest="d")
+    run_job("fit_behavior", classifier="d")
     return load_info(CLASSIFIER)
 
 
 def predict(name):
-    run_script("behavior", recording=name, digest="d")
+    run_job(f"behavior/{name}", classifier="d")
     return pd.read_csv(HERE.folder(name) / "behavior.csv")
 
 
 def validate():
     with mock.patch.object(fitting, "_SETTINGS", [fitting.Hyperparameters()]):
-        run_script("validate", classifier="d", digest="v")
+        run_job("validate", classifier="d")
     return read_json(HERE.validation)

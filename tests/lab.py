@@ -42,9 +42,10 @@ def command(*arguments):
     return [sys.executable, "-m", "ethosplat", *map(str, arguments)]
 
 
-def rules_run(output):
-    """How often each rule finished, by Snakemake's output."""
-    return Counter(re.findall(r"Finished jobid: \d+ \(Rule: (?!all)(\w+)", output))
+def rules_run(project):
+    """How often each rule finished in the last run, by Snakemake's log."""
+    log = (project / "results/logs/workflow.log").read_text()
+    return Counter(re.findall(r"Finished jobid: \d+ \(Rule: (?!all|result)(\w+)", log))
 
 
 def ethosplat(*arguments, status=0):
@@ -54,6 +55,12 @@ def ethosplat(*arguments, status=0):
     )
     assert done.returncode == status, done.stdout[-6000:]
     return done.stdout
+
+
+def run(project, *arguments):
+    """Run the workflow, and name the rules that ran after the check and the admission."""
+    ethosplat("run", "-d", project, *arguments)
+    return set(rules_run(project)) - {"check", "admit"}
 
 
 def dates(folder):

@@ -1,25 +1,40 @@
 """Small projects for the stages that only read stores."""
 
-import runpy
-from pathlib import Path
-
 import numpy as np
 from relative import HERE
 
 from ethosplat.project.plan import Plan
-from ethosplat.stages.runner import Job
+from ethosplat.stages.execute import do, execute
+from ethosplat.stages.job import Job
+from ethosplat.stages.runner import dispatch
+from ethosplat.stages.runs import Run
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.chunks import ChunkWriter, seal
-from ethosplat.store.files import write_json
+from ethosplat.store.files import read_json, write_json
 
-SCRIPTS = Path(__file__).resolve().parents[1] / "workflow" / "scripts"
 BEHAVIORS = ["groom", "rear", "still", "walk"]
 FPS = 15
-HERE = HERE  # the project in the test's working directory
 
 
-def run_script(script, **args):
-    runpy.run_path(str(SCRIPTS / f"{script}.py"))["main"](Job(args, "cpu", 1))
+def run_job(name, **changes):
+    """Do a job of the written plan, even if it is current or frozen."""
+    job = Job(Plan.load(HERE).model_copy(update=changes), name)
+    do(job) if job.stage.frozen else execute(job, forced=True)
+
+
+def pass_gates(*gates, **arguments):
+    """Run the check, with its arguments, or the admission, in this process."""
+    for gate in gates:
+        dispatch(
+            Run(HERE, "test"), gate, 1, {"overrides": {}} | arguments if gate == "check" else {}
+        )
+    return read_json(Run(HERE, "test").schedule(gate))
+
+
+def run_early(*names):
+    """Do some jobs that come before the admission, unless they are current."""
+    for name in names:
+        execute(Job(Plan.load(HERE, HERE.candidates), name))
 
 
 def write_store(recording, name, steps, arrays, **attributes):
@@ -30,24 +45,24 @@ def write_store(recording, name, steps, arrays, **attributes):
 
 def write_chunks(recording, name, arrays, **attributes):
     """Write a chunked store of a recording of the plan, as its jobs would."""
-    recording = Plan.load(HERE).recordings[recording]
-    chunks = [recording.stored(name, index) for index in range(recording.chunk_count)]
-    for chunk in chunks:
-        writer = ChunkWriter(chunk)
-        writer.append(**{key: values[chunk.rows] for key, values in arrays.items()})
-        writer.finish("source", origin="origin", **attributes)
-    seal(chunks, {})
+    own, path, files = Plan.load(HERE).recordings[recording], HERE.store(recording, name), []
+    for index in range(own.chunk_count):
+        writer, rows = ChunkWriter(path, len(own.steps), own.chunk_steps, index), own.chunk(index)
+        writer.append(**{key: values[np.array(rows) - own.start] for key, values in arrays.items()})
+        files += writer.finish()
+    seal(path, own.steps, files, attributes)
 
 
 def write_plan(recordings, annotations=None, excluded=None, **config):
     """Write a plan. ``recordings`` maps a name to the fields that differ from the usual."""
     usual = {"rig": "box", "videos": {}, "start": 0, "fps": FPS, "fps_from_sheet": False}
-    usual |= {"calibration": "c", "chunk_steps": config.get("chunk_steps", 3400)}
+    usual |= {"project": HERE, "calibration": "c", "chunk_steps": config.get("chunk_steps", 3400)}
     plan = Plan(
         config={"rigs": {"box": {"calibration": "box.toml", "units": "mm"}}, **config},
         recordings={name: {"name": name} | usual | own for name, own in recordings.items()},
         annotations={n: {"animal": n} | (annotations or {}).get(n, {}) for n in recordings},
         excluded=excluded or {},
+        project=HERE,
     )
     write_json(HERE.plan, plan.model_dump(mode="json"))
 

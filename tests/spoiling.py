@@ -7,9 +7,11 @@ import av
 import cv2
 import numpy as np
 from relative import HERE
-from small_project import run_script
+from small_project import pass_gates, run_early
 
 from ethosplat.project.plan import Plan
+from ethosplat.stages.execute import execute
+from ethosplat.stages.job import Job
 from ethosplat.store.files import read_json
 from ethosplat.synthetic.scene import Scene
 from ethosplat.synthetic.studio import Studio
@@ -61,18 +63,9 @@ def with_ball(image, camera, center, radius_mm, color):
 
 def screened(name):
     """Check the project in the current folder, and return what the screen finds in a recording."""
-    run_script("check", overrides="{}")
-    run_script("calibrate", rig="arena", plan="candidates")
-    if not HERE.segmenter("default", "arena").exists():
-        run_script("teach", rig="arena", plan="candidates")
-    run_script("screen", recording=name, plan="candidates")
+    pass_gates("check")
+    run_early("calibrate/arena", "teach/arena", f"screen/{name}")
     return read_json(HERE.screening(name))["problems"]
-
-
-def run_chunks(name, script, store):
-    for chunk in range(Plan.load(HERE).recordings[name].chunk_count):
-        run_script(script, recording=name, chunk=str(chunk))
-    run_script("seal", recording=name, store=store)
 
 
 def tracked(name, screen=True):
@@ -80,9 +73,10 @@ def tracked(name, screen=True):
     if screen:
         assert screened(name) == []
     else:
-        run_script("check", overrides="{}")
-    run_script("admit", plan="candidates")
-    if not HERE.rig_file("arena", "floor.json").exists():
-        run_script("survey", rig="arena")
-    run_chunks(name, "masks", "masks")
-    run_script("track", recording=name)
+        pass_gates("check")
+    pass_gates("admit")
+    plan = Plan.load(HERE)
+    masks = [f"masks/{name}/{chunk}" for chunk in range(plan.recordings[name].chunk_count)]
+    execute(Job(plan, "survey/arena"))
+    for job in (*masks, f"seal/{name}/masks", f"track/{name}"):
+        execute(Job(plan, job), forced=True)

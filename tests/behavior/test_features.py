@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from small_project import HERE, acted, schedule, write_store
+from relative import HERE
+from small_project import acted, schedule, write_store
 
 from ethosplat.behavior.features import open_features
 from ethosplat.behavior.sample import SAMPLE_STEPS, UNLABELED, draw_sample, label_steps

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from behaving import CLASSIFIER, fit, predict, validate
+from relative import HERE
 from sklearn.metrics import adjusted_rand_score, f1_score
 from small_project import (
     BEHAVIORS,
     FPS,
-    HERE,
-    run_script,
+    run_job,
     schedule,
     write_acted,
     write_plan,
@@ -24,7 +24,6 @@ from ethosplat.behavior.model import Model
 from ethosplat.behavior.suggestions import candidates, suggest
 from ethosplat.errors import InputError
 from ethosplat.io.labels import Bout
-from ethosplat.store import outdated
 from ethosplat.store.arrays import Store
 from ethosplat.store.weights import load_info
 
@@ -196,7 +195,7 @@ def test_point_events_are_not_learned_and_letter_case_makes_no_new_behavior():
     truths = {"a": schedule(120, 0), "b": schedule(120, 1)}
     fit(truths, "ab")
     Path("b.csv").write_text(Path("b.csv").read_text().upper() + "\n1.0,1.0,jump")
-    run_script("fit_behavior", digest="d")
+    run_job("fit_behavior", classifier="d")
     info = load_info(CLASSIFIER)
     assert info["behaviors"] == BEHAVIORS and "no length: jump" in info["notes"][0]
 
@@ -224,8 +223,6 @@ def test_the_pose_code_stands_in_for_the_embedding_if_asked():
     assert np.load(HERE.search_index("b"))["poses"].shape == (240, 8)
     assert [result["features"] for result in validate()][:2] == ["pose_code", "embedding"]
 
-    outdated.retire("b", "morphology")
-    assert not (HERE.folder("b") / "behavior.csv").exists()
     write_codes("b", "second")
     with pytest.raises(InputError, match="pose code of another morphology"):
         predict("b")

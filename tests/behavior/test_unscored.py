@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from behaving import fit, predict, validate
-from small_project import BEHAVIORS, run_script, schedule
+from small_project import BEHAVIORS, run_job, schedule
 
 from ethosplat.behavior.sample import UNLABELED, UNSCORED
 from ethosplat.behavior.watched import training_targets, watched_targets
@@ -73,14 +73,14 @@ def test_the_time_between_scored_clips_is_no_false_alarm():
     fit({name: schedule(1200, k) for k, name in enumerate("ab")}, "ab")
     for name in "ab":
         rewrite(name, lambda row: not 15 < float(row.split(",")[0]) < 63)
-    run_script("fit_behavior", digest="d")
+    run_job("fit_behavior", classifier="d")
     assert "other" not in budget("a") and validate()[0]["macro_f1"] > 0.9
 
 
 def test_a_file_is_not_blamed_for_behaviors_that_it_never_scores():
     fit({name: schedule(480, k) for k, name in enumerate("ab")}, "ab", identity=0.3)
     rewrite("b", lambda row: row.endswith(("groom", "rear")))
-    run_script("fit_behavior", digest="d")
+    run_job("fit_behavior", classifier="d")
     own = validate()[0]
     assert own["macro_f1"] > 0.9 and own["f1"][2:4] == [None, None]
 

@@ -2,7 +2,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from small_project import BEHAVIORS, FPS, HERE, acted, schedule, write_plan, write_store
+from relative import HERE
+from small_project import BEHAVIORS, FPS, acted, schedule, write_plan, write_store
 
 from ethosplat.compare import eligibility
 from ethosplat.compare.bodies import BODY, BUILD, VOLUME, body_measures

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from relative import HERE
 from scipy.spatial.transform import Rotation
-from small_project import HERE, acted, write_store
+from small_project import acted, write_store
 
 from ethosplat.carve.agreement import GRID, CropCameras
 from ethosplat.compare.posture import OFFSET, POSTURE, posture_measures

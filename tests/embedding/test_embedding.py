@@ -1,12 +1,12 @@
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import timm
 import torch
+from relative import HERE
 from scipy.spatial.distance import pdist
-from small_project import HERE, run_script, write_chunks, write_plan, write_store
+from small_project import run_job, write_chunks, write_plan, write_store
 
 from ethosplat.embedding import features, views
 from ethosplat.embedding.basis import SHIPPED, Basis
@@ -22,8 +22,6 @@ from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.weights import load_info
-
-SCRIPTS = Path(__file__).parents[2] / "workflow" / "scripts"
 
 
 @pytest.fixture(scope="module")
@@ -206,10 +204,10 @@ def test_a_short_recording_is_embedded_with_the_shipped_basis(
     write_plan({"day1": {"start": 5, "stop": 25}}, chunk_steps=12, embedding={"view_size": 96})
     write_chunks("day1", "splats", arrays, extent_mm=batch.extent_mm)
     write_store("day1", "track", range(5, 25), track)
-    run_script("fit_basis")
+    run_job("fit_basis")
     for chunk in "10":
-        run_script("embed", recording="day1", chunk=chunk)
-    run_script("seal", recording="day1", store="embedding")
+        run_job(f"embed/day1/{chunk}")
+    run_job("seal/day1/embedding")
 
     info = load_info(HERE.model_file("default", "basis.safetensors"))
     assert (info["basis"], info["trained_on"]) == ("shipped", {"day1": [5, 18]})
@@ -228,5 +226,5 @@ def test_no_basis_is_frozen_without_a_valid_step(tmp_path, monkeypatch):
     write_plan({"pair": {"stop": 20}})
     write_store("pair", "track", range(20), {"valid": np.zeros(20, bool)})
     with pytest.raises(InputError, match="No step of pair is valid"):
-        run_script("fit_basis")
+        run_job("fit_basis")
     assert not HERE.model_file("default", "basis.safetensors").exists()

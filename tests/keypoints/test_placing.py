@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from small_project import HERE, write_store
+from relative import HERE
+from small_project import write_store
 
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints import placing

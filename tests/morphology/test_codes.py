@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
-from small_project import FPS, HERE, run_script, write_chunks, write_plan, write_store
+from relative import HERE
+from small_project import FPS, run_job, write_chunks, write_plan, write_store
 
 import ethosplat
 from ethosplat.behavior.similar import Timeline, find_similar, write_index
@@ -48,13 +49,13 @@ def fit(sizes, scale=1, lost=(), **settings):
         volumes = np.full(STEPS, (32 * size * scale) ** 3)
         write_store(name, "track", range(STEPS), {"valid": valid, "volume_mm3": volumes})
     digest = Plan.load(HERE).config.morphology_digest
-    run_script("fit_morphology", digest=digest)
+    run_job("fit_morphology")
     return load_info(HERE.morphology("default", digest))
 
 
 def coded(name):
-    run_script("morphology", recording=name, chunk="0")
-    run_script("seal", recording=name, store="morphology")
+    run_job(f"morphology/{name}/0")
+    run_job(f"seal/{name}/morphology")
     return ethosplat.open(HERE.folder(name))
 
 

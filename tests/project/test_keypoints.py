@@ -1,31 +1,28 @@
 """From the sheet's `keypoints` cell to the store, with a track that is given."""
 
-import runpy
+import os
 import shutil
 from contextlib import chdir
-from pathlib import Path
 
 import keypoint_files as files
 import numpy as np
 import pytest
 from checking import NAMES, assert_excluded, rig, sheet
-from ethosplat.project.watching import stamps
-from ethosplat.stages.handover import hand_over
 from numpy.testing import assert_allclose
 from relative import HERE
 from small_inputs import ring
 
 import ethosplat
-from ethosplat.checks.project import check_project
 from ethosplat.errors import RecordingError
 from ethosplat.project.paths import Project
 from ethosplat.rig.anipose import write_anipose
-from ethosplat.stages.runner import Job
+from ethosplat.stages.execute import do
+from ethosplat.stages.job import Job
+from ethosplat.stages.schedule import examine
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.files import write_json
 from ethosplat.store.weights import save_weights
 
-SCRIPTS = Path(__file__).parents[2] / "workflow/scripts"
 CENTERS = np.linspace([60, -30, 20], [80, 40, 30], 20)
 TRUTH = CENTERS[:, None] + [[30, 0, 5], [15, 10, 10], [-30, 0, 0]]
 CAMERAS = dict(zip(NAMES, ring(NAMES), strict=True))
@@ -39,27 +36,19 @@ def detect(project, truth=TRUTH[:10], piece="0"):
         files.deeplabcut(project / f"k/{name}-{piece}.csv", camera.project(truth))
 
 
-def check(project, overrides=None):
-    with chdir(project):
-        findings = check_project(HERE, overrides)
-        hand_over(findings.plan, findings, {})
-    return findings
-
-
 def imported(project, overrides=None):
-    plan = check(project, overrides).plan
-    steps = np.array(plan.recordings["day"].steps)
     with chdir(project):
-        write_json(HERE.plan, plan.model_dump(mode="json"))
+        findings = examine(HERE, overrides or {})
+        plan, steps = findings.plan, np.array(findings.plan.recordings["day"].steps)
+        write_json(HERE.rig_file("box", "calibration.json"), findings.calibrations["box"])
         save_weights(
             HERE.segmenter(plan.config.model.name, "box"), {}, {"scale": {"extent_mm": 150}}
         )
         track = StoreWriter(HERE.store("day", "track"), steps)
         track.append(valid=steps != 5, center=CENTERS[steps])
         track.finish()
-        for script in ("calibrate", "keypoints"):
-            main = runpy.run_path(str(SCRIPTS / f"{script}.py"))["main"]
-            main(Job({"recording": "day", "rig": "box"}, "cpu", 1))
+        for name in ("calibrate/box", "keypoints/day"):
+            do(Job(plan, name))
         shutil.rmtree(HERE.model_file(plan.config.model.name, ""))
     return ethosplat.open(project / "results/day")
 
@@ -148,25 +137,16 @@ def test_the_check_finds_files_that_do_not_fit(project, cells, messages):
     assert_excluded(project, *messages)
 
 
-@pytest.mark.parametrize("change", ["nothing", "file", "names", "cell", "spoiled", "trim"])
-def test_only_keypoints_go_out_of_date_and_none_stay_stale(project, change):
+@pytest.mark.parametrize("change", ["nothing", "time", "file", "names"])
+def test_keypoint_files_are_known_by_their_contents(project, change):
     files.dannce(project / "k.mat", TRUTH[:10], range(10))
     sheet(project, keypoints="k.mat")
-    imported(project)
-    with chdir(project):
-        before, specs = check_project(HERE), stamps([str(HERE.spec("day", "[0s]*"))])
-        outdated.retire("day", "splats")
-    if change == "file":
+    before = examine(Project(project), {}).plan.keypoint_digests["day"]
+    if change == "time":
+        os.utime(project / "k.mat", (1, 1))
+    elif change == "file":
         files.dannce(project / "k.mat", TRUTH[:9], range(9))
     elif change == "names":
         (project / "my_skeleton.mat").unlink()
-    elif change == "spoiled":
-        (project / "k.mat").write_text("")
-    elif change != "nothing":
-        sheet(project, **({"keypoints": "k.mat", "stop": "8"} if change == "trim" else {}))
-    check(project)
-    with chdir(project):
-        assert (before.stamps == stamps(before.watched)) == (change == "nothing")
-        assert (HERE.store("day", "keypoints") / "zarr.json").exists() == (change == "nothing")
-        assert (specs == stamps(specs)) == (change != "trim")
-        assert (HERE.store("day", "track") / "zarr.json").exists() == (change != "trim")
+    after = examine(Project(project), {}).plan.keypoint_digests["day"]
+    assert (after == before) == (change in ("nothing", "time"))

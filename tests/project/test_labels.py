@@ -5,7 +5,6 @@ from datetime import time, timedelta
 import pytest
 import typer
 from checking import assert_excluded, sheet
-from ethosplat.stages.admission import _validation_digest, label_digests
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
@@ -16,6 +15,7 @@ from ethosplat.cli.labels import labels
 from ethosplat.errors import InputError
 from ethosplat.io.labels import load_labels, read_labels
 from ethosplat.project.paths import Project
+from ethosplat.stages.schedule import examine
 
 BOUTS = [(1, 4.5, "groom"), (2, 2, "jump"), (3, 62, "rear")]
 EVENTS = "Time,Subject,Behavior,Status\n"
@@ -141,10 +141,9 @@ def test_a_recording_must_choose_its_subject(project):
     notes = check_project(Project(project)).plan.annotations["day"]
     notes.labels = project / notes.labels
     assert read_labels(notes.labels, notes.label_filter) == [(0.1, 0.1, "a"), (0.2, 0.2, "b")]
-    digests = label_digests(
-        {"a": notes, "b": notes.model_copy(update={"label_filter": "subject=m 1"})}
-    )
-    assert digests["a"] != digests["b"]
+    before = examine(Project(project), {}).plan.label_digests["day"]
+    sheet(project, labels="l.csv", label_filter="subject=m 1")
+    assert examine(Project(project), {}).plan.label_digests["day"] != before
 
 
 def test_the_check_and_the_command_name_a_column_that_is_not_read(project):
@@ -152,18 +151,6 @@ def test_the_check_and_the_command_name_a_column_that_is_not_read(project):
     sheet(project, labels="l.csv")
     assert "`column` posture" in check_project(Project(project)).plan.recordings["day"].notes[-1]
     assert "`column` posture" in printed(path).stderr
-
-
-def test_validation_follows_how_recordings_group_and_not_the_names(project):
-    plan = check_project(Project(project)).plan
-
-    def digest(*animals, keypoints=None):
-        for notes, animal in zip(plan.annotations.values(), animals, strict=True):
-            notes.animal, notes.labels, notes.keypoints = animal, "l.csv", keypoints
-        return _validation_digest(plan, "fitted", None)
-
-    assert digest("a", "b") == digest("z", "y") != digest("a", "A") == digest("b", "b")
-    assert digest("a", "b") != digest("a", "b", keypoints="k.h5")
 
 
 def test_the_command_says_when_it_prints_frames_or_several_subjects(saved):

@@ -1,10 +1,7 @@
-from pathlib import Path
-
 import pytest
 from checking import assert_fatal
 from small_project import write_plan
 
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.project.skins import choose_skins
 from ethosplat.store.weights import save_weights
@@ -45,15 +42,11 @@ def test_an_animal_has_one_skin_and_keeps_it(tmp_path, monkeypatch):
     def teachers(lengths, **settings):
         recordings = {name: {"stop": stop} for name, stop in lengths.items()}
         write_plan(recordings, notes, skinning=ON | settings, keypoints=DETECT)
-        skins = choose_skins(Project(Path()), Plan.load(Project(Path())))
-        for skin in skins.values():
-            if not skin.path.exists():
-                save_weights(
-                    skin.path,
-                    {},
-                    {"animal": Plan.load(Project(Path())).annotations[skin.teacher].animal},
-                )
-        return {name: skin.teacher for name, skin in skins.items()}
+        skins = choose_skins(plan := Plan.load(HERE))
+        for teacher, recipe in skins.values():
+            if not (file := HERE.skin(teacher, recipe)).exists():
+                save_weights(file, {}, {"animal": plan.annotations[teacher].animal})
+        return {name: teacher for name, (teacher, _) in skins.items()}
 
     lengths = {"a": 20, "b": 200, "theirs": 900, "other": 100}
     assert teachers(lengths) == {"a": "b", "b": "b", "theirs": "theirs", "other": "other"}

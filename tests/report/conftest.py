@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+from relative import HERE
 from report.rod import (
     CLASSIFIER,
     COPIES,
@@ -15,7 +16,7 @@ from report.rod import (
     film,
     write_results,
 )
-from small_project import HERE, run_script, write_plan
+from small_project import run_job, write_plan
 
 from ethosplat.store.files import write_json
 from ethosplat.store.weights import save_weights
@@ -40,7 +41,7 @@ def results(tmp_path_factory):
         )
         for name in valid:
             write_results(name, cameras[1:], valid[name])
-            run_script("pictures", recording=name)
+            run_job(f"pictures/{name}")
         for name in COPIES:
             shutil.copytree(HERE.results / "good", HERE.results / name)
         trained = {"trained_on": {"good": [4, 14]}, "settings": {"splat.iterations": 7}}
@@ -54,6 +55,6 @@ def results(tmp_path_factory):
         scores = {"embedding": 0.951, "motion": 0.642, "hull": 0.97}
         results = [VALIDATION | {"features": k, "macro_f1": f1} for k, f1 in scores.items()]
         write_json(HERE.validation, results)
-        run_script("gallery", digest="g")
-        run_script("report", classifier="new", validation="v", gallery="g")
+        run_job("gallery")
+        run_job("report", classifier="new")
     return folder / HERE.results

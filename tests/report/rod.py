@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from small_project import FPS, HERE, acted, schedule, write_store
+from relative import HERE
+from small_project import FPS, acted, schedule, write_store
 
 from ethosplat.behavior.similar import Timeline, write_index
 from ethosplat.render.gaussians import Gaussians

@@ -8,11 +8,12 @@ from xml.etree import ElementTree
 
 import pytest
 from browsing import browser_page
+from relative import HERE
 from report.rod import (
     FORMULA,
     MARKUP,
 )
-from small_project import HERE, SCRIPTS, run_script
+from small_project import run_job
 
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
@@ -88,7 +89,7 @@ def test_unnamed_animals_are_neither_compared_nor_said_to_be_left_out(
     for notes in plan["annotations"].values():
         notes["anonymous"] = True
     write_json(HERE.plan, plan)
-    run_script("report", classifier="new", validation="v", gallery="g")
+    run_job("report", classifier="new")
     text = "".join(file.read_text("utf-8") for file in HERE.pages.glob("*.html"))
     assert "with recordings left out" in text and "animals left out" not in text
     assert "the sheet names no animal" in text and "No groups could be compared" in text
@@ -109,8 +110,8 @@ def test_figures_and_tables_keep_text_as_text(results):
 
 
 def test_the_page_needs_no_torch():
-    check = "import runpy, sys; runpy.run_path(sys.argv[1]); sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check, SCRIPTS / "report.py"]).returncode == 0
+    check = "import sys, ethosplat.stages.bodies.report; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
 def test_skipped_jobs_leave_out_their_earlier_results(results, tmp_path):

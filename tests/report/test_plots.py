@@ -3,7 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from small_project import HERE, acted, schedule, write_store
+from relative import HERE
+from small_project import acted, schedule, write_store
 
 from ethosplat.io.labels import Bout
 from ethosplat.report.figures.plots import plot_ethogram, plot_track

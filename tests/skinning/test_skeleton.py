@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from relative import HERE
 from scipy.spatial.transform import Rotation
 from small_inputs import ring
-from small_project import HERE, write_store
+from small_project import write_store
 
 from ethosplat.errors import InputError
 from ethosplat.skinning import angles

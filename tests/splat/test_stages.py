@@ -2,16 +2,19 @@ import numpy as np
 import pytest
 import torch
 from relative import HERE
-from small_project import run_script, write_chunks, write_plan, write_store
+from small_project import run_job, write_chunks, write_plan, write_store
 
 from ethosplat.carve import ellipsoids
 from ethosplat.errors import InputError
+from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.splat.model import load_network
 from ethosplat.splat.network import reconstruct
+from ethosplat.stages.job import Job
+from ethosplat.stages.records import Records
 from ethosplat.store import scratch
 from ethosplat.store.arrays import Store, StoreWriter
-from ethosplat.store.files import write_json
+from ethosplat.store.files import digest, write_json
 from ethosplat.store.weights import load_info, save_weights
 
 CPU = torch.device("cpu")
@@ -58,13 +61,13 @@ def test_the_scripts_store_what_the_library_reconstructs():
     write_chunks("a", "masks", cameras, **SCALE)
     rest = {"valid": np.array(STEPS) != 111, "center": track["floor_position"]}
     write_store("a", "track", STEPS, track | rest | {"time_s": np.array(STEPS)}, world_to_floor=0)
-    run_script("train")
+    run_job("train")
     for chunk, rows in enumerate((slice(10), slice(10, None))):
         waiting = scratch.ScratchWriter(HERE.scratch("a", chunk), STEPS[rows], crops[0].nbytes, 1)
         waiting.append(crop=crops[rows])
-        waiting.finish("source")
-        run_script("splat", recording="a", chunk=str(chunk))
-    run_script("seal", recording="a", store="splats")
+        waiting.finish(digest(Records().key(Job(Plan.load(HERE), f"masks/a/{chunk}"))))
+        run_job(f"splat/a/{chunk}")
+    run_job("seal/a/splats")
 
     assert not list((HERE.work / "scratch").iterdir())
     assert load_info(WEIGHTS)["trained_on"] == {"a": [100, 109]}
@@ -89,7 +92,7 @@ def test_a_sample_without_a_usable_step_is_named():
     arrays = {"crop": views.images.numpy()} | cameras | track
     write(HERE.rig_file("box", "sample.zarr"), range(14), arrays)
     with pytest.raises(InputError, match=r"box/sample\.zarr has no step"):
-        run_script("train")
+        run_job("train")
 
 
 def test_other_weights_are_refused():

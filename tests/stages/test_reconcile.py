@@ -213,6 +213,27 @@ def test_a_new_row_runs_alone_with_the_frozen_model(lab):
     assert summary(lab.run()) == anew("spare") | {"gallery", "report"}
 
 
+def test_the_classifier_outlasts_a_trim_or_an_exclusion_of_what_taught_it(lab):
+    def refits(**row):
+        lab.rows["a"] = row
+        return "fit_behavior" in lab.run()
+
+    assert not refits(labels="a.csv", stop=50) and not refits(labels="a.csv", stop=999)
+    assert refits() and not refits(labels="a.csv")
+    shutil.rmtree(lab.project.results / "models")
+    assert refits(labels="a.csv", stop=50) and refits(labels="a.csv")
+
+
+def test_validation_follows_how_recordings_group_and_not_the_names(lab):
+    def validates(*animals):
+        lab.rows = {n: {"labels": "a.csv", "animal": a} for n, a in zip("ab", animals, strict=True)}
+        lab.settings["skinning"] = {}
+        return "validate" in lab.run()
+
+    assert validates("a", "b") and not validates("z", "y")
+    assert validates("a", "A") and not validates("b", "b")
+
+
 def test_forcing_redoes_a_stage_but_never_trains(lab):
     assert summary(lab.run(forced=["embed", "train", "fit_basis"])) == each("embed", "a", "b")
 

@@ -10,8 +10,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from relative import HERE
 from scipy.spatial.transform import Rotation
-from small_project import FPS, HERE, write_plan, write_store
+from small_project import FPS, write_plan, write_store
 
 from ethosplat.cli.view import view
 from ethosplat.project.paths import Project

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from browsing import browser_page
 from PIL import Image
-from small_project import HERE, write_store
+from relative import HERE
+from small_project import write_store
 from viewer.meshes import carried, crawl, grub, reader
 
 from ethosplat.export.gltf import write_glb

@@ -8,7 +8,7 @@ from pathlib import Path
 from lab import command, dates, ethosplat, rules_run
 from typer.testing import CliRunner
 
-from ethosplat import cli
+from ethosplat import __version__, cli
 from ethosplat.project.loading import read_document, validate
 from ethosplat.project.paths import Project
 
@@ -24,6 +24,10 @@ def test_init_makes_a_project_that_says_what_it_lacks(tmp_path):
     assert dates(tmp_path) == before
 
 
+def test_the_version_is_printed():
+    assert CliRunner().invoke(cli.app, ["--version"]).stdout == f"ethosplat {__version__}\n"
+
+
 def test_run_outside_a_project_names_the_remedy(tmp_path):
     assert "ethosplat init" in ethosplat("run", "-d", tmp_path, status=1)
 
@@ -34,8 +38,8 @@ def test_the_job_graph_outlasts_a_config_of_nested_aliases(tmp_path):
     (tmp_path / "config/config.yaml").write_text("\n".join(["a0: &a0 {x: 1}", *merges]))
     words = command("run", "-d", tmp_path)
     done = subprocess.run(words, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 1 and "with every alias" in done.stderr
-    assert "Traceback" not in done.stderr
+    assert done.returncode == 1 and "with every alias" in done.stdout
+    assert "Traceback" not in done.stdout + done.stderr
 
 
 def test_the_demos_job_graph_is_built_without_torch(tmp_path):
@@ -71,8 +75,8 @@ def test_a_wheel_carries_the_workflow_and_its_profiles(tmp_path):
 
     installed("init", "lab")
     output = installed("prepare", "-d", "lab", "-p", "-n")
-    assert f"{tmp_path}/site/ethosplat/pipeline/workflow/scripts/compile.py" in output
-    output = installed(
+    assert f"{tmp_path}/site/ethosplat/pipeline/workflow/scripts/job.py" in output
+    installed(
         "demo",
         "synthetic/calibration.toml",
         "--profile",
@@ -82,13 +86,16 @@ def test_a_wheel_carries_the_workflow_and_its_profiles(tmp_path):
         "--cores",
         1,
     )
-    assert "site/ethosplat/pipeline/profiles/slurm" in output
+    assert (
+        "site/ethosplat/pipeline/profiles/slurm"
+        in (tmp_path / "demo/results/logs/workflow.log").read_text()
+    )
     assert (tmp_path / "demo/synthetic/calibration.toml").exists()
 
 
 def test_prepare_leaves_nothing_to_fetch(tmp_path):
     ethosplat("init", tmp_path)
     output = ethosplat("prepare", "-d", tmp_path)
-    assert rules_run(output) == {"compile": 1, "prepare": 1}
+    assert rules_run(tmp_path) == {"compile": 1, "prepare": 1}
     folders = re.findall(r"(?m)^\S+ is in (.*)$", output)
     assert len(folders) == 2 and all(Path(f, "model.safetensors").exists() for f in folders)

@@ -10,7 +10,7 @@ import pytest
 import torch
 from lab import BRIEF, config, write_project
 from relative import HERE
-from small_project import run_script
+from small_project import pass_gates, run_early
 from spoiling import empty_arena, frames_of, save, screened, tracked, with_ball
 
 import ethosplat
@@ -276,9 +276,8 @@ def test_memory_does_not_grow_with_the_steps_that_a_job_masks(lab, outlines):
     rig = {"scale": 0.25, "holdout": [], "ignore": ["cam2", "cam4", "cam5"]}
     settings = {"masks": {"method": "import", "keyframes": 4, "crop_size": 64}}
     lab(small, rig, settings, masks="masks/{camera}.mp4")
-    run_script("check", overrides="{}")
-    for script in ("calibrate", "teach"):
-        run_script(script, rig="arena", plan="candidates")
+    pass_gates("check")
+    run_early("calibrate/arena", "teach/arena")
     plan, peaks = Plan.load(HERE, HERE.candidates), []
     segmenter = open_segmenter(plan.recordings["day"], plan.config, torch.device("cpu"))
     for steps in (40, 400):

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from lab import HEADER, config, ethosplat, row, rules_run, shards, write_project
+from lab import HEADER, config, row, run, shards, write_project
 from relative import HERE
 
 import ethosplat as package
@@ -18,8 +18,8 @@ def test_codes_come_and_go_with_their_setting(data, copy):
 
     before, results = shards(copy), copy / HERE.folder("mouse1")
     configure(morphology={"enabled": True})
-    ran = set(rules_run(ethosplat("run", "-d", copy)))
-    assert ran == {"check", "admit", "fit_morphology", "morphology", "seal", "validate", "report"}
+    ran = run(copy)
+    assert ran == {"fit_morphology", "morphology", "seal", "validate", "report"}
     found = package.open(results)
     assert (found.pose_code.notnull().all("pose_component") == found.valid).all()
     assert found.surface_error_mm.compute().median() < 3
@@ -31,6 +31,7 @@ def test_codes_come_and_go_with_their_setting(data, copy):
     assert "<br>pose code and motion" in (copy / HERE.pages / "behavior.html").read_text()
 
     configure()
-    ethosplat("run", "-d", copy, HERE.ADMITTED)
-    assert "pose_code" not in package.open(results) and not (copy / HERE.report).exists()
+    run(copy, "admit")
+    with pytest.warns(match="morphology"):
+        assert "pose_code" not in package.open(results)
     assert shards(copy) == before

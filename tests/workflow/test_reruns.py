@@ -1,11 +1,11 @@
 """What runs again after a change, and what must not."""
 
-import json
 import os
 import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from functools import partial
 
@@ -22,27 +22,32 @@ from lab import (
     ethosplat,
     row,
     rules_run,
+    run,
     shards,
     write_project,
 )
 from relative import HERE
-from small_project import run_script
+from small_project import run_job
 from spoiling import frames_of, save
 
 import ethosplat as package
 from ethosplat.checks.project import check_project
+from ethosplat.cli.launch import PIPELINE
 from ethosplat.errors import InputError
 from ethosplat.keypoints import likeness
 from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.paths import Project
+from ethosplat.project.plan import Plan
 from ethosplat.store.files import read_json, write_json
 from ethosplat.store.weights import load_weights, save_weights
 
-pytestmark = pytest.mark.xdist_group("taught")
+pytestmark = [pytest.mark.xdist_group("taught"), pytest.mark.filterwarnings("ignore:.*outdated")]
 
 
 def changed(folder, before):
-    return {file for file, date in dates(folder).items() if before.get(file) != date}
+    """Records are written again once, when the files that they list have been copied."""
+    files = {file for file, date in dates(folder).items() if before.get(file) != date}
+    return {file for file in files if not re.search("records/|chunk-", file.as_posix())}
 
 
 def damage(video, frame):
@@ -69,8 +74,8 @@ def test_new_recordings_change_nothing_old_and_bad_ones_spare_the_rest(data, cop
         sheet.write("\n".join(rows))
     output = ethosplat("run", "-d", copy, status=1)
 
-    assert [dates(folder) for folder in kept] == before
-    assert rules_run(output)["masks"] == 1 and "Going on without damaged" in output
+    assert not any(map(changed, kept, before))
+    assert rules_run(copy)["masks"] == 1 and "Going on without damaged" in output
     assert package.open(copy / "results/mouse2").step.values.tolist() == list(range(3, 18))
     page = (copy / "results/report.html").read_text()
     assert "recordings/mouse2.html" in page
@@ -89,16 +94,15 @@ def test_metadata_the_device_and_the_chunk_length_rerun_only_the_report(data, co
         copy, settings, HEADER + ",animal,sex", row(data, "mouse1", labels) + ",m7,female"
     )
     before = dates(copy / "results/mouse1")
-    assert set(rules_run(ethosplat("run", "-d", copy))) == {"check", "admit", "report"}
+    assert run(copy) == {"report"}
     assert "female" in (copy / "results/report.html").read_text()
-    assert not changed(copy / "results/mouse1", before)
+    assert changed(copy / "results/mouse1", before) == set()
 
 
 def test_a_result_asked_for_by_name_follows_changed_labels(data, copy):
     (copy / "l.csv").write_text((data / "mouse1/labels.csv").read_text().replace("walk", "run"))
     write_project(copy, config(data), HEADER, row(data, "mouse1", "l.csv"))
-    output = ethosplat("run", "-d", copy, "results/mouse1/behavior.csv")
-    assert set(rules_run(output)) == {"check", "admit", "fit_behavior", "behavior"}
+    assert run(copy, "results/mouse1/behavior.csv") == {"fit_behavior", "behavior"}
     assert pd.read_csv(copy / "results/mouse1/behavior.csv").behavior[10] == "run"
 
 
@@ -108,37 +112,29 @@ def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypat
     write_project(
         copy, config(data) | {"keypoints": {"detect": True, "iterations": 200}}, HEADER, unlabeled
     )
-    output = ethosplat("run", "-d", copy, HERE.store("mouse1", "keypoints") / "zarr.json")
-    assert set(rules_run(output)) == {
-        "check",
-        "admit",
-        "train_detector",
-        "detect",
-        "seal",
-        "keypoints",
-    }
+    ran = run(copy, HERE.store("mouse1", "keypoints"))
+    assert ran == {"train_detector", "detect", "seal", "keypoints"}
     found, truth = package.open("results/mouse1"), np.load(data / "truth/mouse1/truth.npz")
     for name in ("nose", "tail_base", "ear_left", "ear_right"):
         true = truth["joints"][:, truth["joint_names"].tolist().index(name)]
         errors = np.linalg.norm(found["keypoints"].sel(keypoint=name) - true, axis=1)
         assert (errors < 11).mean() > 0.7, name
 
-    summary = read_json(HERE.ADMITTED)
-    write_json(HERE.validation("v"), [])
-    run_script("pictures", recording="mouse1")
-    (gallery,) = HERE.gallery("").parent.iterdir()
-    run_script("report", classifier=summary["digest"], validation="v", gallery=gallery.name)
+    run_job("pictures/mouse1"), run_job("report")
     page = (HERE.pages / "keypoints.html").read_text()
     shown = re.findall(r'src="(.*?)"', page)
     assert len(shown) == 2 and all((HERE.pages / file).exists() for file in shown)
 
     monkeypatch.setattr(likeness, "LEAST_LIKENESS", 0.99)
     with pytest.raises(InputError, match=r"rig `arena` is too unlike.*keypoints\.detect"):
-        run_script("train_detector", rig="arena")
+        run_job("train_detector/arena")
     write_project(copy, config(data) | {"keypoints": {"detect": True}}, HEADER, unlabeled)
-    assert check_project(Project(copy)).plan.config.detector_digest == summary["detector"]
+    assert (
+        check_project(Project(copy)).plan.config.detector_digest
+        == Plan.load(HERE).config.detector_digest
+    )
     write_project(copy, config(data), HEADER, unlabeled)
-    run_script("check", overrides="{}")
+    run(copy, "check")
     assert not {"keypoints", "keypoint_pixels"} & set(package.open("results/mouse1"))
 
 
@@ -155,30 +151,53 @@ def test_a_fix_redoes_only_its_own_chunk_of_a_training_recording(data, copy):
     assert set(pd.read_csv(copy / "results/mouse1/track.csv").reason.dropna()) == {"excluded"}
 
 
-def test_a_new_calibration_outdates_its_results_before_anything_is_remade(data, copy, monkeypatch):
-    monkeypatch.chdir(copy)
-    shutil.copytree("results/mouse1", "results/gone")
-    before = shards(copy / "results/mouse1")
-    write_project(copy, config(data, up=[0, -1, 0]), HEADER, row(data, "mouse1"), row(data, "gone"))
-    run_script("check", overrides="{}")
-    for name in ("mouse1", "gone"):
-        with pytest.raises(InputError, match="no finished store"):
-            package.open(f"results/{name}")
-        assert not (copy / f"results/{name}/track.csv").exists()
-    assert shards(copy / "results/mouse1") == before
-    assert package.open(next(HERE.outdated.glob("gone-*")))["embedding"].notnull().all()
+def test_a_dry_run_says_what_the_status_does_and_snakemakes_lists_the_same_jobs(copy):
+    def snakemake():
+        words = [sys.executable, "-m", "snakemake", "-n", "-s", PIPELINE / "Snakefile", "-d", copy]
+        return subprocess.check_output(words, text=True)
+
+    assert "Nothing to be done" in snakemake()
+    next(copy.glob("results/mouse1/embedding.zarr/embedding/c.1*")).write_bytes(b"")
+    before, status = dates(copy / "results"), ethosplat("status", "-d", copy)
+    assert re.search(r"Redo `embed` for mouse1: .*embedding/c\.1\.0 is damaged", status)
+    assert ethosplat("run", "-n", "-d", copy) == status
+    planned = re.findall(r"(?m)^(?:local)?rule (\w+):", snakemake())
+    assert planned.count("embed") == 1 and "behavior" in planned and "splat" not in planned
+    assert dates(copy / "results") == before
 
 
-def test_a_store_asked_for_by_name_is_not_sealed_from_outdated_chunks(copy, monkeypatch):
-    monkeypatch.chdir(copy)
-    outdated.retire("mouse1", "track")
-    planned = ethosplat("run", "-n", HERE.store("mouse1", "embedding") / "zarr.json")
-    assert all(f"rule {name}:" in planned for name in ("track", "splat", "embed"))
+def test_a_second_run_is_refused_and_the_first_shows_only_its_progress(data, copy):
+    shutil.rmtree(copy / "results/mouse1/embedding.zarr")
+    with subprocess.Popen(command("run", "-d", copy), stdout=subprocess.PIPE, text=True) as first:
+        lines = [next(line for line in first.stdout if "%" in line)]
+        first.send_signal(signal.SIGSTOP)
+        try:
+            assert "Another run is working" in ethosplat("run", "-d", copy, status=1)
+        finally:
+            first.send_signal(signal.SIGCONT)
+        lines += first.stdout
+    shares = [int(share) for share in re.findall(r"(\d+)% .* left", "".join(lines))]
+    assert first.returncode == 0 and len(lines) < 25 and shares == sorted(shares)
+    assert rules_run(copy)["embed"] == 2
 
 
-def test_a_dry_run_of_one_result_waits_for_the_check(copy):
-    (copy / "config/recordings.csv").touch()
-    assert "checkpoint check:" in ethosplat("run", "-d", copy, "-n", "results/mouse1/behavior.csv")
+def test_archived_videos_cost_no_result_and_labels_can_still_change(data, copy):
+    shutil.copytree(data / "mouse1", copy / "mouse1")
+    write_project(copy, config(data), HEADER, row(copy, "mouse1", "mouse1/labels.csv"))
+    assert run(copy) == {"report"}
+    for video in copy.glob("mouse1/*.mp4"):
+        video.unlink()
+    shutil.rmtree(copy / "results/work")
+    (copy / "mouse1/labels.csv").write_text(
+        (data / "mouse1/labels.csv").read_text().replace("walk", "run")
+    )
+    before = shards(copy)
+    assert run(copy) == {"fit_behavior", "behavior", "validate", "pictures", "gallery", "report"}
+    assert (
+        shards(copy) == before
+        and "archived" in (copy / HERE.pages / "recordings/mouse1.html").read_text()
+    )
+    assert pd.read_csv(copy / "results/mouse1/behavior.csv").behavior[10] == "run"
 
 
 def test_a_model_file_that_an_older_one_replaces_outdates_what_used_it(copy):
@@ -187,8 +206,7 @@ def test_a_model_file_that_an_older_one_replaces_outdates_what_used_it(copy):
     save_weights(file, arrays | {"weights": -arrays["weights"]}, info)
     os.utime(file, (1, 1))
     before = package.open(copy / "results/mouse1")["embedding"].values
-    output = ethosplat("run", "-d", copy, HERE.store("mouse1", "embedding") / "zarr.json")
-    assert set(rules_run(output)) - {"admit"} == {"check", "embed", "seal"}
+    assert run(copy, HERE.store("mouse1", "embedding")) == {"embed", "seal"}
     np.testing.assert_allclose(
         package.open(copy / "results/mouse1")["embedding"], -before, atol=1e-3
     )
@@ -198,34 +216,14 @@ def test_ctrl_c_stops_a_run_in_which_a_recording_has_failed(data, copy):
     write_project(copy, config(data), HEADER, row(data, "mouse2"))
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # Background jobs ignore it.
     words = command("run", "-d", copy)
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as run:
-        next(line for line in run.stderr if "rule screen" in line)
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as started:
+        while not (copy / HERE.log("screen/mouse2")).exists():
+            assert started.poll() is None
+            time.sleep(0.05)
         write_json(copy / HERE.failures / "a.json", {"recordings": ["mouse2"], "problem": "?"})
         time.sleep(1)  # Snakemake can lose a signal that comes while it starts a job.
-        run.send_signal(signal.SIGINT)
-        assert "Going on" not in run.stderr.read() and run.wait()
-
-
-def test_the_classifier_outlasts_a_trim_or_an_exclusion_of_what_taught_it(data, copy, monkeypatch):
-    monkeypatch.chdir(copy)
-    fitted, labels = read_json(HERE.ADMITTED)["digest"], data / "mouse1/labels.csv"
-
-    def chosen(*rows):
-        write_project(copy, config(data), HEADER, row(data, "mouse2"), *rows)
-        run_script("check", overrides="{}")
-        run_script("admit", plan="candidates")
-        return read_json(HERE.ADMITTED)["digest"]
-
-    HERE.screening("mouse2").parent.mkdir()
-    HERE.screening("mouse2").write_text(json.dumps({"problems": []}))
-    assert chosen(row(data, "mouse1", labels, stop=50)) == fitted
-    assert chosen(row(data, "mouse1", labels, stop=999)) == fitted
-    assert chosen(row(data, "mouse1")) != fitted
-    arrays, info = load_weights(file := HERE.classifier("default", fitted))
-    save_weights(file.with_stem("behavior-trial"), arrays, info | {"spans": {"mouse1": [0, 50]}})
-    file.unlink()
-    assert chosen(row(data, "mouse1", labels, stop=50)) == "trial"
-    assert chosen(row(data, "mouse1", labels)) == fitted
+        started.send_signal(signal.SIGINT)
+        assert started.stderr.read().startswith("Stopped.") and started.wait()
 
 
 def test_a_copied_model_gives_its_own_results_in_another_project(data, project, tmp_path):

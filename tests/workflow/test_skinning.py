@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lab import HEADER, STEPS, config, ethosplat, row, rules_run, write_project
+from lab import HEADER, STEPS, config, ethosplat, row, run, write_project
 from numpy.testing import assert_allclose
 from relative import HERE
 from viewer.meshes import reader
@@ -21,8 +21,7 @@ pytestmark = pytest.mark.xdist_group("taught")
 def test_a_skin_is_learned_posed_shown_and_followed(data, copy, monkeypatch):
     settings = config(data) | {"skinning": {"enabled": True, "iterations": 100}}
     write_project(copy, settings, HEADER, row(data, "mouse1", data / "mouse1/labels.csv"))
-    ran = rules_run(ethosplat("run", "-d", copy))
-    assert set(ran) == {"check", "admit", "learn_skin", "skeleton", "animate", "report"}
+    assert run(copy) == {"learn_skin", "skeleton", "animate", "report"}
     monkeypatch.chdir(copy)
     assert read_json(HERE.animation("mouse1"))["mask_iou"] > 0.6
     assert 'src="skins/mouse1.html"' in (HERE.pages / "skins.html").read_text()

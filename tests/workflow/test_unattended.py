@@ -18,13 +18,10 @@ import pytest
 import torch
 from lab import HEADER, assert_same_results, command, config, ethosplat, row, shards, write_project
 from relative import HERE
-from small_project import run_script
+from small_project import pass_gates
 
 from ethosplat import devices
 from ethosplat.errors import InputError
-from ethosplat.stages.failures import FailedJob, forget_failures, note_failure
-from ethosplat.stages.runner import Job
-from ethosplat.store.files import read_json
 
 pytestmark = pytest.mark.xdist_group("unattended")
 STAGES = [
@@ -84,14 +81,15 @@ def test_a_kill_in_every_stage_loses_no_finished_chunk(data, undisturbed, tmp_pa
         if under_way(stage):  # The stages' order is only partly fixed.
             continue
         words = command("run", "-d", project)
-        with subprocess.Popen(words, stderr=subprocess.DEVNULL, start_new_session=True) as run:
+        with subprocess.Popen(words, stdout=subprocess.DEVNULL, start_new_session=True) as run:
             wait_for(lambda stage=stage: under_way(stage), run)
             # By turns the whole group is killed, and only the command, which its job must follow.
             (os.killpg if number % 2 else os.kill)(run.pid, signal.SIGKILL)
         for receipt in results.glob("*.zarr/step/chunk-*.json"):
             for name in json.loads(receipt.read_text())["files"]:
-                name = f"{receipt.parents[1].name}/{name}"
-                finished.setdefault(name, shards(results)[name])
+                if not name.endswith("zarr.json"):
+                    name = receipt.parents[1].name + name.removeprefix("..")
+                    finished.setdefault(name, shards(results)[name])
     ethosplat("run", "-d", project)
     assert shards(results) == finished
     assert_as_undisturbed(project, undisturbed)
@@ -104,7 +102,7 @@ def test_a_full_disk_stops_the_run_until_there_is_room(data, undisturbed, tmp_pa
         project, ballast = cohort(data, tmp_path), tmp_path / "ballast"
         shutil.copytree(undisturbed / "results/models", project / "results/models")
         words = command("run", "-d", project, "results/mouse1/behavior.csv")
-        with subprocess.Popen(words, stderr=subprocess.DEVNULL) as run:
+        with subprocess.Popen(words, stdout=subprocess.DEVNULL) as run:
             wait_for((project / HERE.log("splat/mouse1/0")).exists, run)
             with suppress(OSError):
                 ballast.write_bytes(bytes(64 << 20))
@@ -137,32 +135,16 @@ def test_a_job_that_is_always_killed_spares_the_report_and_freezes_nothing(
     frozen = set(model.iterdir())
     with HERE.sheet.open("a") as sheet:
         sheet.write(row(data, "mouse2"))
-    kill_always(project, "screen.py", "mouse2")
+    kill_always(project, "screen/mouse2", "job.py")
     output = ethosplat("run", status=1)
     assert output.count("once more") == 1 and "Going on without mouse2" in output
     page = HERE.report.read_text()
     assert "recordings/mouse1.html" in page and "was killed" in page and "provisional" in page
     assert set(model.iterdir()) == frozen and len([*HERE.outdated.rglob("behavior-*")]) == 1
 
-    run_script("check", overrides="{}")
-    assert list(read_json(HERE.CHECKED)["recordings"]) == ["mouse1", "mouse2"]
-    assert not (project / "results/mouse1/behavior.csv").exists()
-
-
-def test_an_optional_stage_whose_training_is_given_up_is_left_out(
-    undisturbed, tmp_path, monkeypatch
-):
-    monkeypatch.chdir(shutil.copytree(undisturbed, tmp_path / "copy", symlinks=True))
-    overrides = json.dumps({"keypoints": {"detect": True}, "morphology": {"enabled": True}})
-    for stage in ("train_detector", "fit_morphology"):
-        note_failure([FailedJob(stage, {}, HERE.log(stage), 2)], {}, "embedding")
-    for stages in (0, 1):
-        run_script("check", overrides=overrides)
-        run_script("admit", plan="candidates")
-        admitted = read_json(HERE.ADMITTED)
-        assert bool(admitted["with_keypoints"]) == bool(admitted["morphology"]) == stages
-        assert len(read_json(HERE.plan)["skipped"]) == 2 * (not stages)
-        forget_failures()
+    scheduled = pass_gates("check")
+    assert list(scheduled["recordings"]) == ["mouse1", "mouse2"]
+    assert {"fit_behavior", "behavior/mouse1"} <= set(scheduled["jobs"])
 
 
 def test_the_check_settles_the_device_for_every_job(undisturbed, tmp_path, monkeypatch):
@@ -171,12 +153,10 @@ def test_the_check_settles_the_device_for_every_job(undisturbed, tmp_path, monke
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     for problem, device in ((None, "cuda"), ("it is on fire.", "cpu")):
         monkeypatch.setattr(devices, "_gpu_problem", lambda problem=problem: problem)
-        run_script("check", overrides="{}")
-        assert Job({}, "auto", 1).device.type == device
+        assert pass_gates("check")["device"] == device
     with pytest.raises(InputError, match="on fire"):
-        run_script("check", overrides='{"device": "cuda"}')
-    run_script("check", overrides='{"device": "cuda"}', cluster="1")
-    assert read_json(HERE.CHECKED)["device"] == "cuda"
+        pass_gates("check", overrides={"device": "cuda"})
+    assert pass_gates("check", overrides={"device": "cuda"}, cluster=True)["device"] == "cuda"
 
 
 @pytest.fixture
@@ -216,7 +196,7 @@ def test_a_cluster_run_with_a_cancelled_job(data, undisturbed, slurm, tmp_path):
             run.wait(900)
         finally:
             run.terminate()
-    printed = output.read_text()
+    printed = output.read_text() + (project / HERE.log("workflow")).read_text()
     assert run.returncode == 0, printed[-6000:]
     assert "CANCELLED" in printed and f"log: {project}/results/logs/masks/" in printed
     asked = slurm.ask("squeue", "-h", "-t", "all", "-o", "%k %m")
