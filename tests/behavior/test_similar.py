@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from small_project import BEHAVIORS, FPS, from relative import HERE
+from relative import HERE
+from small_project import BEHAVIORS, FPS
 
 from ethosplat.behavior.similar import Timeline, find_similar, write_index
 from ethosplat.errors import InputError

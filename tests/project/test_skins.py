@@ -1,5 +1,6 @@
 import pytest
 from checking import assert_fatal
+from relative import HERE
 from small_project import write_plan
 
 from ethosplat.project.plan import Plan
