@@ -112,7 +112,7 @@ def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypat
     write_project(
         copy, config(data) | {"keypoints": {"detect": True, "iterations": 200}}, HEADER, unlabeled
     )
-    ran = run(copy, HERE.store("mouse1", "keypoints"))
+    ran = run(copy, HERE.store("mouse1", "keypoints") / "zarr.json")
     assert ran == {"train_detector", "detect", "seal", "keypoints"}
     found, truth = package.open("results/mouse1"), np.load(data / "truth/mouse1/truth.npz")
     for name in ("nose", "tail_base", "ear_left", "ear_right"):
@@ -206,7 +206,7 @@ def test_a_model_file_that_an_older_one_replaces_outdates_what_used_it(copy):
     save_weights(file, arrays | {"weights": -arrays["weights"]}, info)
     os.utime(file, (1, 1))
     before = package.open(copy / "results/mouse1")["embedding"].values
-    assert run(copy, HERE.store("mouse1", "embedding")) == {"embed", "seal"}
+    assert run(copy, HERE.store("mouse1", "embedding") / "zarr.json") == {"embed", "seal"}
     np.testing.assert_allclose(
         package.open(copy / "results/mouse1")["embedding"], -before, atol=1e-3
     )

@@ -32,11 +32,12 @@ PROJECT = Project(Path())
 RUN = Run.of_this_process(PROJECT) if workflow.is_main_process else Run.latest(PROJECT)
 OVERRIDES = dict(config)
 USE_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-FORCED = [
-    name
-    for name in (*STAGES, SEAL.name)
-    if workflow.dag_settings.forceall or name in workflow.dag_settings.forcerun
-]
+
+
+def forced():
+    """The stages that the command line forces. That is known only once the rules are read."""
+    asked = workflow.dag_settings
+    return [name for name in (*STAGES, SEAL.name) if asked.forceall or name in asked.forcerun]
 
 
 @functools.cache
@@ -57,7 +58,7 @@ def foreseen():
         from ethosplat.stages.schedule import Schedule, examine
 
         if plan := examine(PROJECT, OVERRIDES, write=False).plan:
-            return Schedule.foreseen(plan, FORCED).for_snakemake("cpu")
+            return Schedule.foreseen(plan, forced()).for_snakemake("cpu")
 
 
 @functools.cache

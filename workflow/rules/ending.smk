@@ -30,9 +30,9 @@ rule excluded_recordings:
     resources:
         **needs("excluded_recordings"),
     params:
-        arguments=arguments(),
+        arguments=arguments("excluded_recordings"),
     shell:
-        script("excluded_recordings")
+        script()
 
 
 def note_failed_jobs():

@@ -27,10 +27,11 @@ checkpoint check:
         **needs("check"),
     params:
         arguments=arguments(
-            lambda wildcards: {"overrides": OVERRIDES, "forced": FORCED, "cluster": not runs_here()}
+            "check",
+            lambda wildcards: {"overrides": OVERRIDES, "forced": forced(), "cluster": not runs_here()}
         ),
     shell:
-        script("check", online=True)
+        script(online=True)
 
 
 def get_early_jobs(wildcards):
@@ -52,6 +53,6 @@ checkpoint admit:
     resources:
         **needs("admit"),
     params:
-        arguments=arguments(lambda wildcards: {"forced": FORCED}),
+        arguments=arguments("admit", lambda wildcards: {"forced": forced()}),
     shell:
-        script("admit")
+        script()

@@ -27,8 +27,8 @@ NEEDS = yaml.safe_load((PIPELINE / "profiles/slurm/resources.yaml").read_bytes()
 FIRST = 10_000  # The priority of jobs that many others wait for.
 
 
-def script(job, online=False):
-    """The shell command of a job, whose name may hold wildcards. Its rule gives it `arguments`."""
+def script(online=False):
+    """The shell command of every job. A rule says which in its `arguments`."""
     start = [
         f"PYTHONPATH={LINKS}",
         *([] if online else ["HF_HUB_OFFLINE=1"]),
@@ -45,12 +45,12 @@ def script(job, online=False):
         RUN.name,
     ]
     command = shlex.join(["exec", "env", *start]).replace("{", "{{").replace("}", "}}")
-    name = re.sub(r"{(\w+)}", r"{wildcards.\1:q}", job)
-    return f"{command} {name} {{threads}} {{params.arguments:q}} 2> {{log:q}}"
+    return command + " {threads} {params.arguments:q} 2> {log:q}"
 
 
-def arguments(get=lambda wildcards: {}):
-    return lambda wildcards: json.dumps(get(wildcards))
+def arguments(job, get=lambda wildcards: {}):
+    """A job's name, which may hold wildcards, and what else it is told."""
+    return lambda wildcards: [job.format(**wildcards), json.dumps(get(wildcards))]
 
 
 def log_file(name):

@@ -23,9 +23,9 @@ rule synthesize_rig:
     resources:
         **needs("synthesize_rig"),
     params:
-        arguments=arguments(),
+        arguments=arguments("synthesize_rig"),
     shell:
-        script("synthesize_rig")
+        script()
 
 
 rule synthesize:
@@ -38,9 +38,12 @@ rule synthesize:
     resources:
         **needs("synthesize"),
     params:
-        arguments=arguments(lambda wildcards: {k: int(v) for k, v in wildcards.items()}),
+        arguments=arguments(
+            "synthesize/{index}/{steps}/{seed}",
+            lambda wildcards: {name: int(value) for name, value in wildcards.items()},
+        ),
     shell:
-        script("synthesize/{index}/{steps}/{seed}")
+        script()
 
 
 rule compile:
@@ -55,9 +58,11 @@ rule compile:
     resources:
         **(needs("compile") | ({"mem_mb": 32000, "runtime": 90} if DEVICE == "cuda" else {})),
     params:
-        arguments=arguments(lambda wildcards: {"device": DEVICE if may_use_gpu() else "cpu"}),
+        arguments=arguments(
+            "compile", lambda wildcards: {"device": DEVICE if may_use_gpu() else "cpu"}
+        ),
     shell:
-        "export MAX_JOBS={threads}; " + script("compile")
+        "export MAX_JOBS={threads}; " + script()
 
 
 rule prepare:
@@ -73,6 +78,6 @@ rule prepare:
     resources:
         **needs("prepare"),
     params:
-        arguments=arguments(lambda wildcards: {"overrides": OVERRIDES}),
+        arguments=arguments("prepare", lambda wildcards: {"overrides": OVERRIDES}),
     shell:
-        script("prepare", online=True)
+        script(online=True)

@@ -12,7 +12,9 @@ def get_awaited(pattern, gpu):
 
 
 def get_arguments(pattern, gpu):
-    return arguments(lambda wildcards: {"gpu": gpu, "forced": scheduled(pattern, wildcards)["forced"]})
+    return arguments(
+        pattern, lambda wildcards: {"gpu": gpu, "forced": scheduled(pattern, wildcards)["forced"]}
+    )
 
 
 for stage in (*STAGES.values(), SEAL):
@@ -39,21 +41,19 @@ for stage in (*STAGES.values(), SEAL):
         params:
             arguments=get_arguments(pattern, gpu),
         shell:
-            script(pattern)
+            script()
 
 
 def get_writers(wildcards):
-    """The jobs that bring a path under results/ up to date."""
-    path = Path(wildcards.path)
+    """The jobs that bring a result up to date. That it exists says nothing, so it is forced."""
+    path = PROJECT.results / wildcards.path
+    workflow.dag.forcefiles.add(str(path))
     for gate in ("check", "admit"):
-        jobs = [
-            job
-            for job, own in schedule(gate)["jobs"].items()
-            if any(path.is_relative_to(file) or Path(file).is_relative_to(path) for file in own["writes"])
-        ]
-        if jobs and all(schedule_of(job) is schedule(gate) for job in jobs):
-            return list(map(RUN.done, jobs))
-    name = "".join(path.parts[1:2])
+        jobs = schedule(gate)["jobs"]
+        writers = [job for job in jobs if any(map(path.is_relative_to, jobs[job]["writes"]))]
+        if writers and all(schedule_of(job) is schedule(gate) for job in writers):
+            return list(map(RUN.done, writers))
+    name = path.parts[1]
     if problems := schedule("admit")["excluded"].get(name):
         raise WorkflowError(f"Recording {name} cannot run. {' '.join(problems)}")
     if not path.exists():
@@ -62,17 +62,9 @@ def get_writers(wildcards):
 
 
 rule result:
-    """Stands for a result that is asked for by its path, so that no result is a rule's output."""
+    """Stands for a file that is asked for by its path. It does nothing to that file."""
     input:
         get_writers,
     output:
-        touch(RUN.folder / "asked/{path}.done"),
+        update(str(PROJECT.results / "{path,(?!work/).+}")),
     localrule: True
-
-
-workflow.dag_settings.targets = frozenset(
-    str(RUN.folder / f"asked/{Path(target)}.done")
-    if Path(target).is_relative_to(PROJECT.results) and not Path(target).is_relative_to(PROJECT.work)
-    else target
-    for target in workflow.dag_settings.targets
-)

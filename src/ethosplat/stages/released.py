@@ -126,7 +126,7 @@ def classifier_stands(plan: Plan, records: Records, labeled: list[str]) -> bool:
     It does if its recordings still show what they did, and were scored without gaps.
     """
     from ethosplat.behavior.sample import UNSCORED
-    from ethosplat.behavior.watched import teaching_steps
+    from ethosplat.behavior.watched import training_targets
 
     for name in labeled:
         recording, masks = plan.recordings[name], Job(plan, f"masks/{name}/0")
@@ -136,7 +136,7 @@ def classifier_stands(plan: Plan, records: Records, labeled: list[str]) -> bool:
         bouts = timed_bouts(recording, plan.annotations[name])
         scored = sorted({bout.behavior for bout in bouts})
         if (
-            teaching_steps(bouts, step_times(recording)[recording.start :], scored) == UNSCORED
+            training_targets(bouts, step_times(recording)[recording.start :], scored) == UNSCORED
         ).any():
             return False
     return True

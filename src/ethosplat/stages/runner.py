@@ -43,8 +43,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=main.__doc__)
     parser.add_argument("project", type=Path)
     parser.add_argument("run")
-    parser.add_argument("job")
     parser.add_argument("threads", type=int)
+    parser.add_argument("job")
     parser.add_argument("arguments", type=json.loads)
     options = parser.parse_args()
     run, name = Run(Project(options.project), options.run), options.job
