@@ -39,9 +39,10 @@ def time_graph(finished: Path, project: Path, count: int) -> dict[str, float]:
     segmenter = HERE.segmenter("default", recording.rig)
     carry(segmenter, segmenter)
     carry(HERE.manifest(name), *map(paths.manifest, names))
-    projects.run(project, HERE.rig_file(recording.rig, "cameras.json"))
-    carry(HERE.screening(name), *map(paths.screening, names))
-    projects.run(project, HERE.ADMITTED)
+    # The screen is not timed, so each copy is given the record of the one that it stands for.
+    for own in (HERE.screening(name), HERE.folder(name) / "records/screen.json"):
+        carry(own, *(HERE.folder(n) / own.relative_to(HERE.folder(name)) for n in names))
+    projects.run(project, "admit")
 
     command = [sys.executable, "-m", "snakemake", "--dry-run", "-s", PIPELINE / "Snakefile"]
     started = time.perf_counter()

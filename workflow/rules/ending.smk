@@ -12,7 +12,8 @@ def get_jobs(wildcards):
 
 
 def get_targets(wildcards):
-    return rules.excluded_recordings.output if schedule("admit")["incomplete"] else get_jobs(wildcards)
+    incomplete = schedule("admit")["incomplete"]
+    return rules.excluded_recordings.output if incomplete else get_jobs(wildcards)
 
 
 rule excluded_recordings:

@@ -28,7 +28,7 @@ checkpoint check:
     params:
         arguments=arguments(
             "check",
-            lambda wildcards: {"overrides": OVERRIDES, "forced": forced(), "cluster": not runs_here()}
+            lambda wildcards: dict(overrides=OVERRIDES, forced=forced(), cluster=not runs_here()),
         ),
     shell:
         script(online=True)

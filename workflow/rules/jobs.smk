@@ -89,8 +89,8 @@ def needs(name):
         tracking = size(wildcards, "tracked") * (0.2 if DEVICE == "cuda" else 4) / 60
         return round((table["minutes"] * factor + tracking) * 2 ** (attempt - 1))
 
-    gpu = {"gpu": lambda wildcards: int(may_use_gpu())} if GPU_IN_QUESTION and "gpu" in table else {}
-    return {"mem_mb": mem_mb, "runtime": runtime} | gpu
+    gpu = {"gpu": lambda wildcards: int(may_use_gpu())} if "gpu" in table else {}
+    return {"mem_mb": mem_mb, "runtime": runtime} | (gpu if GPU_IN_QUESTION else {})
 
 
 def get_chunk_threads(wildcards):
