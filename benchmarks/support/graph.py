@@ -38,7 +38,7 @@ def time_graph(finished: Path, project: Path, count: int) -> dict[str, float]:
 
     segmenter = HERE.segmenter("default", recording.rig)
     carry(segmenter, segmenter)
-    carry(HERE.manifest(name), *map(paths.manifest, names))
+    carry(HERE.manifest(name), *map(HERE.manifest, names))
     # The screen is not timed, so each copy is given the record of the one that it stands for.
     for own in (HERE.screening(name), HERE.folder(name) / "records/screen.json"):
         carry(own, *(HERE.folder(n) / own.relative_to(HERE.folder(name)) for n in names))

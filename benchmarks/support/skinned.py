@@ -15,7 +15,6 @@ from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.skinning.animal import Animal
 from ethosplat.skinning.inputs import transform_points
-from support.relative import HERE
 from ethosplat.store.arrays import Store
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.raster import draw_mesh

@@ -1,16 +1,16 @@
-"""Timing the workflow's own scripts on six 2048 x 1536 H.264 streams.
+"""Timing the workflow's own jobs on six 2048 x 1536 H.264 streams.
 
 Jobs run in workers that have already loaded and compiled everything, one thread each, as
 Snakemake runs a long recording's chunks side by side.
 """
 
 import os
-import runpy
 import shutil
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
+from functools import partial
+from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -18,31 +18,26 @@ import torch
 from support import projects
 from support.relative import HERE
 
-from ethosplat.cli.launch import PIPELINE
 from ethosplat.embedding.basis import Basis
 from ethosplat.embedding.embedder import Embedder
 from ethosplat.masks.masking import mask_steps
 from ethosplat.masks.methods import open_segmenter
 from ethosplat.project.frames import read_steps
+from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.render.gaussians import Gaussians
-from ethosplat.stages.runner import Job, limit_threads
+from ethosplat.stages.execute import execute
+from ethosplat.stages.job import Job, jobs_of
+from ethosplat.stages.table import STAGES
 from ethosplat.stages.warmup import compile_kernels
 from ethosplat.store.arrays import Store
-from ethosplat.store.files import read_json, write_json
 from ethosplat.synthetic.cohort import film_recording, write_rig
 from ethosplat.synthetic.studio import Studio
+from ethosplat.threads import limit_threads
 
 NAME, CHUNKS, CHUNK_STEPS = "mouse1", 2, 300
 STEPS = CHUNKS * CHUNK_STEPS
-# Each stage's script, and the store that its chunks are then sealed into.
-_STAGES = {
-    "masks": "masks",
-    "track": None,
-    "splat": "splats",
-    "embed": "embedding",
-    "behavior": None,
-}
+_STAGES = ("masks", "track", "splat", "embed", "behavior")
 
 
 def prepare(project: Path) -> Path:
@@ -74,16 +69,8 @@ def prepare(project: Path) -> Path:
     )
 
 
-@cache
-def _script(name: str) -> Callable[[Job], None]:
-    return runpy.run_path(str(PIPELINE / f"workflow/scripts/{name}.py"))["main"]
-
-
-def _run(script: str, **arguments: object) -> None:
-    main = _script(script)
-    digest = read_json(HERE.ADMITTED)["digest"]
-    words = {"recording": NAME, "digest": digest} | {k: str(v) for k, v in arguments.items()}
-    main(Job(words, "cpu", limit_threads(1)))
+def _run(name: str) -> None:
+    execute(Job(Plan.load(HERE), name), forced=True)
 
 
 def _decode(chunk: int) -> None:
@@ -93,10 +80,10 @@ def _decode(chunk: int) -> None:
 
 
 def _warm_up(project: Path) -> None:
-    """Load every script, and run a few steps through each kernel and network."""
+    """Load every stage, and run a few steps through each kernel and network."""
     os.chdir(project)
-    for script in (*_STAGES, "seal"):
-        _script(script)
+    for stage in (*_STAGES, "seal"):
+        import_module(f"ethosplat.stages.bodies.{stage}")
     plan, device = Plan.load(HERE), torch.device("cpu")
     limit_threads(1)
     compile_kernels(device)
@@ -122,12 +109,12 @@ def seconds_per_step(project: Path, workers: int, floor: bool = False) -> dict[s
         ready = set()
         while len(ready) < workers:
             ready |= set(pool.map(_worker, range(workers)))
-        write_json(project / HERE.FORCED, time.time_ns())  # No finished chunk may be skipped.
-        for script, store in _STAGES.items():
-            chunks = [0] if script in ("track", "behavior") else range(CHUNKS)
-            timed(script, [partial(_run, script, chunk=chunk) for chunk in chunks])
-            if store:
-                timed("seal", [partial(_run, "seal", store=store)])
+        plan = Plan.load(Project(project))
+        for stage in _STAGES:
+            jobs = jobs_of(plan, STAGES[stage], [NAME])
+            timed(stage, [partial(_run, job.name) for job in jobs])
+            if seal := jobs[0].seal:
+                timed("seal", [partial(_run, seal.name)])
         if floor:
             timed("decoding alone", [partial(_decode, chunk) for chunk in range(CHUNKS)])
     return seconds
