@@ -51,10 +51,9 @@ def check_recording(
 ) -> tuple[Recording | None, list[str]]:
     """Return the recording if it is usable, and its problems. ``earlier`` is its last manifest."""
     project, rig, problems = context.project, context.rig, list(entry.problems)
-    ignored = entry.ignored([*(context.cameras or ()), *(rig.ignore if rig else ())])
-    cameras = context.cameras and {n: c for n, c in context.cameras.items() if n not in ignored}
+    cameras, ignored = _kept_and_ignored(context, entry)
     entry = replace(entry, offsets={n: v for n, v in entry.offsets.items() if n not in ignored})
-    recording = _from_files_or_manifest(context, entry, cameras, ignored, earlier, problems)
+    recording = _from_files_or_manifest(context, entry, earlier, problems)
     labels, notes, keypoints = None, list[str](), None
     try:
         if entry.labels:
@@ -96,22 +95,18 @@ def check_recording(
 
 
 def _from_files_or_manifest(
-    context: Context,
-    entry: Entry,
-    cameras: dict[str, Camera] | None,
-    ignored: list[str],
-    earlier: Recording | None,
-    problems: list[str],
+    context: Context, entry: Entry, earlier: Recording | None, problems: list[str]
 ) -> Recording | None:
     """Measure a recording's videos or, if they are archived, take it as it was."""
     gone = archived.missing_files(earlier, context.import_masks) if earlier else []
     if not (earlier and gone and context.rig and context.cameras) or archived.has_other_files(
         earlier, entry, context.import_masks, context.writable
     ):
-        return _from_files(context, entry, cameras, ignored, earlier, problems)
+        return _from_files(context, entry, earlier, problems)
+    cameras, ignored = _kept_and_ignored(context, entry)
     if changes := archived.row_changes(earlier, entry, cameras or (), context.import_masks):
         # What is left may do for the new row, as when it ignores the one camera that is gone.
-        recording = _from_files(context, entry, cameras, ignored, earlier, found := list[str]())
+        recording = _from_files(context, entry, earlier, found := list[str]())
         problems += [archived.changed_row(gone, changes)] * bool(found)
         return recording
     problems += _ignore_problems(context, ignored, earlier.ignored)
@@ -121,14 +116,10 @@ def _from_files_or_manifest(
 
 
 def _from_files(
-    context: Context,
-    entry: Entry,
-    cameras: dict[str, Camera] | None,
-    ignored: list[str],
-    earlier: Recording | None,
-    problems: list[str],
+    context: Context, entry: Entry, earlier: Recording | None, problems: list[str]
 ) -> Recording | None:
     project, rig = context.project, context.rig
+    cameras, ignored = _kept_and_ignored(context, entry)
     cache = partial(cache_of, project, writable=context.writable)
     ignore = [*ignored, *(rig.ignore if rig else ())]
     videos = masks = FoundVideos()
@@ -167,6 +158,13 @@ def _from_files(
     if earlier:
         carry_over(recording, earlier)
     return recording
+
+
+def _kept_and_ignored(context: Context, entry: Entry) -> tuple[dict[str, Camera] | None, list[str]]:
+    """Return the rig's cameras that a row keeps, and the names that it leaves out."""
+    cameras, rig = context.cameras, context.rig
+    ignored = entry.ignored([*(cameras or ()), *(rig.ignore if rig else ())])
+    return cameras and {n: c for n, c in cameras.items() if n not in ignored}, ignored
 
 
 def _ignore_problems(context: Context, ignored: list[str], filmed: list[str]) -> list[str]:

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ethosplat import __version__
 from ethosplat.checks.videos import FoundVideos, stamp
 from ethosplat.errors import InputError
+from ethosplat.io.timetables import Column
 from ethosplat.project.clocks import (
     SAME_RATE,
     FrameTiming,
@@ -25,6 +27,7 @@ from ethosplat.project.paths import Project
 from ethosplat.project.sheet import Entry
 from ethosplat.project.timestamps import Log, logged_as, read_log, read_pieces
 from ethosplat.rig.patterns import CAMERA, find, matching
+from ethosplat.store.files import digest
 from ethosplat.video.indexing import MAX_FRAMES
 from ethosplat.video.pieces import are_alike, chapter_of
 from ethosplat.video.probe import Cache
@@ -152,7 +155,7 @@ def _read_logs(
     problems: list[str],
 ) -> dict[str, Log]:
     """Read each camera's timestamps, and enter their files in ``footage``."""
-    pattern, logs, read = entry.timestamps, {}, functools.cache(read_pieces)
+    pattern, logs, read = entry.timestamps, {}, functools.cache(functools.partial(_table, cache))
     found = find(pattern, project.root, tuple(videos.names)) if CAMERA in pattern else {}
     for name, video in footage.items():
         files = found.get(name, []) if CAMERA in pattern else matching(pattern, project.root)
@@ -175,6 +178,18 @@ def _read_logs(
         update = {"timestamps": files[0], "later_timestamps": files[1:], "logged_as": key}
         footage[name] = video.model_copy(update=update | {"stamps": stamps, "contents": contents})
     return logs
+
+
+def _table(cache: Cache, files: tuple[Path, ...]) -> list[Column]:
+    """Read a log, or recall it, since parsing takes longer than all the rest of the check."""
+
+    def parse() -> dict[str, np.ndarray]:
+        table = read_pieces(files)
+        titles = {"titles": np.array([column.title for column in table], str)}
+        return titles | {str(k): column.cells for k, column in enumerate(table)}
+
+    arrays = cache.recall(f"log-{digest(__version__, *map(cache.content, files))}", parse)
+    return [Column(title, arrays[str(k)]) for k, title in enumerate(arrays["titles"].tolist())]
 
 
 def _frame_timing(

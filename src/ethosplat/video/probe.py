@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import uuid
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -52,14 +52,19 @@ class Cache:
         """Return a piece's index, under its ``content`` if that has been checked."""
         content = content or self.content(piece)
         found = _recall_index(replace(self, writable=False), piece, content)
-        if (
-            self.writable
-            and self.folder
-            and not read_arrays(file := self.folder / f"{content}.npz")
-        ):
-            arrays = vars(found) | found.info._asdict()
-            _keep(file, {k: v for k, v in arrays.items() if k != "info" and v is not None})
+        if self.writable:
+            fields = vars(found) | found.info._asdict() | {"info": None}
+            self.recall(content, lambda: {k: v for k, v in fields.items() if v is not None})
         return found
+
+    def recall(self, name: str, make: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        """Return the arrays that are kept under a name, or else ``make`` them."""
+        file = self.folder and self.folder / f"{name}.npz"
+        if not (arrays := read_arrays(file) if file else {}):
+            arrays = make()
+            if file and self.writable:
+                _keep(file, arrays)
+        return arrays
 
     def unchanged_index(self, piece: Path, content: str | None) -> Index:
         """Return the index of a piece, which must still hold ``content`` if that is known."""
