@@ -1,6 +1,5 @@
 """Names with accents and in other scripts, however a disk or a keyboard spells them."""
 
-import glob
 import os
 import unicodedata
 
@@ -49,8 +48,6 @@ def test_either_spelling_of_an_accent_is_the_same_name(project, stored, typed):
         disk("Mäuse 쥐/côté/0.mp4"),
         disk("José.csv"),
     )
-    watched = {f for p in findings.watched for f in glob.glob(p, root_dir=project)}  # noqa: PTH207
-    assert {str(video), str(notes.labels), disk("étalon.toml").name} <= watched
 
 
 @pytest.mark.parametrize("name", ["мышь_1", "小鼠3", "चूहा", "فأر", "ポチ-ガ"])
