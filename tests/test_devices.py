@@ -132,6 +132,7 @@ def test_what_the_build_lacks_is_named(tmp_path, monkeypatch, capsys, backend, n
     assert reason in printed and printed.count("\n") == bool(reason)
 
 
+@pytest.mark.slow
 def test_only_wrong_numbers_fail_the_comparison(monkeypatch):
     monkeypatch.setattr(gpucheck, "carve_batched", carve)  # On a CPU the batched path is slow.
     gpuprobe.compare("cpu")

@@ -66,6 +66,7 @@ def test_morphology_learns_past_a_bad_batch():
     assert network.weight.item() == pytest.approx(3, abs=0.02)
 
 
+@pytest.mark.slow
 def test_the_translator_and_its_critics_outlast_a_bad_batch(caplog):
     torch.manual_seed(0)
     patches = np.random.default_rng(0).integers(256, size=(8, SIZE, SIZE, 4), dtype=np.uint8)

@@ -56,6 +56,7 @@ def misplaced(hull, surface):
     return len(by_voxel(hull, hull.spread).keys() ^ set(map(tuple, surface.tolist())))
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=5, deadline=None, database=None)
 @given(st.integers(0, 10_000), st.integers(3, 7))
 def test_both_paths_follow_the_rule_on_damaged_views(seed, cameras):

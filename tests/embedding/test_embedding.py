@@ -193,6 +193,7 @@ def test_without_color_a_patterned_coat_changes_nothing(batch):
         assert np.allclose(embed(plain, 150), embed(spotted, 150)) != color
 
 
+@pytest.mark.slow
 def test_a_short_recording_is_embedded_with_the_shipped_basis(
     batch, plain, tmp_path, monkeypatch, caplog
 ):

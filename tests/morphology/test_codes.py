@@ -65,6 +65,7 @@ def contrast(code, *animals):
     return np.sqrt(((first - second) ** 2).sum(1).mean() / (2 * first.var(0).sum()))
 
 
+@pytest.mark.slow
 def test_too_few_animals_get_the_shipped_weights_at_their_own_size():
     info = fit({"small": 0.88, "large": 1.12, "lost": 1.12}, scale=0.05, lost=["lost"])
     assert info["shipped"] and info["animals"] == 2 and info["variance_ratio"] > 1

@@ -109,6 +109,7 @@ def test_figures_and_tables_keep_text_as_text(results):
     assert MARKUP in ElementTree.parse(figure).getroot().itertext()
 
 
+@pytest.mark.slow
 def test_the_page_needs_no_torch():
     check = "import sys, ethosplat.stages.bodies.report; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

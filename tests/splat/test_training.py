@@ -56,6 +56,7 @@ def test_training_beats_the_hull_in_a_camera_and_on_bodies_that_it_never_saw():
     assert learned[:4].min() > 0.93
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("animals", "gain"), [(rodents, 0.05), (finches, 0.01)])
 def test_the_shipped_network_beats_the_hull_on_new_animals(animals, gain):
     rng, network, gains = np.random.default_rng(0), load_network(PRETRAINED, CPU), []
@@ -121,6 +122,7 @@ def interrupt(rigs, checkpoint, iterations, after):
         fine_tune(rigs, iterations, 0, CPU, checkpoint)
 
 
+@pytest.mark.slow
 def test_resuming_gives_the_undisturbed_result(rigs, ran, tmp_path):
     wanted = fine_tune(rigs, 5, 0, CPU, tmp_path / "whole").state_dict()
     interrupt(rigs, tmp_path / "cut", 5, after=3)
@@ -131,6 +133,7 @@ def test_resuming_gives_the_undisturbed_result(rigs, ran, tmp_path):
     torch.testing.assert_close(found, wanted, rtol=0, atol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["seed", "iterations", "data"])
 def test_a_checkpoint_of_another_run_is_not_used(rigs, ran, tmp_path, change):
     interrupt(rigs, tmp_path / "cut", 2, after=1)
@@ -143,6 +146,7 @@ def test_a_checkpoint_of_another_run_is_not_used(rigs, ran, tmp_path, change):
     assert ran[0] == 0
 
 
+@pytest.mark.slow
 def test_a_spoiled_checkpoint_is_not_used(rigs, ran, tmp_path):
     interrupt(rigs, tmp_path / "cut", 2, after=1)
     whole = (tmp_path / "cut").read_bytes()
