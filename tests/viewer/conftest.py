@@ -23,7 +23,6 @@ from ethosplat.report.viewer.page import write_page
 from ethosplat.report.viewer.server import Server
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
-from ethosplat.store.arrays import Store
 from ethosplat.store.files import write_json
 from ethosplat.store.schema import REASONS, VIEWS_DISAGREE
 from ethosplat.video.writer import MovieWriter
@@ -119,8 +118,7 @@ def project(tmp_path_factory):
         footage = {}
         for name, recording in Plan.load(Project(folder)).recordings.items():
             write_results(name, cameras, valid[name])
-            stores = (Store(folder / HERE.store(name, store)) for store in ("masks", "track"))
-            footage[name] = CropViews(recording, *stores)
+            footage[name] = CropViews(recording)
             crops = dict(zip(np.array(HELD), footage[name].crops(np.array(HELD)), strict=True))
             (HERE.pages / "recordings" / name).mkdir(parents=True)
             write_excerpt(HERE.pages / "recordings" / name, footage[name], crops)

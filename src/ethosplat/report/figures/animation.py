@@ -50,15 +50,10 @@ def mask_iou(animal: Animal, masks: Store, to_floor: np.ndarray, rows: np.ndarra
 
 
 def write_mesh_movie(
-    animal: Animal,
-    footage: CropViews,
-    to_floor: np.ndarray,
-    rows: np.ndarray,
-    fps: float,
-    path: Path,
+    animal: Animal, footage: CropViews, rows: np.ndarray, fps: float, path: Path
 ) -> None:
     """Write a movie of every camera with the mesh's outline, above the mesh, and a still of it."""
-    frames = []
+    frames, to_floor = [], np.array(footage.track.attributes["world_to_floor"])
     for row, crops, *views in zip(rows, footage.crops(rows), *footage.views(rows), strict=True):
         points = animal.skin.repose(animal.positions[[row]], animal.angles[[row]])[0]
         real, meshes = list[np.ndarray](), []

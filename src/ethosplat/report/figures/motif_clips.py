@@ -67,9 +67,7 @@ def write_motif_clips(recordings: Sequence[Recording], folder: Path) -> list[dic
 
 def _clip(example: _Example) -> list[np.ndarray]:
     recording, rows = example
-    footage = CropViews(
-        recording, *(Store(recording.project.store(recording.name, k)) for k in ("masks", "track"))
-    )
+    footage = CropViews(recording)
     crops = footage.side_view(rows)
     return [
         drawing.caption(crop, recording.name, footage.step_label(row))

@@ -13,7 +13,6 @@ from ethosplat.report.figures import drawing
 from ethosplat.report.figures.crop_views import CropViews, whole_frame
 from ethosplat.report.figures.drawing import BACKDROP, TILE
 from ethosplat.report.figures.renders import Renders
-from ethosplat.store.arrays import Store
 from ethosplat.video.stills import is_series
 
 TURN_S = 8.0  # for one turn of the turntable, which is slow enough to follow a pose
@@ -24,13 +23,10 @@ class Movies:
     """A finished recording's steps as square tiles of ``size`` pixels. Invalid ones say why."""
 
     def __init__(self, recording: Recording, size: int) -> None:
-        masks, track, splats = (
-            Store(recording.project.store(recording.name, kind))
-            for kind in ("masks", "track", "splats")
-        )
         self._recording, self._size = recording, size
-        self._views = CropViews(recording, masks, track)
-        self._renders = Renders(self._views, track, splats, torch.device("cpu"))
+        self._views = CropViews(recording)
+        self._renders = Renders(self._views, torch.device("cpu"))
+        track = self._views.track
         self._reasons = np.array(track.attributes["reasons"])[track.read("reason")]
         self._blank = np.full((size, size, 3), BACKDROP, np.uint8)
         self.steps = range(track.steps[0], track.steps[-1] + 1)

@@ -23,16 +23,14 @@ from ethosplat.video.writer import MovieWriter
 
 _SHEET_STEPS = 8  # columns of the masks' contact sheet
 _RENDER_STEPS = 3  # that are shown beside their renders
-_MOVIE_FRAMES = 60  # four seconds
-_MOVIE_FPS = 15  # frames a second, enough to read a movement
+MOVIE_FRAMES = 60  # four seconds
+MOVIE_FPS = 15  # frames a second, enough to read a movement
 
 
 def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.device) -> None:
     """Fill the recording's folder ``report``, ending with ``pictures.json``, which lists it."""
-    masks, track, splats, behavior = (
-        Store(recording.project.store(recording.name, name))
-        for name in ("masks", "track", "splats", "behavior")
-    )
+    footage = CropViews(recording)
+    track, behavior = footage.track, Store(recording.project.store(recording.name, "behavior"))
     folder = recording.project.folder(recording.name) / "report"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
@@ -46,16 +44,15 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         plot_ethogram(time_s, behavior.read("motif"), names, [], folder / "motifs.png")
 
     valid = track.read("valid")
-    footage = CropViews(recording, masks, track)
     shown = footage.sample(_SHEET_STEPS)
     # Seeking is most of the cost, so renders use the contact sheet's steps where they can.
     rendered = evenly(shown[valid[shown]], _RENDER_STEPS)
     if len(rendered) < _RENDER_STEPS:
         rendered = evenly(np.flatnonzero(valid), _RENDER_STEPS)
-    worst = worst_moments(masks, track, recording.input_cameras)
+    worst = worst_moments(footage.masks, track, recording.input_cameras)
     troubled = np.array([moment.row for moment in worst], int)
-    stride = max(round(recording.fps / _MOVIE_FPS), 1)
-    clip = most_active_rows(valid, track.read("speed_mm_s"), _MOVIE_FRAMES * stride)[::stride]
+    stride = max(round(recording.fps / MOVIE_FPS), 1)
+    clip = most_active_rows(valid, track.read("speed_mm_s"), MOVIE_FRAMES * stride)[::stride]
     rows = np.unique(np.concatenate([shown, rendered, troubled, clip]))
     crops = dict(zip(rows.tolist(), footage.crops(rows), strict=True))
     write_excerpt(folder, footage, crops)
@@ -69,13 +66,13 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         drawing.save(folder / "worst.png", drawing.sheet(list(overlays(troubled))))
 
     if valid.any():
-        renders = Renders(footage, track, splats, device)
+        renders = Renders(footage, device)
         pairs = [tiles for row in rendered for tiles in renders.beside(row, crops[row])]
         drawing.save(folder / "renders.png", drawing.sheet(pairs))
         moving = clip[valid[clip]] if valid[clip].any() else rendered
         # A short clip is slowed down, so that the circle is as smooth as ever.
-        slowed = moving[np.arange(_MOVIE_FRAMES) * len(moving) // _MOVIE_FRAMES]
-        _write_movie(folder / "orbit.mp4", renders.orbit(slowed), _MOVIE_FPS)
+        slowed = moving[np.arange(MOVIE_FRAMES) * len(moving) // MOVIE_FRAMES]
+        _write_movie(folder / "orbit.mp4", renders.orbit(slowed), MOVIE_FPS)
     points = []
     if is_finished(recording.project.store(recording.name, "keypoints")):
         store = Store(recording.project.store(recording.name, "keypoints"))

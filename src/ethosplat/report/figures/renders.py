@@ -10,7 +10,6 @@ from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.drawing import BACKDROP, BLANK
 from ethosplat.report.figures.splats import draw_splat
 from ethosplat.rig import pinhole
-from ethosplat.store.arrays import Store
 
 _ORBIT_SIZE = 384  # pixels
 _ORBIT_ELEVATION = 25  # degrees, which shows both the back and the legs
@@ -21,10 +20,8 @@ _FLOOR_LINE = (170, 178, 190)  # a little darker than the backdrop
 class Renders:
     """A recording's splats, placed in the world by its track. Rows must be valid steps."""
 
-    def __init__(
-        self, footage: CropViews, track: Store, splats: Store, device: torch.device
-    ) -> None:
-        self._footage, self._track, self._splats, self._device = footage, track, splats, device
+    def __init__(self, footage: CropViews, device: torch.device) -> None:
+        self._footage, self._track, self._device = footage, footage.track, device
 
     def beside(self, row: int, crops: list[np.ndarray]) -> list[list[np.ndarray]]:
         """Return a row of every camera's real crop, and below it a row of renders.
@@ -70,7 +67,7 @@ class Renders:
     ) -> np.ndarray:
         """Render a row over an image, into (C, 4, 4) views of the world."""
         from_body = viewmats @ self._track.read("body_to_world", slice(row, row + 1))[0]
-        return draw_splat(self._splats, row, from_body, intrinsics, backdrop, self._device)
+        return draw_splat(self._footage.splats, row, from_body, intrinsics, backdrop, self._device)
 
 
 def _floor_grid(center: np.ndarray, spacing: float) -> np.ndarray:

@@ -34,13 +34,11 @@ class ViewerData:
 
     def __init__(self, footage: CropViews) -> None:
         self._recording, self._extent_mm = footage.recording, footage.extent_mm
-        self._stores = {
-            name: Store(path)
-            for name in (*_PER_STEP, "behavior")
-            for path in [footage.recording.project.store(footage.recording.name, name)]
-            if name in ("masks", "track", "splats") or is_finished(path)
-        }
-        self._track = self._stores["track"]
+        self._stores = {"masks": footage.masks, "track": footage.track, "splats": footage.splats}
+        for name in ("embedding", "keypoints", "behavior"):
+            if is_finished(path := self._recording.project.store(self._recording.name, name)):
+                self._stores[name] = Store(path)
+        self._track = footage.track
         self.valid = self._track.read("valid")
         self._to_floor = np.array(self._track.attributes["world_to_floor"])
         self._block = lru_cache(maxsize=2)(self._read_block)

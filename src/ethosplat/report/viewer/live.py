@@ -12,7 +12,7 @@ from ethosplat.project.plan import Recording
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.viewer.contents import ARCHIVED, ViewerData
 from ethosplat.report.viewer.packing import pack_views
-from ethosplat.store.arrays import Store, is_finished
+from ethosplat.store.arrays import is_finished
 from ethosplat.store.files import digest
 
 _RUN = 900  # The rows that one opening of the videos can serve.
@@ -32,10 +32,9 @@ class LiveRecording:
     def __init__(self, project: Project, name: str, version: str) -> None:
         self.version = version
         recording = Recording.load(project, name)
-        masks, track = (Store(project.store(name, store)) for store in ("masks", "track"))
-        self._footage = CropViews(recording, masks, track)
+        self._footage = CropViews(recording)
         self.contents = ViewerData(self._footage)
-        self.steps, self.rows = recording.steps, range(len(track.steps))
+        self.steps, self.rows = recording.steps, range(len(self._footage.track.steps))
         self._decoding = Lock()
         self._ahead, self._run = range(0), _RUN
         self._crops: Iterator[list[np.ndarray]] = iter(())

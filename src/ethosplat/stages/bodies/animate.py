@@ -7,7 +7,7 @@ import numpy as np
 from ethosplat.export.gltf import write_glb
 from ethosplat.report.figures.animation import mask_iou, write_mesh_movie
 from ethosplat.report.figures.crop_views import CropViews
-from ethosplat.report.figures.pictures import most_active_rows
+from ethosplat.report.figures.pictures import MOVIE_FPS, MOVIE_FRAMES, most_active_rows
 from ethosplat.sampling import evenly
 from ethosplat.skinning.animal import Animal
 from ethosplat.skinning.baking import bake_animation, bake_mesh, baking_error
@@ -15,7 +15,8 @@ from ethosplat.stages.job import Job
 from ethosplat.store.files import write_json
 from ethosplat.store.weights import load_info
 
-PLAYER_STEPS, MOVIE_FRAMES, MOVIE_FPS, SAMPLE = 1800, 60, 15, 30
+PLAYER_STEPS = 1800  # a minute at 30 a second, which keeps the report's page small
+SAMPLE = 30  # steps that the baking error is measured on
 
 
 def main(job: Job) -> None:
@@ -33,12 +34,9 @@ def main(job: Job) -> None:
     write_glb(mesh, excerpt, name, folder / "excerpt.glb")
     to_floor = np.array(track.attributes["world_to_floor"])
     stride = max(round(recording.fps / MOVIE_FPS), 1)
-    shown, fps = (
-        most_active_rows(posed, speed, MOVIE_FRAMES * stride)[::stride],
-        recording.fps / stride,
-    )
+    shown = most_active_rows(posed, speed, MOVIE_FRAMES * stride)[::stride]
     write_mesh_movie(
-        animal, CropViews(recording, masks, track), to_floor, shown, fps, folder / "mesh.mp4"
+        animal, CropViews(recording), shown, recording.fps / stride, folder / "mesh.mp4"
     )
 
     teacher, digest = skeleton.attributes["skin"]
