@@ -17,7 +17,7 @@ from support.relative import HERE
 from ethosplat.synthetic.animal import Mouse, Pose
 from ethosplat.synthetic.build import COATS, Build
 from ethosplat.synthetic.cohort import STANDARD, film_recording, write_rig
-from ethosplat.synthetic.companions import MouseWithOthers, beside, mirrored
+from ethosplat.synthetic.company import Accompanied, beside, mirrored
 
 STEPS = 180
 VISIT = range(60, 120)
@@ -66,7 +66,7 @@ def scenes(seed: int) -> dict[str, Mouse]:
         ],
         "object": lambda t, own: [thing],
     }
-    made = {n: MouseWithOthers(make(10 + k, "black"), f) for k, (n, f) in enumerate(others.items())}
+    made = {n: Accompanied(make(10 + k, "black"), f) for k, (n, f) in enumerate(others.items())}
     return made | {"large": make(4, "black", size=1.15, girth=1.2)}
 
 

@@ -39,7 +39,10 @@ _SIZES = {"cuda": (32, 6, 60, 5), "cpu": (2, 4, 3, 1)}
 
 # Limits on the norm of a difference over the norm of the CPU's result. Networks may run in
 # bfloat16, and rounding may move a voxel across a silhouette's edge or reorder two Gaussians.
-_CARVING, _IMAGES, _GRADIENTS, _NETWORKS = 0.01, 0.01, 0.03, 0.05
+_CARVING = 0.01
+_IMAGES = 0.01
+_GRADIENTS = 0.03
+_NETWORKS = 0.05
 
 
 def _check_carving(run: CrossCheck, views: Views) -> Hull:

@@ -12,7 +12,10 @@ from ethosplat.networks import dump_state, load_state
 
 log = logging.getLogger(__name__)
 
-_WARMUP, _MIN_SIDE, _MOMENTUM, _DECAY = 20, 16, 0.95, 0.02
+_WARMUP = 20  # iterations over which the rate rises
+_MIN_SIDE = 16  # rows and columns of the smallest matrix that Muon trains
+_MOMENTUM = 0.95  # Muon's
+_DECAY = 0.02  # of Muon's weights, per unit of the rate
 _MOST_SKIPPED = 0.25  # Of the iterations. With more, the network is not the one asked for.
 
 

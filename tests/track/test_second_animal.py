@@ -8,7 +8,7 @@ from ethosplat.carve.agreement import check_views
 from ethosplat.carve.scale import Scale, volume_and_radius
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.build import COATS, Build
-from ethosplat.synthetic.companions import MouseWithOthers, beside
+from ethosplat.synthetic.company import Accompanied, beside
 from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.studio import Studio
 from ethosplat.track import motion
@@ -126,7 +126,7 @@ def body_of(pose):
 @pytest.mark.parametrize(("ahead_mm", "left_mm"), [(5, 27), (-45, 12)])
 def test_two_hulls_that_touch_are_a_pair_and_one_of_their_volume_is_not(ahead_mm, left_mm):
     first, second = Mouse.numbered(1, 2), Mouse.numbered(2, 2)
-    pair = MouseWithOthers(first, lambda t, own: [beside(second.pose(t), own, ahead_mm, left_mm)])
+    pair = Accompanied(first, lambda t, own: [beside(second.pose(t), own, ahead_mm, left_mm)])
     large = Mouse(Build(size=1.3), COATS["black"], 2, np.random.default_rng(0))
     one, *others = (body_of(mouse.pose(0.8)) for mouse in (first, pair, large))
     sizes, single = np.array([volume_and_radius(*body) for body in others]), Scale.of_body(*one)
@@ -136,7 +136,7 @@ def test_two_hulls_that_touch_are_a_pair_and_one_of_their_volume_is_not(ahead_mm
 
 def test_of_two_bodies_in_a_crop_the_one_that_it_faces_counts():
     large = Mouse(Build(size=1.15), COATS["black"], 2, np.random.default_rng(0))
-    pair = MouseWithOthers(Mouse.numbered(1, 2), lambda t, own: [beside(large.pose(t), own, 0, 52)])
+    pair = Accompanied(Mouse.numbered(1, 2), lambda t, own: [beside(large.pose(t), own, 0, 52)])
     pose = pair.pose(0.8)
     assert np.linalg.norm(body_of(pose)[0].mean(0) - pose.center) < 8
 

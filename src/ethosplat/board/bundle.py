@@ -18,7 +18,8 @@ from ethosplat.rig.camera import Camera
 # these weigh little, and they settle only what the views leave open.
 _PINHOLE_SPREAD = np.array([1.0, 0.3, 0.005, 0.005, 0.1])
 _FISHEYE_SPREAD = np.array([0.3, 0.1, 0.03, 0.01])
-_ASPECT_SPREAD, _CENTER_SPREAD = 0.01, 0.25
+_ASPECT_SPREAD = 0.01  # of the ratio of the focal lengths
+_CENTER_SPREAD = 0.25  # of the image's sides
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,8 @@ from ethosplat.board.observations import MIN_VIEWS, Observations, distinct_views
 from ethosplat.errors import InputError
 from ethosplat.rig.camera import Camera
 
-MIN_TILT_DEG = 10
+MIN_TILT_DEG = 10  # between a camera's views, which tells its focal length from its distance
+_SAME_PLACE = 0.01  # of the rig's extent, within which two cameras are one
 
 
 def enough_views(observations: Observations) -> None:
@@ -66,7 +67,7 @@ def apart(cameras: list[Camera]) -> None:
         f"{a.name} and {b.name} come out in the same place ({gap:.1f} mm apart). Check whether "
         "one's pictures are copies of the other's, and replace them or leave that camera out."
         for (a, b), gap in zip(pairs, gaps, strict=True)
-        if gap <= 0.01 * extent
+        if gap <= _SAME_PLACE * extent
     )
 
 

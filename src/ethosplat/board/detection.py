@@ -5,7 +5,7 @@ import numpy as np
 
 from ethosplat.board.description import Board
 
-_MIN_CORNERS = 8
+_MIN_CORNERS = 8  # of a view that gives a pose
 
 
 class Detector:

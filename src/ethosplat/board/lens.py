@@ -9,7 +9,7 @@ from ethosplat.rig.camera import Camera
 from ethosplat.sampling import every_nth
 
 _FOCAL_LENGTHS = np.geomspace(0.25, 32, 15)  # In image widths, from a fisheye to a macro lens.
-_TRIAL_VIEWS = 12
+_TRIAL_VIEWS = 12  # on which each is tried
 
 
 def fit_lens(

@@ -10,7 +10,7 @@ from ethosplat.board.recognition import Picture, check_description
 from ethosplat.board.sources import Flipped, Source, flipped
 from ethosplat.progress import Progress
 
-MIN_VIEWS = 5
+MIN_VIEWS = 5  # distinct ones, that a lens is fitted on
 _PASSES = 4  # Each searches between the frames of those before it.
 _PLENTY = 30  # Different views that a camera shares with others, after which the search stops.
 _MOVED = 0.25  # Squares by which the board must move to count as a different view.

@@ -10,8 +10,8 @@ from ethosplat.board.observations import distinct_views, in_view
 from ethosplat.errors import InputError
 from ethosplat.sampling import every_nth
 
-MIN_SHARED = 3
-_PROPOSALS = 40
+MIN_SHARED = 3  # distinct views that join a camera to the others
+_PROPOSALS = 40  # views that each propose a camera's pose
 
 
 def place(lenses: list[Scene], corners: np.ndarray, board: Board) -> tuple[Scene, np.ndarray]:

@@ -11,7 +11,8 @@ from ethosplat.errors import InputError
 
 # The smaller dictionaries of a family are the first markers of its largest.
 _FAMILIES = [name for name in DICTIONARIES if not name.endswith(("_50", "_100", "_250"))]
-_MIN_MARKERS = 8
+_MIN_MARKERS = 8  # in one picture, from which it surely shows a ChArUco board
+_MAX_MISFIT = 0.3  # squares, beyond which no layout explains the markers
 _MARKER_TOLERANCE = 0.25  # Blur and overexposure alone make a small marker look 10% narrower.
 
 Picture = tuple[str, np.ndarray]
@@ -67,7 +68,7 @@ def _check_charuco(board: Board, dictionary: str, pictures: list[Picture]) -> No
     }
     columns = min(fits, key=lambda columns: fits[columns])
     misfit, share = fits[columns]
-    if misfit > 0.3:
+    if misfit > _MAX_MISFIT:
         return
     if fits[board.columns][0] > 2 * misfit + 0.1:
         raise InputError(

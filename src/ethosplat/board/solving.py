@@ -1,4 +1,4 @@
-"""From sightings of a board to a calibrated rig, or to the reason why they give none."""
+"""From observations of a board to a calibrated rig, or to the reason why they give none."""
 
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -16,6 +16,7 @@ from ethosplat.board.placement import MIN_SHARED, place
 from ethosplat.errors import InputError
 
 _OUTLIER = 4  # Times the camera's median error. Of Gaussian errors, 1 in 65,000 is larger.
+_CONFLICT = 3  # Times a camera's median error alone, beyond which a view contradicts the rig.
 _FINEST_PX = 0.05  # No detector is held to a smaller error than this.
 _MAX_CONFLICTS = 0.25  # The share of a camera's shared views that may contradict the others.
 
@@ -67,8 +68,7 @@ def solve(
     checks.small_errors(observations.names, alone, max_error_px, fisheye)
     checks.tilted(observations.names, [lens.poses for lens in lenses], in_view(corners))
 
-    # A view contradicts the others if the rig explains it much worse than its camera alone did.
-    limits = 3 * np.nanmedian(alone, (1, 2)).clip(min=_FINEST_PX)
+    limits = _CONFLICT * np.nanmedian(alone, (1, 2)).clip(min=_FINEST_PX)
     try:
         scene, corners, conflicts = _join(lenses, corners, board, limits.clip(min=max_error_px / 2))
         if _contradicted(corners, conflicts, board):

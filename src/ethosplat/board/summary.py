@@ -13,9 +13,11 @@ from ethosplat.rig.camera import Camera
 from ethosplat.sampling import every_nth
 from ethosplat.store.files import replacing
 
-_INK, _BOARD, _OUTLIER = "#1f5f8b", "#9aa3ad", "#e0533d"
-_LOW_COVERAGE = 0.4
-_MOST_BOARDS = 40
+_INK = "#1f5f8b"
+_BOARD = "#9aa3ad"
+_OUTLIER = "#e0533d"
+_LOW_COVERAGE = 0.4  # of an image, under which the table warns
+_MOST_BOARDS = 40  # that are drawn
 
 
 def table(calibration: Calibration) -> list[str]:

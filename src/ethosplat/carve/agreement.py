@@ -9,13 +9,13 @@ from ethosplat.carve.footprints import footprint, project, summed_areas
 from ethosplat.carve.grid import NEAR
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 
-MIN_VIEWS = 3
+MIN_VIEWS = 3  # that vote on a valid step, since two cannot check each other
 GRID = 56  # voxels along the crop's extent
-_BLOCK = 4
+_BLOCK = 4  # voxels along the side of a block that is carved away as a whole
 _CELLS = 48  # cells along a mask's side; fewer than GRID, so that a projected hull has no holes
 _MAX_CUT = 0.12  # the share of the other views' masks that one view may carve away
-_MAX_AREA = 0.6  # of the crop
-_MIN_SEEN = 0.1  # of the crop
+_MAX_AREA = 0.6  # of the crop. A larger mask is the floor or a wall.
+_MIN_SEEN = 0.1  # of the crop, which must lie inside the sensor
 
 
 class ViewConsistency(NamedTuple):
@@ -57,7 +57,7 @@ class CropCameras(NamedTuple):
 
 
 def coverage(
-    masks: np.ndarray, used: np.ndarray, crop_cameras: CropCameras
+    masks: np.ndarray, used: np.ndarray, cameras: CropCameras
 ) -> tuple[np.ndarray, np.ndarray]:
     """Carve with the used views of ``masks`` (C, S, S).
 
@@ -67,15 +67,13 @@ def coverage(
         (C, C + 1) the share of each mask that the hull covers when it is carved without view
         ``j`` or, in the last column, with all; and the hull of all.
     """
-    from_grid = np.diag([crop_cameras.voxel_mm] * 3 + [1.0])
-    from_grid[:3, 3] = crop_cameras.center - crop_cameras.voxel_mm * (GRID - 1) / 2
-    matrices = (
-        crop_cameras.intrinsics @ crop_cameras.viewmats[:, :3] @ from_grid / crop_cameras.voxel_mm
-    )
+    from_grid = np.diag([cameras.voxel_mm] * 3 + [1.0])
+    from_grid[:3, 3] = cameras.center - cameras.voxel_mm * (GRID - 1) / 2
+    matrices = cameras.intrinsics @ cameras.viewmats[:, :3] @ from_grid / cameras.voxel_mm
     return _coverage(np.ascontiguousarray(masks), matrices.astype(np.float32), np.flatnonzero(used))
 
 
-def check_views(masks: np.ndarray, crop_cameras: CropCameras) -> ViewConsistency:
+def check_views(masks: np.ndarray, cameras: CropCameras) -> ViewConsistency:
     """Let the views outvote those whose masks (C, S, S) are absurd or miss part of the animal.
 
     A mask that takes in too much, such as a reflection, carves nothing wrongly. It still votes,
@@ -87,7 +85,7 @@ def check_views(masks: np.ndarray, crop_cameras: CropCameras) -> ViewConsistency
     used = (area > 0) & (area < _MAX_AREA) & (seen > _MIN_SEEN)
     agreement = np.zeros(len(masks))
     while True:
-        shares, occupied = coverage(masks, used, crop_cameras)
+        shares, occupied = coverage(masks, used, cameras)
         views = np.flatnonzero(used)
         agreement[views] = shares[views, -1]
         if len(views) <= MIN_VIEWS:

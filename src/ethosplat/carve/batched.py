@@ -8,20 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ethosplat.carve.grid import (
-    BALL,
-    DEPTH_CELLS,
-    EDGE_CAP,
-    EDGE_REACH,
-    EDGE_STEPS,
-    EDGES,
-    GOLDEN,
-    NEAR,
-    OCCLUSION_DEPTH,
-    RIM_WEIGHT,
-    SHAPE,
-    SLOTS,
-)
+from ethosplat.carve import grid
+from ethosplat.carve.grid import DEPTH_CELLS, EDGE_CAP, EDGES, NEAR, SHAPE, SLOTS
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 
 
@@ -77,7 +65,7 @@ def _find_surface(solid: Tensor) -> tuple[Tensor, Tensor]:
     count = ranks[:, -1:].long()
     slots = torch.arange(SLOTS + 1, device=solid.device)
     starts = slots * count.clamp(min=SLOTS) // SLOTS
-    kept = starts[:, :-1] + ((slots[:-1] * GOLDEN & 0xFFFF) * starts.diff() >> 16)
+    kept = starts[:, :-1] + ((slots[:-1] * grid.GOLDEN & 0xFFFF) * starts.diff() >> 16)
     index = torch.searchsorted(ranks, kept.int() + 1)
     voxels = index // (SHAPE[1] * SHAPE[2]), index // SHAPE[2] % SHAPE[1], index % SHAPE[2]
     return count[:, 0].int(), torch.stack(voxels, -1)
@@ -86,7 +74,7 @@ def _find_surface(solid: Tensor) -> tuple[Tensor, Tensor]:
 def _around(solid: Tensor, voxels: Tensor) -> Tensor:
     """Return (B, N, 4): the count and the summed offsets of the occupied voxels in each ball."""
     padded = F.pad(solid, (2,) * 6)
-    ball, strides = (voxels.new_tensor(values) for values in (BALL, padded.stride()[1:]))
+    ball, strides = (voxels.new_tensor(values) for values in (grid.BALL, padded.stride()[1:]))
     # Unused slots point past the grid's end.
     index = ((voxels + 2) * strides).sum(-1, keepdim=True) + (ball * strides).sum(-1)
     near = padded.flatten(1).gather(1, index.flatten(1).clamp(max=padded[0].numel() - 1))
@@ -96,7 +84,7 @@ def _around(solid: Tensor, voxels: Tensor) -> Tensor:
 def _edge_pixels(masks: Tensor, row: Tensor, column: Tensor) -> Tensor:
     """Return the Euclidean distance from pixels (B, C, N) to background, up to the reach."""
     height, width = masks.shape[-2:]
-    reach = int(width * EDGE_REACH)
+    reach = int(width * grid.EDGE_REACH)
     rows = torch.arange(height, device=masks.device, dtype=torch.int32)[:, None]
     above = torch.where(masks == BACKGROUND, rows, -reach).cummax(2).values
     below = torch.where(masks == BACKGROUND, rows, height + reach).flip(2).cummin(2).values.flip(2)
@@ -119,10 +107,10 @@ def _paint(
     cell = row * DEPTH_CELLS // height * DEPTH_CELLS + column * DEPTH_CELLS // width
     nearest = depth.new_full((*depth.shape[:2], DEPTH_CELLS**2), torch.inf)
     nearest.scatter_reduce_(2, cell, depth.masked_fill(blind, torch.inf), "amin")
-    behind = (depth - nearest.gather(2, cell)) / OCCLUSION_DEPTH
+    behind = (depth - nearest.gather(2, cell)) / grid.OCCLUSION_DEPTH
     pixels = _edge_pixels(masks, row, column)
     edge = (pixels * depth / focals[..., None]).clamp(max=EDGE_CAP)
-    weight = edge.where(pixels > 1.5, RIM_WEIGHT) / (1 + behind**4)
+    weight = edge.where(pixels > 1.5, grid.RIM_WEIGHT) / (1 + behind**4)
     weight = F.normalize(weight.masked_fill(blind, 0), 1, dim=1, eps=1e-20)
 
     pixel = (row * width + column)[..., None].expand(-1, -1, -1, 3)
@@ -130,4 +118,4 @@ def _paint(
     colors = (weight[..., None] * samples).sum(1)
     spread = (weight * (samples - colors[:, None]).square().mean(-1)).sum(1).sqrt()
     distances = F.pad(edge.masked_fill(blind, EDGE_CAP).mT, (0, EDGES), value=EDGE_CAP)
-    return colors, spread[..., None], distances.topk(EDGES, largest=False).values * EDGE_STEPS
+    return colors, spread[..., None], distances.topk(EDGES, largest=False).values * grid.EDGE_STEPS

@@ -5,7 +5,7 @@ import torch
 
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.views import Views
-from ethosplat.rig.pinhole import ANIMAL, BACKGROUND
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, facing
 
 SCALE = Scale(volume_mm3=27_000.0, extent_mm=150.0)
 FLOOR_HEIGHT_MM = 16.0
@@ -40,7 +40,7 @@ def film(steps: int, cameras: int, size: int = 192, seed: int = 0) -> Views:
         radii = _PARTS[:, 1] * rng.uniform(0.9, 1.1, (len(_PARTS), 3))
         turn = rng.uniform(0, 2 * np.pi)
         for camera in range(cameras):
-            rotation = _facing(turn + 2 * np.pi * camera / cameras, 0.2 + 0.35 * (camera % 3))
+            rotation = facing(turn + 2 * np.pi * camera / cameras, 0.2 + 0.35 * (camera % 3))
             viewmats[step, camera, :3, :3] = rotation
             nearest = np.full((size, size), np.inf)
             for center, radius, color in zip(centers, radii, _PARTS[:, 2], strict=True):
@@ -54,14 +54,6 @@ def film(steps: int, cameras: int, size: int = 192, seed: int = 0) -> Views:
         torch.from_numpy(viewmats).float(),
         torch.from_numpy(intrinsics).float().repeat(steps, cameras, 1, 1),
     )
-
-
-def _facing(azimuth: float, elevation: float) -> np.ndarray:
-    """Return the rotation of an upright camera that looks at the origin from a direction."""
-    level = np.cos(elevation)
-    forward = -np.array([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)])
-    right = np.array([-np.sin(azimuth), np.cos(azimuth), 0])
-    return np.stack([right, np.cross(forward, right), forward])
 
 
 def _hit(origin: np.ndarray, rays: np.ndarray) -> np.ndarray:

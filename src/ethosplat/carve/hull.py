@@ -42,7 +42,7 @@ class Hull(NamedTuple):
     edges
         (B, N, EDGES) uint8: the smallest distances to the views' silhouette edges, ascending, in
         voxels times `EDGE_STEPS`. Two small ones mark a corner of the hull, which is likely empty.
-    sights
+    view_axes
         (B, 3, 3) float32: the sum of the outer products of the used views' directions. It tells
         how many views carved the hull, and along which axes they could not.
     """

@@ -7,33 +7,22 @@ masks, and the others are split. So only voxels near the surface are ever projec
 import numpy as np
 from numba import njit, prange
 
+from ethosplat.carve import grid
 from ethosplat.carve.footprints import footprint, project, summed_areas
-from ethosplat.carve.grid import (
-    BALL,
-    DEPTH_CELLS,
-    EDGE_CAP,
-    EDGE_REACH,
-    EDGE_STEPS,
-    EDGES,
-    GOLDEN,
-    NEAR,
-    OCCLUSION_DEPTH,
-    RIM_WEIGHT,
-    SHAPE,
-    SLOTS,
-)
+from ethosplat.carve.grid import DEPTH_CELLS, EDGE_CAP, EDGES, NEAR, SHAPE, SLOTS
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 
 Array = np.ndarray
 
 _X, _Y, _Z = SHAPE
-_ROOT, _LEAF = 16, 4
+_ROOT = 16  # voxels along the side of the largest block
+_LEAF = 4  # and of the smallest, whose voxels are projected one by one
 _EMPTY, _FULL, _MIXED = range(3)
-_BORDER = 2
+_BORDER = 2  # empty voxels around the grid, as far as a ball reaches
 _STRIDES = np.array([(_Y + 2 * _BORDER) * (_Z + 2 * _BORDER), _Z + 2 * _BORDER, 1])
-_BALL_STEPS = np.array(BALL) @ _STRIDES
+_BALL_STEPS = np.array(grid.BALL) @ _STRIDES
 # One sum gives a ball's count and its three moments, in 16 bits each. The 2 keeps them positive.
-_BALL_TERMS = 1 + (np.array(BALL) + 2) @ (1 << np.array([16, 32, 48]))
+_BALL_TERMS = 1 + (np.array(grid.BALL) + 2) @ (1 << np.array([16, 32, 48]))
 
 
 @njit(inline="always")
@@ -116,7 +105,7 @@ def _find_surface(solid: Array, columns: Array, voxels: Array, around: Array) ->
     flat = solid.ravel()
     for slot in range(min(count, SLOTS)):
         start, stop = slot * max(count, SLOTS) // SLOTS, (slot + 1) * max(count, SLOTS) // SLOTS
-        kept = start + ((slot * GOLDEN & 0xFFFF) * (stop - start) >> 16)
+        kept = start + ((slot * grid.GOLDEN & 0xFFFF) * (stop - start) >> 16)
         place, terms = 0, 0
         for axis in range(3):
             voxels[slot, axis] = found[kept, axis]
@@ -163,7 +152,7 @@ def _paint(
                 cell = int(v) * DEPTH_CELLS // height * DEPTH_CELLS + int(u) * DEPTH_CELLS // width
                 nearest[cell] = min(nearest[cell], depths[i])
             pixels[i, 0], pixels[i, 1], pixels[i, 2] = int(v), int(u), cell
-        gaps = _column_gaps(masks[view], int(width * EDGE_REACH))
+        gaps = _column_gaps(masks[view], int(width * grid.EDGE_REACH))
         for i in range(count):
             row, column, cell = pixels[i, 0], pixels[i, 1], pixels[i, 2]
             if cell < 0:
@@ -175,8 +164,8 @@ def _paint(
                 )
                 best, shift = min(best, gap * gap + shift * shift), shift + 1
             edge = min(np.sqrt(best) * depths[i] / focals[view], EDGE_CAP)
-            weight = edge if best > 2 else RIM_WEIGHT
-            weight /= 1 + ((depths[i] - nearest[cell]) / OCCLUSION_DEPTH) ** 4
+            weight = edge if best > 2 else grid.RIM_WEIGHT
+            weight /= 1 + ((depths[i] - nearest[cell]) / grid.OCCLUSION_DEPTH) ** 4
             for channel in range(3):
                 value = np.float64(images[view, row, column, channel])
                 moments[i, channel] += weight * value
@@ -212,5 +201,5 @@ def carve(
                 variance -= mean * mean
             spread[step, i] = int(np.sqrt(max(variance, 0.0) / 3) + 0.5)
             for k in range(EDGES):
-                edges[step, i, k] = int(distances[i, k] * EDGE_STEPS + 0.5)
+                edges[step, i, k] = int(distances[i, k] * grid.EDGE_STEPS + 0.5)
     return count, voxels, around, colors, spread, edges

@@ -7,6 +7,11 @@ from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
+from ethosplat.carve.grid import CROP_VOXELS
+
+_EXTENT_PER_SIDE = 5  # times the side of a cube of the body's volume, which leaves room for a tail
+_EXTENT_PER_REACH = 2.6  # times the distance from its center to its farthest point
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -20,8 +25,8 @@ class Scale:
         The side of a crop at the animal's distance: about 150 for a mouse, whose body is
         about half as long.
     slenderness
-        Its volume over the cube of its `volume_and_radius`'s radius. A model that does not say is
-        taken for a mouse's.
+        Its volume over the cube of its radius (see `volume_and_radius`). A model that does not
+        say is taken for a mouse's.
     """
 
     volume_mm3: float
@@ -31,7 +36,7 @@ class Scale:
     @property
     def voxel_mm(self) -> float:
         """The side of a voxel in the carving grid."""
-        return self.extent_mm / 112
+        return self.extent_mm / CROP_VOXELS
 
     @classmethod
     def of_body(cls, points: np.ndarray, spacing_mm: float) -> Scale:
@@ -42,10 +47,11 @@ class Scale:
         """
         volume, radius = volume_and_radius(points, spacing_mm)
         reach = np.linalg.norm(points - points.mean(0), axis=1).max()
-        return cls(volume, float(max(5 * np.cbrt(volume), 2.6 * reach)), volume / radius**3)
+        extent_mm = max(_EXTENT_PER_SIDE * np.cbrt(volume), _EXTENT_PER_REACH * reach)
+        return cls(volume, float(extent_mm), volume / radius**3)
 
     def with_size(self, volume_mm3: float, radius_mm: float) -> Scale:
-        """Return the scale of another `volume_and_radius` in the same crops."""
+        """Return the scale of another body in the same crops."""
         return replace(self, volume_mm3=volume_mm3, slenderness=volume_mm3 / radius_mm**3)
 
     @classmethod

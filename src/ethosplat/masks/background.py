@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 # A pixel has changed if the logarithm of its light has by this much.
-_BRIGHTER = 0.15
+_BRIGHTER = 0.15  # more than noise and flicker do
 _DARKER = 0.5  # more than a shadow does
 _TINTED = 0.12  # red against blue
 _STEADY = 0.8  # of the images, which must agree on a pixel

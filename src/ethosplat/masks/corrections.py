@@ -40,13 +40,16 @@ class Correction(NamedTuple):
         return cv2.warpPerspective(self.mask.astype(np.float32), warp, (size, size)) > 0.5
 
 
-def correct(segmenter: Segmenter, steps: range) -> dict[int, dict[int, Correction]]:
+Corrections = dict[int, dict[int, Correction]]
+
+
+def correct(segmenter: Segmenter, steps: range) -> Corrections:
     """Return the corrections among ``steps``, by step and view. Later rows of the file win."""
     recording = segmenter.recording
     fixes = [
         f for f in recording.fixes if f.prompt and f.start < steps.stop and f.stop > steps.start
     ]
-    found: dict[int, dict[int, Correction]] = {}
+    found: Corrections = {}
     if fixes:
         settings = recording.project, segmenter.config, segmenter.device
         sam, tracker = Sam2Predictor(*settings), Sam2Tracker(*settings)

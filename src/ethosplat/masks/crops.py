@@ -12,6 +12,7 @@ from ethosplat.rig.camera import Camera
 from ethosplat.video.reader import Frame
 
 _KNOT_SPACING = 8  # The lens is evaluated every so many pixels, and interpolated between.
+_ALIASING = 1.5  # frame pixels to a crop's pixel, above which the frame is blurred first
 
 
 def aim_crops(
@@ -42,7 +43,7 @@ def cut(
         return blank
     region = frame.region(x0, y0, x1, y1)
     reduction = camera.matrix[0, 0] / intrinsics[0, 0]
-    if reduction > 1.5:
+    if reduction > _ALIASING:
         region = cv2.GaussianBlur(region, (0, 0), 0.4 * np.sqrt(reduction**2 - 1))
 
     local = np.nan_to_num(knots - (x0, y0), nan=-1e6).astype(np.float32)

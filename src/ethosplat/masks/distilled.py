@@ -1,6 +1,6 @@
-"""``masks.method: distilled``: two small networks that learned from SAM2 on a rig's keyframes."""
+"""The segmenters that rest on two small networks, which learned from SAM2 on a rig's keyframes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,13 +15,14 @@ from ethosplat.masks.foreground import ChangeDetector
 from ethosplat.masks.keyframes import make_training_set
 from ethosplat.masks.networks import new_locator, new_segmenter
 from ethosplat.masks.prompting import project_hull
-from ethosplat.masks.sam import Sam2Predictor, prompt_from
-from ethosplat.masks.segmenter import Detections, MaskedCrops, Segmenter
+from ethosplat.masks.sam import Sam2Predictor, Sam2Tracker, prompt_from
+from ethosplat.masks.segmenter import CropsAndMasks, Detections, MaskedCrops, Segmenter
 from ethosplat.masks.training import train_networks
 from ethosplat.networks import dump_state, load_state
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
-from ethosplat.rig.pinhole import UNSEEN
+from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.sampling import TRACKER_WINDOW
 from ethosplat.store.weights import load_weights
 from ethosplat.track import motion
 from ethosplat.video.reader import Frame
@@ -36,7 +37,7 @@ _MAX_VOLUME = 2.5  # times the rig's animal's. A larger hull holds a hand, and p
 
 
 class DistilledSegmenter(Segmenter):
-    """A locator searches thumbnails, a U-Net masks crops, and SAM2 repairs a few of those."""
+    """``distilled``: a locator searches thumbnails, a U-Net masks crops, and SAM2 repairs a few."""
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
@@ -67,9 +68,7 @@ class DistilledSegmenter(Segmenter):
             found[:, :2] = motion.full_pixels(camera, found[:, :2], size[::-1])
         return peaks
 
-    def segment(
-        self, frames: Sequence[Frame], crop_cameras: CropCameras
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def segment(self, frames: Sequence[Frame], crop_cameras: CropCameras) -> CropsAndMasks:
         """Run the U-Net on each crop."""
         crops, inside = cut_views(frames, self.cameras, crop_cameras, self.size)
         batch = _BATCH[self.device.type]
@@ -114,6 +113,24 @@ class DistilledSegmenter(Segmenter):
     @cached_property
     def _sam(self) -> Sam2Predictor:
         return Sam2Predictor(self.recording.project, self.config, self.device)
+
+
+class Sam2Segmenter(DistilledSegmenter):
+    """``sam2``: the networks still find the animal, and their masks prompt the video tracker."""
+
+    window = TRACKER_WINDOW
+    repair = Segmenter.repair  # The masks are SAM2's already.
+
+    def track(self, stream: Iterator[MaskedCrops]) -> Iterator[MaskedCrops]:
+        """Replace each mask with the tracker's."""
+        tracker = Sam2Tracker(self.recording.project, self.config, self.device)
+        for masked in stream:
+            if masked.step % self.window == 0:
+                tracker.restart()
+            for view, (crop, mask) in enumerate(zip(masked.crops, masked.masks, strict=True)):
+                if (inside := mask != UNSEEN).any():
+                    mask[:] = encode(tracker.track(view, crop, mask == ANIMAL), inside)
+            yield masked
 
 
 def _peaks(heat: np.ndarray) -> np.ndarray:

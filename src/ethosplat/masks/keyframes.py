@@ -1,4 +1,4 @@
-"""The keyframes of a rig: the animal found and masked by SAM2, ready to teach from."""
+"""The keyframes of a rig: the animal found and masked by SAM2, ready to train on."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -23,27 +23,29 @@ from ethosplat.rig.camera import Camera
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.sampling import evenly, in_bursts
 from ethosplat.track import motion
-from ethosplat.track.shape import split_body
 from ethosplat.video.reader import Frame
 
 log = logging.getLogger(__name__)
 
 THUMBNAIL_EXTENT = 40  # pixels that a crop's extent spans in the locator's thumbnails
-_CANDIDATES = 240
-_MAX_RECORDINGS = 8
-_SIZING_STEPS, _ARENA_STEPS = 3, 15
-_TEACHING_AGREEMENT = 0.8
+_CANDIDATES = 240  # steps of a rig in which motion is sought, to choose the keyframes from
+_MAX_RECORDINGS = 8  # that share those steps, so that each has enough for a background
+_SIZING_STEPS = 3  # on which the animal is first measured
+_ARENA_STEPS = 15  # whose median is the empty arena
+_MIN_AGREEMENT = 0.8  # the share of a mask that the hull must explain, for it to be trained on
+_VOLUME_RANGE = (0.55, 1.8)  # times the median. A hand, or a lone head, is consistent too.
+_ASIDE = 0.9  # of the crop's extent: how far from the animal a backdrop is cut
 
 
 class Keyframe(NamedTuple):
-    """One step's material for teaching, per camera.
+    """One step's material for training, per camera.
 
     Attributes
     ----------
-    crops, masks
-        (C, S, S, 3) and (C, S, S).
+    cameras, crops, masks
+        The C cameras' names, (C, S, S, 3) and (C, S, S).
     trusted
-        (C,) Whether the other views confirm the mask. No other mask teaches.
+        (C,) Whether the other views confirm the mask. No other mask is used.
     backdrops
         (C, S, S, 3) Crops beside the animal, to paste it on.
     thumbnails, peaks
@@ -52,6 +54,7 @@ class Keyframe(NamedTuple):
         (C,) Whether that center can be believed. A camera that was bumped shows it elsewhere.
     """
 
+    cameras: list[str]
     crops: np.ndarray
     masks: np.ndarray
     trusted: np.ndarray
@@ -95,13 +98,12 @@ def make_training_set(
             for step, frames in zip(steps, read_steps(recording, steps, threads), strict=True):
                 yield _Candidate(frames, recording.cameras(), points[step], arena)
 
-    # The animal's size is unknown, so the first look is wide and the second is at its scale.
+    # The animal's size is unknown, so the first crops are wide and the next are at its scale.
     scales = []
     for frames, cameras, seed, _ in sample(_SIZING_STEPS):
-        wide = segment_at(
-            sam, frames, cameras, seed, motion.WIDE_CROP * motion.field_mm(cameras), size
-        )
-        if len(body := split_body(wide.consistency.occupied, wide.crop_cameras)[0]):
+        extent = motion.WIDE_CROP * motion.field_mm(cameras)
+        wide = segment_at(sam, frames, cameras, seed, extent, size)
+        if len(body := wide.body):
             extent = Scale.of_body(body, wide.crop_cameras.voxel_mm).extent_mm
             close = segment_at(sam, frames, cameras, body.mean(0), extent, size)
             if len(body := _confirmed_body(close)):
@@ -122,10 +124,10 @@ def make_training_set(
     if not keyframes:
         raise _not_found(recordings)
 
-    # A hand in the arena, or a head without its body, is consistent but of the wrong size.
     volumes, radii = np.transpose(sizes)
     volume = float(np.sort(volumes)[len(volumes) // 2])
-    kept = [k for k, v in zip(keyframes, volumes, strict=True) if 0.55 < v / volume < 1.8]
+    low, high = _VOLUME_RANGE
+    kept = [k for k, v in zip(keyframes, volumes, strict=True) if low < v / volume < high]
     trusted = sum(int(keyframe.trusted.sum()) for keyframe in kept)
     log.info("%d masks on %d keyframes teach; hull %.0f mm3", trusted, len(kept), volume)
     return TrainingSet(kept, Scale(volume, extent, float(np.median(volumes / radii**3))), width)
@@ -142,13 +144,12 @@ def _seeds(recording: Recording, config: Config, count: int, threads: int) -> di
 
 
 def _trusted(found: PromptedMasks) -> np.ndarray:
-    return found.consistency.used & (found.consistency.agreement > _TEACHING_AGREEMENT)
+    return found.consistency.used & (found.consistency.agreement > _MIN_AGREEMENT)
 
 
 def _confirmed_body(found: PromptedMasks) -> np.ndarray:
     """Return the body's points, or none if too few views agree on it."""
-    body, _ = split_body(found.consistency.occupied, found.crop_cameras)
-    return body if _trusted(found).sum() >= MIN_VIEWS else body[:0]
+    return found.body if _trusted(found).sum() >= MIN_VIEWS else np.empty((0, 3))
 
 
 def _thumbnail_width(cameras: Sequence[Camera], center: np.ndarray, extent_mm: float) -> int:
@@ -168,20 +169,17 @@ def _keyframe(
     width: int,
     rng: np.random.Generator,
 ) -> Keyframe:
-    size, extent = found.masks.shape[-1], found.crop_cameras.extent_mm
-    frames, cameras = seen.frames, seen.cameras
-    crops, _ = cut_views(frames, cameras, found.crop_cameras, size)
-    arena = np.sort(
-        [cut_views(f, cameras, found.crop_cameras, size)[0] for f in seen.arena], 0, "stable"
-    )
-    masks = refine(crops, arena[len(arena) // 2], found.masks)
+    (frames, cameras, _, empty), (crop_cameras, rough, consistency) = seen, found
+    size, extent = rough.shape[-1], crop_cameras.extent_mm
+    crops, _ = cut_views(frames, cameras, crop_cameras, size)
+    arena = np.sort([cut_views(f, cameras, crop_cameras, size)[0] for f in empty], 0, "stable")
+    masks = refine(crops, arena[len(arena) // 2], rough)
     backdrops = []
-    for frame, camera, viewmat in zip(frames, cameras, found.crop_cameras.viewmats, strict=True):
+    for frame, camera, viewmat in zip(frames, cameras, crop_cameras.viewmats, strict=True):
         angle = rng.uniform(0, 2 * np.pi)
-        aside = (
-            np.array([np.cos(angle), np.sin(angle)]) / np.abs([np.cos(angle), np.sin(angle)]).max()
-        )
-        beside = aim_crops([camera], center + 0.9 * extent * aside @ viewmat[:2, :3], extent, size)
+        aside = np.array([np.cos(angle), np.sin(angle)])
+        shift = _ASIDE * extent * (aside / np.abs(aside).max()) @ viewmat[:2, :3]
+        beside = aim_crops([camera], center + shift, extent, size)
         backdrops.append(cut_views([frame], [camera], beside, size)[0][0])
     sizes = [motion.thumbnail_size(camera, width) for camera in cameras]
     peaks = [
@@ -189,25 +187,22 @@ def _keyframe(
         for camera, shrunk, frame in zip(cameras, sizes, frames, strict=True)
     ]
     return Keyframe(
+        [camera.name for camera in cameras],
         crops,
-        _without_excess(masks, found.consistency.occupied, found.crop_cameras),
+        _without_excess(masks, consistency.occupied, crop_cameras),
         _trusted(found),
         np.stack(backdrops),
         [frame.shrunk(*shrunk) for frame, shrunk in zip(frames, sizes, strict=True)],
         np.array(peaks),
-        found.consistency.used | ~((np.array(peaks) >= 0) & (np.array(peaks) < sizes)).all(1),
+        consistency.used | ~((np.array(peaks) >= 0) & (np.array(peaks) < sizes)).all(1),
     )
 
 
-def _without_excess(
-    masks: np.ndarray, occupied: np.ndarray, crop_cameras: CropCameras
-) -> np.ndarray:
+def _without_excess(masks: np.ndarray, occupied: np.ndarray, cameras: CropCameras) -> np.ndarray:
     """Leave undecided any broad part of a mask well outside the hull: a reflection or shadow."""
     size = masks.shape[-1]
     margin = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (size // 20 | 1,) * 2)
-    near = [
-        cv2.dilate(s.astype(np.uint8), margin) for s in project_hull(occupied, crop_cameras, size)
-    ]
+    near = [cv2.dilate(s.astype(np.uint8), margin) for s in project_hull(occupied, cameras, size)]
     thick = [
         cv2.morphologyEx((m == ANIMAL).astype(np.uint8), cv2.MORPH_OPEN, margin) for m in masks
     ]

@@ -1,23 +1,33 @@
-"""From a recording's video to masks that the views have checked."""
+"""From a recording's video to animal-centered crops, and masks that the views have checked.
+
+Each detection depends on its own frames alone. So a lost animal is found again at once, and no
+step depends on where a chunk begins.
+"""
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from ethosplat.carve.agreement import ViewConsistency, check_views
-from ethosplat.masks.corrections import correct
-from ethosplat.masks.crops import encode
-from ethosplat.masks.following import Follower
-from ethosplat.masks.segmenter import MaskedCrops, Segmenter
+from ethosplat.masks.corrections import Corrections, correct
+from ethosplat.masks.crops import aim_crops, encode
+from ethosplat.masks.segmenter import Detections, MaskedCrops, Segmenter
 from ethosplat.rig.pinhole import UNSEEN
 from ethosplat.sampling import MAX_STRIDE
+from ethosplat.video.reader import Frame
+
+_DETECTIONS_PER_S = 8  # Between them, the animal's center is interpolated.
+_MAX_JUMP = 0.5  # of the crop's extent. After a longer move, each step between is searched.
+_USER_STRENGTH = 10.0  # of a corrected mask's centroid, against at most 1 for a candidate
+
+Checked = tuple[MaskedCrops, ViewConsistency]
 
 
-def mask_steps(segmenter: Segmenter, steps: range) -> Iterator[tuple[MaskedCrops, ViewConsistency]]:
-    """Yield consecutive steps' crops and final masks. None depends on where ``steps`` begin."""
+def mask_steps(segmenter: Segmenter, steps: range) -> Iterator[Checked]:
+    """Yield consecutive steps' crops and final masks."""
     first = max(steps.start - steps.start % segmenter.window, segmenter.recording.start)
     corrections = correct(segmenter, range(first - MAX_STRIDE, steps.stop + MAX_STRIDE))
-    for masked in segmenter.track(
-        Follower(segmenter, corrections).follow(range(first, steps.stop))
-    ):
+    for masked in segmenter.track(_follow(segmenter, range(first, steps.stop), corrections)):
         if masked.step not in steps:
             continue
         own, masks, cameras = corrections.get(masked.step, {}), masked.masks, masked.crop_cameras
@@ -28,9 +38,51 @@ def mask_steps(segmenter: Segmenter, steps: range) -> Iterator[tuple[MaskedCrops
         yield masked, segmenter.repair(masked, check_views(masks, cameras), own)
 
 
-def mask_sample(
-    segmenter: Segmenter, steps: Sequence[int]
-) -> Iterator[tuple[MaskedCrops, ViewConsistency]]:
+def mask_sample(segmenter: Segmenter, steps: Sequence[int]) -> Iterator[Checked]:
     """Mask scattered, ascending steps quickly, with no help from SAM2."""
-    for masked in Follower(segmenter).sample(steps):
+    for step, frames in zip(steps, segmenter.read(steps), strict=True):
+        masked = _crop(segmenter, step, frames, segmenter.choose(step, segmenter.detect(frames)))
         yield masked, check_views(masked.masks, masked.crop_cameras)
+
+
+def _follow(segmenter: Segmenter, steps: range, corrections: Corrections) -> Iterator[MaskedCrops]:
+    """Crop consecutive steps, searching for the animal a few times a second."""
+
+    def locate(step: int, detections: Detections) -> np.ndarray:
+        candidates = detections.candidates.copy()
+        for view, correction in corrections.get(step, {}).items():
+            candidates[view] = np.nan, np.nan, 0
+            candidates[view, 0] = *correction.pixel, _USER_STRENGTH
+        return segmenter.choose(step, detections._replace(candidates=candidates))
+
+    first, last = segmenter.recording.start, segmenter.recording.stop - 1
+    stride = min(max(round(segmenter.recording.working_fps / _DETECTIONS_PER_S), 1), MAX_STRIDE)
+    start = max(steps.start - steps.start % stride, first)
+    wider = range(start, min(steps[-1] + -steps[-1] % stride, last) + 1)
+    waiting: list[tuple[int, list[Frame]]] = []
+    before = np.full(3, np.nan)
+    for step, frames in zip(wider, segmenter.read(wider), strict=True):
+        waiting.append((step, frames))
+        if step % stride and step not in (first, last) and step not in corrections:
+            continue
+        detections = segmenter.detect(frames)
+        after = locate(step, detections)
+        steady = np.linalg.norm(after - before) < _MAX_JUMP * segmenter.scale.extent_mm
+        for count, (held, views) in enumerate(waiting, 1):
+            if held in steps:
+                center = before + (after - before) * count / len(waiting) if steady else after
+                if held != step and not steady:
+                    center = locate(held, segmenter.detect(views))
+                masked = _crop(segmenter, held, views, center)
+                yield masked._replace(detections=detections) if held == step else masked
+        before, waiting = after, []
+
+
+def _crop(segmenter: Segmenter, step: int, frames: list[Frame], center: np.ndarray) -> MaskedCrops:
+    # The center is used as it will be stored, so that the same crops can be cut again.
+    center, size = center.astype(np.float32).astype(float), segmenter.size
+    crop_cameras = aim_crops(segmenter.cameras, center, segmenter.scale.extent_mm, size)
+    if np.isnan(center).any():
+        masks = np.full((len(segmenter.cameras), size, size), UNSEEN, np.uint8)
+        return MaskedCrops(step, crop_cameras, np.zeros((*masks.shape, 3), np.uint8), masks)
+    return MaskedCrops(step, crop_cameras, *segmenter.segment(frames, crop_cameras))

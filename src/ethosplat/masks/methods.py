@@ -7,10 +7,9 @@ from typing import Any
 
 import torch
 
-from ethosplat.masks.distilled import DistilledSegmenter
+from ethosplat.masks.distilled import DistilledSegmenter, Sam2Segmenter
 from ethosplat.masks.imported import ImportedSegmenter
 from ethosplat.masks.segmenter import Segmenter
-from ethosplat.masks.tracking import Sam2Segmenter
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
 from ethosplat.store.weights import save_weights

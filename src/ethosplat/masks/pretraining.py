@@ -5,8 +5,7 @@ import logging
 import numpy as np
 import torch
 
-from ethosplat.masks.fitting import Example, fit
-from ethosplat.masks.networks import new_segmenter
+from ethosplat.masks.networks import Example, fit, new_segmenter
 from ethosplat.masks.refiner import CHANNELS, NO_HINT, PRETRAINED, with_hints
 from ethosplat.networks import dump_state
 from ethosplat.progress import Progress
@@ -17,7 +16,10 @@ from ethosplat.synthetic.specimens import SIZE, rodents
 
 _SEED = 1000  # The benchmarks' animals come from other seeds.
 _RECIPE = {"specimens": 1000, "views": 3, "arenas": 600, "iterations": 5000}
-_SIDE, _BATCH, _RATE, _WITHOUT_HINTS = 144, 8, 6e-3, 0.35
+_SIDE = 144  # pixels, cut at random from a crop
+_BATCH = 8  # examples
+_RATE = 6e-3  # of learning
+_WITHOUT_HINTS = 0.35  # of the examples, since a rig's own segmenter gets none
 
 
 class Examples:

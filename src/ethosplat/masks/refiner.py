@@ -17,8 +17,10 @@ from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 from ethosplat.store.weights import load_weights
 
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
-CHANNELS, NO_HINT = 7, 128
-_SURE, _DOUBTFUL = 0.5, 0.2
+CHANNELS = 7  # a crop's colors, their differences from the arena's, and a rough mask
+NO_HINT = 128  # of 255, which the network's input scales to zero
+_SURE = 0.5  # probability, above which a pixel that is joined to the body is the animal's
+_DOUBTFUL = 0.2  # probability, above which a pixel is not trained on as background
 
 
 def with_hints(crop: np.ndarray, arena: np.ndarray, rough: np.ndarray) -> np.ndarray:

@@ -18,6 +18,8 @@ from ethosplat.video.reader import Frame
 
 _TOLERANCE = 0.12  # of the crop's extent: how far a view's ray may miss the animal's center
 
+CropsAndMasks = tuple[np.ndarray, np.ndarray]
+
 
 class Detections(NamedTuple):
     """What one step's whole frames, or its imported masks, show.
@@ -87,9 +89,7 @@ class Segmenter(ABC):
         """Return the `Detections.candidates` of each view's thumbnail."""
 
     @abstractmethod
-    def segment(
-        self, frames: Sequence[Frame], crop_cameras: CropCameras
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def segment(self, frames: Sequence[Frame], crop_cameras: CropCameras) -> CropsAndMasks:
         """Return one step's crops (C, S, S, 3) and masks (C, S, S), before any vote."""
 
     @abstractmethod

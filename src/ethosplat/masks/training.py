@@ -9,16 +9,23 @@ import cv2
 import numpy as np
 import torch
 
-from ethosplat.masks.fitting import Example, fit
 from ethosplat.masks.keyframes import THUMBNAIL_EXTENT, Keyframe
-from ethosplat.masks.networks import UNet, new_locator
+from ethosplat.masks.networks import Example, UNet, fit, new_locator
 from ethosplat.masks.refiner import pretrained_segmenter
 from ethosplat.progress import Progress
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 
-_PATCH = 64  # the side of the locator's examples
-_PEAK_SIGMA = 2.0
+_PATCH = 64  # pixels: the side of the locator's examples
+_PEAK_SIGMA = 2.0  # thumbnail pixels: the spread of the locator's target
+_RATE = 6e-3  # of learning, for both networks
+_LOCATOR_BATCH = 16  # examples
+_SEGMENTER_BATCH = 6  # examples, which are larger
+# The shares of the examples that get each change.
 _NEW_COATS = 0.25
+_NEW_BACKDROPS = 0.3
+_REFLECTIONS = 0.25  # A clear wall lays them over the animal.
+_NEAR_ANIMAL = 0.3  # The locator's other patches lie anywhere in the frame.
+_PASTED_ANIMALS = 0.5
 
 
 class _Examples:
@@ -37,36 +44,37 @@ class _Examples:
         known = self._warped((keyframe.masks[view] != UNSEEN).astype(np.float32), warp, side)
         if rng.random() < _NEW_COATS:
             image = cv2.blendLinear(self._recolored(image, alpha), image, alpha, 1 - alpha)
-        if rng.random() < 0.3:
-            behind = self._backdrop(view, side)
+        if rng.random() < _NEW_BACKDROPS:
+            behind = self._backdrop(keyframe.cameras[view], side)
             image, known = cv2.blendLinear(image, behind, alpha, 1 - alpha), np.ones_like(known)
-        if rng.random() < 0.25:  # A clear wall lays its reflections over the animal.
-            image = cv2.addWeighted(image, 0.9, self._backdrop(view, side), rng.uniform(0, 0.3), 0)
+        if rng.random() < _REFLECTIONS:
+            behind = self._backdrop(keyframe.cameras[view], side)
+            image = cv2.addWeighted(image, 0.9, behind, rng.uniform(0, 0.3), 0)
         for _ in range(rng.poisson(1.5)):
             self._add_glint(image)
         return self._relit(image), alpha, known
 
     def locate(self) -> Example:
         rng = self.rng
-        keyframe = self._any_keyframe()
+        keyframe = self.keyframes[rng.integers(len(self.keyframes))]
         view = rng.choice(np.flatnonzero(keyframe.placed))
         whole, peak = keyframe.thumbnails[view], np.nan_to_num(keyframe.peaks[view], nan=-1e3)
         middle = rng.uniform(0, whole.shape[1::-1])
-        if rng.random() < 0.3:
+        if rng.random() < _NEAR_ANIMAL:
             middle = peak + rng.uniform(-0.4, 0.4, 2) * _PATCH
         corner = np.round(middle - _PATCH / 2)
         image = cv2.warpAffine(whole, np.column_stack([np.eye(2), -corner]), (_PATCH, _PATCH))
         peaks = [peak - corner]
-        if rng.random() < 0.5:
-            image, pasted = self._with_pasted_animal(image, int(view))
+        if rng.random() < _PASTED_ANIMALS:
+            image, pasted = self._with_pasted_animal(image, keyframe.cameras[view])
             peaks.append(pasted)
         ticks = np.arange(_PATCH)
         squares = [(ticks - x) ** 2 + (ticks[:, None] - y) ** 2 for x, y in peaks]
         heat = np.exp(-np.min(squares, axis=0) / (2 * _PEAK_SIGMA**2)).astype(np.float32)
         return self._relit(image), heat, np.ones_like(heat)
 
-    def _with_pasted_animal(self, image: np.ndarray, view: int) -> tuple[np.ndarray, np.ndarray]:
-        same_camera = [pair for pair in self.trusted if pair[1] == view] or self.trusted
+    def _with_pasted_animal(self, image: np.ndarray, camera: str) -> tuple[np.ndarray, np.ndarray]:
+        same_camera = [(k, v) for k, v in self.trusted if k.cameras[v] == camera] or self.trusted
         keyframe, source = same_camera[self.rng.integers(len(same_camera))]
         side = round(THUMBNAIL_EXTENT * self.rng.uniform(0.75, 1.35))
         animal, alpha = (
@@ -81,9 +89,10 @@ class _Examples:
         alpha = cv2.warpAffine(alpha, warp, (_PATCH, _PATCH))
         return cv2.blendLinear(self._warped(animal, warp, _PATCH), image, alpha, 1 - alpha), peak
 
-    def _backdrop(self, view: int, side: int) -> np.ndarray:
-        backdrops = self._any_keyframe().backdrops
-        backdrop = backdrops[view % len(backdrops)]
+    def _backdrop(self, camera: str, side: int) -> np.ndarray:
+        same_camera = [keyframe for keyframe in self.keyframes if camera in keyframe.cameras]
+        keyframe = same_camera[self.rng.integers(len(same_camera))]
+        backdrop = keyframe.backdrops[keyframe.cameras.index(camera)]
         return self._warped(backdrop, self._warp(len(backdrop), side, 1.0, 0.08), side)
 
     def _add_glint(self, image: np.ndarray) -> None:
@@ -93,9 +102,6 @@ class _Examples:
         axes = (side * rng.uniform(0.004, (0.05, 0.015))).round().astype(int).tolist()
         color = (rng.uniform(80, 300) * rng.uniform((0.9, 0.6, 0.6), 1)).clip(0, 255).tolist()
         cv2.ellipse(image, center, axes, rng.uniform(0, 180), 0, 360, color, -1, cv2.LINE_AA)
-
-    def _any_keyframe(self) -> Keyframe:
-        return self.keyframes[self.rng.integers(len(self.keyframes))]
 
     def _warp(self, size: int, side: int, scale: float, shift: float) -> np.ndarray:
         """Return a random map from the middle of ``size`` pixels to the middle of ``side``."""
@@ -111,13 +117,10 @@ class _Examples:
     def _recolored(self, image: np.ndarray, alpha: np.ndarray) -> np.ndarray:
         """Shift colors so that the animal's mean is a gray or brown of any lightness."""
         coat = np.array(cv2.mean(image, (alpha > 0.5).view(np.uint8))[:3])
-        wanted = self.rng.uniform(20, 220) * (
-            1 + self.rng.uniform(-0.05, 0.3) * np.array([1, 0, -1])
-        )
-        contrast = np.clip(np.sqrt(wanted.mean() / max(coat.mean(), 1)), 0.3, 1.5)
-        return cv2.transform(
-            image, np.column_stack([contrast * np.eye(3), wanted - contrast * coat])
-        )
+        lightness, warmth = self.rng.uniform(20, 220), self.rng.uniform(-0.05, 0.3)
+        wanted = lightness * (1 + warmth * np.array([1, 0, -1]))
+        gain = np.clip(np.sqrt(wanted.mean() / max(coat.mean(), 1)), 0.3, 1.5)
+        return cv2.transform(image, np.column_stack([gain * np.eye(3), wanted - gain * coat]))
 
     def _relit(self, image: np.ndarray) -> np.ndarray:
         gamma, gain = np.exp(self.rng.normal(0, 0.15)), np.exp(self.rng.normal(0, 0.25))
@@ -135,6 +138,8 @@ def train_networks(
     progress = Progress("Teaching the locator and segmenter", iterations + iterations // 3)
     locator, segmenter = new_locator().to(device), pretrained_segmenter().to(device)
     return {
-        "locator": fit(locator, examples.locate, 16, 6e-3, iterations // 3, progress),
-        "segmenter": fit(segmenter, examples.segment, 6, 6e-3, iterations, progress),
+        "locator": fit(locator, examples.locate, _LOCATOR_BATCH, _RATE, iterations // 3, progress),
+        "segmenter": fit(
+            segmenter, examples.segment, _SEGMENTER_BATCH, _RATE, iterations, progress
+        ),
     }

@@ -42,7 +42,8 @@ _CENTERS = (np.indices((_SIDE, _SIDE)).reshape(2, WIDTH) + 0.5).astype(np.float3
 _TO_BASE_2 = np.float32(-0.5 / math.log(2))
 _DIGIT_BITS = 11
 # A block's planes. The first three are its color, or on the way back that color's gradient.
-_TRANSMITTANCE, _BEHIND = 3, 4
+_TRANSMITTANCE = 3
+_BEHIND = 4
 
 
 @kernel

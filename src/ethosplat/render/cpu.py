@@ -11,17 +11,11 @@ import torch
 from numba import njit, prange
 from torch import Tensor
 
+from ethosplat.render import projection
 from ethosplat.render.compositing import composite, composite_backward, depth_order
 from ethosplat.render.gaussians import MIN_ALPHA, Gaussians
 from ethosplat.render.lanes import WIDTH
-from ethosplat.render.projection import (
-    GRADIENT_ROWS,
-    TABLE_ROWS,
-    pack,
-    pack_backward,
-    project,
-    project_backward,
-)
+from ethosplat.render.projection import GRADIENT_ROWS, TABLE_ROWS, project, project_backward
 
 
 def render(
@@ -43,7 +37,7 @@ class _Render(torch.autograd.Function):
         columns = (-(-ctx.counts.max(initial=0) // WIDTH) | 1) * WIDTH
         ctx.tables = np.zeros((len(sets), TABLE_ROWS, columns), np.float32)
         for arrays, slots, table in zip(sets, ctx.slots, ctx.tables, strict=True):
-            pack(arrays, slots, table)
+            projection.pack(arrays, slots, table)
         alpha = viewmats.new_empty(*viewmats.shape[:2], height, width)
         rgb = viewmats.new_empty(*alpha.shape, 3)
         _draw(ctx.tables, ctx.counts, *_arrays(viewmats, intrinsics, rgb, alpha))
@@ -58,7 +52,7 @@ class _Render(torch.autograd.Function):
         out = [torch.zeros_like(field) for field in fields]
         sets, g_sets = zip(*_arrays(*fields), strict=True), zip(*_arrays(*out), strict=True)
         for arguments in zip(sets, ctx.slots, g_tables, g_sets, strict=True):
-            pack_backward(*arguments)
+            projection.pack_backward(*arguments)
         return None, None, None, None, *out
 
 

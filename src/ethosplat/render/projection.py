@@ -10,25 +10,22 @@ import numpy as np
 from numba import njit
 
 from ethosplat.render.gaussians import BLUR, MARGIN, MIN_ALPHA, NEAR
-from ethosplat.render.lanes import (
-    WIDTH,
-    Lanes,
-    at_least,
-    at_most,
-    if_above,
-    load,
-    sqrt,
-    store,
-)
+from ethosplat.render.lanes import WIDTH, Lanes, at_least, at_most, if_above, load, sqrt, store
 
-# Rows of a table. The covariance is xx, xy, xz, yy, yz, zz. The reach is how many standard
-# deviations from its center a Gaussian's alpha falls below MIN_ALPHA.
-OPACITY, COLOR, MEAN, COVARIANCE, REACH, TABLE_ROWS = 0, 1, 4, 7, 13, 14
-# Rows of one view's footprints, in pixels. The conic is the inverse covariance: xx, xy, yy.
-# The box is empty or NaN for a Gaussian that is not drawn. The gradient of a view has the
-# rows before DEPTH, and then those of the table before MEAN.
-U, V, CONIC, DEPTH, LEFT, RIGHT, TOP, BOTTOM, FOOTPRINT_ROWS = 0, 1, 2, 5, 6, 7, 8, 9, 10
-APPEARANCE, GRADIENT_ROWS = DEPTH, DEPTH + MEAN
+# Rows of a table.
+OPACITY = 0
+COLOR = 1
+MEAN = 4
+COVARIANCE = 7  # xx, xy, xz, yy, yz, zz
+REACH = 13  # standard deviations from its center, at which a Gaussian's alpha is MIN_ALPHA
+TABLE_ROWS = 14
+# Rows of one view's footprints, in pixels. The box is empty or NaN for one that is not drawn.
+U, V = range(2)
+CONIC = 2  # the inverse covariance: xx, xy, yy
+DEPTH, LEFT, RIGHT, TOP, BOTTOM, FOOTPRINT_ROWS = range(5, 11)
+# The gradient of a view has the rows before DEPTH, and then those of the table before MEAN.
+APPEARANCE = DEPTH
+GRADIENT_ROWS = DEPTH + MEAN
 
 Fields = tuple[np.ndarray, ...]
 Triple = tuple[Lanes, Lanes, Lanes]

@@ -13,6 +13,7 @@ from ethosplat.rig.triangulate import triangulate
 _AIM_DEG = 10  # The cameras of six real rigs miss one point by 0.1 to 7.5 degrees on average.
 _ASTRAY_DEG = 40  # Wide lenses may miss it by more than those, and still be sound.
 _SPREAD_DEG = 20  # from their mean direction, under which cameras count as side by side
+_DISAGREEING = 2  # tolerances, by which views must miss for another convention to be tried
 _BETTER = 3  # times, by which another convention must fit better
 _FEWEST_STEPS = 6  # that two views must share to be compared
 _FLIP = np.diag([1.0, -1.0, -1.0])
@@ -63,7 +64,7 @@ def motion_problem(
     ``tolerance_mm`` says by how much sound views of some cameras may miss each other.
     """
     miss = _miss_mm(cameras, points) / tolerance_mm(cameras)
-    if not miss > 2:
+    if not miss > _DISAGREEING:
         return None
     fitting = [
         name

@@ -10,9 +10,16 @@ from scipy.ndimage import uniform_filter1d
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import Tangents, tangents
 
-_FEWEST = 6  # steps that a verdict rests on
+_FEWEST = 6  # steps that a conclusion rests on
 _SEEN = 0.15  # of a run's steps, which a lag rests on. Among many lags, one fits any few.
-_SUSPECTS = 4
+_SUSPECTS = 4  # views that miss the most, among which a swap is sought
+_SWAP_BEFORE = 2  # tolerances, by which swapped views miss at least
+_SWAP_AFTER = 1.5  # tolerances, by which they miss at most once they are put right
+_SWAP_RATIO = 0.4  # of the miss before, which may be left
+_LAG_COST = 0.4  # by which the misses grow if every camera is called late, so that each earns it
+_CLEAR_RATIO = 0.75  # of one miss, under which another is clearly less
+_CLEAR_GAP = 0.12  # tolerances, by which it must be less too
+_PART = 1.5  # tolerances, by which a view must miss if it does in only a part of the recording
 
 
 class MovedCamera(NamedTuple):
@@ -36,16 +43,16 @@ def find_swap(
     views = list(range(len(cameras)))
     now = misses(views)
     suspects = np.argsort(-np.nan_to_num(_mean(now)))[:_SUSPECTS].tolist()
-    best, found = 0.4, {}
+    best, found = _SWAP_RATIO, {}
     for others in permutations(suspects):
         swap = {a: b for a, b in zip(suspects, others, strict=True) if a != b}
         if not swap or any(cameras[a].size != cameras[b].size for a, b in swap.items()):
             continue
         before = _mean(now[list(swap)].ravel())
-        if before > 2 * tolerance_mm:
+        if before > _SWAP_BEFORE * tolerance_mm:
             after = _mean(misses([swap.get(k, k) for k in views])[list(swap)].T)
             # Of two orders that fit alike, the one that moves fewer videos is the likelier.
-            if after.max() < 1.5 * tolerance_mm and (
+            if after.max() < _SWAP_AFTER * tolerance_mm and (
                 (score := after.mean() / before * (1 + 0.1 * len(swap))) < best
             ):
                 best, found = score, swap
@@ -66,9 +73,8 @@ def find_lags(bursts: Sequence[Tangents], tolerance_mm: float) -> dict[int, int]
         return costs[np.clip(lags[:, None] - lags + reach, 0, 2 * reach), views[:, None], views]
 
     def total(lags: np.ndarray) -> float:
-        # Each camera that is called late must earn it.
         odd = len(lags) - np.unique(lags, return_counts=True)[1].max()
-        return np.nansum(pairs(lags)) * (1 + 0.4 * odd / len(lags))
+        return np.nansum(pairs(lags)) * (1 + _LAG_COST * odd / len(lags))
 
     starts = [reach - np.nan_to_num(costs[:, a], nan=cap).argmin(0) for a in views]
     starts = [np.where(np.isnan(costs[reach, a]), 0, lags) for a, lags in enumerate(starts)]
@@ -98,7 +104,7 @@ def misses_with(
 
 def clearly_less(miss_mm: float, other_mm: float, tolerance_mm: float) -> bool:
     """Tell whether one miss is smaller than another by more than outlines err."""
-    return miss_mm < 0.75 * other_mm and other_mm - miss_mm > 0.12 * tolerance_mm
+    return miss_mm < _CLEAR_RATIO * other_mm and other_mm - miss_mm > _CLEAR_GAP * tolerance_mm
 
 
 def _costs(bursts: Sequence[Tangents], lags: Iterable[int], tolerance_mm: float) -> np.ndarray:
@@ -119,9 +125,8 @@ def _motion_weights(burst: Tangents, tolerance_mm: float) -> np.ndarray:
     """Weigh steps (T, 1, 1) by how far the outlines go, since a lag shows only in motion."""
     turns = np.abs(np.angle(np.exp(1j * np.diff(burst.angles.mean(-1), axis=0, append=np.nan))))
     moves = _mean((turns * burst.lever_mm[..., 0]).reshape(len(turns), -1).T)
-    return (
-        uniform_filter1d(np.nan_to_num(moves).clip(0, tolerance_mm), 5)[:, None, None] ** 2 + 1e-9
-    )
+    smooth = uniform_filter1d(np.nan_to_num(moves).clip(0, tolerance_mm), 5)
+    return smooth[:, None, None] ** 2 + 1e-9
 
 
 def find_moved(sample: Tangents, tolerance_mm: float) -> list[MovedCamera]:
@@ -130,7 +135,7 @@ def find_moved(sample: Tangents, tolerance_mm: float) -> list[MovedCamera]:
     count, found = len(misses), list[MovedCamera]()
     stretches = [(slice(None), 1.0)]
     for length in range(_FEWEST, count - 2):
-        stretches += [(slice(length), 1.5), (slice(count - length, None), 1.5)]
+        stretches += [(slice(length), _PART), (slice(count - length, None), _PART)]
     while True:
         best, worst = 0.0, None
         for rows, strictness in stretches:
@@ -143,12 +148,9 @@ def find_moved(sample: Tangents, tolerance_mm: float) -> list[MovedCamera]:
         if worst is None:
             return found
         view, others, typical = worst
-        share = np.nan_to_num(
-            _mean(np.minimum(misses[:, view, others] / typical[others], 1).T) - 0.4
-        )
-        running = np.append(0, np.cumsum(share))
-        stop = int((running - np.minimum.accumulate(running))[::-1].argmax())
-        stop = count - stop
+        share = _mean(np.minimum(misses[:, view, others] / typical[others], 1).T)
+        running = np.append(0, np.cumsum(np.nan_to_num(share - 0.4)))
+        stop = count - int((running - np.minimum.accumulate(running))[::-1].argmax())
         first = int(running[:stop].argmin())
         found.append(MovedCamera(view, float(typical.max()), first, stop - 1))
         misses[:, view], misses[:, :, view] = np.nan, np.nan

@@ -13,6 +13,8 @@ import numpy as np
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.triangulate import triangulate
 
+_MIN_SINE = 0.1  # An animal nearer the line between two cameras fills all angles about it.
+
 
 class Tangents(NamedTuple):
     """(T, C, C, 2) the angles that view a's outline spans about the line to camera b.
@@ -56,8 +58,7 @@ def tangents(cameras: Sequence[Camera], outlines: np.ndarray, center: np.ndarray
             middle = points.mean(1, keepdims=True)
             around = np.angle(points * middle.conj())
             span = np.column_stack([around.min(1), around.max(1)])
-            # An animal near the line itself fills all angles, and so says nothing.
-            clear = (np.abs(middle) > 0.1) & (np.diff(span) < np.pi / 2)
+            clear = (np.abs(middle) > _MIN_SINE) & (np.diff(span) < np.pi / 2)
             angles[:, a, b] = np.where(clear, np.angle(middle) + span, np.nan)
             lever[:, a, b] = np.abs(middle) * np.linalg.norm(center - cameras[a].position)
     return Tangents(angles, lever)

@@ -6,9 +6,10 @@ import numpy as np
 
 from ethosplat.rig.camera import Camera
 
-# The values of a mask's pixels. An unseen pixel has no vote: it lay outside the sensor,
-# or its whole view abstains.
-BACKGROUND, ANIMAL, UNSEEN = 0, 1, 2
+# The values of a mask's pixels.
+BACKGROUND = 0
+ANIMAL = 1
+UNSEEN = 2  # It has no vote: it lay outside the sensor, or its whole view abstains.
 
 
 def aim(
@@ -51,12 +52,17 @@ def source_pixels(
     return camera.project_local(pixels @ to_local[:, :2].T + to_local[:, 2])
 
 
+def facing(azimuth: float, elevation: float) -> np.ndarray:
+    """Return the rotation of an upright camera that looks inward from two angles, in radians."""
+    level = np.cos(elevation)
+    forward = -np.array([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)])
+    right = np.array([-np.sin(azimuth), np.cos(azimuth), 0])
+    return np.array([right, np.cross(forward, right), forward])
+
+
 def look_at(target: np.ndarray, azimuth: float, elevation: float, distance: float) -> np.ndarray:
     """Return the (4, 4) view of an upright camera that faces ``target``. Angles are in degrees."""
-    turn, rise = np.radians([azimuth, elevation])
-    forward = -np.array([np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), np.sin(rise)])
-    right = np.array([-np.sin(turn), np.cos(turn), 0])
     viewmat = np.eye(4)
-    viewmat[:3, :3] = right, np.cross(forward, right), forward
-    viewmat[:3, 3] = -viewmat[:3, :3] @ (target - distance * forward)
+    viewmat[:3, :3] = facing(*np.radians([azimuth, elevation]))
+    viewmat[:3, 3] = -viewmat[:3, :3] @ (target - distance * viewmat[2, :3])
     return viewmat

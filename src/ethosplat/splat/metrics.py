@@ -40,7 +40,6 @@ def _ssim(a: np.ndarray, b: np.ndarray) -> float:
     mean_a, mean_b = local(a), local(b)
     product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
     brightness = (2 * product + 0.01**2) / (squares + 0.01**2)
-    structure = (2 * (local(a * b) - product) + 0.03**2) / (
-        local(a * a + b * b) - squares + 0.03**2
-    )
+    covariance, variances = local(a * b) - product, local(a * a + b * b) - squares
+    structure = (2 * covariance + 0.03**2) / (variances + 0.03**2)
     return float((brightness * structure).mean())

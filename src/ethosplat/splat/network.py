@@ -19,7 +19,7 @@ from ethosplat.splat.sparse import CELL, Convolution, Level, interpolate, pool, 
 from ethosplat.splat.surfels import CHANGES, Surface, measure, place, rows
 
 _WIDTHS = (48, 64, 80)  # channels in cells of 4, 8 and 16 voxels
-_HIDDEN = 48
+_HIDDEN = 48  # channels of the MLP
 _VOXEL_FEATURES = EDGES + 13
 _CELL_FEATURES = 13
 

@@ -30,9 +30,11 @@ from ethosplat.synthetic.faults import damage
 from ethosplat.synthetic.specimens import SIZE, Specimen, rodents
 
 _SEED = 1000  # The benchmarks' animals come from other seeds.
-_CAMERAS, _RATE = 10, 2e-3
-_RIG_SIZES = {3: 0.2, 4: 0.4, 5: 0.25, 6: 0.15}
-_SURFACE_WEIGHT, _DEPTH = 0.06, 0.5  # Gaussians belong half a voxel under the skin.
+_CAMERAS = 10  # around each specimen, from which its rigs are drawn
+_RATE = 2e-3  # of learning
+_RIG_SIZES = {3: 0.2, 4: 0.4, 5: 0.25, 6: 0.15}  # cameras, and how often
+_SURFACE_WEIGHT = 0.06  # of the loss for each voxel that Gaussians lie off their depth
+_DEPTH = 0.5  # voxels under the skin, where they belong
 
 
 class RenderedSpecimen(NamedTuple):

@@ -62,13 +62,8 @@ def _score_views(step: StepViews, device: torch.device) -> Iterator[tuple[int, d
     """Score each view that shows the animal."""
     views, size = step.views, step.views.masks.shape[-1]
     hull = hull_gaussians(carve(step.inputs.to(device), step.voxel_mm), step.voxel_mm)
-    renders = [
-        [
-            x[0].cpu().numpy()
-            for x in render(gaussians, views.viewmats, views.intrinsics, size, size)
-        ]
-        for gaussians in (step.splat, hull)
-    ]
+    drawn = (render(g, views.viewmats, views.intrinsics, size, size) for g in (step.splat, hull))
+    renders = [(rgb[0].cpu().numpy(), alpha[0].cpu().numpy()) for rgb, alpha in drawn]
     for view, (photo, target) in enumerate(zip(step.photos, views.masks[0].numpy(), strict=True)):
         if (animal := target == ANIMAL).any():
             seen = target != UNSEEN

@@ -12,20 +12,20 @@ from ethosplat.carve.grid import BALL, SHAPE, SLOTS
 from ethosplat.carve.hull import Hull
 from ethosplat.render.gaussians import Gaussians
 
-# A disc's standard deviations in voxels, and its opacity.
-_ACROSS, _THICKNESS, _OPACITY = 0.7, 0.3, 0.9
-
-# Discs start this many voxels deep, since overlapping ones seen edge-on cover more than their
-# centers. The baseline goes half a voxel further, to take back the growth of the masks.
-_INSET, _BASELINE_PUSH = 0.9, -0.25
-
-# On a flat face, the share of a voxel's ball that is occupied, and its change per voxel of depth.
-_FLAT_FILL, _FILL_PER_VOXEL = 0.6, 0.26
+_ACROSS = 0.7  # voxels: a disc's standard deviation in its plane
+_THICKNESS = 0.3  # voxels: and across it
+_OPACITY = 0.9  # of a disc
+_INSET = 0.9  # voxels of depth, since overlapping discs seen edge-on cover more than their centers
+_BASELINE_PUSH = -0.25  # half a voxel deeper still, to take back the growth of the masks
+_FLAT_FILL = 0.6  # of a voxel's ball, which is occupied on a flat face
+_FILL_PER_VOXEL = 0.26  # by which that changes with depth
 
 # What a network may change, and how many numbers each takes.
 _CHANGES = {"push": 1, "slide": 3, "tilt": 3, "twist": 1, "scale": 3, "opacity": 1, "color": 3}
 CHANGES = sum(_CHANGES.values())
-_MAX_PUSH, _MAX_SLIDE, _MAX_LOG_SCALE = 10.0, 6.0, 1.2
+_MAX_PUSH = 10.0  # voxels along the normal
+_MAX_SLIDE = 6.0  # voxels along each axis
+_MAX_LOG_SCALE = 1.2  # a factor of 3.3 either way
 
 
 class Surface(NamedTuple):
@@ -37,7 +37,7 @@ class Surface(NamedTuple):
         (3, B, N) in the body frame: in voxels, and outward unit vectors.
     bulges
         (1, B, N) about how many voxels it stands out from its surroundings.
-    slopes
+    flatness
         (1, B, N) near 1 on a plain face, and near 0 on a part too thin to have an outward side.
     colors
         (3, B, N) strictly between 0 and 1.

@@ -25,9 +25,12 @@ MIN_VIEWS = 2  # the fewest views that carve a hull
 # At higher rates the network unlearns true shapes for those of the masks, shadows and all.
 FINE_TUNING_RATE = 5e-5
 
-_BATCH = 4
-_COLOR_WEIGHT = 0.5
-_MAX_YAW, _MAX_LOG_ZOOM, _MAX_SHIFT = 0.4, 0.1, 2.0  # radians, -, voxels
+_BATCH = 4  # hulls
+_COLOR_WEIGHT = 0.5  # of the color's loss, beside the silhouette's
+_MIN_AREA = 0.01  # of a view. One with less of the animal in it would swamp the batch.
+_MAX_YAW = 0.4  # radians by which an example is turned
+_MAX_LOG_ZOOM = 0.1  # by which it is zoomed
+_MAX_SHIFT = 2.0  # voxels by which it is shifted
 
 
 class Sample(NamedTuple):
@@ -71,8 +74,7 @@ def loss(rgb: Tensor, alpha: Tensor, targets: Views) -> Tensor:
     union = (alpha * seen).sum((2, 3)) + area - overlap
     errors = (rgb - targets.images / 255).abs().flatten(2, 3)
     error = (seen.flatten(2)[:, :, None] @ errors).sum((2, 3))
-    # A view with little of the animal in it would otherwise swamp the batch.
-    least = 0.01 * alpha[0, 0].numel()
+    least = _MIN_AREA * alpha[0, 0].numel()
     iou_loss = (union - overlap) / union.clamp(min=least)
     return iou_loss + _COLOR_WEIGHT * error / (3 * area.clamp(min=least))
 

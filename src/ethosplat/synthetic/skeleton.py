@@ -3,17 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ethosplat.synthetic.anatomy import (
-    CHEST,
-    EARS,
-    HEAD,
-    JOINTS,
-    LEGS,
-    PELVIS,
-    REST,
-    SPINE,
-    TAIL,
-)
+from ethosplat.synthetic.anatomy import CHEST, EARS, HEAD, JOINTS, LEGS, PELVIS, REST, SPINE, TAIL
 from ethosplat.synthetic.build import Build
 from ethosplat.synthetic.motion import ARENA_RADIUS_MM
 

@@ -8,13 +8,15 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 
 from ethosplat.rig.camera import Camera
+from ethosplat.rig.pinhole import facing
 from ethosplat.synthetic.animal import Mouse, Pose
 from ethosplat.synthetic.build import COATS, Build, Coat
 from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.surface import vertex_normals
 
-SIZE = 192
-_POSES, _SECONDS = 8, 13.0  # per animal, which is about one round of its behaviors
+SIZE = 192  # pixels along a crop's side
+_POSES = 8  # of each animal
+_SECONDS = 13.0  # that they span, which is about one round of its behaviors
 _SLIGHTEST = Build(size=1, length=0.68, girth=0.9, head=0.85, ears=0.6, legs=0.8, tail=0.7)
 _STOUTEST = Build(size=1, length=1.1, girth=1.45, head=1.2, ears=1.2, legs=1.3, tail=1.2)
 # Degrees of elevation from which cameras look, and how often.
@@ -53,15 +55,11 @@ class Specimen:
         if angles is None:
             band = rng.choice(list(_ELEVATIONS), p=list(_ELEVATIONS.values()))
             angles = rng.uniform(0, 360), rng.uniform(*band)
-        azimuth, elevation = np.radians(angles)
-        right = np.array([-np.sin(azimuth), np.cos(azimuth), 0])
-        forward = -np.append(np.cos(elevation) * np.array([right[1], -right[0]]), np.sin(elevation))
         distance = self.extent_mm * rng.uniform(2, 9)
         focal, middle = distance * SIZE / self.extent_mm, (SIZE - 1) / 2
         matrix = np.array([[focal, 0, middle], [0, focal, middle], [0, 0, 1]])
-        rotation = np.array([right, np.cross(forward, right), forward])
         shift = np.append(rng.normal(0, 0.015 * self.extent_mm, 2), distance)
-        return Camera("", matrix, np.zeros(5), rotation, shift, (SIZE, SIZE))
+        return Camera("", matrix, np.zeros(5), facing(*np.radians(angles)), shift, (SIZE, SIZE))
 
     def draw(self, camera: Camera) -> np.ndarray:
         """Return (SIZE, SIZE, 4) premultiplied uint8 RGBA."""
@@ -113,9 +111,8 @@ def _deformed(pose: Pose, rng: np.random.Generator) -> np.ndarray:
     squares = (points**2).sum(1)[:, None] - 2 * points @ knots.T + (knots**2).sum(1)
     nearness = np.exp(-squares / (2 * 17**2))
     shifts = nearness @ rng.normal(0, 2.2, (10, 3))
-    shifts += (pose.normals @ pose.body_axes) * (nearness @ rng.normal(0.05, 0.25, 10)).clip(-0.4)[
-        :, None
-    ]
+    swelling = (nearness @ rng.normal(0.05, 0.25, 10)).clip(-0.4)
+    shifts += (pose.normals @ pose.body_axes) * swelling[:, None]
     shifts[:, 2] += rng.uniform(-1, 10) * np.exp(-(((points[:, 0] - rng.normal(-6, 5)) / 24) ** 2))
     shifts[:, 2] *= np.minimum(points[:, 2] / 14, 1)
     return (points + shifts) * rng.uniform(0.9, 1.1, 3)

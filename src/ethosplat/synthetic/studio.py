@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from ethosplat.errors import InputError
 from ethosplat.rig.camera import Camera
+from ethosplat.rig.pinhole import facing
 
 _ELEVATIONS_DEG = (30, 20, 42, 24, 36)  # of the side cameras, in turn
 _PIXELS_PER_MM = 1.3  # at the arena's center, in an image 640 pixels wide
@@ -60,13 +61,10 @@ class Studio:
         return cameras
 
     def _camera(self, name: str, angles: np.ndarray, rng: np.random.Generator) -> Camera:
-        azimuth, elevation = angles
-        distance = rng.uniform(430, 560)
-        right = np.array([-np.sin(azimuth), np.cos(azimuth), 0])
-        forward = -np.append(np.cos(elevation) * np.array([right[1], -right[0]]), np.sin(elevation))
+        distance, upright = rng.uniform(430, 560), facing(*angles)
         roll = Rotation.from_euler("z", rng.uniform(-4, 4), degrees=True).as_matrix()
-        rotation = roll @ [right, np.cross(forward, right), forward]
-        position = rng.uniform((-12, -12, 10), (12, 12, 30)) - distance * forward
+        rotation = roll @ upright
+        position = rng.uniform((-12, -12, 10), (12, 12, 30)) - distance * upright[2]
         focal = distance * _PIXELS_PER_MM * rng.uniform(0.96, 1.06) * self.size[0] / 640
         cx, cy = np.multiply(self.size, rng.uniform(0.485, 0.515, 2))
         matrix = np.array([[focal, 0, cx], [0, focal, cy], [0, 0, 1]])

@@ -7,9 +7,16 @@ from scipy.optimize import minimize
 
 from ethosplat.rig.camera import Camera
 
-_CAMERAS_DEG, _TEXTURE_DEG = 25.0, 5.0  # how far each guess may be off
-_MIN_PLACES = 6
-_SNAP_DEG = 4.0
+_CAMERAS_DEG = 25.0  # how far the guess from the cameras' placement may be off
+_TEXTURE_DEG = 5.0  # and the guess from the floor's texture
+_SNAP_DEG = 4.0  # within which an axis of the calibration is taken for up
+_PLACE = 0.15  # of the crop's extent. Many steps in a cube of this side are one piece of evidence.
+_MIN_PLACES = 6  # at which the animal's path shows the floor
+_POINTS = 400  # that are drawn from each body
+_LOWEST = 12  # of them, whose mean is where it touches the floor
+_ROUGHNESS = 0.015  # of the crop's extent: by how much that may miss the floor
+_LEVEL = 0.02  # the mean squared sine of the cameras' roll, under which they count as level
+_SURROUNDING = 0.1  # the same between their rows, over which those span the floor's plane
 
 
 def find_up(
@@ -25,10 +32,9 @@ def find_up(
     put, that says little, and ``from_texture`` may improve on the cameras' guess.
     """
     rng = np.random.default_rng(0)
-    clouds = np.stack([body[rng.integers(len(body), size=400)] for body in bodies])
+    clouds = np.stack([body[rng.integers(len(body), size=_POINTS)] for body in bodies])
     prior = _up_from_cameras(cameras, clouds.mean((0, 1)))
-    # Many steps in one place are one piece of evidence.
-    places = np.round(clouds.mean(1) / (0.15 * extent_mm))
+    places = np.round(clouds.mean(1) / (_PLACE * extent_mm))
     _, place, repeats = np.unique(places, axis=0, return_inverse=True, return_counts=True)
     weights, doubt_deg, method = 1 / repeats[place], _CAMERAS_DEG, "the cameras' placement"
     if len(repeats) >= _MIN_PLACES:
@@ -38,8 +44,8 @@ def find_up(
 
     def cost(direction: np.ndarray) -> float:
         direction = direction / np.linalg.norm(direction)
-        lowest = np.partition(clouds @ direction, 12, axis=1)[:, :12].mean(1)
-        misses = (lowest - np.median(lowest)) / (0.015 * extent_mm)
+        lowest = np.partition(clouds @ direction, _LOWEST, axis=1)[:, :_LOWEST].mean(1)
+        misses = (lowest - np.median(lowest)) / (_ROUGHNESS * extent_mm)
         return weights @ np.log1p(misses**2) + (_degrees(direction, prior) / doubt_deg) ** 2
 
     simplex = prior + np.vstack([np.zeros(3), 0.3 * np.eye(3)])
@@ -70,7 +76,7 @@ def _up_from_cameras(cameras: Sequence[Camera], center: np.ndarray) -> np.ndarra
     """Cameras are mostly level, so their rows are horizontal; failing that, they are overhead."""
     rows = np.array([camera.rotation[0] for camera in cameras])
     spreads, directions = np.linalg.eigh(rows.T @ rows / len(rows))
-    if spreads[0] < 0.02 and spreads[1] > 0.1:
+    if spreads[0] < _LEVEL and spreads[1] > _SURROUNDING:
         tops = -np.sum([camera.rotation[1] for camera in cameras], axis=0)
         return directions[:, 0] * np.sign(directions[:, 0] @ tops)
     toward = np.array([camera.position - center for camera in cameras])

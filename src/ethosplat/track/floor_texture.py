@@ -7,39 +7,35 @@ from scipy.spatial.transform import Rotation
 from ethosplat.carve.agreement import CropCameras
 from ethosplat.rig import pinhole
 
-_MIN_CORRELATION = 0.03
+_MIN_CORRELATION = 0.03  # between the views of the best plane
 _MIN_PROMINENCE = 5.0  # standard deviations above the other planes
 # Each round's reach and number of steps: in degrees of tilt, and in extents of height.
 _ROUNDS = ((40, 17, 0.09, 13), (5, 11, 0.015, 7))
 
 
 def up_from_texture(
-    crops: np.ndarray,
-    masks: np.ndarray,
-    crop_cameras: CropCameras,
-    body: np.ndarray,
-    guess: np.ndarray,
+    crops: np.ndarray, masks: np.ndarray, cameras: CropCameras, body: np.ndarray, guess: np.ndarray
 ) -> np.ndarray | None:
     """Return the normal of the plane around a body (N, 3) on which the views show the same.
 
     It is sought near ``guess``. A plain or mirrored floor gives None.
     """
     textures = [_texture(crop, mask) for crop, mask in zip(crops, masks, strict=True)]
-    ticks = np.linspace(-0.42, 0.42, 40) * crop_cameras.extent_mm
+    ticks = np.linspace(-0.42, 0.42, 40) * cameras.extent_mm
     patch = np.stack(np.meshgrid(ticks, ticks), -1).reshape(-1, 2)
     up, center = guess, body.mean(0)
-    height = ((body - center) @ guess).min() + 0.03 * crop_cameras.extent_mm
+    height = ((body - center) @ guess).min() + 0.03 * cameras.extent_mm
     for number, (degrees, tilts, reach, heights) in enumerate(_ROUNDS):
         across = np.linalg.svd(up[None])[2][1:]
         steps = np.radians(np.linspace(-degrees, degrees, tilts))
         turns = Rotation.from_rotvec(
             np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2) @ across
         )
-        levels = height + np.linspace(-reach, reach, heights) * crop_cameras.extent_mm
+        levels = height + np.linspace(-reach, reach, heights) * cameras.extent_mm
         points = patch @ across + levels[:, None, None] * up
         scores = np.array(
             [
-                _correlations(textures, crop_cameras, center + points @ turn.T)
+                _correlations(textures, cameras, center + points @ turn.T)
                 for turn in turns.as_matrix()
             ]
         )
@@ -61,12 +57,10 @@ def _texture(crop: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def _correlations(
-    textures: list[np.ndarray], crop_cameras: CropCameras, points: np.ndarray
+    textures: list[np.ndarray], cameras: CropCameras, points: np.ndarray
 ) -> np.ndarray:
     """Return, for each plane's points (planes, N, 3), the mean product over pairs of views."""
-    pixels = (
-        pinhole.project(crop_cameras.viewmats, crop_cameras.intrinsics, points.reshape(-1, 3)) - 0.5
-    )
+    pixels = pinhole.project(cameras.viewmats, cameras.intrinsics, points.reshape(-1, 3)) - 0.5
     maps = pixels.astype(np.float32).reshape(len(textures), len(points), -1, 2)
     values = np.stack(
         [

@@ -15,6 +15,10 @@ _TURN_PER_ROOT_S = 0.9  # radians: the usual change of heading grows with the ro
 _EVIDENCE_PER_S = 6.0  # Neighboring steps share their errors, so they don't count in full.
 # How much the narrow end, the high end and the thin parts point forward before motion is seen.
 _USUAL_CUES = np.array([4.0, 2.0, -1.0])
+_CUE_WEIGHT = 2  # of what points to the head, in a heading's log likelihood
+_AXIS_WEIGHT = 12  # of the long axis, which is far surer
+_PRIOR_S = 5  # of walking, which the usual cues count as
+_SMOOTHING_S = 0.1  # over which the heading is averaged
 _BLOCK = 2048  # steps whose beliefs are in memory at once
 _LATELY_S = 0.5  # the spread of the window in which the cues are averaged for the confidence
 # The intercept and the weights of `Heading.support`, as benchmarks/heading.py fits them.
@@ -63,14 +67,15 @@ def find_heading(
     forward, turns = cues @ weights + motion, np.exp(-1j * _ANGLES)
 
     def likelihood(rows: slice) -> np.ndarray:
-        evidence = 2 * forward[rows, None] * turns + 12 * axis[rows, None] * turns**2
+        evidence = _CUE_WEIGHT * forward[rows, None] * turns
+        evidence += _AXIS_WEIGHT * axis[rows, None] * turns**2
         return np.exp(evidence.real * min(_EVIDENCE_PER_S / fps, 1))
 
     heading, ahead = np.empty((2, len(valid)))
     for rows, belief in _smooth(likelihood, len(valid), fps):
         belief *= np.cos(_ANGLES - _ANGLES[belief.argmax(1), None]) > 0
         heading[rows], ahead[rows] = np.angle(belief @ turns.conj()), belief.sum(1)
-    heading = uniform_filter1d(np.unwrap(heading), round(0.1 * fps) | 1, mode="nearest")
+    heading = uniform_filter1d(np.unwrap(heading), round(_SMOOTHING_S * fps) | 1, mode="nearest")
     heading, ahead = np.where(valid, heading, np.nan), np.where(valid, ahead, np.nan)
 
     # Means, unlike sums, do not grow while a still animal shows the same thing again.
@@ -106,7 +111,7 @@ def _cue_weights(cues: np.ndarray, motion: np.ndarray, fps: float) -> np.ndarray
     seconds = np.abs(motion) / fps
     gram = ((cues.conj().T * seconds) @ cues).real
     fit = ((cues.conj().T * seconds) @ np.exp(1j * np.angle(motion))).real
-    doubt = 5 / _USUAL_CUES**2  # The usual weights count as much as five seconds of walking.
+    doubt = _PRIOR_S / _USUAL_CUES**2
     weights = np.linalg.solve(gram + np.diag(doubt), fit + doubt * _USUAL_CUES)
     # Rounded, they outlast a small fix of the masks, which then moves no heading far from it.
     return np.round(weights * 2) / 2

@@ -1,11 +1,13 @@
 """Finding the animal before anything is learned: what moves, and where all views agree it is."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from ethosplat.carve.agreement import MIN_VIEWS
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
 from ethosplat.rig.triangulate import consensus
@@ -16,10 +18,14 @@ THUMBNAIL_WIDTH = 256  # pixels
 # Until the animal has been measured, sizes are shares of `field_mm`.
 TOLERANCE = 0.04  # how far a ray may miss the animal
 WIDE_CROP = 0.45  # the extent of a crop that holds any animal
-_BLOBS = 4
-_BACKGROUND_STEPS = 21
-_INTRUDER = 2.5  # times the usual changed area
-_RIVAL = 0.5  # of the best point's backing, from which another may be the animal instead
+_BLOBS = 4  # candidates in each view
+_BACKGROUND_STEPS = 21  # the most varied ones, whose median is the background
+_INTRUDER = 2.5  # times the usual changed area, which shows a hand
+_MIN_AREA = 50  # thumbnail pixels, which the usual changed area counts as at least
+_PEAK_SHARE = 0.4  # of a thumbnail's greatest change, above which a pixel has changed
+_NOISE = 3  # times its median change, which the pixel must exceed too
+_MIN_CHANGE = 2  # of 255, and likewise
+_RIVAL = 0.5  # of the best point's support, from which another may be the animal instead
 
 
 class Seed(NamedTuple):
@@ -81,12 +87,12 @@ def locate(candidates: np.ndarray, cameras: Sequence[Camera], tolerance_mm: floa
 def locate_all(
     candidates: np.ndarray, cameras: Sequence[Camera], tolerance_mm: float
 ) -> list[Location]:
-    """Return the point of `locate` and its well-backed rivals, the most central first.
+    """Return the point of `locate` and its well-supported rivals, the most central first.
 
     An image in a good mirror is as convincing as the animal, but lies behind the glass.
     """
     best = locate(candidates, cameras, tolerance_mm)
-    if not best.views.any() or np.count_nonzero(candidates[:, 1, 2] > _RIVAL / 2) < 3:
+    if not best.views.any() or np.count_nonzero(candidates[:, 1, 2] > _RIVAL / 2) < MIN_VIEWS:
         return [best]
     origins = np.array([camera.position for camera in cameras])
     rays = np.stack([c.rays(seen[:, :2]) for c, seen in zip(cameras, candidates, strict=True)])
@@ -100,7 +106,7 @@ def locate_all(
     while len(found) < candidates.shape[1]:
         left = np.where(taken > 0, np.nan, candidates[..., 2])
         rival = consensus(origins, rays, left, tolerance_mm)
-        if not rival or rival[1].sum() < 3 or support(rival[0]).sum() < least:
+        if not rival or rival[1].sum() < MIN_VIEWS or support(rival[0]).sum() < least:
             break
         found.append(Location(*rival))
         taken = taken + support(rival[0])
@@ -115,15 +121,8 @@ def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> lis
     steps, because that of all steps holds any animal that rests for long. Steps in which far
     more has changed than is usual show a hand, and give no seed.
     """
-    gray = [
-        np.stack(
-            [
-                cv2.resize(t.mean(-1), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-                for t in stack
-            ]
-        )
-        for stack in stacks
-    ]
+    quarter = partial(cv2.resize, dsize=None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+    gray = [np.stack([quarter(image.mean(-1)) for image in stack]) for stack in stacks]
     features = np.hstack([(g / max(g.std(), 1)).reshape(len(g), -1) for g in gray])
     order = most_varied(features, len(features))
     for _ in range(2):  # A hand makes a step varied, so it may be in the first background.
@@ -133,7 +132,7 @@ def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> lis
             for row in order
         }
         areas = {row: np.median([np.count_nonzero(c) for c in changes[row]]) for row in order}
-        limit = _INTRUDER * max(float(np.median(list(areas.values()))), 50)
+        limit = _INTRUDER * max(float(np.median(list(areas.values()))), _MIN_AREA)
         if max(areas.values()) <= limit:
             break
         order = [row for row in order if areas[row] <= limit]
@@ -143,7 +142,7 @@ def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> lis
         for camera, own, stack in zip(cameras, blobs, stacks, strict=True):
             own[:, :2] = full_pixels(camera, own[:, :2], stack.shape[1:])
         found = locate(blobs, cameras, tolerance)
-        if found.views.sum() >= max(3, len(cameras) / 2):
+        if found.views.sum() >= max(MIN_VIEWS, len(cameras) / 2):
             seeds.append(Seed(row, found.point))
     return seeds
 
@@ -168,6 +167,5 @@ def largest_blobs(weights: np.ndarray) -> np.ndarray:
 def _changed(image: np.ndarray, background: np.ndarray) -> np.ndarray:
     """Return how much each pixel has changed, or zero where that is little."""
     change = cv2.GaussianBlur(np.abs(image - background).mean(-1).astype(np.float32), (0, 0), 1.5)
-    return (change * (change > max(0.4 * change.max(), 3 * np.median(change), 2))).astype(
-        np.float16
-    )
+    least = max(_PEAK_SHARE * change.max(), _NOISE * np.median(change), _MIN_CHANGE)
+    return (change * (change > least)).astype(np.float16)

@@ -13,7 +13,7 @@ from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
 from ethosplat.track import motion
 
-# A look keeps three bodies, since some may be reflections. See `ArenaGrid.others` for the columns.
+# Three bodies are kept, since some may be reflections. See `ArenaGrid.others` for the columns.
 NO_OTHERS = np.full((3, 5), np.nan)
 # What a thumbnail's pixel shows. A recognized pixel is one that is taken for an animal.
 EMPTY, CHANGED, RECOGNIZED, _OWN, _BLIND = range(5)
@@ -21,8 +21,9 @@ EMPTY, CHANGED, RECOGNIZED, _OWN, _BLIND = range(5)
 _VOXEL = 1 / 24  # of the crop's extent: 7 mm for a mouse
 _HEIGHTS = (0.05, 0.6)  # of the extent. Shadows and bedding lie lower.
 _MARGIN = 0.025  # of the extent, around the followed animal's body, which is its own too
-_MAX_SIDE = 256  # voxels, which bounds the time that a look takes
-_VOLUME_RANGE = (0.2, 6.0)  # times the taught animal's. More is a person, or a change of light.
+_MAX_SIDE = 256  # voxels, which bounds the time that a search takes
+_SOLID = 0.7  # of the 27 voxels around one, which are filled inside a body
+_VOLUME_RANGE = (0.2, 6.0)  # times the rig's animal's. More is a person, or a change of light.
 
 
 class ArenaGrid:
@@ -62,16 +63,11 @@ class ArenaGrid:
         """
         covered = np.zeros(self._starts[-1] + 1, np.uint8)
         covered[self._pixels(own)] = 1
-        flat = np.full(self._starts[-1], _BLIND, np.uint8)
+        flat, margin = np.full(self._starts[-1], _BLIND, np.uint8), _MARGIN * self._scale.extent_mm
         for view, image in enumerate(images):
             if image is not None:
-                rows, margin = (
-                    slice(*self._starts[view : view + 2]),
-                    _MARGIN * self._scale.extent_mm,
-                )
-                reach = motion.thumbnail_span(
-                    self._cameras[view], self._sizes[view], margin, own[0]
-                )
+                rows, size = slice(*self._starts[view : view + 2]), self._sizes[view]
+                reach = motion.thumbnail_span(self._cameras[view], size, margin, own[0])
                 square = np.ones((2 * reach + 1,) * 2, np.uint8)
                 near = cv2.dilate(covered[rows].reshape(image.shape), square)
                 flat[rows] = np.where(near, _OWN, image).ravel()
@@ -83,7 +79,7 @@ class ArenaGrid:
         places = tuple((cells - cells.min(0)).T)
         hull = np.zeros(np.ptp(cells, axis=0) + 1, np.float32)
         hull[places] = 1
-        core = ndimage.uniform_filter(hull, 3, mode="constant") > 0.7
+        core = ndimage.uniform_filter(hull, 3, mode="constant") > _SOLID
         pieces = ndimage.maximum_filter(ndimage.label(core)[0], 3)[places]
         volumes = np.bincount(pieces) * self._voxel_mm**3
         low, high = np.multiply(_VOLUME_RANGE, self._scale.volume_mm3)

@@ -14,17 +14,18 @@ from ethosplat.sampling import every_nth
 
 MIN_MOVE = 0.2  # the least that counts as moving, since a body that is partly hidden seems to shift
 MAX_GAP_S = 4.0  # that an animal may go unseen, as when it lies behind or across the other
-MIN_DETECTIONS = 4  # sightings that a verdict rests on
-_STRIDE = 0.4  # the farthest that a body goes between two sightings
+MIN_DETECTIONS = 4  # detections that a conclusion rests on
+_STRIDE = 0.4  # the farthest that a body goes between two detections
 _MISMATCH = 0.12  # how far a reflection may seem to stray from its course
 _MAX_MISFIT = 0.2  # of a path's places, from which it is no reflection's
+_KNOWN_MISFIT = 0.5  # the same, against a mirror that another path has shown
 _RECOGNIZED = 0.3  # of a body's volume
 _WAYPOINTS = 48  # the most places along a path that are compared
 _MIRRORS = 16  # the longest paths of reflections, which doubtful ones are compared with
 
 
 class PathKinds(NamedTuple):
-    """(N, K) What each body of each look is.
+    """(N, K) What each body of each search is.
 
     Attributes
     ----------
@@ -40,11 +41,11 @@ class PathKinds(NamedTuple):
 
 
 def classify_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> PathKinds:
-    """Judge the bodies (N, K, 5) that N looks found beside the followed one at ``own`` (N, 3)."""
+    """Judge the bodies (N, K, 5) that N searches find beside the followed one at ``own`` (N, 3)."""
     kinds, strays, mirrors = PathKinds(*np.zeros((3, *others.shape[:2]), bool)), [], []
-    for looks, slots in _link(others[..., :3], own, when):
-        bodies = others[looks, slots]
-        pairs = _waypoints(np.stack([bodies[:, :3], own[looks]], axis=1))
+    for rows, slots in _link(others[..., :3], own, when):
+        bodies = others[rows, slots]
+        pairs = _waypoints(np.stack([bodies[:, :3], own[rows]], axis=1))
         recognized = np.median(bodies[:, 4]) > _RECOGNIZED
         moves, own_moves = (
             np.median(np.linalg.norm(pairs[:, None] - pairs, axis=-1), 0).max(0) > MIN_MOVE
@@ -52,47 +53,46 @@ def classify_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> Pat
         if len(pairs) < MIN_DETECTIONS or not (moves or (recognized and own_moves)):
             continue
         if _mirror_misfit(pairs, pairs) > _MAX_MISFIT:
-            strays.append((looks, slots))
+            strays.append((rows, slots))
         # Two that walk side by side look like a reflection too, but not while they part.
         elif np.ptp(np.linalg.norm(pairs[:, 0] - pairs[:, 1], axis=1)) > 2 * MIN_MOVE:
-            outward = bodies[:, :3] - own[looks]
-            kinds.image[looks, slots] = True
-            kinds.original[looks, slots] = outward @ np.median(outward, 0) < 0
+            outward = bodies[:, :3] - own[rows]
+            kinds.image[rows, slots] = True
+            kinds.original[rows, slots] = outward @ np.median(outward, 0) < 0
             mirrors.append(pairs)
     known = sorted(mirrors, key=len)[-_MIRRORS:]
     misled = kinds.original.max(1)
-    for looks, slots in strays:
+    for rows, slots in strays:
         # While one image is followed, another does not move as the image of that.
-        if not len(kept := np.flatnonzero(~misled[looks])):
+        if not len(kept := np.flatnonzero(~misled[rows])):
             continue
-        pairs = _waypoints(np.stack([others[looks, slots, :3], own[looks]], axis=1)[kept])
-        fits = _mirror_misfit(pairs, pairs) <= _MAX_MISFIT or any(
-            _mirror_misfit(pairs, k) < 0.5 for k in known
-        )
-        kinds.image[looks, slots], kinds.animal[looks, slots] = fits, not fits
+        pairs = _waypoints(np.stack([others[rows, slots, :3], own[rows]], axis=1)[kept])
+        fits = _mirror_misfit(pairs, pairs) <= _MAX_MISFIT
+        fits = fits or any(_mirror_misfit(pairs, k) < _KNOWN_MISFIT for k in known)
+        kinds.image[rows, slots], kinds.animal[rows, slots] = fits, not fits
     return kinds
 
 
 def _link(places: np.ndarray, own: np.ndarray, when: np.ndarray) -> Iterator[np.ndarray]:
-    """Join the bodies of successive looks, and yield each path's (2, N) looks and slots."""
+    """Join the bodies of successive searches, and yield each path's (2, N) rows and slots."""
     paths: list[list[tuple[int, int]]] = []
-    for look in np.flatnonzero(np.isfinite(places[:, 0, 0])).tolist():
-        ended = [when[look] - when[path[-1][0]] > MAX_GAP_S for path in paths]
+    for row in np.flatnonzero(np.isfinite(places[:, 0, 0])).tolist():
+        ended = [when[row] - when[path[-1][0]] > MAX_GAP_S for path in paths]
         yield from (np.transpose(path) for path, over in zip(paths, ended, strict=True) if over)
         paths = [path for path, over in zip(paths, ended, strict=True) if not over]
-        slots = np.flatnonzero(np.isfinite(places[look, :, 0]))
+        slots = np.flatnonzero(np.isfinite(places[row, :, 0]))
         last = np.reshape([places[path[-1]] for path in paths], (-1, 3))
-        gaps = np.linalg.norm(places[look, slots, None] - last, axis=2)
+        gaps = np.linalg.norm(places[row, slots, None] - last, axis=2)
         # The other of the two may be followed now, so that they have changed places.
         followed = own[[path[-1][0] for path in paths]]
-        there = np.linalg.norm(places[look, slots, None] - followed, axis=2)
-        gaps = np.minimum(gaps, np.maximum(there, np.linalg.norm(own[look] - last, axis=1)))
+        there = np.linalg.norm(places[row, slots, None] - followed, axis=2)
+        gaps = np.minimum(gaps, np.maximum(there, np.linalg.norm(own[row] - last, axis=1)))
         matches = dict(zip(*linear_sum_assignment(np.minimum(gaps, _STRIDE)), strict=True))
         for slot in slots.tolist():
             if slot in matches and gaps[slot, matches[slot]] < _STRIDE:
-                paths[matches[slot]].append((look, slot))
+                paths[matches[slot]].append((row, slot))
             else:
-                paths.append([(look, slot)])
+                paths.append([(row, slot)])
     yield from map(np.transpose, paths)
 
 

@@ -1,4 +1,4 @@
-"""Which steps hold a second animal, from what the looks at the whole arena found.
+"""Which steps hold a second animal, from what the searches of the whole arena found.
 
 While two are apart, one is another body with a path of its own. While they touch, they make one
 body that is too large.
@@ -68,18 +68,18 @@ def is_pair(sizes: np.ndarray, single: Scale, slenderness: float = _PAIR_SLENDER
     return slender & (volume > _PAIR_VOLUMES[0]) & (volume < _PAIR_VOLUMES[1])
 
 
-def _one_animal(sizes: np.ndarray, apart: np.ndarray, taught: Scale) -> Scale:
+def _one_animal(sizes: np.ndarray, apart: np.ndarray, trained: Scale) -> Scale:
     """Return the size of one of this recording's animals."""
-    # A rig that was taught on a pair may have taken both together for one.
+    # A rig that was trained on a pair may have taken both together for one.
     if apart.sum() >= MIN_DETECTIONS:
-        return taught.with_size(*np.median(sizes[apart], 0))
+        return trained.with_size(*np.median(sizes[apart], 0))
     usual = np.median(sizes, 0, keepdims=True)
-    larger = usual[0, 0] > taught.volume_mm3 and not is_pair(usual, taught)[0]
-    return taught.with_size(*usual[0]) if larger else taught
+    larger = usual[0, 0] > trained.volume_mm3 and not is_pair(usual, trained)[0]
+    return trained.with_size(*usual[0]) if larger else trained
 
 
 def _propagate(marks: np.ndarray, through: np.ndarray, when: np.ndarray) -> np.ndarray:
-    """Extend marked looks through adjoining ones, and across short gaps between them."""
+    """Extend marked rows through adjoining ones, and across short gaps between them."""
     either = marks | through
     before = np.maximum.accumulate(np.where(either, when, -np.inf))
     after = np.minimum.accumulate(np.where(either, when, np.inf)[::-1])[::-1]

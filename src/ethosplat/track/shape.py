@@ -9,7 +9,10 @@ from scipy import ndimage
 
 from ethosplat.carve.agreement import GRID, CropCameras
 
-TERMS = 20
+TERMS = 20  # numbers in a row of `summarize`
+_THICK = 0.6  # of the 27 voxels around one, which are filled in the body but not in a tail
+_FEW = 8  # voxels: the smallest body, and how many of its highest are averaged
+_FAR = 2  # root mean square radii from the center, beyond which thin parts are a tail
 
 
 class ShapeSummary(NamedTuple):
@@ -44,7 +47,7 @@ class ShapeSummary(NamedTuple):
         return cls(center.astype(float), covariance, taper, trail, rest[..., 0], rest[..., 1])
 
 
-def split_body(occupied: np.ndarray, crop_cameras: CropCameras) -> tuple[np.ndarray, np.ndarray]:
+def split_body(occupied: np.ndarray, cameras: CropCameras) -> tuple[np.ndarray, np.ndarray]:
     """Return the world points of the hull's largest thick piece, and of the rest.
 
     Of pieces that are about as large, the one that the crops face counts.
@@ -52,7 +55,7 @@ def split_body(occupied: np.ndarray, crop_cameras: CropCameras) -> tuple[np.ndar
     body = np.zeros_like(occupied)
     for box in ndimage.find_objects(occupied.view(np.uint8)):
         hull = occupied[box]
-        core = ndimage.uniform_filter(hull.astype(np.float32), 3, mode="constant") > 0.6
+        core = ndimage.uniform_filter(hull.astype(np.float32), 3, mode="constant") > _THICK
         pieces, count = ndimage.label(core)
         if count:
             sizes = np.bincount(pieces.ravel())[1:]
@@ -62,13 +65,13 @@ def split_body(occupied: np.ndarray, crop_cameras: CropCameras) -> tuple[np.ndar
                 offsets = np.subtract(ndimage.center_of_mass(core, pieces, large), middle)
                 large = large[np.argsort(np.linalg.norm(offsets, axis=1))]
             body[box] = ndimage.binary_dilation(pieces == large[0]) & hull
-    return crop_cameras.points(body), crop_cameras.points(occupied & ~body)
+    return cameras.points(body), cameras.points(occupied & ~body)
 
 
-def summarize(occupied: np.ndarray, crop_cameras: CropCameras, up: np.ndarray) -> np.ndarray:
+def summarize(occupied: np.ndarray, cameras: CropCameras, up: np.ndarray) -> np.ndarray:
     """Return one step's (TERMS,) row, NaN if the hull has no body."""
-    body, thin = split_body(occupied, crop_cameras)
-    if len(body) < 8:
+    body, thin = split_body(occupied, cameras)
+    if len(body) < _FEW:
         return np.full(TERMS, np.nan)
     center = body.mean(0)
     offsets = body - center
@@ -76,9 +79,9 @@ def summarize(occupied: np.ndarray, crop_cameras: CropCameras, up: np.ndarray) -
     radius = np.sqrt(np.trace(covariance))
     taper = (offsets**2).sum(1) @ offsets / (len(body) * radius**3)
     far = (thin - center) / radius
-    far = far[np.linalg.norm(far, axis=1) > 2]
+    far = far[np.linalg.norm(far, axis=1) > _FAR]
     trail = (far / np.linalg.norm(far, axis=1, keepdims=True)).sum(0) / (len(far) + 5)
-    volume = (len(body) + len(thin)) * crop_cameras.voxel_mm**3
+    volume = (len(body) + len(thin)) * cameras.voxel_mm**3
     # The mean of the highest few voxels moves smoothly where the highest one would jump.
-    top = np.sort(offsets @ up)[-8:].mean() + crop_cameras.voxel_mm / 2
+    top = np.sort(offsets @ up)[-_FEW:].mean() + cameras.voxel_mm / 2
     return np.concatenate([center, covariance.ravel(), taper, trail, [volume, top]])

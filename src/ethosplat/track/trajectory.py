@@ -14,10 +14,11 @@ from ethosplat.track.heading import find_heading
 from ethosplat.track.second_animal import find_second_animal
 from ethosplat.track.shape import ShapeSummary
 
-_SMOOTHING_S = 0.04
-_MIN_AGREEMENT = 0.6
+_SMOOTHING_S = 0.04  # the standard deviation of the window over the centers
+_PAUSE = 10  # times the usual interval between steps, across which nothing is smoothed
+_MIN_AGREEMENT = 0.6  # the mean share of the voting masks that the hull explains
 _VOLUME_RANGE = (0.4, 2.5)  # times the recording's median
-_SIZE_RANGE = (0.15, 6.0)  # times the volume that the model was taught on
+_SIZE_RANGE = (0.15, 6.0)  # times the volume that the model was trained on
 
 
 def invalid_reasons(
@@ -127,7 +128,7 @@ def smooth_path(
     """Return smooth positions and velocities, never drawing on steps across a gap."""
     smooth, velocity = np.full_like(points, np.nan), np.full_like(points, np.nan)
     intervals = np.diff(times)
-    paused = intervals > 10 * np.median(intervals) if len(intervals) else False
+    paused = intervals > _PAUSE * np.median(intervals) if len(intervals) else False
     edges = np.flatnonzero(np.diff(valid) | paused) + 1
     for start, stop in pairwise([0, *edges, len(valid)]):
         if not valid[start]:

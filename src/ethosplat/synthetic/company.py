@@ -8,7 +8,7 @@ import numpy as np
 from ethosplat.synthetic.animal import Mouse, Pose
 
 
-class MouseWithOthers(Mouse):
+class Accompanied(Mouse):
     """A mouse to film together with the bodies that ``others`` makes of a time and its own pose.
 
     The truth is the mouse's alone, but for the silhouettes, which hold all.
