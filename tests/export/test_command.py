@@ -2,10 +2,13 @@ import shutil
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from untouched import unchanged
 
 from ethosplat.errors import InputError
+from ethosplat.project.paths import Project
+from ethosplat.store.files import read_json, write_json
 
 
 @pytest.fixture
@@ -47,6 +50,17 @@ def test_one_bad_recording_spares_the_rest(export, tmp_path):
     with pytest.raises(InputError, match="Recording plain: It has steps 0 to 59"):
         export("ply", "--step", 70, "-o", tmp_path)
     assert [file.name for file in tmp_path.iterdir()] == ["logged_world_0000070.ply"]
+
+
+def test_scored_seconds_are_exported_when_the_videos_have_gone(export, project):
+    plan = read_json(file := Project(project).plan)
+    plan["annotations"]["plain"]["labels"] = "seconds.csv"
+    write_json(file, plan)
+    (project / "seconds.csv").write_text("start,stop,behavior\n1.5,2.5,groom\n")
+    assert not (project / "top.mp4").exists()
+    export("csv", "plain", project=project)
+    scored = pd.read_csv(project / "exports/csv/bouts.csv").query("kind == 'scored'")
+    assert scored[["behavior", "start_s", "stop_s"]].to_numpy().tolist() == [["groom", 1.5, 2.5]]
 
 
 def test_lost_labels_are_left_out_but_lost_timestamps_leave_no_table(export, project, tmp_path):

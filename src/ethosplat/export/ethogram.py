@@ -67,7 +67,9 @@ def bout_table(names: pd.Series, confidence: np.ndarray, clock: Clock, fps: floa
 
 def _scored(source: Source, clock: Clock) -> pd.DataFrame:
     """Return the scored bouts that touch the recording's steps. They may overlap, or be points."""
-    bouts = sorted(timed_bouts(source.recording, source.annotations))
+    # The videos may have gone since the last run. This lets the track's times stand in for them.
+    recording = source.recording.model_copy(update={"archived": True})
+    bouts = sorted(timed_bouts(recording, source.annotations))
     start, stop = (np.array([bout[edge] for bout in bouts], float) for edge in (0, 1))
     first, end = clock.time_s[0], clock.time_s[-1] + 1 / source.recording.fps
     touches = (start < end) & ((stop > first) | (start >= first))
