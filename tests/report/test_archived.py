@@ -33,9 +33,9 @@ def plan(results, tmp_path_factory):
 def test_the_splats_lie_under_the_masks_where_the_video_showed_the_animal(plan, results):
     filmed, drawn = (tiles(f / "good/report/masks.png") for f in (results, plan.project.results))
     assert drawn.shape == filmed.shape
-    # Step 5 is shown by both, since it is a keyframe and the middle of the first stretch.
-    assert np.abs(drawn[:, 0] - filmed[:, 0]).mean() < 4
-    assert (drawn[:, 0, ..., 1] < 120).mean((1, 2)).min() > 0.05
+    # Both sheets show step 6 in their second column, and an invalid step in their fifth.
+    assert np.abs(drawn[:, 1] - filmed[:, 1]).mean() < 4
+    assert (drawn[:, 1, ..., 1] < 120).mean((1, 2)).min() > 0.05
     assert (drawn[:, 4] == drawing.BACKDROP).all()
     assert probe(plan.project.folder("good") / "report/masks.mp4").frames == STEPS
 
