@@ -54,8 +54,9 @@ def render(
     from ethosplat.rig.patterns import composed
 
     project, names = Project(directory), [composed(name) for name in camera or []]
-    for name in names or [None]:
-        found = Recording.load(project, recording, name)
+    found = Recording.load(project, recording)
+    for name in names:
+        Recording.load(project, recording, name)  # It refuses a camera that the recording lacks.
     if output.suffix.lower() == ".mp4":
         if turntable and names:
             raise InputError("A turntable has its own camera. Leave out --camera or --turntable.")
