@@ -61,8 +61,8 @@ def run_training(trainer: Trainer, fingerprint: str, checkpoint: Path) -> SplatN
     On the CPU, with as many threads, the result is then exactly that of an undisturbed run.
     """
     optimizer = trainer.optimizer
-    if checkpoint.exists() and load_info(checkpoint)["fingerprint"] == fingerprint:
-        with suppress(InputError):  # Training starts over rather than from spoiled weights.
+    with suppress(InputError):  # Training starts over rather than from damaged or spoiled weights.
+        if checkpoint.exists() and load_info(checkpoint)["fingerprint"] == fingerprint:
             optimizer.restore(load_weights(checkpoint)[0])
             log.info("resuming after iteration %d", optimizer.done)
     progress = Progress("Training the splat network", optimizer.iterations - optimizer.done)
