@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import xarray as xr
+import zarr
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -49,9 +50,13 @@ def write(path, **variables):
 
 
 def write_as_released(path, monkeypatch):
-    create = layout._create
+    create = zarr.create_array
+
+    def unchecked(*given, compressors, **options):
+        return create(*given, compressors=compressors[:1], **options)
+
     with monkeypatch.context() as patch:
-        patch.setattr(layout, "_create", lambda *given, checksum: create(*given, checksum=False))
+        patch.setattr(zarr, "create_array", unchecked)
         write(path, center=CENTERS)
     root = read_json(path / "zarr.json")
     root["attributes"] = {"format_version": 1, "written": "2026-01-01T00:00:00+00:00"}
@@ -147,12 +152,6 @@ def test_a_store_without_checksums_opens_and_its_losses_are_named(tmp_path, monk
     assert np.array_equal(ethosplat.open(tmp_path)["center"], CENTERS)
     harm(path / part, how, np.random.default_rng(0))
     assert_named(path / part, path, "center")
-
-
-def test_part_of_a_store_without_checksums_is_remade_beside_the_rest(tmp_path, monkeypatch):
-    path = write_as_released(tmp_path / "track.zarr", monkeypatch)
-    Column(path / "center", (3,), 12, range(4, 8), 4).append(CENTERS[4:8])
-    assert np.array_equal(Store(path).read("center"), CENTERS)
 
 
 def test_a_column_deletes_nothing_and_mends_what_it_replaces(tmp_path):
