@@ -120,6 +120,6 @@ def test_a_transfer_lands_nearer_the_truth_than_either_donor():
 
 
 def test_another_versions_model_is_refused():
-    save_weights(Path("other.safetensors"), {"nats": np.zeros(3)}, {})
+    save_weights(Path("other.safetensors"), {"nats": np.zeros(3)}, {"unit_mm": 30})
     with pytest.raises(InputError, match="Delete it"):
         Model.load(Path("other.safetensors"))
