@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+from bodies import masks_of
+
+from ethosplat.masks.masking import mask_sample, mask_steps
+from ethosplat.masks.rows import masked_blocks, read_rows, stacked
+from ethosplat.project.plan import Fix
+from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.splat.metrics import iou
+from ethosplat.store.arrays import Store, StoreWriter
+from ethosplat.store.schema import STORES
+from ethosplat.track.shape import ShapeSummary
+
+FLOOR = {"up": [0, 0, 1], "world_to_floor": np.eye(4).tolist()}
+
+
+def centers(stream):
+    return np.array([masked.crop_cameras.center for masked, _ in stream])
+
+
+def test_centers_are_interpolated_between_searches(segmenter):
+    own = segmenter("import")
+    found, searched = list(mask_steps(own, range(2, 7))), centers(mask_sample(own, [3, 6]))
+    assert [masked.step for masked, _ in found if masked.detections] == [3, 6]
+    assert np.linalg.norm(searched[1] - searched[0]) > 5
+    assert centers(found[1:]) == pytest.approx(np.linspace(*searched, 4), abs=1e-4)
+
+
+@pytest.mark.parametrize("method", ["distilled", "import"])
+def test_no_step_depends_on_where_a_chunk_begins(segmenter, method):
+    own = segmenter(method, start=1, stop=9)
+    whole = list(mask_steps(own, range(1, 9)))
+    parts = [*mask_steps(own, range(1, 5)), *mask_steps(own, range(5, 9))]
+    assert np.array_equal(centers(whole), centers(parts))
+    assert all(
+        np.array_equal(a.masks, b.masks) for (a, _), (b, _) in zip(whole, parts, strict=True)
+    )
+
+
+def test_a_lost_animal_is_found_again_at_once(segmenter):
+    own = segmenter("import", fixes=[Fix(camera=None, start=3, stop=5)])
+    found = list(mask_steps(own, range(2, 6)))
+    assert [consistency.used.sum() for _, consistency in found] == [5, 0, 0, 5]
+    assert (found[1][0].masks == UNSEEN).all() and not found[1][0].crops.any()
+    assert np.isnan(centers(found)[1:3]).all()
+    assert np.array_equal(centers(found)[[0, 3]], centers(mask_sample(own, [2, 5])))
+
+
+@pytest.mark.parametrize("reach", [[0], [-30, 30]], ids=["click", "box"])
+def test_a_prompt_replaces_a_cameras_masks_for_its_stretch(filmed, segmenter, sam, reach):
+    day, pixel = filmed.day, filmed.cameras[1].project(filmed.poses[4].center)
+    fix = Fix(camera="cam2", start=4, stop=7, prompt=np.add.outer(reach, pixel).ravel().tolist())
+    own = segmenter("import", masks=day.masks | {"cam2": day.masks["cam5"]}, fixes=[fix])
+    found = [masked for masked, _ in mask_steps(own, range(3, 8))]
+    truths = [masks_of(filmed.poses[m.step], m.crop_cameras, filmed.cameras)[1] for m in found]
+    right = [iou(m.masks[1] == ANIMAL, t > 0) > 0.85 for m, t in zip(found, truths, strict=True)]
+    assert right == [False, True, True, True, False]
+    (box,) = sam.boxes
+    assert box is None if len(reach) == 1 else box[0] < 0.5 < box[2] and box[1] < 0.5 < box[3]
+    ((alone, _),) = mask_steps(own, range(6, 7))
+    assert np.array_equal(alone.masks, found[3].masks)
+
+
+def test_a_prompt_goes_to_its_camera_in_a_subset(filmed, segmenter, with_cameras):
+    pixel = filmed.cameras[3].project(filmed.poses[0].center)
+    fixes = [Fix(camera="cam4", start=0, stop=1, prompt=pixel.tolist())]
+    masks = filmed.day.masks | {"cam4": filmed.day.masks["cam1"]}
+    own = segmenter("import", videos=with_cameras(2, 3, 4, 5).videos, masks=masks, fixes=fixes)
+    ((masked, _),) = mask_steps(own, range(1))
+    truth = masks_of(filmed.poses[0], masked.crop_cameras, own.cameras)
+    assert min(iou(m == ANIMAL, t > 0) for m, t in zip(masked.masks, truth, strict=True)) > 0.85
+
+
+def test_rows_hold_the_stores_variables_and_give_the_same_crops_again(filmed, segmenter, tmp_path):
+    own = segmenter("import")
+    blocks = list(masked_blocks(own, range(18), FLOOR))
+    assert [len(block["mask"]) for block in blocks] == [16, 2]
+    rows = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+    crops = rows.pop("crop")
+    assert set(rows) == set(STORES["masks"])
+    assert np.array_equal(crops.any(-1), rows["mask"] == ANIMAL)
+    truth = np.array([pose.center for pose in filmed.poses[:18]])
+    assert np.abs(ShapeSummary.unpack(rows["shape_summary"]).center - truth).max() < 5
+    assert np.flatnonzero(rows["body_size"][:, 0] > 25_000).tolist() == [0, 3, 6, 9, 12, 15]
+    assert np.isnan(rows["other_bodies"]).all()
+
+    pose = {"body_to_world": np.eye(4), "center": truth[0], "floor_position": truth[0], "time_s": 0}
+    track = stacked([pose | {"valid": step != 5} for step in range(18)])
+    for name, values in (("masks", rows), ("track", track)):
+        writer = StoreWriter(tmp_path / name, range(18))
+        writer.append(**values)
+        writer.finish(extent_mm=own.scale.extent_mm)
+    (again,) = read_rows(
+        filmed.day, Store(tmp_path / "masks"), Store(tmp_path / "track"), range(4, 7), 1
+    )
+    assert np.array_equal(again["crop"], crops[4:7])
+    assert again["view_used"].sum(1).tolist() == [5, 0, 5]
