@@ -35,7 +35,7 @@ def during(start_s, stop_s, values, otherwise=np.nan):
     return np.where(((start_s <= TIMES) & (stop_s > TIMES))[:, None], values, otherwise)
 
 
-def verdicts(*paths, recognized=0.0, sizes=ONE, scale=SCALE, own=OWN):
+def judged(*paths, recognized=0.0, sizes=ONE, scale=SCALE, own=OWN, views=5):
     """Judge bodies that are seen at every other step, with an error of some millimeters."""
     rng, others = np.random.default_rng(0), np.tile(NO_OTHERS, (len(TIMES), 1, 1))
     for slot, places in enumerate(paths):
@@ -43,7 +43,8 @@ def verdicts(*paths, recognized=0.0, sizes=ONE, scale=SCALE, own=OWN):
         others[np.isfinite(places[:, 0]), slot, 3:] = 40_000, recognized
     sizes = np.broadcast_to(sizes, (len(TIMES), 2)).astype(float)
     sizes[1:-1:2] = np.nan
-    return find_second_animal(others, sizes, own, TIMES, scale)
+    masks = {"other_bodies": others, "body_size": sizes, "view_used": np.ones((len(TIMES), views))}
+    return find_second_animal(masks, own, TIMES, scale)
 
 
 def span(flags):
@@ -52,75 +53,82 @@ def span(flags):
 
 @pytest.mark.parametrize("paths", [[OTHER], [OWN + np.array([70, 0, 0])], [IMAGE, OTHER]])
 def test_a_body_that_goes_its_own_way_is_an_animal_also_while_it_rests(paths):
-    assert verdicts(*paths).second.all()
+    assert judged(*paths).second.all()
 
 
 @pytest.mark.parametrize("paths", [[IMAGE], [IMAGE, CORNER], [OWN * [1, 1, -1]]])
 def test_an_image_in_a_wall_a_corner_or_the_floor_is_none(paths):
-    assert not np.any(verdicts(*paths, recognized=1))
+    assert not np.any(judged(*paths, recognized=1))
 
 
 def test_a_thing_that_never_moves_is_an_animal_only_if_it_is_recognized():
-    assert not verdicts(STILL).second.any()
-    assert verdicts(STILL, recognized=0.6).second.all()
+    assert not judged(STILL).second.any()
+    assert judged(STILL, recognized=0.6).second.all()
 
 
 def test_a_second_animal_is_found_though_the_two_are_followed_by_turns():
     far, turn = OTHER + np.array([250, 0, 0]), (np.arange(len(TIMES)) // 4 % 2 > 0)[:, None]
     brief = during(0, 1.5, np.where(turn, OWN, far))
-    assert verdicts(brief, own=np.where(turn, far, OWN)).second[:22].all()
+    assert judged(brief, own=np.where(turn, far, OWN)).second[:22].all()
 
 
 def test_a_visit_spoils_only_its_own_steps():
-    assert span(verdicts(during(10, 20, OTHER)).second) == [10, 20]
+    assert span(judged(during(10, 20, OTHER)).second) == [10, 20]
 
 
 def test_an_animal_that_is_lost_and_then_only_rests_is_still_there():
-    assert verdicts(during(0, 10, OTHER, during(12, 31, STILL * [2, 2, 1]))).second.all()
+    assert judged(during(0, 10, OTHER, during(12, 31, STILL * [2, 2, 1]))).second.all()
 
 
 def test_an_animal_that_hides_is_still_there():
     paused = OTHER[np.r_[:160, [160] * 160, 160:320]]
-    assert verdicts(during(10, 20, np.nan, paused)).second.all()
+    assert judged(during(10, 20, np.nan, paused)).second.all()
 
 
-@pytest.mark.parametrize("taught", [SCALE, SCALE.with_size(*TWO)])
-def test_a_long_huddle_counts_even_if_the_rig_took_the_pair_for_one(taught):
+@pytest.mark.parametrize("trained", [SCALE, SCALE.with_size(*TWO)])
+def test_a_long_huddle_counts_even_if_the_rig_took_the_pair_for_one(trained):
     huddle = during(8, 20, (76_000, 16.5), ONE)
-    assert span(verdicts(during(0, 8, OTHER), sizes=huddle, scale=taught).second) == [0, 20]
+    assert span(judged(during(0, 8, OTHER), sizes=huddle, scale=trained).second) == [0, 20]
 
 
 def test_the_larger_of_two_is_alone_once_the_followed_one_has_left():
     sizes = during(0, 10, ONE, (64_000, 16.3))
-    assert span(verdicts(during(0, 10, OTHER), sizes=sizes).second) == [0, 10]
+    assert span(judged(during(0, 10, OTHER), sizes=sizes).second) == [0, 10]
 
 
 def test_a_pair_that_never_parts_is_found_and_one_large_animal_that_stretches_is_not():
-    assert verdicts(sizes=TWO).second.all()
-    assert not np.any(verdicts(sizes=during(10, 15, TWO, (76_000, 17.2))))
+    assert judged(sizes=TWO).second.all()
+    assert not np.any(judged(sizes=during(10, 15, TWO, (76_000, 17.2))))
+
+
+def test_what_three_views_leave_uncarved_is_no_second_animal():
+    """From the side alone, a real mouse's hull swelled by half for a while, and grew no thicker."""
+    swollen = during(10, 15, (60_000, 13.9), ONE)
+    assert not np.any(judged(sizes=swollen, views=3))
+    assert span(judged(sizes=swollen, views=4).second) == [10, 15]
+    assert span(judged(sizes=during(10, 15, TWO, ONE), views=3).second) == [10, 15]
 
 
 def test_a_body_that_merges_with_its_image_is_no_pair():
     own = np.minimum(OWN + np.array([70, 0, 0]), [105, np.inf, np.inf])
     touching, image = own[:, :1] > 95, own * [-1, 1, 1] + [240, 0, 0]
     sizes = np.where(touching, TWO, ONE)
-    accompanied, merged, _ = verdicts(np.where(touching, np.nan, image), sizes=sizes, own=own)
-    assert not accompanied.any() and merged[touching[:, 0]].mean() > 0.8
+    second, merged, _ = judged(np.where(touching, np.nan, image), sizes=sizes, own=own)
+    assert not second.any() and merged[touching[:, 0]].mean() > 0.8
 
 
 def test_steps_on_which_the_image_was_followed_are_marked():
     own = np.minimum(OWN + np.array([70, 0, 0]), [95, np.inf, np.inf])
     image, swapped = own * [-1, 1, 1] + [240, 0, 0], own[:, :1] > 94
-    found = verdicts(np.where(swapped, own, image), own=np.where(swapped, image, own))
+    found = judged(np.where(swapped, own, image), own=np.where(swapped, image, own))
     assert swapped.any() and not found.second.any()
     assert found.mirrored[::2].tolist() == swapped[::2, 0].tolist()
 
 
 def body_of(pose):
     crop_cameras, masks = silhouettes(pose)
-    return split_body(check_views(masks, crop_cameras).occupied, crop_cameras)[
-        0
-    ], crop_cameras.voxel_mm
+    body, _ = split_body(check_views(masks, crop_cameras).occupied, crop_cameras)
+    return body, crop_cameras.voxel_mm
 
 
 @pytest.mark.parametrize(("ahead_mm", "left_mm"), [(5, 27), (-45, 12)])

@@ -4,17 +4,20 @@ While two are apart, one is another body with a path of its own. While they touc
 body that is too large.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
+from ethosplat.carve.agreement import MIN_VIEWS
 from ethosplat.carve.scale import Scale
 from ethosplat.track.reflections import MAX_GAP_S, MIN_DETECTIONS, MIN_MOVE, classify_paths
 
 _APART = 0.35  # of the crop's extent: between centers, beyond which two bodies do not touch
 _ENDS_S = 1.0  # that an animal may go unseen at a recording's start and end
 _PAIR_VOLUMES = (1.4, 3.5)  # times one animal's. A larger body is a hand.
+_FEW_VIEWS_VOLUME = 1.6  # the least of those in three views, whose hull of one animal reaches 1.5
 _PAIR_SLENDERNESS = 1.3  # times one animal's
 _CROSSED_SLENDERNESS = 1.05  # the same, for two that lie across each other
 
@@ -28,9 +31,10 @@ class SecondAnimal(NamedTuple):
 
 
 def find_second_animal(
-    others: np.ndarray, sizes: np.ndarray, centers: np.ndarray, times: np.ndarray, scale: Scale
+    masks: Mapping[str, np.ndarray], centers: np.ndarray, times: np.ndarray, scale: Scale
 ) -> SecondAnimal:
-    """Judge a recording's ``other_bodies`` and ``body_size``, given its body's centers (T, 3)."""
+    """Judge the small variables of a recording's masks.zarr, given its body's centers (T, 3)."""
+    others, sizes, views = masks["other_bodies"], masks["body_size"], masks["view_used"].sum(1)
     rows = np.flatnonzero(np.isfinite(sizes[:, 0]) & np.isfinite(centers[:, 0]))
     if not len(rows):
         return SecondAnimal(*np.zeros((3, len(times)), bool))
@@ -41,7 +45,10 @@ def find_second_animal(
 
     single = _one_animal(sizes, (animal & (distances > _APART)).any(1), scale)
     large = is_pair(sizes, single, _CROSSED_SLENDERNESS)
-    doubled = ndimage.median_filter(is_pair(sizes, single), 2 * MIN_DETECTIONS + 1, mode="reflect")
+    sure = (views[rows] > MIN_VIEWS) | (sizes[:, 0] > _FEW_VIEWS_VOLUME * single.volume_mm3)
+    doubled = ndimage.median_filter(
+        is_pair(sizes, single) & sure, 2 * MIN_DETECTIONS + 1, mode="reflect"
+    )
     near_image = (image & (distances < 2 * _APART)).any(1) & ~seen.any()
     merged = large & _propagate(near_image, large, when)
     # Once two are known, less will do: a body that is too large, or another that keeps still.

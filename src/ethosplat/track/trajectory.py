@@ -32,9 +32,7 @@ def invalid_reasons(
     volume = shape.volume
     second = merged = mirrored = np.zeros(len(volume), bool)
     if times is not None and "other_bodies" in masks:
-        second, merged, mirrored = find_second_animal(
-            masks["other_bodies"], masks["body_size"], shape.center, times, scale
-        )
+        second, merged, mirrored = find_second_animal(masks, shape.center, times, scale)
     views = masks["view_used"].sum(1)
     agreement = (masks["agreement"] * masks["view_used"]).sum(1) / np.maximum(views, 1)
     faults = {
