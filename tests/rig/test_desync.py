@@ -53,12 +53,14 @@ def test_a_late_start_is_steady():
     [(3, 900, 1200), (-2, 1000, 1200), (20, 800, 1200), (4, 0, 250), (3, 500, 750)],
 )
 def test_a_lag_in_one_part_is_found_and_bounded(frames, start, stop):
-    slip = found(frames * ((start <= STEPS) & (stop > STEPS)))
-    assert slip.lags == {1: frames} and not slip.steady
-    assert start - 250 <= (slip.start or 0) <= start and stop <= (slip.stop or 1200) <= stop + 250
+    desync = found(frames * ((start <= STEPS) & (stop > STEPS)))
+    assert desync.lags == {1: frames} and not desync.steady
+    assert (
+        start - 250 <= (desync.start or 0) <= start and stop <= (desync.stop or 1200) <= stop + 250
+    )
 
 
 @pytest.mark.parametrize("lag", [3 + 4 * (STEPS > 700), STEPS // 150], ids=["two drops", "drift"])
 def test_a_lag_that_changes_is_never_called_a_late_start(lag):
-    slip = found(lag)
-    assert [*slip.lags] == [1] and not slip.steady and slip.stop is None
+    desync = found(lag)
+    assert [*desync.lags] == [1] and not desync.steady and desync.stop is None

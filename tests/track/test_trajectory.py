@@ -22,18 +22,18 @@ SCALE = Scale(30_000, EXTENT_MM)
 def filmed():
     mouse = Mouse.numbered(2, STEPS / FPS)
     poses = [mouse.pose(step / FPS) for step in range(STEPS)]
-    verdicts = [
+    checked = [
         (check_views(masks, crop_cameras), crop_cameras)
         for crop_cameras, masks in map(silhouettes, poses)
     ]
     up = np.array([0.0, 0, 1])
     masks = {
-        "shape_summary": np.array([summarize(v.occupied, s, up) for v, s in verdicts]),
-        "view_used": np.array([v.used for v, _ in verdicts]),
-        "agreement": np.array([v.agreement for v, _ in verdicts]),
-        "crop_center": np.array([s.center for _, s in verdicts]),
+        "shape_summary": np.array([summarize(v.occupied, s, up) for v, s in checked]),
+        "view_used": np.array([v.used for v, _ in checked]),
+        "agreement": np.array([v.agreement for v, _ in checked]),
+        "crop_center": np.array([s.center for _, s in checked]),
     }
-    return poses, masks, [split_body(v.occupied, s)[0] for v, s in verdicts]
+    return poses, masks, [split_body(v.occupied, s)[0] for v, s in checked]
 
 
 def track_of(masks, rows=slice(None)):
