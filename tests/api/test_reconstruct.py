@@ -43,6 +43,7 @@ def test_gray_images_give_a_gray_animal(instant):
     assert iou(splat.render("back")[..., 3] > 127, instant.masks["back"] > 0) > 0.8
 
 
+@pytest.mark.slow
 def test_the_embedding_follows_the_pose_and_not_the_frame_or_the_floor(film, instant, splat):
     turn, shift = Rotation.from_rotvec([1.9, -0.4, 0.8]).as_matrix(), np.array([300, -80, 500])
     moved = {

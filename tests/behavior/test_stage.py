@@ -48,6 +48,7 @@ def test_a_recording_of_one_behavior_is_not_mistaken_for_an_average_one():
         assert (predict(behavior)["behavior"] == behavior).mean() > 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labeled", ["ab", ""])
 def test_an_offset_does_not_relabel_a_dominant_behavior(labeled):
     lazy = np.tile(np.repeat([2, 0, 1, 3], [360, 30, 30, 30]), 2)
@@ -162,6 +163,7 @@ def test_validation_sets_each_baseline_beside_the_embedding():
         assert min(plain["f1"][1::2]) > 0.85 > 0.75 > max(plain["f1"][::2])
 
 
+@pytest.mark.slow
 def test_an_animals_recordings_are_left_out_together():
     # Each animal has behaviors of its own, which only a leak could teach.
     truths = {name: schedule(120, 0) % 2 + 2 * (name in "cd") for name in "abcd"}
@@ -170,6 +172,7 @@ def test_an_animals_recordings_are_left_out_together():
     assert validate()[0]["macro_f1"] == 0
 
 
+@pytest.mark.slow
 def test_one_animal_is_validated_in_blocks_of_time():
     fit({"a": schedule(480, 0)}, "a", names=[None, *BEHAVIORS[1:]])
     own = validate()[0]
@@ -207,6 +210,7 @@ def test_a_model_of_another_basis_is_refused():
         predict("a")
 
 
+@pytest.mark.slow
 def test_the_pose_code_stands_in_for_the_embedding_if_asked():
     truths = {name: schedule(240, seed) for seed, name in enumerate("ab")}
 

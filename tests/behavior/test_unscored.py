@@ -12,6 +12,8 @@ from ethosplat.behavior.sample import UNLABELED, UNSCORED
 from ethosplat.behavior.watched import training_targets, watched_targets
 from ethosplat.io.labels import Bout
 
+pytestmark = pytest.mark.slow
+
 TWO = ["groom", "rear", None, None]
 TRUTHS = {"a": schedule(720, 0), "b": schedule(720, 1)}
 UNSEEN = {"c": np.tile(np.repeat([2, 0, 3, 1], [90, 30, 60, 20]), 3)}
@@ -68,7 +70,6 @@ def test_long_rests_between_bouts_that_follow_each_other_are_other():
     assert np.sum(validate()[0]["confusion"][3]) == 2 * 5 * 120
 
 
-@pytest.mark.slow
 def test_the_time_between_scored_clips_is_no_false_alarm():
     fit({name: schedule(1200, k) for k, name in enumerate("ab")}, "ab")
     for name in "ab":

@@ -28,6 +28,7 @@ def run(tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_videos_of_an_inverted_legacy_board(shoot, run, tmp_path, capsys):
     for camera in shoot.cameras:
         with MovieWriter(tmp_path / f"{camera.name}.mp4", 30, crf=15) as movie:
@@ -42,6 +43,7 @@ def test_videos_of_an_inverted_legacy_board(shoot, run, tmp_path, capsys):
         read_calibration("calibration.toml", "cm")
 
 
+@pytest.mark.slow
 def test_twelve_bit_stills_of_a_checkerboard_through_fisheye_lenses(shoot, run, tmp_path):
     shoot = shoot.but(board=Board(7, 5, 30)).with_lens(
         matrix=np.array([[260.0, 0, 242], [0, 260, 178], [0, 0, 1]]),
@@ -65,6 +67,7 @@ def save_with_a_mirror(shoot, folder):
     return shoot.but(cameras=tuple(c.flipped() if c.name == "cam2" else c for c in shoot.cameras))
 
 
+@pytest.mark.slow
 def test_a_charuco_board_shows_which_view_is_mirrored(shoot, run, tmp_path, capsys):
     true = save_with_a_mirror(shoot, tmp_path)
     cameras = run("{camera}/*.png", shoot.board)

@@ -25,6 +25,7 @@ def files(export, tmp_path_factory):
         yield {"plain": plain.read(), "logged": logged.read(), "said": said, "io": logged}
 
 
+@pytest.mark.slow
 def test_the_schema_holds_and_the_inspector_finds_nothing_critical(files):
     assert not validate(io=files["io"])
     found = {

@@ -79,6 +79,7 @@ def test_keypoints_lie_where_their_names_say():
         )
 
 
+@pytest.mark.slow
 def test_a_rodent_is_accepted_and_a_bird_is_not():
     def seen(specimens):
         rng, views = np.random.default_rng(0), []

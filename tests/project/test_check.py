@@ -178,6 +178,7 @@ def test_a_model_is_not_frozen_without_a_recording_it_should_learn_from(project)
     assert [recording.name for recording in plan.training_recordings()] == ["good"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "part", "key"),
     [

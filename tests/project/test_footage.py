@@ -50,6 +50,7 @@ def save_stills(project, form="{k}.png", count=12, **lost):
             save_still(project / "stills" / name / file, marked(numbered(k), name))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", STILLS)
 def test_stills_need_a_rate_and_their_names_show_a_dropped_frame(project, form):
     save_stills(project, form, cam2=[3])

@@ -15,7 +15,7 @@ from ethosplat.report.figures.pictures import draw_pictures
 from ethosplat.report.pages.site import write_report
 from ethosplat.video.probe import probe
 
-pytestmark = pytest.mark.xdist_group("report")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
 
 
 @pytest.fixture(scope="module")

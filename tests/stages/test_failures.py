@@ -156,6 +156,7 @@ def parts(lab):
 ALL = "segmenter splat basis morphology detector skin behavior"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("teachers", "missing", "withdrawn"),
     [(["a"], "b", ""), (["b"], "a", "behavior"), (["a", "b"], "b", ALL), ([], "a", ALL)],

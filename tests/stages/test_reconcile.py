@@ -329,6 +329,7 @@ def test_a_job_waits_for_every_store_that_it_opens(lab):
 EDITS = [relabel, fix, add_timestamps, cells("b", offsets="cam2=1"), cells("a", stop=50)]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=4, deadline=None, suppress_health_check=list(HealthCheck))
 @given(
     st.permutations(EDITS),

@@ -42,6 +42,7 @@ def track_of(masks, rows=slice(None)):
     return build_track(masks, times, times, FPS, SCALE, np.eye(4))
 
 
+@pytest.mark.slow
 def test_timestamps_move_the_speed_and_no_pose(filmed):
     plain = track_of(masks := filmed[1])
     logged = 1.001 * plain["time_s"] + np.random.default_rng(0).uniform(0, 0.2 / FPS, STEPS)
@@ -57,6 +58,7 @@ def heading_errors(track, poses):
     return np.degrees(np.abs(np.angle(np.exp(1j * gaps))))
 
 
+@pytest.mark.slow
 def test_the_track_follows_the_animal_head_first(filmed):
     poses, masks, _ = filmed
     track, centers = track_of(masks), np.array([pose.center for pose in poses])
@@ -70,6 +72,7 @@ def test_the_track_follows_the_animal_head_first(filmed):
     assert np.allclose(np.linalg.det(track["body_to_world"]), 1)
 
 
+@pytest.mark.slow
 def test_shape_alone_tells_the_head_of_a_still_animal(filmed):
     poses, masks, _ = filmed
     for row in [k for k, pose in enumerate(poses) if pose.behavior == "still"][3::7]:
@@ -77,6 +80,7 @@ def test_shape_alone_tells_the_head_of_a_still_animal(filmed):
         assert heading_errors(track, [poses[row]] * 20).max() < 45
 
 
+@pytest.mark.slow
 def test_bad_steps_are_missing_with_their_reason(filmed):
     poses, masks, _ = filmed
     masks = {name: values.copy() for name, values in masks.items()}
@@ -96,6 +100,7 @@ def test_bad_steps_are_missing_with_their_reason(filmed):
     assert np.nanmax(heading_errors(track, poses)) < 60
 
 
+@pytest.mark.slow
 def test_a_recording_with_no_valid_step_has_an_empty_track(filmed):
     masks = filmed[1] | {"crop_center": np.full((STEPS, 3), np.nan)}
     track = track_of(masks)
@@ -103,6 +108,7 @@ def test_a_recording_with_no_valid_step_has_an_empty_track(filmed):
     assert np.isnan(track["heading_deg"]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_up_and_the_floor_are_found_in_any_frame(filmed, seed):
     rotation = Rotation.random(random_state=seed).as_matrix()
@@ -118,6 +124,7 @@ def test_up_and_the_floor_are_found_in_any_frame(filmed, seed):
     assert abs((floor_frame(up, bodies) @ [*shift, 1])[2]) < 4
 
 
+@pytest.mark.slow
 def test_a_calibration_with_z_up_keeps_its_axes(filmed):
     up, method = find_up(filmed[2], Studio().cameras, EXTENT_MM)
     assert method == "an axis of the calibration"

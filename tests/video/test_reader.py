@@ -28,6 +28,7 @@ KINDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KINDS)
 def test_any_way_in_gives_the_pixels_of_a_sequential_read(tmp_path, name):
     path = film(tmp_path / name, range(50), **KINDS[name])
