@@ -26,7 +26,9 @@ def main() -> None:
     minutes = (time.monotonic() - started) / 60
 
     seconds, logs = {}, project / HERE.log("any").parent
-    for log in sorted(logs.rglob("*.log"), key=lambda file: file.stat().st_mtime):
+    for log in sorted(
+        {*logs.rglob("*.log")} - {logs / "workflow.log"}, key=lambda file: file.stat().st_mtime
+    ):
         rule = log.relative_to(logs).parts[0].removesuffix(".log")
         seconds[rule] = seconds.get(rule, 0) + float(
             re.findall(r"done in (\S+)", log.read_text())[-1]

@@ -90,7 +90,7 @@ def run(project: Path, cores: str) -> float:
 def jobs(project: Path) -> pd.DataFrame:
     """Return each rule's summed seconds and highest peak of memory, from the jobs' logs."""
     logs, rows = project / HERE.log("any").parent, []
-    for log in logs.rglob("*.log"):
+    for log in {*logs.rglob("*.log")} - {logs / "workflow.log"}:
         seconds, mb = re.findall(r"done in (\S+) s, with at most (\d+) MB", log.read_text())[-1]
         rows.append((log.relative_to(logs).parts[0].removesuffix(".log"), float(seconds), int(mb)))
     table = pd.DataFrame(rows, columns=["rule", "seconds", "mb"])

@@ -64,7 +64,7 @@ def cylinder(runs: Path, data: Path, split: str) -> tuple[str, dict[str, float]]
     if split == "test":
         figures["real_iou"], figures["real_opened_iou"] = table.loc["CameraE"]
     for rule in ("learn_skin", "skeleton", "animate"):
-        log = max((project / "results/logs" / rule).glob("*.log"), key=lambda f: f.stat().st_mtime)
+        log = max((project / "results/logs" / rule).rglob("*.log"), key=lambda f: f.stat().st_mtime)
         figures[f"{rule}_s"] = float(re.findall(r"done in (\S+) s", log.read_text())[0])
     figures["real_gltf_error"] = _gltf_error(project, MOUSE, animal) / (2 * animal.skin.unit_mm)
     movie = project / HERE.animation(MOUSE).with_name("mesh.mp4")

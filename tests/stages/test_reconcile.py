@@ -130,6 +130,10 @@ CHANGES = {
     "every file's time": (touch_all, set()),
     "videos moved": (move_videos, set()),
     "work folder deleted": (delete("work"), COHORT),
+    "a backup beside the results": (
+        lambda lab: shutil.copytree(lab.project.folder("a"), lab.project.folder("a.old")),
+        set(),
+    ),
     "device and chunk length": (setting(device="cpu", chunk_steps=30, scratch_gb=0), set()),
     "metadata": (cells("b", sex="f"), {"report"}),
     "another video of the same size and time": (

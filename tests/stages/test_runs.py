@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from rehearsal import stand_in
@@ -14,15 +15,24 @@ from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.stages import execute, runner
 from ethosplat.stages.job import Job, all_jobs
-from ethosplat.stages.runs import Run, lock, lock_project
+from ethosplat.stages.runs import Run, lock_project
 from ethosplat.store.files import write_json
 
 
-def test_a_project_has_one_run_at_a_time(tmp_path):
-    held = lock(tmp_path / ".snakemake/ethosplat/running.lock", wait=False)
-    with pytest.raises(InputError, match="Another run"):
+@contextmanager
+def held_elsewhere(root, name):
+    program = "import sys, pathlib; from ethosplat.stages.runs import lock;"
+    program += "held = lock(pathlib.Path(sys.argv[1]), sys.argv[2]); print(flush=True); input()"
+    words = [sys.executable, "-c", program, root, name]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        yield
+        other.kill()
+
+
+def test_a_project_has_one_run_at_a_time_and_a_killed_one_leaves_no_lock(tmp_path):
+    with held_elsewhere(tmp_path, "run"), pytest.raises(InputError, match="Another run"):
         lock_project(tmp_path)
-    held.close()
     lock_project(tmp_path).close()
 
 
@@ -34,12 +44,16 @@ def test_a_job_of_an_earlier_run_does_nothing(lab):
         runner.dispatch(earlier, "masks/a/0", 1, {"forced": True})
 
 
-def test_two_processes_with_one_job_do_it_once(lab, monkeypatch):
+def test_a_job_waits_for_another_process_that_is_doing_it(lab, monkeypatch):
     monkeypatch.setattr(execute, "do", stand_in)
-    next(lab.project.store("a", "masks").glob("agreement/c.1*")).unlink()
-    job = Job(Plan.load(lab.project), "masks/a/1")
-    with ThreadPoolExecutor(4) as pool:
-        assert sorted(pool.map(execute.execute, [job] * 4)) == [False, False, False, True]
+    plan = Plan.load(lab.project)
+    with ThreadPoolExecutor(1) as pool:
+        with held_elsewhere(lab.root, "masks/a/1"):
+            assert execute.execute(Job(plan, "masks/a/0"), forced=True)
+            waiting = pool.submit(execute.execute, Job(plan, "masks/a/1"))
+            with pytest.raises(TimeoutError):
+                waiting.result(0.3)
+        assert waiting.result() is False
 
 
 def test_a_chunk_of_other_videos_is_never_sealed(lab, monkeypatch):

@@ -15,7 +15,7 @@ from ethosplat.cli.calibrate import calibrate
 from ethosplat.cli.export import export
 from ethosplat.cli.follow import follow
 from ethosplat.cli.labels import labels
-from ethosplat.cli.launch import PIPELINE, dry_settings, is_dry, run_snakemake, run_workflow
+from ethosplat.cli.launch import PIPELINE, dry_settings, is_dry, run_workflow
 from ethosplat.cli.render import frame, render
 from ethosplat.cli.similar import similar
 from ethosplat.cli.status import describe, status
@@ -94,8 +94,7 @@ def prepare(context: typer.Context, directory: Folder = Path()) -> None:
     project = _existing(directory)
     for marker in project.work.glob("compiled-*"):
         marker.unlink()
-    start = run_snakemake if is_dry(context.args) else run_workflow
-    raise typer.Exit(start(project, ["prepare", *context.args]))
+    raise typer.Exit(run_workflow(project, ["prepare", *context.args]))
 
 
 @app.command(context_settings=_PASS_ON)
@@ -133,13 +132,12 @@ for command in (status, render, frame, labels, view, similar, follow, export):
 
 
 def _run(project: Project, arguments: list[str]) -> int:
-    if not is_dry(arguments):
-        return run_workflow(project, arguments)
-    overrides, forced, narrowed = dry_settings(arguments)
-    unfilmed = _is_demo(project) and not project.candidates.exists()
-    if not unfilmed:
+    if is_dry(arguments) and (project.candidates.exists() or not _is_demo(project)):
+        overrides, forced, narrowed = dry_settings(arguments)
         print(describe(project, overrides, forced), flush=True)
-    return run_snakemake(project, arguments) if narrowed or unfilmed else 0
+        if not narrowed:
+            return 0
+    return run_workflow(project, arguments)
 
 
 def _is_demo(project: Project) -> bool:

@@ -57,7 +57,7 @@ class Display:
         stages = Counter(job.partition("/")[0] for job in running)
         doing = ", ".join(s if n == 1 else f"{s} ({n} jobs)" for s, n in sorted(stages.items()))
         if not self._seconds:
-            return doing and f"Preparing: {doing}"
+            return f"Preparing: {doing}" if doing else "Preparing"
         self._done |= {job for job in self._seconds.keys() - self._done if self._is_done(job)}
         total, worked = sum(self._seconds.values()), sum(self._seconds[job] for job in self._done)
         for job in running.keys() & self._seconds.keys() - self._done:

@@ -24,6 +24,7 @@ PIPELINE = _PACKAGE / "pipeline" if (_PACKAGE / "pipeline").is_dir() else _PACKA
 
 _SIZING = r"(-[cje].*|--(cores|jobs|profile|executor)(=.*)?)"
 _DRY = r"--dry-?run|-[pqkF]*n[pqkF]*"
+_QUERY = r"--(dag|rulegraph|filegraph|list.*|.*summary|unlock)(=.*)?"
 _LOG_TAIL = 40  # lines that are shown if the workflow fails and no job has said why
 
 
@@ -42,7 +43,7 @@ def dry_settings(arguments: list[str]) -> tuple[dict[str, Any], list[str], bool]
     return parse_config(options.config), forced, bool(narrowed)
 
 
-def run_snakemake(project: Project, arguments: list[str]) -> int:
+def _run_snakemake(project: Project, arguments: list[str]) -> int:
     """Run Snakemake in this process, so that whatever stops the command stops the workflow too."""
     from snakemake.cli import main
 
@@ -64,6 +65,8 @@ def run_workflow(shown: Project, arguments: list[str]) -> int:
     If jobs fail, the command starts over, to try them once more or to finish without them.
     """
     project = Project(shown.root.resolve())
+    if is_dry(arguments) or any(re.fullmatch(_QUERY, word) for word in arguments):
+        return _run_snakemake(project, arguments)
     lock_project(project.root)
     failed, tried, run = given_up(project), tried_once(project), Run.of_this_process(project)
     before = project.report.exists() and project.report.stat().st_mtime_ns
@@ -73,7 +76,7 @@ def run_workflow(shown: Project, arguments: list[str]) -> int:
     signal.set_wakeup_fd(wakeup.fileno())
     log = project.log("workflow")
     with _output_to(log, append=bool(failed or tried)) as output, Display(run, output):
-        status = run_snakemake(project, arguments)
+        status = _run_snakemake(project, arguments)
     stopped = bool(select.select([signals], [], [], 0)[0])
     lost, again = sorted(given_up(project) - failed), tried_once(project) - tried
     if status and not stopped and (lost or again):

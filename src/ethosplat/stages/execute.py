@@ -9,17 +9,14 @@ from ethosplat.stages.records import Records
 from ethosplat.stages.runs import lock
 from ethosplat.store.arrays import OUTDATED
 from ethosplat.store.chunks import ChunkWriter
-from ethosplat.store.files import digest
 from ethosplat.store.scratch import discard
 from ethosplat.threads import limit_threads
-
-_LOCKS = 4096  # Jobs share this many lock files. Two that draw the same merely take turns.
 
 
 def execute(job: Job, forced: bool = False) -> bool:
     """Bring a job's result up to date, and tell whether that took work."""
     # A job that a killed run left on a cluster may still be at it.
-    with lock(job.project.work / f"locks/{int(digest(job.name), 16) % _LOCKS}", wait=True):
+    with lock(job.project.root, job.name):
         records = Records()
         if task := judge(job, records, {}, forced):
             _require_inputs(job, records, task.reason)

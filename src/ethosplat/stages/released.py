@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ethosplat.errors import InputError
-from ethosplat.project.manifests import last_manifest
-from ethosplat.project.plan import Annotations, Plan
+from ethosplat.project.plan import Annotations, Plan, Recording
 from ethosplat.project.timing import step_times, timed_bouts
 from ethosplat.stages.job import Job, all_jobs
 from ethosplat.stages.records import METHOD, Records, record_file
@@ -32,20 +31,20 @@ _MADE_WITH = {
 }
 
 
-def adopt_released(plan: Plan, records: Records, names: Iterable[str]) -> None:
+def adopt_released(plan: Plan, records: Records, manifests: Iterable[Recording]) -> None:
     """Make the records of some recordings, as their manifests still describe them."""
-    for name in names:
-        receipts = plan.project.store(name, "masks").glob("step/chunk-*.json")
-        if not (any(map(_receipt, receipts)) and (recording := last_manifest(plan.project, name))):
+    for recording in manifests:
+        name = recording.name
+        if not any(map(_receipt, plan.project.store(name, "masks").glob("step/chunk-*.json"))):
             continue
-        notes = plan.annotations.get(name, Annotations(animal=name))
-        then = {"recordings": {name: recording}, "annotations": {name: notes}}
-        then |= {
+        skin = _attributes(plan, name, "skeleton").get("skin")
+        then = {
+            "recordings": {name: recording},
+            "annotations": {name: plan.annotations.get(name, Annotations(animal=name))},
             "keypoint_digests": {},
             "classifier": _attributes(plan, name, "behavior").get("classifier", ""),
+            "skins": {name: tuple(skin)} if skin else {},
         }
-        if skin := _attributes(plan, name, "skeleton").get("skin"):
-            then["skins"] = {name: tuple(skin)}
         jobs = all_jobs(plan.model_copy(update=then))
         if not all(records.get(j) or _same_masking(j) for j in jobs if j.stage.name == "masks"):
             continue

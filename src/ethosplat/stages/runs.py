@@ -5,6 +5,7 @@ Snakemake's outputs are markers in that folder. So it never dates, judges or del
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import uuid
 from contextlib import suppress
@@ -15,7 +16,7 @@ from typing import IO
 
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
-from ethosplat.store.files import read_json
+from ethosplat.store.files import digest, read_json
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def _new_name() -> str:
 def lock_project(root: Path) -> IO[str]:
     """Keep other runs out of a project, given by its resolved path, until this process ends."""
     try:
-        return lock(root / ".snakemake/ethosplat/running.lock", wait=False)
+        return lock(root, "run", wait=False)
     except BlockingIOError:
         raise InputError(
             f"Another run is working on {root}. Wait for it to end or stop it, and then give the "
@@ -95,15 +96,17 @@ def lock_project(root: Path) -> IO[str]:
         ) from None
 
 
-def lock(path: Path, wait: bool) -> IO[str]:
-    """Lock a file until it is closed or its process ends, however that happens."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+def lock(root: Path, name: str, wait: bool = True) -> IO[str]:
+    """Hold a project's lock of some name until the file is closed or its process ends.
+
+    Each name has a byte of one file, so thousands of jobs leave no files behind.
+    """
+    (path := root / ".snakemake/ethosplat/locks").parent.mkdir(parents=True, exist_ok=True)
     file = path.open("a")
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except BlockingIOError:
-        file.close()
-        raise
-    except OSError:  # The disk has no locks. A later run then stops the jobs of an earlier one.
-        pass
+        fcntl.lockf(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB), 1, int(digest(name), 16))
+    except OSError as error:
+        # Any other error is of a disk without locks, where a later run takes over.
+        if error.errno in (errno.EACCES, errno.EAGAIN):
+            raise BlockingIOError from None
     return file

@@ -35,17 +35,15 @@ class Schedule:
     @classmethod
     def of(cls, plan: Plan, forced: Collection[str] = ()) -> Schedule:
         """Choose the plan's classifier and skins, and reconcile it."""
-        records, manifests = Records(), plan.project.results.glob("*/recording.json")
-        stored = sorted(manifest.parent.name for manifest in manifests)
-        adopt_released(plan, records, stored)
+        folders = sorted(file.parent.name for file in plan.project.results.glob("*/recording.json"))
+        found = ((name, last_manifest(plan.project, name)) for name in folders)
+        # A folder that the user has copied under another name is none of ours.
+        stored, records = {name: own for name, own in found if own and own.name == name}, Records()
+        adopt_released(plan, records, stored.values())
         plan = plan.model_copy(update={"undetected": []})
         plan.undetected = [name for name in plan.recordings if _cannot_detect(plan, name, records)]
         plan.classifier, plan.skins = choose_classifier(plan, records), choose_skins(plan)
-        others = {
-            n: own
-            for n in stored
-            if n not in plan.recordings and (own := last_manifest(plan.project, n))
-        }
+        others = {name: own for name, own in stored.items() if name not in plan.recordings}
         notes = {name: Annotations(animal=name) for name in others} | plan.annotations
         absent = plan.model_copy(update={"recordings": others, "annotations": notes})
         return cls(plan, absent, records, reconcile(plan, records, forced, absent))

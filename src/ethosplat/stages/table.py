@@ -58,6 +58,10 @@ def _timing(job: Job) -> dict[str, Any]:
     return {"the timing": job.recording.clock_key()}
 
 
+def _origin(job: Job) -> dict[str, Any]:
+    return {"what it says of its origin": job.attributes}
+
+
 def _survey_files(job: Job) -> list[Path]:
     """The sample counts only while something is yet to learn from it."""
     learners = [*job.related("train"), *job.related("train_detector")]
@@ -147,7 +151,7 @@ _ROWS = [
         parts={"survey": "floor"},
         writes=lambda job: job.files("track.zarr", "track.csv"),
         offers=parts.of_track,
-        settings=lambda job: _timing(job) | _exclusions(job) | {"the model's name": job.model},
+        settings=lambda job: _timing(job) | _exclusions(job) | _origin(job),
         version=2,
         urgent=True,
     ),
@@ -328,7 +332,7 @@ SEAL = Stage(
     "seal",
     ("recording", "store"),
     writes=lambda job: job.files(f"{job.scope[1]}.zarr/zarr.json"),
-    settings=lambda job: {"what it says of its origin": job.attributes},
+    settings=_origin,
     local=True,
     urgent=True,
 )

@@ -1,0 +1,106 @@
+"""A project that version 0.1.0 finished, with every stage on. See `make_project.py`."""
+
+import os
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from lab import dates, run, shards
+
+import ethosplat
+from ethosplat.project.fixes import EMPTY_FIXES
+from ethosplat.project.paths import Project
+from ethosplat.stages.schedule import Schedule, examine
+from ethosplat.store.files import read_json
+from ethosplat.store.weights import load_weights, save_weights
+
+REMADE = {"behavior", "validate", "pictures", "gallery", "report"}
+RECONSTRUCTION = {"masks", "track", "splat", "embed", "morphology", "detect"}
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Unpacked, and with all times lost, as by a copy."""
+    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    for file in tmp_path.rglob("*"):
+        os.utime(file)
+    return Project(tmp_path)
+
+
+def sums(project):
+    stored = ethosplat.open(project.folder("mouse1"))
+    return {name: float(np.nansum(np.asarray(stored[name], float))) for name in stored}
+
+
+def pending(project):
+    return Schedule.foreseen(examine(project, {}, write=False).plan).pending
+
+
+def test_it_opens_whole_with_equal_values(project):
+    assert sums(project) == pytest.approx(read_json(project / "sums.json"), rel=1e-12)
+    assert {"joint_angles", "pose_code", "keypoint_pixels"} <= sums(project).keys()
+    assert len(ethosplat.skin(project.folder("mouse1")).vertices) > 100
+
+
+def relabel(project):
+    (project / "mouse1/labels.csv").write_text("start,stop,behavior\n0,0.3,dig\n1,1.33,rest\n")
+
+
+def archive(project):
+    for video in project.root.glob("mouse1/*.mp4"):
+        video.unlink()
+
+
+def cut_a_shard(project):
+    (project.store("mouse1", "embedding") / "embedding/c.1.0").write_bytes(b"")
+
+
+def replace_the_basis(project):
+    save_weights(project.basis("default"), *load_weights(project.basis("default")))
+
+
+@pytest.mark.parametrize(
+    ("change", "wanted", "spared"),
+    [
+        (lambda project: None, set(), None),
+        (archive, set(), None),
+        (relabel, {"fit_behavior"}, None),
+        (cut_a_shard, {"embed/mouse1/0", "embed/mouse1/1"}, RECONSTRUCTION - {"embed"}),
+        (replace_the_basis, {"embed/mouse1/0", "embed/mouse1/1"}, RECONSTRUCTION - {"embed"}),
+        (
+            lambda project: project.fixes.write_text(EMPTY_FIXES + "mouse1,,0,1,exclude"),
+            {"masks/mouse1/0", "masks/mouse1/1"},
+            {"teach", "train", "survey"},
+        ),
+    ],
+)
+def test_only_what_has_changed_since_is_made_again(project, change, wanted, spared):
+    change(project)
+    jobs = pending(project)
+    stages = {job.stage.name for job in jobs}
+    assert wanted <= {job.name for job in jobs}
+    assert not stages & spared if spared else stages == REMADE | wanted
+
+
+@pytest.mark.slow
+def test_a_run_trains_and_masks_nothing_again_and_a_new_row_uses_the_frozen_model(project):
+    before, model = shards(project.folder("mouse1")), dates(project.results / "models")
+    values = sums(project)
+    shutil.copytree(project / "mouse1", project / "later")
+    with project.sheet.open("a") as sheet:
+        sheet.write("later,mouse1,arena,later/{camera}.mp4,\n")
+    assert not {name for name in run(project.root) if name.startswith(("t", "fit", "learn"))} - {
+        "track"
+    }
+    assert shards(project.folder("mouse1")) == before and dates(project.results / "models") == model
+    now = sums(project)
+    assert all(
+        now[name] == values[name] for name in values.keys() - {"behavior", "confidence", "motif"}
+    )
+    old, new = (ethosplat.open(project.folder(name)) for name in ("mouse1", "later"))
+    assert new["valid"].all() and "joint_angles" in new
+    np.testing.assert_allclose(new["center"], old["center"], atol=1)
+    assert not pending(project)
