@@ -20,11 +20,12 @@ from ethosplat.rig.pinhole import UNSEEN
 from ethosplat.sampling import in_bursts
 from ethosplat.store import schema
 from ethosplat.track.floor import find_up, floor_frame
-from ethosplat.track.floor_texture import up_from_texture
+from ethosplat.track.floor_texture import agreed_up, up_from_texture
 from ethosplat.track.second_animal import is_pair
 from ethosplat.track.shape import split_body
 from ethosplat.track.trajectory import body_frames, invalid_reasons
 
+_TEXTURE_STEPS = 5  # spread over the sample, in which the floor's texture may be looked at
 # The sample's variables that go by camera, and what they hold for one that a recording lacks.
 _ABSENT = {"crop": 0, "mask": UNSEEN, "view_used": False, "viewmat": np.nan, "intrinsics": np.nan}
 
@@ -47,7 +48,7 @@ def survey(
     rig, count = recordings[0].rig, config.splat.sample_steps
     cameras = {n: c for r in recordings for n, c in zip(r.input_cameras, r.cameras(), strict=True)}
     progress, names = Progress(f"Surveying rig {rig}", count), sorted(cameras)
-    rows, bodies, texture = [], [], None
+    rows, bodies, textures = [], [], list[partial]()
     for recording in recordings:
         block = recording.training_steps(config.model.train_share)
         steps = in_bursts(sound_steps(recording, block), -(-count // len(recordings)))
@@ -55,15 +56,15 @@ def survey(
         for masked, consistency in mask_sample(segmenter, steps):
             _, crop_cameras, crops, masks, _ = masked
             bodies.append(split_body(consistency.occupied, crop_cameras)[0])
-            if texture is None and len(bodies[-1]):
-                texture = partial(up_from_texture, crops, masks, crop_cameras, bodies[-1])
+            if len(bodies[-1]) and len(textures) * count < _TEXTURE_STEPS * len(bodies):
+                textures.append(partial(up_from_texture, crops, masks, crop_cameras, bodies[-1]))
             row = row_of(masked, consistency, np.zeros(3))
             rows.append(_widened(row, np.isin(names, recording.input_cameras)))
             progress.advance()
 
     scale = segmenter.scale
     valid = np.flatnonzero(invalid_reasons(stacked(rows), scale) == schema.VALID if rows else [])
-    if texture is None or not len(valid):
+    if not textures or not len(valid):
         raise RecordingError(
             [recording.name for recording in recordings],
             f"{segmenter.file} finds the animal in no step of rig `{rig}`. Check that the "
@@ -76,6 +77,7 @@ def survey(
         valid = valid[~pairs]
     bodies = [bodies[k] for k in valid]
     if (given := config.rigs[rig].up) is None:
+        texture = partial(agreed_up, textures)
         up, method = find_up(bodies, [cameras[name] for name in names], scale.extent_mm, texture)
     else:
         up, method = np.array(given) / np.linalg.norm(given), "the config"

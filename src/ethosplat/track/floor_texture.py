@@ -1,5 +1,7 @@
 """Finding up from the floor's own texture, for an animal that does not walk about."""
 
+from collections.abc import Callable, Sequence
+
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -9,6 +11,7 @@ from ethosplat.rig import pinhole
 
 _MIN_CORRELATION = 0.03  # between the views of the best plane
 _MIN_PROMINENCE = 5.0  # standard deviations above the other planes
+_AGREEING_DEG = 10.0  # between the normals that two steps give
 # Each round's reach and number of steps: in degrees of tilt, and in extents of height.
 _ROUNDS = ((40, 17, 0.09, 13), (5, 11, 0.015, 7))
 
@@ -45,6 +48,21 @@ def up_from_texture(
         tilt, level = np.unravel_index(scores.argmax(), scores.shape)
         up, height = turns[int(tilt)].apply(up), levels[level]
     return up
+
+
+def agreed_up(
+    steps: Sequence[Callable[[np.ndarray], np.ndarray | None]], guess: np.ndarray
+) -> np.ndarray | None:
+    """Return the normal on which most of a few steps' `up_from_texture` agree, if there is one.
+
+    In a single step, a wall or a reflection can match better than the floor.
+    """
+    found = np.array([up for step in steps if (up := step(guess)) is not None]).reshape(-1, 3)
+    alike = found @ found.T > np.cos(np.radians(_AGREEING_DEG))
+    if not (2 * alike.sum(1) > len(found)).any():
+        return None
+    mean = found[alike[alike.sum(1).argmax()]].mean(0)
+    return mean / np.linalg.norm(mean)
 
 
 def _texture(crop: np.ndarray, mask: np.ndarray) -> np.ndarray:
