@@ -25,14 +25,16 @@ from ethosplat.synthetic.cohort import film_recording, write_rig
 STEPS = 20
 
 
-def coarsened(name, array):
-    """The segmenter and detector keep three bits of each weight, and other networks one row."""
-    if array.dtype.kind != "f" or array.size < 4000 or name.startswith("skin"):
+def coarsened(name, key, array):
+    """Keep three bits of each weight, or only a few of the weights, or none."""
+    if name.startswith("splat") or key == "morphs":
+        return np.zeros_like(array)
+    if array.dtype.kind != "f" or array.size < 4000 or key == "vertices":
         return array
-    if name.startswith(("segmenter", "detector")):
+    if name.startswith(("segmenter", "detector", "skin")):
         fraction, exponent = np.frexp(array)
         return np.ldexp(np.round(8 * fraction) / 8, exponent).astype(array.dtype)
-    return np.resize(array.ravel()[:251], array.shape) * (not name.startswith("splat"))
+    return np.resize(array.ravel()[:251], array.shape)
 
 
 def main(demo, project):
@@ -55,18 +57,19 @@ def main(demo, project):
         *demo.glob("results/mouse1/skin-*"),
     ]:
         arrays, info = load_weights(file)
-        arrays = {key: coarsened(file.name, array) for key, array in arrays.items()}
+        arrays = {key: coarsened(file.name, key, array) for key, array in arrays.items()}
         save_weights(project / file.relative_to(demo), arrays, info)
     subprocess.run([sys.executable, "-m", "ethosplat", "run", "-d", project], check=True)
 
     stored = ethosplat.open(project / "results/mouse1")
     sums = {name: float(np.nansum(np.asarray(stored[name], float))) for name in stored}
     (project / "sums.json").write_text(json.dumps(sums))
-    # What the first run after an upgrade makes again, and the training sample, are left out.
-    for name in ("logs", "report", "mouse1/report", "rigs/arena/sample.zarr", "work/gallery"):
-        shutil.rmtree(project / "results" / name)
-    shutil.rmtree(project / ".snakemake")
-    (project / "results/work/checked.json").unlink()  # It holds this machine's paths.
+    # Pictures, movies, meshes and the training sample are left out, and so is all that holds paths.
+    left_out = "logs report mouse1/report mouse1/animation rigs/arena/sample.zarr work/gallery"
+    for folder in (project / ".snakemake", *(project / "results" / n for n in left_out.split())):
+        shutil.rmtree(folder)
+    for name in ("work/checked.json", "mouse1/skin.glb"):
+        (project / "results" / name).unlink()
     with tarfile.open(Path(__file__).with_name("format-1.tar.xz"), "w:xz", preset=9) as archive:
         archive.add(project, ".")
 

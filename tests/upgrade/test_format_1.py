@@ -16,7 +16,7 @@ from ethosplat.stages.schedule import Schedule, examine
 from ethosplat.store.files import read_json
 from ethosplat.store.weights import load_weights, save_weights
 
-REMADE = {"behavior", "validate", "pictures", "gallery", "report"}
+REMADE = {"behavior", "validate", "animate", "pictures", "gallery", "report"}
 RECONSTRUCTION = {"masks", "track", "splat", "embed", "morphology", "detect"}
 
 
