@@ -69,6 +69,10 @@ def test_a_model_of_format_1_keeps_its_behaviors_and_its_motifs_numbers():
     assert (predict("c")["behavior"] == np.array(BEHAVIORS)[truth]).mean() > 0.97
     motif = Store(HERE.store("c", "behavior")).read("motif")
     assert (motif == np.array([2, 0, 1, 3])[truth]).mean() > 0.93  # As that release numbered them.
+    lazy = np.tile(np.repeat([2, 0, 1, 3], [360, 30, 30, 30]), 2)
+    for seed in range(4, 8):
+        write_acted("c", lazy, seed)
+        assert (predict("c")["behavior"][lazy == 2] == "still").mean() > 0.97
 
 
 def test_behaviors_that_nobody_scored_do_not_spoil_the_scored_ones():

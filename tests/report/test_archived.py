@@ -13,6 +13,7 @@ from ethosplat.report.figures import drawing
 from ethosplat.report.figures.motif_clips import write_motif_clips
 from ethosplat.report.figures.pictures import draw_pictures
 from ethosplat.report.pages.site import write_report
+from ethosplat.store.files import read_json, write_json
 from ethosplat.video.probe import probe
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
@@ -26,6 +27,7 @@ def plan(results, tmp_path_factory):
     plan = Plan.load(Project(folder))
     for name in ("good", "lost"):
         plan.recordings[name].archived = True
+        shutil.rmtree(plan.project.folder(name) / "report")
         draw_pictures(plan.recordings[name], [], torch.device("cpu"))
     return plan
 
@@ -38,6 +40,17 @@ def test_the_splats_lie_under_the_masks_where_the_video_showed_the_animal(plan, 
     assert (drawn[:, 1, ..., 1] < 120).mean((1, 2)).min() > 0.05
     assert (drawn[:, 4] == drawing.BACKDROP).all()
     assert probe(plan.project.folder("good") / "report/masks.mp4").frames == STEPS
+
+
+def test_pictures_of_real_frames_are_kept_while_they_show_the_same_results(plan, results):
+    recording = plan.recordings["b1"].model_copy(update={"archived": True})
+    index, filmed = plan.project.folder("b1") / "report/pictures.json", results / "b1/report"
+    for same in (True, False):
+        draw_pictures(recording, [], torch.device("cpu"))
+        for name in ("masks.png", "masks.mp4", "renders.png"):
+            assert (index.with_name(name).read_bytes() == (filmed / name).read_bytes()) == same
+        write_json(index, read_json(index) | {"shows": "other masks"})
+    shutil.copytree(filmed, index.parent, dirs_exist_ok=True)
 
 
 def test_renders_are_not_set_beside_themselves(plan):

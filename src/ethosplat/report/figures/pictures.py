@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +18,13 @@ from ethosplat.report.figures.worst_moments import worst_moments
 from ethosplat.report.viewer.excerpt import write_excerpt
 from ethosplat.sampling import evenly
 from ethosplat.store.arrays import Store, is_finished
-from ethosplat.store.files import write_json
+from ethosplat.store.files import digest, read_json, write_json
 from ethosplat.store.schema import motif_names
 from ethosplat.video.writer import MovieWriter
 
 _SHEET_STEPS = 8  # columns of the masks' contact sheet
 _RENDER_STEPS = 3  # that are shown beside their renders
+_REAL = ("masks.png", "masks.mp4", "renders.png")
 MOVIE_FRAMES = 60  # four seconds
 MOVIE_FPS = 15  # frames a second, enough to read a movement
 
@@ -32,8 +34,13 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
     footage = CropViews(recording)
     track, behavior = footage.track, Store(recording.project.store(recording.name, "behavior"))
     folder = recording.project.folder(recording.name) / "report"
+    # Real frames cannot be drawn again once the videos are archived, so their pictures are kept.
+    shows = _digest_of_shown(footage)
+    kept = _real_pictures(folder, shows) if recording.archived else {}
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
+    for name, data in kept.items():
+        (folder / name).write_bytes(data)
     plot_track(track, folder / "track.png")
     time_s, about = track.read("time_s"), behavior.attributes
     plot_ethogram(
@@ -60,15 +67,17 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
     def overlays(rows: np.ndarray) -> Iterable[list[np.ndarray]]:
         return footage.overlays(rows, [crops[row] for row in rows])
 
-    drawing.save(folder / "masks.png", drawing.sheet(list(zip(*overlays(shown), strict=True))))
-    _write_movie(folder / "masks.mp4", map(_two_rows, overlays(clip)), recording.fps / stride)
+    if not kept:
+        drawing.save(folder / "masks.png", drawing.sheet(list(zip(*overlays(shown), strict=True))))
+        _write_movie(folder / "masks.mp4", map(_two_rows, overlays(clip)), recording.fps / stride)
     if worst:
         drawing.save(folder / "worst.png", drawing.sheet(list(overlays(troubled))))
 
     if valid.any():
         renders = Renders(footage, device)
-        pairs = [tiles for row in rendered for tiles in renders.beside(row, crops[row])]
-        drawing.save(folder / "renders.png", drawing.sheet(pairs))
+        if not kept:
+            pairs = [tiles for row in rendered for tiles in renders.beside(row, crops[row])]
+            drawing.save(folder / "renders.png", drawing.sheet(pairs))
         moving = clip[valid[clip]] if valid[clip].any() else rendered
         # A short clip is slowed down, so that the circle is as smooth as ever.
         slowed = moving[np.arange(MOVIE_FRAMES) * len(moving) // MOVIE_FRAMES]
@@ -83,7 +92,24 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         drawing.save(folder / "keypoints.png", frames[len(frames) // 2])
     files = sorted(file.name for file in folder.iterdir())
     index = {"files": files, "worst": [moment._asdict() for moment in worst], "keypoints": points}
-    write_json(folder / "pictures.json", index | {"without_video": recording.archived})
+    index |= {"shows": shows, "without_video": recording.archived and not kept}
+    write_json(folder / "pictures.json", index)
+
+
+def _digest_of_shown(footage: CropViews) -> str:
+    """Sum up the masks and the splats by a little of each."""
+    splats = Store(footage.recording.project.store(footage.recording.name, "splats"))
+    some = splats.read("means", footage.sample(_SHEET_STEPS))
+    return digest(footage.masks.read("agreement").tobytes(), some.tobytes())
+
+
+def _real_pictures(folder: Path, shows: str) -> dict[str, bytes]:
+    """Read the masks and renders over real frames, if they are of the same results."""
+    with suppress(FileNotFoundError, ValueError):
+        index = read_json(folder / "pictures.json")
+        if index.get("shows", shows) == shows and not index.get("without_video"):
+            return {name: (folder / name).read_bytes() for name in _REAL if name in index["files"]}
+    return {}
 
 
 def most_active_rows(valid: np.ndarray, speed: np.ndarray, length: int) -> np.ndarray:
