@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
-from relative import HERE
 from torch import nn
 
 import ethosplat
@@ -20,6 +19,7 @@ from ethosplat.morphology.training import _optimize
 from ethosplat.optimizer import Optimizer
 from ethosplat.progress import Progress
 from ethosplat.project.config import Config
+from ethosplat.project.paths import Project
 from ethosplat.store.weights import load_weights, save_weights
 
 SPOILERS = {
@@ -95,12 +95,12 @@ def test_spoiled_weights_are_not_saved(tmp_path, value):
 
 @pytest.mark.parametrize("part", ["splat", "behavior-0", "detector-box-0"])
 def test_a_spoiled_part_of_a_model_fails_the_check(tmp_path, part):
-    file = tmp_path / HERE.model_file("default", f"{part}.safetensors")
+    file = Project(tmp_path).model_file("default", f"{part}.safetensors")
     file.parent.mkdir(parents=True)
     info = {"info": '{"format_version": 1, "settings": {}}'}
     safetensors.numpy.save_file({"w": np.array([np.nan])}, file, info)
     with pytest.raises(InputError, match="not finite"):
         load_weights(file)
     config = Config(rigs={"box": {"calibration": "c.toml", "units": "mm"}})
-    (problem,) = bind_to_model(tmp_path, config, config.rigs)[1]
+    (problem,) = bind_to_model(Project(tmp_path), config, config.rigs)[1]
     assert problem.startswith(f"{file} cannot be used") and "`model.name`" in problem
