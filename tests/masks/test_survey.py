@@ -13,6 +13,7 @@ from ethosplat.store.arrays import StoreWriter
 CPU = torch.device("cpu")
 
 
+@pytest.mark.slow
 def test_the_survey_finds_the_floor_and_each_body_on_it(filmed, configure):
     floor, sample, _ = survey([filmed.day], configure("import"), CPU, 1)
     assert floor["up"] == [0, 0, 1]
@@ -26,6 +27,7 @@ def test_the_survey_finds_the_floor_and_each_body_on_it(filmed, configure):
         assert place[2] == pytest.approx(pose.center[2], abs=5)
 
 
+@pytest.mark.slow
 def test_recordings_with_different_cameras_make_one_sample(
     filmed, configure, with_cameras, tmp_path
 ):

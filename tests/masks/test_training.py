@@ -85,6 +85,7 @@ def test_an_example_is_made_of_one_cameras_pictures(monkeypatch):
         assert {image.max() for image, _ in pasted} == {int(camera)}
 
 
+@pytest.mark.slow
 def test_a_trained_segmenter_serves_a_camera_that_one_recording_lacks(
     filmed, configure, with_cameras
 ):
