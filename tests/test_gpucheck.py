@@ -49,7 +49,7 @@ def test_a_wrong_batched_path_fails_the_check(monkeypatch, capsys):
 
 
 def test_a_result_that_is_not_finite_fails():
-    run = gpucheck.Comparison(torch.device("cpu"), 1)
+    run = gpucheck.CrossCheck(torch.device("cpu"), 1)
     run.expect("image", torch.ones(2), torch.tensor([1.0, torch.nan]), 0.1)
     assert run.checks["image"] == {"error": None, "limit": 0.1, "ok": False}
 
