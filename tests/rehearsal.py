@@ -78,16 +78,19 @@ class Lab:
         with patch.object(execute, "do", do), patch.object(pretrained, "folder"):
             for gate, early in (("check", True), ("admit", False)):
                 getattr(gates, gate)(self.last, *[{}] * early, forced)
+                if until == gate:
+                    return done
                 for name, own in read_json(self.last.schedule(gate))["jobs"].items():
-                    if until in (gate, name):
+                    if STAGES.get(name.split("/")[0], SEAL).early != early:
+                        continue
+                    if until == name:
                         return done
-                    if STAGES.get(name.split("/")[0], SEAL).early == early:
-                        try:
-                            runner.dispatch(self.last, name, 1, {"forced": own["forced"]})
-                        except RecordingError as error:
-                            note = {"recordings": error.recordings, "problem": str(error)}
-                            write_json(failures.note_file(self.project, name), note)
-                            return done + self.run(forced)
+                    try:
+                        runner.dispatch(self.last, name, 1, {"forced": own["forced"]})
+                    except RecordingError as error:
+                        note = {"recordings": error.recordings, "problem": str(error)}
+                        write_json(failures.note_file(self.project, name), note)
+                        return done + self.run(forced)
         failures.forget_failures(self.project)
         return done
 

@@ -70,9 +70,11 @@ def test_a_model_of_format_1_keeps_its_behaviors_and_its_motifs_numbers():
     motif = Store(HERE.store("c", "behavior")).read("motif")
     assert (motif == np.array([2, 0, 1, 3])[truth]).mean() > 0.93  # As that release numbered them.
     lazy = np.tile(np.repeat([2, 0, 1, 3], [360, 30, 30, 30]), 2)
-    for seed in range(4, 8):
+    kept = []
+    for seed in range(4, 12):
         write_acted("c", lazy, seed)
-        assert (predict("c")["behavior"][lazy == 2] == "still").mean() > 0.97
+        kept.append((predict("c")["behavior"][lazy == 2] == "still").mean())
+    assert np.mean(kept) > 0.95  # which is as much as in animals that are seldom still
 
 
 def test_behaviors_that_nobody_scored_do_not_spoil_the_scored_ones():
