@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ethosplat.project.plan import Plan, Recording
 from ethosplat.stages.job import Job, all_jobs
-from ethosplat.wording import duration
 
 # Seconds of one core with bfloat16. An older one takes about half as long again.
 _PER_JOB_S = {"calibrate": 1, "seal": 1, "track": 2, "keypoints": 2, "screen": 25, "survey": 10}
@@ -96,10 +95,11 @@ def describe_cost(plan: Plan) -> list[str]:
         return []
     hours, gigabytes, files = map(sum, zip(*(cost_of(own, plan) for own in new), strict=True))
     trained = [job for job in all_jobs(plan) if job.stage.frozen and not job.writes[0].exists()]
-    seconds = 3600 * hours + sum(map(seconds_of, trained))
+    hours += sum(map(seconds_of, trained)) / 3600
+    time = f"{hours:.1f} core-hours" if hours >= 1 else f"{60 * hours:.0f} core-minutes"
     lines = [
-        f"Estimate for {len(new)} of {len(plan.recordings)} recordings: {duration(seconds)} of one "
-        f"recent core, {gigabytes:.3g} GB in {files:,.0f} files, and up to "
+        f"Estimate for {len(new)} of {len(plan.recordings)} recordings: {time} on a recent CPU, "
+        f"{gigabytes:.3g} GB in {files:,.0f} files, and up to "
         f"{min(plan.config.scratch_gb, gigabytes):.3g} GB of temporary data."
     ]
     if (free := shutil.disk_usage(plan.project.root).free / 1e9) < gigabytes:
