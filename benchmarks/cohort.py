@@ -101,7 +101,7 @@ def main() -> None:
     classifier = Store(project.store("day1", "behavior")).attributes["classifier"]
     searches = [search_s(step) for step in range(100, STEPS, 8000)]
     began = time.perf_counter()
-    write_report(plan, classifier)
+    write_report(plan.model_copy(update={"classifier": classifier}))
     result = {"steps": RECORDINGS * STEPS, "writing_s": time.perf_counter() - began}
     times = opening_s(project)
     print("\n".join(f"{seconds:6.2f} s  {page}" for page, seconds in times.items()))

@@ -1,7 +1,7 @@
 """Pieces of the check's messages, and the rule for names."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 NAME_RULE = (
@@ -25,6 +25,11 @@ def is_name(text: str) -> bool:
 def listed(names: Iterable[object]) -> str:
     """Join names with commas."""
     return ", ".join(map(str, names))
+
+
+def size_text(size: Sequence[int]) -> str:
+    """Write an image's width and height."""
+    return f"{size[0]}x{size[1]}"
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -70,7 +70,7 @@ def test_clips_come_from_video_first(plan, results, tmp_path):
 
 
 def test_the_pages_say_whose_videos_are_archived(plan):
-    write_report(plan, "new")
+    write_report(plan.model_copy(update={"classifier": "new"}))
 
     def text(file):
         return (plan.project.pages / file).read_text("utf-8")

@@ -119,7 +119,7 @@ def test_skipped_jobs_leave_out_their_earlier_results(results, tmp_path):
     project = Project(shutil.copytree(results.parent, tmp_path / "copy"))
     plan = Plan.load(project)
     plan.skipped = {"validate": "There is no validation.", "gallery": "There are no clips."}
-    write_report(plan, "new")
+    write_report(plan.model_copy(update={"classifier": "new"}))
     text = "".join(file.read_text("utf-8") for file in project.pages.glob("*.html"))
     assert "There is no validation." in text and "There are no clips." in text
     assert "0.951" not in text and "motif_1.mp4" not in text

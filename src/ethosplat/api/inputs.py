@@ -12,7 +12,7 @@ from ethosplat.carve.agreement import MIN_VIEWS
 from ethosplat.errors import InputError
 from ethosplat.rig.camera import Camera
 from ethosplat.video.frame import Frame
-from ethosplat.wording import listed, suggest
+from ethosplat.wording import listed, size_text, suggest
 
 _MAX_SHARE = 0.6  # of the image. A larger mask shows the background.
 
@@ -46,13 +46,13 @@ def check_inputs(
         size = image.shape[1], image.shape[0]
         if mask.shape != image.shape[:2]:
             raise InputError(
-                f"The mask of `{name}` is {_text(mask.shape[::-1])} and its image {_text(size)}. "
-                "Give masks at the images' size."
+                f"The mask of `{name}` is {size_text(mask.shape[::-1])} and its image "
+                f"{size_text(size)}. Give masks at the images' size."
             )
         if tuple(calibrated := cameras[name].size or size) != size:
             raise InputError(
-                f"The image of `{name}` is {_text(size)}, but its calibration is for "
-                f"{_text(calibrated)}. Give the whole frame, neither cropped nor resized."
+                f"The image of `{name}` is {size_text(size)}, but its calibration is for "
+                f"{size_text(calibrated)}. Give the whole frame, neither cropped nor resized."
             )
         inputs.cameras.append(replace(cameras[name], size=size))
         inputs.images.append(_frame(image, "rgb24"))
@@ -114,7 +114,3 @@ def _is_picture(array: np.ndarray) -> bool:
 
 def _frame(array: np.ndarray, pixels: str) -> Frame:
     return Frame(av.VideoFrame.from_ndarray(np.ascontiguousarray(array), pixels))
-
-
-def _text(size: tuple[int, ...]) -> str:
-    return f"{size[0]}x{size[1]}"

@@ -20,7 +20,8 @@ from ethosplat.store.weights import load_info
 
 Model = str | PathLike[str] | None
 _Part = TypeVar("_Part")
-_NETWORK, _BASIS = "splat.safetensors", "basis.safetensors"
+_NETWORK = "splat.safetensors"
+_BASIS = "basis.safetensors"
 _CPU = torch.device("cpu")
 
 

@@ -18,6 +18,7 @@ from ethosplat.io.labels import Bout
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 from ethosplat.project.timing import timed_bouts
+from ethosplat.store.files import named_like
 from ethosplat.store.schema import motif_names
 from ethosplat.track.validity import nothing_to_learn
 from ethosplat.wording import listed
@@ -65,8 +66,7 @@ def fit_cohort(plan: Plan, features: Callable[[str], Features]) -> tuple[Models,
 
 def _earlier_motifs(plan: Plan, wanted: dict[str, Any]) -> tuple[Model, Any] | None:
     """Find the motifs of earlier labels, so that a motif's number keeps its meaning."""
-    pattern = plan.project.classifier(plan.config.model.name, "*")
-    for file in sorted(pattern.parent.glob(pattern.name)):
+    for file in named_like(plan.project.classifier(plan.config.model.name, "*")):
         models, info = Models.load(file)
         if all(info[key] == value for key, value in wanted.items()):
             return models.motifs, info["motifs_trained_on"]

@@ -19,7 +19,6 @@ from ethosplat.behavior.windows import window_mean
 from ethosplat.io.labels import Bout
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
-from ethosplat.store.arrays import Store
 
 _FOLDS = 5  # of animals, or of blocks of time
 _BINS = 10  # of confidence, for the reliability plot
@@ -33,7 +32,7 @@ def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str,
     behaviors, window_s = classifier["behaviors"], classifier["settings"]["behavior.window_s"]
     labels, animals = cohort_labels(plan), groups.values_of(plan, "animal")
     for name, bouts in labels.items():
-        time_s = Store(plan.project.store(name, "track")).read("time_s")
+        time_s = plan.recordings[name].open("track").read("time_s")
         if UNSCORED in training_targets(bouts, time_s, behaviors):
             behaviors = with_other(behaviors)[0]
     everyone, used = list(labels), plan.config.behavior.features

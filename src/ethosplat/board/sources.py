@@ -12,6 +12,7 @@ from ethosplat.errors import InputError
 from ethosplat.rig.patterns import CAMERA, find
 from ethosplat.video.probe import probe
 from ethosplat.video.reader import read_frames
+from ethosplat.wording import size_text
 
 _STILLS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 
@@ -172,6 +173,6 @@ def _read_still(path: Path) -> np.ndarray:
 def _check_size(path: Path, size: tuple[int, ...], first: tuple[int, int]) -> None:
     if size != first:
         raise InputError(
-            f"{path} is {size[0]}x{size[1]}, but its camera's first file is {first[0]}x{first[1]}. "
+            f"{path} is {size_text(size)}, but its camera's first file is {size_text(first)}. "
             "Use only pictures of the size at which the animal is filmed."
         )

@@ -19,7 +19,6 @@ from ethosplat.checks.geometry import view_problems
 from ethosplat.checks.recordings import Context, check_recording
 from ethosplat.checks.rigs import calibrated
 from ethosplat.checks.swaps import swap_problems
-from ethosplat.checks.videos import size_text
 from ethosplat.errors import InputError
 from ethosplat.io.labels import read_labels
 from ethosplat.io.table import Row
@@ -34,7 +33,7 @@ from ethosplat.project.sheet import Entry, read_sheet
 from ethosplat.project.skins import skin_problems
 from ethosplat.rig.camera import Camera
 from ethosplat.store.files import digest
-from ethosplat.wording import listed, suggest
+from ethosplat.wording import listed, size_text, suggest
 
 _READERS = 4  # Reading videos mostly waits for the disk.
 
@@ -136,7 +135,7 @@ def check_project(
         )
         findings.fatal += [] if is_trained(project, config) else nuisance_problems(plan)
         try:
-            findings.fatal += skin_problems(project, plan)
+            findings.fatal += skin_problems(plan)
         except InputError as error:
             findings.fatal.append(str(error))
         findings.plan = None if findings.fatal else plan

@@ -13,7 +13,7 @@ from ethosplat.checks import archived
 from ethosplat.checks.history import carry_over, chunk_length
 from ethosplat.checks.sizes import size_problems
 from ethosplat.checks.synchrony import synchronize
-from ethosplat.checks.videos import FoundVideos, find_videos, size_text
+from ethosplat.checks.videos import FoundVideos, find_videos
 from ethosplat.errors import InputError
 from ethosplat.io.labels import Labels, labels_and_notes
 from ethosplat.io.table import Row
@@ -28,7 +28,7 @@ from ethosplat.project.sheet import Entry
 from ethosplat.project.timing import label_clock, step_times
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.patterns import CAMERA
-from ethosplat.wording import listed, suggest
+from ethosplat.wording import listed, size_text, suggest
 
 _SAME_STEP = 0.6  # of a step, within which two cameras' clocks give a label the same step
 

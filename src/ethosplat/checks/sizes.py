@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ethosplat.checks.videos import size_text
 from ethosplat.project.config import RigConfig
 from ethosplat.project.footage import Footage
 from ethosplat.project.paths import Project
 from ethosplat.rig.camera import Camera
+from ethosplat.wording import size_text
 
 Size = tuple[int, int]
 

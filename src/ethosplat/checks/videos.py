@@ -19,7 +19,7 @@ from ethosplat.video.indexing import MAX_FRAMES, Index, reading
 from ethosplat.video.pieces import are_alike, chapter_of, refuse_gap
 from ethosplat.video.probe import Cache, frame_times
 from ethosplat.video.stills import is_picture, is_series, members, series_of
-from ethosplat.wording import listed
+from ethosplat.wording import listed, size_text
 
 
 @dataclass
@@ -204,8 +204,3 @@ def _index_all(paths: list[Path], cache: Cache) -> tuple[list[str], list[Index]]
                 f"{size_text(indexes[0].info.size)}. Make them separate recordings."
             )
     return contents, indexes
-
-
-def size_text(size: tuple[int, int]) -> str:
-    """Write an image size for a message."""
-    return f"{size[0]}x{size[1]}"

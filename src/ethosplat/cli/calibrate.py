@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from ethosplat.cli.options import require_suffix
 from ethosplat.errors import InputError
 
 _PATTERN = 'Videos or stills, in quotes: "board/{camera}.mp4" or "board/{camera}/*.png".'
@@ -39,8 +40,7 @@ def calibrate(
     from ethosplat.progress import log
     from ethosplat.rig.anipose import write_anipose
 
-    if output.suffix.lower() != ".toml":
-        raise InputError(f"{output} is not a TOML file's name. End it with .toml.")
+    require_suffix(output, "toml")
     picture = output.with_suffix(".png")
     for path in (output, picture):
         if path.exists() and not overwrite:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ethosplat.cli.options import Folder
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 
@@ -41,7 +42,7 @@ def export(
     recordings: Annotated[
         list[str] | None, Argument(metavar="RECORDING", help="By default all finished ones.")
     ] = None,
-    directory: Annotated[Path, Option("--directory", "-d", help="The project folder.")] = Path(),
+    directory: Folder = Path(),
     output: Annotated[Path | None, Option("--output", "-o", help=_OUTPUT)] = None,
     step: Annotated[str | None, Option(help=_STEP)] = None,
     frame: Annotated[Frame, Option(help="For ply and movement: the axes.")] = Frame.WORLD,

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ethosplat.cli.options import Folder, Name, require_suffix
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 
@@ -13,7 +14,7 @@ _MOST_VERTICES = 100  # which make five million rows of a half-hour recording
 
 
 def follow(
-    recording: Annotated[str, typer.Argument(help="Its name in the sheet.")],
+    recording: Name,
     output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")],
     vertex: Annotated[
         list[int] | None, typer.Option(help="A number from the report's player. Repeat for more.")
@@ -23,9 +24,7 @@ def follow(
     ] = None,
     step: Annotated[int | None, typer.Option(help="The pixel's step.")] = None,
     camera: Annotated[str | None, typer.Option(help="The pixel's camera.")] = None,
-    directory: Annotated[
-        Path, typer.Option("--directory", "-d", help="The project folder.")
-    ] = Path(),
+    directory: Folder = Path(),
 ) -> None:
     """Write the 3D path of points on the skin, in millimeters in the floor frame."""
     given = {part is not None for part in (pixel, step, camera)}
@@ -33,21 +32,19 @@ def follow(
         raise InputError("Give either --vertex, or all of --pixel, --step and --camera.")
     if len(vertex or []) > _MOST_VERTICES:
         raise InputError(f"A table holds {_MOST_VERTICES} vertices. For more, use ethosplat.skin.")
-    if output.suffix.lower() != ".csv":
-        raise InputError(f"{output} is not a CSV file's name. End it with .csv.")
+    require_suffix(output, "csv")
 
     import numpy as np
 
     from ethosplat.project.plan import Recording
     from ethosplat.skinning.animal import Animal, vertex_at
     from ethosplat.skinning.inputs import transform_points
-    from ethosplat.store.arrays import Store
     from ethosplat.store.tables import write_csv
 
     filmed = Recording.load(Project(directory), recording, camera)
     animal = Animal(filmed.project.folder(recording))
     if pixel and camera and step is not None:
-        track = Store(filmed.project.store(recording, "track"))
+        track = filmed.open("track")
         to_world = np.linalg.inv(track.attributes["world_to_floor"])
         points = transform_points(to_world, animal.at(step))
         vertex = [vertex_at(filmed.cameras([camera])[0], points, animal.faces, pixel)]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from ethosplat.cli.options import Folder, Name, Step, require_suffix
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 
@@ -17,9 +18,6 @@ if TYPE_CHECKING:
 
     from ethosplat.project.plan import Recording
 
-Folder = Annotated[Path, Option("--directory", "-d", help="The project folder.")]
-Name = Annotated[str, typer.Argument(help="Its name in the sheet.")]
-Step = Annotated[int, Option(help="Counted from 0.")]
 CameraName = Annotated[str, Option(help="A video name. Held-out cameras work too.")]
 Png = Annotated[Path, Option("--output", "-o", help="The PNG file to write.")]
 
@@ -87,7 +85,7 @@ def _movie(
     """Film a start and stop, or one step standing still. With no ``names``, on a turntable."""
     from ethosplat.api.splat import load_splat
     from ethosplat.report.figures.movies import TURN_S, Movies
-    from ethosplat.video.writer import MovieWriter
+    from ethosplat.video.writer import write_movie
 
     movies = Movies(recording, size)
     if isinstance(span, int):
@@ -109,12 +107,8 @@ def _movie(
             frames = movies.turntable(steps, fps)
         else:
             frames = movies.beside_video(steps, names or recording.all_cameras)
-    with (
-        MovieWriter(output, fps) as movie,
-        typer.progressbar(frames, count, label=str(output), file=sys.stderr) as shown,
-    ):
-        for image in shown:
-            movie.write(image)
+    with typer.progressbar(frames, count, label=str(output), file=sys.stderr) as shown:
+        write_movie(output, shown, fps)
 
 
 def frame(
@@ -129,7 +123,6 @@ def frame(
 def _save(output: Path, image: np.ndarray) -> None:
     from PIL import Image
 
-    if output.suffix.lower() != ".png":
-        raise InputError(f"{output} is not a PNG file's name. End it with .png.")
+    require_suffix(output, "png")
     output.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(image).save(output)

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from ethosplat.errors import InputError
+from ethosplat.cli.options import Folder, Name, Step, require_suffix
 from ethosplat.project.paths import Project
 
 
 def similar(
-    recording: Annotated[str, typer.Argument(help="Its name in the sheet.")],
-    step: Annotated[int, typer.Option(help="Counted from 0.")],
+    recording: Name,
+    step: Step,
     count: Annotated[int, typer.Option("--count", "-n", min=1, max=200)] = 13,
     output: Annotated[
         Path | None,
@@ -23,16 +23,14 @@ def similar(
         bool, typer.Option("--pose-code", help="Search by the morphology stage's pose code.")
     ] = False,
     sheet: Annotated[bool, typer.Option(help="Draw the contact sheet.")] = True,
-    directory: Annotated[
-        Path, typer.Option("--directory", "-d", help="The project folder.")
-    ] = Path(),
+    directory: Folder = Path(),
 ) -> None:
     """Print and draw the cohort's nearest poses to one step, each from another bout."""
     from ethosplat.behavior.similar import Match, find_similar
     from ethosplat.store.tables import as_text
 
-    if output and output.suffix.lower() != ".png":
-        raise InputError(f"{output} is not a PNG file's name. End it with .png.")
+    if output:
+        require_suffix(output, "png")
     project = Project(directory)
     matches = find_similar(project, recording, step, count, pose_code)
     writer = csv.writer(sys.stdout, lineterminator="\n")

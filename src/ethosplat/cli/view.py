@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 import typer
 from typer import Option
 
+from ethosplat.cli.options import Folder
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 from ethosplat.report.viewer.access import Access, print_privately
@@ -22,7 +23,7 @@ def view(
         int | None,
         Option(min=0, max=65535, help="Without it, the project's own. 0 takes any free one."),
     ] = None,
-    directory: Annotated[Path, Option("--directory", "-d", help="The project folder.")] = Path(),
+    directory: Folder = Path(),
 ) -> None:
     """Play any step's splats in a browser, beside the cameras. The address holds a secret."""
     from ethosplat.store.arrays import is_finished

@@ -16,7 +16,6 @@ from ethosplat.embedding.nuisances import body_size
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 from ethosplat.sampling import evenly
-from ethosplat.store.arrays import Store
 
 _STEPS = 12_000  # sampled in all
 _FEWEST_STEPS = 10  # of a recording
@@ -40,9 +39,7 @@ def find_confounds(plan: Plan) -> list[Confound]:
     samples, sizes = {}, {}
     # Recordings of unnamed animals could not be kept apart from others of the same animal.
     for name in (name for name in plan.recordings if not plan.annotations[name].anonymous):
-        track, embedding = (
-            Store(plan.project.store(name, kind)) for kind in ("track", "embedding")
-        )
+        track, embedding = map(plan.recordings[name].open, ("track", "embedding"))
         values = embedding.read("embedding")
         rows = np.flatnonzero(np.isfinite(values[:, 0]))
         if len(rows) >= _FEWEST_STEPS:

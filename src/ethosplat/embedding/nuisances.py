@@ -19,9 +19,7 @@ def encode(plan: Plan, column: str, names: Sequence[str]) -> np.ndarray:
     """Return (recordings, K) numbers for a nuisance: its value, or a column for each group."""
     values = groups.values_of(plan, column)
     if not values and column == groups.SIZE:
-        return np.nan_to_num(
-            [[body_size(Store(plan.project.store(name, "track")))] for name in names]
-        )
+        return np.nan_to_num([[body_size(plan.recordings[name].open("track"))] for name in names])
     numbers = groups.as_numbers(values) or {}
     # Whole numbers may well name animals, cages or days. Hiding each hides their trend too.
     fractional = column not in groups.NAMING and any(number % 1 for number in numbers.values())

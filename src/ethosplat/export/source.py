@@ -39,7 +39,7 @@ class Source:
 
     def open(self, name: str) -> Store:
         """Open one of its stores, whose rows are the recording's steps."""
-        store = Store(self.recording.project.store(self.name, name))
+        store = self.recording.open(name)
         if not np.array_equal(store.steps, self.recording.steps):
             raise InputError(f"{store.path} has other steps than the sheet. Run `ethosplat run`.")
         return store

@@ -9,7 +9,7 @@ from ethosplat.errors import InputError
 from ethosplat.io.table import Row, read_table
 from ethosplat.project.plan import Fix, Recording
 from ethosplat.rig.patterns import composed
-from ethosplat.wording import suggest
+from ethosplat.wording import size_text, suggest
 
 EMPTY_FIXES = "recording,camera,start,stop,action,x,y,x2,y2\n"
 MAX_TRACKED_STEPS = 1000  # that SAM2 follows from one click or box
@@ -83,7 +83,7 @@ def _fix(row: Row, recording: Recording) -> Fix:
         raise refuse(f"one {action} covers at most {MAX_TRACKED_STEPS} steps. Use several rows.")
     video = recording.videos[camera]
     if not all(0 <= value <= video.size[k % 2] for k, value in enumerate(fix.prompt)):
-        raise refuse(f"it lies outside the {video.size[0]}x{video.size[1]} pixels of {camera}.")
+        raise refuse(f"it lies outside the {size_text(video.size)} pixels of {camera}.")
     return fix
 
 

@@ -14,6 +14,7 @@ from ethosplat.project.config import Config
 from ethosplat.project.footage import Footage, step_count
 from ethosplat.project.paths import Project
 from ethosplat.rig.camera import Camera
+from ethosplat.store.arrays import Store
 from ethosplat.store.files import digest, read_json
 from ethosplat.wording import suggest
 
@@ -164,6 +165,10 @@ class Recording(BaseModel):
     def training_steps(self, share: float) -> range:
         """Return the leading block that a model may learn from."""
         return self.steps[: max(1, int(len(self.steps) * share))]
+
+    def open(self, store: str) -> Store:
+        """Open one of its finished stores, such as ``track``."""
+        return Store(self.project.store(self.name, store))
 
     def cameras(self, names: list[str] | None = None) -> list[Camera]:
         """Load calibrated cameras (by default the input cameras), with their videos' sizes."""

@@ -3,13 +3,14 @@
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.project import groups
 from ethosplat.project.keypoint_files import match, open_sources
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store.files import digest
 from ethosplat.store.weights import load_info, load_weights
 from ethosplat.wording import suggest
 
-LEAST_STEPS, LEAST_KEYPOINTS, MOST_KEYPOINTS = 30, 3, 64
+LEAST_STEPS = 30  # posed ones, to learn a skin from
+LEAST_KEYPOINTS = 3  # which fix a body's place and orientation
+MOST_KEYPOINTS = 64  # in one skeleton
 
 
 def choose_skins(plan: Plan) -> dict[str, tuple[str, str]]:
@@ -38,9 +39,9 @@ def choose_skins(plan: Plan) -> dict[str, tuple[str, str]]:
     return {name: chosen[name] for name in plan.recordings if name in chosen}
 
 
-def skin_problems(project: Project, plan: Plan) -> list[str]:
+def skin_problems(plan: Plan) -> list[str]:
     """Say what the stage lacks, if it is turned on. A damaged skin raises `InputError`."""
-    settings, start = plan.config.skinning, f"{project.config}: "
+    settings, start = plan.config.skinning, f"{plan.project.config}: "
     if not settings.enabled:
         return []
     remedy = "Set `keypoints.detect: true` for a rodent, or fill the sheet's column `keypoints`."
@@ -54,10 +55,10 @@ def skin_problems(project: Project, plan: Plan) -> list[str]:
         elif not plan.has_keypoints(name):
             problems.append(f"{named} has no keypoints. {remedy}")
     for teacher, recipe in dict.fromkeys(choose_skins(plan).values()):
-        if (file := project.skin(teacher, recipe)).exists():
+        if (file := plan.project.skin(teacher, recipe)).exists():
             load_weights(file)
             continue
-        problems += [start + problem for problem in _bone_problems(project, plan, teacher)]
+        problems += [start + problem for problem in _bone_problems(plan, teacher)]
         steps = plan.recordings[teacher].training_steps(plan.config.model.train_share)
         if len(steps) < LEAST_STEPS:
             problems.append(
@@ -67,10 +68,10 @@ def skin_problems(project: Project, plan: Plan) -> list[str]:
     return list(dict.fromkeys(problems))
 
 
-def _bone_problems(project: Project, plan: Plan, name: str) -> list[str]:
+def _bone_problems(plan: Plan, name: str) -> list[str]:
     recording, notes, names = plan.recordings[name], plan.annotations[name], list(NAMES)
     if notes.keypoints:
-        sources = open_sources(project, notes.keypoints, recording.input_cameras)
+        sources = open_sources(plan.project, notes.keypoints, recording.input_cameras)
         names = match(sources, recording, notes.scored_camera).names
     wanted = dict.fromkeys(end for bone in plan.config.skinning.bones for end in bone)
     if not LEAST_KEYPOINTS <= (count := len(wanted or names)) <= MOST_KEYPOINTS:

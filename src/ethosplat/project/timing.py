@@ -12,10 +12,11 @@ from ethosplat.errors import InputError
 from ethosplat.io.labels import Bout, Labels, load_labels
 from ethosplat.project.clocks import PAUSE_STEPS, SAME_RATE, mean_rate
 from ethosplat.project.footage import Footage
+from ethosplat.project.frames import cache_of
 from ethosplat.project.plan import Annotations, Recording
 from ethosplat.project.timestamps import read_log, read_pieces
-from ethosplat.store.arrays import Store, is_finished
-from ethosplat.video.probe import Cache, frame_times, info_of, read_arrays
+from ethosplat.store.arrays import is_finished
+from ethosplat.video.probe import frame_times, info_of, read_arrays
 
 _ROUNDING_S = 1e-3  # Label files round their times, so a step this near an edge counts as on it.
 _PLAYED_RATE = 0.02  # The share by which a rate in a label file may differ from the video's.
@@ -33,9 +34,8 @@ def step_times(recording: Recording) -> np.ndarray:
     try:
         own = logged_times(recording, camera) if video.logs else _played(recording, camera)[0]
     except InputError:
-        if not (
-            recording.archived and is_finished(recording.project.store(recording.name, "track"))
-        ):
+        tracked = is_finished(recording.project.store(recording.name, "track"))
+        if not (recording.archived and tracked):
             raise
         return _tracked_times(recording)
     return _since_start(video, own, recording.stop, recording.fps)
@@ -79,10 +79,8 @@ def label_clock(
     they were scored at the rate in the video's own header. So they are where it stores no rate.
     With ``whole``, the steps go on past the sheet's `stop`.
     """
-    video, steps = (
-        recording.videos[camera],
-        np.arange(recording.length if whole else recording.stop),
-    )
+    video = recording.videos[camera]
+    steps = np.arange(recording.length if whole else recording.stop)
     frames = _at_steps(video, np.arange(sum(video.frames)), steps, 1)
     if labels.in_frames:
         return frames
@@ -164,14 +162,14 @@ def _played(recording: Recording, camera: str) -> tuple[np.ndarray, bool]:
         old = [read_arrays(project.indexes / f"{name.hexdigest()[:24]}.npz") for name in names]
         if old and all(old):
             return frame_times(map(info_of, old)), bool(old[0]["has_rate"])
-    cache = Cache(project.indexes)
+    cache = cache_of(project, "videos")
     indexes = [cache.index(project / file, content) for file, content in video.pieces]
     return frame_times(index.info for index in indexes), indexes[0].has_rate
 
 
 def _tracked_times(recording: Recording) -> np.ndarray:
     """Take `step_times` from the track. The steps before its first are spread evenly."""
-    track = Store(recording.project.store(recording.name, "track"))
+    track = recording.open("track")
     times = track.read("time_s")
     return np.append(np.linspace(0, times[0], track.steps[0], endpoint=False), times)
 

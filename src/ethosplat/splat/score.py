@@ -16,7 +16,6 @@ from ethosplat.sampling import evenly
 from ethosplat.splat.metrics import image_scores
 from ethosplat.splat.step_views import StepViews, read_step_views
 from ethosplat.splat.surfels import hull_gaussians
-from ethosplat.store.arrays import Store
 from ethosplat.store.schema import REASONS
 from ethosplat.store.weights import load_info
 
@@ -27,7 +26,7 @@ _KEYS = ("iou", "hull_iou", "l1", "hull_l1", "psnr", "ssim")
 def score_recording(recording: Recording, config: Config, device: torch.device) -> dict[str, Any]:
     """Score valid steps from after the block that the model learned from."""
     project = recording.project
-    track = Store(project.store(recording.name, "track"))
+    track = recording.open("track")
     valid, model = track.read("valid"), config.model.name
     parts = project.segmenter(model, recording.rig), project.splat_network(model)
     learned = max(load_info(p)["trained_on"].get(recording.name, [0, 0])[1] for p in parts)
@@ -35,7 +34,7 @@ def score_recording(recording: Recording, config: Config, device: torch.device) 
     pool = later if len(later) else track.steps[valid]
     steps = evenly(pool, _STEPS).tolist()
 
-    used = Store(project.store(recording.name, "masks")).read("view_used")
+    used = recording.open("masks").read("view_used")
     names, votes = recording.all_cameras, used[valid].sum(0) / max(valid.sum(), 1)
     scores: dict[str, list[dict[str, float]]] = {name: [] for name in names}
     for step in read_step_views(recording, steps, config, device):

@@ -13,7 +13,6 @@ from ethosplat.masks.methods import open_segmenter
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
 from ethosplat.render.gaussians import Gaussians
-from ethosplat.store.arrays import Store
 from ethosplat.video.reader import Frame
 
 
@@ -45,10 +44,7 @@ def read_step_views(
     recording: Recording, steps: Sequence[int], config: Config, device: torch.device
 ) -> Iterator[StepViews]:
     """Decode and crop ascending valid steps of a recording whose splats are finished."""
-    masks, track, splats = (
-        Store(recording.project.store(recording.name, kind))
-        for kind in ("masks", "track", "splats")
-    )
+    masks, track, splats = map(recording.open, ("masks", "track", "splats"))
     names, inputs = recording.all_cameras, len(recording.input_cameras)
     segmenter = open_segmenter(recording, config, device, names=names)
     extent_mm = masks.attributes["extent_mm"]

@@ -15,9 +15,8 @@ from ethosplat.errors import InputError
 from ethosplat.store.files import digest, replacing
 from ethosplat.store.schema import FORMAT_VERSION
 
-_CHECKSUM = (
-    "ethosplat-sha256:"  # Begins a checksum, so that one whose key is damaged is still seen.
-)
+# Begins a checksum, so that one whose key is damaged is still seen.
+_CHECKSUM = "ethosplat-sha256:"
 
 
 def save_weights(path: Path, arrays: Mapping[str, np.ndarray], info: Mapping[str, Any]) -> None:

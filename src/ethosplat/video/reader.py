@@ -108,11 +108,8 @@ class _Reader:
         return self._index(0)
 
     def _index(self, number: int) -> Index:
-        path, count, contents = (
-            self._files[number],
-            self._video.counts[number],
-            self._video.contents,
-        )
+        path, count = self._files[number], self._video.counts[number]
+        contents = self._video.contents
         index = self._video.cache.unchanged_index(path, contents[number] if contents else None)
         if index.info.frames != count:
             raise InputError(

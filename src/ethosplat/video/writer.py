@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
-from types import TracebackType
 
 import av
 import numpy as np
@@ -74,12 +74,7 @@ class MovieWriter:
         stream.codec_context.color_range = _LIMITED_RANGE
         return stream
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with ExitStack() as cleanup:
             cleanup.callback(self._draft.unlink, missing_ok=True)
             with self._container:
@@ -89,3 +84,10 @@ class MovieWriter:
                     raise ValueError(f"no frame was written to {self._path}")
                 self._container.mux(self._stream.encode())
             self._draft.replace(self._path)
+
+
+def write_movie(path: Path, frames: Iterable[np.ndarray], fps: float) -> None:
+    """Write all of some frames with the usual settings."""
+    with MovieWriter(path, fps) as movie:
+        for frame in frames:
+            movie.write(frame)

@@ -12,10 +12,11 @@ from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.sampling import evenly
 from ethosplat.skinning.animal import Animal
+from ethosplat.splat.metrics import iou
 from ethosplat.store.arrays import Store
 from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.surface import vertex_normals
-from ethosplat.video.writer import MovieWriter
+from ethosplat.video.writer import write_movie
 
 _SCORED_STEPS = 100  # enough for a mean IoU to two digits
 
@@ -44,8 +45,7 @@ def mask_iou(animal: Animal, masks: Store, to_floor: np.ndarray, rows: np.ndarra
         points, viewmats = animal.at(animal.steps[row]), viewmats @ np.linalg.inv(to_floor)
         for mask, viewmat, matrix in zip(own[used], viewmats[used], intrinsics[used], strict=True):
             drawn = draw_view(animal, points, viewmat, matrix, len(mask))[..., 3] > 127
-            drawn, true = drawn & (mask != pinhole.UNSEEN), mask == pinhole.ANIMAL
-            scores.append((drawn & true).sum() / max((drawn | true).sum(), 1))
+            scores.append(iou(drawn & (mask != pinhole.UNSEEN), mask == pinhole.ANIMAL))
     return float(np.mean(scores)) if scores else None
 
 
@@ -66,7 +66,5 @@ def write_mesh_movie(
             behind = (1 - image[..., 3:] / 255) * BACKDROP
             meshes.append(cv2.add(image[..., :3], behind.astype(np.uint8)))
         frames.append(drawing.sheet([real, meshes]))
-    with MovieWriter(path, fps) as movie:
-        for frame in frames:
-            movie.write(frame)
+    write_movie(path, frames, fps)
     drawing.save(path.with_suffix(".png"), frames[len(frames) // 2])

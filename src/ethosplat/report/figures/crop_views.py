@@ -10,7 +10,6 @@ from ethosplat.project.plan import Recording
 from ethosplat.report.figures import drawing
 from ethosplat.report.figures.drawing import BLANK, TILE
 from ethosplat.rig import pinhole
-from ethosplat.store.arrays import Store
 from ethosplat.video.reader import Frame
 
 
@@ -26,10 +25,7 @@ class CropViews:
     """
 
     def __init__(self, recording: Recording) -> None:
-        self.masks, self.track, self.splats = (
-            Store(recording.project.store(recording.name, kind))
-            for kind in ("masks", "track", "splats")
-        )
+        self.masks, self.track, self.splats = map(recording.open, ("masks", "track", "splats"))
         self.recording = recording
         self.names = recording.all_cameras
         self._cameras = recording.cameras(self.names)

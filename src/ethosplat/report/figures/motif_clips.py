@@ -11,7 +11,6 @@ from ethosplat.behavior.bouts import find_bouts
 from ethosplat.project.plan import Recording
 from ethosplat.report.figures import drawing
 from ethosplat.report.figures.crop_views import CropViews
-from ethosplat.store.arrays import Store
 from ethosplat.store.schema import motif_names
 from ethosplat.video.writer import MovieWriter
 
@@ -34,9 +33,7 @@ def write_motif_clips(recordings: Sequence[Recording], folder: Path) -> list[dic
     """
     found = defaultdict[int, list[tuple[float, _Example]]](list)
     for recording in recordings:
-        track, behavior = (
-            Store(recording.project.store(recording.name, k)) for k in ("track", "behavior")
-        )
+        track, behavior = map(recording.open, ("track", "behavior"))
         bouts = find_bouts(behavior.read("motif"), track.read("time_s"), recording.fps)
         stride = max(round(recording.fps / _FPS), 1)
         for first, stop, start_s, stop_s, motif, _ in zip(*bouts, strict=True):

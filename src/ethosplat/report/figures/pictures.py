@@ -17,10 +17,10 @@ from ethosplat.report.figures.renders import Renders
 from ethosplat.report.figures.worst_moments import worst_moments
 from ethosplat.report.viewer.excerpt import write_excerpt
 from ethosplat.sampling import evenly
-from ethosplat.store.arrays import Store, is_finished
+from ethosplat.store.arrays import is_finished
 from ethosplat.store.files import digest, read_json, write_json
 from ethosplat.store.schema import motif_names
-from ethosplat.video.writer import MovieWriter
+from ethosplat.video.writer import write_movie
 
 _SHEET_STEPS = 8  # columns of the masks' contact sheet
 _RENDER_STEPS = 3  # that are shown beside their renders
@@ -32,7 +32,7 @@ MOVIE_FPS = 15  # frames a second, enough to read a movement
 def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.device) -> None:
     """Fill the recording's folder ``report``, ending with ``pictures.json``, which lists it."""
     footage = CropViews(recording)
-    track, behavior = footage.track, Store(recording.project.store(recording.name, "behavior"))
+    track, behavior = footage.track, recording.open("behavior")
     folder = recording.project.folder(recording.name) / "report"
     # Real frames cannot be drawn again once the videos are archived, so their pictures are kept.
     shows = _digest_of_shown(footage)
@@ -69,7 +69,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
 
     if not kept:
         drawing.save(folder / "masks.png", drawing.sheet(list(zip(*overlays(shown), strict=True))))
-        _write_movie(folder / "masks.mp4", map(_two_rows, overlays(clip)), recording.fps / stride)
+        write_movie(folder / "masks.mp4", map(_two_rows, overlays(clip)), recording.fps / stride)
     if worst:
         drawing.save(folder / "worst.png", drawing.sheet(list(overlays(troubled))))
 
@@ -81,14 +81,14 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         moving = clip[valid[clip]] if valid[clip].any() else rendered
         # A short clip is slowed down, so that the circle is as smooth as ever.
         slowed = moving[np.arange(MOVIE_FRAMES) * len(moving) // MOVIE_FRAMES]
-        _write_movie(folder / "orbit.mp4", renders.orbit(slowed), MOVIE_FPS)
+        write_movie(folder / "orbit.mp4", renders.orbit(slowed), MOVIE_FPS)
     points = []
     if is_finished(recording.project.store(recording.name, "keypoints")):
-        store = Store(recording.project.store(recording.name, "keypoints"))
+        store = recording.open("keypoints")
         dotted = keypoints.overlays(footage, store, clip, [crops[row] for row in clip])
         frames = [drawing.sheet([tiles]) for tiles in dotted]
         points = keypoints.summarize(store, valid)
-        _write_movie(folder / "keypoints.mp4", frames, recording.fps / stride)
+        write_movie(folder / "keypoints.mp4", frames, recording.fps / stride)
         drawing.save(folder / "keypoints.png", frames[len(frames) // 2])
     files = sorted(file.name for file in folder.iterdir())
     index = {"files": files, "worst": [moment._asdict() for moment in worst], "keypoints": points}
@@ -98,8 +98,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
 
 def _digest_of_shown(footage: CropViews) -> str:
     """Sum up the masks and the splats by a little of each."""
-    splats = Store(footage.recording.project.store(footage.recording.name, "splats"))
-    some = splats.read("means", footage.sample(_SHEET_STEPS))
+    some = footage.splats.read("means", footage.sample(_SHEET_STEPS))
     return digest(footage.masks.read("agreement").tobytes(), some.tobytes())
 
 
@@ -123,9 +122,3 @@ def most_active_rows(valid: np.ndarray, speed: np.ndarray, length: int) -> np.nd
 def _two_rows(tiles: list[np.ndarray]) -> np.ndarray:
     half = -(-len(tiles) // 2)
     return drawing.sheet([tiles[:half], tiles[half:]])
-
-
-def _write_movie(path: Path, frames: Iterable[np.ndarray], fps: float) -> None:
-    with MovieWriter(path, fps) as movie:
-        for frame in frames:
-            movie.write(frame)

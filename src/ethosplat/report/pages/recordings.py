@@ -9,7 +9,6 @@ from ethosplat.compare.measures import tally
 from ethosplat.io.labels import Bout
 from ethosplat.project.plan import Plan, Recording
 from ethosplat.report.pages.quality import flaws, worst_scores
-from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json
 
 _TIMELINE_STEPS = 4000  # that are kept of a recording, for the cohort's ethograms
@@ -20,11 +19,9 @@ def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, 
     """Gather a recording's scores, pictures and behavior."""
     name, annotations = recording.name, plan.annotations[recording.name]
     metrics = read_json(plan.project.folder(name) / "metrics.json")
-    track, behavior = (Store(plan.project.store(name, kind)) for kind in ("track", "behavior"))
-    own, found, motif = (
-        tally(track, behavior, recording.fps),
-        *map(behavior.read, ("behavior", "motif")),
-    )
+    track, behavior = map(recording.open, ("track", "behavior"))
+    own = tally(track, behavior, recording.fps)
+    found, motif = behavior.read("behavior"), behavior.read("motif")
     overlap = np.zeros((len(own.motif_seconds), len(own.seconds)))
     np.add.at(overlap, (motif[found >= 0], found[found >= 0]), 1)
     stride = -(-len(found) // _TIMELINE_STEPS)

@@ -52,24 +52,20 @@ _BASELINES = {
 }
 
 
-def write_report(plan: Plan, classifier: str) -> None:
-    """Replace ``results/report/``, and last write ``results/report.html``, its first page.
-
-    ``classifier`` is the digest in the behavior model's file name.
-    """
+def write_report(plan: Plan) -> None:
+    """Replace ``results/report/``, and last write ``results/report.html``, its first page."""
     project, draft = plan.project, plan.project.work / "report"
     shutil.rmtree(draft, ignore_errors=True)
     (draft / "gallery").mkdir(parents=True)
     validation = [] if "validate" in plan.skipped else read_json(project.validation)
-    gallery = (
-        {"axes": [], "motifs": []} if "gallery" in plan.skipped else read_json(project.gallery)
-    )
+    gallery: dict[str, Any] = {"axes": [], "motifs": []}
     if "gallery" not in plan.skipped:
+        gallery = read_json(project.gallery)
         shutil.copytree(project.gallery.parent, draft / "gallery", dirs_exist_ok=True)
     for name in plan.recordings:
         shutil.copytree(project.folder(name) / "report", draft / "recordings" / name)
     write_page(draft, list(plan.recordings))
-    context = _context(plan, classifier, validation, draft) | gallery
+    context = _context(plan, validation, draft) | gallery
 
     (draft / "report.css").write_text(TEMPLATES.get_template("report.css").render(), "utf-8")
 
@@ -89,12 +85,12 @@ def write_report(plan: Plan, classifier: str) -> None:
         file.write_text(render("index", f"{project.pages.name}/"), "utf-8")
 
 
-def _context(plan: Plan, classifier: str, validation: list[dict], folder: Path) -> dict[str, Any]:
+def _context(plan: Plan, validation: list[dict], folder: Path) -> dict[str, Any]:
     """Write the cohort's figures and tables, and return all that the pages say."""
     project, labels, model = plan.project, cohort_labels(plan), plan.config.model.name
     recordings = [describe(plan, r, labels.get(name, [])) for name, r in plan.recordings.items()]
     tallies = {r["name"]: r["tally"] for r in recordings}
-    info = load_info(project.classifier(model, classifier))
+    info = load_info(classifier := project.classifier(model, plan.classifier))
     if info["supervised"] and info["format_version"] == 1:
         info["notes"].append(_WITHOUT_OTHER)
     timelines = {r["name"]: r["timeline"] for r in recordings}
@@ -115,9 +111,7 @@ def _context(plan: Plan, classifier: str, validation: list[dict], folder: Path) 
     morphology = describe_morphology(plan, folder)
     files = [*learned, morphology["file"]] if morphology else learned
     bodies = morphology["measures"] if morphology else {}
-    parts = {
-        f.name: load_info(f) for f in (*files, project.classifier(model, classifier)) if f.exists()
-    }
+    parts = {f.name: load_info(f) for f in (*files, classifier) if f.exists()}
     animals, tracked = groups.values_of(plan, "animal"), any(r["keypoints"] for r in recordings)
     named = all(r["animal"] for r in recordings)
     skins = describe_skins(plan, folder)

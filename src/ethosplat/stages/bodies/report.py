@@ -5,4 +5,4 @@ from ethosplat.stages.job import Job
 
 
 def main(job: Job) -> None:
-    write_report(job.plan, job.plan.classifier)
+    write_report(job.plan)
