@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from support import projects
+from support.company import Accompanied, beside, mirrored
 from support.relative import HERE
 
 from ethosplat.synthetic.animal import Mouse, Pose
 from ethosplat.synthetic.build import COATS, Build
 from ethosplat.synthetic.cohort import STANDARD, film_recording, write_rig
-from ethosplat.synthetic.company import Accompanied, beside, mirrored
 
 STEPS = 180
 VISIT = range(60, 120)

@@ -1,5 +1,8 @@
 """Telling a second animal from reflections, objects and one large animal."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from bodies import silhouettes
@@ -8,13 +11,15 @@ from ethosplat.carve.agreement import check_views
 from ethosplat.carve.scale import Scale, volume_and_radius
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.build import COATS, Build
-from ethosplat.synthetic.company import Accompanied, beside
 from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.studio import Studio
 from ethosplat.track import motion
 from ethosplat.track.other_bodies import CHANGED, NO_OTHERS, ArenaGrid
 from ethosplat.track.second_animal import find_second_animal, is_pair
 from ethosplat.track.shape import split_body
+
+_COMPANY = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/support/company.py"))
+Accompanied, beside = _COMPANY["Accompanied"], _COMPANY["beside"]
 
 TIMES = np.arange(480) / 16
 SCALE, ONE, TWO = Scale(40_000, 160, 15), (40_000, 13.9), (76_000, 14.2)
