@@ -1,7 +1,5 @@
 """One instant of an animal as 3D Gaussians, and reading one from a recording's results."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property

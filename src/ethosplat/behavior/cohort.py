@@ -1,7 +1,5 @@
 """One behavior model for a cohort: its motifs, and a classifier if its labels suffice."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

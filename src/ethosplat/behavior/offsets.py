@@ -5,8 +5,6 @@ sorted by motion alone, and each kind of motion weighs the same, however much ti
 weighs little along the directions in which posture varies within it, as from resting to grooming.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

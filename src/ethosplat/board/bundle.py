@@ -4,8 +4,6 @@ It is Levenberg-Marquardt on a Cauchy loss, with the board poses eliminated from
 its cost grows only linearly with the number of frames.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import cv2

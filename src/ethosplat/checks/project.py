@@ -1,7 +1,5 @@
 """The input check: every problem of a project at once, before any heavy job."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress

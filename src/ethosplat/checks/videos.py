@@ -1,7 +1,5 @@
 """A recording's video files: found by camera, put in order and measured."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field

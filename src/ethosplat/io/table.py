@@ -1,7 +1,5 @@
 """CSV tables as people and spreadsheets save them."""
 
-from __future__ import annotations
-
 import csv
 import io
 import math
@@ -109,14 +107,12 @@ def read_text(path: Path, limit_mb: int = _LIMIT_MB) -> str:
         return path.read_text(encoding="utf-8-sig")
 
 
-def read_table(
-    path: Path, required: Sequence[str], numeric: Sequence[str], limit_mb: int = _LIMIT_MB
-) -> list[Row]:
+def read_table(path: Path, required: Sequence[str], numeric: Sequence[str]) -> list[Row]:
     """Read the rows below the first line that names all the ``required`` columns.
 
     That line also decides the separator.
     """
-    lines, missing = io.StringIO(read_text(path, limit_mb)).readlines(), list(required)
+    lines, missing = io.StringIO(read_text(path)).readlines(), list(required)
     for header in possible_headers(lines):
         missing = min(missing, [name for name in required if name not in header.names], key=len)
         if not missing:

@@ -109,8 +109,8 @@ def _repainted(images: Tensor, colors: Tensor) -> Tensor:
     def uniform(low: float, high: float) -> Tensor:
         return (low + (high - low) * torch.rand(count, 1, 1, 1)).to(device)
 
-    def waves(cells: int, channels: int = 1) -> Tensor:
-        coarse = torch.randn(count, channels, cells, cells).to(device)
+    def waves(cells: int) -> Tensor:
+        coarse = torch.randn(count, 1, cells, cells).to(device)
         return F.interpolate(coarse, (SIZE, SIZE), mode="bilinear")
 
     alpha = images[:, 3:]

@@ -76,10 +76,10 @@ class Discriminator:
         return (self._network.requires_grad_(False)(fake) - 1).square().mean()
 
 
-def silhouette(images: Tensor, threshold: float = INSIDE_ALPHA) -> Tensor:
+def silhouette(images: Tensor) -> Tensor:
     """Threshold the last channel, and let gradients pass as if it had not been."""
     alpha = images[:, -1:]
-    return (alpha > threshold).float() + (alpha - alpha.detach())
+    return (alpha > INSIDE_ALPHA).float() + (alpha - alpha.detach())
 
 
 class Translator(nn.Module):

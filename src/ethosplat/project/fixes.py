@@ -1,7 +1,5 @@
 """``config/fixes.csv``: stretches whose masks the user corrects or excludes."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from pathlib import Path
 

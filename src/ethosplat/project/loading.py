@@ -1,7 +1,5 @@
 """``config/config.yaml`` to a `Config`, with every mistake in it as a plain sentence."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable, Mapping
 from pathlib import Path

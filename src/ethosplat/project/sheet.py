@@ -1,7 +1,5 @@
 """``config/recordings.csv``: one row for each recording."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace

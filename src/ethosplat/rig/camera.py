@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from ethosplat.errors import InputError
 
 _WIDEST_ANGLE = np.radians(140)  # From the axis. No fisheye lens sees farther behind itself.
+_INVERTED_PX = 0.01  # within which an undistorted pixel must map back, or it has no ray
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +136,7 @@ class Camera:
                 along = (error * ideal).sum(-1, keepdims=True) * slope / (gain + slope * r2)
                 ideal -= (error - along * ideal) / gain
             miss_px = np.abs(self._distort(ideal) - seen).max(-1) * self.matrix[0, 0]
-            ideal[~((miss_px < 0.01) & ((ideal**2).sum(-1) < self._fold))] = np.nan
+            ideal[~((miss_px < _INVERTED_PX) & ((ideal**2).sum(-1) < self._fold))] = np.nan
         return np.concatenate([ideal, np.ones_like(ideal[..., :1])], axis=-1)
 
     def _distort(self, ideal: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ import yaml
 from ethosplat.errors import InputError
 
 _MOST_VALUES = 1_000_000  # Far more than 32 cameras have, even with their boards' corners.
+_LARGE_ARRAY = 1000  # values, from which an array is no part of a camera
 _DAMAGE = (yaml.YAMLError, ElementTree.ParseError, ValueError, BadZipFile, EOFError, zlib.error)
 
 
@@ -60,7 +61,7 @@ def _npz(path: Path) -> dict[str, Any]:
         arrays = np.load(file)
         if isinstance(arrays, np.ndarray):
             raise ValueError("it holds one array with no name")
-        return {key: value.tolist() for key, value in arrays.items() if value.size < 1000}
+        return {key: value.tolist() for key, value in arrays.items() if value.size < _LARGE_ARRAY}
 
 
 def _reduced(value: Any, budget: Iterator[int]) -> Any:

@@ -1,7 +1,5 @@
 """A tree of bones of fixed length between keypoints, and how it moves."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -4,8 +4,6 @@ A store's root ``zarr.json`` is written last, so one that was cut short does not
 checksums of itself and of each variable's ``zarr.json``. The shards hold their own.
 """
 
-from __future__ import annotations
-
 import json
 import math
 import shutil
@@ -23,6 +21,7 @@ from ethosplat.store.schema import FORMAT_VERSION, VARIABLES
 from ethosplat.store.shards import CheckedArray, damaged
 
 OUTDATED = "step/outdated.txt"  # In a store that is not to be read. Its text says why.
+_LARGE_ROW = 1000  # values, from which rows are read one by one
 
 
 def is_finished(path: Path) -> bool:
@@ -121,7 +120,7 @@ class Store:
     def read(self, name: str, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Read a variable at a slice or an array of row numbers."""
         array = self.arrays[name]
-        if isinstance(rows, slice) or len(rows) == 0 or math.prod(array.shape[1:]) < 1000:
+        if isinstance(rows, slice) or len(rows) == 0 or math.prod(array.shape[1:]) < _LARGE_ROW:
             return array[rows]
         # Given row numbers, Zarr would spell out the index of every element.
         return np.stack([array[int(row)] for row in rows])

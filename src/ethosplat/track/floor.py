@@ -17,6 +17,7 @@ _LOWEST = 12  # of them, whose mean is where it touches the floor
 _ROUGHNESS = 0.015  # of the crop's extent: by how much that may miss the floor
 _LEVEL = 0.02  # the mean squared sine of the cameras' roll, under which they count as level
 _SURROUNDING = 0.1  # the same between their rows, over which those span the floor's plane
+_VERTICAL = 0.9  # the cosine with up, from which the world's x is too steep to be laid flat
 
 
 def find_up(
@@ -63,7 +64,7 @@ def floor_frame(up: np.ndarray, bodies: Sequence[np.ndarray]) -> np.ndarray:
     Its x is the world's x (or y, if x is nearly vertical) laid flat, so a calibration with
     z up keeps its x and y.
     """
-    ahead = np.eye(3)[0 if abs(up[0]) < 0.9 else 1]
+    ahead = np.eye(3)[0 if abs(up[0]) < _VERTICAL else 1]
     ahead = ahead - up * (ahead @ up)
     ahead /= np.linalg.norm(ahead)
     matrix = np.eye(4)

@@ -1,7 +1,5 @@
 """Dates and times of day in file names, in whatever order they are written."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime

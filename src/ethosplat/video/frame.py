@@ -1,7 +1,5 @@
 """A decoded frame, converted to RGB only where it is looked at."""
 
-from __future__ import annotations
-
 from functools import cache, cached_property
 
 import av

@@ -1,7 +1,5 @@
 """What a video file holds, measured from its packets and never taken from its header."""
 
-from __future__ import annotations
-
 from array import array
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

@@ -1,7 +1,5 @@
 """The order of a video's pieces, and whether one is lost, as their names tell."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Each video's content digest and frame index, which are found once and then recalled."""
 
-from __future__ import annotations
-
 import hashlib
 import uuid
 import zlib

@@ -1,7 +1,5 @@
 """Frame-exact decoding. A frame is known by its timestamp, so it cannot take another number."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
