@@ -13,9 +13,13 @@ import ethosplat
 from ethosplat.cli.status import describe
 from ethosplat.errors import InputError
 from ethosplat.project.fixes import EMPTY_FIXES
+from ethosplat.project.plan import Plan
+from ethosplat.stages.job import Job
+from ethosplat.stages.reconcile import judge
+from ethosplat.stages.records import Records
 from ethosplat.stages.table import STAGES
-from ethosplat.store.arrays import is_finished
-from ethosplat.store.files import read_json, write_json
+from ethosplat.store.arrays import Store, is_finished
+from ethosplat.store.files import digest, read_json, write_json
 from ethosplat.store.weights import load_weights, save_weights
 
 
@@ -74,6 +78,13 @@ def relabel(lab):
     (lab.root / "a.csv").write_text("start,stop,behavior\n0,1,run\n1,2,rear\n")
 
 
+def archive_for_one_run(lab):
+    (lab.root / "b").rename(lab.root / "away")
+    relabel(lab)
+    lab.run()
+    (lab.root / "away").rename(lab.root / "b")
+
+
 def add_timestamps(lab):
     for name in NAMES:
         times = (f"{step / 29.98 + 0.001 * (step % 2):.5f}" for step in range(STEPS))
@@ -115,7 +126,8 @@ def older_method(*chunks, also=lambda lab: None):
             file = lab.project.store("b", "embedding") / f"step/chunk-{chunk}.json"
             record = read_json(file)
             record["key"]["the method"] = 1
-            write_json(file, record)
+            del record["checksum"]
+            write_json(file, record | {"checksum": digest(record)})
         also(lab)
 
     return change
@@ -170,6 +182,15 @@ CHANGES = {
     ),
     "an empty shard": (spoil("b/embedding.zarr/embedding/c.1.0", "empty"), {"embed/b/1"}),
     "a flipped bit": (spoil("b/masks.zarr/agreement/c.2.0", "flip"), {"masks/b/2"}),
+    "damaged step numbers": (spoil("b/splats.zarr/step/c.0", "empty"), set()),
+    "a store deleted after a new chunk length": (
+        both(setting(chunk_steps=30), delete("b/embedding.zarr")),
+        {"embed/b"},
+    ),
+    "archived, redrawn and restored": (
+        archive_for_one_run,
+        each("pictures", "b") | {"gallery", "report"},
+    ),
     "a damaged table": (spoil("a/behavior.csv", "flip"), {"behavior/a"}),
     "a damaged record": (spoil("a/records/track.json", "empty"), {"track/a"}),
     "a damaged array description": (
@@ -198,7 +219,7 @@ def test_a_change_redoes_what_it_bears_on_and_deletes_nothing_before(lab, name):
     lab.save()
     before = lab.snapshot()
     foretold = describe(lab.project)
-    assert lab.snapshot() == before and ("Nothing to be done" in foretold) == (not expected)
+    assert lab.snapshot() == before
 
     def nothing_is_gone(job):
         """When the first job after the admission begins, every finished file is still there."""
@@ -206,10 +227,10 @@ def test_a_change_redoes_what_it_bears_on_and_deletes_nothing_before(lab, name):
             assert all(file.exists() for file in before)
             before.clear()
 
-    done = summary(lab.run(before_job=nothing_is_gone))
-    assert done == expected
+    done = summary(jobs := lab.run(before_job=nothing_is_gone))
+    assert done == expected and ("Nothing to be done" in foretold) == (not jobs)
     assert all(f"`{job.split('/')[0]}`" in foretold for job in done)
-    assert lab.run() == [] and all(map(is_finished, lab.project.results.glob("*/*.zarr")))
+    assert lab.run() == [] and all(map(Store, lab.project.results.glob("*/*.zarr")))
 
 
 def test_a_new_row_runs_alone_with_the_frozen_model(lab):
@@ -302,6 +323,45 @@ def test_an_archived_recording_that_needs_its_videos_is_left_out_and_loses_nothi
     lab.project.fixes.unlink()
     assert not each(f"screen score {CHUNKED}", "b") & summary(lab.run())
     assert read_json(lab.project.status("b"))["usable"]
+
+
+def test_pointing_an_archived_row_elsewhere_can_be_undone(lab):
+    archive("b")(lab)
+    lab.run()
+    lab.rows["b"]["videos"] = "spare/{camera}.mp4"
+    lab.run(until="admit")
+    lab.rows["b"] = {}
+    assert read_json(lab.project.manifest("b"))["archived"]
+    assert not each(CHUNKED, "b") & summary(lab.run(forced=["score"]))
+    assert read_json(lab.project.status("b"))["usable"]
+
+
+def test_damage_that_needs_archived_videos_is_named(lab):
+    both(archive("b"), spoil("b/detections.zarr/keypoint_error_px/c.1.0", "flip"))(lab)
+    lab.run()
+    assert "c.1.0 is damaged" in read_json(lab.project.status("b"))["problems"][0]
+
+
+def test_other_videos_with_the_same_masks_give_other_splats(lab):
+    """Imported masks do not depend on the video."""
+    earlier = Plan.load(lab.project)
+    lab.rows["b"]["videos"] = "spare/{camera}.mp4"
+    lab.run(until="check")
+    for job in ("splat/b/0", "detect/b/0"):
+        plans = earlier, Plan.load(lab.project, lab.project.candidates)
+        assert [judge(Job(plan, job), Records(), {}) for plan in plans] == [
+            None,
+            ("redo", "the video has changed"),
+        ]
+
+
+def test_the_sample_follows_its_settings_until_the_network_is_trained(lab):
+    shutil.rmtree(lab.project.results)
+    lab.run(until="train")
+    lab.settings["model"] = {"recordings": ["b"]}
+    assert "survey/box" in lab.run()
+    lab.settings["model"] = {"recordings": ["a"]}
+    assert "survey/box" not in lab.run()
 
 
 def test_keypoints_are_detected_only_where_there_is_video(lab):

@@ -4,14 +4,18 @@ import os
 import shutil
 import tarfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from lab import dates, run, shards
 
 import ethosplat
+from ethosplat import pretrained
 from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.paths import Project
+from ethosplat.stages import gates
+from ethosplat.stages.runs import Run
 from ethosplat.stages.schedule import Schedule, examine
 from ethosplat.store.files import read_json
 from ethosplat.store.weights import load_weights, save_weights
@@ -58,6 +62,18 @@ def cut_a_shard(project):
     (project.store("mouse1", "embedding") / "embedding/c.1.0").write_bytes(b"")
 
 
+def garble_a_shard(project):
+    file = project.store("mouse1", "embedding") / "embedding/c.1.0"
+    file.write_bytes(bytes(16) + file.read_bytes()[16:])
+
+
+def change_and_undo(project):
+    """The first run after the upgrade has other settings, and is stopped in time."""
+    for overrides in ({"masks": {"sam2_budget": 1}}, {"morphology": {"enabled": False}}):
+        with patch.object(pretrained, "folder"):
+            gates.check(Run(project, "first"), overrides)
+
+
 def replace_the_basis(project):
     save_weights(project.basis("default"), *load_weights(project.basis("default")))
 
@@ -67,6 +83,8 @@ def replace_the_basis(project):
     [
         (lambda project: None, set(), None),
         (archive, set(), None),
+        (change_and_undo, set(), None),
+        (garble_a_shard, {"embed/mouse1/0", "embed/mouse1/1"}, RECONSTRUCTION - {"embed"}),
         (relabel, {"fit_behavior"}, None),
         (cut_a_shard, {"embed/mouse1/0", "embed/mouse1/1"}, RECONSTRUCTION - {"embed"}),
         (replace_the_basis, {"embed/mouse1/0", "embed/mouse1/1"}, RECONSTRUCTION - {"embed"}),

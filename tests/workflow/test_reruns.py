@@ -191,13 +191,14 @@ def test_archived_videos_cost_no_result_and_labels_can_still_change(data, copy):
     (copy / "mouse1/labels.csv").write_text(
         (data / "mouse1/labels.csv").read_text().replace("walk", "run")
     )
-    before = shards(copy)
+    before, sheet = shards(copy), (copy / "results/mouse1/report/masks.png").read_bytes()
     assert run(copy) == {"fit_behavior", "behavior", "validate", "pictures", "gallery", "report"}
     assert (
         shards(copy) == before
         and "archived" in (copy / HERE.pages / "recordings/mouse1.html").read_text()
     )
     assert pd.read_csv(copy / "results/mouse1/behavior.csv").behavior[10] == "run"
+    assert (copy / "results/mouse1/report/masks.png").read_bytes() == sheet
 
 
 def test_a_model_file_that_an_older_one_replaces_outdates_what_used_it(copy):
@@ -206,7 +207,7 @@ def test_a_model_file_that_an_older_one_replaces_outdates_what_used_it(copy):
     save_weights(file, arrays | {"weights": -arrays["weights"]}, info)
     os.utime(file, (1, 1))
     before = package.open(copy / "results/mouse1")["embedding"].values
-    assert run(copy, HERE.store("mouse1", "embedding") / "zarr.json") == {"embed", "seal"}
+    assert run(copy, "--until", "embed") == {"embed", "seal"}
     np.testing.assert_allclose(
         package.open(copy / "results/mouse1")["embedding"], -before, atol=1e-3
     )

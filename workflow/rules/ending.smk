@@ -12,6 +12,13 @@ def get_jobs(wildcards):
 
 
 def get_targets(wildcards):
+    if until := workflow.dag_settings.until:
+        # Snakemake would apply `--until` before the admission has listed any job, and run none.
+        workflow.dag.untilrules.clear()
+        jobs = schedule("admit")["jobs"]
+        seals = [f"seal/{{}}/{STAGES[name].store}" for name in until if name in STAGES]
+        seals = [seal.format(name) for seal in seals for name in schedule("admit")["recordings"]]
+        return [RUN.done(job) for job in jobs if job.split("/")[0] in until or job in seals]
     incomplete = schedule("admit")["incomplete"]
     return rules.excluded_recordings.output if incomplete else get_jobs(wildcards)
 

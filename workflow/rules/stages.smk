@@ -47,6 +47,8 @@ for stage in (*STAGES.values(), SEAL):
 def get_writers(wildcards):
     """The jobs that bring a result up to date. That it exists says nothing, so it is forced."""
     path = PROJECT.results / wildcards.path
+    if path.is_dir() or path.suffix == ".zarr":
+        raise WorkflowError(f"{path} is a folder. Name a file in it, such as a store's zarr.json.")
     workflow.dag.forcefiles.add(str(path))
     for gate in ("check", "admit"):
         jobs = schedule(gate)["jobs"]

@@ -32,7 +32,8 @@ def carry_over(recording: Recording, earlier: Recording) -> None:
 
 def chunk_length(earlier: Recording | None, wanted: int) -> int:
     """Leave a finished recording its chunks, so that a new `chunk_steps` reruns nothing."""
-    if earlier and (earlier.project.store(earlier.name, "embedding") / "zarr.json").exists():
+    stores = [earlier.project.store(earlier.name, n) for n in ("splats", "embedding") if earlier]
+    if earlier and any((store / "zarr.json").exists() for store in stores):
         return earlier.chunk_steps
     return wanted
 

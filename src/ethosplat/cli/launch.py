@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from ethosplat.cli.display import Display
+from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 from ethosplat.stages.failures import forget_failures, given_up, tried_once
 from ethosplat.stages.runs import Run, lock_project
@@ -36,11 +37,23 @@ def is_dry(arguments: list[str]) -> bool:
 def dry_settings(arguments: list[str]) -> tuple[dict[str, Any], list[str], bool]:
     """Return the config's overrides, the forced stages, and whether only Snakemake can say more."""
     from snakemake.cli import parse_args, parse_config
+    from snakemake.common.configfile import load_configfile
+    from snakemake.exceptions import WorkflowError
+    from snakemake.utils import update_config
 
     _, options = parse_args(_with_profiles(arguments))
+    overrides: dict[str, Any] = {}
+    try:
+        for given in (
+            *map(load_configfile, options.configfile or ()),
+            parse_config(options.config),
+        ):
+            update_config(overrides, given)
+    except (ValueError, WorkflowError) as error:
+        raise InputError(str(error)) from None
     forced = [n for n in (*STAGES, SEAL.name) if options.forceall or n in (options.forcerun or ())]
     narrowed = options.targets or options.until or options.omit_from or options.printshellcmds
-    return parse_config(options.config), forced, bool(narrowed)
+    return overrides, forced, bool(narrowed or {*(options.forcerun or ())} - {*forced})
 
 
 def _run_snakemake(project: Project, arguments: list[str]) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ethosplat.errors import InputError
 from ethosplat.project.plan import Plan
 from ethosplat.stages.records import Records
 from ethosplat.stages.released import classifier_stands
@@ -76,7 +77,12 @@ def _fitted_here(plan: Plan) -> list[str]:
 def _copied(plan: Plan) -> str | None:
     """Return the digest of the behavior model that came with a copied model."""
     file = plan.project.model_file(plan.config.model.name, _IN_USE)
-    named = read_json(file)["digest"] if file.exists() else None
+    try:
+        named = read_json(file)["digest"] if file.exists() else None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{file} is damaged. Restore it if the model was copied here, and otherwise delete it."
+        ) from None
     return None if named in _fitted_here(plan) else named
 
 

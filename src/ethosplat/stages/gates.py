@@ -18,7 +18,7 @@ from ethosplat.stages.classifier import note_classifier
 from ethosplat.stages.estimate import describe_cost
 from ethosplat.stages.job import all_jobs
 from ethosplat.stages.provisional import note_provisional, withdraw
-from ethosplat.stages.reconcile import REMOVE, leftovers
+from ethosplat.stages.reconcile import FOLLOW, REMOVE, leftovers
 from ethosplat.stages.runs import Run
 from ethosplat.stages.schedule import Schedule, examine, screened
 from ethosplat.stages.table import STAGES
@@ -53,8 +53,15 @@ def check(
     _apply(schedule)
     for rig, described in findings.calibrations.items():
         write_json(project.rig_file(rig, "calibration.json"), described)
-    for recording in findings.plan.recordings.values():
-        save_manifest(recording)
+    # A manifest describes the sealed masks, so it changes with their seal if they are to be redone.
+    redone = {
+        job.scope[0]
+        for job, task in schedule.pending.items()
+        if job.stage.name == "masks" and task.action != FOLLOW
+    }
+    for name, recording in findings.plan.recordings.items():
+        if name not in redone or not (project.store(name, "masks") / "zarr.json").exists():
+            save_manifest(recording)
     write_json(project.candidates, findings.plan.model_dump(mode="json"))
     write_json(run.schedule("check"), schedule.for_snakemake(device))
 

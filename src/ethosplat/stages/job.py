@@ -103,7 +103,7 @@ class Job:
     @property
     def stores(self) -> list[Path]:
         """The stores that it finishes."""
-        folders = [file.parent for file in self.writes] if self.stage is SEAL else self.writes
+        folders = [self.writes[0].parent] if self.stage is SEAL else self.writes
         return [folder for folder in folders if folder.suffix == ".zarr"]
 
     @cached_property

@@ -57,7 +57,7 @@ def judge(
     """Say why a job must run, if it must. ``pending`` holds the jobs that will run before it."""
     if job.stage.frozen:
         return None if job.writes[0].exists() else Task(TRAIN, f"there is no {job.writes[0]}")
-    if forced:
+    if forced and not job.lacks_video:
         return Task(REDO, FORCED)
     if task := _judge_alone(job, records, pending):
         return task
@@ -102,7 +102,8 @@ def _unwanted(job: Job, records: Records, tasks: Mapping[Job, Task], absent: boo
     """Say why a result that no job will replace is outdated, if it is."""
     chunks = next(iter(job.reads.values())) if job.stage.name == "seal" else [job]
     if not (absent and chunks and chunks[0].stage.enabled(job.config)):
-        return "it is no longer asked for"
+        lost = job.scope[0] in job.plan.undetected and job.stage.enabled(job.config)
+        return "detecting its keypoints takes its videos" if lost else "it is no longer asked for"
     if (record := records.get(job)) is None:
         return "it is not finished"
     if awaited := _awaited(job, tasks):
@@ -115,7 +116,7 @@ def _unwanted(job: Job, records: Records, tasks: Mapping[Job, Task], absent: boo
 def leftovers(job: Job) -> list[Path]:
     """Return what is moved away of an outdated result that no job replaces.
 
-    Stores stay, and only stop opening. So does whatever could not be made again without video.
+    Stores stay, and only stop opening. So do pictures, and all else that takes video to make.
     """
     stays = job.stage.needs_video or job.stage.name == "seal"
-    return [] if stays else [p for p in job.writes if p not in job.stores and p.exists()]
+    return [] if stays else [path for path in job.writes if path.is_file()]

@@ -57,11 +57,13 @@ class Records:
         self._changed: dict[Job, Record] = {}
 
     def get(self, job: Job) -> Record | None:
-        """Return a job's record, if it has one that can be read."""
+        """Return a job's record, if it has one that is whole."""
         if job not in self._known:
             self._known[job] = None
-            with suppress(FileNotFoundError, ValueError, TypeError):
-                self._known[job] = Record(**read_json(record_file(job)))
+            with suppress(FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
+                stored = read_json(record_file(job))
+                if stored.pop("checksum") == digest(stored):
+                    self._known[job] = Record(**stored)
         return self._known[job]
 
     def key(self, job: Job) -> dict[str, Any]:
@@ -139,7 +141,8 @@ class Records:
         """Write the new records and those with new change times, the latest first."""
         while self._changed:
             job, record = self._changed.popitem()
-            write_json(record_file(job), asdict(record))
+            stored = asdict(record)
+            write_json(record_file(job), stored | {"checksum": digest(stored)})
 
 
 def _files(paths: Iterable[Path]) -> list[Path]:

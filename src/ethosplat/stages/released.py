@@ -1,17 +1,21 @@
 """Giving records to the results of format 1, which has none, so that they are not made again.
 
 There, each chunk has a receipt, and whatever had become outdated was unsealed or deleted. A
-recording whose masks were made with today's settings and segmenter therefore stands as a whole,
-as far as its other model files are still the same.
+recording whose masks were made with known settings and today's segmenter therefore stands as a
+whole, as far as its other model files are still the same.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from ethosplat.errors import InputError
+from ethosplat.project.config import Config
 from ethosplat.project.plan import Annotations, Plan, Recording
 from ethosplat.project.timing import step_times, timed_bouts
 from ethosplat.stages.job import Job, all_jobs
@@ -21,6 +25,7 @@ from ethosplat.store.arrays import Store
 from ethosplat.store.files import digest, read_json
 
 _VERSION = 1
+_BLOCK_STEPS = 400  # that are decoded at once
 # Each stage's attribute that names the model file which it used, and the stage that trains that.
 _MADE_WITH = {
     "splat": ("origin", "train"),
@@ -33,6 +38,10 @@ _MADE_WITH = {
 
 def adopt_released(plan: Plan, records: Records, manifests: Iterable[Recording]) -> None:
     """Make the records of some recordings, as their manifests still describe them."""
+    # The settings may have changed since, so those of the last check are tried first.
+    configs = [plan.config]
+    with suppress(KeyError, ValidationError):
+        configs.insert(0, Config.model_validate(_read(plan.project.candidates)["config"]))
     for recording in manifests:
         name = recording.name
         if not any(map(_receipt, plan.project.store(name, "masks").glob("step/chunk-*.json"))):
@@ -45,12 +54,13 @@ def adopt_released(plan: Plan, records: Records, manifests: Iterable[Recording])
             "classifier": _attributes(plan, name, "behavior").get("classifier", ""),
             "skins": {name: tuple(skin)} if skin else {},
         }
-        jobs = all_jobs(plan.model_copy(update=then))
-        if not all(records.get(j) or _same_masking(j) for j in jobs if j.stage.name == "masks"):
-            continue
-        for job in jobs:
-            if job.stage.per != COHORT and not (job.stage.frozen or records.get(job)):
-                _adopt(job, records)
+        for config in configs:
+            jobs = all_jobs(plan.model_copy(update=then | {"config": config}))
+            if all(records.get(j) or _same_masking(j) for j in jobs if j.stage.name == "masks"):
+                for job in jobs:
+                    if job.stage.per != COHORT and not (job.stage.frozen or records.get(job)):
+                        _adopt(job, records)
+                break
 
 
 def _adopt(job: Job, records: Records) -> None:
@@ -73,16 +83,16 @@ def _adopt(job: Job, records: Records) -> None:
         weights = job.file_of(trainer).read_bytes()
         if made.get(attribute) != digest(*masks * (attribute == "origin"), weights):
             return
-    if all(map(_is_sound, job.stores)):
+    if all(map(_is_sound, job.stores)) and (not job.stage.store or _is_sound(store, job.steps)):
         records.put(job, key, files, attributes)
 
 
-def _is_sound(store: Path) -> bool:
-    """A store that one job wrote has no receipt to tell a cut shard by, so it is read."""
+def _is_sound(store: Path, steps: range | None = None) -> bool:
+    """Decode what has no checksums, so that no damage is recorded as intact."""
     try:
         opened = Store(store)
-        for name in opened.names if not any(store.glob("step/chunk-*")) else ():
-            for _ in opened.blocks([name], 4096):
+        if steps or not any(store.glob("step/chunk-*")):
+            for _ in opened.blocks(opened.names, _BLOCK_STEPS, steps):
                 pass
     except InputError:
         return False
@@ -90,16 +100,16 @@ def _is_sound(store: Path) -> bool:
 
 
 def _same_masking(job: Job) -> bool:
-    """Tell whether a chunk's receipt is of its manifest, and today's settings and segmenter."""
-    manifest, floor = job.project.manifest(job.scope[0]), job.file_of("survey")
-    if not (floor.exists() and job.file_of("teach").exists()):
+    """Tell whether a chunk's receipt is of its manifest, its settings and today's segmenter."""
+    manifest, floor = job.project.manifest(job.scope[0]), _read(job.file_of("survey"))
+    if not (floor and job.file_of("teach").exists()):
         return False
     fields = {k: v for k, v in read_json(manifest).items() if k not in ("fixes", "notes")}
     length = fields.pop("chunk_steps")
     origin = digest(fields, {"model": job.model, **job.config.masks.model_dump()})
     spec = digest(origin, length, job.stage.settings(job)["a fix"])
-    source = digest(spec, read_json(floor)["up"], job.file_of("teach").read_bytes())
-    same_rig = read_json(floor)["calibration"] == job.calibration
+    source = digest(spec, floor.get("up"), job.file_of("teach").read_bytes())
+    same_rig = floor.get("calibration") == job.calibration
     return same_rig and _receipt(record_file(job)).get("source") == source
 
 

@@ -110,12 +110,16 @@ def examine(project: Project, overrides: Mapping[str, Any], write: bool = True) 
 
 def screened(plan: Plan, names: Iterable[str]) -> Plan:
     """Exclude those of some screened recordings in which the screen found a fault."""
-    found = {name: read_json(plan.project.screening(name))["problems"] for name in names}
+    filmed = (name for name in names if not plan.recordings[name].archived)
+    found = {name: read_json(plan.project.screening(name))["problems"] for name in filmed}
     excluded = plan.excluded | {name: problems for name, problems in found.items() if problems}
     recordings = {name: own for name, own in plan.recordings.items() if name not in excluded}
     return plan.model_copy(update={"recordings": recordings, "excluded": excluded})
 
 
 def _cannot_detect(plan: Plan, name: str, records: Records) -> bool:
-    chunks = Job(plan, f"keypoints/{name}").reads["detect"]
-    return plan.recordings[name].archived and any(judge(job, records, {}) for job in chunks)
+    """Damage to an archived recording's detections is not passed over: their job will name it."""
+    chunks = Job(plan, f"keypoints/{name}").reads["detect"] * plan.recordings[name].archived
+    return any(
+        not records.get(j) or (judge(j, records, {}) and not records.damage(j)) for j in chunks
+    )

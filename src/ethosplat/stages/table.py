@@ -4,98 +4,8 @@ The workflow's rules, the results' keys and `ethosplat status` all follow from i
 imports it, so it needs only the standard library.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
-from ethosplat.stages import parts
+from ethosplat.stages import inputs, parts
 from ethosplat.stages.stage import CHUNK, COHORT, RECORDING, RIG, SKIN, Stage
-
-if TYPE_CHECKING:
-    from pathlib import Path
-
-    from ethosplat.project.plan import Plan
-    from ethosplat.stages.job import Job
-
-
-def _training(plan: Plan) -> list[str]:
-    return [recording.name for recording in plan.training_recordings()]
-
-
-def _labeled(plan: Plan) -> list[str]:
-    return [name for name in plan.recordings if plan.annotations[name].labels]
-
-
-def _detected(plan: Plan, name: str) -> bool:
-    return plan.has_keypoints(name) and not plan.annotations[name].keypoints
-
-
-def _masking(job: Job) -> dict[str, Any]:
-    return {"the calibration": job.calibration, "a `masks` setting": job.config.masks.model_dump()}
-
-
-def _frames(job: Job, held_out: bool = False) -> dict[str, Any]:
-    recording = job.recording
-    cameras = recording.all_cameras if held_out else recording.input_cameras
-    return {"the video": recording.frames_key(cameras)}
-
-
-def _chunk_frames(job: Job) -> dict[str, Any]:
-    """Only the fixes near a chunk count, so that a fix redoes no other."""
-    from ethosplat.sampling import MAX_STRIDE, TRACKER_WINDOW
-
-    margin = MAX_STRIDE + TRACKER_WINDOW * (job.config.masks.method == "sam2")
-    start, stop = job.steps.start - margin, job.steps.stop + margin
-    near = [f.model_dump() for f in job.recording.fixes if f.start < stop and f.stop > start]
-    return _frames(job) | {"`chunk_steps`": job.recording.chunk_steps, "a fix": near}
-
-
-def _exclusions(job: Job) -> dict[str, Any]:
-    return {"a fix": [fix.model_dump() for fix in job.recording.fixes if not fix.prompt]}
-
-
-def _timing(job: Job) -> dict[str, Any]:
-    return {"the timing": job.recording.clock_key()}
-
-
-def _origin(job: Job) -> dict[str, Any]:
-    return {"what it says of its origin": job.attributes}
-
-
-def _survey_files(job: Job) -> list[Path]:
-    """The sample counts only while something is yet to learn from it."""
-    learners = [*job.related("train"), *job.related("train_detector")]
-    needed = any(not learner.writes[0].exists() for learner in learners)
-    names = ["floor.json", "sample.zarr"] if needed else ["floor.json"]
-    return [job.project.rig_file(job.rig, name) for name in names]
-
-
-def _validation(job: Job) -> dict[str, Any]:
-    """Renaming an animal changes nothing."""
-    from ethosplat.project.groups import values_of
-
-    animals, owners = dict[str, list[str]](), values_of(job.plan, "animal")
-    for name in sorted(_labeled(job.plan)):
-        animals.setdefault(owners[name], []).append(name)
-    return {"the grouping by animal": list(animals.values()), "the labels": job.plan.label_digests}
-
-
-def _report(job: Job) -> dict[str, Any]:
-    from ethosplat import __version__
-
-    plan = job.plan
-    faults = {"excluded", "skinless", "unfinished", "skipped"}
-    return {
-        "the sheet": plan.model_dump(mode="json", include={"annotations"}),
-        "the config": job.config.model_dump(exclude={"device", "chunk_steps", "scratch_gb"}),
-        "what the check found": [
-            plan.model_dump(mode="json", include=faults),
-            [(r.name, r.notes, r.archived) for r in plan.recordings.values()],
-        ],
-        "the labels": plan.label_digests,
-        "ethosplat's version": __version__,
-    }
-
 
 _ROWS = [
     Stage(
@@ -120,7 +30,10 @@ _ROWS = [
         RECORDING,
         reads=("calibrate", "teach"),
         writes=lambda job: job.files("screening.json"),
-        settings=lambda job: _masking(job) | _frames(job, held_out=True) | _exclusions(job),
+        settings=lambda job: (
+            inputs.mask_settings(job) | inputs.frames(job, held_out=True) | inputs.exclusions(job)
+        ),
+        only=inputs.to_screen,
         needs_video=True,
         early=True,
     ),
@@ -128,9 +41,9 @@ _ROWS = [
         "survey",
         RIG,
         reads=("calibrate", "teach"),
-        writes=_survey_files,
+        writes=inputs.survey_files,
         offers=parts.of_survey,
-        settings=_masking,
+        settings=lambda job: inputs.mask_settings(job) | inputs.sample_settings(job),
         needs_video=True,
         urgent=True,
     ),
@@ -140,7 +53,7 @@ _ROWS = [
         store="masks",
         reads=("calibrate", "teach", "survey"),
         parts={"survey": "floor"},
-        settings=lambda job: _masking(job) | _chunk_frames(job),
+        settings=lambda job: inputs.mask_settings(job) | inputs.chunk_frames(job),
         version=2,
         needs_video=True,
     ),
@@ -151,7 +64,7 @@ _ROWS = [
         parts={"survey": "floor"},
         writes=lambda job: job.files("track.zarr", "track.csv"),
         offers=parts.of_track,
-        settings=lambda job: _timing(job) | _exclusions(job) | _origin(job),
+        settings=lambda job: inputs.timing(job) | inputs.exclusions(job) | inputs.origin(job),
         version=2,
         urgent=True,
     ),
@@ -159,7 +72,7 @@ _ROWS = [
         "train",
         COHORT,
         reads=("survey",),
-        among=_training,
+        among=inputs.training,
         writes=lambda job: [job.project.splat_network(job.model)],
         frozen=True,
         urgent=True,
@@ -170,6 +83,7 @@ _ROWS = [
         store="splats",
         reads=("train", "masks", "track"),
         parts={"track": "poses"},
+        settings=inputs.frames,
         version=2,
         needs_video=True,
         uses_up=lambda job: job.project.scratch(job.recording.name, job.chunk),
@@ -178,7 +92,7 @@ _ROWS = [
         "fit_basis",
         COHORT,
         reads=("track", "splat"),
-        among=_training,
+        among=inputs.training,
         writes=lambda job: [job.project.basis(job.model)],
         frozen=True,
         urgent=True,
@@ -194,7 +108,7 @@ _ROWS = [
         "fit_morphology",
         COHORT,
         reads=("track", "splat"),
-        among=_training,
+        among=inputs.training,
         writes=lambda job: [job.project.morphology(job.model, job.config.morphology_digest)],
         frozen=True,
         enabled=lambda config: config.morphology.enabled,
@@ -216,7 +130,7 @@ _ROWS = [
         writes=lambda job: [job.project.detector(job.model, job.rig, job.config.detector_digest)],
         frozen=True,
         enabled=lambda config: config.keypoints.detect,
-        only=_detected,
+        only=inputs.detected,
         urgent=True,
     ),
     Stage(
@@ -225,9 +139,10 @@ _ROWS = [
         store="detections",
         reads=("train_detector", "masks", "track"),
         parts={"track": "poses"},
+        settings=inputs.frames,
         version=2,
         enabled=lambda config: config.keypoints.detect,
-        only=_detected,
+        only=inputs.detected,
         needs_video=True,
     ),
     Stage(
@@ -260,6 +175,7 @@ _ROWS = [
         RECORDING,
         reads=("learn_skin", "masks", "track", "splat", "skeleton"),
         writes=lambda job: job.files("skin.glb", "animation"),
+        settings=inputs.with_video,
         enabled=lambda config: config.skinning.enabled,
         only=lambda plan, name: name in plan.skins,
     ),
@@ -267,7 +183,7 @@ _ROWS = [
         "fit_behavior",
         COHORT,
         reads=("track", "posture"),
-        among=lambda plan: dict.fromkeys(_training(plan) + _labeled(plan)),
+        among=lambda plan: dict.fromkeys(inputs.training(plan) + inputs.labeled(plan)),
         writes=lambda job: [job.project.classifier(job.model, job.plan.classifier)],
         frozen=True,
         urgent=True,
@@ -284,9 +200,9 @@ _ROWS = [
         "validate",
         COHORT,
         reads=("fit_behavior", "track", "splat", "embed", "morphology", "keypoints"),
-        among=_labeled,
+        among=inputs.labeled,
         writes=lambda job: [job.project.validation],
-        settings=_validation,
+        settings=inputs.validation_settings,
     ),
     Stage(
         "score",
@@ -294,7 +210,7 @@ _ROWS = [
         reads=("teach", "masks", "track", "splat"),
         parts={"track": "poses"},
         writes=lambda job: job.files("metrics.json"),
-        settings=lambda job: _frames(job, held_out=True) | _exclusions(job),
+        settings=lambda job: inputs.frames(job, held_out=True) | inputs.exclusions(job),
         needs_video=True,
     ),
     Stage(
@@ -302,9 +218,7 @@ _ROWS = [
         RECORDING,
         reads=("masks", "track", "splat", "embed", "behavior", "keypoints"),
         writes=lambda job: job.files("report"),
-        settings=lambda job: (
-            _frames(job, held_out=True) | {"the labels": job.plan.label_digests.get(job.scope[0])}
-        ),
+        settings=inputs.picture_settings,
         version=2,
         oldest=2,
     ),
@@ -312,8 +226,9 @@ _ROWS = [
         "gallery",
         COHORT,
         reads=("masks", "track", "splat", "embed", "behavior"),
-        among=_training,
+        among=inputs.training,
         writes=lambda job: [job.project.gallery.parent],
+        settings=inputs.with_video,
     ),
 ]
 _ROWS.append(
@@ -322,7 +237,7 @@ _ROWS.append(
         COHORT,
         reads=tuple(stage.name for stage in _ROWS),
         writes=lambda job: [job.project.report, job.project.pages / "index.html"],
-        settings=_report,
+        settings=inputs.report_settings,
         local=True,
     )
 )
@@ -331,8 +246,8 @@ _ROWS.append(
 SEAL = Stage(
     "seal",
     ("recording", "store"),
-    writes=lambda job: job.files(f"{job.scope[1]}.zarr/zarr.json"),
-    settings=_origin,
+    writes=inputs.seal_files,
+    settings=inputs.origin,
     local=True,
     urgent=True,
 )

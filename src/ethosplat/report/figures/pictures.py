@@ -1,6 +1,5 @@
 """All of a recording's pictures. They show a fixed number of steps, whatever its length."""
 
-import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -36,11 +35,11 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
     folder = recording.project.folder(recording.name) / "report"
     # Real frames cannot be drawn again once the videos are archived, so their pictures are kept.
     shows = _digest_of_shown(footage)
-    kept = _real_pictures(folder, shows) if recording.archived else {}
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    for name, data in kept.items():
-        (folder / name).write_bytes(data)
+    kept = _real_pictures(folder, shows) if recording.archived else ()
+    folder.mkdir(exist_ok=True)
+    for file in folder.iterdir():
+        if file.name not in kept:
+            file.unlink()
     plot_track(track, folder / "track.png")
     time_s, about = track.read("time_s"), behavior.attributes
     plot_ethogram(
@@ -90,7 +89,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         points = keypoints.summarize(store, valid)
         write_movie(folder / "keypoints.mp4", frames, recording.fps / stride)
         drawing.save(folder / "keypoints.png", frames[len(frames) // 2])
-    files = sorted(file.name for file in folder.iterdir())
+    files = sorted({file.name for file in folder.iterdir()} - {"pictures.json"})
     index = {"files": files, "worst": [moment._asdict() for moment in worst], "keypoints": points}
     index |= {"shows": shows, "without_video": recording.archived and not kept}
     write_json(folder / "pictures.json", index)
@@ -98,17 +97,18 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
 
 def _digest_of_shown(footage: CropViews) -> str:
     """Sum up the masks and the splats by a little of each."""
-    some = footage.splats.read("means", footage.sample(_SHEET_STEPS))
+    some = footage.splats.read("means", evenly(range(len(footage.splats.steps)), _SHEET_STEPS))
     return digest(footage.masks.read("agreement").tobytes(), some.tobytes())
 
 
-def _real_pictures(folder: Path, shows: str) -> dict[str, bytes]:
-    """Read the masks and renders over real frames, if they are of the same results."""
+def _real_pictures(folder: Path, shows: str) -> tuple[str, ...]:
+    """Name the masks and renders over real frames and their index, if they are of these results."""
     with suppress(FileNotFoundError, ValueError):
         index = read_json(folder / "pictures.json")
-        if index.get("shows", shows) == shows and not index.get("without_video"):
-            return {name: (folder / name).read_bytes() for name in _REAL if name in index["files"]}
-    return {}
+        whole = all((folder / name).exists() for name in _REAL if name in index["files"])
+        if whole and index.get("shows", shows) == shows and not index.get("without_video"):
+            return (*_REAL, "pictures.json")
+    return ()
 
 
 def most_active_rows(valid: np.ndarray, speed: np.ndarray, length: int) -> np.ndarray:
