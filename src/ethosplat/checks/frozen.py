@@ -83,9 +83,9 @@ def is_trained(project: Project, config: Config) -> bool:
     return project.basis(config.model.name).exists()
 
 
-def needed_weights(project: Project, plan: Plan) -> list[str]:
+def needed_weights(plan: Plan) -> list[str]:
     """Name the published weights that the plan's jobs may load."""
-    config = plan.config
+    config, project = plan.config, plan.project
     prompted = any(fix.prompt for r in plan.recordings.values() for fix in r.fixes)
     names = [config.masks.sam2_model] if prompted or config.masks.method != "import" else []
     basis = project.basis(config.model.name)

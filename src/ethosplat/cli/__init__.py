@@ -16,6 +16,7 @@ from ethosplat.cli.export import export
 from ethosplat.cli.follow import follow
 from ethosplat.cli.labels import labels
 from ethosplat.cli.launch import PIPELINE, dry_settings, is_dry, run_workflow
+from ethosplat.cli.options import Folder
 from ethosplat.cli.render import frame, render
 from ethosplat.cli.similar import similar
 from ethosplat.cli.status import describe, status
@@ -30,7 +31,7 @@ _OPTIONAL = {
     "skinning": "{enabled: true, iterations: 600}",
     "morphology": "{enabled: true}",
 }
-Folder = Annotated[Path, typer.Option("--directory", "-d", help="The project folder.")]
+
 
 app = typer.Typer(
     help="Multi-camera video of a lab animal to Gaussian splats, a pose embedding and behavior.",
@@ -171,7 +172,7 @@ def _describe(project: Project) -> list[str]:
             print(f"  {note}")
     for line in describe_cost(plan.model_copy(update={"skins": choose_skins(plan)})):
         print(line)
-    return findings.lines() + pretrained.unreachable(needed_weights(project, plan), project.root)
+    return findings.lines() + pretrained.unreachable(needed_weights(plan), project.root)
 
 
 def _device_problems(project: Project) -> list[str]:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
+from ethosplat.cli.options import Folder
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 from ethosplat.wording import duration, listed
@@ -20,11 +19,7 @@ _VERBS = {"train": "Train", "make": "Make", "redo": "Redo", "follow": "Redo"}
 _CELLS = {"train": "to do", "make": "to do", "redo": "redo", "follow": "redo?"}
 
 
-def status(
-    directory: Annotated[
-        Path, typer.Option("--directory", "-d", help="The project folder.")
-    ] = Path(),
-) -> None:
+def status(directory: Folder = Path()) -> None:
     """Show each recording's stages, and what the next run would do, why, and for how long."""
     print(describe(Project(directory)))
 

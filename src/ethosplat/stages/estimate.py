@@ -6,6 +6,8 @@ import math
 import shutil
 from typing import NamedTuple
 
+import numpy as np
+
 from ethosplat.project.plan import Plan, Recording
 from ethosplat.stages.job import Job, all_jobs
 
@@ -93,7 +95,7 @@ def describe_cost(plan: Plan) -> list[str]:
     new = [r for n, r in plan.recordings.items() if not plan.project.store(n, "embedding").exists()]
     if not new:
         return []
-    hours, gigabytes, files = map(sum, zip(*(cost_of(own, plan) for own in new), strict=True))
+    hours, gigabytes, files = np.sum([cost_of(own, plan) for own in new], axis=0)
     trained = [job for job in all_jobs(plan) if job.stage.frozen and not job.writes[0].exists()]
     hours += sum(map(seconds_of, trained)) / 3600
     time = f"{hours:.1f} core-hours" if hours >= 1 else f"{60 * hours:.0f} core-minutes"

@@ -16,9 +16,11 @@ from ethosplat.project.paths import Project
 from ethosplat.stages.table import SEAL, STAGES
 from ethosplat.store.files import digest, read_json, write_json
 
-# What a failure costs. A recording at fault loses its place in the run, or only its skin. A job
-# that is given up costs its recordings their place or their skins, or the run an optional stage.
-EXCLUDED, SKINLESS, UNFINISHED, SKIPPED = "excluded", "skinless", "unfinished", "skipped"
+# What a failure costs.
+EXCLUDED = "excluded"  # A recording at fault loses its place in the run.
+SKINLESS = "skinless"  # A recording loses only its skin.
+UNFINISHED = "unfinished"  # A job is given up, and its recordings lose their place.
+SKIPPED = "skipped"  # A job is given up, and the run loses an optional stage.
 
 _TRIES = 2  # By the second, the jobs that competed for memory have ended.
 _SKIN_STAGES = ("learn_skin", "skeleton", "animate")

@@ -47,7 +47,7 @@ def check(
     schedule = Schedule.foreseen(findings.plan, forced)
     for line in [*findings.lines(), *describe_cost(schedule.plan)]:
         progress.log.warning(line)
-    for name in needed_weights(project, schedule.plan) if schedule.pending else ():
+    for name in needed_weights(schedule.plan) if schedule.pending else ():
         pretrained.folder(name, project.root)
 
     _apply(schedule)

@@ -12,8 +12,11 @@ from ethosplat.stages.records import METHOD, Records
 from ethosplat.stages.table import STAGES
 from ethosplat.store.files import digest
 
-# A job that follows another is done only if that one's result turns out to differ.
-TRAIN, MAKE, REDO, FOLLOW, REMOVE = "train", "make", "redo", "follow", "remove"
+TRAIN = "train"
+MAKE = "make"
+REDO = "redo"
+FOLLOW = "follow"  # The job is done only if a result that it reads comes out differently.
+REMOVE = "remove"
 FORCED = "it is forced"
 _NOTHING = (None, digest(None), digest([]))
 

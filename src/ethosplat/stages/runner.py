@@ -22,7 +22,7 @@ from ethosplat.stages.failures import machine_fault, note_file, outcome_of_fault
 from ethosplat.stages.runs import Run
 from ethosplat.stages.table import SEAL, STAGES
 from ethosplat.store.files import read_json, write_json
-from ethosplat.threads import usable_cores
+from ethosplat.threads import limit_threads, usable_cores
 
 log = logging.getLogger("ethosplat")
 
@@ -80,6 +80,7 @@ def dispatch(run: Run, name: str, threads: int, arguments: dict[str, Any]) -> No
     if rule in ("check", "admit", "excluded_recordings"):
         from ethosplat.stages import gates
 
+        limit_threads(threads)
         return getattr(gates, rule)(run, **arguments)
     if rule not in (*STAGES, SEAL.name):
         from ethosplat.stages import setup

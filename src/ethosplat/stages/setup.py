@@ -5,6 +5,7 @@ from typing import Any
 
 from ethosplat import pretrained, progress
 from ethosplat.project.paths import Project
+from ethosplat.threads import limit_threads
 
 
 def synthesize_rig(project: Project) -> None:
@@ -18,6 +19,7 @@ def synthesize(project: Project, index: int, steps: int, seed: int) -> None:
     """Film one synthetic animal."""
     from ethosplat.synthetic.cohort import film_recording
 
+    limit_threads(1)
     for earlier in (project / "synthetic/.filmed").glob(f"mouse{index}-*"):
         earlier.unlink()
     film_recording(project / "synthetic", index, steps, seed)
