@@ -297,12 +297,12 @@ def test_a_removed_row_is_not_usable_and_its_stale_tables_are_moved(lab):
     assert read_json(lab.project.status("b"))["usable"]
 
 
+@pytest.mark.filterwarnings("error:.*outdated")
 def test_a_stage_that_is_turned_off_hides_its_results_and_keeps_its_chunks(lab):
     on = dict(lab.settings)
     lab.settings = {"chunk_steps": 20}
     assert summary(lab.run()) == each("pictures", "a", "b") | COHORT - {"gallery"}
-    with pytest.warns(match="morphology"):
-        assert "pose_code" not in ethosplat.open(lab.project.folder("a"))
+    assert "pose_code" not in ethosplat.open(lab.project.folder("a"))
     assert not (lab.project.folder("a") / "skin.glb").exists()
     lab.settings = on
     assert summary(lab.run()) == each("skeleton animate pictures", "a", "b") | {

@@ -32,6 +32,5 @@ def test_codes_come_and_go_with_their_setting(data, copy):
 
     configure()
     run(copy, "admit")
-    with pytest.warns(match="morphology"):
-        assert "pose_code" not in package.open(results)
+    assert "pose_code" not in package.open(results)
     assert shards(copy) == before

@@ -117,4 +117,4 @@ def test_bad_input_stops_the_run_before_any_other_job(data, tmp_path):
     output = ethosplat("run", "-d", tmp_path, status=1)
     assert "devise" in output
     assert "config.yaml" in output
-    assert [log.name for log in (tmp_path / "results/logs").iterdir()] == ["check.log"]
+    assert {log.stem for log in (tmp_path / "results/logs").iterdir()} == {"check", "workflow"}

@@ -8,7 +8,8 @@ GATES = ("check", "admit", "prepare", "excluded_recordings")
 
 
 def get_jobs(wildcards):
-    return list(map(RUN.done, schedule("admit")["jobs"]))
+    """Snakemake would always run a rule that has no input at all."""
+    return list(map(RUN.done, schedule("admit")["jobs"])) or [ancient(PROJECT.plan)]
 
 
 def get_targets(wildcards):

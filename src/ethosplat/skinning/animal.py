@@ -12,7 +12,7 @@ from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 from ethosplat.rig.camera import Camera
 from ethosplat.skinning.skin import Skin
-from ethosplat.store.arrays import Store
+from ethosplat.store.arrays import Store, is_unwanted
 from ethosplat.store.files import digest
 from ethosplat.wording import suggest
 
@@ -34,7 +34,7 @@ class Animal:
 
     def __init__(self, recording: str | PathLike[str], device: str = "cpu") -> None:
         folder = Path(recording)
-        if not (folder / "skeleton.zarr").exists():
+        if not (folder / "skeleton.zarr").exists() or is_unwanted(folder / "skeleton.zarr"):
             raise InputError(
                 f"{folder} has no skin. Give a folder such as results/RECORDING, after a run with "
                 f"`skinning: {{enabled: true}}` in config/config.yaml."

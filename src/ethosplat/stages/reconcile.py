@@ -10,6 +10,7 @@ from ethosplat.project.plan import Plan
 from ethosplat.stages.job import Job, all_jobs, possible_jobs, with_seals
 from ethosplat.stages.records import METHOD, Records
 from ethosplat.stages.table import STAGES
+from ethosplat.store.arrays import UNWANTED
 from ethosplat.store.files import digest
 
 TRAIN = "train"
@@ -106,7 +107,7 @@ def _unwanted(job: Job, records: Records, tasks: Mapping[Job, Task], absent: boo
     chunks = next(iter(job.reads.values())) if job.stage.name == "seal" else [job]
     if not (absent and chunks and chunks[0].stage.enabled(job.config)):
         lost = job.scope[0] in job.plan.undetected and job.stage.enabled(job.config)
-        return "detecting its keypoints takes its videos" if lost else "it is no longer asked for"
+        return "detecting its keypoints takes its videos" if lost else UNWANTED
     if (record := records.get(job)) is None:
         return "it is not finished"
     if awaited := _awaited(job, tasks):

@@ -22,6 +22,12 @@ from ethosplat.store.shards import CheckedArray, damaged
 
 OUTDATED = "step/outdated.txt"  # In a store that is not to be read. Its text says why.
 _LARGE_ROW = 1000  # values, from which rows are read one by one
+UNWANTED = "it is no longer asked for"
+
+
+def is_unwanted(path: Path) -> bool:
+    """Tell whether a store is outdated only in that its stage is turned off."""
+    return (path / OUTDATED).exists() and (path / OUTDATED).read_text("utf-8") == UNWANTED
 
 
 def is_finished(path: Path) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from ethosplat.errors import InputError
-from ethosplat.store.arrays import OUTDATED, Store, is_finished
+from ethosplat.store.arrays import OUTDATED, Store, is_finished, is_unwanted
 from ethosplat.store.schema import STORES, VARIABLES
 
 # The attribute that names each dimension's entries.
@@ -20,6 +20,7 @@ def open_recording(recording: str | PathLike[str]) -> xr.Dataset:
     """Merge the finished stores of a recording's results folder, without reading their data."""
     folder = Path(recording)
     paths = [folder / f"{name}.zarr" for name in STORES]
+    paths = [path for path in paths if not is_unwanted(path)]
     stores = [Store(path.absolute()) for path in paths if is_finished(path)]
     if outdated := ", ".join(path.name for path in paths if (path / OUTDATED).exists()):
         finding = f"{folder} has outdated stores ({outdated}), which `ethosplat run` makes again."
