@@ -11,4 +11,5 @@ words = dict(word.split("=", 1) for word in sys.argv[1:])
 if "rig" in words:
     write_rig(Path(words["folder"]))
 else:
-    film_recording(Path(words["folder"]), *(int(words[key]) for key in ("index", "steps", "seed")))
+    index, steps, seed = (int(words[key]) for key in ("index", "steps", "seed"))
+    film_recording(Path(words["folder"]), index, steps, seed)
