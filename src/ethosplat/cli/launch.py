@@ -41,7 +41,7 @@ def dry_settings(arguments: list[str]) -> tuple[dict[str, Any], list[str], bool]
     from snakemake.exceptions import WorkflowError
     from snakemake.utils import update_config
 
-    _, options = parse_args(_with_profiles(arguments))
+    _, options = parse_args([*_with_profiles(arguments), "--workflow-profile", "none"])
     overrides: dict[str, Any] = {}
     try:
         for given in (
