@@ -5,3 +5,5 @@ rerun-incomplete: true
 drop-metadata: true
 keep-going: true
 show-failed-logs: true
+# The workflow holds a lock of its own, which a killed run cannot leave behind.
+nolock: true

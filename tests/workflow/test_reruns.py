@@ -102,6 +102,8 @@ def test_metadata_the_device_and_the_chunk_length_rerun_only_the_report(data, co
 def test_a_result_asked_for_by_name_follows_changed_labels(data, copy):
     (copy / "l.csv").write_text((data / "mouse1/labels.csv").read_text().replace("walk", "run"))
     write_project(copy, config(data), HEADER, row(data, "mouse1", "l.csv"))
+    (copy / ".snakemake/locks").mkdir(exist_ok=True)  # as after a kill
+    (copy / ".snakemake/locks/0.output.lock").write_text("results/mouse1/behavior.csv\n")
     assert run(copy, "results/mouse1/behavior.csv") == {"fit_behavior", "behavior"}
     assert pd.read_csv(copy / "results/mouse1/behavior.csv").behavior[10] == "run"
 
