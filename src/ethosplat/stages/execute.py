@@ -23,7 +23,6 @@ def execute(job: Job, forced: bool = False) -> bool:
             key = None if job.stage.frozen else records.key(job)
             files, attributes = do(job)
             if key:
-                records = Records()
                 records.put(job, key, files, attributes)
                 records.save()
         for store in job.stores:
