@@ -134,7 +134,7 @@ def test_bad_arguments_are_named(instant, splat, tmp_path):
     for change, message in [
         ({"images": images | {"Top": images["top"]}}, "'Top', which `cameras` lacks.*`top`"),
         ({"images": list(images.values())}, "`images` is a list"),
-        ({"images": {"top": images["top"]}}, r"too few cameras \(top\). Give at least 3"),
+        ({"images": {"top": images["top"]}}, r"too few cameras \(top\). Give at least two"),
         ({"masks": {"top": masks["top"]}}, "`masks` lacks `front`"),
         ({"cameras": rotated}, "do not agree on one animal"),
         ({"cameras": cameras | {"left": cameras["right"], "right": cameras["left"]}}, "not agree"),

@@ -29,6 +29,13 @@ def running():
     return rows | {"center": center, "time_s": time_s}, true
 
 
+def test_two_views_place_the_points_of_steps_that_only_two_cameras_film(running):
+    rows, true = running
+    rows["keypoint_pixels"][10:20, 2:] = np.nan
+    found = placing.triangulate_detections(CAMERAS, rows, 150)["keypoints"]
+    assert np.linalg.norm(found - true, axis=-1).max() < 3
+
+
 def test_untrusted_points_are_unknown_and_the_rest_are_smoothed(running):
     rows, true = running
     rows["keypoint_pixels"][5, 0, 0] += 40  # One view is wrong, and is outvoted.

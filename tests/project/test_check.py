@@ -141,7 +141,7 @@ def test_imported_masks(project):
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        (rig(holdout=["top", "cam1"]), "2 usable cameras"),
+        (rig(holdout=["top", "cam1", "cam2"]), "too few usable cameras"),
         (rig(holdout=["Top"]), "`holdout` names Top.*Did you mean `top`"),
         (rig(cameras={"top": "cam3"}), "joins top to cam3, which .*c.toml lacks"),
         (rig(cameras={"a": "top", "b": "top"}), "joins a, b to top"),

@@ -255,7 +255,7 @@ def test_leaving_a_held_out_camera_out_changes_no_mask_or_pose(project):
     [
         ("no", "`ignore` holds 'no', which is no camera.*rename it"),
         ("Top", "Did you mean `top`"),
-        ("top cam1", "Only cam10, cam2 can be used"),
+        ("top cam1 cam2", "Only cam10 can be used"),
         (" ".join(NAMES), "No camera can be used"),
     ],
 )

@@ -101,6 +101,15 @@ def test_bad_steps_are_missing_with_their_reason(filmed):
 
 
 @pytest.mark.slow
+def test_two_views_suffice_only_where_no_other_camera_has_a_frame(filmed):
+    masks = {name: values.copy() for name, values in filmed[1].items()}
+    masks["filming"] = np.full(STEPS, masks["view_used"].shape[1])
+    masks["view_used"][40:43, 2:], masks["view_used"][42, 1] = False, False
+    masks["filming"][40:43] = 2, 3, 2
+    assert np.flatnonzero(~track_of(masks)["valid"]).tolist() == [41, 42]
+
+
+@pytest.mark.slow
 def test_a_recording_with_no_valid_step_has_an_empty_track(filmed):
     masks = filmed[1] | {"crop_center": np.full((STEPS, 3), np.nan)}
     track = track_of(masks)

@@ -8,8 +8,8 @@ import av
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ethosplat.carve.agreement import MIN_VIEWS
 from ethosplat.errors import InputError
+from ethosplat.project.footage import MIN_CAMERAS
 from ethosplat.rig.camera import Camera
 from ethosplat.video.frame import Frame
 from ethosplat.wording import listed, size_text, suggest
@@ -57,9 +57,9 @@ def check_inputs(
         inputs.cameras.append(replace(cameras[name], size=size))
         inputs.images.append(_frame(image, "rgb24"))
         inputs.masks.append(_frame(mask * np.uint8(255), "gray"))
-    if len(images) < MIN_VIEWS:
+    if len(images) < MIN_CAMERAS:
         raise InputError(
-            f"`images` has too few cameras ({listed(images) or 'none'}). Give at least {MIN_VIEWS}."
+            f"`images` has too few cameras ({listed(images) or 'none'}). Give at least two."
         )
     return inputs
 

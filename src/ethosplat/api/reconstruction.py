@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ethosplat.api.inputs import Inputs, check_inputs, with_sizes
 from ethosplat.api.models import Model, extents_of, folder_of, splat_network
 from ethosplat.api.splat import Splat
-from ethosplat.carve.agreement import MIN_VIEWS, CropCameras, ViewConsistency, check_views
+from ethosplat.carve.agreement import CropCameras, ViewConsistency, check_views, views_needed
 from ethosplat.carve.hull import carve
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.views import Views
@@ -55,7 +55,7 @@ def reconstruct(
     ----------
     images
         Whole frames by camera name, as uint8 RGB (height, width, 3) or gray. They say which
-        cameras go in, and there must be at least three.
+        cameras go in, and there must be at least two.
     masks
         (height, width) by camera name: True, 1 or 255 on the animal.
     cameras
@@ -170,7 +170,8 @@ def _look(
 
 def _require_agreement(inputs: Inputs, checked: ViewConsistency) -> None:
     least = _MIN_AGREEMENT if checked.used.all() else _MIN_AGREEMENT_OF_REST
-    if checked.used.sum() < MIN_VIEWS or checked.agreement[checked.used].mean() < least:
+    enough = checked.used.sum() >= views_needed(len(inputs.cameras))
+    if not enough or checked.agreement[checked.used].mean() < least:
         raise _disagreement(inputs)
 
 

@@ -9,7 +9,7 @@ from ethosplat.carve.footprints import footprint, project, summed_areas
 from ethosplat.carve.grid import NEAR
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 
-MIN_VIEWS = 3  # that vote on a valid step, since two cannot check each other
+CHECKING_VIEWS = 3  # the fewest of which each is checked by others that agree
 GRID = 56  # voxels along the crop's extent
 _BLOCK = 4  # voxels along the side of a block that is carved away as a whole
 _CELLS = 48  # cells along a mask's side; fewer than GRID, so that a projected hull has no holes
@@ -56,6 +56,11 @@ class CropCameras(NamedTuple):
         return self.center + (cells - (GRID - 1) / 2) * self.voxel_mm
 
 
+def views_needed(cameras: int) -> int:
+    """Return how many views must show the animal: three, or two where only two cameras film."""
+    return min(max(cameras, 2), CHECKING_VIEWS)
+
+
 def coverage(
     masks: np.ndarray, used: np.ndarray, cameras: CropCameras
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -88,7 +93,7 @@ def check_views(masks: np.ndarray, cameras: CropCameras) -> ViewConsistency:
         shares, occupied = coverage(masks, used, cameras)
         views = np.flatnonzero(used)
         agreement[views] = shares[views, -1]
-        if len(views) <= MIN_VIEWS:
+        if len(views) <= CHECKING_VIEWS:
             break
         gains = shares[np.ix_(views, views)] - shares[views, -1:]
         np.fill_diagonal(gains, np.nan)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ethosplat.project.footage import MIN_CAMERAS
+from ethosplat.carve.agreement import views_needed
 from ethosplat.rig.calibration import MM_PER_UNIT
 from ethosplat.rig.camera import Camera
 from ethosplat.sampling import every_nth
@@ -64,10 +64,11 @@ def view_problems(cameras: Mapping[str, Camera], source: Path) -> list[str]:
     )
     pixels = [(camera.project(points), camera.size) for camera in cameras.values()]
     sees = np.stack([((where >= 0) & (where < size)).all(-1) for where, size in pixels], -1)
-    shared = sees.sum(1) >= MIN_CAMERAS
+    shared = sees.sum(1) >= views_needed(len(cameras))
     if apart := [name for name, own in zip(cameras, sees.T, strict=True) if not own[shared].any()]:
+        others = "two other cameras" if len(cameras) > 2 else "the other camera"
         return [
-            f"By {source}, nothing that {listed(apart)} can see is seen by two other cameras. "
+            f"By {source}, nothing that {listed(apart)} can see is seen by {others}. "
             "Calibrate again, or add a camera that looks elsewhere to `ignore`."
         ]
     some = every_nth(np.flatnonzero(shared), _MAX_POINTS)

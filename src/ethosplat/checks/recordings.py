@@ -192,7 +192,7 @@ def _camera_problems(
     usable = [name for name in videos.footage if name not in rig.holdout]
     if len(usable) < MIN_CAMERAS and (usable or cameras.keys() <= {*rig.holdout}):
         left = f"Only {listed(usable)}" if usable else "No camera"
-        problems.append(f"{left} can be used, and at least three cameras are needed.")
+        problems.append(f"{left} can be used, and at least two cameras are needed.")
     return problems
 
 

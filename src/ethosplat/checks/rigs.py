@@ -58,7 +58,7 @@ def calibrated(rig: RigConfig, project: Project) -> dict[str, Camera]:
     inputs = [name for name in cameras if name not in rig.holdout]
     if len(inputs) < MIN_CAMERAS:
         problems.append(
-            f"{source} leaves {len(inputs)} usable cameras ({listed(inputs)}), and at least three "
+            f"{source} leaves too few usable cameras ({listed(inputs) or 'none'}). At least two "
             "are needed. Add cameras, or take some out of `holdout` or `ignore`."
         )
     if rig.up and not 0 < np.linalg.norm(rig.up) < np.inf:

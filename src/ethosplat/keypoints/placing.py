@@ -1,10 +1,11 @@
-"""Detections as 3D keypoints: only those that three views agree on, and that do not jump."""
+"""Detections as 3D keypoints: only those that enough views agree on, and that do not jump."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from ethosplat.carve.agreement import views_needed
 from ethosplat.keypoints.triangulation import triangulate_keypoints
 from ethosplat.rig.camera import Camera
 from ethosplat.store.arrays import Store
@@ -12,7 +13,6 @@ from ethosplat.store.arrays import Store
 _BLOCK = 2000  # steps in memory at a time
 _MARGIN = 3  # steps on each side that bear on a step
 _MIN_SCORE = 0.2  # of a heatmap around its peak. With less, the detector is guessing.
-_MIN_VIEWS = 3  # Two wrong detections agree too often.
 _SMOOTHING_S = 0.04  # the standard deviation in time, short enough to keep a paw's swing
 _TOLERANCE = 0.04  # crop extents by which a view's ray may miss its point
 _JUMP = 0.08  # crop extents from its neighbors' median, beyond which a point is dropped
@@ -35,9 +35,10 @@ def triangulate_detections(
 ) -> dict[str, np.ndarray]:
     """Return rows of ``keypoints.zarr``, from consecutive rows of the detections and the track."""
     pixels, scores = (rows[name].swapaxes(0, 1) for name in ("keypoint_pixels", "keypoint_score"))
-    found = triangulate_keypoints(
-        cameras, pixels, scores, _TOLERANCE * extent_mm, _MIN_SCORE, _MIN_VIEWS
-    )
+    found = triangulate_keypoints(cameras, pixels, scores, _TOLERANCE * extent_mm, _MIN_SCORE)
+    # Two wrong detections agree too often, so two suffice only on a step that has no more.
+    needed = [views_needed(count) for count in np.isfinite(pixels).any((2, 3)).sum(0).tolist()]
+    found.points[found.agreed.sum(0) < np.array(needed)[:, None]] = np.nan
     # Filtering follows the body, so that running is no jump and is not smoothed away.
     center = rows["center"][:, None]
     points = center + _filtered(found.points - center, rows["time_s"], _JUMP * extent_mm)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import torch
 
-from ethosplat.carve.agreement import MIN_VIEWS, CropCameras, ViewConsistency, check_views
+from ethosplat.carve.agreement import CropCameras, ViewConsistency, check_views, views_needed
 from ethosplat.carve.scale import Scale
 from ethosplat.masks.crops import cut_views, encode
 from ethosplat.masks.foreground import ChangeDetector
@@ -90,7 +90,8 @@ class DistilledSegmenter(Segmenter):
         """Prompt SAM2 with the others' hull, and put its mask in if the views then accept it."""
         budget, crop_cameras = self.config.sam2_budget, masked.crop_cameras
         # The budget is per thousand steps, and falls on evenly spaced ones.
-        if masked.step * budget % 1000 >= budget or consistency.used.sum() < MIN_VIEWS:
+        needed = views_needed(len(self.cameras))
+        if masked.step * budget % 1000 >= budget or consistency.used.sum() < needed:
             return consistency
         seen = (masked.masks != UNSEEN).mean((1, 2)) > _MIN_SEEN
         outvoted = [k for k in np.flatnonzero(~consistency.used & seen) if k not in corrected]

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import torch
 
-from ethosplat.carve.agreement import MIN_VIEWS, CropCameras
+from ethosplat.carve.agreement import CropCameras, views_needed
 from ethosplat.carve.scale import Scale, volume_and_radius
 from ethosplat.errors import RecordingError
 from ethosplat.masks.crops import aim_crops, cut_views
@@ -149,7 +149,8 @@ def _trusted(found: PromptedMasks) -> np.ndarray:
 
 def _confirmed_body(found: PromptedMasks) -> np.ndarray:
     """Return the body's points, or none if too few views agree on it."""
-    return found.body if _trusted(found).sum() >= MIN_VIEWS else np.empty((0, 3))
+    trusted = _trusted(found)
+    return found.body if trusted.sum() >= views_needed(len(trusted)) else np.empty((0, 3))
 
 
 def _thumbnail_width(cameras: Sequence[Camera], center: np.ndarray, extent_mm: float) -> int:
@@ -212,7 +213,7 @@ def _without_excess(masks: np.ndarray, occupied: np.ndarray, cameras: CropCamera
 def _not_found(recordings: Sequence[Recording]) -> RecordingError:
     return RecordingError(
         [recording.name for recording in recordings],
-        f"Found no animal on which three cameras of rig `{recordings[0].rig}` agree, in "
+        f"Found no animal on which the cameras of rig `{recordings[0].rig}` agree, in "
         f"{', '.join(recording.name for recording in recordings)}. Check that the calibration "
         "belongs to these videos, that they are synchronized, and that they show only one animal. "
         "It is found by its motion. If it shows none at all, make masks elsewhere and set "

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 from ethosplat.store.files import digest
 
-MIN_CAMERAS = 3  # that carve a body
+MIN_CAMERAS = 2  # that carve a body
+_LAST_CAMERAS = 3  # that film a recording's last step, if it has so many
 
 
 class Footage(BaseModel):
@@ -72,4 +73,4 @@ class Footage(BaseModel):
 
 def step_count(last_steps: Sequence[int]) -> int:
     """Return a recording's length, which ends with the last step that enough cameras have."""
-    return sorted(last_steps)[-min(MIN_CAMERAS, len(last_steps))] + 1
+    return sorted(last_steps)[-min(_LAST_CAMERAS, len(last_steps))] + 1

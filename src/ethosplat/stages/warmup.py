@@ -21,7 +21,7 @@ def compile_kernels(device: torch.device) -> None:
         views.masks[0].numpy(),
         CropCameras(np.zeros(3), next(cameras), next(cameras), scale.extent_mm),
     )
-    unexplained_voxels(np.zeros(1, np.uint8), np.zeros((1, 3), np.int32))
+    unexplained_voxels(np.zeros(1, np.uint8), np.zeros((1, 3), np.int32), 3)
     nearest_rows(torch.zeros(1, 2, 3), torch.zeros(1, 2, 3))
     views = views.to(device)
     network = load_network(PRETRAINED, device).requires_grad_()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ethosplat.carve.agreement import MIN_VIEWS
+from ethosplat.carve.agreement import views_needed
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
 from ethosplat.rig.triangulate import consensus
@@ -91,8 +91,8 @@ def locate_all(
 
     An image in a good mirror is as convincing as the animal, but lies behind the glass.
     """
-    best = locate(candidates, cameras, tolerance_mm)
-    if not best.views.any() or np.count_nonzero(candidates[:, 1, 2] > _RIVAL / 2) < MIN_VIEWS:
+    best, needed = locate(candidates, cameras, tolerance_mm), views_needed(len(cameras))
+    if not best.views.any() or np.count_nonzero(candidates[:, 1, 2] > _RIVAL / 2) < needed:
         return [best]
     origins = np.array([camera.position for camera in cameras])
     rays = np.stack([c.rays(seen[:, :2]) for c, seen in zip(cameras, candidates, strict=True)])
@@ -106,7 +106,7 @@ def locate_all(
     while len(found) < candidates.shape[1]:
         left = np.where(taken > 0, np.nan, candidates[..., 2])
         rival = consensus(origins, rays, left, tolerance_mm)
-        if not rival or rival[1].sum() < MIN_VIEWS or support(rival[0]).sum() < least:
+        if not rival or rival[1].sum() < needed or support(rival[0]).sum() < least:
             break
         found.append(Location(*rival))
         taken = taken + support(rival[0])
@@ -142,7 +142,7 @@ def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> lis
         for camera, own, stack in zip(cameras, blobs, stacks, strict=True):
             own[:, :2] = full_pixels(camera, own[:, :2], stack.shape[1:])
         found = locate(blobs, cameras, tolerance)
-        if found.views.sum() >= max(MIN_VIEWS, len(cameras) / 2):
+        if found.views.sum() >= max(views_needed(len(cameras)), len(cameras) / 2):
             seeds.append(Seed(row, found.point))
     return seeds
 

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from scipy import ndimage
 
-from ethosplat.carve.agreement import MIN_VIEWS
+from ethosplat.carve.agreement import views_needed
 from ethosplat.carve.scale import Scale
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
@@ -27,7 +27,7 @@ _VOLUME_RANGE = (0.2, 6.0)  # times the rig's animal's. More is a person, or a c
 
 
 class ArenaGrid:
-    """The space above the floor that three cameras or more see, in thumbnails of ``sizes``."""
+    """The space above the floor that enough cameras see, in thumbnails of ``sizes``."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class ArenaGrid:
         cells = np.indices(self._shape, np.int16).reshape(3, -1).T
         self._starts = np.cumsum([0, *(width * height for width, height in sizes)])
         pixels = self._pixels(self._world(cells))
-        shared = (pixels >= 0).sum(1) >= MIN_VIEWS
+        shared = (pixels >= 0).sum(1) >= views_needed(len(cameras))
         self._cells, self._lookup = cells[shared], pixels[shared]
 
     def others(self, images: Sequence[np.ndarray | None], own: np.ndarray) -> np.ndarray:
@@ -71,7 +71,8 @@ class ArenaGrid:
                 square = np.ones((2 * reach + 1,) * 2, np.uint8)
                 near = cv2.dilate(covered[rows].reshape(image.shape), square)
                 flat[rows] = np.where(near, _OWN, image).ravel()
-        voxels, recognized = unexplained_voxels(flat, self._lookup)
+        filming = sum(image is not None for image in images)
+        voxels, recognized = unexplained_voxels(flat, self._lookup, views_needed(filming))
         found = NO_OTHERS.copy()
         if not len(voxels):
             return found
@@ -105,7 +106,9 @@ class ArenaGrid:
 
 
 @njit(cache=True, nogil=True)
-def unexplained_voxels(images: np.ndarray, lookup: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def unexplained_voxels(
+    images: np.ndarray, lookup: np.ndarray, needed: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the voxels that the views fill with something else than the followed animal.
 
     Each comes with the share of those views that recognize it. If four views agree, another may
@@ -124,7 +127,7 @@ def unexplained_voxels(images: np.ndarray, lookup: np.ndarray) -> tuple[np.ndarr
             own += value == _OWN
         else:
             filled = changed + known + own
-            if changed + known >= 2 + empty and filled >= MIN_VIEWS + empty:
+            if changed + known >= 2 + empty and filled >= needed + empty:
                 rows[count], recognized[count] = row, known / (changed + known + empty)
                 count += 1
     return rows[:count], recognized[:count]

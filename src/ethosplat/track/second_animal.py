@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ethosplat.carve.agreement import MIN_VIEWS
+from ethosplat.carve.agreement import CHECKING_VIEWS
 from ethosplat.carve.scale import Scale
 from ethosplat.track.reflections import MAX_GAP_S, MIN_DETECTIONS, MIN_MOVE, classify_paths
 
@@ -45,7 +45,7 @@ def find_second_animal(
 
     single = _one_animal(sizes, (animal & (distances > _APART)).any(1), scale)
     large = is_pair(sizes, single, _CROSSED_SLENDERNESS)
-    sure = (views[rows] > MIN_VIEWS) | (sizes[:, 0] > _FEW_VIEWS_VOLUME * single.volume_mm3)
+    sure = (views[rows] > CHECKING_VIEWS) | (sizes[:, 0] > _FEW_VIEWS_VOLUME * single.volume_mm3)
     doubled = ndimage.median_filter(
         is_pair(sizes, single) & sure, 2 * MIN_DETECTIONS + 1, mode="reflect"
     )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
-from ethosplat.carve.agreement import MIN_VIEWS
+from ethosplat.carve.agreement import views_needed
 from ethosplat.carve.scale import Scale
 from ethosplat.store import schema
 from ethosplat.store.arrays import Store
@@ -26,7 +26,8 @@ def invalid_reasons(
 ) -> np.ndarray:
     """Return each step's index into `schema.REASONS`, from the small variables of masks.zarr.
 
-    Only consecutive steps, with their ``times``, can be searched for a second animal.
+    Only consecutive steps, with their ``times``, can be searched for a second animal. If
+    cameras lack frames, ``masks`` also holds ``filming``: how many have one at each step.
     """
     shape = ShapeSummary.unpack(masks["shape_summary"])
     volume = shape.volume
@@ -34,11 +35,12 @@ def invalid_reasons(
     if times is not None and "other_bodies" in masks:
         second, merged, mirrored = find_second_animal(masks, shape.center, times, scale)
     views = masks["view_used"].sum(1)
+    filming = masks.get("filming", np.full(len(views), masks["view_used"].shape[1]))
     agreement = (masks["agreement"] * masks["view_used"]).sum(1) / np.maximum(views, 1)
     faults = {
         schema.SECOND_ANIMAL: second,
         schema.NOT_FOUND: mirrored | np.isnan(masks["crop_center"]).any(1),
-        schema.TOO_FEW_VIEWS: views < MIN_VIEWS,
+        schema.TOO_FEW_VIEWS: views < np.array([views_needed(n) for n in filming.tolist()]),
         schema.VIEWS_DISAGREE: np.isnan(volume) | (agreement < _MIN_AGREEMENT),
         schema.IMPLAUSIBLE_VOLUME: merged | _outside(volume / scale.volume_mm3, _SIZE_RANGE),
     }

@@ -24,6 +24,7 @@ def main(job: Job) -> None:
     for fix in recording.fixes:
         excluded |= (fix.camera is None) & (masks.steps >= fix.start) & (masks.steps < fix.stop)
     small = {n: masks.read(n) for n in masks.names if n not in ("mask", "viewmat", "intrinsics")}
+    small["filming"] = (recording.frames_at(masks.steps) >= 0).sum(1)
     to_floor = np.array(floor["world_to_floor"])
     nominal = nominal_times(recording)[masks.steps]
     track = build_track(small, times, nominal, recording.working_fps, scale, to_floor, excluded)
