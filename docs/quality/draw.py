@@ -24,8 +24,8 @@ from ethosplat.carve.views import Views
 from ethosplat.io.labels.reading import read_labels
 from ethosplat.masks.crops import aim_crops, cut_views
 from ethosplat.project.paths import Project
+from ethosplat.render import drawing
 from ethosplat.render.renderer import render
-from ethosplat.report.figures import drawing
 from ethosplat.report.figures.charts import plot_validation
 from ethosplat.report.figures.plots import plot_track
 from ethosplat.rig import pinhole

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 import ethosplat
 from ethosplat import InputError
 from ethosplat.cli import app
+from ethosplat.render.drawing import BACKDROP
 from ethosplat.report.figures import movies
-from ethosplat.report.figures.drawing import BACKDROP
 from ethosplat.splat.metrics import iou
 
 

@@ -13,7 +13,7 @@ from ethosplat.checks.project import check_project
 from ethosplat.export import ply
 from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.paths import Project
-from ethosplat.report.figures.drawing import caption
+from ethosplat.render.drawing import caption
 from ethosplat.rig.anipose import write_anipose
 
 

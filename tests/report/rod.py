@@ -8,9 +8,9 @@ from relative import HERE
 from small_project import FPS, acted, schedule, write_store
 
 from ethosplat.behavior.similar import Timeline, write_index
+from ethosplat.render import drawing
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
-from ethosplat.report.figures import drawing
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.store.files import write_json

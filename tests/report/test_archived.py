@@ -9,7 +9,7 @@ from report.rod import STEPS, place, tiles
 
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.report.figures import drawing
+from ethosplat.render import drawing
 from ethosplat.report.figures.motif_clips import write_motif_clips
 from ethosplat.report.figures.pictures import draw_pictures
 from ethosplat.report.pages.site import write_report

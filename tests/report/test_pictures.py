@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from report.rod import STEPS, place, tiles
 
-from ethosplat.report.figures import drawing
+from ethosplat.render import drawing
 from ethosplat.report.figures.pictures import most_active_rows
 from ethosplat.store.files import read_json
 from ethosplat.video.probe import probe

@@ -5,8 +5,8 @@ from browsing import browser_page
 from viewer.driving import Viewer
 
 from ethosplat.render import reference
+from ethosplat.render.drawing import BACKDROP
 from ethosplat.render.gaussians import Gaussians
-from ethosplat.report.figures.drawing import BACKDROP
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("viewer")]
 

@@ -15,8 +15,8 @@ from viewer.asking import get
 from ethosplat.cli.view import view
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
+from ethosplat.render.drawing import BACKDROP
 from ethosplat.report.figures.crop_views import CropViews
-from ethosplat.report.figures.drawing import BACKDROP
 from ethosplat.report.viewer import excerpt
 from ethosplat.report.viewer.live import LiveRecording
 from ethosplat.store.arrays import OUTDATED, Store, StoreWriter

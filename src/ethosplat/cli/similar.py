@@ -39,7 +39,7 @@ def similar(
         writer.writerow([*m[:2], f"{m.time_s:.3f}", as_text(m.behavior), f"{m.distance:.4g}"])
     sys.stdout.flush()
     if sheet:
-        from ethosplat.report.figures import drawing
+        from ethosplat.render import drawing
         from ethosplat.report.figures.splats import contact_sheet
 
         output = output or project.folder(recording) / f"similar-{step}.png"

@@ -1,1 +1,1 @@
-"""One differentiable Gaussian renderer, for CPU and CUDA."""
+"""One differentiable Gaussian renderer, for CPU and CUDA, and marks on pictures."""

@@ -5,9 +5,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ethosplat.report.figures import drawing
+from ethosplat.render import drawing
+from ethosplat.render.drawing import BACKDROP, TILE
 from ethosplat.report.figures.crop_views import CropViews
-from ethosplat.report.figures.drawing import BACKDROP, TILE
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.sampling import evenly

@@ -7,10 +7,9 @@ import numpy as np
 from ethosplat.masks.crops import cut
 from ethosplat.project.frames import cheap_steps, read_steps
 from ethosplat.project.plan import Recording
-from ethosplat.report.figures import drawing
-from ethosplat.report.figures.drawing import BLANK, TILE
+from ethosplat.render import drawing
+from ethosplat.render.drawing import BLANK, TILE
 from ethosplat.rig import pinhole
-from ethosplat.video.reader import Frame
 
 
 class CropViews:
@@ -62,7 +61,7 @@ class CropViews:
             yield [
                 cut(frame, camera, viewmat, matrix, TILE)[0]
                 if np.isfinite(viewmat).all()
-                else whole_frame(frame, TILE)
+                else drawing.whole_frame(frame, TILE)
                 for frame, camera, viewmat, matrix in views
             ]
 
@@ -121,12 +120,3 @@ class CropViews:
                 label = "" if view else self.step_label(row)
                 tiles.append(drawing.caption(tile, self.names[view], label, warning))
             yield tiles
-
-
-def whole_frame(frame: Frame, size: int) -> np.ndarray:
-    """Fit a frame into a tile, on black."""
-    width, height = (max(side * size // max(frame.size), 1) for side in frame.size)
-    tile = np.zeros((size, size, 3), np.uint8)
-    left, top = (size - width) // 2, (size - height) // 2
-    tile[top : top + height, left : left + width] = frame.shrunk(width, height)
-    return tile

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ethosplat.embedding.shape import measure_shape
 from ethosplat.project.paths import Project
-from ethosplat.report.figures import drawing
+from ethosplat.render import drawing
 from ethosplat.report.figures.splats import side_and_top
 from ethosplat.sampling import evenly
 from ethosplat.store.arrays import Store

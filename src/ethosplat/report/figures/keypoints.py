@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 from matplotlib.colors import to_rgb
 
-from ethosplat.report.figures import drawing
+from ethosplat.render import drawing
+from ethosplat.render.drawing import BACKDROP, TILE
 from ethosplat.report.figures.colors import palette_color
 from ethosplat.report.figures.crop_views import CropViews
-from ethosplat.report.figures.drawing import BACKDROP, TILE
 from ethosplat.rig import pinhole
 from ethosplat.store.arrays import Store
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ethosplat.behavior.bouts import find_bouts
 from ethosplat.project.plan import Recording
-from ethosplat.report.figures import drawing
+from ethosplat.render import drawing
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.store.schema import motif_names
 from ethosplat.video.writer import MovieWriter

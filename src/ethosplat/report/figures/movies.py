@@ -9,9 +9,9 @@ from ethosplat.errors import InputError
 from ethosplat.masks.crops import cut
 from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Recording
-from ethosplat.report.figures import drawing
-from ethosplat.report.figures.crop_views import CropViews, whole_frame
-from ethosplat.report.figures.drawing import BACKDROP, TILE
+from ethosplat.render import drawing
+from ethosplat.render.drawing import BACKDROP, TILE
+from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.renders import Renders
 from ethosplat.video.stills import is_series
 
@@ -56,7 +56,7 @@ class Movies:
                 if np.isfinite(viewmats[view]).all():
                     real = cut(frame, cameras[view], viewmats[view], intrinsics[view], size)[0]
                 else:
-                    real = whole_frame(frame, size)
+                    real = drawing.whole_frame(frame, size)
                 title = name + " (held out)" * (name in recording.holdout)
                 label = "" if view else self._views.step_label(row)
                 real = drawing.caption(real, title, label, "no frame" * frame.missing)

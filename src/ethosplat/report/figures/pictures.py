@@ -9,7 +9,8 @@ import torch
 
 from ethosplat.io.labels import Bout
 from ethosplat.project.plan import Recording
-from ethosplat.report.figures import drawing, keypoints
+from ethosplat.render import drawing
+from ethosplat.report.figures import keypoints
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.plots import plot_ethogram, plot_track
 from ethosplat.report.figures.renders import Renders

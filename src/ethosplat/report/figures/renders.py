@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from ethosplat.report.figures import drawing
+from ethosplat.render import drawing
+from ethosplat.render.drawing import BACKDROP, BLANK
 from ethosplat.report.figures.crop_views import CropViews
-from ethosplat.report.figures.drawing import BACKDROP, BLANK
 from ethosplat.report.figures.splats import draw_splat
 from ethosplat.rig import pinhole
 

@@ -5,10 +5,10 @@ import torch
 
 from ethosplat.behavior.similar import Match
 from ethosplat.project.paths import Project
+from ethosplat.render import drawing
+from ethosplat.render.drawing import BLANK, TILE
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
-from ethosplat.report.figures import drawing
-from ethosplat.report.figures.drawing import BLANK, TILE
 from ethosplat.rig.pinhole import look_at
 from ethosplat.store.arrays import Store
 

@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ethosplat.report.figures.fonts import with_font
+from ethosplat.render.fonts import with_font
 from ethosplat.rig import pinhole
+from ethosplat.video.reader import Frame
 
 TILE = 192
 """The side of every crop that is shown, in pixels."""
@@ -60,6 +61,15 @@ def caption(
             draw.rectangle((x, y, x + width, y + _TAG_HEIGHT - 1), fill)
             draw.text((x + 4, y + 1), shown, "white", font)
     return np.asarray(picture)
+
+
+def whole_frame(frame: Frame, size: int) -> np.ndarray:
+    """Fit a frame into a tile, on black."""
+    width, height = (max(side * size // max(frame.size), 1) for side in frame.size)
+    tile = np.zeros((size, size, 3), np.uint8)
+    left, top = (size - width) // 2, (size - height) // 2
+    tile[top : top + height, left : left + width] = frame.shrunk(width, height)
+    return tile
 
 
 def sheet(rows: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
