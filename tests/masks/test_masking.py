@@ -4,7 +4,7 @@ from bodies import masks_of
 
 from ethosplat.masks.masking import mask_sample, mask_steps
 from ethosplat.masks.rows import masked_blocks, read_rows, stacked
-from ethosplat.project.plan import Fix
+from ethosplat.project.prompts import Fix
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.splat.metrics import iou
 from ethosplat.store.arrays import Store, StoreWriter

@@ -9,7 +9,7 @@ from ethosplat.masks.masking import mask_steps
 from ethosplat.masks.methods import METHODS, train_segmenter
 from ethosplat.project.config import MasksConfig
 from ethosplat.project.paths import Project
-from ethosplat.project.plan import Fix
+from ethosplat.project.prompts import Fix
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 from ethosplat.splat.metrics import iou
 from ethosplat.store.weights import load_weights, save_weights

@@ -5,7 +5,7 @@ import torch
 from ethosplat.carve.hull import carve
 from ethosplat.errors import RecordingError
 from ethosplat.masks.survey import survey
-from ethosplat.project.plan import Fix
+from ethosplat.project.prompts import Fix
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.splat.model import fine_tune, read_sample
 from ethosplat.store.arrays import StoreWriter

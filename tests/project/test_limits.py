@@ -19,7 +19,7 @@ from ethosplat.errors import InputError
 from ethosplat.project.config import RigConfig
 from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.paths import Project
-from ethosplat.project.plan import Fix
+from ethosplat.project.prompts import Fix
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.stages.estimate import cost_of
 from ethosplat.video import indexing

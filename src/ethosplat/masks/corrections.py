@@ -13,7 +13,7 @@ from ethosplat.masks.sam import Sam2Predictor, Sam2Tracker
 from ethosplat.masks.segmenter import Segmenter
 from ethosplat.progress import Progress
 from ethosplat.project.frames import read_steps
-from ethosplat.project.plan import Fix
+from ethosplat.project.prompts import Fix
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
@@ -68,7 +68,8 @@ def _track(
     recording, scale = segmenter.recording, segmenter.scale
     (camera,) = recording.cameras([str(fix.camera)])
     distance = np.linalg.norm(meeting_point(recording.cameras()) - camera.position)
-    corners = np.reshape(fix.prompt, (-1, 2))
+    assert fix.prompt
+    corners = np.reshape(fix.prompt.box or fix.prompt.positive, (-1, 2))
     pixel, last = corners.mean(0), None
     progress = Progress(f"Correcting {camera.name} of {recording.name}", len(steps))
     for step, frames in zip(steps, read_steps(recording, steps, 1, [camera.name]), strict=True):

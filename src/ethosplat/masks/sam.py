@@ -5,6 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch.nn import functional
 
 from ethosplat import pretrained
@@ -16,6 +17,10 @@ from ethosplat.project.paths import Project
 # ImageNet's statistics, with which SAM2 was trained.
 _MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
 _STD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+# SAM2's labels for the points of a prompt.
+_NEGATIVE = 0
+_POSITIVE = 1
+_CORNERS = (2, 3)  # a box's top left and bottom right
 
 
 class Sam2Predictor:
@@ -31,23 +36,44 @@ class Sam2Predictor:
         with low_precision(self.device):
             return self.model.get_image_embeddings(_pixels(rgb, self.size).to(self.device))
 
-    @torch.inference_mode()
     def predict(
-        self, encoding: list[torch.Tensor], size: int, point: np.ndarray, box: np.ndarray | None
+        self,
+        encoding: list[torch.Tensor],
+        size: int,
+        positive: ArrayLike = (),
+        box: ArrayLike | None = None,
+        negative: ArrayLike = (),
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return three masks (3, size, size) around a point, and SAM2's rating of each."""
+        """Return three masks (3, size, size) for one prompt, and SAM2's rating of each.
 
-        def scaled(prompt: np.ndarray) -> torch.Tensor:
-            return torch.tensor(prompt * self.size, dtype=torch.float32, device=self.device)
+        The prompt is any number of (N, 2) points on the thing and off it, and a box (4,) or none.
+        """
+        groups = [np.reshape(points, (-1, 2)) for points in (positive, negative)]
+        labels = np.repeat([_POSITIVE, _NEGATIVE], [len(points) for points in groups])
+        if box is not None:
+            groups.insert(0, np.reshape(box, (2, 2)))
+            labels = np.concatenate([_CORNERS, labels])
+        masks, ratings = self._decode(encoding, size, np.concatenate(groups)[None], labels[None])
+        return masks[0], ratings[0]
 
+    def predict_each(
+        self, encoding: list[torch.Tensor], size: int, points: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Take each of (P, 2) points as a prompt: (P, 3, size, size) masks, and (P, 3) ratings."""
+        return self._decode(encoding, size, points[:, None], np.full((len(points), 1), _POSITIVE))
+
+    @torch.inference_mode()
+    def _decode(
+        self, encoding: list[torch.Tensor], size: int, points: np.ndarray, labels: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Answer P prompts of N points each: (P, N, 2), labeled by (P, N)."""
         with low_precision(self.device):
             answer = self.model(
                 image_embeddings=encoding,
-                input_points=scaled(point).view(1, 1, 1, 2),
-                input_boxes=None if box is None else scaled(box).view(1, 1, 4),
+                input_points=torch.tensor(points[None] * self.size).float().to(self.device),
+                input_labels=torch.tensor(labels[None]).int().to(self.device),
             )
-        ratings = answer.iou_scores.flatten().float().cpu().numpy()
-        return _masks(answer.pred_masks[0], size), ratings
+        return _masks(answer.pred_masks[0], size), answer.iou_scores[0].float().cpu().numpy()
 
 
 class Sam2Tracker:
@@ -71,7 +97,7 @@ class Sam2Tracker:
             self._sessions[view] = self._prompted(guess)
         with low_precision(self.device):
             answer = self.model(self._sessions[view], frame=_pixels(rgb, self.size))
-        return _masks(answer.pred_masks, len(rgb))[0]
+        return _masks(answer.pred_masks, len(rgb))[0, 0]
 
     def _prompted(self, mask: np.ndarray) -> Any:
         from transformers import Sam2VideoInferenceSession
@@ -83,7 +109,7 @@ class Sam2Tracker:
         corners_and_point = np.concatenate([box, point]).reshape(1, 1, 3, 2) * self.size
         prompt = {
             "point_coords": torch.tensor(corners_and_point, dtype=torch.float32),
-            "point_labels": torch.tensor([[[2, 3, 1]]], dtype=torch.int32),
+            "point_labels": torch.tensor([[[*_CORNERS, _POSITIVE]]], dtype=torch.int32),
         }
         session.add_point_inputs(session.obj_id_to_idx(1), 0, prompt)
         session.obj_with_new_inputs = [1]
@@ -126,4 +152,4 @@ def _pixels(rgb: np.ndarray, size: int) -> torch.Tensor:
 
 def _masks(logits: torch.Tensor, size: int) -> np.ndarray:
     resized = functional.interpolate(logits.float(), size=(size, size), mode="bilinear")
-    return (resized[0] > 0).cpu().numpy()
+    return (resized > 0).cpu().numpy()

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ethosplat.errors import InputError
 from ethosplat.io.table import Row, read_table
-from ethosplat.project.plan import Fix, Recording
+from ethosplat.project.plan import Recording
+from ethosplat.project.prompts import Fix
 from ethosplat.rig.patterns import composed
 from ethosplat.wording import size_text, suggest
 
@@ -74,13 +75,16 @@ def _fix(row: Row, recording: Recording) -> Fix:
             f"steps {start} to {stop} are no stretch of the {length} that there are. `stop` is the "
             "first step left out."
         )
-    fix = Fix(camera=camera or None, start=start, stop=stop, prompt=_prompt(row, action))
+    values = _prompt(row, action)
+    fix = Fix.model_validate(
+        {"camera": camera or None, "start": start, "stop": stop, "prompt": values}
+    )
     if not fix.prompt:
         return fix
     if stop - start > MAX_TRACKED_STEPS:
         raise refuse(f"one {action} covers at most {MAX_TRACKED_STEPS} steps. Use several rows.")
     video = recording.videos[camera]
-    if not all(0 <= value <= video.size[k % 2] for k, value in enumerate(fix.prompt)):
+    if not all(0 <= value <= video.size[k % 2] for k, value in enumerate(values)):
         raise refuse(f"it lies outside the {size_text(video.size)} pixels of {camera}.")
     return fix
 

@@ -13,21 +13,11 @@ from ethosplat.errors import InputError
 from ethosplat.project.config import Config
 from ethosplat.project.footage import Footage, step_count
 from ethosplat.project.paths import Project
+from ethosplat.project.prompts import Fix
 from ethosplat.rig.camera import Camera
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import digest, read_json
 from ethosplat.wording import suggest
-
-
-class Fix(BaseModel):
-    """A row of ``fixes.csv``."""
-
-    camera: str | None
-    """None for all cameras."""
-    start: int
-    stop: int
-    prompt: tuple[float, ...] = ()
-    """A click's two or a box's four pixel coordinates at ``start``. With none, it excludes."""
 
 
 class Recording(BaseModel):
