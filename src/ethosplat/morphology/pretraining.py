@@ -14,10 +14,11 @@ import torch
 
 from ethosplat.morphology.model import PRETRAINED
 from ethosplat.morphology.spectrum import surface_spectrum
-from ethosplat.morphology.surface import OPAQUE, Surface, find_surface
+from ethosplat.morphology.surface import Surface, find_surface
 from ethosplat.morphology.training import Body, body_traits, new_model, train
 from ethosplat.progress import Progress
 from ethosplat.splat import model as splat_model
+from ethosplat.splat.body import OPAQUE
 from ethosplat.splat.network import SplatNetwork, reconstruct
 from ethosplat.splat.pretraining import RenderedSpecimen
 from ethosplat.synthetic.animal import Mouse

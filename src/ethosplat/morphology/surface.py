@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from ethosplat.splat.body import OPAQUE, filled
 from ethosplat.store.arrays import Store
 
 POINTS = 1024
-OPAQUE = 0.5  # A Gaussian above this opacity is a point of the skin.
 MEASURES = ("body_volume_mm3", "body_length_mm", "body_width_mm")
 
 _CELLS_PER_SIZE = 12  # along the cube root of the animal's volume
@@ -60,7 +60,7 @@ def find_surface(points: np.ndarray, size_mm: float) -> Surface | None:
     cells = ((columns - corner) / cell_mm).astype(np.intp)
     shell = np.zeros(cells.max(1) + _MARGIN + 1, bool)
     shell[*cells] = True
-    solid = _filled(shell)
+    solid = filled(shell)
     fullness = ndimage.uniform_filter(solid.astype(np.float32), _SMOOTHING, mode="constant")
     pieces, _ = ndimage.label(fullness > 0.5)
     sizes = np.bincount(pieces[pieces > 0], minlength=1)
@@ -93,18 +93,6 @@ def read_surfaces(
         means, opacities = splats.read("means", block), splats.read("opacities", block)
         for centers, opacity in zip(means, opacities, strict=True):
             yield find_surface(centers[opacity > OPAQUE].astype(np.float32), size_mm)
-
-
-def _filled(shell: np.ndarray) -> np.ndarray:
-    """Add the cells that the shell encloses along two axes or more. A flood would leak."""
-    votes = np.zeros(shell.shape, np.uint8)
-    for axis, side in enumerate(shell.shape):
-        first = shell.argmax(axis, keepdims=True)
-        last = side - 1 - np.flip(shell, axis).argmax(axis, keepdims=True)
-        place = np.arange(side).reshape([-1 if k == axis else 1 for k in range(3)])
-        # The margin is empty, so only a line without shell has its first at 0.
-        votes += (place >= np.where(first, first, side)) & (place <= last)
-    return votes >= 2
 
 
 def _length_and_width(points: np.ndarray) -> tuple[float, float]:

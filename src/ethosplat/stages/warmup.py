@@ -9,6 +9,7 @@ from ethosplat.carve.hull import carve
 from ethosplat.morphology.nearest import nearest_rows
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
+from ethosplat.splat.body import measure_body
 from ethosplat.splat.model import PRETRAINED, load_network
 from ethosplat.track.other_bodies import unexplained_voxels
 
@@ -23,6 +24,7 @@ def compile_kernels(device: torch.device) -> None:
     )
     unexplained_voxels(np.zeros(1, np.uint8), np.zeros((1, 3), np.int32), 3)
     nearest_rows(torch.zeros(1, 2, 3), torch.zeros(1, 2, 3))
+    measure_body(np.zeros((1, 3)), np.ones(1), scale.voxel_mm)
     views = views.to(device)
     network = load_network(PRETRAINED, device).requires_grad_()
     found: Gaussians = network(
