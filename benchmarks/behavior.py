@@ -126,7 +126,9 @@ def score_neighbors(tested: list[str]) -> dict[str, float]:
 def score_groups(plan: Plan) -> dict[str, float]:
     """Compare by each column as the report does, and then by shuffles of the planted groups."""
     tallies = {
-        name: tally(*(Store(HERE.store(name, kind)) for kind in ("track", "behavior")), r.fps)
+        name: tally(
+            *(Store(HERE.store(name, kind)) for kind in ("track", "body", "behavior")), r.fps
+        )
         for name, r in plan.recordings.items()
     }
     results, postures = {}, posture_measures(plan.project, list(tallies))

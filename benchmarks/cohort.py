@@ -35,7 +35,7 @@ def enlarge(source: Project, project: Project) -> Plan:
         name, old = f"day{number + 1}", study.NAMES[number % len(study.NAMES)]
         folder, origin = project.folder(name), source.folder(old)
         shutil.copytree(origin, folder, ignore=shutil.ignore_patterns("*.zarr", "*.csv"))
-        for kind in ("masks", "track", "embedding", "behavior"):
+        for kind in ("masks", "track", "body", "embedding", "behavior"):
             store, rows = Store(origin / f"{kind}.zarr"), np.arange(STEPS) // 2 % study.STEPS
             keys = ["shape_summary"] if kind == "masks" else store.names
             arrays = {key: store.read(key)[rows] for key in keys}

@@ -97,7 +97,7 @@ def score_behavior(features: Callable[[str], Features], measures: dict | None) -
             read=dict.fromkeys(("behavior", "motif"), found[name]).get,
             attributes={"behaviors": names, "motifs": len(names)},
         )
-        tallies[name] = tally(Store(HERE.store(name, "track")), stored, recording.fps)
+        tallies[name] = tally(*map(recording.open, ("track", "body")), stored, recording.fps)
         true = np.load(f"synthetic/truth/{name}/truth.npz")["behavior"]
         truth[name] = np.searchsorted(sorted(BEHAVIORS), true)
     sample = draw_sample([(features(name), truth[name]) for name in study.LABELED], study.LABELED)
@@ -141,7 +141,9 @@ def score_study() -> tuple[pd.DataFrame, dict[str, float]]:
             return Features(track, own[name]["pose_code"].__getitem__, window_s)
 
         measures = {
-            name: body_measures(SimpleNamespace(read=rows.get, attributes=info))
+            name: body_measures(
+                SimpleNamespace(read=rows.get, attributes=info), Store(HERE.store(name, "body"))
+            )
             for name, rows in coded[kind].items()
         }
         builds = [rows["build_code"] for rows in coded[kind].values()]

@@ -25,7 +25,7 @@ from ethosplat.synthetic.cohort import film_recording, write_rig
 from ethosplat.synthetic.studio import Studio
 
 NAME, LOOP_STEPS, STUDIO = "mouse1", 600, Studio(fps=30)
-PER_STEP = ["masks", "seal", "track", "splat", "embed", "behavior"]
+PER_STEP = ["masks", "seal", "track", "splat", "measure", "embed", "behavior"]
 
 
 def loop(source: Path, target: Path, steps: int) -> None:

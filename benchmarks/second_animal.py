@@ -88,7 +88,8 @@ def tracks(folder: Path, arm: str) -> dict[str, pd.DataFrame]:
     project = folder / arm.replace(" ", "-")
     files = {name: (HERE.folder(name) / "track.csv") for name in scored}
     projects.write(project, config, ["recording,rig,videos,masks", *rows])
-    projects.run(project, *files.values(), "--cores", 1)
+    tracks = [HERE.store(name, "track") / "zarr.json" for name in scored]
+    projects.run(project, *tracks, "--cores", 1)
     return {name: pd.read_csv(project / file) for name, file in files.items()}
 
 

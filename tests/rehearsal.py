@@ -156,8 +156,9 @@ def _write_track(job, path, value):
     poses, steps = job.open("masks").read("agreement")[:, 0], job.recording.steps
     writer = StoreWriter(path, steps)
     writer.append(body_to_world=poses[:, None, None] * np.eye(4), valid=poses >= 0)
-    writer.append(volume_mm3=np.ones(len(steps)), time_s=np.full(len(steps), value))
+    writer.append(hull_volume_mm3=np.ones(len(steps)), time_s=np.full(len(steps), value))
     writer.finish(world_to_floor=[])
+    write_json(job.file("track.csv"), "a draft")
 
 
 def _provenance(job):

@@ -104,10 +104,10 @@ def acted(truth, seed, valid=None, identity=1.0):
     path = np.cumsum(speed / FPS * np.exp(1j * np.radians(heading)))
     track = {
         "speed_mm_s": speed,
-        "height_mm": height,
+        "hull_height_mm": height,
         "heading_deg": heading % 360,
         "floor_position": np.column_stack([path.real, path.imag, height / 2]),
-        "volume_mm3": size**3 * rng.normal(1, 0.03, steps),
+        "hull_volume_mm3": size**3 * rng.normal(1, 0.03, steps),
     }
     embedding = postures[truth] + identity * rng.normal(0, 1.5, 12) + rng.normal(0, 1, (steps, 12))
     valid = np.ones(steps, bool) if valid is None else valid

@@ -34,11 +34,11 @@ def read(data: Path, name: str, window_s: float) -> tuple[Features, np.ndarray]:
     arrays = {
         "time_s": time_s,
         "valid": np.ones(len(points), bool),
-        "volume_mm3": np.full(len(points), size**3),
+        "hull_volume_mm3": np.full(len(points), size**3),
         "heading_deg": np.degrees(heading),
         "floor_position": center,
         "speed_mm_s": np.linalg.norm(np.gradient(center[:, :2], time_s, axis=0), axis=1),
-        "height_mm": points[:, : CHEST + 1, 2].max(axis=1) + FLESH_MM,
+        "hull_height_mm": points[:, : CHEST + 1, 2].max(axis=1) + FLESH_MM,
     }
     track = SimpleNamespace(steps=time_s, read=lambda key, rows=slice(None): arrays[key][rows])
     return Features(track, posture.__getitem__, window_s), labels

@@ -72,7 +72,7 @@ def homecage_track(runs: Path, folder: Path) -> Path:
     config["rigs"] = {"cage": {"calibration": str(folder / "calibration.toml"), "units": "mm"}}
     sheet = ["recording,rig,videos", f"{MOUSE},cage,{folder}/{{camera}}/*.mp4"]
     project = write(runs / "homecage", config, sheet)
-    return run(project, (HERE.folder(MOUSE) / "track.csv"), "--cores", 1)
+    return run(project, HERE.store(MOUSE, "track") / "zarr.json", "--cores", 1)
 
 
 def synthetic_splats(runs: Path) -> Path:

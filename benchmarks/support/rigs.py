@@ -99,7 +99,7 @@ def cylinder(runs: Path, data: Path, iterations: int) -> tuple[str, dict[str, fl
 
     added, rest = (
         seconds("detect", "keypoints"),
-        seconds("masks", "track", "splat", "embed", "behavior"),
+        seconds("masks", "track", "splat", "measure", "embed", "behavior"),
     )
     movie = test / (HERE.folder(MOUSE) / "report/keypoints.mp4")
     return "\n".join(["The cylinder", *(t.round(2).to_string() for t in tables), f"See {movie}"]), {

@@ -37,7 +37,7 @@ from ethosplat.threads import limit_threads
 
 NAME, CHUNKS, CHUNK_STEPS = "mouse1", 2, 300
 STEPS = CHUNKS * CHUNK_STEPS
-_STAGES = ("masks", "track", "splat", "embed", "behavior")
+_STAGES = ("masks", "track", "splat", "measure", "embed", "behavior")
 
 
 def prepare(project: Path) -> Path:

@@ -151,12 +151,13 @@ for title, outlines in cases.items():
 save_sheet("renders.jpg", [tiles])
 
 values = {name: track.read(name) for name in track.names}
+values["height_mm"] = Store(project.store(MOUSE, "body")).read("height_mm")
 values["valid"][330:370] = False
 values["heading_deg"][420:480] += 180
 values["heading_confidence"][420:480] = 0.3
 values["floor_position"][530:534, 0] += 60
 values["speed_mm_s"][[529, 530, 533, 534]] = 60 * masks.attributes["fps"] / 2
-save_plot("track.png", 1100, plot_track, SimpleNamespace(read=values.get))
+save_plot("track.png", 1100, plot_track, *[SimpleNamespace(read=values.get)] * 2)
 
 labels = {name: read_labels(project / f"synthetic/{name}/labels.csv") for name in ("mouse1", MOUSE)}
 late = [bout._replace(start=bout.start + 1.5, stop=bout.stop + 1.5) for bout in labels[MOUSE]]

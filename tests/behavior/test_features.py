@@ -52,9 +52,9 @@ def test_features_ignore_place_direction_and_size(features):
     moved = track | {
         "heading_deg": (track["heading_deg"] + 77 + flips) % 360,
         "floor_position": 2 * track["floor_position"] + [300, -40, 0],
-        "height_mm": 2 * track["height_mm"],
+        "hull_height_mm": 2 * track["hull_height_mm"],
         "speed_mm_s": 2 * track["speed_mm_s"],
-        "volume_mm3": 8 * track["volume_mm3"],
+        "hull_volume_mm3": 8 * track["hull_volume_mm3"],
     }
     first, second = whole(features(track, embedding)), whole(features(moved, embedding, "b"))
     assert np.isfinite(first[1:]).all()

@@ -33,7 +33,9 @@ def tallied(found, seed=0, **changes):
     track = acted(np.maximum(found, 0), seed, found >= 0)[0] | changes
     arrays = {"behavior": found, "motif": found, "reason": NOT_FOUND * (found < 0)} | track
     store = SimpleNamespace(read=arrays.get, attributes={"behaviors": BEHAVIORS, "motifs": 4})
-    return tally(store, store, FPS)
+    return tally(
+        store, SimpleNamespace(read={"height_mm": track["hull_height_mm"]}.get), store, FPS
+    )
 
 
 def planned(rows, excluded=()):
@@ -214,11 +216,14 @@ def test_bodies_are_compared_without_collapsed_dimensions_or_unknown_steps(anima
     for k in range(18):
         codes = rng.normal([0, 5 * (k % 2), 9 * (k % 2), 0], 1, (50, 4))
         codes[: 50 if k == 17 else 5] = np.nan
-        plain = dict.fromkeys(MEASURES, 80 + codes[:, 0])
+        plain = dict.fromkeys([*MEASURES, "volume_mm3"], 80 + codes[:, 0])
         store = SimpleNamespace(
             read=({"build_code": codes} | plain).get, attributes={"live_build": [0, 1]}
         )
-        bodies[f"r{k}"], rows[f"r{k}"] = body_measures(store), (f"m{k % 16}", {"g": "ab"[k % 2]})
+        bodies[f"r{k}"], rows[f"r{k}"] = (
+            body_measures(store, store),
+            (f"m{k % 16}", {"g": "ab"[k % 2]}),
+        )
     tallies = {f"r{k}": animals[k % 16 // 2] for k in range(18)}
     found = compare(planned(rows), "g", tallies, BEHAVIORS, False, bodies)
     assert found.findings[["family", "measure"]].to_numpy().tolist() == [[BUILD, "build 2"]]
@@ -232,8 +237,10 @@ def test_the_confounds_that_an_embedding_holds_are_found_and_no_others():
         track, embedding = acted(schedule(240, k), k // 2, identity=0)
         embedding += rng.normal(size=embedding.shape)
         embedding[:, 0] += 8 * (k // 2 % 2)
-        embedding[:, 1] += np.cbrt(np.median(track["volume_mm3"]))
-        write_store(f"r{k}", "track", range(240), {n: track[n] for n in ("valid", "volume_mm3")})
+        embedding[:, 1] += np.cbrt(np.median(track["hull_volume_mm3"]))
+        write_store(
+            f"r{k}", "track", range(240), {n: track[n] for n in ("valid", "hull_volume_mm3")}
+        )
         write_store(f"r{k}", "embedding", range(240), {"embedding": embedding})
         rows[f"r{k}"] = f"m{k // 2}", {"coat": "ab"[k // 2 % 2], "drug": "xy"[k % 2], "id": f"n{k}"}
     found = {confound.name: confound for confound in find_confounds(planned(rows))}

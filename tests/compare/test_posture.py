@@ -21,7 +21,7 @@ def write_animal(name, motif, seed, size=1.0, hunch=0.0):
     summary, poses = np.zeros((len(motif), TERMS)), np.tile(np.eye(4), (len(motif), 1, 1))
     summary[:, 3:12] = (turns * spans[:, None] ** 2 / 20 @ turns.swapaxes(1, 2)).reshape(-1, 9)
     poses[:, :3, :3] = headings
-    track |= {"body_to_world": poses, "volume_mm3": np.full(len(motif), (30 * size) ** 3)}
+    track |= {"body_to_world": poses, "hull_volume_mm3": np.full(len(motif), (30 * size) ** 3)}
     embedding[7] = np.nan
     write_store(name, "track", steps, track)
     write_store(name, "masks", steps, {"shape_summary": summary})
@@ -53,7 +53,7 @@ def test_an_arched_back_and_a_bend_have_their_signs(tmp_path, monkeypatch):
         body = (x / 20) ** 2 + ((y - aside * x**2) / 7) ** 2 + ((z - up * x**2) / 7) ** 2 < 1
         summary = summarize(body, CropCameras(np.zeros(3), None, None, 150), np.array([0, 0, 1]))
         track = {"body_to_world": np.tile(np.eye(4), (20, 1, 1)), "valid": np.ones(20, bool)}
-        write_store(name, "track", range(20), track | {"volume_mm3": np.ones(20)})
+        write_store(name, "track", range(20), track | {"hull_volume_mm3": np.ones(20)})
         write_store(name, "masks", range(20), {"shape_summary": np.tile(summary, (20, 1))})
     found = posture_measures(HERE, list(curves)).values()
     signs = [[own[POSTURE, m] for m in ("arch of the back", "bend to the left")] for own in found]

@@ -154,7 +154,9 @@ def test_named_nuisances_are_hidden_and_pose_is_not(tmp_path, monkeypatch):
         embedding={"nuisances": ["Day", "dya", "size"]},
     )
     for name, size in zip(names, [20, 30, 24, 26], strict=True):
-        write_store(name, "track", [0], {"valid": np.ones(1), "volume_mm3": np.full(1, size**3)})
+        write_store(
+            name, "track", [0], {"valid": np.ones(1), "hull_volume_mm3": np.full(1, size**3)}
+        )
     days, sizes = (encode(Plan.load(HERE), column, names) for column in ("day", "size"))
     assert days.tolist() == [[1, 0], [1, 0], [0, 1], [0, 1]] and sizes[:, 0] == pytest.approx(
         [20, 30, 24, 26]

@@ -10,7 +10,7 @@ from small_project import write_plan, write_store
 from typer.testing import CliRunner
 
 from ethosplat.cli.export import export as command
-from ethosplat.store.schema import REASONS
+from ethosplat.store.schema import REASONS, STORES
 
 FPS, FRAMES, DROPPED = 10, 100, 40
 FILMED_NS = 1_700_000_000 * 10**9
@@ -65,7 +65,11 @@ def write_results(name, steps, time_s, supervised, keypoints):
     for values in (*made.values(), *splats.values(), embedding, confidence):
         values[~valid] = np.nan
     made |= {"time_s": time_s, "valid": valid, "reason": np.where(valid, 0, 2)}
-    write_store(name, "track", steps, made, reasons=REASONS, world_to_floor=to_floor.tolist())
+    body = {key: made[key] for key in STORES["body"]}
+    track = {key: values for key, values in made.items() if key not in body}
+    track |= {f"hull_{key}": 1.2 * values for key, values in body.items()}
+    write_store(name, "body", steps, body)
+    write_store(name, "track", steps, track, reasons=REASONS, world_to_floor=to_floor.tolist())
     write_store(name, "splats", steps, splats)
     write_store(name, "embedding", steps, {"embedding": embedding}, model="default")
     motif = np.where(valid, rows // 15 % 3, -1)

@@ -8,7 +8,9 @@ from untouched import unchanged
 
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
+from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.files import read_json, write_json
+from ethosplat.store.schema import FORMER_NAMES
 
 
 @pytest.fixture
@@ -110,3 +112,23 @@ def test_a_missing_extra_says_what_to_install(export, monkeypatch, kind, package
 def test_the_command_loads_nothing_heavy():
     code = "import sys, ethosplat.cli.export; assert 'numpy' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_hulls_measures_of_an_earlier_release_never_go_out_beside_the_splats(export, project):
+    def volumes():
+        export("csv", "--overwrite", project=project)
+        steps = pd.read_csv(project / "exports/csv/steps.csv")
+        return steps.groupby("recording")["volume_mm3"].mean().to_dict()
+
+    def as_released(name):
+        track = Store(Project(project).store(name, "track"))
+        writer = StoreWriter(track.path, track.steps)
+        writer.append(**{FORMER_NAMES.get(key, key): track.read(key) for key in track.names})
+        writer.finish(**track.attributes)
+        shutil.rmtree(Project(project).store(name, "body"))
+
+    measured = volumes()
+    as_released("plain")
+    assert volumes() == {"logged": measured["logged"]}
+    as_released("logged")
+    assert volumes() == pytest.approx({name: 1.2 * value for name, value in measured.items()})

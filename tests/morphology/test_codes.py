@@ -47,7 +47,8 @@ def fit(sizes, scale=1, lost=(), **settings):
         means[~valid] = np.nan
         write_chunks(name, "splats", {"means": means, "opacities": 1 + 0 * means[..., 0]})
         volumes = np.full(STEPS, (32 * size * scale) ** 3)
-        write_store(name, "track", range(STEPS), {"valid": valid, "volume_mm3": volumes})
+        write_store(name, "track", range(STEPS), {"valid": valid, "hull_volume_mm3": volumes})
+        write_store(name, "body", range(STEPS), {"volume_mm3": 0.9 * volumes})
     digest = Plan.load(HERE).config.morphology_digest
     run_job("fit_morphology")
     return load_info(HERE.morphology("default", digest))

@@ -99,6 +99,7 @@ def write_results(name, cameras, valid):
         "heading_confidence": np.ones(STEPS),
     }
     write_store(name, "track", steps, track, reasons=REASONS, world_to_floor=np.eye(4).tolist())
+    write_store(name, "body", steps, {"height_mm": 0.9 * track["hull_height_mm"]})
     splats = {key: np.stack([values] * STEPS) for key, values in ANIMAL.items()}
     write_store(name, "splats", steps, splats, extent_mm=EXTENT_MM)
     behavior = dict.fromkeys(["behavior", "motif"], np.where(valid, np.arange(STEPS) // 8, -1))

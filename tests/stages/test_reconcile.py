@@ -40,7 +40,7 @@ def each(stages, *names):
     return {f"{stage}/{name}" for stage in stages.split() for name in names}
 
 
-AFTER_TRACK = "keypoints skeleton animate behavior pictures"
+AFTER_TRACK = "measure keypoints skeleton animate behavior pictures"
 CHUNKED = "masks splat embed morphology detect"
 COHORT = {"validate", "gallery", "report"}
 
@@ -72,7 +72,7 @@ CHANGES = {
     "archived and relabeled": (both(archive("a"), relabel), refit("a", "b")),
     "archived, and the track deleted": (
         both(archive("b"), delete("b/track.zarr")),
-        {"track/b", "report"},
+        {"track/b", "measure/b", "report"},
     ),
     "labels": (relabel, refit("a", "b")),
     "a labeled row's videos": (cells("a", videos="spare/{camera}.mp4"), anew("a") | refit("b")),
@@ -108,7 +108,8 @@ CHANGES = {
         each("pictures", "b") | {"gallery", "report"},
     ),
     "a damaged table": (spoil("a/behavior.csv", "flip"), {"behavior/a"}),
-    "a damaged record": (spoil("a/records/track.json", "empty"), {"track/a"}),
+    "a damaged record": (spoil("a/records/track.json", "empty"), {"track/a", "measure/a"}),
+    "the track's table deleted": (delete("a/track.csv"), {"measure/a"}),
     "a damaged array description": (
         spoil("b/embedding.zarr/embedding/zarr.json", "empty"),
         {"embed/b/0"},
@@ -211,6 +212,16 @@ def test_a_removed_row_is_not_usable_and_its_stale_tables_are_moved(lab):
     lab.rows["b"] = {}
     assert summary(lab.run()) == {"behavior/b", "pictures/b", "gallery", "report"}
     assert read_json(lab.project.status("b"))["usable"]
+
+
+def test_a_removed_row_that_was_never_measured_keeps_its_table_while_its_track_stands(lab):
+    both(delete("b/body.zarr"), delete("b/records/measure.json"))(lab)
+    del lab.rows["b"]
+    lab.run()
+    assert (table := lab.project.folder("b") / "track.csv").exists()
+    lab.rig.update(up=[0, 0, 1])
+    lab.run()
+    assert not table.exists()
 
 
 @pytest.mark.filterwarnings("error:.*outdated")

@@ -7,20 +7,27 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 import pytest
 from lab import dates, run, shards
 
 import ethosplat
 from ethosplat import pretrained
+from ethosplat.behavior.features import open_features
+from ethosplat.export.source import choose
 from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.paths import Project
+from ethosplat.project.plan import Plan
 from ethosplat.stages import gates
+from ethosplat.stages.execute import do
+from ethosplat.stages.job import Job
 from ethosplat.stages.runs import Run
 from ethosplat.stages.schedule import Schedule, examine
 from ethosplat.store.files import read_json
+from ethosplat.store.schema import FORMER_NAMES
 from ethosplat.store.weights import load_weights, save_weights
 
-REMADE = {"behavior", "validate", "animate", "pictures", "gallery", "report"}
+REMADE = {"measure", "behavior", "validate", "animate", "pictures", "gallery", "report"}
 RECONSTRUCTION = {"masks", "track", "splat", "embed", "morphology", "detect"}
 
 
@@ -47,6 +54,30 @@ def test_it_opens_whole_with_equal_values(project):
     assert sums(project) == pytest.approx(read_json(project / "sums.json"), rel=1e-12)
     assert {"joint_angles", "pose_code", "keypoint_pixels"} <= sums(project).keys()
     assert len(ethosplat.skin(project.folder("mouse1")).vertices) > 100
+
+
+def test_measuring_gives_the_splats_height_and_volume_and_keeps_the_hulls(project):
+    folder, names = project.folder("mouse1"), ["height_mm", "volume_mm3"]
+    before, old_table = ethosplat.open(folder).load(), pd.read_csv(folder / "track.csv")
+    plan = Plan.load(project)
+    features = open_features(project, "mouse1", 0.5).at(np.arange(len(before.step)))
+    assert choose(project, [])[0][0].open("body").read("volume_mm3")[0] == before.volume_mm3[0]
+
+    do(Job(plan, "measure/mouse1"))
+    after, table = ethosplat.open(folder), pd.read_csv(folder / "track.csv")
+    for name in names:
+        np.testing.assert_array_equal(after[f"hull_{name}"], before[name])
+        np.testing.assert_allclose(table[name], after[name], rtol=1e-4)
+        np.testing.assert_array_equal(
+            choose(project, [])[0][0].open("body").read(name), after[name]
+        )
+    pd.testing.assert_frame_equal(table.drop(columns=names), old_table.drop(columns=names))
+    assert list(table) == list(old_table)
+    assert after.volume_mm3.values == pytest.approx(after.hull_volume_mm3.values, rel=0.1)
+    assert (after.volume_mm3 != after.hull_volume_mm3).all()
+    assert after.height_mm.values == pytest.approx(after.hull_height_mm.values, abs=6)
+    now = open_features(project, "mouse1", 0.5).at(np.arange(len(before.step)))
+    np.testing.assert_array_equal(now, features)
 
 
 def relabel(project):
@@ -115,6 +146,7 @@ def test_a_run_trains_and_masks_nothing_again_and_a_new_row_uses_the_frozen_mode
     }
     assert shards(project.folder("mouse1")) == before and dates(project.results / "models") == model
     now = sums(project)
+    now |= {former: now[name] for name, former in FORMER_NAMES.items()}
     assert all(
         now[name] == values[name] for name in values.keys() - {"behavior", "confidence", "motif"}
     )

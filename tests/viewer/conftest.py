@@ -91,10 +91,11 @@ def write_results(name, cameras, valid):
     def known(**arrays):
         return {key: np.where(valid, values.T, np.nan).T for key, values in arrays.items()}
 
-    track = known(body_to_world=BODY_TO_WORLD, speed_mm_s=45.0 + ROWS, height_mm=30.0 + ROWS)
+    track = known(body_to_world=BODY_TO_WORLD, speed_mm_s=45.0 + ROWS)
     track |= {"time_s": steps / FPS, "valid": valid, "reason": VIEWS_DISAGREE * ~valid}
     floor = WORLD_TO_FLOOR.tolist()
     write_store(name, "track", steps, track, reasons=REASONS, world_to_floor=floor)
+    write_store(name, "body", steps, known(height_mm=30.0 + ROWS))
     write_store(name, "splats", steps, known(**splats()))
     embedding = np.column_stack([ROWS, np.cos(ROWS), np.sin(ROWS)])
     write_store(name, "embedding", steps, known(embedding=embedding))

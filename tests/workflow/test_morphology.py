@@ -23,7 +23,7 @@ def test_codes_come_and_go_with_their_setting(data, copy):
     found = package.open(results)
     assert (found.pose_code.notnull().all("pose_component") == found.valid).all()
     assert found.surface_error_mm.compute().median() < 3
-    assert 0.5 < (found.body_volume_mm3 / found.volume_mm3).compute().median() < 1
+    assert 0.7 < (found.body_volume_mm3 / found.volume_mm3).compute().median() < 1
     page = (copy / HERE.pages / "morphology.html").read_text()
     assert "pretrained on synthetic rodents" in page
     pictures = re.findall(r'<img src="(.*?)"', page)

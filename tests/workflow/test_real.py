@@ -37,7 +37,7 @@ def test_a_still_white_mouse_is_found_with_its_floor(shared, tmp_path):
     data = shared / "data/homecage_mouse"
     config = BRIEF | {"rigs": {"cage": {"calibration": f"{data}/calibration.toml", "units": "mm"}}}
     write_project(tmp_path, config, "recording,rig,videos", f"mouse,cage,{data}/{{camera}}/*.mp4")
-    ethosplat("run", "-d", tmp_path, "results/mouse/track.csv")
+    ethosplat("run", "-d", tmp_path, "--until", "track")
 
     stores = package.open(tmp_path / "results/mouse")
     assert stores["valid"].all()

@@ -26,6 +26,7 @@ from ethosplat.errors import InputError
 pytestmark = pytest.mark.xdist_group("unattended")
 STAGES = [
     *("check", "teach", "screen", "admit", "survey", "train", "masks", "seal", "track", "splat"),
+    "measure",
     *("fit_basis", "embed", "fit_behavior", "behavior", "score", "pictures", "gallery", "report"),
 ]
 

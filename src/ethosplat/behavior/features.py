@@ -93,7 +93,7 @@ class Features:
                 np.arcsinh(read("speed_mm_s") / self._size_mm / _SLOW_SIZES_S),
                 np.arcsinh(turn / _SLOW_DEGREES_S),
                 np.arcsinh(np.abs(center - center[earlier]) / elapsed / _SLOW_SIZES_S),
-                np.arcsinh(read("height_mm") / self._size_mm),
+                np.arcsinh(read("hull_height_mm") / self._size_mm),
                 np.arcsinh(center),
             ]
         )

@@ -103,9 +103,9 @@ def _removals(schedule: Schedule) -> list[str]:
     from ethosplat.stages.reconcile import REMOVE, leftovers
     from ethosplat.store.arrays import is_finished
 
-    lines, outdated = [], schedule.plan.project.outdated
+    lines, outdated = {}, schedule.plan.project.outdated
     for job, task in schedule.tasks.items():
         if task.action == REMOVE:
-            lines += [f"Remove {file} to {outdated}: {task.reason}." for file in leftovers(job)]
-            lines += [f"Mark {s} outdated: {task.reason}." for s in job.stores if is_finished(s)]
-    return lines
+            lines |= {f"Remove {file} to {outdated}": task.reason for file in leftovers(job)}
+            lines |= {f"Mark {s} outdated": task.reason for s in job.stores if is_finished(s)}
+    return [f"{action}: {reason}." for action, reason in lines.items()]

@@ -47,7 +47,7 @@ class Tally(NamedTuple):
         return cls._make(map(sum, zip(*tallies, strict=True)))
 
 
-def tally(track: Store, behavior: Store, fps: float) -> Tally:
+def tally(track: Store, body: Store, behavior: Store, fps: float) -> Tally:
     """Sum up one recording. Invalid steps count toward nothing."""
     time_s, found = track.read("time_s"), behavior.read("behavior")
     valid = track.read("valid") & (found >= 0)
@@ -63,7 +63,7 @@ def tally(track: Store, behavior: Store, fps: float) -> Tally:
     turned = np.nancumsum((np.diff(heading, prepend=0) + 90) % 180 - 90) + 0 * heading
     elapsed = np.where(later > np.arange(len(later)), time_s[later] - time_s, np.nan)
     turning = np.abs(turned[later] - turned) / elapsed
-    motion = np.stack([track.read("speed_mm_s"), track.read("height_mm"), turning])
+    motion = np.stack([track.read("speed_mm_s"), body.read("height_mm"), turning])
     known = np.isfinite(motion) & valid
     return Tally(
         len(valid),

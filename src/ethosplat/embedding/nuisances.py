@@ -10,8 +10,8 @@ from ethosplat.store.arrays import Store
 
 
 def body_size(track: Store) -> float:
-    """Return the cube root of the median volume, which hardly depends on what the animal did."""
-    volumes = track.read("volume_mm3")[track.read("valid")]
+    """Return the cube root of the hull's median volume, which frozen models take as their unit."""
+    volumes = track.read("hull_volume_mm3")[track.read("valid")]
     return float(np.cbrt(np.median(volumes))) if len(volumes) else np.nan
 
 

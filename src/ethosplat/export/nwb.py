@@ -21,7 +21,6 @@ from ethosplat.export.ethogram import all_bouts, bout_table
 from ethosplat.export.session import describe
 from ethosplat.export.source import FRAMES, Source, distinct
 from ethosplat.store.arrays import Store
-from ethosplat.store.schema import VARIABLES
 
 _MILLIMETERS = {"unit": "meters", "conversion": 1e-3}
 _MEASURES: dict[str, tuple[str, dict[str, Any]]] = {
@@ -83,7 +82,7 @@ def write_nwb(source: Source, path: Path) -> None:
         **session,
     )
     series = _Series(clock, source.recording.fps)
-    parts = _track(track, series)
+    parts = _track(track, source.open("body"), series)
     embedding = source.open("embedding").read("embedding")
     meaning = "The rotation-invariant pose embedding, comparable between recordings of one model."
     parts.append(series(TimeSeries, "pose_embedding", embedding, unit="a.u.", description=meaning))
@@ -96,13 +95,17 @@ def write_nwb(source: Source, path: Path) -> None:
         io.write(file)
 
 
-def _track(track: Store, series: _Series) -> list[Any]:
+def _track(track: Store, body: Store, series: _Series) -> list[Any]:
+    def store(variable: str) -> Store:
+        return body if variable in body.names else track
+
     def meaning(variable: str) -> str:
         if variable == "heading_confidence" and not track.attributes.get("heading_calibrated"):
             return (
                 "A score from 0 to 1 that errs high, and is no probability. NaN at invalid times."
             )
-        return f"{VARIABLES[variable].meaning.capitalize()}. NaN at invalid times."
+        stored = store(variable).arrays[variable].zarr.attrs["long_name"]
+        return f"{str(stored).capitalize()}. NaN at invalid times."
 
     positions = [
         series(
@@ -127,8 +130,8 @@ def _track(track: Store, series: _Series) -> list[Any]:
         reference_frame=FRAMES["floor"],
     )
     measures = [
-        series(TimeSeries, name, track.read(variable), description=meaning(variable), **units)
-        for name, (variable, units) in _MEASURES.items()
+        series(TimeSeries, name, store(key).read(key), description=meaning(key), **units)
+        for name, (key, units) in _MEASURES.items()
     ]
     steps = series(TimeSeries, "step", track.steps, unit="n.a.", description="The step's number.")
     return [Position(positions), CompassDirection(heading), BehavioralTimeSeries(measures), steps]

@@ -18,7 +18,7 @@ FRAMES = {
     "its y if x is nearly vertical.",
     "body": "The origin is the body's center, x is its heading along the floor, and z is up.",
 }
-_STORES = ("track", "splats", "embedding", "behavior")
+_STORES = ("track", "splats", "body", "embedding", "behavior")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Source:
 
     def has(self, store: str) -> bool:
         """Tell whether one of its stores is finished."""
-        return is_finished(self.recording.project.store(self.name, store))
+        return is_finished(self.recording.store(store))
 
     def open(self, name: str) -> Store:
         """Open one of its stores, whose rows are the recording's steps."""
@@ -59,6 +59,8 @@ def choose(project: Project, names: Sequence[str]) -> tuple[list[Source], list[s
     plan = Plan.load(project)
     known = [*plan.recordings, *plan.excluded]
     sources, left_out = [], dict[str, list[str]]()
+    # An earlier release's heights and volumes are the hull's, and never go out beside the splats'.
+    measured = any(project.store(name, "body").exists() for name in plan.recordings)
     for name in dict.fromkeys(names or known):
         if name not in known:
             raise InputError(f"{results} holds no recording `{name}`. {suggest(name, known)}")
@@ -66,7 +68,7 @@ def choose(project: Project, names: Sequence[str]) -> tuple[list[Source], list[s
             left_out[name] = plan.excluded[name]
             continue
         source = Source(plan.recordings[name], plan.annotations[name])
-        if all(map(source.has, _STORES)):
+        if all(map(source.has, _STORES)) and project.store(name, "body").exists() == measured:
             sources.append(source)
         else:
             left_out[name] = [f"{results / name} is unfinished. Run `ethosplat run`."]

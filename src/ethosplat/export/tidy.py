@@ -16,7 +16,9 @@ from ethosplat.store.tables import as_text, guarded
 _WHEN = ["step", "time_s", "clock_s"]
 _WORLD = ["x_mm", "y_mm", "z_mm"]
 _FLOOR = [f"floor_{name}" for name in _WORLD]
-_MEASURES = ["heading_deg", "speed_mm_s", "height_mm", "volume_mm3"]
+_MOTION = ["heading_deg", "speed_mm_s"]
+_BODY = ["height_mm", "volume_mm3"]
+_MEASURES = _MOTION + _BODY
 _STEPS = [*_WHEN, "valid", "reason", *_WORLD, *_FLOOR, *_MEASURES]
 _STEPS += ["behavior", "confidence", "motif"]
 _BOUTS = ["kind", "behavior", "start_s", "stop_s", "duration_s", "start_clock_s", "stop_clock_s"]
@@ -65,14 +67,15 @@ def _facts(source: Source, renamed: Mapping[str, str]) -> dict[str, str]:
 
 
 def _steps(source: Source, clock: Clock) -> Iterator[pd.DataFrame]:
-    track, embedding = source.open("track"), source.open("embedding")
+    track, body, embedding = map(source.open, ("track", "body", "embedding"))
     behaviors = step_behaviors(source)[0]
     for rows in _blocks(source):
         table = _when(source, clock, rows)
         table["valid"] = track.read("valid", rows)
         reasons = track.attributes["reasons"]
         table["reason"] = pd.Categorical.from_codes(track.read("reason", rows), reasons)
-        measures = [track.read(name, rows) for name in ("center", "floor_position", *_MEASURES)]
+        measures = [track.read(name, rows) for name in ("center", "floor_position", *_MOTION)]
+        measures += [body.read(name, rows) for name in _BODY]
         table[_WORLD + _FLOOR + _MEASURES] = np.column_stack(measures).astype(float).round(3)
         poses = embedding.read("embedding", rows)
         parts = [

@@ -15,7 +15,7 @@ from ethosplat.project.footage import Footage, step_count
 from ethosplat.project.paths import Project
 from ethosplat.project.prompts import Fix
 from ethosplat.rig.camera import Camera
-from ethosplat.store.arrays import Store
+from ethosplat.store.arrays import Store, body_store
 from ethosplat.store.files import digest, read_json
 from ethosplat.wording import suggest
 
@@ -158,7 +158,12 @@ class Recording(BaseModel):
 
     def open(self, store: str) -> Store:
         """Open one of its finished stores, such as ``track``."""
-        return Store(self.project.store(self.name, store))
+        return Store(self.store(store))
+
+    def store(self, name: str) -> Path:
+        """Locate one of its stores."""
+        folder = self.project.folder(self.name)
+        return body_store(folder) if name == "body" else self.project.store(self.name, name)
 
     def cameras(self, names: list[str] | None = None) -> list[Camera]:
         """Load calibrated cameras (by default the input cameras), with their videos' sizes."""

@@ -46,7 +46,7 @@ def learn_skin(
     )
     rows = evenly(rows, _RIGGING_STEPS, np.floor)
     in_body = transform_points(np.linalg.inv(frames[rows]), points[rows])
-    heights = inputs.track.read("height_mm", rows)
+    heights = inputs.track.read("hull_height_mm", rows)
     skeleton = make_skeleton(inputs.names, in_body, heights, settings.bones, default_bones)
 
     points = inputs.points(skeleton.keypoints)[:count]

@@ -19,6 +19,7 @@ _OTHER_JOBS_S = 5
 _PER_STEP_S = {
     "masks": 0.002,
     "splat": 0.012,
+    "measure": 0.0004,
     "embed": 0.004,
     "morphology": 0.003,
     "skeleton": 0.002,
@@ -30,7 +31,7 @@ _PER_KEYFRAME_VIEW_S = 0.6
 
 _BYTES_PER_STEP = 91_000
 _BYTES_PER_VIEW = 600
-_FILES_PER_RECORDING = 190
+_FILES_PER_RECORDING = 202
 _FILES_PER_CHUNK = 40
 _MASK_PIXELS_PER_FILE = 75e6
 

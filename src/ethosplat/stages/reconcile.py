@@ -99,7 +99,8 @@ def _results(plan: Plan) -> list[Job]:
     """Return the recordings' jobs that have left something, whether they are wanted or not."""
     stages = [s for s in STAGES.values() if "recording" in s.per and not (s.frozen or s.early)]
     jobs = [j for s in stages for j in with_seals(possible_jobs(plan, s, [*plan.recordings]))]
-    return [job for job in jobs if job.seal or any(path.exists() for path in job.writes)]
+    drafts = {path for job in jobs for path in job.stage.drafts(job)}
+    return [job for job in jobs if job.seal or any(map(Path.exists, {*job.writes} - drafts))]
 
 
 def _unwanted(job: Job, records: Records, tasks: Mapping[Job, Task], absent: bool) -> str | None:
@@ -123,4 +124,4 @@ def leftovers(job: Job) -> list[Path]:
     Stores stay, and only stop opening. So do pictures, and all else that takes video to make.
     """
     stays = job.stage.needs_video or job.stage.name == "seal"
-    return [] if stays else [path for path in job.writes if path.is_file()]
+    return [] if stays else [p for p in (*job.writes, *job.stage.drafts(job)) if p.is_file()]

@@ -29,6 +29,8 @@ class Stage:
     per: tuple[str, ...]
     writes: Callable[[Job], list[Path]] = lambda job: []
     """A job's files and folders."""
+    drafts: Callable[[Job], list[Path]] = lambda job: []
+    """Files that it writes for the time being. They are a later stage's result."""
     store: str = ""
     """The store that its chunks fill."""
     reads: tuple[str, ...] = ()

@@ -62,10 +62,11 @@ _ROWS = [
         RECORDING,
         reads=("teach", "survey", "masks"),
         parts={"survey": "floor"},
-        writes=lambda job: job.files("track.zarr", "track.csv"),
+        writes=lambda job: job.files("track.zarr"),
+        drafts=lambda job: job.files("track.csv"),
         offers=parts.of_track,
         settings=lambda job: inputs.timing(job) | inputs.exclusions(job) | inputs.origin(job),
-        version=2,
+        version=3,
         urgent=True,
     ),
     Stage(
@@ -87,6 +88,12 @@ _ROWS = [
         version=2,
         needs_video=True,
         uses_up=lambda job: job.project.scratch(job.recording.name, job.chunk),
+    ),
+    Stage(
+        "measure",
+        RECORDING,
+        reads=("track", "splat"),
+        writes=lambda job: job.files("body.zarr", "track.csv"),
     ),
     Stage(
         "fit_basis",
@@ -216,7 +223,7 @@ _ROWS = [
     Stage(
         "pictures",
         RECORDING,
-        reads=("masks", "track", "splat", "embed", "behavior", "keypoints"),
+        reads=("masks", "track", "splat", "measure", "embed", "behavior", "keypoints"),
         writes=lambda job: job.files("report"),
         settings=inputs.picture_settings,
         version=2,
@@ -225,7 +232,7 @@ _ROWS = [
     Stage(
         "gallery",
         COHORT,
-        reads=("masks", "track", "splat", "embed", "behavior"),
+        reads=("masks", "track", "splat", "measure", "embed", "behavior"),
         among=inputs.training,
         writes=lambda job: [job.project.gallery.parent],
         settings=inputs.with_video,

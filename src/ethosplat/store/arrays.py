@@ -17,7 +17,7 @@ from ethosplat import __version__
 from ethosplat.errors import InputError
 from ethosplat.store.files import digest, read_json, write_json
 from ethosplat.store.layout import Column
-from ethosplat.store.schema import FORMAT_VERSION, VARIABLES
+from ethosplat.store.schema import FORMAT_VERSION, FORMER_NAMES, VARIABLES
 from ethosplat.store.shards import CheckedArray, damaged
 
 OUTDATED = "step/outdated.txt"  # In a store that is not to be read. Its text says why.
@@ -33,6 +33,12 @@ def is_unwanted(path: Path) -> bool:
 def is_finished(path: Path) -> bool:
     """Tell whether a store is complete and not outdated."""
     return (path / "zarr.json").exists() and not (path / OUTDATED).exists()
+
+
+def body_store(folder: Path) -> Path:
+    """Locate a recording's height and volume. An earlier release's track holds its own."""
+    body, track = folder / "body.zarr", folder / "track.zarr"
+    return track if (track / "height_mm").is_dir() and not body.exists() else body
 
 
 class StoreWriter:
@@ -125,7 +131,7 @@ class Store:
 
     def read(self, name: str, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Read a variable at a slice or an array of row numbers."""
-        array = self.arrays[name]
+        array = self.arrays[name if name in self.arrays else FORMER_NAMES.get(name, name)]
         if isinstance(rows, slice) or len(rows) == 0 or math.prod(array.shape[1:]) < _LARGE_ROW:
             return array[rows]
         # Given row numbers, Zarr would spell out the index of every element.

@@ -9,8 +9,8 @@ import numpy as np
 import xarray as xr
 
 from ethosplat.errors import InputError
-from ethosplat.store.arrays import OUTDATED, Store, is_finished, is_unwanted
-from ethosplat.store.schema import STORES, VARIABLES
+from ethosplat.store.arrays import OUTDATED, Store, body_store, is_finished, is_unwanted
+from ethosplat.store.schema import FORMER_NAMES, STORES, VARIABLES
 
 # The attribute that names each dimension's entries.
 _NAMES = {"camera": "cameras"} | {dim: f"{dim}_names" for dim in ("keypoint", "joint", "bone")}
@@ -32,17 +32,19 @@ def open_recording(recording: str | PathLike[str]) -> xr.Dataset:
             f"{folder} holds no finished store. Give a folder such as results/RECORDING, "
             "after `ethosplat run`."
         )
-    parts = [_lazy(store) for store in stores]
+    body, later = body_store(folder).absolute(), {old: new for new, old in FORMER_NAMES.items()}
+    parts = [_lazy(store, {} if store.path == body else later) for store in stores]
     dataset = xr.merge(parts, join="exact", compat="equals", combine_attrs="drop_conflicts")
     named = {dim: dataset.attrs[key] for dim, key in _NAMES.items() if key in dataset.attrs}
     return dataset.assign_coords(named)
 
 
-def _lazy(store: Store) -> xr.Dataset:
+def _lazy(store: Store, renamed: dict[str, str]) -> xr.Dataset:
     variables = {}
     for name, array in store.arrays.items():
         meta = np.empty((0,) * array.ndim, array.dtype)
         values = dask.array.from_array(array, array.zarr.chunks, name=False, fancy=False, meta=meta)
         dims = "step", *VARIABLES[name].dims
-        variables[name] = dims, store.steps if name == "step" else values, dict(array.zarr.attrs)
+        data = store.steps if name == "step" else values
+        variables[renamed.get(name, name)] = dims, data, dict(array.zarr.attrs)
     return xr.Dataset(variables, attrs=store.attributes)

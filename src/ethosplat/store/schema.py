@@ -68,8 +68,8 @@ STORES = {
         ),
         "body_to_world": Variable(("row4", "column4"), "float32", "mm", "pose of the body frame"),
         "speed_mm_s": Variable((), "float32", "mm/s", "speed along the floor"),
-        "height_mm": Variable((), "float32", "mm", "the body's highest point above the floor"),
-        "volume_mm3": Variable((), "float32", "mm3", "hull volume"),
+        "hull_height_mm": Variable((), "float32", "mm", "the hull's top above the floor"),
+        "hull_volume_mm3": Variable((), "float32", "mm3", "hull volume"),
     },
     "splats": {
         "means": Variable(("gaussian", "xyz"), "float16", "mm", "centers in the body frame"),
@@ -78,6 +78,10 @@ STORES = {
         "opacities": Variable(("gaussian",), "float16", "", "0 to 1"),
         "colors": Variable(("gaussian", "rgb"), "float16", "", "0 to 1"),
         "hull": Variable(("hull_bin",), "uint16", "", "the plain hull's surface voxels, binned"),
+    },
+    "body": {
+        "height_mm": Variable((), "float32", "mm", "the body's highest point above the floor"),
+        "volume_mm3": Variable((), "float32", "mm3", "the body's volume, without thin parts"),
     },
     "embedding": {
         "embedding": Variable(("component",), "float32", "", "rotation-invariant pose embedding"),
@@ -115,6 +119,9 @@ STORES = {
         "skeleton_error_mm": Variable((), "float32", "mm", "mean distance from the keypoints"),
     },
 }
+
+# What a track calls these variables if it is from before the body was measured from its splats.
+FORMER_NAMES = {"hull_height_mm": "height_mm", "hull_volume_mm3": "volume_mm3"}
 
 # What only passes between jobs.
 WORKING = {

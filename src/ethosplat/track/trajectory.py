@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from ethosplat.carve.agreement import views_needed
@@ -82,24 +81,9 @@ def build_track(
         "heading_confidence": found.confidence,
         "body_to_world": body_frames(center, heading, world_to_floor),
         "speed_mm_s": np.linalg.norm(velocity, axis=1),
-        "height_mm": np.where(valid, height, np.nan),
-        "volume_mm3": np.where(valid, world.volume, np.nan),
+        "hull_height_mm": np.where(valid, height, np.nan),
+        "hull_volume_mm3": np.where(valid, world.volume, np.nan),
     }
-
-
-def track_table(steps: np.ndarray, track: dict[str, np.ndarray]) -> pd.DataFrame:
-    """Lay the track out as ``track.csv``."""
-    measures = dict(zip(("x_mm", "y_mm", "z_mm"), track["center"].T, strict=True))
-    measures |= {k: track[k] for k in ("heading_deg", "speed_mm_s", "height_mm", "volume_mm3")}
-    return pd.DataFrame(
-        {
-            "step": steps,
-            "time_s": track["time_s"].round(6),
-            "valid": track["valid"],
-            "reason": pd.Categorical.from_codes(track["reason"], schema.REASONS),
-            **{name: values.astype(float).round(3) for name, values in measures.items()},
-        }
-    )
 
 
 def pose_bytes(track: Store, steps: range) -> bytes:

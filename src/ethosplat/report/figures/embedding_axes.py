@@ -12,7 +12,7 @@ from ethosplat.project.paths import Project
 from ethosplat.render import drawing
 from ethosplat.report.figures.splats import side_and_top
 from ethosplat.sampling import evenly
-from ethosplat.store.arrays import Store
+from ethosplat.store.arrays import Store, body_store
 
 _AXES = 6  # leading components that are shown
 _STEPS = 480  # sampled in all, among which the poses are chosen
@@ -23,15 +23,14 @@ def draw_axes(project: Project, names: Sequence[str], folder: Path) -> list[dict
     """Write a sheet for each component, and return its file, variance and correlations."""
     places, embeddings, shapes = [], [], []
     for name in names:
-        track, splats, embedding = (
-            Store(project.store(name, kind)) for kind in ("track", "splats", "embedding")
-        )
+        body = Store(body_store(project.folder(name)))
+        splats, embedding = (Store(project.store(name, kind)) for kind in ("splats", "embedding"))
         values = embedding.read("embedding")
         rows = evenly(np.flatnonzero(np.isfinite(values[:, 0])), max(_STEPS // len(names), 2))
         places += [(splats, int(row)) for row in rows]
         embeddings += list(values[rows])
         points = splats.read("means", rows), splats.read("opacities", rows)
-        for height, *gaussians in zip(track.read("height_mm")[rows], *points, strict=True):
+        for height, *gaussians in zip(body.read("height_mm")[rows], *points, strict=True):
             shapes.append((height, *measure_shape(*gaussians)))
     if len(places) < len(_PERCENTILES):
         return []

@@ -41,7 +41,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
     for file in folder.iterdir():
         if file.name not in kept:
             file.unlink()
-    plot_track(track, folder / "track.png")
+    plot_track(track, recording.open("body"), folder / "track.png")
     time_s, about = track.read("time_s"), behavior.attributes
     plot_ethogram(
         time_s, behavior.read("behavior"), about["behaviors"], scored, folder / "ethogram.png"

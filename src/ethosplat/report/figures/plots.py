@@ -72,13 +72,13 @@ def line_count(texts: Iterable[str]) -> int:
 
 
 @mpl.rc_context(STYLE)
-def plot_track(track: Store, path: Path) -> None:
+def plot_track(track: Store, body: Store, path: Path) -> None:
     """Draw the path on the floor, and speed, height and heading over time."""
     time_s, valid = track.read("time_s"), track.read("valid")
     timeline = _Timeline(time_s)
 
     def read(name: str) -> np.ndarray:
-        values = track.read(name)
+        values = (body if name == "height_mm" else track).read(name)
         values[~valid] = np.nan
         return values
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ethosplat.compare.bodies import BODY, VOLUME, body_measures
+from ethosplat.compare.bodies import body_measures
 from ethosplat.embedding.nuisances import body_size
 from ethosplat.morphology.surface import read_surfaces
 from ethosplat.project import groups
@@ -54,14 +54,16 @@ def describe_morphology(plan: Plan, folder: Path) -> dict[str, Any] | None:
     bodiless = {}
     for name in plan.recordings:
         store = Store(project.store(name, "morphology"))
-        measures[name] = body_measures(store)
+        measures[name] = body_measures(store, plan.recordings[name].open("body"))
         errors = store.read("surface_error_mm")
         valid = Store(project.store(name, "track")).read("valid")
         if (share := (valid & np.isnan(errors)).sum() / max(valid.sum(), 1)) > _MOST_BODILESS:
             bodiless[name] = share
         if np.isnan(errors).all():
             continue
-        size_mm, error_mm = np.cbrt(measures[name][BODY, VOLUME]), np.nanmedian(errors)
+        # The model's unit is this volume's, which is enclosed by the Gaussians' centers.
+        size_mm = np.cbrt(np.nanmedian(store.read("body_volume_mm3")))
+        error_mm = np.nanmedian(errors)
         builds, good = store.read("build_code"), np.flatnonzero(errors <= error_mm)
         good = good[:: len(good) // 200 + 1]
         rows.append(

@@ -19,8 +19,8 @@ def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, 
     """Gather a recording's scores, pictures and behavior."""
     name, annotations = recording.name, plan.annotations[recording.name]
     metrics = read_json(plan.project.folder(name) / "metrics.json")
-    track, behavior = map(recording.open, ("track", "behavior"))
-    own = tally(track, behavior, recording.fps)
+    track, body, behavior = map(recording.open, ("track", "body", "behavior"))
+    own = tally(track, body, behavior, recording.fps)
     found, motif = behavior.read("behavior"), behavior.read("motif")
     overlap = np.zeros((len(own.motif_seconds), len(own.seconds)))
     np.add.at(overlap, (motif[found >= 0], found[found >= 0]), 1)

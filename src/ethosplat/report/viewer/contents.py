@@ -19,7 +19,8 @@ _MAP_COMPONENTS = 6  # the leading ones, as on the Embedding page
 _BLOCK = 24  # Rows that are read at once. One row costs a whole chunk, which holds about as many.
 _PER_STEP = {
     "masks": ("view_used",),
-    "track": ("body_to_world", "speed_mm_s", "height_mm"),
+    "track": ("body_to_world", "speed_mm_s"),
+    "body": ("height_mm",),
     "splats": ("means", "quats", "scales", "opacities", "colors"),
     "embedding": ("embedding",),
     "keypoints": ("keypoints",),
@@ -35,8 +36,8 @@ class ViewerData:
     def __init__(self, footage: CropViews) -> None:
         self._recording, self._extent_mm = footage.recording, footage.extent_mm
         self._stores = {"masks": footage.masks, "track": footage.track, "splats": footage.splats}
-        for name in ("embedding", "keypoints", "behavior"):
-            if is_finished(path := self._recording.project.store(self._recording.name, name)):
+        for name in ("body", "embedding", "keypoints", "behavior"):
+            if is_finished(path := self._recording.store(name)):
                 self._stores[name] = Store(path)
         self._track = footage.track
         self.valid = self._track.read("valid")
@@ -80,7 +81,8 @@ class ViewerData:
             step["pose"] = _listed((self._to_floor @ values["body_to_world"]).ravel())
             step["splats"] = pack_splats(values, self._extent_mm, fine)
             step["speed"] = _listed(values["speed_mm_s"])
-            step["height"] = _listed(values["height_mm"])
+            if "height_mm" in values:
+                step["height"] = _listed(values["height_mm"])
             if "embedding" in values:
                 step["embedding"] = _listed(values["embedding"][:_MAP_COMPONENTS])
         return step

@@ -9,17 +9,18 @@ from ethosplat.carve.scale import Scale
 from ethosplat.project.timing import nominal_times, step_times
 from ethosplat.stages.job import Job
 from ethosplat.store.arrays import StoreWriter
-from ethosplat.store.files import read_json, replacing
+from ethosplat.store.files import read_json
 from ethosplat.store.schema import REASONS
 from ethosplat.store.weights import load_info
-from ethosplat.track.trajectory import build_track, track_table
+from ethosplat.track.table import write_table
+from ethosplat.track.trajectory import build_track
 
 
 def main(job: Job) -> None:
     recording = job.recording
     masks = job.open("masks")
-    floor = read_json(job.project.rig_file(recording.rig, "floor.json"))
-    scale = Scale(**load_info(job.project.segmenter(job.model, recording.rig))["scale"])
+    floor = read_json(job.file_of("survey"))
+    scale = Scale(**load_info(job.file_of("teach"))["scale"])
     times, excluded = step_times(recording)[masks.steps], np.zeros(len(masks.steps), bool)
     for fix in recording.fixes:
         excluded |= (fix.camera is None) & (masks.steps >= fix.start) & (masks.steps < fix.stop)
@@ -34,9 +35,7 @@ def main(job: Job) -> None:
         progress.log.warning(f"Invalid among {recording.name}'s {len(times):,} steps: {counts}")
 
     del small
-    with replacing(job.file("track.csv")) as draft:
-        track_table(masks.steps, track).to_csv(draft, index=False, chunksize=2000)
-    writer = StoreWriter(job.project.store(recording.name, "track"), masks.steps)
+    writer = StoreWriter(job.writes[0], masks.steps)
     writer.append(**track)
     writer.finish(
         **job.attributes,
@@ -45,3 +44,4 @@ def main(job: Job) -> None:
         up=floor["up"],
         world_to_floor=floor["world_to_floor"],
     )
+    write_table(job.stage.drafts(job)[0], job.open("track"))
