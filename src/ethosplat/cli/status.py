@@ -85,7 +85,7 @@ def _work(schedule: Schedule) -> list[str]:
 
     groups: dict[tuple[str, str, str], list[Job]] = {}
     for job, task in schedule.pending.items():
-        if job.stage.name != "seal" or not any(c in schedule.pending for c in job.waits_for):
+        if not any(chunk in schedule.pending for chunk in job.chunks):
             groups.setdefault((job.stage.name, *task), []).append(job)
     lines = []
     for (stage, action, reason), jobs in groups.items():

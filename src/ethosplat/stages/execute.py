@@ -46,9 +46,8 @@ def do(job: Job) -> tuple[list, dict]:
 
 
 def _require_inputs(job: Job, records: Records, reason: str) -> None:
-    for read in job.reads.values() if job.stage.name == "seal" else ():
-        if stale := next((other for other in read if judge(other, records, {})), None):
-            raise InputError(f"The result of `{stale.name}` is not current. Run again to make it.")
+    if stale := next((chunk for chunk in job.chunks if judge(chunk, records, {})), None):
+        raise InputError(f"The result of `{stale.name}` is not current. Run again to make it.")
     if job.lacks_video:
         raise RecordingError(
             job.recordings,

@@ -103,13 +103,13 @@ class Job:
     @property
     def stores(self) -> list[Path]:
         """The stores that it finishes."""
-        folders = [self.writes[0].parent] if self.stage is SEAL else self.writes
+        folders = [self.writes[0].parent] if self.stage.seals else self.writes
         return [folder for folder in folders if folder.suffix == ".zarr"]
 
     @cached_property
     def reads(self) -> dict[str, list[Job]]:
         """The jobs whose results it uses, by stage."""
-        names = (_FILLED_BY[self.scope[1]],) if self.stage is SEAL else self.stage.reads
+        names = (_FILLED_BY[self.scope[1]],) if self.stage.seals else self.stage.reads
         posture = "embed" if self.config.behavior.features == "embedding" else "morphology"
         stages = (posture if name == "posture" else name for name in names)
         return {name: self.related(name) for name in stages}
@@ -118,7 +118,12 @@ class Job:
     def waits_for(self) -> list[Job]:
         """The jobs that it reads, with the seal of a store in place of its chunks."""
         read = (job for jobs in self.reads.values() for job in jobs)
-        return list(dict.fromkeys(j if self.stage is SEAL else j.seal or j for j in read))
+        return list(dict.fromkeys(j if self.stage.seals else j.seal or j for j in read))
+
+    @property
+    def chunks(self) -> list[Job]:
+        """The jobs whose store it seals."""
+        return [job for jobs in self.reads.values() for job in jobs if self.stage.seals]
 
     @property
     def seal(self) -> Job | None:

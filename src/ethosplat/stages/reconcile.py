@@ -105,7 +105,7 @@ def _results(plan: Plan) -> list[Job]:
 
 def _unwanted(job: Job, records: Records, tasks: Mapping[Job, Task], absent: bool) -> str | None:
     """Say why a result that no job will replace is outdated, if it is."""
-    chunks = next(iter(job.reads.values())) if job.stage.name == "seal" else [job]
+    chunks = job.chunks if job.stage.seals else [job]
     if not (absent and chunks and chunks[0].stage.enabled(job.config)):
         lost = job.scope[0] in job.plan.undetected and job.stage.enabled(job.config)
         return "detecting its keypoints takes its videos" if lost else UNWANTED
@@ -123,5 +123,5 @@ def leftovers(job: Job) -> list[Path]:
 
     Stores stay, and only stop opening. So do pictures, and all else that takes video to make.
     """
-    stays = job.stage.needs_video or job.stage.name == "seal"
+    stays = job.stage.needs_video or job.stage.seals
     return [] if stays else [p for p in (*job.writes, *job.stage.drafts(job)) if p.is_file()]

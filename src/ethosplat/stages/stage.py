@@ -33,6 +33,8 @@ class Stage:
     """Files that it writes for the time being. They are a later stage's result."""
     store: str = ""
     """The store that its chunks fill."""
+    seals: bool = False
+    """Whether it makes readable the store that another stage's chunks have filled."""
     reads: tuple[str, ...] = ()
     """The stages whose results it uses, for its own chunk, recording or rig where they have one."""
     among: Callable[[Plan], Iterable[str]] = lambda plan: plan.recordings

@@ -254,6 +254,7 @@ SEAL = Stage(
     "seal",
     ("recording", "store"),
     writes=inputs.seal_files,
+    seals=True,
     settings=inputs.origin,
     local=True,
     urgent=True,

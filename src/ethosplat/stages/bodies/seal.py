@@ -7,7 +7,7 @@ from ethosplat.store.chunks import seal
 
 
 def main(job: Job) -> None:
-    records, (chunks,) = Records(), job.reads.values()
+    records, chunks = Records(), job.chunks
     kept = [file for chunk in chunks for file in (*records.files(chunk), record_file(chunk))]
     first = records.get(chunks[0])
     assert first is not None
