@@ -7,4 +7,4 @@ from ethosplat.store.files import write_json
 
 def main(job: Job) -> None:
     metrics = score_recording(job.recording, job.config, job.device)
-    write_json(job.file("metrics.json"), metrics)
+    write_json(job.writes[0], metrics)

@@ -9,14 +9,13 @@ from ethosplat.store.weights import load_info
 
 
 def main(job: Job) -> None:
-    rig = job.rig
-    recordings = job.plan.training_recordings(job.rig, with_frames=True)
+    file, recordings = job.writes[0], job.plan.training_recordings(job.rig, with_frames=True)
     found = survey(recordings, job.config, job.device, job.threads)
-    writer = StoreWriter(job.project.rig_file(rig, "sample.zarr"), range(len(found.sample["mask"])))
+    writer = StoreWriter(file.with_name("sample.zarr"), range(len(found.sample["mask"])))
     writer.append(**found.sample)
     writer.finish(extent_mm=found.scale.extent_mm, voxel_mm=found.scale.voxel_mm)
     # A model keeps the floors that it was trained on, so a copy of it gives the same results.
-    network, file = job.project.splat_network(job.model), job.writes[0]
+    network = job.project.splat_network(job.model)
     floors = [found.floor | {"calibration": job.calibration}]
     if network.exists():
         if Records().is_intact(job, file):  # A new sample is no reason to mask everything again.

@@ -7,12 +7,10 @@ from ethosplat.store.files import read_json
 
 def main(job: Job) -> None:
     config, recordings = job.config, job.plan.training_recordings()
-    rigs = sorted({recording.rig for recording in recordings})
-    samples = [read_sample(job.project.rig_file(rig, "sample.zarr")) for rig in rigs]
+    files = [survey.writes[0] for survey in sorted(job.reads["survey"], key=lambda own: own.rig)]
+    samples = [read_sample(file.with_name("sample.zarr")) for file in files]
     checkpoint = job.project.work / "checkpoints" / job.model / "splat.safetensors"
     network = fine_tune(samples, config.splat.iterations, config.model.seed, job.device, checkpoint)
-    path = job.project.splat_network(job.model)
-    floors = [read_json(job.project.rig_file(rig, "floor.json")) for rig in rigs]
-    provenance = job.provenance("splat", recordings)
-    save_network(path, network, provenance | {"floors": {f["calibration"]: f for f in floors}})
+    floors = {floor["calibration"]: floor for floor in map(read_json, files)}
+    save_network(job.writes[0], network, job.provenance("splat", recordings) | {"floors": floors})
     checkpoint.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from ethosplat.stages.job import Job
 
 def main(job: Job) -> None:
     rig, config = job.rig, job.config
-    target = read_target(job.project.rig_file(rig, "sample.zarr"))
+    target = read_target(job.file_of("survey").with_name("sample.zarr"))
     if (fit := likeness(target)) < LEAST_LIKENESS:
         raise InputError(
             f"The animal of rig `{rig}` is too unlike the synthetic rodent to take its keypoints: "
@@ -24,4 +24,4 @@ def main(job: Job) -> None:
     draw_examples(training_set, target, job.project.detector_examples(job.model, rig, digest))
     info = job.provenance("keypoints", job.plan.training_recordings(rig))
     info |= {"likeness": fit, "folded_share": training_set.folded_share}
-    detector.save(job.project.detector(job.model, rig, digest), info)
+    detector.save(job.writes[0], info)
