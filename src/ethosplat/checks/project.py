@@ -18,7 +18,7 @@ from ethosplat.checks.recordings import Context, check_recording
 from ethosplat.checks.rigs import calibrated
 from ethosplat.checks.swaps import swap_problems
 from ethosplat.errors import InputError
-from ethosplat.io.labels import read_labels
+from ethosplat.io.labels import labels_and_notes
 from ethosplat.io.table import Row
 from ethosplat.project.config import Config, RigConfig
 from ethosplat.project.fixes import read_fixes
@@ -71,6 +71,7 @@ def check_project(
     used = {name: rig for name, rig in rigs.items() if rig and name in {e.rig for e in entries}}
     cameras = _read_rigs(project, used, findings)
     manifests = {entry.name: last_manifest(project, entry.name) for entry in entries}
+    read_labels = cache(labels_and_notes)
 
     def check(entry: Entry) -> tuple[Recording | None, list[str]]:
         context = Context(
@@ -81,6 +82,7 @@ def check_project(
             import_masks=config is not None and config.masks.method == "import",
             chunk_steps=config.chunk_length if config else 1,
             writable=write,
+            read_labels=read_labels,
         )
         return check_recording(context, entry, fixes.get(entry.name, []), manifests[entry.name])
 
@@ -123,10 +125,18 @@ def check_project(
     if not recordings and not findings.fatal:
         findings.fatal.append(f"No recording in {project.sheet} is usable.")
     if config and not findings.fatal:
+        digests = {}
+        for entry in (entry for entry in entries if entry.labels):
+            with suppress(InputError):  # It has been reported, and has excluded the recording.
+                labels = read_labels(project / entry.labels, entry.label_filter)[0]
+                digests[entry.name] = digest(*labels, entry.scored_camera or None, entry.fps)
         plan = Plan(
             config=config,
             recordings=recordings,
-            annotations={entry.name: _annotations(project, entry) for entry in entries},
+            annotations={
+                entry.name: _annotations(entry, entry.name in digests) for entry in entries
+            },
+            label_digests=digests,
             excluded=findings.excluded,
             behavior_keys=sorted(config.behavior.model_fields_set),
             project=project,
@@ -231,18 +241,12 @@ def _against_others(
         return [str(error)]
 
 
-def _annotations(project: Project, entry: Entry) -> Annotations:
-    labels = entry.labels
-    try:
-        if labels:
-            read_labels(project / labels, entry.label_filter)
-    except InputError:  # It has been reported, and has excluded the recording.
-        labels = None
+def _annotations(entry: Entry, labeled: bool) -> Annotations:
     return Annotations(
         animal=entry.animal or entry.name,
         anonymous=entry.animal.lower() in ("", "?", "unknown"),
         rig=entry.rig,
-        labels=labels,
+        labels=entry.labels if labeled else None,
         label_filter=entry.label_filter,
         keypoints=entry.keypoints or None,
         scored_camera=entry.scored_camera or None,

@@ -1,5 +1,6 @@
 """The check of one recording against its rig."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from ethosplat.checks.sizes import size_problems
 from ethosplat.checks.synchrony import synchronize
 from ethosplat.checks.videos import FoundVideos, find_videos
 from ethosplat.errors import InputError
-from ethosplat.io.labels import Labels, labels_and_notes
+from ethosplat.io.labels import Labels
 from ethosplat.io.table import Row
 from ethosplat.project.config import RigConfig
 from ethosplat.project.fixes import fixes_of
@@ -42,6 +43,8 @@ class Context(NamedTuple):
     chunk_steps: int
     writable: bool
     """Whether digests and indexes may be saved."""
+    read_labels: Callable[[Path, str], tuple[Labels, list[str]]]
+    """`labels_and_notes`, which a check does once for each file and filter."""
 
 
 def check_recording(
@@ -55,7 +58,7 @@ def check_recording(
     labels, notes, keypoints = None, list[str](), None
     try:
         if entry.labels:
-            labels, notes = labels_and_notes(project / entry.labels, entry.label_filter)
+            labels, notes = context.read_labels(project / entry.labels, entry.label_filter)
     except InputError as error:
         problems += str(error).splitlines()
     files = None

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ethosplat.checks.project import Findings, check_project
-from ethosplat.io.labels import load_labels
 from ethosplat.project.keypoint_files import keypoint_source
 from ethosplat.project.manifests import last_manifest
 from ethosplat.project.paths import Project
@@ -20,7 +19,7 @@ from ethosplat.stages.job import Job
 from ethosplat.stages.reconcile import FORCED, REMOVE, Task, judge, reconcile
 from ethosplat.stages.records import Records
 from ethosplat.stages.released import adopt_released
-from ethosplat.store.files import digest, read_json
+from ethosplat.store.files import read_json
 
 
 @dataclass
@@ -100,9 +99,6 @@ def examine(project: Project, overrides: Mapping[str, Any], write: bool = True) 
         plan.excluded, plan.skinless, plan.unfinished = findings.excluded, skinless, [*unfinished]
         plan.skipped = {s: f"{failures.OPTIONAL[s][0]} {why[0]}" for s, why in skipped.items()}
         for name, notes in plan.annotations.items():
-            if notes.labels:
-                labels = load_labels(project / notes.labels, notes.label_filter)
-                plan.label_digests[name] = digest(*labels, notes.scored_camera, notes.label_fps)
             if notes.keypoints and name in plan.recordings:
                 plan.keypoint_digests[name] = keypoint_source(plan.recordings[name], notes)
     return findings
