@@ -18,11 +18,12 @@ from ethosplat.export.source import choose
 from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
-from ethosplat.stages import gates
+from ethosplat.stages import gates, records
 from ethosplat.stages.execute import do
 from ethosplat.stages.job import Job
 from ethosplat.stages.runs import Run
 from ethosplat.stages.schedule import Schedule, examine
+from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json
 from ethosplat.store.schema import FORMER_NAMES
 from ethosplat.store.weights import load_weights, save_weights
@@ -132,6 +133,18 @@ def test_only_what_has_changed_since_is_made_again(project, change, wanted, spar
     stages = {job.stage.name for job in jobs}
     assert wanted <= {job.name for job in jobs}
     assert not stages & spared if spared else stages == REMADE | wanted
+
+
+def test_status_foretells_the_upgrade_without_reading_the_splats(project):
+    def names(**options):
+        plan = examine(project, {}, write=False).plan
+        return {job.name for job in Schedule.foreseen(plan, **options).pending}
+
+    with patch.object(records, "_checksum", wraps=records._checksum) as summed:
+        with patch.object(Store, "blocks", side_effect=AssertionError):
+            foretold = names(forecast=True)
+        assert {call.args[0].suffix for call in summed.call_args_list} == {".safetensors"}
+    assert foretold == names()
 
 
 @pytest.mark.slow

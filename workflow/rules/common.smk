@@ -58,7 +58,7 @@ def foreseen():
         from ethosplat.stages.schedule import Schedule, examine
 
         if plan := examine(PROJECT, OVERRIDES, write=False).plan:
-            return Schedule.foreseen(plan, forced()).for_snakemake("cpu")
+            return Schedule.foreseen(plan, forced(), forecast=True).for_snakemake("cpu")
 
 
 @functools.cache

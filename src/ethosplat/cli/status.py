@@ -35,7 +35,7 @@ def describe(
     findings = examine(project, overrides or {}, write=False)
     if findings.plan is None:
         raise InputError("\n".join(findings.lines()))
-    schedule = Schedule.foreseen(findings.plan, forced)
+    schedule = Schedule.foreseen(findings.plan, forced, forecast=True)
     lines = [*_table(schedule), "", *schedule.plan.problems()]
     if actions := _work(schedule) + _removals(schedule):
         lines += ["The next run would:", *(f"  {action}" for action in actions)]

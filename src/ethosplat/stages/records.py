@@ -49,9 +49,13 @@ def record_file(job: Job) -> Path:
 
 
 class Records:
-    """A project's records, each read once. Only `save` writes."""
+    """A project's records, each read once. Only `save` writes.
 
-    def __init__(self) -> None:
+    With ``forecast``, new records take their files on trust. They are then not to be saved.
+    """
+
+    def __init__(self, forecast: bool = False) -> None:
+        self.forecast = forecast
         self._known: dict[Job, Record | None] = {}
         self._weights: dict[Path, str] = {}
         self._changed: dict[Job, Record] = {}
@@ -102,7 +106,7 @@ class Records:
     ) -> None:
         """Record the files that a job has made from ``key``."""
         folder = record_file(job).parent
-        stamps = {os.path.relpath(file, folder): _stamp(file) for file in _files(paths)}
+        stamps = {os.path.relpath(f, folder): _stamp(f, self.forecast) for f in _files(paths)}
         content = digest({name: stamp[1] for name, stamp in stamps.items()})
         parts = job.stage.offers(job)
         self._known[job] = self._changed[job] = Record(
@@ -150,9 +154,9 @@ def _files(paths: Iterable[Path]) -> list[Path]:
     return sorted(file for file in found if file.is_file() and not file.match(str(OUTDATED)))
 
 
-def _stamp(file: Path) -> list[Any]:
+def _stamp(file: Path, unread: bool = False) -> list[Any]:
     status = file.stat()
-    return [status.st_size, _checksum(file), status.st_ctime_ns]
+    return [status.st_size, "" if unread else _checksum(file), status.st_ctime_ns]
 
 
 def _checksum(file: Path) -> str:

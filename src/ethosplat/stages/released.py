@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -83,15 +84,16 @@ def _adopt(job: Job, records: Records) -> None:
         weights = job.file_of(trainer).read_bytes()
         if made.get(attribute) != digest(*masks * (attribute == "origin"), weights):
             return
-    if all(map(_is_sound, job.stores)) and (not job.stage.store or _is_sound(store, job.steps)):
+    sound = partial(_is_sound, decode=not records.forecast)
+    if all(map(sound, job.stores)) and (not job.stage.store or sound(store, job.steps)):
         records.put(job, key, files, attributes)
 
 
-def _is_sound(store: Path, steps: range | None = None) -> bool:
+def _is_sound(store: Path, steps: range | None = None, decode: bool = True) -> bool:
     """Decode what has no checksums, so that no damage is recorded as intact."""
     try:
         opened = Store(store)
-        if steps or not any(store.glob("step/chunk-*")):
+        if decode and (steps or not any(store.glob("step/chunk-*"))):
             for _ in opened.blocks(opened.names, _BLOCK_STEPS, steps):
                 pass
     except InputError:

@@ -32,12 +32,16 @@ class Schedule:
     tasks: dict[Job, Task]
 
     @classmethod
-    def of(cls, plan: Plan, forced: Collection[str] = ()) -> Schedule:
-        """Choose the plan's classifier and skins, and reconcile it."""
+    def of(cls, plan: Plan, forced: Collection[str] = (), forecast: bool = False) -> Schedule:
+        """Choose the plan's classifier and skins, and reconcile it.
+
+        A ``forecast`` leaves it to the run to read an earlier release's results through.
+        """
         folders = sorted(file.parent.name for file in plan.project.results.glob("*/recording.json"))
         found = ((name, last_manifest(plan.project, name)) for name in folders)
         # A folder that the user has copied under another name is none of ours.
-        stored, records = {name: own for name, own in found if own and own.name == name}, Records()
+        stored = {name: own for name, own in found if own and own.name == name}
+        records = Records(forecast)
         adopt_released(plan, records, stored.values())
         plan = plan.model_copy(update={"undetected": []})
         plan.undetected = [name for name in plan.recordings if _cannot_detect(plan, name, records)]
@@ -48,13 +52,13 @@ class Schedule:
         return cls(plan, absent, records, reconcile(plan, records, forced, absent))
 
     @classmethod
-    def foreseen(cls, plan: Plan, forced: Collection[str] = ()) -> Schedule:
+    def foreseen(cls, plan: Plan, forced: Collection[str] = (), forecast: bool = False) -> Schedule:
         """Like `of`, but without the recordings that are known to fail the screen."""
-        first = cls.of(plan, forced)
+        first = cls.of(plan, forced, forecast)
         known = [name for name in plan.recordings if Job(plan, f"screen/{name}") not in first.tasks]
         admitted = screened(plan, known)
         changed = admitted.recordings and admitted.excluded != plan.excluded
-        return cls.of(admitted, forced) if changed else first
+        return cls.of(admitted, forced, forecast) if changed else first
 
     @property
     def pending(self) -> dict[Job, Task]:
