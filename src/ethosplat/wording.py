@@ -10,6 +10,8 @@ NAME_RULE = (
 )
 _MAX_LETTERS = 100
 _MAX_BYTES = 200  # of UTF-8. A file's name has 255, and results add to a name.
+_MOST_OF_A_UNIT = 90  # seconds or minutes, from which a duration is given in the next unit
+_LEAST_S = 5  # to which seconds are rounded
 
 
 def is_name(text: str) -> bool:
@@ -42,6 +44,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def duration(seconds: float) -> str:
     """Write an estimated time no more exactly than it is known."""
-    if seconds >= 5400:
+    if seconds >= 60 * _MOST_OF_A_UNIT:
         return f"{seconds / 3600:.1f} h"
-    return f"{seconds / 60:.0f} min" if seconds >= 90 else f"{5 * max(1, round(seconds / 5))} s"
+    if seconds >= _MOST_OF_A_UNIT:
+        return f"{seconds / 60:.0f} min"
+    return f"{_LEAST_S * max(1, round(seconds / _LEAST_S))} s"

@@ -17,6 +17,10 @@ MIRRORED = [0, 2, 1, 3, 4, 5, 7, 6, 9, 8]  # the keypoints' order with left and 
 _VIEWS_PER_POSE = 6  # Posing costs more than drawing.
 _PROBES = 96  # patches that the synthetic tail's area is measured on
 _CROP = 128  # pixels, which is twice a patch's side
+_OWN_WEIGHT = 0.8  # of a bone, above which a vertex is an ear's or a paw's
+_LEG_WEIGHT = 0.2  # of all legs, under which a vertex is the trunk's
+_TAILED = (0.1, 0.9)  # of the patches, so that the detector meets both kinds whatever the masks
+_STUMP = 0.12  # of the tail, the most that a mask without it keeps
 
 
 class Target(NamedTuple):
@@ -67,9 +71,9 @@ def keypoints_of(vertices: np.ndarray) -> np.ndarray:
 @cache
 def _parts() -> list[np.ndarray]:
     rest, x = skin(), skin().vertices[:, 0]
-    trunk = rest.weights[:, LEGS.ravel()].sum(axis=1) < 0.2
+    trunk = rest.weights[:, LEGS.ravel()].sum(axis=1) < _LEG_WEIGHT
     rings = [trunk & (np.abs(x - place) < 1) for place in (17, -10, REST[TAIL[0], 0])]
-    ears, paws = (list(rest.weights.T[bones] > 0.8) for bones in (EARS, LEGS[:, 2]))
+    ears, paws = (list(rest.weights.T[bones] > _OWN_WEIGHT) for bones in (EARS, LEGS[:, 2]))
     return [np.flatnonzero(part) for part in (x > x.max() - 1, *ears, *rings, *paws)]
 
 
@@ -100,7 +104,7 @@ def tailed_share(target: Target, varied: bool) -> float:
     """Estimate how often the real masks hold the tail."""
     whole = render_source(target, 1, _PROBES, varied, 0).patches
     real, ours = (np.mean([*map(tail_area, own)]) for own in (target.patches[target.seen], whole))
-    return float(np.clip(real / ours, 0.1, 0.9))
+    return float(np.clip(real / ours, *_TAILED))
 
 
 def render_source(
@@ -117,7 +121,7 @@ def render_source(
                 anywhere = target.headed and rng.random() < 0.5
                 turn = rng.uniform(0, 360) if anywhere else rng.normal(180 * rng.integers(2), 12)
                 rotation = rotations[view] @ yaw(turn)
-                tail = 2 if rng.random() < tailed else rng.uniform(0.0, 0.12)
+                tail = 2 if rng.random() < tailed else rng.uniform(0.0, _STUMP)
                 patch, points = draw(specimen, rotation, distances[view], tail)
                 tracked = rotation @ yaw(10 * rng.standard_t(3))  # The track's heading is rough.
                 yield patch, body_axes(tracked, target.headed), points

@@ -9,7 +9,9 @@ _DARKER = 0.5  # more than a shadow does
 _TINTED = 0.12  # red against blue
 _STEADY = 0.8  # of the images, which must agree on a pixel
 _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
-_LOGARITHM = np.log(np.arange(256, dtype=np.float32) + 12)  # 12 keeps noise in the dark small
+_ANY_NEIGHBOR = 0.1  # of a pixel's 3 x 3 surroundings, which is just under one of them
+_DARK_LEVELS = 12  # of 255, added so that noise in the dark stays small
+_LOGARITHM = np.log(np.arange(256, dtype=np.float32) + _DARK_LEVELS)
 
 
 def empty_view(images: np.ndarray) -> np.ndarray:
@@ -24,7 +26,7 @@ def empty_view(images: np.ndarray) -> np.ndarray:
     known = (np.abs(stack - background).max(-1) < _BRIGHTER).mean(0) >= _STEADY
     while known.any() and not known.all():
         share = cv2.blur(known.astype(np.float32), (3, 3))
-        rim = (share > 0.1) & ~known
+        rim = (share > _ANY_NEIGHBOR) & ~known
         around = cv2.blur(background * known[..., None], (3, 3))[rim] / share[rim, None]
         best = np.abs(stack[:, rim] - around).sum(-1).argmin(0)
         background[rim], known[rim] = stack[:, rim][best, np.arange(len(best))], True

@@ -30,6 +30,8 @@ Column = Annotated[
 ]
 Factor = Annotated[float, Field(gt=0, le=64)]
 Corner = tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0)]]
+_SHORT_CHUNK = 400  # steps, which one shard can hold
+_ROUND_STEPS = 100  # of which a longer chunk is a multiple, so that it has many divisors
 
 
 class Section(BaseModel):
@@ -229,7 +231,8 @@ class Config(Section):
     @property
     def chunk_length(self) -> int:
         """The steps of a chunk: a number that shards of a useful size divide."""
-        return self.chunk_steps if self.chunk_steps <= 400 else self.chunk_steps // 100 * 100
+        steps = self.chunk_steps
+        return steps if steps <= _SHORT_CHUNK else steps - steps % _ROUND_STEPS
 
     @property
     def detector_digest(self) -> str:
