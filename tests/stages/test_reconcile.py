@@ -252,6 +252,17 @@ def test_an_archived_recording_that_needs_its_videos_is_left_out_and_loses_nothi
     assert read_json(lab.project.status("b"))["usable"]
 
 
+@pytest.mark.parametrize("file", ["metrics.json", "screening.json"])
+def test_an_archived_recording_stands_without_its_scores_until_its_videos_return(lab, file):
+    (lab.root / "b").rename(lab.root / "away")
+    delete(f"b/{file}")(lab)
+    assert "needs the archived videos" not in describe(lab.project)
+    assert summary(lab.run()) <= {"score/b", "report"} and not lab.run()
+    assert read_json(lab.project.status("b"))["usable"]
+    (lab.root / "away").rename(lab.root / "b")
+    assert {"metrics.json": "score/b", "screening.json": "screen/b"}[file] in lab.run()
+
+
 def test_pointing_an_archived_row_elsewhere_can_be_undone(lab):
     archive("b")(lab)
     lab.run()

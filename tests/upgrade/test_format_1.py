@@ -135,6 +135,18 @@ def test_only_what_has_changed_since_is_made_again(project, change, wanted, spar
     assert not stages & spared if spared else stages == REMADE | wanted
 
 
+def test_scoring_without_video_keeps_what_was_there_and_writes_what_needs_none(project):
+    file = project.folder("mouse1") / "metrics.json"
+    before, plan = read_json(file), Plan.load(project)
+    archive(project)
+    plan.recordings["mouse1"].archived = True
+    do(Job(plan, "score/mouse1"))
+    after = read_json(file)
+    assert after["voting_share"] == before["voting_share"] and before["scored_steps"]
+    assert not after["scored_steps"] and {own["iou"] for own in after["cameras"].values()} == {None}
+    assert [read_json(kept) for kept in project.outdated.glob("*/metrics.json")] == [before]
+
+
 def test_status_foretells_the_upgrade_without_reading_the_splats(project):
     def names(**options):
         plan = examine(project, {}, write=False).plan

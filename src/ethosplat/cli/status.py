@@ -93,7 +93,8 @@ def _work(schedule: Schedule) -> list[str]:
         whose = f" for {listed(names)}" if names else ""
         why = f", if {reason}" if action == "follow" else f": {reason}"
         line = f"{_VERBS[action]} `{stage}`{whose}{why} ({duration(sum(map(seconds_of, jobs)))})."
-        if action != "follow" and (stuck := [job.scope[0] for job in jobs if job.lacks_video]):
+        stuck = [job.scope[0] for job in jobs if job.lacks_video and not job.stage.makes_do]
+        if action != "follow" and stuck:
             line += f" That needs the archived videos of {listed(dict.fromkeys(stuck))}."
         lines.append(line)
     return lines

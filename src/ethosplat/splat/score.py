@@ -24,7 +24,7 @@ _KEYS = ("iou", "hull_iou", "l1", "hull_l1", "psnr", "ssim")
 
 
 def score_recording(recording: Recording, config: Config, device: torch.device) -> dict[str, Any]:
-    """Score valid steps from after the block that the model learned from."""
+    """Score valid steps from after the block that the model learned from, if there is video."""
     project = recording.project
     track = recording.open("track")
     valid, model = track.read("valid"), config.model.name
@@ -32,12 +32,12 @@ def score_recording(recording: Recording, config: Config, device: torch.device) 
     learned = max(load_info(p)["trained_on"].get(recording.name, [0, 0])[1] for p in parts)
     later = track.steps[valid & (track.steps >= learned)]
     pool = later if len(later) else track.steps[valid]
-    steps = evenly(pool, _STEPS).tolist()
+    steps = [] if recording.archived else evenly(pool, _STEPS).tolist()
 
     used = recording.open("masks").read("view_used")
     names, votes = recording.all_cameras, used[valid].sum(0) / max(valid.sum(), 1)
     scores: dict[str, list[dict[str, float]]] = {name: [] for name in names}
-    for step in read_step_views(recording, steps, config, device):
+    for step in read_step_views(recording, steps, config, device) if steps else ():
         for view, image in _score_views(step, device):
             scores[names[view]].append(image)
     return {

@@ -48,7 +48,7 @@ def do(job: Job) -> tuple[list, dict]:
 def _require_inputs(job: Job, records: Records, reason: str) -> None:
     if stale := next((chunk for chunk in job.chunks if judge(chunk, records, {})), None):
         raise InputError(f"The result of `{stale.name}` is not current. Run again to make it.")
-    if job.lacks_video:
+    if job.lacks_video and not job.stage.makes_do:
         raise RecordingError(
             job.recordings,
             f"Its videos are archived, and `{job.stage.name}` needs them, as {reason}. Its results "

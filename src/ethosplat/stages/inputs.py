@@ -26,11 +26,6 @@ def detected(plan: Plan, name: str) -> bool:
     return plan.has_keypoints(name) and not plan.annotations[name].keypoints
 
 
-def to_screen(plan: Plan, name: str) -> bool:
-    """An archived recording passed the screen before it was masked."""
-    return not (plan.recordings[name].archived and plan.project.screening(name).exists())
-
-
 def mask_settings(job: Job) -> dict[str, Any]:
     """Return the calibration and the settings of masking."""
     return {"the calibration": job.calibration, "a `masks` setting": job.config.masks.model_dump()}

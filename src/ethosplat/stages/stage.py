@@ -55,6 +55,8 @@ class Stage:
     only: Callable[[Plan, str], bool] = lambda plan, recording: True
     """Which recordings get it. A job for several runs if one of them does."""
     needs_video: bool = False
+    makes_do: bool = False
+    """Whether it then writes what it can, if the videos are archived and its result is lost."""
     early: bool = False
     """Whether it runs before the screen has admitted the recordings."""
     local: bool = False

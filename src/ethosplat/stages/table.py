@@ -33,7 +33,8 @@ _ROWS = [
         settings=lambda job: (
             inputs.mask_settings(job) | inputs.frames(job, held_out=True) | inputs.exclusions(job)
         ),
-        only=inputs.to_screen,
+        # An archived recording passed it before it was masked.
+        only=lambda plan, name: not plan.recordings[name].archived,
         needs_video=True,
         early=True,
     ),
@@ -217,8 +218,11 @@ _ROWS = [
         reads=("teach", "masks", "track", "splat"),
         parts={"track": "poses"},
         writes=lambda job: job.files("metrics.json"),
-        settings=lambda job: inputs.frames(job, held_out=True) | inputs.exclusions(job),
+        settings=lambda job: (
+            inputs.frames(job, held_out=True) | inputs.exclusions(job) | inputs.with_video(job)
+        ),
         needs_video=True,
+        makes_do=True,
     ),
     Stage(
         "pictures",

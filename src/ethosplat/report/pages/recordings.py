@@ -1,5 +1,6 @@
 """What the pages say of each recording."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, 
         "metrics": metrics,
         "notes": recording.notes,
         "fixes": recording.fixes,
-        "miss_mm": read_json(plan.project.screening(name))["miss_mm"],
+        "miss_mm": _misses(plan, name),
         "few_cameras": len(recording.input_cameras) < _ACCURATE_CAMERAS,
         "holdout": recording.holdout,
         "scores": scores,
@@ -51,3 +52,10 @@ def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, 
         "timeline": (track.read("time_s")[::stride].copy(), found[::stride].copy()),
         "clips": list(candidates(name, track, behavior, scored)),
     }
+
+
+def _misses(plan: Plan, name: str) -> dict[str, float]:
+    """An archived recording is not screened again if it has lost that result."""
+    with suppress(FileNotFoundError, ValueError):
+        return read_json(plan.project.screening(name))["miss_mm"]
+    return {}
