@@ -126,10 +126,11 @@ def check_project(
         findings.fatal.append(f"No recording in {project.sheet} is usable.")
     if config and not findings.fatal:
         digests = {}
-        for entry in (entry for entry in entries if entry.labels):
+        for entry in entries:
             with suppress(InputError):  # It has been reported, and has excluded the recording.
-                labels = read_labels(project / entry.labels, entry.label_filter)[0]
-                digests[entry.name] = digest(*labels, entry.scored_camera or None, entry.fps)
+                if entry.labels:
+                    labels = read_labels(project / entry.labels, entry.label_filter)[0]
+                    digests[entry.name] = digest(*labels, entry.scored_camera or None, entry.fps)
         plan = Plan(
             config=config,
             recordings=recordings,

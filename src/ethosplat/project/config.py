@@ -30,6 +30,7 @@ Column = Annotated[
 ]
 Factor = Annotated[float, Field(gt=0, le=64)]
 Corner = tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0)]]
+
 _SHORT_CHUNK = 400  # steps, which one shard can hold
 _ROUND_STEPS = 100  # of which a longer chunk is a multiple, so that it has many divisors
 
