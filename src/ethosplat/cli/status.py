@@ -104,7 +104,7 @@ def _removals(schedule: Schedule) -> list[str]:
     from ethosplat.stages.reconcile import REMOVE, leftovers
     from ethosplat.store.arrays import is_finished
 
-    lines, outdated = {}, schedule.plan.project.outdated
+    lines, outdated = dict[str, str](), schedule.plan.project.outdated
     for job, task in schedule.tasks.items():
         if task.action == REMOVE:
             lines |= {f"Remove {file} to {outdated}": task.reason for file in leftovers(job)}

@@ -84,7 +84,7 @@ def _measure(points: np.ndarray, opacities: np.ndarray) -> tuple[float, float]:
 
     mean = 0.0
     for cell in body:
-        mean += inside[cell] * fullness[cell] / total
+        mean += float(inside[cell] * fullness[cell]) / total
     unit = _SLENDER + (1 - _SLENDER) * _ramp(mean, _MEAN_FULLNESS)
     areas, fullest = np.zeros(layers), np.zeros(layers)
     for cell in body:
