@@ -1,4 +1,7 @@
+from types import SimpleNamespace
+
 import numpy as np
+import pandas as pd
 import pytest
 from bodies import EXTENT_MM, silhouettes
 from scipy.spatial.transform import Rotation
@@ -12,7 +15,8 @@ from ethosplat.synthetic.studio import Studio
 from ethosplat.track.floor import find_up, floor_frame
 from ethosplat.track.heading import find_heading
 from ethosplat.track.shape import ShapeSummary, split_body, summarize
-from ethosplat.track.trajectory import build_track, track_table
+from ethosplat.track.table import write_table
+from ethosplat.track.trajectory import build_track
 
 FPS, STEPS = 10, 200
 SCALE = Scale(30_000, EXTENT_MM)
@@ -81,7 +85,7 @@ def test_shape_alone_tells_the_head_of_a_still_animal(filmed):
 
 
 @pytest.mark.slow
-def test_bad_steps_are_missing_with_their_reason(filmed):
+def test_bad_steps_are_missing_with_their_reason(filmed, tmp_path):
     poses, masks, _ = filmed
     masks = {name: values.copy() for name, values in masks.items()}
     masks["crop_center"][20:30] = np.nan
@@ -90,11 +94,13 @@ def test_bad_steps_are_missing_with_their_reason(filmed):
     masks["shape_summary"][60, -2] *= 4
     assert ShapeSummary.unpack(masks["shape_summary"]).volume.argmax() == 60
     track = track_of(masks)
-    table = track_table(np.arange(STEPS), track).set_index("step")
+    write_table(tmp_path / "track.csv", SimpleNamespace(read=track.get, steps=np.arange(STEPS)))
+    table = pd.read_csv(tmp_path / "track.csv", index_col="step")
     expected = dict.fromkeys(range(20, 30), "animal not found")
     expected |= {40: "too few views", 50: "views disagree", 60: "implausible volume"}
     assert table.reason[~table.valid].to_dict() == expected
-    measures = table.loc[:, "x_mm":]
+    assert table[["height_mm", "volume_mm3"]].isna().all(axis=None)
+    measures = table.loc[:, "x_mm":"speed_mm_s"].assign(hull=track["hull_volume_mm3"])
     assert measures[~table.valid].isna().all(axis=None)
     assert measures[table.valid].notna().all(axis=None)
     assert np.nanmax(heading_errors(track, poses)) < 60

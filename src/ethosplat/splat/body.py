@@ -79,7 +79,7 @@ def _measure(points: np.ndarray, opacities: np.ndarray) -> tuple[float, float]:
     inside, total = np.zeros(shell.size, np.float32), 0.0
     for cell in body:
         inside[cell] = _SKIN_SHARE if skin[cell] else 1
-        total += inside[cell]
+        total += float(inside[cell])
     fullness = _blurred(inside, shell.shape, _WINDOW * total ** (1 / 3))
 
     mean = 0.0
