@@ -19,7 +19,7 @@ from ethosplat.errors import InputError
 from ethosplat.project.config import RigConfig
 from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.paths import Project
-from ethosplat.project.prompts import Fix
+from ethosplat.project.prompts import Fix, Prompt
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.stages.estimate import cost_of
 from ethosplat.video import indexing
@@ -105,9 +105,9 @@ def test_fixes_are_read_as_saved(project):
     )
     recording = check_project(Project(project)).plan.recordings["day"]
     assert recording.fixes == [
-        Fix(camera="top", start=3, stop=5, prompt=(10.5, 20)),
+        Fix(camera="top", start=3, stop=5, prompt=Prompt(positive=[(10.5, 20)])),
         Fix(camera=None, start=0, stop=3),
-        Fix(camera="cam1", start=7, stop=8, prompt=(1, 2, 30, 40)),
+        Fix(camera="cam1", start=7, stop=8, prompt=Prompt(box=(1, 2, 30, 40))),
     ]
     assert recording.frames_at([2, 3]).tolist() == [[-1] * 4, [3] * 4]
 

@@ -4,7 +4,8 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ethosplat.errors import InputError
+from ethosplat.store.files import replacing
 
 _SEPARATORS = ",;\t|"
 HEADER_LINES = 1000  # among which the header is looked for
@@ -112,11 +114,43 @@ def read_table(path: Path, required: Sequence[str], numeric: Sequence[str]) -> l
 
     That line also decides the separator.
     """
-    lines, missing = io.StringIO(read_text(path)).readlines(), list(required)
+    lines = io.StringIO(read_text(path)).readlines()
+    return rows_below(str(path), lines, _header(path, lines, required), numeric)
+
+
+def read_header(path: Path, required: Sequence[str]) -> Header:
+    """Return the header below which `read_table` reads."""
+    return _header(path, io.StringIO(read_text(path)).readlines(), required)
+
+
+def append_rows(path: Path, required: Sequence[str], rows: Sequence[Mapping[str, str]]) -> None:
+    """Add rows to a table that `read_table` reads, with its separator, columns and line ends.
+
+    What it holds stays byte for byte, but for columns that its header must gain.
+    """
+    header = read_header(path, required)
+    lines = io.StringIO(path.read_bytes().decode(), newline="").readlines()
+    bare = [line.rstrip("\r\n") for line in lines]
+    end = lines[0].removeprefix(bare[0]) or "\n"
+    new = list(dict.fromkeys(k for row in rows for k in row if row[k] and k not in header.names))
+    text = io.StringIO(newline="")
+    for line, content in zip(lines, bare, strict=True):
+        titles = split(content.lstrip("\ufeff").lower(), header.separator)
+        gained = new if titles == [title.lower() for title in header.titles] else []
+        text.write(header.separator.join([content, *gained]) + (line.removeprefix(content) or end))
+    writer = csv.writer(text, delimiter=header.separator, lineterminator=end)
+    writer.writerows([row.get(name, "") for name in header.names + new] for row in rows)
+    with replacing(path.resolve()) as draft:
+        draft.write_bytes(text.getvalue().encode())
+        shutil.copymode(path, draft)
+
+
+def _header(path: Path, lines: Sequence[str], required: Sequence[str]) -> Header:
+    missing = list(required)
     for header in possible_headers(lines):
         missing = min(missing, [name for name in required if name not in header.names], key=len)
         if not missing:
-            return rows_below(str(path), lines, header, numeric)
+            return header
     raise InputError(
         f"{path} has no column named {' or '.join(f'`{name}`' for name in missing)}. "
         f"Begin it with a header such as `{','.join(required)}`."

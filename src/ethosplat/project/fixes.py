@@ -1,34 +1,63 @@
 """``config/fixes.csv``: stretches whose masks the user corrects or excludes."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from ethosplat.errors import InputError
-from ethosplat.io.table import Row, read_table
+from ethosplat.io.table import Row, append_rows, read_header, read_table
 from ethosplat.project.plan import Recording
-from ethosplat.project.prompts import Fix
+from ethosplat.project.prompts import Fix, Prompt
 from ethosplat.rig.patterns import composed
 from ethosplat.wording import size_text, suggest
 
 EMPTY_FIXES = "recording,camera,start,stop,action,x,y,x2,y2\n"
-MAX_TRACKED_STEPS = 1000  # that SAM2 follows from one click or box
+MAX_TRACKED_STEPS = 1000  # that SAM2 follows from one prompt
+MAX_POINTS = 100  # in one prompt, each of which SAM2 may be asked about alone
+COORDINATES = {
+    "click": ("x", "y"),
+    "avoid": ("x", "y"),
+    "box": ("x", "y", "x2", "y2"),
+    "exclude": (),
+}
 
-_COORDINATES = {"click": ("x", "y"), "box": ("x", "y", "x2", "y2"), "exclude": ()}
+_REQUIRED = ("recording", "action")
 _COLUMNS = EMPTY_FIXES.strip().split(",")
+
+
+class _Mark(NamedTuple):
+    """One checked row."""
+
+    row: Row
+    action: str
+    camera: str | None
+    start: int
+    stop: int
+    pixels: tuple[float, ...]
+
+
+def add_fixes(path: Path, rows: Iterable[Row]) -> None:
+    """Write rows below those of the file, which need not exist."""
+    if not path.exists():
+        path.write_text(EMPTY_FIXES, encoding="utf-8")
+    append_rows(path, _REQUIRED, [row.cells for row in rows])
 
 
 def read_fixes(path: Path, recordings: Collection[str]) -> dict[str, list[Row]]:
     """Return each recording's rows. The file need not exist."""
     rows: dict[str, list[Row]] = {}
-    table = read_table(path, ("recording", "action"), _COLUMNS[5:]) if path.exists() else []
-    for row in table:
+    if not path.exists():
+        return rows
+    names = read_header(path, _REQUIRED).names
+    lacking = [column for column in _COLUMNS[1:4] if column not in names]
+    for row in read_table(path, _REQUIRED, _COLUMNS[5:]):
         if (name := composed(row["recording"])) not in recordings:
             raise InputError(
                 f"{row.where}: the sheet has no recording `{name}`. {suggest(name, recordings)}"
             )
         # A misspelt `stop` would otherwise exclude everything to the end.
         odd = [column for column, text in row.cells.items() if text and column not in _COLUMNS]
-        if odd and (lacking := [c for c in _COLUMNS[1:4] if c not in row.cells]):
+        if odd and lacking:
             raise InputError(
                 f"{path} has an unknown column `{odd[0]}`, and none named `{lacking[0]}`. Rename "
                 "it, or add an empty one of that name."
@@ -38,15 +67,24 @@ def read_fixes(path: Path, recordings: Collection[str]) -> dict[str, list[Row]]:
 
 
 def fixes_of(recording: Recording, rows: list[Row]) -> tuple[list[Fix], list[str]]:
-    """Return a recording's fixes, and their problems."""
+    """Return a recording's fixes in the order of their first rows, and their problems."""
+    groups: dict[object, list[_Mark]] = {}
     fixes, problems = [], []
-    for row in rows:
+    for number, row in enumerate(rows):
         if composed(row["camera"]) in recording.ignored:
             continue
         try:
-            fixes.append(_fix(row, recording))
+            mark = _mark(row, recording)
+            frame = number if mark.action == "exclude" else (mark.camera, mark.start)
+            groups.setdefault(frame, []).append(mark)
         except InputError as error:
             problems.append(str(error))
+    whole = not problems  # Otherwise a prompt may lack only the row that was refused.
+    for marks in groups.values():
+        try:
+            fixes.append(_merged(marks))
+        except InputError as error:
+            problems += [str(error)] * whole
     fixed = recording.model_copy(update={"fixes": fixes})
     problems += [
         f"{recording.project.fixes}: {fix.camera} has no frame at step {fix.start}, or it is "
@@ -57,14 +95,14 @@ def fixes_of(recording: Recording, rows: list[Row]) -> tuple[list[Fix], list[str
     return fixes, problems
 
 
-def _fix(row: Row, recording: Recording) -> Fix:
+def _mark(row: Row, recording: Recording) -> _Mark:
     def refuse(finding: str) -> InputError:
         return InputError(f"{row.where}: {finding}")
 
     length = recording.length
     action, camera = row["action"].lower(), composed(row["camera"])
-    if action not in _COORDINATES:
-        raise refuse(f"`action` is {row['action']!r}. {suggest(action, _COORDINATES)}")
+    if action not in COORDINATES:
+        raise refuse(f"`action` is {row['action']!r}. {suggest(action, COORDINATES)}")
     choices = recording.all_cameras if action == "exclude" else recording.input_cameras
     if camera not in choices and (camera or action != "exclude"):
         raise refuse(f"`camera` is {camera!r}. {suggest(camera, choices)}")
@@ -75,26 +113,58 @@ def _fix(row: Row, recording: Recording) -> Fix:
             f"steps {start} to {stop} are no stretch of the {length} that there are. `stop` is the "
             "first step left out."
         )
-    values = _prompt(row, action)
-    fix = Fix.model_validate(
-        {"camera": camera or None, "start": start, "stop": stop, "prompt": values}
-    )
-    if not fix.prompt:
-        return fix
+    mark = _Mark(row, action, camera or None, start, stop, _pixels(row, action))
+    if action == "exclude":
+        return mark
     if stop - start > MAX_TRACKED_STEPS:
-        raise refuse(f"one {action} covers at most {MAX_TRACKED_STEPS} steps. Use several rows.")
+        raise refuse(
+            f"one prompt covers at most {MAX_TRACKED_STEPS} steps. Begin another at a later step."
+        )
     video = recording.videos[camera]
-    if not all(0 <= value <= video.size[k % 2] for k, value in enumerate(values)):
+    if not all(0 <= value <= video.size[k % 2] for k, value in enumerate(mark.pixels)):
         raise refuse(f"it lies outside the {size_text(video.size)} pixels of {camera}.")
-    return fix
+    return mark
 
 
-def _prompt(row: Row, action: str) -> tuple[float, ...]:
-    if extra := [c for c in _COLUMNS[5:] if row[c] and c not in _COORDINATES[action]]:
+def _pixels(row: Row, action: str) -> tuple[float, ...]:
+    if extra := [c for c in _COLUMNS[5:] if row[c] and c not in COORDINATES[action]]:
         raise InputError(f"{row.where}: `{action}` takes no `{extra[0]}`. Empty it.")
-    values: Mapping[str, float] = {column: row.number(column) for column in _COORDINATES[action]}
+    values: Mapping[str, float] = {column: row.number(column) for column in COORDINATES[action]}
     if action == "box" and not (values["x"] < values["x2"] and values["y"] < values["y2"]):
         raise InputError(
             f"{row.where}: a box runs from its top left (x, y) to its bottom right (x2, y2)."
         )
     return tuple(values.values())
+
+
+def _merged(marks: list[_Mark]) -> Fix:
+    """Make one fix of an exclusion, or of the rows that mark one frame."""
+    first = marks[0]
+    if first.action == "exclude":
+        return Fix(camera=first.camera, start=first.start, stop=first.stop)
+
+    def refuse(among: Iterable[_Mark], finding: str) -> InputError:
+        places = " and ".join(mark.row.where for mark in list(among)[:2])
+        return InputError(
+            f"{places}: the prompt for {first.camera} at step {first.start} {finding}"
+        )
+
+    boxes, clicks, avoided = (
+        {mark.pixels: mark for mark in marks if mark.action == action}
+        for action in ("box", "click", "avoid")
+    )
+    if len(stops := {mark.stop: mark for mark in marks if mark.row["stop"]}) > 1:
+        raise refuse(stops.values(), "has two `stop`s. Make them the same, or empty all but one.")
+    if len(boxes) > 1:
+        raise refuse(boxes.values(), "has two boxes. Keep one, around the whole animal.")
+    if not boxes and not clicks:
+        raise refuse(marks, "says only what to avoid. Add a click on the animal, or a box.")
+    if both := next((pixel for pixel in clicks if pixel in avoided), None):
+        raise refuse([clicks[both], avoided[both]], "clicks and avoids one pixel. Keep one row.")
+    if len(clicks) + len(avoided) > MAX_POINTS:
+        raise refuse(marks[-1:], f"has over {MAX_POINTS} points. A few on each part are enough.")
+    parts = {"box": next(iter(boxes), None), "positive": list(clicks), "negative": list(avoided)}
+    stop = next(iter(stops), first.stop)
+    return Fix(
+        camera=first.camera, start=first.start, stop=stop, prompt=Prompt.model_validate(parts)
+    )
