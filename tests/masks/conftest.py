@@ -8,7 +8,7 @@ import pytest
 import torch
 from small_inputs import encode
 
-from ethosplat.masks import corrections, distilled, keyframes
+from ethosplat.masks import distilled, keyframes
 from ethosplat.masks.methods import open_segmenter
 from ethosplat.masks.networks import new_locator
 from ethosplat.masks.refiner import pretrained_segmenter
@@ -136,7 +136,7 @@ def sam(monkeypatch):
             calls.tracker.append(view)
             return dark(rgb, len(rgb)) if guess.any() else guess
 
-    for module in (corrections, distilled, keyframes):
+    for module in (distilled, keyframes):
         monkeypatch.setattr(module, "Sam2Predictor", Predictor)
         monkeypatch.setattr(module, "Sam2Tracker", Tracker, raising=False)
     return calls

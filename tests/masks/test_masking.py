@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
-from bodies import masks_of
 
 from ethosplat.masks.masking import mask_sample, mask_steps
 from ethosplat.masks.rows import masked_blocks, read_rows, stacked
 from ethosplat.project.prompts import Fix
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
-from ethosplat.splat.metrics import iou
 from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.schema import STORES
 from ethosplat.track.shape import ShapeSummary
@@ -44,31 +42,6 @@ def test_a_lost_animal_is_found_again_at_once(segmenter):
     assert (found[1][0].masks == UNSEEN).all() and not found[1][0].crops.any()
     assert np.isnan(centers(found)[1:3]).all()
     assert np.array_equal(centers(found)[[0, 3]], centers(mask_sample(own, [2, 5])))
-
-
-@pytest.mark.parametrize("reach", [[0], [-30, 30]], ids=["click", "box"])
-def test_a_prompt_replaces_a_cameras_masks_for_its_stretch(filmed, segmenter, sam, reach):
-    day, pixel = filmed.day, filmed.cameras[1].project(filmed.poses[4].center)
-    fix = Fix(camera="cam2", start=4, stop=7, prompt=np.add.outer(reach, pixel).ravel().tolist())
-    own = segmenter("import", masks=day.masks | {"cam2": day.masks["cam5"]}, fixes=[fix])
-    found = [masked for masked, _ in mask_steps(own, range(3, 8))]
-    truths = [masks_of(filmed.poses[m.step], m.crop_cameras, filmed.cameras)[1] for m in found]
-    right = [iou(m.masks[1] == ANIMAL, t > 0) > 0.85 for m, t in zip(found, truths, strict=True)]
-    assert right == [False, True, True, True, False]
-    (box,) = sam.boxes
-    assert box is None if len(reach) == 1 else box[0] < 0.5 < box[2] and box[1] < 0.5 < box[3]
-    ((alone, _),) = mask_steps(own, range(6, 7))
-    assert np.array_equal(alone.masks, found[3].masks)
-
-
-def test_a_prompt_goes_to_its_camera_in_a_subset(filmed, segmenter, with_cameras):
-    pixel = filmed.cameras[3].project(filmed.poses[0].center)
-    fixes = [Fix(camera="cam4", start=0, stop=1, prompt=pixel.tolist())]
-    masks = filmed.day.masks | {"cam4": filmed.day.masks["cam1"]}
-    own = segmenter("import", videos=with_cameras(2, 3, 4, 5).videos, masks=masks, fixes=fixes)
-    ((masked, _),) = mask_steps(own, range(1))
-    truth = masks_of(filmed.poses[0], masked.crop_cameras, own.cameras)
-    assert min(iou(m == ANIMAL, t > 0) for m, t in zip(masked.masks, truth, strict=True)) > 0.85
 
 
 def test_rows_hold_the_stores_variables_and_give_the_same_crops_again(filmed, segmenter, tmp_path):

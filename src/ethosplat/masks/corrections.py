@@ -1,124 +1,121 @@
-"""Masks from a user's click or box, which SAM2 carries through a stretch of one camera's video."""
+"""Masks from a user's prompt, which SAM2 carries through a stretch of one camera's video."""
 
 from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
+import torch
 
-from ethosplat.carve.agreement import CropCameras
-from ethosplat.carve.scale import Scale
-from ethosplat.masks.crops import aim_crops, cut_views
+from ethosplat.masks.clicks import MARGIN, MASK_SIZE, mask_prompt
 from ethosplat.masks.sam import Sam2Predictor, Sam2Tracker
 from ethosplat.masks.segmenter import Segmenter
+from ethosplat.masks.windows import Window, WindowMask, centers
 from ethosplat.progress import Progress
+from ethosplat.project.config import MasksConfig
 from ethosplat.project.frames import read_steps
+from ethosplat.project.plan import Recording
 from ethosplat.project.prompts import Fix
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
 from ethosplat.sampling import TRACKER_WINDOW
+from ethosplat.store.weights import load_info
+from ethosplat.video.reader import Frame
 
-_SIZE = 256  # pixels along a crop's side
-_MARGIN = 1.3  # times the usual extent, since the animal's distance is a guess
 _USUAL_AREA = 1.4  # a silhouette's area, over the body's volume to the power of 2/3
-_CLICK_PENALTY = 0.5  # of SAM2's rating, for each factor of e between a mask's area and that
-_BOX_PENALTY = 0.1  # the same for a box, which already tells the size
 
 
 class Correction(NamedTuple):
-    """A boolean mask in a crop of its own, and its centroid in the real frame (NaN if empty)."""
+    """A mask in a camera's real frame."""
 
-    crop_cameras: CropCameras
-    mask: np.ndarray
-    pixel: np.ndarray
+    camera: Camera
+    found: WindowMask
+
+    @property
+    def pixel(self) -> np.ndarray:
+        """Its centroid, which is NaN if it is empty."""
+        return self.found.pixels.mean(0) if self.found.mask.any() else np.full(2, np.nan)
 
     def in_view(self, viewmat: np.ndarray, intrinsics: np.ndarray, size: int) -> np.ndarray:
-        """Turn the mask into another crop of the same camera."""
-        own = _to_pixels(self.crop_cameras.viewmats[0], self.crop_cameras.intrinsics[0])
-        warp = _to_pixels(viewmat, intrinsics) @ np.linalg.inv(own)
-        return cv2.warpPerspective(self.mask.astype(np.float32), warp, (size, size)) > 0.5
+        """Turn the mask into a crop of its camera."""
+        return self.found.at(pinhole.source_pixels(self.camera, viewmat, intrinsics, centers(size)))
 
 
 Corrections = dict[int, dict[int, Correction]]
 
 
 def correct(segmenter: Segmenter, steps: range) -> Corrections:
-    """Return the corrections among ``steps``, by step and view. Later rows of the file win."""
+    """Return the corrections among ``steps``, by step and view. Later fixes of the file win."""
     recording = segmenter.recording
-    fixes = [
-        f for f in recording.fixes if f.prompt and f.start < steps.stop and f.stop > steps.start
-    ]
+    corrector = Corrector(recording, segmenter.config, segmenter.device, segmenter.file)
     found: Corrections = {}
-    if fixes:
-        settings = recording.project, segmenter.config, segmenter.device
-        sam, tracker = Sam2Predictor(*settings), Sam2Tracker(*settings)
-    for fix in fixes:
-        view = recording.input_cameras.index(str(fix.camera))
-        # Tracking always begins at the prompt, so that it does not depend on the chunk.
-        stretch = range(fix.start, min(fix.stop, steps.stop))
-        for step, correction in _track(segmenter, fix, stretch, sam, tracker):
-            found.setdefault(step, {})[view] = correction
+    for fix in recording.fixes:
+        if fix.prompt and fix.start < steps.stop and fix.stop > steps.start:
+            view = recording.input_cameras.index(str(fix.camera))
+            (camera,), stop = recording.cameras([str(fix.camera)]), min(fix.stop, steps.stop)
+            progress = Progress(f"Correcting {camera.name} of {recording.name}", stop - fix.start)
+            # Tracking always begins at the prompt, so that it does not depend on the chunk.
+            for step, mask in corrector.masks(fix, stop):
+                found.setdefault(step, {})[view] = Correction(camera, mask)
+                progress.advance()
     return found
 
 
-def _track(
-    segmenter: Segmenter, fix: Fix, steps: range, sam: Sam2Predictor, tracker: Sam2Tracker
-) -> Iterator[tuple[int, Correction]]:
-    recording, scale = segmenter.recording, segmenter.scale
-    (camera,) = recording.cameras([str(fix.camera)])
-    distance = np.linalg.norm(meeting_point(recording.cameras()) - camera.position)
-    assert fix.prompt
-    corners = np.reshape(fix.prompt.box or fix.prompt.positive, (-1, 2))
-    pixel, last = corners.mean(0), None
-    progress = Progress(f"Correcting {camera.name} of {recording.name}", len(steps))
-    for step, frames in zip(steps, read_steps(recording, steps, 1, [camera.name]), strict=True):
-        progress.advance()
-        if frames[0].missing:
-            continue
-        target = camera.position + distance * camera.rays(pixel)
-        crop_cameras = aim_crops([camera], target, _MARGIN * scale.extent_mm, _SIZE)
-        pose = crop_cameras.viewmats[0], crop_cameras.intrinsics[0]
-        (crop,), (inside,) = cut_views(frames, [camera], crop_cameras, _SIZE)
-        if last is None:
-            guess = _prompted(sam, crop, camera, crop_cameras, corners, scale)
-        else:
-            guess = last.in_view(*pose, _SIZE)
-        if last is None or (step - fix.start) % TRACKER_WINDOW == 0:
-            tracker.restart()
-        mask = tracker.track(0, crop, guess) & inside
-        centroid = np.full(2, np.nan)
-        if mask.any():
-            middle = np.argwhere(mask).mean(0)[::-1] + 0.5
-            pixel = centroid = pinhole.source_pixels(camera, *pose, middle)
-        correction = Correction(crop_cameras, mask, centroid)
-        last = correction if mask.any() or last is None else last
-        yield step, correction
+class Corrector:
+    """Masks the stretches of a recording's fixes. Its rig's ``segmenter`` file need not exist."""
 
+    def __init__(
+        self, recording: Recording, config: MasksConfig, device: torch.device, segmenter: Path
+    ) -> None:
+        self._recording, self._segmenter = recording, segmenter
+        self._settings = recording.project, config, device
 
-def _prompted(
-    sam: Sam2Predictor,
-    crop: np.ndarray,
-    camera: Camera,
-    own: CropCameras,
-    corners: np.ndarray,
-    scale: Scale,
-) -> np.ndarray:
-    """Choose among SAM2's answers. A click could mean a part, so the animal's size counts too."""
-    box = None
-    if len(corners) == 2:
-        points = camera.position + camera.rays(corners)
-        # A mirrored camera's crop has left and right the other way round.
-        (ends,) = pinhole.project(own.viewmats, own.intrinsics, points)
-        box = np.sort(ends, axis=0).ravel().clip(0, _SIZE)
-    masks, ratings = sam.predict(
-        sam.encode(crop), _SIZE, np.full(2, 0.5), None if box is None else box / _SIZE
-    )
-    usual = _USUAL_AREA * scale.volume_mm3 ** (2 / 3) * (_SIZE / own.extent_mm) ** 2
-    oddness = np.abs(np.log((masks.sum((1, 2)) + 1) / usual))
-    return masks[(ratings - (_CLICK_PENALTY if box is None else _BOX_PENALTY) * oddness).argmax()]
+    def masks(self, fix: Fix, stop: int) -> Iterator[tuple[int, WindowMask]]:
+        """Yield each step that has a frame, from the fix's start up to ``stop``, and its mask."""
+        assert fix.prompt and fix.camera
+        steps = range(fix.start, stop)
+        decoded = zip(steps, read_steps(self._recording, steps, 1, [fix.camera]), strict=True)
+        frames = ((step, frame) for step, (frame,) in decoded if not frame.missing)
+        step, frame = next(frames)
+        first = mask_prompt(self._sam, frame, fix.prompt, self._usual_area(fix.camera))
+        yield step, first
+        seen = frame, first  # The last frame that showed the animal.
+        for count, (step, frame) in enumerate(frames):
+            if not first.mask.any():
+                yield step, first
+                continue
+            if count % TRACKER_WINDOW == 0:
+                self._tracker.restart()
+                self._tracker.begin(0, self._image(seen[0], seen[1].window), seen[1].mask)
+            pixels = seen[1].pixels
+            low, high = pixels.min(0), pixels.max(0)
+            side = max(MARGIN * max(high - low), first.window.side)
+            window = Window.around((low + high) / 2, side, frame.size)
+            mask = self._tracker.follow(0, self._image(frame, window), MASK_SIZE)
+            found = WindowMask(window, mask & window.inside(frame.size, MASK_SIZE))
+            seen = (frame, found) if found.mask.any() else seen
+            yield step, found
 
+    def _image(self, frame: Frame, window: Window) -> np.ndarray:
+        return window.cut(frame, self._tracker.size)
 
-def _to_pixels(viewmat: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
-    """Map world directions to OpenCV's pixels, whose first center is at (0, 0)."""
-    return (intrinsics - np.outer([0.5, 0.5, 0], [0, 0, 1])) @ viewmat[:3, :3]
+    def _usual_area(self, name: str) -> float | None:
+        """Return how many of a camera's pixels the animal covers, if teaching has measured it."""
+        recording = self._recording
+        calibrated = recording.project.rig_file(recording.rig, "cameras.json")
+        if not (self._segmenter.exists() and calibrated.exists()):
+            return None
+        volume_mm3 = load_info(self._segmenter)["scale"]["volume_mm3"]
+        (camera,) = recording.cameras([name])
+        distance = np.linalg.norm(meeting_point(recording.cameras()) - camera.position)
+        return float(_USUAL_AREA * volume_mm3 ** (2 / 3) * (camera.matrix[0, 0] / distance) ** 2)
+
+    @cached_property
+    def _sam(self) -> Sam2Predictor:
+        return Sam2Predictor(*self._settings)
+
+    @cached_property
+    def _tracker(self) -> Sam2Tracker:
+        return Sam2Tracker(*self._settings)

@@ -88,30 +88,41 @@ class Sam2Tracker:
         """Forget everything, which bounds both memory and drift."""
         self._sessions.clear()
 
-    @torch.inference_mode()
     def track(self, view: int, rgb: np.ndarray, guess: np.ndarray) -> np.ndarray:
-        """Return the mask of a view's next crop. After a restart, ``guess`` gives the prompt."""
+        """Return the mask of a view's next crop. After a restart, SAM2 redraws ``guess``."""
         if view not in self._sessions:
             if not guess.any():
                 return guess
-            self._sessions[view] = self._prompted(guess)
+            point, box = prompt_from(guess)
+            corners_and_point = np.concatenate([box, point]).reshape(1, 1, 3, 2) * self.size
+            prompt = {
+                "point_coords": torch.tensor(corners_and_point, dtype=torch.float32),
+                "point_labels": torch.tensor([[[*_CORNERS, _POSITIVE]]], dtype=torch.int32),
+            }
+            self._open(view).add_point_inputs(0, 0, prompt)
+        return self.follow(view, rgb, len(rgb))
+
+    def begin(self, view: int, rgb: np.ndarray, mask: np.ndarray) -> None:
+        """Start a view from a crop and its mask, which SAM2 remembers as it is."""
+        resized = cv2.resize(mask.astype(np.float32), (self.size, self.size)) >= 0.5
+        self._open(view).add_mask_inputs(0, 0, torch.from_numpy(resized)[None, None])
+        self.follow(view, rgb, len(mask))
+
+    @torch.inference_mode()
+    def follow(self, view: int, rgb: np.ndarray, size: int) -> np.ndarray:
+        """Return the mask (size, size) of the next crop of a view that has begun."""
         with low_precision(self.device):
             answer = self.model(self._sessions[view], frame=_pixels(rgb, self.size))
-        return _masks(answer.pred_masks, len(rgb))[0, 0]
+        return _masks(answer.pred_masks, size)[0, 0]
 
-    def _prompted(self, mask: np.ndarray) -> Any:
+    def _open(self, view: int) -> Any:
+        """Start a view's session, with one object that awaits its prompt."""
         from transformers import Sam2VideoInferenceSession
 
-        session = Sam2VideoInferenceSession(
+        session = self._sessions[view] = Sam2VideoInferenceSession(
             inference_device=self.device, inference_state_device=self.device, dtype=torch.float32
         )
-        point, box = prompt_from(mask)
-        corners_and_point = np.concatenate([box, point]).reshape(1, 1, 3, 2) * self.size
-        prompt = {
-            "point_coords": torch.tensor(corners_and_point, dtype=torch.float32),
-            "point_labels": torch.tensor([[[*_CORNERS, _POSITIVE]]], dtype=torch.int32),
-        }
-        session.add_point_inputs(session.obj_id_to_idx(1), 0, prompt)
+        session.obj_id_to_idx(1)
         session.obj_with_new_inputs = [1]
         return session
 
