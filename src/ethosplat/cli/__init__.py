@@ -13,6 +13,7 @@ import typer
 from ethosplat import __version__
 from ethosplat.cli.calibrate import calibrate
 from ethosplat.cli.export import export
+from ethosplat.cli.fix import fix
 from ethosplat.cli.follow import follow
 from ethosplat.cli.labels import labels
 from ethosplat.cli.launch import PIPELINE, dry_settings, is_dry, run_workflow
@@ -128,7 +129,7 @@ def demo(
     raise typer.Exit(_run(project, context.args))
 
 
-for command in (status, render, frame, labels, view, similar, follow, export):
+for command in (status, render, frame, fix, labels, view, similar, follow, export):
     app.command()(command)
 
 

@@ -88,6 +88,10 @@ class Project:
         """The index of the motifs' clips and the embedding's axes, which lie beside it."""
         return self.work / "gallery/gallery.json"
 
+    def preview(self, recording: str, camera: str, step: int) -> Path:
+        """The picture that ``ethosplat fix`` draws."""
+        return self.work / "previews" / f"{recording}-{camera}-{step}.png"
+
     def scratch(self, recording: str, chunk: int) -> Path:
         """The cut-out crops that wait between a chunk's masks and its splats."""
         return self.work / "scratch" / f"{recording}-{chunk}"
