@@ -80,7 +80,7 @@ def _look(
         areas = (masks & inside).mean((1, 2)) * window.side**2
         ratings = ratings - _AREA_PENALTY * np.abs(np.log((areas + 1) / usual_area))
     honored = [(sample(mask, points) == wanted).sum() for mask in masks]
-    mask = masks[np.lexsort([ratings, honored])[-1]]
+    mask = masks[np.lexsort(np.array([ratings, honored]))[-1]]
     if box is not None and len(points):
         # A click on fur makes SAM2 drop the bare ears and paws that the box alone has.
         masks, ratings = sam.predict(encoding, MASK_SIZE, box=box)
