@@ -22,7 +22,7 @@ from support.relative import HERE
 
 from ethosplat.carve.agreement import CropCameras, check_views
 from ethosplat.store.arrays import Store
-from ethosplat.track.heading import CALIBRATION, find_heading
+from ethosplat.track.heading import CALIBRATION, PAIR_CALIBRATION, find_heading
 from ethosplat.track.shape import ShapeSummary, summarize
 from ethosplat.track.trajectory import smooth_path
 
@@ -49,7 +49,7 @@ def judged(
         shape = ShapeSummary.unpack(clip.shapes)
         valid, count = np.isfinite(shape.volume), len(shape.volume)
         velocity = smooth_path(shape.center, np.arange(count) / fps, valid, fps)[1] @ level[:2].T
-        found = find_heading(shape, level, velocity, valid, fps)
+        found = find_heading(shape, level, velocity, valid, fps, clip.sights)
         error = np.degrees(np.abs(np.angle(np.exp(1j * (found.angle - clip.headings)))))
         columns = {"error": error, "right": error < 90, "weight": count**-0.5}
         columns |= {"calibrated": found.confidence, "uncalibrated": found.belief}
@@ -107,15 +107,18 @@ def main() -> None:
     """Print the tables, and then the figures as JSON."""
     options = projects.parser(__doc__).parse_args()
     folder = options.runs / "heading"
-    fit, test = (
-        judged(kept(folder / f"{seed}.pickle", partial(clips.film, seed)))
+    fit, test, pair_fit, pair_test = (
+        judged(kept(folder / f"{seed}{'-pair' * pair}.pickle", partial(clips.film, seed, pair)))
+        for pair in (False, True)
         for seed in (FIT_SEED, SCORE_SEED)
     )
-    model = LogisticRegression(C=10, max_iter=1000).fit(fit[SUPPORT], fit.right, fit.weight)
-    print(f"Fitted {np.r_[model.intercept_, model.coef_[0]].round(1)}, shipped {CALIBRATION}\n")
+    for own, shipped in ((fit, CALIBRATION), (pair_fit, PAIR_CALIBRATION)):
+        model = LogisticRegression(C=10, max_iter=1000).fit(own[SUPPORT], own.right, own.weight)
+        print(f"Fitted {np.r_[model.intercept_, model.coef_[0]].round(1)}, shipped {shipped}\n")
 
     conditions = sorted(set(test) - {"error", "right", "weight", *ARMS, *SUPPORT})
     sets = {"all rodents": test} | {name: test[test[name].eq(True)] for name in conditions}
+    sets["two cameras"] = pair_test
     sets["still birds"] = judged(kept(folder / "birds.pickle", partial(clips.birds, SCORE_SEED)))
     if (cage := options.data / "homecage_mouse").is_dir():
         sets["real home cage"] = home_cage(options.runs, cage)

@@ -36,6 +36,18 @@ def test_every_form_of_mask_and_order_of_cameras_gives_the_same(instant, splat, 
     assert np.array_equal(ethosplat.reconstruct(images, masks, instant.cameras).means, splat.means)
 
 
+def test_two_cameras_do_unless_they_look_along_one_line(instant):
+    images = {name: instant.images[name] for name in ("front", "top")}
+    splat = ethosplat.reconstruct(images, instant.masks, instant.cameras)
+    assert iou(splat.render("back")[..., 3] > 127, instant.masks["back"] > 0) > 0.7
+    heading = np.cos(instant.pose.heading), np.sin(instant.pose.heading)
+    assert splat.views_used == [*images] and splat.body_to_world[:2, 0] @ heading > 0.9
+    front = instant.cameras["front"]
+    beside = replace(front, name="top", translation=front.translation + 40)
+    with pytest.raises(InputError, match="front and top look almost the same way"):
+        ethosplat.reconstruct(images, instant.masks, instant.cameras | {"top": beside})
+
+
 def test_gray_images_give_a_gray_animal(instant):
     gray = {name: image[..., 1] for name, image in instant.images.items()}
     splat = ethosplat.reconstruct(**instant.inputs | {"images": gray})

@@ -21,6 +21,7 @@ from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.paths import Project
 from ethosplat.project.prompts import Fix, Prompt
 from ethosplat.rig.anipose import write_anipose
+from ethosplat.rig.pinhole import facing
 from ethosplat.stages.estimate import cost_of
 from ethosplat.video import indexing
 
@@ -58,6 +59,17 @@ def test_a_camera_that_looks_away_and_a_rig_that_looks_from_one_side(project):
     ]
     write_anipose(project / "c.toml", row)
     assert_fatal(project, r"lines of sight cross at \d degrees")
+
+
+def test_two_cameras_pass_unless_they_face_each_other(project):
+    cameras, two = ring(NAMES), rig(holdout=[*NAMES[2:]])
+    for azimuth, problems in ((np.pi / 2, 0), (np.pi, 1)):
+        for k, own in enumerate((0, azimuth)):
+            cameras[k] = replace(cameras[k], rotation=facing(own, 0.1))
+        write_anipose(project / "c.toml", cameras)
+        lines = check_project(Project(project), two).lines()
+        assert sum("almost face each other" in line for line in lines) == problems
+        assert bool(lines) == bool(problems)
 
 
 def test_the_cameras_that_a_row_leaves_must_still_cross(project):

@@ -114,6 +114,11 @@ def test_what_three_views_leave_uncarved_is_no_second_animal():
     assert span(judged(sizes=during(10, 15, TWO, ONE), views=3).second) == [10, 15]
 
 
+def test_size_alone_proves_no_pair_in_two_views():
+    """A real mouse's hull more than doubled as it turned, and grew no thicker."""
+    assert not np.any(judged(sizes=during(10, 15, (94_000, 13.9), ONE), views=2))
+
+
 def test_a_body_that_merges_with_its_image_is_no_pair():
     own = np.minimum(OWN + np.array([70, 0, 0]), [105, np.inf, np.inf])
     touching, image = own[:, :1] > 95, own * [-1, 1, 1] + [240, 0, 0]

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import cluster
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -31,8 +32,8 @@ STAGES = [
 ]
 
 
-def cohort(data, project, chunk_steps=12):
-    settings = config(data, holdout=[], ignore=["cam2", "cam4", "cam5"])
+def cohort(data, project, chunk_steps=12, ignore=("cam2", "cam4", "cam5")):
+    settings = config(data, holdout=[], ignore=[*ignore])
     settings |= {"masks": {"method": "import", "keyframes": 4}, "chunk_steps": chunk_steps}
     settings |= {"splat": {"iterations": 2, "sample_steps": 8}, "behavior": {"window_s": 0.18}}
     return write_project(project, settings, HEADER, row(data, "mouse1", stop=24))
@@ -67,6 +68,17 @@ def test_imported_masks_from_three_cameras_run_with_a_notice(undisturbed):
     assert "Accuracy needs four" in (undisturbed / HERE.report).read_text()
     assert json.loads((undisturbed / "results/mouse1/metrics.json").read_text())["valid_share"] == 1
     assert pd.read_csv(undisturbed / "results/mouse1/behavior.csv").behavior.nunique() > 1
+
+
+def test_two_cameras_run_from_end_to_end(data, tmp_path):
+    project = cohort(data, tmp_path, chunk_steps=24, ignore=["cam2", "cam3", "cam4", "cam5"])
+    ethosplat("run", "-d", project, "--cores", 2)
+    assert "Two cameras cannot check each other" in (project / HERE.report).read_text()
+    track = pd.read_csv(project / "results/mouse1/track.csv")
+    truth = np.load(data / "truth/mouse1/truth.npz")["center"][:24]
+    misses = np.linalg.norm(track[["x_mm", "y_mm", "z_mm"]].to_numpy() - truth, axis=1)
+    assert np.median(misses) < 6 and misses.max() < 15
+    assert pd.read_csv(project / "results/mouse1/behavior.csv").behavior.notna().all()
 
 
 def test_a_kill_in_every_stage_loses_no_finished_chunk(data, undisturbed, tmp_path):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from ethosplat.errors import InputError
 from ethosplat.project.footage import MIN_CAMERAS
 from ethosplat.rig.camera import Camera
+from ethosplat.track.two_views import pair_problem
 from ethosplat.video.frame import Frame
 from ethosplat.wording import listed, size_text, suggest
 
@@ -61,6 +62,8 @@ def check_inputs(
         raise InputError(
             f"`images` has too few cameras ({listed(images) or 'none'}). Give at least two."
         )
+    if problem := pair_problem(inputs.cameras):
+        raise InputError(problem)
     return inputs
 
 

@@ -25,6 +25,7 @@ from ethosplat.track.floor import find_up, floor_frame
 from ethosplat.track.heading import find_heading
 from ethosplat.track.shape import ShapeSummary, split_body, summarize
 from ethosplat.track.trajectory import body_frames
+from ethosplat.track.two_views import floor_bound, pair_sights
 from ethosplat.wording import listed
 
 _CROP_SIZE = MasksConfig().crop_size
@@ -82,7 +83,8 @@ def reconstruct(
     crops = cut_views(inputs.images, inputs.cameras, aimed, _CROP_SIZE)[0]
 
     up = _z_if_up(inputs, body, extent_mm) if up is None else _unit(up)
-    to_floor = floor_frame(up, [body])
+    bound = floor_bound(*split_body(checked.occupied, aimed), aimed.of(checked.used), up)
+    to_floor = floor_frame(up, [body], [bound] * (len(inputs.cameras) == 2))
     shape = ShapeSummary.unpack(summarize(checked.occupied, aimed, up)[None])
     heights = shape.center @ up + (to_floor[2, 3] if floor_mm is None else -floor_mm)
     if heights[0] < 0:
@@ -91,7 +93,8 @@ def reconstruct(
             "`floor_mm`."
         )
     if heading_deg is None:
-        heading = find_heading(shape, to_floor[:3, :3], np.zeros((1, 2)), np.ones(1, bool), 1).angle
+        still, sights = np.zeros((1, 2)), pair_sights(aimed.viewmats[None], checked.used[None])
+        heading = find_heading(shape, to_floor[:3, :3], still, np.ones(1, bool), 1, sights).angle
     else:
         heading = np.radians([heading_deg])
     pose = body_frames(shape.center, heading, to_floor)

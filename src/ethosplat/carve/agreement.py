@@ -50,6 +50,10 @@ class CropCameras(NamedTuple):
         """The side of a coarse voxel."""
         return self.extent_mm / GRID
 
+    def of(self, used: np.ndarray) -> "CropCameras":
+        """Return only the views that are ``used`` (C,)."""
+        return self._replace(viewmats=self.viewmats[used], intrinsics=self.intrinsics[used])
+
     def points(self, occupied: np.ndarray) -> np.ndarray:
         """Return the world positions (N, 3) of a coarse grid's occupied voxels."""
         cells = np.column_stack(np.unravel_index(np.flatnonzero(occupied), occupied.shape))

@@ -10,6 +10,7 @@ from ethosplat.carve.agreement import views_needed
 from ethosplat.rig.calibration import MM_PER_UNIT
 from ethosplat.rig.camera import Camera
 from ethosplat.sampling import every_nth
+from ethosplat.track.two_views import pair_problem
 from ethosplat.wording import listed
 
 # How far apart a rig's two farthest cameras may stand, from a fly's rig to a large room.
@@ -52,6 +53,8 @@ def position_problems(cameras: Mapping[str, Camera], units: str, source: Path) -
 
 def view_problems(cameras: Mapping[str, Camera], source: Path) -> list[str]:
     """Find cameras that share no space with two others, and rigs that look from one side only."""
+    if problem := pair_problem(list(cameras.values())):
+        return [f"By {source}, {problem}"]
     positions = np.array([camera.position for camera in cameras.values()])
     span = np.linalg.norm(positions[:, None] - positions, axis=-1).max()
     grid = np.stack(np.meshgrid(_RAYS, _RAYS), -1).reshape(-1, 2)

@@ -115,7 +115,10 @@ def check_project(
             recordings[entry.name] = recording
     for name, sized in filmed.items():
         if len(sized) == len(cameras[name]):
-            findings.fatal += [f"Rig {name}: {problem}" for problem in views(name, *sized)]
+            # Held-out cameras do not carve, so two inputs must cross without them.
+            inputs = [camera for camera in sized if camera not in used[name].holdout]
+            problems = views(name, *sized) or (views(name, *inputs) if len(inputs) == 2 else [])
+            findings.fatal += [f"Rig {name}: {problem}" for problem in problems]
 
     if config:
         names = [entry.name for entry in entries]

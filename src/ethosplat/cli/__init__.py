@@ -168,7 +168,8 @@ def _describe(project: Project) -> list[str]:
         print(
             f"{name}: {len(recording.steps)} steps at {recording.fps:g} fps, {', '.join(cameras)}"
         )
-        few = ["Three cameras run, but accuracy needs four."] * (len(cameras) == 3)
+        few = ["Two cameras cannot check each other's masks or depth."] * (len(cameras) == 2)
+        few += ["Three cameras run, but accuracy needs four."] * (len(cameras) == 3)
         for note in [*few, *recording.notes]:
             print(f"  {note}")
     for line in describe_cost(plan.model_copy(update={"skins": choose_skins(plan)})):

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
 from ethosplat.track.shape import ShapeSummary
+from ethosplat.track.two_views import possible_covariances
 
 _ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
 _TURN_PER_ROOT_S = 0.9  # radians: the usual change of heading grows with the root of time
@@ -17,12 +18,18 @@ _EVIDENCE_PER_S = 6.0  # Neighboring steps share their errors, so they don't cou
 _USUAL_CUES = np.array([4.0, 2.0, -1.0])
 _CUE_WEIGHT = 2  # of what points to the head, in a heading's log likelihood
 _AXIS_WEIGHT = 12  # of the long axis, which is far surer
+# With two views the long axis is less sure, and the rest must say which of several it is.
+_PAIR_AXIS_WEIGHT = 6
+_PAIR_CUE_WEIGHTS = np.array([8, 5, 3])  # of the narrow end, the high end and the thin parts
+_PAIR_MOTION_WEIGHT = 7
+_PAIR_SIZE_WEIGHT = 8  # against a body's log variance, since a hull is larger than what it holds
 _PRIOR_S = 5  # of walking, which the usual cues count as
 _SMOOTHING_S = 0.1  # over which the heading is averaged
 _BLOCK = 2048  # steps whose beliefs are in memory at once
 _LATELY_S = 0.5  # the spread of the window in which the cues are averaged for the confidence
 # The intercept and the weights of `Heading.support`, as benchmarks/heading.py fits them.
 CALIBRATION = np.array([1.2, 18.0, 5.7, 2.5])
+PAIR_CALIBRATION = np.array([1.2, 5.5, 1.8, 5.3])  # on steps with two views
 
 
 class Heading(NamedTuple):
@@ -36,20 +43,29 @@ class Heading(NamedTuple):
     support
         (T, 3) How far the body's taper, its lean and its motion point along the heading, around
         that time.
+    paired
+        (T,) Whether the step has only two views.
     """
 
     angle: np.ndarray
     belief: np.ndarray
     support: np.ndarray
+    paired: np.ndarray
 
     @property
     def confidence(self) -> np.ndarray:
         """(T,) The calibrated probability that the heading is within a quarter turn of right."""
-        return expit(self.support @ CALIBRATION[1:] + CALIBRATION[0])
+        many, two = (self.support @ own[1:] + own[0] for own in (CALIBRATION, PAIR_CALIBRATION))
+        return expit(np.where(self.paired, two, many))
 
 
 def find_heading(
-    shape: ShapeSummary, level: np.ndarray, velocity: np.ndarray, valid: np.ndarray, fps: float
+    shape: ShapeSummary,
+    level: np.ndarray,
+    velocity: np.ndarray,
+    valid: np.ndarray,
+    fps: float,
+    sights: np.ndarray | None = None,
 ) -> Heading:
     """Smooth over all headings with a hidden Markov model.
 
@@ -62,13 +78,21 @@ def find_heading(
         The body at each step, and the (3, 3) turn from its axes to the floor frame's.
     velocity
         (T, 2) along the floor, in mm/s.
+    sights
+        (T, 2, 3) from `two_views.pair_sights`, if some steps have only two views.
     """
     cues, weights, motion, axis = _evidence(shape, level, velocity, valid, fps)
     forward, turns = cues @ weights + motion, np.exp(-1j * _ANGLES)
+    paired = np.zeros_like(valid) if sights is None else valid & np.isfinite(sights[:, 0, 0])
 
     def likelihood(rows: slice) -> np.ndarray:
         evidence = _CUE_WEIGHT * forward[rows, None] * turns
         evidence += _AXIS_WEIGHT * axis[rows, None] * turns**2
+        if sights is not None and (two := paired[rows]).any():
+            ahead = cues[rows][two] @ (weights * _PAIR_CUE_WEIGHTS)
+            ahead = ahead + _PAIR_MOTION_WEIGHT * motion[rows][two]
+            axes = _pair_axis_evidence(shape.covariance[rows][two], sights[rows][two], level)
+            evidence[two] = ahead[:, None] * turns + axes
         return np.exp(evidence.real * min(_EVIDENCE_PER_S / fps, 1))
 
     heading, ahead = np.empty((2, len(valid)))
@@ -83,7 +107,7 @@ def find_heading(
     along = (pointers * np.exp(-1j * np.nan_to_num(heading))[:, None]).real
     lately = partial(gaussian_filter1d, sigma=_LATELY_S * fps, axis=0, mode="constant")
     means = lately(along) / np.where(valid, lately(1.0 * valid), np.nan)[:, None]
-    return Heading(heading, ahead, means)
+    return Heading(heading, ahead, means, paired)
 
 
 def _evidence(
@@ -104,6 +128,17 @@ def _evidence(
     axis[~valid], cues[~valid] = 0, 0
     motion = np.exp(1j * np.angle(pace)) * np.clip(np.abs(pace) / 2 - 0.5, 0, 1)
     return cues, _cue_weights(cues, motion, fps).astype(np.float32), motion, axis
+
+
+def _pair_axis_evidence(
+    covariance: np.ndarray, sights: np.ndarray, level: np.ndarray
+) -> np.ndarray:
+    """Return (T, angles) how well each heading suits any body that two views' hull may hold."""
+    bodies, flat = possible_covariances(covariance, sights), level[0] + 1j * level[1]
+    variance = np.trace(bodies, axis1=2, axis2=3)[..., None]
+    along = ((bodies @ flat @ flat)[..., None] / variance * np.exp(-2j * _ANGLES)).real
+    size = np.log(variance / variance.min(1, keepdims=True))
+    return logsumexp(_PAIR_AXIS_WEIGHT * along - _PAIR_SIZE_WEIGHT * size, axis=1)
 
 
 def _cue_weights(cues: np.ndarray, motion: np.ndarray, fps: float) -> np.ndarray:

@@ -17,6 +17,7 @@ MAX_GAP_S = 4.0  # that an animal may go unseen, as when it lies behind or acros
 MIN_DETECTIONS = 4  # detections that a conclusion rests on
 _STRIDE = 0.4  # the farthest that a body goes between two detections
 _MISMATCH = 0.12  # how far a reflection may seem to stray from its course
+_JITTER = 0.03  # how far the followed animal seems to move while it rests
 _MAX_MISFIT = 0.2  # of a path's places, from which it is no reflection's
 _KNOWN_MISFIT = 0.5  # the same, against a mirror that another path has shown
 _RECOGNIZED = 0.3  # of a body's volume
@@ -40,8 +41,13 @@ class PathKinds(NamedTuple):
     original: np.ndarray
 
 
-def classify_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> PathKinds:
-    """Judge the bodies (N, K, 5) that N searches find beside the followed one at ``own`` (N, 3)."""
+def classify_paths(
+    others: np.ndarray, own: np.ndarray, when: np.ndarray, paired: np.ndarray
+) -> PathKinds:
+    """Judge the bodies (N, K, 5) that N searches find beside the followed one at ``own`` (N, 3).
+
+    ``paired`` (N,) marks the searches that had only two views.
+    """
     kinds, strays, mirrors = PathKinds(*np.zeros((3, *others.shape[:2]), bool)), [], []
     for rows, slots in _link(others[..., :3], own, when):
         bodies = others[rows, slots]
@@ -69,6 +75,7 @@ def classify_paths(others: np.ndarray, own: np.ndarray, when: np.ndarray) -> Pat
         pairs = _waypoints(np.stack([others[rows, slots, :3], own[rows]], axis=1)[kept])
         fits = _mirror_misfit(pairs, pairs) <= _MAX_MISFIT
         fits = fits or any(_mirror_misfit(pairs, k) < _KNOWN_MISFIT for k in known)
+        fits = fits or (paired[rows].mean() > 0.5 and _is_ghost(pairs))
         kinds.image[rows, slots], kinds.animal[rows, slots] = fits, not fits
     return kinds
 
@@ -103,6 +110,18 @@ def _waypoints(pairs: np.ndarray) -> np.ndarray:
         if np.linalg.norm(pair - kept[-1], axis=1).max() > MIN_MOVE / 4:
             kept.append(pair)
     return every_nth(kept, _WAYPOINTS)
+
+
+def _is_ghost(pairs: np.ndarray) -> bool:
+    """Tell whether a moving body's places (N, 2, 3) follow from the followed animal's.
+
+    Two views of two different reflections make a body where there is none. It obeys no mirror,
+    but it still goes only where the animal takes it.
+    """
+    body, own = (pairs - pairs.mean(0)).swapaxes(0, 1)
+    pull = np.linalg.solve(own.T @ own + len(own) * _JITTER**2 * np.eye(3), own.T @ body)
+    misfit = np.mean(np.linalg.norm(body - own @ pull, axis=1) > _MISMATCH)
+    return bool(misfit <= _MAX_MISFIT and np.ptp(body, axis=0).max() > MIN_MOVE)
 
 
 def _mirror_misfit(pairs: np.ndarray, known: np.ndarray) -> float:

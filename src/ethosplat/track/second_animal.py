@@ -40,12 +40,13 @@ def find_second_animal(
         return SecondAnimal(*np.zeros((3, len(times)), bool))
     others, sizes, when, own = others[rows], sizes[rows], times[rows], centers[rows]
     others[..., :3], own = others[..., :3] / scale.extent_mm, own / scale.extent_mm
-    animal, image, original = classify_paths(others, own, when)
+    animal, image, original = classify_paths(others, own, when, views[rows] < CHECKING_VIEWS)
     seen, distances = animal.any(1), np.linalg.norm(others[..., :3] - own[:, None], axis=2)
 
     single = _one_animal(sizes, (animal & (distances > _APART)).any(1), scale)
     large = is_pair(sizes, single, _CROSSED_SLENDERNESS)
     sure = (views[rows] > CHECKING_VIEWS) | (sizes[:, 0] > _FEW_VIEWS_VOLUME * single.volume_mm3)
+    sure &= views[rows] >= CHECKING_VIEWS  # In two views, one animal's hull grows as large as two.
     doubled = ndimage.median_filter(
         is_pair(sizes, single) & sure, 2 * MIN_DETECTIONS + 1, mode="reflect"
     )

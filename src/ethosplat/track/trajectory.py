@@ -12,11 +12,15 @@ from ethosplat.store.arrays import Store
 from ethosplat.track.heading import find_heading
 from ethosplat.track.second_animal import find_second_animal
 from ethosplat.track.shape import ShapeSummary
+from ethosplat.track.two_views import crossing_deg
 
 _SMOOTHING_S = 0.04  # the standard deviation of the window over the centers
 _PAUSE = 10  # times the usual interval between steps, across which nothing is smoothed
 _MIN_AGREEMENT = 0.6  # the mean share of the voting masks that the hull explains
+_MIN_PAIR_AGREEMENT = 0.7  # the lower share of two, since neither mask can be outvoted
+_MIN_CROSSING_DEG = 30  # between a step's only two views, under which its heading is a guess
 _VOLUME_RANGE = (0.4, 2.5)  # times the recording's median
+_PAIR_VOLUME_RANGE = (0.4, 3.0)  # the same for two views, whose hull swells as the animal turns
 _SIZE_RANGE = (0.15, 6.0)  # times the volume that the model was trained on
 
 
@@ -25,8 +29,9 @@ def invalid_reasons(
 ) -> np.ndarray:
     """Return each step's index into `schema.REASONS`, from the small variables of masks.zarr.
 
-    Only consecutive steps, with their ``times``, can be searched for a second animal. If
-    cameras lack frames, ``masks`` also holds ``filming``: how many have one at each step.
+    Only consecutive steps, with their ``times``, can be searched for a second animal. ``masks``
+    may also hold each step's `two_views.pair_sights` as ``sights``, and as ``filming`` how many
+    cameras have a frame.
     """
     shape = ShapeSummary.unpack(masks["shape_summary"])
     volume = shape.volume
@@ -36,17 +41,23 @@ def invalid_reasons(
     views = masks["view_used"].sum(1)
     filming = masks.get("filming", np.full(len(views), masks["view_used"].shape[1]))
     agreement = (masks["agreement"] * masks["view_used"]).sum(1) / np.maximum(views, 1)
+    paired, too_few = views == 2, views < np.array([views_needed(n) for n in filming.tolist()])
+    if "sights" in masks:
+        too_few |= crossing_deg(masks["sights"]) < _MIN_CROSSING_DEG
+    lower = masks["agreement"].min(1, initial=1, where=masks["view_used"])
+    disagree = np.where(paired, lower < _MIN_PAIR_AGREEMENT, agreement < _MIN_AGREEMENT)
     faults = {
         schema.SECOND_ANIMAL: second,
         schema.NOT_FOUND: mirrored | np.isnan(masks["crop_center"]).any(1),
-        schema.TOO_FEW_VIEWS: views < np.array([views_needed(n) for n in filming.tolist()]),
-        schema.VIEWS_DISAGREE: np.isnan(volume) | (agreement < _MIN_AGREEMENT),
+        schema.TOO_FEW_VIEWS: too_few,
+        schema.VIEWS_DISAGREE: np.isnan(volume) | disagree,
         schema.IMPLAUSIBLE_VOLUME: merged | _outside(volume / scale.volume_mm3, _SIZE_RANGE),
     }
     reason = np.select(list(faults.values()), list(faults), schema.VALID)
-    if (valid := reason == schema.VALID).any():
-        odd = _outside(volume / np.median(volume[valid]), _VOLUME_RANGE)
-        reason[valid & odd] = schema.IMPLAUSIBLE_VOLUME
+    for alike, bounds in ((~paired, _VOLUME_RANGE), (paired, _PAIR_VOLUME_RANGE)):
+        if (valid := alike & (reason == schema.VALID)).any():
+            odd = _outside(volume / np.median(volume[valid]), bounds)
+            reason[valid & odd] = schema.IMPLAUSIBLE_VOLUME
     return reason
 
 
@@ -68,7 +79,9 @@ def build_track(
     world, level = ShapeSummary.unpack(masks["shape_summary"]), world_to_floor[:3, :3]
     center, nominal_velocity = smooth_path(world.center, nominal_times, valid, fps)
     velocity = smooth_path(world.center, times, valid, fps)[1] @ level[:2].T
-    found = find_heading(world, level, nominal_velocity @ level[:2].T, valid, fps)
+    found = find_heading(
+        world, level, nominal_velocity @ level[:2].T, valid, fps, masks.get("sights")
+    )
     heading = found.angle
     height = world.center @ level[2] + world_to_floor[2, 3] + world.top
     return {

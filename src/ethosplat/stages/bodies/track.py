@@ -14,6 +14,9 @@ from ethosplat.store.schema import REASONS
 from ethosplat.store.weights import load_info
 from ethosplat.track.table import write_table
 from ethosplat.track.trajectory import build_track
+from ethosplat.track.two_views import pair_sights
+
+_BLOCK = 2000  # steps whose cameras are in memory at a time
 
 
 def main(job: Job) -> None:
@@ -26,6 +29,8 @@ def main(job: Job) -> None:
         excluded |= (fix.camera is None) & (masks.steps >= fix.start) & (masks.steps < fix.stop)
     small = {n: masks.read(n) for n in masks.names if n not in ("mask", "viewmat", "intrinsics")}
     small["filming"] = (recording.frames_at(masks.steps) >= 0).sum(1)
+    blocks = masks.blocks(["viewmat", "view_used"], _BLOCK)
+    small["sights"] = np.concatenate([pair_sights(b["viewmat"], b["view_used"]) for b in blocks])
     to_floor = np.array(floor["world_to_floor"])
     nominal = nominal_times(recording)[masks.steps]
     track = build_track(small, times, nominal, recording.working_fps, scale, to_floor, excluded)
