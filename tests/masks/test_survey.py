@@ -55,6 +55,13 @@ def test_recordings_with_different_cameras_make_one_sample(
 
 
 def test_a_rig_without_a_valid_step_names_its_segmenter(filmed, configure):
-    fixes = [Fix(camera=f"cam{k}", start=0, stop=24) for k in (1, 2, 3)]
+    fixes = [Fix(camera=f"cam{k}", start=0, stop=24) for k in (1, 2, 3, 4)]
     with pytest.raises(RecordingError, match=r"segmenter-box\.safetensors finds the animal in no"):
         survey([filmed.day.model_copy(update={"fixes": fixes})], configure("import"), CPU, 1)
+    assert filmed.day.project.excluded_picture("day").exists()
+
+
+def test_two_cameras_find_the_floor(configure, with_cameras):
+    floor, sample, _ = survey([with_cameras(1, 5)], configure("import"), CPU, 1)
+    assert floor["up"] == [0, 0, 1] and abs(floor["world_to_floor"][2][3]) < 7
+    assert sample["view_used"].shape == (12, 2)

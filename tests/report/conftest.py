@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 from relative import HERE
 from report.rod import (
     CLASSIFIER,
@@ -36,9 +37,12 @@ def results(tmp_path_factory):
         write_plan(
             dict.fromkeys([*valid, *COPIES], fields | {"stop": START + STEPS}),
             {n: {"metadata": {MARKUP: g}, "animal": f"={n}{MARKUP}"} for n, g in groups.items()},
-            excluded={"broken": [f"{MARKUP} is missing."]},
+            excluded={"broken": [f"{MARKUP} is missing."], "blurred": ["See blurred/excluded.png"]},
             model={"recordings": ["good", "lost"]},
         )
+        for name in ("broken", "blurred"):  # The first is left from an earlier fault.
+            HERE.folder(name).mkdir(parents=True, exist_ok=True)
+            Image.new("RGB", (8, 8)).save(HERE.excluded_picture(name))
         for name in valid:
             write_results(name, cameras[1:], valid[name])
             run_job(f"pictures/{name}")

@@ -81,6 +81,11 @@ def test_the_pages_load_offline_say_what_limits_the_results_and_keep_text_as_tex
         assert page.url == (results / "report/recordings/good.html").as_uri()
 
 
+def test_an_excluded_recording_shows_the_picture_that_its_problem_names(results):
+    shown = re.findall(r'<img src="(gallery/excluded-.*?)"', (results / "report.html").read_text())
+    assert shown == ["gallery/excluded-blurred.png"] and (results / "report" / shown[0]).is_file()
+
+
 def test_unnamed_animals_are_neither_compared_nor_said_to_be_left_out(
     results, tmp_path, monkeypatch
 ):
@@ -123,4 +128,4 @@ def test_skipped_jobs_leave_out_their_earlier_results(results, tmp_path):
     text = "".join(file.read_text("utf-8") for file in project.pages.glob("*.html"))
     assert "There is no validation." in text and "There are no clips." in text
     assert "0.951" not in text and "motif_1.mp4" not in text
-    assert not list(project.pages.glob("gallery/*"))
+    assert [file.name for file in project.pages.glob("gallery/*")] == ["excluded-blurred.png"]

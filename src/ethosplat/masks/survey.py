@@ -9,6 +9,7 @@ import torch
 
 from ethosplat.carve.scale import Scale, volume_and_radius
 from ethosplat.errors import RecordingError
+from ethosplat.masks.looks import show_excluded
 from ethosplat.masks.masking import mask_sample
 from ethosplat.masks.methods import open_segmenter
 from ethosplat.masks.rows import Rows, row_of, stacked
@@ -24,6 +25,7 @@ from ethosplat.track.floor_texture import agreed_up, up_from_texture
 from ethosplat.track.second_animal import is_pair
 from ethosplat.track.shape import split_body
 from ethosplat.track.trajectory import body_frames, invalid_reasons
+from ethosplat.track.two_views import floor_bound
 
 _TEXTURE_STEPS = 5  # spread over the sample, in which the floor's texture may be looked at
 # The sample's variables that go by camera, and what they hold for one that a recording lacks.
@@ -48,14 +50,16 @@ def survey(
     rig, count = recordings[0].rig, config.splat.sample_steps
     cameras = {n: c for r in recordings for n, c in zip(r.input_cameras, r.cameras(), strict=True)}
     progress, names = Progress(f"Surveying rig {rig}", count), sorted(cameras)
-    rows, bodies, textures = [], [], list[partial]()
+    rows, bodies, rests, textures = [], [], [], list[partial]()
     for recording in recordings:
         block = recording.training_steps(config.model.train_share)
         steps = in_bursts(sound_steps(recording, block), -(-count // len(recordings)))
         segmenter = open_segmenter(recording, config, device, threads)
         for masked, consistency in mask_sample(segmenter, steps):
             _, crop_cameras, crops, masks, _ = masked
-            bodies.append(split_body(consistency.occupied, crop_cameras)[0])
+            body, thin = split_body(consistency.occupied, crop_cameras)
+            bodies.append(body)
+            rests.append((thin, crop_cameras.of(consistency.used)))
             if len(bodies[-1]) and len(textures) * count < _TEXTURE_STEPS * len(bodies):
                 textures.append(partial(up_from_texture, crops, masks, crop_cameras, bodies[-1]))
             row = row_of(masked, consistency, np.zeros(3))
@@ -66,15 +70,19 @@ def survey(
     scale = segmenter.scale
     valid = np.flatnonzero(invalid_reasons(stacked(rows), scale) == schema.VALID if rows else [])
     if not textures or not len(valid):
+        pictures = [
+            show_excluded(open_segmenter(r, config, device, threads), r.steps) for r in recordings
+        ]
         raise RecordingError(
             [recording.name for recording in recordings],
             f"{segmenter.file} finds the animal in no step of rig `{rig}`. Check that the "
             "calibration belongs to these videos, and that they show only one animal. If it or "
-            "the arena is new, set a new `model.name` to teach again.",
+            f"the arena is new, set a new `model.name` to teach again. {' '.join(pictures)}",
         )
     # Where pairs are all there is, they still show the floor, and the tracks then name the fault.
     sizes = np.array([volume_and_radius(bodies[k], crop_cameras.voxel_mm) for k in valid])
-    if not (pairs := is_pair(sizes, scale)).all():
+    two_views = np.array([row["view_used"].sum() == 2 for row in rows])
+    if not (pairs := is_pair(sizes, scale) & ~two_views[valid]).all():
         valid = valid[~pairs]
     bodies = [bodies[k] for k in valid]
     if (given := config.rigs[rig].up) is None:
@@ -82,7 +90,8 @@ def survey(
         up, method = find_up(bodies, [cameras[name] for name in names], scale.extent_mm, texture)
     else:
         up, method = np.array(given) / np.linalg.norm(given), "the config"
-    to_floor = floor_frame(up, bodies)
+    hulls = zip(bodies, valid, strict=True) if two_views[valid].any() else ()
+    to_floor = floor_frame(up, bodies, [floor_bound(body, *rests[k], up) for body, k in hulls])
 
     sample = stacked([{name: rows[k][name] for name in _ABSENT} for k in valid])
     centers = np.array([body.mean(0) for body in bodies])

@@ -156,6 +156,10 @@ class Project:
         """What the screen found of the recording's cameras."""
         return self.folder(recording) / "screening.json"
 
+    def excluded_picture(self, recording: str) -> Path:
+        """What was taken for the animal, in a recording that was excluded for its outlines."""
+        return self.folder(recording) / "excluded.png"
+
     def store(self, recording: str, name: str) -> Path:
         """A store: one of `schema.STORES`."""
         return self.folder(recording) / f"{name}.zarr"

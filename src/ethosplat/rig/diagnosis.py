@@ -20,15 +20,22 @@ _LAG_COST = 0.4  # by which the misses grow if every camera is called late, so t
 _CLEAR_RATIO = 0.75  # of one miss, under which another is clearly less
 _CLEAR_GAP = 0.12  # tolerances, by which it must be less too
 _PART = 1.5  # tolerances, by which a view must miss if it does in only a part of the recording
+_UNSTEADY = 0.4  # of the usual miss, by which a moved camera's usually differs from it at most
+_UNEQUAL = 0.6  # of another view's outline, under which one spans too little to be the same body
 
 
 class MovedCamera(NamedTuple):
-    """A view that misses the others by ``miss_mm``, from one row of the sample to another."""
+    """A view that misses the others by ``miss_mm``, from one row of the sample to another.
 
-    view: int
+    Where only two cameras film, ``views`` has both, since either may be at fault. A ``steady`` miss
+    is much the same at each step.
+    """
+
+    views: tuple[int, ...]
     miss_mm: float
     first: int
     last: int
+    steady: bool
 
 
 def find_swap(
@@ -129,9 +136,29 @@ def _motion_weights(burst: Tangents, tolerance_mm: float) -> np.ndarray:
     return smooth[:, None, None] ** 2 + 1e-9
 
 
-def find_moved(sample: Tangents, tolerance_mm: float) -> list[MovedCamera]:
-    """Find views that miss two others or more: throughout, up to some row, or from some row on."""
-    misses = np.abs(_shift(sample.gaps()))
+def find_moved(
+    sample: Tangents, tolerance_mm: float, filming: np.ndarray | None = None
+) -> list[MovedCamera]:
+    """Find views that miss two others or more: throughout, up to some row, or from some row on.
+
+    Failing that, find two that miss each other where no more are ``filming``, a count for each row.
+    """
+    shifts = _shift(sample.gaps())
+    paired = np.reshape(shifts.shape[1] if filming is None else filming, (-1, 1, 1)) == 2
+    found = _missing(shifts, tolerance_mm, 2)
+    return found or _missing(np.where(paired, shifts, np.nan), tolerance_mm, 1)
+
+
+def find_unequal(sample: Tangents) -> tuple[int, int] | None:
+    """Find a view whose outline usually spans far less than another's. A bump changes no size."""
+    spans = np.diff(sample.angles)[..., 0]
+    shares = np.nan_to_num(_median(spans / spans.swapaxes(1, 2)), nan=1)
+    return divmod(int(shares.argmin()), len(shares)) if shares.min() < _UNEQUAL else None
+
+
+def _missing(shifts: np.ndarray, tolerance_mm: float, witnesses: int) -> list[MovedCamera]:
+    """Find views whose shifts (T, C, C) from so many ``witnesses`` are too large."""
+    misses = np.abs(shifts)
     count, found = len(misses), list[MovedCamera]()
     stretches = [(slice(None), 1.0)]
     for length in range(_FEWEST, count - 2):
@@ -141,7 +168,7 @@ def find_moved(sample: Tangents, tolerance_mm: float) -> list[MovedCamera]:
         for rows, strictness in stretches:
             typical = np.nan_to_num(_median(misses[rows]))
             far = typical > strictness * tolerance_mm
-            scores = (far * np.log1p(typical / tolerance_mm)).sum(1) * (far.sum(1) >= 2)
+            scores = (far * np.log1p(typical / tolerance_mm)).sum(1) * (far.sum(1) >= witnesses)
             if scores.max() > best:
                 best, view = scores.max(), int(scores.argmax())
                 worst = view, far[view], typical[view]
@@ -152,7 +179,12 @@ def find_moved(sample: Tangents, tolerance_mm: float) -> list[MovedCamera]:
         running = np.append(0, np.cumsum(np.nan_to_num(share - 0.4)))
         stop = count - int((running - np.minimum.accumulate(running))[::-1].argmax())
         first = int(running[:stop].argmin())
-        found.append(MovedCamera(view, float(typical.max()), first, stop - 1))
+        farthest = int(typical.argmax())
+        own = shifts[first:stop, view, farthest]
+        usual = np.nanmedian(own)
+        steady = bool(np.nanmedian(np.abs(own - usual)) < _UNSTEADY * abs(usual))
+        views = (view,) if witnesses > 1 else (view, farthest)
+        found.append(MovedCamera(views, float(typical.max()), first, stop - 1, steady))
         misses[:, view], misses[:, :, view] = np.nan, np.nan
 
 

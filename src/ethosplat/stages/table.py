@@ -33,6 +33,7 @@ _ROWS = [
         settings=lambda job: (
             inputs.mask_settings(job) | inputs.frames(job, held_out=True) | inputs.exclusions(job)
         ),
+        version=2,
         # An archived recording passed it before it was masked.
         only=lambda plan, name: not plan.recordings[name].archived,
         needs_video=True,
@@ -45,6 +46,7 @@ _ROWS = [
         writes=inputs.survey_files,
         offers=parts.of_survey,
         settings=lambda job: inputs.mask_settings(job) | inputs.sample_settings(job),
+        version=2,
         needs_video=True,
         urgent=True,
     ),

@@ -13,7 +13,6 @@ from ethosplat.report.pages.quality import flaws, worst_scores
 from ethosplat.store.files import read_json
 
 _TIMELINE_STEPS = 4000  # that are kept of a recording, for the cohort's ethograms
-_ACCURATE_CAMERAS = 4  # With fewer, the hull is too bulky.
 
 
 def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, Any]:
@@ -41,7 +40,7 @@ def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, 
         "notes": recording.notes,
         "fixes": recording.fixes,
         "miss_mm": _misses(plan, name),
-        "few_cameras": len(recording.input_cameras) < _ACCURATE_CAMERAS,
+        "input_count": len(recording.input_cameras),
         "holdout": recording.holdout,
         "scores": scores,
         "flaws": flaws(metrics),

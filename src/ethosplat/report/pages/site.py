@@ -130,6 +130,7 @@ def _context(plan: Plan, validation: list[dict], folder: Path) -> dict[str, Any]
         "animals": len({animals[name] for name in plan.recordings}) if named else None,
         "columns": groups.columns(plan),
         "excluded": plan.excluded,
+        "excluded_pictures": _excluded_pictures(plan, folder),
         "archived": [name for name, r in plan.recordings.items() if r.archived],
         "skinless": plan.skinless,
         "skipped": plan.skipped,
@@ -148,6 +149,17 @@ def _context(plan: Plan, validation: list[dict], folder: Path) -> dict[str, Any]
         "confounds": confounds,
         **write_comparisons(plan, tallies, bodies, info, folder),
     }
+
+
+def _excluded_pictures(plan: Plan, folder: Path) -> dict[str, str]:
+    """Copy the pictures that excluded recordings' problems name, and return where they lie."""
+    found = {}
+    for name, problems in plan.excluded.items():
+        picture = plan.project.excluded_picture(name)
+        if any(f"{picture.parent.name}/{picture.name}" in p for p in problems) and picture.exists():
+            found[name] = f"gallery/excluded-{name}.png"
+            shutil.copyfile(picture, folder / found[name])
+    return found
 
 
 def _training_recordings(plan: Plan, parts: list[dict[str, Any]]) -> dict[str, list[str]]:
