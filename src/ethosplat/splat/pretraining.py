@@ -1,6 +1,6 @@
 """The recipe of the shipped splat network: ``python -m ethosplat.splat.pretraining``.
 
-Each example is a synthetic animal in a random rig of three to six cameras, with damaged masks
+Each example is a synthetic animal in a random rig of two to six cameras, mostly with damaged masks
 and a slightly wrong calibration. It is scored against its true silhouettes, mostly in cameras
 outside that rig, and against its true surface.
 """
@@ -8,6 +8,7 @@ outside that rig, and against its true surface.
 import argparse
 import logging
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,18 +24,31 @@ from ethosplat.carve.views import Views
 from ethosplat.progress import Progress
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.pinhole import UNSEEN
-from ethosplat.splat.model import PRETRAINED, run_training, save_network
+from ethosplat.splat.model import PRETRAINED, load_network, run_training, save_network
 from ethosplat.splat.network import SplatNetwork
 from ethosplat.splat.training import Example, Trainer, in_frame, jittered_frame
+from ethosplat.store.weights import load_info
+from ethosplat.synthetic.creatures import creatures
 from ethosplat.synthetic.faults import damage
 from ethosplat.synthetic.specimens import SIZE, Specimen, rodents
 
 _SEED = 1000  # The benchmarks' animals come from other seeds.
 _CAMERAS = 10  # around each specimen, from which its rigs are drawn
 _RATE = 2e-3  # of learning
-_RIG_SIZES = {3: 0.2, 4: 0.4, 5: 0.25, 6: 0.15}  # cameras, and how often
+_RIG_SIZES = {2: 0.4, 3: 0.15, 4: 0.28, 5: 0.11, 6: 0.06}  # cameras, and how often
+_MAX_COSINE = 0.87  # between the lines of sight of a pair, which must be 30 degrees apart
+_TRUE_MASKS = 0.15  # of the examples
+_ANY_HEADING = 0.25  # of the examples, since the track may mistake the body's long axis
 _SURFACE_WEIGHT = 0.06  # of the loss for each voxel that Gaussians lie off their depth
 _DEPTH = 0.5  # voxels under the skin, where they belong
+
+
+class Recipe(NamedTuple):
+    """How many posed mice and animals of other body plans to train on, and for how long."""
+
+    rodents: int = 2000
+    creatures: int = 4000
+    iterations: int = 30000
 
 
 class RenderedSpecimen(NamedTuple):
@@ -92,9 +106,14 @@ class RenderedSpecimen(NamedTuple):
 
 
 def _draw(bank: list[RenderedSpecimen], rng: np.random.Generator, device: torch.device) -> Example:
-    rendered, order = bank[rng.integers(len(bank))], rng.permutation(_CAMERAS).tolist()
     count = rng.choice(list(_RIG_SIZES), p=list(_RIG_SIZES.values()))
-    frame, severity = jittered_frame(rng, rendered.voxel_mm), rng.random()
+    while True:
+        rendered, order = bank[rng.integers(len(bank))], rng.permutation(_CAMERAS).tolist()
+        first, second = (rendered.cameras[k].rotation[2] for k in order[:2])
+        if count > 2 or abs(first @ second) < _MAX_COSINE:
+            break
+    frame = jittered_frame(rng, rendered.voxel_mm, rng.random() < _ANY_HEADING)
+    severity = None if rng.random() < _TRUE_MASKS else rng.random()
     inputs = in_frame(rendered.views(order[:count], severity, rng), frame).to(device)
     targets = in_frame(rendered.views([order[0], *order[-2:]], None, rng), frame).to(device)
     height = (rendered.floor_height + frame[2, 3]) / frame[2, 2] + rng.normal(0, 1.2)
@@ -102,29 +121,29 @@ def _draw(bank: list[RenderedSpecimen], rng: np.random.Generator, device: torch.
     return Example(carve(inputs, 1.0), float(height), targets, penalty)
 
 
-def pretrain(
-    network: SplatNetwork, specimens: int, iterations: int, checkpoint: Path
-) -> SplatNetwork:
-    """Train a network on synthetic rodents."""
-    rng, progress, bank = np.random.default_rng(_SEED), Progress("filming", specimens), []
-    for specimen in rodents(specimens, _SEED):
+def pretrain(network: SplatNetwork, recipe: Recipe, checkpoint: Path) -> SplatNetwork:
+    """Train a network on synthetic animals."""
+    rng, bank = np.random.default_rng(_SEED), []
+    progress = Progress("filming", recipe.rodents + recipe.creatures)
+    for specimen in chain(rodents(recipe.rodents, _SEED), creatures(recipe.creatures, _SEED)):
         bank.append(RenderedSpecimen.of(specimen, [specimen.camera(rng) for _ in range(_CAMERAS)]))
         progress.advance()
-    trainer = Trainer(network, partial(_draw, bank), _RATE, iterations, _SEED)
-    return run_training(trainer, f"{specimens} {iterations} {len(network.unets)}", checkpoint)
+    trainer = Trainer(network, partial(_draw, bank), _RATE, recipe.iterations, _SEED)
+    return run_training(trainer, f"{recipe} {len(network.unets)}", checkpoint)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--specimens", type=int, default=3000)
-    parser.add_argument("--iterations", type=int, default=18000)
-    parser.add_argument("--stack", type=int, default=2, help="the number of U-Nets")
+    for name, default in Recipe()._asdict().items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--start", type=Path, help="weights to go on from")
     parser.add_argument("-o", "--output", type=Path, default=PRETRAINED)
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     torch.manual_seed(_SEED)
+    recipe = Recipe(*(getattr(options, name) for name in Recipe._fields))
+    start = load_network(options.start, torch.device("cpu")) if options.start else SplatNetwork()
+    info = recipe._asdict() | {"start": options.start and load_info(options.start)}
     draft = options.output.with_suffix(".checkpoint")
-    trained = pretrain(SplatNetwork(options.stack), options.specimens, options.iterations, draft)
-    recipe = {"specimens": options.specimens, "iterations": options.iterations}
-    save_network(options.output, trained.half(), recipe)
+    save_network(options.output, pretrain(start, recipe, draft).half(), info)
     draft.unlink(missing_ok=True)

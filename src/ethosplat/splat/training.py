@@ -125,13 +125,15 @@ def leaving_out(samples: Sequence[Sample]) -> Draw:
     return draw
 
 
-def jittered_frame(rng: np.random.Generator, voxel_mm: float) -> np.ndarray:
+def jittered_frame(
+    rng: np.random.Generator, voxel_mm: float, any_heading: bool = False
+) -> np.ndarray:
     """Return a (4, 4) map into the body frame, from voxels of a slightly different one.
 
     That frame is turned, shifted, zoomed and mirrored. Either end may be the head, since a
     sample's heading has an arbitrary sign.
     """
-    yaw = rng.uniform(-_MAX_YAW, _MAX_YAW)
+    yaw = rng.uniform(-1, 1) * (math.pi if any_heading else _MAX_YAW)
     matrix = np.eye(4)
     matrix[:2, :2] = [[math.cos(yaw), -math.sin(yaw)], [math.sin(yaw), math.cos(yaw)]]
     matrix[:2, :2] *= rng.choice([-1, 1], 2)
