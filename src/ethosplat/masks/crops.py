@@ -46,12 +46,18 @@ def cut(
     if reduction > _ALIASING:
         region = cv2.GaussianBlur(region, (0, 0), 0.4 * np.sqrt(reduction**2 - 1))
 
-    local = np.nan_to_num(knots - (x0, y0), nan=-1e6).astype(np.float32)
-    side, margin = len(local) * _KNOT_SPACING, _KNOT_SPACING
-    source = cv2.resize(local, (side, side))[margin : margin + size, margin : margin + size]
+    source = _between(knots - (x0, y0), size)
     rgb = cv2.remap(region, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
     inside = cv2.inRange(source, np.array([-0.5, -0.5]), np.array([x1 - x0, y1 - y0]) - 0.5)
     return cv2.copyTo(rgb, inside), inside > 0
+
+
+def source_map(
+    camera: Camera, viewmat: np.ndarray, intrinsics: np.ndarray, size: int, zoom: np.ndarray
+) -> np.ndarray:
+    """Return a crop's (size, size, 2) pixels in the frame, once it is resized by (2,) ``zoom``."""
+    knots = pinhole.source_pixels(camera, viewmat, intrinsics, _knots(size))
+    return _between((knots + 0.5) * zoom - 0.5, size)
 
 
 def cut_views(
@@ -73,6 +79,13 @@ def cut_out(crops: np.ndarray, masks: np.ndarray) -> np.ndarray:
     rows = crops.reshape(-1, *crops.shape[-2:])
     animal = (masks == pinhole.ANIMAL).view(np.uint8).reshape(rows.shape[:2])
     return cv2.copyTo(rows, animal).reshape(crops.shape)
+
+
+def _between(knots: np.ndarray, size: int) -> np.ndarray:
+    """Interpolate the `_knots`' places. Those that have none lie far outside any image."""
+    known = np.nan_to_num(knots, nan=-1e6).astype(np.float32)
+    side, margin = len(known) * _KNOT_SPACING, _KNOT_SPACING
+    return cv2.resize(known, (side, side))[margin : margin + size, margin : margin + size]
 
 
 @cache

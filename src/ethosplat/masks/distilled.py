@@ -10,6 +10,7 @@ import torch
 
 from ethosplat.carve.agreement import CropCameras, ViewConsistency, check_views, views_needed
 from ethosplat.carve.scale import Scale
+from ethosplat.masks.arena import EmptyArena
 from ethosplat.masks.crops import cut_views, encode
 from ethosplat.masks.foreground import ChangeDetector
 from ethosplat.masks.keyframes import make_training_set
@@ -17,6 +18,7 @@ from ethosplat.masks.networks import new_locator, new_segmenter
 from ethosplat.masks.prompting import project_hull
 from ethosplat.masks.sam import Sam2Predictor, Sam2Tracker, prompt_from
 from ethosplat.masks.segmenter import CropsAndMasks, Detections, MaskedCrops, Segmenter
+from ethosplat.masks.tail import NO_TRACE, trace_tail
 from ethosplat.masks.training import train_networks
 from ethosplat.networks import dump_state, load_state
 from ethosplat.project.config import Config
@@ -43,9 +45,12 @@ class DistilledSegmenter(Segmenter):
         super().__init__(*args)
         locator, unet = new_locator(), new_segmenter()
         both = torch.nn.ModuleDict({"locator": locator, "segmenter": unet})
-        load_state(both, load_weights(self.file)[0], self.file)
+        arrays, info = load_weights(self.file)
+        load_state(both, arrays, self.file)
         self._locator, self._unet = locator.frozen(self.device), unet.frozen(self.device)
-        self._changes = ChangeDetector(self)
+        # A model's embedding and classifier know only splats like those that they learned from.
+        self.traces_tail, self._arena = info.get("traces_tail", False), EmptyArena(self)
+        self._changes = ChangeDetector(self, self._arena)
 
     @staticmethod
     def train(
@@ -54,7 +59,8 @@ class DistilledSegmenter(Segmenter):
         """Let SAM2 mask the keyframes, and train both networks on them."""
         keyframes, scale, width = make_training_set(recordings, config, device, threads)
         networks = train_networks(keyframes, config.masks.iterations, config.model.seed, device)
-        return scale, dump_state(torch.nn.ModuleDict(networks)), {"thumbnail_width": width}
+        info = {"thumbnail_width": width, "traces_tail": True}
+        return scale, dump_state(torch.nn.ModuleDict(networks)), info
 
     def find(self, thumbnails: Sequence[np.ndarray]) -> np.ndarray:
         """Return the peaks of the locator's heatmaps."""
@@ -83,6 +89,19 @@ class DistilledSegmenter(Segmenter):
     def foreground(self, step: int, detections: Detections, near: np.ndarray) -> list[np.ndarray]:
         """Compare with the empty arena, since the locator overlooks a coat that is new to it."""
         return self._changes.foreground(step, detections, near)
+
+    def trace_tail(
+        self, masked: MaskedCrops, used: np.ndarray, body: np.ndarray, world_to_floor: np.ndarray
+    ) -> np.ndarray:
+        """Follow a thin line away from the body, in the views that have an empty arena."""
+        arenas = {
+            k: own.fine for k, own in enumerate(self._arena.at(masked.step)) if own and used[k]
+        }
+        if len(arenas) < 2:
+            return NO_TRACE
+        frames, cameras = ([each[k] for k in arenas] for each in (masked.frames, self.cameras))
+        seen = [*arenas.values()], masked.masks[[*arenas]], masked.crop_cameras
+        return trace_tail(frames, cameras, *seen, body, world_to_floor)
 
     def repair(
         self, masked: MaskedCrops, consistency: ViewConsistency, corrected: Collection[int]

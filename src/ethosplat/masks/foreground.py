@@ -5,15 +5,12 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ethosplat.masks.background import changed, empty_view
+from ethosplat.masks.arena import EmptyArena
+from ethosplat.masks.background import changed
 from ethosplat.masks.segmenter import Detections, Segmenter
-from ethosplat.project.frames import cheap_steps
 from ethosplat.track import motion
 from ethosplat.track.other_bodies import CHANGED, RECOGNIZED
 
-_WINDOW_S = 600  # that one picture of the empty arena serves, since light and bedding change
-_SAMPLES = 24  # steps that it is made from
-_FEWEST = 10  # of them, which do if they are keyframes and so quick to decode
 _SURE = 0.4  # the least strength of a candidate that is taken for an animal
 _CORE = 0.1  # of the crop's extent: a body's radius
 _REACH = 0.2  # of the crop's extent: how far a body lies around its center
@@ -23,9 +20,8 @@ _MOVING = 0.1  # of the pixels within that reach, which have changed if the body
 class ChangeDetector:
     """Compares one recording's thumbnails with its empty arena."""
 
-    def __init__(self, segmenter: Segmenter) -> None:
-        self._segmenter = segmenter
-        self._window, self._backgrounds = range(0), list[np.ndarray | None]()
+    def __init__(self, segmenter: Segmenter, arena: EmptyArena) -> None:
+        self._segmenter, self._arena = segmenter, arena
 
     def first_moving(
         self, step: int, detections: Detections, points: Sequence[np.ndarray]
@@ -53,23 +49,8 @@ class ChangeDetector:
         return bool(np.median(shares) > _MOVING)
 
     def _changes(self, step: int, detections: Detections) -> list[np.ndarray]:
-        if step not in self._window:
-            steps = self._segmenter.recording.steps
-            count = max(round(len(steps) / self._segmenter.recording.working_fps / _WINDOW_S), 1)
-            length = -(-len(steps) // count)
-            self._window = steps[(step - steps.start) // length * length :][:length]
-            self._backgrounds = self._empty_arena(self._window)
-        views = zip(detections.thumbnails, self._backgrounds, strict=True)
-        return [0 * now[..., 0] if empty is None else changed(now, empty) for now, empty in views]
-
-    def _empty_arena(self, window: range) -> list[np.ndarray | None]:
-        segmenter = self._segmenter
-        part = segmenter.recording.model_copy(update={"start": window.start, "stop": window.stop})
-        views: list[list[np.ndarray]] = [[] for _ in segmenter.cameras]
-        for frames in segmenter.read(cheap_steps(part, _SAMPLES, enough=_FEWEST)):
-            for images, frame, size in zip(views, frames, segmenter.thumbnail_sizes, strict=True):
-                images += [] if frame.missing else [frame.shrunk(*size)]
-        return [empty_view(np.stack(images)) if images else None for images in views]
+        views = zip(detections.thumbnails, self._arena.at(step), strict=True)
+        return [changed(now, empty.thumbnail) if empty else 0 * now[..., 0] for now, empty in views]
 
     def _disc(self, view: int, pixel: np.ndarray, share: float, point: np.ndarray) -> np.ndarray:
         """Mark a thumbnail around a frame's pixel, as far as a share of the extent at a point."""

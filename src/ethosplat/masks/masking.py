@@ -85,4 +85,4 @@ def _crop(segmenter: Segmenter, step: int, frames: list[Frame], center: np.ndarr
     if np.isnan(center).any():
         masks = np.full((len(segmenter.cameras), size, size), UNSEEN, np.uint8)
         return MaskedCrops(step, crop_cameras, np.zeros((*masks.shape, 3), np.uint8), masks)
-    return MaskedCrops(step, crop_cameras, *segmenter.segment(frames, crop_cameras))
+    return MaskedCrops(step, crop_cameras, *segmenter.segment(frames, crop_cameras), frames=frames)

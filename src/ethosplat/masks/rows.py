@@ -10,6 +10,7 @@ from ethosplat.carve.scale import volume_and_radius
 from ethosplat.masks.crops import aim_crops, cut_out, cut_views
 from ethosplat.masks.masking import mask_steps
 from ethosplat.masks.segmenter import MaskedCrops, Segmenter
+from ethosplat.masks.tail import NO_TRACE
 from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Recording
 from ethosplat.store.arrays import Store
@@ -18,6 +19,7 @@ from ethosplat.track.shape import split_body, summarize
 
 # Store variables of one step, or of a block of steps along a leading axis.
 Rows = dict[str, np.ndarray]
+_TRACES_PER_S = 15  # of the tail. The track fills in the steps between.
 _READ_STEPS = 64  # in a block that is read
 _MASKED_STEPS = 16  # in a block that is masked, which waits in memory with its crops
 
@@ -28,6 +30,8 @@ def masked_blocks(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) 
     arena = ArenaGrid(segmenter.cameras, segmenter.thumbnail_sizes, segmenter.scale, to_floor)
     for step in mask_steps(segmenter, steps):
         rows.append(row_of(*step, up) | _bodies(*step, segmenter, arena))
+        if segmenter.traces_tail:
+            rows[-1]["tail_trace"] = _tail_trace(*step, segmenter, to_floor)
         if len(rows) == _MASKED_STEPS or step[0].step == steps[-1]:
             yield stacked(rows)
             rows = []
@@ -52,7 +56,7 @@ def _bodies(
 ) -> Rows:
     """Return what tells of a second animal, which is NaN between searches of whole frames."""
     size, others = (np.nan, np.nan), NO_OTHERS
-    step, crop_cameras, _, _, detections = masked
+    step, crop_cameras, detections = masked.step, masked.crop_cameras, masked.detections
     if detections and len(body := split_body(consistency.occupied, crop_cameras)[0]):
         size = volume_and_radius(body, crop_cameras.voxel_mm)
         views = zip(
@@ -60,6 +64,15 @@ def _bodies(
         )
         others = arena.others([None if missing else image for image, missing in views], body)
     return {"body_size": np.array(size), "other_bodies": others}
+
+
+def _tail_trace(
+    masked: MaskedCrops, consistency: ViewConsistency, segmenter: Segmenter, to_floor: np.ndarray
+) -> np.ndarray:
+    if masked.step % max(round(segmenter.recording.working_fps / _TRACES_PER_S), 1):
+        return NO_TRACE
+    body = split_body(consistency.occupied, masked.crop_cameras)[0]
+    return segmenter.trace_tail(masked, consistency.used, body, to_floor) if len(body) else NO_TRACE
 
 
 def stacked(rows: Sequence[Rows]) -> Rows:
@@ -77,6 +90,7 @@ def read_rows(
 ) -> Iterator[Rows]:
     """Yield blocks of tracked steps, with ``kept`` crops or new ones. Invalid ones have no vote."""
     framed = ["valid", "body_to_world", "center", "floor_position", "time_s"]
+    framed += ["tail", "tail_color"] * ("tail" in track.names)
     for crops, views, frames in zip(
         kept.blocks(["crop"], _READ_STEPS)
         if kept

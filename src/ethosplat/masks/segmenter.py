@@ -48,6 +48,7 @@ class MaskedCrops(NamedTuple):
     crops: np.ndarray
     masks: np.ndarray
     detections: Detections | None = None
+    frames: Sequence[Frame] = ()
 
 
 class Segmenter(ABC):
@@ -60,6 +61,8 @@ class Segmenter(ABC):
     """Whether `read` also decodes the recording's mask videos."""
     window = 1
     """`track` starts afresh at each multiple of so many steps."""
+    traces_tail = False
+    """Whether `trace_tail` is to be asked."""
 
     def __init__(
         self,
@@ -120,6 +123,12 @@ class Segmenter(ABC):
     def track(self, stream: Iterator[MaskedCrops]) -> Iterator[MaskedCrops]:
         """Improve consecutive steps' masks from those before them, if the method can."""
         return stream
+
+    def trace_tail(
+        self, masked: MaskedCrops, used: np.ndarray, body: np.ndarray, world_to_floor: np.ndarray
+    ) -> np.ndarray:
+        """Return a step's ``tail_trace``, from the ``used`` views and the body's world points."""
+        raise NotImplementedError
 
     def repair(
         self, masked: MaskedCrops, consistency: ViewConsistency, corrected: Collection[int]

@@ -56,7 +56,7 @@ def survey(
         steps = in_bursts(sound_steps(recording, block), -(-count // len(recordings)))
         segmenter = open_segmenter(recording, config, device, threads)
         for masked, consistency in mask_sample(segmenter, steps):
-            _, crop_cameras, crops, masks, _ = masked
+            _, crop_cameras, crops, masks, *_ = masked
             body, thin = split_body(consistency.occupied, crop_cameras)
             bodies.append(body)
             rests.append((thin, crop_cameras.of(consistency.used)))

@@ -47,8 +47,8 @@ class Recipe(NamedTuple):
     """How many posed mice and animals of other body plans to train on, and for how long."""
 
     rodents: int = 2000
-    creatures: int = 4000
-    iterations: int = 30000
+    creatures: int = 3000
+    iterations: int = 16000
 
 
 class RenderedSpecimen(NamedTuple):

@@ -55,6 +55,9 @@ STORES = {
         "other_bodies": Variable(
             ("other_body", "body_term"), "float32", "", "other bodies in the arena, for the track"
         ),
+        "tail_trace": Variable(
+            ("trace_point", "trace_term"), "float32", "", "this step's own tail, for the track"
+        ),
     },
     "track": {
         "time_s": Variable((), "float64", "s", "time since the video's first frame"),
@@ -67,6 +70,8 @@ STORES = {
             (), "float32", "", "probability that the heading is within 90 degrees of the truth"
         ),
         "body_to_world": Variable(("row4", "column4"), "float32", "mm", "pose of the body frame"),
+        "tail": Variable(("tail_point", "xyz"), "float32", "mm", "from base to tip, as `center`"),
+        "tail_color": Variable(("tail_point", "rgb"), "float16", "", "0 to 1"),
         "speed_mm_s": Variable((), "float32", "mm/s", "speed along the floor"),
         "hull_height_mm": Variable((), "float32", "mm", "the hull's top above the floor"),
         "hull_volume_mm3": Variable((), "float32", "mm3", "hull volume"),

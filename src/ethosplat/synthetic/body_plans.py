@@ -150,7 +150,10 @@ def _head(
     ear, pointed, rise = u(0.15, 0.45), rng.random() < 0.45, u(10, 70)
     for side in _SIDES:
         outward = _toward(yaw + side * u(70, 120), rise)
-        ends = [skull + 0.8 * size * outward, skull + (size + ear * (0.6 + 1.4 * pointed)) * outward]
+        ends = [
+            skull + 0.8 * size * outward,
+            skull + (size + ear * (0.6 + 1.4 * pointed)) * outward,
+        ]
         radii = [ear, 0.3 * ear] if pointed else [0.6 * ear, ear]
         parts += _chain(BARE, ends, radii, 0.08, 2.2 * _toward(yaw + side * u(10, 60), 0))
     return parts

@@ -64,7 +64,9 @@ def _painted(vertices: np.ndarray, kinds: np.ndarray, rng: np.random.Generator) 
     """Return (V, 3) colors: a plain coat, or one that differs by part, and maybe blotches."""
     coat = rng.uniform(0.08, 0.85) * np.exp(rng.normal(0, 0.15, 3))
     contrast, count = rng.choice([0.05, 0.3, 0.8]), len(body_plans.PARTS)
-    palette = coat * np.exp(contrast * (rng.normal(size=(count, 1)) + rng.normal(0, 0.3, (count, 3))))
+    palette = coat * np.exp(
+        contrast * (rng.normal(size=(count, 1)) + rng.normal(0, 0.3, (count, 3)))
+    )
     if rng.random() < 0.5:
         palette[body_plans.BARE] = rng.uniform(0.4, 1) * np.array([0.86, 0.62, 0.59])
     blotches = max(rng.uniform(-1.5, 1), 0) * np.tanh(4 * _waves(vertices, 1.2, 1, rng))

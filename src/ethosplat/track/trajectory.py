@@ -101,7 +101,10 @@ def build_track(
 
 def pose_bytes(track: Store, steps: range) -> bytes:
     """Return some steps' poses, for a digest that a fix far from them leaves as it was."""
-    return (np.nan_to_num(track.read("body_to_world", track.rows(steps))).round(3) + 0.0).tobytes()
+    poses = (
+        track.read(n, track.rows(steps)) for n in ("body_to_world", "tail") if n in track.names
+    )
+    return b"".join((np.nan_to_num(values).round(3) + 0.0).tobytes() for values in poses)
 
 
 def body_frames(center: np.ndarray, heading: np.ndarray, world_to_floor: np.ndarray) -> np.ndarray:

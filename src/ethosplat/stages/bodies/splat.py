@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 
 from ethosplat.carve.grid import SLOTS
@@ -10,6 +11,7 @@ from ethosplat.carve.views import Views
 from ethosplat.masks.rows import read_rows
 from ethosplat.progress import Progress
 from ethosplat.splat.model import load_network
+from ethosplat.splat.tail import add_tails
 from ethosplat.stages.job import Job
 from ethosplat.stages.records import Records
 from ethosplat.store.chunks import ChunkWriter
@@ -35,6 +37,9 @@ def main(job: Job, writer: ChunkWriter) -> dict[str, Any]:
             hull = carve(views.pick(rows), scale["voxel_mm"])
             gaussians = network(hull, heights[rows], scale["voxel_mm"])
             arrays = gaussians.to_arrays(hull.count.tolist(), SLOTS)
+            if "tail" in block:
+                tails = np.concatenate([block["tail"][rows], block["tail_color"][rows]], -1)
+                add_tails(arrays, tails, block["body_to_world"][rows], scale["voxel_mm"])
             writer.append(**arrays, hull=hull.binned().cpu().numpy())
         progress.advance(len(heights))
     return scale

@@ -1,6 +1,7 @@
 """Find a recording's valid steps, and the body's center and heading in each."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 
@@ -13,10 +14,13 @@ from ethosplat.store.files import read_json
 from ethosplat.store.schema import REASONS
 from ethosplat.store.weights import load_info
 from ethosplat.track.table import write_table
+from ethosplat.track.tail import find_tail
 from ethosplat.track.trajectory import build_track
 from ethosplat.track.two_views import pair_sights
 
 _BLOCK = 2000  # steps whose cameras are in memory at a time
+
+_LARGE = ("mask", "viewmat", "intrinsics", "tail_trace")
 
 
 def main(job: Job) -> None:
@@ -27,7 +31,7 @@ def main(job: Job) -> None:
     times, excluded = step_times(recording)[masks.steps], np.zeros(len(masks.steps), bool)
     for fix in recording.fixes:
         excluded |= (fix.camera is None) & (masks.steps >= fix.start) & (masks.steps < fix.stop)
-    small = {n: masks.read(n) for n in masks.names if n not in ("mask", "viewmat", "intrinsics")}
+    small = {name: masks.read(name) for name in masks.names if name not in _LARGE}
     small["filming"] = (recording.frames_at(masks.steps) >= 0).sum(1)
     blocks = masks.blocks(["viewmat", "view_used"], _BLOCK)
     small["sights"] = np.concatenate([pair_sights(b["viewmat"], b["view_used"]) for b in blocks])
@@ -40,6 +44,9 @@ def main(job: Job) -> None:
         progress.log.warning(f"Invalid among {recording.name}'s {len(times):,} steps: {counts}")
 
     del small
+    if "tail_trace" in masks.names:
+        tail = find_tail(partial(masks.read, "tail_trace"), track["center"], nominal)
+        track |= {"tail": tail[..., :3], "tail_color": tail[..., 3:]}
     writer = StoreWriter(job.writes[0], masks.steps)
     writer.append(**track)
     writer.finish(

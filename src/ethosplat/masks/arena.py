@@ -1,0 +1,68 @@
+"""Pictures of one recording's empty arena, which are renewed as light and bedding change."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ethosplat.masks import tail
+from ethosplat.masks.background import empty_view
+from ethosplat.masks.segmenter import Segmenter
+from ethosplat.project.frames import cheap_steps, read_steps
+from ethosplat.rig.camera import Camera
+from ethosplat.rig.epipolar import meeting_point
+
+_WINDOW_S = 600  # that one picture serves
+_SAMPLES = 24  # steps that it is made from
+_FEWEST = 10  # of them, which do if they are keyframes and so quick to decode
+_COARSEST = 1.15  # of a wider crop's pixel: the largest that a picture's pixel may be
+
+
+class EmptyView(NamedTuple):
+    """One camera's thumbnail as `empty_view` gives it, and a picture fine enough for a tail."""
+
+    thumbnail: np.ndarray
+    fine: np.ndarray
+
+
+class EmptyArena:
+    """Makes the pictures when they are first asked for."""
+
+    def __init__(self, segmenter: Segmenter) -> None:
+        self._segmenter = segmenter
+        self._window, self._views = range(0), list[EmptyView | None]()
+
+    def at(self, step: int) -> list[EmptyView | None]:
+        """Return each camera's pictures around a step, or None if it has no frame there."""
+        if step not in self._window:
+            segmenter, steps = self._segmenter, self._segmenter.recording.steps
+            count = max(round(len(steps) / segmenter.recording.working_fps / _WINDOW_S), 1)
+            length = -(-len(steps) // count)
+            self._window = window = steps[(step - steps.start) // length * length :][:length]
+            part = segmenter.recording.model_copy(
+                update={"start": window.start, "stop": window.stop}
+            )
+            sample = cheap_steps(part, _SAMPLES, enough=_FEWEST)
+            views = zip(segmenter.cameras, segmenter.thumbnail_sizes, strict=True)
+            self._views = [self._view(camera, size, sample) for camera, size in views]
+        return self._views
+
+    def _view(self, camera: Camera, size: tuple[int, int], steps: list[int]) -> EmptyView | None:
+        segmenter, thumbnails, fine = self._segmenter, [], []
+        distance = np.linalg.norm(meeting_point(segmenter.cameras) - camera.position)
+        reduction = camera.matrix[0, 0] / distance * segmenter.scale.extent_mm / tail.PIXELS
+        halvings = max(int(np.log2(_COARSEST * reduction)), 0)
+        for (frame,) in read_steps(segmenter.recording, steps, 1, [camera.name]):
+            if not frame.missing:
+                thumbnails.append(frame.shrunk(*size))
+                fine.append(frame.shrunk(*(side >> halvings for side in frame.size)))
+        return EmptyView(empty_view(np.stack(thumbnails)), _median(fine)) if fine else None
+
+
+def _median(images: list[np.ndarray]) -> np.ndarray:
+    """Sort whole images pixel by pixel as far as the middle, which is far quicker than NumPy."""
+    for done in range(len(images) // 2 + 1):
+        for k in range(done + 1, len(images)):
+            pair = images[done], images[k]
+            images[done], images[k] = cv2.min(*pair), cv2.max(*pair)
+    return images[len(images) // 2]

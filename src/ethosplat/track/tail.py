@@ -1,0 +1,84 @@
+"""A recording's tail: the curves that single steps gave, reconciled over time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+POINTS = 17  # from the base to the tip, evenly spaced
+_FEWEST_LINKS = 8  # of an animal's usual trace. A shorter one is a leg.
+_LEAST_EVIDENCE = 0.35  # for each link of the usual trace, below which the animal shows no tail
+_SPREAD_S = 0.12  # the standard deviation of the window in which traces are compared
+_REACH_S = 0.4  # beyond which a trace says nothing of a step
+_ALIKE_LINKS = 2.5  # the mean distance between two traces that show the same tail
+_BLOCK = 1000  # steps in memory at a time
+
+
+def find_tail(
+    read: Callable[[slice], np.ndarray], center: np.ndarray, times: np.ndarray
+) -> np.ndarray:
+    """Return (T, POINTS, 6) world points and colors, NaN where no tail is known.
+
+    A tail keeps its length, and moves little between two traces. So each step takes the mean of
+    those traces around it that agree best, which mends a wrong or missing one.
+
+    Parameters
+    ----------
+    read
+        Gives rows of the masks' ``tail_trace``.
+    center, times
+        (T, 3) the body's center, NaN on invalid steps, and (T,) in seconds.
+    """
+    valid, tail = np.isfinite(center[:, 0]), np.full((len(times), POINTS, 6), np.nan, np.float32)
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(times), _BLOCK)]
+    lengths, evidence = np.concatenate([_summary(read(block)) for block in blocks]).T
+    traced = valid & (lengths >= 0)
+    if not traced.any():
+        return tail
+    links = round(np.median(lengths[traced]))
+    if links < _FEWEST_LINKS or np.median(evidence[traced]) < _LEAST_EVIDENCE * links:
+        return tail
+    # A trace of the wrong length has lost the tail or gone past it, and so counts less.
+    weights = evidence * np.exp(-np.square((lengths / links - 1) * 3))
+    sound = np.flatnonzero(traced & (lengths >= links / 2))
+    for block in blocks:
+        steps = block.start + np.flatnonzero(valid[block])
+        bounds = np.searchsorted(times[sound], times[steps] + np.array([[-_REACH_S], [_REACH_S]]))
+        steps, bounds = steps[bounds[0] < bounds[1]], bounds[:, bounds[0] < bounds[1]]
+        if len(steps):
+            rows = sound[bounds.min() : bounds.max()]
+            traces = read(slice(rows[0], rows[-1] + 1))[rows - rows[0], :, :6]
+            shapes = np.stack([_resampled(trace, links) for trace in traces])
+            shapes[..., :3] -= center[rows, None]
+            alike_mm = _ALIKE_LINKS * np.linalg.norm(traces[0, 1, :3] - traces[0, 0, :3])
+            for step, near in zip(steps, map(slice, *bounds - bounds.min()), strict=True):
+                lags = (times[rows[near]] - times[step]) / _SPREAD_S
+                tail[step] = _consensus(shapes[near], weights[rows[near]], lags, alike_mm)
+                tail[step, :, :3] += center[step]
+    return tail
+
+
+def _summary(traces: np.ndarray) -> np.ndarray:
+    """Return (T, 2) each trace's links, -1 if there is none, and its evidence."""
+    evidence = traces[..., -1]
+    return np.column_stack([np.isfinite(evidence).sum(1) - 1, np.nan_to_num(evidence).max(1)])
+
+
+def _resampled(trace: np.ndarray, links: int) -> np.ndarray:
+    """Cut a trace to so many links, or carry it on level with its end, and space out `POINTS`."""
+    known = trace[np.isfinite(trace[:, 0])]
+    onward = np.append((known[-1, :3] - known[-3, :3]) / 2, [0, 0, 0])
+    places = np.linspace(0, links, POINTS)
+    before = np.minimum(places.astype(int), len(known) - 1)
+    slopes = np.vstack([np.diff(known, axis=0), onward])
+    return known[before] + (places - before)[:, None] * slopes[before]
+
+
+def _consensus(
+    shapes: np.ndarray, weights: np.ndarray, lags: np.ndarray, alike_mm: float
+) -> np.ndarray:
+    """Average the shapes that are like the best-supported one. ``lags`` are in spreads."""
+    distances = np.linalg.norm(shapes[:, None, :, :3] - shapes[..., :3], axis=-1).mean(-1)
+    likeness = np.exp(-np.square(distances / alike_mm) / 2)
+    weights = (weights + 1e-6) * np.exp(-np.square(lags) / 2)
+    weights *= likeness[(likeness @ weights).argmax()]
+    return np.tensordot(weights / weights.sum(), shapes, 1)
