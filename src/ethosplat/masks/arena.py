@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from ethosplat.masks import tail
-from ethosplat.masks.background import empty_view
+from ethosplat.masks.background import empty_view, median_image
 from ethosplat.masks.segmenter import Segmenter
 from ethosplat.project.frames import cheap_steps, read_steps
 from ethosplat.rig.camera import Camera
@@ -56,13 +55,4 @@ class EmptyArena:
             if not frame.missing:
                 thumbnails.append(frame.shrunk(*size))
                 fine.append(frame.shrunk(*(side >> halvings for side in frame.size)))
-        return EmptyView(empty_view(np.stack(thumbnails)), _median(fine)) if fine else None
-
-
-def _median(images: list[np.ndarray]) -> np.ndarray:
-    """Sort whole images pixel by pixel as far as the middle, which is far quicker than NumPy."""
-    for done in range(len(images) // 2 + 1):
-        for k in range(done + 1, len(images)):
-            pair = images[done], images[k]
-            images[done], images[k] = cv2.min(*pair), cv2.max(*pair)
-    return images[len(images) // 2]
+        return EmptyView(empty_view(np.stack(thumbnails)), median_image(fine)) if fine else None

@@ -1,5 +1,7 @@
 """A view's thumbnail of the empty arena, and what differs from it."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -41,3 +43,15 @@ def changed(image: np.ndarray, background: np.ndarray) -> np.ndarray:
     found = (light > _BRIGHTER) | (light < -_DARKER) | (np.abs(red - blue) > _TINTED)
     # An animal that rests where the background has caught it differs only around its edge.
     return cv2.morphologyEx(found.view(np.uint8), cv2.MORPH_CLOSE, _DISC)
+
+
+def median_image(images: Sequence[np.ndarray]) -> np.ndarray:
+    """Sort whole images pixel by pixel as far as the middle, which is far quicker than NumPy."""
+    ranked = list(images)
+    for done in range(len(ranked) // 2 + 1):
+        for k in range(done + 1, len(ranked)):
+            ranked[done], ranked[k] = (
+                cv2.min(ranked[done], ranked[k]),
+                cv2.max(ranked[done], ranked[k]),
+            )
+    return ranked[len(ranked) // 2]

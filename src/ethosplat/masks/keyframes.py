@@ -1,29 +1,31 @@
 """The keyframes of a rig: the animal found and masked by SAM2, ready to train on."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
 
-from ethosplat.carve.agreement import CropCameras, views_needed
+from ethosplat.carve.agreement import CropCameras
 from ethosplat.carve.scale import Scale, volume_and_radius
 from ethosplat.errors import RecordingError
 from ethosplat.masks.crops import aim_crops, cut_views
-from ethosplat.masks.prompting import PromptedMasks, project_hull, segment_at
+from ethosplat.masks.picture import ShownStep, save_picture
+from ethosplat.masks.prompting import PromptedMasks, Sighting, project_hull, segment_at
 from ethosplat.masks.refiner import MaskRefiner
 from ethosplat.masks.sam import Sam2Predictor
+from ethosplat.masks.sightings import Sightings
+from ethosplat.masks.subject import find_subject
 from ethosplat.progress import Progress
 from ethosplat.project.config import Config
-from ethosplat.project.frames import read_steps, sound_steps
 from ethosplat.project.plan import Recording
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
-from ethosplat.sampling import evenly, in_bursts
+from ethosplat.sampling import evenly
 from ethosplat.track import motion
-from ethosplat.video.reader import Frame
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +33,8 @@ THUMBNAIL_EXTENT = 40  # pixels that a crop's extent spans in the locator's thum
 _CANDIDATES = 240  # steps of a rig in which motion is sought, to choose the keyframes from
 _MAX_RECORDINGS = 8  # that share those steps, so that each has enough for a background
 _SIZING_STEPS = 3  # on which the animal is first measured
-_ARENA_STEPS = 15  # whose median is the empty arena
-_MIN_AGREEMENT = 0.8  # the share of a mask that the hull must explain, for it to be trained on
+_NEAR = 0.08  # of the crop's extent, within which a seed may be on the last keyframe's body
+_OFF_CENTER = 0.2  # of it, from which a body may reach out of the crops
 _VOLUME_RANGE = (0.55, 1.8)  # times the median. A hand, or a lone head, is consistent too.
 _ASIDE = 0.9  # of the crop's extent: how far from the animal a backdrop is cut
 
@@ -72,85 +74,98 @@ class TrainingSet(NamedTuple):
     thumbnail_width: int
 
 
-class _Candidate(NamedTuple):
-    """A step's frames, a point on the animal, and varied steps whose median is the empty arena."""
-
-    frames: list[Frame]
-    cameras: list[Camera]
-    seed: np.ndarray
-    arena: list[list[Frame]]
-
-
 def make_training_set(
     recordings: Sequence[Recording], config: Config, device: torch.device, threads: int
 ) -> TrainingSet:
-    """Find, measure and mask the animal on the training steps of one rig's recordings."""
-    recordings = [recordings[i] for i in evenly(range(len(recordings)), _MAX_RECORDINGS)]
+    """Find, measure and mask the animal on the training steps of one rig's recordings.
+
+    A picture of what is taken for it is written as soon as that is known.
+    """
+    clicked = [r for r in recordings if any(fix.prompt for fix in r.fixes)][:1]
+    spread = [recordings[i] for i in evenly(range(len(recordings)), _MAX_RECORDINGS)]
+    recordings = [r for r in recordings if r in clicked + spread]
     size, rng = config.masks.crop_size, np.random.default_rng(config.model.seed)
-    sam, refine = Sam2Predictor(recordings[0].project, config.masks, device), MaskRefiner(device)
-    seeds = [(r, _seeds(r, config, _CANDIDATES // len(recordings), threads)) for r in recordings]
+    project, rig = recordings[0].project, recordings[0].rig
+    sam, refine = Sam2Predictor(project, config.masks, device), MaskRefiner(device)
+    sources = [Sightings(r, config, _CANDIDATES // len(recordings), threads) for r in recordings]
+    picture = project.teaching_picture(config.model.name, rig)
 
-    def sample(count: int, arena_steps: int = 0) -> Iterator[_Candidate]:
-        for recording, points in seeds:
-            varied = list(points)
-            arena = list(read_steps(recording, sorted(varied[:arena_steps]), threads))
-            steps = sorted(varied[: -(-count // len(seeds))])
-            for step, frames in zip(steps, read_steps(recording, steps, threads), strict=True):
-                yield _Candidate(frames, recording.cameras(), points[step], arena)
-
-    # The animal's size is unknown, so the first crops are wide and the next are at its scale.
-    scales = []
-    for frames, cameras, seed, _ in sample(_SIZING_STEPS):
-        extent = motion.WIDE_CROP * motion.field_mm(cameras)
-        wide = segment_at(sam, frames, cameras, seed, extent, size)
-        if len(body := wide.body):
-            extent = Scale.of_body(body, wide.crop_cameras.voxel_mm).extent_mm
-            close = segment_at(sam, frames, cameras, body.mean(0), extent, size)
-            if len(body := _confirmed_body(close)):
-                scales.append(Scale.of_body(body, close.crop_cameras.voxel_mm))
-    if not scales:
-        raise _not_found(recordings)
-    extent = Scale.median(scales).extent_mm
+    steering = [seen for source in sources for seen in source.clicked(device)]
+    each = -(-_SIZING_STEPS // len(sources))
+    first = steering or [seen for source in sources for seen in source.moving(each)]
+    looks = [(seen, find_subject(sam, seen, size)) for seen in first]
+    wholes = sorted((f for _, f in looks if f.confirmed), key=lambda f: f.scale.volume_mm3)
+    if not wholes:
+        _show(picture, looks)
+        raise _not_found(recordings, picture if looks else None)
+    usual = wholes[len(wholes) // 2]
+    alike = [found for found in wholes if _is_usual(found.scale.volume_mm3, usual.scale.volume_mm3)]
+    _show(picture, [look for look in looks if any(look[1] is found for found in alike)])
+    log.warning("%s shows what is taken for the animal of rig %s.", picture, rig)
+    scale, last = Scale.median([found.scale for found in alike]), usual.body
 
     keyframes, sizes, width = [], [], 0
-    progress = Progress(f"SAM2 on keyframes of rig {recordings[0].rig}", config.masks.keyframes)
-    for seen in sample(config.masks.keyframes, _ARENA_STEPS):
-        found = segment_at(sam, seen.frames, seen.cameras, seen.seed, extent, size)
-        if len(body := _confirmed_body(found)):
-            width = width or _thumbnail_width(seen.cameras, body.mean(0), extent)
-            keyframes.append(_keyframe(found, seen, refine, body.mean(0), width, rng))
-            sizes.append(volume_and_radius(body, found.crop_cameras.voxel_mm))
-        progress.advance()
+    progress = Progress(f"SAM2 on keyframes of rig {rig}", config.masks.keyframes)
+    for source in sources:
+        for seen in source.varied(-(-config.masks.keyframes // len(sources))):
+            if found := _follow(sam, seen, scale, last, size, bool(steering)):
+                last, center = found.body, found.body.mean(0)
+                width = width or _thumbnail_width(seen.cameras, center, scale.extent_mm)
+                keyframes.append(_keyframe(found, seen, refine, center, width, rng))
+                sizes.append(volume_and_radius(last, found.crop_cameras.voxel_mm))
+            progress.advance()
     if not keyframes:
-        raise _not_found(recordings)
+        raise _not_found(recordings, picture)
 
     volumes, radii = np.transpose(sizes)
     volume = float(np.sort(volumes)[len(volumes) // 2])
-    low, high = _VOLUME_RANGE
-    kept = [k for k, v in zip(keyframes, volumes, strict=True) if low < v / volume < high]
+    kept = [k for k, v in zip(keyframes, volumes, strict=True) if _is_usual(v, volume)]
     trusted = sum(int(keyframe.trusted.sum()) for keyframe in kept)
     log.info("%d masks on %d keyframes teach; hull %.0f mm3", trusted, len(kept), volume)
-    return TrainingSet(kept, Scale(volume, extent, float(np.median(volumes / radii**3))), width)
+    slenderness = float(np.median(volumes / radii**3))
+    return TrainingSet(kept, Scale(volume, scale.extent_mm, slenderness), width)
 
 
-def _seeds(recording: Recording, config: Config, count: int, threads: int) -> dict[int, np.ndarray]:
-    """Map steps, the most varied first, to a world point on the animal."""
-    cameras = recording.cameras()
-    block = recording.training_steps(config.model.train_share)
-    if not (steps := in_bursts(sound_steps(recording, block), count)):
-        return {}
-    stacks = motion.thumbnails(read_steps(recording, steps, threads), cameras)
-    return {steps[seed.row]: seed.point for seed in motion.moving_seeds(stacks, cameras)}
+def _is_usual(volume_mm3: float, usual_mm3: float) -> bool:
+    return _VOLUME_RANGE[0] < volume_mm3 / usual_mm3 < _VOLUME_RANGE[1]
 
 
-def _trusted(found: PromptedMasks) -> np.ndarray:
-    return found.consistency.used & (found.consistency.agreement > _MIN_AGREEMENT)
+def _follow(
+    sam: Sam2Predictor, seen: Sighting, scale: Scale, last: np.ndarray, size: int, steered: bool
+) -> PromptedMasks | None:
+    """Mask an animal of known size: where something moves, or where its body was ``last``.
+
+    What moves may be a far end of it. In a ``steered`` rig, it may be something else altogether.
+    """
+    extent, volume = scale.extent_mm, scale.volume_mm3
+
+    def look(center: np.ndarray, like: np.ndarray | None, seed: np.ndarray) -> PromptedMasks:
+        return segment_at(sam, seen._replace(seed=seed), center, extent, size, like, volume)
+
+    def fits(found: PromptedMasks) -> bool:
+        return found.confirmed and _is_usual(found.scale.volume_mm3, volume)
+
+    gap, before = np.linalg.norm(last - seen.seed, axis=1).min(), last.mean(0)
+    far_end = gap < _NEAR * extent and np.linalg.norm(before - seen.seed) > _OFF_CENTER * extent / 2
+    if steered or np.isnan(gap):
+        if fits(found := look(before, last, before)) or np.isnan(gap):
+            return found if fits(found) else None
+        far_end = False
+    found = look(before, last, seen.seed) if far_end else look(seen.seed, None, seen.seed)
+    if len(body := found.body):
+        if np.linalg.norm(body.mean(0) - found.crop_cameras.center) > _OFF_CENTER * extent:
+            found = look(body.mean(0), body, seen.seed)
+    return found if fits(found) or (found.confirmed and not steered) else None
 
 
-def _confirmed_body(found: PromptedMasks) -> np.ndarray:
-    """Return the body's points, or none if too few views agree on it."""
-    trusted = _trusted(found)
-    return found.body if trusted.sum() >= views_needed(len(trusted)) else np.empty((0, 3))
+def _show(file: Path, looks: list[tuple[Sighting, PromptedMasks]]) -> None:
+    steps = []
+    for seen, found in looks[:_SIZING_STEPS]:
+        crops, _ = cut_views(seen.frames, seen.cameras, found.crop_cameras, found.masks.shape[-1])
+        shown = seen.label, seen.frames, seen.cameras, found.crop_cameras, crops, found.masks
+        steps.append(ShownStep(*shown))
+    if steps:
+        save_picture(file, steps)
 
 
 def _thumbnail_width(cameras: Sequence[Camera], center: np.ndarray, extent_mm: float) -> int:
@@ -164,17 +179,16 @@ def _thumbnail_width(cameras: Sequence[Camera], center: np.ndarray, extent_mm: f
 
 def _keyframe(
     found: PromptedMasks,
-    seen: _Candidate,
+    seen: Sighting,
     refine: MaskRefiner,
     center: np.ndarray,
     width: int,
     rng: np.random.Generator,
 ) -> Keyframe:
-    (frames, cameras, _, empty), (crop_cameras, rough, consistency) = seen, found
+    (frames, cameras, *_), (crop_cameras, rough, consistency, *_) = seen, found
     size, extent = rough.shape[-1], crop_cameras.extent_mm
-    crops, _ = cut_views(frames, cameras, crop_cameras, size)
-    arena = np.sort([cut_views(f, cameras, crop_cameras, size)[0] for f in empty], 0, "stable")
-    masks = refine(crops, arena[len(arena) // 2], rough)
+    crops, arenas = seen.cut(crop_cameras, size)
+    masks = refine(crops, arenas, rough)
     backdrops = []
     for frame, camera, viewmat in zip(frames, cameras, crop_cameras.viewmats, strict=True):
         angle = rng.uniform(0, 2 * np.pi)
@@ -191,7 +205,7 @@ def _keyframe(
         [camera.name for camera in cameras],
         crops,
         _without_excess(masks, consistency.occupied, crop_cameras),
-        _trusted(found),
+        found.trusted,
         np.stack(backdrops),
         [frame.shrunk(*shrunk) for frame, shrunk in zip(frames, sizes, strict=True)],
         np.array(peaks),
@@ -210,12 +224,13 @@ def _without_excess(masks: np.ndarray, occupied: np.ndarray, cameras: CropCamera
     return np.where(np.stack(thick) > np.stack(near), UNSEEN, masks).astype(np.uint8)
 
 
-def _not_found(recordings: Sequence[Recording]) -> RecordingError:
+def _not_found(recordings: Sequence[Recording], picture: Path | None) -> RecordingError:
+    tried = f"{picture} shows what was tried." if picture else "Nothing moves in them."
     return RecordingError(
         [recording.name for recording in recordings],
         f"Found no animal on which the cameras of rig `{recordings[0].rig}` agree, in "
-        f"{', '.join(recording.name for recording in recordings)}. Check that the calibration "
-        "belongs to these videos, that they are synchronized, and that they show only one animal. "
-        "It is found by its motion. If it shows none at all, make masks elsewhere and set "
-        "`masks.method: import`.",
+        f"{', '.join(recording.name for recording in recordings)}. {tried} Check that the "
+        "calibration belongs to these videos, that they are synchronized, and that they show only "
+        "one animal. It is found by its motion. To show where it is, put a box around it in "
+        "config/fixes.csv. Or make masks elsewhere and set `masks.method: import`.",
     )

@@ -112,6 +112,10 @@ class Project:
         """The networks that find and segment the animal in one rig."""
         return self.model_file(model, f"segmenter-{rig}.safetensors")
 
+    def teaching_picture(self, model: str, rig: str) -> Path:
+        """What teaching took for the animal in one rig."""
+        return self.model_file(model, f"teaching-{rig}.png")
+
     def splat_network(self, model: str) -> Path:
         """The network that turns hulls into Gaussians."""
         return self.model_file(model, "splat.safetensors")
