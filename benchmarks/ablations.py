@@ -18,6 +18,7 @@ import torch
 from support import projects, targets
 from support.heldout import HeldOut
 from support.relative import HERE
+from support.species import RIG
 
 from ethosplat.carve.hull import carve
 from ethosplat.carve.views import Views
@@ -27,14 +28,13 @@ from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.splat.metrics import iou
 from ethosplat.splat.model import PRETRAINED, load_network, save_network
 from ethosplat.splat.network import SplatNetwork, reconstruct
-from ethosplat.splat.pretraining import RenderedSpecimen, pretrain
+from ethosplat.splat.pretraining import Recipe, RenderedSpecimen, pretrain
 from ethosplat.splat.surfels import CHANGES, hull_gaussians, measure, place
 from ethosplat.splat.training import loss
 from ethosplat.synthetic.bird import finches
 
 CPU = torch.device("cpu")
-BRIEFLY = {"specimens": 300, "iterations": 600}
-FINCH_RIG = [(0, 30), (72, 20), (144, 42), (216, 24), (40, 80), (288, 36)]
+BRIEFLY = Recipe(rodents=120, creatures=180, iterations=600)
 
 
 class Case(NamedTuple):
@@ -59,7 +59,7 @@ def finch_cases(count: int) -> Iterator[Case]:
     rng = np.random.default_rng(0)
     for bird in finches(count, seed=0):
         turn = rng.uniform(0, 360)
-        filmed = RenderedSpecimen.of(bird, [bird.camera(rng, (a + turn, e)) for a, e in FINCH_RIG])
+        filmed = RenderedSpecimen.of(bird, [bird.camera(rng, (a + turn, e)) for a, e in RIG])
         target = filmed.views([5], None, rng).masks[0, 0].numpy() == ANIMAL
         views = filmed.views(list(range(6)), 0.2, rng)
         yield Case(views, bird.floor_height, filmed.voxel_mm, target)
@@ -91,7 +91,7 @@ def briefly_trained(runs: Path, stack: int) -> SplatNetwork:
     if not path.exists():
         torch.manual_seed(0)
         draft = path.with_suffix(".checkpoint")
-        save_network(path, pretrain(SplatNetwork(stack), **BRIEFLY, checkpoint=draft), BRIEFLY)
+        save_network(path, pretrain(SplatNetwork(stack), BRIEFLY, draft), BRIEFLY._asdict())
     return load_network(path, CPU)
 
 

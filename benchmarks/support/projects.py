@@ -44,24 +44,29 @@ def run(project: Path, *arguments: object, command: str = "run") -> Path:
     return project
 
 
-def cylinder(project: Path, data: Path, holdout: list[str]) -> Path:
+def run_all(projects: list[Path], target: Path) -> None:
+    """Make the same result in several projects, sharing out the cores."""
+    cores = os.cpu_count() or 1
+    each = max(1, cores // len(projects))
+    with ThreadPoolExecutor(cores // each) as pool:
+        list(pool.map(lambda project: run(project, target, "--cores", each), projects))
+
+
+def cylinder(project: Path, data: Path, holdout: list[str], ignore: Iterable[str] = ()) -> Path:
     """Write a project on the real mouse, with default settings."""
     folder = data / "cylinder_mouse"
     if not (folder / "targets").is_dir():
         sys.exit(f"{data} does not hold cylinder_mouse. Give the folder that does with --data.")
     rig = {"calibration": str(folder / "{camera}_params.mat"), "units": "mm"}
-    rig |= {"cameras": CAMERAS, "holdout": holdout}
+    rig |= {"cameras": CAMERAS, "holdout": holdout, "ignore": [*ignore]}
     row = f'{MOUSE},cylinder,"{folder}/Videos/{{camera}}/*/*.mp4",30'
     return write(project, {"rigs": {"cylinder": rig}}, ["recording,rig,videos,fps", row])
 
 
 def cylinder_splats(runs: Path, data: Path, cameras: list[str]) -> dict[str, Path]:
-    """Make the real mouse's splats once for each held-out camera, sharing out the cores."""
-    cores, target = os.cpu_count() or 1, HERE.store(MOUSE, "splats") / "zarr.json"
+    """Make the real mouse's splats once for each held-out camera."""
     projects = {name: cylinder(runs / f"without-{name}", data, [name]) for name in cameras}
-    each = max(1, cores // len(cameras))
-    with ThreadPoolExecutor(cores // each) as pool:
-        list(pool.map(lambda project: run(project, target, "--cores", each), projects.values()))
+    run_all([*projects.values()], HERE.store(MOUSE, "splats") / "zarr.json")
     return projects
 
 

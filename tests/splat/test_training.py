@@ -10,7 +10,7 @@ from ethosplat.splat import model
 from ethosplat.splat.metrics import iou
 from ethosplat.splat.model import PRETRAINED, fine_tune, load_network
 from ethosplat.splat.network import SplatNetwork, reconstruct
-from ethosplat.splat.pretraining import RenderedSpecimen, pretrain
+from ethosplat.splat.pretraining import Recipe, RenderedSpecimen, pretrain
 from ethosplat.splat.surfels import hull_gaussians
 from ethosplat.splat.training import Sample, Trainer, leaving_out, loss
 from ethosplat.synthetic.bird import finches
@@ -83,7 +83,9 @@ def test_the_pretraining_recipe_moves_every_weight(tmp_path):
     before = SplatNetwork().state_dict()
     network = SplatNetwork()
     network.load_state_dict(before)
-    for name, value in pretrain(network, 2, 4, tmp_path / "checkpoint").state_dict().items():
+    for name, value in (
+        pretrain(network, Recipe(2, 2, 4), tmp_path / "checkpoint").state_dict().items()
+    ):
         assert value.isfinite().all()
         assert not torch.equal(value, before[name]), name
 

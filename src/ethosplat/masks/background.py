@@ -35,9 +35,14 @@ def empty_view(images: np.ndarray) -> np.ndarray:
     return background
 
 
+def logarithm(image: np.ndarray) -> np.ndarray:
+    """Return the logarithm of an image's light, which `changed` takes for a background."""
+    return cv2.LUT(image, _LOGARITHM)
+
+
 def changed(image: np.ndarray, background: np.ndarray) -> np.ndarray:
     """Return 1 where a thumbnail differs from its `empty_view`, and 0 elsewhere."""
-    red, green, blue = cv2.split(cv2.LUT(image, _LOGARITHM) - background)
+    red, green, blue = cv2.split(logarithm(image) - background)
     light = (red + green + blue) / 3
     light -= np.median(light[::4, ::4])  # The camera's exposure may have changed.
     found = (light > _BRIGHTER) | (light < -_DARKER) | (np.abs(red - blue) > _TINTED)

@@ -14,11 +14,11 @@ from ethosplat.carve.scale import Scale, volume_and_radius
 from ethosplat.errors import RecordingError
 from ethosplat.masks.crops import aim_crops, cut_views
 from ethosplat.masks.picture import ShownStep, save_picture
-from ethosplat.masks.prompting import PromptedMasks, Sighting, project_hull, segment_at
+from ethosplat.masks.prompting import PromptedMasks, Sighting, project_hull
 from ethosplat.masks.refiner import MaskRefiner
 from ethosplat.masks.sam import Sam2Predictor
 from ethosplat.masks.sightings import Sightings
-from ethosplat.masks.subject import find_subject
+from ethosplat.masks.subject import Follower, Subject, find_subject, is_usual
 from ethosplat.progress import Progress
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
@@ -33,9 +33,6 @@ THUMBNAIL_EXTENT = 40  # pixels that a crop's extent spans in the locator's thum
 _CANDIDATES = 240  # steps of a rig in which motion is sought, to choose the keyframes from
 _MAX_RECORDINGS = 8  # that share those steps, so that each has enough for a background
 _SIZING_STEPS = 3  # on which the animal is first measured
-_NEAR = 0.08  # of the crop's extent, within which a seed may be on the last keyframe's body
-_OFF_CENTER = 0.2  # of it, from which a body may reach out of the crops
-_VOLUME_RANGE = (0.55, 1.8)  # times the median. A hand, or a lone head, is consistent too.
 _ASIDE = 0.9  # of the crop's extent: how far from the animal a backdrop is cut
 
 
@@ -92,75 +89,44 @@ def make_training_set(
 
     steering = [seen for source in sources for seen in source.clicked(device)]
     each = -(-_SIZING_STEPS // len(sources))
-    first = steering or [seen for source in sources for seen in source.moving(each)]
-    looks = [(seen, find_subject(sam, seen, size)) for seen in first]
-    wholes = sorted((f for _, f in looks if f.confirmed), key=lambda f: f.scale.volume_mm3)
+    first = steering or [seen for source in sources for seen in source.varied(each)]
+    tried = [find_subject(sam, seen, size) for seen in first]
+    wholes = sorted((s for s in tried if s.found.confirmed), key=lambda s: s.found.scale.volume_mm3)
     if not wholes:
-        _show(picture, looks)
-        raise _not_found(recordings, picture if looks else None)
-    usual = wholes[len(wholes) // 2]
-    alike = [found for found in wholes if _is_usual(found.scale.volume_mm3, usual.scale.volume_mm3)]
-    _show(picture, [look for look in looks if any(look[1] is found for found in alike)])
+        _show(picture, tried)
+        raise _not_found(recordings, picture)
+    _, usual, spread_out = wholes[len(wholes) // 2]
+    wholes = [s for s in wholes if is_usual(s.found.scale.volume_mm3, usual.scale.volume_mm3)]
+    _show(picture, wholes)
     log.warning("%s shows what is taken for the animal of rig %s.", picture, rig)
-    scale, last = Scale.median([found.scale for found in alike]), usual.body
+    scale = Scale.median([subject.found.scale for subject in wholes])
+    follower = Follower(sam, scale, size, usual.body, spread_out, steered=bool(steering))
 
     keyframes, sizes, width = [], [], 0
     progress = Progress(f"SAM2 on keyframes of rig {rig}", config.masks.keyframes)
     for source in sources:
         for seen in source.varied(-(-config.masks.keyframes // len(sources))):
-            if found := _follow(sam, seen, scale, last, size, bool(steering)):
-                last, center = found.body, found.body.mean(0)
+            if found := follower.find(seen):
+                center = found.body.mean(0)
                 width = width or _thumbnail_width(seen.cameras, center, scale.extent_mm)
                 keyframes.append(_keyframe(found, seen, refine, center, width, rng))
-                sizes.append(volume_and_radius(last, found.crop_cameras.voxel_mm))
+                sizes.append(volume_and_radius(found.body, found.crop_cameras.voxel_mm))
             progress.advance()
     if not keyframes:
         raise _not_found(recordings, picture)
 
     volumes, radii = np.transpose(sizes)
     volume = float(np.sort(volumes)[len(volumes) // 2])
-    kept = [k for k, v in zip(keyframes, volumes, strict=True) if _is_usual(v, volume)]
+    kept = [k for k, v in zip(keyframes, volumes, strict=True) if is_usual(v, volume)]
     trusted = sum(int(keyframe.trusted.sum()) for keyframe in kept)
     log.info("%d masks on %d keyframes teach; hull %.0f mm3", trusted, len(kept), volume)
     slenderness = float(np.median(volumes / radii**3))
     return TrainingSet(kept, Scale(volume, scale.extent_mm, slenderness), width)
 
 
-def _is_usual(volume_mm3: float, usual_mm3: float) -> bool:
-    return _VOLUME_RANGE[0] < volume_mm3 / usual_mm3 < _VOLUME_RANGE[1]
-
-
-def _follow(
-    sam: Sam2Predictor, seen: Sighting, scale: Scale, last: np.ndarray, size: int, steered: bool
-) -> PromptedMasks | None:
-    """Mask an animal of known size: where something moves, or where its body was ``last``.
-
-    What moves may be a far end of it. In a ``steered`` rig, it may be something else altogether.
-    """
-    extent, volume = scale.extent_mm, scale.volume_mm3
-
-    def look(center: np.ndarray, like: np.ndarray | None, seed: np.ndarray) -> PromptedMasks:
-        return segment_at(sam, seen._replace(seed=seed), center, extent, size, like, volume)
-
-    def fits(found: PromptedMasks) -> bool:
-        return found.confirmed and _is_usual(found.scale.volume_mm3, volume)
-
-    gap, before = np.linalg.norm(last - seen.seed, axis=1).min(), last.mean(0)
-    far_end = gap < _NEAR * extent and np.linalg.norm(before - seen.seed) > _OFF_CENTER * extent / 2
-    if steered or np.isnan(gap):
-        if fits(found := look(before, last, before)) or np.isnan(gap):
-            return found if fits(found) else None
-        far_end = False
-    found = look(before, last, seen.seed) if far_end else look(seen.seed, None, seen.seed)
-    if len(body := found.body):
-        if np.linalg.norm(body.mean(0) - found.crop_cameras.center) > _OFF_CENTER * extent:
-            found = look(body.mean(0), body, seen.seed)
-    return found if fits(found) or (found.confirmed and not steered) else None
-
-
-def _show(file: Path, looks: list[tuple[Sighting, PromptedMasks]]) -> None:
+def _show(file: Path, subjects: list[Subject]) -> None:
     steps = []
-    for seen, found in looks[:_SIZING_STEPS]:
+    for seen, found, _ in subjects[:_SIZING_STEPS]:
         crops, _ = cut_views(seen.frames, seen.cameras, found.crop_cameras, found.masks.shape[-1])
         shown = seen.label, seen.frames, seen.cameras, found.crop_cameras, crops, found.masks
         steps.append(ShownStep(*shown))
@@ -224,12 +190,11 @@ def _without_excess(masks: np.ndarray, occupied: np.ndarray, cameras: CropCamera
     return np.where(np.stack(thick) > np.stack(near), UNSEEN, masks).astype(np.uint8)
 
 
-def _not_found(recordings: Sequence[Recording], picture: Path | None) -> RecordingError:
-    tried = f"{picture} shows what was tried." if picture else "Nothing moves in them."
+def _not_found(recordings: Sequence[Recording], picture: Path) -> RecordingError:
     return RecordingError(
         [recording.name for recording in recordings],
         f"Found no animal on which the cameras of rig `{recordings[0].rig}` agree, in "
-        f"{', '.join(recording.name for recording in recordings)}. {tried} Check that the "
+        f"{', '.join(recording.name for recording in recordings)}. {picture} shows what was tried. Check that the "
         "calibration belongs to these videos, that they are synchronized, and that they show only "
         "one animal. It is found by its motion. To show where it is, put a box around it in "
         "config/fixes.csv. Or make masks elsewhere and set `masks.method: import`.",

@@ -1,6 +1,6 @@
 """Getting whole-animal masks from SAM2 with no click, by making the views agree."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -32,7 +32,16 @@ _USUAL = 1.4  # the factor by which a hull's volume may differ from the animal's
 _ODD_SIZE_WEIGHT = 0.2  # for each further factor of e
 _MIN_AGREEMENT = 0.8  # the share of a mask that the hull must explain, for it to be trusted
 
-Options = list[tuple[np.ndarray, float]]
+
+class Offer(NamedTuple):
+    """A mask, SAM2's rating of it, and what else speaks for it, as a share of agreement."""
+
+    mask: np.ndarray
+    rating: float
+    bonus: float = 0.0
+
+
+Options = list[Offer]
 
 
 class Sighting(NamedTuple):
@@ -90,53 +99,73 @@ class PromptedMasks(NamedTuple):
         return Scale.of_body(self.body, self.crop_cameras.voxel_mm)
 
 
-def segment_at(
-    sam: Sam2Predictor,
-    seen: Sighting,
-    center: np.ndarray,
-    extent_mm: float,
-    size: int,
-    like: np.ndarray | None = None,
-    volume_mm3: float | None = None,
-) -> PromptedMasks:
-    """Mask the thing at a sighting's seed in every view, in crops around a world point.
+class Look:
+    """SAM2's offers for each view of a sighting, in crops around a world point."""
 
-    SAM2 first offers three masks per view for the seed, and three for the (N, 3) points of a body
-    that it may be ``like``. The combination that agrees best, and has about the volume if that is
-    known, gives a hull. Its projection into each view is then a better prompt, with a box.
-    """
-    frames, cameras = seen.frames, seen.cameras
-    crop_cameras = aim_crops(cameras, center, extent_mm, size)
-    _, inside = cut_views(frames, cameras, crop_cameras, size)
-    large, _ = cut_views(frames, cameras, aim_crops(cameras, center, extent_mm, sam.size), sam.size)
-    asked = [v for v, own in enumerate(inside) if own.mean() > _MIN_SEEN and v not in seen.given]
-    encodings = {view: sam.encode(large[view]) for view in asked}
-    options: list[Options] = [[] for _ in cameras]
-    for view, own in seen.given.items():
-        mask = own.in_view(crop_cameras.viewmats[view], crop_cameras.intrinsics[view], size)
-        options[view].append((encode(mask, inside[view]), 1.0))
+    def __init__(
+        self, sam: Sam2Predictor, seen: Sighting, center: np.ndarray, extent_mm: float, size: int
+    ) -> None:
+        frames, cameras, self._sam, self._size = seen.frames, seen.cameras, sam, size
+        self.crop_cameras = aimed = aim_crops(cameras, center, extent_mm, size)
+        _, self.inside = cut_views(frames, cameras, aimed, size)
+        large, _ = cut_views(
+            frames, cameras, aim_crops(cameras, center, extent_mm, sam.size), sam.size
+        )
+        asked = {*np.flatnonzero(self.inside.mean((1, 2)) > _MIN_SEEN).tolist()} - {*seen.given}
+        self.encodings = {view: sam.encode(large[view]) for view in sorted(asked)}
+        self._options: list[Options] = [[] for _ in cameras]
+        for view, own in seen.given.items():
+            mask = own.in_view(aimed.viewmats[view], aimed.intrinsics[view], size)
+            self._options[view].append(Offer(encode(mask, self.inside[view]), 1.0))
 
-    def offer(view: int, point: np.ndarray, box: np.ndarray | None) -> None:
-        for mask, rating in zip(*sam.predict(encodings[view], size, point, box), strict=True):
-            if 0 < (mask & inside[view]).mean() < _MAX_AREA:
-                options[view].append((encode(_cleaned(mask), inside[view]), rating))
+    def bonus(self, view: int, mask: np.ndarray) -> float:
+        """Return the `Offer.bonus` of a boolean mask."""
+        return 0.0
 
-    def offer_like(body: np.ndarray) -> None:
-        for view, projection in enumerate(_projected(body, crop_cameras, size) & inside):
-            if view in encodings and projection.any():
-                offer(view, *prompt_from(projection))
+    def offer(self, view: int, masks: Iterable[np.ndarray], ratings: Iterable[float]) -> None:
+        """Add boolean masks to a view's choices."""
+        for mask, rating in zip(masks, ratings, strict=True):
+            if 0 < (mask & self.inside[view]).mean() < _MAX_AREA:
+                encoded = encode(_cleaned(mask), self.inside[view])
+                self._options[view].append(Offer(encoded, rating, self.bonus(view, mask)))
 
-    seeds = pinhole.project(crop_cameras.viewmats, crop_cameras.intrinsics, seen.seed[None]) / size
-    for view in encodings:
-        offer(view, seeds[view, 0], None)
-    if like is not None:
-        offer_like(like)
-    masks, _ = _best_combination(options, crop_cameras, size, volume_mm3)
-    offer_like(split_body(check_views(masks, crop_cameras).occupied, crop_cameras)[0])
-    masks, rating = _best_combination(options, crop_cameras, size, volume_mm3)
-    consistency = check_views(masks, crop_cameras)
-    body = split_body(consistency.occupied, crop_cameras)[0]
-    return PromptedMasks(crop_cameras, masks, consistency, body, rating)
+    def ask_at(self, point: np.ndarray) -> None:
+        """Prompt each view with a world point."""
+        pixels = pinhole.project(
+            self.crop_cameras.viewmats, self.crop_cameras.intrinsics, point[None]
+        )
+        for view, encoding in self.encodings.items():
+            self.offer(view, *self._sam.predict(encoding, self._size, pixels[view] / self._size))
+
+    def ask_like(self, body: np.ndarray) -> None:
+        """Prompt each view with the box and the middle of a body's (N, 3) world points."""
+        projections = _projected(body, self.crop_cameras, self._size) & self.inside
+        for view, encoding in self.encodings.items():
+            if projections[view].any():
+                prompt = prompt_from(projections[view])
+                self.offer(view, *self._sam.predict(encoding, self._size, *prompt))
+
+    def settle(self, volume_mm3: float | None = None) -> PromptedMasks:
+        """Choose the masks that agree best, and that have about the volume if it is known.
+
+        Their hull's projection into each view is a better prompt, so SAM2 is asked once more.
+        """
+        self.ask_like(self._choose(volume_mm3).body)
+        return self._choose(volume_mm3)
+
+    def _choose(self, volume_mm3: float | None) -> PromptedMasks:
+        aimed = self.crop_cameras
+        masks, rating = _best_combination(self._options, aimed, self._size, volume_mm3)
+        consistency = check_views(masks, aimed)
+        body = split_body(consistency.occupied, aimed)[0]
+        return PromptedMasks(aimed, masks, consistency, body, rating)
+
+
+def segment_at(sam: Sam2Predictor, seen: Sighting, extent_mm: float, size: int) -> PromptedMasks:
+    """Mask the thing at a sighting's seed, in crops around that."""
+    look = Look(sam, seen, seen.seed, extent_mm, size)
+    look.ask_at(seen.seed)
+    return look.settle()
 
 
 def project_hull(occupied: np.ndarray, cameras: CropCameras, size: int) -> np.ndarray:
@@ -175,14 +204,16 @@ def _best_combination(
     """Choose one mask per view, by changing one view at a time, and give their mean rating."""
     used = np.array([bool(choices) for choices in options])
     unseen = np.full((size, size), pinhole.UNSEEN, np.uint8)
-    options = [choices or [(unseen, 0.0)] for choices in options]
+    options = [choices or [Offer(unseen, 0.0)] for choices in options]
     scores: dict[tuple[int, ...], float] = {}
 
     def masks(picks: tuple[int, ...]) -> np.ndarray:
-        return np.stack([choices[k][0] for choices, k in zip(options, picks, strict=True)])
+        return np.stack([choices[k].mask for choices, k in zip(options, picks, strict=True)])
 
     def rating(picks: tuple[int, ...]) -> float:
-        return sum(choices[k][1] for choices, k in zip(options, picks, strict=True)) / len(picks)
+        return sum(choices[k].rating for choices, k in zip(options, picks, strict=True)) / len(
+            picks
+        )
 
     def score(picks: tuple[int, ...]) -> float:
         if picks not in scores:
@@ -191,10 +222,11 @@ def _best_combination(
             oddness = abs(log_volume - np.log(volume_mm3)) - np.log(_USUAL) if volume_mm3 else 0
             scores[picks] = shares[:, -1].mean() + _RATING_WEIGHT * rating(picks)
             scores[picks] += _SIZE_WEIGHT * log_volume - _ODD_SIZE_WEIGHT * max(oddness, 0)
+            scores[picks] += np.mean([own[k].bonus for own, k in zip(options, picks, strict=True)])
         return scores[picks]
 
-    areas = [[np.count_nonzero(m == pinhole.ANIMAL) for m, _ in choices] for choices in options]
-    best_rated = tuple(int(np.argmax([r for _, r in choices])) for choices in options)
+    areas = [[np.count_nonzero(o.mask == pinhole.ANIMAL) for o in own] for own in options]
+    best_rated = tuple(int(np.argmax([o.rating + o.bonus for o in own])) for own in options)
     for picks in (best_rated, tuple(int(np.argmax(area)) for area in areas)):
         for view in 2 * list(range(len(options))):
             changed = [(*picks[:view], k, *picks[view + 1 :]) for k in range(len(options[view]))]

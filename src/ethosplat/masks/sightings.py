@@ -32,12 +32,11 @@ class Sightings:
             seeds = motion.moving_seeds(stacks, self._cameras)
             self._seeds = {self._steps[seed.row]: seed.point for seed in seeds}
 
-    def moving(self, count: int) -> Iterator[Sighting]:
-        """Yield the most varied of the steps on which the views agree where something moves."""
-        return self._read(sorted(list(self._seeds)[:count]))
-
     def varied(self, count: int) -> Iterator[Sighting]:
-        """Yield the same, or evenly spaced steps with a NaN seed if nothing ever moves."""
+        """Yield the most varied of the steps on which the views agree where something moves.
+
+        If there are none, the steps are evenly spaced and their seeds are NaN.
+        """
         return self._read(self._most_varied(count))
 
     def clicked(self, device: torch.device) -> Iterator[Sighting]:

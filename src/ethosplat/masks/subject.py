@@ -1,54 +1,170 @@
 """The animal, before its size is known: the whole of what moves, or what the user clicked."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from ethosplat.carve.scale import Scale
+from ethosplat.masks.background import changed, logarithm
 from ethosplat.masks.corrections import Correction
-from ethosplat.masks.prompting import PromptedMasks, Sighting, segment_at
+from ethosplat.masks.prompting import Look, PromptedMasks, Sighting, segment_at
 from ethosplat.masks.sam import Sam2Predictor
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
-from ethosplat.rig.pinhole import ANIMAL
 from ethosplat.rig.triangulate import triangulate
+from ethosplat.sampling import evenly
 from ethosplat.track import motion
 
 _WHOLE_FIELD = 1.5  # times `motion.field_mm`: a crop that holds an animal that fills the frame
-_LARGER = 2.0  # times a body's volume, from which another that holds it is more than a better fit
-_MIN_RATING = 0.75  # SAM2's, of masks that may take the place of a smaller body's
+_LARGER = 2.5  # times a body's volume, from which another that holds it is more than a better fit
+_MIN_RATING = 0.65  # SAM2's, of masks that may take the place of a smaller body's
 _CHANGED = 0.3  # of a mask's core, which has changed if the thing moves as a whole
 _IN_CORE = 0.5  # of the change around a mask, which lies in its core if the thing is only a stage
 _CORE = 0.3  # of a mask's greatest depth, beyond which its core lies
+_MOTION_WEIGHT = 0.6  # of the share of the change that a mask holds, beside its agreement
+_POINTS = 6  # on what has changed in a view, each of which prompts SAM2
+_OFFERS = 5  # of its answers, which the views choose from
+_SAME = 0.85  # the IoU of two answers that are one
+_NEAR = np.ones((5, 5), np.uint8)  # pixels around a mask, whose change is its own
+_VOLUME_RANGE = (0.55, 1.8)  # times the usual volume
+_OFF_CENTER = 0.2  # of the crops' extent, from which a body may reach out of them
 _LOOKS = 3  # at most, each in crops that fit the last one's body
 _FITS = 1.25  # the factor by which the crops' extent may be off
 _SPAN = 3.0  # the first crops' extent over the length of a clicked animal
 
 
-def find_subject(sam: Sam2Predictor, seen: Sighting, size: int) -> PromptedMasks:
+class Subject(NamedTuple):
+    """One step's masks of the whole animal, and whether the point that moves most missed it."""
+
+    seen: Sighting
+    found: PromptedMasks
+    spread_out: bool
+
+
+class LookAtMotion(Look):
+    """A look that prompts SAM2 all over what has changed, and prefers what holds most of that."""
+
+    def __init__(
+        self, sam: Sam2Predictor, seen: Sighting, center: np.ndarray, extent_mm: float, size: int
+    ) -> None:
+        super().__init__(sam, seen, center, extent_mm, size)
+        views = zip(*seen.cut(self.crop_cameras, size), strict=True)
+        changes = [changed(crop, logarithm(arena)) for crop, arena in views]
+        self._changes = np.array([cv2.medianBlur(own, 3) for own in changes], bool) & self.inside
+        for view, encoding in self.encodings.items():
+            if len(pixels := (np.argwhere(self._changes[view])[:, ::-1] + 0.5) / size):
+                points = pixels[evenly(range(len(pixels)), 2 * _POINTS + 1)[1::2]]
+                box = np.percentile(pixels, [1, 99], axis=0)
+                answers = [
+                    sam.predict(encoding, size, box=box),
+                    sam.predict(encoding, size, points),
+                ]
+                singly = sam.predict_each(encoding, size, np.vstack([points, box.mean(0)]))
+                answers += zip(*singly, strict=True)
+                self._offer_best(view, *map(np.concatenate, zip(*answers, strict=True)))
+
+    def bonus(self, view: int, mask: np.ndarray) -> float:
+        """Go by how much of the change a mask holds, unless it is that of an arena.
+
+        An arena stands still while something moves across its middle. An animal moves as a whole,
+        or at its limbs.
+        """
+        change, image = self._changes[view], (mask & self.inside[view]).view(np.uint8)
+        depth = cv2.distanceTransform(np.pad(image, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+        core = depth > _CORE * depth.max()
+        held = np.count_nonzero(change & (cv2.dilate(image, _NEAR) > 0))
+        if _IN_CORE * held <= np.count_nonzero(change & core) < _CHANGED * core.sum():
+            return -1.0
+        return _MOTION_WEIGHT * held / max(np.count_nonzero(change), 1)
+
+    def _offer_best(self, view: int, masks: np.ndarray, ratings: np.ndarray) -> None:
+        merits, best = ratings * [self.bonus(view, mask) for mask in masks], list[int]()
+        for k in np.argsort(-merits)[: np.count_nonzero(merits > 0)]:
+            if all((masks[k] & masks[j]).sum() < _SAME * (masks[k] | masks[j]).sum() for j in best):
+                best.append(k)
+        self.offer(view, masks[best[:_OFFERS]], ratings[best[:_OFFERS]])
+
+
+def find_subject(sam: Sam2Predictor, seen: Sighting, size: int) -> Subject:
     """Mask one step's whole animal in crops of its own scale.
 
-    The crops are first wide enough for an animal in an arena. What is found there may be only the
-    part that moves, so a second look takes in the whole frames.
+    One look takes in the whole frames, and another an animal's surroundings in an arena. The
+    closer one is the better for a small animal, but shows only a part of a large one.
     """
+    spread_out = False
     if seen.given:
         extent_mm = _SPAN * max(_length_mm(own, seen.seed) for own in seen.given.values())
-        found = segment_at(sam, seen, seen.seed, extent_mm, size)
+        found = segment_at(sam, seen, extent_mm, size)
     else:
         field_mm, middle = motion.field_mm(seen.cameras), meeting_point(seen.cameras)
-        found = segment_at(sam, seen, seen.seed, motion.WIDE_CROP * field_mm, size)
-        wider = segment_at(sam, seen, (middle + seen.seed) / 2, _WHOLE_FIELD * field_mm, size)
-        if _is_whole(wider, found, seen):
-            found = wider
+        seed = seen.seed if np.isfinite(seen.seed[0]) else middle
+        found = LookAtMotion(sam, seen, (middle + seed) / 2, _WHOLE_FIELD * field_mm, size).settle()
+        spread_out = True
+        if seed is seen.seed:
+            part = segment_at(sam, seen, motion.WIDE_CROP * field_mm, size)
+            least_mm3 = _LARGER * part.scale.volume_mm3 if len(part.body) else 0
+            sound = found.confirmed and found.rating > _MIN_RATING
+            if not (sound and found.scale.volume_mm3 > least_mm3):
+                found, spread_out = part, False
     for _ in range(_LOOKS):
         if not len(body := found.body):
             break
-        extent_mm = Scale.of_body(body, found.crop_cameras.voxel_mm).extent_mm
-        found = segment_at(sam, seen, body.mean(0), extent_mm, size, like=body)
+        extent_mm = found.scale.extent_mm
+        look = (LookAtMotion if spread_out else Look)(sam, seen, body.mean(0), extent_mm, size)
+        look.ask_like(body) if spread_out else look.ask_at(body.mean(0))
+        found = look.settle()
         if not found.confirmed or 1 / _FITS < found.scale.extent_mm / extent_mm < _FITS:
             break
-    return found
+    return Subject(seen, found, spread_out)
+
+
+class Follower:
+    """Masks an animal of known size on ascending steps, starting from its (N, 3) ``body`` points.
+
+    If it is ``spread_out``, what moves most is only some part of it. If the user has ``steered``
+    teaching, what moves may be something else altogether.
+    """
+
+    def __init__(
+        self,
+        sam: Sam2Predictor,
+        scale: Scale,
+        size: int,
+        body: np.ndarray,
+        spread_out: bool,
+        steered: bool,
+    ) -> None:
+        self._sam, self._scale, self._size, self._body = sam, scale, size, body
+        self._spread_out, self._steered = spread_out, steered
+
+    def find(self, seen: Sighting) -> PromptedMasks | None:
+        """Look where the animal last was if it may be there still, and else where things move."""
+        extent_mm, volume_mm3, last = self._scale.extent_mm, self._scale.volume_mm3, self._body
+        places = [last.mean(0)] * self._steered + [seen.seed] * bool(np.isfinite(seen.seed[0]))
+        if self._spread_out and not np.linalg.norm(last.mean(0) - seen.seed) > extent_mm:
+            places = [last.mean(0)]
+        for place in places:
+            like = None if place is seen.seed else last
+            for _ in range(2):
+                look = (LookAtMotion if self._spread_out else Look)(
+                    self._sam, seen, place, extent_mm, self._size
+                )
+                look.ask_at(place) if like is None else look.ask_like(like)
+                like = (found := look.settle(volume_mm3)).body
+                if not len(like) or np.linalg.norm(like.mean(0) - place) < _OFF_CENTER * extent_mm:
+                    break
+                place = like.mean(0)
+            if found.confirmed and is_usual(found.scale.volume_mm3, volume_mm3):
+                self._body = found.body
+                return found
+        return None
+
+
+def is_usual(volume_mm3: float, usual_mm3: float) -> bool:
+    """Tell whether a hull may be the animal's. Views agree on a hand or a lone head too."""
+    return _VOLUME_RANGE[0] < volume_mm3 / usual_mm3 < _VOLUME_RANGE[1]
 
 
 def clicked_point(
@@ -72,26 +188,3 @@ def _length_mm(given: Correction, point: np.ndarray) -> float:
     camera = given.camera
     distance = np.linalg.norm(point - camera.position)
     return float(np.ptp(given.found.pixels, axis=0).max() * distance / camera.matrix[0, 0])
-
-
-def _is_whole(wider: PromptedMasks, found: PromptedMasks, seen: Sighting) -> bool:
-    """Tell whether a wider look shows the animal of which a closer one found a part, or nothing.
-
-    An arena holds the animal too. But it stands still while something moves across its middle,
-    and an animal moves as a whole, or at its limbs.
-    """
-    if not wider.confirmed or wider.rating < _MIN_RATING:
-        return False
-    if found.confirmed and wider.scale.volume_mm3 < _LARGER * found.scale.volume_mm3:
-        return False
-    crops, arenas = seen.cut(wider.crop_cameras, wider.masks.shape[-1])
-    stages = []
-    for view in np.flatnonzero(wider.trusted):
-        changed = motion.change(crops[view], arenas[view].astype(np.float32)) > 0
-        mask = (wider.masks[view] == ANIMAL).view(np.uint8)
-        depth = cv2.distanceTransform(mask, cv2.DIST_L2, 3)
-        core = depth > _CORE * depth.max()
-        near = cv2.dilate(mask, np.ones((5, 5), np.uint8)) > 0
-        inside = np.count_nonzero(changed & core)
-        stages.append(_IN_CORE * (changed & near).sum() <= inside < _CHANGED * core.sum())
-    return bool(np.mean(stages) < 0.5)

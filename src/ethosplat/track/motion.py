@@ -128,7 +128,7 @@ def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> lis
     for _ in range(2):  # A hand makes a step varied, so it may be in the first background.
         backgrounds = [np.median(stack[order[:_BACKGROUND_STEPS]], axis=0) for stack in stacks]
         changes = {
-            row: [change(s[row], b) for s, b in zip(stacks, backgrounds, strict=True)]
+            row: [_changed(s[row], b) for s, b in zip(stacks, backgrounds, strict=True)]
             for row in order
         }
         areas = {row: np.median([np.count_nonzero(c) for c in changes[row]]) for row in order}
@@ -138,7 +138,7 @@ def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> lis
         order = [row for row in order if areas[row] <= limit]
     seeds, tolerance = [], TOLERANCE * field_mm(cameras)
     for row in order:
-        blobs = np.stack([largest_blobs(own) for own in changes[row]])
+        blobs = np.stack([largest_blobs(change) for change in changes[row]])
         for camera, own, stack in zip(cameras, blobs, stacks, strict=True):
             own[:, :2] = full_pixels(camera, own[:, :2], stack.shape[1:])
         found = locate(blobs, cameras, tolerance)
@@ -149,7 +149,7 @@ def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> lis
 
 def changed_blobs(image: np.ndarray, background: np.ndarray) -> np.ndarray:
     """Return the `largest_blobs` in which a thumbnail differs from its background."""
-    return largest_blobs(change(image, background))
+    return largest_blobs(_changed(image, background))
 
 
 def largest_blobs(weights: np.ndarray) -> np.ndarray:
@@ -164,8 +164,8 @@ def largest_blobs(weights: np.ndarray) -> np.ndarray:
     return blobs
 
 
-def change(image: np.ndarray, background: np.ndarray) -> np.ndarray:
+def _changed(image: np.ndarray, background: np.ndarray) -> np.ndarray:
     """Return how much each pixel has changed, or zero where that is little."""
-    found = cv2.GaussianBlur(np.abs(image - background).mean(-1).astype(np.float32), (0, 0), 1.5)
-    least = max(_PEAK_SHARE * found.max(), _NOISE * np.median(found), _MIN_CHANGE)
-    return (found * (found > least)).astype(np.float16)
+    change = cv2.GaussianBlur(np.abs(image - background).mean(-1).astype(np.float32), (0, 0), 1.5)
+    least = max(_PEAK_SHARE * change.max(), _NOISE * np.median(change), _MIN_CHANGE)
+    return (change * (change > least)).astype(np.float16)
