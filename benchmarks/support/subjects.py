@@ -55,8 +55,8 @@ def held_insect(step: int) -> list[Mesh]:
     colors *= 1 - 0.4 * (np.sin(5 * vertices[:, :1]) > 0) * (vertices[:, :1] < -1)
     colors[vertices[:, 0] > 1.1] = 0.55, 0.1, 0.08
     top = parts[0].ends[1]
-    pin = _rod(50 * (top + [1, 0, -0.6]), 50 * (top + [1.5, 0, 3]), 5, 0.75)
-    return [(50 * (vertices + [1, 0, -1.4]), faces, colors), pin]
+    pin = _rod(50 * (np.add(top, [1, 0, -0.6])), 50 * (np.add(top, [1.5, 0, 3])), 5, 0.75)
+    return [(50 * (np.add(vertices, [1, 0, -1.4])), faces, colors), pin]
 
 
 def _hooded(pose_vertices: np.ndarray) -> np.ndarray:
@@ -69,8 +69,8 @@ def tethered_rat(step: int, mouse: Mouse = Mouse.numbered(1, 20)) -> list[Mesh]:
     """A hooded rodent that roams with an implant on its head, and a cable from that."""
     pose = mouse.pose(step / 2)
     head = pose.joints[HEAD] + 5 * pose.head_direction
-    implant = _rod(head + [0, 0, 8], head + [0, 0, 22], 5, 0.3)
-    cable = _rod(head + [0, 0, 22], head * [0.7, 0.7, 0] + [0, 0, 220], 1.5, 0.1)
+    implant = _rod(np.add(head, [0, 0, 8]), np.add(head, [0, 0, 22]), 5, 0.3)
+    cable = _rod(np.add(head, [0, 0, 22]), head * [0.7, 0.7, 0] + [0, 0, 220], 1.5, 0.1)
     return [(pose.vertices, pose.faces, _hooded(pose.vertices)), implant, cable]
 
 

@@ -194,8 +194,8 @@ def _not_found(recordings: Sequence[Recording], picture: Path) -> RecordingError
     return RecordingError(
         [recording.name for recording in recordings],
         f"Found no animal on which the cameras of rig `{recordings[0].rig}` agree, in "
-        f"{', '.join(recording.name for recording in recordings)}. {picture} shows what was tried. Check that the "
-        "calibration belongs to these videos, that they are synchronized, and that they show only "
-        "one animal. It is found by its motion. To show where it is, put a box around it in "
-        "config/fixes.csv. Or make masks elsewhere and set `masks.method: import`.",
+        f"{', '.join(recording.name for recording in recordings)}. {picture} shows what was tried. "
+        "Check that the calibration belongs to these videos, that they are synchronized, and that "
+        "they show only one animal. It is found by its motion. To show where it is, put a box "
+        "around it in config/fixes.csv. Or make masks elsewhere and set `masks.method: import`.",
     )

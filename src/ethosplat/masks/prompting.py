@@ -27,7 +27,6 @@ _MAX_AREA = 0.3  # of the crop; a larger mask is the floor or a wall
 _MIN_SEEN = 0.15  # of the crop inside the sensor, for SAM2 to be asked about it
 _SPECK = 0.15  # of the longest contour, up to which a piece is dropped
 _RATING_WEIGHT = 0.3  # of SAM2's own rating, beside the share that the hull explains
-_SIZE_WEIGHT = 0.08  # Parts agree across views too, so a larger hull is worth a little more.
 _USUAL = 1.4  # the factor by which a hull's volume may differ from the animal's
 _ODD_SIZE_WEIGHT = 0.2  # for each further factor of e
 _MIN_AGREEMENT = 0.8  # the share of a mask that the hull must explain, for it to be trusted
@@ -102,6 +101,9 @@ class PromptedMasks(NamedTuple):
 class Look:
     """SAM2's offers for each view of a sighting, in crops around a world point."""
 
+    size_weight = 0.08
+    """What each factor of e in the hull's volume is worth, since parts agree across views too."""
+
     def __init__(
         self, sam: Sam2Predictor, seen: Sighting, center: np.ndarray, extent_mm: float, size: int
     ) -> None:
@@ -155,7 +157,9 @@ class Look:
 
     def _choose(self, volume_mm3: float | None) -> PromptedMasks:
         aimed = self.crop_cameras
-        masks, rating = _best_combination(self._options, aimed, self._size, volume_mm3)
+        masks, rating = _best_combination(
+            self._options, aimed, self._size, volume_mm3, self.size_weight
+        )
         consistency = check_views(masks, aimed)
         body = split_body(consistency.occupied, aimed)[0]
         return PromptedMasks(aimed, masks, consistency, body, rating)
@@ -199,7 +203,11 @@ def _cleaned(mask: np.ndarray) -> np.ndarray:
 
 
 def _best_combination(
-    options: list[Options], cameras: CropCameras, size: int, volume_mm3: float | None
+    options: list[Options],
+    cameras: CropCameras,
+    size: int,
+    volume_mm3: float | None,
+    size_weight: float,
 ) -> tuple[np.ndarray, float]:
     """Choose one mask per view, by changing one view at a time, and give their mean rating."""
     used = np.array([bool(choices) for choices in options])
@@ -221,7 +229,7 @@ def _best_combination(
             log_volume = np.log((1 + np.count_nonzero(occupied)) * cameras.voxel_mm**3)
             oddness = abs(log_volume - np.log(volume_mm3)) - np.log(_USUAL) if volume_mm3 else 0
             scores[picks] = shares[:, -1].mean() + _RATING_WEIGHT * rating(picks)
-            scores[picks] += _SIZE_WEIGHT * log_volume - _ODD_SIZE_WEIGHT * max(oddness, 0)
+            scores[picks] += size_weight * log_volume - _ODD_SIZE_WEIGHT * max(oddness, 0)
             scores[picks] += np.mean([own[k].bonus for own, k in zip(options, picks, strict=True)])
         return scores[picks]
 

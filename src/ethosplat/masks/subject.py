@@ -23,13 +23,17 @@ _MIN_RATING = 0.65  # SAM2's, of masks that may take the place of a smaller body
 _CHANGED = 0.3  # of a mask's core, which has changed if the thing moves as a whole
 _IN_CORE = 0.5  # of the change around a mask, which lies in its core if the thing is only a stage
 _CORE = 0.3  # of a mask's greatest depth, beyond which its core lies
+_OWN_CHANGE = 0.7  # of the change. The rest is shadows, and places that the animal has left.
 _MOTION_WEIGHT = 0.6  # of the share of the change that a mask holds, beside its agreement
-_POINTS = 6  # on what has changed in a view, each of which prompts SAM2
+_AMONG = 0.5 + 0.17 * np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)])  # shares of its box
+_POINTS = 4  # on what has changed in a view, each of which prompts SAM2
 _OFFERS = 5  # of its answers, which the views choose from
 _SAME = 0.85  # the IoU of two answers that are one
 _NEAR = np.ones((5, 5), np.uint8)  # pixels around a mask, whose change is its own
 _VOLUME_RANGE = (0.55, 1.8)  # times the usual volume
 _OFF_CENTER = 0.2  # of the crops' extent, from which a body may reach out of them
+_ON_IT = 0.05  # of the crops' extent: how near the last body a seed is if the animal has stayed
+_NEAR_BY = 0.5  # the same if it is spread out
 _LOOKS = 3  # at most, each in crops that fit the last one's body
 _FITS = 1.25  # the factor by which the crops' extent may be off
 _SPAN = 3.0  # the first crops' extent over the length of a clicked animal
@@ -46,6 +50,8 @@ class Subject(NamedTuple):
 class LookAtMotion(Look):
     """A look that prompts SAM2 all over what has changed, and prefers what holds most of that."""
 
+    size_weight = 0.16  # A large animal's parts are many, and SAM2 rates each above the whole.
+
     def __init__(
         self, sam: Sam2Predictor, seen: Sighting, center: np.ndarray, extent_mm: float, size: int
     ) -> None:
@@ -61,7 +67,9 @@ class LookAtMotion(Look):
                     sam.predict(encoding, size, box=box),
                     sam.predict(encoding, size, points),
                 ]
-                singly = sam.predict_each(encoding, size, np.vstack([points, box.mean(0)]))
+                # Limbs that move lie around a trunk that need not.
+                among = box[0] + _AMONG * (box[1] - box[0])
+                singly = sam.predict_each(encoding, size, np.vstack([points, among]))
                 answers += zip(*singly, strict=True)
                 self._offer_best(view, *map(np.concatenate, zip(*answers, strict=True)))
 
@@ -77,10 +85,10 @@ class LookAtMotion(Look):
         held = np.count_nonzero(change & (cv2.dilate(image, _NEAR) > 0))
         if _IN_CORE * held <= np.count_nonzero(change & core) < _CHANGED * core.sum():
             return -1.0
-        return _MOTION_WEIGHT * held / max(np.count_nonzero(change), 1)
+        return _MOTION_WEIGHT * min(held / max(np.count_nonzero(change), 1), _OWN_CHANGE)
 
     def _offer_best(self, view: int, masks: np.ndarray, ratings: np.ndarray) -> None:
-        merits, best = ratings * [self.bonus(view, mask) for mask in masks], list[int]()
+        merits, best = ratings**2 * [self.bonus(view, mask) for mask in masks], list[int]()
         for k in np.argsort(-merits)[: np.count_nonzero(merits > 0)]:
             if all((masks[k] & masks[j]).sum() < _SAME * (masks[k] | masks[j]).sum() for j in best):
                 best.append(k)
@@ -113,7 +121,8 @@ def find_subject(sam: Sam2Predictor, seen: Sighting, size: int) -> Subject:
             break
         extent_mm = found.scale.extent_mm
         look = (LookAtMotion if spread_out else Look)(sam, seen, body.mean(0), extent_mm, size)
-        look.ask_like(body) if spread_out else look.ask_at(body.mean(0))
+        look.ask_at(body.mean(0))
+        look.ask_like(body if spread_out else body[:0])
         found = look.settle()
         if not found.confirmed or 1 / _FITS < found.scale.extent_mm / extent_mm < _FITS:
             break
@@ -142,16 +151,16 @@ class Follower:
     def find(self, seen: Sighting) -> PromptedMasks | None:
         """Look where the animal last was if it may be there still, and else where things move."""
         extent_mm, volume_mm3, last = self._scale.extent_mm, self._scale.volume_mm3, self._body
-        places = [last.mean(0)] * self._steered + [seen.seed] * bool(np.isfinite(seen.seed[0]))
-        if self._spread_out and not np.linalg.norm(last.mean(0) - seen.seed) > extent_mm:
-            places = [last.mean(0)]
-        for place in places:
-            like = None if place is seen.seed else last
+        gap = np.linalg.norm(last - seen.seed, axis=1).min() / extent_mm
+        stayed = self._steered or not gap > (_NEAR_BY if self._spread_out else _ON_IT)
+        places = [(last.mean(0), last)] * stayed + [(seen.seed, last[:0])] * bool(gap >= 0)
+        for place, like in places:
             for _ in range(2):
                 look = (LookAtMotion if self._spread_out else Look)(
                     self._sam, seen, place, extent_mm, self._size
                 )
-                look.ask_at(place) if like is None else look.ask_like(like)
+                look.ask_at(place)
+                look.ask_like(like)
                 like = (found := look.settle(volume_mm3)).body
                 if not len(like) or np.linalg.norm(like.mean(0) - place) < _OFF_CENTER * extent_mm:
                     break
