@@ -48,7 +48,7 @@ class Recipe(NamedTuple):
 
     rodents: int = 2000
     creatures: int = 3000
-    iterations: int = 16000
+    iterations: int = 14000
 
 
 class RenderedSpecimen(NamedTuple):
