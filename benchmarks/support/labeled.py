@@ -1,6 +1,5 @@
 """Splats and keypoints against 3D points that others placed."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -40,18 +39,22 @@ def _share(gaps: pd.DataFrame, reach_mm: float) -> float:
     return (gaps <= reach_mm).sum().sum() / gaps.notna().sum().sum()
 
 
-def later(runs: Path, data: Path) -> tuple[str, dict[str, float]]:
-    """Run the real mouse's two later videos, and score the steps that people labeled."""
-    folder, names = data / "cylinder_mouse_later", ["CameraE", "CameraL"]
+def later_project(runs: Path, data: Path) -> Path:
+    """Write a project on the real mouse's two later videos."""
+    videos, names = data / "cylinder_mouse_later/videos", ["CameraE", "CameraL"]
     rig = {"calibration": f"{data}/cylinder_mouse/{{camera}}_params.mat", "units": "mm"}
     rig["cameras"] = {name: projects.CAMERAS[name] for name in names}
     rig["ignore"] = [own for name, own in projects.CAMERAS.items() if name not in names]
-    sheet = ["recording,rig,videos,fps", f'{MOUSE},cylinder,"{folder}/videos/{{camera}}/*.mp4",30']
+    sheet = ["recording,rig,videos,fps", f'{MOUSE},cylinder,"{videos}/{{camera}}/*.mp4",30']
     config = {"rigs": {"cylinder": rig}, "keypoints": {"detect": True}}
-    targets = [HERE.store(MOUSE, name) / "zarr.json" for name in ("splats", "keypoints")]
-    project = projects.write(runs / "later", config, sheet)
-    results = projects.run(project, *targets, "--cores", os.cpu_count()) / HERE.folder(MOUSE)
+    return projects.write(runs / "later", config, sheet)
 
+
+def later(runs: Path, data: Path) -> tuple[str, dict[str, float]]:
+    """Run that project, and score the steps that people labeled."""
+    folder = data / "cylinder_mouse_later"
+    targets = [HERE.store(MOUSE, name) / "zarr.json" for name in ("splats", "keypoints")]
+    results = projects.run(later_project(runs, data), *targets) / HERE.folder(MOUSE)
     found, labels = ethosplat.open(results), loadmat(folder / "labels/cam2_data_applyDistort.mat")
     steps = labels["data_frame"].ravel().astype(int) - _FIRST_FRAME
     within = np.isin(steps, found.step)

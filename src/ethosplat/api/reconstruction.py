@@ -11,7 +11,7 @@ from ethosplat.api.models import Model, extents_of, folder_of, splat_network
 from ethosplat.api.splat import Splat
 from ethosplat.carve.agreement import CropCameras, ViewConsistency, check_views, views_needed
 from ethosplat.carve.hull import carve
-from ethosplat.carve.scale import Scale
+from ethosplat.carve.scale import Scale, bulk
 from ethosplat.carve.views import Views
 from ethosplat.errors import InputError
 from ethosplat.masks.crops import aim_crops, cut_out, cut_views
@@ -153,8 +153,9 @@ def _locate(inputs: Inputs) -> tuple[np.ndarray, float]:
         _FIRST_EXTENT * breadth_mm,
     )
     for _ in range(_LOOKS):
-        aimed, _, _, body = _look(inputs, center, extent_mm)
-        center, extent_mm = body.mean(0), Scale.of_body(body, aimed.voxel_mm).extent_mm
+        aimed, masks, checked, body = _look(inputs, center, extent_mm)
+        bulk_mm3 = bulk(body, aimed.voxel_mm, masks[checked.used], extent_mm)
+        center, extent_mm = body.mean(0), Scale.of_body(body, aimed.voxel_mm, bulk_mm3).extent_mm
     return center, extent_mm
 
 

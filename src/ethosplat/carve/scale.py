@@ -8,7 +8,9 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 
 from ethosplat.carve.grid import CROP_VOXELS
+from ethosplat.rig.pinhole import ANIMAL
 
+USUAL_AREA = 1.4  # a silhouette's area, over the hull's volume to the power of 2/3
 _EXTENT_PER_SIDE = 5  # times the side of a cube of the body's volume, which leaves room for a tail
 _EXTENT_PER_REACH = 2.6  # times the distance from its center to its farthest point
 
@@ -39,15 +41,16 @@ class Scale:
         return self.extent_mm / CROP_VOXELS
 
     @classmethod
-    def of_body(cls, points: np.ndarray, spacing_mm: float) -> Scale:
+    def of_body(cls, points: np.ndarray, spacing_mm: float, bulk_mm3: float | None = None) -> Scale:
         """Measure a body from its voxels' centers (N, 3).
 
         Volume hardly changes with pose, so it sets the extent, unless the animal is so slender
-        that it would not fit.
+        that it would not fit. The extent shrinks to suit a `bulk` that is less than the volume.
         """
         volume, radius = volume_and_radius(points, spacing_mm)
         reach = np.linalg.norm(points - points.mean(0), axis=1).max()
         extent_mm = max(_EXTENT_PER_SIDE * np.cbrt(volume), _EXTENT_PER_REACH * reach)
+        extent_mm *= np.cbrt((bulk_mm3 or volume) / volume)
         return cls(volume, float(extent_mm), volume / radius**3)
 
     def with_size(self, volume_mm3: float, radius_mm: float) -> Scale:
@@ -58,6 +61,18 @@ class Scale:
     def median(cls, scales: Sequence[Scale]) -> Scale:
         """Combine several measurements."""
         return cls(*np.median([astuple(scale) for scale in scales], axis=0).tolist())
+
+
+def bulk(points: np.ndarray, spacing_mm: float, masks: np.ndarray, extent_mm: float) -> float:
+    """Return the volume of a hull's voxels (N, 3), or what it would be with more than two views.
+
+    Two views' hull is up to three times as large, by how the animal stands to them. The areas of
+    their ``masks`` (2, S, S) change far less.
+    """
+    volume = len(points) * spacing_mm**3
+    if len(masks) > 2:
+        return volume
+    return min(volume, float((masks == ANIMAL).mean() * extent_mm**2 / USUAL_AREA) ** 1.5)
 
 
 def volume_and_radius(points: np.ndarray, spacing_mm: float) -> tuple[float, float]:

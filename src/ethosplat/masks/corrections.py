@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from ethosplat.carve.scale import USUAL_AREA
 from ethosplat.masks.clicks import MARGIN, MASK_SIZE, mask_prompt
 from ethosplat.masks.sam import Sam2Predictor, Sam2Tracker
 from ethosplat.masks.segmenter import Segmenter
@@ -23,8 +24,6 @@ from ethosplat.rig.epipolar import meeting_point
 from ethosplat.sampling import TRACKER_WINDOW
 from ethosplat.store.weights import load_info
 from ethosplat.video.reader import Frame
-
-_USUAL_AREA = 1.4  # a silhouette's area, over the body's volume to the power of 2/3
 
 
 class Correction(NamedTuple):
@@ -110,7 +109,7 @@ class Corrector:
         volume_mm3 = load_info(self._segmenter)["scale"]["volume_mm3"]
         (camera,) = recording.cameras([name])
         distance = np.linalg.norm(meeting_point(recording.cameras()) - camera.position)
-        return float(_USUAL_AREA * volume_mm3 ** (2 / 3) * (camera.matrix[0, 0] / distance) ** 2)
+        return float(USUAL_AREA * volume_mm3 ** (2 / 3) * (camera.matrix[0, 0] / distance) ** 2)
 
     @cached_property
     def _sam(self) -> Sam2Predictor:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ethosplat.carve.agreement import CropCameras, check_views
-from ethosplat.carve.scale import Scale
+from ethosplat.carve.scale import Scale, bulk
 from ethosplat.errors import RecordingError
 from ethosplat.masks.crops import aim_crops, cut_views, encode
 from ethosplat.masks.segmenter import CropsAndMasks, Detections, Segmenter
@@ -86,10 +86,12 @@ def _measure(masks: Sequence[Frame], cameras: Sequence[Camera], size: int) -> Sc
     scale = Scale(np.nan, motion.WIDE_CROP * field_mm)
     for _ in range(2):
         crop_cameras = aim_crops(cameras, center, scale.extent_mm, size)
-        hull = check_views(cut_masks(masks, cameras, crop_cameras, size), crop_cameras).occupied
+        cut = cut_masks(masks, cameras, crop_cameras, size)
+        used, _, hull = check_views(cut, crop_cameras)
         if not len(body := split_body(hull, crop_cameras)[0]):
             return None
-        scale = Scale.of_body(body, crop_cameras.voxel_mm)
+        spacing_mm = crop_cameras.voxel_mm
+        scale = Scale.of_body(body, spacing_mm, bulk(body, spacing_mm, cut[used], scale.extent_mm))
     return scale
 
 

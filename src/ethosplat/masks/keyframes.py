@@ -91,16 +91,16 @@ def make_training_set(
     each = -(-_SIZING_STEPS // len(sources))
     first = steering or [seen for source in sources for seen in source.varied(each)]
     tried = [find_subject(sam, seen, size) for seen in first]
-    wholes = sorted((s for s in tried if s.found.confirmed), key=lambda s: s.found.scale.volume_mm3)
+    wholes = sorted((s for s in tried if s.found.confirmed), key=lambda s: s.found.bulk_mm3)
     if not wholes:
         _show(picture, tried)
         raise _not_found(recordings, picture)
-    _, usual, spread_out = wholes[len(wholes) // 2]
-    wholes = [s for s in wholes if is_usual(s.found.scale.volume_mm3, usual.scale.volume_mm3)]
+    usual = wholes[len(wholes) // 2]
+    wholes = [s for s in wholes if is_usual(s.found.bulk_mm3, usual.found.bulk_mm3)]
     _show(picture, wholes)
     log.warning("%s shows what is taken for the animal of rig %s.", picture, rig)
-    scale = Scale.median([subject.found.scale for subject in wholes])
-    follower = Follower(sam, scale, size, usual.body, spread_out, steered=bool(steering))
+    extent_mm = Scale.median([subject.found.scale for subject in wholes]).extent_mm
+    follower = Follower(sam, usual, extent_mm, steered=bool(steering))
 
     keyframes, sizes, width = [], [], 0
     progress = Progress(f"SAM2 on keyframes of rig {rig}", config.masks.keyframes)
@@ -108,7 +108,7 @@ def make_training_set(
         for seen in source.varied(-(-config.masks.keyframes // len(sources))):
             if found := follower.find(seen):
                 center = found.body.mean(0)
-                width = width or _thumbnail_width(seen.cameras, center, scale.extent_mm)
+                width = width or _thumbnail_width(seen.cameras, center, extent_mm)
                 keyframes.append(_keyframe(found, seen, refine, center, width, rng))
                 sizes.append(volume_and_radius(found.body, found.crop_cameras.voxel_mm))
             progress.advance()
@@ -117,11 +117,10 @@ def make_training_set(
 
     volumes, radii = np.transpose(sizes)
     volume = float(np.sort(volumes)[len(volumes) // 2])
-    kept = [k for k, v in zip(keyframes, volumes, strict=True) if is_usual(v, volume)]
-    trusted = sum(int(keyframe.trusted.sum()) for keyframe in kept)
-    log.info("%d masks on %d keyframes teach; hull %.0f mm3", trusted, len(kept), volume)
+    trusted = sum(int(keyframe.trusted.sum()) for keyframe in keyframes)
+    log.info("%d masks on %d keyframes teach; hull %.0f mm3", trusted, len(keyframes), volume)
     slenderness = float(np.median(volumes / radii**3))
-    return TrainingSet(kept, Scale(volume, scale.extent_mm, slenderness), width)
+    return TrainingSet(keyframes, Scale(volume, extent_mm, slenderness), width)
 
 
 def _show(file: Path, subjects: list[Subject]) -> None:

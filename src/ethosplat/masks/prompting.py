@@ -13,7 +13,7 @@ from ethosplat.carve.agreement import (
     coverage,
     views_needed,
 )
-from ethosplat.carve.scale import Scale
+from ethosplat.carve.scale import Scale, bulk
 from ethosplat.masks.background import median_image
 from ethosplat.masks.corrections import Correction
 from ethosplat.masks.crops import aim_crops, cut_views, encode
@@ -95,7 +95,13 @@ class PromptedMasks(NamedTuple):
     @property
     def scale(self) -> Scale:
         """The size of a body that is `confirmed`."""
-        return Scale.of_body(self.body, self.crop_cameras.voxel_mm)
+        return Scale.of_body(self.body, self.crop_cameras.voxel_mm, self.bulk_mm3)
+
+    @property
+    def bulk_mm3(self) -> float:
+        """The body's `bulk`."""
+        aimed, masks = self.crop_cameras, self.masks[self.consistency.used]
+        return bulk(self.body, aimed.voxel_mm, masks, aimed.extent_mm) if len(self.body) else 0.0
 
 
 class Look:
@@ -152,6 +158,7 @@ class Look:
 
         Their hull's projection into each view is a better prompt, so SAM2 is asked once more.
         """
+        volume_mm3 = volume_mm3 if len(self.inside) > 2 else None  # Two views' hull tells little.
         self.ask_like(self._choose(volume_mm3).body)
         return self._choose(volume_mm3)
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ethosplat.carve.scale import Scale
 from ethosplat.masks.background import changed, logarithm
 from ethosplat.masks.corrections import Correction
 from ethosplat.masks.prompting import Look, PromptedMasks, Sighting, segment_at
@@ -20,6 +19,7 @@ from ethosplat.track import motion
 _WHOLE_FIELD = 1.5  # times `motion.field_mm`: a crop that holds an animal that fills the frame
 _LARGER = 2.5  # times a body's volume, from which another that holds it is more than a better fit
 _MIN_RATING = 0.65  # SAM2's, of masks that may take the place of a smaller body's
+_SURE = 0.85  # the same, of two views' masks that are to be trained on
 _CHANGED = 0.3  # of a mask's core, which has changed if the thing moves as a whole
 _IN_CORE = 0.5  # of the change around a mask, which lies in its core if the thing is only a stage
 _CORE = 0.3  # of a mask's greatest depth, beyond which its core lies
@@ -112,9 +112,8 @@ def find_subject(sam: Sam2Predictor, seen: Sighting, size: int) -> Subject:
         spread_out = True
         if seed is seen.seed:
             part = segment_at(sam, seen, motion.WIDE_CROP * field_mm, size)
-            least_mm3 = _LARGER * part.scale.volume_mm3 if len(part.body) else 0
             sound = found.confirmed and found.rating > _MIN_RATING
-            if not (sound and found.scale.volume_mm3 > least_mm3):
+            if not (sound and found.bulk_mm3 > _LARGER * part.bulk_mm3):
                 found, spread_out = part, False
     for _ in range(_LOOKS):
         if not len(body := found.body):
@@ -130,42 +129,40 @@ def find_subject(sam: Sam2Predictor, seen: Sighting, size: int) -> Subject:
 
 
 class Follower:
-    """Masks an animal of known size on ascending steps, starting from its (N, 3) ``body`` points.
+    """Masks the animal of a ``subject`` on ascending steps, in crops of some extent.
 
-    If it is ``spread_out``, what moves most is only some part of it. If the user has ``steered``
-    teaching, what moves may be something else altogether.
+    If the user has ``steered`` teaching, what moves may be something else altogether.
     """
 
     def __init__(
-        self,
-        sam: Sam2Predictor,
-        scale: Scale,
-        size: int,
-        body: np.ndarray,
-        spread_out: bool,
-        steered: bool,
+        self, sam: Sam2Predictor, subject: Subject, extent_mm: float, steered: bool
     ) -> None:
-        self._sam, self._scale, self._size, self._body = sam, scale, size, body
-        self._spread_out, self._steered = spread_out, steered
+        _, found, self._spread_out = subject
+        self._body, self._bulk_mm3, self._size = found.body, found.bulk_mm3, found.masks.shape[-1]
+        self._sam, self._extent_mm, self._steered = sam, extent_mm, steered
 
     def find(self, seen: Sighting) -> PromptedMasks | None:
-        """Look where the animal last was if it may be there still, and else where things move."""
-        extent_mm, volume_mm3, last = self._scale.extent_mm, self._scale.volume_mm3, self._body
+        """Look where something moves, and where the animal last was if it may be there still."""
+        extent_mm, last = self._extent_mm, self._body
         gap = np.linalg.norm(last - seen.seed, axis=1).min() / extent_mm
-        stayed = self._steered or not gap > (_NEAR_BY if self._spread_out else _ON_IT)
-        places = [(last.mean(0), last)] * stayed + [(seen.seed, last[:0])] * bool(gap >= 0)
+        places = [(seen.seed, last[:0])] if np.isfinite(gap) else []
+        if self._steered or (self._spread_out and not gap > _NEAR_BY):
+            places.insert(0, (last.mean(0), last))
+        elif not gap > _ON_IT:
+            places.append((last.mean(0), last))
+        kind = LookAtMotion if self._spread_out else Look
         for place, like in places:
             for _ in range(2):
-                look = (LookAtMotion if self._spread_out else Look)(
-                    self._sam, seen, place, extent_mm, self._size
-                )
+                look = kind(self._sam, seen, place, extent_mm, self._size)
                 look.ask_at(place)
                 look.ask_like(like)
-                like = (found := look.settle(volume_mm3)).body
+                like = (found := look.settle(self._bulk_mm3)).body
                 if not len(like) or np.linalg.norm(like.mean(0) - place) < _OFF_CENTER * extent_mm:
                     break
                 place = like.mean(0)
-            if found.confirmed and is_usual(found.scale.volume_mm3, volume_mm3):
+            # Two views agree on almost any two masks, so there SAM2 must be sure of them.
+            sure = found.rating > _SURE or len(found.masks) > 2 or self._spread_out
+            if found.confirmed and sure and is_usual(found.bulk_mm3, self._bulk_mm3):
                 self._body = found.body
                 return found
         return None
