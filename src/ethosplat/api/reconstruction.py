@@ -154,7 +154,7 @@ def _locate(inputs: Inputs) -> tuple[np.ndarray, float]:
     )
     for _ in range(_LOOKS):
         aimed, masks, checked, body = _look(inputs, center, extent_mm)
-        bulk_mm3 = bulk(body, aimed.voxel_mm, masks[checked.used], extent_mm)
+        bulk_mm3 = bulk(len(body) * aimed.voxel_mm**3, masks[checked.used], extent_mm)
         center, extent_mm = body.mean(0), Scale.of_body(body, aimed.voxel_mm, bulk_mm3).extent_mm
     return center, extent_mm
 

@@ -63,16 +63,15 @@ class Scale:
         return cls(*np.median([astuple(scale) for scale in scales], axis=0).tolist())
 
 
-def bulk(points: np.ndarray, spacing_mm: float, masks: np.ndarray, extent_mm: float) -> float:
-    """Return the volume of a hull's voxels (N, 3), or what it would be with more than two views.
+def bulk(volume_mm3: float, masks: np.ndarray, extent_mm: float) -> float:
+    """Return a hull's volume, or what it would be with more than two views.
 
     Two views' hull is up to three times as large, by how the animal stands to them. The areas of
     their ``masks`` (2, S, S) change far less.
     """
-    volume = len(points) * spacing_mm**3
-    if len(masks) > 2:
-        return volume
-    return min(volume, float((masks == ANIMAL).mean() * extent_mm**2 / USUAL_AREA) ** 1.5)
+    if len(masks) != 2:
+        return volume_mm3
+    return min(volume_mm3, float((masks == ANIMAL).mean() * extent_mm**2 / USUAL_AREA) ** 1.5)
 
 
 def volume_and_radius(points: np.ndarray, spacing_mm: float) -> tuple[float, float]:

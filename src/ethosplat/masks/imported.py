@@ -91,7 +91,9 @@ def _measure(masks: Sequence[Frame], cameras: Sequence[Camera], size: int) -> Sc
         if not len(body := split_body(hull, crop_cameras)[0]):
             return None
         spacing_mm = crop_cameras.voxel_mm
-        scale = Scale.of_body(body, spacing_mm, bulk(body, spacing_mm, cut[used], scale.extent_mm))
+        scale = Scale.of_body(
+            body, spacing_mm, bulk(len(body) * spacing_mm**3, cut[used], scale.extent_mm)
+        )
     return scale
 
 

@@ -33,6 +33,7 @@ THUMBNAIL_EXTENT = 40  # pixels that a crop's extent spans in the locator's thum
 _CANDIDATES = 240  # steps of a rig in which motion is sought, to choose the keyframes from
 _MAX_RECORDINGS = 8  # that share those steps, so that each has enough for a background
 _SIZING_STEPS = 3  # on which the animal is first measured
+_PAIR_SIZING_STEPS = 7  # the same with two cameras, which err more often
 _ASIDE = 0.9  # of the crop's extent: how far from the animal a backdrop is cut
 
 
@@ -88,7 +89,8 @@ def make_training_set(
     picture = project.teaching_picture(config.model.name, rig)
 
     steering = [seen for source in sources for seen in source.clicked(device)]
-    each = -(-_SIZING_STEPS // len(sources))
+    pair = max(len(r.input_cameras) for r in recordings) == 2
+    each = -(-(_PAIR_SIZING_STEPS if pair else _SIZING_STEPS) // len(sources))
     first = steering or [seen for source in sources for seen in source.varied(each)]
     tried = [find_subject(sam, seen, size) for seen in first]
     wholes = sorted((s for s in tried if s.found.confirmed), key=lambda s: s.found.bulk_mm3)

@@ -1,6 +1,7 @@
 """Getting whole-animal masks from SAM2 with no click, by making the views agree."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -10,13 +11,13 @@ from ethosplat.carve.agreement import (
     CropCameras,
     ViewConsistency,
     check_views,
-    coverage,
     views_needed,
 )
 from ethosplat.carve.scale import Scale, bulk
-from ethosplat.masks.background import median_image
+from ethosplat.masks.background import changed, logarithm, median_image
 from ethosplat.masks.corrections import Correction
 from ethosplat.masks.crops import aim_crops, cut_views, encode
+from ethosplat.masks.offers import Offer, best_combination
 from ethosplat.masks.sam import Sam2Predictor, prompt_from
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
@@ -26,21 +27,13 @@ from ethosplat.video.reader import Frame
 _MAX_AREA = 0.3  # of the crop; a larger mask is the floor or a wall
 _MIN_SEEN = 0.15  # of the crop inside the sensor, for SAM2 to be asked about it
 _SPECK = 0.15  # of the longest contour, up to which a piece is dropped
-_RATING_WEIGHT = 0.3  # of SAM2's own rating, beside the share that the hull explains
-_USUAL = 1.4  # the factor by which a hull's volume may differ from the animal's
-_ODD_SIZE_WEIGHT = 0.2  # for each further factor of e
+_SIZE_WEIGHT = 0.08  # see `best_combination`
+_PAIR_SIZE_WEIGHT = 0.02  # Two views agree on the animal with its shadow, too.
+_CHANGED = 0.3  # of a mask's core, which has changed if the thing moves as a whole
+_IN_CORE = 0.5  # of the change that a mask holds, which lies in its core if it is an arena's
+_CORE = 0.3  # of a mask's greatest depth, beyond which its core lies
+_NEAR = np.ones((5, 5), np.uint8)  # pixels around a mask, whose change is its own
 _MIN_AGREEMENT = 0.8  # the share of a mask that the hull must explain, for it to be trusted
-
-
-class Offer(NamedTuple):
-    """A mask, SAM2's rating of it, and what else speaks for it, as a share of agreement."""
-
-    mask: np.ndarray
-    rating: float
-    bonus: float = 0.0
-
-
-Options = list[Offer]
 
 
 class Sighting(NamedTuple):
@@ -101,19 +94,17 @@ class PromptedMasks(NamedTuple):
     def bulk_mm3(self) -> float:
         """The body's `bulk`."""
         aimed, masks = self.crop_cameras, self.masks[self.consistency.used]
-        return bulk(self.body, aimed.voxel_mm, masks, aimed.extent_mm) if len(self.body) else 0.0
+        return bulk(len(self.body) * aimed.voxel_mm**3, masks, aimed.extent_mm)
 
 
 class Look:
     """SAM2's offers for each view of a sighting, in crops around a world point."""
 
-    size_weight = 0.08
-    """What each factor of e in the hull's volume is worth, since parts agree across views too."""
-
     def __init__(
         self, sam: Sam2Predictor, seen: Sighting, center: np.ndarray, extent_mm: float, size: int
     ) -> None:
         frames, cameras, self._sam, self._size = seen.frames, seen.cameras, sam, size
+        self._seen, self.size_weight = seen, _SIZE_WEIGHT if len(cameras) > 2 else _PAIR_SIZE_WEIGHT
         self.crop_cameras = aimed = aim_crops(cameras, center, extent_mm, size)
         _, self.inside = cut_views(frames, cameras, aimed, size)
         large, _ = cut_views(
@@ -121,14 +112,35 @@ class Look:
         )
         asked = {*np.flatnonzero(self.inside.mean((1, 2)) > _MIN_SEEN).tolist()} - {*seen.given}
         self.encodings = {view: sam.encode(large[view]) for view in sorted(asked)}
-        self._options: list[Options] = [[] for _ in cameras]
+        self._options: list[list[Offer]] = [[] for _ in cameras]
         for view, own in seen.given.items():
             mask = own.in_view(aimed.viewmats[view], aimed.intrinsics[view], size)
             self._options[view].append(Offer(encode(mask, self.inside[view]), 1.0))
 
+    @cached_property
+    def changes(self) -> np.ndarray:
+        """(C, S, S) Where the crops differ from the empty arena."""
+        views = zip(*self._seen.cut(self.crop_cameras, self._size), strict=True)
+        found = [cv2.medianBlur(changed(crop, logarithm(arena)), 3) for crop, arena in views]
+        return np.array(found, bool) & self.inside
+
+    def change_held(self, view: int, mask: np.ndarray) -> float:
+        """Return the share of a view's change that a boolean mask holds, or -1 for an arena's.
+
+        An arena stands still while something moves across its middle. An animal moves as a whole,
+        or at its limbs.
+        """
+        change, image = self.changes[view], (mask & self.inside[view]).view(np.uint8)
+        depth = cv2.distanceTransform(np.pad(image, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+        core = depth > _CORE * depth.max()
+        held = np.count_nonzero(change & (cv2.dilate(image, _NEAR) > 0))
+        if _IN_CORE * held < np.count_nonzero(change & core) < _CHANGED * core.sum():
+            return -1.0
+        return held / max(np.count_nonzero(change), 1)
+
     def bonus(self, view: int, mask: np.ndarray) -> float:
-        """Return the `Offer.bonus` of a boolean mask."""
-        return 0.0
+        """Return an `Offer.bonus`. A floor has no volume to three views, but it has to two."""
+        return min(self.change_held(view, mask), 0) if len(self.inside) == 2 else 0
 
     def offer(self, view: int, masks: Iterable[np.ndarray], ratings: Iterable[float]) -> None:
         """Add boolean masks to a view's choices."""
@@ -158,14 +170,13 @@ class Look:
 
         Their hull's projection into each view is a better prompt, so SAM2 is asked once more.
         """
-        volume_mm3 = volume_mm3 if len(self.inside) > 2 else None  # Two views' hull tells little.
         self.ask_like(self._choose(volume_mm3).body)
         return self._choose(volume_mm3)
 
     def _choose(self, volume_mm3: float | None) -> PromptedMasks:
         aimed = self.crop_cameras
-        masks, rating = _best_combination(
-            self._options, aimed, self._size, volume_mm3, self.size_weight
+        masks, rating = best_combination(
+            self._options, aimed, self._size, self.size_weight, volume_mm3
         )
         consistency = check_views(masks, aimed)
         body = split_body(consistency.occupied, aimed)[0]
@@ -207,44 +218,3 @@ def _cleaned(mask: np.ndarray) -> np.ndarray:
     holes = (filled > mask).astype(np.uint8)
     real = cv2.morphologyEx(holes, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     return filled > real
-
-
-def _best_combination(
-    options: list[Options],
-    cameras: CropCameras,
-    size: int,
-    volume_mm3: float | None,
-    size_weight: float,
-) -> tuple[np.ndarray, float]:
-    """Choose one mask per view, by changing one view at a time, and give their mean rating."""
-    used = np.array([bool(choices) for choices in options])
-    unseen = np.full((size, size), pinhole.UNSEEN, np.uint8)
-    options = [choices or [Offer(unseen, 0.0)] for choices in options]
-    scores: dict[tuple[int, ...], float] = {}
-
-    def masks(picks: tuple[int, ...]) -> np.ndarray:
-        return np.stack([choices[k].mask for choices, k in zip(options, picks, strict=True)])
-
-    def rating(picks: tuple[int, ...]) -> float:
-        return sum(choices[k].rating for choices, k in zip(options, picks, strict=True)) / len(
-            picks
-        )
-
-    def score(picks: tuple[int, ...]) -> float:
-        if picks not in scores:
-            shares, occupied = coverage(masks(picks), used, cameras)
-            log_volume = np.log((1 + np.count_nonzero(occupied)) * cameras.voxel_mm**3)
-            oddness = abs(log_volume - np.log(volume_mm3)) - np.log(_USUAL) if volume_mm3 else 0
-            scores[picks] = shares[:, -1].mean() + _RATING_WEIGHT * rating(picks)
-            scores[picks] += size_weight * log_volume - _ODD_SIZE_WEIGHT * max(oddness, 0)
-            scores[picks] += np.mean([own[k].bonus for own, k in zip(options, picks, strict=True)])
-        return scores[picks]
-
-    areas = [[np.count_nonzero(o.mask == pinhole.ANIMAL) for o in own] for own in options]
-    best_rated = tuple(int(np.argmax([o.rating + o.bonus for o in own])) for own in options)
-    for picks in (best_rated, tuple(int(np.argmax(area)) for area in areas)):
-        for view in 2 * list(range(len(options))):
-            changed = [(*picks[:view], k, *picks[view + 1 :]) for k in range(len(options[view]))]
-            picks = max(changed, key=score)
-    picks = max(scores, key=score)
-    return masks(picks), rating(picks) / max(used.mean(), 1e-9)

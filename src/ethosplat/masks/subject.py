@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from ethosplat.masks.background import changed, logarithm
 from ethosplat.masks.corrections import Correction
 from ethosplat.masks.prompting import Look, PromptedMasks, Sighting, segment_at
 from ethosplat.masks.sam import Sam2Predictor
@@ -20,16 +18,12 @@ _WHOLE_FIELD = 1.5  # times `motion.field_mm`: a crop that holds an animal that 
 _LARGER = 2.5  # times a body's volume, from which another that holds it is more than a better fit
 _MIN_RATING = 0.65  # SAM2's, of masks that may take the place of a smaller body's
 _SURE = 0.85  # the same, of two views' masks that are to be trained on
-_CHANGED = 0.3  # of a mask's core, which has changed if the thing moves as a whole
-_IN_CORE = 0.5  # of the change around a mask, which lies in its core if the thing is only a stage
-_CORE = 0.3  # of a mask's greatest depth, beyond which its core lies
 _OWN_CHANGE = 0.7  # of the change. The rest is shadows, and places that the animal has left.
 _MOTION_WEIGHT = 0.6  # of the share of the change that a mask holds, beside its agreement
 _AMONG = 0.5 + 0.17 * np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)])  # shares of its box
 _POINTS = 4  # on what has changed in a view, each of which prompts SAM2
 _OFFERS = 5  # of its answers, which the views choose from
 _SAME = 0.85  # the IoU of two answers that are one
-_NEAR = np.ones((5, 5), np.uint8)  # pixels around a mask, whose change is its own
 _VOLUME_RANGE = (0.55, 1.8)  # times the usual volume
 _OFF_CENTER = 0.2  # of the crops' extent, from which a body may reach out of them
 _ON_IT = 0.05  # of the crops' extent: how near the last body a seed is if the animal has stayed
@@ -50,17 +44,13 @@ class Subject(NamedTuple):
 class LookAtMotion(Look):
     """A look that prompts SAM2 all over what has changed, and prefers what holds most of that."""
 
-    size_weight = 0.16  # A large animal's parts are many, and SAM2 rates each above the whole.
-
     def __init__(
         self, sam: Sam2Predictor, seen: Sighting, center: np.ndarray, extent_mm: float, size: int
     ) -> None:
         super().__init__(sam, seen, center, extent_mm, size)
-        views = zip(*seen.cut(self.crop_cameras, size), strict=True)
-        changes = [changed(crop, logarithm(arena)) for crop, arena in views]
-        self._changes = np.array([cv2.medianBlur(own, 3) for own in changes], bool) & self.inside
+        self.size_weight *= 2  # A large animal has many parts, and SAM2 rates each above it.
         for view, encoding in self.encodings.items():
-            if len(pixels := (np.argwhere(self._changes[view])[:, ::-1] + 0.5) / size):
+            if len(pixels := (np.argwhere(self.changes[view])[:, ::-1] + 0.5) / size):
                 points = pixels[evenly(range(len(pixels)), 2 * _POINTS + 1)[1::2]]
                 box = np.percentile(pixels, [1, 99], axis=0)
                 answers = [
@@ -74,18 +64,8 @@ class LookAtMotion(Look):
                 self._offer_best(view, *map(np.concatenate, zip(*answers, strict=True)))
 
     def bonus(self, view: int, mask: np.ndarray) -> float:
-        """Go by how much of the change a mask holds, unless it is that of an arena.
-
-        An arena stands still while something moves across its middle. An animal moves as a whole,
-        or at its limbs.
-        """
-        change, image = self._changes[view], (mask & self.inside[view]).view(np.uint8)
-        depth = cv2.distanceTransform(np.pad(image, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
-        core = depth > _CORE * depth.max()
-        held = np.count_nonzero(change & (cv2.dilate(image, _NEAR) > 0))
-        if _IN_CORE * held <= np.count_nonzero(change & core) < _CHANGED * core.sum():
-            return -1.0
-        return _MOTION_WEIGHT * min(held / max(np.count_nonzero(change), 1), _OWN_CHANGE)
+        """Go by how much of the change a mask holds."""
+        return _MOTION_WEIGHT * min(self.change_held(view, mask), _OWN_CHANGE)
 
     def _offer_best(self, view: int, masks: np.ndarray, ratings: np.ndarray) -> None:
         merits, best = ratings**2 * [self.bonus(view, mask) for mask in masks], list[int]()
@@ -148,7 +128,7 @@ class Follower:
         places = [(seen.seed, last[:0])] if np.isfinite(gap) else []
         if self._steered or (self._spread_out and not gap > _NEAR_BY):
             places.insert(0, (last.mean(0), last))
-        elif not gap > _ON_IT:
+        elif not gap > _ON_IT and len(seen.cameras) > 2:
             places.append((last.mean(0), last))
         kind = LookAtMotion if self._spread_out else Look
         for place, like in places:
