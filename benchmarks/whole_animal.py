@@ -36,7 +36,7 @@ def pairs(runs: Path, data: Path, split: str) -> tuple[str, dict[str, float]]:
         table = pd.DataFrame(dict(zip(made, scores, strict=True)))
     table = table.loc[["iou", "hull_iou", "iou_with_tail", "valid_share"]]
     for pair, project in made.items():
-        measures = Store(project / HERE.store(projects.MOUSE, "measures"))
+        measures = Store(project / HERE.store(projects.MOUSE, "body"))
         volumes, heights = measures.read("volume_mm3"), measures.read("height_mm")
         table.loc["volume_mm3", pair] = np.nanmedian(volumes)
         table.loc["height_mm", pair] = np.nanmedian(heights)

@@ -31,3 +31,11 @@ def detect_views(
         "keypoint_pixels": pixels,
         "keypoint_score": np.where(np.isnan(pixels[..., 0]), np.nan, scores),
     }
+
+
+def with_tail(found: Mapping[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
+    """Fill detections up to ``count`` keypoints with NaN, since the tail's come from the track."""
+    return {
+        name: np.insert(values, [len(NAMES)] * (count - len(NAMES)), np.nan, axis=2)
+        for name, values in found.items()
+    }

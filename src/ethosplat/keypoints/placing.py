@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ethosplat.carve.agreement import views_needed
+from ethosplat.io.poses.rodent import TAIL_NAMES
 from ethosplat.keypoints.triangulation import triangulate_keypoints
 from ethosplat.rig.camera import Camera
 from ethosplat.store.arrays import Store
@@ -27,6 +28,9 @@ def triangulate_recording(
         rows = {name: detections.read(name, padded) for name in detections.names}
         rows |= {name: track.read(name, padded) for name in ("center", "time_s")}
         found = triangulate_detections(cameras, rows, extent_mm)
+        if "tail" in track.names:
+            tail = track.read("tail", padded)
+            found["keypoints"][:, -len(TAIL_NAMES) :] = tail[:, [tail.shape[1] // 2, -1]]
         yield {name: values[start - first :][:_BLOCK] for name, values in found.items()}
 
 

@@ -1,6 +1,6 @@
 """Which recordings are given a skin, and which recording each skin is learned from."""
 
-from ethosplat.io.poses.rodent import NAMES
+from ethosplat.io.poses.rodent import NAMES, TAIL_NAMES
 from ethosplat.project import groups
 from ethosplat.project.keypoint_files import match, open_sources
 from ethosplat.project.plan import Plan
@@ -69,7 +69,7 @@ def skin_problems(plan: Plan) -> list[str]:
 
 
 def _bone_problems(plan: Plan, name: str) -> list[str]:
-    recording, notes, names = plan.recordings[name], plan.annotations[name], list(NAMES)
+    recording, notes, names = plan.recordings[name], plan.annotations[name], [*NAMES, *TAIL_NAMES]
     if notes.keypoints:
         sources = open_sources(plan.project, notes.keypoints, recording.input_cameras)
         names = match(sources, recording, notes.scored_camera).names

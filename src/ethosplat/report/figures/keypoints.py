@@ -48,7 +48,8 @@ def summarize(store: Store, valid: np.ndarray) -> list[dict[str, Any]]:
     for k, name in enumerate(store.attributes["keypoint_names"]):
         own = known[:, k]
         share = float(own.mean()) if len(own) else None
-        error = float(np.median(errors[own, k])) if errors is not None and own.any() else None
+        given = [] if errors is None else errors[own & np.isfinite(errors[:, k]), k]
+        error = float(np.median(given)) if len(given) else None
         summary.append({"name": name, "share": share, "error_px": error})
     return summary
 

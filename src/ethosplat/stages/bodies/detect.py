@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ethosplat.io.poses.rodent import NAMES
-from ethosplat.keypoints.detecting import detect_views
+from ethosplat.io.poses.rodent import NAMES, TAIL_NAMES
+from ethosplat.keypoints.detecting import detect_views, with_tail
 from ethosplat.keypoints.detector import load_detector
 from ethosplat.masks.rows import read_rows
 from ethosplat.progress import Progress
@@ -15,8 +15,9 @@ def main(job: Job, writer: ChunkWriter) -> dict[str, Any]:
     recording, steps = job.recording, job.steps
     masks, track, cameras = job.open("masks"), job.open("track"), recording.cameras()
     detector = load_detector(job.file_of("train_detector"), job.device)
+    names = [*NAMES, *(TAIL_NAMES if "tail" in track.names else ())]
     progress = Progress(f"Detecting keypoints in {recording.name}, chunk {job.chunk}", len(steps))
     for rows in read_rows(recording, masks, track, steps, job.threads):
-        writer.append(**detect_views(detector, cameras, rows))
+        writer.append(**with_tail(detect_views(detector, cameras, rows), len(names)))
         progress.advance(len(rows["valid"]))
-    return {"keypoint_names": list(NAMES)}
+    return {"keypoint_names": names}
