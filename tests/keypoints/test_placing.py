@@ -5,10 +5,11 @@ from small_project import write_store
 
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints import placing
+from ethosplat.keypoints.detecting import with_tail
 from ethosplat.keypoints.likeness import LEAST_LIKENESS, likeness
 from ethosplat.keypoints.patches import cut_rgba_patch
 from ethosplat.keypoints.source import MIRRORED, Target, keypoints_of
-from ethosplat.store.arrays import Store
+from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.synthetic.anatomy import skin
 from ethosplat.synthetic.bird import finches
 from ethosplat.synthetic.specimens import rodents
@@ -96,3 +97,21 @@ def test_a_rodent_is_accepted_and_a_bird_is_not():
         return Target(*(np.array([[view[k] for view in step] for step in views]) for k in range(3)))
 
     assert likeness(seen(finches(3, 0))) < LEAST_LIKENESS < likeness(seen(rodents(3, 5)))
+
+
+def test_the_tails_middle_and_tip_come_from_the_track(running, tmp_path):
+    rows, true = running
+    ten = {k: np.tile(rows[k], (1, 1, 5, 1)[: rows[k].ndim]) for k in rows if "keypoint" in k}
+    tail = rows["center"][:, None] - np.outer(np.linspace(40, 120, 17), [1, 0, 0])
+    tail[7] = np.nan
+    stores = {"detections": with_tail(ten, 12)}
+    stores["track"] = {"center": rows["center"], "time_s": rows["time_s"], "tail": tail}
+    for name, arrays in stores.items():
+        writer = StoreWriter(tmp_path / name, range(STEPS))
+        writer.append(**arrays)
+        writer.finish()
+    (found,) = placing.triangulate_recording(CAMERAS, *(Store(tmp_path / n) for n in stores), 150)
+    assert np.abs(found["keypoints"][:, 8:10] - true).max() < 3
+    behind = (rows["center"][:, None] - found["keypoints"][:, 10:])[..., 0]
+    assert np.delete(behind, 7, 0) == pytest.approx(np.tile([80, 120], (STEPS - 1, 1)))
+    assert np.isnan(behind[7]).all() and np.isnan(found["keypoint_error_px"][:, 10:]).all()

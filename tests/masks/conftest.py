@@ -8,7 +8,7 @@ import pytest
 import torch
 from small_inputs import encode
 
-from ethosplat.masks import distilled, keyframes
+from ethosplat.masks import corrections, distilled, keyframes
 from ethosplat.masks.methods import open_segmenter
 from ethosplat.masks.networks import new_locator
 from ethosplat.masks.refiner import pretrained_segmenter
@@ -120,13 +120,18 @@ def sam(monkeypatch):
         def encode(self, rgb):
             return rgb
 
-        def predict(self, rgb, size, point, box):
+        def predict(self, rgb, size, positive=(), box=None, negative=()):
             """As SAM2 does, offer a part that it rates best, the whole, and the ground."""
             calls.boxes.append(box)
             whole = dark(rgb, size)
-            part = whole & (np.arange(size) < point[0] * size - 1)
+            part = whole & (np.arange(size) < np.append(positive, 0.5)[0] * size - 1)
             ratings = [0.9, 0.8, 0.7] if box is None else [0.5, 0.9, 0.1]
             return np.stack([part, whole, ~whole]), np.array(ratings)
+
+        def predict_each(self, rgb, size, points):
+            return tuple(
+                map(np.array, zip(*(self.predict(rgb, size, p) for p in points), strict=True))
+            )
 
     class Tracker(Predictor):
         def restart(self):
@@ -136,7 +141,7 @@ def sam(monkeypatch):
             calls.tracker.append(view)
             return dark(rgb, len(rgb)) if guess.any() else guess
 
-    for module in (distilled, keyframes):
+    for module in (corrections, distilled, keyframes):
         monkeypatch.setattr(module, "Sam2Predictor", Predictor)
         monkeypatch.setattr(module, "Sam2Tracker", Tracker, raising=False)
     return calls

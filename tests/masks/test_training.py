@@ -4,16 +4,18 @@ import torch
 from bodies import masks_of
 
 from ethosplat.errors import RecordingError
-from ethosplat.masks import keyframes, training
+from ethosplat.masks import keyframes, prompting, training
 from ethosplat.masks.crops import aim_crops
 from ethosplat.masks.keyframes import Keyframe, make_training_set
 from ethosplat.masks.methods import open_segmenter, train_segmenter
-from ethosplat.masks.prompting import project_hull, segment_at
+from ethosplat.masks.prompting import Sighting, project_hull, segment_at
 from ethosplat.masks.sam import prompt_from
 from ethosplat.project.frames import read_steps
+from ethosplat.project.prompts import Fix, Prompt
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.splat.metrics import iou
 from ethosplat.store.weights import load_info
+from ethosplat.track import motion
 
 CPU = torch.device("cpu")
 
@@ -28,9 +30,8 @@ def test_a_prompt_is_a_masks_deepest_point_and_its_box():
 def test_the_views_choose_the_whole_animal_over_parts_that_sam2_prefers(filmed, sam):
     pose, (frames,) = filmed.poses[5], read_steps(filmed.day, [5])
     frames[1] = next(read_steps(filmed.day, [99], names=["cam2"]))[0]
-    found = segment_at(
-        keyframes.Sam2Predictor(0, 0, 0), frames, filmed.cameras, pose.center, 165, 96
-    )
+    seen = Sighting(frames, filmed.cameras, pose.center)
+    found = segment_at(keyframes.Sam2Predictor(0, 0, 0), seen, 165, 96)
     truth = masks_of(pose, found.crop_cameras, filmed.cameras) > 0
     assert min(iou(found.masks[k] == ANIMAL, truth[k]) for k in (0, 2, 3, 4)) > 0.85
     assert (found.masks[1] == UNSEEN).all() and found.consistency.used.sum() == 4
@@ -46,6 +47,7 @@ def test_recordings_with_different_cameras_make_one_training_set(filmed, configu
     assert 1 < found.scale.volume_mm3 / filmed.volume_mm3 < 1.5  # A hull holds its body.
     assert found.scale.extent_mm == pytest.approx(5 * np.cbrt(filmed.volume_mm3), rel=0.15)
     assert found.thumbnail_width == pytest.approx(40 * 490 / found.scale.extent_mm, abs=12)
+    assert filmed.day.project.teaching_picture("distilled", "box").exists()
     for keyframe in found.keyframes:
         assert keyframe.trusted.all()
         dark = (keyframe.crops[..., 0] < 106) & (keyframe.masks != UNSEEN)
@@ -54,10 +56,33 @@ def test_recordings_with_different_cameras_make_one_training_set(filmed, configu
             assert thumbnail[int(y), int(x), 0] < 70
 
 
-def test_an_animal_that_never_moves_is_refused_with_advice(filmed, configure):
+def test_two_cameras_give_crops_of_the_size_that_more_do(filmed, configure, with_cameras):
+    found = make_training_set([with_cameras(1, 2)], configure("distilled", keyframes=2), CPU, 1)
+    assert len(found.keyframes) == 2 and found.scale.volume_mm3 > 1.3 * filmed.volume_mm3
+    assert found.scale.extent_mm == pytest.approx(5.3 * np.cbrt(filmed.volume_mm3), rel=0.15)
+
+
+def test_an_animal_that_never_moves_is_refused_with_advice_and_a_picture(filmed, configure):
     still = filmed.day.model_copy(update={"stop": 1})
-    with pytest.raises(RecordingError, match=r"found by its motion.*masks\.method: import"):
-        make_training_set([still], configure("distilled"), CPU, 1)
+    picture = filmed.day.project.teaching_picture("sam2", "box")
+    with pytest.raises(RecordingError, match=r"teaching-box.png.*fixes\.csv.*method: import"):
+        make_training_set([still], configure("sam2"), CPU, 1)
+    assert picture.exists()
+
+
+def test_a_box_in_one_camera_steers_teaching_where_no_motion_is_seen(
+    filmed, configure, monkeypatch
+):
+    monkeypatch.setattr(motion, "moving_seeds", lambda *_: [])
+    monkeypatch.setattr(prompting.Look, "changes", np.zeros((5, 96, 96), bool))
+    pixels = filmed.cameras[0].project(filmed.poses[0].vertices)
+    box = Prompt(box=(*pixels.min(0), *pixels.max(0)))
+    day = filmed.day.model_copy(update={"stop": 6})
+    with pytest.raises(RecordingError):
+        make_training_set([day], configure("distilled", keyframes=2), CPU, 1)
+    day = day.model_copy(update={"fixes": [Fix(camera="cam1", start=0, stop=1, prompt=box)]})
+    found = make_training_set([day], configure("distilled", keyframes=2), CPU, 1)
+    assert len(found.keyframes) == 2 and 1 < found.scale.volume_mm3 / filmed.volume_mm3 < 1.6
 
 
 def test_an_example_is_made_of_one_cameras_pictures(monkeypatch):

@@ -21,6 +21,7 @@ from ethosplat.masks.offers import Offer, best_combination
 from ethosplat.masks.sam import Sam2Predictor, prompt_from
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
+from ethosplat.track.motion import greatest_change
 from ethosplat.track.shape import split_body
 from ethosplat.video.reader import Frame
 
@@ -120,8 +121,12 @@ class Look:
     @cached_property
     def changes(self) -> np.ndarray:
         """(C, S, S) Where the crops differ from the empty arena."""
-        views = zip(*self._seen.cut(self.crop_cameras, self._size), strict=True)
-        found = [cv2.medianBlur(changed(crop, logarithm(arena)), 3) for crop, arena in views]
+        found = [
+            # What differs most counts too, though it be as faint as a shadow.
+            cv2.medianBlur(changed(crop, logarithm(arena)), 3)
+            | (greatest_change(crop, arena.astype(np.float32)) > 0)
+            for crop, arena in zip(*self._seen.cut(self.crop_cameras, self._size), strict=True)
+        ]
         return np.array(found, bool) & self.inside
 
     def change_held(self, view: int, mask: np.ndarray) -> float:

@@ -128,7 +128,7 @@ def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> lis
     for _ in range(2):  # A hand makes a step varied, so it may be in the first background.
         backgrounds = [np.median(stack[order[:_BACKGROUND_STEPS]], axis=0) for stack in stacks]
         changes = {
-            row: [_changed(s[row], b) for s, b in zip(stacks, backgrounds, strict=True)]
+            row: [greatest_change(s[row], b) for s, b in zip(stacks, backgrounds, strict=True)]
             for row in order
         }
         areas = {row: np.median([np.count_nonzero(c) for c in changes[row]]) for row in order}
@@ -149,7 +149,7 @@ def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> lis
 
 def changed_blobs(image: np.ndarray, background: np.ndarray) -> np.ndarray:
     """Return the `largest_blobs` in which a thumbnail differs from its background."""
-    return largest_blobs(_changed(image, background))
+    return largest_blobs(greatest_change(image, background))
 
 
 def largest_blobs(weights: np.ndarray) -> np.ndarray:
@@ -164,7 +164,7 @@ def largest_blobs(weights: np.ndarray) -> np.ndarray:
     return blobs
 
 
-def _changed(image: np.ndarray, background: np.ndarray) -> np.ndarray:
+def greatest_change(image: np.ndarray, background: np.ndarray) -> np.ndarray:
     """Return how much each pixel has changed, or zero where that is little."""
     change = cv2.GaussianBlur(np.abs(image - background).mean(-1).astype(np.float32), (0, 0), 1.5)
     least = max(_PEAK_SHARE * change.max(), _NOISE * np.median(change), _MIN_CHANGE)

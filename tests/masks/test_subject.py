@@ -1,0 +1,80 @@
+"""Scenes of plain gray solids, which a stand-in for SAM2 tells apart by their gray."""
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from ethosplat.masks.prompting import Sighting
+from ethosplat.masks.subject import Follower, find_subject
+from ethosplat.synthetic.capsules import Capsule, mesh
+from ethosplat.synthetic.raster import draw_mesh
+from ethosplat.synthetic.studio import Studio
+from ethosplat.video.reader import Frame
+
+CAMERAS, SIZE, GROUND = Studio((256, 192), camera_count=4).cameras, 96, 220
+
+
+class ByGray:
+    """Offers what has a prompt's gray, which it rates best, and all that is joined to that."""
+
+    size = SIZE
+
+    def encode(self, rgb):
+        return rgb[..., 0]
+
+    def predict(self, gray, size, positive=(), box=None):
+        point = np.reshape(box if box is not None and not len(positive) else positive, (-1, 2))
+        x, y = (size * point.mean(0)).astype(int).clip(0, size - 1)
+        _, things = cv2.connectedComponents(((gray > 0) & (gray < GROUND - 20)).view(np.uint8))
+        part, whole = np.abs(gray - float(gray[y, x])) < 15, (things == things[y, x]) & (things > 0)
+        return np.stack([part, whole, whole]), np.array([0.97, 0.9, 0.9])
+
+    def predict_each(self, gray, size, points):
+        return tuple(
+            map(np.array, zip(*(self.predict(gray, size, p) for p in points), strict=True))
+        )
+
+
+def solid(start, end, radius, gray, squash=(0, 0, 0)):
+    ends, cell = np.array([start, end], float), min(radius / 4, 8)
+    corner = ends.min(0) - radius - 2 * cell
+    shape = ((ends.max(0) + radius + 3 * cell - corner) / cell).astype(int).tolist()
+    vertices, faces = mesh([Capsule(0, ends, (radius, radius), 0.1, squash)], corner, shape, cell)
+    return vertices, faces, np.full(vertices.shape, float(gray))
+
+
+def film(*solids):
+    """Draw each solid over those before it."""
+    frames = []
+    for camera in CAMERAS:
+        image = np.full((192, 256, 3), GROUND, np.uint8)
+        for own in solids:
+            box, rgba = draw_mesh(camera, *own)
+            image[box] = np.where(rgba[..., 3:] > 127, own[2][0], image[box])
+        frames.append(Frame(av.VideoFrame.from_ndarray(image, format="rgb24")))
+    return frames
+
+
+def test_a_large_animal_is_found_whole_though_only_a_limb_moves():
+    trunk = solid((-70, 0, 20), (70, 0, 20), 65, 60)
+    paws = [np.array([120, y, 110]) for y in (-70, 0, 70)]
+    steps = [film(trunk, solid((70, 0, 50), paw, 16, 130)) for paw in paws]
+    seen = Sighting(steps[0], CAMERAS, paws[0], steps)
+    subject = find_subject(ByGray(), seen, SIZE)
+    true_mm3 = np.pi * 65**2 * (140 + 65 * 4 / 3)
+    assert subject.spread_out and 0.9 < subject.found.bulk_mm3 / true_mm3 < 1.5
+    follower = Follower(ByGray(), subject, subject.found.scale.extent_mm, steered=False)
+    later = follower.find(Sighting(steps[2], CAMERAS, paws[2], steps))
+    assert later.body.mean(0) == pytest.approx([0, 0, 20], abs=12)
+
+
+@pytest.mark.parametrize("views", [[0, 1, 2, 3], [0, 3]])
+def test_an_arena_is_not_taken_for_the_animal_that_crosses_it(views):
+    arena = solid((-30, 0, -10), (30, 0, -10), 105, 150, squash=(0, 0, 0.6))
+    places = [np.array([x, 0, 10]) for x in (0, -55, 55)]
+    steps = [film(arena, solid(at - (0, 12, 0), at + (0, 12, 0), 15, 40)) for at in places]  # noqa: RUF005
+    steps = [[frames[k] for k in views] for frames in steps]
+    seen = Sighting(steps[0], [CAMERAS[k] for k in views], places[0], steps)
+    found = find_subject(ByGray(), seen, SIZE).found
+    assert found.confirmed and 0.7 < found.bulk_mm3 / (np.pi * 15**2 * 44) < 1.7
