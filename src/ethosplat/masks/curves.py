@@ -83,10 +83,10 @@ def contrast(now: Array, empty: Array, view: int, i: int, j: int, angle: int) ->
 @njit(cache=True, fastmath=True)
 def lattice_contrasts(now: Array, empty: Array, stride: int) -> Array:
     """Return (C, N, N) the `contrast` at pixels that lie ``stride`` apart."""
-    ticks = np.arange(_BORDER, now.shape[1] - _BORDER, stride)
-    found = np.empty((len(now), len(ticks), len(ticks)))
+    count = (now.shape[1] - 2 * _BORDER) // stride + 1
+    found = np.empty((len(now), count, count))
     for view, i, j in np.ndindex(found.shape):
-        found[view, i, j] = contrast(now, empty, view, ticks[i], ticks[j], 0)
+        found[view, i, j] = contrast(now, empty, view, _BORDER + i * stride, _BORDER + j * stride, 0)
     return found
 
 

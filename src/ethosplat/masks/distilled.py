@@ -99,7 +99,7 @@ class DistilledSegmenter(Segmenter):
         }
         if len(arenas) < 2:
             return NO_TRACE
-        frames, cameras = ([each[k] for k in arenas] for each in (masked.frames, self.cameras))
+        frames, cameras = [masked.frames[k] for k in arenas], [self.cameras[k] for k in arenas]
         seen = [*arenas.values()], masked.masks[[*arenas]], masked.crop_cameras
         return trace_tail(frames, cameras, *seen, body, world_to_floor)
 

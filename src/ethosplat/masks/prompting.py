@@ -123,11 +123,11 @@ class Look:
         """(C, S, S) Where the crops differ from the empty arena."""
         found = [
             # What differs most counts too, though it be as faint as a shadow.
-            cv2.medianBlur(changed(crop, logarithm(arena)), 3)
+            (cv2.medianBlur(changed(crop, logarithm(arena)), 3) > 0)
             | (greatest_change(crop, arena.astype(np.float32)) > 0)
             for crop, arena in zip(*self._seen.cut(self.crop_cameras, self._size), strict=True)
         ]
-        return np.array(found, bool) & self.inside
+        return np.array(found) & self.inside
 
     def change_held(self, view: int, mask: np.ndarray) -> float:
         """Return the share of a view's change that a boolean mask holds, or -1 for an arena's.
@@ -141,7 +141,7 @@ class Look:
         held = np.count_nonzero(change & (cv2.dilate(image, _NEAR) > 0))
         if _IN_CORE * held < np.count_nonzero(change & core) < _CHANGED * core.sum():
             return -1.0
-        return held / max(np.count_nonzero(change), 1)
+        return float(held / max(change.sum(), 1))
 
     def bonus(self, view: int, mask: np.ndarray) -> float:
         """Return an `Offer.bonus`. A floor has no volume to three views, but it has to two."""
