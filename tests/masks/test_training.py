@@ -70,13 +70,15 @@ def test_an_animal_that_never_moves_is_refused_with_advice_and_a_picture(filmed,
     assert picture.exists()
 
 
-def test_a_box_in_one_camera_steers_teaching_where_no_motion_is_seen(
-    filmed, configure, monkeypatch
+@pytest.mark.parametrize("boxed", [True, False])
+def test_a_box_or_click_in_one_camera_steers_teaching_where_no_motion_is_seen(
+    filmed, configure, monkeypatch, boxed
 ):
     monkeypatch.setattr(motion, "moving_seeds", lambda *_: [])
     monkeypatch.setattr(prompting.Look, "changes", np.zeros((5, 96, 96), bool))
     pixels = filmed.cameras[0].project(filmed.poses[0].vertices)
     box = Prompt(box=(*pixels.min(0), *pixels.max(0)))
+    box = box if boxed else Prompt(positive=[filmed.cameras[0].project(filmed.poses[0].center)])
     day = filmed.day.model_copy(update={"stop": 6})
     with pytest.raises(RecordingError):
         make_training_set([day], configure("distilled", keyframes=2), CPU, 1)

@@ -86,7 +86,9 @@ def lattice_contrasts(now: Array, empty: Array, stride: int) -> Array:
     count = (now.shape[1] - 2 * _BORDER) // stride + 1
     found = np.empty((len(now), count, count))
     for view, i, j in np.ndindex(found.shape):
-        found[view, i, j] = contrast(now, empty, view, _BORDER + i * stride, _BORDER + j * stride, 0)
+        found[view, i, j] = contrast(
+            now, empty, view, _BORDER + i * stride, _BORDER + j * stride, 0
+        )
     return found
 
 

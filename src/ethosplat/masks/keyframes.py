@@ -92,7 +92,7 @@ def make_training_set(
     pair = max(len(r.input_cameras) for r in recordings) == 2
     each = -(-(_PAIR_SIZING_STEPS if pair else _SIZING_STEPS) // len(sources))
     first = steering or [seen for source in sources for seen in source.varied(each)]
-    tried = [find_subject(sam, seen, size) for seen in first]
+    tried = [find_subject(sam, seen, size, bool(steering)) for seen in first]
     wholes = sorted((s for s in tried if s.found.confirmed), key=lambda s: s.found.bulk_mm3)
     if not wholes:
         _show(picture, tried)

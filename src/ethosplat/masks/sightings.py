@@ -44,6 +44,9 @@ class Sightings:
         recording, given = self._recording, dict[int, dict[int, Correction]]()
         file = recording.project.segmenter(self._config.model.name, recording.rig)
         corrector = Corrector(recording, self._config.masks, device, file)
+        outlined = {
+            (f.start, f.camera) for f in recording.fixes if f.prompt and not f.prompt.is_lone_click
+        }
         for fix in recording.fixes:
             if fix.prompt and (fix.start in given or len(given) < _CLICKED_STEPS):
                 view = recording.input_cameras.index(str(fix.camera))
@@ -51,7 +54,9 @@ class Sightings:
                     given.setdefault(fix.start, {})[view] = Correction(self._cameras[view], found)
         for step, seen in zip(sorted(given), self._read(sorted(given)), strict=True):
             point = clicked_point(given[step], self._cameras, list(self._seeds.values()))
-            yield seen._replace(seed=point, given=given[step])
+            # A lone click may give only a patch of the coat, so it tells no more than a place.
+            own = {v: c for v, c in given[step].items() if (step, c.camera.name) in outlined}
+            yield seen._replace(seed=point, given=own)
 
     def _most_varied(self, count: int) -> list[int]:
         return sorted(list(self._seeds)[:count]) or evenly(self._steps, count).tolist()

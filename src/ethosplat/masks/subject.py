@@ -75,11 +75,12 @@ class LookAtMotion(Look):
         self.offer(view, masks[best[:_OFFERS]], ratings[best[:_OFFERS]])
 
 
-def find_subject(sam: Sam2Predictor, seen: Sighting, size: int) -> Subject:
+def find_subject(sam: Sam2Predictor, seen: Sighting, size: int, steered: bool = False) -> Subject:
     """Mask one step's whole animal in crops of its own scale.
 
     One look takes in the whole frames, and another an animal's surroundings in an arena. The
     closer one is the better for a small animal, but shows only a part of a large one.
+    If the user has ``steered`` teaching, the animal must reach the seed.
     """
     spread_out = False
     if seen.given:
@@ -93,6 +94,9 @@ def find_subject(sam: Sam2Predictor, seen: Sighting, size: int) -> Subject:
         if seed is seen.seed:
             part = segment_at(sam, seen, motion.WIDE_CROP * field_mm, size)
             sound = found.confirmed and found.rating > _MIN_RATING
+            if sound and steered:
+                gap_mm = np.linalg.norm(found.body - seed, axis=1).min()
+                sound = gap_mm < 2 * _ON_IT * found.scale.extent_mm
             if not (sound and found.bulk_mm3 > _LARGER * part.bulk_mm3):
                 found, spread_out = part, False
     for _ in range(_LOOKS):

@@ -19,6 +19,11 @@ class Prompt(BaseModel):
     """Points that are not on it."""
 
     @property
+    def is_lone_click(self) -> bool:
+        """Whether it is one point and nothing else."""
+        return len(self.positive) == 1 and not (self.box or self.negative)
+
+    @property
     def span(self) -> np.ndarray:
         """(2, 2) The top left and bottom right of what holds the box and the positive points."""
         points = np.reshape([*(self.box or ()), *np.ravel(self.positive)], (-1, 2))
