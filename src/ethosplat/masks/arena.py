@@ -10,6 +10,7 @@ from ethosplat.masks.segmenter import Segmenter
 from ethosplat.project.frames import cheap_steps, read_steps
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
+from ethosplat.sampling import most_varied
 
 _WINDOW_S = 600  # that one picture serves
 _SAMPLES = 24  # steps that it is made from
@@ -55,4 +56,8 @@ class EmptyArena:
             if not frame.missing:
                 thumbnails.append(frame.shrunk(*size))
                 fine.append(frame.shrunk(*(side >> halvings for side in frame.size)))
-        return EmptyView(empty_view(np.stack(thumbnails)), median_image(fine)) if fine else None
+        if not fine:
+            return None
+        # The median of all would hold the tail of an animal that rests for half the time.
+        varied = most_varied(np.array(thumbnails, float).reshape(len(fine), -1), len(fine) // 2 | 1)
+        return EmptyView(empty_view(np.stack(thumbnails)), median_image([fine[k] for k in varied]))

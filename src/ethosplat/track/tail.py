@@ -7,9 +7,10 @@ import numpy as np
 POINTS = 17  # from the base to the tip, evenly spaced
 _FEWEST_LINKS = 8  # of an animal's usual trace. A shorter one is a leg.
 _LEAST_EVIDENCE = 0.35  # for each link of the usual trace, below which the animal shows no tail
-_SPREAD_S = 0.12  # the standard deviation of the window in which traces are compared
+_CLEAR_SHARE = 0.25  # of the traces, the strongest, which give the length. Others may end early.
+_SPREAD_S = 0.06  # the standard deviation of the window in which traces are compared
 _REACH_S = 0.4  # beyond which a trace says nothing of a step
-_ALIKE_LINKS = 2.5  # the mean distance between two traces that show the same tail
+_ALIKE_LINKS = 4  # the mean distance between two traces that show the same tail
 _BLOCK = 1000  # steps in memory at a time
 
 
@@ -34,9 +35,11 @@ def find_tail(
     traced = valid & (lengths >= 0)
     if not traced.any():
         return tail
-    links = round(np.median(lengths[traced]))
-    if links < _FEWEST_LINKS or np.median(evidence[traced]) < _LEAST_EVIDENCE * links:
+    usual = np.median(lengths[traced])
+    if usual < _FEWEST_LINKS or np.median(evidence[traced]) < _LEAST_EVIDENCE * usual:
         return tail
+    clear = traced & (evidence >= np.quantile(evidence[traced], 1 - _CLEAR_SHARE))
+    links = round(np.median(lengths[clear]))
     # A trace of the wrong length has lost the tail or gone past it, and so counts less.
     weights = evidence * np.exp(-np.square((lengths / links - 1) * 3))
     sound = np.flatnonzero(traced & (lengths >= links / 2))
