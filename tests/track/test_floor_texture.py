@@ -12,6 +12,7 @@ UP, NEAR, WALL = np.array([[0, 0, 1], [0, 0.1, 0.995], [0.68, 0, 0.73]])
         ([WALL, UP, None, NEAR], [0, 0.05, 0.999]),
         ([None, UP], UP),
         ([WALL, UP], None),
+        ([None, WALL, None, None, None], None),
         ([None, None], None),
     ],
 )

@@ -39,7 +39,7 @@ def trace_tail(
     body: np.ndarray,
     world_to_floor: np.ndarray,
 ) -> np.ndarray:
-    """Return (POINTS, 7) rows of world point, color and evidence so far, and NaN past the tip.
+    """Return (POINTS, 7) rows of world point, color and a view's mean evidence so far, then NaN.
 
     Parameters
     ----------
@@ -70,7 +70,7 @@ def trace_tail(
     at = np.arange(len(now))[:, None], pixels[..., 1], pixels[..., 0]
     weights = np.where(kinds[at] == curves.HIDDEN, 1e-3, 1)[..., None]
     colors = (now[at] * weights).sum(0) / weights.sum(0) / 255
-    trace[: len(curve)] = np.column_stack([points, colors, curve[:, 3]])
+    trace[: len(curve)] = np.column_stack([points, colors, curve[:, 3] / len(now)])
     return trace
 
 

@@ -55,11 +55,12 @@ def agreed_up(
 ) -> np.ndarray | None:
     """Return the normal on which most of a few steps' `up_from_texture` agree, if there is one.
 
-    In a single step, a wall or a reflection can match better than the floor.
+    In a single step, a wall or a reflection can match better than the floor, and among a few
+    steps one may match by chance.
     """
     found = np.array([up for step in steps if (up := step(guess)) is not None]).reshape(-1, 3)
     alike = found @ found.T > np.cos(np.radians(_AGREEING_DEG))
-    if not (2 * alike.sum(1) > len(found)).any():
+    if not (2 * alike.sum(1) > max(len(found), len(steps) / 2)).any():
         return None
     mean = found[alike[alike.sum(1).argmax()]].mean(0)
     return mean / np.linalg.norm(mean)

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 POINTS = 17  # from the base to the tip, evenly spaced
-_FEWEST_LINKS = 8  # of an animal's usual trace. A shorter one is a leg.
-_LEAST_EVIDENCE = 0.35  # for each link of the usual trace, below which the animal shows no tail
+_HIGHEST = 0.3  # of a crop's extent: the center's usual height, above which lines are limbs
+_FEWEST_LINKS = 12  # of the clear traces. Shorter ones are legs.
+_LEAST_EVIDENCE = 0.4  # for each of their links, below which the animal shows no tail
 _CLEAR_SHARE = 0.25  # of the traces, the strongest, which give the length. Others may end early.
 _SPREAD_S = 0.06  # the standard deviation of the window in which traces are compared
 _REACH_S = 0.4  # beyond which a trace says nothing of a step
@@ -15,7 +16,7 @@ _BLOCK = 1000  # steps in memory at a time
 
 
 def find_tail(
-    read: Callable[[slice], np.ndarray], center: np.ndarray, times: np.ndarray
+    read: Callable[[slice], np.ndarray], center: np.ndarray, times: np.ndarray, heights: np.ndarray
 ) -> np.ndarray:
     """Return (T, POINTS, 6) world points and colors, NaN where no tail is known.
 
@@ -28,18 +29,19 @@ def find_tail(
         Gives rows of the masks' ``tail_trace``.
     center, times
         (T, 3) the body's center, NaN on invalid steps, and (T,) in seconds.
+    heights
+        (T,) of the center above the floor, in a crop's extents.
     """
     valid, tail = np.isfinite(center[:, 0]), np.full((len(times), POINTS, 6), np.nan, np.float32)
     blocks = [slice(start, start + _BLOCK) for start in range(0, len(times), _BLOCK)]
     lengths, evidence = np.concatenate([_summary(read(block)) for block in blocks]).T
     traced = valid & (lengths >= 0)
-    if not traced.any():
-        return tail
-    usual = np.median(lengths[traced])
-    if usual < _FEWEST_LINKS or np.median(evidence[traced]) < _LEAST_EVIDENCE * usual:
+    if not traced.any() or np.median(heights[traced]) > _HIGHEST:
         return tail
     clear = traced & (evidence >= np.quantile(evidence[traced], 1 - _CLEAR_SHARE))
     links = round(np.median(lengths[clear]))
+    if links < _FEWEST_LINKS or np.median(evidence[clear]) < _LEAST_EVIDENCE * links:
+        return tail
     # A trace of the wrong length has lost the tail or gone past it, and so counts less.
     weights = evidence * np.exp(-np.square((lengths / links - 1) * 3))
     sound = np.flatnonzero(traced & (lengths >= links / 2))

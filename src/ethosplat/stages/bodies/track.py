@@ -45,7 +45,8 @@ def main(job: Job) -> None:
 
     del small
     if "tail_trace" in masks.names:
-        tail = find_tail(partial(masks.read, "tail_trace"), track["center"], nominal)
+        heights = track["floor_position"][:, 2] / scale.extent_mm
+        tail = find_tail(partial(masks.read, "tail_trace"), track["center"], nominal, heights)
         track |= {"tail": tail[..., :3], "tail_color": tail[..., 3:]}
     writer = StoreWriter(job.writes[0], masks.steps)
     writer.append(**track)
