@@ -50,7 +50,7 @@ def test_rows_hold_the_stores_variables_and_give_the_same_crops_again(filmed, se
     assert [len(block["mask"]) for block in blocks] == [16, 2]
     rows = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
     crops = rows.pop("crop")
-    assert set(rows) == set(STORES["masks"])
+    assert set(rows) == set(STORES["masks"]) - {"tail_trace"}
     assert np.array_equal(crops.any(-1), rows["mask"] == ANIMAL)
     truth = np.array([pose.center for pose in filmed.poses[:18]])
     assert np.abs(ShapeSummary.unpack(rows["shape_summary"]).center - truth).max() < 5

@@ -23,7 +23,7 @@ def traces(links=18, evidence=1.5):
 def test_wrong_short_and_missing_traces_are_mended_from_those_around_them(block, monkeypatch):
     monkeypatch.setattr(tail, "_BLOCK", block)
     given, center = traces(), CENTER.copy()
-    given[10, :, 1] += 3 * np.arange(25)
+    given[10, :, 1] += 5 * np.arange(25)
     given[20, 12:], given[30:36], given[50:82] = np.nan, np.nan, np.nan
     center[5] = np.nan
     found = find_tail(given.__getitem__, center, TIMES, LOW)

@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 import torch
 
-from ethosplat.carve.agreement import CropCameras
+from ethosplat.carve.agreement import CropCameras, coverage
 from ethosplat.carve.scale import Scale, volume_and_radius
 from ethosplat.errors import RecordingError
+from ethosplat.masks.background import changed, logarithm
 from ethosplat.masks.crops import aim_crops, cut_views
 from ethosplat.masks.picture import ShownStep, save_picture
 from ethosplat.masks.prompting import PromptedMasks, Sighting, project_hull
@@ -84,7 +85,7 @@ def make_training_set(
     recordings = [r for r in recordings if r in clicked + spread]
     size, rng = config.masks.crop_size, np.random.default_rng(config.model.seed)
     project, rig = recordings[0].project, recordings[0].rig
-    sam, refine = Sam2Predictor(project, config.masks, device), MaskRefiner(device)
+    sam = Sam2Predictor(project, config.masks, device)
     sources = [Sightings(r, config, _CANDIDATES // len(recordings), threads) for r in recordings]
     picture = project.teaching_picture(config.model.name, rig)
 
@@ -103,6 +104,8 @@ def make_training_set(
     log.warning("%s shows what is taken for the animal of rig %s.", picture, rig)
     extent_mm = Scale.median([subject.found.scale for subject in wholes]).extent_mm
     follower = Follower(sam, usual, extent_mm, steered=bool(steering))
+    # The refiner knows small rodents. SAM2 sees a large animal's limbs by itself.
+    refine = None if usual.spread_out else MaskRefiner(device)
 
     keyframes, sizes, width = [], [], 0
     progress = Progress(f"SAM2 on keyframes of rig {rig}", config.masks.keyframes)
@@ -147,7 +150,7 @@ def _thumbnail_width(cameras: Sequence[Camera], center: np.ndarray, extent_mm: f
 def _keyframe(
     found: PromptedMasks,
     seen: Sighting,
-    refine: MaskRefiner,
+    refine: MaskRefiner | None,
     center: np.ndarray,
     width: int,
     rng: np.random.Generator,
@@ -155,7 +158,7 @@ def _keyframe(
     (frames, cameras, *_), (crop_cameras, rough, consistency, *_) = seen, found
     size, extent = rough.shape[-1], crop_cameras.extent_mm
     crops, arenas = seen.cut(crop_cameras, size)
-    masks = refine(crops, arenas, rough)
+    masks = refine(crops, arenas, rough) if refine else _without_gaps(found, crops, arenas)
     backdrops = []
     for frame, camera, viewmat in zip(frames, cameras, crop_cameras.viewmats, strict=True):
         angle = rng.uniform(0, 2 * np.pi)
@@ -178,6 +181,17 @@ def _keyframe(
         np.array(peaks),
         consistency.used | ~((np.array(peaks) >= 0) & (np.array(peaks) < sizes)).all(1),
     )
+
+
+def _without_gaps(found: PromptedMasks, crops: np.ndarray, arenas: np.ndarray) -> np.ndarray:
+    """Leave undecided what a mask lacks, if it has changed and all the other views hold it."""
+    masks, aimed, used = found.masks.copy(), found.crop_cameras, found.consistency.used
+    for view in np.flatnonzero(used) if used.sum() > 2 else ():
+        others = coverage(found.masks, used & (np.arange(len(used)) != view), aimed)[1]
+        held = project_hull(others, aimed, masks.shape[-1])[view]
+        moved = changed(crops[view], logarithm(arenas[view])) > 0
+        masks[view, held & moved & (masks[view] != ANIMAL)] = UNSEEN
+    return masks
 
 
 def _without_excess(masks: np.ndarray, occupied: np.ndarray, cameras: CropCameras) -> np.ndarray:

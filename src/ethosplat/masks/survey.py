@@ -54,13 +54,14 @@ def survey(
     for recording in recordings:
         block = recording.training_steps(config.model.train_share)
         steps = in_bursts(sound_steps(recording, block), -(-count // len(recordings)))
+        total = len(steps) * len(recordings)
         segmenter = open_segmenter(recording, config, device, threads)
         for masked, consistency in mask_sample(segmenter, steps):
             _, crop_cameras, crops, masks, *_ = masked
             body, thin = split_body(consistency.occupied, crop_cameras)
             bodies.append(body)
             rests.append((thin, crop_cameras.of(consistency.used)))
-            if len(bodies[-1]) and len(textures) * count < _TEXTURE_STEPS * len(bodies):
+            if len(bodies[-1]) and len(textures) * total < _TEXTURE_STEPS * len(bodies):
                 textures.append(partial(up_from_texture, crops, masks, crop_cameras, bodies[-1]))
             row = row_of(masked, consistency, np.zeros(3))
             row["filming"] = (recording.frames_at([masked.step]) >= 0).sum()

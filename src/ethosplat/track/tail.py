@@ -11,7 +11,7 @@ _LEAST_EVIDENCE = 0.4  # for each of their links, below which the animal shows n
 _CLEAR_SHARE = 0.25  # of the traces, the strongest, which give the length. Others may end early.
 _SPREAD_S = 0.06  # the standard deviation of the window in which traces are compared
 _REACH_S = 0.4  # beyond which a trace says nothing of a step
-_ALIKE_LINKS = 4  # the mean distance between two traces that show the same tail
+_ALIKE_LINKS = 3  # the mean distance between two traces that show the same tail
 _BLOCK = 1000  # steps in memory at a time
 
 
