@@ -46,7 +46,7 @@ def test_recordings_with_different_cameras_make_one_sample(
     writer.append(**sample)
     writer.finish(voxel_mm=scale.voxel_mm)
     stored = read_sample(tmp_path / "sample.zarr")
-    assert np.array_equal(stored.views.used, present) and len(stored.usable) == 12
+    assert np.array_equal(stored.views.used, present) and len(stored.rows_with(2)) == 12
     padded = stored.views.pick(slice(1))
     hulls = (carve(views, scale.voxel_mm) for views in (padded, padded.pick(cameras=[1, 2, 3, 4])))
     torch.testing.assert_close(*hulls)

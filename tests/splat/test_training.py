@@ -96,7 +96,7 @@ def rigs():
     first, second = sample(4, 3), sample(2, 5, zoom=3.0)
     first.views.masks[0, 1:] = first.views.masks[1, 0] = UNSEEN
     first.floor_height[2] = torch.nan
-    assert first.usable.tolist() == [1, 3]
+    assert first.rows_with(2).tolist() == [1, 3]
     return [first, second]
 
 
@@ -156,3 +156,10 @@ def test_a_spoiled_checkpoint_is_not_used(rigs, ran, tmp_path):
     ran.clear()
     found = fine_tune(rigs, 2, 0, CPU, tmp_path / "cut")
     assert ran == [0, 1] and all(weight.isfinite().all() for weight in found.parameters())
+
+
+def test_a_rig_of_two_cameras_leaves_the_shipped_network_as_it_is(tmp_path):
+    shipped = load_network(PRETRAINED, CPU).stem.weight
+    for cameras, same in ((2, True), (3, False)):
+        tuned = fine_tune([sample(2, cameras)], 2, 0, CPU, tmp_path / "checkpoint")
+        assert torch.equal(tuned.stem.weight, shipped) == same

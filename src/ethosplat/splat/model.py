@@ -37,7 +37,7 @@ def read_sample(path: Path) -> Sample:
         torch.from_numpy(store.read("floor_position")[:, 2]),
         store.attributes["voxel_mm"],
     )
-    if not len(sample.usable):
+    if not len(sample.rows_with(MIN_VIEWS)):
         raise InputError(
             f"{path} has no step with the animal in {MIN_VIEWS} views or more, so there is "
             "nothing to train on. Check this rig's calibration and masks."
@@ -48,8 +48,13 @@ def read_sample(path: Path) -> Sample:
 def fine_tune(
     samples: Sequence[Sample], iterations: int, seed: int, device: torch.device, checkpoint: Path
 ) -> SplatNetwork:
-    """Adapt the shipped network to some rigs."""
+    """Adapt the shipped network to some rigs.
+
+    A rig of two cameras has none to leave out, and its own two would only teach a bulkier body.
+    """
     network = load_network(PRETRAINED, device)
+    if not (samples := [sample for sample in samples if len(sample.rows_with(MIN_VIEWS + 1))]):
+        return network
     trainer = Trainer(network, leaving_out(samples), FINE_TUNING_RATE, iterations, seed)
     return run_training(trainer, _fingerprint(samples, iterations, seed), checkpoint)
 

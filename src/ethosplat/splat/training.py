@@ -40,11 +40,10 @@ class Sample(NamedTuple):
     floor_height: Tensor
     voxel_mm: float
 
-    @property
-    def usable(self) -> np.ndarray:
-        """The rows that have a floor height, and the animal in enough views to carve."""
+    def rows_with(self, views: int) -> np.ndarray:
+        """Return the rows that have a floor height, and the animal in at least so many views."""
         shown = [int((masks == ANIMAL).flatten(1).any(1).sum()) for masks in self.views.masks]
-        return np.flatnonzero((np.array(shown) >= MIN_VIEWS) & self.floor_height.isfinite().numpy())
+        return np.flatnonzero((np.array(shown) >= views) & self.floor_height.isfinite().numpy())
 
 
 class Example(NamedTuple):
@@ -108,8 +107,8 @@ class Trainer:
 
 
 def leaving_out(samples: Sequence[Sample]) -> Draw:
-    """Draw examples from all rigs alike. The first target is the left-out view, if there is one."""
-    usable = [sample.usable for sample in samples]
+    """Draw examples from all rigs alike. The first target is the left-out view."""
+    usable = [sample.rows_with(MIN_VIEWS + 1) for sample in samples]
 
     def draw(rng: np.random.Generator, device: torch.device) -> Example:
         rig = int(rng.integers(len(samples)))
@@ -118,7 +117,7 @@ def leaving_out(samples: Sequence[Sample]) -> Draw:
         order = rng.permutation(np.flatnonzero(views.used[0].numpy())).tolist()
         frame = jittered_frame(rng, sample.voxel_mm)
         views = in_frame(views, frame).to(device)
-        hull = carve(views.pick(cameras=order[1:] if len(order) > MIN_VIEWS else order), 1.0)
+        hull = carve(views.pick(cameras=order[1:]), 1.0)
         height = (float(sample.floor_height[row]) + frame[2, 3]) / frame[2, 2]
         return Example(hull, float(height), views.pick(cameras=order[:2]))
 
