@@ -21,7 +21,7 @@ from ethosplat.render.gaussians import Gaussians
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.triangulate import triangulate
 from ethosplat.track import motion
-from ethosplat.track.floor import find_up, floor_frame
+from ethosplat.track.floor import find_up, floor_frame, with_legs
 from ethosplat.track.heading import find_heading
 from ethosplat.track.shape import ShapeSummary, split_body, summarize
 from ethosplat.track.trajectory import body_frames
@@ -83,8 +83,11 @@ def reconstruct(
     crops = cut_views(inputs.images, inputs.cameras, aimed, _CROP_SIZE)[0]
 
     up = _z_if_up(inputs, body, extent_mm) if up is None else _unit(up)
-    bound = floor_bound(*split_body(checked.occupied, aimed), aimed.of(checked.used), up)
-    to_floor = floor_frame(up, [body], [bound] * (len(inputs.cameras) == 2))
+    thin = split_body(checked.occupied, aimed)[1]
+    if len(inputs.cameras) == 2:
+        to_floor = floor_frame(up, [body], [floor_bound(body, thin, aimed.of(checked.used), up)])
+    else:
+        to_floor = floor_frame(up, with_legs(up, [body], [thin], extent_mm))
     shape = ShapeSummary.unpack(summarize(checked.occupied, aimed, up)[None])
     heights = shape.center @ up + (to_floor[2, 3] if floor_mm is None else -floor_mm)
     if heights[0] < 0:

@@ -12,7 +12,7 @@ from ethosplat.rig.pinhole import ANIMAL
 
 USUAL_AREA = 1.4  # a silhouette's area, over the hull's volume to the power of 2/3
 _EXTENT_PER_SIDE = 5  # times the side of a cube of the body's volume, which leaves room for a tail
-_EXTENT_PER_REACH = 3.0  # times its farthest point's distance, which leaves room for thin limbs
+_EXTENT_PER_REACH = 2.6  # times the distance from its center to its farthest point
 
 
 @dataclass(frozen=True)

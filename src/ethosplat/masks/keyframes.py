@@ -102,7 +102,7 @@ def make_training_set(
     wholes = [s for s in wholes if is_usual(s.found.bulk_mm3, usual.found.bulk_mm3)]
     _show(picture, wholes)
     log.warning("%s shows what is taken for the animal of rig %s.", picture, rig)
-    extent_mm = Scale.median([subject.found.scale for subject in wholes]).extent_mm
+    extent_mm = float(np.median([subject.extent_mm for subject in wholes]))
     follower = Follower(sam, usual, extent_mm, steered=bool(steering))
     # The refiner knows small rodents. SAM2 sees a large animal's limbs by itself.
     refine = None if usual.spread_out else MaskRefiner(device)

@@ -28,6 +28,7 @@ _VOLUME_RANGE = (0.55, 1.8)  # times the usual volume
 _OFF_CENTER = 0.2  # of the crops' extent, from which a body may reach out of them
 _ON_IT = 0.05  # of the crops' extent: how near the last body a seed is if the animal has stayed
 _NEAR_BY = 0.5  # the same if it is spread out
+_EXTENT_PER_LIMB = 2.5  # times a limb's reach, since the carving grid is lower than a crop
 _LOOKS = 3  # at most, each in crops that fit the last one's body
 _FITS = 1.25  # the factor by which the crops' extent may be off
 _SPAN = 3.0  # the first crops' extent over the length of a clicked animal
@@ -39,6 +40,14 @@ class Subject(NamedTuple):
     seen: Sighting
     found: PromptedMasks
     spread_out: bool
+
+    @property
+    def extent_mm(self) -> float:
+        """The side of crops for it. Thin limbs count if it is spread out, since they may be long."""
+        found = self.found
+        hull = found.crop_cameras.points(found.consistency.occupied)
+        reach_mm = np.linalg.norm(hull - found.body.mean(0), axis=1).max()
+        return max(found.scale.extent_mm, _EXTENT_PER_LIMB * float(reach_mm) * self.spread_out)
 
 
 class LookAtMotion(Look):

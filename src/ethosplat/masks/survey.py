@@ -20,7 +20,7 @@ from ethosplat.project.plan import Recording
 from ethosplat.rig.pinhole import UNSEEN
 from ethosplat.sampling import in_bursts
 from ethosplat.store import schema
-from ethosplat.track.floor import find_up, floor_frame
+from ethosplat.track.floor import find_up, floor_frame, with_legs
 from ethosplat.track.floor_texture import agreed_up, up_from_texture
 from ethosplat.track.second_animal import is_pair
 from ethosplat.track.shape import split_body
@@ -91,8 +91,12 @@ def survey(
         up, method = find_up(bodies, [cameras[name] for name in names], scale.extent_mm, texture)
     else:
         up, method = np.array(given) / np.linalg.norm(given), "the config"
-    hulls = zip(bodies, valid, strict=True) if two_views[valid].any() else ()
-    to_floor = floor_frame(up, bodies, [floor_bound(body, *rests[k], up) for body, k in hulls])
+    if two_views[valid].any():
+        bounds = [floor_bound(body, *rests[k], up) for body, k in zip(bodies, valid, strict=True)]
+        to_floor = floor_frame(up, bodies, bounds)
+    else:
+        thin = [rests[k][0] for k in valid]
+        to_floor = floor_frame(up, with_legs(up, bodies, thin, scale.extent_mm))
 
     sample = stacked([{name: rows[k][name] for name in _ABSENT} for k in valid])
     centers = np.array([body.mean(0) for body in bodies])

@@ -24,6 +24,7 @@ _LEVEL = 0.02  # the mean squared sine of the cameras' roll, under which they co
 _SURROUNDING = 0.1  # the same between their rows, over which those span the floor's plane
 _ROWS_WEIGHT = 100  # A level camera's row lies ten times nearer to flat than its top does to up.
 _TIGHT = 0.25  # the share of steps on which the floor's bound is reached, as the animal lies low
+_LONG_LEGS = 0.06  # of the crop's extent: how far under the body thin parts must reach to bear it
 _VERTICAL = 0.9  # the cosine with up, from which the world's x is too steep to be laid flat
 
 
@@ -71,6 +72,20 @@ def find_up(
     if _degrees(up, axis) < _SNAP_DEG or cost(axis) < cost(up) + 1:
         return axis + 0.0, "an axis of the calibration"
     return up, method
+
+
+def with_legs(
+    up: np.ndarray, bodies: Sequence[np.ndarray], thin: Sequence[np.ndarray], extent_mm: float
+) -> Sequence[np.ndarray]:
+    """Join each hull's ``thin`` parts to its body, if the animal stands on them.
+
+    Otherwise they only add specks of shadow and reflection under the floor.
+    """
+    wholes = [np.vstack(parts) for parts in zip(bodies, thin, strict=True)]
+    legs = [
+        (body @ up).min() - (whole @ up).min() for body, whole in zip(bodies, wholes, strict=True)
+    ]
+    return wholes if np.median(legs) > _LONG_LEGS * extent_mm else bodies
 
 
 def floor_frame(

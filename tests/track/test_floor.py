@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from ethosplat.track.floor import floor_frame, with_legs
 from ethosplat.track.floor_texture import agreed_up
 
 UP, NEAR, WALL = np.array([[0, 0, 1], [0, 0.1, 0.995], [0.68, 0, 0.73]])
@@ -19,3 +20,9 @@ UP, NEAR, WALL = np.array([[0, 0, 1], [0, 0.1, 0.995], [0.68, 0, 0.73]])
 def test_one_step_that_sees_a_wall_does_not_decide_up(found, wanted):
     up = agreed_up([lambda guess, own=own: own for own in found], UP)
     assert up is None if wanted is None else up == pytest.approx(wanted, abs=1e-3)
+
+
+@pytest.mark.parametrize(("thin_z", "floor_z"), [(27, 30), (0, 0)])
+def test_the_floor_lies_under_long_thin_legs_but_not_under_specks(thin_z, floor_z):
+    body, thin = np.array([[0, 0, 30], [0, 0, 60]]), np.array([[0, 0, thin_z]])
+    assert -floor_frame(UP, with_legs(UP, [body] * 3, [thin] * 3, 170))[2, 3] == floor_z
