@@ -43,7 +43,7 @@ class Subject(NamedTuple):
 
     @property
     def extent_mm(self) -> float:
-        """The side of crops for it. Thin limbs count if it is spread out, since they may be long."""
+        """The side of crops for it. If it is spread out, its long, thin limbs count."""
         found = self.found
         hull = found.crop_cameras.points(found.consistency.occupied)
         reach_mm = np.linalg.norm(hull - found.body.mean(0), axis=1).max()
