@@ -141,7 +141,8 @@ def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypat
 
 
 def test_a_fix_redoes_only_its_own_chunk_of_a_training_recording(data, copy):
-    Project(copy).fixes.write_text(EMPTY_FIXES + "mouse1,,2,5,exclude")
+    # The empty arena is pictured from other steps, or else all of the chunk's tails would shift.
+    Project(copy).fixes.write_text(EMPTY_FIXES + "mouse1,,2,4,exclude")
     before, model = shards(copy / "results/mouse1"), dates(copy / "results/models")
     ethosplat("run", "-d", copy, HERE.store("mouse1", "embedding") / "zarr.json")
     after = shards(copy / "results/mouse1")
@@ -149,7 +150,7 @@ def test_a_fix_redoes_only_its_own_chunk_of_a_training_recording(data, copy):
     assert dates(copy / "results/models") == model
     stores = package.open(copy / "results/mouse1")
     assert "behavior" not in stores
-    assert np.flatnonzero(stores["embedding"].isnull().all("component")).tolist() == [2, 3, 4]
+    assert np.flatnonzero(stores["embedding"].isnull().all("component")).tolist() == [2, 3]
     assert set(pd.read_csv(copy / "results/mouse1/track.csv").reason.dropna()) == {"excluded"}
 
 

@@ -201,7 +201,8 @@ _ROWS = [
     Stage(
         "behavior",
         RECORDING,
-        reads=("fit_behavior", "track", "posture"),
+        # With `measure`, a run for behavior alone leaves the recording's tables whole.
+        reads=("fit_behavior", "track", "posture", "measure"),
         writes=lambda job: job.files("behavior.zarr", "behavior.csv", "search.npz"),
         version=2,
         oldest=2,
