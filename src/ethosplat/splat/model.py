@@ -45,15 +45,20 @@ def read_sample(path: Path) -> Sample:
     return sample
 
 
-def fine_tune(
-    samples: Sequence[Sample], iterations: int, seed: int, device: torch.device, checkpoint: Path
-) -> SplatNetwork:
-    """Adapt the shipped network to some rigs.
+def teaching_samples(samples: Sequence[Sample]) -> list[Sample]:
+    """Return the samples that can fine-tune.
 
     A rig of two cameras has none to leave out, and its own two would only teach a bulkier body.
     """
+    return [sample for sample in samples if len(sample.rows_with(MIN_VIEWS + 1))]
+
+
+def fine_tune(
+    samples: Sequence[Sample], iterations: int, seed: int, device: torch.device, checkpoint: Path
+) -> SplatNetwork:
+    """Adapt the shipped network to some rigs."""
     network = load_network(PRETRAINED, device)
-    if not (samples := [sample for sample in samples if len(sample.rows_with(MIN_VIEWS + 1))]):
+    if not (samples := teaching_samples(samples)):
         return network
     trainer = Trainer(network, leaving_out(samples), FINE_TUNING_RATE, iterations, seed)
     return run_training(trainer, _fingerprint(samples, iterations, seed), checkpoint)

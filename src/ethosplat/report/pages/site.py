@@ -140,6 +140,8 @@ def _context(plan: Plan, validation: list[dict], folder: Path) -> dict[str, Any]
         "trained_on": _training_recordings(
             plan, [parts[f.name] for f in learned if f.name in parts]
         ),
+        "fine_tuned": parts.get("splat.safetensors", {}).get("fine_tuned", True),
+        "traces_tail": any(info.get("traces_tail") for info in parts.values()),
         "basis": parts["basis.safetensors"],
         "classifier": info,
         "colors": behavior_colors(info["behaviors"]),

@@ -1,6 +1,6 @@
 """Train a model's splat network on the samples of its rigs."""
 
-from ethosplat.splat.model import fine_tune, read_sample, save_network
+from ethosplat.splat.model import fine_tune, read_sample, save_network, teaching_samples
 from ethosplat.stages.job import Job
 from ethosplat.store.files import read_json
 
@@ -12,5 +12,6 @@ def main(job: Job) -> None:
     checkpoint = job.project.work / "checkpoints" / job.model / "splat.safetensors"
     network = fine_tune(samples, config.splat.iterations, config.model.seed, job.device, checkpoint)
     floors = {floor["calibration"]: floor for floor in map(read_json, files)}
-    save_network(job.writes[0], network, job.provenance("splat", recordings) | {"floors": floors})
+    about = {"floors": floors, "fine_tuned": bool(teaching_samples(samples))}
+    save_network(job.writes[0], network, job.provenance("splat", recordings) | about)
     checkpoint.unlink(missing_ok=True)
