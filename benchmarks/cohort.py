@@ -7,6 +7,7 @@ study's own. Opening the report needs Chromium on PATH.
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -58,7 +59,7 @@ def enlarge(source: Project, project: Project) -> Plan:
         )
     shutil.copytree(source.results / "models", project.results / "models")
     shutil.copytree(source.gallery.parent, project.gallery.parent)
-    shutil.copyfile(source.validation, project.validation)
+    project.validation.write_text(re.sub(r"mouse(\d)", r"day\1", source.validation.read_text()))
     write_json(project.plan, {"recordings": dict.fromkeys(recordings)})
     changes = {"recordings": recordings, "annotations": annotations, "project": project}
     return plan.model_copy(update=changes)
