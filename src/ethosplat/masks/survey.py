@@ -95,8 +95,8 @@ def survey(
         bounds = [floor_bound(body, *rests[k], up) for body, k in zip(bodies, valid, strict=True)]
         to_floor = floor_frame(up, bodies, bounds)
     else:
-        thin = [rests[k][0] for k in valid]
-        to_floor = floor_frame(up, with_legs(up, bodies, thin, scale.extent_mm))
+        legs = [rests[k][0] for k in valid]
+        to_floor = floor_frame(up, with_legs(up, bodies, legs, scale.extent_mm))
 
     sample = stacked([{name: rows[k][name] for name in _ABSENT} for k in valid])
     centers = np.array([body.mean(0) for body in bodies])
