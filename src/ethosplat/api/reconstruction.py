@@ -11,7 +11,7 @@ from ethosplat.api.models import Model, extents_of, folder_of, splat_network
 from ethosplat.api.splat import Splat
 from ethosplat.carve.agreement import CropCameras, ViewConsistency, check_views, views_needed
 from ethosplat.carve.hull import carve
-from ethosplat.carve.scale import Scale, bulk
+from ethosplat.carve.scale import Scale
 from ethosplat.carve.views import Views
 from ethosplat.errors import InputError
 from ethosplat.masks.crops import aim_crops, cut_out, cut_views
@@ -157,8 +157,7 @@ def _locate(inputs: Inputs) -> tuple[np.ndarray, float]:
     )
     for _ in range(_LOOKS):
         aimed, masks, checked, body = _look(inputs, center, extent_mm)
-        bulk_mm3 = bulk(len(body) * aimed.voxel_mm**3, masks[checked.used], extent_mm)
-        center, extent_mm = body.mean(0), Scale.of_body(body, aimed.voxel_mm, bulk_mm3).extent_mm
+        center, extent_mm = body.mean(0), Scale.of_hull(body, masks[checked.used], aimed).extent_mm
     return center, extent_mm
 
 

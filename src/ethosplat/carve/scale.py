@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ethosplat.carve.grid import CROP_VOXELS
 from ethosplat.rig.pinhole import ANIMAL
+
+if TYPE_CHECKING:
+    from ethosplat.carve.agreement import CropCameras
 
 USUAL_AREA = 1.4  # a silhouette's area, over the hull's volume to the power of 2/3
 _EXTENT_PER_SIDE = 5  # times the side of a cube of the body's volume, which leaves room for a tail
@@ -41,17 +45,23 @@ class Scale:
         return self.extent_mm / CROP_VOXELS
 
     @classmethod
-    def of_body(cls, points: np.ndarray, spacing_mm: float, bulk_mm3: float | None = None) -> Scale:
+    def of_body(cls, points: np.ndarray, spacing_mm: float) -> Scale:
         """Measure a body from its voxels' centers (N, 3).
 
         Volume hardly changes with pose, so it sets the extent, unless the animal is so slender
-        that it would not fit. The extent shrinks to suit a `bulk` that is less than the volume.
+        that it would not fit.
         """
         volume, radius = volume_and_radius(points, spacing_mm)
         reach = np.linalg.norm(points - points.mean(0), axis=1).max()
         extent_mm = max(_EXTENT_PER_SIDE * np.cbrt(volume), _EXTENT_PER_REACH * reach)
-        extent_mm *= np.cbrt((bulk_mm3 or volume) / volume)
         return cls(volume, float(extent_mm), volume / radius**3)
+
+    @classmethod
+    def of_hull(cls, body: np.ndarray, masks: np.ndarray, cameras: CropCameras) -> Scale:
+        """Measure a coarse hull's body, with an extent that suits its `bulk` in the used masks."""
+        own = cls.of_body(body, cameras.voxel_mm)
+        share = (bulk(own.volume_mm3, masks, cameras.extent_mm) or own.volume_mm3) / own.volume_mm3
+        return replace(own, extent_mm=float(own.extent_mm * np.cbrt(share)))
 
     def with_size(self, volume_mm3: float, radius_mm: float) -> Scale:
         """Return the scale of another body in the same crops."""

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ethosplat.carve.agreement import CropCameras, check_views
-from ethosplat.carve.scale import Scale, bulk
+from ethosplat.carve.scale import Scale
 from ethosplat.errors import RecordingError
 from ethosplat.masks.crops import aim_crops, cut_views, encode
 from ethosplat.masks.segmenter import CropsAndMasks, Detections, Segmenter
@@ -90,10 +90,7 @@ def _measure(masks: Sequence[Frame], cameras: Sequence[Camera], size: int) -> Sc
         used, _, hull = check_views(cut, crop_cameras)
         if not len(body := split_body(hull, crop_cameras)[0]):
             return None
-        spacing_mm = crop_cameras.voxel_mm
-        scale = Scale.of_body(
-            body, spacing_mm, bulk(len(body) * spacing_mm**3, cut[used], scale.extent_mm)
-        )
+        scale = Scale.of_hull(body, cut[used], crop_cameras)
     return scale
 
 

@@ -89,7 +89,7 @@ class PromptedMasks(NamedTuple):
     @property
     def scale(self) -> Scale:
         """The size of a body that is `confirmed`."""
-        return Scale.of_body(self.body, self.crop_cameras.voxel_mm, self.bulk_mm3)
+        return Scale.of_hull(self.body, self.masks[self.consistency.used], self.crop_cameras)
 
     @property
     def bulk_mm3(self) -> float:

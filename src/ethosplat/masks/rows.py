@@ -28,11 +28,17 @@ def masked_blocks(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) 
     """Yield blocks of ``masks.zarr`` with their cut-out ``crop``, given the rig's floor.json."""
     up, to_floor, rows = np.array(floor["up"]), np.array(floor["world_to_floor"]), []
     arena = ArenaGrid(segmenter.cameras, segmenter.thumbnail_sizes, segmenter.scale, to_floor)
-    for step in mask_steps(segmenter, steps):
-        rows.append(row_of(*step, up) | _bodies(*step, segmenter, arena))
-        if segmenter.traces_tail:
-            rows[-1]["tail_trace"] = _tail_trace(*step, segmenter, to_floor)
-        if len(rows) == _MASKED_STEPS or step[0].step == steps[-1]:
+    stride = max(round(segmenter.recording.working_fps / _TRACES_PER_S), 1)
+    for masked, consistency in mask_steps(segmenter, steps):
+        traced, body = segmenter.traces_tail and masked.step % stride == 0, np.empty((0, 3))
+        if traced or masked.detections:
+            body = split_body(consistency.occupied, masked.crop_cameras)[0]
+        rows.append(row_of(masked, consistency, up) | _bodies(masked, body, segmenter, arena))
+        if traced and len(body):
+            rows[-1]["tail_trace"] = segmenter.trace_tail(masked, consistency.used, body, to_floor)
+        elif segmenter.traces_tail:
+            rows[-1]["tail_trace"] = NO_TRACE
+        if len(rows) == _MASKED_STEPS or masked.step == steps[-1]:
             yield stacked(rows)
             rows = []
 
@@ -51,28 +57,17 @@ def row_of(masked: MaskedCrops, consistency: ViewConsistency, up: np.ndarray) ->
     }
 
 
-def _bodies(
-    masked: MaskedCrops, consistency: ViewConsistency, segmenter: Segmenter, arena: ArenaGrid
-) -> Rows:
+def _bodies(masked: MaskedCrops, body: np.ndarray, segmenter: Segmenter, arena: ArenaGrid) -> Rows:
     """Return what tells of a second animal, which is NaN between searches of whole frames."""
     size, others = (np.nan, np.nan), NO_OTHERS
     step, crop_cameras, detections = masked.step, masked.crop_cameras, masked.detections
-    if detections and len(body := split_body(consistency.occupied, crop_cameras)[0]):
+    if detections and len(body):
         size = volume_and_radius(body, crop_cameras.voxel_mm)
         views = zip(
             segmenter.foreground(step, detections, body[0]), detections.missing, strict=True
         )
         others = arena.others([None if missing else image for image, missing in views], body)
     return {"body_size": np.array(size), "other_bodies": others}
-
-
-def _tail_trace(
-    masked: MaskedCrops, consistency: ViewConsistency, segmenter: Segmenter, to_floor: np.ndarray
-) -> np.ndarray:
-    if masked.step % max(round(segmenter.recording.working_fps / _TRACES_PER_S), 1):
-        return NO_TRACE
-    body = split_body(consistency.occupied, masked.crop_cameras)[0]
-    return segmenter.trace_tail(masked, consistency.used, body, to_floor) if len(body) else NO_TRACE
 
 
 def stacked(rows: Sequence[Rows]) -> Rows:

@@ -12,9 +12,10 @@ import numpy as np
 from numba import njit
 
 OPAQUE = 0.5  # The opacity from which Gaussians are a part of the skin.
+DEPTH = 0.5  # voxels under the skin, where the network is taught to put its Gaussians
 
 _CELL = 1.75  # voxels: the finest cells in which Gaussians, a voxel apart, leave few gaps
-_DEPTH = 0.5 / _CELL  # cells under the skin, where the network is taught to put its Gaussians
+_DEPTH = DEPTH / _CELL  # that depth in cells
 _SKIN_CELLS = 1.25  # that a cell's worth of slanted skin passes through
 _SKIN_SHARE = 0.5 + _DEPTH / _SKIN_CELLS  # of such a cell, which is inside the body
 _FARTHEST = 80  # cells from the center, twice the carving grid's reach. The rest is dropped.

@@ -24,6 +24,7 @@ from ethosplat.carve.views import Views
 from ethosplat.progress import Progress
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.pinhole import UNSEEN
+from ethosplat.splat.body import DEPTH
 from ethosplat.splat.model import PRETRAINED, load_network, run_training, save_network
 from ethosplat.splat.network import SplatNetwork
 from ethosplat.splat.training import Example, Trainer, in_frame, jittered_frame
@@ -40,7 +41,6 @@ _MAX_COSINE = 0.87  # between the lines of sight of a pair, which must be 30 deg
 _TRUE_MASKS = 0.15  # of the examples
 _ANY_HEADING = 0.25  # of the examples, since the track may mistake the body's long axis
 _SURFACE_WEIGHT = 0.06  # of the loss for each voxel that Gaussians lie off their depth
-_DEPTH = 0.5  # voxels under the skin, where they belong
 
 
 class Recipe(NamedTuple):
@@ -102,7 +102,7 @@ class RenderedSpecimen(NamedTuple):
         nearest = self.surface.query(points.detach().cpu().numpy(), eps=0.3)[1]
         skin, normals = (points.new_tensor(a[nearest]) for a in (self.surface.data, self.normals))
         depths = ((skin - points) * normals).sum(1) / frame[2, 2]
-        return _SURFACE_WEIGHT * (depths - _DEPTH).abs().sum() / max(len(rows), 1)
+        return _SURFACE_WEIGHT * (depths - DEPTH).abs().sum() / max(len(rows), 1)
 
 
 def _draw(bank: list[RenderedSpecimen], rng: np.random.Generator, device: torch.device) -> Example:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ethosplat.splat.body import OPAQUE
+
 _COUNT = 48  # along the whole tail
 _RADII = (1.35, 0.6)  # voxels, at the base and at the tip
 _COVERED = 2.0  # voxels from an opaque Gaussian, within which the tail is there already
@@ -22,7 +24,7 @@ def add_tails(
         tail = np.column_stack([np.interp(places, range(len(tail)), value) for value in tail.T])
         points = (tail[:, :3] - pose[:3, 3]) @ pose[:3, :3]
         opacities = own["opacities"].astype(np.float32)
-        opaque = own["means"].astype(np.float32)[opacities > 0.5]
+        opaque = own["means"].astype(np.float32)[opacities > OPAQUE]
         squares = (opaque**2).sum(1) - 2 * points.astype(np.float32) @ opaque.T
         nearest = squares.min(1, initial=np.inf) + (points**2).sum(1)
         missing = nearest > (_COVERED * voxel_mm) ** 2
