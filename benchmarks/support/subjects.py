@@ -1,4 +1,4 @@
-"""Synthetic subjects that mislead a search by motion, and what teaching takes for them."""
+"""Synthetic subjects that mislead a search by motion, and what is made of them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -23,7 +23,7 @@ from ethosplat.synthetic.studio import Studio
 from ethosplat.synthetic.surface import vertex_normals
 from ethosplat.video.writer import MovieWriter
 
-from . import projects
+from . import implants, projects
 
 _STEPS, _KEYFRAMES, _STUDIO = 40, 4, Studio(camera_count=4)
 # Vertices in mm, faces and colors from 0 to 1. A scene's first mesh is the animal.
@@ -116,7 +116,7 @@ def project_of(runs: Path, name: str) -> Project:
 
 
 def subjects(runs: Path) -> tuple[str, dict[str, float]]:
-    """Compare the volume that teaching measures with the animal's. A hull is a little larger."""
+    """Compare the volume that teaching measures with the animal's, and then score implants."""
     ratios = {}
     for name, scene in SCENES.items():
         project = project_of(runs, name)
@@ -126,4 +126,5 @@ def subjects(runs: Path) -> tuple[str, dict[str, float]]:
         a, b, c = vertices[faces].astype(float).swapaxes(0, 1)
         ratios[name] = 6 * found.scale.volume_mm3 / (a * np.cross(b, c)).sum()
     text = f"Taught volume over true volume\n{pd.Series(ratios).round(2).to_string()}"
-    return text, {f"{name}_volume": ratio for name, ratio in ratios.items()}
+    worn, figures = implants.implants()
+    return f"{text}\n\n{worn}", {f"{n}_volume": ratio for n, ratio in ratios.items()} | figures

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from capsule_skins import HEAD, TAIL_ROD, TETHER, TRUNK, VOXEL_MM, depths, on_skin
 from scipy.spatial.transform import Rotation
 
 from ethosplat.splat.body import filled, measure_body
@@ -11,36 +12,6 @@ from ethosplat.splat.network import reconstruct
 from ethosplat.splat.pretraining import RenderedSpecimen
 from ethosplat.synthetic.anatomy import TAIL, skin
 from ethosplat.synthetic.specimens import rodents
-
-VOXEL_MM = 1.5
-TRUNK, HEAD = ((-22, 0, 0), (12, 0, 0), 14), ((20, 0, 2), (32, 0, 2), 9)
-TAIL_ROD, TETHER = ((-36, 0, -4), (-95, 25, -10), 2.2), ((28, 0, 8), (28, 0, 70), 1.5)
-
-
-def depths(points, capsules):
-    """How far each point lies inside each capsule, which is two ends and a radius."""
-    found = []
-    for start, stop, radius in capsules:
-        axis, offsets = np.subtract(stop, start), points - start
-        along = np.clip(offsets @ axis / (axis @ axis), 0, 1)
-        found.append(radius - np.linalg.norm(offsets - along[:, None] * axis, axis=1))
-    return np.array(found)
-
-
-def on_skin(*capsules, voxel_mm=VOXEL_MM):
-    """Points about a voxel apart and half a voxel under the skin, as the network puts them."""
-    points = []
-    for start, stop, radius in capsules:
-        axis, radius = np.subtract(stop, start), radius - voxel_mm / 2
-        length = np.linalg.norm(axis)
-        count = int(2 * np.pi * radius * (length + 2 * radius) / voxel_mm**2)
-        along = np.linspace(-radius, length + radius, count)
-        ring = np.sqrt(np.maximum(radius**2 - (along - along.clip(0, length)) ** 2, 0))
-        ring = ring * np.exp(1j * np.arange(count) * np.pi * (3 - np.sqrt(5)))
-        turn = Rotation.align_vectors(axis, (0, 0, 1))[0]
-        points.append(start + turn.apply(np.column_stack([ring.real, ring.imag, along])))
-    points = np.vstack(points)
-    return points[depths(points, capsules).max(0) < 0.51 * voxel_mm]
 
 
 def true_volume(*capsules):
@@ -80,12 +51,6 @@ def test_a_tail_a_tether_a_hole_and_what_is_apart_or_faint_do_not_count():
     found = measure_body(np.vstack([points, 1.3 * MOUSE, [np.nan] * 3]), opacities, VOXEL_MM)
     assert found.volume_mm3 == pytest.approx(measure(MOUSE).volume_mm3, rel=0.015)
     assert found.top_mm == pytest.approx(14, abs=1)
-
-
-def test_most_of_an_implant_is_not_height():
-    found = measure(on_skin(TRUNK, HEAD, ((27, 0, 8), (27, 0, 26), 5.6)))  # It ends at 31.6 mm.
-    assert 14 - 0.5 < found.top_mm < 14 + 4
-    assert found.volume_mm3 == pytest.approx(measure(MOUSE).volume_mm3, rel=0.04)
 
 
 def test_a_man_keeps_his_head_and_limbs():

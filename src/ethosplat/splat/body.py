@@ -2,8 +2,8 @@
 
 The Gaussians mark cells of a coarse grid, and the space that they enclose is filled. A cell's
 fullness is the share of the space around it that is filled too. Cells of low fullness, as in a
-tail or a tether, do not count. Nor does what stands far above the thick parts, as a head implant
-does. Both hold by degrees, and every size follows from the body's own.
+tail or a tether, do not count. Nor does what stands far above the thick parts. Both hold by
+degrees, and every size follows from the body's own. A thick implant is left to `implant`.
 """
 
 from typing import NamedTuple
@@ -14,12 +14,12 @@ from numba import njit
 OPAQUE = 0.5  # The opacity from which Gaussians are a part of the skin.
 DEPTH = 0.5  # voxels under the skin, where the network is taught to put its Gaussians
 
-_CELL = 1.75  # voxels: the finest cells in which Gaussians, a voxel apart, leave few gaps
-_DEPTH = DEPTH / _CELL  # that depth in cells
-_SKIN_CELLS = 1.25  # that a cell's worth of slanted skin passes through
-_SKIN_SHARE = 0.5 + _DEPTH / _SKIN_CELLS  # of such a cell, which is inside the body
-_FARTHEST = 80  # cells from the center, twice the carving grid's reach. The rest is dropped.
-_FEWEST_CELLS = 50  # that can be a body
+CELL = 1.75  # voxels: the finest cells in which Gaussians, a voxel apart, leave few gaps
+_DEPTH = DEPTH / CELL  # that depth in cells
+SKIN_CELLS = 1.25  # that a cell's worth of slanted skin passes through
+_SKIN_SHARE = 0.5 + _DEPTH / SKIN_CELLS  # of such a cell, which is inside the body
+FARTHEST = 80  # cells from the center, twice the carving grid's reach. The rest is dropped.
+FEWEST_CELLS = 50  # that can be a body
 _WINDOW = 0.42  # body sizes over which fullness is taken: wider than a tail, narrower than a head
 _THIN = (0.12, 0.24)  # fullness over which a cell comes to count. A tail has 0.1, and skin 0.4.
 _THICK = (0.65, 0.85)  # and over which it comes to be trunk or head. A miniscope has 0.6.
@@ -43,7 +43,7 @@ def measure_body(means: np.ndarray, opacities: np.ndarray, voxel_mm: float) -> B
 
     ``voxel_mm`` is that of the hull from which they were made. Unused slots may be NaN.
     """
-    cell_mm = _CELL * voxel_mm
+    cell_mm = CELL * voxel_mm
     points = np.ascontiguousarray(means, np.float32) / np.float32(cell_mm)
     cells, top = _measure(points, np.ascontiguousarray(opacities, np.float32))
     return Body(cells * cell_mm**3, top * cell_mm)
@@ -75,7 +75,7 @@ def _measure(points: np.ndarray, opacities: np.ndarray) -> tuple[float, float]:
     shell, shown, places, lowest = _mark(points, opacities)
     layers, skin = shell.shape[2], shell.ravel()
     body = _largest_piece(filled(shell))
-    if len(body) < _FEWEST_CELLS:
+    if len(body) < FEWEST_CELLS:
         return np.nan, np.nan
     inside, total = np.zeros(shell.size, np.float32), 0.0
     for cell in body:
@@ -123,7 +123,7 @@ def _mark(
     cells = np.empty((len(points), 3), np.int64)
     for row in range(len(points)):
         square = points[row, 0] ** 2 + points[row, 1] ** 2 + points[row, 2] ** 2
-        if opacities[row] > 0 and square < _FARTHEST**2:
+        if opacities[row] > 0 and square < FARTHEST**2:
             for axis in range(3):
                 cells[count, axis] = cell = int(np.floor(points[row, axis]))
                 low[axis], high[axis] = min(low[axis], cell - 1), max(high[axis], cell + 1)

@@ -97,6 +97,8 @@ _ROWS = [
         RECORDING,
         reads=("track", "splat"),
         writes=lambda job: job.files("body.zarr", "track.csv"),
+        version=2,
+        oldest=2,
     ),
     Stage(
         "fit_basis",

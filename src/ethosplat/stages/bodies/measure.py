@@ -2,28 +2,40 @@
 
 import numpy as np
 
-from ethosplat.progress import Progress
+from ethosplat.progress import Progress, log
+from ethosplat.sampling import evenly
 from ethosplat.splat.body import measure_body
+from ethosplat.splat.implant import find_implant, without_implant
 from ethosplat.stages.job import Job
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.track.table import write_table
 
 _BLOCK = 224  # steps that are read at a time
+_SAMPLE = 120  # valid steps that show whether the animal wears an implant
 
 
 def main(job: Job) -> None:
     track, splats = job.open("track"), job.open("splats")
     voxel_mm = splats.attributes["voxel_mm"]
+    valid, heights = track.read("valid"), track.read("floor_position")[:, 2]
+    rows = evenly(np.flatnonzero(valid), _SAMPLE)
+    sample = splats.read("means", rows), splats.read("opacities", rows), heights[rows]
+    if implant := find_implant(zip(*sample, strict=True), voxel_mm):
+        log.info(f"{job.recording.name} wears a head implant, which its measures leave out.")
+
     progress = Progress(f"Measuring the body of {job.recording.name}", len(track.steps))
     blocks = []
     for block in splats.blocks(("means", "opacities"), _BLOCK):
-        steps = zip(block["means"], block["opacities"], strict=True)
-        blocks.append(np.array([measure_body(*gaussians, voxel_mm) for gaussians in steps]))
+        bodies = [
+            measure_body(means, without_implant(means, opacities, voxel_mm, implant), voxel_mm)
+            for means, opacities in zip(block["means"], block["opacities"], strict=True)
+        ]
+        blocks.append(np.array(bodies))
         progress.advance(len(blocks[-1]))
-    volume, top = np.where(track.read("valid"), np.concatenate(blocks).T, np.nan)
+    volume, top = np.where(valid, np.concatenate(blocks).T, np.nan)
 
     store, table = job.writes
     writer = StoreWriter(store, track.steps)
-    writer.append(height_mm=track.read("floor_position")[:, 2] + top, volume_mm3=volume)
-    writer.finish(**job.attributes)
+    writer.append(height_mm=heights + top, volume_mm3=volume)
+    writer.finish(**job.attributes, implant=implant is not None)
     write_table(table, track, job.open("body"))
