@@ -71,7 +71,7 @@ def _diagnose(
             [_outline(segmenter, frames, center)[0] for frames in segmenter.read(steps)]
         )
 
-    moved = diagnosis.find_moved(sample, tolerance, (recording.frames_at(steps) >= 0).sum(1))
+    moved = diagnosis.find_moved(sample, tolerance, recording.cameras_filming(steps))
     measure = partial(tangents, cameras, center=center)
     bursts = choose_bursts(recording.steps, steps, speeds / tolerance)
     desync = search(recording.steps, bursts, watch, measure, tolerance, bool(moved))

@@ -64,7 +64,7 @@ def survey(
             if len(bodies[-1]) and len(textures) * total < _TEXTURE_STEPS * len(bodies):
                 textures.append(partial(up_from_texture, crops, masks, crop_cameras, bodies[-1]))
             row = row_of(masked, consistency, np.zeros(3))
-            row["filming"] = (recording.frames_at([masked.step]) >= 0).sum()
+            row["filming"] = recording.cameras_filming([masked.step])[0]
             rows.append(_widened(row, np.isin(names, recording.input_cameras)))
             progress.advance()
 

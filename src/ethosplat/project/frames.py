@@ -82,7 +82,7 @@ def cheap_steps(recording: Recording, count: int, enough: int | None = None) -> 
 def sound_steps(recording: Recording, steps: range) -> np.ndarray:
     """Return the steps to learn from: those with the most views, and no click or box on them."""
     numbers = np.array(steps)
-    views = (recording.frames_at(numbers) >= 0).sum(1)
+    views = recording.cameras_filming(numbers)
     for fix in recording.fixes:
         if fix.prompt:
             views[(numbers >= fix.start) & (numbers < fix.stop)] = 0

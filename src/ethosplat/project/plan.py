@@ -139,6 +139,10 @@ class Recording(BaseModel):
         """Return the steps of one job."""
         return self.steps[index * self.chunk_steps : (index + 1) * self.chunk_steps]
 
+    def cameras_filming(self, steps: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Return how many input cameras have a frame at each step."""
+        return (self.frames_at(steps) >= 0).sum(1)
+
     def frames_at(
         self, steps: Sequence[int] | np.ndarray, names: Sequence[str] | None = None
     ) -> np.ndarray:

@@ -32,7 +32,7 @@ def main(job: Job) -> None:
     for fix in recording.fixes:
         excluded |= (fix.camera is None) & (masks.steps >= fix.start) & (masks.steps < fix.stop)
     small = {name: masks.read(name) for name in masks.names if name not in _LARGE}
-    small["filming"] = (recording.frames_at(masks.steps) >= 0).sum(1)
+    small["filming"] = recording.cameras_filming(masks.steps)
     blocks = masks.blocks(["viewmat", "view_used"], _BLOCK)
     small["sights"] = np.concatenate([pair_sights(b["viewmat"], b["view_used"]) for b in blocks])
     to_floor = np.array(floor["world_to_floor"])
