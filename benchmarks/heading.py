@@ -30,6 +30,7 @@ FIT_SEED, SCORE_SEED = 0, 1
 BINS = (0, 0.5, 0.8, 0.9, 0.97, 0.99, 1)
 ARMS = ("calibrated", "uncalibrated", "constant")
 SUPPORT = ["taper", "lean", "motion"]
+PAIR_SUPPORT = ["weaker cue", "doubt"]
 
 
 def kept(file: Path, make: Callable[[], list[clips.Clip]]) -> list[clips.Clip]:
@@ -54,6 +55,7 @@ def judged(
         columns = {"error": error, "right": error < 90, "weight": count**-0.5}
         columns |= {"calibrated": found.confidence, "uncalibrated": found.belief}
         columns |= dict(zip(SUPPORT, found.support.T, strict=True))
+        columns |= dict(zip(PAIR_SUPPORT, found.pair_support.T, strict=True))
         tables.append(pd.DataFrame(columns | clip.conditions)[valid])
     return pd.concat(tables, ignore_index=True)
 
@@ -112,11 +114,12 @@ def main() -> None:
         for pair in (False, True)
         for seed in (FIT_SEED, SCORE_SEED)
     )
-    for own, shipped in ((fit, CALIBRATION), (pair_fit, PAIR_CALIBRATION)):
-        model = LogisticRegression(C=10, max_iter=1000).fit(own[SUPPORT], own.right, own.weight)
+    fits = (fit, SUPPORT, CALIBRATION), (pair_fit, PAIR_SUPPORT, PAIR_CALIBRATION)
+    for own, support, shipped in fits:
+        model = LogisticRegression(C=10, max_iter=1000).fit(own[support], own.right, own.weight)
         print(f"Fitted {np.r_[model.intercept_, model.coef_[0]].round(1)}, shipped {shipped}\n")
 
-    conditions = sorted(set(test) - {"error", "right", "weight", *ARMS, *SUPPORT})
+    conditions = sorted(set(test) - {"error", "right", "weight", *ARMS, *SUPPORT, *PAIR_SUPPORT})
     sets = {"all rodents": test} | {name: test[test[name].eq(True)] for name in conditions}
     sets["two cameras"] = pair_test
     sets["still birds"] = judged(kept(folder / "birds.pickle", partial(clips.birds, SCORE_SEED)))

@@ -27,9 +27,11 @@ _PRIOR_S = 5  # of walking, which the usual cues count as
 _SMOOTHING_S = 0.1  # over which the heading is averaged
 _BLOCK = 2048  # steps whose beliefs are in memory at once
 _LATELY_S = 0.5  # the spread of the window in which the cues are averaged for the confidence
+_DOUBT_S = 1.0  # and that of the window for the model's doubt
+_LEAST_DOUBT = 0.003  # under which less of it means nothing
 # The intercept and the weights of `Heading.support`, as benchmarks/heading.py fits them.
 CALIBRATION = np.array([1.2, 18.0, 5.7, 2.5])
-PAIR_CALIBRATION = np.array([1.2, 5.5, 1.8, 5.3])  # on steps with two views
+PAIR_CALIBRATION = np.array([-0.9, 4.4, -0.7])  # and those of `Heading.pair_support`
 
 
 class Heading(NamedTuple):
@@ -43,6 +45,8 @@ class Heading(NamedTuple):
     support
         (T, 3) How far the body's taper, its lean and its motion point along the heading, around
         that time.
+    doubt
+        (T,) The model's own probability of tail first, around that time.
     paired
         (T,) Whether the step has only two views.
     """
@@ -50,12 +54,24 @@ class Heading(NamedTuple):
     angle: np.ndarray
     belief: np.ndarray
     support: np.ndarray
+    doubt: np.ndarray
     paired: np.ndarray
+
+    @property
+    def pair_support(self) -> np.ndarray:
+        """(T, 2) What tells wrong steps of two views: the weaker cue, and the log of the doubt.
+
+        A tail that points at a camera makes their hull taper backward, so a strong taper counts
+        only as far as lean and motion bear it out. And the model wavers where an error begins.
+        """
+        taper, lean, motion = self.support.T
+        return np.column_stack([np.minimum(taper, lean + motion), np.log(self.doubt)])
 
     @property
     def confidence(self) -> np.ndarray:
         """(T,) The calibrated probability that the heading is within a quarter turn of right."""
-        many, two = (self.support @ own[1:] + own[0] for own in (CALIBRATION, PAIR_CALIBRATION))
+        many = CALIBRATION[0] + self.support @ CALIBRATION[1:]
+        two = PAIR_CALIBRATION[0] + self.pair_support @ PAIR_CALIBRATION[1:]
         return expit(np.where(self.paired, two, many))
 
 
@@ -105,9 +121,15 @@ def find_heading(
     # Means, unlike sums, do not grow while a still animal shows the same thing again.
     pointers = np.column_stack([(cues * weights)[:, :2], motion])
     along = (pointers * np.exp(-1j * np.nan_to_num(heading))[:, None]).real
-    lately = partial(gaussian_filter1d, sigma=_LATELY_S * fps, axis=0, mode="constant")
-    means = lately(along) / np.where(valid, lately(1.0 * valid), np.nan)[:, None]
-    return Heading(heading, ahead, means, paired)
+    doubt = _mean_around(1 - ahead[:, None], valid, _DOUBT_S * fps)[:, 0].clip(0) + _LEAST_DOUBT
+    return Heading(heading, ahead, _mean_around(along, valid, _LATELY_S * fps), doubt, paired)
+
+
+def _mean_around(values: np.ndarray, valid: np.ndarray, spread: float) -> np.ndarray:
+    """Average the valid rows of (T, K) ``values`` in a Gaussian window. The others get NaN."""
+    blur = partial(gaussian_filter1d, sigma=spread, axis=0, mode="constant")
+    weights = np.where(valid, blur(1.0 * valid), np.nan)
+    return blur(np.where(valid[:, None], values, 0)) / weights[:, None]
 
 
 def _evidence(
