@@ -26,6 +26,7 @@ _STILL_DRAWS = 2  # of the masks' faults, in each
 _BIRDS = 24  # clips
 _SLIGHT, _STOUT = Build(1, 0.68, 0.9, 0.85, 0.6, 0.8, 0.7), Build(1, 1.1, 1.45, 1.2, 1.2, 1.3, 1.2)
 _ROUND = Build(length=0.62, girth=1.5, ears=0.6, legs=0.8)
+_FLOOR_MM = 3  # by which a rig's floor is found too high or too low
 _UP = np.array([0.0, 0, 1])
 
 
@@ -56,6 +57,7 @@ class _Rig:
             count, self._cameras = 2, [ring[k] for k in rng.choice(8, 2, replace=False)]
         self._severity, self._tailless = rng.random(), rng.random() < 0.5
         self._seed = int(rng.integers(1 << 30))
+        self._floor_mm = np.random.default_rng(self._seed).normal(0, _FLOOR_MM)
         self.conditions = {"three cameras": count == 3, "damaged masks": self._severity > 0.6}
         self.conditions["no tail"] = self._tailless
 
@@ -82,9 +84,8 @@ class _Rig:
             alpha = without_thin_parts(alpha, 3) if self._tailless else alpha
             rng = np.random.default_rng([self._seed, view, spell])
             masks.append(damage(alpha, self._severity, rng))
-        return summarize(
-            check_views(np.stack(masks).view(np.uint8), crop_cameras).occupied, crop_cameras, _UP
-        )
+        occupied = check_views(np.stack(masks).view(np.uint8), crop_cameras).occupied
+        return summarize(occupied, crop_cameras, _UP, self._floor_mm)
 
 
 def film(seed: int, pair: bool = False) -> list[Clip]:

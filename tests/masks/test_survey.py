@@ -63,5 +63,6 @@ def test_a_rig_without_a_valid_step_names_its_segmenter(filmed, configure):
 
 def test_two_cameras_find_the_floor(configure, with_cameras):
     floor, sample, _ = survey([with_cameras(1, 5)], configure("import"), CPU, 1)
-    assert floor["up"] == [0, 0, 1] and abs(floor["world_to_floor"][2][3]) < 7
+    # That is two coarse voxels. A walk in one direction shows the same ghosts on every step.
+    assert floor["up"] == [0, 0, 1] and abs(floor["world_to_floor"][2][3]) < 6
     assert sample["view_used"].shape == (12, 2)

@@ -12,11 +12,12 @@ from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.faults import damage, without_thin_parts
 from ethosplat.synthetic.specimens import rodents
 from ethosplat.synthetic.studio import Studio
-from ethosplat.track.floor import find_up, floor_frame
+from ethosplat.track.floor import find_floor, find_up, floor_frame
 from ethosplat.track.heading import find_heading
 from ethosplat.track.shape import ShapeSummary, split_body, summarize
 from ethosplat.track.table import write_table
 from ethosplat.track.trajectory import build_track
+from ethosplat.track.two_views import SplitHull
 
 FPS, STEPS = 10, 200
 SCALE = Scale(30_000, EXTENT_MM)
@@ -136,14 +137,16 @@ def test_up_and_the_floor_are_found_in_any_frame(filmed, seed):
     ]
     up, _ = find_up(bodies, cameras, EXTENT_MM)
     assert np.degrees(np.arccos(up @ rotation[:, 2])) < 3
-    assert abs((floor_frame(up, bodies) @ [*shift, 1])[2]) < 4
+    crops = CropCameras(shift, np.zeros((6, 4, 4)), np.zeros((6, 3, 3)), EXTENT_MM)
+    floor_mm = find_floor(up, [SplitHull(body, body[:0], crops) for body in bodies])
+    assert abs((floor_frame(up, floor_mm) @ [*shift, 1])[2]) < 4
 
 
 @pytest.mark.slow
 def test_a_calibration_with_z_up_keeps_its_axes(filmed):
     up, method = find_up(filmed[2], Studio().cameras, EXTENT_MM)
     assert method == "an axis of the calibration"
-    assert np.array_equal(floor_frame(up, filmed[2])[:3, :3], np.eye(3))
+    assert np.array_equal(floor_frame(up, 0)[:3, :3], np.eye(3))
 
 
 @pytest.mark.slow

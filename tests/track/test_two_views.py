@@ -1,6 +1,7 @@
 """The floor, the heading and the valid steps of a mouse that only two cameras film."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,12 +15,21 @@ from ethosplat.rig.camera import Camera
 from ethosplat.rig.pinhole import facing
 from ethosplat.store import schema
 from ethosplat.synthetic.animal import Mouse
-from ethosplat.track.floor import find_up, floor_frame
+from ethosplat.synthetic.capsules import Capsule, mesh
+from ethosplat.track.floor import find_floor, find_up
+from ethosplat.track.heading import find_heading
 from ethosplat.track.other_bodies import CHANGED, ArenaGrid
 from ethosplat.track.second_animal import find_second_animal
-from ethosplat.track.shape import split_body, summarize
+from ethosplat.track.shape import ShapeSummary, split_body, summarize
 from ethosplat.track.trajectory import build_track, invalid_reasons
-from ethosplat.track.two_views import floor_bound, pair_problem, pair_sights, possible_covariances
+from ethosplat.track.two_views import (
+    SplitHull,
+    above_floor,
+    floor_bound,
+    pair_problem,
+    pair_sights,
+    possible_covariances,
+)
 
 FPS, UP, SCALE = 5, np.array([0.0, 0, 1]), Scale(45_000, EXTENT_MM)
 
@@ -41,13 +51,13 @@ def filmed():
     checked = list(map(check_views, masks, crops))
     hulls = [(one.occupied, own) for one, own in zip(checked, crops, strict=True)]
     rows = {
-        "shape_summary": np.array([summarize(*hull, UP) for hull in hulls]),
+        "shape_summary": np.array([summarize(*hull, UP, 0) for hull in hulls]),
         "view_used": np.array([one.used for one in checked]),
         "agreement": np.array([one.agreement for one in checked]),
         "crop_center": np.array([own.center for own in crops]),
     }
     rows["sights"] = pair_sights(np.array([own.viewmats for own in crops]), rows["view_used"])
-    return poses, rows, [split_body(*hull) for hull in hulls], crops
+    return poses, rows, [SplitHull(*split_body(*hull), hull[1]) for hull in hulls]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +78,7 @@ def test_the_possible_bodies_differ_and_look_alike_to_both_views():
 
 
 def test_the_heading_does_not_lean_toward_the_cameras(filmed):
-    poses, rows, _, _ = filmed
+    poses, rows, _ = filmed
     times, errors = np.arange(len(poses)) / FPS, []
     for masks in (rows, {name: rows[name] for name in rows.keys() - {"sights"}}):
         track = build_track(masks, times, times, FPS, SCALE, np.eye(4))
@@ -77,12 +87,55 @@ def test_the_heading_does_not_lean_toward_the_cameras(filmed):
     assert errors[0] < 12 and errors[1] > 2 * errors[0]
 
 
+def test_a_tail_s_ghost_that_turns_the_heading_lowers_the_confidence(filmed):
+    poses, rows, _ = filmed
+    shape = ShapeSummary.unpack(rows["shape_summary"].copy())
+    # Such a ghost lies low behind the body. The hull tapers toward it, but leans toward the head.
+    for step, pose in enumerate(poses[20:30], 20):
+        lean = np.outer(pose.body_axes[:, 0], UP)
+        shape.taper[step] = -0.3 * pose.body_axes[:, 0]
+        shape.covariance[step] = 600 * (lean @ lean.T) + 100 * (np.eye(3) + lean + lean.T)
+    still, valid = np.zeros((len(poses), 2)), np.ones(len(poses), bool)
+    found = find_heading(shape, np.eye(3), still, valid, FPS, rows["sights"])
+    wrong = np.cos(found.angle - [pose.heading for pose in poses]) < 0
+    assert wrong[22:28].all() and wrong.sum() < 15
+    assert found.confidence[wrong].mean() < np.quantile(found.confidence[~wrong], 0.25)
+
+
 def test_the_floor_is_not_where_the_hull_ends(filmed):
-    _, _, hulls, crops = filmed
-    bodies = [body for body, _ in hulls]
-    bounds = [floor_bound(*hull, own, UP) for hull, own in zip(hulls, crops, strict=True)]
-    assert floor_frame(UP, bodies)[2, 3] > 6
-    assert abs(floor_frame(UP, bodies, bounds)[2, 3]) < 3
+    assert np.median([hull.body[:, 2].min() for hull in filmed[2]]) < -6
+    assert abs(find_floor(UP, filmed[2])) < 3
+
+
+@pytest.mark.parametrize(
+    ("angles", "most_mm"), [(((0, 15), (80, 30)), 4), (((0, 25), (140, 80)), 8)]
+)
+def test_a_bird_s_floor_is_at_its_feet(angles, most_mm):
+    """From above the body hides the feet, which may then lie anywhere under it."""
+    cameras, hulls = pair(*angles), []
+    parts = [Capsule(0, np.array([(-15, 0, 45), (10, 0, 52)]), (11, 15), 1)]
+    parts += [Capsule(0, np.array([(0, y, 40), (0, y, 1.8)]), (1.8, 1.8), 1) for y in (-7, 7)]
+    parts += [Capsule(0, np.array([(-6, y, 1.8), (10, y, 1.8)]), (1.8, 1.8), 1) for y in (-7, 7)]
+    points, faces = mesh(parts, np.array([-30, -18, -3]), (40, 25, 50), 1.5)
+    for turn in Rotation.from_euler("z", np.arange(8)[:, None] * 0.8):
+        pose = SimpleNamespace(vertices=turn.apply(points), center=48 * UP, faces=faces)
+        pose.colors = np.zeros_like(points)
+        crops, masks = silhouettes(pose, cameras)
+        hulls.append(SplitHull(*split_body(check_views(masks, crops).occupied, crops), crops))
+    assert np.median([floor_bound(hull, UP) for hull in hulls]) > 15
+    assert abs(find_floor(UP, hulls)) < most_mm
+
+
+def test_the_hull_under_the_floor_does_not_drag_the_center_down(filmed):
+    poses, rows, _ = filmed
+    misses = ShapeSummary.unpack(rows["shape_summary"]).center - [pose.center for pose in poses]
+    assert abs(misses[:, 2].mean()) < 1.5 and np.linalg.norm(misses, axis=1).max() < 9
+
+
+def test_an_animal_that_climbs_down_from_the_floor_keeps_its_body(filmed):
+    hull = filmed[2][0]
+    kept = above_floor(hull, UP, 100).body
+    assert kept[:, 2].min() < 8 and len(kept) > 0.7 * len(hull.body)
 
 
 @pytest.mark.parametrize("second", [(0, 89), (180, 89), (180, 40), (35, 45)])

@@ -21,11 +21,11 @@ from ethosplat.render.gaussians import Gaussians
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.triangulate import triangulate
 from ethosplat.track import motion
-from ethosplat.track.floor import find_up, floor_frame, with_legs
+from ethosplat.track.floor import find_floor, find_up, floor_frame
 from ethosplat.track.heading import find_heading
 from ethosplat.track.shape import ShapeSummary, split_body, summarize
 from ethosplat.track.trajectory import body_frames
-from ethosplat.track.two_views import floor_bound, pair_sights
+from ethosplat.track.two_views import SplitHull, pair_sights
 from ethosplat.wording import listed
 
 _CROP_SIZE = MasksConfig().crop_size
@@ -83,13 +83,11 @@ def reconstruct(
     crops = cut_views(inputs.images, inputs.cameras, aimed, _CROP_SIZE)[0]
 
     up = _z_if_up(inputs, body, extent_mm) if up is None else _unit(up)
-    thin = split_body(checked.occupied, aimed)[1]
-    if len(inputs.cameras) == 2:
-        to_floor = floor_frame(up, [body], [floor_bound(body, thin, aimed.of(checked.used), up)])
-    else:
-        to_floor = floor_frame(up, with_legs(up, [body], [thin], extent_mm))
-    shape = ShapeSummary.unpack(summarize(checked.occupied, aimed, up)[None])
-    heights = shape.center @ up + (to_floor[2, 3] if floor_mm is None else -floor_mm)
+    voting = aimed.of(checked.used)
+    if floor_mm is None:
+        floor_mm = find_floor(up, [SplitHull(*split_body(checked.occupied, aimed), voting)])
+    shape = ShapeSummary.unpack(summarize(checked.occupied, voting, up, floor_mm)[None])
+    heights, to_floor = shape.center @ up - floor_mm, floor_frame(up, floor_mm)
     if heights[0] < 0:
         raise InputError(
             f"The animal's center is {-heights[0]:.0f} mm below the floor. Check `up` and "

@@ -33,7 +33,8 @@ def masked_blocks(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) 
         traced, body = segmenter.traces_tail and masked.step % stride == 0, np.empty((0, 3))
         if traced or masked.detections:
             body = split_body(consistency.occupied, masked.crop_cameras)[0]
-        rows.append(row_of(masked, consistency, up) | _bodies(masked, body, segmenter, arena))
+        row = row_of(masked, consistency, up, -to_floor[2, 3])
+        rows.append(row | _bodies(masked, body, segmenter, arena))
         if traced and len(body):
             rows[-1]["tail_trace"] = segmenter.trace_tail(masked, consistency.used, body, to_floor)
         elif segmenter.traces_tail:
@@ -43,8 +44,11 @@ def masked_blocks(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) 
             rows = []
 
 
-def row_of(masked: MaskedCrops, consistency: ViewConsistency, up: np.ndarray) -> Rows:
+def row_of(
+    masked: MaskedCrops, consistency: ViewConsistency, up: np.ndarray, floor_mm: float = -np.inf
+) -> Rows:
     """Return one step of ``masks.zarr`` without its `_bodies`, and its cut-out ``crop``."""
+    voting = masked.crop_cameras.of(consistency.used)
     return {
         "mask": masked.masks,
         "crop": cut_out(masked.crops, masked.masks),
@@ -53,7 +57,7 @@ def row_of(masked: MaskedCrops, consistency: ViewConsistency, up: np.ndarray) ->
         "intrinsics": masked.crop_cameras.intrinsics,
         "view_used": consistency.used,
         "agreement": consistency.agreement,
-        "shape_summary": summarize(consistency.occupied, masked.crop_cameras, up),
+        "shape_summary": summarize(consistency.occupied, voting, up, floor_mm),
     }
 
 

@@ -20,12 +20,12 @@ from ethosplat.project.plan import Recording
 from ethosplat.rig.pinhole import UNSEEN
 from ethosplat.sampling import in_bursts
 from ethosplat.store import schema
-from ethosplat.track.floor import find_up, floor_frame, with_legs
+from ethosplat.track.floor import find_floor, find_up, floor_frame
 from ethosplat.track.floor_texture import agreed_up, up_from_texture
 from ethosplat.track.second_animal import is_pair
 from ethosplat.track.shape import split_body
 from ethosplat.track.trajectory import body_frames, invalid_reasons
-from ethosplat.track.two_views import floor_bound
+from ethosplat.track.two_views import SplitHull
 
 _TEXTURE_STEPS = 5  # spread over the sample, in which the floor's texture may be looked at
 # The sample's variables that go by camera, and what they hold for one that a recording lacks.
@@ -50,7 +50,7 @@ def survey(
     rig, count = recordings[0].rig, config.splat.sample_steps
     cameras = {n: c for r in recordings for n, c in zip(r.input_cameras, r.cameras(), strict=True)}
     progress, names = Progress(f"Surveying rig {rig}", count), sorted(cameras)
-    rows, bodies, rests, textures = [], [], [], list[partial]()
+    rows, hulls, textures = [], [], list[partial]()
     for recording in recordings:
         block = recording.training_steps(config.model.train_share)
         steps = in_bursts(sound_steps(recording, block), -(-count // len(recordings)))
@@ -59,10 +59,9 @@ def survey(
         for masked, consistency in mask_sample(segmenter, steps):
             _, crop_cameras, crops, masks, *_ = masked
             body, thin = split_body(consistency.occupied, crop_cameras)
-            bodies.append(body)
-            rests.append((thin, crop_cameras.of(consistency.used)))
-            if len(bodies[-1]) and len(textures) * total < _TEXTURE_STEPS * len(bodies):
-                textures.append(partial(up_from_texture, crops, masks, crop_cameras, bodies[-1]))
+            hulls.append(SplitHull(body, thin, crop_cameras.of(consistency.used)))
+            if len(body) and len(textures) * total < _TEXTURE_STEPS * len(hulls):
+                textures.append(partial(up_from_texture, crops, masks, crop_cameras, body))
             row = row_of(masked, consistency, np.zeros(3))
             row["filming"] = recording.cameras_filming([masked.step])[0]
             rows.append(_widened(row, np.isin(names, recording.input_cameras)))
@@ -81,22 +80,17 @@ def survey(
             f"the arena is new, set a new `model.name` to teach again. {' '.join(pictures)}",
         )
     # Where pairs are all there is, they still show the floor, and the tracks then name the fault.
-    sizes = np.array([volume_and_radius(bodies[k], crop_cameras.voxel_mm) for k in valid])
+    sizes = np.array([volume_and_radius(hulls[k].body, crop_cameras.voxel_mm) for k in valid])
     two_views = np.array([row["view_used"].sum() == 2 for row in rows])
     if not (pairs := is_pair(sizes, scale) & ~two_views[valid]).all():
         valid = valid[~pairs]
-    bodies = [bodies[k] for k in valid]
+    bodies = [hulls[k].body for k in valid]
     if (given := config.rigs[rig].up) is None:
         texture = partial(agreed_up, textures)
         up, method = find_up(bodies, [cameras[name] for name in names], scale.extent_mm, texture)
     else:
         up, method = np.array(given) / np.linalg.norm(given), "the config"
-    if two_views[valid].any():
-        bounds = [floor_bound(body, *rests[k], up) for body, k in zip(bodies, valid, strict=True)]
-        to_floor = floor_frame(up, bodies, bounds)
-    else:
-        legs = [rests[k][0] for k in valid]
-        to_floor = floor_frame(up, with_legs(up, bodies, legs, scale.extent_mm))
+    to_floor = floor_frame(up, find_floor(up, [hulls[k] for k in valid]))
 
     sample = stacked([{name: rows[k][name] for name in _ABSENT} for k in valid])
     centers = np.array([body.mean(0) for body in bodies])

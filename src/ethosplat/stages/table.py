@@ -46,7 +46,7 @@ _ROWS = [
         writes=inputs.survey_files,
         offers=parts.of_survey,
         settings=lambda job: inputs.mask_settings(job) | inputs.sample_settings(job),
-        version=2,
+        version=3,
         needs_video=True,
         urgent=True,
     ),
@@ -57,7 +57,7 @@ _ROWS = [
         reads=("calibrate", "teach", "survey"),
         parts={"survey": "floor"},
         settings=lambda job: inputs.mask_settings(job) | inputs.chunk_frames(job),
-        version=2,
+        version=3,
         needs_video=True,
     ),
     Stage(
@@ -69,7 +69,7 @@ _ROWS = [
         drafts=lambda job: job.files("track.csv"),
         offers=parts.of_track,
         settings=lambda job: inputs.timing(job) | inputs.exclusions(job) | inputs.origin(job),
-        version=3,
+        version=4,
         urgent=True,
     ),
     Stage(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from ethosplat.rig.camera import Camera
-from ethosplat.track.two_views import crossing_deg
+from ethosplat.track.two_views import SplitHull, crossing_deg, floor_bound, foot_bound
 
 _CAMERAS_DEG = 25.0  # how far the guess from the cameras' placement may be off
 _PARALLEL_DEG = 20.0  # between two cameras' rows, under which that guess is twice as unsure
@@ -25,6 +25,7 @@ _SURROUNDING = 0.1  # the same between their rows, over which those span the flo
 _ROWS_WEIGHT = 100  # A level camera's row lies ten times nearer to flat than its top does to up.
 _TIGHT = 0.25  # the share of steps on which the floor's bound is reached, as the animal lies low
 _LONG_LEGS = 0.06  # of the crop's extent: how far under the body thin parts must reach to bear it
+_PAIR_LONG_LEGS = 0.04  # the same for two views, whose body takes in the top of the legs
 _VERTICAL = 0.9  # the cosine with up, from which the world's x is too steep to be laid flat
 
 
@@ -74,36 +75,32 @@ def find_up(
     return up, method
 
 
-def with_legs(
-    up: np.ndarray, bodies: Sequence[np.ndarray], thin: Sequence[np.ndarray], extent_mm: float
-) -> Sequence[np.ndarray]:
-    """Join each hull's ``thin`` parts to its body, if the animal stands on them.
+def find_floor(up: np.ndarray, hulls: Sequence[SplitHull]) -> float:
+    """Return the floor's height along ``up``, from some steps' hulls."""
+    # Unless the animal stands on its thin parts, they only add ghosts, shadows and reflections.
+    bodies = np.array([(hull.body @ up).min() for hull in hulls])
+    extent_mm = hulls[0].cameras.extent_mm
+    if any(len(hull.cameras.viewmats) == 2 for hull in hulls):
+        bounds = [floor_bound(hull, up) for hull in hulls]
+        under_body = max(np.median(bodies), np.quantile(bounds, _TIGHT))
+        feet = np.median([foot_bound(hull, up) for hull in hulls])
+        return float(feet if under_body - feet > _PAIR_LONG_LEGS * extent_mm else under_body)
+    wholes = np.minimum(bodies, [(hull.thin @ up).min(initial=np.inf) for hull in hulls])
+    on_legs = np.median(bodies - wholes) > _LONG_LEGS * extent_mm
+    return float(np.median(wholes if on_legs else bodies))
 
-    Otherwise they only add specks of shadow and reflection under the floor.
-    """
-    wholes = [np.vstack(parts) for parts in zip(bodies, thin, strict=True)]
-    legs = [
-        (body @ up).min() - (whole @ up).min() for body, whole in zip(bodies, wholes, strict=True)
-    ]
-    return wholes if np.median(legs) > _LONG_LEGS * extent_mm else bodies
 
-
-def floor_frame(
-    up: np.ndarray, bodies: Sequence[np.ndarray], bounds: Sequence[float] = ()
-) -> np.ndarray:
+def floor_frame(up: np.ndarray, floor_mm: float) -> np.ndarray:
     """Return the (4, 4) map from the world to the floor frame, whose z is height above the floor.
 
     Its x is the world's x (or y, if x is nearly vertical) laid flat, so a calibration with
-    z up keeps its x and y. Hulls of two views need their `two_views.floor_bound` as ``bounds``.
+    z up keeps its x and y.
     """
     ahead = np.eye(3)[0 if abs(up[0]) < _VERTICAL else 1]
     ahead = ahead - up * (ahead @ up)
     ahead /= np.linalg.norm(ahead)
     matrix = np.eye(4)
-    matrix[:3, :3] = ahead, np.cross(up, ahead), up
-    matrix[2, 3] = -np.median([(body @ up).min() for body in bodies])
-    if bounds:
-        matrix[2, 3] = min(matrix[2, 3], -np.quantile(bounds, _TIGHT))
+    matrix[:3, :3], matrix[2, 3] = (ahead, np.cross(up, ahead), up), -floor_mm
     return matrix
 
 

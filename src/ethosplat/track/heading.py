@@ -31,7 +31,7 @@ _DOUBT_S = 1.0  # and that of the window for the model's doubt
 _LEAST_DOUBT = 0.003  # under which less of it means nothing
 # The intercept and the weights of `Heading.support`, as benchmarks/heading.py fits them.
 CALIBRATION = np.array([1.2, 18.0, 5.7, 2.5])
-PAIR_CALIBRATION = np.array([-0.9, 4.4, -0.7])  # and those of `Heading.pair_support`
+PAIR_CALIBRATION = np.array([-1.2, 4.0, -0.7])  # and those of `Heading.pair_support`
 
 
 class Heading(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from ethosplat.carve.agreement import GRID, CropCameras
+from ethosplat.track.two_views import SplitHull, above_floor
 
 TERMS = 20  # numbers in a row of `summarize`
 _THICK = 0.6  # of the 27 voxels around one, which are filled in the body but not in a tail
@@ -68,9 +69,14 @@ def split_body(occupied: np.ndarray, cameras: CropCameras) -> tuple[np.ndarray, 
     return cameras.points(body), cameras.points(occupied & ~body)
 
 
-def summarize(occupied: np.ndarray, cameras: CropCameras, up: np.ndarray) -> np.ndarray:
-    """Return one step's (TERMS,) row, NaN if the hull has no body."""
-    body, thin = split_body(occupied, cameras)
+def summarize(
+    occupied: np.ndarray, cameras: CropCameras, up: np.ndarray, floor_mm: float = -np.inf
+) -> np.ndarray:
+    """Return one step's (TERMS,) row, NaN if the hull has no body.
+
+    ``cameras`` are those that voted, and ``floor_mm`` is the floor's height along ``up``.
+    """
+    body, thin, _ = above_floor(SplitHull(*split_body(occupied, cameras), cameras), up, floor_mm)
     if len(body) < _FEW:
         return np.full(TERMS, np.nan)
     center = body.mean(0)

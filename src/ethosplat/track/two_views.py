@@ -5,6 +5,7 @@ may run along either diagonal, and the hull shows neither more than the other.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,15 @@ _MIN_PAIR_DEG = 40  # between two cameras' lines of sight, under which heading a
 _CORRELATIONS = np.linspace(-0.8, 0.8, 7)
 _CELL = 1.5  # coarse voxels along the side of a mask's cell, so that a projected hull has no holes
 _LOWEST = 3  # cells, whose mean is the lowest that a view shows
+_STANCE = 0.12  # of the crop's extent: how far to the side of the body's center its legs stand
+
+
+class SplitHull(NamedTuple):
+    """A coarse hull's points (N, 3) as `shape.split_body` parts them, and the views that voted."""
+
+    body: np.ndarray
+    thin: np.ndarray
+    cameras: CropCameras
 
 
 def pair_problem(cameras: Sequence[Camera]) -> str | None:
@@ -62,18 +72,47 @@ def possible_covariances(covariance: np.ndarray, sights: np.ndarray) -> np.ndarr
     return covariance[:, None] + changes[..., None, None] * unseen[:, None]
 
 
-def floor_bound(body: np.ndarray, thin: np.ndarray, cameras: CropCameras, up: np.ndarray) -> float:
+def floor_bound(hull: SplitHull, up: np.ndarray) -> float:
     """Return the greatest height above which a hull still hides all of its body from each view.
 
-    The hull, whose points are the ``body`` (N, 3) and its ``thin`` parts, may reach far under the
-    floor. But the animal must reach down to this height, or it would not fill its masks.
+    The hull may reach far under the floor. But the animal must reach down to this height, or it
+    would not fill its masks.
     """
-    lows, hull = [], np.vstack([body, thin])
-    views = pinhole.project(cameras.viewmats, cameras.intrinsics, hull)
-    for pixels, intrinsics in zip(views, cameras.intrinsics, strict=True):
-        places = np.floor(pixels * GRID / (_CELL * 2 * intrinsics[0, 2])) @ [1, 1j]
-        filled, cells = np.unique(places, return_inverse=True)
-        highest = np.full(len(filled), -np.inf)
-        np.maximum.at(highest, cells, hull @ up)
-        lows.append(np.sort(highest[np.unique(cells[: len(body)])])[:_LOWEST].mean())
-    return float(min(lows))
+    views, no_legs = range(len(hull.cameras.viewmats)), np.zeros(len(hull.thin), bool)
+    return min(_bound(hull, view, no_legs, up) for view in views)
+
+
+def foot_bound(hull: SplitHull, up: np.ndarray) -> float:
+    """Return the same for the body with the thin legs under it, in the lowest view.
+
+    A thin part that one mask lacks leaves a ghost under the floor, the deeper the steeper the view.
+    """
+    view = int((hull.cameras.viewmats[:, 2, :3] @ up).argmax())
+    across = np.cross(hull.cameras.viewmats[view, 2, :3], up)
+    offsets = np.abs((hull.thin - hull.body.mean(0)) @ across)
+    legs = offsets < _STANCE * hull.cameras.extent_mm * np.linalg.norm(across)
+    return _bound(hull, view, legs, up)
+
+
+def above_floor(hull: SplitHull, up: np.ndarray, floor_mm: float) -> SplitHull:
+    """Cut off what two views' hull has under the floor, unless their masks need it."""
+    if not (hull.body @ up < floor_mm).any() or len(hull.cameras.viewmats) != 2:
+        return hull
+    least = min(floor_mm, floor_bound(hull, up))
+    body, thin = (points[points @ up >= least] for points in (hull.body, hull.thin))
+    return SplitHull(body, thin, hull.cameras)
+
+
+def _bound(hull: SplitHull, view: int, legs: np.ndarray, up: np.ndarray) -> float:
+    """Return the height above which the hull still hides its body from one view.
+
+    The thin points that are marked as ``legs`` count as body.
+    """
+    points, (_, viewmats, intrinsics, _) = np.vstack([hull.body, hull.thin]), hull.cameras
+    (pixels,) = pinhole.project(viewmats[[view]], intrinsics[[view]], points)
+    places = np.floor(pixels * GRID / (_CELL * 2 * intrinsics[view, 0, 2])) @ [1, 1j]
+    filled, cells = np.unique(places, return_inverse=True)
+    highest = np.full(len(filled), -np.inf)
+    np.maximum.at(highest, cells, points @ up)
+    shown = np.unique(cells[np.r_[np.ones(len(hull.body), bool), legs]])
+    return float(np.sort(highest[shown])[:_LOWEST].mean())
