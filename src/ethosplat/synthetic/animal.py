@@ -58,6 +58,18 @@ class Pose:
         return (points - self.center) @ self.body_axes
 
 
+def follow_bones(resting: np.ndarray, joints: np.ndarray, bones: np.ndarray) -> np.ndarray:
+    """Carry the skin's (V, 3) resting vertices along with what `articulate` gives."""
+    weights = skin().weights
+    shifts = joints - np.einsum("jik,jk->ji", bones, REST)
+    linear = weights @ bones.reshape(-1, 9).astype(np.float32)
+    vertices = weights @ shifts.astype(np.float32)
+    vertices += np.einsum("vik,vk->vi", linear.reshape(-1, 3, 3), resting.astype(np.float32))
+    # Flesh flattens against the floor.
+    vertices[:, 2] = np.maximum(vertices[:, 2], 0)
+    return vertices
+
+
 class Mouse:
     """An animal that moves for ``seconds``. The same ``rng`` gives any build the same bouts."""
 
@@ -96,12 +108,7 @@ class Mouse:
         joints, bones = articulate(self.build, state)
         soft = rest.vertices + state["breath"] * self._breath + state["belly"] * self._sway
         soft += np.sin(np.radians(state["lumbar"])) * self._sag
-        shifts = joints - np.einsum("jik,jk->ji", bones, REST)
-        linear = rest.weights @ bones.reshape(-1, 9).astype(np.float32)
-        vertices = rest.weights @ shifts.astype(np.float32)
-        vertices += np.einsum("vik,vk->vi", linear.reshape(-1, 3, 3), soft.astype(np.float32))
-        # Flesh flattens against the floor.
-        vertices[:, 2] = np.maximum(vertices[:, 2], 0)
+        vertices = follow_bones(soft, joints, bones)
         bouts = self.motion.bouts
         return Pose(
             vertices=vertices,

@@ -83,8 +83,7 @@ def rodents(count: int, seed: int, varied: bool = True) -> Iterator[Specimen]:
     rng = np.random.default_rng([3, seed])
     for index in range(count):
         if index % _POSES == 0 and varied:
-            build = Build(*rng.uniform(astuple(_SLIGHTEST), astuple(_STOUTEST)).tolist())
-            mouse = Mouse(build, _any_coat(rng), _SECONDS, rng)
+            mouse = Mouse(any_build(rng), any_coat(rng), _SECONDS, rng)
         elif index % _POSES == 0:
             mouse = Mouse.numbered(index // _POSES, _SECONDS, 1000 + seed)
         pose = mouse.pose((index % _POSES + rng.random()) * _SECONDS / _POSES)
@@ -96,7 +95,13 @@ def _facing_x(pose: Pose) -> np.ndarray:
     return pose.to_body(pose.vertices) + np.array([0, 0, pose.center[2]])
 
 
-def _any_coat(rng: np.random.Generator) -> Coat:
+def any_build(rng: np.random.Generator) -> Build:
+    """Draw a build from far beyond the range of adult mice."""
+    return Build(*rng.uniform(astuple(_SLIGHTEST), astuple(_STOUTEST)).tolist())
+
+
+def any_coat(rng: np.random.Generator) -> Coat:
+    """Draw one of the coats, darkened and with less contrast."""
     coat = list(COATS.values())[rng.choice(4, p=[0.4, 0.2, 0.15, 0.25])]
     back = np.multiply(coat.back, rng.uniform(0.4, 1.1))
     bare = back + rng.uniform(0.1, 1) * np.subtract(coat.ears_and_tail, back)
