@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ethosplat.keypoints.patches import cut_rgba_patch, tail_area
+from ethosplat.keypoints.postures import loose_rodents
 from ethosplat.rig.camera import Camera
 from ethosplat.synthetic.anatomy import EARS, LEGS, REST, TAIL, skin
 from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.specimens import Specimen, rodents
 
 MIRRORED = [0, 2, 1, 3, 4, 5, 7, 6, 9, 8]  # the keypoints' order with left and right swapped
-_VIEWS_PER_POSE = 6  # Posing costs more than drawing.
+_VIEWS_PER_POSE = 4  # Posing costs more than drawing.
+_LOOSE_SHARE = 0.7  # of the varied rodents. The rest keep a round rump and an even gait.
 _PROBES = 96  # patches that the synthetic tail's area is measured on
 _CROP = 128  # pixels, which is twice a patch's side
 _OWN_WEIGHT = 0.8  # of a bone, above which a vertex is an ear's or a paw's
@@ -115,7 +118,9 @@ def render_source(
     rotations, distances = target.rotations[target.seen], target.distances[target.seen]
 
     def examples() -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        for specimen in rodents(-(-count // _VIEWS_PER_POSE), seed, varied):
+        poses = -(-count // _VIEWS_PER_POSE)
+        loose = round(_LOOSE_SHARE * poses) if varied else 0
+        for specimen in chain(loose_rodents(loose, seed), rodents(poses - loose, seed, varied)):
             for view in rng.integers(len(rotations), size=_VIEWS_PER_POSE):
                 # The animal may come to face any way, unless the crops are turned to follow it.
                 anywhere = target.headed and rng.random() < 0.5

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from ethosplat.keypoints import warp
 from ethosplat.keypoints.detector import Augment, Detector
-from ethosplat.keypoints.patches import SIZE, as_patches, as_tensor
+from ethosplat.keypoints.flaws import repainted
+from ethosplat.keypoints.patches import as_patches, as_tensor
 from ethosplat.keypoints.source import LabeledPatches, Target, render_source, tailed_share
 from ethosplat.keypoints.translator import Translator
 
@@ -58,11 +58,12 @@ def randomized(source: LabeledPatches, real: np.ndarray | None) -> TrainingSet:
     if real is None:
         return TrainingSet(source, "silhouettes", deform, stages)
     colors = torch.from_numpy(real[..., :3].sum((1, 2)) / real[..., 3:].sum((1, 2))).float()
-    stages["repainted"] = stages["warped"]._replace(patches=as_patches(_repainted(images, colors)))
+    painted = as_patches(repainted(images, points, colors))
+    stages["repainted"] = stages["warped"]._replace(patches=painted)
 
     def augment(images: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
         images, points = deform(images, points)
-        return _repainted(images, colors), points
+        return repainted(images, points, colors), points
 
     return TrainingSet(source, "colors", augment, stages)
 
@@ -100,36 +101,3 @@ def _first(examples: LabeledPatches) -> LabeledPatches:
 def _deformed(images: Tensor, points: Tensor, strength: float) -> tuple[Tensor, Tensor]:
     grid = warp.random_grid(len(images), strength, images.device)
     return warp.sample(images, grid), warp.move_points(points, grid)
-
-
-def _repainted(images: Tensor, colors: Tensor) -> Tensor:
-    """Give patches blotches, noise, ragged edges, specks, and the mean color of a real patch."""
-    count, device = len(images), images.device
-
-    def uniform(low: float, high: float) -> Tensor:
-        return (low + (high - low) * torch.rand(count, 1, 1, 1)).to(device)
-
-    def waves(cells: int) -> Tensor:
-        coarse = torch.randn(count, 1, cells, cells).to(device)
-        return F.interpolate(coarse, (SIZE, SIZE), mode="bilinear")
-
-    alpha = images[:, 3:]
-    rgb = images[:, :3] / alpha.clamp(min=0.02)
-    gray = rgb.mean(1, keepdim=True)
-    rgb = (gray + uniform(-0.4, 1.2).clamp(min=0) * (rgb - gray)).clamp(0.01, 1) ** uniform(
-        0.3, 1.3
-    )
-    blotches = uniform(-1, 1).clamp(min=0) * torch.tanh(4 * waves(7))
-    rgb = rgb * torch.exp(
-        blotches + uniform(0, 0.3) * waves(12) + uniform(0, 0.1) * waves(SIZE // 2)
-    )
-    mean = (rgb * alpha).sum((2, 3), keepdim=True) / alpha.sum((2, 3), keepdim=True).clamp(min=1)
-    wanted = colors[torch.randint(len(colors), (count,))].to(device)[..., None, None]
-    rgb = (rgb * wanted * uniform(0.75, 1.3) / mean.clamp(min=1e-3)).clamp(max=1)
-    # Real masks lose thin parts here, and take in a rim or a speck of the background there.
-    soft = F.avg_pool2d(alpha, 3, 1, 1).lerp(alpha, uniform(0, 1))
-    edge = (0.5 + uniform(-0.15, 0.15) + 0.15 * waves(10)).clamp(0.22, 0.78)
-    ragged = (0.5 + 2.3 * (soft - edge)).clamp(0, 1)
-    ragged = ragged.maximum((4 * (waves(14) - uniform(1.5, 3.5))).clamp(0, 1))
-    rim = (ragged - alpha).clamp(min=0) * wanted * uniform(0.5, 2.5)
-    return torch.cat([(rgb * torch.minimum(alpha, ragged) + rim).clamp(max=1), ragged], 1)
