@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from relative import HERE
-from small_project import write_store
 
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints import placing
@@ -43,7 +41,7 @@ def test_untrusted_points_are_unknown_and_the_rest_are_smoothed(running):
     rows["keypoint_pixels"][10, :2, 0] = np.nan  # Two views are too few.
     rows["keypoint_score"][15, :2, 1] = 0.1
     rows["keypoint_pixels"][20, :, 1] = rows["keypoint_pixels"][20, :, 0]  # All agree on a jump.
-    found = placing.triangulate_detections(CAMERAS, rows, 150)
+    found = placing.triangulate_detections(CAMERAS, rows, 150, pooled=False)
     for values in (
         found["keypoints"][..., 0],
         found["keypoint_confidence"],
@@ -51,27 +49,57 @@ def test_untrusted_points_are_unknown_and_the_rest_are_smoothed(running):
     ):
         assert np.argwhere(np.isnan(values)).tolist() == [[10, 0], [15, 1], [20, 1]]
     errors = np.linalg.norm(found["keypoints"] - true, axis=-1)
-    unsmoothed = placing.triangulate_detections(CAMERAS, rows | {"time_s": np.arange(STEPS)}, 150)[
-        "keypoints"
-    ]
+    slow = rows | {"time_s": np.arange(STEPS)}
+    unsmoothed = placing.triangulate_detections(CAMERAS, slow, 150, pooled=False)["keypoints"]
     assert np.nanmax(errors) < 2
     assert np.nanmean(errors) < 0.8 * np.nanmean(np.linalg.norm(unsmoothed - true, axis=-1))
     assert 0.7 < np.nanmean(found["keypoint_error_px"]) < 1.5
 
 
-def test_blocks_leave_no_seam(running, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_short_gap_is_bridged_with_less_confidence_and_a_long_one_is_not(running):
+    rows, true = running
+    rows["keypoint_pixels"][5, :, 1] = rows["keypoint_pixels"][5, :, 0]  # All agree on a jump.
+    rows["keypoint_pixels"][10, 1:, 0] = np.nan  # One view is left.
+    rows["keypoint_pixels"][15] = rows["center"][15] = np.nan  # The step is invalid.
+    rows["keypoint_pixels"][20:30, 1:, 0] = np.nan
+    found = placing.triangulate_detections(CAMERAS, rows, 150)
+    unknown = [[15, 0], [15, 1], *([step, 0] for step in range(22, 28))]
+    for values in found.values():
+        assert np.argwhere(np.isnan(values.reshape(STEPS, 2, -1)[..., 0])).tolist() == unknown
+    assert np.nanmax(np.linalg.norm(found["keypoints"] - true, axis=-1)) < 2
+    assert found["keypoint_confidence"][5, 1] < 0.72 < 0.85 < found["keypoint_confidence"][35, 1]
+
+
+def test_of_two_views_the_sure_one_decides_and_two_unsure_ones_give_no_point(running):
+    rows, true = running
+    rows = rows | {name: rows[name][:, :2] for name in ("keypoint_pixels", "keypoint_score")}
+    # The second view guesses 5 mm to the side of the plane that holds both rays.
+    aside = np.cross(*(true[:, 0] - camera.position for camera in CAMERAS[:2]))
+    guess = true[:, 0] + 5 * aside / np.linalg.norm(aside, axis=1, keepdims=True)
+    rows["keypoint_pixels"][:, 1, 0] = CAMERAS[1].project(guess)
+    rows["keypoint_score"][:, 1, 0], rows["keypoint_score"][:, :, 1] = 0.4, 0.22
+    even, pooled = (
+        placing.triangulate_detections(CAMERAS[:2], rows, 150, pooled)["keypoints"] - true
+        for pooled in (False, True)
+    )
+    assert np.linalg.norm(even[:, 0].mean(0)) == pytest.approx(2.5, abs=0.3)
+    assert np.linalg.norm(pooled[:, 0].mean(0)) < 0.4
+    assert np.isfinite(even[:, 1]).all() and np.isnan(pooled[:, 1]).all()
+
+
+@pytest.mark.parametrize("attributes", [{}, {"pooled": True}])
+def test_blocks_leave_no_seam_and_follow_their_detector(running, tmp_path, monkeypatch, attributes):
     monkeypatch.setattr(placing, "_BLOCK", 13)
-    rows, stores = running[0], []
+    rows = running[0]
+    rows["keypoint_pixels"] += np.random.default_rng(1).normal(0, 6, rows["keypoint_pixels"].shape)
     for kind, names in (("detections", list(rows)[:2]), ("track", list(rows)[2:])):
-        write_store("a", kind, range(STEPS), {name: rows[name] for name in names})
-        stores.append(Store(HERE.store("a", kind)))
-    found = np.concatenate(
-        [b["keypoints"] for b in placing.triangulate_recording(CAMERAS, *stores, 150)]
-    )
-    np.testing.assert_allclose(
-        found, placing.triangulate_detections(CAMERAS, rows, 150)["keypoints"], atol=1e-3
-    )
+        writer = StoreWriter(tmp_path / kind, range(STEPS))
+        writer.append(**{name: rows[name] for name in names})
+        writer.finish(**attributes)
+    stores = Store(tmp_path / "detections"), Store(tmp_path / "track")
+    found = [block["keypoints"] for block in placing.triangulate_recording(CAMERAS, *stores, 150)]
+    whole = placing.triangulate_detections(CAMERAS, rows, 150, bool(attributes))["keypoints"]
+    np.testing.assert_allclose(np.concatenate(found), whole, atol=1e-3)
 
 
 def test_keypoints_lie_where_their_names_say():

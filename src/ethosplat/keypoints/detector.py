@@ -34,13 +34,17 @@ def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
 
 
 class Detector(nn.Module):
-    """``reads`` is ``colors``, ``silhouettes`` alone, or colors within ``hard`` silhouettes."""
+    """``reads`` is ``colors``, ``silhouettes`` alone, or colors within ``hard`` silhouettes.
+
+    A ``pooled`` detector's 3D points are fitted to neighboring steps too. That is frozen with the
+    weights, so that all of a model's recordings stay comparable.
+    """
 
     cells: Tensor
 
-    def __init__(self, reads: str = "colors") -> None:
+    def __init__(self, reads: str = "colors", pooled: bool = True) -> None:
         super().__init__()
-        self.reads, widths = reads, (40, 64, 96)
+        self.reads, self.pooled, widths = reads, pooled, (40, 64, 96)
         self.stem = nn.Sequential(
             nn.Conv2d(4, 16, 4, 2, 1), nn.ReLU(inplace=True), _layer(16, 40, 2)
         )
@@ -117,11 +121,13 @@ class Detector(nn.Module):
 
     def save(self, path: Path, info: dict[str, Any]) -> None:
         """Write the weights with their provenance."""
-        save_weights(path, dump_state(self), info | {"reads": self.reads, "keypoint_names": NAMES})
+        own = {"reads": self.reads, "pooled": self.pooled, "keypoint_names": NAMES}
+        save_weights(path, dump_state(self), info | own)
 
 
 def load_detector(path: Path, device: torch.device) -> Detector:
     """Invert `Detector.save`."""
     arrays, info = load_weights(path)
     with naming_damage(path):
-        return load_state(Detector(info["reads"]), arrays, path).to(device).eval()
+        detector = Detector(info["reads"], info.get("pooled", False))
+        return load_state(detector, arrays, path).to(device).eval()

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from ethosplat.io.poses.rodent import NAMES, TAIL_NAMES
-from ethosplat.keypoints.detecting import detect_views, with_tail
+from ethosplat.keypoints.detecting import detect_views, mirrored_steps, with_tail
 from ethosplat.keypoints.detector import load_detector
 from ethosplat.masks.rows import read_rows
 from ethosplat.progress import Progress
@@ -17,7 +19,9 @@ def main(job: Job, writer: ChunkWriter) -> dict[str, Any]:
     detector = load_detector(job.file_of("train_detector"), job.device)
     names = [*NAMES, *(TAIL_NAMES if "tail" in track.names else ())]
     progress = Progress(f"Detecting keypoints in {recording.name}, chunk {job.chunk}", len(steps))
+    mirrored = mirrored_steps(detector, steps, recording.working_fps)
     for rows in read_rows(recording, masks, track, steps, job.threads):
-        writer.append(**with_tail(detect_views(detector, cameras, rows), len(names)))
+        own, mirrored = np.split(mirrored, [len(rows["valid"])])
+        writer.append(**with_tail(detect_views(detector, cameras, rows, own), len(names)))
         progress.advance(len(rows["valid"]))
-    return {"keypoint_names": names}
+    return {"keypoint_names": names, "pooled": detector.pooled}
