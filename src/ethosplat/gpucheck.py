@@ -58,7 +58,7 @@ def _check_carving(run: CrossCheck, views: Views) -> Hull:
     a, b = _voxel_keys(wanted), _voxel_keys(found)
     shared_a, shared_b = torch.isin(a, b), torch.isin(b, a)
     run.expect("surface voxels", torch.ones(1), shared_a.float().mean(), _CARVING)
-    for name in ("around", "colors", "spread", "edges"):
+    for name in ("around", "colors", "spread", "edges", "chords"):
         ours, theirs = getattr(wanted, name)[wanted.filled], getattr(found, name)[found.filled]
         run.expect(f"surface {name}", ours[shared_a], theirs[shared_b], 2 * _CARVING)
     return wanted

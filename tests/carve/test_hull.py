@@ -83,7 +83,7 @@ def test_both_paths_follow_the_rule_on_damaged_views(seed, cameras):
         )
         assert (hull.around[hull.filled].numpy() != around).any(1).sum() <= 2 * len(BALL)
         assert not any(field[~hull.filled].any() for field in hull[1:-1])
-    for name in ("colors", "spread", "edges"):
+    for name in ("colors", "spread", "edges", "chords"):
         a, b = (by_voxel(hull, getattr(hull, name)) for hull in (compiled, batched))
         assert np.mean([np.abs(a[key] - b[key]).max() > 1 for key in a.keys() & b.keys()]) < 0.005
 
@@ -112,6 +112,26 @@ def test_edges_are_the_smallest_distances_to_background(path):
     wanted = np.sort(distances, 0)[:EDGES].T.clip(max=EDGE_CAP)
     wrong = np.abs(hull.edges[hull.filled].numpy() / EDGE_STEPS - wanted) > 1 / EDGE_STEPS
     assert wrong.mean() < 0.001
+
+
+@both_paths
+def test_chords_lead_to_the_middle_of_a_box(path):
+    """Two distant cameras at a right angle see a square 30 voxels wide, and so carve a cube."""
+    masks = torch.zeros(1, 2, 192, 192, dtype=torch.uint8)
+    masks[..., 67:125, 67:125] = ANIMAL
+    turns = [[[0, 1, 0], [0, 0, 1], [1, 0, 0]], [[0, 0, 1], [1, 0, 0], [0, 1, 0]]]
+    viewmats = torch.eye(4).repeat(1, 2, 1, 1)
+    viewmats[0, :, :3, :3], viewmats[0, :, 2, 3] = torch.tensor(turns), 5000
+    intrinsics = torch.tensor([[1e4, 0, 96], [0, 1e4, 96], [0, 0, 1]]).repeat(1, 2, 1, 1)
+    images = torch.zeros(*masks.shape, 3, dtype=torch.uint8)
+    hull = path(Views(images, masks, viewmats, intrinsics), 1.0)
+    centers, chords = hull.centers[hull.filled], hull.chords[hull.filled]
+    assert chords[:, 0].numpy() == pytest.approx(14.5, abs=0.01)
+    assert chords[:, 7:].numpy() == pytest.approx(-centers.numpy() * [1, 1, 0], abs=0.01)
+    # On the face toward the first camera, only the second camera's line of sight grazes.
+    face = (centers[:, 0] == -14.5) & (centers[:, 1:].abs() < 8).all(1)
+    assert not chords[face, 4].any() and (chords[face, 5] * centers[face, 1] < 0).all()
+    assert (chords[face, 1] == 8).all()  # A cell is two voxels wide, and has a front and a back.
 
 
 @pytest.mark.slow

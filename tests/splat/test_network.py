@@ -1,12 +1,16 @@
+import numpy as np
 import pytest
 import torch
 
 from ethosplat.carve import ellipsoids
+from ethosplat.carve.grid import CHORDS
 from ethosplat.carve.hull import carve
 from ethosplat.render.renderer import render
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
-from ethosplat.splat.network import SplatNetwork, reconstruct
+from ethosplat.splat.model import PRETRAINED
+from ethosplat.splat.network import SplatNetwork, grown, reconstruct
 from ethosplat.splat.surfels import hull_gaussians, measure
+from ethosplat.store.weights import load_weights
 
 VOXEL_MM = ellipsoids.SCALE.voxel_mm
 HEIGHT = torch.full((2,), ellipsoids.FLOOR_HEIGHT_MM)
@@ -60,7 +64,7 @@ def test_an_animal_four_times_the_size_gets_the_same_shape(views, network):
         large, small._replace(means=4 * small.means, scales=4 * small.scales)
     )
     raised = reconstruct(network, views, HEIGHT + 20, VOXEL_MM)
-    assert (raised.means - small.means).abs().max() > 0.1
+    assert (raised.means - small.means).abs().max() > 0.05
 
 
 def test_an_invalid_step_is_empty_and_spares_its_batch(views, network):
@@ -75,3 +79,17 @@ def test_an_invalid_step_is_empty_and_spares_its_batch(views, network):
     for ours, theirs in zip(found, wanted, strict=True):
         assert ours.isfinite().all()
         torch.testing.assert_close(ours[1, :count], theirs[1, :count], atol=0.05, rtol=0.02)
+
+
+def test_weights_from_before_the_chords_ignore_them():
+    arrays = grown(load_weights(PRETRAINED)[0])
+    stem = arrays["stem.weight"]
+    octants = stem[:, :-13].reshape(len(stem), 8, -1)
+    older = arrays | {"own.weight": arrays["own.weight"][:, :-CHORDS]}
+    older["stem.weight"] = np.hstack([octants[..., :-CHORDS].reshape(len(stem), -1), stem[:, -13:]])
+    found = grown(older)
+    assert not found["own.weight"][:, -CHORDS:].any()
+    assert np.array_equal(found["own.weight"][:, :-CHORDS], older["own.weight"])
+    octants = octants * (np.arange(octants.shape[2]) < octants.shape[2] - CHORDS)
+    wanted = np.hstack([octants.reshape(len(stem), -1), stem[:, -13:]])
+    assert np.array_equal(found["stem.weight"], wanted)

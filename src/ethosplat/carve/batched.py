@@ -25,10 +25,10 @@ def carve(
         solid = occupy(masks, matrices, needed)
     count, voxels = _find_surface(solid)
     filled = (torch.arange(SLOTS, device=count.device) < count[:, None])[..., None]
-    painted = _paint(images, masks, matrices, focals, voxels, filled[..., 0])
+    *painted, chords = _paint(images, masks, matrices, focals, voxels, filled[..., 0])
     around = (_around(solid, voxels) * filled).char()
     voxels, colors, spread, edges = (((x + 0.5) * filled).byte() for x in (voxels, *painted))
-    return count, voxels, around, colors, spread[..., 0], edges
+    return count, voxels, around, colors, spread[..., 0], edges, chords * filled
 
 
 def _look_up(masks: Tensor, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -97,7 +97,7 @@ def _edge_pixels(masks: Tensor, row: Tensor, column: Tensor) -> Tensor:
 
 def _paint(
     images: Tensor, masks: Tensor, matrices: Tensor, focals: Tensor, voxels: Tensor, filled: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     height, width = masks.shape[-2:]
     points = matrices[..., :3] @ voxels.float().mT[:, None] + matrices[..., 3:]
     votes, row, column = _look_up(masks, points)
@@ -105,9 +105,8 @@ def _paint(
     depth = points[:, :, 2]
 
     cell = row * DEPTH_CELLS // height * DEPTH_CELLS + column * DEPTH_CELLS // width
-    nearest = depth.new_full((*depth.shape[:2], DEPTH_CELLS**2), torch.inf)
-    nearest.scatter_reduce_(2, cell, depth.masked_fill(blind, torch.inf), "amin")
-    behind = (depth - nearest.gather(2, cell)) / grid.OCCLUSION_DEPTH
+    nearest = _of_cell(depth, cell, blind, "amin", torch.inf)
+    behind = (depth - nearest) / grid.OCCLUSION_DEPTH
     pixels = _edge_pixels(masks, row, column)
     edge = (pixels * depth / focals[..., None]).clamp(max=EDGE_CAP)
     weight = edge.where(pixels > 1.5, grid.RIM_WEIGHT) / (1 + behind**4)
@@ -118,4 +117,23 @@ def _paint(
     colors = (weight[..., None] * samples).sum(1)
     spread = (weight * (samples - colors[:, None]).square().mean(-1)).sum(1).sqrt()
     distances = F.pad(edge.masked_fill(blind, EDGE_CAP).mT, (0, EDGES), value=EDGE_CAP)
-    return colors, spread[..., None], distances.topk(EDGES, largest=False).values * grid.EDGE_STEPS
+    edges = distances.topk(EDGES, largest=False).values * grid.EDGE_STEPS
+
+    half = (_of_cell(depth, cell, blind, "amax", 0) - nearest) / 2
+    sharing = _of_cell(torch.ones_like(depth), cell, blind, "sum", 0)
+    to_middle, grazing = nearest + half - depth, (1 - edge / grid.RIM).clamp(min=0)
+    least = torch.stack([half, sharing], -1).masked_fill(blind[..., None], grid.CHORD_CAP)
+    moves = to_middle[..., None] * matrices[:, :, None, 2, :3]
+    shares = torch.stack([1 / (1 + half / grid.SHORT_CHORD), to_middle.abs() / (half + 1)], -1)
+    terms = torch.cat([grazing[..., None] * torch.cat([shares, moves], -1), moves], -1)
+    sums = terms.masked_fill(blind[..., None], 0).sum(1)
+    chords = torch.cat([least.amin(1).clamp(max=grid.CHORD_CAP), sums], -1)
+    return colors, spread[..., None], edges, chords
+
+
+def _of_cell(values: Tensor, cell: Tensor, blind: Tensor, reduce: str, neutral: float) -> Tensor:
+    """Reduce (B, C, N) values over the voxels that a view sees in the same cell."""
+    cells = values.new_full((*values.shape[:2], DEPTH_CELLS**2), neutral)
+    return cells.scatter_reduce_(2, cell, values.masked_fill(blind, neutral), reduce).gather(
+        2, cell
+    )

@@ -42,6 +42,12 @@ class Hull(NamedTuple):
     edges
         (B, N, EDGES) uint8: the smallest distances to the views' silhouette edges, ascending, in
         voxels times `EDGE_STEPS`. Two small ones mark a corner of the hull, which is likely empty.
+    chords
+        (B, N, CHORDS) float32. A chord is the stretch of a line of sight that lies in the hull. The
+        body touches each one that grazes the hull, so a short one pins it. These are the least
+        half length of a voxel's chords, and the fewest surface voxels on one; how short its
+        grazing chords are, and how near their ends it lies; and the summed (3,) moves to the
+        middles of those, and of all its chords.
     view_axes
         (B, 3, 3) float32: the sum of the outer products of the used views' directions. It tells
         how many views carved the hull, and along which axes they could not.
@@ -53,6 +59,7 @@ class Hull(NamedTuple):
     colors: Tensor
     spread: Tensor
     edges: Tensor
+    chords: Tensor
     view_axes: Tensor
 
     @classmethod

@@ -9,7 +9,7 @@ from numba import njit, prange
 
 from ethosplat.carve import grid
 from ethosplat.carve.footprints import footprint, project, summed_areas
-from ethosplat.carve.grid import DEPTH_CELLS, EDGE_CAP, EDGES, NEAR, SHAPE, SLOTS
+from ethosplat.carve.grid import CHORDS, DEPTH_CELLS, EDGE_CAP, EDGES, NEAR, SHAPE, SLOTS
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 
 Array = np.ndarray
@@ -136,21 +136,25 @@ def _column_gaps(mask: Array, reach: int) -> Array:
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _paint(
     images: Array, masks: Array, matrices: Array, focals: Array, voxels: Array
-) -> tuple[Array, Array]:
-    """Return each voxel's sums of weight times (r, g, b, squared norm, 1), and edge distances."""
+) -> tuple[Array, Array, Array]:
+    """Return each voxel's sums of weight times (r, g, b, squared norm, 1), edges and chords."""
     views, height, width = masks.shape
     count = len(voxels)
     moments = np.zeros((count, 5))
     edges = np.full((count, EDGES), EDGE_CAP)
+    chords = np.zeros((count, CHORDS), np.float32)
+    chords[:, :2] = grid.CHORD_CAP
     pixels, depths = np.empty((count, 3), np.int64), np.empty(count, np.float32)
     for view in range(views):
         nearest = np.full(DEPTH_CELLS * DEPTH_CELLS, 1e30, np.float32)
+        farthest, sharing = np.zeros_like(nearest), np.zeros_like(nearest)
         for i in range(count):
             u, v, depths[i] = project(matrices, view, voxels[i, 0], voxels[i, 1], voxels[i, 2])
             cell = -1
             if _vote(masks, view, u, v, depths[i]) == ANIMAL:
                 cell = int(v) * DEPTH_CELLS // height * DEPTH_CELLS + int(u) * DEPTH_CELLS // width
                 nearest[cell] = min(nearest[cell], depths[i])
+                farthest[cell], sharing[cell] = max(farthest[cell], depths[i]), sharing[cell] + 1
             pixels[i, 0], pixels[i, 1], pixels[i, 2] = int(v), int(u), cell
         gaps = _column_gaps(masks[view], int(width * grid.EDGE_REACH))
         for i in range(count):
@@ -171,9 +175,17 @@ def _paint(
                 moments[i, channel] += weight * value
                 moments[i, 3] += weight * value * value
             moments[i, 4] += weight
+            half, grazing = (farthest[cell] - nearest[cell]) / 2, max(1 - edge / grid.RIM, 0)
+            to_middle = nearest[cell] + half - depths[i]
+            chords[i, 0], chords[i, 1] = min(chords[i, 0], half), min(chords[i, 1], sharing[cell])
+            chords[i, 2] += grazing / (1 + half / grid.SHORT_CHORD)
+            chords[i, 3] += grazing * abs(to_middle) / (half + 1)
+            for axis in range(3):
+                chords[i, 4 + axis] += grazing * to_middle * matrices[view, 2, axis]
+                chords[i, 7 + axis] += to_middle * matrices[view, 2, axis]
             for k in range(EDGES):
                 edges[i, k], edge = min(edges[i, k], edge), max(edges[i, k], edge)
-    return moments, edges
+    return moments, edges, chords
 
 
 @njit(cache=True, parallel=True, fastmath=True, error_model="numpy")
@@ -185,11 +197,12 @@ def carve(
     count, around = np.zeros(steps, np.int32), np.zeros((steps, SLOTS, 4), np.int8)
     voxels, colors = np.zeros((steps, SLOTS, 3), np.uint8), np.zeros((steps, SLOTS, 3), np.uint8)
     spread, edges = np.zeros((steps, SLOTS), np.uint8), np.zeros((steps, SLOTS, EDGES), np.uint8)
+    chords = np.zeros((steps, SLOTS, CHORDS), np.float32)
     for step in prange(steps):
         solid, columns = _occupy(masks[step], matrices[step], needed[step])
         count[step] = _find_surface(solid, columns, voxels[step], around[step])
         surface = voxels[step, : count[step]]
-        moments, distances = _paint(
+        moments, distances, chords[step, : count[step]] = _paint(
             images[step], masks[step], matrices[step], focals[step], surface
         )
         for i in range(len(surface)):
@@ -202,4 +215,4 @@ def carve(
             spread[step, i] = int(np.sqrt(max(variance, 0.0) / 3) + 0.5)
             for k in range(EDGES):
                 edges[step, i, k] = int(distances[i, k] * grid.EDGE_STEPS + 0.5)
-    return count, voxels, around, colors, spread, edges
+    return count, voxels, around, colors, spread, edges, chords

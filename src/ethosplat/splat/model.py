@@ -17,7 +17,7 @@ from ethosplat.carve.views import Views
 from ethosplat.errors import InputError
 from ethosplat.networks import dump_state, load_state
 from ethosplat.progress import Progress
-from ethosplat.splat.network import SplatNetwork
+from ethosplat.splat.network import SplatNetwork, grown
 from ethosplat.splat.training import FINE_TUNING_RATE, MIN_VIEWS, Sample, Trainer, leaving_out
 from ethosplat.store.arrays import Store
 from ethosplat.store.weights import load_info, load_weights, save_weights
@@ -103,5 +103,5 @@ def save_network(path: Path, network: SplatNetwork, provenance: Mapping[str, Any
 def load_network(path: Path, device: torch.device) -> SplatNetwork:
     """Read a frozen network, ready for inference."""
     arrays, info = load_weights(path)
-    network = load_state(SplatNetwork(info.get("unets", 0)), arrays, path)
+    network = load_state(SplatNetwork(info.get("unets", 0)), grown(arrays), path)
     return network.requires_grad_(False).eval().to(device)

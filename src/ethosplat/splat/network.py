@@ -6,11 +6,12 @@ into one Gaussian. Lengths are in voxels throughout, so one network serves anima
 
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ethosplat.carve.grid import EDGE_STEPS, EDGES, SHAPE
+from ethosplat.carve.grid import CHORDS, EDGE_STEPS, EDGES, SHAPE
 from ethosplat.carve.hull import Hull, carve
 from ethosplat.carve.views import Views
 from ethosplat.compute import low_precision
@@ -20,8 +21,17 @@ from ethosplat.splat.surfels import CHANGES, Surface, measure, place, rows
 
 _WIDTHS = (48, 64, 80)  # channels in cells of 4, 8 and 16 voxels
 _HIDDEN = 48  # channels of the MLP
-_VOXEL_FEATURES = EDGES + 13
+_VOXEL_FEATURES = EDGES + 13 + CHORDS
 _CELL_FEATURES = 13
+
+
+def grown(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Give a network's weights zeros for the voxel features that it did not have."""
+    stem, own = arrays["stem.weight"], arrays["own.weight"]
+    more = (0, 0), (0, max(_VOXEL_FEATURES - own.shape[1], 0))
+    octants = np.pad(stem[:, :-_CELL_FEATURES].reshape(8 * len(stem), -1), more)
+    stem = np.hstack([octants.reshape(len(stem), -1), stem[:, -_CELL_FEATURES:]])
+    return arrays | {"stem.weight": stem, "own.weight": np.pad(own, more)}
 
 
 class Block(nn.Module):
@@ -122,8 +132,14 @@ def _voxel_features(hull: Hull, surface: Surface, floor_height: Tensor) -> Tenso
         (hull.spread[None] / 64).sqrt(),
         seen_head_on.sum(0, keepdim=True) - 1.5,
         torch.ones_like(height),
+        *_chord_features(hull),
     ]
     return torch.cat(inputs)
+
+
+def _chord_features(hull: Hull) -> list[Tensor]:
+    lengths, sums, moves = rows(hull.chords).split([2, 2, 6])
+    return [(lengths + 1).log() - 2, sums * 2 - 1, moves / (moves.abs() + 8) * 2]
 
 
 def _cell_features(hull: Hull, floor_height: Tensor, cells: Tensor) -> Tensor:

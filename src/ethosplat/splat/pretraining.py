@@ -30,15 +30,15 @@ from ethosplat.splat.network import SplatNetwork
 from ethosplat.splat.training import Example, Trainer, in_frame, jittered_frame
 from ethosplat.store.weights import load_info
 from ethosplat.synthetic.creatures import creatures
-from ethosplat.synthetic.faults import damage
+from ethosplat.synthetic.faults import damage, with_shadow
 from ethosplat.synthetic.specimens import SIZE, Specimen, rodents
 
-_SEED = 1000  # The benchmarks' animals come from other seeds.
 _CAMERAS = 10  # around each specimen, from which its rigs are drawn
 _RATE = 2e-3  # of learning
 _RIG_SIZES = {2: 0.4, 3: 0.15, 4: 0.28, 5: 0.11, 6: 0.06}  # cameras, and how often
 _MAX_COSINE = 0.87  # between the lines of sight of a pair, which must be 30 degrees apart
-_TRUE_MASKS = 0.15  # of the examples
+_TRUE_MASKS = 0.25  # of the examples
+_SHADOWED = 0.35  # of the others, whose masks take in the floor under the belly
 _ANY_HEADING = 0.25  # of the examples, since the track may mistake the body's long axis
 _SURFACE_WEIGHT = 0.06  # of the loss for each voxel that Gaussians lie off their depth
 
@@ -48,7 +48,8 @@ class Recipe(NamedTuple):
 
     rodents: int = 2000
     creatures: int = 3000
-    iterations: int = 14000
+    iterations: int = 30000
+    seed: int = 1001  # The benchmarks' animals come from seeds under 1000.
 
 
 class RenderedSpecimen(NamedTuple):
@@ -73,12 +74,15 @@ class RenderedSpecimen(NamedTuple):
     def views(self, chosen: list[int], severity: float | None, rng: np.random.Generator) -> Views:
         """Return some views: true ones, or with faults of a ``severity`` from 0 to 1."""
         images, masks, viewmats, intrinsics = [], [], [], []
+        shadowed = severity is not None and rng.random() < _SHADOWED
         for camera, rgba in ((self.cameras[k], self.images[k]) for k in chosen):
             alpha, matrix = np.ascontiguousarray(rgba[..., 3]), camera.matrix.copy()
             matrix[:2, 2] += 0.5
             mask, rgb = (alpha > 127).view(np.uint8), cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
             if severity is not None:
                 mask = damage(alpha, severity, rng).view(np.uint8)
+                if shadowed and rng.random() < 0.7:
+                    mask = with_shadow(mask, int(rng.integers(2, 13)), rng)
                 matrix[:2, 2] += rng.normal(0, severity, 2)
                 # Exposure differs between cameras, and a mask's excess shows the arena.
                 behind = cv2.cvtColor(255 - alpha, cv2.COLOR_GRAY2RGB)
@@ -123,12 +127,13 @@ def _draw(bank: list[RenderedSpecimen], rng: np.random.Generator, device: torch.
 
 def pretrain(network: SplatNetwork, recipe: Recipe, checkpoint: Path) -> SplatNetwork:
     """Train a network on synthetic animals."""
-    rng, bank = np.random.default_rng(_SEED), []
+    seed, bank = recipe.seed, []
+    rng = np.random.default_rng(seed)
     progress = Progress("filming", recipe.rodents + recipe.creatures)
-    for specimen in chain(rodents(recipe.rodents, _SEED), creatures(recipe.creatures, _SEED)):
+    for specimen in chain(rodents(recipe.rodents, seed), creatures(recipe.creatures, seed)):
         bank.append(RenderedSpecimen.of(specimen, [specimen.camera(rng) for _ in range(_CAMERAS)]))
         progress.advance()
-    trainer = Trainer(network, partial(_draw, bank), _RATE, recipe.iterations, _SEED)
+    trainer = Trainer(network, partial(_draw, bank), _RATE, recipe.iterations, seed)
     return run_training(trainer, f"{recipe} {len(network.unets)}", checkpoint)
 
 
@@ -140,8 +145,8 @@ if __name__ == "__main__":
     parser.add_argument("-o", "--output", type=Path, default=PRETRAINED)
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    torch.manual_seed(_SEED)
     recipe = Recipe(*(getattr(options, name) for name in Recipe._fields))
+    torch.manual_seed(recipe.seed)
     start = load_network(options.start, torch.device("cpu")) if options.start else SplatNetwork()
     info = recipe._asdict() | {"start": options.start and load_info(options.start)}
     draft = options.output.with_suffix(".checkpoint")

@@ -33,6 +33,16 @@ def damage(alpha: np.ndarray, severity: float, rng: np.random.Generator) -> np.n
     return blurred > level.clip(15, 240)
 
 
+def with_shadow(mask: np.ndarray, depth: int, rng: np.random.Generator) -> np.ndarray:
+    """Let parts of a uint8 mask run down by up to ``depth`` pixels, but hardly below its feet."""
+    thick, size = without_thin_parts(mask, 3), len(mask)
+    _, top, _, height = cv2.boundingRect(mask)
+    down = cv2.dilate(thick, np.ones((depth + 1, 1), np.uint8), anchor=(0, depth))
+    reach = top + height + rng.uniform(-4, 3) + 2 * smooth_noise(size, 14, rng)
+    rows, kept = np.arange(size)[:, None], smooth_noise(size, 8, rng) < 0.6
+    return mask | down & (rows > top + height / 2) & (rows < reach) & kept
+
+
 def without_thin_parts(alpha: np.ndarray, radius: float) -> np.ndarray:
     """Keep only what a disc of this many pixels fits into."""
     return cv2.morphologyEx(alpha, cv2.MORPH_OPEN, _disc(radius))
