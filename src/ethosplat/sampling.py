@@ -10,6 +10,8 @@ _BURST_GAP = 20  # steps between those of a burst, in which the pose changes
 # They bound how far beyond its own steps a chunk's job looks, and so which fixes bear on it.
 MAX_STRIDE = 8
 """The most steps between two detections in whole frames."""
+NEIGHBORS = 2
+"""The steps before and after each, which steady its masks."""
 TRACKER_WINDOW = 50
 """The steps after which SAM2's video tracker starts afresh."""
 

@@ -44,7 +44,8 @@ def filmed(tmp_path_factory):
             footage[kind][camera.name] = own
     write_json(project.rig_file("box", "cameras.json"), {c.name: c.to_dict() for c in cameras})
     networks = torch.nn.ModuleDict({"locator": darkness(), "segmenter": pretrained_segmenter()})
-    info = {"scale": SCALE, "thumbnail_width": 64}
+    networks.requires_grad_(False)["segmenter"].stem[0].weight[:, 3:] = 0  # It is not taught.
+    info = {"scale": SCALE, "thumbnail_width": 64} | distilled._METHOD | {"traces_tail": False}
     for model in ("distilled", "sam2"):
         save_weights(project.segmenter(model, "box"), dump_state(networks), info)
     save_weights(project.segmenter("import", "box"), {}, {"scale": SCALE})

@@ -37,5 +37,5 @@ def test_dropping_the_hints_is_the_same_as_giving_none():
     blind = images[(images[..., 3:] == 128).all((1, 2, 3))]
     assert 0 < len(blind) < len(images)
     whole = pretrained_segmenter(CHANNELS).frozen(CPU).predict(blind) > 0
-    part = pretrained_segmenter().frozen(CPU).predict(blind[..., :3].copy()) > 0
+    part = pretrained_segmenter().frozen(CPU).predict(blind[..., :6].copy()) > 0
     assert (whole != part).sum() < 0.03 * whole.sum()

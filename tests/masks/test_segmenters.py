@@ -44,7 +44,7 @@ def test_a_rigs_segmenter_masks_any_subset_of_its_cameras_alike(filmed, segmente
     def masks(own):
         crop_cameras = aim_crops(own.cameras, filmed.poses[4].center, 165, 96)
         frames = next(own.read([4]))
-        return own.detect(frames).candidates[:, 0, :2], own.segment(frames, crop_cameras)[1]
+        return own.detect(frames).candidates[:, 0, :2], own.segment(4, frames, crop_cameras).masks
 
     videos = {name: filmed.day.videos[name] for name in ("cam1", "cam3", "cam5")}
     pixels, whole = masks(segmenter(method))
@@ -137,3 +137,29 @@ def test_a_file_without_the_networks_is_named(filmed, segmenter, tmp_path):
     save_weights(project.segmenter("distilled", "box"), {}, {"scale": scale})
     with pytest.raises(InputError, match=r"segmenter-box\.safetensors.*model\.name"):
         segmenter("distilled", project=project)
+
+
+def test_the_segmenter_sees_how_each_crop_differs_from_the_arena(filmed, segmenter):
+    own, given = segmenter("distilled"), []
+    predict = own._unet.predict
+    own._unet.predict = lambda images: given.append(images) or predict(images)
+    crop_cameras = aim_crops(own.cameras, filmed.poses[23].center, 165, 96)
+    masked = own.segment(23, next(own.read([23])), crop_cameras)
+    (images,) = given
+    assert np.array_equal(images[..., :3], masked.crops)
+    assert np.median(images[masked.masks == BACKGROUND, 3:]) == 128
+    assert np.percentile(images[masked.masks == ANIMAL, 3:], 25) < 20
+
+
+def test_a_model_of_format_1_masks_each_step_from_its_own_crops(filmed, segmenter, tmp_path):
+    project, cameras = Project(tmp_path), filmed.day.project.rig_file("box", "cameras.json")
+    (copy := project.rig_file("box", "cameras.json")).parent.mkdir(parents=True)
+    copy.write_bytes(cameras.read_bytes())
+    arrays, info = load_weights(filmed.day.project.segmenter("distilled", "box"))
+    arrays["segmenter.stem.0.weight"] = arrays["segmenter.stem.0.weight"][:, :3].copy()
+    info = {key: info[key] for key in ("scale", "thumbnail_width")}
+    save_weights(project.segmenter("distilled", "box"), arrays, info)
+    (project / "videos").symlink_to(filmed.day.project / "videos")
+    for masked, _ in mask_steps(segmenter("distilled", project=project), range(2, 5)):
+        assert np.array_equal(masked.masks == ANIMAL, (masked.logits > -0.4) & (masked.masks < 2))
+        assert overlaps(filmed, masked).min() > 0.85

@@ -98,11 +98,11 @@ def test_an_example_is_made_of_one_cameras_pictures(monkeypatch):
         crops = np.array([np.full((64, 64, 3), gray, np.uint8) for gray in grays])
         masks, every = np.pad(np.ones((3, 20, 20), np.uint8), [(0, 0), (22, 22), (22, 22)]), [1] * 3
         return Keyframe(
-            [*map(str, grays)], crops, masks, every, crops, crops, np.ones((3, 2)), every
+            [*map(str, grays)], crops, crops, masks, every, crops, crops, np.ones((3, 2)), every
         )
 
     examples = training._Examples([keyframe(50, 100, 150), keyframe(100, 150, 200)], seed=0)
-    images = [examples.segment()[0].astype(int) for _ in range(60)]
+    images = [examples.segment()[0][..., :3].astype(int) for _ in range(60)]
     assert max(np.ptp(image) for image in images) <= 1
     assert {image.max() for image in images} == {50, 100, 150, 200}
     for camera in ("50", "100", "150", "200"):
@@ -116,7 +116,7 @@ def test_an_example_is_made_of_one_cameras_pictures(monkeypatch):
 def test_a_trained_segmenter_serves_a_camera_that_one_recording_lacks(
     filmed, configure, with_cameras
 ):
-    config = configure("distilled", iterations=3, keyframes=2)
+    config = configure("distilled", iterations=30, keyframes=2)
     recordings = [with_cameras(1, 2, 5), with_cameras(3, 4, 5)]
     config = config.model_copy(update={"model": config.model.model_copy(update={"name": "new"})})
     file = filmed.day.project.segmenter("new", "box")
@@ -124,5 +124,5 @@ def test_a_trained_segmenter_serves_a_camera_that_one_recording_lacks(
     assert load_info(file)["cameras"] == filmed.day.input_cameras
     own, pose = open_segmenter(filmed.day, config, CPU), filmed.poses[3]
     crop_cameras = aim_crops(own.cameras, pose.center, own.scale.extent_mm, 96)
-    masks = own.segment(next(own.read([3])), crop_cameras)[1]
+    masks = own.segment(3, next(own.read([3])), crop_cameras).masks
     assert iou(masks == ANIMAL, masks_of(pose, crop_cameras, own.cameras) > 0) > 0.8

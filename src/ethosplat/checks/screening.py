@@ -67,9 +67,8 @@ def _diagnose(
         return [describe_swap(recording, recording.input_cameras, swap)], rows
 
     def watch(steps: Sequence[int]) -> np.ndarray:
-        return np.stack(
-            [_outline(segmenter, frames, center)[0] for frames in segmenter.read(steps)]
-        )
+        seen = zip(steps, segmenter.read(steps), strict=True)
+        return np.stack([_outline(segmenter, *own, center)[0] for own in seen])
 
     moved = diagnosis.find_moved(sample, tolerance, recording.cameras_filming(steps))
     measure = partial(tangents, cameras, center=center)
@@ -112,7 +111,7 @@ def _sample(
     outlines, points, both = [], {}, sorted({*steps, *later})
     for step, frames in zip(both, segmenter.read(both), strict=True):
         if step in steps:
-            outline, points[step] = _outline(segmenter, frames, center)
+            outline, points[step] = _outline(segmenter, step, frames, center)
             outlines.append(outline)
         else:
             points[step] = segmenter.locate(segmenter.detect(frames))[0].point
@@ -121,10 +120,10 @@ def _sample(
 
 
 def _outline(
-    segmenter: Segmenter, frames: list[Frame], center: np.ndarray
+    segmenter: Segmenter, step: int, frames: list[Frame], center: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return (C, K, 2) pixels around the body in each real frame, and the views' agreed point."""
-    crop_cameras, _, masks, point, crowded = look(segmenter, frames, center)
+    crop_cameras, _, masks, point, crowded = look(segmenter, step, frames, center)
     cameras, scale = segmenter.cameras, segmenter.scale
     if crowded:  # Of two animals in one crop, each view may outline another.
         return np.full((len(cameras), len(_DIRECTIONS), 2), np.nan), point

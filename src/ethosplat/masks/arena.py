@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
+from ethosplat.carve.agreement import CropCameras
 from ethosplat.masks import tail
 from ethosplat.masks.background import empty_view, median_image
+from ethosplat.masks.crops import source_map
 from ethosplat.masks.segmenter import Segmenter
 from ethosplat.project.frames import cheap_steps, read_steps
 from ethosplat.rig.camera import Camera
@@ -26,10 +29,10 @@ class EmptyView(NamedTuple):
 
 
 class EmptyArena:
-    """Makes the pictures when they are first asked for."""
+    """Makes the pictures when they are first asked for. Unless ``fine``, both are thumbnails."""
 
-    def __init__(self, segmenter: Segmenter) -> None:
-        self._segmenter = segmenter
+    def __init__(self, segmenter: Segmenter, fine: bool) -> None:
+        self._segmenter, self._fine = segmenter, fine
         self._window, self._views = range(0), list[EmptyView | None]()
 
     def at(self, step: int) -> list[EmptyView | None]:
@@ -47,6 +50,19 @@ class EmptyArena:
             self._views = [self._view(camera, size, sample) for camera, size in views]
         return self._views
 
+    def cut(self, step: int, aimed: CropCameras) -> np.ndarray:
+        """Return the (C, S, S, 3) crops of the fine pictures, which are black where unseen."""
+        cameras, size = self._segmenter.cameras, self._segmenter.size
+        crops = np.zeros((len(cameras), size, size, 3), np.uint8)
+        for view, (camera, empty) in enumerate(zip(cameras, self.at(step), strict=True)):
+            if empty and camera.size:
+                zoom = np.divide(empty.fine.shape[1::-1], camera.size)
+                source = source_map(
+                    camera, aimed.viewmats[view], aimed.intrinsics[view], size, zoom
+                )
+                crops[view] = cv2.remap(empty.fine, source, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        return crops
+
     def _view(self, camera: Camera, size: tuple[int, int], steps: list[int]) -> EmptyView | None:
         segmenter, thumbnails, fine = self._segmenter, [], []
         distance = np.linalg.norm(meeting_point(segmenter.cameras) - camera.position)
@@ -55,7 +71,8 @@ class EmptyArena:
         for (frame,) in read_steps(segmenter.recording, steps, 1, [camera.name]):
             if not frame.missing:
                 thumbnails.append(frame.shrunk(*size))
-                fine.append(frame.shrunk(*(side >> halvings for side in frame.size)))
+                sides = [side >> halvings for side in frame.size]
+                fine.append(frame.shrunk(*sides) if self._fine else thumbnails[-1])
         if not fine:
             return None
         # The median of all would hold the tail of an animal that rests for half the time.

@@ -13,7 +13,7 @@ _STEADY = 0.8  # of the images, which must agree on a pixel
 _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 _ANY_NEIGHBOR = 0.1  # of a pixel's 3 x 3 surroundings, which is just under one of them
 _DARK_LEVELS = 12  # of 255, added so that noise in the dark stays small
-_LOGARITHM = np.log(np.arange(256, dtype=np.float32) + _DARK_LEVELS)
+LOGARITHM = np.log(np.arange(256, dtype=np.float32) + _DARK_LEVELS)
 
 
 def empty_view(images: np.ndarray) -> np.ndarray:
@@ -22,7 +22,7 @@ def empty_view(images: np.ndarray) -> np.ndarray:
     Their median holds any animal that rests for long. So it counts only where nearly all agree.
     The rest is filled in from its rim, each pixel from the image that continues its neighbors best.
     """
-    stack = _LOGARITHM[images]
+    stack = LOGARITHM[images]
     background = np.median(stack, 0)
     stack -= np.median((stack - background)[:, ::4, ::4], (1, 2, 3), keepdims=True)  # exposure
     known = (np.abs(stack - background).max(-1) < _BRIGHTER).mean(0) >= _STEADY
@@ -37,7 +37,7 @@ def empty_view(images: np.ndarray) -> np.ndarray:
 
 def logarithm(image: np.ndarray) -> np.ndarray:
     """Return the logarithm of an image's light, which `changed` takes for a background."""
-    return cv2.LUT(image, _LOGARITHM)
+    return cv2.LUT(image, LOGARITHM)
 
 
 def changed(image: np.ndarray, background: np.ndarray) -> np.ndarray:

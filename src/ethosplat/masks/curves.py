@@ -7,6 +7,8 @@ has no say, and one that misses it has no veto. So a part is found that no hull 
 import numpy as np
 from numba import njit
 
+from ethosplat.masks.background import LOGARITHM
+
 Array = np.ndarray
 
 LINK = 5.0  # pixels between a curve's points
@@ -45,7 +47,6 @@ _REACH = 16
 _SPANS = np.arange(-_REACH, _REACH + 1) / 2 + 0.5j * np.arange(-_REACH, _REACH + 1)[:, None]
 _ANGLE_OF = np.rint(np.angle(_SPANS) * _ANGLES / np.pi).astype(np.int64) % _ANGLES
 _LENGTH_OF = np.minimum(np.abs(_SPANS) / LINK, 1)
-_LOGARITHM = np.log(np.arange(256) + 12).astype(np.float32)  # 12 keeps noise in the dark small
 # An end of a curve is its point and direction, and then these.
 _EVIDENCE, _PARENT, _START = range(6, 9)
 
@@ -53,9 +54,9 @@ _EVIDENCE, _PARENT, _START = range(6, 9)
 @njit(inline="always")
 def _color(images: Array, view: int, row: int, column: int) -> tuple[float, float, float]:
     """Return a pixel's brightness and two hues, as logarithms."""
-    red = _LOGARITHM[images[view, row, column, 0]]
-    green = _LOGARITHM[images[view, row, column, 1]]
-    blue = _LOGARITHM[images[view, row, column, 2]]
+    red = LOGARITHM[images[view, row, column, 0]]
+    green = LOGARITHM[images[view, row, column, 1]]
+    blue = LOGARITHM[images[view, row, column, 2]]
     light = (red + green + blue) / 3
     return light, _TINT * (red - light), _TINT * (blue - light)
 

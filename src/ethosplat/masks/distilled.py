@@ -16,15 +16,17 @@ from ethosplat.masks.foreground import ChangeDetector
 from ethosplat.masks.keyframes import make_training_set
 from ethosplat.masks.networks import new_locator, new_segmenter
 from ethosplat.masks.prompting import project_hull
+from ethosplat.masks.refiner import RIG_CHANNELS, with_arena
 from ethosplat.masks.sam import Sam2Predictor, Sam2Tracker, prompt_from
-from ethosplat.masks.segmenter import CropsAndMasks, Detections, MaskedCrops, Segmenter
+from ethosplat.masks.segmenter import Detections, MaskedCrops, Segmenter
+from ethosplat.masks.steadying import steadied
 from ethosplat.masks.tail import NO_TRACE, trace_tail
 from ethosplat.masks.training import train_networks
 from ethosplat.networks import dump_state, load_state
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
-from ethosplat.sampling import TRACKER_WINDOW
+from ethosplat.sampling import NEIGHBORS, TRACKER_WINDOW
 from ethosplat.store.weights import load_weights
 from ethosplat.track import motion
 from ethosplat.video.reader import Frame
@@ -32,7 +34,10 @@ from ethosplat.video.reader import Frame
 _PEAKS = 3  # candidates in each view: the animal, and its reflections
 _MIN_PEAK = 0.08  # of the locator's probability
 _PEAK_REACH = 5  # thumbnail pixels around a peak, which give its centroid
-_THRESHOLD = -0.4  # logit. What one mask misses is carved away, but others carve off its excess.
+# A model's embedding and classifier know only splats like those that they learned from. So its
+# file says how it masks: with which inputs, from which logit, steadied by how many steps.
+_METHOD = {"channels": RIG_CHANNELS, "threshold": 0.0, "neighbors": NEIGHBORS, "traces_tail": True}
+_FORMAT_1 = {"channels": 3, "threshold": -0.4, "neighbors": 0, "traces_tail": False}
 _BATCH = {"cpu": 8, "cuda": 512}  # crops. A CPU is fastest within its cache.
 _MIN_SEEN = 0.5  # of a crop inside the sensor, for SAM2 to be asked about it
 _MAX_VOLUME = 2.5  # times the rig's animal's. A larger hull holds a hand, and prompts nothing.
@@ -43,13 +48,14 @@ class DistilledSegmenter(Segmenter):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        locator, unet = new_locator(), new_segmenter()
-        both = torch.nn.ModuleDict({"locator": locator, "segmenter": unet})
         arrays, info = load_weights(self.file)
-        load_state(both, arrays, self.file)
+        method = _FORMAT_1 | info
+        self.neighbors, self.traces_tail = method["neighbors"], method["traces_tail"]
+        self._threshold, self._sees_arena = method["threshold"], method["channels"] == RIG_CHANNELS
+        locator, unet = new_locator(), new_segmenter(method["channels"])
+        load_state(torch.nn.ModuleDict({"locator": locator, "segmenter": unet}), arrays, self.file)
         self._locator, self._unet = locator.frozen(self.device), unet.frozen(self.device)
-        # A model's embedding and classifier know only splats like those that they learned from.
-        self.traces_tail, self._arena = info.get("traces_tail", False), EmptyArena(self)
+        self._arena = EmptyArena(self, fine=self._sees_arena or self.traces_tail)
         self._changes = ChangeDetector(self, self._arena)
 
     @staticmethod
@@ -59,7 +65,7 @@ class DistilledSegmenter(Segmenter):
         """Let SAM2 mask the keyframes, and train both networks on them."""
         keyframes, scale, width = make_training_set(recordings, config, device, threads)
         networks = train_networks(keyframes, config.masks.iterations, config.model.seed, device)
-        info = {"thumbnail_width": width, "traces_tail": True}
+        info = {"thumbnail_width": width} | _METHOD
         return scale, dump_state(torch.nn.ModuleDict(networks)), info
 
     def find(self, thumbnails: Sequence[np.ndarray]) -> np.ndarray:
@@ -74,12 +80,21 @@ class DistilledSegmenter(Segmenter):
             found[:, :2] = motion.full_pixels(camera, found[:, :2], size[::-1])
         return peaks
 
-    def segment(self, frames: Sequence[Frame], crop_cameras: CropCameras) -> CropsAndMasks:
+    def segment(self, step: int, frames: Sequence[Frame], crop_cameras: CropCameras) -> MaskedCrops:
         """Run the U-Net on each crop."""
         crops, inside = cut_views(frames, self.cameras, crop_cameras, self.size)
-        batch = _BATCH[self.device.type]
-        logits = [self._unet.predict(crops[k : k + batch]) for k in range(0, len(crops), batch)]
-        return crops, encode((torch.cat(logits) > _THRESHOLD).cpu().numpy(), inside)
+        inputs, batch = crops, _BATCH[self.device.type]
+        if self._sees_arena:
+            arenas = self._arena.cut(step, crop_cameras)
+            inputs = np.stack([with_arena(*view) for view in zip(crops, arenas, strict=True)])
+        found = [self._unet.predict(inputs[k : k + batch]) for k in range(0, len(crops), batch)]
+        logits = torch.cat(found).cpu().numpy()
+        masks = encode(logits > self._threshold, inside)
+        return MaskedCrops(step, crop_cameras, crops, masks, frames=frames, logits=logits)
+
+    def track(self, stream: Iterator[MaskedCrops]) -> Iterator[MaskedCrops]:
+        """Steady each mask with its neighbors."""
+        return steadied(stream, self.neighbors) if self.neighbors else stream
 
     def choose(self, step: int, detections: Detections) -> np.ndarray:
         """Of several points, prefer one that moves, since a new object may pass for the animal."""
@@ -140,6 +155,10 @@ class Sam2Segmenter(DistilledSegmenter):
 
     window = TRACKER_WINDOW
     repair = Segmenter.repair  # The masks are SAM2's already.
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.neighbors = 0  # The tracker has a memory of its own.
 
     def track(self, stream: Iterator[MaskedCrops]) -> Iterator[MaskedCrops]:
         """Replace each mask with the tracker's."""

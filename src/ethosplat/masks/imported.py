@@ -11,7 +11,7 @@ from ethosplat.carve.agreement import CropCameras, check_views
 from ethosplat.carve.scale import Scale
 from ethosplat.errors import RecordingError
 from ethosplat.masks.crops import aim_crops, cut_views, encode
-from ethosplat.masks.segmenter import CropsAndMasks, Detections, Segmenter
+from ethosplat.masks.segmenter import Detections, MaskedCrops, Segmenter
 from ethosplat.project.config import Config
 from ethosplat.project.frames import read_steps, sound_steps
 from ethosplat.project.plan import Recording
@@ -57,11 +57,12 @@ class ImportedSegmenter(Segmenter):
         """Return the centroids of each mask's largest pieces, and their relative areas."""
         return centroids(thumbnails, self.cameras)
 
-    def segment(self, frames: Sequence[Frame], crop_cameras: CropCameras) -> CropsAndMasks:
+    def segment(self, step: int, frames: Sequence[Frame], crop_cameras: CropCameras) -> MaskedCrops:
         """Crop the frames and their masks alike."""
         count = len(self.cameras)
         crops, _ = cut_views(frames[:count], self.cameras, crop_cameras, self.size)
-        return crops, cut_masks(frames[count:], self.cameras, crop_cameras, self.size)
+        masks = cut_masks(frames[count:], self.cameras, crop_cameras, self.size)
+        return MaskedCrops(step, crop_cameras, crops, masks, frames=frames)
 
     def foreground(self, step: int, detections: Detections, near: np.ndarray) -> list[np.ndarray]:
         """Take all that is masked for an animal."""

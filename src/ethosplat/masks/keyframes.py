@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 import torch
 
-from ethosplat.carve.agreement import CropCameras, coverage
+from ethosplat.carve.agreement import CropCameras
 from ethosplat.carve.scale import Scale, volume_and_radius
 from ethosplat.errors import RecordingError
-from ethosplat.masks.background import changed, logarithm
 from ethosplat.masks.crops import aim_crops, cut_views
+from ethosplat.masks.missed_parts import with_missed_parts
 from ethosplat.masks.picture import ShownStep, save_picture
 from ethosplat.masks.prompting import PromptedMasks, Sighting, project_hull
 from ethosplat.masks.refiner import MaskRefiner
@@ -43,8 +43,8 @@ class Keyframe(NamedTuple):
 
     Attributes
     ----------
-    cameras, crops, masks
-        The C cameras' names, (C, S, S, 3) and (C, S, S).
+    cameras, crops, arenas, masks
+        The C cameras' names, (C, S, S, 3) the step and the empty arena, and (C, S, S).
     trusted
         (C,) Whether the other views confirm the mask. No other mask is used.
     backdrops
@@ -57,6 +57,7 @@ class Keyframe(NamedTuple):
 
     cameras: list[str]
     crops: np.ndarray
+    arenas: np.ndarray
     masks: np.ndarray
     trusted: np.ndarray
     backdrops: np.ndarray
@@ -104,19 +105,22 @@ def make_training_set(
     log.warning("%s shows what is taken for the animal of rig %s.", picture, rig)
     extent_mm = float(np.median([subject.extent_mm for subject in wholes]))
     follower = Follower(sam, usual, extent_mm, steered=bool(steering))
-    # The refiner knows small rodents. SAM2 sees a large animal's limbs by itself.
+    # The refiner knows small rodents. A large animal is completed from its other keyframes.
     refine = None if usual.spread_out else MaskRefiner(device)
 
     keyframes, sizes, width = [], [], 0
     progress = Progress(f"SAM2 on keyframes of rig {rig}", config.masks.keyframes)
     for source in sources:
+        own, founds = [], []
         for seen in source.varied(-(-config.masks.keyframes // len(sources))):
             if found := follower.find(seen):
                 center = found.body.mean(0)
                 width = width or _thumbnail_width(seen.cameras, center, extent_mm)
-                keyframes.append(_keyframe(found, seen, refine, center, width, rng))
+                own.append(_keyframe(found, seen, refine, center, width, rng))
+                founds.append(found)
                 sizes.append(volume_and_radius(found.body, found.crop_cameras.voxel_mm))
             progress.advance()
+        keyframes += own if refine else _completed(own, founds)
     if not keyframes:
         raise _not_found(recordings, picture)
 
@@ -158,7 +162,7 @@ def _keyframe(
     (frames, cameras, *_), (crop_cameras, rough, consistency, *_) = seen, found
     size, extent = rough.shape[-1], crop_cameras.extent_mm
     crops, arenas = seen.cut(crop_cameras, size)
-    masks = refine(crops, arenas, rough) if refine else _without_gaps(found, crops, arenas)
+    masks = refine(crops, arenas, rough) if refine else rough
     backdrops = []
     for frame, camera, viewmat in zip(frames, cameras, crop_cameras.viewmats, strict=True):
         angle = rng.uniform(0, 2 * np.pi)
@@ -174,6 +178,7 @@ def _keyframe(
     return Keyframe(
         [camera.name for camera in cameras],
         crops,
+        arenas,
         _without_excess(masks, consistency.occupied, crop_cameras),
         found.trusted,
         np.stack(backdrops),
@@ -183,15 +188,14 @@ def _keyframe(
     )
 
 
-def _without_gaps(found: PromptedMasks, crops: np.ndarray, arenas: np.ndarray) -> np.ndarray:
-    """Leave undecided what a mask lacks, if it has changed and all the other views hold it."""
-    masks, aimed, used = found.masks.copy(), found.crop_cameras, found.consistency.used
-    for view in np.flatnonzero(used) if used.sum() > 2 else ():
-        others = coverage(found.masks, used & (np.arange(len(used)) != view), aimed)[1]
-        held = project_hull(others, aimed, masks.shape[-1])[view]
-        moved = changed(crops[view], logarithm(arenas[view])) > 0
-        masks[view, held & moved & (masks[view] != ANIMAL)] = UNSEEN
-    return masks
+def _completed(keyframes: list[Keyframe], founds: list[PromptedMasks]) -> list[Keyframe]:
+    """Add to one recording's keyframes the parts that SAM2 has missed."""
+    shown = [(found, own.crops) for found, own in zip(founds, keyframes, strict=True)]
+    completed = []
+    for k, keyframe in enumerate(keyframes):
+        added = with_missed_parts(shown[k], shown[:k] + shown[k + 1 :]) != founds[k].masks
+        completed.append(keyframe._replace(masks=np.where(added, np.uint8(ANIMAL), keyframe.masks)))
+    return completed
 
 
 def _without_excess(masks: np.ndarray, occupied: np.ndarray, cameras: CropCameras) -> np.ndarray:

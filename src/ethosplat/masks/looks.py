@@ -27,7 +27,7 @@ class Look(NamedTuple):
     crowded: bool
 
 
-def look(segmenter: Segmenter, frames: Sequence[Frame], center: np.ndarray) -> Look:
+def look(segmenter: Segmenter, step: int, frames: Sequence[Frame], center: np.ndarray) -> Look:
     """Mask one step. If its views agree on no point, the animal is taken to be near ``center``."""
     detections, cameras = segmenter.detect(frames), segmenter.cameras
     extent_mm = segmenter.scale.extent_mm
@@ -39,7 +39,8 @@ def look(segmenter: Segmenter, frames: Sequence[Frame], center: np.ndarray) -> L
         aims.append(pinhole.aim([camera], point if agrees else own, extent_mm, segmenter.size))
     viewmats, intrinsics = map(np.concatenate, zip(*aims, strict=True))
     crop_cameras = CropCameras(place, viewmats, intrinsics, extent_mm)
-    return Look(crop_cameras, *segmenter.segment(frames, crop_cameras), point, crowded)
+    masked = segmenter.segment(step, frames, crop_cameras)
+    return Look(crop_cameras, masked.crops, masked.masks, point, crowded)
 
 
 def show_excluded(segmenter: Segmenter, steps: Sequence[int]) -> str:
@@ -47,7 +48,7 @@ def show_excluded(segmenter: Segmenter, steps: Sequence[int]) -> str:
     recording, cameras = segmenter.recording, segmenter.cameras
     chosen, center = evenly(steps, _SHOWN_STEPS).tolist(), meeting_point(cameras)
     shown = (
-        ShownStep(f"step {step}", frames, cameras, *look(segmenter, frames, center)[:3])
+        ShownStep(f"step {step}", frames, cameras, *look(segmenter, step, frames, center)[:3])
         for step, frames in zip(chosen, segmenter.read(chosen), strict=True)
     )
     save_picture(file := recording.project.excluded_picture(recording.name), shown)

@@ -25,9 +25,11 @@ Checked = tuple[MaskedCrops, ViewConsistency]
 
 def mask_steps(segmenter: Segmenter, steps: range) -> Iterator[Checked]:
     """Yield consecutive steps' crops and final masks."""
-    first = max(steps.start - steps.start % segmenter.window, segmenter.recording.start)
-    corrections = correct(segmenter, range(first - MAX_STRIDE, steps.stop + MAX_STRIDE))
-    for masked in segmenter.track(_follow(segmenter, range(first, steps.stop), corrections)):
+    recording, margin = segmenter.recording, segmenter.neighbors
+    first = max(steps.start - steps.start % segmenter.window - margin, recording.start)
+    stop = min(steps.stop + margin, recording.stop)
+    corrections = correct(segmenter, range(first - MAX_STRIDE, stop + MAX_STRIDE))
+    for masked in segmenter.track(_follow(segmenter, range(first, stop), corrections)):
         if masked.step not in steps:
             continue
         own, masks, cameras = corrections.get(masked.step, {}), masked.masks, masked.crop_cameras
@@ -85,4 +87,4 @@ def _crop(segmenter: Segmenter, step: int, frames: list[Frame], center: np.ndarr
     if np.isnan(center).any():
         masks = np.full((len(segmenter.cameras), size, size), UNSEEN, np.uint8)
         return MaskedCrops(step, crop_cameras, np.zeros((*masks.shape, 3), np.uint8), masks)
-    return MaskedCrops(step, crop_cameras, *segmenter.segment(frames, crop_cameras), frames=frames)
+    return segmenter.segment(step, frames, crop_cameras)

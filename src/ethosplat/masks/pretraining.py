@@ -19,7 +19,7 @@ _RECIPE = {"specimens": 1000, "views": 3, "arenas": 600, "iterations": 5000}
 _SIDE = 144  # pixels, cut at random from a crop
 _BATCH = 8  # examples
 _RATE = 6e-3  # of learning
-_WITHOUT_HINTS = 0.35  # of the examples, since a rig's own segmenter gets none
+_WITHOUT_HINTS = 0.35  # of the examples, since a rig's own segmenter gets no rough mask
 
 
 class Examples:

@@ -164,7 +164,7 @@ class Look:
 
     def ask_like(self, body: np.ndarray) -> None:
         """Prompt each view with the box and the middle of a body's (N, 3) world points."""
-        projections = _projected(body, self.crop_cameras, self._size) & self.inside
+        projections = project_points(body, self.crop_cameras, self._size) & self.inside
         for view, encoding in self.encodings.items():
             if projections[view].any():
                 prompt = prompt_from(projections[view])
@@ -197,10 +197,11 @@ def segment_at(sam: Sam2Predictor, seen: Sighting, extent_mm: float, size: int) 
 
 def project_hull(occupied: np.ndarray, cameras: CropCameras, size: int) -> np.ndarray:
     """Draw a coarse hull's body into each view, giving (C, size, size) booleans."""
-    return _projected(split_body(occupied, cameras)[0], cameras, size)
+    return project_points(split_body(occupied, cameras)[0], cameras, size)
 
 
-def _projected(body: np.ndarray, cameras: CropCameras, size: int) -> np.ndarray:
+def project_points(body: np.ndarray, cameras: CropCameras, size: int) -> np.ndarray:
+    """The same for (N, 3) world points of coarse voxels."""
     projections = np.zeros((len(cameras.viewmats), size, size), np.uint8)
     side = 2 * round(size * cameras.voxel_mm / cameras.extent_mm / 2) + 1
     points = pinhole.project(cameras.viewmats, cameras.intrinsics, body)

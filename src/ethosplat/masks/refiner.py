@@ -1,8 +1,8 @@
 """The shipped segmenter, which adds the tail, paws and ears that SAM2 leaves out.
 
 It learned from synthetic animals, with two hints beside each crop: a rough mask, and the crop's
-difference from the empty arena. It also learned to do without them, and in that form it is where
-a rig's own segmenter starts.
+difference from the empty arena. It also learned to do without them. A rig's own segmenter starts
+as a copy that takes no rough mask.
 """
 
 from pathlib import Path
@@ -18,24 +18,29 @@ from ethosplat.store.weights import load_weights
 
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 CHANNELS = 7  # a crop's colors, their differences from the arena's, and a rough mask
+RIG_CHANNELS = 6  # the same without that mask
 NO_HINT = 128  # of 255, which the network's input scales to zero
 _SURE = 0.5  # probability, above which a pixel that is joined to the body is the animal's
 _DOUBTFUL = 0.2  # probability, above which a pixel is not trained on as background
 
 
-def with_hints(crop: np.ndarray, arena: np.ndarray, rough: np.ndarray) -> np.ndarray:
-    """Stack (S, S, 3) images and a boolean mask into the network's (S, S, 7) input."""
+def with_arena(crop: np.ndarray, arena: np.ndarray) -> np.ndarray:
+    """Stack an (H, W, 3) crop and its difference from the empty arena's into (H, W, 6)."""
     logs = [cv2.LUT(image, _LOGARITHM) for image in (crop, arena)]
-    difference = cv2.addWeighted(logs[0], 1.5, logs[1], -1.5, NO_HINT)
-    return np.dstack([crop, difference, np.where(rough, np.uint8(224), np.uint8(96))])
+    return cv2.merge([crop, cv2.addWeighted(logs[0], 1.5, logs[1], -1.5, NO_HINT)])
+
+
+def with_hints(crop: np.ndarray, arena: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """Add a boolean mask too, which gives the shipped network's (S, S, 7) input."""
+    return np.dstack([with_arena(crop, arena), np.where(rough, np.uint8(224), np.uint8(96))])
 
 
 # Ratios, unlike differences, are alike in bright and dim views.
 _LOGARITHM = (80 * np.log1p(np.arange(256) / 12)).round().astype(np.uint8)
 
 
-def pretrained_segmenter(channels: int = 3) -> UNet:
-    """Load the shipped network, by default without the weights of its hints."""
+def pretrained_segmenter(channels: int = RIG_CHANNELS) -> UNet:
+    """Load the shipped network, by default without the weights of the rough mask."""
     arrays = load_weights(PRETRAINED)[0]
     arrays["stem.0.weight"] = arrays["stem.0.weight"][:, :channels]
     return load_state(new_segmenter(channels), arrays, PRETRAINED)

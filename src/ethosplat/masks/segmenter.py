@@ -18,8 +18,6 @@ from ethosplat.video.reader import Frame
 
 _TOLERANCE = 0.12  # of the crop's extent: how far a view's ray may miss the animal's center
 
-CropsAndMasks = tuple[np.ndarray, np.ndarray]
-
 
 class Detections(NamedTuple):
     """What one step's whole frames, or its imported masks, show.
@@ -41,6 +39,7 @@ class MaskedCrops(NamedTuple):
     """One step's crops (C, S, S, 3) and masks (C, S, S). All is UNSEEN if no animal was found.
 
     ``detections`` are there on the steps at which whole frames are regularly searched.
+    ``logits`` are the (C, S, S) soft masks, if a network made them.
     """
 
     step: int
@@ -49,6 +48,7 @@ class MaskedCrops(NamedTuple):
     masks: np.ndarray
     detections: Detections | None = None
     frames: Sequence[Frame] = ()
+    logits: np.ndarray | None = None
 
 
 class Segmenter(ABC):
@@ -61,6 +61,8 @@ class Segmenter(ABC):
     """Whether `read` also decodes the recording's mask videos."""
     window = 1
     """`track` starts afresh at each multiple of so many steps."""
+    neighbors = 0
+    """`track` needs so many steps before and after each."""
     traces_tail = False
     """Whether `trace_tail` is to be asked."""
 
@@ -92,8 +94,8 @@ class Segmenter(ABC):
         """Return the `Detections.candidates` of each view's thumbnail."""
 
     @abstractmethod
-    def segment(self, frames: Sequence[Frame], crop_cameras: CropCameras) -> CropsAndMasks:
-        """Return one step's crops (C, S, S, 3) and masks (C, S, S), before any vote."""
+    def segment(self, step: int, frames: Sequence[Frame], crop_cameras: CropCameras) -> MaskedCrops:
+        """Return one step's crops and masks, before any vote."""
 
     @abstractmethod
     def foreground(self, step: int, detections: Detections, near: np.ndarray) -> list[np.ndarray]:
@@ -121,7 +123,7 @@ class Segmenter(ABC):
         return self.locate(detections)[0].point
 
     def track(self, stream: Iterator[MaskedCrops]) -> Iterator[MaskedCrops]:
-        """Improve consecutive steps' masks from those before them, if the method can."""
+        """Improve consecutive steps' masks from those around them, if the method can."""
         return stream
 
     def trace_tail(

@@ -11,21 +11,25 @@ import torch
 
 from ethosplat.masks.keyframes import THUMBNAIL_EXTENT, Keyframe
 from ethosplat.masks.networks import Example, UNet, fit, new_locator
-from ethosplat.masks.refiner import pretrained_segmenter
+from ethosplat.masks.refiner import pretrained_segmenter, with_arena
 from ethosplat.progress import Progress
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 
 _PATCH = 64  # pixels: the side of the locator's examples
 _PEAK_SIGMA = 2.0  # thumbnail pixels: the spread of the locator's target
-_RATE = 6e-3  # of learning, for both networks
+_LOCATOR_RATE = 6e-3  # of learning
+_SEGMENTER_RATE = 2e-3  # lower, so that it keeps what it knows of paws and shadows
 _LOCATOR_BATCH = 16  # examples
 _SEGMENTER_BATCH = 6  # examples, which are larger
 # The shares of the examples that get each change.
 _NEW_COATS = 0.25
 _NEW_BACKDROPS = 0.3
 _REFLECTIONS = 0.25  # A clear wall lays them over the animal.
+_GHOSTS = 0.35  # An animal that rests becomes a part of the arena's picture.
+_OTHER_ARENAS = 0.12  # So do things that have been moved since, or a camera that has.
 _NEAR_ANIMAL = 0.3  # The locator's other patches lie anywhere in the frame.
 _PASTED_ANIMALS = 0.5
+_GHOST_SHIFTS = (0.003, 0.02, 0.13)  # of a side: from a sleeper, a sitter and a leaver
 
 
 class _Examples:
@@ -39,20 +43,24 @@ class _Examples:
         size = keyframe.masks.shape[-1]
         side = size * 5 // 6 // 16 * 16
         warp = self._warp(size, side, scale=rng.uniform(0.85, 1.2), shift=0.12)
-        image = self._warped(keyframe.crops[view], warp, side)
+        image, empty = (
+            self._warped(x[view], warp, side) for x in (keyframe.crops, keyframe.arenas)
+        )
         alpha = self._warped((keyframe.masks[view] == ANIMAL).astype(np.float32), warp, side)
         known = self._warped((keyframe.masks[view] != UNSEEN).astype(np.float32), warp, side)
         if rng.random() < _NEW_COATS:
             image = cv2.blendLinear(self._recolored(image, alpha), image, alpha, 1 - alpha)
         if rng.random() < _NEW_BACKDROPS:
-            behind = self._backdrop(keyframe.cameras[view], side)
-            image, known = cv2.blendLinear(image, behind, alpha, 1 - alpha), np.ones_like(known)
+            empty = self._backdrop(keyframe.cameras[view], side)
+            image, known = cv2.blendLinear(image, empty, alpha, 1 - alpha), np.ones_like(known)
         if rng.random() < _REFLECTIONS:
-            behind = self._backdrop(keyframe.cameras[view], side)
-            image = cv2.addWeighted(image, 0.9, behind, rng.uniform(0, 0.3), 0)
+            behind, share = self._backdrop(keyframe.cameras[view], side), rng.uniform(0, 0.3)
+            image, empty = (cv2.addWeighted(x, 0.9, behind, share, 0) for x in (image, empty))
+        empty = self._misjudged(empty, image, alpha, keyframe.cameras[view])
         for _ in range(rng.poisson(1.5)):
             self._add_glint(image)
-        return self._relit(image), alpha, known
+        both = self._relit(np.vstack([image, empty]))
+        return with_arena(both[:side], both[side:]), alpha, known
 
     def locate(self) -> Example:
         rng = self.rng
@@ -72,6 +80,23 @@ class _Examples:
         squares = [(ticks - x) ** 2 + (ticks[:, None] - y) ** 2 for x, y in peaks]
         heat = np.exp(-np.min(squares, axis=0) / (2 * _PEAK_SIGMA**2)).astype(np.float32)
         return self._relit(image), heat, np.ones_like(heat)
+
+    def _misjudged(
+        self, empty: np.ndarray, image: np.ndarray, alpha: np.ndarray, camera: str
+    ) -> np.ndarray:
+        """Spoil the picture of the empty arena in the ways that a recording does."""
+        rng, side = self.rng, len(empty)
+        shift = np.column_stack([np.eye(2), side * rng.normal(0, rng.choice(_GHOST_SHIFTS), 2)])
+        if (chance := rng.random()) < _GHOSTS:
+            cover = cv2.GaussianBlur(cv2.warpAffine(alpha, shift, (side, side)), (0, 0), 2)
+            cover = np.minimum(2 * cover, 1) * np.float32(min(rng.uniform(0.3, 1.7), 1))
+            empty = cv2.blendLinear(self._warped(image, shift, side), empty, cover, 1 - cover)
+        elif chance < _GHOSTS + _OTHER_ARENAS:
+            moved = rng.random() < 0.5
+            empty = self._warped(empty, shift, side) if moved else self._backdrop(camera, side)
+        exposure = np.exp(rng.normal(0, 0.3 if rng.random() < 0.1 else 0.04))
+        blurred = cv2.GaussianBlur(empty, (0, 0), rng.uniform(0.3, 0.8))
+        return cv2.convertScaleAbs(blurred, alpha=exposure)
 
     def _with_pasted_animal(self, image: np.ndarray, camera: str) -> tuple[np.ndarray, np.ndarray]:
         same_camera = [(k, v) for k, v in self.trusted if k.cameras[v] == camera] or self.trusted
@@ -138,8 +163,10 @@ def train_networks(
     progress = Progress("Teaching the locator and segmenter", iterations + iterations // 3)
     locator, segmenter = new_locator().to(device), pretrained_segmenter().to(device)
     return {
-        "locator": fit(locator, examples.locate, _LOCATOR_BATCH, _RATE, iterations // 3, progress),
+        "locator": fit(
+            locator, examples.locate, _LOCATOR_BATCH, _LOCATOR_RATE, iterations // 3, progress
+        ),
         "segmenter": fit(
-            segmenter, examples.segment, _SEGMENTER_BATCH, _RATE, iterations, progress
+            segmenter, examples.segment, _SEGMENTER_BATCH, _SEGMENTER_RATE, iterations, progress
         ),
     }

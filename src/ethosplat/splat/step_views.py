@@ -52,7 +52,7 @@ def read_step_views(
         row = track.rows(range(step, step + 1))
         center = masks.read("crop_center", row)[0].astype(float)
         crop_cameras = aim_crops(segmenter.cameras, center, extent_mm, segmenter.size)
-        photos, found = segmenter.segment(frames, crop_cameras)
+        _, _, photos, found, *_ = segmenter.segment(step, frames, crop_cameras)
         used = np.ones(len(names), bool)
         found[:inputs], used[:inputs] = masks.read("mask", row)[0], masks.read("view_used", row)[0]
         pose = track.read("body_to_world", row)[0]

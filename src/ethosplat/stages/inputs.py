@@ -40,9 +40,10 @@ def frames(job: Job, held_out: bool = False) -> dict[str, Any]:
 
 def chunk_frames(job: Job) -> dict[str, Any]:
     """Only the fixes near a chunk count, so that a fix redoes no other."""
-    from ethosplat.sampling import MAX_STRIDE, TRACKER_WINDOW
+    from ethosplat.sampling import MAX_STRIDE, NEIGHBORS, TRACKER_WINDOW
 
-    margin = MAX_STRIDE + TRACKER_WINDOW * (job.config.masks.method == "sam2")
+    margins = {"distilled": NEIGHBORS, "sam2": TRACKER_WINDOW, "import": 0}
+    margin = MAX_STRIDE + margins[job.config.masks.method]
     start, stop = job.steps.start - margin, job.steps.stop + margin
     near = [f.model_dump() for f in job.recording.fixes if f.start < stop and f.stop > start]
     return frames(job) | {"`chunk_steps`": job.recording.chunk_steps, "a fix": near}

@@ -1,0 +1,41 @@
+import numpy as np
+
+from ethosplat.masks.crops import encode
+from ethosplat.masks.segmenter import MaskedCrops
+from ethosplat.masks.steadying import steadied
+from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+
+
+def bar(step, left, doubt=0.0, seen=True):
+    """A dark bar on a light ground, with a shade beside it that gets the logit ``doubt``."""
+    animal = np.zeros((1, 32, 32), bool)
+    animal[:, 4:16, left : left + 8] = True
+    crops = np.where(animal[..., None], 30, 180).repeat(3, -1).astype(np.uint8)
+    logits = np.where(animal, 9, -9).astype(np.float32)
+    crops[:, 22:28, 8:20], logits[:, 22:28, 8:20] = 90, doubt
+    masks = encode(logits > 0, np.full(animal.shape, seen))
+    return MaskedCrops(step, None, crops, masks, logits=logits)
+
+
+def shaded(steps):
+    return [bool(masked.masks[0, 24, 14] == ANIMAL) for masked in steps]
+
+
+def test_a_shade_on_which_the_segmenter_wavers_stays_out():
+    steps = [bar(k, 10, doubt) for k, doubt in enumerate([-2, 1, -2, -1, 3, -2, -2])]
+    assert sum(shaded(steps)) == 2
+    assert shaded(steadied(iter(steps), 2)) == [False] * 7
+
+
+def test_a_tremor_of_one_pixel_is_kept():
+    steps = [bar(k, 10 + (k % 3 == 1), -1) for k in range(7)]
+    for before, after in zip(steps, steadied(iter(steps), 2), strict=True):
+        assert before.step == after.step and np.array_equal(before.masks, after.masks)
+
+
+def test_a_step_without_a_frame_or_an_animal_has_no_say():
+    lost = bar(2, 10, seen=False)._replace(logits=None)
+    steps = [bar(0, 10, -4, seen=False), bar(1, 10, 1), lost, bar(3, 10, -4, seen=False)]
+    found = list(steadied(iter(steps), 2))
+    assert shaded(found) == [False, True, False, False]
+    assert all((found[k].masks == UNSEEN).all() for k in (0, 2, 3))
