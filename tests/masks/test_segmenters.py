@@ -161,5 +161,5 @@ def test_a_model_of_format_1_masks_each_step_from_its_own_crops(filmed, segmente
     save_weights(project.segmenter("distilled", "box"), arrays, info)
     (project / "videos").symlink_to(filmed.day.project / "videos")
     for masked, _ in mask_steps(segmenter("distilled", project=project), range(2, 5)):
-        assert np.array_equal(masked.masks == ANIMAL, (masked.logits > -0.4) & (masked.masks < 2))
+        assert np.array_equal(masked.masks == ANIMAL, (masked.logits > 0) & (masked.masks < 2))
         assert overlaps(filmed, masked).min() > 0.85

@@ -32,7 +32,7 @@ def traced(tail_grays, ghost=False):
         now, was = (empty, image) if ghost else (image, empty)
         noisy = (now + rng.normal(0, 1, (480, 640, 1))).clip(0, 255).astype(np.uint8)
         frames.append(Frame(av.VideoFrame.from_ndarray(noisy, format="rgb24")))
-        arenas.append(was.astype(np.uint8))
+        arenas.append((was.astype(np.uint8), 1))
     cameras = CAMERAS[: len(frames)]
     aimed, masks = silhouettes(POSE, cameras)
     masks = np.stack([cv2.morphologyEx(m, cv2.MORPH_OPEN, np.ones((5, 5))) for m in masks])

@@ -8,7 +8,7 @@ import numpy as np
 from ethosplat.carve.agreement import CropCameras
 from ethosplat.masks import tail
 from ethosplat.masks.background import empty_view, median_image
-from ethosplat.masks.crops import source_map
+from ethosplat.masks.crops import between, source_knots
 from ethosplat.masks.segmenter import Segmenter
 from ethosplat.project.frames import cheap_steps, read_steps
 from ethosplat.rig.camera import Camera
@@ -22,10 +22,14 @@ _COARSEST = 1.15  # of a wider crop's pixel: the largest that a picture's pixel 
 
 
 class EmptyView(NamedTuple):
-    """One camera's thumbnail as `empty_view` gives it, and a picture fine enough for a tail."""
+    """One camera's thumbnail as `empty_view` gives it, and a picture fine enough for a tail.
+
+    That is its frame, `Frame.reduced` by ``factor``.
+    """
 
     thumbnail: np.ndarray
     fine: np.ndarray
+    factor: int
 
 
 class EmptyArena:
@@ -55,11 +59,9 @@ class EmptyArena:
         cameras, size = self._segmenter.cameras, self._segmenter.size
         crops = np.zeros((len(cameras), size, size, 3), np.uint8)
         for view, (camera, empty) in enumerate(zip(cameras, self.at(step), strict=True)):
-            if empty and camera.size:
-                zoom = np.divide(empty.fine.shape[1::-1], camera.size)
-                source = source_map(
-                    camera, aimed.viewmats[view], aimed.intrinsics[view], size, zoom
-                )
+            if empty:
+                pose = aimed.viewmats[view], aimed.intrinsics[view]
+                source = between(source_knots(camera, *pose, size, empty.factor), size)
                 crops[view] = cv2.remap(empty.fine, source, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
         return crops
 
@@ -67,14 +69,16 @@ class EmptyArena:
         segmenter, thumbnails, fine = self._segmenter, [], []
         distance = np.linalg.norm(meeting_point(segmenter.cameras) - camera.position)
         reduction = camera.matrix[0, 0] / distance * segmenter.scale.extent_mm / tail.PIXELS
-        halvings = max(int(np.log2(_COARSEST * reduction)), 0)
+        factor = 1 << max(int(np.log2(_COARSEST * reduction)), 0)
         for (frame,) in read_steps(segmenter.recording, steps, 1, [camera.name]):
             if not frame.missing:
                 thumbnails.append(frame.shrunk(*size))
-                sides = [side >> halvings for side in frame.size]
-                fine.append(frame.shrunk(*sides) if self._fine else thumbnails[-1])
+                sides = [side // factor for side in frame.size]
+                fine.append(frame.reduced(factor, 0, 0, *sides) if self._fine else thumbnails[-1])
         if not fine:
             return None
         # The median of all would hold the tail of an animal that rests for half the time.
         varied = most_varied(np.array(thumbnails, float).reshape(len(fine), -1), len(fine) // 2 | 1)
-        return EmptyView(empty_view(np.stack(thumbnails)), median_image([fine[k] for k in varied]))
+        return EmptyView(
+            empty_view(np.stack(thumbnails)), median_image([fine[k] for k in varied]), factor
+        )

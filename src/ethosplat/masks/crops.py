@@ -12,7 +12,6 @@ from ethosplat.rig.camera import Camera
 from ethosplat.video.reader import Frame
 
 _KNOT_SPACING = 8  # The lens is evaluated every so many pixels, and interpolated between.
-_ALIASING = 1.5  # frame pixels to a crop's pixel, above which the frame is blurred first
 
 
 def aim_crops(
@@ -32,32 +31,29 @@ def cut(
     rgb, inside
         (size, size, 3) uint8, and (size, size) whether each pixel lay inside the sensor.
     """
-    knots = pinhole.source_pixels(camera, viewmat, intrinsics, _knots(size))
-    known = np.isfinite(knots[..., 0])
-    blank = np.zeros((size, size, 3), np.uint8), np.zeros((size, size), bool)
-    if frame.missing or not known.any():
-        return blank
-    x0, y0 = np.maximum(np.floor(knots[known].min(0)), 0).astype(int)
-    x1, y1 = np.minimum(np.ceil(knots[known].max(0)) + 1, frame.size).astype(int)
-    if x1 - x0 < 2 or y1 - y0 < 2:
-        return blank
-    region = frame.region(x0, y0, x1, y1)
-    reduction = camera.matrix[0, 0] / intrinsics[0, 0]
-    if reduction > _ALIASING:
-        region = cv2.GaussianBlur(region, (0, 0), 0.4 * np.sqrt(reduction**2 - 1))
-
-    source = _between(knots - (x0, y0), size)
-    rgb = cv2.remap(region, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    knots = source_knots(camera, viewmat, intrinsics, size, 1)
+    x0, y0, x1, y1 = window = bounds(knots, frame.size)
+    if frame.missing or x1 - x0 < 2 or y1 - y0 < 2:
+        return np.zeros((size, size, 3), np.uint8), np.zeros((size, size), bool)
+    source = between(knots - (x0, y0), size)
+    rgb = frame.sampled(source, window, camera.matrix[0, 0] / intrinsics[0, 0])
     inside = cv2.inRange(source, np.array([-0.5, -0.5]), np.array([x1 - x0, y1 - y0]) - 0.5)
     return cv2.copyTo(rgb, inside), inside > 0
 
 
-def source_map(
-    camera: Camera, viewmat: np.ndarray, intrinsics: np.ndarray, size: int, zoom: np.ndarray
+def source_knots(
+    camera: Camera, viewmat: np.ndarray, intrinsics: np.ndarray, size: int, factor: int
 ) -> np.ndarray:
-    """Return a crop's (size, size, 2) pixels in the frame, once it is resized by (2,) ``zoom``."""
-    knots = pinhole.source_pixels(camera, viewmat, intrinsics, _knots(size))
-    return _between((knots + 0.5) * zoom - 0.5, size)
+    """Return where a lattice of a crop's pixels lies in the frame, `Frame.reduced` by a factor."""
+    return (pinhole.source_pixels(camera, viewmat, intrinsics, _knots(size)) + 0.5) / factor - 0.5
+
+
+def bounds(knots: np.ndarray, size: Sequence[int]) -> list[int]:
+    """Return the window of an image that `source_knots` span, which may be empty."""
+    places = knots.reshape(-1, 2).T.copy()
+    low = np.floor(np.fmin.reduce(places, 1, initial=size[0] + size[1]))
+    high = np.ceil(np.fmax.reduce(places, 1, initial=-1)) + 1
+    return np.clip([low, high], 0, size).astype(int).ravel().tolist()
 
 
 def cut_views(
@@ -81,8 +77,8 @@ def cut_out(crops: np.ndarray, masks: np.ndarray) -> np.ndarray:
     return cv2.copyTo(rows, animal).reshape(crops.shape)
 
 
-def _between(knots: np.ndarray, size: int) -> np.ndarray:
-    """Interpolate the `_knots`' places. Those that have none lie far outside any image."""
+def between(knots: np.ndarray, size: int) -> np.ndarray:
+    """Interpolate `source_knots`. Those that have none lie far outside any image."""
     known = np.nan_to_num(knots, nan=-1e6).astype(np.float32)
     side, margin = len(known) * _KNOT_SPACING, _KNOT_SPACING
     return cv2.resize(known, (side, side))[margin : margin + size, margin : margin + size]

@@ -146,6 +146,8 @@ def best_curve(
                 if not heights[0] <= pz <= heights[1]:
                     continue
                 for view in range(views):
+                    if total + _HIT * (views - view) <= leader - _GAP:
+                        break
                     u, v = _pixel(matrices, view, px, py, pz)
                     if not _BORDER <= min(u, v) <= max(u, v) < size - _BORDER:
                         total += _OUT_OF_SIGHT

@@ -34,10 +34,11 @@ from ethosplat.video.reader import Frame
 _PEAKS = 3  # candidates in each view: the animal, and its reflections
 _MIN_PEAK = 0.08  # of the locator's probability
 _PEAK_REACH = 5  # thumbnail pixels around a peak, which give its centroid
+_THRESHOLD = -0.4  # logit. What one mask misses is carved away, but others carve off its excess.
 # A model's embedding and classifier know only splats like those that they learned from. So its
-# file says how it masks: with which inputs, from which logit, steadied by how many steps.
-_METHOD = {"channels": RIG_CHANNELS, "threshold": 0.0, "neighbors": NEIGHBORS, "traces_tail": True}
-_FORMAT_1 = {"channels": 3, "threshold": -0.4, "neighbors": 0, "traces_tail": False}
+# file says how it masks: from which inputs, and steadied by how many steps.
+_METHOD = {"channels": RIG_CHANNELS, "neighbors": NEIGHBORS, "traces_tail": True}
+_FORMAT_1 = {"channels": 3, "neighbors": 0, "traces_tail": False}
 _BATCH = {"cpu": 8, "cuda": 512}  # crops. A CPU is fastest within its cache.
 _MIN_SEEN = 0.5  # of a crop inside the sensor, for SAM2 to be asked about it
 _MAX_VOLUME = 2.5  # times the rig's animal's. A larger hull holds a hand, and prompts nothing.
@@ -51,7 +52,7 @@ class DistilledSegmenter(Segmenter):
         arrays, info = load_weights(self.file)
         method = _FORMAT_1 | info
         self.neighbors, self.traces_tail = method["neighbors"], method["traces_tail"]
-        self._threshold, self._sees_arena = method["threshold"], method["channels"] == RIG_CHANNELS
+        self._sees_arena = method["channels"] == RIG_CHANNELS
         locator, unet = new_locator(), new_segmenter(method["channels"])
         load_state(torch.nn.ModuleDict({"locator": locator, "segmenter": unet}), arrays, self.file)
         self._locator, self._unet = locator.frozen(self.device), unet.frozen(self.device)
@@ -88,8 +89,8 @@ class DistilledSegmenter(Segmenter):
             arenas = self._arena.cut(step, crop_cameras)
             inputs = np.stack([with_arena(*view) for view in zip(crops, arenas, strict=True)])
         found = [self._unet.predict(inputs[k : k + batch]) for k in range(0, len(crops), batch)]
-        logits = torch.cat(found).cpu().numpy()
-        masks = encode(logits > self._threshold, inside)
+        logits = torch.cat(found).cpu().numpy() - _THRESHOLD
+        masks = encode(logits > 0, inside)
         return MaskedCrops(step, crop_cameras, crops, masks, frames=frames, logits=logits)
 
     def track(self, stream: Iterator[MaskedCrops]) -> Iterator[MaskedCrops]:
@@ -110,7 +111,9 @@ class DistilledSegmenter(Segmenter):
     ) -> np.ndarray:
         """Follow a thin line away from the body, in the views that have an empty arena."""
         arenas = {
-            k: own.fine for k, own in enumerate(self._arena.at(masked.step)) if own and used[k]
+            k: (own.fine, own.factor)
+            for k, own in enumerate(self._arena.at(masked.step))
+            if own and used[k]
         }
         if len(arenas) < 2:
             return NO_TRACE

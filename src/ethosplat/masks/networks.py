@@ -40,12 +40,14 @@ class UNet(nn.Module):
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         """Sides must be multiples of two to the power of the number of widths."""
-        levels = [self.stem(images.contiguous(memory_format=torch.channels_last) * 4 - 2)]
+        levels = [self.stem(images.contiguous(memory_format=torch.channels_last).mul(4).sub_(2))]
         for down in self.down:
             levels.append(down(levels[-1]))
         features = levels.pop()
         for narrow, up in zip(reversed(self.narrow), reversed(self.up), strict=True):
-            features = up(levels.pop() + functional.interpolate(narrow(features), scale_factor=2))
+            features = up(
+                functional.interpolate(narrow(features), scale_factor=2).add_(levels.pop())
+            )
         return functional.pixel_shuffle(self.head(features), 2)[:, 0].float()
 
     def frozen(self, device: torch.device) -> UNet:

@@ -39,7 +39,7 @@ class MaskedCrops(NamedTuple):
     """One step's crops (C, S, S, 3) and masks (C, S, S). All is UNSEEN if no animal was found.
 
     ``detections`` are there on the steps at which whole frames are regularly searched.
-    ``logits`` are the (C, S, S) soft masks, if a network made them.
+    ``logits`` are the (C, S, S) soft masks, positive on the animal, if a network made them.
     """
 
     step: int

@@ -11,7 +11,7 @@ import numpy as np
 
 from ethosplat.carve.agreement import CropCameras
 from ethosplat.masks import curves
-from ethosplat.masks.crops import aim_crops, source_map
+from ethosplat.masks.crops import aim_crops, between, bounds, source_knots
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.video.reader import Frame
@@ -33,7 +33,7 @@ _LATTICE = 16  # pixels between those that give the usual contrast
 def trace_tail(
     frames: Sequence[Frame],
     cameras: Sequence[Camera],
-    arenas: Sequence[np.ndarray],
+    arenas: Sequence[tuple[np.ndarray, int]],
     masks: np.ndarray,
     aimed: CropCameras,
     body: np.ndarray,
@@ -44,7 +44,7 @@ def trace_tail(
     Parameters
     ----------
     frames, cameras, arenas
-        The voting views, and their whole empty arena at any size.
+        The voting views, and their whole empty arena with the factor by which it is reduced.
     masks, aimed, body
         Their masks, where the crops face, and the (N, 3) world points of the hull's body.
     """
@@ -77,23 +77,24 @@ def trace_tail(
 def _cut(
     frame: Frame,
     camera: Camera,
-    arena: np.ndarray,
+    arena: tuple[np.ndarray, int],
     viewmat: np.ndarray,
     intrinsics: np.ndarray,
     mask: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return a wider crop, the empty arena's, and what the mask tells of each pixel."""
-    shape = np.array(arena.shape[1::-1])
-    source = source_map(camera, viewmat, intrinsics, _SIZE, shape / frame.size)
+    whole, factor = arena
+    knots = source_knots(camera, viewmat, intrinsics, _SIZE, factor)
+    x0, y0, x1, y1 = bounds(knots, whole.shape[1::-1])
+    source = between(knots - (x0, y0), _SIZE)
     now, empty = (
         cv2.remap(image, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-        for image in (frame.shrunk(*shape.tolist()), arena)
+        for image in (frame.reduced(factor, x0, y0, x1, y1), whole[y0:y1, x0:x1])
     )
     animal = cv2.resize((mask == pinhole.ANIMAL).view(np.uint8), (PIXELS, PIXELS))
-    animal = np.pad(animal, (_SIZE - PIXELS) // 2)
-    kinds = np.uint8(curves.THIN) * animal
-    kinds[cv2.morphologyEx(animal, cv2.MORPH_OPEN, _TRUNK) > 0] = curves.HIDDEN
-    kinds[cv2.inRange(source, np.zeros(2), shape - 1.0) == 0] = curves.HIDDEN
+    trunk = cv2.morphologyEx(animal, cv2.MORPH_OPEN, _TRUNK)
+    kinds = np.pad(curves.THIN * (animal - trunk) + curves.HIDDEN * trunk, (_SIZE - PIXELS) // 2)
+    kinds[cv2.inRange(source, np.zeros(2), np.array([x1 - x0, y1 - y0]) - 1.0) == 0] = curves.HIDDEN
     return now, empty, kinds
 
 

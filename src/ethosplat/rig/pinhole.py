@@ -24,16 +24,17 @@ def aim(
     """
     viewmats = np.tile(np.eye(4), (len(cameras), 1, 1))
     intrinsics = np.tile(np.eye(3), (len(cameras), 1, 1))
-    for camera, viewmat, matrix in zip(cameras, viewmats, intrinsics, strict=True):
-        position = camera.position
-        distance = np.linalg.norm(target - position)
-        forward = (target - position) / distance
-        right = camera.rotation[0] - forward * (camera.rotation[0] @ forward)
-        right /= np.linalg.norm(right) * (-1 if camera.mirrored else 1)  # It stays upright.
-        viewmat[:3, :3] = right, np.cross(forward, right), forward
-        viewmat[:3, 3] = -viewmat[:3, :3] @ position
-        matrix[0, 0] = matrix[1, 1] = distance * size / extent_mm
-        matrix[:2, 2] = size / 2
+    positions = np.array([camera.position for camera in cameras]).reshape(-1, 3)
+    right = np.array([camera.rotation[0] for camera in cameras]).reshape(-1, 3)
+    distances = np.linalg.norm(target - positions, axis=1)
+    forward = (target - positions) / distances[:, None]
+    right -= forward * (right * forward).sum(1, keepdims=True)
+    signs = [-1 if camera.mirrored else 1 for camera in cameras]  # They stay upright.
+    right /= (np.linalg.norm(right, axis=1) * signs)[:, None]
+    viewmats[:, :3, :3] = np.stack([right, np.cross(forward, right), forward], 1)
+    viewmats[:, :3, 3:] = -viewmats[:, :3, :3] @ positions[..., None]
+    intrinsics[:, 0, 0] = intrinsics[:, 1, 1] = distances * size / extent_mm
+    intrinsics[:, :2, 2] = size / 2
     return viewmats, intrinsics
 
 

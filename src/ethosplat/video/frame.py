@@ -1,5 +1,6 @@
 """A decoded frame, converted to RGB only where it is looked at."""
 
+from collections.abc import Sequence
 from functools import cache, cached_property
 
 import av
@@ -18,6 +19,8 @@ _CHROMA = {
 _BT601 = (0.299, 0.114)
 _WEIGHTS = {1: (0.2126, 0.0722), 2: _BT601, 5: _BT601, 6: _BT601, 9: (0.2627, 0.0593)}
 _FULL_RANGE = 2
+_REPEAT = cv2.BORDER_REPLICATE
+_ALIASING = 1.5  # samples to a pixel, above which a plane is blurred first
 
 
 class Frame:
@@ -51,6 +54,38 @@ class Frame:
         """Return the image averaged down to (height, width, 3), converting only the result."""
         first, *chroma = self._planes
         return self._to_rgb([_shrink(plane, width, height) for plane in (first, *chroma)])
+
+    def reduced(self, factor: int, x0: int, y0: int, x1: int, y1: int) -> np.ndarray:
+        """Return a window of the image whose pixels are the means of ``factor`` by ``factor``."""
+        if factor == 1:
+            return self.region(x0, y0, x1, y1)
+        windows = [
+            plane[y0 * factor // sy : y1 * factor // sy, x0 * factor // sx : x1 * factor // sx]
+            for plane, (sx, sy) in zip(self._planes, self._spacings, strict=True)
+        ]
+        return self._to_rgb([_shrink(window, x1 - x0, y1 - y0) for window in windows])
+
+    def sampled(self, places: np.ndarray, window: Sequence[int], reduction: float) -> np.ndarray:
+        """Return the colors at (H, W, 2) places in a window, which lie ``reduction`` pixels apart.
+
+        Each plane is sampled at its own size, and only the result is converted.
+        """
+        (x0, y0, x1, y1), found, maps = window, [], {(1, 1): places}
+        for plane, (sx, sy) in zip(self._planes, self._spacings, strict=True):
+            part = plane[y0 // sy : -(-y1 // sy), x0 // sx : -(-x1 // sx)]
+            if (coarser := reduction / sx) > _ALIASING:
+                part = cv2.GaussianBlur(part, (0, 0), 0.4 * np.sqrt(coarser**2 - 1))
+            if (sx, sy) not in maps:
+                shift = (np.array([x0 % sx, y0 % sy]) + 0.5) / (sx, sy) - 0.5
+                matrix = np.column_stack([np.diag([1 / sx, 1 / sy]), shift])
+                maps[sx, sy] = cv2.transform(places, matrix)
+            found.append(cv2.remap(part, maps[sx, sy], None, cv2.INTER_LINEAR, None, _REPEAT))  # type: ignore[call-overload]
+        return self._to_rgb(found)
+
+    @property
+    def _spacings(self) -> list[tuple[int, int]]:
+        """The pixels across and down that share a sample of each plane."""
+        return [(1, 1)] + [_CHROMA[self._frame.format.name] for _ in self._planes[1:]]
 
     @cached_property
     def _planes(self) -> list[np.ndarray]:
