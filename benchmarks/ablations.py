@@ -1,4 +1,4 @@
-"""What the reconstruction owes to its cameras, its U-Nets and its pretraining.
+"""What the reconstruction owes to its cameras, its masks, its network and its pretraining.
 
 Every figure is an IoU on the crop. The real mouse has CameraE held out and is scored on the
 frozen test masks, without the tail. The unseen synthetic mice have cam5 held out. The finches
@@ -17,6 +17,7 @@ import pandas as pd
 import torch
 from support import projects, targets
 from support.heldout import HeldOut
+from support.mask_changes import mask_changes
 from support.relative import HERE
 from support.species import RIG
 
@@ -85,14 +86,21 @@ def optimized(case: Case, inputs: Views, iterations: int = 100) -> Gaussians:
     return place(hull, surface, changes.detach(), case.voxel_mm)
 
 
-def briefly_trained(runs: Path, stack: int) -> SplatNetwork:
+def briefly_trained(runs: Path, stack: int, chords: bool = True) -> SplatNetwork:
     """Pretrain by the shipped recipe, but briefly, so that two designs can be compared."""
-    path = runs / f"brief-{stack}.safetensors"
+
+    def designed(network: SplatNetwork) -> SplatNetwork:
+        network.register_forward_pre_hook(
+            lambda _, given: (given[0]._replace(chords=given[0].chords * chords), *given[1:])
+        )
+        return network
+
+    path = runs / f"brief-{stack}-{chords}.safetensors"
     if not path.exists():
         torch.manual_seed(0)
-        draft = path.with_suffix(".checkpoint")
-        save_network(path, pretrain(SplatNetwork(stack), BRIEFLY, draft), BRIEFLY._asdict())
-    return load_network(path, CPU)
+        trained = pretrain(designed(SplatNetwork(stack)), BRIEFLY, path.with_suffix(".checkpoint"))
+        save_network(path, trained, BRIEFLY._asdict())
+    return designed(load_network(path, CPU))
 
 
 def score(method: Callable, chosen: list[Case], cameras: slice, open_tail: bool) -> float:
@@ -109,12 +117,13 @@ def score(method: Callable, chosen: list[Case], cameras: slice, open_tail: bool)
 
 
 def main() -> None:
-    """Print the table, and then its cells as JSON."""
+    """Print the tables, and then their cells as JSON."""
     options = projects.parser(__doc__).parse_args()
     tuned = HERE.model_file("default", "splat.safetensors")
     with chdir(projects.cylinder_splats(options.runs, options.data, ["CameraE"])["CameraE"]):
-        real = list(cases(HeldOut(projects.MOUSE), targets.frozen(options.data, "test")))
-        subjects = {"real": (real, load_network(tuned, CPU))}
+        view, wanted = HeldOut(projects.MOUSE), targets.frozen(options.data, "test")
+        subjects = {"real": (list(cases(view, wanted)), load_network(tuned, CPU))}
+        masks = mask_changes(view, subjects["real"][1], wanted)
     with chdir(projects.synthetic_splats(options.runs)):
         views = [HeldOut(name) for name in projects.UNSEEN]
         mice = [c for v in views for c in cases(v, targets.true(v.recording, range(5, 300, 30)))]
@@ -127,6 +136,7 @@ def main() -> None:
         "optimized_per_step": optimized,
         "not_fine_tuned": partial(forward, load_network(PRETRAINED, CPU)),
         "brief": partial(forward, briefly_trained(options.runs, 2)),
+        "brief_no_chords": partial(forward, briefly_trained(options.runs, 2, chords=False)),
         "brief_no_unet": partial(forward, briefly_trained(options.runs, 0)),
     }
     table = {}
@@ -139,7 +149,8 @@ def main() -> None:
             name: score(method, chosen, cameras, subject == "real")
             for name, (method, cameras) in arms.items()
         }
-    print(pd.DataFrame(table).round(3).to_string())
+    print(pd.DataFrame(table).round(3).to_string(), masks.round(3).to_string(), sep="\n\n")
+    table |= masks.add_prefix("masks_", axis=0).T.to_dict()
     print(json.dumps({f"{s}_{k}": round(v, 4) for s, row in table.items() for k, v in row.items()}))
 
 

@@ -13,20 +13,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from accuracy import score_real
-from support import labeled, projects, species, subjects
+from support import labeled, projects, species, subjects, two_cameras
+from support.mask_changes import JUMP
 from support.relative import HERE
 
 from ethosplat.splat.model import PRETRAINED
 from ethosplat.store.arrays import Store
 
 PAIRS = ["LR", "RS", "SU"]
-PARTS = ["bodies", "subjects", "pairs", "person", "later"]
-JUMP = 0.05  # of the volume, from one step to the next
+PARTS = ["bodies", "subjects", "pairs", "tracks", "person", "later"]
 
 
 def pairs(runs: Path, data: Path, split: str) -> tuple[str, dict[str, float]]:
-    """Run the real mouse from each pair of cameras alone, and score it in CameraE."""
-    made = {}
+    """Run the real mouse from each pair of cameras alone, and score it in CameraE.
+
+    The same from four cameras stands beside them.
+    """
+    made = {"four": projects.cylinder(runs / "without-CameraE", data, ["CameraE"])}
     for pair in PAIRS:
         ignore = [name for name in projects.CAMERAS if name[-1] not in f"{pair}E"]
         made[pair] = projects.cylinder(runs / f"pair-{pair}", data, ["CameraE"], ignore)
@@ -41,8 +44,8 @@ def pairs(runs: Path, data: Path, split: str) -> tuple[str, dict[str, float]]:
         table.loc["volume_mm3", pair] = np.nanmedian(volumes)
         table.loc["height_mm", pair] = np.nanmedian(heights)
         table.loc["jump_share", pair] = (np.abs(np.diff(np.log(volumes))) > JUMP).mean()
-    figures = table.mean(axis=1).add_prefix("pair_").to_dict()
-    figures["pair_iou_least"] = table.loc["iou"].min()
+    figures = table[PAIRS].mean(axis=1).add_prefix("pair_").to_dict()
+    figures["pair_iou_least"] = table.loc["iou", PAIRS].min()
     return f"The real mouse from two cameras\n{table.round(3).to_string()}", figures
 
 
@@ -50,13 +53,16 @@ def main() -> None:
     """Print each part's table, and then the figures as JSON."""
     parser = projects.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--split", choices=["tune", "test"], default="test", help="for `pairs`")
+    parser.add_argument(
+        "--split", choices=["tune", "test"], default="test", help="for `pairs` and `tracks`"
+    )
     parser.add_argument("--weights", type=Path, default=PRETRAINED, help="for `bodies`")
     options, result = parser.parse_args(), {}
     parts = {
         "bodies": partial(species.bodies, options.data, options.weights),
         "subjects": partial(subjects.subjects, options.runs),
         "pairs": partial(pairs, options.runs, options.data, options.split),
+        "tracks": partial(two_cameras.tracks, options.runs, options.data, options.split, PAIRS),
         "person": partial(labeled.person, options.runs, options.data),
         "later": partial(labeled.later, options.runs, options.data),
     }

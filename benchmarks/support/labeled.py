@@ -4,11 +4,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from scipy.io import loadmat
 from scipy.spatial import KDTree
 
 import ethosplat
 from ethosplat.api.splat import load_splat
+from ethosplat.project.paths import Project
+from ethosplat.project.plan import Plan
+from ethosplat.splat.model import load_network
+from ethosplat.splat.network import reconstruct
+from ethosplat.splat.step_views import read_step_views
 
 from . import projects
 from .projects import MOUSE
@@ -33,6 +39,18 @@ def _gaps(folder: Path, step: int, points: np.ndarray, valid: bool) -> np.ndarra
         splat, known = load_splat(folder, step), np.isfinite(points[:, 0])
         gaps[known] = KDTree(splat.means[splat.opacities > 0.5]).query(points[known])[0]
     return gaps
+
+
+def _untraced_gaps(project: Project, points: dict[int, np.ndarray]) -> pd.DataFrame:
+    """Return the same for valid steps' Gaussians as the network makes them, with no traced tail."""
+    plan, cpu, gaps = Plan.load(project), torch.device("cpu"), []
+    network = load_network(project.splat_network(plan.config.model.name), cpu)
+    for seen in read_step_views(plan.recordings[MOUSE], sorted(points), plan.config, cpu):
+        splat = reconstruct(network, seen.inputs, torch.tensor([seen.floor_height]), seen.voxel_mm)
+        local = (points[seen.step] - seen.body_to_world[:3, 3]) @ seen.body_to_world[:3, :3]
+        opaque = splat.means[splat.opacities > 0.5].numpy()
+        gaps.append(np.linalg.norm(local[:, None] - opaque, axis=-1).min(1))
+    return pd.DataFrame(gaps, columns=_POINTS)
 
 
 def _share(gaps: pd.DataFrame, reach_mm: float) -> float:
@@ -71,6 +89,11 @@ def later(runs: Path, data: Path) -> tuple[str, dict[str, float]]:
     misses = pd.DataFrame(misses, columns=shared)
 
     figures = {key: _share(gaps[own], reach) for key, (own, reach) in _ON_SPLAT.items()}
+    untraced = _untraced_gaps(
+        Project(runs / "later"),
+        {s: own for s, own in zip(steps.tolist(), true, strict=True) if valid[s]},
+    )
+    figures["untraced_tail_hits"] = _share(untraced[_TAIL], _ON_SPLAT["tail_hits"][1])
     figures["keypoint_hits"] = _share(misses[_DETECTED], _KEYPOINT_MM)
     figures["tail_keypoint_hits"] = _share(misses[_TAIL], _KEYPOINT_MM)
     figures["later_valid_share"] = valid.mean()

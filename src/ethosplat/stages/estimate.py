@@ -24,7 +24,7 @@ _PER_STEP_S = {
     "morphology": 0.003,
     "skeleton": 0.002,
 }
-_PER_VIEW_S = {"masks": 0.005, "detect": 0.003}
+_PER_VIEW_S = {"masks": 0.006, "detect": 0.003}
 _PER_MEGAPIXEL_S = 0.002
 _TRACKER_PER_VIEW_S = 1.2
 _PER_KEYFRAME_VIEW_S = 0.6

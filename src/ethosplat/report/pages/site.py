@@ -142,6 +142,10 @@ def _context(plan: Plan, validation: list[dict], folder: Path) -> dict[str, Any]
         ),
         "fine_tuned": parts.get("splat.safetensors", {}).get("fine_tuned", True),
         "traces_tail": any(info.get("traces_tail") for info in parts.values()),
+        "steadied": any(info.get("neighbors") for info in parts.values()),
+        "implanted": [
+            name for name, r in plan.recordings.items() if r.open("body").attributes.get("implant")
+        ],
         "basis": parts["basis.safetensors"],
         "classifier": info,
         "colors": behavior_colors(info["behaviors"]),
