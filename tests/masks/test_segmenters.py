@@ -1,3 +1,6 @@
+from types import SimpleNamespace
+
+import av
 import numpy as np
 import pytest
 import torch
@@ -12,8 +15,10 @@ from ethosplat.project.paths import Project
 from ethosplat.project.prompts import Fix
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 from ethosplat.splat.metrics import iou
+from ethosplat.stages.inputs import chunk_frames
 from ethosplat.store.weights import load_weights, save_weights
 from ethosplat.track.other_bodies import RECOGNIZED
+from ethosplat.video.reader import Frame
 
 CPU = torch.device("cpu")
 
@@ -139,16 +144,20 @@ def test_a_file_without_the_networks_is_named(filmed, segmenter, tmp_path):
         segmenter("distilled", project=project)
 
 
-def test_the_segmenter_sees_how_each_crop_differs_from_the_arena(filmed, segmenter):
+@pytest.mark.parametrize("light", [1, 0.3])
+def test_the_segmenter_sees_how_each_crop_differs_from_the_arena(filmed, segmenter, light):
     own, given = segmenter("distilled"), []
     predict = own._unet.predict
     own._unet.predict = lambda images: given.append(images) or predict(images)
     crop_cameras = aim_crops(own.cameras, filmed.poses[23].center, 165, 96)
-    masked = own.segment(23, next(own.read([23])), crop_cameras)
+    lit = [(light * frame.rgb()).astype(np.uint8) for frame in next(own.read([23]))]
+    frames = [Frame(av.VideoFrame.from_ndarray(image, "rgb24")) for image in lit]
+    masked = own.segment(23, frames, crop_cameras)
     (images,) = given
     assert np.array_equal(images[..., :3], masked.crops)
-    assert np.median(images[masked.masks == BACKGROUND, 3:]) == 128
-    assert np.percentile(images[masked.masks == ANIMAL, 3:], 25) < 20
+    truth = masks_of(filmed.poses[23], crop_cameras, filmed.cameras) > 0
+    assert np.median(images[~truth, 3:]) == pytest.approx(128, abs=2)
+    assert np.percentile(images[truth, 3:], 25) < 40
 
 
 def test_a_model_of_format_1_masks_each_step_from_its_own_crops(filmed, segmenter, tmp_path):
@@ -163,3 +172,19 @@ def test_a_model_of_format_1_masks_each_step_from_its_own_crops(filmed, segmente
     for masked, _ in mask_steps(segmenter("distilled", project=project), range(2, 5)):
         assert np.array_equal(masked.masks == ANIMAL, (masked.logits > 0) & (masked.masks < 2))
         assert overlaps(filmed, masked).min() > 0.85
+
+
+def test_only_long_exclusions_change_the_empty_arena_and_so_every_chunks_key(
+    filmed, segmenter, configure
+):
+    def pictures_and_fixes(*fixes):
+        own = segmenter("distilled", fixes=list(fixes))
+        job = SimpleNamespace(recording=own.recording, config=configure("distilled"))
+        job.steps = range(22, 24)
+        return np.array([view.fine for view in own._arena.at(23)]), chunk_frames(job)["a fix"]
+
+    usual, _ = pictures_and_fixes()
+    brief, keyed = pictures_and_fixes(Fix(camera=None, start=0, stop=3))
+    assert np.array_equal(brief, usual) and not keyed
+    long, keyed = pictures_and_fixes(Fix(camera=None, start=0, stop=10))
+    assert not np.array_equal(long, usual) and len(keyed) == 1

@@ -141,7 +141,6 @@ def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypat
 
 
 def test_a_fix_redoes_only_its_own_chunk_of_a_training_recording(data, copy):
-    # The empty arena is pictured from other steps, or else all of the chunk's tails would shift.
     Project(copy).fixes.write_text(EMPTY_FIXES + "mouse1,,2,4,exclude")
     before, model = shards(copy / "results/mouse1"), dates(copy / "results/models")
     ethosplat("run", "-d", copy, HERE.store("mouse1", "embedding") / "zarr.json")

@@ -86,7 +86,7 @@ class DistilledSegmenter(Segmenter):
         crops, inside = cut_views(frames, self.cameras, crop_cameras, self.size)
         inputs, batch = crops, _BATCH[self.device.type]
         if self._sees_arena:
-            arenas = self._arena.cut(step, crop_cameras)
+            arenas = self._arena.cut(step, crop_cameras, crops, inside)
             inputs = np.stack([with_arena(*view) for view in zip(crops, arenas, strict=True)])
         found = [self._unet.predict(inputs[k : k + batch]) for k in range(0, len(crops), batch)]
         logits = torch.cat(found).cpu().numpy() - _THRESHOLD

@@ -26,9 +26,12 @@ _CELL_FEATURES = 13
 
 
 def grown(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Give a network's weights zeros for the voxel features that it did not have."""
-    stem, own = arrays["stem.weight"], arrays["own.weight"]
-    more = (0, 0), (0, max(_VOXEL_FEATURES - own.shape[1], 0))
+    """Give weights from before the chords zeros for those. Any others stay as they are."""
+    stem, own = (arrays.get(name, np.empty(0)) for name in ("stem.weight", "own.weight"))
+    before = _VOXEL_FEATURES - CHORDS
+    if (stem.shape[1:], own.shape[1:]) != ((8 * before + _CELL_FEATURES,), (before,)):
+        return arrays
+    more = (0, 0), (0, CHORDS)
     octants = np.pad(stem[:, :-_CELL_FEATURES].reshape(8 * len(stem), -1), more)
     stem = np.hstack([octants.reshape(len(stem), -1), stem[:, -_CELL_FEATURES:]])
     return arrays | {"stem.weight": stem, "own.weight": np.pad(own, more)}

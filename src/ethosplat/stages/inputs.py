@@ -39,13 +39,21 @@ def frames(job: Job, held_out: bool = False) -> dict[str, Any]:
 
 
 def chunk_frames(job: Job) -> dict[str, Any]:
-    """Only the fixes near a chunk count, so that a fix redoes no other."""
+    """Only the fixes near a chunk count, and those that change its picture of the empty arena."""
+    from ethosplat.project.stretches import arena_stretch
     from ethosplat.sampling import MAX_STRIDE, NEIGHBORS, TRACKER_WINDOW
 
     margins = {"distilled": NEIGHBORS, "sam2": TRACKER_WINDOW, "import": 0}
     margin = MAX_STRIDE + margins[job.config.masks.method]
     start, stop = job.steps.start - margin, job.steps.stop + margin
-    near = [f.model_dump() for f in job.recording.fixes if f.start < stop and f.stop > start]
+    recording, heeded = job.recording, []
+    if recording.fixes and job.config.masks.method != "import":
+        step = max(start, recording.start)
+        while step < min(stop, recording.stop):
+            stretch = arena_stretch(recording, step)
+            heeded, step = heeded + stretch.fixes, stretch.stop
+    fixes = [f for f in recording.fixes if (f.start < stop and f.stop > start) or f in heeded]
+    near = [fix.model_dump() for fix in fixes]
     return frames(job) | {"`chunk_steps`": job.recording.chunk_steps, "a fix": near}
 
 

@@ -83,11 +83,11 @@ def floor_bound(hull: SplitHull, up: np.ndarray) -> float:
 
 
 def foot_bound(hull: SplitHull, up: np.ndarray) -> float:
-    """Return the same for the body with the thin legs under it, in the lowest view.
+    """Return the same for the body with the thin legs under it, in the most level view.
 
     A thin part that one mask lacks leaves a ghost under the floor, the deeper the steeper the view.
     """
-    view = int((hull.cameras.viewmats[:, 2, :3] @ up).argmax())
+    view = int(np.abs(hull.cameras.viewmats[:, 2, :3] @ up).argmin())
     across = np.cross(hull.cameras.viewmats[view, 2, :3], up)
     offsets = np.abs((hull.thin - hull.body.mean(0)) @ across)
     legs = offsets < _STANCE * hull.cameras.extent_mm * np.linalg.norm(across)
