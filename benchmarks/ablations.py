@@ -2,7 +2,7 @@
 
 Every figure is an IoU on the crop. The real mouse has CameraE held out and is scored on the
 frozen test masks, without the tail. The unseen synthetic mice have cam5 held out. The finches
-get damaged true masks and the network that was fine-tuned on the synthetic mice.
+get damaged true masks, and their fine-tuned network is the synthetic mice's.
 """
 
 import json
@@ -27,7 +27,7 @@ from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.splat.metrics import iou
-from ethosplat.splat.model import PRETRAINED, load_network, save_network
+from ethosplat.splat.model import PRETRAINED, fine_tune, load_network, read_sample, save_network
 from ethosplat.splat.network import SplatNetwork, reconstruct
 from ethosplat.splat.pretraining import Recipe, RenderedSpecimen, pretrain
 from ethosplat.splat.surfels import CHANGES, hull_gaussians, measure, place
@@ -35,6 +35,7 @@ from ethosplat.splat.training import loss
 from ethosplat.synthetic.bird import finches
 
 CPU = torch.device("cpu")
+FINE_TUNING = 200  # iterations
 BRIEFLY = Recipe(rodents=120, creatures=180, iterations=600)
 
 
@@ -103,6 +104,14 @@ def briefly_trained(runs: Path, stack: int, chords: bool = True) -> SplatNetwork
     return designed(load_network(path, CPU))
 
 
+def fine_tuned(rig: str) -> SplatNetwork:
+    """Fine-tune the shipped network on a rig of the project in the current folder."""
+    sample, draft = read_sample(HERE.rig_file(rig, "sample.zarr")), HERE.work / "tuned.checkpoint"
+    network = fine_tune([sample], FINE_TUNING, 0, CPU, draft)
+    draft.unlink(missing_ok=True)
+    return network
+
+
 def score(method: Callable, chosen: list[Case], cameras: slice, open_tail: bool) -> float:
     """Return the mean IoU in the last view, of Gaussians made from some of the views."""
     scores = []
@@ -119,31 +128,31 @@ def score(method: Callable, chosen: list[Case], cameras: slice, open_tail: bool)
 def main() -> None:
     """Print the tables, and then their cells as JSON."""
     options = projects.parser(__doc__).parse_args()
-    tuned = HERE.model_file("default", "splat.safetensors")
+    network = load_network(PRETRAINED, CPU)
     with chdir(projects.cylinder_splats(options.runs, options.data, ["CameraE"])["CameraE"]):
         view, wanted = HeldOut(projects.MOUSE), targets.frozen(options.data, "test")
-        subjects = {"real": (list(cases(view, wanted)), load_network(tuned, CPU))}
-        masks = mask_changes(view, subjects["real"][1], wanted)
+        subjects = {"real": (list(cases(view, wanted)), fine_tuned("cylinder"))}
+        masks = mask_changes(view, network, wanted)
     with chdir(projects.synthetic_splats(options.runs)):
         views = [HeldOut(name) for name in projects.UNSEEN]
         mice = [c for v in views for c in cases(v, targets.true(v.recording, range(5, 300, 30)))]
-        subjects["synthetic"] = mice, load_network(tuned, CPU)
-        subjects["finch"] = list(finch_cases(16)), load_network(tuned, CPU)
+        subjects["synthetic"] = mice, (tuned := fine_tuned("arena"))
+        subjects["finch"] = list(finch_cases(16)), tuned
 
     held_out = slice(-1)
     others = {
         "hull": lambda case, inputs: hull_gaussians(carve(inputs, case.voxel_mm), case.voxel_mm),
         "optimized_per_step": optimized,
-        "not_fine_tuned": partial(forward, load_network(PRETRAINED, CPU)),
         "brief": partial(forward, briefly_trained(options.runs, 2)),
         "brief_no_chords": partial(forward, briefly_trained(options.runs, 2, chords=False)),
         "brief_no_unet": partial(forward, briefly_trained(options.runs, 0)),
     }
     table = {}
-    for subject, (chosen, network) in subjects.items():
+    for subject, (chosen, tuned) in subjects.items():
         ours = partial(forward, network)
         arms = {"ours": (ours, held_out), "one_camera_fewer": (ours, slice(1, -1))}
         arms |= {"none_held_out": (ours, slice(None))}
+        arms |= {"fine_tuned": (partial(forward, tuned), held_out)}
         arms |= {name: (method, held_out) for name, method in others.items()}
         table[subject] = {
             name: score(method, chosen, cameras, subject == "real")

@@ -19,7 +19,6 @@ masks:
   keyframes: 8
   iterations: 450
 splat:
-  iterations: 50
   sample_steps: 80
 embedding:
   sample_steps: 300

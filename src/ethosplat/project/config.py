@@ -110,10 +110,10 @@ class MasksConfig(Section):
 class SplatConfig(Section):
     """The splat network."""
 
-    iterations: int = Field(default=200, ge=0)
-    """Iterations of fine-tuning the shipped network."""
+    iterations: int = Field(default=0, ge=0)
+    """Iterations of fine-tuning the shipped network. On mice, 200 of them gain nothing."""
     sample_steps: int = Field(default=300, ge=4, le=5000)
-    """How many steps per rig it trains on."""
+    """How many steps per rig serve to find the floor, and to train on."""
 
 
 class EmbeddingConfig(Section):
