@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from ethosplat.masks.crops import encode
 from ethosplat.masks.segmenter import MaskedCrops
@@ -39,3 +40,11 @@ def test_a_step_without_a_frame_or_an_animal_has_no_say():
     found = list(steadied(iter(steps), 2))
     assert shaded(found) == [False, True, False, False]
     assert all((found[k].masks == UNSEEN).all() for k in (0, 2, 3))
+
+
+@pytest.mark.parametrize(("color", "logit"), [((215, 165, 165), 3), ((175, 175, 175), 7)])
+def test_a_passing_paw_as_light_as_the_floor_is_kept_by_its_hue_or_its_sureness(color, logit):
+    steps = [bar(k, 10, -2) for k in range(5)]
+    steps[2].crops[:, 4:16, 25:28], steps[2].logits[:, 4:16, 25:28] = color, logit
+    found = list(steadied(iter(steps), 2))
+    assert [int(masked.masks[0, :, 24:].sum()) for masked in found] == [0, 0, 36, 0, 0]

@@ -26,7 +26,7 @@ _DOUBTFUL = 0.2  # probability, above which a pixel is not trained on as backgro
 
 def with_arena(crop: np.ndarray, arena: np.ndarray) -> np.ndarray:
     """Stack an (H, W, 3) crop and its difference from the empty arena's into (H, W, 6)."""
-    logs = [cv2.LUT(image, _LOGARITHM) for image in (crop, arena)]
+    logs = [cv2.LUT(image, LOG_BYTES) for image in (crop, arena)]
     return cv2.merge([crop, cv2.addWeighted(logs[0], 1.5, logs[1], -1.5, NO_HINT)])
 
 
@@ -36,7 +36,8 @@ def with_hints(crop: np.ndarray, arena: np.ndarray, rough: np.ndarray) -> np.nda
 
 
 # Ratios, unlike differences, are alike in bright and dim views.
-_LOGARITHM = (80 * np.log1p(np.arange(256) / 12)).round().astype(np.uint8)
+LOG_LEVELS = 80  # to a factor of e
+LOG_BYTES = (LOG_LEVELS * np.log1p(np.arange(256) / 12)).round().astype(np.uint8)
 
 
 def pretrained_segmenter(channels: int = RIG_CHANNELS) -> UNet:

@@ -10,14 +10,16 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from ethosplat.masks.background import logarithm
 from ethosplat.masks.crops import encode
+from ethosplat.masks.refiner import LOG_BYTES, LOG_LEVELS
 from ethosplat.masks.segmenter import MaskedCrops
 from ethosplat.rig.pinhole import UNSEEN
 
-_SUREST = 4.0  # logit, so that one step cannot outweigh the others
-_ALIKE = 0.15  # the change in the logarithm of light at which a step counts 1/e
-_AROUND = (5, 5)  # pixels over which that change is measured
+# The logits that count of a neighbor. It cannot remove a paw of which the step itself is sure.
+_SAY = (-1.5, 3.0)
+_ALIKE = 0.12  # the change in the logarithm of any color at which a step counts 1/e
+_AROUND = (3, 3)  # pixels over which that change is measured
+_EXPONENTS = -np.square(np.arange(256, dtype=np.float32) / (LOG_LEVELS * _ALIKE))
 
 
 class _Step:
@@ -27,15 +29,15 @@ class _Step:
         self.masked, size = masked, masked.masks.shape[-1]
         if masked.logits is not None:
             self.inside = masked.masks != UNSEEN
-            gray = cv2.cvtColor(masked.crops.reshape(-1, size, 3), cv2.COLOR_RGB2GRAY)
-            self.light = logarithm(gray)
-            self.logits = masked.logits.reshape(gray.shape).clip(-_SUREST, _SUREST)
-            self.total = self.logits.copy()
+            self.colors = cv2.split(cv2.LUT(masked.crops.reshape(-1, size, 3), LOG_BYTES))
+            self.total = masked.logits.reshape(-1, size).copy()
+            self.logits = self.total.clip(*_SAY)
 
     def share(self, other: "_Step") -> None:
         if self.masked.logits is not None and other.masked.logits is not None:
-            change = cv2.subtract(self.light, other.light)
-            weight = cv2.exp(cv2.blur(cv2.multiply(change, change, scale=-(_ALIKE**-2)), _AROUND))
+            red, green, blue = map(cv2.absdiff, self.colors, other.colors)
+            change = cv2.max(cv2.max(red, green), blue)
+            weight = cv2.exp(cv2.blur(cv2.LUT(change, _EXPONENTS), _AROUND))
             both = (self.inside & other.inside).view(np.uint8).reshape(weight.shape)
             cv2.accumulateProduct(weight, other.logits, self.total, both)
             cv2.accumulateProduct(weight, self.logits, other.total, both)
