@@ -51,7 +51,7 @@ class DistilledSegmenter(Segmenter):
         super().__init__(*args)
         arrays, info = load_weights(self.file)
         method = _FORMAT_1 | info
-        self.neighbors, self.traces_tail = method["neighbors"], method["traces_tail"]
+        self.neighbors, self.traces_tail = method["neighbors"], bool(method["traces_tail"])
         self._sees_arena = method["channels"] == RIG_CHANNELS
         locator, unet = new_locator(), new_segmenter(method["channels"])
         load_state(torch.nn.ModuleDict({"locator": locator, "segmenter": unet}), arrays, self.file)

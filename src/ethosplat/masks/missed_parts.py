@@ -35,7 +35,7 @@ def with_missed_parts(own: Shown, others: Sequence[Shown]) -> np.ndarray:
     rough, inside, completed = masks == ANIMAL, masks != UNSEEN, masks.copy()
     witnesses = [others[k] for k in evenly(range(len(others)), _WITNESSES)] if others else []
     likely = np.zeros_like(rough)
-    for view in np.flatnonzero(used):
+    for view in np.flatnonzero(used).tolist():
         seen = [_turned(own, other, view) for other in witnesses if other[0].consistency.used[view]]
         if len(seen) >= _MAJORITY:
             likely[view] = _likely(own[1][view], *map(np.stack, zip(*seen, strict=True)))

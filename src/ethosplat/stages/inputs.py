@@ -46,7 +46,7 @@ def chunk_frames(job: Job) -> dict[str, Any]:
     margins = {"distilled": NEIGHBORS, "sam2": TRACKER_WINDOW, "import": 0}
     margin = MAX_STRIDE + margins[job.config.masks.method]
     start, stop = job.steps.start - margin, job.steps.stop + margin
-    recording, heeded = job.recording, []
+    recording, heeded = job.recording, job.recording.fixes[:0]
     if recording.fixes and job.config.masks.method != "import":
         step = max(start, recording.start)
         while step < min(stop, recording.stop):

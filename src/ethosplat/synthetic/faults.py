@@ -40,7 +40,7 @@ def with_shadow(mask: np.ndarray, depth: int, rng: np.random.Generator) -> np.nd
     down = cv2.dilate(thick, np.ones((depth + 1, 1), np.uint8), anchor=(0, depth))
     reach = top + height + rng.uniform(-4, 3) + 2 * smooth_noise(size, 14, rng)
     rows, kept = np.arange(size)[:, None], smooth_noise(size, 8, rng) < 0.6
-    return mask | down & (rows > top + height / 2) & (rows < reach) & kept
+    return np.where((rows > top + height / 2) & (rows < reach) & kept, np.maximum(mask, down), mask)
 
 
 def without_thin_parts(alpha: np.ndarray, radius: float) -> np.ndarray:
