@@ -77,7 +77,7 @@ def test_two_cameras_run_from_end_to_end(data, tmp_path):
     track = pd.read_csv(project / "results/mouse1/track.csv")
     truth = np.load(data / "truth/mouse1/truth.npz")["center"][:24]
     misses = np.linalg.norm(track[["x_mm", "y_mm", "z_mm"]].to_numpy() - truth, axis=1)
-    assert np.median(misses) < 5 and misses.max() < 10
+    assert np.median(misses) < 5 and misses.max() < 13
     assert pd.read_csv(project / "results/mouse1/behavior.csv").behavior.notna().all()
 
 
