@@ -174,10 +174,10 @@ def test_an_outvoted_view_is_asked_about_again(lab, sound, monkeypatch):
     screened("day")
     segment = DistilledSegmenter.segment
 
-    def misled(segmenter, frames, crop_cameras):
-        crops, masks = segment(segmenter, frames, crop_cameras)
-        masks[2] = np.roll(masks[2][:, ::-1], 45, 0)
-        return crops, masks
+    def misled(*arguments):
+        masked = segment(*arguments)
+        masked.logits[2] = np.roll(masked.logits[2][:, ::-1], 45, 0)
+        return masked
 
     monkeypatch.setattr(DistilledSegmenter, "segment", misled)
     plan = Plan.load(HERE, HERE.candidates)
@@ -250,10 +250,10 @@ def test_a_click_or_box_gives_a_view_the_right_mask(
     right = ethosplat.open("results/day")["mask"].sel(camera="cam3").values == 1
     segment = DistilledSegmenter.segment
 
-    def blind(segmenter, frames, crop_cameras):
-        crops, masks = segment(segmenter, frames, crop_cameras)
-        masks[2] = 0
-        return crops, masks
+    def blind(*arguments):
+        masked = segment(*arguments)
+        masked.logits[2] = -9
+        return masked
 
     monkeypatch.setattr(DistilledSegmenter, "segment", blind)
     x, y, width, height = cv2.boundingRect((outlines["cam3"][9][..., 0] > 127).astype(np.uint8))
