@@ -39,7 +39,7 @@ def find_tail(
     if not traced.any() or np.median(heights[traced]) > _HIGHEST:
         return tail
     clear = traced & (evidence >= np.quantile(evidence[traced], 1 - _CLEAR_SHARE))
-    links = round(np.median(lengths[clear]))
+    links = int(np.quantile(lengths[clear], 0.5, method="lower"))
     if links < _FEWEST_LINKS or np.median(evidence[clear]) < _LEAST_EVIDENCE * links:
         return tail
     # A trace of the wrong length has lost the tail or gone past it, and so counts less.
