@@ -116,7 +116,7 @@ def test_an_example_is_made_of_one_cameras_pictures(monkeypatch):
 def test_a_trained_segmenter_serves_a_camera_that_one_recording_lacks(
     filmed, configure, with_cameras
 ):
-    config = configure("distilled", iterations=30, keyframes=2)
+    config = configure("distilled", iterations=100, keyframes=2)
     recordings = [with_cameras(1, 2, 5), with_cameras(3, 4, 5)]
     config = config.model_copy(update={"model": config.model.model_copy(update={"name": "new"})})
     file = filmed.day.project.segmenter("new", "box")

@@ -45,7 +45,7 @@ def with_missed_parts(own: Shown, others: Sequence[Shown]) -> np.ndarray:
     parts &= project_points(
         aimed.points(coverage(encode(both, inside), used, aimed)[1]), aimed, size
     )
-    for view in np.flatnonzero(used):
+    for view in np.flatnonzero(used).tolist():
         whole = _with(cv2.MORPH_CLOSE, rough[view] | parts[view])
         _, pieces = cv2.connectedComponents(whole.view(np.uint8))
         joined = np.isin(pieces, pieces[rough[view]]) & _with(cv2.MORPH_DILATE, parts[view])
