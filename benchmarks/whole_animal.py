@@ -29,10 +29,7 @@ def pairs(runs: Path, data: Path, split: str) -> tuple[str, dict[str, float]]:
 
     The same from four cameras stands beside them.
     """
-    made = {"four": projects.cylinder(runs / "without-CameraE", data, ["CameraE"])}
-    for pair in PAIRS:
-        ignore = [name for name in projects.CAMERAS if name[-1] not in f"{pair}E"]
-        made[pair] = projects.cylinder(runs / f"pair-{pair}", data, ["CameraE"], ignore)
+    made = projects.cylinder_pairs(runs, data, PAIRS)
     projects.run_all([*made.values()], HERE.folder(projects.MOUSE) / "track.csv")
     with ProcessPoolExecutor(os.cpu_count(), get_context("spawn")) as pool:
         scores = pool.map(partial(score_real, data, split), made.values())

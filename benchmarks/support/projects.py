@@ -63,6 +63,15 @@ def cylinder(project: Path, data: Path, holdout: list[str], ignore: Iterable[str
     return write(project, {"rigs": {"cylinder": rig}}, ["recording,rig,videos,fps", row])
 
 
+def cylinder_pairs(runs: Path, data: Path, pairs: list[str]) -> dict[str, Path]:
+    """Write a project for each pair such as ``LR``, and one for ``four``. All hold CameraE out."""
+    made = {"four": cylinder(runs / "without-CameraE", data, ["CameraE"])}
+    for pair in pairs:
+        ignore = [name for name in CAMERAS if name[-1] not in f"{pair}E"]
+        made[pair] = cylinder(runs / f"pair-{pair}", data, ["CameraE"], ignore)
+    return made
+
+
 def cylinder_splats(runs: Path, data: Path, cameras: list[str]) -> dict[str, Path]:
     """Make the real mouse's splats once for each held-out camera."""
     projects = {name: cylinder(runs / f"without-{name}", data, [name]) for name in cameras}

@@ -43,10 +43,7 @@ def _scores(steps: pd.DataFrame) -> dict[str, float]:
 
 def tracks(runs: Path, data: Path, split: str, pairs: list[str]) -> tuple[str, dict[str, float]]:
     """Compare the floor, the center, the heading and its confidence, for pairs such as ``LR``."""
-    made = {"four": projects.cylinder(runs / "without-CameraE", data, ["CameraE"])}
-    for pair in pairs:
-        ignore = [name for name in projects.CAMERAS if name[-1] not in f"{pair}E"]
-        made[pair] = projects.cylinder(runs / f"pair-{pair}", data, ["CameraE"], ignore)
+    made = projects.cylinder_pairs(runs, data, pairs)
     projects.run_all([*made.values()], _TRACK / "zarr.json")
     wanted = Store(made["four"] / _TRACK)
     steps = {pair: _steps(Store(made[pair] / _TRACK), wanted, _SPLITS[split]) for pair in pairs}
