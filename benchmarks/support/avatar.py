@@ -3,20 +3,32 @@
 There is no video, so the keypoints in the body frame stand in for the embedding.
 """
 
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d
+from sklearn.metrics import f1_score
 
+from ethosplat.behavior.bouts import find_bouts
 from ethosplat.behavior.features import Features
+from ethosplat.behavior.fitting import fit_labels
+from ethosplat.behavior.sample import draw_sample
+from ethosplat.behavior.watched import training_targets
+from ethosplat.io.labels import Bout
 
 FPS, FLOOR_MM, FLESH_MM = 20, -4, 10
 NECK, ANUS, CHEST = 1, 2, 3
 # No animal is in both lists, and no setting was chosen on the second.
 LABELED = ["adult_6112", "young_8294", "adult_7678", "young_7678"]
 UNSEEN = ["adult_6115", "young_8296", "young_8301"]
+NAMED = ["grooming", "rearing", "standing", "walking"]
+FOLDS = 3
+
+Labeled = tuple[Features, np.ndarray]
+"""A recording's features, and the name that each of its steps was given."""
 
 
 def read(data: Path, name: str, window_s: float) -> tuple[Features, np.ndarray]:
@@ -42,3 +54,67 @@ def read(data: Path, name: str, window_s: float) -> tuple[Features, np.ndarray]:
     }
     track = SimpleNamespace(steps=time_s, read=lambda key, rows=slice(None): arrays[key][rows])
     return Features(track, posture.__getitem__, window_s), labels
+
+
+def labeled_names(folder: Path) -> list[str]:
+    """Return the recordings of such a folder that have labels."""
+    return sorted(
+        f.stem for f in folder.glob("annots/*.csv") if (folder / "coords" / f.name).exists()
+    )
+
+
+def number(name: str) -> str:
+    """Return the animal of a recording, which is filmed at more than one age."""
+    return name.rsplit("_", 1)[-1]
+
+
+def folds(names: Iterable[str]) -> list[tuple[list[str], list[str]]]:
+    """Deal out the animals in the order of their numbers, and return who teaches and who tests."""
+    names = sorted(names)
+    animals = sorted(set(map(number, names)))
+    tested = [[n for n in names if number(n) in animals[k::FOLDS]] for k in range(FOLDS)]
+    return [([n for n in names if n not in own], own) for own in tested if own]
+
+
+def bouts_of(time_s: np.ndarray, labels: np.ndarray, names: Sequence[str] = NAMED) -> list[Bout]:
+    """Return the label file that a scorer of these behaviors would hand over."""
+    runs = find_bouts(
+        np.unique(labels, return_inverse=True)[1], time_s, 1 / np.median(np.diff(time_s))
+    )
+    spans = zip(runs.start_s, runs.stop_s, labels[runs.first].tolist(), strict=True)
+    return [Bout(start, stop, name) for start, stop, name in spans if name in names]
+
+
+def classify(taught: Mapping[str, Labeled], tested: Iterable[Features]) -> list[np.ndarray]:
+    """Fit the product's classifier to some recordings' labels, and name each step of others."""
+    sample = draw_sample(
+        (
+            (own, training_targets(bouts_of(own.time_s, labels), own.time_s, NAMED))
+            for own, labels in taught.values()
+        ),
+        list(map(number, taught)),
+    )
+    model, classes, _ = fit_labels(sample, len(NAMED))
+    names = np.append(np.array([*NAMED, "other"])[classes], "")
+    return [names[model.predict(own)[0]] for own in tested]
+
+
+def score(truths: Sequence[np.ndarray], found: Sequence[np.ndarray]) -> dict[str, float]:
+    """Score recordings' predicted names on every frame, whether or not it was assigned."""
+    errors = [
+        abs((true == name).mean() - (own == name).mean())
+        for true, own in zip(truths, found, strict=True)
+        for name in NAMED
+    ]
+    pooled = np.concatenate(truths), np.concatenate(found)
+    f1 = f1_score(*pooled, labels=NAMED, average="macro", zero_division=0)
+    return {"f1": float(f1), "budget_error": float(np.mean(errors))}
+
+
+def score_folds(recordings: Mapping[str, Labeled]) -> dict[str, float]:
+    """Return the ``f1`` and ``budget_error`` of left-out animals, for any features of them."""
+    found = {}
+    for taught, tested in folds(recordings):
+        named = classify({n: recordings[n] for n in taught}, (recordings[n][0] for n in tested))
+        found |= dict(zip(tested, named, strict=True))
+    return score([recordings[name][1] for name in found], list(found.values()))
