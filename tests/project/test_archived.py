@@ -11,9 +11,10 @@ from small_inputs import film, marked, numbered, save_still
 
 from ethosplat.checks.project import check_project
 from ethosplat.project.keypoint_files import keypoint_source
+from ethosplat.project.labeling import timed_bouts
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations
-from ethosplat.project.timing import logged_times, nominal_times, step_times, timed_bouts
+from ethosplat.project.timing import logged_times, nominal_times, step_times
 from ethosplat.store.arrays import StoreWriter
 
 pytestmark = pytest.mark.usefixtures("quick_check")

@@ -10,8 +10,9 @@ from small_inputs import film
 from ethosplat.behavior.sample import label_steps
 from ethosplat.checks.project import check_project
 from ethosplat.project.clocks import count_periods
+from ethosplat.project.labeling import timed_bouts
 from ethosplat.project.paths import Project
-from ethosplat.project.timing import step_times, timed_bouts
+from ethosplat.project.timing import step_times
 
 ALL = list(range(60))
 

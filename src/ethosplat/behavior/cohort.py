@@ -11,11 +11,11 @@ from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.model import Model, Models
 from ethosplat.behavior.motifs import draw_runs, fit_motifs
 from ethosplat.behavior.sample import FEWEST_STEPS, UNLABELED, UNSCORED, Sample, draw_sample
-from ethosplat.behavior.watched import is_running, training_targets, with_other
+from ethosplat.behavior.watched import is_running, spelled_alike, training_targets, with_other
 from ethosplat.io.labels import Bout
 from ethosplat.project import groups
+from ethosplat.project.labeling import timed_bouts
 from ethosplat.project.plan import Plan
-from ethosplat.project.timing import timed_bouts
 from ethosplat.store.files import named_like
 from ethosplat.store.schema import motif_names
 from ethosplat.track.validity import nothing_to_learn
@@ -27,17 +27,9 @@ _PARTLY_MARKED = 0.6  # Below this share of a behavior's time, the user is told.
 
 
 def cohort_labels(plan: Plan) -> dict[str, list[Bout]]:
-    """Read each labeled recording's bouts. A behavior keeps the first file's letter case."""
-    labels, spellings = {}, dict[str, str]()
-    for name in sorted(plan.recordings):
-        if plan.annotations[name].labels:
-            labels[name] = [
-                bout._replace(
-                    behavior=spellings.setdefault(bout.behavior.casefold(), bout.behavior)
-                )
-                for bout in timed_bouts(plan.recordings[name], plan.annotations[name])
-            ]
-    return labels
+    """Read each labeled recording's bouts. Those from the viewer or clips are `ScoredBout`s."""
+    labeled = [name for name in sorted(plan.recordings) if plan.annotations[name].labeled]
+    return spelled_alike({n: timed_bouts(plan.recordings[n], plan.annotations[n]) for n in labeled})
 
 
 def fit_cohort(plan: Plan, features: Callable[[str], Features]) -> tuple[Models, dict[str, Any]]:
@@ -96,7 +88,7 @@ def _fit_classifier(
         [animals[name] for name in labels],
     )
     notes = [
-        f"No bout in {plan.annotations[name].labels} covers a valid step of {name}. "
+        f"No bout in {listed(map(str, plan.label_files(name)))} covers a valid step of {name}. "
         + (
             "Check that its times are seconds since the video's first frame."
             if features(name).valid.any()

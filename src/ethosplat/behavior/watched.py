@@ -1,11 +1,12 @@
 """Which of a recording's steps a scorer watched, and what each was scored as."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ethosplat.behavior.sample import OTHER, UNLABELED, UNSCORED, label_steps
-from ethosplat.io.labels import Bout
+from ethosplat.io.labels import Bout, ScoredBout
+from ethosplat.io.labels.scored import MARKED
 
 _SLIP_S = 0.5  # A shorter gap between bouts is the time between two keys, and no behavior.
 _RUNNING_CHANGES = 10  # The fewest direct changes of behavior that show a running ethogram.
@@ -21,14 +22,68 @@ def with_other(behaviors: Sequence[str]) -> tuple[list[str], int]:
     return [*behaviors, OTHER], len(behaviors)
 
 
+def spelled_alike(labels: Mapping[str, Sequence[Bout]]) -> dict[str, list[Bout]]:
+    """Give a behavior the letter case that it first has, and the viewer's `other` a file's name."""
+    every = [bout for bouts in labels.values() for bout in bouts]
+    in_files, other = with_other([bout.behavior for bout in _from_files(every)])
+    spellings = {OTHER: in_files[other]}
+    for name in [*in_files, *(bout.behavior for bout in every)]:
+        spellings.setdefault(name.casefold(), name)
+    return {
+        name: [bout._replace(behavior=spellings[bout.behavior.casefold()]) for bout in bouts]
+        for name, bouts in labels.items()
+    }
+
+
+def independent(bouts: Sequence[Bout]) -> list[Bout]:
+    """Return the bouts that can test a classifier: none that it predicted, or picked to show."""
+    return [bout for bout in bouts if not isinstance(bout, ScoredBout) or bout.origin == MARKED]
+
+
 def watched_targets(
     bouts: Sequence[Bout], time_s: np.ndarray, behaviors: Sequence[str], in_clips: bool = False
 ) -> np.ndarray:
     """Like `label_steps`, but watched steps without a bout are `UNSCORED`.
 
-    Watched time runs from the first bout to the last. If the recording was scored ``in_clips``,
-    a gap that outlasts every bout lies between two of them.
+    A label file's watched time runs from its first bout to its last. If it was scored ``in_clips``,
+    a gap that outlasts every bout lies between two of them. A `ScoredBout` adds only its own time,
+    in which it overrules the file.
     """
+    target = _file_targets(_from_files(bouts), time_s, behaviors, in_clips)
+    return _overruled(target, bouts, time_s, behaviors)
+
+
+def training_targets(
+    bouts: Sequence[Bout], time_s: np.ndarray, behaviors: Sequence[str]
+) -> np.ndarray:
+    """Like `watched_targets`. If a file's few bouts leave little time between, the rest is used."""
+    own = _from_files(bouts)
+    target = _file_targets(own, time_s, behaviors)
+    unscored_s = np.diff(time_s)[target[:-1] == UNSCORED].sum()
+    if (target >= 0).any() and not is_running(own) and unscored_s < _ENOUGH_UNSCORED_S:
+        whole = Bout(min(b.start for b in own), max(b.stop for b in own), OTHER)
+        target[label_steps([whole], time_s, [OTHER]) == UNLABELED] = UNSCORED
+    return _overruled(target, bouts, time_s, behaviors)
+
+
+def is_running(bouts: Sequence[Bout]) -> bool:
+    """Tell whether most of a file's bouts follow another directly, as in a running ethogram.
+
+    `ScoredBout`s alone count as one too, since all of their watched time has a behavior.
+    """
+    if not (own := _from_files(bouts)):
+        return bool(bouts)
+    direct = np.diff(_gaps([bout for bout in own if bout.stop > bout.start])) < _SLIP_S
+    return bool(direct.sum() >= max(_RUNNING_CHANGES, len(direct) / 2))
+
+
+def _from_files(bouts: Sequence[Bout]) -> list[Bout]:
+    return [bout for bout in bouts if not isinstance(bout, ScoredBout)]
+
+
+def _file_targets(
+    bouts: Sequence[Bout], time_s: np.ndarray, behaviors: Sequence[str], in_clips: bool = False
+) -> np.ndarray:
     target, gaps = label_steps(bouts, time_s, behaviors), _gaps(bouts)
     if (target >= 0).any():
         longest = max(bout.stop - bout.start for bout in bouts) if in_clips else np.inf
@@ -39,22 +94,12 @@ def watched_targets(
     return target
 
 
-def training_targets(
-    bouts: Sequence[Bout], time_s: np.ndarray, behaviors: Sequence[str]
+def _overruled(
+    target: np.ndarray, bouts: Sequence[Bout], time_s: np.ndarray, behaviors: Sequence[str]
 ) -> np.ndarray:
-    """Like `watched_targets`. If a few bouts leave little time between them, the rest is used."""
-    target = watched_targets(bouts, time_s, behaviors)
-    unscored_s = np.diff(time_s)[target[:-1] == UNSCORED].sum()
-    if (target >= 0).any() and not is_running(bouts) and unscored_s < _ENOUGH_UNSCORED_S:
-        whole = Bout(min(b.start for b in bouts), max(b.stop for b in bouts), OTHER)
-        target[label_steps([whole], time_s, [OTHER]) == UNLABELED] = UNSCORED
-    return target
-
-
-def is_running(bouts: Sequence[Bout]) -> bool:
-    """Tell whether most bouts follow another directly, as in a running ethogram."""
-    direct = np.diff(_gaps([bout for bout in bouts if bout.stop > bout.start])) < _SLIP_S
-    return bool(direct.sum() >= max(_RUNNING_CHANGES, len(direct) / 2))
+    scored = [bout for bout in bouts if isinstance(bout, ScoredBout)]
+    covered = label_steps([Bout(*bout[:2], OTHER) for bout in scored], time_s, [OTHER]) == 0
+    return np.where(covered, label_steps(scored, time_s, behaviors), target)
 
 
 def _gaps(bouts: Sequence[Bout]) -> np.ndarray:

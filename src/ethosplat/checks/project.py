@@ -14,15 +14,16 @@ from ethosplat.checks.depths import settle_depths
 from ethosplat.checks.extras import missing_extras
 from ethosplat.checks.frozen import bind_to_model, is_trained
 from ethosplat.checks.geometry import view_problems
+from ethosplat.checks.labels import FoundLabels, find_labels, label_digest, place_problems
 from ethosplat.checks.recordings import Context, check_recording
 from ethosplat.checks.rigs import calibrated
 from ethosplat.checks.swaps import swap_problems
 from ethosplat.errors import InputError
-from ethosplat.io.labels import labels_and_notes
 from ethosplat.io.table import Row
 from ethosplat.project.config import Config, RigConfig
 from ethosplat.project.fixes import read_fixes
 from ethosplat.project.groups import nuisance_problems
+from ethosplat.project.labeling import placed
 from ethosplat.project.loading import read_document, validate
 from ethosplat.project.manifests import last_manifest
 from ethosplat.project.paths import Project
@@ -71,7 +72,8 @@ def check_project(
     used = {name: rig for name, rig in rigs.items() if rig and name in {e.rig for e in entries}}
     cameras = _read_rigs(project, used, findings)
     manifests = {entry.name: last_manifest(project, entry.name) for entry in entries}
-    read_labels = cache(labels_and_notes)
+    labels = {entry.name: find_labels(project, entry, manifests) for entry in entries}
+    findings.fatal += place_problems(project, entries)
 
     def check(entry: Entry) -> tuple[Recording | None, list[str]]:
         context = Context(
@@ -82,7 +84,7 @@ def check_project(
             import_masks=config is not None and config.masks.method == "import",
             chunk_steps=config.chunk_length if config else 1,
             writable=write,
-            read_labels=read_labels,
+            labels=labels[entry.name],
         )
         return check_recording(context, entry, fixes.get(entry.name, []), manifests[entry.name])
 
@@ -128,19 +130,14 @@ def check_project(
     if not recordings and not findings.fatal:
         findings.fatal.append(f"No recording in {project.sheet} is usable.")
     if config and not findings.fatal:
-        digests = {}
-        for entry in entries:
-            with suppress(InputError):  # It has been reported, and has excluded the recording.
-                if entry.labels:
-                    labels = read_labels(project / entry.labels, entry.label_filter)[0]
-                    digests[entry.name] = digest(*labels, entry.scored_camera or None, entry.fps)
+        digests = {entry.name: label_digest(labels[entry.name], entry) for entry in entries}
         plan = Plan(
             config=config,
             recordings=recordings,
             annotations={
-                entry.name: _annotations(entry, entry.name in digests) for entry in entries
+                e.name: _annotations(e, labels[e.name], recordings.get(e.name)) for e in entries
             },
-            label_digests=digests,
+            label_digests={name: own for name, own in digests.items() if own},
             excluded=findings.excluded,
             behavior_keys=sorted(config.behavior.model_fields_set),
             project=project,
@@ -245,15 +242,17 @@ def _against_others(
         return [str(error)]
 
 
-def _annotations(entry: Entry, labeled: bool) -> Annotations:
+def _annotations(entry: Entry, found: FoundLabels, recording: Recording | None) -> Annotations:
+    scored = placed(recording, found.scored) if recording else []
     return Annotations(
         animal=entry.animal or entry.name,
         anonymous=entry.animal.lower() in ("", "?", "unknown"),
         rig=entry.rig,
-        labels=entry.labels if labeled else None,
+        labels=found.file,
         label_filter=entry.label_filter,
         keypoints=entry.keypoints or None,
         scored_camera=entry.scored_camera or None,
         label_fps=entry.fps,
         metadata=entry.metadata,
+        scored=[(*bout, bout.origin) for bout in scored],
     )

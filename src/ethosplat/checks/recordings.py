@@ -1,20 +1,16 @@
 """The check of one recording against its rig."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from ethosplat.checks import archived
 from ethosplat.checks.history import carry_over, chunk_length
+from ethosplat.checks.labels import FoundLabels, label_problems
 from ethosplat.checks.sizes import size_problems
 from ethosplat.checks.synchrony import synchronize
 from ethosplat.checks.videos import FoundVideos, find_videos
 from ethosplat.errors import InputError
-from ethosplat.io.labels import Labels
 from ethosplat.io.table import Row
 from ethosplat.project.config import RigConfig
 from ethosplat.project.fixes import fixes_of
@@ -24,12 +20,10 @@ from ethosplat.project.keypoint_files import file_contents, match, open_sources
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.project.sheet import Entry
-from ethosplat.project.timing import label_clock, step_times
+from ethosplat.project.timing import step_times
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.patterns import CAMERA
 from ethosplat.wording import listed, size_text, suggest
-
-_SAME_STEP = 0.6  # of a step, within which two cameras' clocks give a label the same step
 
 
 class Context(NamedTuple):
@@ -43,8 +37,7 @@ class Context(NamedTuple):
     chunk_steps: int
     writable: bool
     """Whether digests and indexes may be saved."""
-    read_labels: Callable[[Path, str], tuple[Labels, list[str]]]
-    """`labels_and_notes`, which a check does once for each file and filter."""
+    labels: FoundLabels
 
 
 def check_recording(
@@ -55,13 +48,8 @@ def check_recording(
     cameras, ignored = _kept_and_ignored(context, entry)
     entry = replace(entry, offsets={n: v for n, v in entry.offsets.items() if n not in ignored})
     recording = _from_files_or_manifest(context, entry, earlier, problems)
-    labels, notes, keypoints = None, list[str](), None
-    try:
-        if entry.labels:
-            labels, notes = context.read_labels(project / entry.labels, entry.label_filter)
-    except InputError as error:
-        problems += str(error).splitlines()
-    files = None
+    problems += context.labels.problems
+    keypoints = files = None
     try:
         if entry.keypoints:
             inputs = [name for name in cameras or () if not (rig and name in rig.holdout)]
@@ -78,7 +66,7 @@ def check_recording(
     recording.rig, recording.calibration = entry.rig, context.calibration
     recording.holdout, recording.ignored = sorted({*rig.holdout} - {*ignored}), ignored
     recording.chunk_steps = chunk_length(earlier, context.chunk_steps)
-    recording.notes, recording.keypoint_files = recording.notes + notes, files
+    recording.notes, recording.keypoint_files = recording.notes + context.labels.notes, files
     recording.fixes, problems = fixes_of(recording, fixes)
     if (camera := entry.scored_camera) and camera not in recording.videos:
         advice = suggest(camera, recording.videos)
@@ -86,8 +74,7 @@ def check_recording(
     try:
         if recording.archived:
             step_times(recording)  # With no times kept and no track, it cannot do without videos.
-        if entry.labels and labels:
-            problems += _label_problems(project / entry.labels, labels, camera, recording)
+        problems += label_problems(context.labels, camera, recording)
         if keypoints:
             match(keypoints, recording, camera)
     except InputError as error:
@@ -216,24 +203,3 @@ def _mask_problems(
                 "Export a mask for every frame, at the video's size."
             )
     return problems
-
-
-def _label_problems(path: Path, labels: Labels, camera: str, recording: Recording) -> list[str]:
-    names = [camera] if camera else recording.all_cameras
-    clocks = np.array([label_clock(recording, name, labels, whole=True) for name in names])
-    step = np.ptp(clocks[0]) / max(recording.length - 1, 1)
-    shifted = any(video.runs for video in recording.videos.values())
-    if shifted and np.ptp(clocks, axis=0).max() > _SAME_STEP * step:
-        return [
-            f"{path} means other steps in each camera's video, since they are not frame for frame "
-            "alike. Name the one that was scored in the sheet's `scored_camera`."
-        ]
-    last, end = labels.bouts[-1], clocks[0, -1] + step
-    # A point event may mark the very end.
-    if end > 0 and last.start >= end + step * (last.start == last.stop):
-        unit, advice = ("frames", "") if labels.in_frames else ("s", " Give times in seconds.")
-        return [
-            f"{path} has a bout that starts at {last.start:g} {unit}, but the video lasts "
-            f"{end:.6g} {unit}.{advice} Check that it is this recording's, and the sheet's `fps`."
-        ]
-    return []

@@ -7,7 +7,9 @@ from ethosplat.behavior.bouts import durations, find_bouts
 from ethosplat.errors import InputError
 from ethosplat.export.clock import Clock
 from ethosplat.export.source import Source
-from ethosplat.project.timing import timed_bouts
+from ethosplat.io.labels import Bout, ScoredBout
+from ethosplat.io.labels.scored import ACCEPTED
+from ethosplat.project.labeling import placed, saved_bouts, timed_bouts
 from ethosplat.store.schema import motif_names
 
 
@@ -26,7 +28,7 @@ def step_behaviors(source: Source) -> tuple[pd.DataFrame, bool]:
 
 
 def all_bouts(source: Source, clock: Clock) -> pd.DataFrame:
-    """Return the bouts of each ``kind`` (predicted, motif, scored), each kind in order of time.
+    """Return the bouts of each ``kind`` (predicted, motif, scored, accepted), in order of time.
 
     ``start_s`` and ``stop_s`` count from step 0, and ``start_clock_s`` and ``stop_clock_s`` are on
     the acquisition clock. ``confidence`` is the mean over a bout's steps, where there is one.
@@ -39,12 +41,12 @@ def all_bouts(source: Source, clock: Clock) -> pd.DataFrame:
     if supervised:
         parts.append(bout_table(steps["motif"], confidence * np.nan, clock, source.recording.fps))
         kinds.append("motif")
-    if source.annotations.labels:
-        try:
-            parts.append(_scored(source, clock))
-            kinds.append("scored")
-        except InputError as error:
-            source.warn(f"The scored bouts are left out. {error}")
+    try:
+        for kind, bouts in _labels(source).items():
+            parts.append(_scored(bouts, source, clock))
+            kinds.append(kind)
+    except InputError as error:
+        source.warn(f"The scored bouts are left out. {error}")
     return pd.concat([part.assign(kind=kind) for part, kind in zip(parts, kinds, strict=True)])
 
 
@@ -65,11 +67,20 @@ def bout_table(names: pd.Series, confidence: np.ndarray, clock: Clock, fps: floa
     )
 
 
-def _scored(source: Source, clock: Clock) -> pd.DataFrame:
-    """Return the scored bouts that touch the recording's steps. They may overlap, or be points."""
+def _labels(source: Source) -> dict[str, list[Bout]]:
+    """Read the labels as they are now. Accepted predictions are a kind of their own."""
     # The videos may have gone since the last run. This lets the track's times stand in for them.
     recording = source.recording.model_copy(update={"archived": True})
-    bouts = sorted(timed_bouts(recording, source.annotations))
+    bouts = timed_bouts(recording, source.annotations.model_copy(update={"scored": []}))
+    kinds: dict[str, list[Bout]] = {}
+    for bout in sorted([*bouts, *placed(recording, saved_bouts(recording.project, source.name))]):
+        accepted = isinstance(bout, ScoredBout) and bout.origin == ACCEPTED
+        kinds.setdefault("accepted" if accepted else "scored", []).append(bout)
+    return dict(sorted(kinds.items(), reverse=True))
+
+
+def _scored(bouts: list[Bout], source: Source, clock: Clock) -> pd.DataFrame:
+    """Return the scored bouts that touch the recording's steps. They may overlap, or be points."""
     start, stop = (np.array([bout[edge] for bout in bouts], float) for edge in (0, 1))
     first, end = clock.time_s[0], clock.time_s[-1] + 1 / source.recording.fps
     touches = (start < end) & ((stop > first) | (start >= first))

@@ -34,9 +34,10 @@ _TABLES = {
     "motif": ("motif_bouts", "Motifs, which were found without labels and are the cohort's."),
     "scored": (
         "scored_bouts",
-        "The label file's bouts. They may overlap, a point event stops when it starts, and time "
-        "outside them may not have been scored.",
+        "The bouts that a person scored. They may overlap, a point event stops when it starts, and "
+        "time outside them may not have been scored.",
     ),
+    "accepted": ("accepted_bouts", "Predictions that a person watched and agreed with."),
 }
 _COLUMNS = {
     "start_time": "When it begins, in seconds.",

@@ -34,6 +34,15 @@ class Project:
         return self.root / "config/fixes.csv"
 
     @property
+    def behaviors(self) -> Path:
+        """The table of the behaviors that the viewer offers, and their keys."""
+        return self.root / "config/behaviors.csv"
+
+    def scored(self, recording: str) -> Path:
+        """The table of the bouts that were scored in the viewer."""
+        return self.root / "config/scored" / f"{unicodedata.normalize('NFC', recording)}.csv"
+
+    @property
     def results(self) -> Path:
         """The folder of all that the workflow writes."""
         return self.root / "results"

@@ -194,6 +194,14 @@ class Annotations(BaseModel):
     label_fps: float | None = None
     """The sheet's rate, which says what the labels' seconds mean."""
     metadata: dict[str, str] = {}
+    scored: list[tuple[float, float, str, str]] = []
+    """The viewer's bouts as the check found them, so that scoring may go on during a run. Each
+    has a start and a stop in the seconds of the results, a behavior and an origin."""
+
+    @property
+    def labeled(self) -> bool:
+        """Whether it has a label file, or was scored in the viewer."""
+        return bool(self.labels or self.scored)
 
 
 class Plan(BaseModel):
@@ -213,7 +221,7 @@ class Plan(BaseModel):
     behavior_keys: list[str] = []
     """The behavior settings that the config gives itself."""
     label_digests: dict[str, str] = {}
-    """What each label file says, also of excluded recordings."""
+    """What each recording's labels say, the viewer's included, also of excluded recordings."""
     keypoint_digests: dict[str, str] = {}
     """What each recording's keypoint files hold."""
     undetected: list[str] = []
@@ -234,6 +242,12 @@ class Plan(BaseModel):
     def spans(self, names: Iterable[str]) -> dict[str, list[int]]:
         """Return the start and stop of some recordings."""
         return {name: [self.recordings[name].start, self.recordings[name].stop] for name in names}
+
+    def label_files(self, name: str) -> list[Path]:
+        """Return the files that hold a recording's labels, from the project's folder."""
+        notes, scored = self.annotations[name], self.project.scored(name)
+        own = [notes.labels, scored.relative_to(self.project.root) if notes.scored else None]
+        return [file for file in own if file]
 
     def has_keypoints(self, name: str) -> bool:
         """Tell whether a recording gets keypoints, imported or detected."""

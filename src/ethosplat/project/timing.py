@@ -9,11 +9,11 @@ from contextlib import suppress
 import numpy as np
 
 from ethosplat.errors import InputError
-from ethosplat.io.labels import Bout, Labels, load_labels
+from ethosplat.io.labels import Bout, Labels
 from ethosplat.project.clocks import PAUSE_STEPS, SAME_RATE, mean_rate
 from ethosplat.project.footage import Footage
 from ethosplat.project.frames import cache_of
-from ethosplat.project.plan import Annotations, Recording
+from ethosplat.project.plan import Recording
 from ethosplat.project.timestamps import read_log, read_pieces
 from ethosplat.store.arrays import is_finished
 from ethosplat.video.probe import frame_times, info_of, read_arrays
@@ -110,11 +110,9 @@ def label_clock(
     return frames / recording.fps
 
 
-def timed_bouts(recording: Recording, notes: Annotations) -> list[Bout]:
-    """Read a recording's labels, and move them from the scored video's clock to `step_times`."""
-    assert notes.labels is not None
-    labels = load_labels(recording.project / notes.labels, notes.label_filter)
-    clock = label_clock(recording, notes.scored_camera or recording.input_cameras[0], labels)
+def on_step_times(recording: Recording, camera: str, labels: Labels) -> list[Bout]:
+    """Move a label file's bouts from the clock of the scored camera's video to `step_times`."""
+    clock = label_clock(recording, camera, labels)
     times = step_times(recording)
     if not labels.in_frames and np.allclose(clock, times, rtol=0, atol=1e-6):
         return labels.bouts

@@ -18,7 +18,7 @@ def training(plan: Plan) -> list[str]:
 
 def labeled(plan: Plan) -> list[str]:
     """Name the recordings that have labels."""
-    return [name for name in plan.recordings if plan.annotations[name].labels]
+    return [name for name in plan.recordings if plan.annotations[name].labeled]
 
 
 def detected(plan: Plan, name: str) -> bool:
@@ -125,9 +125,10 @@ def report_settings(job: Job) -> dict[str, Any]:
     from ethosplat import __version__
 
     plan = job.plan
+    scored = {"annotations": {"__all__": {"scored"}}}
     faults = {"excluded", "skinless", "unfinished", "skipped"}
     return {
-        "the sheet": plan.model_dump(mode="json", include={"annotations"}),
+        "the sheet": plan.model_dump(mode="json", include={"annotations"}, exclude=scored),
         "the config": job.config.model_dump(exclude={"device", "chunk_steps", "scratch_gb"}),
         "what the check found": [
             plan.model_dump(mode="json", include=faults),

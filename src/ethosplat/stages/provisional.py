@@ -38,7 +38,7 @@ def note_provisional(plan: Plan, jobs: Iterable[Job], pending: Collection[Job]) 
 
 def _misses_a_teacher(job: Job) -> bool:
     plan, notes = job.plan, job.plan.annotations
-    if job.stage.name == "fit_behavior" and any(notes[name].labels for name in plan.unfinished):
+    if job.stage.name == "fit_behavior" and plan.label_digests.keys() & plan.unfinished:
         return True
     pool = {*plan.recordings, *plan.unfinished}
     if job.stage.per != COHORT:

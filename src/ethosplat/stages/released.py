@@ -17,8 +17,9 @@ from pydantic import ValidationError
 
 from ethosplat.errors import InputError
 from ethosplat.project.config import Config
+from ethosplat.project.labeling import timed_bouts
 from ethosplat.project.plan import Annotations, Plan, Recording
-from ethosplat.project.timing import step_times, timed_bouts
+from ethosplat.project.timing import step_times
 from ethosplat.stages.job import Job, all_jobs
 from ethosplat.stages.records import METHOD, Records, record_file
 from ethosplat.stages.stage import COHORT

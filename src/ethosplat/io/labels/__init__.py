@@ -2,5 +2,6 @@
 
 from ethosplat.io.labels.bouts import Bout, Labels
 from ethosplat.io.labels.reading import labels_and_notes, load_labels, read_labels
+from ethosplat.io.labels.scored import ScoredBout
 
-__all__ = ["Bout", "Labels", "labels_and_notes", "load_labels", "read_labels"]
+__all__ = ["Bout", "Labels", "ScoredBout", "labels_and_notes", "load_labels", "read_labels"]

@@ -41,6 +41,8 @@ class Part(NamedTuple):
     """Whether it is read along with its table's other columns, unless a filter leaves it out."""
     spare: bool = False
     """Whether it is read only if a filter asks for its column."""
+    of_clips: bool = False
+    """Whether ethosplat wrote its table, so that its `recording` is a name from the sheet."""
 
 
 def behavior_name(where: str, text: str) -> str:

@@ -1,5 +1,6 @@
 """From a label file of any kind to one animal's bouts."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from ethosplat.errors import InputError
@@ -24,14 +25,29 @@ def read_labels(path: Path, label_filter: str = "") -> list[Bout]:
     return load_labels(path, label_filter).bouts
 
 
-def load_labels(path: Path, label_filter: str = "") -> Labels:
+def load_labels(path: Path, label_filter: str = "", recording: str = "") -> Labels:
     """Read one animal's bouts in one video. An `InputError` has one line for each bad row."""
-    return labels_and_notes(path, label_filter)[0]
+    return labels_and_notes(path, label_filter, recording)[0]
 
 
-def labels_and_notes(path: Path, label_filter: str) -> tuple[Labels, list[str]]:
-    """Return what `load_labels` does, and a line on the columns that it passed over."""
+def labels_and_notes(
+    path: Path, label_filter: str, recording: str = "", sheet: Collection[str] = ()
+) -> tuple[Labels, list[str]]:
+    """Return what `load_labels` does, and a line on the columns that it passed over.
+
+    Of a list of clips, only the ``recording``'s count, and it may have none. ``sheet`` names all
+    recordings, among which the list's must be.
+    """
     parts, choices, notes = choose(path, read_parts(path), label_filter)
+    if (
+        recording
+        and any(part.of_clips for part in parts)
+        and "recording" not in label_filter.lower()
+    ):
+        parts = _own_clips(path, parts, recording, sheet)
+        if not any(part.read().bouts for part in parts):
+            return Labels([]), [f"{path.name} has no filled-in clip of it."]
+        choices.pop("recording", None)
     if choices:
         raise InputError(
             f"{path} holds labels of more than one {describe(choices)}. Choose in the sheet's "
@@ -73,6 +89,20 @@ def join(path: Path, parts: list[Part]) -> Labels:
         if (first := spellings.setdefault(name.casefold(), name)) != name:
             raise InputError(f"{path} has both {first!r} and {name!r}. Use one spelling.")
     return read[0]._replace(bouts=bouts)
+
+
+def _own_clips(path: Path, parts: list[Part], recording: str, sheet: Collection[str]) -> list[Part]:
+    names = [part.origin.get("recording", recording) for part in parts]
+    # A spreadsheet turns the name 007 into 7.
+    unknown = [
+        n for n, part in zip(names, parts, strict=True) if n not in sheet and part.read().bouts
+    ]
+    if sheet and unknown and recording not in names:
+        raise InputError(
+            f"{path} has clips of `{unknown[0]}`, which the sheet lacks, and none of {recording}. "
+            "Correct its column `recording`, or remove those rows."
+        )
+    return [part for name, part in zip(names, parts, strict=True) if name == recording]
 
 
 def _workbook_parts(path: Path) -> list[Part]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from ethosplat.errors import InputError
-from ethosplat.io.labels import intervals, naming, perframe
+from ethosplat.io.labels import intervals, naming, perframe, scored
 from ethosplat.io.labels.bouts import Labels, Part
 from ethosplat.io.labels.columns import (
     UNIT_NAMES,
@@ -36,6 +36,8 @@ def table_parts(place: str, text: str) -> list[Part]:
     """Return a part for each video, subject, scorer and column of the table in a text."""
     lines = io.StringIO(text).readlines()
     header = _find_header(place, lines)
+    if scored.lists_clips(header):
+        return scored.clip_parts(place, lines, header)
     stated = stated_above(place, lines, header)
     roles = roles_of([*header.names, *stated])
     rows, units = _rows(place, lines, header, roles, stated)
@@ -73,6 +75,8 @@ def _find_header(place: str, lines: list[str]) -> Header:
     headers = []
     for header in possible_headers(lines):
         roles = roles_of(header.names)
+        if scored.lists_clips(header):
+            return header
         timed = "time" in roles and roles.keys() & {"status", "duration"}
         if "behavior" in roles and (timed or has_edges(roles)):
             return header

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ethosplat import __version__
 from ethosplat.behavior.cohort import cohort_labels
-from ethosplat.behavior.suggestions import Clip, suggest
+from ethosplat.behavior.suggestions import suggest
 from ethosplat.compare.confounds import Confound, find_confounds
 from ethosplat.compare.measures import Tally
 from ethosplat.project import groups
@@ -21,6 +21,7 @@ from ethosplat.report.pages.recordings import describe
 from ethosplat.report.pages.skins import describe_skins
 from ethosplat.report.pages.statistics import write_comparisons, write_validation
 from ethosplat.report.pages.templating import TEMPLATES
+from ethosplat.report.pages.to_score import rescue_filled_in, write_clips
 from ethosplat.report.viewer.page import write_page
 from ethosplat.store.files import read_json, replacing
 from ethosplat.store.tables import write_csv
@@ -79,6 +80,7 @@ def write_report(plan: Plan) -> None:
     for recording in context["recordings"]:
         text = render("recording", "../", r=recording)
         (draft / "recordings" / f"{recording['name']}.html").write_text(text, "utf-8")
+    rescue_filled_in(project)
     shutil.rmtree(project.pages, ignore_errors=True)
     draft.rename(project.pages)
     with replacing(project.report) as file:
@@ -101,7 +103,7 @@ def _context(plan: Plan, validation: list[dict], folder: Path) -> dict[str, Any]
         if unnamed and validation[0]["left_out"] == "animals":
             validation[0]["left_out"] = "recordings"
     clips = suggest((clip for r in recordings for clip in r["clips"]), info["supervised"])
-    write_csv(folder / "to-score.csv", pd.DataFrame(clips, columns=Clip._fields))
+    write_clips(plan, clips, folder)
     confounds = find_confounds(plan)
     write_csv(folder / "confounds.csv", pd.DataFrame(confounds, columns=Confound._fields))
 
