@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,15 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import log_softmax, softmax
 
+from ethosplat.behavior.coverage import Coverage
 from ethosplat.behavior.features import POSTURE, Features
 from ethosplat.behavior.offsets import Offsets, offsets_from_states
 from ethosplat.behavior.regression import logits
 from ethosplat.sampling import evenly
+from ethosplat.store.files import digest
 from ethosplat.store.weights import load_weights, naming_damage, save_weights
 
 _OFFSET_STEPS = 5000  # that a recording's offset and time budget are estimated from
 _LEAST_SHARE = 0.002  # of the time, so that no behavior is ruled out
 _STAYING = 0.75  # the chance that a behavior is simply kept for another tick
+_PARTS = ("offsets", "coverage")  # a model's fields that hold several arrays
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Model:
         (behaviors, behaviors) The log probability of going from each to each in one tick.
     balanced
         () Whether the readout takes all behaviors for equally common, as a classifier's does.
+    coverage
+        What the steps that motifs were fitted to were like. Older motifs do not say.
     """
 
     center: np.ndarray
@@ -48,10 +53,17 @@ class Model:
     temperature: np.ndarray
     transitions: np.ndarray
     balanced: np.ndarray
+    coverage: Coverage | None = None
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return all that is stored of it."""
-        return {k: v for k, v in vars(self).items() if k != "offsets"} | vars(self.offsets)
+        parts = (self, self.offsets, self.coverage) if self.coverage else (self, self.offsets)
+        return {k: v for part in parts for k, v in vars(part).items() if k not in _PARTS}
+
+    @property
+    def motif_set(self) -> str:
+        """What tells these motifs from any others, for the names that they are given."""
+        return f"set-{digest(self.readout.tobytes(), self.transitions.tobytes())}"
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], format_version: int) -> Model:
@@ -61,8 +73,9 @@ class Model:
             if format_version == 1
             else Offsets(*(arrays[field.name] for field in fields(Offsets)))
         )
-        rest = {field.name: arrays[field.name] for field in fields(cls) if field.name != "offsets"}
-        return cls(offsets=offsets, **rest)
+        covered = [arrays[field.name] for field in fields(Coverage) if field.name in arrays]
+        rest = {field.name: arrays[field.name] for field in fields(cls) if field.name not in _PARTS}
+        return cls(offsets=offsets, coverage=Coverage(*covered) if covered else None, **rest)
 
     def standardize(self, features: np.ndarray) -> np.ndarray:
         """Scale (steps, columns) features. An unknown one becomes average."""
@@ -75,16 +88,24 @@ class Model:
             return np.zeros_like(self.center)
         return self.offsets.estimate(self.standardize(features.at(rows)))
 
+    def unfamiliar(self, features: Features, offset: np.ndarray) -> float | None:
+        """Return the share of a recording's valid steps that are like no motif, if it is known."""
+        rows = evenly(np.flatnonzero(features.valid), _OFFSET_STEPS)
+        if not (self.coverage and len(rows)):
+            return None
+        return self.coverage.unfamiliar(self.standardize(features.at(rows)) - offset)
+
     def posture_shift(self, offset: np.ndarray) -> np.ndarray:
         """Return how far an offset moves the posture, in the posture's units."""
         return (offset * self.scale)[POSTURE:]
 
     def predict(
-        self, features: Features, offset: np.ndarray | None = None
+        self, features: Features, offset: np.ndarray | None = None, names: Sequence[str] = ()
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return each step's behavior, smoothed into bouts, and that behavior's probability.
 
         Invalid steps get -1 and NaN. ``offset`` is the `recording_offset`, if that is at hand.
+        Motifs that share one of the ``names`` have the sum of their probabilities.
         """
         valid, time_s = features.valid, features.time_s
         if not valid.any():
@@ -103,9 +124,8 @@ class Model:
         # A step weighs by how long it lasts, so bouts do not depend on the frame rate.
         ticks = np.diff(time_s, append=np.inf).clip(max=features.tick_s) / features.tick_s
         behavior = _viterbi(log_likelihood, ticks, transitions)
-        confidence = softmax(log_likelihood + np.log(shares), axis=1)[
-            np.arange(len(valid)), behavior
-        ]
+        alike = np.array(names)[:, None] == names if names else np.eye(len(shares))
+        confidence = (softmax(log_likelihood + np.log(shares), axis=1) * alike[behavior]).sum(1)
         return np.where(valid, behavior, -1), np.where(valid, confidence, np.nan)
 
 

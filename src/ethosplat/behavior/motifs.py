@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from hmmlearn.hmm import GaussianHMM
 
+from ethosplat.behavior.coverage import fit_coverage
 from ethosplat.behavior.features import Features
 from ethosplat.behavior.model import Model
 from ethosplat.behavior.offsets import cluster, fit_offsets, shrink_offsets
@@ -54,7 +55,8 @@ def fit_motifs(sample: Sample, lengths: np.ndarray, count: int, seed: int) -> Mo
         aligned = offsets.remove(standard, sample.recording)
         axes = leading_axes(aligned)
         hmm = _fit_hmm(aligned @ axes, lengths, state)
-        used, ticks = np.unique(hmm.predict(aligned @ axes, lengths), return_counts=True)
+        state = hmm.predict(aligned @ axes, lengths)
+        used, ticks = np.unique(state, return_counts=True)
         used = used[np.argsort(-ticks, kind="stable")]
         # The states share a covariance, so their log likelihoods differ by a linear function.
         coefficients = np.linalg.solve(hmm.covars_[0], hmm.means_[used].T)
@@ -62,7 +64,9 @@ def fit_motifs(sample: Sample, lengths: np.ndarray, count: int, seed: int) -> Mo
             [axes @ coefficients, -(hmm.means_[used].T * coefficients).sum(axis=0) / 2]
         )
         transitions = np.log(hmm.transmat_[np.ix_(used, used)])
-    return Model(center, scale, offsets, readout, np.array(1.0), transitions, np.array(False))
+    coverage = fit_coverage(offsets.remove(standard, sample.recording), state)
+    temperature, balanced = np.array(1.0), np.array(False)
+    return Model(center, scale, offsets, readout, temperature, transitions, balanced, coverage)
 
 
 def _fit_hmm(points: np.ndarray, lengths: np.ndarray, state: np.ndarray) -> GaussianHMM:

@@ -26,6 +26,7 @@ from ethosplat.project.groups import nuisance_problems
 from ethosplat.project.labeling import placed
 from ethosplat.project.loading import read_document, validate
 from ethosplat.project.manifests import last_manifest
+from ethosplat.project.motif_names import MotifNames, read_motif_names
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
 from ethosplat.project.sheet import Entry, read_sheet
@@ -69,6 +70,7 @@ def check_project(
     findings = Findings()
     config, rigs = _read_config(project, overrides, findings)
     entries, fixes = _read_tables(project, findings)
+    motif_names = _read_motif_names(project, findings)
     used = {name: rig for name, rig in rigs.items() if rig and name in {e.rig for e in entries}}
     cameras = _read_rigs(project, used, findings)
     manifests = {entry.name: last_manifest(project, entry.name) for entry in entries}
@@ -138,6 +140,7 @@ def check_project(
                 e.name: _annotations(e, labels[e.name], recordings.get(e.name)) for e in entries
             },
             label_digests={name: own for name, own in digests.items() if own},
+            motif_names=motif_names,
             excluded=findings.excluded,
             behavior_keys=sorted(config.behavior.model_fields_set),
             project=project,
@@ -197,6 +200,14 @@ def _read_tables(project: Project, findings: Findings) -> tuple[list[Entry], dic
     except InputError as error:
         findings.fatal.append(str(error))
     return entries, {}
+
+
+def _read_motif_names(project: Project, findings: Findings) -> MotifNames:
+    try:
+        return read_motif_names(project.motif_names)
+    except InputError as error:
+        findings.fatal.append(str(error))
+    return {}
 
 
 def _read_rigs(

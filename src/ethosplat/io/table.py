@@ -128,8 +128,25 @@ def append_rows(path: Path, required: Sequence[str], rows: Sequence[Mapping[str,
 
     What it holds stays byte for byte, but for columns that its header must gain.
     """
+    _write_below(path, read_header(path, required), None, rows)
+
+
+def write_rows(path: Path, required: Sequence[str], rows: Sequence[Mapping[str, str]]) -> None:
+    """Replace all rows of such a table, and keep its header and the lines above that.
+
+    A table that does not exist gets the ``required`` columns, and any others that the rows fill.
+    """
+    if not path.exists():
+        with replacing(path) as draft:
+            draft.write_text(",".join(required) + "\n", encoding="utf-8")
     header = read_header(path, required)
-    lines = io.StringIO(path.read_bytes().decode(), newline="").readlines()
+    _write_below(path, header, header.line, rows)
+
+
+def _write_below(
+    path: Path, header: Header, kept_lines: int | None, rows: Sequence[Mapping[str, str]]
+) -> None:
+    lines = io.StringIO(path.read_bytes().decode(), newline="").readlines()[:kept_lines]
     bare = [line.rstrip("\r\n") for line in lines]
     end = lines[0].removeprefix(bare[0]) or "\n"
     new = list(dict.fromkeys(k for row in rows for k in row if row[k] and k not in header.names))

@@ -43,6 +43,11 @@ class Project:
         return self.root / "config/scored" / f"{unicodedata.normalize('NFC', recording)}.csv"
 
     @property
+    def motif_names(self) -> Path:
+        """The table of the motifs' names."""
+        return self.root / "config/motifs.csv"
+
+    @property
     def results(self) -> Path:
         """The folder of all that the workflow writes."""
         return self.root / "results"

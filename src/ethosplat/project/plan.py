@@ -222,6 +222,8 @@ class Plan(BaseModel):
     """The behavior settings that the config gives itself."""
     label_digests: dict[str, str] = {}
     """What each recording's labels say, the viewer's included, also of excluded recordings."""
+    motif_names: dict[str, dict[int, str]] = {}
+    """The user's names for motifs, by motif set and number."""
     keypoint_digests: dict[str, str] = {}
     """What each recording's keypoint files hold."""
     undetected: list[str] = []

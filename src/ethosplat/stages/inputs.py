@@ -96,6 +96,11 @@ def picture_settings(job: Job) -> dict[str, Any]:
     return frames(job, held_out=True) | with_video(job) | labels
 
 
+def gallery_settings(job: Job) -> dict[str, Any]:
+    """The embedding's components are drawn on the recordings that a model learns from."""
+    return with_video(job) | {"`model.recordings`": training(job.plan)}
+
+
 def seal_files(job: Job) -> list[Path]:
     """Locate what a seal writes, the store's root first."""
     names = "zarr.json", "step/zarr.json", "step/c.0"

@@ -206,8 +206,9 @@ _ROWS = [
         # With `measure`, a run for behavior alone leaves the recording's tables whole.
         reads=("fit_behavior", "track", "posture", "measure"),
         writes=lambda job: job.files("behavior.zarr", "behavior.csv", "search.npz"),
-        version=2,
-        oldest=2,
+        settings=lambda job: {"a motif's name": job.plan.motif_names},
+        version=3,
+        oldest=3,
     ),
     Stage(
         "validate",
@@ -242,9 +243,10 @@ _ROWS = [
         "gallery",
         COHORT,
         reads=("masks", "track", "splat", "measure", "embed", "behavior"),
-        among=inputs.training,
         writes=lambda job: [job.project.gallery.parent],
-        settings=inputs.with_video,
+        settings=inputs.gallery_settings,
+        version=2,
+        oldest=2,
     ),
 ]
 _ROWS.append(

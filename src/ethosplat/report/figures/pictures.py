@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from ethosplat.behavior.merging import named_motifs
 from ethosplat.io.labels import Bout
 from ethosplat.project.plan import Recording
 from ethosplat.render import drawing
@@ -19,7 +20,6 @@ from ethosplat.report.viewer.excerpt import write_excerpt
 from ethosplat.sampling import evenly
 from ethosplat.store.arrays import is_finished
 from ethosplat.store.files import digest, read_json, write_json
-from ethosplat.store.schema import motif_names
 from ethosplat.video.writer import write_movie
 
 _SHEET_STEPS = 8  # columns of the masks' contact sheet
@@ -47,8 +47,8 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         time_s, behavior.read("behavior"), about["behaviors"], scored, folder / "ethogram.png"
     )
     if about["supervised"]:
-        names = motif_names(about["motifs"])
-        plot_ethogram(time_s, behavior.read("motif"), names, [], folder / "motifs.png")
+        names, motif = named_motifs(behavior)
+        plot_ethogram(time_s, motif, names, [], folder / "motifs.png")
 
     valid = track.read("valid")
     shown = footage.sample(_SHEET_STEPS)
