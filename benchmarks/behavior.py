@@ -26,6 +26,7 @@ from ethosplat.compare.measures import BUDGET, LENGTH, MOTIFS, MOTION, tally
 from ethosplat.compare.posture import OFFSET, POSTURE, posture_measures
 from ethosplat.project.plan import Plan
 from ethosplat.store.arrays import Store
+from ethosplat.store.schema import motif_names
 from ethosplat.synthetic.bouts import BEHAVIORS
 
 NAMES, SHUFFLES, QUERY_STRIDE = sorted(BEHAVIORS), 2000, 12
@@ -132,7 +133,8 @@ def score_groups(plan: Plan) -> dict[str, float]:
         for name, r in plan.recordings.items()
     }
     results, postures = {}, posture_measures(plan.project, list(tallies))
-    found = {c.column: c for c in compare_columns(plan, tallies, NAMES, True, postures)}
+    motifs = motif_names(plan.config.behavior.motifs)
+    found = {c.column: c for c in compare_columns(plan, tallies, NAMES, motifs, postures)}
     for column, comparison in found.items():
         shown = ["family", "measure", "g", "p_corrected", "p_all_columns"]
         print(f"\nBy {column}:\n{comparison.significant('p_corrected')[shown].to_string()}")

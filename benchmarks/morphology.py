@@ -108,7 +108,7 @@ def score_behavior(features: Callable[[str], Features], measures: dict | None) -
         "motif_ami": adjusted_mutual_info_score(true, np.hstack([found[n] for n in study.UNSEEN])),
     }
     for column in COLUMNS:
-        family = compare(plan, column, tallies, names, False, measures).findings["family"]
+        family = compare(plan, column, tallies, names, (), measures).findings["family"]
         figures[f"{column}_motif_findings"] = (~family.isin([MOTION, BUILD, BODY])).sum()
         if measures:
             figures[f"{column}_build_findings"] = (family == BUILD).sum()

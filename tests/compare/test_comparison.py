@@ -56,7 +56,7 @@ def test_measures_have_their_values_and_invalid_time_counts_for_nothing():
     own = tallied(
         found, speed_mm_s=np.where(found == 3, 100.0, 0), heading_deg=50.0 * np.arange(151) % 360
     )
-    values = measures(own, BEHAVIORS, supervised=False)
+    values = measures(own, BEHAVIORS, motifs=())
     assert (own.steps, own.excluded_steps) == (151, 31)
     assert [values[BUDGET, name] for name in BEHAVIORS] == pytest.approx([12.5, 37.5, 0, 50])
     lengths = [values[LENGTH, name] for name in BEHAVIORS]
@@ -73,13 +73,13 @@ def test_a_camera_that_one_group_lacks_is_named_as_another_explanation():
     for k in range(4):
         plan.recordings[f"r{k}"].ignored = ["top"]
     tallies = {name: tallied(np.arange(120) // 30, k) for k, name in enumerate(plan.recordings)}
-    (found,) = compare_columns(plan, tallies, BEHAVIORS, False)
+    (found,) = compare_columns(plan, tallies, BEHAVIORS, ())
     assert (found.column, found.equivalent) == ("genotype", ("rig",))
 
 
 def test_steps_weigh_by_their_time_and_a_pause_is_no_part_of_a_bout():
     time_s = np.r_[np.arange(30) / 30, 1 + np.arange(30) / 15, 600 + np.arange(15) / 15]
-    values = measures(tallied(np.repeat([0, 1], [30, 45]), time_s=time_s), BEHAVIORS, False)
+    values = measures(tallied(np.repeat([0, 1], [30, 45]), time_s=time_s), BEHAVIORS, ())
     assert values[BUDGET, "groom"] == pytest.approx(25)
 
 
@@ -88,7 +88,7 @@ def test_worse_tracking_changes_neither_the_length_nor_the_rate_of_bouts():
     found = np.repeat(np.arange(1200) % 2, rng.exponential(60, 1200).astype(int) + 15)
     gaps = np.repeat(np.arange(4000) % 2, rng.exponential([60, 20], (2000, 2)).ravel().astype(int))
     whole, cut = (
-        measures(tallied(own), BEHAVIORS, False)
+        measures(tallied(own), BEHAVIORS, ())
         for own in (found, np.where(gaps[: len(found)], -1, found))
     )
     assert whole[LENGTH, "groom"] == pytest.approx(5, rel=0.05)
@@ -115,12 +115,12 @@ def test_groups_are_compared_by_animal(animals):
     rows |= {"lost": ("m99", {"gene": "ko"}), "unknown": ("m98", {"gene": "NA"})}
     tallies = {f"r{k}": own for k, own in enumerate(animals)} | {"unknown": animals[0]}
     plan = planned(rows, ["lost"])
-    found = compare(plan, "gene", tallies, BEHAVIORS, False)
+    found = compare(plan, "gene", tallies, BEHAVIORS, ())
     assert found.groups.to_numpy().tolist() == [["wt", 8, 8, 0, 7680, 0], ["ko", 8, 8, 1, 7680, 0]]
     budgets = found.findings[found.findings["family"] == BUDGET].set_index("measure")
     assert sorted(budgets.index) == ["rear", "still"]
     assert budgets["difference_low"]["rear"] < 15 < budgets["difference_high"]["rear"]
-    assert "median" in compare(plan, "weight", tallies, BEHAVIORS, False).notes[0]
+    assert "median" in compare(plan, "weight", tallies, BEHAVIORS, ()).notes[0]
 
     # The same recordings, from two animals a group, are no evidence.
     few = planned(
@@ -129,12 +129,12 @@ def test_groups_are_compared_by_animal(animals):
             for k, name in enumerate(list(rows)[:16])
         }
     )
-    found = compare_columns(few, tallies, BEHAVIORS, False)[0]
+    found = compare_columns(few, tallies, BEHAVIORS, ())[0]
     assert len(found.values) == 4 and found.findings.empty
     assert "too few animals" in found.notes[0]
 
     paired = planned({f"r{k}": (f"m{k % 8}", {"drug": "ab"[k // 8]}) for k in range(16)})
-    found = compare(paired, "drug", tallies, BEHAVIORS, False)
+    found = compare(paired, "drug", tallies, BEHAVIORS, ())
     assert found.tests["p"].min() == 2 / 256 and "with themselves" in found.notes[0]
 
     three = planned(
@@ -143,7 +143,7 @@ def test_groups_are_compared_by_animal(animals):
             for k in range(16)
         }
     )
-    found = compare(three, "dose", tallies, BEHAVIORS, False)
+    found = compare(three, "dose", tallies, BEHAVIORS, ())
     assert (
         found.tests["p_corrected"].min() >= 3 * 2 / 252 and "under two animals: 3" in found.notes[0]
     )
@@ -151,15 +151,15 @@ def test_groups_are_compared_by_animal(animals):
     assert len(found.values) == 15
 
     alone = planned({f"r{k}": (f"m{k}", {"note": f"x{k}"}) for k in range(16)})
-    assert "has 0" in compare(alone, "note", tallies, BEHAVIORS, False).notes[0]
+    assert "has 0" in compare(alone, "note", tallies, BEHAVIORS, ()).notes[0]
 
 
 def test_recordings_of_unnamed_animals_are_never_compared(animals):
     tallies = {f"r{k}": own for k, own in enumerate(animals)}
     rows = {f"r{k}": ("", {"gene": "ab"[k // 8]}) for k in range(16)}
-    assert compare(planned(rows), "gene", tallies, BEHAVIORS, False).tests.empty
+    assert compare(planned(rows), "gene", tallies, BEHAVIORS, ()).tests.empty
     rows |= {f"r{k}": (f"m{k}", rows[f"r{k}"][1]) for k in range(1, 16)}
-    found = compare(plan := planned(rows), "gene", tallies, BEHAVIORS, False)
+    found = compare(plan := planned(rows), "gene", tallies, BEHAVIORS, ())
     assert found.groups[["animals", "excluded_recordings"]].to_numpy().tolist() == [[7, 1], [8, 0]]
     assert eligibility.left_out(plan, tallies) == {"r0": eligibility.ANONYMOUS}
 
@@ -175,7 +175,7 @@ def test_a_recording_with_little_valid_time_does_not_count(animals):
     plan = planned({f"r{k}": (f"m{k}", {"gene": "ab"[k // 8]}) for k in range(16)})
     lost = dict.fromkeys(["r0", "r1"], eligibility.MOSTLY_LOST)
     assert eligibility.left_out(plan, tallies) == lost | {"r3": eligibility.TOO_SHORT}
-    values = compare(plan, "gene", tallies, BEHAVIORS, False).values
+    values = compare(plan, "gene", tallies, BEHAVIORS, ()).values
     assert values.loc["a"].index.tolist() == ["m2", "m4", "m5", "m6", "m7"]
 
 
@@ -190,7 +190,7 @@ def test_columns_that_split_alike_are_one_test_and_the_number_of_columns_counts(
 
     plan = planned({f"r{k}": (f"m{k}", cells(k) | {"species": "mouse"}) for k in range(16)})
     tallies = {f"r{k}": own for k, own in enumerate(animals)}
-    gene, cage, sex = compare_columns(plan, tallies, BEHAVIORS, False)
+    gene, cage, sex = compare_columns(plan, tallies, BEHAVIORS, ())
     assert (gene.equivalent, cage.column, sex.notes) == (("room",), "cage", [])
     assert "gene, room split the animals in the same way" in gene.notes[0]
     assert "go with cage" in gene.notes[1]
@@ -204,7 +204,7 @@ def test_a_column_counts_only_if_it_could_give_a_finding(animals):
 
     def gene(other):
         rows = {f"r{k}": (f"m{k}", {"gene": "ab"[k // 4], "other": other[k]}) for k in range(8)}
-        return compare_columns(planned(rows), tallies, BEHAVIORS, False)[0]
+        return compare_columns(planned(rows), tallies, BEHAVIORS, ())[0]
 
     tests = gene("wxyz" * 2).tests
     assert tests["p_all_columns"].min() == tests["p_corrected"].min() < 0.1
@@ -225,7 +225,7 @@ def test_bodies_are_compared_without_collapsed_dimensions_or_unknown_steps(anima
             (f"m{k % 16}", {"g": "ab"[k % 2]}),
         )
     tallies = {f"r{k}": animals[k % 16 // 2] for k in range(18)}
-    found = compare(planned(rows), "g", tallies, BEHAVIORS, False, bodies)
+    found = compare(planned(rows), "g", tallies, BEHAVIORS, (), bodies)
     assert found.findings[["family", "measure"]].to_numpy().tolist() == [[BUILD, "build 2"]]
     volumes = [bodies[name][BODY, VOLUME] for name in ("r0", "r16", "r1")]
     assert found.values[BODY, VOLUME][:2].tolist() == [np.mean(volumes[:2]), volumes[2]]

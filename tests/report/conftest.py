@@ -54,6 +54,7 @@ def results(tmp_path_factory):
         save_weights(HERE.model_file("default", "basis.safetensors"), {}, {"basis": "shipped"})
         for digest in ("old", "new"):
             info = CLASSIFIER | trained | {"notes": [f"{digest} note"]}
+            info["motifs_trained_on"] = trained["trained_on"]
             info["settings"] = {"behavior.window_s": 0.6}
             save_weights(HERE.classifier("default", digest), {}, info)
         scores = {"embedding": 0.951, "motion": 0.642, "hull": 0.97}

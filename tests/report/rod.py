@@ -24,6 +24,7 @@ CLASSIFIER = {"behaviors": [FORMULA, MARKUP], "supervised": True}
 VALIDATION = {"left_out": "animals", "confusion": [[9, 1], [0, 10]], "recordings": ["good"]}
 VALIDATION |= {"f1": [0.5, None], "reliability": [[20, 18, 19]], "calibration_error": 0.05}
 VALIDATION |= {"behaviors": CLASSIFIER["behaviors"], "recall": [0.9, 1], "precision": [1, None]}
+MOTIF_SET = "set-0123456789ab"
 COPIES = {"b1": MARKUP, "c1": FORMULA, "c2": FORMULA}
 # A dark rod along the body's x, with a blue head.
 ANIMAL = {
@@ -104,7 +105,9 @@ def write_results(name, cameras, valid):
     write_store(name, "splats", steps, splats, extent_mm=EXTENT_MM)
     behavior = dict.fromkeys(["behavior", "motif"], np.where(valid, np.arange(STEPS) // 8, -1))
     behavior["confidence"] = np.where(valid, 0.8, np.nan)
-    write_store(name, "behavior", steps, behavior, **CLASSIFIER, motifs=2, features="embedding")
+    motifs = {"motifs": 2, "motif_names": [FORMULA, "motif_2"], "motif_set": MOTIF_SET}
+    motifs["unfamiliar_share"] = 0.4 if valid.any() else None
+    write_store(name, "behavior", steps, behavior, **CLASSIFIER, **motifs, features="embedding")
     timeline = Timeline(track["time_s"], behavior["behavior"])
     write_index(HERE.search_index(name), embedding, timeline, START, CLASSIFIER["behaviors"])
     scores = dict.fromkeys(["l1", "hull_l1", "psnr", "ssim"]) | {"images": 2}
@@ -124,11 +127,11 @@ def write_results(name, cameras, valid):
     write_json(HERE.screening(name), {"miss_mm": {"b": 1.23, "c": 0.5, "d": None}})
 
 
-def tiles(path):
+def tiles(path, side=drawing.TILE):
     """Cut a sheet into (rows, columns, side, side, 3), without the captions."""
-    image, pitch = np.pad(Image.open(path), [(0, 4), (0, 4), (0, 0)]).astype(int), drawing.TILE + 4
+    image, pitch = np.pad(Image.open(path), [(0, 4), (0, 4), (0, 0)]).astype(int), side + 4
     grid = image.reshape(-1, pitch, image.shape[1] // pitch, pitch, 3).swapaxes(1, 2)
-    return grid[:, :, 36 : drawing.TILE - 36, 36 : drawing.TILE - 36]
+    return grid[:, :, 36 : side - 36, 36 : side - 36]
 
 
 def place(tile, color, tolerance=40):

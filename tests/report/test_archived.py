@@ -10,6 +10,7 @@ from report.rod import STEPS, place, tiles
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.render import drawing
+from ethosplat.report.figures.best_views import SIDE
 from ethosplat.report.figures.motif_clips import write_motif_clips
 from ethosplat.report.figures.pictures import draw_pictures
 from ethosplat.report.pages.site import write_report
@@ -63,7 +64,7 @@ def test_clips_come_from_video_first(plan, results, tmp_path):
     gone, filmed = plan.recordings["good"], Plan.load(Project(results.parent)).recordings["b1"]
     some = write_motif_clips([gone, filmed], tmp_path)[0]
     assert [name for name, _ in some["examples"]] == ["b1", "good"]
-    real, drawn = tiles(tmp_path / "motif_1.png")[0]
+    real, _, drawn, _ = tiles(tmp_path / "motif_1.png", SIDE)[0]
     assert np.abs(real - drawn).mean() < 4 and len(place(drawn, (25, 25, 25))) > 300
     enough = write_motif_clips([gone] * 6 + [filmed] * 6, tmp_path)[0]
     assert [name for name, _ in enough["examples"]] == ["b1"] * 6

@@ -12,9 +12,11 @@ from relative import HERE
 from report.rod import (
     FORMULA,
     MARKUP,
+    MOTIF_SET,
 )
 from small_project import run_job
 
+from ethosplat.project.motif_names import read_motif_names
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.report.pages.site import write_report
@@ -39,7 +41,12 @@ def test_the_pages_load_offline_say_what_limits_the_results_and_keep_text_as_tex
             "over half of the steps are invalid: lost",
         ],
         "behavior.html": ["animals left out", "0.951", "0.642", FORMULA, MARKUP],
-        "motifs.html": ["motif_2", f"100% of it is classified as {MARKUP}"],
+        "motifs.html": [
+            f"{FORMULA} motif_1",
+            "motif_2",
+            f"100% of it is classified as {MARKUP}",
+            "The motifs fit good, c2, c1, b1 badly",
+        ],
         "embedding.html": ["identity", f"column {MARKUP}", "Component 6"],
         "comparisons.html": [f"By {MARKUP}", "too few animals", "8 (25.0%)", FORMULA],
         "methods.html": [
@@ -118,6 +125,10 @@ def test_figures_and_tables_keep_text_as_text(results):
 def test_the_page_needs_no_torch():
     check = "import sys, ethosplat.stages.bodies.report; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_the_reports_table_of_motifs_is_a_file_of_names(results):
+    assert read_motif_names(results / "report/motifs.csv") == {MOTIF_SET: {1: FORMULA}}
 
 
 def test_skipped_jobs_leave_out_their_earlier_results(results, tmp_path):

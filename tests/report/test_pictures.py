@@ -1,9 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from report.rod import STEPS, place, tiles
+from scipy.spatial.transform import Rotation
 
 from ethosplat.render import drawing
+from ethosplat.report.figures.best_views import SIDE, best_cameras
 from ethosplat.report.figures.pictures import most_active_rows
+from ethosplat.rig.pinhole import look_at
 from ethosplat.store.files import read_json
 from ethosplat.video.probe import probe
 
@@ -40,8 +45,32 @@ def test_movies_are_written_and_a_lost_animal_has_no_renders(results):
 
 def test_a_motifs_clip_shows_the_animal(results):
     assert probe(results / "report/gallery/motif_1.mp4").frames == 24
-    (tile,) = tiles(results / "report/gallery/motif_1.png")[0]
-    assert len(place(tile, (25, 25, 25))) > 300
+    grid = tiles(results / "report/gallery/motif_1.png", SIDE)
+    assert grid.shape[:2] == (2, 4)
+    assert all(len(place(tile, (25, 25, 25))) > 1000 for row in grid for tile in row)
+
+
+def test_a_motifs_clips_come_from_the_whole_cohort(results):
+    motifs = read_json(results / "work/gallery/gallery.json")["motifs"]
+    assert [name for name, _ in motifs[0]["examples"]] == ["good", "b1", "c1", "c2"]
+
+
+@pytest.mark.parametrize("heading", range(0, 360, 45))
+def test_the_best_cameras_see_the_face_and_differ(heading):
+    # Six level cameras, a twin of the first, and one that looks down.
+    around = [*range(0, 360, 60), 2, 0]
+    viewmats = [look_at(np.zeros(3), a, 90 * (k == 7), 400) for k, a in enumerate(around)]
+    pose = np.eye(4)
+    pose[:3, :3] = Rotation.from_euler("z", heading, degrees=True).as_matrix()
+    arrays = {"mask": [np.broadcast_to(np.eye(8), (8, 8, 8))], "viewmat": [viewmats]}
+    arrays |= {"view_used": np.ones((1, 8)), "body_to_world": [pose]}
+    store = SimpleNamespace(read=lambda name, rows: np.array(arrays[name]))
+    lenses = [SimpleNamespace(matrix=1000 * np.eye(3))] * 8
+    footage = SimpleNamespace(masks=store, track=store, cameras=lenses, extent_mm=150)
+    first, second = (-viewmats[k][2, :3] for k in best_cameras(footage, np.arange(1)))
+    assert min(first @ pose[:3, 0], second @ pose[:3, 0]) > 0.2 and first @ second < 0.6
+    arrays["view_used"] = np.array([[0, 0, 0, 1, 0, 0, 0, 1]])
+    assert set(best_cameras(footage, np.arange(1))) == {3, 7}
 
 
 def test_the_movie_prefers_valid_steps_to_fast_ones():

@@ -19,7 +19,7 @@ def compare_columns(
     plan: Plan,
     tallies: Mapping[str, Tally],
     behaviors: Sequence[str],
-    supervised: bool,
+    motifs: Sequence[str],
     bodies: ExtraMeasures | None = None,
 ) -> list[Comparison]:
     """Compare by each column that is not the same throughout: the metadata, and the rig.
@@ -40,7 +40,7 @@ def compare_columns(
             )
         else:
             splits[column] = own
-            found[column] = compare(plan, column, tallies, behaviors, supervised, bodies)
+            found[column] = compare(plan, column, tallies, behaviors, motifs, bodies)
     # A column that could never give a finding adds no chance of a false one.
     count = max(sum(comparison.least_p <= LEVEL for comparison in found.values()), 1)
     for column in [column for column in found if len(found[column].tests)]:

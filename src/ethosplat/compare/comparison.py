@@ -82,7 +82,7 @@ def compare(
     column: str,
     tallies: Mapping[str, Tally],
     behaviors: Sequence[str],
-    supervised: bool,
+    motifs: Sequence[str],
     bodies: ExtraMeasures | None = None,
 ) -> Comparison:
     """Compare the groups of one column, without the recordings that leave it empty or are unfit.
@@ -117,7 +117,7 @@ def compare(
         notes.append(f"Left out, for having under two animals: {', '.join(small)}.")
     units = {unit: own for unit, own in pooled.items() if unit[0] in compared}
     rows = [
-        measures(Tally.pooled([tallies[name] for name in names]), behaviors, supervised)
+        measures(Tally.pooled([tallies[name] for name in names]), behaviors, motifs)
         | (pd.DataFrame([bodies[name] for name in names]).mean().to_dict() if bodies else {})
         for names in units.values()
     ]

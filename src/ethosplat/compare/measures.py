@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ethosplat.behavior.bouts import durations, find_bouts
+from ethosplat.behavior.merging import merge
 from ethosplat.store.arrays import Store
-from ethosplat.store.schema import EXCLUDED, motif_names
+from ethosplat.store.schema import EXCLUDED
 
 BUDGET = "time budget (%)"
 LENGTH = "bout length (s)"
@@ -86,9 +87,14 @@ def _fill_gaps(behavior: np.ndarray, time_s: np.ndarray) -> np.ndarray:
     return np.where(time_s[after] - time_s[before] <= _BRIDGED_S, behavior[before], behavior)
 
 
-def measures(own: Tally, behaviors: Sequence[str], supervised: bool) -> dict[tuple[str, str], Any]:
-    """Return each measure by its family and name. It is NaN if the animal gave no case of it."""
-    valid_s, motifs = own.seconds.sum(), motif_names(len(own.motif_seconds))
+def measures(
+    own: Tally, behaviors: Sequence[str], motifs: Sequence[str]
+) -> dict[tuple[str, str], Any]:
+    """Return each measure by its family and name. It is NaN if the animal gave no case of it.
+
+    ``motifs`` has each motif's name, or none if the behaviors are the motifs.
+    """
+    valid_s = own.seconds.sum()
     pairs = list(permutations(range(len(behaviors)), 2))
     starts, ends = own.transitions.sum(axis=0), own.transitions.sum(axis=1)
     # Gaps cut long bouts most. So all of a behavior's time counts, over half of its seen edges.
@@ -105,8 +111,9 @@ def measures(own: Tally, behaviors: Sequence[str], supervised: bool) -> dict[tup
             ),
             MOTION: (_MOTION, own.motion / own.motion_s),
         }
-        if supervised:
-            families[MOTIFS] = motifs, 100 * own.motif_seconds / valid_s
+        if motifs:
+            distinct, places = merge(motifs)
+            families[MOTIFS] = distinct, 100 * np.bincount(places[:-1], own.motif_seconds) / valid_s
     return {
         (family, name): value
         for family, (names, values) in families.items()

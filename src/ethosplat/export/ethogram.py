@@ -4,21 +4,20 @@ import numpy as np
 import pandas as pd
 
 from ethosplat.behavior.bouts import durations, find_bouts
+from ethosplat.behavior.merging import named_motifs
 from ethosplat.errors import InputError
 from ethosplat.export.clock import Clock
 from ethosplat.export.source import Source
 from ethosplat.io.labels import Bout, ScoredBout
 from ethosplat.io.labels.scored import ACCEPTED
 from ethosplat.project.labeling import placed, saved_bouts, timed_bouts
-from ethosplat.store.schema import motif_names
 
 
 def step_behaviors(source: Source) -> tuple[pd.DataFrame, bool]:
     """Return each step's ``behavior``, ``confidence`` and ``motif``, and if it is supervised."""
     store = source.open("behavior")
     supervised = store.attributes["supervised"]
-    behavior, motif = store.read("behavior"), store.read("motif")
-    motifs = motif_names(motif.max() + 1)
+    behavior, (motifs, motif) = store.read("behavior"), named_motifs(store)
     columns = {
         "behavior": pd.Categorical.from_codes(behavior, store.attributes["behaviors"]),
         "confidence": np.where(behavior >= 0, store.read("confidence"), np.nan),

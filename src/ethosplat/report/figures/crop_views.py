@@ -8,7 +8,7 @@ from ethosplat.masks.crops import cut
 from ethosplat.project.frames import cheap_steps, read_steps
 from ethosplat.project.plan import Recording
 from ethosplat.render import drawing
-from ethosplat.render.drawing import BLANK, TILE
+from ethosplat.render.drawing import TILE
 from ethosplat.rig import pinhole
 
 
@@ -19,7 +19,7 @@ class CropViews:
 
     Attributes
     ----------
-    names
+    names, cameras
         The input cameras in the stores' order, then the held-out ones.
     """
 
@@ -27,7 +27,7 @@ class CropViews:
         self.masks, self.track, self.splats = map(recording.open, ("masks", "track", "splats"))
         self.recording = recording
         self.names = recording.all_cameras
-        self._cameras = recording.cameras(self.names)
+        self.cameras = recording.cameras(self.names)
         self._inputs = len(recording.input_cameras)
         self.extent_mm = float(self.masks.attributes["extent_mm"])
         self._time_s, self._reason = self.track.read("time_s"), self.track.read("reason")
@@ -46,7 +46,7 @@ class CropViews:
         intrinsics[:, own, :2] *= TILE / self.masks.read("mask", rows[:1]).shape[-1]
         for index, center in enumerate(self.masks.read("crop_center", rows)):
             viewmats[index, held_out], intrinsics[index, held_out] = pinhole.aim(
-                self._cameras[held_out], center, self.extent_mm, TILE
+                self.cameras[held_out], center, self.extent_mm, TILE
             )
         return viewmats, intrinsics
 
@@ -57,7 +57,7 @@ class CropViews:
             return
         decoded = read_steps(self.recording, self.track.steps[rows].tolist(), 1, self.names)
         for frames, viewmats, intrinsics in zip(decoded, *self.views(rows), strict=True):
-            views = zip(frames, self._cameras, viewmats, intrinsics, strict=True)
+            views = zip(frames, self.cameras, viewmats, intrinsics, strict=True)
             yield [
                 cut(frame, camera, viewmat, matrix, TILE)[0]
                 if np.isfinite(viewmat).all()
@@ -65,34 +65,21 @@ class CropViews:
                 for frame, camera, viewmat, matrix in views
             ]
 
-    def rendered(self, rows: np.ndarray, view: slice = slice(None)) -> Iterator[list[np.ndarray]]:
-        """Draw the splats in some cameras' crops, tagged as such. An invalid step stays blank."""
+    def rendered(
+        self, rows: np.ndarray, views: tuple[np.ndarray, np.ndarray] | None = None, side: int = TILE
+    ) -> Iterator[list[np.ndarray]]:
+        """Draw the splats in the crops or other `views`, and tag them. Invalid steps are blank."""
         from ethosplat.report.figures.splats import draw_splat  # PyTorch takes seconds to load.
 
         poses, valid = self.track.read("body_to_world", rows), self.track.read("valid", rows)
-        viewmats, intrinsics = (values[:, view] for values in self.views(rows))
+        viewmats, intrinsics = views or self.views(rows)
+        blank = np.full((side, side, 3), drawing.BACKDROP, np.uint8)
         for k, row in enumerate(rows):
-            tiles = np.stack([BLANK] * viewmats.shape[1])
+            tiles = np.stack([blank] * viewmats.shape[1])
             if (aimed := np.isfinite(viewmats[k]).all((1, 2)) & valid[k]).any():
                 from_body = viewmats[k, aimed] @ poses[k]
-                tiles[aimed] = draw_splat(self.splats, row, from_body, intrinsics[k, aimed])
+                tiles[aimed] = draw_splat(self.splats, row, from_body, intrinsics[k, aimed], blank)
             yield [drawing.caption(tile, right="no video") for tile in tiles]
-
-    def side_view(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """Decode ascending valid rows in the input camera that best sees the animal's profile."""
-        viewmats, intrinsics = self.views(rows)
-        middle = len(rows) // 2
-        masks = self.masks.read("mask", rows[[middle]])[0]
-        up = np.array(self.track.attributes["world_to_floor"])[2, :3]
-        level = 1 - (viewmats[middle, : self._inputs, 2, :3] @ up) ** 2
-        shown = (masks == pinhole.ANIMAL).mean(axis=(1, 2)) * (masks <= pinhole.ANIMAL).mean((1, 2))
-        view = np.argmax(shown * level * self.masks.read("view_used", rows).mean(axis=0) ** 2)
-        if self.recording.archived:
-            yield from (tile for (tile,) in self.rendered(rows, slice(view, view + 1)))
-            return
-        decoded = read_steps(self.recording, self.track.steps[rows].tolist(), 1, [self.names[view]])
-        for k, (frame,) in enumerate(decoded):
-            yield cut(frame, self._cameras[view], viewmats[k, view], intrinsics[k, view], TILE)[0]
 
     def step_label(self, row: int) -> str:
         """Name a row by its step and time."""

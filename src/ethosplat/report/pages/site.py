@@ -16,6 +16,7 @@ from ethosplat.project.plan import Plan
 from ethosplat.report.figures.charts import plot_cohort
 from ethosplat.report.figures.colors import behavior_colors
 from ethosplat.report.pages.morphology import describe_morphology
+from ethosplat.report.pages.motifs import describe_motifs
 from ethosplat.report.pages.quality import LEAST, rank, weak_behaviors
 from ethosplat.report.pages.recordings import describe
 from ethosplat.report.pages.skins import describe_skins
@@ -95,6 +96,9 @@ def _context(plan: Plan, validation: list[dict], folder: Path) -> dict[str, Any]
     info = load_info(classifier := project.classifier(model, plan.classifier))
     if info["supervised"] and info["format_version"] == 1:
         info["notes"].append(_WITHOUT_OTHER)
+    motif_set = describe_motifs(plan, folder)
+    if not info["supervised"]:
+        info["behaviors"] = motif_set["distinct"]
     timelines = {r["name"]: r["timeline"] for r in recordings}
     plot_cohort(timelines, info["behaviors"], folder / "ethograms.svg")
     if validation:
@@ -150,12 +154,13 @@ def _context(plan: Plan, validation: list[dict], folder: Path) -> dict[str, Any]
         ],
         "basis": parts["basis.safetensors"],
         "classifier": info,
+        "motif_set": motif_set,
         "colors": behavior_colors(info["behaviors"]),
         "validation": validation,
         "weak": weak_behaviors(validation[0]) if validation else [],
         "clips": clips,
         "confounds": confounds,
-        **write_comparisons(plan, tallies, bodies, info, folder),
+        **write_comparisons(plan, tallies, bodies, info, motif_set["names"], folder),
     }
 
 

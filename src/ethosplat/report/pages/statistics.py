@@ -1,7 +1,7 @@
 """The report's statistics: each is written as a figure and a table, and described for its page."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ def write_comparisons(
     tallies: Mapping[str, Tally],
     bodies: ExtraMeasures,
     model: Mapping[str, Any],
+    motifs: Sequence[str],
     folder: Path,
 ) -> dict[str, Any]:
     """Return the ``comparisons``, and by reason the recordings that are ``uncompared``."""
@@ -30,7 +31,8 @@ def write_comparisons(
         uncompared.setdefault(reason, []).append(name)
     postures = posture_measures(plan.project, [name for name in tallies if name not in reasons])
     bodies = {name: {**own, **bodies.get(name, {})} for name, own in postures.items()}
-    found = compare_columns(plan, tallies, model["behaviors"], model["supervised"], bodies)
+    besides = motifs if model["supervised"] else ()
+    found = compare_columns(plan, tallies, model["behaviors"], besides, bodies)
     described = []
     for number, comparison in enumerate(found, 1):
         stem = f"comparisons/{number}-{_slug(comparison.column)}"

@@ -3,7 +3,7 @@
 import jinja2
 import pandas as pd
 
-from ethosplat.report.figures.colors import motif_color, palette_color
+from ethosplat.report.figures.colors import palette_color
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("ethosplat.report.pages"),
@@ -15,6 +15,5 @@ TEMPLATES = jinja2.Environment(
 TEMPLATES.filters |= {
     "number": lambda value, spec: "n/a" if pd.isna(value) else f"{value:{spec}}",
     "count_of": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
-    "motif_color": motif_color,
     "palette_color": palette_color,
 }

@@ -1,4 +1,4 @@
-"""Film the motifs and draw the embedding's components, on the recordings that the model knows."""
+"""Film the motifs all over the cohort, and draw the embedding's components."""
 
 import shutil
 
@@ -13,4 +13,5 @@ def main(job: Job) -> None:
     shutil.rmtree(index.parent, ignore_errors=True)
     index.parent.mkdir(parents=True)
     axes = draw_axes(job.project, [recording.name for recording in recordings], index.parent)
-    write_json(index, {"axes": axes, "motifs": write_motif_clips(recordings, index.parent)})
+    motifs = write_motif_clips([*job.plan.recordings.values()], index.parent)
+    write_json(index, {"axes": axes, "motifs": motifs})
