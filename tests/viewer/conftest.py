@@ -1,5 +1,6 @@
 """A project with a report, and `ethosplat view` running on it."""
 
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 from relative import HERE
 from scipy.spatial.transform import Rotation
 from small_project import FPS, write_plan, write_store
+from viewer.acting import ActedLab
 
 from ethosplat.cli.view import view
 from ethosplat.project.paths import Project
@@ -142,6 +144,20 @@ def project(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def unlabeled(tmp_path_factory):
+    lab = ActedLab(tmp_path_factory.mktemp("unlabeled"))
+    lab.film()
+    lab.run()
+    return lab.root
+
+
+@pytest.fixture
+def acted(unlabeled, tmp_path):
+    """A finished project with motifs and no labels, for one test to change."""
+    return ActedLab(shutil.copytree(unlabeled, tmp_path / "my [2024] mice"))
+
+
+@pytest.fixture(scope="session")
 def state(tmp_path_factory):
     """The folder of the user's key, which must not be the real one."""
     with pytest.MonkeyPatch.context() as patch:
@@ -172,12 +188,12 @@ def serve(project, state, monkeypatch, capfd):
     """Run the command in this process, which is far quicker. It prints, and then gives way."""
 
     @contextmanager
-    def serving(directory=project.folder, **arguments):
+    def serving(directory=project.folder, recording="good", **arguments):
         servers = []
         with monkeypatch.context() as patch:
             patch.setattr(Server, "serve_forever", lambda server: servers.append(server))
             patch.setattr(Server, "__exit__", lambda *_: None)
-            view("good", directory=directory, **arguments)
+            view(recording, directory=directory, **arguments)
         # A process's end would also close the connections that a browser keeps open.
         monkeypatch.setattr(servers[0].RequestHandlerClass, "protocol_version", "HTTP/1.0")
         address, *notes = capfd.readouterr().out.splitlines()

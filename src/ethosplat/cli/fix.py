@@ -126,13 +126,9 @@ def _filmed(project: Project, name: str, camera: str, step: int) -> Recording:
 
 def _with_fixes(recording: Recording, new: list[Row]) -> list[Recording]:
     """Return a recording with the fixes that the file holds now, and with the new rows too."""
-    from ethosplat.project.fixes import fixes_of, read_fixes
-    from ethosplat.project.sheet import read_sheet
+    from ethosplat.project.fixes import fixes_of, listed_rows
 
-    names = [entry.name for entry in read_sheet(recording.project.sheet)[0]]
-    if recording.name not in names:  # A row for it would stop every run.
-        raise InputError(f"{recording.project.sheet} no longer lists {recording.name}. Add it.")
-    rows = read_fixes(recording.project.fixes, names).get(recording.name, [])
+    rows = listed_rows(recording)
     (saved, _), (tried, problems) = fixes_of(recording, rows), fixes_of(recording, rows + new)
     if problems:
         raise InputError("\n".join(problems))
@@ -141,17 +137,10 @@ def _with_fixes(recording: Recording, new: list[Row]) -> list[Recording]:
 
 def _masks(recording: Recording, shown: Fix, later: int) -> list[tuple[int, WindowMask]]:
     """Return the masks that a run would get at the fix's first step, and at some later ones."""
-    import torch
-
-    from ethosplat.checks.frozen import bind_to_model
-    from ethosplat.masks.corrections import Corrector
-    from ethosplat.project.loading import load_config
+    from ethosplat.checks.trials import trial_corrector
     from ethosplat.sampling import evenly
 
-    project, config = recording.project, load_config(recording.project)
-    config, _ = bind_to_model(project, config, config.rigs)
-    segmenter = project.segmenter(config.model.name, recording.rig)
-    corrector = Corrector(recording, config.masks, torch.device("cpu"), segmenter)
+    corrector = trial_corrector(recording)
     steps = range(shown.start, shown.stop if later else shown.start + 1)
     filmed = [s for s in steps if recording.frames_at([s], [str(shown.camera)])[0, 0] >= 0]
     wanted, masks = evenly(filmed, later + 1).tolist(), corrector.masks(shown, steps.stop)

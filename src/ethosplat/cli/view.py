@@ -25,7 +25,7 @@ def view(
     ] = None,
     directory: Folder = Path(),
 ) -> None:
-    """Play any step's splats in a browser, beside the cameras. The address holds a secret."""
+    """Play splats and cameras in a browser, score behavior and fix masks. The address is secret."""
     from ethosplat.store.arrays import is_finished
     from ethosplat.wording import suggest
 
@@ -50,7 +50,9 @@ def view(
             raise InputError(f"{name} has no step {step}. Choose from {steps[0]} to {steps[-1]}.")
         query = urlencode({"recording": name} | ({} if step is None else {"step": str(step)}))
         used = server.server_port
-        print_privately(f"http://{HOST}:{used}/{server.secret}/viewer.html?{query}")
+        print_privately(
+            f"http://{HOST}:{used}/{server.secret}/viewer.html?{query}#key={server.key}"
+        )
         if port is None and used != ports[0]:
             print(
                 f"This project's own port, {ports[0]}, is taken, so this is another address. "
@@ -60,5 +62,9 @@ def view(
         if "SSH_CONNECTION" in os.environ:
             tunnel = f"ssh -N -L {used}:{HOST}:{used} {socket.gethostname()}"
             print(f"A browser on another computer needs a tunnel from there, such as: {tunnel}")
-        print("Paste the address into a browser, and keep it private. Ctrl-C stops.", flush=True)
+        print(
+            "Paste the address into a browser, and keep it private. Its part from # on allows "
+            "scoring, so leave that out of a link for someone who is only to look. Ctrl-C stops.",
+            flush=True,
+        )
         server.serve_forever()

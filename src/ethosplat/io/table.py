@@ -139,7 +139,10 @@ def write_rows(path: Path, required: Sequence[str], rows: Sequence[Mapping[str, 
     if not path.exists():
         with replacing(path) as draft:
             draft.write_text(",".join(required) + "\n", encoding="utf-8")
-    header = read_header(path, required)
+    header, lines = read_header(path, required), io.StringIO(read_text(path)).readlines()
+    for where, cells in _cells(str(path), lines, header.line, header.separator):
+        if any(cell and not name for cell, name in zip(cells, header.names, strict=False)):
+            raise InputError(f"{where} has text in a column with no name. Name it, to keep it.")
     _write_below(path, header, header.line, rows)
 
 

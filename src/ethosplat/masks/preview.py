@@ -19,7 +19,7 @@ from ethosplat.video.reader import Frame
 _TILE = 512  # pixels, at which an ear can be judged
 _COLUMNS = 3
 _STORED_SIZE = 256  # pixels, at which a stored mask is turned into the frame
-_PRESENT = (80, 180, 255)  # blue
+PRESENT = (80, 180, 255)  # blue, for the mask that a run has stored
 _DOT = 4  # pixels, the radius of a clicked point
 _TICKS = 8  # at most, along a side
 _TICK_SPACINGS = (5, 10, 20, 50, 100, 200, 500, 1000, 2000)  # pixels
@@ -40,10 +40,10 @@ def save_preview(
     present = stored_mask(recording, camera, step)
     whole = Window.around((0, 0), max(frame.size), frame.size)
     shown = fixed[0][1] if fixed else present
-    color = drawing.VOTING if fixed else _PRESENT
+    color = drawing.VOTING if fixed else PRESENT
     tiles = [_tile(frame, whole, shown, color, f"{camera}, step {step}", prompt)]
     if present and shown:
-        tiles.append(_tile(frame, shown.window, present, _PRESENT, "present mask"))
+        tiles.append(_tile(frame, shown.window, present, PRESENT, "present mask"))
     for (number, own), image in zip(fixed, [frame, *later_frames], strict=False):
         label, marks = f"with the fix, step {number}", prompt if number == step else None
         tiles.append(_tile(image, own.window, own, drawing.VOTING, label, marks))

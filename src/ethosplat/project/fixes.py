@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ethosplat.errors import InputError
-from ethosplat.io.table import Row, append_rows, read_header, read_table
+from ethosplat.io.table import Row, append_rows, read_header, read_table, write_rows
 from ethosplat.project.plan import Recording
 from ethosplat.project.prompts import Fix, Prompt
+from ethosplat.project.sheet import read_sheet
 from ethosplat.rig.patterns import composed
+from ethosplat.store.files import replacing
 from ethosplat.wording import size_text, suggest
 
 EMPTY_FIXES = "recording,camera,start,stop,action,x,y,x2,y2\n"
@@ -39,8 +41,35 @@ class _Mark(NamedTuple):
 def add_fixes(path: Path, rows: Iterable[Row]) -> None:
     """Write rows below those of the file, which need not exist."""
     if not path.exists():
-        path.write_text(EMPTY_FIXES, encoding="utf-8")
+        with replacing(path) as draft:
+            draft.write_text(EMPTY_FIXES, encoding="utf-8")
     append_rows(path, _REQUIRED, [row.cells for row in rows])
+
+
+def replace_fixes(path: Path, old: list[Row], new: list[Row]) -> None:
+    """Put rows in the place of some that were read from the file, or else below all."""
+    if [row.cells for row in new[: len(old)]] == [row.cells for row in old]:
+        if new[len(old) :]:
+            add_fixes(path, new[len(old) :])
+        return
+    rows = read_table(path, _REQUIRED, _COLUMNS[5:])
+    place, kept = rows.index(old[0]), [row for row in rows if row not in old]
+    write_rows(path, _REQUIRED, [row.cells for row in (*kept[:place], *new, *kept[place:])])
+
+
+def marks_frame(row: Row, camera: str, step: int) -> bool:
+    """Tell whether a checked row is part of the prompt on one frame."""
+    is_mark = row["action"].lower() != "exclude" and composed(row["camera"]) == camera
+    return is_mark and row.count("start") == step
+
+
+def listed_rows(recording: Recording) -> list[Row]:
+    """Return a recording's rows as they are now, and require that the sheet still lists it."""
+    project = recording.project
+    names = [entry.name for entry in read_sheet(project.sheet)[0]]
+    if recording.name not in names:  # A row for it would stop every run.
+        raise InputError(f"{project.sheet} no longer lists {recording.name}. Add it.")
+    return read_fixes(project.fixes, names).get(recording.name, [])
 
 
 def read_fixes(path: Path, recordings: Collection[str]) -> dict[str, list[Row]]:

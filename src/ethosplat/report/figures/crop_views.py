@@ -50,18 +50,23 @@ class CropViews:
             )
         return viewmats, intrinsics
 
-    def crops(self, rows: np.ndarray) -> Iterator[list[np.ndarray]]:
+    def crops(
+        self, rows: np.ndarray, side: int = TILE, zoom: float = 1
+    ) -> Iterator[list[np.ndarray]]:
         """Decode ascending rows in every camera. A step that has no crop shows its whole frames."""
+        aimed = self.views(rows)
+        aimed[1][..., :2, :2] *= zoom
+        aimed[1][..., :2, :] *= side / TILE
         if self.recording.archived:
-            yield from self.rendered(rows)
+            yield from self.rendered(rows, aimed, side)
             return
         decoded = read_steps(self.recording, self.track.steps[rows].tolist(), 1, self.names)
-        for frames, viewmats, intrinsics in zip(decoded, *self.views(rows), strict=True):
+        for frames, viewmats, intrinsics in zip(decoded, *aimed, strict=True):
             views = zip(frames, self.cameras, viewmats, intrinsics, strict=True)
             yield [
-                cut(frame, camera, viewmat, matrix, TILE)[0]
+                cut(frame, camera, viewmat, matrix, side)[0]
                 if np.isfinite(viewmat).all()
-                else drawing.whole_frame(frame, TILE)
+                else drawing.whole_frame(frame, side)
                 for frame, camera, viewmat, matrix in views
             ]
 

@@ -35,6 +35,15 @@ class Access:
         """Return the secret on a port. One that reached a stranger's server opens no other port."""
         return self._derive(f"secret {port}")[:_SECRET_BYTES].hex()
 
+    def scoring_key(self, port: int) -> str:
+        """Return what lets a page write. It is in no request's path, and leaves the address bar."""
+        return self._derive(f"scoring {port}")[:_SECRET_BYTES].hex()
+
+    @property
+    def storage_name(self) -> str:
+        """What tells this project's entries from others' in a browser. It opens nothing."""
+        return self._derive("storage")[:_SECRET_BYTES].hex()
+
     def _derive(self, purpose: str) -> bytes:
         return hmac.digest(self._key, purpose.encode(), "sha256")
 

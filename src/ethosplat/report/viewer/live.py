@@ -1,6 +1,8 @@
 """Any step of a recording, read when the page asks for it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import cached_property, partial
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -11,55 +13,60 @@ from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.viewer.contents import ARCHIVED, ViewerData
+from ethosplat.report.viewer.decoding import ForwardDecoder
+from ethosplat.report.viewer.masked import MaskedViews
 from ethosplat.report.viewer.packing import pack_views
 from ethosplat.store.arrays import is_finished
 from ethosplat.store.files import digest
 
-_RUN = 900  # The rows that one opening of the videos can serve.
-_SKIP = 50  # Decoding on is quicker than seeking, up to about so many rows.
+_CLOSE_SIDE = 320  # pixels, at which forepaws can be told from the snout
+_CLOSE_ZOOM = 1.5  # It just leaves room for a mouse in a full rear.
 _RENDERING = Lock()  # Numba's kernels may not be entered by two threads at once.
 
 
 def results_version(project: Project, name: str) -> str:
-    """Return a digest that changes when a run removes or remakes any of a recording's stores."""
-    roots = sorted(project.folder(name).glob("*.zarr/zarr.json"))
-    return digest([root.stat().st_mtime_ns for root in roots if is_finished(root.parent)])
+    """Return a digest that changes when a run removes or remakes any store but the behavior's."""
+    return _version({*project.folder(name).glob("*.zarr")} - {project.store(name, "behavior")})
+
+
+def predictions_version(project: Project, name: str) -> str | None:
+    """Return the like for the behavior's store, which may change under an open page."""
+    return _version([store]) if is_finished(store := project.store(name, "behavior")) else None
+
+
+def _version(stores: Iterable[Path]) -> str:
+    return digest([(s / "zarr.json").stat().st_mtime_ns for s in sorted(stores) if is_finished(s)])
 
 
 class LiveRecording:
     """One version of a recording. Threads may share it."""
 
-    def __init__(self, project: Project, name: str, version: str) -> None:
-        self.version = version
+    def __init__(
+        self, project: Project, name: str, version: str, predicted: str | None = None
+    ) -> None:
+        self.version, self.predicted = version, predicted
         recording = Recording.load(project, name)
         self._footage = CropViews(recording)
         self.contents = ViewerData(self._footage)
         self.steps, self.rows = recording.steps, range(len(self._footage.track.steps))
-        self._decoding = Lock()
-        self._ahead, self._run = range(0), _RUN
-        self._crops: Iterator[list[np.ndarray]] = iter(())
+        close_ups = partial(self._footage.crops, side=_CLOSE_SIDE, zoom=_CLOSE_ZOOM)
+        self._crops = ForwardDecoder(self.rows, self._footage.crops)
+        self._close_ups = ForwardDecoder(self.rows, close_ups)
 
-    def views(self, row: int) -> dict[str, Any]:
+    @cached_property
+    def masked(self) -> MaskedViews:
+        """The views in which masks are fixed."""
+        return MaskedViews(self._footage)
+
+    def views(self, row: int, close: bool = False) -> dict[str, Any]:
         """Return a row's camera views. If the videos cannot be read, they show its splats."""
         problem = ARCHIVED
         if not self._footage.recording.archived:
             try:
-                return {"views": pack_views(self._decode(row), fine=True)}
+                crops = (self._close_ups if close else self._crops).at(row)
+                return {"views": pack_views(crops, fine=True)}
             except InputError as error:
                 problem = f"These views show the splats, as a video is archived or damaged. {error}"
         with _RENDERING:
             (crops,) = self._footage.rendered(np.array([row]))
         return {"views": pack_views(crops, fine=True), "problem": problem}
-
-    def _decode(self, row: int) -> list[np.ndarray]:
-        """Return a row's real crops. Rising rows need no seeking."""
-        with self._decoding:
-            if row not in self._ahead[:_SKIP]:
-                self._ahead = self.rows[row : row + self._run]
-                self._crops = self._footage.crops(np.array(self._ahead))
-            # After a failure, aim no more crops than one until the videos are read again.
-            ahead, self._ahead, self._run = self._ahead, range(0), 1
-            for _ in range(ahead.start, row + 1):
-                crops = next(self._crops)
-            self._ahead, self._run = range(row + 1, ahead.stop), _RUN
-        return crops

@@ -2,6 +2,10 @@
 
 Every path starts with ``/SECRET/``. Under it, ``live/NAME/overview``, ``live/NAME/step/ROW`` and
 ``live/NAME/views/ROW`` answer with JSON, which holds the ``version`` of the recording's results.
+So do ``live/NAME/close/ROW`` and ``live/NAME/masked/ROW[/whole][/tried]``.
+
+``scoring/NAME`` gives what has been scored, and ``scoring/NAME/clips/COUNT`` what is worth scoring.
+Only a POST to the former writes, and only with the scoring key, from the viewer's own origin.
 """
 
 import errno
@@ -9,9 +13,9 @@ import hmac
 import json
 import mimetypes
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -22,13 +26,17 @@ from urllib.parse import unquote
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 from ethosplat.report.viewer.access import Access
-from ethosplat.report.viewer.live import LiveRecording, results_version
-from ethosplat.report.viewer.page import CATALOG, STATIC, catalog
+from ethosplat.report.viewer.live import LiveRecording, predictions_version, results_version
+from ethosplat.report.viewer.page import CATALOG, STATIC, catalog, live_page
+from ethosplat.report.viewer.scoring import Scoring
 
 HOST = "127.0.0.1"
 # A site that points its own name at this machine still sends that name. A tunnel changes the port.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
-_LIVE = re.compile(r"live/([^/]+)/(?:overview|(step|views)/([0-9]{1,12}))")
+_LIVE = re.compile(
+    r"live/([^/]+)/(?:overview|(step|views|close|masked)/([0-9]{1,12})(/whole)?(/tried)?)"
+)
+_SCORING = re.compile(r"scoring/([^/]+)(?:/clips/([0-9]{1,3}))?")
 _RANGE = re.compile(r"bytes=([0-9]{1,12})-([0-9]{0,12})")
 _NO_SECRET = (
     "This address lacks the right secret. Paste the whole address that `ethosplat view` printed. "
@@ -36,6 +44,15 @@ _NO_SECRET = (
 )
 # The installed scripts are served apart, since the report's pages need those of their own release.
 _SCRIPTS = "installed/"
+_LARGEST_BODY = 1_000_000  # bytes, which is thousands of changes
+# The browser keeps the scoring key for this origin, so no script of the report's may run in it.
+_VIEWER_POLICY = "frame-ancestors 'none'"
+_REPORT_POLICY = "script-src 'none'; form-action 'none'"
+_PLAYER_POLICY = "sandbox allow-scripts"
+_PLAYER = re.compile(r"skins/[^/]+\.html")
+_PLAYER_ASSET = re.compile(r"viewer/[^/]+\.(js|css)")
+_POLICY = "Content-Security-Policy"
+_READERS = "Cross-Origin-Resource-Policy"
 
 
 class Server(ThreadingHTTPServer):
@@ -55,13 +72,18 @@ class Server(ThreadingHTTPServer):
                         "Choose another, or omit --port."
                     ) from None
         self.project, self.recordings = project, recordings
-        self.secret = access.secret(self.server_port)
+        self.secret, self.key = (
+            access.secret(self.server_port),
+            access.scoring_key(self.server_port),
+        )
+        self.storage_name, self.scoring = access.storage_name, Scoring(project, recordings)
         self._opening, self._open = Lock(), lru_cache(maxsize=2)(LiveRecording)
 
     def live(self, name: str) -> LiveRecording:
         """Return a recording, which is opened on first use, and again once a run has changed it."""
         with self._opening:
-            return self._open(self.project, name, results_version(self.project, name))
+            versions = results_version(self.project, name), predictions_version(self.project, name)
+            return self._open(self.project, name, *versions)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -81,64 +103,117 @@ class _Handler(BaseHTTPRequestHandler):
         super().end_headers()
 
     def do_GET(self) -> None:
+        if self.path == "/favicon.ico":  # Browsers ask unbidden, and log a refusal as an error.
+            self._send(b"", "image/x-icon")
+        elif (path := self._admitted()) is not None:
+            self._answer(path)
+
+    def do_POST(self) -> None:
+        if (path := self._admitted()) is None:
+            return
+        asked, length = _SCORING.fullmatch(path), self.headers.get("Content-Length", "")
+        key = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        if self.headers.get("Origin", "").lower() != f"http://{self.headers['Host']}".lower():
+            self.send_error(HTTPStatus.FORBIDDEN, "Only the viewer's own page may write")
+        elif not hmac.compare_digest(key.encode(), self.server.key.encode()):
+            self.send_error(HTTPStatus.FORBIDDEN, "This address is only for looking")
+        elif not asked or asked[2] or asked[1] not in self.server.recordings:
+            self.send_error(HTTPStatus.NOT_FOUND)
+        elif not re.fullmatch("[0-9]{1,12}", length) or int(length) > _LARGEST_BODY:
+            self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        else:
+            self._change(asked[1], self.rfile.read(int(length)))
+
+    def _admitted(self) -> str | None:
+        """Return the path under the secret, or refuse the request."""
         secret, _, path = self.path.partition("?")[0].removeprefix("/").partition("/")
         if not _OWN_HOST.fullmatch(self.headers.get("Host", "")):
             self.send_error(HTTPStatus.FORBIDDEN, f"Open this page as {HOST} or localhost")
-        elif self.path == "/favicon.ico":  # Browsers ask unbidden, and log a refusal as an error.
-            self._send(b"", "image/x-icon")
         elif not hmac.compare_digest(secret.encode(), self.server.secret.encode()):
             self.send_error(HTTPStatus.FORBIDDEN, explain=_NO_SECRET)
         else:
-            self._answer(unquote(path))
+            return unquote(path)
+        return None
 
     def _answer(self, path: str) -> None:
+        server, names = self.server, self.server.recordings
         if path in ("", "viewer.html"):
-            page = (STATIC / "viewer.html").read_bytes()
-            self._send(page.replace(b'"viewer/', f'"{_SCRIPTS}viewer/'.encode()), "text/html")
+            self._send(live_page(_SCRIPTS).encode(), "text/html", {_POLICY: _VIEWER_POLICY})
         elif path == _SCRIPTS + CATALOG:
-            names = self.server.recordings
             reported = [name for name in names if self._find(f"recordings/{name}.html")]
-            self._send(catalog(names, reported, live=True).encode(), "text/javascript")
-        elif (asked := _LIVE.fullmatch(path)) and asked[1] in self.server.recordings:
-            self._send_live(asked[1], asked[2], int(asked[3] or 0))
+            script = catalog(names, reported, live=True, storage=server.storage_name)
+            self._send(script.encode(), "text/javascript")
+        elif (asked := _LIVE.fullmatch(path)) and asked[1] in names:
+            self._send_json(partial(self._live, asked))
+        elif (asked := _SCORING.fullmatch(path)) and asked[1] in names:
+            name, count = asked.groups()
+            scoring = server.scoring
+            self._send_json(
+                lambda: (
+                    {"clips": scoring.clips(int(count))}
+                    if count
+                    else {"state": scoring.state(name)}
+                )
+            )
         elif file := self._find(path):
-            self._send_file(file)
+            self._send_file(file, path)
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
 
-    def _send_live(self, name: str, part: str | None, row: int) -> None:
+    def _change(self, name: str, body: bytes) -> None:
+        changes, scoring = None, self.server.scoring
+        with suppress(ValueError, RecursionError):
+            changes = json.loads(body)
+        if isinstance(changes, list):
+            self._send_json(lambda: scoring.change(changes) | {"state": scoring.state(name)})
+        else:
+            self.send_error(HTTPStatus.BAD_REQUEST, "Send a JSON list of changes")
+
+    def _live(self, asked: re.Match[str]) -> dict[str, Any] | None:
+        name, part, row, whole, tried = asked.groups()
+        live, row = self.server.live(name), int(row or 0)
+        if row not in live.rows:
+            return None
+        if part in ("views", "close"):
+            answer = live.views(row, part == "close")
+        elif part == "masked":
+            answer = live.masked.views(row, bool(whole), bool(tried))
+        else:
+            answer = live.contents.step(row, fine=True) if part else live.contents.overview()
+        return answer | {"version": live.version, "predicted": live.predicted}
+
+    def _send_json(self, find: Callable[[], dict[str, Any] | None]) -> None:
         try:
-            live = self.server.live(name)
-            if row not in live.rows:
-                self.send_error(HTTPStatus.NOT_FOUND)
-                return
-            if part == "views":
-                answer = live.views(row)
-            else:
-                answer = live.contents.step(row, fine=True) if part else live.contents.overview()
-            answer["version"] = live.version
+            answer = find()
         except (InputError, OSError) as error:
             answer = {"problem": str(error)}
-        self._send(json.dumps(answer, allow_nan=False).encode(), "application/json")
+        if answer is None:
+            self.send_error(HTTPStatus.NOT_FOUND)
+        else:
+            self._send(json.dumps(answer, allow_nan=False).encode(), "application/json")
 
-    def _send_file(self, file: Path) -> None:
+    def _send_file(self, file: Path, path: str) -> None:
         """Send a file, or the part that was asked for, without which movies cannot seek."""
         body, kind = file.read_bytes(), mimetypes.guess_type(file)[0] or "application/octet-stream"
+        headers = {_POLICY: _PLAYER_POLICY} if _PLAYER.fullmatch(path) else {}
+        if _PLAYER_ASSET.fullmatch(path) and path != CATALOG:  # A sandboxed page is of no origin.
+            headers[_READERS] = "cross-origin"
         asked = _RANGE.fullmatch(self.headers.get("Range", ""))
         if asked and (part := range(len(body))[int(asked[1]) : int(asked[2] or len(body)) + 1]):
-            self._send(body[part.start : part.stop], kind, f"{part[0]}-{part[-1]}/{len(body)}")
-        else:
-            self._send(body, kind)
+            headers["Content-Range"] = f"bytes {part[0]}-{part[-1]}/{len(body)}"
+            body = body[part.start : part.stop]
+        self._send(body, kind, headers)
 
-    def _send(self, body: bytes, kind: str, part: str = "") -> None:
-        self.send_response(HTTPStatus.PARTIAL_CONTENT if part else HTTPStatus.OK)
-        if part:
-            self.send_header("Content-Range", f"bytes {part}")
+    def _send(self, body: bytes, kind: str, headers: Mapping[str, str] = {}) -> None:
+        self.send_response(
+            HTTPStatus.PARTIAL_CONTENT if "Content-Range" in headers else HTTPStatus.OK
+        )
         self.send_header("Content-Type", kind + "; charset=utf-8" * kind.startswith("text/"))
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Cache-Control", "no-store")
         # Excerpts are scripts, which any site could otherwise load.
-        self.send_header("Cross-Origin-Resource-Policy", "same-origin")
+        for name, value in {_READERS: "same-origin", _POLICY: _REPORT_POLICY, **headers}.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
 

@@ -13,7 +13,8 @@ class Address {
   /** Name a step as soon as browsers allow. Playing leaves the spare changes for a pause. */
   show(step, playing) {
     clearTimeout(this.timer);
-    const query = `?${new URLSearchParams({ recording: this.recording, step })}`;
+    const task = document.body.dataset.task;
+    const query = `?${new URLSearchParams({ recording: this.recording, ...task && { task }, step })}`;
     if (query === location.search) return;
     const now = performance.now();
     this.credit = Math.min(this.credit + (now - this.counted) / 1000 * CHANGES_PER_S, SPARE_CHANGES);

@@ -1,4 +1,4 @@
-// The controls and keys that drive a player, and that setText where it is.
+// The controls and keys that drive a player, and that show where it is.
 "use strict";
 
 class Controls {
@@ -21,7 +21,7 @@ class Controls {
     bindKeys(player);
   }
 
-  /** Name the row that is drawn, and setText why if it is not the one that was asked for. */
+  /** Name the row that is drawn, and say why if it is not the one that was asked for. */
   show(row) {
     const { player } = this, { firstStep, time } = player.overview;
     if (!this.typed) byId("step").value = firstStep + row;
@@ -52,6 +52,7 @@ function bindKeys(player) {
   document.addEventListener("change", () => { editing = false; });
   document.onkeydown = (event) => {
     const { key, target } = event;
+    if (target.matches("[type=text]")) return;
     const count = event.shiftKey ? 10 : 1;
     const field = target.matches("[type=number]");
     if (key === "Tab") pointed = false;

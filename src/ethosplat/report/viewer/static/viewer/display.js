@@ -4,7 +4,7 @@
 const LOADING_DELAY_MS = 150; // How long a jump waits for its data before it empties the panels.
 
 class Display {
-  /** `panels` has the `player`, `controls`, `views`, `ethogram`, and any `view3d` and `map`. */
+  /** `panels` has the `player`, `controls`, `views`, `ethogram`, and any `view3d`, `map` and `shown(row)`. */
   constructor(name, source, panels) {
     Object.assign(this, { name, source, panels, address: new Address(name), row: null });
     this.draw = coalesced(() => this.#draw());
@@ -60,6 +60,7 @@ class Display {
       .filter(([value]) => Number.isFinite(value))
       .map(([value, unit]) => `${value.toFixed(value < 10 ? 1 : 0)} ${unit}`).join(" · "));
     this.#explain(row, step);
+    this.panels.shown?.(row);
   }
 
   /** Say why a step has no splats, and offer a way on. */

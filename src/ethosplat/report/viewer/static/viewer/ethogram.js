@@ -10,7 +10,19 @@ class Ethogram extends Plot {
   /** `held` lists the rows that can be shown, unless all can. */
   constructor(canvas, overview, held, go) {
     super(canvas, go);
-    const { time, reason, behavior, motif, fps } = overview;
+    const { time, fps } = overview;
+    Object.assign(this, { overview, held, time, row: 0, above: [], blind: false });
+    [this.from, this.end] = [time[0], time.at(-1) + 1 / fps];
+    this.duration = this.span = this.end - this.from;
+    this.arrange();
+  }
+
+  /**
+   * Lay out the lanes, without the model's if it is `blind`. Each lane `above` those has a `name`,
+   * a `height`, `paint(context, top)`, `text(row)`, and maybe `mark(context, top)`.
+   */
+  arrange() {
+    const { canvas, overview, held } = this, { time, reason, behavior, motif } = overview;
     const lanesOf = (kinds, found) =>
       kinds.map((kind, number) => ({ ...kind, has: (row) => found[row] === number }));
     const included = new Set(held);
@@ -18,20 +30,19 @@ class Ethogram extends Plot {
       { name: "invalid", color: COLORS.invalid, has: (row) => reason[row] > 0, solid: true },
       { name: "in this excerpt", color: COLORS.ink, has: (row) => included.has(row), solid: true },
     ].filter((lane) => time.some((_, row) => lane.has(row)));
-    const groups = [lanesOf(overview.behaviors, behavior), lanesOf(overview.motifs, motif), marks];
+    const models = [lanesOf(overview.behaviors, behavior), lanesOf(overview.motifs, motif)];
+    const groups = [this.above, ...this.blind ? [] : models, marks];
     this.lanes = [];
     this.bottom = 0;
     for (const group of groups.filter((lanes) => lanes.length)) {
       if (this.lanes.length) this.bottom += LANE_GAP;
       for (const lane of group) {
-        this.lanes.push({ ...lane, top: this.bottom });
-        this.bottom += LANE;
+        this.lanes.push({ height: LANE, ...lane, top: this.bottom });
+        this.bottom += this.lanes.at(-1).height;
       }
     }
     canvas.parentElement.style.height = `${this.bottom + AXIS}px`;
-    Object.assign(this, { overview, held, time, row: 0 });
-    [this.from, this.end] = [time[0], time.at(-1) + 1 / fps];
-    this.duration = this.span = this.end - this.from;
+    this.repaint();
   }
 
   /** Show so many seconds around the current step. */
@@ -59,7 +70,7 @@ class Ethogram extends Plot {
   }
 
   /** Return the row that lasts through a place on the axis. */
-  #rowAt(x) {
+  rowAt(x) {
     const share = Math.min(Math.max((x - this.left) / (this.width - this.left), 0), 0.9999);
     const seconds = this.from + share * this.span;
     const row = nearestIndex(this.time, seconds);
@@ -70,7 +81,7 @@ class Ethogram extends Plot {
     const widest = Math.max(0, ...this.lanes.map(({ name }) => context.measureText(name).width));
     this.left = Math.ceil(Math.min(widest, Math.max(this.width / 7, 95))) + 26;
     const edges = Array.from({ length: this.width - this.left + 1 },
-      (_, column) => this.#rowAt(this.left + column));
+      (_, column) => this.rowAt(this.left + column));
     for (const lane of this.lanes) this.#paintLane(context, lane, edges);
 
     const least = 80 * this.span / (this.width - this.left);
@@ -84,15 +95,16 @@ class Ethogram extends Plot {
   }
 
   /** Make each pixel as dark as the share of its rows in the lane. One row is enough if `solid`. */
-  #paintLane(context, { name, color, has, solid, top }, edges) {
+  #paintLane(context, { name, color, has, solid, top, height, paint }, edges) {
     let label = name;
     for (let kept = name.length; context.measureText(label).width > this.left - 26; kept--) {
       label = `${name.slice(0, kept)}…`;
     }
     context.fillStyle = COLORS.ink;
-    context.fillText(label, 16, top + LANE / 2 + 0.5);
+    context.fillText(label, 16, top + height / 2 + 0.5);
     context.fillStyle = COLORS.lane;
-    context.fillRect(this.left, top + 1, this.width, LANE - 2);
+    context.fillRect(this.left, top + 1, this.width, height - 2);
+    if (paint) return paint(context, top);
     context.fillStyle = color;
     context.fillRect(0, top + 2, 10, 10);
     for (let column = 0; column + 1 < edges.length; column++) {
@@ -108,6 +120,7 @@ class Ethogram extends Plot {
   }
 
   mark(context) {
+    for (const { mark, top } of this.lanes) mark?.(context, top);
     const middle = this.x(this.time[this.row] + 0.5 / this.overview.fps);
     const x = Math.min(Math.round(middle), this.width - 1);
     // A wider line would seem to split the bout under it.
@@ -119,8 +132,9 @@ class Ethogram extends Plot {
   /** Prefer a step of the lane under the pointer. An excerpt's count from any distance. */
   pick(x, y) {
     if (x < this.left - REACH) return null;
-    const lane = this.lanes.find(({ top }) => y >= top && y < top + LANE);
-    const [first, under, last] = [-REACH, 0, REACH].map((shift) => this.#rowAt(x + shift));
+    const lane = this.lanes.find(({ top, height }) => y >= top && y < top + height);
+    if (lane?.text) return { row: this.rowAt(x), text: lane.text(this.rowAt(x)) };
+    const [first, under, last] = [-REACH, 0, REACH].map((shift) => this.rowAt(x + shift));
     const near = this.held ?? Array.from({ length: last - first + 1 }, (_, n) => first + n);
     const own = near.filter((row) => lane?.has(row));
     const choices = own.length ? own : near;

@@ -19,6 +19,16 @@ class Page {
     this.display = new Display(name, source, this);
     this.#showScope(held);
     this.#joinPlots();
+    source.relabeled = () => {
+      this.arrangeLanes();
+      this.map?.repaint();
+      this.display.draw();
+    };
+  }
+
+  arrangeLanes() {
+    this.ethogram.arrange();
+    byId("behaviors").hidden = !this.ethogram.lanes.length;
   }
 
   show(row) {
@@ -30,7 +40,7 @@ class Page {
 
   prefetch(row) {
     this.source.step(row);
-    if (this.views.wanted) this.source.views(row);
+    if (this.views.wanted) this.views.source.views(row);
   }
 
   playing(whether, speed) {
@@ -71,7 +81,7 @@ class Page {
     }
     byId("span").parentElement.hidden = byId("span").length === 1;
     byId("span").onchange = ({ target }) => ethogram.zoom(Number(target.value));
-    byId("behaviors").hidden = !ethogram.lanes.length;
+    this.arrangeLanes();
     byId("embedding").hidden = !map;
     if (!map) return;
     [byId("across"), byId("upward")].forEach((select, axis) => {

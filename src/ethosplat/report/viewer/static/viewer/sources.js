@@ -1,6 +1,7 @@
 // Where a recording's data come from. A row is a step's place in the stores, counted from 0.
 // A source has `overview`, the `rows` that it holds, the row to `start` at, and
-// `step(row)` and `views(row)`, which give promises.
+// `step(row)` and `views(row)`, which give promises. A live one also has `ask(path)`, and calls
+// `relabeled()` once a run has put other behaviors into its overview.
 "use strict";
 
 /** Open the steps that the report holds. */
@@ -25,7 +26,7 @@ async function openExcerpt(name) {
 
 /** Open all steps, through `ethosplat view`. */
 async function openLive(name) {
-  let version;
+  let version, predicted, source;
   async function ask(path) {
     const response = await fetch(`live/${encodeURIComponent(name)}/${path}`).catch(() => null);
     if (response?.status === 403) {
@@ -37,6 +38,7 @@ async function openLive(name) {
     if (answer.version && answer.version !== version) {
       throw new Error("A run has changed this recording’s results. Reload the page.");
     }
+    if (answer.version) source?.expect(answer.predicted);
     return answer;
   }
   async function askOrThrow(path) {
@@ -45,8 +47,21 @@ async function openLive(name) {
     return answer;
   }
   const overview = await unpackOverview(await askOrThrow("overview"));
-  return {
+  predicted = overview.predicted;
+  const relabel = coalesced(async () => {
+    const { behaviors, motifs, behavior, motif } = await unpackOverview(await askOrThrow("overview"));
+    Object.assign(overview, { behaviors, motifs, behavior, motif });
+    source.relabeled();
+  });
+  return source = {
     overview,
+    ask,
+    /** Fetch the behaviors again, unless they are of this version. */
+    expect(wanted) {
+      if (wanted === predicted) return;
+      predicted = wanted;
+      relabel().catch(() => { predicted = undefined; });
+    },
     rows: Array.from(overview.time.keys()),
     start: Math.max(overview.reason.indexOf(0), 0),
     step: queued((row) => askOrThrow(`step/${row}`)),

@@ -8,6 +8,7 @@ class Views {
     const { cameras } = source.overview;
     const columns = Math.ceil(Math.sqrt(1.5 * cameras.length));
     this.grid.style.setProperty("--columns", columns);
+    this.grid.style.setProperty("--rows", Math.ceil(cameras.length / columns));
     this.tiles = cameras.map(({ name, heldOut, place }) => {
       const [button, canvas, label, note] = ["button", "canvas", "span", "em"]
         .map((tag) => document.createElement(tag));
@@ -48,14 +49,15 @@ class Views {
     setText("no-views", problem ?? "");
     this.grid.hidden = !this.wanted;
     this.grid.classList.toggle("loading", !ready);
+    this.painted?.(ready ? this.loaded : {});
   }
 
   async #fetch() {
     const row = this.next;
-    const { views, problem } = this.wanted
+    const { views, problem, cameras } = this.wanted
       ? await this.source.views(row).catch((error) => ({ problem: error.message }))
       : {};
-    this.loaded = { row, problem, strip: views && await unpackViews(views) };
+    this.loaded = { row, problem, cameras, strip: views && await unpackViews(views) };
     if (row === this.row) this.#paint();
   }
 }

@@ -1,0 +1,202 @@
+"""The changes that the scoring page sends, and what each does to the files under ``config/``.
+
+A change may arrive twice, as when the server was killed before it could answer. So making one again
+changes nothing more. Each reads its file anew, since another page or a person may have edited it.
+"""
+
+import fcntl
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Lock
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, Field, TypeAdapter
+
+from ethosplat.errors import InputError
+from ethosplat.io.labels.bouts import behavior_name
+from ethosplat.io.table import Row
+from ethosplat.project import behavior_keys
+from ethosplat.project.fixes import (
+    COORDINATES,
+    MAX_POINTS,
+    fixes_of,
+    listed_rows,
+    marks_frame,
+    replace_fixes,
+)
+from ethosplat.project.motif_names import name_motif
+from ethosplat.project.paths import Project
+from ethosplat.project.scored import StepClock
+from ethosplat.project.scored_file import ScoredFile, rename_scored
+from ethosplat.store.files import named_like
+
+_LONGEST_NAME = 100  # characters
+_WRITING = Lock()
+
+
+class RefusedError(ValueError):
+    """A change that can never be made. After an `InputError`, one can wait for the remedy."""
+
+
+def _checked_name(text: str) -> str:
+    try:
+        return text.strip() and behavior_name("The name", text)
+    except InputError as error:
+        raise RefusedError(error) from None
+
+
+_Name = Annotated[str, Field(max_length=_LONGEST_NAME), AfterValidator(_checked_name)]
+_Given = Annotated[_Name, Field(min_length=1)]
+_Mark = tuple[Literal["click", "avoid", "box"], tuple[int, ...]]
+ClockOf = Callable[[str], StepClock]
+
+
+class Paint(BaseModel):
+    """Gives steps a behavior, or with an empty one none. See `ScoredFile.paint`."""
+
+    kind: Literal["paint"]
+    recording: str
+    first: int
+    stop: int
+    behavior: _Name
+    origin: Literal["marked", "suggested", "accepted"] = "marked"
+    only: _Name | None = None
+
+    def make(self, project: Project, clock_of: ClockOf) -> None:
+        """Change the recording's scored bouts."""
+        clock = clock_of(self.recording)
+        if not 0 <= self.first < self.stop <= clock.recording.length:
+            raise RefusedError(f"{self.recording} has no steps {self.first} to {self.stop}.")
+        require_writable(project.scored(self.recording))
+        file = ScoredFile(clock)
+        file.paint(self.first, self.stop, self.behavior, self.origin, self.only)
+        file.save()
+
+
+class Define(BaseModel):
+    """Adds a behavior, or changes its key."""
+
+    kind: Literal["define"]
+    name: _Given
+    key: str
+
+    def make(self, project: Project, clock_of: ClockOf) -> None:
+        """Change the table of behaviors."""
+        keys, key = behavior_keys.read_keys(project.behaviors), self.key.lower()
+        if problem := behavior_keys.key_problem(keys, self.name, key):
+            raise RefusedError(problem)
+        require_writable(project.behaviors)
+        behavior_keys.define(project.behaviors, self.name, key)
+
+
+class Rename(BaseModel):
+    """Renames a behavior in all that was scored here. With no new name, it only loses its row."""
+
+    kind: Literal["rename"]
+    name: _Given
+    to: _Given | None
+
+    def make(self, project: Project, clock_of: ClockOf) -> None:
+        """Change the table of behaviors, and every recording's scored bouts."""
+        files = scored_files(project) if self.to else []
+        for file in (*files, project.behaviors):
+            require_writable(file)
+        for file in files:
+            rename_scored(file, self.name, str(self.to))
+        behavior_keys.rename(project.behaviors, self.name, self.to)
+
+
+class NameMotif(BaseModel):
+    """Gives a motif a name, or with an empty one none."""
+
+    kind: Literal["motif"]
+    motif_set: str = Field(pattern="^set-[0-9a-f]{12}$")
+    number: int = Field(ge=1, le=999)
+    name: _Name
+
+    def make(self, project: Project, clock_of: ClockOf) -> None:
+        """Change the table of motifs."""
+        require_writable(project.motif_names)
+        name_motif(project.motif_names, self.motif_set, self.number, self.name)
+
+
+class ChangePrompt(BaseModel):
+    """Adds and removes the points and box of one frame, in its real pixels, and sets their stop."""
+
+    kind: Literal["prompt"]
+    recording: str
+    camera: str
+    start: int
+    stop: int
+    add: list[_Mark] = Field([], max_length=MAX_POINTS + 1)
+    remove: list[_Mark] = Field([], max_length=MAX_POINTS + 1)
+
+    def make(self, project: Project, clock_of: ClockOf) -> None:
+        """Change the table of fixes, unless the check would then refuse it."""
+        recording = clock_of(self.recording).recording
+        if recording.archived:
+            raise RefusedError(
+                f"The videos of {self.recording} are archived, so no mask can change."
+            )
+        rows = listed_rows(recording)
+        if problems := fixes_of(recording, rows)[1]:
+            raise InputError(problems[0])
+        stop = str(self.stop) if self.stop != self.start + 1 else ""
+        own = [row for row in rows if marks_frame(row, self.camera, self.start)]
+        kept = {_mark_of(row): row for row in own if _mark_of(row) not in self.remove}
+        cells = [row.cells | {"stop": stop} for row in kept.values()]
+        place = {"recording": self.recording, "camera": self.camera, "start": str(self.start)}
+        for action, pixels in self.add:
+            columns = dict(zip(COORDINATES[action], map(str, pixels), strict=False))
+            cells += [place | {"stop": stop, "action": action} | columns] * (
+                (action, pixels) not in kept
+            )
+        marks = own[0].decimal_marks if own else frozenset[str]()
+        new = [Row(f"The {row['action']}", row, marks) for row in cells]
+        if problems := fixes_of(recording, [row for row in rows if row not in own] + new)[1]:
+            raise RefusedError(problems[0])
+        require_writable(project.fixes)
+        replace_fixes(project.fixes, own, new)
+
+
+Change = Paint | Define | Rename | NameMotif | ChangePrompt
+CHANGE: TypeAdapter[Change] = TypeAdapter(Annotated[Change, Field(discriminator="kind")])
+
+
+def scored_files(project: Project) -> list[Path]:
+    """Return all recordings' files of scored bouts, without the drafts of a killed server."""
+    return [file for file in named_like(project.scored("*")) if file.name[0].isalnum()]
+
+
+def require_writable(file: Path) -> None:
+    """Refuse a file that is read-only, or lies in a folder that is. Neither need exist."""
+    folder = next(parent for parent in file.absolute().parents if parent.exists())
+    for path in (folder, file):
+        # The bits count too, since root may write where its own `chmod` forbids it.
+        if path.exists() and not (
+            os.access(path, os.W_OK) and "w" in stat.filemode(path.stat().st_mode)
+        ):
+            raise InputError(
+                f"{path} is read-only. Make it writable, or score in a copy of the project."
+            )
+
+
+@contextmanager
+def writing(project: Project) -> Iterator[None]:
+    """Keep other threads and, where the disk has locks, other servers from changing the files."""
+    with _WRITING:
+        folder = os.open(project.root, os.O_RDONLY)
+        try:
+            with suppress(OSError):
+                fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(folder)
+
+
+def _mark_of(row: Row) -> tuple[str, tuple[int, ...]]:
+    action = row["action"].lower()
+    return action, tuple(round(row.number(column)) for column in COORDINATES[action])

@@ -1,0 +1,261 @@
+"""The server's side of scoring: what the files under ``config/`` say now, and changing that."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from ethosplat.behavior.sample import OTHER
+from ethosplat.errors import InputError
+from ethosplat.io.labels import Bout
+from ethosplat.project.behavior_keys import read_keys
+from ethosplat.project.fixes import fixes_of, listed_rows
+from ethosplat.project.labeling import file_bouts, placed, saved_bouts
+from ethosplat.project.motif_names import read_motif_names
+from ethosplat.project.paths import Project
+from ethosplat.project.plan import Annotations, Plan, Recording
+from ethosplat.project.scored import StepClock
+from ethosplat.project.scored_file import ScoredFile
+from ethosplat.project.sheet import read_sheet
+from ethosplat.report.figures.colors import behavior_colors, palette_color
+from ethosplat.report.viewer.changes import CHANGE, RefusedError, require_writable, writing
+from ethosplat.report.viewer.live import predictions_version
+from ethosplat.report.viewer.predictions import clips_to_score, describe_predictions
+from ethosplat.store.arrays import is_finished
+from ethosplat.store.schema import motif_names
+
+_Value = TypeVar("_Value")
+_OTHER_KEY = "0"
+_COLORS = 18  # that the palette has, after which they repeat
+
+
+class Scoring:
+    """A project's scoring. Threads may share it. A file is read again only once it has changed."""
+
+    def __init__(self, project: Project, recordings: Sequence[str]) -> None:
+        self._project, self._recordings = project, recordings
+        self._kept: dict[tuple[str, str], tuple[object, Any]] = {}
+
+    def change(self, changes: Sequence[Any]) -> dict[str, Any]:
+        """Make changes in order, up to one that must wait.
+
+        Returns
+        -------
+        answer
+            How many are ``done`` with, why some of those were ``refused``, and the ``obstacle``.
+        """
+        refused = []
+        with writing(self._project):
+            for done, change in enumerate(changes):
+                try:
+                    CHANGE.validate_python(change).make(self._project, self._clock)
+                except ValidationError as error:
+                    refused.append(error.errors()[0]["msg"].removeprefix("Value error, "))
+                except RefusedError as error:
+                    refused.append(str(error))
+                except (InputError, OSError) as error:
+                    return {"done": done, "refused": refused, "obstacle": str(error)}
+        return {"done": len(changes), "refused": refused, "obstacle": None}
+
+    def state(self, name: str) -> dict[str, Any]:
+        """Describe all that the page shows. A file that cannot be read adds to the ``problems``."""
+        project, problems = self._project, list[str]()
+        state: dict[str, Any] = {"bouts": [], "filed": [], "labelFile": None, "prompts": []}
+        state |= {"readOnly": None, "predictions": None, "motifNames": {}, "unapplied": []}
+        try:
+            require_writable(project.behaviors)
+        except InputError as error:
+            state["readOnly"] = str(error)
+        keys, seconds, unlearned = dict[str, str](), Counter[str](), False
+        with _noting(problems):
+            keys = read_keys(project.behaviors)
+        for other in self._recordings:
+            with _noting(problems):
+                unlearned |= self._count(other, seconds)
+        with _noting(problems):
+            state["bouts"] = [bout[:4] for bout in self._scored(name)]
+        with _noting(problems):
+            if (notes := self._sheet().get(name)) and notes.labels:
+                clock, state["labelFile"] = self._clock(name), notes.labels.name
+                state["filed"] = [(*clock.steps(*b[:2]), b.behavior) for b in self._filed(name)]
+        with _noting(problems):
+            state["prompts"], unmasked = self._prompts(name)
+            state["unapplied"] += ["mask fixes"] * unmasked
+        if version := predictions_version(project, name):
+            with suppress(InputError, OSError):  # A run is remaking them.
+                read = partial(describe_predictions, self._clock(name))
+                state["predictions"] = self._cached("predictions", name, version, read)
+        if found := state["predictions"]:
+            with _noting(problems):
+                state["motifNames"] = read_motif_names(project.motif_names).get(
+                    found["motifSet"], {}
+                )
+                state["unapplied"] += ["motif names"] * _renamed(found, state["motifNames"])
+            unlearned |= bool(seconds) and found["classifier"] != self._last_run()[0]
+        state["unapplied"] += ["scored bouts"] * unlearned
+        others = [bout[2] for bout in state["filed"]]
+        return state | {
+            "behaviors": _behaviors(keys, seconds, others, found["budget"] if found else []),
+            "predicted": version,
+            "command": f"ethosplat run -d {shlex.quote(str(project.root.resolve()))}",
+            "problems": list(dict.fromkeys(problems)),
+        }
+
+    def clips(self, count: int) -> list[dict]:
+        """Return the clips most worth scoring, in all recordings that have predictions."""
+        scored = []
+        for name in self._recordings:
+            if is_finished(self._project.store(name, "behavior")):
+                saved = placed(
+                    (clock := self._clock(name)).recording, saved_bouts(self._project, name)
+                )
+                scored.append((clock, [*self._filed(name), *saved]))
+        return clips_to_score(scored, count)
+
+    def _count(self, name: str, seconds: Counter[str]) -> bool:
+        """Add up a recording's scored time. Tell whether the last run found other bouts."""
+        bouts, learned = self._scored(name), self._last_run()[1].get(name)
+        if not (bouts or learned):
+            return False
+        clock = self._clock(name)
+        for first, stop, behavior, *_ in bouts:
+            seconds[behavior] += clock.times[stop] - clock.times[first]
+
+        def read() -> list[tuple]:
+            return sorted((*clock.steps(*row[:2]), *row[2:]) for row in learned or ())
+
+        stamp = _stamp(self._project.plan, self._project.manifest(name))
+        return sorted(bout[:4] for bout in bouts) != self._cached("learned", name, stamp, read)
+
+    def _cached(self, kind: str, name: str, stamp: object, read: Callable[[], _Value]) -> _Value:
+        if (kept := self._kept.get((kind, name))) is None or kept[0] != stamp:
+            kept = self._kept[kind, name] = stamp, read()
+        return kept[1]
+
+    def _clock(self, name: str) -> StepClock:
+        if name not in self._recordings:
+            raise RefusedError(f"This project has no finished recording `{name}`.")
+        project, stamp = self._project, _stamp(self._project.manifest(name))
+        return self._cached("clock", name, stamp, lambda: StepClock(Recording.load(project, name)))
+
+    def _scored(self, name: str) -> list:
+        if not (file := self._project.scored(name)).exists():
+            return []
+        stamp = _stamp(file, self._project.manifest(name))
+        return self._cached("scored", name, stamp, lambda: ScoredFile(self._clock(name)).bouts)
+
+    def _sheet(self) -> dict[str, Annotations]:
+        """Return what the sheet says of labels now, which no run may have seen yet."""
+
+        def read() -> dict[str, Annotations]:
+            return {
+                e.name: Annotations(
+                    animal=e.animal,
+                    labels=e.labels,
+                    label_filter=e.label_filter,
+                    scored_camera=e.scored_camera or None,
+                )
+                for e in read_sheet(sheet)[0]
+            }
+
+        sheet = self._project.sheet
+        return self._cached("sheet", "", _stamp(sheet), read) if sheet.exists() else {}
+
+    def _filed(self, name: str) -> list[Bout]:
+        if not ((notes := self._sheet().get(name)) and notes.labels):
+            return []
+        project, recording = self._project, self._clock(name).recording
+        if notes.scored_camera and notes.scored_camera not in recording.videos:
+            raise InputError(
+                f"{name} has no `scored_camera` {notes.scored_camera}. Correct the sheet."
+            )
+        stamp = _stamp(project / notes.labels, project.sheet, project.manifest(name))
+        return self._cached("filed", name, stamp, lambda: file_bouts(recording, notes))
+
+    def _prompts(self, name: str) -> tuple[list[dict[str, Any]], bool]:
+        """Return a recording's prompts, and whether its masks were made with other fixes."""
+
+        def read() -> tuple[list[dict[str, Any]], bool]:
+            recording = self._clock(name).recording
+            fixes, problems = fixes_of(recording, listed_rows(recording))
+            if problems:
+                raise InputError(problems[0])
+            prompts = []
+            for fix, prompt in ((fix, fix.prompt) for fix in fixes if fix.prompt):
+                marks = {"box": [prompt.box] * bool(prompt.box), "click": prompt.positive}
+                marks["avoid"] = prompt.negative
+                rounded = [
+                    (action, [*map(round, at)]) for action, own in marks.items() for at in own
+                ]
+                prompts.append(fix.model_dump(exclude={"prompt"}) | {"marks": rounded})
+            return prompts, fixes != recording.fixes
+
+        project = self._project
+        stamp = _stamp(project.fixes, project.sheet, project.manifest(name))
+        return self._cached("prompts", name, stamp, read) if project.fixes.exists() else ([], False)
+
+    def _last_run(self) -> tuple[str, dict[str, list]]:
+        """Return the classifier that the last run was to use, and the bouts that it found."""
+
+        def read() -> tuple[str, dict[str, list]]:
+            with suppress(OSError, ValueError):
+                plan = Plan.load(self._project)
+                return plan.classifier, {n: own.scored for n, own in plan.annotations.items()}
+            return "", {}
+
+        return self._cached("plan", "", _stamp(self._project.plan), read)
+
+
+def _stamp(*files: Path) -> list[tuple[int, ...]]:
+    """Return what changes when any of some files does."""
+    stamps: list[tuple[int, ...]] = []
+    for file in files:
+        with suppress(FileNotFoundError):
+            status = file.stat()
+            stamps.append((status.st_ino, status.st_ctime_ns, status.st_size))
+    return stamps
+
+
+@contextmanager
+def _noting(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        problems += str(error).splitlines()
+
+
+def _renamed(predictions: dict[str, Any], names: dict[int, str]) -> bool:
+    motifs = predictions["motifs"]
+    plain = enumerate(zip(motif_names(len(motifs)), motifs, strict=True), 1)
+    return any(names.get(k, own).casefold() != m["ranAs"].casefold() for k, (own, m) in plain)
+
+
+def _behaviors(
+    keys: dict[str, str], seconds: Counter[str], filed: list[str], learned: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """List all behaviors that have a key, a bout or a prediction, in the colors of the plots."""
+    names: dict[str, str] = {}
+    for name in [*keys, *seconds, *filed, *(own["name"] for own in learned)]:
+        names.setdefault(name.casefold(), name)
+    names[OTHER] = names.pop(OTHER, OTHER)
+    keys = ({} if _OTHER_KEY in keys.values() else {names[OTHER]: _OTHER_KEY}) | keys
+    colors = {own["name"].casefold(): own["color"] for own in learned}
+    colors[OTHER] = behavior_colors([OTHER])[0]
+    spare = (
+        palette_color(k) for k in count() if k >= _COLORS or palette_color(k) not in colors.values()
+    )
+    return [
+        {
+            "name": name,
+            "key": keys.get(name, ""),
+            "color": colors.get(folded) or next(spare),
+            "seconds": float(sum(s for own, s in seconds.items() if own.casefold() == folded)),
+        }
+        for folded, name in names.items()
+    ]
