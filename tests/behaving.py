@@ -2,13 +2,11 @@
 
 from itertools import groupby
 from pathlib import Path
-from unittest import mock
 
 import pandas as pd
 from relative import HERE
 from small_project import BEHAVIORS, FPS, run_job, write_acted, write_plan
 
-from ethosplat.behavior import fitting
 from ethosplat.store.files import read_json
 from ethosplat.store.weights import load_info
 
@@ -53,6 +51,5 @@ def predict(name):
 
 
 def validate():
-    with mock.patch.object(fitting, "_SETTINGS", [fitting.Hyperparameters()]):
-        run_job("validate", classifier="d")
+    run_job("validate", classifier="d")
     return read_json(HERE.validation)

@@ -14,9 +14,7 @@ from sklearn.metrics import f1_score
 
 from ethosplat.behavior.bouts import find_bouts
 from ethosplat.behavior.features import Features
-from ethosplat.behavior.fitting import fit_labels
-from ethosplat.behavior.sample import draw_sample
-from ethosplat.behavior.watched import training_targets
+from ethosplat.behavior.learning import Learned, learn
 from ethosplat.io.labels import Bout
 
 FPS, FLOOR_MM, FLESH_MM = 20, -4, 10
@@ -85,18 +83,23 @@ def bouts_of(time_s: np.ndarray, labels: np.ndarray, names: Sequence[str] = NAME
     return [Bout(start, stop, name) for start, stop, name in spans if name in names]
 
 
+def teach(features: Mapping[str, Features], bouts: Mapping[str, Sequence[Bout]]) -> Learned:
+    """Fit the product's classifier to some recordings' bouts."""
+    return learn(features.__getitem__, bouts, {name: number(name) for name in bouts})
+
+
+def named(learned: Learned, features: Features) -> np.ndarray:
+    """Return the behavior that a classifier gives each step, or an empty name."""
+    if not learned.fit:
+        return np.full(len(features.valid), "")
+    return np.array([*learned.behaviors, ""])[learned.fit.model.predict(features)[0]]
+
+
 def classify(taught: Mapping[str, Labeled], tested: Iterable[Features]) -> list[np.ndarray]:
-    """Fit the product's classifier to some recordings' labels, and name each step of others."""
-    sample = draw_sample(
-        (
-            (own, training_targets(bouts_of(own.time_s, labels), own.time_s, NAMED))
-            for own, labels in taught.values()
-        ),
-        list(map(number, taught)),
-    )
-    model, classes, _ = fit_labels(sample, len(NAMED))
-    names = np.append(np.array([*NAMED, "other"])[classes], "")
-    return [names[model.predict(own)[0]] for own in tested]
+    """Learn from some recordings' label files, and name each step of others."""
+    bouts = {name: bouts_of(own.time_s, labels) for name, (own, labels) in taught.items()}
+    learned = teach({name: own for name, (own, _) in taught.items()}, bouts)
+    return [named(learned, own) for own in tested]
 
 
 def score(truths: Sequence[np.ndarray], found: Sequence[np.ndarray]) -> dict[str, float]:
@@ -115,6 +118,6 @@ def score_folds(recordings: Mapping[str, Labeled]) -> dict[str, float]:
     """Return the ``f1`` and ``budget_error`` of left-out animals, for any features of them."""
     found = {}
     for taught, tested in folds(recordings):
-        named = classify({n: recordings[n] for n in taught}, (recordings[n][0] for n in tested))
-        found |= dict(zip(tested, named, strict=True))
+        own = classify({n: recordings[n] for n in taught}, (recordings[n][0] for n in tested))
+        found |= dict(zip(tested, own, strict=True))
     return score([recordings[name][1] for name in found], list(found.values()))

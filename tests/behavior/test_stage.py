@@ -85,7 +85,7 @@ def test_behaviors_that_nobody_scored_do_not_spoil_the_scored_ones():
     assert (predict("lazy")["behavior"] == np.array(BEHAVIORS)[truths["lazy"]])[scored].mean() > 0.9
 
 
-def test_a_rare_behavior_is_not_inflated_and_its_confidence_is_honest():
+def test_a_linear_classifier_does_not_inflate_a_rare_behavior():
     rng, ticks = np.random.default_rng(0), 6000
     truth = (np.arange(ticks) % 200 < 6).astype(int)
     odds = rng.normal(2.5 * (truth - 0.5))[:, None].repeat(3, axis=0)

@@ -4,15 +4,14 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
+from ethosplat.behavior.classifier import Classifier
 from ethosplat.behavior.features import Features, posture_digest, posture_kind
-from ethosplat.behavior.fitting import fit_labels
-from ethosplat.behavior.model import Model, Models
+from ethosplat.behavior.learning import learn
+from ethosplat.behavior.model import NETWORK, Model, Models
 from ethosplat.behavior.motifs import draw_runs, fit_motifs
-from ethosplat.behavior.sample import FEWEST_STEPS, UNLABELED, UNSCORED, Sample, draw_sample
-from ethosplat.behavior.watched import is_running, spelled_alike, training_targets, with_other
-from ethosplat.io.labels import Bout
+from ethosplat.behavior.sample import FEWEST_STEPS, OTHER
+from ethosplat.behavior.watched import is_running, spelled_alike
+from ethosplat.io.labels import Bout, ScoredBout
 from ethosplat.project import groups
 from ethosplat.project.labeling import timed_bouts
 from ethosplat.project.plan import Plan
@@ -75,18 +74,10 @@ def _new_motifs(
 
 def _fit_classifier(
     plan: Plan, labels: Mapping[str, Sequence[Bout]], features: Callable[[str], Features]
-) -> tuple[Model | None, dict[str, Any]]:
+) -> tuple[Classifier | None, dict[str, Any]]:
     """Return the classifier (None if labels are too few), and its part of the provenance."""
-    every = [bout for bouts in labels.values() for bout in bouts]
-    scored = sorted({bout.behavior for bout in every if bout.stop > bout.start})
-    animals = groups.values_of(plan, "animal")
-    sample = draw_sample(
-        (
-            (values, training_targets(bouts, values.time_s, scored))
-            for values, bouts in zip(map(features, labels), labels.values(), strict=True)
-        ),
-        [animals[name] for name in labels],
-    )
+    learned = learn(features, labels, groups.values_of(plan, "animal"))
+    fit, every = learned.fit, [bout for bouts in labels.values() for bout in bouts]
     notes = [
         f"No bout in {listed(map(str, plan.label_files(name)))} covers a valid step of {name}. "
         + (
@@ -94,29 +85,29 @@ def _fit_classifier(
             if features(name).valid.any()
             else f"It has none, for the reasons in {plan.project.folder(name) / 'track.csv'}."
         )
-        for number, name in enumerate(labels)
-        if number not in _labeled_recordings(sample)
+        for name in labels
+        if name not in learned.covered
     ]
-    if points := sorted({bout.behavior for bout in every} - set(scored)):
+    if points := sorted({bout.behavior for bout in every} - set(learned.names)):
         notes.append(f"Shown but not learned, since they have no length: {listed(points)}.")
-    steps = np.bincount(sample.target[sample.target >= 0], minlength=len(scored))
-    if len(rare := np.flatnonzero(steps < FEWEST_STEPS)):
+    if learned.rare:
         notes.append(
             f"Left out for having fewer than {FEWEST_STEPS} labeled valid steps: "
-            f"{listed(scored[k] for k in rare)}. Score more bouts to include them."
+            f"{listed(learned.rare)}. Score more bouts to include them."
         )
-    labeled = np.isin(sample.recording, _labeled_recordings(sample))
-    sample.target[np.isin(sample.target, rare) | ~labeled] = UNLABELED
-    names, other = with_other(scored)
-    running = all(map(is_running, labels.values()))
-    fit = fit_labels(sample, other, running) if (sample.target >= 0).any() else None
-    if fit is None or len(fit.classes) < 2:
+    if fit is None:
         notes.append(
             "A classifier needs at least two behaviors, or one and unscored time that differs "
             "from it, so there are only motifs."
         )
         return None, {"notes": notes}
-    partly = [f"{names[k]} ({s:.0%})" for k, s in fit.marked.items() if s < _PARTLY_MARKED]
+    if all(isinstance(bout, ScoredBout) for bout in every) and OTHER not in learned.behaviors:
+        notes.append(
+            f"Nothing is scored as `{OTHER}`, so every step becomes one of "
+            f"{listed(learned.behaviors)}. If the animal does anything else, score some of that "
+            f"as `{OTHER}`."
+        )
+    partly = [f"{learned.names[k]} ({s:.0%})" for k, s in fit.marked.items() if s < _PARTLY_MARKED]
     # The gaps of a running ethogram were not watched if every behavior goes on in them.
     in_clips = [n for n in labels if is_running(labels[n]) and len(partly) == len(fit.marked)]
     if partly and len(in_clips) < len(labels):
@@ -126,13 +117,10 @@ def _fit_classifier(
             "in one stretch of time."
         )
     return fit.model, {
-        "behaviors": [names[number] for number in fit.classes],
-        "trained_on": plan.spans(list(labels)[number] for number in _labeled_recordings(sample)),
-        "infers_other": bool((sample.target == UNSCORED).any()),
+        "method": NETWORK,
+        "behaviors": learned.behaviors,
+        "trained_on": plan.spans(learned.taught),
+        "infers_other": learned.infers_other,
         "scored_in_clips": in_clips,
         "notes": notes,
     }
-
-
-def _labeled_recordings(sample: Sample) -> np.ndarray:
-    return np.unique(sample.recording[sample.target >= 0])

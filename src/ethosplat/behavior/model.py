@@ -10,15 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import log_softmax, softmax
 
+from ethosplat.behavior.classifier import Classifier
 from ethosplat.behavior.coverage import Coverage
+from ethosplat.behavior.decoding import decode
 from ethosplat.behavior.features import POSTURE, Features
-from ethosplat.behavior.offsets import Offsets, offsets_from_states
+from ethosplat.behavior.offsets import OFFSET_STEPS, Offsets, offsets_from_states
 from ethosplat.behavior.regression import logits
 from ethosplat.sampling import evenly
 from ethosplat.store.files import digest
 from ethosplat.store.weights import load_weights, naming_damage, save_weights
 
-_OFFSET_STEPS = 5000  # that a recording's offset and time budget are estimated from
+NETWORK = "network"
+"""The ``method`` in the provenance of a `Classifier`."""
 _LEAST_SHARE = 0.002  # of the time, so that no behavior is ruled out
 _STAYING = 0.75  # the chance that a behavior is simply kept for another tick
 _PARTS = ("offsets", "coverage")  # a model's fields that hold several arrays
@@ -26,7 +29,7 @@ _PARTS = ("offsets", "coverage")  # a model's fields that hold several arrays
 
 @dataclass(frozen=True)
 class Model:
-    """A linear classifier over standardized features.
+    """Motifs, or a classifier of the earlier kind: a linear readout of standardized features.
 
     Attributes
     ----------
@@ -83,14 +86,14 @@ class Model:
 
     def recording_offset(self, features: Features) -> np.ndarray:
         """Estimate a recording's offset from a sample of its valid steps."""
-        rows = evenly(np.flatnonzero(features.valid), _OFFSET_STEPS)
+        rows = evenly(np.flatnonzero(features.valid), OFFSET_STEPS)
         if not len(rows):
             return np.zeros_like(self.center)
         return self.offsets.estimate(self.standardize(features.at(rows)))
 
     def unfamiliar(self, features: Features, offset: np.ndarray) -> float | None:
         """Return the share of a recording's valid steps that are like no motif, if it is known."""
-        rows = evenly(np.flatnonzero(features.valid), _OFFSET_STEPS)
+        rows = evenly(np.flatnonzero(features.valid), OFFSET_STEPS)
         if not (self.coverage and len(rows)):
             return None
         return self.coverage.unfamiliar(self.standardize(features.at(rows)) - offset)
@@ -107,10 +110,10 @@ class Model:
         Invalid steps get -1 and NaN. ``offset`` is the `recording_offset`, if that is at hand.
         Motifs that share one of the ``names`` have the sum of their probabilities.
         """
-        valid, time_s = features.valid, features.time_s
+        valid = features.valid
         if not valid.any():
             return np.full(len(valid), -1), np.full(len(valid), np.nan)
-        rows = evenly(np.flatnonzero(valid), _OFFSET_STEPS)
+        rows = evenly(np.flatnonzero(valid), OFFSET_STEPS)
         offset = self.recording_offset(features) if offset is None else offset
         log_likelihood = np.empty((len(valid), len(self.transitions)), np.float32)
         for block, values in features.blocks():
@@ -119,11 +122,9 @@ class Model:
         shares, transitions = np.ones(len(self.transitions)), self.transitions
         if self.balanced:
             shares = _time_budget(np.exp(log_likelihood[rows]))
-            transitions = sticky_transitions(shares)
+            transitions = _sticky_transitions(shares)
         log_likelihood[~valid] = 0
-        # A step weighs by how long it lasts, so bouts do not depend on the frame rate.
-        ticks = np.diff(time_s, append=np.inf).clip(max=features.tick_s) / features.tick_s
-        behavior = _viterbi(log_likelihood, ticks, transitions)
+        behavior = decode(log_likelihood, transitions, features)
         alike = np.array(names)[:, None] == names if names else np.eye(len(shares))
         confidence = (softmax(log_likelihood + np.log(shares), axis=1) * alike[behavior]).sum(1)
         return np.where(valid, behavior, -1), np.where(valid, confidence, np.nan)
@@ -133,7 +134,7 @@ class Models(NamedTuple):
     """A cohort's motifs, and its classifier if it has labels. They share a file."""
 
     motifs: Model
-    classifier: Model | None
+    classifier: Classifier | Model | None
 
     def save(self, path: Path, info: dict[str, Any]) -> None:
         """Write both with their provenance."""
@@ -147,15 +148,23 @@ class Models(NamedTuple):
         """Invert `save`."""
         arrays, info = load_weights(path)
 
-        def part(name: str) -> Model:
-            own = {k.split(".")[1]: v for k, v in arrays.items() if k.startswith(f"{name}.")}
-            return Model.from_arrays(own, info["format_version"])
+        def part(name: str) -> dict[str, np.ndarray]:
+            return {k.split(".")[1]: v for k, v in arrays.items() if k.startswith(f"{name}.")}
 
         with naming_damage(path):
-            return cls(part("motifs"), part("classifier") if info["supervised"] else None), info
+            motifs = Model.from_arrays(part("motifs"), version := info["format_version"])
+            if is_linear(info):
+                return cls(motifs, Model.from_arrays(part("classifier"), version)), info
+            network = Classifier.from_arrays(part("classifier")) if info["supervised"] else None
+            return cls(motifs, network), info
 
 
-def sticky_transitions(shares: np.ndarray) -> np.ndarray:
+def is_linear(info: Mapping[str, Any]) -> bool:
+    """Tell from its provenance whether a classifier is of the earlier, linear kind."""
+    return info["supervised"] and info.get("method") != NETWORK
+
+
+def _sticky_transitions(shares: np.ndarray) -> np.ndarray:
     """Return log transitions under which behaviors last, and fill these shares of the time."""
     return np.log(_STAYING * np.eye(len(shares)) + (1 - _STAYING) * shares / shares.sum())
 
@@ -171,17 +180,3 @@ def _time_budget(probabilities: np.ndarray) -> np.ndarray:
         weighted = probabilities * shares
         shares = (weighted / weighted.sum(axis=1, keepdims=True)).mean(axis=0) + _LEAST_SHARE
     return shares
-
-
-def _viterbi(log_likelihood: np.ndarray, ticks: np.ndarray, transitions: np.ndarray) -> np.ndarray:
-    """Decode by Viterbi's method, where staying costs by the tick and a switch costs once."""
-    staying = np.diag(transitions)
-    switching = transitions - staying[:, None]
-    came_from, score = np.empty(log_likelihood.shape, np.int16), np.zeros(len(staying))
-    for row, (seen, lasting) in enumerate(zip(log_likelihood, ticks, strict=True)):
-        ways = score[:, None] + switching
-        came_from[row], score = ways.argmax(axis=0), ways.max(axis=0) + lasting * (seen + staying)
-    path = np.full(len(log_likelihood), score.argmax())
-    for row in range(len(path) - 1, 0, -1):
-        path[row - 1] = came_from[row, path[row]]
-    return path

@@ -40,7 +40,8 @@ def draw_runs(recordings: Iterable[Features], count: int) -> tuple[Sample, np.nd
         usual = np.median(gaps[1:]) if len(gaps) > 1 else 1  # Above 1 if steps outlast a tick.
         lengths.append(np.diff(np.flatnonzero(gaps > usual + 1), append=len(rows)))
         same = np.full(len(rows), number)
-        parts.append((features.at(rows), 0 * same, same, same, rows, np.ones(len(rows))))
+        times = features.time_s[rows]
+        parts.append((features.at(rows), 0 * same, same, same, times, np.ones(len(rows))))
     return Sample(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(lengths)
 
 

@@ -14,6 +14,7 @@ from sklearn.cluster import KMeans
 from ethosplat.behavior.features import MOTION
 from ethosplat.behavior.regression import Hyperparameters, logits, regress
 
+OFFSET_STEPS = 5000  # that a recording's offset and time budget are estimated from
 _KINDS = 6  # of motion, a few more than a usual ethogram has behaviors
 _HALF_WEIGHT_STEPS = 10  # A kind of motion with this many steps has half of the full weight.
 _RIDGE = 0.02  # times the posture's variance

@@ -18,16 +18,18 @@ class Hyperparameters(NamedTuple):
     posture: float = 1.0
 
 
-def standardize(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def standardize(
+    features: np.ndarray, plain: int | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the center, the scale and the standardized features.
 
     Posture's columns share one scale, which gives them together the variance of the others and
-    keeps the embedding's faint components faint.
+    keeps the embedding's faint components faint. Columns from ``plain`` on are not the posture's.
     """
     features = np.where(np.isnan(features).all(axis=0), 0.0, features).astype(float)
     scaler = StandardScaler().fit(features)
     scale = scaler.scale_
-    scale[POSTURE:] = np.sqrt(scaler.var_[POSTURE:].sum() / POSTURE) or 1
+    scale[POSTURE:plain] = np.sqrt(scaler.var_[POSTURE:plain].sum() / POSTURE) or 1
     return scaler.mean_, scale, np.nan_to_num((features - scaler.mean_) / scale)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ethosplat.behavior.features import Features
+from ethosplat.behavior.timescales import Timescales
 from ethosplat.io.labels import Bout
 from ethosplat.sampling import evenly
 
@@ -31,8 +32,8 @@ class Sample:
     ----------
     features
         (steps, columns), NaN where unknown.
-    target, recording, animal, row
-        (steps,) numbers of each step's behavior, recording and animal, and its row in the stores.
+    target, recording, animal, time_s
+        (steps,) numbers of each step's behavior, recording and animal, and its time.
     weight
         (steps,) How many of its recording's steps each one stands for.
     """
@@ -41,7 +42,7 @@ class Sample:
     target: np.ndarray
     recording: np.ndarray
     animal: np.ndarray
-    row: np.ndarray
+    time_s: np.ndarray
     weight: np.ndarray
 
     def __len__(self) -> int:
@@ -70,7 +71,7 @@ def label_steps(bouts: Iterable[Bout], time_s: np.ndarray, behaviors: Sequence[s
 def draw_sample(
     recordings: Iterable[tuple[Features, np.ndarray]], animals: Sequence[str]
 ) -> Sample:
-    """Sample valid steps with their targets, of recordings that show the given animals.
+    """Sample valid steps' `Timescales` and targets, of recordings that show the given animals.
 
     Every recording has an equal quota, and so has every behavior within it, which keeps rare
     behaviors whole. The unlabeled steps count as one behavior. The unscored ones may hide bouts
@@ -90,5 +91,13 @@ def draw_sample(
             weight[chosen] = len(own) / len(chosen)
         rows = np.flatnonzero(weight)
         numbers = (np.full(len(rows), n) for n in (number, animals.index(animals[number])))
-        parts.append((features.at(rows), target[rows], *numbers, rows, weight[rows]))
+        parts.append(
+            (
+                Timescales(features).at(rows),
+                target[rows],
+                *numbers,
+                features.time_s[rows],
+                weight[rows],
+            )
+        )
     return Sample(*(np.concatenate(column) for column in zip(*parts, strict=True)))

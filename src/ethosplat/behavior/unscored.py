@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.spatial import KDTree
 from scipy.special import log_softmax, softmax
 from sklearn.cluster import KMeans
 
@@ -15,7 +16,11 @@ from ethosplat.behavior.regression import Hyperparameters, leading_axes, logits,
 
 _FOLDS = 4  # of bouts, so that none is judged by a classifier that saw it
 _BLOCKS = 24  # of unscored time, which the folds share out
-_CLEAREST_MARKED = 0.75  # Even a scorer who means to mark every bout marks about this share.
+_CLEAREST_MARKED = 0.85  # of the clearest cases, by a usual scorer who means to mark every bout
+_THOROUGH = 0.7  # From this estimated share on, the rest is taken for the scorer's judgment.
+_LEAST_THOROUGH = 0.5  # the same for one recording, if it holds for all together
+_TELLING_BOUTS = 8  # Fewer do not show whether a behavior is marked throughout.
+_EDGE_S = 0.5  # Unscored time this near a bout is its uncertain edge, and no missed bout.
 _GUESSED_SHARE = 0.3  # for a behavior with a single bout
 _PRIOR_BOUTS = 2  # unmarked bouts that are assumed beside the marked ones
 _OTHER_CLUSTERS = (4, 5, 6)  # Mixtures with each of these numbers are averaged.
@@ -28,21 +33,28 @@ _PENALTY = 0.01  # the ridge penalty per step
 class Steps(NamedTuple):
     """Sampled steps in order of time. The unscored ones have the last target.
 
-    ``weight`` is the number of steps that each stands for, and ``bout`` numbers the runs of one
-    target in one recording.
+    ``features`` are the plain ones, and ``detailed`` has more. ``weight`` is the number of steps
+    that each stands for, and ``bout`` numbers the runs of one target in one recording.
     """
 
     features: np.ndarray
+    detailed: np.ndarray
+    time_s: np.ndarray
     target: np.ndarray
     weight: np.ndarray
     recording: np.ndarray
     bout: np.ndarray
 
 
-def explain_unscored(steps: Steps) -> np.ndarray:
-    """Return the targets, with the unscored steps that show a scored behavior moved to it."""
+def explain_unscored(steps: Steps, running: bool) -> np.ndarray:
+    """Return the targets, with the unscored steps that show a scored behavior moved to it.
+
+    The gaps of ``running`` ethograms may be unwatched, however thoroughly the rest is marked.
+    """
     other, unscored = steps.target.max(), steps.target == steps.target.max()
-    shares = _marked_shares(steps)
+    shares = _marked_shares(steps, running)
+    if (shares[steps.recording[unscored]] == 1).all():
+        return steps.target
     # How likely each step would be scored as it is, if it showed each behavior.
     unmarked = np.pad(1 - shares[steps.recording], ((0, 0), (0, 1)), constant_values=1)
     allowed = np.where(unscored[:, None], unmarked, np.eye(other + 1)[steps.target])
@@ -61,13 +73,13 @@ def explain_unscored(steps: Steps) -> np.ndarray:
     return target
 
 
-def _marked_shares(steps: Steps) -> np.ndarray:
+def _marked_shares(steps: Steps, running: bool) -> np.ndarray:
     """Estimate (recordings, behaviors) shares: how many of the clearest cases were marked.
 
     Clearness is judged by a classifier that has not seen the bout, marked or not. A recording
     leans on the others by the worth of a few bouts, unless it has none of that behavior.
     """
-    features, target, weight, recording, bout = steps
+    _, features, time_s, target, weight, recording, bout = steps
     other, fold = target.max(), np.empty(len(target), int)
     for behavior in range(other):
         fold[target == behavior] = np.unique(bout[target == behavior], return_inverse=True)[1]
@@ -80,22 +92,32 @@ def _marked_shares(steps: Steps) -> np.ndarray:
         if len(known) > 1:
             weights = regress(features[~test], own, Hyperparameters(penalty=0.03))
             scores[np.ix_(test, known)] = log_softmax(logits(features[test], weights), axis=1)
-    shares = np.zeros((recording.max() + 1, other))
+    shares, pooled = np.zeros((recording.max() + 1, other)), np.zeros(other)
+    bouts = np.array([len(np.unique(bout[target == k])) for k in range(other)])
+    # Recordings are laid end to end, with a second between them.
+    clock = (time_s - time_s.min() + recording * (np.ptp(time_s) + 2 * _EDGE_S))[:, None]
     for behavior, share in enumerate(shares.T):
         own = target == behavior
-        bouts = len(np.unique(bout[own]))
         clear = scores[:, behavior] >= np.sort(scores[own, behavior])[own.sum() // 2]
+        apart = KDTree(clock[own]).query(clock)[0] > _EDGE_S
         marked, all_ = (
             np.bincount(recording, weight * (clear & rows), len(share))
-            for rows in (own, own | unscored)
+            for rows in (own, own | (unscored & apart))
         )
-        lean = all_.sum() * 4 / bouts
-        share[:] = (marked + lean * marked.sum() / all_.sum()) / (all_ + lean) / _CLEAREST_MARKED
-        share[:] = share if bouts > 1 else _GUESSED_SHARE
-        # A few bouts may be the clearest by chance, so they cannot show that all are marked.
-        share[:] = share.clip(max=bouts / (bouts + _PRIOR_BOUTS))
-        share *= np.bincount(recording, own, len(share)) > 0
-    return shares
+        lean, pooled[behavior] = all_.sum() * 4 / bouts[behavior], marked.sum() / all_.sum()
+        share[:] = (marked + lean * pooled[behavior]) / (all_ + lean) / _CLEAREST_MARKED
+    thorough = _thorough(pooled / _CLEAREST_MARKED, bouts) & (not running)
+    whole = thorough & ((shares >= _LEAST_THOROUGH) | (bouts < _TELLING_BOUTS))
+    # A few bouts may be the clearest by chance, so they cannot show that all are marked.
+    shares = np.where(bouts > 1, shares, _GUESSED_SHARE).clip(max=bouts / (bouts + _PRIOR_BOUTS))
+    scored = np.array([np.bincount(recording, target == k, len(shares)) for k in range(other)]).T
+    return np.where(whole, 1, shares) * (scored > 0)
+
+
+def _thorough(shares: np.ndarray, bouts: np.ndarray) -> np.ndarray:
+    """Tell which behaviors are marked throughout. One with few bouts goes with the others."""
+    telling, thorough = bouts >= _TELLING_BOUTS, shares >= _THOROUGH
+    return np.where(telling, thorough, 2 * bouts @ (telling & thorough) > bouts.sum())
 
 
 def _mixture(steps: Steps, points: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:

@@ -97,12 +97,14 @@ def cross_validate(
             # Steps whose windows overlap share their features.
             own, time_s = sample.recording == k, opened[k].time_s
             near = window_mean(folds[k][:, None] == number, time_s, 2 * opened[k].window_s)
-            apart[own] = near[sample.row[own], 0] == 0
+            apart[own] = near[np.searchsorted(time_s, sample.time_s[own]), 0] == 0
         if left_out == "animals":
             apart &= ~np.isin(sample.animal, sample.animal[~apart])
         if not tested or len(set(sample.target[apart]) - {UNLABELED}) < 2:
             continue
-        model, classes, _ = fit_labels(sample[apart], other, running)
+        if not (fit := fit_labels(sample[apart], other, running)):
+            continue
+        model, classes, _ = fit
         for k in tested:
             found, confidence = (values[folds[k] == number] for values in model.predict(opened[k]))
             found, truth = classes[found], targets[k][folds[k] == number]

@@ -9,6 +9,7 @@ from ethosplat.io.labels import Bout, ScoredBout
 from ethosplat.io.labels.scored import MARKED
 
 _SLIP_S = 0.5  # A shorter gap between bouts is the time between two keys, and no behavior.
+_SAME_S = 0.01  # Times that are closer than this differ by rounding.
 _RUNNING_CHANGES = 10  # The fewest direct changes of behavior that show a running ethogram.
 _ENOUGH_UNSCORED_S = 60  # to show what else the animal does
 
@@ -88,10 +89,16 @@ def _file_targets(
     if (target >= 0).any():
         longest = max(bout.stop - bout.start for bout in bouts) if in_clips else np.inf
         lengths = gaps[:, 1] - gaps[:, 0]
-        gaps = gaps[(lengths >= _SLIP_S) & (lengths <= longest)]
+        gaps = gaps[(lengths >= _shortest_meant(lengths)) & (lengths <= longest)]
         watched = [Bout(start, stop, OTHER) for start, stop in gaps]
         target[label_steps(watched, time_s, [OTHER]) == 0] = UNSCORED
     return target
+
+
+def _shortest_meant(gaps_s: np.ndarray) -> float:
+    """Return the length from which gaps are no slips. Among many brief ones, none is."""
+    slips, brief = np.histogram(gaps_s, [_SAME_S, _SLIP_S, 3 * _SLIP_S])[0]
+    return _SAME_S if brief >= max(_RUNNING_CHANGES, slips / 2) else _SLIP_S
 
 
 def _overruled(

@@ -3,12 +3,12 @@
 import numpy as np
 
 # Keeps a step that lies exactly on a window's edge inside it, whatever the rounding.
-_SLACK_S = 1e-6
+SLACK_S = 1e-6
 
 
 def window_rows(time_s: np.ndarray, window_s: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the first row, and the row after the last, of the window centered on each step."""
-    reach = window_s / 2 + _SLACK_S
+    reach = window_s / 2 + SLACK_S
     return np.searchsorted(time_s, time_s - reach), np.searchsorted(time_s, time_s + reach)
 
 
