@@ -29,9 +29,13 @@ Labeled = tuple[Features, np.ndarray]
 """A recording's features, and the name that each of its steps was given."""
 
 
-def read(data: Path, name: str, window_s: float) -> tuple[Features, np.ndarray]:
-    """Return a recording's features, and each frame's label."""
-    folder = data / "avatar_mice"
+def read(data: Path, name: str, window_s: float) -> Labeled:
+    """Return the features of a recording in the real data, and each frame's label."""
+    return read_folder(data / "avatar_mice", name, window_s)
+
+
+def read_folder(folder: Path, name: str, window_s: float) -> Labeled:
+    """Like `read`, for any folder with ``coords/`` and ``annots/``."""
     labels = pd.read_csv(folder / f"annots/{name}.csv", keep_default_na=False)["0"].to_numpy(str)
     points = 10 * np.loadtxt(folder / f"coords/{name}.csv", delimiter=",").reshape(-1, 9, 3)
     points, labels = points[: len(labels)] - [0, 0, FLOOR_MM], labels[: len(points)]
