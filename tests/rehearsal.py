@@ -144,6 +144,8 @@ def stand_in(job):
             writer = StoreWriter(
                 path, job.recording.steps if job.stage.per != ("rig",) else range(STEPS)
             )
+            if name == "behavior":  # Motifs follow the track alone.
+                writer.append(motif=job.open("track").read("time_s") % 30000)
             writer.finish(**{name: value})
         else:
             file = path if path.suffix else path / "index.json"

@@ -27,6 +27,7 @@ from rehearsal import Lab, summary
 import ethosplat
 from ethosplat.cli.status import describe
 from ethosplat.errors import InputError
+from ethosplat.project.motif_names import name_motif
 from ethosplat.project.plan import Plan
 from ethosplat.stages.job import Job
 from ethosplat.stages.reconcile import judge
@@ -50,7 +51,11 @@ def anew(*names):
 
 
 def refit(*names):
-    return {"fit_behavior"} | each("behavior pictures", *names) | COHORT
+    return {"fit_behavior"} | each("behavior pictures", *names) | COHORT - {"gallery"}
+
+
+def name_a_motif(lab):
+    name_motif(lab.project.motif_names, "set-0123456789ab", 1, "walk")
 
 
 CHANGES = {
@@ -75,10 +80,14 @@ CHANGES = {
         {"track/b", "measure/b", "report"},
     ),
     "labels": (relabel, refit("a", "b")),
-    "a labeled row's videos": (cells("a", videos="spare/{camera}.mp4"), anew("a") | refit("b")),
+    "a motif's name": (name_a_motif, each("behavior pictures", "a", "b") | {"report"}),
+    "a labeled row's videos": (
+        cells("a", videos="spare/{camera}.mp4"),
+        anew("a") | refit("b") | COHORT,
+    ),
     "a labeled row's offsets": (
         cells("a", offsets="cam2=1", scored_camera="cam1"),
-        anew("a") | refit("b"),
+        anew("a") | refit("b") | COHORT,
     ),
     "a labeled row trimmed": (cells("a", start=1), anew("a") | COHORT),
     "timestamps that move no frame": (

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-POOR_FIT = 0.25  # of a recording's valid steps. With more unfamiliar ones, the user is told.
-_FAMILIAR = 0.98  # of the steps that the motifs were fitted to
+POOR_FIT = 0.3  # of a recording's valid steps. With more unfamiliar ones, the user is told.
+_FAMILIAR = 0.95  # of the steps that the motifs were fitted to
 _RIDGE = 0.3  # times the mean variance within a motif, so that faint columns decide nothing
 
 

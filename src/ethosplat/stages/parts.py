@@ -24,3 +24,8 @@ def of_track(job: Job) -> dict[str, Any]:
     floor, chunks = track.attributes["world_to_floor"], range(recording.chunk_count)
     poses = [digest(pose_bytes(track, recording.chunk(k)), floor) for k in chunks]
     return {"poses": poses, "size": repr(body_size(track))}
+
+
+def of_behavior(job: Job) -> dict[str, Any]:
+    """Sum up the motifs, which new labels and names leave alone."""
+    return {"motifs": digest(job.open("behavior").read("motif").tobytes())}

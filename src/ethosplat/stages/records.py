@@ -92,7 +92,7 @@ class Records:
             return None
         if (part := reader.stage.parts.get(read.stage.name)) is None:
             return record.content
-        value = record.parts[part]
+        value = record.parts.get(part)  # An outdated method may not have offered it.
         if reader.stage.store and isinstance(value, list):
             return value[reader.chunk] if reader.chunk < len(value) else None
         return value

@@ -206,6 +206,7 @@ _ROWS = [
         # With `measure`, a run for behavior alone leaves the recording's tables whole.
         reads=("fit_behavior", "track", "posture", "measure"),
         writes=lambda job: job.files("behavior.zarr", "behavior.csv", "search.npz"),
+        offers=parts.of_behavior,
         settings=lambda job: {"a motif's name": job.plan.motif_names},
         version=3,
         oldest=3,
@@ -243,6 +244,7 @@ _ROWS = [
         "gallery",
         COHORT,
         reads=("masks", "track", "splat", "measure", "embed", "behavior"),
+        parts={"behavior": "motifs"},
         writes=lambda job: [job.project.gallery.parent],
         settings=inputs.gallery_settings,
         version=2,

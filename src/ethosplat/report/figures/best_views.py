@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 
 from ethosplat.masks.crops import cut
@@ -11,7 +12,12 @@ from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.rig import pinhole
 
 SIDE = 288  # pixels. Four fill the report's width.
-_ZOOM = 1.2  # over a mask's crop, which has room to spare around the body
+_MOST_ZOOM = 2.0  # over a mask's crop, which has room for the animal at full stretch
+_FILLED = 0.8  # of a view's side, by the body without its tail
+_THIN = 0.05  # of a crop's side. What is thinner, such as the tail, may leave the view.
+_ZOOM_STRIDE = 4  # frames between the masks that set the zoom
+_DIM = 0.4  # the mean brightness up to which a darker view is raised
+_LEAST_GAMMA = 0.6  # Any more would show only noise.
 _FROM_ABOVE = 0.3  # how much a view straight down or up is worth, where a level one is worth 1
 _FROM_BEHIND = 0.25  # the same for a view from behind, against one from the front
 
@@ -27,7 +33,7 @@ def best_cameras(footage: CropViews, rows: np.ndarray) -> list[int]:
     pose, looks = track.read("body_to_world", middle)[0], viewmats[:, 2, :3]
     depths = looks @ pose[:3, 3] + viewmats[:, 2, 3]
     focals = np.array([camera.matrix[0, 0] for camera in footage.cameras[: len(looks)]])
-    fine = np.minimum(focals * footage.extent_mm / depths / (SIDE * _ZOOM), 1)
+    fine = np.minimum(focals * footage.extent_mm / depths / (SIDE * _MOST_ZOOM), 1)
     shown = (mask == pinhole.ANIMAL).mean((1, 2)) * (mask != pinhole.UNSEEN).mean((1, 2)) ** 2
     level = np.interp((looks @ pose[:3, 2]) ** 2, [0, 1], [1, _FROM_ABOVE])
     frontal = np.interp(-looks @ pose[:3, 0], [-1, 0.5], [_FROM_BEHIND, 1])
@@ -45,12 +51,35 @@ def close_views(
     """Yield ascending valid rows as some input cameras saw them, or else as their splats."""
     recording = footage.recording
     viewmats, intrinsics = (values[:, cameras] for values in footage.views(rows))
-    intrinsics[..., :2, :2] *= _ZOOM
+    masks = footage.masks.read("mask", rows[::_ZOOM_STRIDE])
+    intrinsics[..., :2, :2] *= _zoom(masks[:, cameras])
     intrinsics[..., :2, :] *= SIDE / drawing.TILE
     if recording.archived:
         yield from footage.rendered(rows, (viewmats, intrinsics), SIDE)
         return
     names, lenses = ([own[k] for k in cameras] for own in (footage.names, footage.cameras))
     decoded = read_steps(recording, footage.track.steps[rows].tolist(), 1, names)
+    curves: list[np.ndarray] = []
     for frames, *pinholes in zip(decoded, viewmats, intrinsics, strict=True):
-        yield [cut(*view, SIDE)[0] for view in zip(frames, lenses, *pinholes, strict=True)]
+        crops = [cut(*view, SIDE) for view in zip(frames, lenses, *pinholes, strict=True)]
+        curves = curves or [_brightening(*crop) for crop in crops]
+        yield [cv2.LUT(rgb, curve) for (rgb, _), curve in zip(crops, curves, strict=True)]
+
+
+def _zoom(masks: np.ndarray) -> float:
+    """Return how far (steps, cameras, side, side) crops can be enlarged with the body in view."""
+    side = masks.shape[-1]
+    ticks = np.abs(np.arange(side) + 0.5 - side / 2)
+    outward = np.maximum(ticks[:, None], ticks)
+    kernel = np.ones((round(_THIN * side) | 1,) * 2, np.uint8)
+    animals = (masks == pinhole.ANIMAL).astype(np.uint8).reshape(-1, side, side)
+    bodies = np.any([cv2.morphologyEx(own, cv2.MORPH_OPEN, kernel) for own in animals], axis=0)
+    reach = outward[bodies].max() if bodies.any() else side
+    return float(np.clip(_FILLED * side / 2 / reach, 1, _MOST_ZOOM))
+
+
+def _brightening(rgb: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Return the table of levels that lifts the shadows of a dim view, and leaves a bright one."""
+    mean = np.clip(rgb[inside].mean() / 255 if inside.any() else _DIM, 0.01, _DIM)
+    gamma = max(np.log(_DIM) / np.log(mean), _LEAST_GAMMA)
+    return (255 * np.linspace(0, 1, 256) ** gamma).round().astype(np.uint8)
