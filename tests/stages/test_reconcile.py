@@ -112,10 +112,7 @@ CHANGES = {
         both(setting(chunk_steps=30), delete("b/embedding.zarr")),
         {"embed/b"},
     ),
-    "archived, redrawn and restored": (
-        archive_for_one_run,
-        each("pictures", "b") | {"gallery", "report"},
-    ),
+    "archived, redrawn and restored": (archive_for_one_run, {"pictures/b", "report"}),
     "a damaged table": (spoil("a/behavior.csv", "flip"), {"behavior/a"}),
     "a damaged record": (spoil("a/records/track.json", "empty"), {"track/a", "measure/a"}),
     "the track's table deleted": (delete("a/track.csv"), {"measure/a"}),

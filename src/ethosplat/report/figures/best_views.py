@@ -57,11 +57,11 @@ def close_views(
     if recording.archived:
         yield from footage.rendered(rows, (viewmats, intrinsics), SIDE)
         return
-    names, lenses = ([own[k] for k in cameras] for own in (footage.names, footage.cameras))
+    names, lenses = [footage.names[k] for k in cameras], [footage.cameras[k] for k in cameras]
     decoded = read_steps(recording, footage.track.steps[rows].tolist(), 1, names)
     curves: list[np.ndarray] = []
-    for frames, *pinholes in zip(decoded, viewmats, intrinsics, strict=True):
-        crops = [cut(*view, SIDE) for view in zip(frames, lenses, *pinholes, strict=True)]
+    for frames, poses, matrices in zip(decoded, viewmats, intrinsics, strict=True):
+        crops = [cut(*view, SIDE) for view in zip(frames, lenses, poses, matrices, strict=True)]
         curves = curves or [_brightening(*crop) for crop in crops]
         yield [cv2.LUT(rgb, curve) for (rgb, _), curve in zip(crops, curves, strict=True)]
 
