@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checking import NAMES, assert_excluded, assert_fatal, day, sheet
+from checking import NAMES, assert_excluded, assert_fatal, day, finish, sheet
 from small_inputs import film
 
 from ethosplat.behavior.cohort import cohort_labels
@@ -119,6 +119,14 @@ def test_a_bad_row_is_named_and_spares_the_other_recordings(project, text, messa
     assert_excluded(project, message)
 
 
+def test_a_renamed_recording_is_told_of_its_old_file(project):
+    finish(project)
+    score(project, HEADER + "0.1,0.2,groom\n")
+    sheet(project, recording="monday")
+    good, monday = checked(project).recordings.values()
+    assert "rename the file to monday.csv" in monday.notes[-1] and not good.notes
+
+
 def test_only_the_time_under_scored_bouts_was_watched():
     time_s, names = np.arange(12.0), ["groom", "other", "rear"]
     scored = [ScoredBout(1, 2, "groom"), ScoredBout(5, 7, "other", "accepted")]
@@ -170,8 +178,10 @@ def test_only_the_filled_in_clips_of_the_reports_list_are_labels(project, clips)
     targets = training_targets(labels["day"], times, ["groom", "rear"])
     assert targets.tolist() == [-1, 0, 0, -1, -1, -1, -1, 1, 1, -1]
 
-    clips.write_text(clips.read_text().replace("day,", "7,"))
-    assert_excluded(project, "has clips of `7`, which the sheet lacks")
+    clips.write_text(clips.read_text().replace("day,", "Day,", 1))
+    assert checked(project).label_digests == plan.label_digests
+    clips.write_text(clips.read_text().replace("Day,", "7,"))
+    assert "has clips of `7`, which the sheet lacks" in check_project(Project(project)).lines()[-1]
 
 
 def test_a_list_that_is_filled_in_where_it_lies_is_not_lost(project, clips):

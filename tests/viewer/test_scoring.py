@@ -94,7 +94,7 @@ class Scorer(Viewer):
 
     def clip(self):
         """Wait for a clip to play, and return its recording and steps."""
-        self.until("page.player.loops.length && !marker.arriving")
+        self.until("page.player.loops.length && page.player.run")
         ((first, last),), start = self.ask("[player.loops, player.overview.firstStep]")
         return self.page.input_value("#recording"), start + first, start + last + 1
 

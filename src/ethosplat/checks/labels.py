@@ -1,6 +1,6 @@
 """The check of a recording's labels: those of its label file, and those scored in the viewer."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,12 +9,14 @@ import numpy as np
 from ethosplat.errors import InputError
 from ethosplat.io.labels import Labels, ScoredBout, labels_and_notes
 from ethosplat.project.labeling import saved_bouts
+from ethosplat.project.manifests import last_manifest
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.project.scored import StepClock
 from ethosplat.project.sheet import Entry
 from ethosplat.project.timing import label_clock
-from ethosplat.store.files import digest
+from ethosplat.rig.patterns import composed
+from ethosplat.store.files import digest, named_like
 
 _SAME_STEP = 0.6  # of a step, within which two cameras' clocks give a label the same step
 
@@ -69,6 +71,19 @@ def place_problems(project: Project, entries: list[Entry]) -> list[str]:
     ]
 
 
+def note_stray_files(project: Project, recordings: Iterable[Recording], names: Collection[str]) -> None:
+    """Tell recordings of scored bouts that seem to be theirs, under a name that the sheet lacks."""
+    files = {composed(file.stem): file for file in named_like(project.scored("*"))}
+    strays = {name: last_manifest(project, name) for name in files.keys() - names}
+    for own in (recording for recording in recordings if recording.name not in files):
+        for name, earlier in sorted(strays.items()):
+            if name.casefold() == own.name.casefold() or (earlier and _files(earlier) == _files(own)):
+                own.notes.append(
+                    f"{files[name]} is not used, since the sheet has no `{name}`. If those bouts "
+                    f"are this recording's, rename the file to {own.name}.csv."
+                )
+
+
 def label_problems(found: FoundLabels, camera: str, recording: Recording) -> list[str]:
     """Find labels that cannot be laid over the recording. ``camera`` is the scored one."""
     project, problems = recording.project, []
@@ -83,6 +98,10 @@ def label_problems(found: FoundLabels, camera: str, recording: Recording) -> lis
             clock = StepClock(recording)
             clock.require_within(file, map(clock.placed, bouts))
     return problems
+
+
+def _files(recording: Recording) -> set[Path]:
+    return {file for video in recording.videos.values() for file in video.files}
 
 
 def _file_problems(path: Path, labels: Labels, camera: str, recording: Recording) -> list[str]:

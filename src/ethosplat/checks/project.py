@@ -14,7 +14,7 @@ from ethosplat.checks.depths import settle_depths
 from ethosplat.checks.extras import missing_extras
 from ethosplat.checks.frozen import bind_to_model, is_trained
 from ethosplat.checks.geometry import view_problems
-from ethosplat.checks.labels import FoundLabels, find_labels, label_digest, place_problems
+from ethosplat.checks.labels import FoundLabels, find_labels, label_digest, note_stray_files, place_problems
 from ethosplat.checks.recordings import Context, check_recording
 from ethosplat.checks.rigs import calibrated
 from ethosplat.checks.swaps import swap_problems
@@ -117,6 +117,7 @@ def check_project(
             findings.excluded[entry.name] = problems
         elif recording:
             recordings[entry.name] = recording
+    note_stray_files(project, recordings.values(), manifests)
     for name, sized in filmed.items():
         if len(sized) == len(cameras[name]):
             # Held-out cameras do not carve, so two inputs must cross without them.

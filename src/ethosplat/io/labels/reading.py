@@ -92,17 +92,18 @@ def join(path: Path, parts: list[Part]) -> Labels:
 
 
 def _own_clips(path: Path, parts: list[Part], recording: str, sheet: Collection[str]) -> list[Part]:
-    names = [part.origin.get("recording", recording) for part in parts]
-    # A spreadsheet turns the name 007 into 7.
-    unknown = [
-        n for n, part in zip(names, parts, strict=True) if n not in sheet and part.read().bouts
-    ]
-    if sheet and unknown and recording not in names:
-        raise InputError(
-            f"{path} has clips of `{unknown[0]}`, which the sheet lacks, and none of {recording}. "
-            "Correct its column `recording`, or remove those rows."
-        )
-    return [part for name, part in zip(names, parts, strict=True) if name == recording]
+    known, own = {name.casefold() for name in sheet}, []
+    for part in parts:
+        name = part.origin.get("recording", recording)
+        if name.casefold() == recording.casefold():
+            own.append(part)
+        # A spreadsheet turns the name 007 into 7.
+        elif known and name.casefold() not in known and part.read().bouts:
+            raise InputError(
+                f"{path} has clips of `{name}`, which the sheet lacks. Correct its column "
+                "`recording`, or remove those rows."
+            )
+    return own
 
 
 def _workbook_parts(path: Path) -> list[Part]:

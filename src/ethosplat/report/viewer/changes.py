@@ -171,14 +171,12 @@ def scored_files(project: Project) -> list[Path]:
     return [file for file in named_like(project.scored("*")) if file.name[0].isalnum()]
 
 
-def require_writable(file: Path) -> None:
-    """Refuse a file that is read-only, or lies in a folder that is. Neither need exist."""
-    folder = next(parent for parent in file.absolute().parents if parent.exists())
-    for path in (folder, file):
+def require_writable(wanted: Path) -> None:
+    """Refuse a folder or file that is read-only, or could not be made or replaced where it lies."""
+    folder = next(path for path in (wanted, *wanted.absolute().parents) if path.is_dir())
+    for path in filter(Path.exists, (folder, wanted)):
         # The bits count too, since root may write where its own `chmod` forbids it.
-        if path.exists() and not (
-            os.access(path, os.W_OK) and "w" in stat.filemode(path.stat().st_mode)
-        ):
+        if not (os.access(path, os.W_OK) and "w" in stat.filemode(path.stat().st_mode)):
             raise InputError(
                 f"{path} is read-only. Make it writable, or score in a copy of the project."
             )

@@ -69,7 +69,8 @@ class Scoring:
         state: dict[str, Any] = {"bouts": [], "filed": [], "labelFile": None, "prompts": []}
         state |= {"readOnly": None, "predictions": None, "motifNames": {}, "unapplied": []}
         try:
-            require_writable(project.behaviors)
+            require_writable(project.sheet.parent)
+            require_writable(project.scored(name))
         except InputError as error:
             state["readOnly"] = str(error)
         keys, seconds, unlearned = dict[str, str](), Counter[str](), False

@@ -38,7 +38,7 @@ class BehaviorList {
     keyField.onfocus = () => keyField.select();
     keyField.oninput = () => keyField.value && keyField.blur();
     const press = element("button", { className: "press", onclick: () => this.press(name) }, swatch(color), name);
-    if (isOther) press.append(element("span", { className: "soft" }, " (none of these)"));
+    if (isOther) press.append(element("span", { className: "soft" }, " (all else)"));
     const rename = element("button", { className: "plain", title: `Rename ${name} in all recordings`, disabled: isOther }, "✎");
     rename.onclick = () => {
       const field = textField(name, { ariaLabel: `A new name for ${name}` }, (typed) => this.#rename(name, typed));

@@ -44,7 +44,7 @@ class Clips {
   answer(behavior) {
     const { scores, marker } = this, clip = this.#clip;
     if (!clip || scores.locked || clip.recording !== scores.recording) return;
-    if (marker.arriving || marker.step < clip.first || marker.step >= clip.stop) {
+    if (this.page.player.starting || marker.arriving || marker.step < clip.first || marker.step >= clip.stop) {
       scores.tell("The clip is not on show. Wait for it, or click its square above.");
       return;
     }

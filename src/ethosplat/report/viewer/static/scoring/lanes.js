@@ -28,7 +28,11 @@ class ScoredLanes {
     if (shown !== this.shown) {
       this.shown = shown;
       const own = { ...this.#lane("Scored here", SCORED_LANE, scores.bouts), mark: (...at) => this.#mark(...at) };
-      this.ethogram.above = [...task || scores.bouts.length ? [own] : [], ...file ? [this.#lane(file, FILED_LANE, scores.filed)] : []];
+      this.ethogram.above = [
+        (task || scores.bouts.length) && own,
+        file && this.#lane(file, FILED_LANE, scores.filed),
+        ["clips", "motifs"].includes(task) && { ...this.#lane("Playing", LANE, []), text: () => "", mark: (...at) => this.#markLoops(...at) },
+      ].filter(Boolean);
       this.page.arrangeLanes();
     }
     byId("about-lanes").hidden = Boolean(task) || this.ethogram.above.length > 0;
@@ -158,16 +162,24 @@ class ScoredLanes {
     if (context.measureText(label).width < width - 8) context.fillText(label, left + 4, top + height / 2 + 0.5);
   }
 
+  #markLoops(context, top) {
+    const { firstStep } = this.overview;
+    context.fillStyle = COLORS.accent;
+    for (const [first, last] of this.page.player.loops) {
+      const [left, width] = this.#extent({ first: firstStep + first, stop: firstStep + last + 1 }) ?? [];
+      if (width) context.fillRect(left, top + 1, width, LANE - 2);
+    }
+  }
+
   #mark(context, top) {
-    const { dragged, marker: { open }, overview: { firstStep } } = this;
+    const { dragged, marker: { open } } = this;
     const outline = (steps, strokeStyle) => {
       const [left, width] = this.#extent(steps) ?? [];
       if (width) Object.assign(context, { strokeStyle, lineWidth: 2 }).strokeRect(left, top + 1, width, SCORED_LANE - 2);
     };
-    for (const [first, last] of this.page.player.loops) outline({ first: firstStep + first, stop: firstStep + last + 1 }, COLORS.accent);
     if (open) this.#paintBout(context, open, top, SCORED_LANE);
     if (open) outline(open, COLORS.invalid);
     else if (dragged?.moved) outline({ ...dragged.bout, [dragged.edge]: dragged.step }, COLORS.ink);
-    else if (this.current && document.body.dataset.task) outline(this.current, COLORS.ink);
+    else if (this.current && ["score", "clips"].includes(document.body.dataset.task)) outline(this.current, COLORS.ink);
   }
 }

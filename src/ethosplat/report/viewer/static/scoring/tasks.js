@@ -14,7 +14,7 @@ class Tasks {
     this.closeUps = { views: queued((row) => page.source.ask(`close/${row}`)) };
     this.behaviors = new BehaviorList(scores, marker, (name) => this.#press(name));
     this.parts = { clips: new Clips(scores, marker, page), motifs: new Motifs(scores, page), fix: new Fixing(scores, page) };
-    page.jumped = (row) => marker.jumped(row);
+    page.onjump = (row) => marker.jumped(row);
     page.shown = (row) => {
       marker.shown(row);
       lanes.showCurrent();

@@ -39,8 +39,13 @@ class Page {
   }
 
   prefetch(row) {
-    this.source.step(row);
-    if (this.views.wanted) this.views.source.views(row);
+    this.source.step.ahead?.(row);
+    if (this.views.wanted) this.views.source.views.ahead?.(row);
+  }
+
+  jumped(row) {
+    for (const read of [this.source.step, this.views.source.views]) read.forget?.();
+    this.onjump?.(row);
   }
 
   playing(whether, speed) {

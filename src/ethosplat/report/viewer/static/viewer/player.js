@@ -22,21 +22,22 @@ class Player {
   /** Stop at a row, even one that cannot be played. It may stand in for one that was `asked`. */
   go(row, asked = row) {
     if (!Number.isNaN(row)) this.page.jumped?.(this.#within(Math.round(row)));
-    this.#stopAt(row, asked);
+    return this.#stopAt(row, asked);
   }
 
   /** Play some stretches of rows in turn, without end. Each is its first row and its last. */
-  loop(loops, number = 0) {
+  async loop(loops, number = 0) {
     this.loops = loops;
-    this.page.jumped?.(loops[number][0]);
-    this.#play(loops[number][0]);
+    const starting = this.starting = this.go(loops[number][0]);
+    await starting;
+    if (this.starting === starting) this.#play();
   }
 
   #stopAt(row, asked) {
     if (!Number.isNaN(row)) this.row = this.#within(Math.round(row));
     this.asked = asked;
     this.pause();
-    this.page.show(this.row);
+    return this.page.show(this.row);
   }
 
   /** Go on by so many rows, or back, and further if that row cannot be played. */
@@ -53,12 +54,12 @@ class Player {
   }
 
   pause() {
-    this.run = null;
+    this.run = this.starting = null;
     this.page.playing(false);
   }
 
   toggle() {
-    if (this.run) this.pause();
+    if (this.run || this.starting) this.pause();
     else this.#play();
   }
 
@@ -73,11 +74,12 @@ class Player {
   }
 
   /** Play in real time, or as fast as steps arrive if that is slower. */
-  async #play(from) {
+  async #play() {
+    this.starting = null;
     const run = this.run = Symbol();
     const { time } = this.overview;
     this.page.playing(true);
-    let next = from ?? this.#after(this.row);
+    let next = this.#after(this.row);
     if (next === undefined) this.page.jumped?.(next = this.rows[0]);
     let [due, since, planned] = [performance.now(), performance.now(), 0];
     while (this.run === run) {

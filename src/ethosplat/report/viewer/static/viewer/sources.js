@@ -69,19 +69,30 @@ async function openLive(name) {
   };
 }
 
-/** Make `read` run in the order of its calls, so that videos decode forward. Keep answers. */
+/**
+ * Make `read` run in the order of its calls, so that videos decode forward. Keep answers.
+ * The result also has `ahead(row)` for a row that may be needed, and `forget()` to drop those.
+ */
 function queued(read, kept = 240) {
-  const answers = new Map();
+  const entries = new Map();
   let last = Promise.resolve();
-  return (row) => {
-    if (!answers.has(row)) {
-      const answer = last.then(() => read(row));
-      last = answer.catch(() => answers.delete(row));
-      answers.set(row, answer);
-      if (answers.size > kept) answers.delete(answers.keys().next().value);
+  function ahead(row) {
+    if (!entries.has(row)) {
+      const entry = {};
+      entry.answer = last.then(() => {
+        entry.needed = !entry.dropped;
+        return entry.needed && read(row);
+      });
+      last = entry.answer.catch(() => entries.delete(row));
+      entries.set(row, entry);
+      if (entries.size > kept) entries.delete(entries.keys().next().value);
     }
-    return answers.get(row);
-  };
+    return entries.get(row);
+  }
+  function forget() {
+    for (const [row, entry] of entries) if (!entry.needed) entry.dropped = entries.delete(row);
+  }
+  return Object.assign((row) => Object.assign(ahead(row), { needed: true }).answer, { ahead, forget });
 }
 
 async function unpackOverview(overview) {
