@@ -71,13 +71,17 @@ def place_problems(project: Project, entries: list[Entry]) -> list[str]:
     ]
 
 
-def note_stray_files(project: Project, recordings: Iterable[Recording], names: Collection[str]) -> None:
+def note_stray_files(
+    project: Project, recordings: Iterable[Recording], names: Collection[str]
+) -> None:
     """Tell recordings of scored bouts that seem to be theirs, under a name that the sheet lacks."""
     files = {composed(file.stem): file for file in named_like(project.scored("*"))}
     strays = {name: last_manifest(project, name) for name in files.keys() - names}
     for own in (recording for recording in recordings if recording.name not in files):
         for name, earlier in sorted(strays.items()):
-            if name.casefold() == own.name.casefold() or (earlier and _files(earlier) == _files(own)):
+            if name.casefold() == own.name.casefold() or (
+                earlier and _files(earlier) == _files(own)
+            ):
                 own.notes.append(
                     f"{files[name]} is not used, since the sheet has no `{name}`. If those bouts "
                     f"are this recording's, rename the file to {own.name}.csv."

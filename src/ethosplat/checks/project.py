@@ -14,7 +14,13 @@ from ethosplat.checks.depths import settle_depths
 from ethosplat.checks.extras import missing_extras
 from ethosplat.checks.frozen import bind_to_model, is_trained
 from ethosplat.checks.geometry import view_problems
-from ethosplat.checks.labels import FoundLabels, find_labels, label_digest, note_stray_files, place_problems
+from ethosplat.checks.labels import (
+    FoundLabels,
+    find_labels,
+    label_digest,
+    note_stray_files,
+    place_problems,
+)
 from ethosplat.checks.recordings import Context, check_recording
 from ethosplat.checks.rigs import calibrated
 from ethosplat.checks.swaps import swap_problems

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ethosplat.report.figures.colors import behavior_colors
+from ethosplat.behavior.merging import named_motifs, stored_names
+from ethosplat.report.figures.colors import behavior_colors, motif_color
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.viewer.packing import pack_splats, pack_table
 from ethosplat.sampling import every_nth
 from ethosplat.store.arrays import Store, is_finished
-from ethosplat.store.schema import motif_names
 
 ARCHIVED = "These views show the splats, as the videos are archived."
 _MAP_POINTS = 6000  # steps, enough to show a cloud's shape
@@ -62,7 +62,7 @@ class ViewerData:
             ],
             "reasons": track.attributes["reasons"],
             "behaviors": _colored(behaviors),
-            "motifs": _colored(motifs),
+            "motifs": motifs,
             "keypoints": keypoints.attributes["keypoint_names"] if keypoints else [],
             "timeline": pack_table(timeline, [1e-4, 1, 1, 1]),
             "map": self._map(marked),
@@ -96,16 +96,17 @@ class ViewerData:
             for name in _PER_STEP.get(key, ())
         }
 
-    def _labels(self) -> tuple[list[str], list[str], list[np.ndarray]]:
-        """Return the behaviors' names, the motifs' if they differ, and each row's two numbers."""
+    def _labels(self) -> tuple[list[str], list[dict[str, str]], list[np.ndarray]]:
+        """Return the behaviors' names, the motifs if they differ, and each row's two numbers."""
         none = np.full(len(self.valid), -1)
         if (store := self._stores.get("behavior")) is None:
             return [], [], [none, none]
         names, found = store.attributes["behaviors"], store.read("behavior")
         if not (store.attributes["supervised"] and "motif" in store.names):
             return names, [], [found, none]
-        motifs = motif_names(store.attributes["motifs"])
-        return names, motifs, [found, store.read("motif")]
+        (distinct, motif), every = named_motifs(store), stored_names(store)
+        motifs = [{"name": name, "color": motif_color(every.index(name))} for name in distinct]
+        return names, motifs, [found, motif]
 
     def _map(self, marked: Sequence[int]) -> dict[str, Any] | None:
         """Pack a sample of rows, each with its leading components."""

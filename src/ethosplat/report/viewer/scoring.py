@@ -101,8 +101,10 @@ class Scoring:
             unlearned |= bool(seconds) and found["classifier"] != self._last_run()[0]
         state["unapplied"] += ["scored bouts"] * unlearned
         others = [bout[2] for bout in state["filed"]]
+        # The colors stay while a run remakes the predictions.
+        _, latest = self._kept.get(("predictions", name), (None, {"budget": []}))
         return state | {
-            "behaviors": _behaviors(keys, seconds, others, found["budget"] if found else []),
+            "behaviors": _behaviors(keys, seconds, others, latest["budget"]),
             "predicted": version,
             "command": f"ethosplat run -d {shlex.quote(str(project.root.resolve()))}",
             "problems": list(dict.fromkeys(problems)),

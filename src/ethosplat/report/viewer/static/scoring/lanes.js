@@ -24,7 +24,7 @@ class ScoredLanes {
   /** Draw the bouts anew if they have changed. Outside a task, empty lanes are left out. */
   update(task) {
     const { scores } = this, file = scores.state?.labelFile;
-    const shown = JSON.stringify([task, this.ethogram.blind, file, scores.bouts, scores.filed, scores.behaviors]);
+    const shown = JSON.stringify([task, this.ethogram.kinds, file, scores.bouts, scores.filed, scores.behaviors]);
     if (shown !== this.shown) {
       this.shown = shown;
       const own = { ...this.#lane("Scored here", SCORED_LANE, scores.bouts), mark: (...at) => this.#mark(...at) };

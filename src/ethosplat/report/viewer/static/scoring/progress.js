@@ -34,7 +34,8 @@ function showProgress(scores) {
 function nextStep({ state: { unapplied, predictions, command }, behaviors, other, filed }) {
   const scored = behaviors.filter(({ seconds }) => seconds > 0), learned = predictions?.budget.length > 0;
   if (!predictions) return ["This recording has no behaviors until a run has finished. You can score meanwhile.", command];
-  const run = `To apply your ${new Intl.ListFormat("en").format(unapplied)}, run this. You can go on meanwhile.`;
+  const meanwhile = unapplied.includes("mask fixes") ? "This recording cannot be shown meanwhile." : "You can go on meanwhile.";
+  const run = `To apply your ${new Intl.ListFormat("en").format(unapplied)}, run this. ${meanwhile}`;
   if (scored.length && !scored.includes(other) && !filed.length && !predictions.budget.some(({ name }) => sameName(name, other.name))) {
     const advice = `Also mark some “other”${other.key ? ` (key ${other.key})` : ""}. Without it, every step will count as one of your behaviors.`;
     return unapplied.length ? [`${advice} ${run}`, command] : [advice];

@@ -33,11 +33,12 @@ class Tasks {
     player.loops = [];
     player.pause();
     this.parts[this.task]?.leave?.();
+    const wasViewing = !this.task;
     this.task = document.body.dataset.task = task;
     byId("task-title").textContent = TASKS[task] ?? "";
     scores.tell("");
     const span = byId("span");
-    if (task && span.selectedIndex === 0 && [...span.options].some(({ value }) => value === SCORING_SPAN_S)) {
+    if (wasViewing && span.selectedIndex === 0 && [...span.options].some(({ value }) => value === SCORING_SPAN_S)) {
       span.value = SCORING_SPAN_S;
       page.ethogram.zoom(Number(SCORING_SPAN_S));
     }
@@ -60,8 +61,9 @@ class Tasks {
     const { page, scores, task } = this, { state, outbox, history } = scores;
     for (const button of byId("tasks").children) button.ariaPressed = button.dataset.task === task;
     // A scorer who sees the predictions tends to agree with them.
-    page.ethogram.blind = task === "score" ? !byId("show-model").checked : Boolean(task);
-    document.body.classList.toggle("blind", page.ethogram.blind && task !== "clips");
+    const blind = task === "score" ? !byId("show-model").checked : Boolean(task);
+    page.ethogram.kinds = blind ? [] : task ? ["behaviors"] : ["behaviors", "motifs"];
+    document.body.classList.toggle("blind", blind);
     if (state) {
       page.source.expect(state.predicted);
       for (const part of [this.lanes, this.behaviors, ...Object.values(this.parts)]) part.update(task);

@@ -11,14 +11,14 @@ class Ethogram extends Plot {
   constructor(canvas, overview, held, go) {
     super(canvas, go);
     const { time, fps } = overview;
-    Object.assign(this, { overview, held, time, row: 0, above: [], blind: false });
+    Object.assign(this, { overview, held, time, row: 0, above: [], kinds: ["behaviors", "motifs"] });
     [this.from, this.end] = [time[0], time.at(-1) + 1 / fps];
     this.duration = this.span = this.end - this.from;
     this.arrange();
   }
 
   /**
-   * Lay out the lanes, without the model's if it is `blind`. Each lane `above` those has a `name`,
+   * Lay out the lanes, with the model's of some `kinds`. Each lane `above` those has a `name`,
    * a `height`, `paint(context, top)`, `text(row)`, and maybe `mark(context, top)`.
    */
   arrange() {
@@ -30,8 +30,8 @@ class Ethogram extends Plot {
       { name: "invalid", color: COLORS.invalid, has: (row) => reason[row] > 0, solid: true },
       { name: "in this excerpt", color: COLORS.ink, has: (row) => included.has(row), solid: true },
     ].filter((lane) => time.some((_, row) => lane.has(row)));
-    const models = [lanesOf(overview.behaviors, behavior), lanesOf(overview.motifs, motif)];
-    const groups = [this.above, ...this.blind ? [] : models, marks];
+    const found = { behaviors: behavior, motifs: motif };
+    const groups = [this.above, ...this.kinds.map((kind) => lanesOf(overview[kind], found[kind])), marks];
     this.lanes = [];
     this.bottom = 0;
     for (const group of groups.filter((lanes) => lanes.length)) {
