@@ -36,15 +36,20 @@ class Scene:
     def shoot(self, pose: Pose) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield each camera's (H, W, 3) RGB frame and (H, W) silhouette of 0 and 255, as uint8."""
         shadow, corner = _shadow(pose.vertices)
-        # The sky lights what faces up, and less of it reaches parts near the floor.
-        sky = (0.5 + 0.1 * pose.normals[:, 2]) * np.minimum(0.8 + pose.vertices[:, 2] / 80, 1)
-        light = sky + np.maximum(_LAMPS @ pose.normals.T, 0).sum(0)
-        colors = pose.colors * (255 * light[:, None])
+        colors = lit_colors(pose)
         for view in self._views:
             frame, silhouette = view.draw(pose, colors, shadow, corner)
             start = self._rng.integers(_NOISE_SLACK)
             up, down = (n[start : start + frame.size].reshape(self._shape) for n in self._noise)
             yield cv2.subtract(cv2.add(frame, up, frame), down, frame), silhouette
+
+
+def lit_colors(pose: Pose) -> np.ndarray:
+    """Return the (V, 3) colors of the skin under the arena's lamps, from 0 to about 255."""
+    # The sky lights what faces up, and less of it reaches parts near the floor.
+    sky = (0.5 + 0.1 * pose.normals[:, 2]) * np.minimum(0.8 + pose.vertices[:, 2] / 80, 1)
+    light = sky + np.maximum(_LAMPS @ pose.normals.T, 0).sum(0)
+    return pose.colors * (255 * light[:, None])
 
 
 class _View:
