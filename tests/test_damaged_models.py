@@ -32,7 +32,7 @@ PARTS = {
     "skin": (save_skin, Skin.load, "keypoints"),
     "classifier": (partial(shutil.copyfile, CLASSIFIER), Models.load, "supervised"),
     "morphology": (partial(shutil.copyfile, PRETRAINED), Model.load, "unit_mm"),
-    "basis": (partial(shutil.copyfile, SHIPPED), Basis.load, "view_size"),
+    "basis": (partial(shutil.copyfile, SHIPPED), Basis.load, "stride"),
 }
 
 

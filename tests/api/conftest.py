@@ -10,9 +10,7 @@ import torch
 
 import ethosplat
 from ethosplat.embedding.basis import SHIPPED, Basis
-from ethosplat.embedding.distilled import DistilledEncoder
 from ethosplat.embedding.embedder import Embedder
-from ethosplat.networks import dump_state
 from ethosplat.project.paths import Project
 from ethosplat.rig import pinhole
 from ethosplat.splat.model import PRETRAINED
@@ -62,8 +60,7 @@ def splat(instant):
 def project(tmp_path_factory, instant):
     """A project whose recording `day1` shows the instant at each step but the invalid one."""
     project = Project(tmp_path_factory.mktemp("lab"))
-    torch.manual_seed(0)
-    basis = replace(Basis.load(SHIPPED), distilled=dump_state(DistilledEncoder()))
+    basis = replace(shipped := Basis.load(SHIPPED), weights=-shipped.weights)
     basis.save(project.basis("default"), {})
     shutil.copyfile(PRETRAINED, project.splat_network("default"))
     save_weights(project.segmenter("default", "box"), {}, {"scale": {"extent_mm": EXTENT_MM}})

@@ -16,13 +16,14 @@ from ethosplat.checks.project import check_project
 from ethosplat.checks.rigs import calibrated
 from ethosplat.cli import app
 from ethosplat.errors import InputError
-from ethosplat.project.config import RigConfig
 from ethosplat.project.fixes import EMPTY_FIXES
+from ethosplat.project.loading import RigConfig, load_config
 from ethosplat.project.paths import Project
 from ethosplat.project.prompts import Fix, Prompt
 from ethosplat.rig.anipose import write_anipose
 from ethosplat.rig.pinhole import facing
 from ethosplat.stages.estimate import cost_of
+from ethosplat.store.weights import save_weights
 from ethosplat.video import indexing
 
 
@@ -169,6 +170,14 @@ def test_missing_weights_are_named_and_cached_ones_need_no_network(project, tmp_
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     for downloader in ("hf_hub_download", "get_hf_file_metadata"):
         monkeypatch.setattr(huggingface_hub, downloader, offline)
+    error = CliRunner().invoke(app, ["check", "-d", str(project)]).exception
+    assert pretrained.RESNET not in str(error)
+    # Only an older basis of the exact method needs it.
+    older = {
+        "view_size": 32,
+        "settings": load_config(Project(project), {}).frozen_settings("embedding"),
+    }
+    save_weights(Project(project).basis("default"), dict.fromkeys(["mean", "weights"], 0), older)
     error = CliRunner().invoke(app, ["check", "-d", str(project)]).exception
     for name in ("facebook/sam2.1-hiera-tiny", pretrained.RESNET):
         assert f"model.safetensors of {name} is not in {tmp_path}/hub" in str(error)

@@ -14,6 +14,7 @@ from lab import dates, run, shards
 import ethosplat
 from ethosplat import pretrained
 from ethosplat.behavior.features import open_features
+from ethosplat.embedding.basis import needs_resnet
 from ethosplat.export.source import choose
 from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.paths import Project
@@ -55,6 +56,14 @@ def test_it_opens_whole_with_equal_values(project):
     assert sums(project) == pytest.approx(read_json(project / "sums.json"), rel=1e-12)
     assert {"joint_angles", "pose_code", "keypoint_pixels"} <= sums(project).keys()
     assert len(ethosplat.skin(project.folder("mouse1")).vertices) > 100
+
+
+def test_its_basis_embeds_a_stored_splat_as_it_did(project):
+    folder = project.folder("mouse1")
+    stored = ethosplat.open(folder)["embedding"].values
+    found = [ethosplat.embed(ethosplat.load_splat(folder, step)) for step in range(len(stored))]
+    assert np.abs(found - stored).mean() < 0.1 * stored.std(0).mean()
+    assert not needs_resnet(project.basis("default"))
 
 
 def test_measuring_gives_the_splats_height_and_volume_and_keeps_the_hulls(project):

@@ -67,7 +67,7 @@ def _file(model: str | PathLike[str], name: str) -> Path:
         raise InputError(
             f"{path} does not exist. Give `model` a folder such as results/models/NAME."
         )
-    if ("unets" if name == _NETWORK else "view_size") not in load_info(path):
+    if not load_info(path).keys() & ({"unets"} if name == _NETWORK else {"stride", "view_size"}):
         raise InputError(f"{path} is no {name}. Give `model` a folder such as results/models/NAME.")
     return path
 

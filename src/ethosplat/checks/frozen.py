@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ethosplat import pretrained
+from ethosplat.embedding.basis import needs_resnet
 from ethosplat.errors import InputError
 from ethosplat.project.config import Config, RigConfig
 from ethosplat.project.paths import Project
@@ -88,8 +89,4 @@ def needed_weights(plan: Plan) -> list[str]:
     config, project = plan.config, plan.project
     prompted = any(fix.prompt for r in plan.recordings.values() for fix in r.fixes)
     names = [config.masks.sam2_model] if prompted or config.masks.method != "import" else []
-    basis = project.basis(config.model.name)
-    fast = config.embedding.method == "fast" and basis.exists()
-    return (
-        names if fast and load_info(basis).get("basis") == "fitted" else [*names, pretrained.RESNET]
-    )
+    return names + [pretrained.RESNET] * needs_resnet(project.basis(config.model.name))

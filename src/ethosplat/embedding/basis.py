@@ -1,49 +1,82 @@
-"""The frozen linear map from features to the embedding."""
+"""The frozen map from features to the embedding."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ethosplat.store.weights import load_weights, naming_damage, save_weights
 
 COMPONENTS = 50
-MIN_STEPS = 256  # A quarter of it leaves the adversary some directions to give up.
+MIN_STEPS = 256  # that leave the adversary some directions to give up
 SHIPPED = Path(__file__).with_name("basis.safetensors")
+
+
+class ProbeDistances(NamedTuple):
+    """Features from every ``stride``-th Gaussian, turned forward by the weights ``facing``."""
+
+    facing: np.ndarray
+    stride: int
+
+
+class RenderedViews(NamedTuple):
+    """An older basis's features, from views of ``size`` pixels, which are gray without ``color``.
+
+    ``distilled`` holds the weights of a network that stands in for ResNet-18, if one does.
+    """
+
+    size: int
+    color: bool
+    distilled: Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Basis:
-    """``(features - mean) @ weights``, for features of views of ``view_size`` pixels.
+    """``(features - mean) @ weights``, and which ``features`` those are.
 
     Components come in order of falling variance, and distances between embeddings approximate
-    those between features, less the nuisances. ``distilled`` holds the weights of the network
-    that learned to stand in for the features, if one did. Without ``color``, splats are gray.
+    those between features, less the nuisances.
     """
 
     mean: np.ndarray
     weights: np.ndarray
-    view_size: int
-    distilled: Mapping[str, np.ndarray] = field(default_factory=dict)
-    color: bool = True
+    features: ProbeDistances | RenderedViews
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """Embed features (..., 5120) as (..., 50). NaN stays NaN."""
+        """Embed features (..., F) as (..., 50). NaN stays NaN."""
         return (features - self.mean) @ self.weights
 
-    def save(self, path: Path, info: Mapping[str, Any], dtype: type = np.float32) -> None:
-        """Write the basis with its provenance."""
-        arrays = {"mean": self.mean, "weights": self.weights.astype(dtype), **self.distilled}
-        save_weights(path, arrays, {**info, "view_size": self.view_size, "color": self.color})
+    @property
+    def method(self) -> str:
+        """Which `embedding.method` it follows."""
+        own = self.features
+        fast = own.stride > 1 if isinstance(own, ProbeDistances) else own.distilled
+        return "fast" if fast else "exact"
+
+    def save(self, path: Path, info: Mapping[str, Any]) -> None:
+        """Write a basis of probe distances with its provenance."""
+        assert isinstance(self.features, ProbeDistances)
+        arrays = {"mean": self.mean, "weights": self.weights, "facing": self.features.facing}
+        save_weights(path, arrays, {**info, "stride": self.features.stride})
 
     @classmethod
     def load(cls, path: Path) -> Basis:
-        """Invert `save`."""
+        """Invert `save`, or read an older basis."""
         arrays, info = load_weights(path)
         with naming_damage(path):
             mean, weights = arrays.pop("mean"), arrays.pop("weights").astype(np.float32)
-            return cls(mean, weights, info["view_size"], arrays, info["color"])
+            if "facing" in arrays:
+                return cls(mean, weights, ProbeDistances(arrays["facing"], info["stride"]))
+            return cls(mean, weights, RenderedViews(info["view_size"], info["color"], arrays))
+
+
+def needs_resnet(path: Path) -> bool:
+    """Tell whether a file is an older basis that has no network of its own."""
+    if not path.exists():
+        return False
+    arrays, info = load_weights(path)
+    return "view_size" in info and arrays.keys() == {"mean", "weights"}

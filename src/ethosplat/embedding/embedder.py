@@ -1,46 +1,52 @@
-"""From splats to the embedding, by whichever way a model's basis provides."""
+"""From splats to the embedding, by whichever features a model's basis has."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from ethosplat.embedding.basis import Basis
-from ethosplat.embedding.distilled import STRIDE, DistilledEncoder, render_coarse, subsample_slots
-from ethosplat.embedding.features import Featurizer
-from ethosplat.embedding.views import magnitudes, to_gray
-from ethosplat.networks import load_state
+from ethosplat.embedding.basis import Basis, ProbeDistances
+from ethosplat.embedding.distances import probe_distances
+from ethosplat.embedding.facing import face_forward
+from ethosplat.embedding.rendered.features import ViewFeatures
 from ethosplat.render.gaussians import Gaussians
 
 
 class Embedder:
-    """Gives (B, 50) values for B body-frame splats, and NaN for an empty one."""
+    """Gives (B, 50) values for B body-frame splats, and NaN for an empty one.
+
+    Only an older basis uses the crops' ``extent_mm``.
+
+    Attributes
+    ----------
+    reads
+        The variables of ``splats.zarr`` that `stored` needs.
+    """
 
     def __init__(self, basis: Basis, device: torch.device) -> None:
         self._basis, self._device = basis, device
-        if basis.distilled:
-            encoder = load_state(DistilledEncoder(), basis.distilled, "basis.safetensors")
-            self._encoder = encoder.requires_grad_(False).to(device)
+        self._views: ViewFeatures | None = None
+        if isinstance(basis.features, ProbeDistances):
+            self._facing, self._stride = basis.features
+            self.reads: tuple[str, ...] = ("means", "opacities")
         else:
-            self._exact = Featurizer(basis.view_size, device)
+            self._views = ViewFeatures(basis.features, device)
+            self._stride, self.reads = self._views.stride, Gaussians._fields
 
     def __call__(self, gaussians: Gaussians, extent_mm: float) -> np.ndarray:
         """Embed Gaussians (B, N, ...)."""
-        if not self._basis.distilled:
-            return self._basis(self._exact(self._colored(gaussians), extent_mm))
-        few = Gaussians(*(field[:, ::STRIDE].to(self._device) for field in gaussians))
-        return self._fast(few, extent_mm)
+        few = Gaussians(*(field[:, :: self._stride].to(self._device) for field in gaussians))
+        if self._views:
+            return self._basis(self._views(few, extent_mm))
+        return self._probed(few.means, few.opacities)
 
     def stored(self, rows: Mapping[str, np.ndarray], extent_mm: float) -> np.ndarray:
         """Embed rows of ``splats.zarr``, converting no more slots than are needed."""
-        if not self._basis.distilled:
-            return self(Gaussians.from_arrays(rows, self._device), extent_mm)
-        return self._fast(Gaussians.from_arrays(subsample_slots(rows), self._device), extent_mm)
+        few = {name: rows[name][:, :: self._stride] for name in self.reads}
+        if self._views:
+            return self._basis(self._views(Gaussians.from_arrays(few, self._device), extent_mm))
+        return self._probed(*(torch.tensor(own, device=self._device) for own in few.values()))
 
-    def _colored(self, gaussians: Gaussians) -> Gaussians:
-        return gaussians if self._basis.color else to_gray(gaussians)
-
-    def _fast(self, few: Gaussians, extent_mm: float) -> np.ndarray:
-        features = magnitudes(self._encoder(render_coarse(self._colored(few), extent_mm)))
-        features[~(few.opacities > 0).any(-1)] = torch.nan
-        return self._basis(features.cpu().numpy())
+    def _probed(self, means: Tensor, opacities: Tensor) -> np.ndarray:
+        return self._basis(face_forward(probe_distances(means, opacities), self._facing))

@@ -1,23 +1,28 @@
-"""A basis from a bounded sample of a cohort's splats."""
+"""Fitting a basis to an even sample of a cohort's splats."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-import dask.array as da
 import numpy as np
-import zarr
+import torch
+from scipy.linalg import block_diag
+from torch import Tensor
 
 from ethosplat.embedding.adversarial import adversarial_pca
-from ethosplat.embedding.basis import MIN_STEPS, Basis
-from ethosplat.embedding.features import BATCH_STEPS, FEATURES, Featurizer
-from ethosplat.embedding.views import rotate_about_z, to_gray
+from ethosplat.embedding.basis import MIN_STEPS, Basis, ProbeDistances
+from ethosplat.embedding.distances import mirrored, probe_distances
+from ethosplat.embedding.facing import face_forward, fit_facing
 from ethosplat.progress import Progress
-from ethosplat.render.gaussians import Gaussians
 from ethosplat.store.arrays import Store
 
-_BLOCK_STEPS = 1024  # that dask reads at a time, which is 40 MB of features
+_BATCH_STEPS = 32  # that are read at a time
+# Of the heading's harmonics, that are hidden. The second is how a hull swells toward a camera.
+_HEADING_ORDERS = (1, 2)
+# In a short sample, pose goes with heading by chance. A higher weight would hide that too, by
+# adding the hull's errors to the leading components.
+_HEADING_WEIGHT = 1.0
+_NAMED_WEIGHT = 100.0  # of a nuisance that the user names, which is to go at any cost
 
 
 class Source(NamedTuple):
@@ -31,11 +36,11 @@ class Source(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Body-frame splats (B, N, ...) with their headings (B,) in their rig, in radians."""
+    """Body-frame centers (B, N, 3) and opacities, with headings (B,) in their rig, in radians."""
 
-    gaussians: Gaussians
+    means: Tensor
+    opacities: Tensor
     headings: np.ndarray
-    extent_mm: float
     rig: str
     nuisances: Sequence[np.ndarray] = ()
 
@@ -57,52 +62,49 @@ def _valid_rows(source: Source) -> np.ndarray:
     return rows.start + np.flatnonzero(track.read("valid", rows))
 
 
-def read_batches(
-    sources: Sequence[Source], chosen: Sequence[np.ndarray], color: bool = True
-) -> Iterator[Batch]:
+def read_batches(sources: Sequence[Source], chosen: Sequence[np.ndarray]) -> Iterator[Batch]:
     """Stream the rows that `choose_rows` gave."""
+    progress = Progress("basis sample", sum(map(len, chosen)))
     for source, rows in zip(sources, chosen, strict=True):
-        splats, track = Store(source.splats), Store(source.track)
-        for start in range(0, len(rows), BATCH_STEPS):
-            part = rows[start : start + BATCH_STEPS]
-            arrays = {name: splats.read(name, part) for name in Gaussians._fields}
-            headings = np.radians(track.read("heading_deg", part))
-            gaussians, extent_mm = Gaussians.from_arrays(arrays), splats.attributes["extent_mm"]
-            gaussians = gaussians if color else to_gray(gaussians)
-            yield Batch(gaussians, headings, extent_mm, source.rig, source.nuisances)
+        splats = Store(source.splats)
+        headings = np.radians(Store(source.track).read("heading_deg"))
+        for start in range(0, len(rows), _BATCH_STEPS):
+            part = rows[start : start + _BATCH_STEPS]
+            means, opacities = (torch.tensor(splats.read(n, part)) for n in ("means", "opacities"))
+            yield Batch(means, opacities, headings[part], source.rig, source.nuisances)
+            progress.advance(len(part))
 
 
-def fit_basis(
-    batches: Iterable[Batch], steps: int, featurize: Featurizer, seed: int
-) -> Basis | None:
-    """Fit a basis to the ``steps`` splats of ``batches``, or return None if they are too few.
+def fit_basis(batches: Iterable[Batch], stride: int, device: torch.device) -> Basis | None:
+    """Fit a basis to every ``stride``-th Gaussian of some splats, or none if they are too few.
 
-    The features wait in a temporary array on disk, from which dask reads them in blocks.
+    Each splat's mirror image joins the sample. A mirror then either leaves a component as it is,
+    or changes its sign.
     """
-    if steps < MIN_STEPS:
-        return None
-    rng, progress = np.random.default_rng(seed), Progress("basis sample", steps)
+    parts = []
     headings: list[float] = []
     rigs: list[str] = []
     named: list[Sequence[np.ndarray]] = []
-    with TemporaryDirectory() as folder:
-        shape, chunks = (steps, 2, FEATURES), (BATCH_STEPS, 2, FEATURES)
-        stored = zarr.create_array(folder, shape=shape, chunks=chunks, dtype="f4", compressors=None)
-        for batch in batches:
-            copies = rotate_about_z(batch.gaussians, rng.uniform(0, 2 * np.pi, len(batch.headings)))
-            pairs = np.stack([featurize(g, batch.extent_mm) for g in (batch.gaussians, copies)], 1)
-            kept = np.isfinite(pairs).all((1, 2)) & np.isfinite(batch.headings)
-            stored[len(rigs) : len(rigs) + int(kept.sum())] = pairs[kept]
-            headings.extend(batch.headings[kept])
-            rigs.extend([batch.rig] * kept.sum())
-            named.extend([batch.nuisances] * kept.sum())
-            progress.advance(len(pairs))
-        if len(rigs) < MIN_STEPS:
-            return None
-        # Heading leaks through a rig's lights and blind spots, so each rig has its own columns.
-        in_rig = np.array(rigs)[:, None] == np.unique(rigs)
-        facing = np.hstack([in_rig * wave(headings)[:, None] for wave in (np.cos, np.sin)])
-        parts = [facing, *map(np.array, zip(*named, strict=True))]
-        nuisance = np.hstack([part / (np.sqrt(part.var(0).sum()) + 1e-9) for part in parts])
-        features = da.from_zarr(stored, chunks=(_BLOCK_STEPS, 2, FEATURES))[: len(rigs)]
-        return Basis(*adversarial_pca(features, nuisance, seed), featurize.view_size)
+    for batch in batches:
+        own = probe_distances(*(field[:, ::stride].to(device) for field in batch[:2]))
+        kept = np.isfinite(own[:, 0]) & np.isfinite(batch.headings)
+        parts.append(own[kept])
+        headings.extend(batch.headings[kept])
+        rigs.extend([batch.rig] * kept.sum())
+        named.extend([batch.nuisances] * kept.sum())
+    if len(rigs) < MIN_STEPS:
+        return None
+    features = np.concatenate(parts)
+    facing = fit_facing(features)
+    features = face_forward(features, facing)
+
+    # Heading leaks through a rig's blind spots, so each rig has its own columns.
+    in_rig, angles = np.array(rigs)[:, None] == np.unique(rigs), np.outer(headings, _HEADING_ORDERS)
+    waves = np.hstack([np.cos(angles), np.sin(angles)])
+    by_rig = (in_rig[:, :, None] * waves[:, None]).reshape(len(rigs), -1)
+    facts = [(by_rig, _HEADING_WEIGHT)]
+    facts += [(np.array(values), _NAMED_WEIGHT) for values in zip(*named, strict=True)]
+    # So have the mirror images, in which a leak would otherwise cancel its original's.
+    nuisances = [(block_diag(*[values - values.mean(0)] * 2), weight) for values, weight in facts]
+    mean, weights = adversarial_pca(np.vstack([features, mirrored(features)]), nuisances)
+    return Basis(mean, weights, ProbeDistances(facing, stride))

@@ -120,13 +120,13 @@ class EmbeddingConfig(Section):
     """The pose embedding."""
 
     method: Literal["fast", "exact"] = "fast"
-    """A small network that ResNet-18 teaches on the sample, or ResNet-18 on every step."""
+    """Whether a third of a splat's Gaussians are read, or all of them."""
     view_size: int = Field(default=32, ge=32, le=224)
-    """The side of each of the 32 rendered views, in pixels."""
-    sample_steps: int = Field(default=800, ge=16, le=20000)
+    """Only of an older basis, which rendered views: their side, in pixels."""
+    sample_steps: int = Field(default=3000, ge=16, le=20000)
     """How many steps of the cohort the basis is fitted on."""
     color: bool = True
-    """Whether the coat's pattern and shading count. With false, shape alone is embedded."""
+    """Only of an older basis: whether the coat counts. A new one sees shape alone."""
     nuisances: list[Column] = []
     """Sheet columns that the embedding must not tell, such as `[animal, day]`. `size` is
     measured, if the sheet has no such column."""

@@ -14,13 +14,13 @@ from ethosplat.stages.job import Job, all_jobs
 # Seconds of one core with bfloat16. An older one takes about half as long again.
 _PER_JOB_S = {"calibrate": 1, "seal": 1, "track": 2, "keypoints": 2, "screen": 25, "survey": 10}
 _PER_JOB_S |= {"score": 15, "pictures": 25, "animate": 25, "gallery": 30, "report": 10}
-_PER_JOB_S |= {"fit_basis": 20, "fit_morphology": 100, "train_detector": 30}
+_PER_JOB_S |= {"fit_basis": 10, "fit_morphology": 100, "train_detector": 30}
 _OTHER_JOBS_S = 5
 _PER_STEP_S = {
     "masks": 0.002,
     "splat": 0.012,
     "measure": 0.0004,
-    "embed": 0.004,
+    "embed": 0.002,
     "morphology": 0.003,
     "skeleton": 0.002,
 }
@@ -64,7 +64,7 @@ def seconds_of(job: Job) -> float:
         * (_PER_KEYFRAME_VIEW_S * views * config.masks.keyframes + 0.06 * config.masks.iterations),
         "survey": 0.04 * config.splat.sample_steps,
         "train": 0.3 * config.splat.iterations,
-        "fit_basis": 0.1 * sampled,
+        "fit_basis": 0.005 * sampled,
         "train_detector": 0.1 * config.keypoints.iterations,
         "learn_skin": 0.025 * config.skinning.iterations * (1 + 2 * config.skinning.invertible),
     }

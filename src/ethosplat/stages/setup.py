@@ -37,9 +37,11 @@ def compile(project: Project, device: str) -> None:
 def prepare(project: Project, overrides: Mapping[str, Any]) -> None:
     """Download the published weights that the project's jobs may load. The sheet may be empty."""
     from ethosplat.checks.frozen import bind_to_model
+    from ethosplat.embedding.basis import needs_resnet
     from ethosplat.project.loading import load_config
 
     config = load_config(project, overrides)
     config, _ = bind_to_model(project, config, config.rigs)
-    for name in (config.masks.sam2_model, pretrained.RESNET):
+    resnet = [pretrained.RESNET] * needs_resnet(project.basis(config.model.name))
+    for name in (config.masks.sam2_model, *resnet):
         progress.log.warning(f"{name} is in {pretrained.folder(name, project.root)}")

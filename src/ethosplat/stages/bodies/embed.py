@@ -5,7 +5,6 @@ from typing import Any
 from ethosplat.embedding.basis import Basis
 from ethosplat.embedding.embedder import Embedder
 from ethosplat.progress import Progress
-from ethosplat.render.gaussians import Gaussians
 from ethosplat.stages.job import Job
 from ethosplat.store.chunks import ChunkWriter
 from ethosplat.store.files import digest
@@ -19,13 +18,12 @@ def main(job: Job, writer: ChunkWriter) -> dict[str, Any]:
     basis, splats = Basis.load(basis_file), job.open("splats")
     embed = Embedder(basis, job.device)
     progress = Progress(f"Embedding {name}, chunk {job.chunk}", len(job.steps))
-    for block in splats.blocks(Gaussians._fields, BATCH, job.steps):
+    for block in splats.blocks(embed.reads, BATCH, job.steps):
         embedding = embed.stored(block, splats.attributes["extent_mm"])
         writer.append(embedding=embedding)
         progress.advance(len(embedding))
-    return {
-        "basis": load_info(basis_file)["basis"],
+    info = load_info(basis_file)
+    return {key: info[key] for key in ("basis", "view_size") if key in info} | {
         "basis_digest": digest(basis_file.read_bytes()),
-        "view_size": basis.view_size,
-        "embedding_method": "fast" if basis.distilled else "exact",
+        "embedding_method": basis.method,
     }

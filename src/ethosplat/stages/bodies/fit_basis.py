@@ -1,10 +1,9 @@
 """Fit the model's embedding basis, or take the shipped one if the cohort is too short."""
 
 import logging
-from dataclasses import replace
 
 from ethosplat.embedding.basis import MIN_STEPS, SHIPPED, Basis
-from ethosplat.embedding.distillation import DISTILLATION_STEPS, Distiller
+from ethosplat.embedding.distances import STRIDES
 from ethosplat.embedding.fitting import Source, choose_rows, fit_basis, read_batches
 from ethosplat.embedding.nuisances import encode
 from ethosplat.errors import InputError
@@ -14,7 +13,7 @@ from ethosplat.track.validity import any_valid, nothing_to_learn
 
 def main(job: Job) -> None:
     config, recordings = job.config, job.plan.training_recordings()
-    names, color = [recording.name for recording in recordings], config.embedding.color
+    names = [recording.name for recording in recordings]
     if not any_valid(job.plan.project, names):
         raise nothing_to_learn(job.plan.project, names)
     nuisances = [encode(job.plan, column, names) for column in config.embedding.nuisances]
@@ -29,12 +28,8 @@ def main(job: Job) -> None:
         for number, recording in enumerate(recordings)
     ]
     chosen = choose_rows(sources, config.embedding.sample_steps)
-    steps = sum(map(len, chosen))
-    featurize = Distiller(config.embedding.view_size, job.device, steps)
-    basis = fit_basis(read_batches(sources, chosen, color), steps, featurize, config.model.seed)
-    if basis is not None and config.embedding.method == "fast":
-        others = read_batches(sources, choose_rows(sources, min(steps, DISTILLATION_STEPS)), color)
-        basis = featurize.distill(basis, others, config.model.seed)
+    steps, stride = sum(map(len, chosen)), STRIDES[config.embedding.method]
+    basis = fit_basis(read_batches(sources, chosen), stride, job.device)
     info = job.provenance("embedding", recordings) | {"basis": "fitted", "sample_steps": steps}
     if basis is None and nuisances:
         raise InputError(
@@ -45,7 +40,6 @@ def main(job: Job) -> None:
         basis, info["basis"] = Basis.load(SHIPPED), "shipped"
         logging.getLogger("ethosplat.progress").warning(
             f"Fitting an embedding basis takes {MIN_STEPS} valid training steps, and the sample "
-            f"has at most {steps}. Using the shipped basis, from synthetic mice, with exact "
-            f"features and its own views of {basis.view_size} px."
+            f"has at most {steps}. Using the shipped basis, from synthetic mice."
         )
-    replace(basis, color=color).save(job.project.basis(job.model), info)
+    basis.save(job.project.basis(job.model), info)

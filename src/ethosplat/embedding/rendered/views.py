@@ -9,7 +9,6 @@ from functools import cache
 
 import numpy as np
 import torch
-from scipy.spatial.transform import Rotation
 from scipy.special import sph_harm_y
 from torch import Tensor
 
@@ -54,8 +53,7 @@ def magnitudes(values: Tensor) -> Tensor:
 @cache
 def _real_harmonics(device: torch.device) -> Tensor:
     matrix = harmonics()
-    with torch.inference_mode(False):  # Training may be the next to use it.
-        return torch.tensor(np.stack([matrix.real, matrix.imag])).float().to(device)
+    return torch.tensor(np.stack([matrix.real, matrix.imag])).float().to(device)
 
 
 def render_views(gaussians: Gaussians, extent_mm: float, size: int, renders: int = 24) -> Tensor:
@@ -98,10 +96,3 @@ def _color_by_position(gaussians: Gaussians, extent_mm: float) -> Gaussians:
 def to_gray(gaussians: Gaussians) -> Gaussians:
     """Paint splats an even gray."""
     return gaussians._replace(colors=torch.full_like(gaussians.colors, 0.5))
-
-
-def rotate_about_z(gaussians: Gaussians, angles: np.ndarray) -> Gaussians:
-    """Turn each of B splats about the vertical by its angle (B,), in radians."""
-    matrices = np.tile(np.eye(4), (len(angles), 1, 1))
-    matrices[:, :3, :3] = Rotation.from_rotvec(np.outer(angles, [0, 0, 1])).as_matrix()
-    return gaussians.transformed(matrices)

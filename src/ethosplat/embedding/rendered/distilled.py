@@ -1,13 +1,10 @@
 """A small network that stands in for ResNet-18, on coarse renders of the same 32 views."""
 
-from collections.abc import Mapping
-
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ethosplat.compute import low_precision
-from ethosplat.embedding.views import render_views
+from ethosplat.embedding.rendered.views import render_views
 from ethosplat.render.gaussians import Gaussians
 
 _SIZE = 16  # pixels on a coarse view's side
@@ -20,14 +17,9 @@ _OUTPUTS = 512  # ResNet-18's features
 STRIDE = 5
 
 
-def subsample_slots(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Keep those slots of stored splats that a coarse view draws."""
-    return {name: values[:, ::STRIDE] for name, values in arrays.items()}
-
-
 @torch.no_grad()
 def render_coarse(few: Gaussians, extent_mm: float) -> Tensor:
-    """Draw `subsample_slots` splats (B, N, ...) as (B, 32, pixels) values."""
+    """Draw every `STRIDE`-th Gaussian of some splats (B, N, ...) as (B, 32, pixels) values."""
     enlarged = few._replace(scales=few.scales * STRIDE**0.5)
     return render_views(enlarged, extent_mm, _SIZE, _RENDERS).flatten(2)
 

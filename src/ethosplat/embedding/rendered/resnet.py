@@ -1,24 +1,21 @@
-"""From a splat to 5,120 values that hardly depend on which way it faces."""
+"""ResNet-18's features of a splat's 32 views."""
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ethosplat import pretrained
 from ethosplat.compute import low_precision
-from ethosplat.embedding.views import magnitudes, render_views
+from ethosplat.embedding.rendered.views import render_views
 from ethosplat.render.gaussians import Gaussians
 
-FEATURES = 5120
-BATCH_STEPS = 16  # How many steps to read at a time.
-_BATCH_PIXELS = BATCH_STEPS * 32**2  # Larger views go through the network in smaller batches.
+_BATCH_PIXELS = 16 * 32**2  # Larger views go through the network in smaller batches.
 
 
-class Featurizer:
-    """Renders 32 views, runs ResNet-18 on each, and keeps spherical harmonics' magnitudes."""
+class ResNetEncoder:
+    """Renders 32 views, and runs ResNet-18 on each."""
 
     def __init__(self, view_size: int, device: torch.device) -> None:
         self.view_size, self.device = view_size, device
@@ -32,14 +29,8 @@ class Featurizer:
         )
         self._network = network.to(device, self._dtype, memory_format=torch.channels_last)
 
-    def __call__(self, gaussians: Gaussians, extent_mm: float) -> np.ndarray:
-        """Return (B, 5120) features of body-frame splats (B, N, ...), NaN for an empty one."""
-        features = magnitudes(self.per_view(gaussians, extent_mm)).cpu().numpy()
-        features[~(gaussians.opacities > 0).any(-1).cpu().numpy()] = np.nan
-        return features
-
     @torch.no_grad()
-    def per_view(self, gaussians: Gaussians, extent_mm: float) -> Tensor:
+    def __call__(self, gaussians: Gaussians, extent_mm: float) -> Tensor:
         """Return the network's (B, 32, 512) output, on the device."""
         length, values = max(1, _BATCH_PIXELS // self.view_size**2), []
         for batch in zip(
@@ -54,7 +45,7 @@ class Featurizer:
 
 def _pretrained() -> Any:
     """Load the network without its classifier, and fold each batch norm into its convolution."""
-    import timm  # It takes seconds, which a job with the fast embedding is spared.
+    import timm  # It takes seconds, which any other basis is spared.
 
     weights = {"file": str(pretrained.folder(pretrained.RESNET, None) / "model.safetensors")}
     network = timm.create_model(
