@@ -16,8 +16,9 @@ from ethosplat.checks.project import check_project
 from ethosplat.checks.rigs import calibrated
 from ethosplat.cli import app
 from ethosplat.errors import InputError
+from ethosplat.project.config import RigConfig
 from ethosplat.project.fixes import EMPTY_FIXES
-from ethosplat.project.loading import RigConfig, load_config
+from ethosplat.project.loading import load_config
 from ethosplat.project.paths import Project
 from ethosplat.project.prompts import Fix, Prompt
 from ethosplat.rig.anipose import write_anipose
