@@ -9,7 +9,7 @@ from browsing import browser_page
 from playwright.sync_api import expect
 from small_project import FPS
 from viewer.acting import CENTER, EXTENT_MM, START, TRUTH
-from viewer.driving import Viewer
+from viewer.scorer import Scorer, on_disk
 
 from ethosplat.project.plan import Recording
 from ethosplat.report.viewer.page import STATIC
@@ -49,59 +49,6 @@ def tab(browser):
     yield opened
     context.close()
     assert not errors
-
-
-class Scorer(Viewer):
-    def press(self, *keys):
-        for key in keys:
-            self.page.keyboard.press(key)
-
-    def step_to(self, step):
-        """Step there by the arrows, which is no jump."""
-        now = self.ask("player.row + player.overview.firstStep")
-        arrow, (tens, ones) = (
-            "ArrowRight" if step > now else "ArrowLeft",
-            divmod(abs(step - now), 10),
-        )
-        self.press(*[f"Shift+{arrow}"] * tens, *[arrow] * ones)
-        self.arrive(step)
-
-    def add(self, *names):
-        for name in names:
-            self.page.fill("#new-behavior", name)
-            self.press("Enter")
-
-    def mark(self, key, first, stop):
-        self.go(first)
-        self.press(key)
-        self.step_to(stop)
-        self.press(key)
-
-    def says(self, selector, words):
-        expect(self.page.locator(selector)).to_contain_text(words)
-
-    def until(self, code):
-        """Wait for a condition on the scoring's parts, even while another recording opens."""
-        self.page.wait_for_function(
-            f"""() => document.body?.dataset.scoring && scoring.then((all) => window.all = all)
-                && window.all && (({{ page, scores, marker, parts }}) => {code})(all)"""
-        )
-
-    def saved(self, lab, name="a"):
-        """Return the file's bouts in steps, once the page says that all is saved."""
-        self.says("#saved", "All saved")
-        return on_disk(lab, name)
-
-    def clip(self):
-        """Wait for a clip to play, and return its recording and steps."""
-        self.until("page.player.loops.length && page.player.run")
-        ((first, last),), start = self.ask("[player.loops, player.overview.firstStep]")
-        return self.page.input_value("#recording"), start + first, start + last + 1
-
-
-def on_disk(lab, name="a"):
-    rows = pd.read_csv(lab.project.scored(name)).itertuples()
-    return [(round(r.start * FPS), round(r.stop * FPS), r.behavior, r.origin) for r in rows]
 
 
 def by_step(bouts):
@@ -202,10 +149,12 @@ def test_bouts_are_marked_while_it_plays_and_then_changed(acted, tab, serve):
         page = scorer.page
         scorer.add("groom", "rear")
         scorer.mark("g", 20, 40)
-        for step, key in ((60, "r"), (90, None), (80, "r")):  # It overshoots, and goes back.
-            scorer.step_to(step)
-            page.wait_for_timeout(0 if key else 500)
-            scorer.press(*filter(None, [key]))
+        scorer.step_to(60)
+        scorer.press("r")
+        scorer.step_to(90)  # Too far, so back.
+        scorer.until("scores.state.bouts.at(-1)[1] === 91")
+        scorer.step_to(80)
+        scorer.press("r")
 
         def bouts():
             return [bout[:3] for bout in scorer.saved(acted)]
@@ -242,7 +191,13 @@ def test_two_tabs_and_an_editor_keep_each_others_work(acted, tab, serve):
         one.says("#unsaved", "line 5: the bout runs from 9 to 8")
         file.write_text(text + "8,9,dig\n")
         assert [bout[:3] for bout in one.saved(acted)] == [(30, 40, "rear"), (120, 135, "dig")]
-        two.says("#behavior-list", "dig")
+        two.page.get_by_label("The key for dig").press_sequentially("d")
+        two.page.get_by_title("Rename rear").click()
+        two.page.get_by_label("A new name for rear").fill("stand up")
+        two.press("Enter")
+        two.mark("d", 135, 140)
+        assert [bout[:3] for bout in two.saved(acted)] == [(30, 40, "stand up"), (120, 140, "dig")]
+        assert acted.project.behaviors.read_text() == "behavior,key\ngroom,g\nstand up,r\ndig,d\n"
 
 
 def test_motifs_are_named_and_merged_while_their_bouts_loop(acted, tab, serve):

@@ -1,6 +1,7 @@
 """Where scored bouts lie in a recording, whatever the sheet has come to say since."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from ethosplat.project.plan import Recording
 from ethosplat.project.timing import label_clock, step_times
 
 _ROUNDING_S = 1e-3  # A step this near an edge counts as on it, as in any label file.
+_SAVED_S = 1e-4  # to which saved times are rounded
+_KEPT_ANCHORS = 20_000  # more than one person marks in a recording
 
 
 class StepClock:
@@ -24,10 +27,13 @@ class StepClock:
         later = np.arange(1, recording.length + 2 - len(times)) / recording.fps
         self.times = np.append(times, times[-1] + later)
         self._frames: dict[str, np.ndarray] = {}
+        self._steps = np.arange(len(self.times), dtype=float)
+        # While someone scores, the file is read again several times a second.
+        self._moved = lru_cache(maxsize=_KEPT_ANCHORS)(self._find_moved)
 
     def steps(self, start: float, stop: float) -> tuple[int, int]:
         """Return the first step between two times, and the first that is left out."""
-        edges = np.searchsorted(self.times[:-1], np.subtract([start, stop], _ROUNDING_S))
+        edges = self.times[:-1].searchsorted((start - _ROUNDING_S, stop - _ROUNDING_S))
         return int(edges[0]), int(edges[1])
 
     def anchor(self, first: int, stop: int) -> Anchor:
@@ -44,12 +50,7 @@ class StepClock:
         """Move a bout to the seconds at which the frames that were scored now lie."""
         if not (anchor := bout.anchor):
             return bout
-        steps = np.array(anchor.steps)
-        if anchor.camera in self.recording.videos:
-            frames = self._frames_of(anchor.camera)
-            steps = np.interp(anchor.frames, frames, np.arange(len(frames)))
-        now = self.times[steps.round().clip(0, len(self.times) - 1).astype(int)]
-        if np.allclose(now, anchor.seconds, rtol=0, atol=1e-4):
+        if (now := self._moved(anchor)) is None:
             return bout
         # Someone may have edited the row's seconds, so they keep their distance from the anchor.
         pace = np.ptp(now) / (np.ptp(anchor.seconds) or np.inf) or 1
@@ -64,6 +65,14 @@ class StepClock:
                 f"but the recording lasts {self.times[-1]:.6g} s. Give times in seconds, and check "
                 "that they are this recording's."
             )
+
+    def _find_moved(self, anchor: Anchor) -> np.ndarray | None:
+        """Return the seconds at which an anchor's frames lie, unless they are still its own."""
+        steps = np.array(anchor.steps)
+        if anchor.camera in self.recording.videos:
+            steps = np.interp(anchor.frames, self._frames_of(anchor.camera), self._steps)
+        now = self.times[steps.round().clip(0, len(self.times) - 1).astype(int)]
+        return now if abs(now - anchor.seconds).max() > _SAVED_S else None
 
     def _frames_of(self, camera: str) -> np.ndarray:
         if camera not in self._frames:

@@ -20,7 +20,7 @@ from ethosplat.store.arrays import is_finished
 from ethosplat.store.files import digest
 
 _CLOSE_SIDE = 320  # pixels, at which forepaws can be told from the snout
-_CLOSE_ZOOM = 1.5  # It just leaves room for a mouse in a full rear.
+_CLOSE_ZOOM = 1.35  # It just leaves room for a mouse at full stretch, without its tail.
 _RENDERING = Lock()  # Numba's kernels may not be entered by two threads at once.
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ethosplat.behavior.bouts import durations, find_bouts
 from ethosplat.behavior.merging import stored_names
-from ethosplat.behavior.suggestions import candidates, suggest
+from ethosplat.behavior.suggestions import Clip, candidates, suggest
 from ethosplat.io.labels import Bout
 from ethosplat.project.scored import StepClock
 from ethosplat.report.figures.colors import behavior_colors, motif_color
@@ -57,10 +57,10 @@ def describe_predictions(clock: StepClock) -> dict[str, Any]:
 
 def clips_to_score(scored: Sequence[tuple[StepClock, Sequence[Bout]]], count: int) -> list[dict]:
     """Choose among some recordings' clips. With no classifier, each has a ``motif`` for a guess."""
-    clocks, pool, motifs, supervised = {}, [], {}, False
+    clocks, pool, motifs, supervised = {}, list[Clip](), {}, False
     for clock, bouts in scored:
-        name, stores = clock.recording.name, map(clock.recording.open, ("track", "behavior"))
-        track, behavior = stores
+        name = clock.recording.name
+        track, behavior = map(clock.recording.open, ("track", "behavior"))
         pool += candidates(name, track, behavior, bouts)
         clocks[name], motifs[name] = clock, behavior.read("motif")
         supervised |= behavior.attributes["supervised"]

@@ -20,6 +20,7 @@ from ethosplat.project.labeling import file_bouts, placed, saved_bouts
 from ethosplat.project.motif_names import read_motif_names
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording
+from ethosplat.project.prompts import Prompt
 from ethosplat.project.scored import StepClock
 from ethosplat.project.scored_file import ScoredFile
 from ethosplat.project.sheet import read_sheet
@@ -189,14 +190,11 @@ class Scoring:
             fixes, problems = fixes_of(recording, listed_rows(recording))
             if problems:
                 raise InputError(problems[0])
-            prompts = []
-            for fix, prompt in ((fix, fix.prompt) for fix in fixes if fix.prompt):
-                marks = {"box": [prompt.box] * bool(prompt.box), "click": prompt.positive}
-                marks["avoid"] = prompt.negative
-                rounded = [
-                    (action, [*map(round, at)]) for action, own in marks.items() for at in own
-                ]
-                prompts.append(fix.model_dump(exclude={"prompt"}) | {"marks": rounded})
+            prompts = [
+                fix.model_dump(exclude={"prompt"}) | {"marks": _marks(fix.prompt)}
+                for fix in fixes
+                if fix.prompt
+            ]
             return prompts, fixes != recording.fixes
 
         project = self._project
@@ -233,6 +231,13 @@ def _noting(problems: list[str]) -> Iterator[None]:
         problems += str(error).splitlines()
 
 
+def _marks(prompt: Prompt) -> list[tuple[str, list[int]]]:
+    """List a prompt's box and points as the rows of the file do, in whole pixels."""
+    kinds: dict[str, Sequence[Sequence[float]]] = {"box": [prompt.box] if prompt.box else []}
+    kinds |= {"click": prompt.positive, "avoid": prompt.negative}
+    return [(action, [*map(round, at)]) for action, own in kinds.items() for at in own]
+
+
 def _renamed(predictions: dict[str, Any], names: dict[int, str]) -> bool:
     motifs = predictions["motifs"]
     plain = enumerate(zip(motif_names(len(motifs)), motifs, strict=True), 1)
@@ -257,6 +262,7 @@ def _behaviors(
         {
             "name": name,
             "key": keys.get(name, ""),
+            "defined": name in keys,
             "color": colors.get(folded) or next(spare),
             "seconds": float(sum(s for own, s in seconds.items() if own.casefold() == folded)),
         }

@@ -33,20 +33,22 @@ class BehaviorList {
   }
 
   #row(behavior) {
-    const { name, key, color, seconds } = behavior, isOther = behavior === this.scores.other;
-    const keyField = textField(key, { className: "key", maxLength: 1, ariaLabel: `The key for ${name}` }, (typed) => this.#rekey(name, typed));
+    const { name, key, color, seconds, defined } = behavior, isOther = behavior === this.scores.other;
+    // A label file is never written to, so its behaviors keep their names.
+    const fixed = isOther || !(defined || seconds > 0) || this.scores.filed.some((bout) => sameName(bout.behavior, name));
+    const keyField = textField(key, { className: "key", maxLength: 1, placeholder: "key", ariaLabel: `The key for ${name}` }, (typed) => this.#rekey(name, typed));
     keyField.onfocus = () => keyField.select();
     keyField.oninput = () => keyField.value && keyField.blur();
     const press = element("button", { className: "press", onclick: () => this.press(name) }, swatch(color), name);
     if (isOther) press.append(element("span", { className: "soft" }, " (all else)"));
-    const rename = element("button", { className: "plain", title: `Rename ${name} in all recordings`, disabled: isOther }, "✎");
+    const rename = element("button", { className: "plain", title: `Rename ${name} in all recordings`, disabled: fixed }, "✎");
     rename.onclick = () => {
       const field = textField(name, { ariaLabel: `A new name for ${name}` }, (typed) => this.#rename(name, typed));
       field.addEventListener("blur", () => field.replaceWith(press));
       press.replaceWith(field);
       field.select();
     };
-    const remove = element("button", { className: "plain", title: `Remove ${name}`, disabled: isOther || seconds > 0 }, "×");
+    const remove = element("button", { className: "plain", title: `Remove ${name}`, disabled: fixed || seconds > 0 }, "×");
     remove.onclick = () => this.scores.change(`removing ${name}`, [{ kind: "rename", name, to: null }], [{ kind: "define", name, key }]);
     const amount = element("span", { className: "soft amount", title: "Scored here, in all recordings" });
     const row = element("div", { className: "row" }, keyField, press, amount, rename, remove);

@@ -1,7 +1,7 @@
 // Marking bouts by key. An open bout follows the current step, and is saved as it grows.
 "use strict";
 
-const SAVE_EVERY_MS = 400;
+const SAVE_EVERY_MS = 1000; // While a bout grows. Its start and its end are saved at once.
 const SLIP_S = 0.5; // A shorter gap is the time between two keys, and no behavior.
 
 class Marker {

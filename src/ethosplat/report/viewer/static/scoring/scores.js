@@ -104,7 +104,7 @@ class Scores {
     if (kind === "paint") this.bouts = painted(this.bouts, change);
     if (kind === "motif" && change.motif_set === this.state.predictions?.motifSet) this.motifNames[change.number] = name;
     if (kind === "define") {
-      const known = this.behavior(name), added = { name, color: WAITING_COLOR, seconds: 0, ...known, key: change.key };
+      const known = this.behavior(name), added = { name, color: WAITING_COLOR, seconds: 0, ...known, key: change.key, defined: true };
       this.behaviors = known ? this.behaviors.map((own) => (own === known ? added : own)) : this.behaviors.toSpliced(-1, 0, added);
     }
     if (kind === "rename") {
