@@ -95,7 +95,7 @@ def test_from_no_labels_to_a_time_budget_though_the_server_is_killed(acted, tab,
                 scorer.mark(KEYS[truth[185]], 185, 195)
                 scorer.saved(acted)
 
-        learning = {"fit_behavior", "behavior", "validate", "pictures", "gallery", "report"}
+        learning = {"fit_behavior", "behavior", "validate", "pictures", "report"}
         assert {job.split("/")[0] for job in acted.run(before_job=score_meanwhile)} == learning
         scorer.says("#budget-source", "by the classifier of the last run")
         assert "fit_behavior" in acted.run() and not acted.run()

@@ -26,7 +26,7 @@ class BehaviorList {
     for (const row of byId("behavior-list").children) {
       const seconds = this.scores.behavior(row.dataset.name)?.seconds;
       row.querySelector(".amount").textContent = seconds ? `${seconds.toFixed(seconds < 10 ? 1 : 0)} s` : "";
-      row.querySelector(".press").ariaPressed = row.dataset.name === this.marker.open?.behavior;
+      row.press.ariaPressed = row.dataset.name === this.marker.open?.behavior;
     }
     const names = [...new Set([...Object.values(motifNames), ...behaviors.map(({ name }) => name)])].filter(Boolean);
     refill("known-names", names, () => names.map((name) => new Option(name)));
@@ -53,7 +53,7 @@ class BehaviorList {
     const amount = element("span", { className: "soft amount", title: "Scored here, in all recordings" });
     const row = element("div", { className: "row" }, keyField, press, amount, rename, remove);
     row.dataset.name = name;
-    return row;
+    return Object.assign(row, { press });
   }
 
   /** Without a key, a behavior gets the first of its letters that is free. */
