@@ -14,6 +14,8 @@ from viewer.acting import CENTER, EXTENT_MM
 from viewer.asking import get, post, request, secret_of
 
 from ethosplat.checks.project import check_project
+from ethosplat.export.ethogram import all_bouts
+from ethosplat.export.source import choose
 from ethosplat.masks.windows import Window, WindowMask
 from ethosplat.project.plan import Recording
 from ethosplat.report.viewer.live import LiveRecording
@@ -127,6 +129,15 @@ def test_a_label_file_is_shown_on_its_own_clock_and_never_written(scoring, acted
     assert scoring.state("a")["filed"] == [(30, 300, "dig")]
     assert file.read_text().endswith("30,300,dig\n")
     assert [clip["first"] for clip in scoring.clips(99) if clip["recording"] == "a"] == [325]
+
+
+def test_an_export_has_the_bouts_of_now_and_keeps_accepted_ones_apart(scoring, acted):
+    make(scoring, paint(15, 30, "dig"), paint(45, 90, "dig", origin="accepted"))
+    (source,), _ = choose(acted.project, ["a"])
+    time_s = source.open("track").read("time_s")
+    bouts = all_bouts(source, SimpleNamespace(time_s=time_s, clock_s=time_s, at=np.asarray))
+    own = bouts.query("kind != 'motif'")[["kind", "start_s", "stop_s"]]
+    assert own.to_numpy().tolist() == [["scored", 1, 2], ["accepted", 3, 6]]
 
 
 def test_a_prompt_becomes_rows_that_the_check_accepts(scoring, acted):

@@ -70,7 +70,8 @@ def _labels(source: Source) -> dict[str, list[Bout]]:
     """Read the labels as they are now. Accepted predictions are a kind of their own."""
     # The videos may have gone since the last run. This lets the track's times stand in for them.
     recording = source.recording.model_copy(update={"archived": True})
-    bouts = timed_bouts(recording, source.annotations.model_copy(update={"scored": []}))
+    notes = source.annotations.model_copy(update={"scored": []})
+    bouts = timed_bouts(recording, notes) if notes.labels else []
     kinds: dict[str, list[Bout]] = {}
     for bout in sorted([*bouts, *placed(recording, saved_bouts(recording.project, source.name))]):
         accepted = isinstance(bout, ScoredBout) and bout.origin == ACCEPTED
