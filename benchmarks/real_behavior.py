@@ -106,7 +106,7 @@ def budget_changes(learned: Learned, features: Features, labels: np.ndarray) -> 
 
 
 def rolling(features: Features) -> np.ndarray:
-    """Return rolling means and SDs of the keypoints in the body frame, and of the track."""
+    """Return rolling means and SDs of the same description of the keypoints, and of the track."""
     read = features._track.read
     track = read("speed_mm_s"), read("hull_height_mm"), read("floor_position")[:, 2]
     turning = np.abs(np.gradient(read("heading_deg")))

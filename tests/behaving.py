@@ -2,11 +2,13 @@
 
 from itertools import groupby
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 from relative import HERE
 from small_project import BEHAVIORS, FPS, run_job, write_acted, write_plan
 
+from ethosplat.behavior.features import Features
 from ethosplat.store.files import read_json
 from ethosplat.store.weights import load_info
 
@@ -43,6 +45,15 @@ def fit(
     write_plan(recordings, notes, **config)
     run_job("fit_behavior", classifier="d")
     return load_info(CLASSIFIER)
+
+
+def opened(track, posture):
+    """Return the features of arrays, without any store."""
+
+    def read(name, rows=slice(None)):
+        return track[name][rows]
+
+    return Features(SimpleNamespace(steps=track["time_s"], read=read), posture.__getitem__, 0.6)
 
 
 def predict(name):

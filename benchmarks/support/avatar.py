@@ -1,6 +1,6 @@
 """Real mice's 3D keypoints from the AVATAR rig, with the behavior labels of that lab's people.
 
-There is no video, so the keypoints in the body frame stand in for the embedding.
+There is no video, so the keypoints stand in for the embedding, as in the report's validation.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 from sklearn.metrics import f1_score
 
+from ethosplat.behavior.baselines import keypoint_posture
 from ethosplat.behavior.bouts import find_bouts
 from ethosplat.behavior.features import Features
 from ethosplat.behavior.learning import Learned, learn
@@ -43,8 +44,7 @@ def read_folder(folder: Path, name: str, window_s: float) -> Labeled:
     center = gaussian_filter1d(points[:, [NECK, ANUS, CHEST]].mean(axis=1), 0.04 * FPS, axis=0)
     heading = gaussian_filter1d(np.unwrap(np.arctan2(axis[:, 1], axis[:, 0])), 1)
     size, around = np.median(np.linalg.norm(axis, axis=1)) / 2, points - center[:, None]
-    flat = (around[..., :2] @ [1, 1j]) * np.exp(-1j * heading)[:, None]
-    posture = np.column_stack([flat.real, flat.imag, around[..., 2]]) / size
+    posture = keypoint_posture(around / size)
     arrays = {
         "time_s": time_s,
         "valid": np.ones(len(points), bool),

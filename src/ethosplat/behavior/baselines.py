@@ -7,7 +7,10 @@ import numpy as np
 from ethosplat.behavior.features import Features
 from ethosplat.embedding.nuisances import body_size
 from ethosplat.project.paths import Project
+from ethosplat.sampling import evenly
 from ethosplat.store.arrays import Store
+
+_MOST_PAIRS = 66  # of keypoints, which are all the pairs of twelve
 
 
 def motion_features(project: Project, recording: str, window_s: float) -> Features:
@@ -35,16 +38,26 @@ def shared_keypoints(project: Project, recordings: Sequence[str]) -> list[str]:
     return [name for name in lists[0] if all(name in others for others in lists)] if lists else []
 
 
+def keypoint_posture(points: np.ndarray) -> np.ndarray:
+    """Describe (steps, keypoints, 3) places in the body frame by heights and mutual distances.
+
+    Unlike the places themselves, these do not shake with the heading.
+    """
+    pairs = evenly(np.transpose(np.triu_indices(points.shape[1], 1)), _MOST_PAIRS)
+    distances = np.linalg.norm(points[:, pairs[:, 0]] - points[:, pairs[:, 1]], axis=2)
+    return np.hstack([points[..., 2], distances])
+
+
 def keypoint_features(
     project: Project, recording: str, window_s: float, names: Sequence[str]
 ) -> Features:
-    """The track, and the named keypoints in the body frame, in body sizes."""
+    """The track, and the `keypoint_posture` of the named keypoints."""
     track, points = (Store(project.store(recording, name)) for name in ("track", "keypoints"))
     chosen, size = [points.attributes["keypoint_names"].index(n) for n in names], body_size(track)
 
     def posture(rows: slice) -> np.ndarray:
         pose = track.read("body_to_world", rows)
         offsets = points.read("keypoints", rows)[:, chosen] - pose[:, None, :3, 3]
-        return (offsets @ pose[:, :3, :3]).reshape(len(pose), -1) / size
+        return keypoint_posture(offsets @ pose[:, :3, :3] / size)
 
     return Features(track, posture, window_s)

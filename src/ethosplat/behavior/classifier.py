@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from ethosplat.behavior.decoding import budget_factors, decode, reweighted
+from ethosplat.behavior.decoding import budget_factors, decode, reweighted, smoothed
 from ethosplat.behavior.features import Features
 from ethosplat.behavior.network import Network
 from ethosplat.behavior.offsets import OFFSET_STEPS, Offsets
@@ -17,8 +17,6 @@ from ethosplat.behavior.timescales import Timescales, plain_columns
 from ethosplat.sampling import evenly
 
 _MOST_SDS = 5  # An input beyond this is a glitch, and must not outvote the others.
-_SWITCH = 0.15  # what a change of behavior costs, in log probability that lasts for a tick
-_LEAST = 1e-12  # probability, so that its logarithm is finite
 
 
 @dataclass(frozen=True)
@@ -35,10 +33,14 @@ class Classifier:
         (columns,) Their standard deviations without that.
     network
         Gives calibrated log odds.
+    spans_s
+        (behaviors,) The time over which each one's probability is averaged.
     shares
         (behaviors,) Its mean probabilities in the labeled recordings.
     favor
         (behaviors,) Factors on the probabilities, under which bouts fill the expected time.
+    switch
+        () What a change of behavior costs, in log probability that lasts for a tick.
     """
 
     center: np.ndarray
@@ -46,8 +48,10 @@ class Classifier:
     offsets: Offsets
     spread: np.ndarray
     network: Network
+    spans_s: np.ndarray
     shares: np.ndarray
     favor: np.ndarray
+    switch: np.ndarray
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return all that is stored of it."""
@@ -74,7 +78,7 @@ class Classifier:
         for block, values in Timescales(features).blocks():
             aligned = np.nan_to_num((values - self.center) / self.scale - offset)
             found[block] = softmax(self.network(network_inputs(aligned, self.spread)), axis=1)
-        found += _LEAST
+        found = smoothed(found, features.time_s, features.valid, self.spans_s)
         return reweighted(found, budget_factors(found[rows], self.shares))
 
     def predict(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
@@ -87,7 +91,7 @@ class Classifier:
             return np.full(len(valid), -1), np.full(len(valid), np.nan)
         probabilities = self.probabilities(features)
         evidence = np.log(probabilities * self.favor) * valid[:, None]
-        behavior = decode(evidence, _SWITCH * (np.eye(len(self.favor)) - 1), features)
+        behavior = decode(evidence, self.switch * (np.eye(len(self.favor)) - 1), features)
         confidence = probabilities[np.arange(len(valid)), behavior]
         return np.where(valid, behavior, -1), np.where(valid, confidence, np.nan)
 

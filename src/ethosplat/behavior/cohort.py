@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ethosplat.behavior.classifier import Classifier
+from ethosplat.behavior.echoes import echo_notes, echoes_of, find_echoes
 from ethosplat.behavior.features import Features, posture_digest, posture_kind
 from ethosplat.behavior.learning import learn
 from ethosplat.behavior.model import NETWORK, Model, Models
@@ -38,7 +39,7 @@ def fit_cohort(plan: Plan, features: Callable[[str], Features]) -> tuple[Models,
     -------
     models, provenance
         The latter names the ``behaviors``, says whether they are ``supervised``, and has
-        ``notes`` for the user on the labels.
+        ``notes`` for the user on the labels, and the verdicts of `find_echoes`.
     """
     labels, learned = cohort_labels(plan), [r.name for r in plan.training_recordings()]
     settings = plan.config.behavior_settings()
@@ -46,6 +47,8 @@ def fit_cohort(plan: Plan, features: Callable[[str], Features]) -> tuple[Models,
     info: dict[str, Any] = {"settings": settings, "basis_digest": basis}
     motifs, origin = _earlier_motifs(plan, info) or _new_motifs(plan, learned, features)
     classifier, about = _fit_classifier(plan, labels, features) if labels else (None, {"notes": []})
+    about["echoes"] = find_echoes(plan, labels)
+    about["notes"] += echo_notes(echoes_of(plan, labels, about))
     for note in about["notes"]:
         log.warning(note)
     info |= {"behaviors": motif_names(len(motifs.transitions)), "trained_on": origin}

@@ -3,11 +3,13 @@
 import numpy as np
 
 from ethosplat.behavior.features import Features
+from ethosplat.behavior.windows import window_mean
 
 _LEAST_SHARE = 0.002  # of the time, so that no behavior is ruled out
 # A behavior's share varies by these ratios with how an animal looks and who scores it. One that
 # seems rare mostly looks unusual, and would lose its last steps if it were taken for rare.
 _USUAL_RATIOS = (1 / 3, 1.6)
+_LEAST = 1e-12  # probability or weight, so that logarithms and ratios are finite
 _ROUNDS = 20  # of each fixed-point iteration here
 _MOST_FAVOR = 3  # times a behavior's probability
 
@@ -30,6 +32,20 @@ def decode(log_likelihood: np.ndarray, transitions: np.ndarray, features: Featur
     return path
 
 
+def smoothed(
+    probabilities: np.ndarray, time_s: np.ndarray, weight: np.ndarray, spans_s: np.ndarray
+) -> np.ndarray:
+    """Average each behavior's probability over a time of its own. Steps count by ``weight``."""
+    means = probabilities.copy()
+    for span_s in np.unique(spans_s[spans_s > 0]):
+        own = spans_s == span_s
+        terms = np.column_stack([probabilities[:, own] * weight[:, None], weight])
+        # Twice, so that the nearest steps count most.
+        totals = window_mean(window_mean(terms, time_s, span_s), time_s, span_s)
+        means[:, own] = totals[:, :-1] / totals[:, -1:].clip(min=_LEAST)
+    return reweighted(means.clip(min=_LEAST), np.ones(len(spans_s)))
+
+
 def reweighted(probabilities: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """Return (steps, behaviors) probabilities if each behavior were so many times as common."""
     weighted = probabilities * factors
@@ -40,13 +56,13 @@ def budget_factors(probabilities: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Estimate how many times as common each behavior is in one recording as ``shares`` says.
 
     This is expectation maximization. It would magnify whatever makes an animal look different, so
-    a ratio counts only as far as it goes beyond the usual ones.
+    a ratio counts only as far as it goes beyond the usual ones, and then by its root.
     """
     factors = np.ones(len(shares))
     for _ in range(_ROUNDS):
         own = reweighted(probabilities, factors).mean(axis=0)
         ratios = (own + _LEAST_SHARE) / (shares + _LEAST_SHARE)
-        factors = ratios / ratios.clip(*_USUAL_RATIOS)
+        factors = np.sqrt(ratios / ratios.clip(*_USUAL_RATIOS))
     return factors
 
 

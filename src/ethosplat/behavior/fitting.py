@@ -1,26 +1,28 @@
 """Fitting a behavior model to labels."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import fdtrc, softmax
 from threadpoolctl import threadpool_limits
 
+from ethosplat.behavior.calibration import fit_calibrated
 from ethosplat.behavior.classifier import Classifier, network_inputs
-from ethosplat.behavior.decoding import calibrating_factors, fair_favor
+from ethosplat.behavior.decoding import fair_favor, smoothed
 from ethosplat.behavior.features import POSTURE
-from ethosplat.behavior.network import Network, drawn_shares, fit_network
-from ethosplat.behavior.offsets import fit_offsets, shrink_offsets
+from ethosplat.behavior.offsets import centered, fit_offsets, shrink_offsets
 from ethosplat.behavior.regression import standardize
 from ethosplat.behavior.sample import FEWEST_STEPS, UNLABELED, UNSCORED, Sample
 from ethosplat.behavior.timescales import plain_columns, posture_columns
 from ethosplat.behavior.unscored import Steps, explain_unscored
 
-_FOLDS = 3  # of animals, for calibrating the confidence
-_TEMPERATURES = np.geomspace(0.5, 8, 33)  # among which it is calibrated
 _POSTURE_COLUMNS = 7  # A posture with more columns weighs as much in all as this many would.
 _ENOUGH_BOUTS = 200  # for the details to count in full
+_LEVEL = 0.001  # the chance that any detail seems to tell behaviors apart, but does not
+_BRIEF = 0.05  # of the labeled time lies in the bouts that count as brief
+_SWITCH_PER_S = 0.3  # of their length. With it, about as many bouts are found as are scored.
+_DEAREST_SWITCH = 1.0  # so that a brief bout which is clear still shows
 _LEAST_SPREAD = 0.01  # A standardized column that varies less holds only rounding errors.
 _LEAST_OTHER = 0.1  # of the unscored time. Less is what any classifier mistakes.
 _LEAST_OTHER_IN_RUNNING = 0.3  # A running ethogram's gaps are nearly all other, or not watched.
@@ -42,9 +44,6 @@ def fit_labels(sample: Sample, other: int = UNSCORED, running: bool = False) -> 
     """Fit a classifier. Unscored steps that show no scored behavior get the target ``other``.
 
     ``running`` says that all labels are running ethograms. Returns None without two behaviors.
-
-    Whole animals are left out in turn (blocks of time, if there is one animal) to calibrate its
-    confidence.
     """
     with threadpool_limits(1):  # or the result would depend on the number of cores
         center, scale, standard = standardize(
@@ -63,53 +62,45 @@ def fit_labels(sample: Sample, other: int = UNSCORED, running: bool = False) -> 
         plain[:] = offsets.remove(plain, recording)
         spread = standard.std(axis=0).clip(min=_LEAST_SPREAD)
         inputs = network_inputs(standard, spread)
-        gain = _gain(spread, int(np.count_nonzero(np.diff(target))) + 1)
-        network = _calibrated(
-            inputs[labeled], target, sample.weight[labeled], sample.animal[labeled], gain
-        )
-        probabilities = softmax(network(inputs), axis=1)
-        shares, favor = (
-            np.average(probabilities, 0, sample.weight),
-            fair_favor(probabilities, sample.weight),
-        )
-    return Fit(Classifier(center, scale, offsets, spread, network, shares, favor), classes, marked)
+        gain = _gain(inputs[labeled], target, spread)
+        taught = replace(sample, features=inputs * gain)[labeled]
+        network, spans_s = fit_calibrated(replace(taught, target=target))
+        network.hidden[:-1] *= gain[:, None]
+        found = smoothed(softmax(network(inputs), axis=1), sample.clock_s, sample.weight, spans_s)
+        shares, favor = np.average(found, 0, sample.weight), fair_favor(found, sample.weight)
+    model = Classifier(
+        center, scale, offsets, spread, network, spans_s, shares, favor, _switch(taught)
+    )
+    return Fit(model, classes, marked)
 
 
-def _calibrated(
-    inputs: np.ndarray, target: np.ndarray, weight: np.ndarray, animal: np.ndarray, gain: np.ndarray
-) -> Network:
-    """Fit a network that is as sure as it is right, and expects the labels' own time budget."""
-    inputs, losses = inputs * gain, np.zeros(len(_TEMPERATURES))
-    for train, test in _folds(animal, target):
-        known, own = np.unique(target[train], return_inverse=True)
-        scores = fit_network(inputs[train], own, weight[train])(inputs[test])
-        prior = np.log(np.bincount(own, weight[train]) / drawn_shares(own, weight[train]))
-        right = np.arange(test.sum()), np.searchsorted(known, target[test])
-        losses -= [
-            weight[test] @ log_softmax(scores / t + prior, axis=1)[right] for t in _TEMPERATURES
-        ]
-    hidden, readout = fit_network(inputs, target, weight)
-    readout = readout / (_TEMPERATURES[losses.argmin()] if losses.any() else 1)
-    shares = np.bincount(target, weight) / weight.sum()
-    readout[-1] += np.log(shares / drawn_shares(target, weight))
-    probabilities = softmax(Network(hidden, readout)(inputs), axis=1)
-    readout[-1] += np.log(calibrating_factors(probabilities, weight, shares))
-    hidden[:-1] *= gain[:, None]
-    return Network(hidden, readout)
+def _switch(taught: Sample) -> np.ndarray:
+    """Make changes of behavior cost more, the fewer brief bouts the scorer marks."""
+    brief_s = np.quantile(taught.bout_s, _BRIEF, weights=taught.weight, method="inverted_cdf")
+    return np.array(min(_SWITCH_PER_S * brief_s, _DEAREST_SWITCH))
 
 
-def _gain(spread: np.ndarray, bouts: int) -> np.ndarray:
-    """Weigh the inputs, whose standardized features had this ``spread``.
+def _gain(inputs: np.ndarray, target: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Weigh the labeled steps' inputs, whose standardized features had this ``spread``.
 
     A few bouts would be told apart by chance details. So the fewer there are, the less count the
-    other times, the rhythms and the posture's faint columns.
+    other times, the rhythms and the posture's faint columns, unless they plainly tell them apart.
     """
-    plain, detail = plain_columns(len(spread)), min(1, bouts / _ENOUGH_BOUTS) ** 0.75
+    starts = np.flatnonzero(np.diff(target, prepend=-1))
+    means = np.add.reduceat(inputs, starts, dtype=float) / np.diff([*starts, len(target)])[:, None]
+    plain, detail = plain_columns(len(spread)), min(1, len(starts) / _ENOUGH_BOUTS) ** 0.75
     posture = min(1, np.sqrt(_POSTURE_COLUMNS / (plain - POSTURE)))
     gain, own = np.where(posture_columns(len(spread)), posture, 1.0), spread[POSTURE:plain]
     gain[POSTURE:plain] *= (own / np.sqrt(np.mean(own**2))) ** (1 - detail)
-    gain[plain:] *= detail
+    gain[plain:] *= np.where(_telling(means[:, plain:], target[starts]), 1, detail)
     return gain.astype(np.float32)
+
+
+def _telling(means: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Tell which columns of (bouts, columns) differ between behaviors beyond doubt, by F-tests."""
+    count, within = target.max() + 1, centered(means, target).var(axis=0) + 1e-9
+    ratio = (means.var(axis=0) / within - 1) * (len(target) - count) / (count - 1)
+    return fdtrc(count - 1, len(target) - count, ratio) < _LEVEL / means.shape[1]
 
 
 def _complete(
@@ -126,7 +117,7 @@ def _complete(
     columns = (
         aligned,
         detailed,
-        sample.time_s,
+        sample.clock_s,
         own,
         sample.weight,
         sample.recording,
@@ -152,13 +143,3 @@ def _marked(sample: Sample, target: np.ndarray, other: int) -> dict[int, float]:
         for k in np.unique(sample.target[scored])
         if k != other
     }
-
-
-def _folds(animal: np.ndarray, target: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Mark training and test steps, leaving out tests that the training could not pass."""
-    animal = np.unique(animal, return_inverse=True)[1]
-    group = animal % _FOLDS if animal.any() else np.arange(len(target)) * _FOLDS // len(target)
-    for number in np.unique(group):
-        train = group != number
-        if (test := ~train & np.isin(target, target[train])).any() and np.ptp(target[train]):
-            yield train, test

@@ -41,7 +41,7 @@ def draw_runs(recordings: Iterable[Features], count: int) -> tuple[Sample, np.nd
         lengths.append(np.diff(np.flatnonzero(gaps > usual + 1), append=len(rows)))
         same = np.full(len(rows), number)
         times = features.time_s[rows]
-        parts.append((features.at(rows), 0 * same, same, same, times, np.ones(len(rows))))
+        parts.append((features.at(rows), 0 * same, same, same, times, *np.ones((2, len(rows)))))
     return Sample(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(lengths)
 
 

@@ -1,5 +1,6 @@
 """A neural network with one hidden layer: fitted by scikit-learn, and kept as two arrays."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,13 @@ def fit_network(inputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> N
     hidden, readout = (np.mean(own, axis=0) for own in zip(*layers[rounds // 2 :], strict=True))
     # For two behaviors there is one output: the second's odds against the first.
     return Network(hidden, np.pad(readout, ((0, 0), (count - readout.shape[1], 0))))
+
+
+def averaged(networks: Sequence[Network]) -> Network:
+    """Return one wider network, whose log odds are the mean of theirs."""
+    hidden, readouts = zip(*networks, strict=True)
+    rows = [*(readout[:-1] for readout in readouts), np.sum([r[-1] for r in readouts], axis=0)]
+    return Network(np.hstack(hidden), np.vstack(rows) / len(networks))
 
 
 def _drifts(inputs: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -81,11 +81,11 @@ def fit_offsets(standard: np.ndarray, recording: np.ndarray) -> Offsets:
     kind = cluster(standard[:, :MOTION], _KINDS, seed=0)
     kinds = kind == np.arange(kind.max() + 1)[:, None]
     shares = kinds / kinds.sum(axis=1, keepdims=True)
-    variance = _centered(standard[:, MOTION:], recording).var(axis=0).mean() or 1
+    variance = centered(standard[:, MOTION:], recording).var(axis=0).mean() or 1
     ridge = _RIDGE * variance * np.eye(standard.shape[1] - MOTION)
     aligned, groups = standard, recording * len(kinds) + kind
     for _ in range(_ROUNDS):
-        within = _centered(aligned[:, MOTION:], groups)
+        within = centered(aligned[:, MOTION:], groups)
         covariances = np.stack([within[own].T @ within[own] / own.sum() for own in kinds])
         motions, postures = np.split(shares @ aligned, [MOTION], axis=1)
         reach = np.array(variance)
@@ -141,8 +141,9 @@ def cluster(points: np.ndarray, count: int, seed: int) -> np.ndarray:
     return np.unique(found, return_inverse=True)[1]
 
 
-def _centered(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    centered = values.copy()
+def centered(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return (steps, columns) values less the mean of each one's group."""
+    found = values.copy()
     for group in np.unique(groups):
-        centered[groups == group] -= values[groups == group].mean(axis=0)
-    return centered
+        found[groups == group] -= values[groups == group].mean(axis=0)
+    return found

@@ -15,6 +15,7 @@ from ethosplat.sampling import evenly
 SAMPLE_STEPS = 20_000  # in all, which bounds the time and memory of fitting
 _OF_ONE_RECORDING = 5000  # Neighboring steps are so alike that more would add little.
 _UNSCORED_SHARES = 3  # The unscored steps get the quota of so many behaviors.
+_APART_S = 60  # further than any step bears on another
 FEWEST_STEPS = 5
 """A behavior with fewer is not learned."""
 UNLABELED = -1
@@ -36,6 +37,8 @@ class Sample:
         (steps,) numbers of each step's behavior, recording and animal, and its time.
     weight
         (steps,) How many of its recording's steps each one stands for.
+    bout_s
+        (steps,) How long the run of its target lasts.
     """
 
     features: np.ndarray
@@ -44,6 +47,12 @@ class Sample:
     animal: np.ndarray
     time_s: np.ndarray
     weight: np.ndarray
+    bout_s: np.ndarray
+
+    @property
+    def clock_s(self) -> np.ndarray:
+        """The steps' times with the recordings laid end to end, far apart."""
+        return self.time_s + self.recording * (np.ptp(self.time_s) + _APART_S)
 
     def __len__(self) -> int:
         return len(self.target)
@@ -91,13 +100,8 @@ def draw_sample(
             weight[chosen] = len(own) / len(chosen)
         rows = np.flatnonzero(weight)
         numbers = (np.full(len(rows), n) for n in (number, animals.index(animals[number])))
-        parts.append(
-            (
-                Timescales(features).at(rows),
-                target[rows],
-                *numbers,
-                features.time_s[rows],
-                weight[rows],
-            )
-        )
+        time_s, starts = features.time_s, np.diff(target, prepend=target[0] - 1) != 0
+        bout_s = np.diff(time_s[starts], append=time_s[-1])[np.cumsum(starts) - 1]
+        more = (column[rows] for column in (time_s, weight, bout_s))
+        parts.append((Timescales(features).at(rows), target[rows], *numbers, *more))
     return Sample(*(np.concatenate(column) for column in zip(*parts, strict=True)))

@@ -11,7 +11,7 @@ from ethosplat.behavior.windows import SLACK_S, window_mean, window_rows, window
 
 # Times in windows, so that they all follow `behavior.window_s`.
 _SHORT = 1 / 4
-_LONG = 10 / 3
+LONG = 10 / 3
 _TRAVELS = (1 / 2, 1, 2, 5)  # over which the body's net movement is taken
 _MOTION_TRENDS = (5 / 12, 5 / 4, 10 / 3)  # that are compared after and before a step
 _POSTURE_TRENDS = (5 / 12, 5 / 4)
@@ -33,11 +33,11 @@ class Timescales(Features):
         vars(self).update(vars(features))
 
     def _span_s(self) -> float:
-        return max((2 * _LONG + 1) * self.window_s, _RHYTHM_S + 2 * _CYCLES / min(_RHYTHMS_HZ))
+        return max((2 * LONG + 1) * self.window_s, _RHYTHM_S + 2 * _CYCLES / min(_RHYTHMS_HZ))
 
     def _compute(self, rows: slice, posture: np.ndarray) -> np.ndarray:
         time_s, window_s = self.time_s[rows], self.window_s
-        short_s, long_s = _SHORT * window_s, _LONG * window_s
+        short_s, long_s = _SHORT * window_s, LONG * window_s
         position = self._read("floor_position", rows) / self.size_mm
         heading = self._read("heading_deg", rows) if self.turns else np.full(len(time_s), np.nan)
         ahead, turned, known = np.exp(1j * np.radians(heading)), heading.copy(), ~np.isnan(heading)

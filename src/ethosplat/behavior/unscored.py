@@ -39,7 +39,7 @@ class Steps(NamedTuple):
 
     features: np.ndarray
     detailed: np.ndarray
-    time_s: np.ndarray
+    clock_s: np.ndarray
     target: np.ndarray
     weight: np.ndarray
     recording: np.ndarray
@@ -79,7 +79,7 @@ def _marked_shares(steps: Steps, running: bool) -> np.ndarray:
     Clearness is judged by a classifier that has not seen the bout, marked or not. A recording
     leans on the others by the worth of a few bouts, unless it has none of that behavior.
     """
-    _, features, time_s, target, weight, recording, bout = steps
+    _, features, clock_s, target, weight, recording, bout = steps
     other, fold = target.max(), np.empty(len(target), int)
     for behavior in range(other):
         fold[target == behavior] = np.unique(bout[target == behavior], return_inverse=True)[1]
@@ -94,12 +94,10 @@ def _marked_shares(steps: Steps, running: bool) -> np.ndarray:
             scores[np.ix_(test, known)] = log_softmax(logits(features[test], weights), axis=1)
     shares, pooled = np.zeros((recording.max() + 1, other)), np.zeros(other)
     bouts = np.array([len(np.unique(bout[target == k])) for k in range(other)])
-    # Recordings are laid end to end, with a second between them.
-    clock = (time_s - time_s.min() + recording * (np.ptp(time_s) + 2 * _EDGE_S))[:, None]
     for behavior, share in enumerate(shares.T):
         own = target == behavior
         clear = scores[:, behavior] >= np.sort(scores[own, behavior])[own.sum() // 2]
-        apart = KDTree(clock[own]).query(clock)[0] > _EDGE_S
+        apart = KDTree(clock_s[own, None]).query(clock_s[:, None])[0] > _EDGE_S
         marked, all_ = (
             np.bincount(recording, weight * (clear & rows), len(share))
             for rows in (own, own | (unscored & apart))

@@ -3,7 +3,7 @@
 All of the fitting, its choice of settings too, is repeated without the animals that are scored.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,12 +11,21 @@ import numpy as np
 
 from ethosplat.behavior import baselines
 from ethosplat.behavior.cohort import cohort_labels
+from ethosplat.behavior.echoes import echoes_of
 from ethosplat.behavior.features import Features, open_features
 from ethosplat.behavior.fitting import fit_labels
+from ethosplat.behavior.model import is_linear
 from ethosplat.behavior.sample import UNLABELED, UNSCORED, draw_sample
-from ethosplat.behavior.watched import is_running, training_targets, watched_targets, with_other
+from ethosplat.behavior.timescales import LONG
+from ethosplat.behavior.watched import (
+    independent,
+    is_running,
+    training_targets,
+    watched_targets,
+    with_other,
+)
 from ethosplat.behavior.windows import window_mean
-from ethosplat.io.labels import Bout
+from ethosplat.io.labels import Bout, ScoredBout
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 
@@ -27,7 +36,8 @@ _BINS = 10  # of confidence, for the reliability plot
 def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Return a `cross_validate` result for each kind of ``features``, first that which is used.
 
-    ``classifier`` is its provenance.
+    ``classifier`` is its provenance. That first result is ``in_use``, unless the classifier is of
+    the linear kind, which is no longer fitted.
     """
     behaviors, window_s = classifier["behaviors"], classifier["settings"]["behavior.window_s"]
     labels, animals = cohort_labels(plan), groups.values_of(plan, "animal")
@@ -35,6 +45,7 @@ def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str,
         time_s = plan.recordings[name].open("track").read("time_s")
         if UNSCORED in training_targets(bouts, time_s, behaviors):
             behaviors = with_other(behaviors)[0]
+    echoes = echoes_of(plan, labels, classifier)
     everyone, used = list(labels), plan.config.behavior.features
     postures = dict.fromkeys([used, "embedding", *["pose_code"] * plan.config.morphology.enabled])
     trials: list[tuple[str, Callable[..., Features], list[str]]] = [
@@ -50,8 +61,9 @@ def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str,
     for kind, opener, names in trials:
         features = partial(opener, plan.project, window_s=window_s)
         own, in_clips = {n: labels[n] for n in names}, classifier.get("scored_in_clips", [])
-        if result := cross_validate(features, own, animals, behaviors, in_clips):
-            results.append(result | {"features": kind, "recordings": names})
+        if result := cross_validate(features, own, animals, behaviors, in_clips, echoes):
+            in_use = (kind, names) == (used, everyone) and not is_linear(classifier)
+            results.append(result | {"features": kind, "recordings": names, "in_use": in_use})
     return results
 
 
@@ -61,26 +73,30 @@ def cross_validate(
     animals: Mapping[str, str],
     behaviors: Sequence[str],
     in_clips: Sequence[str] = (),
+    echoes: Container[str] = (),
 ) -> dict[str, Any] | None:
     """Score the smoothed behavior on every watched valid step, or return None if none can be.
 
     Watched steps without a bout count as other behavior, so detections in them are false alarms.
     So does a behavior that a fold was not trained on, or that a sparse label file never scores.
+    All labels teach, but only `independent` ones are scored, and not the files of the ``echoes``.
 
     Returns
     -------
     result
         What was ``left_out``; the ``behaviors``; the ``confusion`` of steps, with a row for each
         as scored; their ``recall``, ``precision`` and ``f1``; the ``macro_f1`` of those that have
-        bouts; and the ``reliability``, which is the steps, summed confidence and right steps in
+        bouts; each one's ``budget_error``, by which its share of a recording's steps is off on
+        average; and the ``reliability``, which is the steps, summed confidence and right steps in
         each tenth of confidence.
     """
     opened, other = [features(name) for name in labels], with_other(behaviors)[1]
     running = all(map(is_running, labels.values()))
     targets, training, ignored = [], [], list[Any]()
     for own, (name, bouts) in zip(opened, labels.items(), strict=True):
-        watched = watched_targets(bouts, own.time_s, behaviors, name in in_clips)
-        ignored.append([] if is_running(bouts) else np.setdiff1d(range(len(behaviors)), watched))
+        fair = [b for b in independent(bouts) if isinstance(b, ScoredBout) or name not in echoes]
+        watched = watched_targets(fair, own.time_s, behaviors, name in in_clips)
+        ignored.append([] if is_running(fair) else np.setdiff1d(range(len(behaviors)), watched))
         watched[~own.valid] = UNLABELED
         targets.append(np.where(watched == UNSCORED, other, watched).astype(np.int16))
         training.append(training_targets(bouts, own.time_s, behaviors).astype(np.int16))
@@ -89,18 +105,19 @@ def cross_validate(
     if not any(fold.max() >= 0 for fold in folds):
         return None
     sample = draw_sample(zip(opened, training, strict=True), whose)
-    confusion, reliability = np.zeros((len(behaviors),) * 2, int), np.zeros((_BINS, 3))
+    confusions = np.zeros((len(labels), len(behaviors), len(behaviors)), int)
+    reliability = np.zeros((_BINS, 3))
     for number in range(_FOLDS):
         apart = np.ones(len(sample), bool)
         tested = [k for k, fold in enumerate(folds) if (fold == number).any()]
         for k in tested:
-            # Steps whose windows overlap share their features.
+            # Steps whose long windows overlap share their features.
             own, time_s = sample.recording == k, opened[k].time_s
-            near = window_mean(folds[k][:, None] == number, time_s, 2 * opened[k].window_s)
+            near = window_mean(folds[k][:, None] == number, time_s, 2 * LONG * opened[k].window_s)
             apart[own] = near[np.searchsorted(time_s, sample.time_s[own]), 0] == 0
         if left_out == "animals":
             apart &= ~np.isin(sample.animal, sample.animal[~apart])
-        if not tested or len(set(sample.target[apart]) - {UNLABELED}) < 2:
+        if not tested or not (sample.target[apart] >= 0).any():
             continue
         if not (fit := fit_labels(sample[apart], other, running)):
             continue
@@ -110,13 +127,14 @@ def cross_validate(
             found, truth = classes[found], targets[k][folds[k] == number]
             found[np.isin(found, ignored[k]) & (truth == other)] = other
             truth[~np.isin(truth, classes) & (other in classes)] = other
-            np.add.at(confusion, (truth, found), 1)
+            np.add.at(confusions[k], (truth, found), 1)
             terms = np.column_stack([np.ones(len(found)), confidence, found == truth])
             np.add.at(reliability, np.minimum(confidence * _BINS, _BINS - 1).astype(int), terms)
-    if not confusion.any():
+    if not (confusion := confusions.sum(axis=0)).any():
         return None
     hits, scored, detected = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
     f1 = 2 * hits / np.maximum(scored + detected, 1)
+    budget = np.abs(confusions.sum(axis=1) - confusions.sum(axis=2)).sum(axis=0) / scored.sum()
     with_bouts = np.isin(np.arange(len(behaviors)), sample.target) & (scored > 0)
 
     def known(values: np.ndarray, steps: np.ndarray) -> list[float | None]:
@@ -129,6 +147,7 @@ def cross_validate(
         "recall": known(hits / np.maximum(scored, 1), scored),
         "precision": known(hits / np.maximum(detected, 1), detected),
         "f1": known(f1, scored),
+        "budget_error": known(budget, scored + detected),
         "macro_f1": f1[with_bouts].sum() / max(with_bouts.sum(), 1),
         "reliability": reliability.tolist(),
         "calibration_error": np.abs(reliability[:, 1] - reliability[:, 2]).sum() / scored.sum(),

@@ -17,12 +17,13 @@ from ethosplat.report.figures.charts import plot_cohort
 from ethosplat.report.figures.colors import behavior_colors
 from ethosplat.report.pages.morphology import describe_morphology
 from ethosplat.report.pages.motifs import describe_motifs
-from ethosplat.report.pages.quality import LEAST, rank, weak_behaviors
+from ethosplat.report.pages.quality import LEAST, rank
 from ethosplat.report.pages.recordings import describe
 from ethosplat.report.pages.skins import describe_skins
-from ethosplat.report.pages.statistics import write_comparisons, write_validation
+from ethosplat.report.pages.statistics import write_comparisons
 from ethosplat.report.pages.templating import TEMPLATES
 from ethosplat.report.pages.to_score import rescue_filled_in, write_clips
+from ethosplat.report.pages.validation import describe_validation
 from ethosplat.report.viewer.page import write_page
 from ethosplat.store.files import read_json, replacing
 from ethosplat.store.tables import write_csv
@@ -45,13 +46,6 @@ _WITHOUT_OTHER = (
     "animals do other things too, its time budgets are too high. Run the project that it came "
     "from again, and copy its new model here."
 )
-_BASELINES = {
-    "embedding": "embedding and motion",
-    "pose_code": "pose code and motion",
-    "motion": "position, speed and height",
-    "hull": "plain hull and motion",
-    "keypoints": "3D keypoints and motion",
-}
 
 
 def write_report(plan: Plan) -> None:
@@ -59,7 +53,6 @@ def write_report(plan: Plan) -> None:
     project, draft = plan.project, plan.project.work / "report"
     shutil.rmtree(draft, ignore_errors=True)
     (draft / "gallery").mkdir(parents=True)
-    validation = [] if "validate" in plan.skipped else read_json(project.validation)
     gallery: dict[str, Any] = {"axes": [], "motifs": []}
     if "gallery" not in plan.skipped:
         gallery = read_json(project.gallery)
@@ -67,7 +60,7 @@ def write_report(plan: Plan) -> None:
     for name in plan.recordings:
         shutil.copytree(project.folder(name) / "report", draft / "recordings" / name)
     write_page(draft, list(plan.recordings))
-    context = _context(plan, validation, draft) | gallery
+    context = _context(plan, draft) | gallery
 
     (draft / "report.css").write_text(TEMPLATES.get_template("report.css").render(), "utf-8")
 
@@ -88,7 +81,7 @@ def write_report(plan: Plan) -> None:
         file.write_text(render("index", f"{project.pages.name}/"), "utf-8")
 
 
-def _context(plan: Plan, validation: list[dict], folder: Path) -> dict[str, Any]:
+def _context(plan: Plan, folder: Path) -> dict[str, Any]:
     """Write the cohort's figures and tables, and return all that the pages say."""
     project, labels, model = plan.project, cohort_labels(plan), plan.config.model.name
     recordings = [describe(plan, r, labels.get(name, [])) for name, r in plan.recordings.items()]
@@ -101,11 +94,7 @@ def _context(plan: Plan, validation: list[dict], folder: Path) -> dict[str, Any]
         info["behaviors"] = motif_set["distinct"]
     timelines = {r["name"]: r["timeline"] for r in recordings}
     plot_cohort(timelines, info["behaviors"], folder / "ethograms.svg")
-    if validation:
-        write_validation(validation, folder)
-        unnamed = any(plan.annotations[name].anonymous for name in validation[0]["recordings"])
-        if unnamed and validation[0]["left_out"] == "animals":
-            validation[0]["left_out"] = "recordings"
+    validation = describe_validation(plan, labels, info, folder)
     clips = suggest((clip for r in recordings for clip in r["clips"]), info["supervised"])
     write_clips(plan, clips, folder)
     confounds = find_confounds(plan)
@@ -132,7 +121,6 @@ def _context(plan: Plan, validation: list[dict], folder: Path) -> dict[str, Any]
         "recordings": recordings,
         "by_quality": sorted(recordings, key=lambda r: rank(r["scores"])),
         "least": LEAST,
-        "baselines": _BASELINES,
         "animals": len({animals[name] for name in plan.recordings}) if named else None,
         "columns": groups.columns(plan),
         "excluded": plan.excluded,
@@ -156,8 +144,7 @@ def _context(plan: Plan, validation: list[dict], folder: Path) -> dict[str, Any]
         "classifier": info,
         "motif_set": motif_set,
         "colors": behavior_colors(info["behaviors"]),
-        "validation": validation,
-        "weak": weak_behaviors(validation[0]) if validation else [],
+        **validation,
         "clips": clips,
         "confounds": confounds,
         **write_comparisons(plan, tallies, bodies, info, motif_set["names"], folder),

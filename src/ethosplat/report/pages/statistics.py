@@ -5,15 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from ethosplat.compare.columns import compare_columns
 from ethosplat.compare.comparison import Comparison, ExtraMeasures
 from ethosplat.compare.eligibility import left_out
 from ethosplat.compare.measures import Tally
 from ethosplat.compare.posture import posture_measures
 from ethosplat.project.plan import Plan
-from ethosplat.report.figures.charts import plot_comparison, plot_validation
+from ethosplat.report.figures.charts import plot_comparison
 from ethosplat.store.tables import write_csv
 
 
@@ -65,21 +63,6 @@ def _write_comparison(comparison: Comparison, folder: Path, stem: str) -> list[d
         hidden = plot_comparison(comparison, family, folder / f"{file}.svg")
         figures.append({"family": family, "file": file, "hidden": hidden})
     return figures
-
-
-def write_validation(results: list[dict[str, Any]], folder: Path) -> None:
-    """Write ``validation.svg``, and tables of scores and confusion for every kind of features."""
-    plot_validation(results[0], folder / "validation.svg")
-    scores, confusions = [], []
-    for result in results:
-        about = {"features": result["features"], "recordings": len(result["recordings"])}
-        for k, (name, row) in enumerate(zip(result["behaviors"], result["confusion"], strict=True)):
-            own = {score: result[score][k] for score in ("f1", "precision", "recall")}
-            scores.append(about | {"behavior": name, "steps": sum(row)} | own)
-            for predicted, steps in zip(result["behaviors"], row, strict=True):
-                confusions.append(about | {"scored": name, "predicted": predicted, "steps": steps})
-    write_csv(folder / "validation.csv", pd.DataFrame(scores))
-    write_csv(folder / "confusion.csv", pd.DataFrame(confusions))
 
 
 def _slug(text: str) -> str:
