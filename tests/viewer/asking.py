@@ -33,3 +33,8 @@ def post(address, path, changes, **headers):
         address, f"/{secret_of(address)}{path}", json.dumps(changes), **headers
     )
     return response.status, body
+
+
+def paint(first, stop, behavior, **more):
+    place = {"recording": "a", "first": first, "stop": stop}
+    return {"kind": "paint", "behavior": behavior} | place | more

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 from untouched import unchanged
 from viewer.acting import CENTER, EXTENT_MM
-from viewer.asking import get, post, request, secret_of
+from viewer.asking import get, paint, post, request, secret_of
 
 from ethosplat.checks.project import check_project
 from ethosplat.export.ethogram import all_bouts
@@ -28,11 +28,6 @@ pytestmark = pytest.mark.xdist_group("viewer")
 @pytest.fixture
 def scoring(acted):
     return Scoring(acted.project, ["a", "b"])
-
-
-def paint(first, stop, behavior, **more):
-    place = {"recording": "a", "first": first, "stop": stop}
-    return {"kind": "paint", "behavior": behavior} | place | more
 
 
 def prompt(add=(), remove=(), stop=21):
@@ -211,7 +206,7 @@ def test_only_the_owners_page_can_write(serve, acted):
             assert post(address, "/scoring/a", {"kind": "paint"})[0] == 400
             assert post(address, "/scoring/a", [], **{"Content-Length": "9" * 9})[0] == 413
             outside = post(address, "/scoring/a", [paint(0, 1, "x", recording="../a")])[1]
-            assert "no finished recording" in json.loads(outside)["refused"][0]
+            assert "no recording `../a`" in json.loads(outside)["refused"][0]
             for path in ("/viewer.html", "/installed/viewer/catalog.js", "/scoring/a"):
                 status, body = get(address, path)
                 assert status == 200 and len(key) == 32 and key.encode() not in body

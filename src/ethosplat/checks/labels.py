@@ -8,7 +8,7 @@ import numpy as np
 
 from ethosplat.errors import InputError
 from ethosplat.io.labels import Labels, ScoredBout, labels_and_notes
-from ethosplat.project.labeling import saved_bouts
+from ethosplat.project.labeling import is_label_file, saved_bouts
 from ethosplat.project.manifests import last_manifest
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
@@ -42,6 +42,14 @@ def find_labels(project: Project, entry: Entry, names: Collection[str]) -> Found
             )
     except InputError as error:
         problems += str(error).splitlines()
+    if entry.labels and any(isinstance(bout, ScoredBout) for bout in labels.bouts):
+        file, owner = project / entry.labels, composed(entry.labels.stem)
+        in_place = file.resolve() == project.scored(owner).resolve()
+        if in_place and owner != entry.name and owner in names:
+            problems.append(
+                f"{file} holds what was scored in {owner}, and does not count there while the "
+                f"sheet names it. Copy it out of {file.parent}, and name the copy."
+            )
     try:
         scored = saved_bouts(project, entry.name)
     except InputError as error:
@@ -79,9 +87,9 @@ def note_stray_files(
     strays = {name: last_manifest(project, name) for name in files.keys() - names}
     for own in (recording for recording in recordings if recording.name not in files):
         for name, earlier in sorted(strays.items()):
-            if name.casefold() == own.name.casefold() or (
-                earlier and _files(earlier) == _files(own)
-            ):
+            alike = name.casefold() == own.name.casefold()
+            same_videos = earlier and _files(earlier) == _files(own)
+            if (alike or same_videos) and not is_label_file(project, files[name]):
                 own.notes.append(
                     f"{files[name]} is not used, since the sheet has no `{name}`. If those bouts "
                     f"are this recording's, rename the file to {own.name}.csv."

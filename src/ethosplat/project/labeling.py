@@ -1,12 +1,14 @@
 """A recording's labels, from its label file and from the viewer, on the clock of its results."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from ethosplat.io.labels import Bout, ScoredBout, load_labels
 from ethosplat.io.labels.scored import read_scored
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Recording
 from ethosplat.project.scored import StepClock
+from ethosplat.project.sheet import read_sheet
 from ethosplat.project.timing import on_step_times
 
 
@@ -28,8 +30,17 @@ def file_bouts(recording: Recording, notes: Annotations) -> list[Bout]:
 
 def saved_bouts(project: Project, name: str) -> list[ScoredBout]:
     """Read what has been scored in the viewer by now. The bouts are yet to be `placed`."""
-    table = read_scored(project.scored(name))
+    file = project.scored(name)
+    table = None if is_label_file(project, file) else read_scored(file)
     return sorted(bout for _, bout in table.rows) if table else []
+
+
+def is_label_file(project: Project, file: Path) -> bool:
+    """Tell whether the sheet's `labels` name a file. It is then the user's, wherever it lies."""
+    if not (file.exists() and project.sheet.exists()):
+        return False
+    named = {project / entry.labels for entry in read_sheet(project.sheet)[0] if entry.labels}
+    return any(own.exists() and own.samefile(file) for own in named)
 
 
 def placed(recording: Recording, bouts: Sequence[ScoredBout]) -> list[ScoredBout]:

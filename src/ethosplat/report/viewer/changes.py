@@ -1,7 +1,9 @@
 """The changes that the scoring page sends, and what each does to the files under ``config/``.
 
 A change may arrive twice, as when the server was killed before it could answer. So making one again
-changes nothing more. Each reads its file anew, since another page or a person may have edited it.
+changes nothing more. That does not hold for every series, so the page sends only unconditional
+paints ahead of another change. Each reads its file anew, since another page or a person may have
+edited it.
 """
 
 import fcntl
@@ -27,6 +29,7 @@ from ethosplat.project.fixes import (
     marks_frame,
     replace_fixes,
 )
+from ethosplat.project.labeling import is_label_file
 from ethosplat.project.motif_names import name_motif
 from ethosplat.project.paths import Project
 from ethosplat.project.scored import StepClock
@@ -70,7 +73,7 @@ class Paint(BaseModel):
         clock = clock_of(self.recording)
         if not 0 <= self.first < self.stop <= clock.recording.length:
             raise RefusedError(f"{self.recording} has no steps {self.first} to {self.stop}.")
-        require_writable(project.scored(self.recording))
+        _require_writable(project, project.scored(self.recording))
         file = ScoredFile(clock)
         file.paint(self.first, self.stop, self.behavior, self.origin, self.only)
         file.save()
@@ -85,10 +88,10 @@ class Define(BaseModel):
 
     def make(self, project: Project, clock_of: ClockOf) -> None:
         """Change the table of behaviors."""
+        _require_writable(project, project.behaviors)
         keys, key = behavior_keys.read_keys(project.behaviors), self.key.lower()
         if problem := behavior_keys.key_problem(keys, self.name, key):
             raise RefusedError(problem)
-        require_writable(project.behaviors)
         behavior_keys.define(project.behaviors, self.name, key)
 
 
@@ -101,9 +104,9 @@ class Rename(BaseModel):
 
     def make(self, project: Project, clock_of: ClockOf) -> None:
         """Change the table of behaviors, and every recording's scored bouts."""
-        files = scored_files(project) if self.to else []
+        files = _scored_files(project) if self.to else []
         for file in (*files, project.behaviors):
-            require_writable(file)
+            _require_writable(project, file)
         for file in files:
             rename_scored(file, self.name, str(self.to))
         behavior_keys.rename(project.behaviors, self.name, self.to)
@@ -119,7 +122,7 @@ class NameMotif(BaseModel):
 
     def make(self, project: Project, clock_of: ClockOf) -> None:
         """Change the table of motifs."""
-        require_writable(project.motif_names)
+        _require_writable(project, project.motif_names)
         name_motif(project.motif_names, self.motif_set, self.number, self.name)
 
 
@@ -158,7 +161,7 @@ class ChangePrompt(BaseModel):
         new = [Row(f"The {row['action']}", row, marks) for row in cells]
         if problems := fixes_of(recording, [row for row in rows if row not in own] + new)[1]:
             raise RefusedError(problems[0])
-        require_writable(project.fixes)
+        _require_writable(project, project.fixes)
         replace_fixes(project.fixes, own, new)
 
 
@@ -166,20 +169,32 @@ Change = Paint | Define | Rename | NameMotif | ChangePrompt
 CHANGE: TypeAdapter[Change] = TypeAdapter(Annotated[Change, Field(discriminator="kind")])
 
 
-def scored_files(project: Project) -> list[Path]:
-    """Return all recordings' files of scored bouts, without the drafts of a killed server."""
-    return [file for file in named_like(project.scored("*")) if file.name[0].isalnum()]
-
-
-def require_writable(wanted: Path) -> None:
-    """Refuse a folder or file that is read-only, or could not be made or replaced where it lies."""
+def read_only(project: Project, wanted: Path) -> str | None:
+    """Say why a file or folder may not be made or replaced, if that is so."""
     folder = next(path for path in (wanted, *wanted.absolute().parents) if path.is_dir())
     for path in filter(Path.exists, (folder, wanted)):
         # The bits count too, since root may write where its own `chmod` forbids it.
         if not (os.access(path, os.W_OK) and "w" in stat.filemode(path.stat().st_mode)):
-            raise InputError(
-                f"{path} is read-only. Make it writable, or score in a copy of the project."
-            )
+            return f"{path} is read-only. Make it writable, or score in a copy of the project."
+    if is_label_file(project, wanted):
+        return (
+            f"The sheet names {wanted} as a label file, so it is never written to. Move it, and "
+            "change the sheet's `labels`. If you scored it here, just empty that cell."
+        )
+    return None
+
+
+def _require_writable(project: Project, file: Path) -> None:
+    if reason := read_only(project, file):
+        raise InputError(reason)
+
+
+def _scored_files(project: Project) -> list[Path]:
+    """Return all recordings' files of scored bouts, without the user's own that lie beside them."""
+    files = (
+        file for file in named_like(project.scored("*")) if project.manifest(file.stem).exists()
+    )
+    return [file for file in files if not is_label_file(project, file)]
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from ethosplat.errors import InputError
 from ethosplat.io.labels import Bout
 from ethosplat.project.behavior_keys import read_keys
 from ethosplat.project.fixes import fixes_of, listed_rows
-from ethosplat.project.labeling import file_bouts, placed, saved_bouts
+from ethosplat.project.labeling import file_bouts, is_label_file, placed, saved_bouts
 from ethosplat.project.motif_names import read_motif_names
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording
@@ -25,11 +25,12 @@ from ethosplat.project.scored import StepClock
 from ethosplat.project.scored_file import ScoredFile
 from ethosplat.project.sheet import read_sheet
 from ethosplat.report.figures.colors import behavior_colors, palette_color
-from ethosplat.report.viewer.changes import CHANGE, RefusedError, require_writable, writing
+from ethosplat.report.viewer.changes import CHANGE, RefusedError, read_only, writing
 from ethosplat.report.viewer.live import predictions_version
 from ethosplat.report.viewer.predictions import clips_to_score, describe_predictions
 from ethosplat.store.arrays import is_finished
 from ethosplat.store.schema import motif_names
+from ethosplat.wording import is_name
 
 _Value = TypeVar("_Value")
 _OTHER_KEY = "0"
@@ -67,19 +68,21 @@ class Scoring:
     def state(self, name: str) -> dict[str, Any]:
         """Describe all that the page shows. A file that cannot be read adds to the ``problems``."""
         project, problems = self._project, list[str]()
-        state: dict[str, Any] = {"bouts": [], "filed": [], "labelFile": None, "prompts": []}
+        state: dict[str, Any] = {"filed": [], "labelFile": None, "prompts": []}
         state |= {"readOnly": None, "predictions": None, "motifNames": {}, "unapplied": []}
-        try:
-            require_writable(project.sheet.parent)
-            require_writable(project.scored(name))
-        except InputError as error:
-            state["readOnly"] = str(error)
+        with _noting(problems):
+            reasons = (
+                read_only(project, file) for file in (project.behaviors, project.scored(name))
+            )
+            state["readOnly"] = next(filter(None, reasons), None)
         keys, seconds, unlearned = dict[str, str](), Counter[str](), False
         with _noting(problems):
-            keys = read_keys(project.behaviors)
+            keys = {} if is_label_file(project, project.behaviors) else read_keys(project.behaviors)
         for other in self._recordings:
             with _noting(problems):
                 unlearned |= self._count(other, seconds)
+        # While its file cannot be read, the last bouts stay, and an undo can restore them.
+        state["bouts"] = [bout[:4] for bout in self._kept.get(("scored", name), (None, []))[1]]
         with _noting(problems):
             state["bouts"] = [bout[:4] for bout in self._scored(name)]
         with _noting(problems):
@@ -143,16 +146,22 @@ class Scoring:
         return kept[1]
 
     def _clock(self, name: str) -> StepClock:
-        if name not in self._recordings:
-            raise RefusedError(f"This project has no finished recording `{name}`.")
+        # A change may have waited in the browser until a run was remaking its recording.
+        if not (is_name(name) and self._project.manifest(name).exists()):
+            raise RefusedError(f"This project has no recording `{name}`.")
         project, stamp = self._project, _stamp(self._project.manifest(name))
         return self._cached("clock", name, stamp, lambda: StepClock(Recording.load(project, name)))
 
     def _scored(self, name: str) -> list:
-        if not (file := self._project.scored(name)).exists():
-            return []
-        stamp = _stamp(file, self._project.manifest(name))
-        return self._cached("scored", name, stamp, lambda: ScoredFile(self._clock(name)).bouts)
+        project, file = self._project, self._project.scored(name)
+
+        def read() -> list:
+            is_own = file.exists() and not is_label_file(project, file)
+            return ScoredFile(self._clock(name)).bouts if is_own else []
+
+        return self._cached(
+            "scored", name, _stamp(file, project.manifest(name), project.sheet), read
+        )
 
     def _sheet(self) -> dict[str, Annotations]:
         """Return what the sheet says of labels now, which no run may have seen yet."""
