@@ -106,6 +106,12 @@ def test_rows_that_do_not_say_one_thing_are_refused(rows, message):
         read_motif_names(FILE)
 
 
+def test_a_header_may_be_written_in_words():
+    saved(f"Motif,Name,Motif Set\n1,walk,{SET}\n")
+    name_motif(FILE, SET, 2, "rear")
+    assert read_motif_names(FILE) == {SET: {1: "walk", 2: "rear"}}
+
+
 def test_a_motif_can_take_anothers_plain_name():
     assert applied({1: "MOTIF_3", 9: "far"}, 3) == ["motif_3", "motif_2", "motif_3"]
 

@@ -16,7 +16,8 @@ from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.project.scored import StepClock
 from ethosplat.project.timing import step_times
-from ethosplat.report.pages.to_score import rescue_filled_in, write_clips
+from ethosplat.report.pages.filled_in import note_as_written, rescue_filled_in
+from ethosplat.report.pages.to_score import write_clips
 from ethosplat.store.files import write_json
 
 pytestmark = pytest.mark.usefixtures("quick_check")
@@ -188,10 +189,24 @@ def test_a_list_that_is_filled_in_where_it_lies_is_not_lost(project, clips):
     pages = Project(project).pages
     pages.mkdir(parents=True)
     file = clips.rename(pages / clips.name)
+    (pages / "motifs.csv").write_text("motif,name\n1,\n")
+    note_as_written(pages)
     rescue_filled_in(Project(project))
+    assert not Project(project).outdated.exists()
     fill_in(file, r1="groom")
+    (pages / "motifs.csv").write_text("motif,name\n1,Körper\n", encoding="cp1252")
+    (pages / "to-score (kim).ods").touch()
     sheet(project, labels="results/report/to-score.csv")
     assert_fatal(project, "every run replaces that folder")
     rescue_filled_in(Project(project))
-    (kept,) = Project(project).outdated.glob("*/to-score.csv")
-    assert len(read_labels(kept, "recording=day")) == 1
+    kept = {file.name: file for file in Project(project).outdated.glob("*/*")}
+    assert kept.keys() == {"to-score.csv", "motifs.csv", "to-score (kim).ods"}
+    assert len(read_labels(kept["to-score.csv"], "recording=day")) == 1
+
+
+@pytest.mark.parametrize("column", ["start_step", "guess"])
+def test_one_column_of_that_list_does_not_make_a_label_file_one(tmp_path, column):
+    file = tmp_path / "own.csv"
+    file.write_text(f"start,stop,behavior,subject,{column}\n1,2,dig,m1,30\n1,2,rear,m2,30\n")
+    (bout,) = read_labels(file, "subject=m1")
+    assert (type(bout), bout) == (Bout, (1, 2, "dig"))

@@ -19,7 +19,8 @@ _SEPARATORS = ",;\t|"
 HEADER_LINES = 1000  # among which the header is looked for
 _LIMIT_MB = 20  # of a sheet, a label file or the fixes
 _TWO_WORDS = {
-    n.replace("_", ""): n for n in ("scored_camera", "label_filter", "start_frame", "stop_frame")
+    name.replace("_", ""): name
+    for name in ("scored_camera", "label_filter", "start_frame", "stop_frame", "motif_set")
 }
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*")
 _GROUPED_DECIMAL = re.compile(_GROUPED.pattern + r"(?!\1)[.,]\d+")

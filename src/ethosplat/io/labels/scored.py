@@ -80,7 +80,8 @@ class ScoredTable(NamedTuple):
 def lists_clips(header: Header) -> bool:
     """Tell whether a label file is one of ours, by columns that no other tool writes."""
     names, roles = {name.replace(" ", "_") for name in header.names}, roles_of(header.names)
-    return {"start", "stop"} <= roles.keys() and bool(names & {"saved_as", *_OF_CLIPS})
+    is_ours = "saved_as" in names or ("start_step" in names and names & {"guess", "confidence"})
+    return {"start", "stop"} <= roles.keys() and bool(is_ours)
 
 
 def clip_parts(place: str, lines: list[str], header: Header) -> list[Part]:

@@ -15,6 +15,7 @@ from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 from ethosplat.report.figures.charts import plot_cohort
 from ethosplat.report.figures.colors import behavior_colors
+from ethosplat.report.pages.filled_in import note_as_written, rescue_filled_in
 from ethosplat.report.pages.morphology import describe_morphology
 from ethosplat.report.pages.motifs import describe_motifs
 from ethosplat.report.pages.quality import LEAST, rank
@@ -22,7 +23,7 @@ from ethosplat.report.pages.recordings import describe
 from ethosplat.report.pages.skins import describe_skins
 from ethosplat.report.pages.statistics import write_comparisons
 from ethosplat.report.pages.templating import TEMPLATES
-from ethosplat.report.pages.to_score import rescue_filled_in, write_clips
+from ethosplat.report.pages.to_score import write_clips
 from ethosplat.report.pages.validation import describe_validation
 from ethosplat.report.viewer.page import write_page
 from ethosplat.store.files import read_json, replacing
@@ -74,6 +75,7 @@ def write_report(plan: Plan) -> None:
     for recording in context["recordings"]:
         text = render("recording", "../", r=recording)
         (draft / "recordings" / f"{recording['name']}.html").write_text(text, "utf-8")
+    note_as_written(draft)
     rescue_filled_in(project)
     shutil.rmtree(project.pages, ignore_errors=True)
     draft.rename(project.pages)

@@ -1,22 +1,14 @@
 """``to-score.csv``: the clips to score next, as a label file that waits to be filled in."""
 
-import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from ethosplat.behavior.suggestions import Clip
-from ethosplat.errors import InputError
-from ethosplat.io.labels.reading import read_parts
-from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.project.scored import StepClock
-from ethosplat.store.files import move_aside
 from ethosplat.store.tables import write_csv
-
-log = logging.getLogger(__name__)
 
 _NAME = "to-score.csv"
 
@@ -35,12 +27,3 @@ def write_clips(plan: Plan, clips: Sequence[Clip], folder: Path) -> None:
 def clip_steps(clip: Clip, clock: StepClock) -> tuple[int, int]:
     """Return a clip's first step, and the one after its last. Its own times are rounded."""
     return clip.start_step, int(abs(clock.times[:-1] - clip.stop_s).argmin()) + 1
-
-
-def rescue_filled_in(project: Project) -> None:
-    """Keep the old report's list if someone has filled it in where it lay."""
-    for file in project.pages.glob("to-score*"):
-        with suppress(InputError):  # It has no `behavior` filled in.
-            read_parts(file)
-            move_aside([file], project.pages, project.outdated / "report")
-            log.warning(f"The filled-in {file.name} has been moved into {project.outdated}.")
