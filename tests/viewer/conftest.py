@@ -11,10 +11,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from browsing import browser_page
+from playwright.sync_api import expect
 from relative import HERE
 from scipy.spatial.transform import Rotation
 from small_project import FPS, write_plan, write_store
 from viewer.acting import ActedLab
+from viewer.scorer import NO_WEBGL, Scorer
 
 from ethosplat.cli.view import view
 from ethosplat.project.paths import Project
@@ -205,3 +208,30 @@ def serve(project, state, monkeypatch, capfd):
                 server.shutdown()
 
     return serving
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with browser_page() as page:
+        yield page.context.browser
+
+
+@pytest.fixture
+def tab(browser):
+    """Opens tabs of one browser profile. Splats are slow without a GPU, so few draw them."""
+    context, errors = browser.new_context(viewport={"width": 1000, "height": 600}), []
+    context.on("weberror", lambda error: errors.append(error.error.stack))
+    expect.set_options(timeout=30_000)
+
+    def opened(address, task="score", splats=False):
+        page = context.new_page()
+        if not splats:
+            page.add_init_script(NO_WEBGL)
+        page.goto(address)
+        page.wait_for_selector("body[data-scoring=ready]")
+        page.click(f"#tasks [data-task={task}]")
+        return Scorer(page, address, 0)
+
+    yield opened
+    context.close()
+    assert not errors

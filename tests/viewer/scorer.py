@@ -5,6 +5,11 @@ from playwright.sync_api import expect
 from small_project import FPS
 from viewer.driving import Viewer
 
+NO_WEBGL = """{
+    const { prototype } = HTMLCanvasElement, own = prototype.getContext;
+    prototype.getContext = function (kind) { return kind === "2d" ? own.call(this, kind) : null; };
+}"""
+
 
 class Scorer(Viewer):
     def press(self, *keys):
@@ -20,6 +25,9 @@ class Scorer(Viewer):
         )
         self.press(*[f"Shift+{arrow}"] * tens, *[arrow] * ones)
         self.arrive(step)
+
+    def choose(self, task):
+        self.page.click(f"#tasks [data-task='{task}']")
 
     def add(self, *names):
         for name in names:

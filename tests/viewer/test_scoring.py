@@ -5,11 +5,10 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from browsing import browser_page
 from playwright.sync_api import expect
 from small_project import FPS
 from viewer.acting import CENTER, EXTENT_MM, START, TRUTH
-from viewer.scorer import Scorer, on_disk
+from viewer.scorer import on_disk
 
 from ethosplat.project.plan import Recording
 from ethosplat.report.viewer.page import STATIC
@@ -18,37 +17,6 @@ from ethosplat.rig import pinhole
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("viewer")]
 KEYS = ["g", "r", "0", "w"]  # Stillness is no behavior of the scorer's.
 NAMES = np.array(["groom", "rear", "other", "walk"])
-NO_WEBGL = """{
-    const { prototype } = HTMLCanvasElement, own = prototype.getContext;
-    prototype.getContext = function (kind) { return kind === "2d" ? own.call(this, kind) : null; };
-}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with browser_page() as page:
-        yield page.context.browser
-
-
-@pytest.fixture
-def tab(browser):
-    """Opens tabs of one browser profile. Splats are slow without a GPU, so few draw them."""
-    context, errors = browser.new_context(viewport={"width": 1000, "height": 600}), []
-    context.on("weberror", lambda error: errors.append(error.error.stack))
-    expect.set_options(timeout=30_000)
-
-    def opened(address, task="score", splats=False):
-        page = context.new_page()
-        if not splats:
-            page.add_init_script(NO_WEBGL)
-        page.goto(address)
-        page.wait_for_selector("body[data-scoring=ready]")
-        page.click(f"#tasks [data-task={task}]")
-        return Scorer(page, address, 0)
-
-    yield opened
-    context.close()
-    assert not errors
 
 
 def by_step(bouts):

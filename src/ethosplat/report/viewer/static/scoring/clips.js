@@ -37,11 +37,12 @@ class Clips {
 
   accept() {
     const name = this.#clip && this.#guess(this.#clip);
-    if (name) this.answer(name);
+    // Enter also serves to go on, so it leaves what was corrected.
+    if (name) this.answer(name, ["marked", "suggested"]);
   }
 
-  /** Give the whole clip a behavior, and go on. A clip that has not been seen takes no answer. */
-  answer(behavior) {
+  /** Give the clip a behavior, but for the label file's bouts and those of some origins, and go on. */
+  answer(behavior, spared = ["marked"]) {
     const { scores, marker } = this, clip = this.#clip;
     if (!clip || scores.locked || clip.recording !== scores.recording) return;
     if (this.page.player.starting || marker.arriving || marker.step < clip.first || marker.step >= clip.stop) {
@@ -49,13 +50,16 @@ class Clips {
       return;
     }
     const origin = sameName(behavior, this.#guess(clip) ?? "") ? "accepted" : "suggested";
-    scores.repaint(`the clip of ${behavior}`, [scores.paint(clip, scores.behavior(behavior)?.name ?? behavior, origin)]);
+    const kept = [...scores.bouts.filter((bout) => spared.includes(bout.origin)), ...scores.filed];
+    const parts = replacedBy(kept, { ...clip, only: UNSCORED }), name = scores.behavior(behavior)?.name ?? behavior;
+    scores.repaint(`the clip of ${behavior}`, parts.map((part) => scores.paint(part, name, origin)));
+    if (!parts.length) scores.tell("All of that clip was scored before, and stays so. Change it under Score.");
     this.move(1);
   }
 
   /** Go back to the clip that a change was about. */
   revisit({ recording, first }) {
-    const number = this.#batch.list?.findIndex((clip) => clip.recording === recording && clip.first === first);
+    const number = this.#batch.list?.findIndex((clip) => clip.recording === recording && clip.first <= first && first < clip.stop);
     if (number >= 0) this.#go(number);
   }
 

@@ -4,15 +4,15 @@
 const MOST_AT_ONCE = 200;
 const PATIENCE_MS = 30_000;
 
-/** A value that outlasts a reload of this tab. */
+/** A value that outlasts a reload of this tab, or in `localStorage` the tab itself. */
 class Kept {
-  constructor(name, initial) {
-    this.name = `${catalog.storage}/${name}`;
-    this.value = JSON.parse(sessionStorage.getItem(this.name)) ?? initial;
+  constructor(name, initial, storage = sessionStorage) {
+    Object.assign(this, { storage, name: `${catalog.storage}/${name}` });
+    this.value = JSON.parse(storage.getItem(this.name)) ?? initial;
   }
 
   save() {
-    sessionStorage.setItem(this.name, JSON.stringify(this.value));
+    this.storage.setItem(this.name, JSON.stringify(this.value));
   }
 }
 
@@ -46,8 +46,15 @@ class Outbox {
     })).filter(({ change }) => change);
   }
 
+  /** Return as many changes as can safely be made twice, which they are if the answer is lost. */
+  #next() {
+    const stored = this.#stored().slice(0, MOST_AT_ONCE);
+    const last = stored.findIndex(({ change }) => change.kind !== "paint" || change.only !== null);
+    return last < 0 ? stored : stored.slice(0, last + 1);
+  }
+
   async #exchange() {
-    const sent = this.key ? this.#stored().slice(0, MOST_AT_ONCE) : [];
+    const sent = this.key ? this.#next() : [];
     const post = {
       method: "POST",
       headers: { Authorization: `Bearer ${this.key}`, "Content-Type": "application/json" },
@@ -71,7 +78,7 @@ class Outbox {
       : "The server does not answer. Run “ethosplat view” again.";
     this.trouble = answer.obstacle ?? answer.problem ?? (answer.state ? null : silence);
     this.heard(answer.refused ?? []);
-    if (sent.length === MOST_AT_ONCE && !this.trouble) this.exchange();
+    if (sent.length && this.waiting.length && !this.trouble) await this.#exchange();
   }
 
   #tryOtherKey() {

@@ -27,9 +27,9 @@ class Tasks {
   choose(task) {
     const { page, marker, scores } = this, { player } = page;
     if (task === this.task || !scores.state) return;
-    marker.end();
-    // What is marked in a clip that ethosplat chose is no fair sample either.
-    if (player.loops.length) marker.origin = "suggested";
+    marker.leave();
+    const { firstStep } = page.overview, loop = player.loops.findLast(([first]) => first <= player.row);
+    if (loop) marker.showedClip({ first: firstStep + loop[0], stop: firstStep + loop[1] + 1 });
     player.loops = [];
     player.pause();
     this.parts[this.task]?.leave?.();
@@ -85,8 +85,7 @@ class Tasks {
   }
 
   #travel(way) {
-    this.marker.end();
-    this.marker.ended = null;
+    this.marker.leave();
     const entry = this.scores.travel(way);
     if (entry && this.task === "clips") this.parts.clips.revisit(entry.redo[0]);
   }
@@ -122,7 +121,7 @@ class Tasks {
       location.search = new URLSearchParams({ recording: target.value, ...task && { task } });
     };
     for (const id of ["fill-gaps", "fix-try", "close-up"]) {
-      const kept = new Kept(id, true);
+      const kept = new Kept(id, true, localStorage);
       byId(id).checked = kept.value;
       byId(id).addEventListener("change", ({ target }) => Object.assign(kept, { value: target.checked }).save());
     }
@@ -136,6 +135,8 @@ class Tasks {
     document.addEventListener("click", ({ target, detail }) => this.task && detail && target.closest("button")?.blur());
     document.addEventListener("change", ({ target }) => this.task && target.matches("select") && target.blur());
     document.addEventListener("focusout", () => setTimeout(() => this.#update()));
+    // Time that nobody sees must not be scored.
+    document.addEventListener("visibilitychange", () => document.hidden && this.task === "score" && this.page.player.pause());
     addEventListener("focus", () => outbox.exchange());
     addEventListener("beforeunload", (event) => outbox.waiting.length && outbox.trouble && event.preventDefault());
     setInterval(() => (outbox.waiting.length || outbox.trouble || this.task && !document.hidden) && outbox.exchange(), POLL_MS);
