@@ -10,6 +10,12 @@ from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.store.files import digest, read_json, write_json
 from ethosplat.store.weights import load_weights, save_weights
 
+CHUNKED = "masks splat embed morphology detect"
+
+
+def each(stages, *names):
+    return {f"{stage}/{name}" for stage in stages.split() for name in names}
+
 
 def cells(name, **changed):
     return lambda lab: lab.rows[name].update(changed)
