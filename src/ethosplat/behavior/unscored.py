@@ -16,9 +16,8 @@ from ethosplat.behavior.regression import Hyperparameters, leading_axes, logits,
 
 _FOLDS = 4  # of bouts, so that none is judged by a classifier that saw it
 _BLOCKS = 24  # of unscored time, which the folds share out
-_CLEAREST_MARKED = 0.85  # of the clearest cases, by a usual scorer who means to mark every bout
-_THOROUGH = 0.7  # From this estimated share on, the rest is taken for the scorer's judgment.
-_LEAST_THOROUGH = 0.5  # the same for one recording, if it holds for all together
+_THOROUGH = 0.6  # of the clearest cases. If so many are marked, the rest is the scorer's judgment.
+_LEAST_THOROUGH = 0.425  # the same for one recording, if it holds for all together
 _TELLING_BOUTS = 8  # Fewer do not show whether a behavior is marked throughout.
 _EDGE_S = 0.5  # Unscored time this near a bout is its uncertain edge, and no missed bout.
 _GUESSED_SHARE = 0.3  # for a behavior with a single bout
@@ -103,13 +102,14 @@ def _marked_shares(steps: Steps, running: bool) -> np.ndarray:
             for rows in (own, own | (unscored & apart))
         )
         lean, pooled[behavior] = all_.sum() * 4 / bouts[behavior], marked.sum() / all_.sum()
-        share[:] = (marked + lean * pooled[behavior]) / (all_ + lean) / _CLEAREST_MARKED
-    thorough = _thorough(pooled / _CLEAREST_MARKED, bouts) & (not running)
+        share[:] = (marked + lean * pooled[behavior]) / (all_ + lean)
+    thorough = _thorough(pooled, bouts)
     whole = thorough & ((shares >= _LEAST_THOROUGH) | (bouts < _TELLING_BOUTS))
     # A few bouts may be the clearest by chance, so they cannot show that all are marked.
-    shares = np.where(bouts > 1, shares, _GUESSED_SHARE).clip(max=bouts / (bouts + _PRIOR_BOUTS))
+    most = bouts / (bouts + _PRIOR_BOUTS)
+    shares = np.where(bouts > 1, shares, _GUESSED_SHARE).clip(max=most)
     scored = np.array([np.bincount(recording, target == k, len(shares)) for k in range(other)]).T
-    return np.where(whole, 1, shares) * (scored > 0)
+    return np.where(whole, most if running else 1, shares) * (scored > 0)
 
 
 def _thorough(shares: np.ndarray, bouts: np.ndarray) -> np.ndarray:
