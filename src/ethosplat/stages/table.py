@@ -218,6 +218,7 @@ _ROWS = [
         among=inputs.labeled,
         writes=lambda job: [job.project.validation],
         settings=inputs.validation_settings,
+        version=2,
     ),
     Stage(
         "score",
