@@ -21,7 +21,7 @@ from ethosplat.project.config import BehaviorConfig
 
 CONFIG = BehaviorConfig()
 LEVEL = ["standing", "walking"]  # all that the motifs learn from, where rearing is to be new
-JITTER = 0.4  # body sizes, which is about 10 mm in each coordinate of each keypoint
+JITTER = 0.4  # body sizes, which is about 10 mm in each of the keypoints' heights and distances
 
 
 def only(features: Features, steps: np.ndarray) -> Features:
