@@ -7,7 +7,8 @@ another folder are scored. Every frame counts, so a prediction in unassigned tim
 import copy
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,9 @@ from ethosplat.project.config import BehaviorConfig
 
 ROLLING_FRAMES = (5, 15, 45)  # the baseline's windows
 RANDOM_DRAWS = 3
+RATES = {20: (20, 10, 5), 5: (5, 20)}  # frames a second that teach, and that are then scored
+RATE_TAUGHT = ("adult_6112", "adult_7678")
+RATE_TESTED = ("young_8294", "young_8301")
 
 Split = tuple[dict[str, avatar.Labeled], dict[str, avatar.Labeled]]
 """The recordings that teach, and those that are scored."""
@@ -40,7 +44,10 @@ def read_splits(folder: Path, test: Path | None) -> list[Split]:
 
     every = read(folder)
     if test:
-        return [(every, read(test))]
+        tested = read(test)
+        if both := sorted(set(map(avatar.number, every)) & set(map(avatar.number, tested))):
+            print(f"Both folders have animal {', '.join(both)}, which is then not left out.")
+        return [(every, tested)]
     return [tuple({n: every[n] for n in names} for names in fold) for fold in avatar.folds(every)]
 
 
@@ -63,7 +70,7 @@ def show(splits: list[Split], found: list[np.ndarray]) -> None:
     truths, names = truths_of(splits), [name for _, tested in splits for name in tested]
     true, own = np.concatenate(truths), np.concatenate(found)
     behaviors = {
-        "f1": f1_score(true, own, labels=avatar.NAMED, average=None, zero_division=0),
+        "f1": f1_score(true, own, labels=avatar.NAMED, average=None, zero_division=np.nan),
         "labeled": [np.mean(true == name) for name in avatar.NAMED],
         "predicted": [np.mean(own == name) for name in avatar.NAMED],
     }
@@ -82,27 +89,35 @@ def classifier(splits: list[Split]) -> dict[str, float]:
             behavior, sure = learned.fit.model.predict(features)
             truth = np.where(np.isin(labels, avatar.NAMED), labels, OTHER)
             gaps.append(pd.Series(sure - (np.array(learned.behaviors)[behavior] == truth), sure))
-            changes += budget_changes(learned, features, labels)
+            changes += budget_changes(partial(avatar.named, learned), features, labels)
     show(splits, found := name_steps(splits, classifiers))
-    gap, (true, seen) = pd.concat(gaps), np.transpose(changes)
+    gap = pd.concat(gaps)
     return avatar.score(truths_of(splits), found) | {
         "calibration_error": gap.groupby((gap.index * 10).astype(int)).sum().abs().sum() / len(gap),
-        "budget_slope": true @ seen / (true @ true),
+        "budget_slope": slope(changes),
     }
 
 
-def budget_changes(learned: Learned, features: Features, labels: np.ndarray) -> Iterator[list]:
+def budget_changes(
+    named: Callable[[Features], np.ndarray], features: Features, labels: np.ndarray
+) -> Iterator[list]:
     """Yield how a behavior's true and predicted shares change in an animal that shows more of it.
 
     That animal is this one, with only every third of its other bouts valid.
     """
     runs = find_bouts(np.unique(labels, return_inverse=True)[1], features.time_s, avatar.FPS)
     third = np.repeat(np.arange(len(runs.first)) % 3 == 0, runs.stop - runs.first)
-    usual, thinned = avatar.named(learned, features), copy.copy(features)
+    usual, thinned = named(features), copy.copy(features)
     for name in avatar.NAMED:
         thinned.valid = kept = third | (labels == name)
-        pairs = (labels, labels), (avatar.named(learned, thinned), usual)
+        pairs = (labels, labels), (named(thinned), usual)
         yield [np.mean(after[kept] == name) - np.mean(before == name) for after, before in pairs]
+
+
+def slope(changes: list[list]) -> float:
+    """Return the share of the true `budget_changes` that shows in the predicted ones."""
+    true, seen = np.transpose(changes)
+    return true @ seen / (true @ true)
 
 
 def rolling(features: Features) -> np.ndarray:
@@ -115,20 +130,44 @@ def rolling(features: Features) -> np.ndarray:
             [features.posture(slice(None)), *np.divide(track, features.size_mm), turning]
         )
     )
+    frame[~features.valid] = np.nan
     windows = [frame.rolling(size, min_periods=1, center=True) for size in ROLLING_FRAMES]
     return np.hstack([values for own in windows for values in (own.mean(), own.std())])
 
 
 def trees(splits: list[Split]) -> dict[str, float]:
     """Score scikit-learn's boosted trees, with their defaults, on every frame's rolling values."""
-    found = []
+
+    def named(model: HistGradientBoostingClassifier, features: Features) -> np.ndarray:
+        return model.predict(rolling(features))
+
+    found, changes = [], []
     for taught, tested in splits:
         inputs, labels = zip(*((rolling(own), y) for own, y in taught.values()), strict=True)
         model = HistGradientBoostingClassifier(random_state=0)
         model.fit(np.concatenate(inputs), np.concatenate(labels))
-        found += [model.predict(rolling(own)) for own, _ in tested.values()]
+        for features, labels in tested.values():
+            found.append(named(model, features))
+            changes += budget_changes(partial(named, model), features, labels)
     show(splits, found)
-    return {f"trees_{key}": value for key, value in avatar.score(truths_of(splits), found).items()}
+    scores = avatar.score(truths_of(splits), found) | {"budget_slope": slope(changes)}
+    return {f"trees_{key}": value for key, value in scores.items()}
+
+
+def rates(splits: list[Split]) -> dict[str, float]:
+    """Score the classifier at other frame rates than it learned at, by dropping frames."""
+    every = splits[0][1] | splits[0][0]
+    scores = {}
+    for labeled, scored in RATES.items():
+        features = {n: avatar.slowed(every[n], labeled)[0] for n in RATE_TAUGHT}
+        bouts = {n: avatar.bouts_of(every[n][0].time_s, every[n][1]) for n in RATE_TAUGHT}
+        learned = avatar.teach(features, bouts)
+        for fps in scored:
+            tested, truths = zip(*(avatar.slowed(every[n], fps) for n in RATE_TESTED), strict=True)
+            found = [avatar.named(learned, own) for own in tested]
+            scores[f"{labeled}_to_{fps}fps"] = avatar.score(truths, found)
+    print(pd.DataFrame(scores).round(3).to_string(), end="\n\n", flush=True)
+    return {f"{rate}_{key}": value for rate, own in scores.items() for key, value in own.items()}
 
 
 def labels(splits: list[Split]) -> dict[str, float]:
@@ -189,7 +228,7 @@ def motifs(splits: list[Split]) -> dict[str, float]:
 
 def main() -> None:
     """Print each part's tables, and then the figures as JSON."""
-    parts = {part.__name__: part for part in (classifier, trees, labels, motifs)}
+    parts = {part.__name__: part for part in (classifier, trees, rates, labels, motifs)}
     parser, every = projects.parser(__doc__), [*parts, "replay"]
     parser.add_argument("--test", type=Path, help="a folder like avatar_mice, to score its mice")
     parser.add_argument("--only", nargs="+", choices=every, default=every, help="parts to run")

@@ -58,6 +58,15 @@ def read_folder(folder: Path, name: str, window_s: float) -> Labeled:
     return Features(track, posture.__getitem__, window_s), labels
 
 
+def slowed(recording: Labeled, fps: int) -> Labeled:
+    """Drop frames until there are so many a second."""
+    (own, labels), kept = recording, slice(None, None, FPS // fps)
+    track = SimpleNamespace(
+        steps=own.steps[kept], read=lambda key, rows=slice(None): own._track.read(key)[kept][rows]
+    )
+    return Features(track, own.posture(kept).__getitem__, own.window_s), labels[kept]
+
+
 def labeled_names(folder: Path) -> list[str]:
     """Return the recordings of such a folder that have labels."""
     return sorted(
@@ -107,14 +116,18 @@ def classify(taught: Mapping[str, Labeled], tested: Iterable[Features]) -> list[
 
 
 def score(truths: Sequence[np.ndarray], found: Sequence[np.ndarray]) -> dict[str, float]:
-    """Score recordings' predicted names on every frame, whether or not it was assigned."""
+    """Score recordings' predicted names on every frame, whether or not it was assigned.
+
+    A behavior that no frame was given has no F1, so the mean is over the others.
+    """
     errors = [
         abs((true == name).mean() - (own == name).mean())
         for true, own in zip(truths, found, strict=True)
         for name in NAMED
     ]
     pooled = np.concatenate(truths), np.concatenate(found)
-    f1 = f1_score(*pooled, labels=NAMED, average="macro", zero_division=0)
+    labeled = [name for name in NAMED if name in pooled[0]]
+    f1 = f1_score(*pooled, labels=labeled, average="macro", zero_division=0)
     return {"f1": float(f1), "budget_error": float(np.mean(errors))}
 
 
