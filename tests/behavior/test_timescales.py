@@ -59,3 +59,14 @@ def test_keypoints_give_heights_and_a_bounded_number_of_distances():
     np.testing.assert_array_equal(keypoint_posture(points), [[1, 1, np.nan, 5, np.nan, np.nan]])
     assert keypoint_posture(np.ones((2, 32, 3))).shape == (2, 32 + 66)
     assert keypoint_posture(np.ones((2, 1, 3))).shape == (2, 1)
+
+
+@pytest.mark.parametrize("fps", [5, 20])
+def test_neither_a_long_gap_nor_slow_video_makes_block_edges_count(fps):
+    valid = np.abs(np.arange(20 * fps) / fps - 10) > 2
+    track, posture = acted(schedule(20 * fps, 0), 1, valid)
+    features = Timescales(opened(track | {"time_s": np.arange(20 * fps) / fps}, posture[:, :2]))
+    values = whole(features)[valid]
+    np.testing.assert_allclose(whole(features, fps)[valid], values, atol=2e-3)
+    unknown_bands = np.isnan(values[:, -6::2]).all(axis=0).tolist()
+    assert unknown_bands == [False, fps == 5, fps == 5]

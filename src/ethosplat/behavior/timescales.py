@@ -31,6 +31,7 @@ class Timescales(Features):
 
     def __init__(self, features: Features) -> None:
         vars(self).update(vars(features))
+        self._fps = 1 / np.median(np.diff(self.time_s)) if len(self.time_s) > 1 else 0
 
     def _span_s(self) -> float:
         return max((2 * LONG + 1) * self.window_s, _RHYTHM_S + 2 * _CYCLES / min(_RHYTHMS_HZ))
@@ -47,7 +48,7 @@ class Timescales(Features):
 
         def travel(span_s: float) -> list[np.ndarray]:
             """Return the speed along the floor, forward and upward, and the turn to the left."""
-            x, y, up, turn = _rate(path, time_s, span_s).T
+            x, y, up, turn = _rate(path, time_s, span_s, min(4 * span_s, self._span_s())).T
             speeds = np.hypot(x, y), ((x + 1j * y) * ahead.conj()).real, up
             return [*np.arcsinh(np.divide(speeds, SLOW_SIZES_S)), np.arcsinh(turn / SLOW_DEGREES_S)]
 
@@ -71,7 +72,13 @@ class Timescales(Features):
                     for span_s in (window_s, long_s)
                 ),
                 *(_trend(posture, time_s, scale * window_s) for scale in _POSTURE_TRENDS),
-                *(rhythm(posture, time_s, hertz) ** 0.5 for hertz in _RHYTHMS_HZ),
+                # A band that the frame rate cannot show is unknown, which is not the same as still.
+                *(
+                    rhythm(posture, time_s, hertz) ** 0.5
+                    if round(self._fps, 2) > 2 * hertz
+                    else np.full_like(posture, np.nan)
+                    for hertz in _RHYTHMS_HZ
+                ),
             ]
         )
 
@@ -99,13 +106,15 @@ def rhythm(values: np.ndarray, time_s: np.ndarray, hertz: float) -> np.ndarray:
     return 2 * np.sqrt(window_mean(power, times, _RHYTHM_S).clip(min=0))[np.cumsum(kept) - 1]
 
 
-def _rate(values: np.ndarray, time_s: np.ndarray, span_s: float) -> np.ndarray:
-    """Return the change a second over the time around each step, between its known ends."""
+def _rate(values: np.ndarray, time_s: np.ndarray, span_s: float, widest_s: float) -> np.ndarray:
+    """Return the change a second over the time around each step, between its known ends.
+
+    Steps that are further apart than that still have a rate, within a window of ``widest_s``.
+    """
     rates, known = np.full_like(values, np.nan), np.flatnonzero(np.isfinite(values[:, 0]))
     values, time_s, rows = values[known], time_s[known], np.arange(len(known))
     first, stop = window_rows(time_s, span_s)
-    # Steps that are further apart than that still have a rate.
-    widest = window_rows(time_s, 4 * span_s)
+    widest = window_rows(time_s, widest_s)
     first = np.minimum(first, np.maximum(rows - 1, widest[0]))
     last = np.maximum(stop, np.minimum(rows + 2, widest[1])) - 1
     elapsed = np.where(last > first, time_s[last] - time_s[first], np.nan)
