@@ -115,4 +115,54 @@ def test_only_freely_marked_bouts_are_scored(score, origin):
 def test_bouts_that_are_marked_over_an_echo_are_scored(score):
     labels = {name: bouts(truth) for name, truth in TRUTHS.items()}
     labels["a"] += bouts(TRUTHS["a"], "marked")[:4]
-    assert np.sum(score(labels, echoes=["a"])["confusion"]) == 120 + 480
+    assert np.sum(score(labels, echoes={"a": "motifs"})["confusion"]) == 120 + 480
+
+
+@pytest.fixture
+def lessons(monkeypatch):
+    """Return what each fold of a validation is taught."""
+    features, seen = {name: opened(*acted(truth, 1)) for name, truth in TRUTHS.items()}, []
+    monkeypatch.setattr(validation, "fit_labels", lambda sample, *_: seen.append(sample))
+
+    def validate(labels, animals="ab", **more):
+        validation.cross_validate(
+            features.get, labels, dict(zip("ab", animals, strict=True)), BEHAVIORS, **more
+        )
+        return [sample[sample.target >= 0] for sample in seen]
+
+    return validate
+
+
+@pytest.mark.parametrize(("source", "teaching"), [("motifs", {0, 1}), ("predictions", {0})])
+def test_fed_back_predictions_do_not_hand_a_fold_the_labels_that_test_it(lessons, source, teaching):
+    folds = lessons({name: bouts(truth) for name, truth in TRUTHS.items()}, echoes={"b": source})
+    assert [set(fold.recording) for fold in folds] == [teaching] * 5
+
+
+def test_a_bout_is_never_tested_on_itself(lessons):
+    spans = [(0, 18, "groom"), (18, 24, "walk"), (24, 30, "rear")]
+    folds = lessons({"a": [ScoredBout(*span, "marked") for span in spans]})
+    assert [set(fold.target) for fold in folds] == [{1, 3}, {1, 3}, {1, 3}, {0, 1}, {0, 3}]
+
+
+def test_one_bout_gets_no_f1():
+    features = {"a": opened(*acted(np.repeat([2, 3, 2], 90), 1))}.get
+    labels, behaviors = {"a": [Bout(6, 12, "walk")]}, ["walk", "other"]
+    assert validation.cross_validate(features, labels, {"a": "a"}, behaviors) is None
+
+
+def test_behaviors_that_no_fold_could_learn_get_no_macro_f1():
+    features = {"a": opened(*acted(np.repeat([2, 0, 1, 3, 2], [90, 30, 30, 30, 90]), 1))}.get
+    labels = {"a": [Bout(6, 8, "groom"), Bout(8, 10, "rear"), Bout(10, 12, "walk")]}
+    assert validation.cross_validate(features, labels, {"a": "a"}, [*BEHAVIORS, "other"]) is None
+
+
+def test_a_clip_may_fill_the_only_gap_of_a_label_file(monkeypatch):
+    info, whole = fit(TRUTHS, "ab"), bouts(TRUTHS["a"])
+    filled = [*whole[:4], *whole[5:], ScoredBout(*whole[4], "suggested")]
+    monkeypatch.setattr(
+        validation, "cohort_labels", lambda _: {"a": filled, "b": bouts(TRUTHS["b"])}
+    )
+    own = validate()[0]
+    assert own["behaviors"] == [*info["behaviors"], "other"]
+    assert np.sum(own["confusion"], axis=1)[-1] == 30

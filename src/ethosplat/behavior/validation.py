@@ -3,7 +3,7 @@
 All of the fitting, its choice of settings too, is repeated without the animals that are scored.
 """
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -43,7 +43,10 @@ def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str,
     labels, animals = cohort_labels(plan), groups.values_of(plan, "animal")
     for name, bouts in labels.items():
         time_s = plan.recordings[name].open("track").read("time_s")
-        if UNSCORED in training_targets(bouts, time_s, behaviors):
+        # A gap that a clip has filled is still one to the labels that are scored.
+        if any(
+            UNSCORED in training_targets(b, time_s, behaviors) for b in (bouts, independent(bouts))
+        ):
             behaviors = with_other(behaviors)[0]
     echoes = echoes_of(plan, labels, classifier)
     everyone, used = list(labels), plan.config.behavior.features
@@ -73,13 +76,14 @@ def cross_validate(
     animals: Mapping[str, str],
     behaviors: Sequence[str],
     in_clips: Sequence[str] = (),
-    echoes: Container[str] = (),
+    echoes: Mapping[str, str] = {},
 ) -> dict[str, Any] | None:
     """Score the smoothed behavior on every watched valid step, or return None if none can be.
 
     Watched steps without a bout count as other behavior, so detections in them are false alarms.
     So does a behavior that a fold was not trained on, or that a sparse label file never scores.
-    All labels teach, but only `independent` ones are scored, and not the files of the ``echoes``.
+    Only `independent` labels are scored, and not the files of the ``echoes``. All teach, except
+    files that echo predictions: those came from a classifier that knew the tested labels.
 
     Returns
     -------
@@ -91,15 +95,17 @@ def cross_validate(
         each tenth of confidence.
     """
     opened, other = [features(name) for name in labels], with_other(behaviors)[1]
-    running = all(map(is_running, labels.values()))
-    targets, training, ignored = [], [], list[Any]()
+    targets, training, ignored, running = [], [], list[Any](), True
     for own, (name, bouts) in zip(opened, labels.items(), strict=True):
-        fair = [b for b in independent(bouts) if isinstance(b, ScoredBout) or name not in echoes]
+        unfiled = [bout for bout in bouts if isinstance(bout, ScoredBout)]
+        fair = independent(unfiled if name in echoes else bouts)
+        lessons = unfiled if echoes.get(name) == "predictions" else bouts
         watched = watched_targets(fair, own.time_s, behaviors, name in in_clips)
         ignored.append([] if is_running(fair) else np.setdiff1d(range(len(behaviors)), watched))
         watched[~own.valid] = UNLABELED
         targets.append(np.where(watched == UNSCORED, other, watched).astype(np.int16))
-        training.append(training_targets(bouts, own.time_s, behaviors).astype(np.int16))
+        training.append(training_targets(lessons, own.time_s, behaviors).astype(np.int16))
+        running &= is_running(lessons) or not lessons
     whose = [animals[name] for name in labels]
     left_out, folds = _folds(targets, whose)
     if not any(fold.max() >= 0 for fold in folds):
@@ -111,12 +117,13 @@ def cross_validate(
         apart = np.ones(len(sample), bool)
         tested = [k for k, fold in enumerate(folds) if (fold == number).any()]
         for k in tested:
-            # Steps whose long windows overlap share their features.
-            own, time_s = sample.recording == k, opened[k].time_s
-            near = window_mean(folds[k][:, None] == number, time_s, 2 * LONG * opened[k].window_s)
-            apart[own] = near[np.searchsorted(time_s, sample.time_s[own]), 0] == 0
+            own, near = (
+                sample.recording == k,
+                _near(opened[k], folds[k] == number, training[k], other),
+            )
+            apart[own] = ~near[np.searchsorted(opened[k].time_s, sample.time_s[own])]
         if left_out == "animals":
-            apart &= ~np.isin(sample.animal, sample.animal[~apart])
+            apart &= ~np.isin(sample.animal, [whose.index(whose[k]) for k in tested])
         if not tested or not (sample.target[apart] >= 0).any():
             continue
         if not (fit := fit_labels(sample[apart], other, running)):
@@ -130,12 +137,13 @@ def cross_validate(
             np.add.at(confusions[k], (truth, found), 1)
             terms = np.column_stack([np.ones(len(found)), confidence, found == truth])
             np.add.at(reliability, np.minimum(confidence * _BINS, _BINS - 1).astype(int), terms)
-    if not (confusion := confusions.sum(axis=0)).any():
-        return None
+    confusion = confusions.sum(axis=0)
     hits, scored, detected = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
     f1 = 2 * hits / np.maximum(scored + detected, 1)
-    budget = np.abs(confusions.sum(axis=1) - confusions.sum(axis=2)).sum(axis=0) / scored.sum()
     with_bouts = np.isin(np.arange(len(behaviors)), sample.target) & (scored > 0)
+    if not with_bouts.any():
+        return None
+    budget = np.abs(confusions.sum(axis=1) - confusions.sum(axis=2)).sum(axis=0) / scored.sum()
 
     def known(values: np.ndarray, steps: np.ndarray) -> list[float | None]:
         return np.where(steps, values, np.array(None)).tolist()
@@ -148,10 +156,17 @@ def cross_validate(
         "precision": known(hits / np.maximum(detected, 1), detected),
         "f1": known(f1, scored),
         "budget_error": known(budget, scored + detected),
-        "macro_f1": f1[with_bouts].sum() / max(with_bouts.sum(), 1),
+        "macro_f1": f1[with_bouts].mean(),
         "reliability": reliability.tolist(),
         "calibration_error": np.abs(reliability[:, 1] - reliability[:, 2]).sum() / scored.sum(),
     }
+
+
+def _near(features: Features, tested: np.ndarray, target: np.ndarray, other: int) -> np.ndarray:
+    """Mark the steps that would give the tested ones away: by a shared window, or a shared bout."""
+    near = window_mean(tested[:, None], features.time_s, 2 * LONG * features.window_s)[:, 0] > 0
+    bout = np.cumsum(np.diff(target, prepend=target[0]) != 0)
+    return near | (np.isin(bout, bout[tested]) & (target >= 0) & (target != other))
 
 
 def _folds(targets: list[np.ndarray], animals: list[str]) -> tuple[str, list[np.ndarray]]:

@@ -218,7 +218,7 @@ _ROWS = [
         among=inputs.labeled,
         writes=lambda job: [job.project.validation],
         settings=inputs.validation_settings,
-        version=2,
+        version=3,
     ),
     Stage(
         "score",
