@@ -74,3 +74,10 @@ def test_the_page_says_why_there_is_no_f1(page):
     text, _ = page([], NETWORK, {"good": [ScoredBout(0, 1, "rear", "accepted")]})
     assert "has no F1" in text and "accepted predictions agree with it" in text
     assert "These get no F1" in page([], {"supervised": False}, named=True)[0]
+
+
+def test_a_frame_rate_without_labels_is_named():
+    rates, taught = {"a": 30, "b": 25, "c": 15, "d": 100}, NETWORK | {"trained_on": {"a": [0, 9]}}
+    assert "like that of c (15 fps), d (100 fps)." in validation.rate_notes(rates, taught)[0]
+    assert not validation.rate_notes(rates, taught | {"trained_on": dict.fromkeys("acd")})
+    assert not validation.rate_notes(rates, taught | {"trained_on": {"elsewhere": [0, 9]}})

@@ -24,7 +24,7 @@ from ethosplat.report.pages.skins import describe_skins
 from ethosplat.report.pages.statistics import write_comparisons
 from ethosplat.report.pages.templating import TEMPLATES
 from ethosplat.report.pages.to_score import write_clips
-from ethosplat.report.pages.validation import describe_validation
+from ethosplat.report.pages.validation import describe_validation, rate_notes
 from ethosplat.report.viewer.page import write_page
 from ethosplat.store.files import read_json, replacing
 from ethosplat.store.tables import write_csv
@@ -91,6 +91,7 @@ def _context(plan: Plan, folder: Path) -> dict[str, Any]:
     info = load_info(classifier := project.classifier(model, plan.classifier))
     if info["supervised"] and info["format_version"] == 1:
         info["notes"].append(_WITHOUT_OTHER)
+    info["notes"] += rate_notes({name: r.fps for name, r in plan.recordings.items()}, info)
     motif_set = describe_motifs(plan, folder)
     if not info["supervised"]:
         info["behaviors"] = motif_set["distinct"]

@@ -15,7 +15,9 @@ from ethosplat.report.figures.charts import plot_validation
 from ethosplat.report.pages.quality import weak_behaviors
 from ethosplat.store.files import read_json
 from ethosplat.store.tables import write_csv
+from ethosplat.wording import listed
 
+_ALIKE_RATES = 1.5  # times. At half the labeled frame rate, a real mouse's standing is halved.
 _BASELINES = {
     "embedding": "embedding and motion",
     "pose_code": "pose code and motion",
@@ -54,6 +56,23 @@ def describe_validation(
         "led": [name for name, bouts in labels.items() if len(independent(bouts)) < len(bouts)],
         "linear": f"results/{file.relative_to(plan.project.results)}" * is_linear(classifier),
     }
+
+
+def rate_notes(rates: Mapping[str, float], classifier: Mapping[str, Any]) -> list[str]:
+    """Name the recordings whose frame rate is like none that the classifier learned from."""
+    taught = [rates[name] for name in classifier["trained_on"] if name in rates]
+    unlike = [
+        f"{name} ({fps:.3g} fps)"
+        for name, fps in rates.items()
+        if not any(1 / _ALIKE_RATES <= fps / own <= _ALIKE_RATES for own in taught)
+    ]
+    if not (classifier["supervised"] and taught and unlike):
+        return []
+    return [
+        f"No labeled recording has a frame rate like that of {listed(unlike)}. Motion looks "
+        "different at another rate, so the validation does not hold there, and time budgets may "
+        "lean. Score some bouts at each rate."
+    ]
 
 
 def _completed(result: dict[str, Any], in_use: bool) -> dict[str, Any]:
