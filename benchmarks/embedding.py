@@ -43,7 +43,7 @@ from ethosplat.synthetic.skeleton import articulate
 
 DEVICE = pick_device("auto")
 SHIFTS = 19  # of the heading against the embedding, which show what chance gives
-TILT_DEG = 10
+TILTS_DEG = (10, 30)
 TILT_ANIMALS = 4
 TILT_STEPS = 300  # of each
 TILT_FPS = 10
@@ -166,7 +166,7 @@ def check_head_tilt(runs: Path) -> dict:
     The side is drawn anew for each step. The basis is fitted to the same mice with level heads.
     """
     sides = np.random.default_rng(0).choice([-1, 1], (TILT_ANIMALS, TILT_STEPS))
-    sources: dict[int, list[Source]] = {0: [], TILT_DEG: []}
+    sources: dict[int, list[Source]] = {degrees: [] for degrees in (0, *TILTS_DEG)}
     for degrees, own in sources.items():
         for index, signs in enumerate(sides, 1):
             folder = runs / f"head-tilt/mouse{index}-{degrees}"
@@ -175,13 +175,17 @@ def check_head_tilt(runs: Path) -> dict:
                 poses = (tilted(mouse, k / TILT_FPS, degrees * s) for k, s in enumerate(signs))
                 reconstruct(folder, poses, TILT_STEPS, TILT_FPS)
             own.append(Source(folder / "splats.zarr", folder / "track.zarr", range(TILT_STEPS), ""))
-    basis = fitted(sources[0])
-    values = np.concatenate([embedded(basis, source) for source in sources[TILT_DEG]])
-    kept, animals = np.isfinite(values[:, 0]), np.arange(sides.size) // TILT_STEPS
-    model, true = make_pipeline(StandardScaler(), LogisticRegression()), sides.ravel()[kept]
-    read = cross_val_predict(model, values[kept], true, groups=animals[kept], cv=LeaveOneGroupOut())
-    print(pd.Series(read == true).groupby(animals[kept] + 1).mean().round(3).to_string())
-    return {"tilt_accuracy": (read == true).mean()}
+    basis, animals, table = fitted(sources.pop(0)), np.arange(sides.size) // TILT_STEPS, {}
+    for degrees, own in sources.items():
+        values = np.concatenate([embedded(basis, source) for source in own])
+        kept = np.isfinite(values[:, 0])
+        model, true = make_pipeline(StandardScaler(), LogisticRegression()), sides.ravel()[kept]
+        read = cross_val_predict(
+            model, values[kept], true, groups=animals[kept], cv=LeaveOneGroupOut()
+        )
+        table[f"tilt_{degrees}_accuracy"] = pd.Series(read == true).groupby(animals[kept]).mean()
+    print(pd.DataFrame(table).round(3).to_string())
+    return pd.DataFrame(table).mean().to_dict()
 
 
 if __name__ == "__main__":

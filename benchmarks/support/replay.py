@@ -113,9 +113,9 @@ def score(project: Project, files: Mapping[str, Path], splits: list[Split]) -> d
             named = avatar.classify(lessons, [features[name] for name in tested])
             found |= dict(zip(tested, named, strict=True))
         table[arm] = avatar.score([labels[name] for name in found], list(found.values()))
-        table[arm] |= replay_poses.sides(project, features, splits)
         if arm == "embedding":
             result = replay_poses.neighbors(project, features, found)
+            result |= replay_poses.sides(project, features, splits)
     print("Replayed:", pd.DataFrame(table).round(3).to_string(), sep="\n")
     return {f"{arm}_{key}": own[key] for arm, own in table.items() for key in own} | result
 

@@ -3,6 +3,8 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from ethosplat.embedding.adversarial import adversarial_pca
+from ethosplat.embedding.distances import mirrored, probes
+from ethosplat.embedding.regions import SCORES, choose_components
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +20,7 @@ def mixed():
 
 def embed(mixed, weight=100):
     features, _, heading = mixed
-    mean, matrix = adversarial_pca(features[:600], [(heading[:600], weight)])
+    mean, matrix = adversarial_pca(features[:600], [(heading[:600], weight)], 50)
     return (features[600:] - mean) @ matrix
 
 
@@ -43,6 +45,15 @@ def test_without_nuisances_it_is_pca(mixed):
     np.testing.assert_allclose(np.abs(found), np.abs(expected), atol=0.02)
 
 
-def test_an_animal_that_never_moves_gives_a_finite_basis():
-    mean, weights = adversarial_pca(np.ones((256, 100), dtype="f4"), [(np.ones((256, 2)), 1)])
-    assert np.isfinite(weights).all() and (mean == 1).all()
+def test_parts_that_move_apart_get_regions_of_their_own():
+    rng, ahead = np.random.default_rng(0), probes()[:, 0] > 0.01
+    # These go together, so that each principal component mixes them.
+    head, rump = np.array([[1, 0], [0.6, 0.8]]) @ rng.normal(size=(2, 200))
+    features = np.column_stack([np.where(ahead, head[:, None], rump[:, None]), 0 * head])
+    features += rng.normal(0, 0.1, features.shape)
+    features = np.vstack([features, mirrored(features)])
+    mean, weights = adversarial_pca(features, [], SCORES)
+    scores = (features - mean) @ weights
+    embedding = (scores @ choose_components(features, scores))[:200]
+    likeness = np.abs(np.corrcoef([head, rump], embedding.T)[:2, 2:])
+    assert likeness[:, :6].max() < 0.95 and likeness[:, 6:37].max(1).min() > 0.99

@@ -75,7 +75,7 @@ def test_the_front_is_learned_from_a_track_that_is_sometimes_backward(mouse):
 def test_a_mirror_changes_the_sign_of_some_components_and_no_others(mouse, plain):
     other = embed(mouse, means=mouse.arrays["means"] * MIRROR)
     same, opposite = (np.abs(plain - sign * other).max(0) < 0.01 for sign in (1, -1))
-    assert (same ^ opposite).all() and 15 < opposite.sum() < 35
+    assert (same ^ opposite).all() and same[6:37].all() and opposite[37:49].all() and same[49]
     assert np.median(change(plain, other)) > 0.5
 
 
@@ -97,7 +97,8 @@ def test_the_fast_embedding_is_near_the_exact_one(mouse, plain):
 
 def test_size_moves_every_pose_alike(mouse, plain):
     moves = embed(mouse, means=mouse.arrays["means"] * 1.2) - plain
-    assert np.linalg.norm(moves[0]) > 1 and np.abs(moves - moves[0]).max() < 0.01
+    assert moves[0, -1] == pytest.approx(20 * np.log(1.2), rel=0.05)
+    assert np.abs(moves - moves[0]).max() < 0.01
 
 
 def test_gaussians_embed_as_stored_rows_do_whatever_their_coat_and_company(mouse, plain):

@@ -78,6 +78,13 @@ def test_a_pose_that_goes_with_the_heading_by_chance_is_still_told():
     assert told(fit_basis(batches, 1, CPU), batches, [pose]) > 0.9
 
 
+def test_an_animal_that_never_moves_gives_a_finite_basis():
+    basis = fit_basis(
+        [batch(clouds(1, np.random.default_rng(0)).repeat(256, 0), np.ones(256), "a")], 1, CPU
+    )
+    assert basis.weights.shape == (1153, 50) and np.isfinite(basis.weights).all()
+
+
 def test_named_nuisances_are_hidden_and_pose_is_not(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names, rng, batches = list("abcd"), np.random.default_rng(0), []

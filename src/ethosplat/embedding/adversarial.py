@@ -5,17 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.linalg import eigh
 
-from ethosplat.embedding.basis import COMPONENTS
-
-_MAX_RANK = (
-    200  # principal components to choose from. Later ones would only fit the sample's noise.
-)
+_MAX_RANK = 300  # principal components to choose from. Later ones hold only the sample's noise.
 
 
 def adversarial_pca(
-    features: np.ndarray, nuisances: Iterable[tuple[np.ndarray, float]]
+    features: np.ndarray, nuisances: Iterable[tuple[np.ndarray, float]], scores: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Reduce features by PCA, and then to the scores that best rebuild them but not nuisances.
+    """Reduce features by PCA, and then to the ``scores`` that best rebuild them but not nuisances.
 
     The scores minimize the share of the features' variance that they fail to rebuild, plus each
     nuisance's weight times the share of its variance that they explain.
@@ -30,7 +26,7 @@ def adversarial_pca(
     Returns
     -------
     mean, weights
-        (F,) and (F, 50).
+        (F,) and (F, scores), in order of falling variance.
     """
     mean = features.mean(0, dtype=np.float64)
     centered, count = features - mean, features.shape[1]
@@ -45,7 +41,7 @@ def adversarial_pca(
     for values, weight in nuisances:
         leak = axes.T @ (centered.T @ values)
         gain -= weight * leak @ leak.T / (len(values) * values.var(0).sum() + 1e-12)
-    encoder = whiten[:, None] * np.linalg.eigh(whiten[:, None] * gain * whiten)[1][:, -COMPONENTS:]
+    encoder = whiten[:, None] * np.linalg.eigh(whiten[:, None] * gain * whiten)[1][:, -scores:]
     # Give the scores the lengths of what they rebuild, and turn them onto their principal axes.
     rotation, lengths, _ = np.linalg.svd(encoder.T * variances, full_matrices=False)
     encoder = encoder @ rotation * lengths

@@ -12,6 +12,7 @@ import numpy as np
 from ethosplat.store.weights import load_weights, naming_damage, save_weights
 
 COMPONENTS = 50
+LEADING = 6  # of them, which are the leading principal components
 MIN_STEPS = 256  # that leave the adversary some directions to give up
 SHIPPED = Path(__file__).with_name("basis.safetensors")
 
@@ -38,8 +39,7 @@ class RenderedViews(NamedTuple):
 class Basis:
     """``(features - mean) @ weights``, and which ``features`` those are.
 
-    Components come in order of falling variance, and distances between embeddings approximate
-    those between features, less the nuisances.
+    Distances between embeddings follow those between features, less the nuisances.
     """
 
     mean: np.ndarray

@@ -65,6 +65,11 @@ def probe_distances(means: Tensor, opacities: Tensor) -> np.ndarray:
     return features.where(skin.any(1, keepdim=True), torch.nan).cpu().numpy()
 
 
+def to_radii(values: np.ndarray) -> np.ndarray:
+    """Return the distances that probes' features stand for, in the body's radius."""
+    return np.exp(values) - _NEAR
+
+
 def rings(features: np.ndarray) -> np.ndarray:
     """Return the probes' part of (B, FEATURES) as (B, RINGS, AZIMUTHS)."""
     return features[:, :PROBES].reshape(-1, RINGS, AZIMUTHS)

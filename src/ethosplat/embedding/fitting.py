@@ -13,6 +13,7 @@ from ethosplat.embedding.adversarial import adversarial_pca
 from ethosplat.embedding.basis import MIN_STEPS, Basis, ProbeDistances
 from ethosplat.embedding.distances import mirrored, probe_distances
 from ethosplat.embedding.facing import face_forward, fit_facing
+from ethosplat.embedding.regions import SCORES, choose_components
 from ethosplat.progress import Progress
 from ethosplat.store.arrays import Store
 
@@ -106,5 +107,7 @@ def fit_basis(batches: Iterable[Batch], stride: int, device: torch.device) -> Ba
     facts += [(np.array(values), _NAMED_WEIGHT) for values in zip(*named, strict=True)]
     # So have the mirror images, in which a leak would otherwise cancel its original's.
     nuisances = [(block_diag(*[values - values.mean(0)] * 2), weight) for values, weight in facts]
-    mean, weights = adversarial_pca(np.vstack([features, mirrored(features)]), nuisances)
-    return Basis(mean, weights, ProbeDistances(facing, stride))
+    features = np.vstack([features, mirrored(features)])
+    mean, weights = adversarial_pca(features, nuisances, SCORES)
+    weights = weights @ choose_components(features, (features - mean) @ weights)
+    return Basis(mean, weights.astype(np.float32), ProbeDistances(facing, stride))
