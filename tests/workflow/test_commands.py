@@ -97,5 +97,5 @@ def test_prepare_leaves_nothing_to_fetch(tmp_path):
     ethosplat("init", tmp_path)
     output = ethosplat("prepare", "-d", tmp_path)
     assert rules_run(tmp_path) == {"compile": 1, "prepare": 1}
-    folders = re.findall(r"(?m)^\S+ is in (.*)$", output)
-    assert len(folders) == 2 and all(Path(f, "model.safetensors").exists() for f in folders)
+    ((name, folder),) = re.findall(r"(?m)^(\S+) is in (.*)$", output)
+    assert "sam2" in name and Path(folder, "model.safetensors").exists()
