@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ethosplat.embedding.basis import LEADING
 from ethosplat.embedding.shape import measure_shape
 from ethosplat.project.paths import Project
 from ethosplat.render import drawing
@@ -14,7 +15,6 @@ from ethosplat.report.figures.splats import side_and_top
 from ethosplat.sampling import evenly
 from ethosplat.store.arrays import Store, body_store
 
-_AXES = 6  # leading components that are shown
 _STEPS = 480  # sampled in all, among which the poses are chosen
 _PERCENTILES = (2, 15, 38, 62, 85, 98)
 
@@ -37,7 +37,7 @@ def draw_axes(project: Project, names: Sequence[str], folder: Path) -> list[dict
     values, measures = np.array(embeddings), pd.DataFrame(shapes)
     values -= np.median(values, axis=0)
     axes = []
-    for number, along in enumerate(values.T[:_AXES]):
+    for number, along in enumerate(values.T[:LEADING]):
         # Of the steps near each percentile, show the one that is most ordinary in all else.
         aside, order = (values**2).sum(axis=1) - along**2, np.argsort(along)
         rank = 100 * (np.argsort(order) + 0.5) / len(order)
