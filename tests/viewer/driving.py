@@ -49,6 +49,7 @@ class Viewer:
 
     def camera(self):
         """Return the 3D view as the pipeline's viewmat from the floor frame, and intrinsics."""
+        self.ask("view3d.draw()")  # Only drawing brings the camera's matrices up to date.
         view, projection, width, height = self.ask(
             "[view3d.camera.matrixWorldInverse.elements, view3d.camera.projectionMatrix.elements,"
             " byId('splats').width, byId('splats').height]"

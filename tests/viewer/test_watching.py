@@ -60,7 +60,7 @@ def test_an_answer_to_a_clip_spares_what_was_marked(acted, tab, serve):
         other.add("groom", "rear")
         other.mark("g", first + 1, first + 4)
         other.saved(acted)
-        scorer.until("scores.bouts.length")
+        scorer.until(f"scores.bouts[0]?.stop === {first + 4}")
         scorer.press("r", "ArrowUp")
         assert scorer.clip()[1] == first
         scorer.press("Enter")

@@ -80,7 +80,10 @@ class Player {
     const { time } = this.overview;
     this.page.playing(true);
     let next = this.#after(this.row);
-    if (next === undefined) this.page.jumped?.(next = this.rows[0]);
+    if (next === undefined) {
+      next = this.rows[0];
+      this.page.jumped?.(next);
+    }
     let [due, since, planned] = [performance.now(), performance.now(), 0];
     while (this.run === run) {
       const cut = time[next] - time[this.row] > MAX_HOLD_S && !this.rows.includes(this.row + 1);
