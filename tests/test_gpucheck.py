@@ -32,9 +32,8 @@ def test_the_rehearsal_passes_with_only_torch_and_numba():
     assert result.returncode == 0, result.stderr
     summary = json.loads(result.stdout.splitlines()[-1])
     assert summary["ok"]
-    assert {"surface voxels", "losses", "offsets", "gradient of means", "logits"} <= {
-        *summary["checks"]
-    }
+    wanted = {"surface voxels", "losses", "offsets", "gradient of means", "logits"}
+    assert wanted | {"probe distances"} <= {*summary["checks"]}
 
 
 @pytest.mark.slow

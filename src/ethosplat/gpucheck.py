@@ -19,6 +19,7 @@ from ethosplat.carve import ellipsoids
 from ethosplat.carve.hull import Hull, carve, carve_batched
 from ethosplat.carve.views import Views
 from ethosplat.crosscheck import CrossCheck
+from ethosplat.embedding.distances import probe_distances
 from ethosplat.errors import InputError
 from ethosplat.masks.networks import new_segmenter
 from ethosplat.morphology.autoencoder import Autoencoder
@@ -41,6 +42,7 @@ _SIZES = {"cuda": (32, 6, 60, 5), "cpu": (2, 4, 3, 1)}
 # bfloat16, and rounding may move a voxel across a silhouette's edge or reorder two Gaussians.
 _CARVING = 0.01
 _IMAGES = 0.01
+_DISTANCES = 0.01
 _GRADIENTS = 0.03
 _NETWORKS = 0.05
 
@@ -139,6 +141,17 @@ def _check_rendering(run: CrossCheck, gaussians: Gaussians, views: Views) -> Non
         run.expect(name, ours, theirs, limit)
 
 
+def _check_embedding(run: CrossCheck, gaussians: Gaussians) -> None:
+    splats = gaussians.means, gaussians.opacities
+    wanted, found = run.both(
+        "embedding, per step",
+        len(gaussians.means),
+        lambda: probe_distances(*splats),
+        lambda: probe_distances(*(field.to(run.device) for field in splats)),
+    )
+    run.expect("probe distances", torch.tensor(wanted), torch.tensor(found), _DISTANCES)
+
+
 def _check_segmenter(run: CrossCheck, views: Views) -> None:
     images = views.images.flatten(0, 1)
     network = new_segmenter()
@@ -195,7 +208,9 @@ def check(device: torch.device) -> dict[str, Any]:
     run = CrossCheck(device, repeats)
     hull = _check_carving(run, views)
     network = _check_training(run, Sample(views, height, _VOXEL_MM), iterations)
-    _check_rendering(run, _check_network(run, network, hull, height), views)
+    gaussians = _check_network(run, network, hull, height)
+    _check_rendering(run, gaussians, views)
+    _check_embedding(run, gaussians)
     _time_single_step(run, network, views, height)
     _check_segmenter(run, views)
     _check_skinning(run)
@@ -210,14 +225,16 @@ def check(device: torch.device) -> dict[str, Any]:
 
 
 def check_briefly(device: torch.device) -> dict[str, dict[str, Any]]:
-    """Compare two steps' carving, splats, renders with gradients, and masks. Return the errors."""
+    """Compare two steps in every kind of kernel that the jobs run. Return the errors."""
     from ethosplat.splat.model import PRETRAINED, load_network  # The full check needs no stores.
 
     torch.manual_seed(0)
     views, height = ellipsoids.film(2, 4), torch.full((2,), ellipsoids.FLOOR_HEIGHT_MM)
     run, network = CrossCheck(device, 1), load_network(PRETRAINED, _CPU)
     hull = _check_carving(run, views)
-    _check_rendering(run, _check_network(run, network, hull, height), views)
+    gaussians = _check_network(run, network, hull, height)
+    _check_rendering(run, gaussians, views)
+    _check_embedding(run, gaussians)
     _check_segmenter(run, views)
     return run.checks
 

@@ -44,13 +44,10 @@ def probed(means):
     return distances.probe_distances(torch.tensor(means), torch.ones(means.shape[:2]))
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_the_distances_are_those_of_a_plain_search(mouse, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("There is no GPU.")
+def test_the_distances_are_those_of_a_plain_search(mouse):
     means, opacities = mouse.arrays["means"][:4].copy(), mouse.arrays["opacities"][:4].copy()
     opacities[0, ::2], means[1, 500:], opacities[2, 900:], opacities[3] = 0.3, np.nan, np.nan, 0
-    found = distances.probe_distances(*(torch.tensor(a, device=device) for a in (means, opacities)))
+    found = distances.probe_distances(torch.tensor(means), torch.tensor(opacities))
     for own, points in zip(found, [means[0, 1::2], means[1, :500], means[2, :900]], strict=False):
         log_radius = np.log(np.linalg.norm(points, axis=1)).mean()
         nearest = cdist(distances.probes(), points / np.exp(log_radius)).min(1)
