@@ -129,12 +129,3 @@ def score(truths: Sequence[np.ndarray], found: Sequence[np.ndarray]) -> dict[str
     labeled = [name for name in NAMED if name in pooled[0]]
     f1 = f1_score(*pooled, labels=labeled, average="macro", zero_division=0)
     return {"f1": float(f1), "budget_error": float(np.mean(errors))}
-
-
-def score_folds(recordings: Mapping[str, Labeled]) -> dict[str, float]:
-    """Return the ``f1`` and ``budget_error`` of left-out animals, for any features of them."""
-    found = {}
-    for taught, tested in folds(recordings):
-        own = classify({n: recordings[n] for n in taught}, (recordings[n][0] for n in tested))
-        found |= dict(zip(tested, own, strict=True))
-    return score([recordings[name][1] for name in found], list(found.values()))

@@ -18,8 +18,8 @@ pytestmark = pytest.mark.xdist_group("export")
 def files(export, tmp_path_factory):
     folder = tmp_path_factory.mktemp("nwb")
     with pytest.MonkeyPatch.context() as patch:
-        read, point = ethogram.timed_bouts, Bout(5.0, 5.0, "poke")
-        patch.setattr(ethogram, "timed_bouts", lambda *args: [*read(*args), point])
+        read, point = ethogram.file_bouts, Bout(5.0, 5.0, "poke")
+        patch.setattr(ethogram, "file_bouts", lambda *args: (own := read(*args)) and [*own, point])
         said = export("nwb", "-o", folder)
     with NWBHDF5IO(folder / "plain.nwb") as plain, NWBHDF5IO(folder / "logged.nwb") as logged:
         yield {"plain": plain.read(), "logged": logged.read(), "said": said, "io": logged}

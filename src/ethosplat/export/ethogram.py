@@ -10,7 +10,7 @@ from ethosplat.export.clock import Clock
 from ethosplat.export.source import Source
 from ethosplat.io.labels import Bout, ScoredBout
 from ethosplat.io.labels.scored import ACCEPTED
-from ethosplat.project.labeling import placed, saved_bouts, timed_bouts
+from ethosplat.project.labeling import file_bouts, placed, saved_bouts
 
 
 def step_behaviors(source: Source) -> tuple[pd.DataFrame, bool]:
@@ -70,8 +70,7 @@ def _labels(source: Source) -> dict[str, list[Bout]]:
     """Read the labels as they are now. Accepted predictions are a kind of their own."""
     # The videos may have gone since the last run. This lets the track's times stand in for them.
     recording = source.recording.model_copy(update={"archived": True})
-    notes = source.annotations.model_copy(update={"scored": []})
-    bouts = timed_bouts(recording, notes) if notes.labels else []
+    bouts = file_bouts(recording, source.annotations)
     kinds: dict[str, list[Bout]] = {}
     for bout in sorted([*bouts, *placed(recording, saved_bouts(recording.project, source.name))]):
         accepted = isinstance(bout, ScoredBout) and bout.origin == ACCEPTED

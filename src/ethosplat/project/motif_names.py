@@ -16,7 +16,7 @@ from ethosplat.store.tables import as_text
 
 COLUMNS = ("motif", "name", "motif_set")
 _REQUIRED = COLUMNS[:2]
-_LONGEST_NAME = 100  # characters
+LONGEST_NAME = 100  # characters
 _MOTIF = re.compile(r"(?:motif[_ ]?)?0*([1-9][0-9]{0,2})(?:[.,]00?)?", re.IGNORECASE)
 _MOTIF_SET = re.compile(r"set-[0-9a-f]{12}")
 
@@ -93,6 +93,6 @@ def _motif_of(row: Row) -> tuple[str, int]:
 
 
 def _checked(where: str, text: str) -> str:
-    if len(name := behavior_name(where, text)) > _LONGEST_NAME:
-        raise InputError(f"{where}: the name has over {_LONGEST_NAME} characters. Shorten it.")
+    if len(name := behavior_name(where, text)) > LONGEST_NAME:
+        raise InputError(f"{where}: the name has over {LONGEST_NAME} characters. Shorten it.")
     return name

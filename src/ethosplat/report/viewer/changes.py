@@ -30,13 +30,12 @@ from ethosplat.project.fixes import (
     replace_fixes,
 )
 from ethosplat.project.labeling import is_label_file
-from ethosplat.project.motif_names import name_motif
+from ethosplat.project.motif_names import LONGEST_NAME, name_motif
 from ethosplat.project.paths import Project
 from ethosplat.project.scored import StepClock
 from ethosplat.project.scored_file import ScoredFile, rename_scored
 from ethosplat.store.files import named_like
 
-_LONGEST_NAME = 100  # characters
 _WRITING = Lock()
 
 
@@ -51,7 +50,7 @@ def _checked_name(text: str) -> str:
         raise RefusedError(error) from None
 
 
-_Name = Annotated[str, Field(max_length=_LONGEST_NAME), AfterValidator(_checked_name)]
+_Name = Annotated[str, Field(max_length=LONGEST_NAME), AfterValidator(_checked_name)]
 _Given = Annotated[_Name, Field(min_length=1)]
 _Mark = tuple[Literal["click", "avoid", "box"], tuple[int, ...]]
 ClockOf = Callable[[str], StepClock]

@@ -17,7 +17,7 @@ from ethosplat.io.labels import Bout
 from ethosplat.project.behavior_keys import read_keys
 from ethosplat.project.fixes import fixes_of, listed_rows
 from ethosplat.project.labeling import file_bouts, is_label_file, placed, saved_bouts
-from ethosplat.project.motif_names import read_motif_names
+from ethosplat.project.motif_names import applied, read_motif_names
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording
 from ethosplat.project.prompts import Prompt
@@ -29,7 +29,6 @@ from ethosplat.report.viewer.changes import CHANGE, RefusedError, read_only, wri
 from ethosplat.report.viewer.live import predictions_version
 from ethosplat.report.viewer.predictions import clips_to_score, describe_predictions
 from ethosplat.store.arrays import is_finished
-from ethosplat.store.schema import motif_names
 from ethosplat.wording import is_name
 
 _Value = TypeVar("_Value")
@@ -249,8 +248,8 @@ def _marks(prompt: Prompt) -> list[tuple[str, list[int]]]:
 
 def _renamed(predictions: dict[str, Any], names: dict[int, str]) -> bool:
     motifs = predictions["motifs"]
-    plain = enumerate(zip(motif_names(len(motifs)), motifs, strict=True), 1)
-    return any(names.get(k, own).casefold() != m["ranAs"].casefold() for k, (own, m) in plain)
+    pairs = zip(applied(names, len(motifs)), motifs, strict=True)
+    return any(name.casefold() != motif["ranAs"].casefold() for name, motif in pairs)
 
 
 def _behaviors(
