@@ -37,8 +37,8 @@ from ethosplat.project.config import EmbeddingConfig
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
 from ethosplat.store.arrays import Store, is_finished
-from ethosplat.synthetic.anatomy import EARS, HEAD, NOSE
 from ethosplat.synthetic.animal import Mouse, Pose
+from ethosplat.synthetic.phenotype import Phenotype
 from ethosplat.synthetic.skeleton import articulate
 
 DEVICE = pick_device("auto")
@@ -153,10 +153,7 @@ def tilted(mouse: Mouse, time_s: float, degrees: float) -> Pose:
     """Pose a mouse with its head rolled about the line from its skull to its nose."""
     state = mouse.motion.at(time_s)
     joints, bones = articulate(mouse.build, state)
-    axis = joints[NOSE] - joints[HEAD]
-    roll = Rotation.from_rotvec(degrees * axis / np.linalg.norm(axis), degrees=True).as_matrix()
-    joints[EARS] = joints[HEAD] + (joints[EARS] - joints[HEAD]) @ roll.T
-    bones[[HEAD, *EARS]] = roll @ bones[[HEAD, *EARS]]
+    Phenotype(head_tilt_deg=degrees).tilt_head(joints, bones)
     return posed(joints, bones, float(state["heading"]), mouse.colors)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ethosplat.synthetic.anatomy import HEAD, NOSE, REST, SPINE, skin
 from ethosplat.synthetic.build import COATS, Build, Coat
 from ethosplat.synthetic.motion import Motion
+from ethosplat.synthetic.phenotype import HEALTHY, Phenotype
 from ethosplat.synthetic.skeleton import articulate
 from ethosplat.synthetic.surface import vertex_normals
 
@@ -80,11 +81,12 @@ class Mouse:
         seconds: float,
         rng: np.random.Generator,
         rearing: float = 1.0,
+        phenotype: Phenotype = HEALTHY,
     ) -> None:
         fur, moves = rng.spawn(2)
-        self.build, self.seconds = build, seconds
+        self.build, self.seconds, self.phenotype = build, seconds, phenotype
         self.colors = coat.paint(fur)
-        self.motion = Motion(build, seconds, moves, rearing)
+        self.motion = Motion(build, seconds, moves, rearing, phenotype.stride)
         rest = skin()
         x, _, z = rest.vertices.T
         trunk = rest.weights[:, SPINE].sum(1)
@@ -104,8 +106,10 @@ class Mouse:
         """Pose the mesh. Step n of a recording is at ``n / fps``."""
         if not 0 <= time_s <= self.seconds:
             raise ValueError(f"{time_s} s is outside this animal's {self.seconds} s of motion")
-        rest, state = skin(), self.motion.at(time_s)
+        rest, state = skin(), self.phenotype.posture(self.motion.at(time_s), time_s)
         joints, bones = articulate(self.build, state)
+        if self.phenotype.head_tilt_deg:
+            self.phenotype.tilt_head(joints, bones)
         soft = rest.vertices + state["breath"] * self._breath + state["belly"] * self._sway
         soft += np.sin(np.radians(state["lumbar"])) * self._sag
         vertices = follow_bones(soft, joints, bones)

@@ -30,7 +30,12 @@ class Motion:
     """
 
     def __init__(
-        self, build: Build, seconds: float, rng: np.random.Generator, rearing: float = 1.0
+        self,
+        build: Build,
+        seconds: float,
+        rng: np.random.Generator,
+        rearing: float = 1.0,
+        stride: float = 1.0,
     ) -> None:
         order, style, route, quirks = rng.spawn(4)
         times = np.arange(round((seconds + _LOOKAHEAD_S) * _RATE_HZ)) / _RATE_HZ
@@ -43,7 +48,7 @@ class Motion:
         turn = np.gradient(heading)
         advance = np.hypot(np.linalg.norm(np.gradient(position, axis=0), axis=1), 30 * turn)
         travel = np.cumsum(advance + 1e-6)
-        strides = travel / (_STRIDE_MM * build.size * build.legs)
+        strides = travel / (_STRIDE_MM * build.size * build.legs * stride)
         effort = np.tanh(advance * _RATE_HZ / 25)
         sway = effort * np.sin(2 * np.pi * strides)
         tracks["bend"] = tracks["bend"] + 4 * sway
