@@ -1,0 +1,1 @@
+"""Posture, gait and tremor at each step, in physical units."""

@@ -1,0 +1,1 @@
+"""Where on the floor the animal is: zones, objects and occupancy."""
