@@ -3,44 +3,18 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
-    StringConstraints,
     field_validator,
 )
-from pydantic_core import PydanticCustomError
 
-from ethosplat.rig.patterns import composed
+from ethosplat.project.section import Column, Name, Section, Text
 from ethosplat.store.files import digest
-from ethosplat.wording import NAME_RULE, is_name
 
-
-def _named(text: str) -> str:
-    if not is_name(text):
-        raise PydanticCustomError("string_pattern_mismatch", NAME_RULE)
-    return text
-
-
-Text = Annotated[str, AfterValidator(composed)]
-Name = Annotated[Text, AfterValidator(_named)]
-Column = Annotated[
-    str, StringConstraints(to_lower=True, strip_whitespace=True), AfterValidator(composed)
-]
 Factor = Annotated[float, Field(gt=0, le=64)]
 Corner = tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0)]]
 
 _SHORT_CHUNK = 400  # steps, which one shard can hold
 _ROUND_STEPS = 100  # of which a longer chunk is a multiple, so that it has many divisors
-
-
-class Section(BaseModel):
-    """A part of the config. Unknown keys fail, and each key's docstring is its manual entry."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
-    )
 
 
 class RigConfig(Section):
