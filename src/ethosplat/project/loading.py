@@ -11,9 +11,10 @@ from pydantic_core import ErrorDetails
 
 from ethosplat.errors import InputError
 from ethosplat.io.table import read_text
-from ethosplat.project.config import Config, Section
+from ethosplat.project.config import Config
 from ethosplat.project.nesting import MAX_MB, NestingError, limit_nesting
 from ethosplat.project.paths import Project
+from ethosplat.project.section import Section
 from ethosplat.rig.patterns import CAMERA
 from ethosplat.wording import NAME_RULE, suggest
 

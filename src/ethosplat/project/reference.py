@@ -6,8 +6,9 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from ethosplat.project.config import Config, Section
+from ethosplat.project.config import Config
 from ethosplat.project.loading import section_of
+from ethosplat.project.section import Section
 
 _EXAMPLE_RIG = {"calibration": "calibration.toml", "units": "mm"}
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "multiple_of": "a multiple of"}
