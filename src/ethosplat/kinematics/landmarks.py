@@ -1,0 +1,61 @@
+"""A rodent's nose, ears and spine in one step's splat. Lengths are in body sizes."""
+
+import numpy as np
+from numba import njit
+
+from ethosplat.kinematics.midline import NODES, SKULL, SNOUT, back_of, fit_midline, locate
+from ethosplat.splat.body import OPAQUE
+
+SPINE_POINTS = NODES + 2  # the tail's base, the midline's nodes, and the nose
+LANDMARKS = SPINE_POINTS + 2  # and then the left and the right ear
+
+_FEWEST = 100  # opaque Gaussians that can be a body
+_EAR_PLACES = (SKULL - 1.0, SKULL + 1.3)  # nodes, between which an ear stands
+_EAR_HEIGHTS = (0.06, 0.16, 0.55)  # outside the skin: where an ear begins, counts fully, and ends
+_EAR_ANGLE = np.radians(105)  # from the top of the head, beyond which a bump is a paw
+_LEAST_EAR = 0.002  # of the Gaussians
+
+
+def find_landmarks(
+    means: np.ndarray, opacities: np.ndarray, size_mm: float
+) -> tuple[np.ndarray, float]:
+    """Return (LANDMARKS, 3) in mm, and the share of the skin that the midline explains.
+
+    ``means`` (N, 3) are in the body frame, as the result is. What is not found is NaN.
+    """
+    found = np.full((LANDMARKS, 3), np.nan)
+    points = means[opacities > OPAQUE].astype(float) / size_mm
+    if len(points) < _FEWEST:
+        return found, np.nan
+    chain, explained = fit_midline(points)
+    found[1 : NODES + 1] = chain[:, :3]
+    for row, end, inner in ((0, 0, 1), (NODES + 1, SNOUT, SKULL)):
+        outward = chain[end, :3] - chain[inner, :3]
+        found[row] = chain[end, :3] + chain[end, 3] * outward / np.linalg.norm(outward)
+    found[SPINE_POINTS:] = _ears(chain, points)
+    return found * size_mm, explained
+
+
+@njit(cache=True, nogil=True)
+def _ears(chain: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return the middles of what stands out of the skull, on each side of the head's own top."""
+    places, misses = locate(chain, points)
+    low, full, high = _EAR_HEIGHTS
+    near = (places > _EAR_PLACES[0]) & (places < _EAR_PLACES[1]) & (misses > low) & (misses < high)
+    bumps, weights = points[near], np.minimum((misses[near] - low) / (full - low), 1)
+    ahead = chain[SNOUT, :3] - chain[SKULL, :3]
+    top = back_of(ahead)
+    left = np.cross(top, ahead / np.sqrt((ahead**2).sum()))
+    offsets = bumps - chain[SKULL, :3]
+    angles = np.arctan2((offsets * left).sum(1), (offsets * top).sum(1))
+    ears, middle = np.full((2, 3), np.nan), 0.0
+    for _ in range(4):
+        for ear in range(2):
+            aside = (angles - middle) * (1 - 2 * ear)
+            own = weights * ((aside > 0) & (aside < _EAR_ANGLE))
+            if own.sum() < _LEAST_EAR * len(points):
+                return np.full((2, 3), np.nan)
+            ears[ear] = (bumps.T * own).sum(1) / own.sum()
+        across = ears[0] - ears[1]
+        middle = -np.arctan2((across * top).sum(), (across * left).sum())
+    return ears

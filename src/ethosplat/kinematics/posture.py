@@ -1,0 +1,80 @@
+"""Angles and lengths of the body, from its landmarks in the floor frame."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ethosplat.kinematics.names import find_parts
+
+_STEEPEST = 0.5  # the cosine of the head's pitch, beyond which its roll has no meaning
+
+
+def keypoint_posture(points: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
+    """Return each (T,) measure that some keypoints allow, by its name in ``kinematics.zarr``.
+
+    Parameters
+    ----------
+    points
+        (T, K, 3) in mm, with z up from the floor. Unknown points are NaN.
+    names
+        Of the K keypoints, in any tool's spelling.
+    """
+    part = {name: points[:, index] for name, index in find_parts(names).items()}
+    found = {}
+    if {"nose", "ear_left", "ear_right"} <= part.keys():
+        ahead = part["nose"] - (part["ear_left"] + part["ear_right"]) / 2
+        found["head_pitch_deg"] = pitch(ahead)
+        found["head_roll_deg"] = roll(ahead, part["ear_left"] - part["ear_right"])
+    elif {"nose", "neck"} <= part.keys():
+        found["head_pitch_deg"] = pitch(part["nose"] - part["neck"])
+    spine = [part[name] for name in ("tail_base", "back", "neck", "nose") if name in part]
+    if {"nose", "tail_base"} <= part.keys():
+        found["nose_to_tail_mm"] = length(np.stack(spine, axis=1))
+    if {"tail_base", "back", "neck"} <= part.keys():
+        found["spine_curvature_deg"], found["spine_bend_deg"] = turning(np.stack(spine[:3], axis=1))
+    if tail := [part[name] for name in ("tail_middle", "tail_tip") if name in part]:
+        found["tail_height_mm"] = np.mean(tail, axis=0)[:, 2]
+    return found
+
+
+def pitch(ahead: np.ndarray) -> np.ndarray:
+    """Return the degrees by which (T, 3) directions point above the horizontal."""
+    return np.degrees(np.arctan2(ahead[:, 2], np.hypot(ahead[:, 0], ahead[:, 1])))
+
+
+def roll(ahead: np.ndarray, left: np.ndarray) -> np.ndarray:
+    """Return the degrees by which (T, 3) ``left`` has risen, in a turn about ``ahead``."""
+    ahead = _unit(ahead)
+    level = np.cross([0, 0, 1], ahead)
+    angle = np.degrees(np.arctan2(np.vecdot(left, np.cross(ahead, level)), np.vecdot(left, level)))
+    return np.where(np.linalg.norm(level, axis=1) > _STEEPEST, angle, np.nan)
+
+
+def length(curve: np.ndarray) -> np.ndarray:
+    """Return the length of (T, P, 3) lines."""
+    return np.linalg.norm(np.diff(curve, axis=1), axis=-1).sum(1)
+
+
+def turning(trunk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the degrees through which (T, P, 3) trunks curve toward the belly, and to the left.
+
+    These are the angles between the tangents at the two ends of the arc that fits them best.
+    """
+    links = np.diff(trunk, axis=1)
+    lengths = np.linalg.norm(links, axis=-1)
+    ahead = _unit(trunk[:, -1] - trunk[:, 0])
+    left = _unit(np.cross([0, 0, 1], ahead))
+    # An arc's direction changes evenly along it.
+    places = (lengths.cumsum(1) - lengths / 2) / lengths.sum(1, keepdims=True)
+    places -= places.mean(1, keepdims=True)
+    along = np.vecdot(links, ahead[:, None])
+    curvature, bend = (
+        np.vecdot(np.arctan2(np.vecdot(links, way[:, None]), along), places) / (places**2).sum(1)
+        for way in (np.cross(left, ahead), left)
+    )
+    return np.degrees(curvature), np.degrees(bend)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.where(lengths > 0, lengths, np.nan)
