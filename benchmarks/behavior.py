@@ -22,8 +22,8 @@ from ethosplat.behavior.sample import draw_sample
 from ethosplat.behavior.similar import Timeline, nearest
 from ethosplat.compare.columns import compare_columns
 from ethosplat.compare.comparison import LEVEL, contrast_groups
-from ethosplat.compare.measures import BUDGET, LENGTH, MOTIFS, MOTION, tally
 from ethosplat.compare.posture import OFFSET, POSTURE, posture_measures
+from ethosplat.measurements.tally import BUDGET, LENGTH, MOTIFS, MOTION, tally
 from ethosplat.project.plan import Plan
 from ethosplat.store.arrays import Store
 from ethosplat.store.schema import motif_names

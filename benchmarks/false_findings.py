@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_limits
 
 from ethosplat.compare.columns import compare_columns
 from ethosplat.compare.comparison import LEVEL, contrast_groups
-from ethosplat.compare.measures import Tally
 from ethosplat.compare.permutation import contrast
+from ethosplat.measurements.tally import Tally
 from ethosplat.project.plan import Plan
 
 MEASURES = 46

@@ -25,11 +25,11 @@ from ethosplat.behavior.features import Features, open_features
 from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.motifs import draw_runs, fit_motifs
 from ethosplat.behavior.sample import draw_sample
-from ethosplat.compare.bodies import BODY, BUILD, body_measures
 from ethosplat.compare.comparison import LEVEL, compare
-from ethosplat.compare.measures import MOTION, tally
 from ethosplat.compare.permutation import contrast
 from ethosplat.embedding.nuisances import body_size
+from ethosplat.measurements.bodies import BODY, BUILD, body_measures
+from ethosplat.measurements.tally import MOTION, tally
 from ethosplat.morphology.coding import encode_surfaces
 from ethosplat.morphology.cohort import fit_cohort
 from ethosplat.morphology.model import Model

@@ -5,12 +5,12 @@ import pytest
 from relative import HERE
 from small_project import BEHAVIORS, FPS, acted, schedule, write_plan, write_store
 
-from ethosplat.compare import eligibility
-from ethosplat.compare.bodies import BODY, BUILD, VOLUME, body_measures
 from ethosplat.compare.columns import compare_columns
 from ethosplat.compare.comparison import compare
 from ethosplat.compare.confounds import find_confounds
-from ethosplat.compare.measures import (
+from ethosplat.measurements import eligibility
+from ethosplat.measurements.bodies import BODY, BUILD, VOLUME, body_measures
+from ethosplat.measurements.tally import (
     BUDGET,
     LENGTH,
     MOTION,

@@ -11,8 +11,8 @@ from small_project import FPS, run_job, write_chunks, write_plan, write_store
 
 import ethosplat
 from ethosplat.behavior.similar import Timeline, find_similar, write_index
-from ethosplat.compare.bodies import BODY, VOLUME
 from ethosplat.errors import InputError
+from ethosplat.measurements.bodies import BODY, VOLUME
 from ethosplat.morphology.model import PRETRAINED, Model
 from ethosplat.morphology.nearest import chamfer
 from ethosplat.morphology.surface import find_surface

@@ -1,11 +1,11 @@
 """The input check: every problem of a project at once, before any heavy job."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -26,13 +26,15 @@ from ethosplat.checks.rigs import calibrated
 from ethosplat.checks.swaps import swap_problems
 from ethosplat.errors import InputError
 from ethosplat.io.table import Row
+from ethosplat.project.bins import bin_length
 from ethosplat.project.config import Config, RigConfig
 from ethosplat.project.fixes import read_fixes
 from ethosplat.project.groups import nuisance_problems
 from ethosplat.project.labeling import placed
 from ethosplat.project.loading import read_document, validate
 from ethosplat.project.manifests import last_manifest
-from ethosplat.project.motif_names import MotifNames, read_motif_names
+from ethosplat.project.motif_names import read_motif_names
+from ethosplat.project.own_measures import read_own_measures
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
 from ethosplat.project.sheet import Entry, read_sheet
@@ -41,6 +43,7 @@ from ethosplat.rig.camera import Camera
 from ethosplat.store.files import digest
 from ethosplat.wording import listed, size_text, suggest
 
+T = TypeVar("T")
 _READERS = 4  # Reading videos mostly waits for the disk.
 
 
@@ -56,6 +59,14 @@ class Findings:
     """Each recording's own problems, which spare the others."""
     calibrations: dict[str, dict[str, Any]] = field(default_factory=dict)
     """All that the results depend on, of each sound rig in use."""
+
+    def attempt(self, read: Callable[[], T], otherwise: T) -> T:
+        """Return what is read, or note its `InputError` as fatal."""
+        try:
+            return read()
+        except InputError as error:
+            self.fatal.append(str(error))
+        return otherwise
 
     def lines(self) -> list[str]:
         """Return every problem. A sound project has none."""
@@ -76,7 +87,12 @@ def check_project(
     findings = Findings()
     config, rigs = _read_config(project, overrides, findings)
     entries, fixes = _read_tables(project, findings)
-    motif_names = _read_motif_names(project, findings)
+    motif_names = findings.attempt(lambda: read_motif_names(project.motif_names), {})
+    own = (
+        findings.attempt(lambda: read_own_measures(project.own_measures, entries), {})
+        if entries
+        else {}
+    )
     used = {name: rig for name, rig in rigs.items() if rig and name in {e.rig for e in entries}}
     cameras = _read_rigs(project, used, findings)
     manifests = {entry.name: last_manifest(project, entry.name) for entry in entries}
@@ -148,15 +164,15 @@ def check_project(
             },
             label_digests={name: own for name, own in digests.items() if own},
             motif_names=motif_names,
+            own_measures=own,
             excluded=findings.excluded,
             behavior_keys=sorted(config.behavior.model_fields_set),
             project=project,
         )
         findings.fatal += [] if is_trained(project, config) else nuisance_problems(plan)
-        try:
-            findings.fatal += skin_problems(plan)
-        except InputError as error:
-            findings.fatal.append(str(error))
+        findings.attempt(lambda: findings.fatal.extend(skin_problems(plan)), None)
+        lengths_s = [len(r.steps) / r.fps for r in recordings.values()]
+        findings.attempt(partial(bin_length, config.measures.bin_s, lengths_s), 0)
         findings.plan = None if findings.fatal else plan
     return findings
 
@@ -207,14 +223,6 @@ def _read_tables(project: Project, findings: Findings) -> tuple[list[Entry], dic
     except InputError as error:
         findings.fatal.append(str(error))
     return entries, {}
-
-
-def _read_motif_names(project: Project, findings: Findings) -> MotifNames:
-    try:
-        return read_motif_names(project.motif_names)
-    except InputError as error:
-        findings.fatal.append(str(error))
-    return {}
 
 
 def _read_rigs(

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from sklearn.metrics import adjusted_mutual_info_score
 
 from ethosplat.compare.comparison import LEVEL, Comparison, ExtraMeasures, compare, groups_of
-from ethosplat.compare.eligibility import left_out
-from ethosplat.compare.measures import Tally
+from ethosplat.measurements.eligibility import left_out
+from ethosplat.measurements.tally import Tally
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 from ethosplat.wording import listed

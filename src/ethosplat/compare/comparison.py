@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from ethosplat.compare.eligibility import left_out
-from ethosplat.compare.measures import Tally, measures
 from ethosplat.compare.permutation import Contrast, contrast, least_p
 from ethosplat.compare.unequal_variance import behrens_fisher_p, holm
+from ethosplat.measurements.eligibility import left_out
+from ethosplat.measurements.tally import Tally, measures
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 

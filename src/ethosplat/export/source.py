@@ -51,12 +51,7 @@ class Source:
 
 def choose(project: Project, names: Sequence[str]) -> tuple[list[Source], list[str]]:
     """Return the named recordings, or else all finished ones, and notes on what is left out."""
-    results = project.results
-    if not project.plan.exists():
-        raise InputError(
-            f"{results} holds no results. Run `ethosplat run` first, or give the project with -d."
-        )
-    plan = Plan.load(project)
+    results, plan = project.results, Plan.of_last_run(project.root)
     known = [*plan.recordings, *plan.excluded]
     sources, left_out = [], dict[str, list[str]]()
     # An earlier release's heights and volumes are the hull's, and never go out beside the splats'.

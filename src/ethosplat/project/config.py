@@ -7,6 +7,7 @@ from pydantic import (
     field_validator,
 )
 
+from ethosplat.project.bins import MeasuresConfig
 from ethosplat.project.section import Column, Name, Section, Text
 from ethosplat.store.files import digest
 
@@ -201,6 +202,7 @@ class Config(Section):
     keypoints: KeypointsConfig = KeypointsConfig()
     skinning: SkinningConfig = SkinningConfig()
     morphology: MorphologyConfig = MorphologyConfig()
+    measures: MeasuresConfig = MeasuresConfig()
     synthetic: SyntheticConfig | None = None
 
     @property

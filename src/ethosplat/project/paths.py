@@ -48,6 +48,11 @@ class Project:
         return self.root / "config/motifs.csv"
 
     @property
+    def own_measures(self) -> Path:
+        """The table of the user's own measures."""
+        return self.root / "config/measures.csv"
+
+    @property
     def results(self) -> Path:
         """The folder of all that the workflow writes."""
         return self.root / "results"

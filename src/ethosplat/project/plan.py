@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -224,6 +225,8 @@ class Plan(BaseModel):
     """What each recording's labels say, the viewer's included, also of excluded recordings."""
     motif_names: dict[str, dict[int, str]] = {}
     """The user's names for motifs, by motif set and number."""
+    own_measures: dict[str, dict[str, float]] = {}
+    """The user's own measures, by recording and name."""
     keypoint_digests: dict[str, str] = {}
     """What each recording's keypoint files hold."""
     undetected: list[str] = []
@@ -240,6 +243,16 @@ class Plan(BaseModel):
         stored, here = read_json(file or project.plan), {"project": project}
         recordings = {name: own | here for name, own in stored["recordings"].items()}
         return cls.model_validate(stored | here | {"recordings": recordings})
+
+    @classmethod
+    def of_last_run(cls, folder: str | PathLike[str]) -> Plan:
+        """Read the plan of a project's folder, or say that nothing has run there."""
+        if not (project := Project(Path(folder))).plan.exists():
+            raise InputError(
+                f"{project.results} holds no results. Run `ethosplat run` first, or give the "
+                "project's folder (with -d, in a command)."
+            )
+        return cls.load(project)
 
     def spans(self, names: Iterable[str]) -> dict[str, list[int]]:
         """Return the start and stop of some recordings."""

@@ -31,7 +31,7 @@ _NEAR_MISSES = {
     "endframe": "stop",
 }
 # How R, pandas and spreadsheets write an empty cell.
-_NOTHING = ("na", "n/a", "#n/a", "nan", "none", "null", "-")
+NOTHING = ("na", "n/a", "#n/a", "nan", "none", "null", "-")
 
 
 @dataclass
@@ -98,7 +98,7 @@ def read_sheet(path: Path) -> tuple[list[Entry], list[str]]:
 
 
 def _entry(row: Row, project: Path) -> Entry:
-    kept = {k: v for k, v in row.cells.items() if k not in _OPTIONAL or v.lower() not in _NOTHING}
+    kept = {k: v for k, v in row.cells.items() if k not in _OPTIONAL or v.lower() not in NOTHING}
     cells = {composed(k): v if k in _AS_TYPED else composed(v) for k, v in kept.items()}
     row = replace(row, cells=cells)
     entry = Entry(

@@ -140,5 +140,6 @@ def report_settings(job: Job) -> dict[str, Any]:
             [(r.name, r.notes, r.archived) for r in plan.recordings.values()],
         ],
         "the labels": plan.label_digests,
+        "a measure of your own": plan.own_measures,
         "ethosplat's version": __version__,
     }

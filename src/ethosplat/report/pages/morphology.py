@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ethosplat.compare.bodies import body_measures
 from ethosplat.embedding.nuisances import body_size
+from ethosplat.measurements.bodies import body_measures
 from ethosplat.morphology.surface import read_surfaces
 from ethosplat.project import groups
 from ethosplat.project.paths import Project

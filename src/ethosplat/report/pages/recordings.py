@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ethosplat.behavior.suggestions import candidates
-from ethosplat.compare.measures import tally
 from ethosplat.io.labels import Bout
+from ethosplat.measurements.tally import Tally
 from ethosplat.project.plan import Plan, Recording
 from ethosplat.report.pages.quality import flaws, worst_scores
 from ethosplat.store.files import read_json
@@ -15,12 +15,11 @@ from ethosplat.store.files import read_json
 _TIMELINE_STEPS = 4000  # that are kept of a recording, for the cohort's ethograms
 
 
-def describe(plan: Plan, recording: Recording, scored: list[Bout]) -> dict[str, Any]:
+def describe(plan: Plan, recording: Recording, scored: list[Bout], own: Tally) -> dict[str, Any]:
     """Gather a recording's scores, pictures and behavior."""
     name, annotations = recording.name, plan.annotations[recording.name]
     metrics = read_json(plan.project.folder(name) / "metrics.json")
-    track, body, behavior = map(recording.open, ("track", "body", "behavior"))
-    own = tally(track, body, behavior, recording.fps)
+    track, behavior = map(recording.open, ("track", "behavior"))
     found, motif = behavior.read("behavior"), behavior.read("motif")
     overlap = np.zeros((len(own.motif_seconds), len(own.seconds)))
     np.add.at(overlap, (motif[found >= 0], found[found >= 0]), 1)

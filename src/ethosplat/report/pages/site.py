@@ -10,7 +10,8 @@ from ethosplat import __version__
 from ethosplat.behavior.cohort import cohort_labels
 from ethosplat.behavior.suggestions import suggest
 from ethosplat.compare.confounds import Confound, find_confounds
-from ethosplat.compare.measures import Tally
+from ethosplat.measurements.table import measure_cohort
+from ethosplat.measurements.tally import Tally
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
 from ethosplat.report.figures.charts import plot_cohort
@@ -86,8 +87,12 @@ def write_report(plan: Plan) -> None:
 def _context(plan: Plan, folder: Path) -> dict[str, Any]:
     """Write the cohort's figures and tables, and return all that the pages say."""
     project, labels, model = plan.project, cohort_labels(plan), plan.config.model.name
-    recordings = [describe(plan, r, labels.get(name, [])) for name, r in plan.recordings.items()]
-    tallies = {r["name"]: r["tally"] for r in recordings}
+    measured = measure_cohort(plan)
+    tallies = measured.tallies
+    recordings = [
+        describe(plan, r, labels.get(name, []), tallies[name])
+        for name, r in plan.recordings.items()
+    ]
     info = load_info(classifier := project.classifier(model, plan.classifier))
     if info["supervised"] and info["format_version"] == 1:
         info["notes"].append(_WITHOUT_OTHER)

@@ -7,9 +7,9 @@ from typing import Any
 
 from ethosplat.compare.columns import compare_columns
 from ethosplat.compare.comparison import Comparison, ExtraMeasures
-from ethosplat.compare.eligibility import left_out
-from ethosplat.compare.measures import Tally
 from ethosplat.compare.posture import posture_measures
+from ethosplat.measurements.eligibility import left_out
+from ethosplat.measurements.tally import Tally
 from ethosplat.project.plan import Plan
 from ethosplat.report.figures.charts import plot_comparison
 from ethosplat.store.tables import write_csv

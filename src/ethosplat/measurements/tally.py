@@ -1,4 +1,4 @@
-"""What is compared: time budgets, bouts, transitions and motion."""
+"""Measures that add up over recordings: time budgets, bouts, transitions and motion."""
 
 from __future__ import annotations
 
@@ -50,33 +50,52 @@ class Tally(NamedTuple):
 
 def tally(track: Store, body: Store, behavior: Store, fps: float) -> Tally:
     """Sum up one recording. Invalid steps count toward nothing."""
-    time_s, found = track.read("time_s"), behavior.read("behavior")
-    valid = track.read("valid") & (found >= 0)
-    lasting, count = durations(time_s, fps), len(behavior.attributes["behaviors"])
-    bouts = find_bouts(_fill_gaps(found, time_s), time_s, fps)
-    transitions = np.zeros((count, count))
-    np.add.at(transitions, (np.roll(bouts.behavior, 1), bouts.behavior), bouts.follows)
+    return tally_spans(track, body, behavior, fps, [slice(None)])[0]
 
-    # Turning spans a fixed time, so that noise weighs the same at any frame rate.
-    heading, later = track.read("heading_deg"), np.searchsorted(time_s, time_s + _TURN_S)
-    later = later.clip(max=len(time_s) - 1)
+
+def tally_spans(
+    track: Store, body: Store, behavior: Store, fps: float, spans: Sequence[slice]
+) -> list[Tally]:
+    """Sum up some spans of its rows. A transition belongs to the span in which it ends."""
+    time_s, found, motif = track.read("time_s"), behavior.read("behavior"), behavior.read("motif")
+    valid = track.read("valid") & (found >= 0)
+    lost = ~valid & (track.read("reason") != EXCLUDED)
+    lasting, count = durations(time_s, fps), len(behavior.attributes["behaviors"])
+    filled = _fill_gaps(found, time_s)
+    bouts = find_bouts(filled, time_s, fps)
+    begins = np.isin(np.arange(len(filled)), bouts.first[bouts.follows])
+    pairs = count * np.roll(filled, 1).astype(int) + filled
+    turning = _turning(track.read("heading_deg"), time_s)
+    motion = np.stack([track.read("speed_mm_s"), body.read("height_mm"), turning])
+    known = np.isfinite(motion) & valid
+
+    def summed(rows: slice) -> Tally:
+        def seconds(labels: np.ndarray, counted: np.ndarray, kinds: int) -> np.ndarray:
+            return np.bincount(labels[rows][counted[rows]], lasting[rows][counted[rows]], kinds)
+
+        transitions = np.bincount(pairs[rows][begins[rows]], minlength=count**2)
+        return Tally(
+            len(valid[rows]),
+            int((~valid[rows]).sum()),
+            int(lost[rows].sum()),
+            seconds(found, valid, count),
+            seconds(motif, valid, behavior.attributes["motifs"]),
+            seconds(filled, filled >= 0, count),
+            transitions.reshape(count, count).astype(float),
+            np.where(known[:, rows], motion[:, rows], 0) @ lasting[rows],
+            known[:, rows] @ lasting[rows],
+        )
+
+    return [summed(rows) for rows in spans]
+
+
+def _turning(heading: np.ndarray, time_s: np.ndarray) -> np.ndarray:
+    """Return degrees a second over a fixed time, so noise weighs the same at any frame rate."""
+    later = np.searchsorted(time_s, time_s + _TURN_S).clip(max=len(time_s) - 1)
     # The body's axis has no head or tail, so a corrected heading is not a turn.
     turned = np.nancumsum((np.diff(heading, prepend=0) + 90) % 180 - 90) + 0 * heading
     elapsed = np.where(later > np.arange(len(later)), time_s[later] - time_s, np.nan)
-    turning = np.abs(turned[later] - turned) / elapsed
-    motion = np.stack([track.read("speed_mm_s"), body.read("height_mm"), turning])
-    known = np.isfinite(motion) & valid
-    return Tally(
-        len(valid),
-        int((~valid).sum()),
-        int((~valid & (track.read("reason") != EXCLUDED)).sum()),
-        np.bincount(found[valid], lasting[valid], count),
-        np.bincount(behavior.read("motif")[valid], lasting[valid], behavior.attributes["motifs"]),
-        np.bincount(bouts.behavior, bouts.stop_s - bouts.start_s, count),
-        transitions,
-        np.where(known, motion, 0) @ lasting,
-        known @ lasting,
-    )
+    return np.abs(turned[later] - turned) / elapsed
 
 
 def _fill_gaps(behavior: np.ndarray, time_s: np.ndarray) -> np.ndarray:
