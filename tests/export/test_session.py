@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from ethosplat.export import spellings
-from ethosplat.export.clock import Clock, read_clock
+from ethosplat.export.clock import read_clock
 from ethosplat.export.session import describe
 from ethosplat.export.source import choose
+from ethosplat.project.acquisition import Clock
 from ethosplat.project.paths import Project
 
 UNIX = datetime(2025, 3, 14, 9, 30, tzinfo=UTC)

@@ -6,10 +6,10 @@ import pandas as pd
 from ethosplat.behavior.bouts import durations, find_bouts
 from ethosplat.behavior.merging import named_motifs
 from ethosplat.errors import InputError
-from ethosplat.export.clock import Clock
 from ethosplat.export.source import Source
 from ethosplat.io.labels import Bout, ScoredBout
 from ethosplat.io.labels.scored import ACCEPTED
+from ethosplat.project.acquisition import Clock
 from ethosplat.project.labeling import file_bouts, placed, saved_bouts
 
 

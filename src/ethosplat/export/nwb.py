@@ -16,10 +16,11 @@ from pynwb.epoch import TimeIntervals
 from pynwb.file import Subject
 
 from ethosplat import __version__
-from ethosplat.export.clock import Clock, read_clock
+from ethosplat.export.clock import read_clock
 from ethosplat.export.ethogram import all_bouts, bout_table
 from ethosplat.export.session import describe
 from ethosplat.export.source import FRAMES, Source, distinct
+from ethosplat.project.acquisition import Clock
 from ethosplat.store.arrays import Store
 
 _MILLIMETERS = {"unit": "meters", "conversion": 1e-3}

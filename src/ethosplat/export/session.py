@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ethosplat.export import spellings
-from ethosplat.export.clock import Clock
 from ethosplat.export.source import Source
+from ethosplat.project.acquisition import Clock
 from ethosplat.wording import listed
 
 T = TypeVar("T")

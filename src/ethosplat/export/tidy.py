@@ -7,10 +7,11 @@ from contextlib import ExitStack
 import numpy as np
 import pandas as pd
 
-from ethosplat.export.clock import Clock, read_clock
+from ethosplat.export.clock import read_clock
 from ethosplat.export.destination import Destination
 from ethosplat.export.ethogram import all_bouts, step_behaviors
 from ethosplat.export.source import Source, distinct
+from ethosplat.project.acquisition import Clock
 from ethosplat.store.tables import as_text, guarded
 
 _WHEN = ["step", "time_s", "clock_s"]
