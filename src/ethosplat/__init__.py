@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ethosplat.api.reconstruction import reconstruct
     from ethosplat.api.splat import Splat, load_splat
     from ethosplat.errors import InputError
+    from ethosplat.measurements.tidy import measures
     from ethosplat.rig.camera import Camera
     from ethosplat.skinning.animal import Animal
 
@@ -25,6 +26,7 @@ __all__ = [
     "Splat",
     "embed",
     "load_splat",
+    "measures",
     "open",
     "read_calibration",
     "reconstruct",
@@ -38,6 +40,7 @@ _MODULES = {
     "Splat": "api.splat",
     "embed": "api.models",
     "load_splat": "api.splat",
+    "measures": "measurements.tidy",
     "read_calibration": "api.calibration",
     "reconstruct": "api.reconstruction",
 }

@@ -49,3 +49,15 @@ def duration(seconds: float) -> str:
     if seconds >= _MOST_OF_A_UNIT:
         return f"{seconds / 60:.0f} min"
     return f"{_LEAST_S * max(1, round(seconds / _LEAST_S))} s"
+
+
+def distinct(names: Iterable[str], taken: Iterable[str], prefix: str) -> list[str]:
+    """Put ``prefix`` before each name that is taken or repeated, until it is like no other."""
+    names, used, result = list(names), set(taken), []
+    for name in names:
+        new = name
+        while new in used or (new != name and new in names):
+            new = prefix + new
+        used.add(new)
+        result.append(new)
+    return result

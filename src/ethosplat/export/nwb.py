@@ -19,9 +19,10 @@ from ethosplat import __version__
 from ethosplat.export.clock import read_clock
 from ethosplat.export.ethogram import all_bouts, bout_table
 from ethosplat.export.session import describe
-from ethosplat.export.source import FRAMES, Source, distinct
+from ethosplat.export.source import FRAMES, Source
 from ethosplat.project.acquisition import Clock
 from ethosplat.store.arrays import Store
+from ethosplat.wording import distinct
 
 _MILLIMETERS = {"unit": "meters", "conversion": 1e-3}
 _MEASURES: dict[str, tuple[str, dict[str, Any]]] = {

@@ -7,7 +7,8 @@ from movement.io import load_poses
 
 from ethosplat import __version__
 from ethosplat.export.clock import read_clock
-from ethosplat.export.source import FRAMES, Source, distinct, world_to
+from ethosplat.export.source import FRAMES, Source, world_to
+from ethosplat.wording import distinct
 
 
 def write_poses(source: Source, path: Path, frame: str) -> None:

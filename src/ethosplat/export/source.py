@@ -99,15 +99,3 @@ def world_to(frame: str, track: Store) -> np.ndarray:
         matrices[valid] = np.linalg.inv(track.read("body_to_world")[valid].astype(float))
         matrices[~valid] = np.nan
     return matrices
-
-
-def distinct(names: Iterable[str], taken: Iterable[str], prefix: str) -> list[str]:
-    """Put ``prefix`` before each name that is taken or repeated, until it is like no other."""
-    names, used, result = list(names), set(taken), []
-    for name in names:
-        new = name
-        while new in used or (new != name and new in names):
-            new = prefix + new
-        used.add(new)
-        result.append(new)
-    return result

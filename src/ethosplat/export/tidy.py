@@ -10,9 +10,10 @@ import pandas as pd
 from ethosplat.export.clock import read_clock
 from ethosplat.export.destination import Destination
 from ethosplat.export.ethogram import all_bouts, step_behaviors
-from ethosplat.export.source import Source, distinct
+from ethosplat.export.source import Source
 from ethosplat.project.acquisition import Clock
 from ethosplat.store.tables import as_text, guarded
+from ethosplat.wording import distinct
 
 _WHEN = ["step", "time_s", "clock_s"]
 _WORLD = ["x_mm", "y_mm", "z_mm"]

@@ -8,6 +8,16 @@ from matplotlib.colors import to_hex
 
 from ethosplat.behavior.sample import OTHER
 
+GROUP_COLORS = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#555555",
+    "#8c6d31",
+)
 _OTHER_COLOR = "#c4c9cf"
 _HUES = (0, 2, 4, 6, 8, 10, 12, 16, 18)  # Of "tab20", without its gray. Each has a tint after it.
 

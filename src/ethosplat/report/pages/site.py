@@ -17,6 +17,7 @@ from ethosplat.project.plan import Plan
 from ethosplat.report.figures.charts import plot_cohort
 from ethosplat.report.figures.colors import behavior_colors
 from ethosplat.report.pages.filled_in import note_as_written, rescue_filled_in
+from ethosplat.report.pages.measures import describe_measures
 from ethosplat.report.pages.morphology import describe_morphology
 from ethosplat.report.pages.motifs import describe_motifs
 from ethosplat.report.pages.quality import LEAST, rank
@@ -39,6 +40,7 @@ _PAGES = {
     "keypoints": "Keypoints",
     "skins": "Skins",
     "morphology": "Morphology",
+    "measures": "Measures",
     "comparisons": "Comparisons",
     "viewer": "3D viewer",
     "methods": "Methods",
@@ -155,6 +157,7 @@ def _context(plan: Plan, folder: Path) -> dict[str, Any]:
         **validation,
         "clips": clips,
         "confounds": confounds,
+        "measures": describe_measures(plan, measured, folder),
         **write_comparisons(plan, tallies, bodies, info, motif_set["names"], folder),
     }
 
