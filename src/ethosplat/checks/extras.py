@@ -7,6 +7,7 @@ from ethosplat.wording import listed
 
 # By the name that the config's section and the package's extra share.
 _MODULES = {"skinning": ["pygltflib", "skimage"], "morphology": ["robust_laplacian", "skimage"]}
+_MODULES |= {"neural": ["pynapple", "pynwb"]}
 
 
 def missing_extras(config: Config) -> list[str]:

@@ -8,6 +8,7 @@ from pydantic import (
 )
 
 from ethosplat.project.bins import MeasuresConfig
+from ethosplat.project.neural import NeuralConfig
 from ethosplat.project.section import Column, Name, Section, Text
 from ethosplat.store.files import digest
 
@@ -203,6 +204,7 @@ class Config(Section):
     skinning: SkinningConfig = SkinningConfig()
     morphology: MorphologyConfig = MorphologyConfig()
     measures: MeasuresConfig = MeasuresConfig()
+    neural: NeuralConfig = NeuralConfig()
     synthetic: SyntheticConfig | None = None
 
     @property

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from ethosplat.errors import InputError
 from ethosplat.project.config import Config
 from ethosplat.project.footage import Footage, step_count
+from ethosplat.project.neural import SignalFiles
 from ethosplat.project.paths import Project
 from ethosplat.project.prompts import Fix
 from ethosplat.rig.camera import Camera
@@ -215,6 +216,10 @@ class Plan(BaseModel):
     """The problems of each recording that failed the check."""
     skinless: dict[str, list[str]] = {}
     """The problems of each recording whose skin failed. It takes part in all else."""
+    signals: dict[str, SignalFiles] = {}
+    """The neural signals that passed the check, by recording."""
+    unusable_signals: dict[str, list[str]] = {}
+    """The problems of the others. Their recordings take part in all else."""
     unfinished: list[str] = []
     """The excluded recordings that may not be at fault, as when their jobs were killed."""
     skipped: dict[str, str] = {}
@@ -270,11 +275,18 @@ class Plan(BaseModel):
         return bool(self.annotations[name].keypoints or detected)
 
     def problems(self) -> list[str]:
-        """Return a line for each problem of each recording that is excluded or has no skin."""
+        """Return a line for each problem of each recording that is excluded or lacks a part."""
         skinless = {
             name: [f"It has no skin. {p}" for p in own] for name, own in self.skinless.items()
         }
-        return problem_lines(self.excluded) + problem_lines(skinless)
+        return problem_lines(self.excluded) + problem_lines(skinless) + self.signal_problems()
+
+    def signal_problems(self) -> list[str]:
+        """Return a line for each problem of neural signals."""
+        found = self.unusable_signals.items()
+        return problem_lines(
+            {n: [f"It has no neural results. {p}" for p in own] for n, own in found}
+        )
 
     def training_recordings(
         self, rig: str | None = None, with_frames: bool = False

@@ -115,6 +115,9 @@ STORES = {
         "body_length_mm": Variable((), "float32", "mm", "along the long axis, without the tail"),
         "body_width_mm": Variable((), "float32", "mm", "from side to side"),
     },
+    "signals": {
+        "signal_clock_s": Variable((), "float64", "s", "time on the neural signals' own clock"),
+    },
     "skeleton": {
         "joints": Variable(("joint", "xyz"), "float32", "mm", "fitted, in the floor frame"),
         "joint_angles": Variable(
