@@ -57,7 +57,7 @@ def export(
     wide: Annotated[bool, Option("--wide", help="For measures: a column for each.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace existing files.")] = False,
 ) -> None:
-    """Write results as 3D Gaussian splat PLY, NWB, movement datasets, or CSV of steps or measures."""
+    """Write results as splat PLY, NWB, movement datasets, or CSV of steps or of measures."""
     from ethosplat.export.destination import Destination
     from ethosplat.export.source import choose
 

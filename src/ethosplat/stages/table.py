@@ -166,6 +166,12 @@ _ROWS = [
         only=lambda plan, name: plan.has_keypoints(name),
     ),
     Stage(
+        "kinematics",
+        RECORDING,
+        reads=("track", "splat", "measure", "keypoints"),
+        writes=lambda job: job.files("kinematics.zarr"),
+    ),
+    Stage(
         "learn_skin",
         SKIN,
         reads=("masks", "track", "splat", "keypoints"),

@@ -107,6 +107,18 @@ STORES = {
         "keypoint_confidence": Variable(("keypoint",), "float32", "", "0 to 1; NaN if not given"),
         "keypoint_error_px": Variable(("keypoint",), "float32", "px", "mean reprojection error"),
     },
+    "kinematics": {
+        "nose": Variable(("xyz",), "float32", "mm", "the nose's tip, in the floor frame"),
+        "spine": Variable(("spine_point", "xyz"), "float32", "mm", "tail base to nose, as `nose`"),
+        "ears": Variable(("ear", "xyz"), "float32", "mm", "left and right, as `nose`"),
+        "spine_curvature_deg": Variable((), "float32", "degree", "arch from hips to shoulders"),
+        "spine_bend_deg": Variable((), "float32", "degree", "bend to the left, over that stretch"),
+        "trunk_pitch_deg": Variable((), "float32", "degree", "of the shoulders above the hips"),
+        "nose_to_tail_mm": Variable((), "float32", "mm", "body length along the spine"),
+        "head_pitch_deg": Variable((), "float32", "degree", "of the nose above the horizontal"),
+        "head_roll_deg": Variable((), "float32", "degree", "positive with the right ear down"),
+        "tail_height_mm": Variable((), "float32", "mm", "its far half's mean height"),
+    },
     "morphology": {
         "pose_code": Variable(("pose_component",), "float32", "", "the pose, without the build"),
         "build_code": Variable(("build_component",), "float32", "", "the build, without the pose"),
