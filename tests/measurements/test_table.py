@@ -61,7 +61,9 @@ def lab(tmp_path, monkeypatch):
     }
     names = "a1", "a2", "b", "lost", "nameless"
     write_plan(
-        dict.fromkeys(names, {"start": START, "stop": START + STEPS}), notes, measures={"bin_s": 10}
+        {name: {"start": START, "stop": START + STEPS} for name in names},
+        notes,
+        measures={"bin_s": 10},
     )
     write_json(HERE.plan, read_json(HERE.plan) | {"own_measures": {"a1": {"Rotarod (s)": 30}}})
 

@@ -18,6 +18,7 @@ SHEET = [
     [
         "animal,Latency (s),falls\nm1,1.5,2\nm2,,-3\n",
         "Rotarod\n\nAnimal;Sex;Latency (s);falls\nM1;f;1,5;2\n;;;\nm2 ;m;NA;-3\n",
+        "animal,Latency (s),falls,remarks\nm1,1.5,2,ran 2 trials\nm2,,\N{MINUS SIGN}3,\n",
         "animal,measure,value\nm1,Latency (s),1.5\nm1,falls,2\nm2,FALLS,-3\n",
         ",recording,animal,Latency (s),falls\n0,mon,m1,1.5,2\n1,tue,m1,1.5,2\n2,wed,m2,,-3\n",
     ],
@@ -39,8 +40,8 @@ def test_each_form_gives_the_same_values(saved, text):
             "recording,falls\nmonn,2",
             "line 2: the sheet has no recording `monn`. Did you mean `mon`",
         ),
-        ("animal,falls\n,2", "line 2: the sheet has no animal"),
-        ("animal,falls\nm1,often", "line 2: `falls` is 'often'"),
+        ("animal,falls\n,2", "line 2: `animal` is empty"),
+        ("animal,falls\nm1,often\nm2,1", "line 2: `falls` is 'often'"),
         ("animal,falls\nm1,2\nm1,3", "line 3: m1 already has another value of `falls`"),
         ("animal,measure,value\nm1,,2", "line 2: name the measure"),
         ("animal,measure,value\n" + "".join(f"m1,x{k},1\n" for k in range(501)), "over 500"),

@@ -41,7 +41,7 @@ class Row:
 
     def number(self, column: str) -> float:
         """Read a finite number, with a decimal point or comma."""
-        text = self[column]
+        text = self[column].replace("\N{MINUS SIGN}", "-")
         if (grouped := _GROUPED.fullmatch(text)) and {grouped[1]} != self.decimal_marks:
             raise InputError(
                 f"{self.where}: `{column}` is {text!r}, where {grouped[1]!r} may separate "

@@ -1,6 +1,7 @@
 """``config/measures.csv``: the user's own measures, of recordings or of animals."""
 
 import io
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ethosplat.wording import suggest
 
 MAX_MEASURES = 500
 _LONGEST_NAME = 100  # characters
+_NUMBER = re.compile(r"\W{0,2}\d")  # A column in which no cell begins so holds remarks.
 _LONG_FORM = {"measure", "value"}
 
 
@@ -32,7 +34,9 @@ def read_own_measures(path: Path, entries: Sequence[Entry]) -> dict[str, dict[st
     described = {"recording", "animal", "rig", *(k for entry in entries for k in entry.metadata)}
     found, spellings = dict[str, dict[str, float]](), dict[str, str]()
     for row, name, column in _values(path, lines, header, described):
-        if not row[key] or _plain(row[key]) not in owners:
+        if not row[key]:
+            raise InputError(f"{row.where}: `{key}` is empty. Fill it in, or remove the row.")
+        if _plain(row[key]) not in owners:
             advice = suggest(row[key], set(cells.values()))
             raise InputError(f"{row.where}: the sheet has no {key} `{row[key]}`. {advice}")
         if not 0 < len(name) <= _LONGEST_NAME:
@@ -72,7 +76,8 @@ def _values(
         named = zip(header.names, header.titles, strict=True)
         titles = {column: title for column, title in named if column and column not in described}
         rows = rows_below(str(path), lines, header, list(titles))
-        cells = ((row, title, column) for row in rows for column, title in titles.items())
+        counted = [c for c in titles if any(_NUMBER.match(row[c]) for row in rows)]
+        cells = ((row, titles[column], column) for row in rows for column in counted)
     return (cell for cell in cells if cell[0][cell[2]].lower() not in ("", *NOTHING))
 
 
