@@ -21,6 +21,7 @@ track: {mem_mb: 1000, minutes: 10, grows: [length]}
 train: {mem_mb: 3000, minutes: 20, gpu: 1, grows: [views]}
 splat: {mem_mb: 3000, minutes: 20, gpu: 1, grows: [views, chunk]}
 measure: {mem_mb: 1000, minutes: 10, grows: [length]}
+shape: {mem_mb: 1000, minutes: 10}
 fit_basis: {mem_mb: 4000, minutes: 30, gpu: 1}
 embed: {mem_mb: 2000, minutes: 10, gpu: 1, grows: [chunk]}
 train_detector: {mem_mb: 3000, minutes: 60, gpu: 1}
@@ -36,6 +37,7 @@ fit_behavior: {mem_mb: 2000, minutes: 30}
 behavior: {mem_mb: 1000, minutes: 10, grows: [length]}
 validate: {mem_mb: 2000, minutes: 60}
 score: {mem_mb: 2000, minutes: 15, grows: [views]}
+floor: {mem_mb: 1000, minutes: 10, grows: [views]}
 pictures: {mem_mb: 2000, minutes: 15, grows: [views]}
 gallery: {mem_mb: 2000, minutes: 30}
 report: {mem_mb: 2000, minutes: 30}

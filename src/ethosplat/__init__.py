@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from ethosplat.api.calibration import read_calibration
     from ethosplat.api.models import embed
+    from ethosplat.api.place import in_zones, occupancy, visits
     from ethosplat.api.reconstruction import reconstruct
     from ethosplat.api.splat import Splat, load_splat
     from ethosplat.errors import InputError
@@ -25,12 +26,15 @@ __all__ = [
     "InputError",
     "Splat",
     "embed",
+    "in_zones",
     "load_splat",
     "measures",
+    "occupancy",
     "open",
     "read_calibration",
     "reconstruct",
     "skin",
+    "visits",
 ]
 
 # Each name's module, which is imported on first use, since PyTorch takes seconds to load.
@@ -39,10 +43,13 @@ _MODULES = {
     "InputError": "errors",
     "Splat": "api.splat",
     "embed": "api.models",
+    "in_zones": "api.place",
     "load_splat": "api.splat",
     "measures": "measurements.tidy",
+    "occupancy": "api.place",
     "read_calibration": "api.calibration",
     "reconstruct": "api.reconstruction",
+    "visits": "api.place",
 }
 
 

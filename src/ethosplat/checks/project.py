@@ -39,6 +39,7 @@ from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
 from ethosplat.project.sheet import Entry, read_sheet
 from ethosplat.project.skins import skin_problems
+from ethosplat.project.zone_file import check_zones
 from ethosplat.rig.camera import Camera
 from ethosplat.store.files import digest
 from ethosplat.wording import listed, size_text, suggest
@@ -93,6 +94,8 @@ def check_project(
         if entries
         else {}
     )
+    zones, problems = check_zones(project, rigs, {entry.name: entry.rig for entry in entries})
+    findings.fatal += problems
     used = {name: rig for name, rig in rigs.items() if rig and name in {e.rig for e in entries}}
     cameras = _read_rigs(project, used, findings)
     manifests = {entry.name: last_manifest(project, entry.name) for entry in entries}
@@ -165,6 +168,7 @@ def check_project(
             label_digests={name: own for name, own in digests.items() if own},
             motif_names=motif_names,
             own_measures=own,
+            zones=zones,
             excluded=findings.excluded,
             behavior_keys=sorted(config.behavior.model_fields_set),
             project=project,

@@ -53,6 +53,11 @@ class Project:
         return self.root / "config/measures.csv"
 
     @property
+    def zones(self) -> Path:
+        """The table of zones, objects and walls."""
+        return self.root / "config/zones.csv"
+
+    @property
     def results(self) -> Path:
         """The folder of all that the workflow writes."""
         return self.root / "results"
@@ -183,6 +188,10 @@ class Project:
         """What was taken for the animal, in a recording that was excluded for its outlines."""
         return self.folder(recording) / "excluded.png"
 
+    def floor_picture(self, recording: str) -> Path:
+        """The recording's floor, seen from above."""
+        return self.folder(recording) / "floor.png"
+
     def store(self, recording: str, name: str) -> Path:
         """A store: one of `schema.STORES`."""
         return self.folder(recording) / f"{name}.zarr"
@@ -190,6 +199,10 @@ class Project:
     def search_index(self, recording: str) -> Path:
         """What ``ethosplat similar`` reads of a recording."""
         return self.folder(recording) / "search.npz"
+
+    def shapes(self, recording: str) -> Path:
+        """The sample of a recording's body shapes, by which whole postures are compared."""
+        return self.folder(recording) / "shapes.npz"
 
     def skin(self, recording: str, digest: str) -> Path:
         """The skin that a recording taught. It is one animal's, so it is no part of a model."""

@@ -16,6 +16,7 @@ from ethosplat.project.footage import Footage, step_count
 from ethosplat.project.neural import SignalFiles
 from ethosplat.project.paths import Project
 from ethosplat.project.prompts import Fix
+from ethosplat.project.zones import Zone
 from ethosplat.rig.camera import Camera
 from ethosplat.store.arrays import Store, body_store
 from ethosplat.store.files import digest, read_json
@@ -232,6 +233,7 @@ class Plan(BaseModel):
     """The user's names for motifs, by motif set and number."""
     own_measures: dict[str, dict[str, float]] = {}
     """The user's own measures, by recording and name."""
+    zones: list[Zone] = []
     keypoint_digests: dict[str, str] = {}
     """What each recording's keypoint files hold."""
     undetected: list[str] = []

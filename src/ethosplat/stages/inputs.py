@@ -141,5 +141,6 @@ def report_settings(job: Job) -> dict[str, Any]:
         ],
         "the labels": plan.label_digests,
         "a measure of your own": plan.own_measures,
+        "a zone": [zone.model_dump() for zone in plan.zones],
         "ethosplat's version": __version__,
     }

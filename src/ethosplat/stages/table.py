@@ -101,6 +101,12 @@ _ROWS = [
         oldest=2,
     ),
     Stage(
+        "shape",
+        RECORDING,
+        reads=("track", "splat"),
+        writes=lambda job: [job.project.shapes(job.scope[0])],
+    ),
+    Stage(
         "fit_basis",
         COHORT,
         reads=("track", "splat"),
@@ -235,6 +241,15 @@ _ROWS = [
         settings=lambda job: (
             inputs.frames(job, held_out=True) | inputs.exclusions(job) | inputs.with_video(job)
         ),
+        needs_video=True,
+        makes_do=True,
+    ),
+    Stage(
+        "floor",
+        RECORDING,
+        reads=("masks", "track"),
+        writes=lambda job: [job.project.floor_picture(job.scope[0])],
+        settings=lambda job: inputs.frames(job) | inputs.with_video(job),
         needs_video=True,
         makes_do=True,
     ),

@@ -20,6 +20,7 @@ from ethosplat.report.pages.filled_in import note_as_written, rescue_filled_in
 from ethosplat.report.pages.measures import describe_measures
 from ethosplat.report.pages.morphology import describe_morphology
 from ethosplat.report.pages.motifs import describe_motifs
+from ethosplat.report.pages.place import describe_place
 from ethosplat.report.pages.quality import LEAST, rank
 from ethosplat.report.pages.recordings import describe
 from ethosplat.report.pages.skins import describe_skins
@@ -40,6 +41,7 @@ _PAGES = {
     "keypoints": "Keypoints",
     "skins": "Skins",
     "morphology": "Morphology",
+    "place": "Place",
     "measures": "Measures",
     "comparisons": "Comparisons",
     "viewer": "3D viewer",
@@ -157,6 +159,7 @@ def _context(plan: Plan, folder: Path) -> dict[str, Any]:
         **validation,
         "clips": clips,
         "confounds": confounds,
+        "place": describe_place(plan, measured.left_out, folder),
         "measures": describe_measures(plan, measured, folder),
         **write_comparisons(plan, tallies, bodies, info, motif_set["names"], folder),
     }
