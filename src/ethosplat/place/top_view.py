@@ -14,9 +14,11 @@ from PIL.PngImagePlugin import PngInfo
 from ethosplat.masks.background import median_image
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
+from ethosplat.sampling import evenly
 from ethosplat.store.files import replacing
 
 _SIDE = 800  # pixels along the picture's longer side
+_RIG_VIEWS = 5  # recordings whose pictures make their rig's
 _KNOT = 8  # pixels between the points that are projected exactly. A lens is smooth between them.
 _SEARCH = 201  # points along each side of the square in which the floor is looked for
 _SEEN_BY = 0.7  # of the cameras, which must see a spot for the picture to reach it
@@ -72,8 +74,12 @@ def blank_view(floor: str) -> TopView:
     return TopView(np.zeros((1, 1, 4), np.uint8), (0, 1, 0, 1), floor)
 
 
-def common_view(views: Sequence[TopView]) -> TopView:
-    """Return what most of some pictures of one floor show, so without objects that move."""
+def rig_view(files: Sequence[Path], floor: str) -> TopView | None:
+    """Return what most of a rig's pictures show, so without the objects that are moved about."""
+    shown = [file for file in files if load_top_view(file, floor)]
+    loaded = (load_top_view(shown[k], floor) for k in evenly(range(len(shown)), _RIG_VIEWS))
+    if not (views := [view for view in loaded if view]):
+        return None
     (left, _, bottom, _), (_, right, _, top) = (
         end([view.bounds for view in views], axis=0).tolist() for end in (np.min, np.max)
     )
@@ -87,7 +93,7 @@ def common_view(views: Sequence[TopView]) -> TopView:
     image = _median_of(images, [own[..., 3] == 255 for own in images])
     image[..., 3] = np.max([own[..., 3] for own in images], axis=0) // 255 * 255
     bounds = left, left + size[0] * pixel_mm, top - size[1] * pixel_mm, top
-    return TopView(image, bounds, views[0].floor)
+    return TopView(image, bounds, floor)
 
 
 class FloorMosaic:

@@ -65,7 +65,7 @@ class Whereabouts:
             if len(placed := [zone for zone in own if zone]) == len(own):
                 kind, given = placed[0].kind, max(zone.reach or 0 for zone in placed)
                 geometry = shapely.union_all([zone.geometry().buffer(0) for zone in placed])
-                areas[name] = Area(kind, geometry, given or self._rounded(_REACH[kind]))
+                areas[name] = Area(kind, geometry, given or self.usual_reach_mm(kind))
         return areas
 
     @property
@@ -134,6 +134,10 @@ class Whereabouts:
                 rows.append((name, self.areas[name].kind, *steps, *times, entered))
         table = pd.DataFrame(rows, columns=[*_VISIT_COLUMNS, "entered"])
         return table.sort_values("start_s", kind="stable", ignore_index=True)
+
+    def usual_reach_mm(self, kind: str) -> float:
+        """Return how close to an object or the wall counts as near, unless its row says."""
+        return self._rounded(_REACH[kind])
 
     def _rounded(self, share: float) -> float:
         return float(f"{share * self.extent_mm:.1g}")

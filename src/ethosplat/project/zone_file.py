@@ -23,7 +23,6 @@ _SHARED = ("kind", "reach", "rig", "recordings", "floor")  # by all corners of a
 _UNUSED = {"circle": ("x2", "y2"), "rectangle": ("radius",), "polygon": ("x2", "y2", "radius")}
 _MISSPELLED = {"recording": "recordings", "rigs": "rig"}
 _MOST_ROWS = 20_000  # which is ten polygons of twenty corners for each of a hundred recordings
-_DECIMALS = 2  # of a millimeter. Three would look like a group of thousands.
 
 
 def read_zones(path: Path) -> list[Zone]:
@@ -42,6 +41,14 @@ def check_zones(
         zones = read_zones(project.zones)
     except InputError as error:
         return [], [str(error)]
+    problems = misdirected(project, zones, rigs, recordings) if rigs and recordings else []
+    return zones, [f"{project.zones}: {problem}" for problem in problems]
+
+
+def misdirected(
+    project: Project, zones: Sequence[Zone], rigs: Collection[str], recordings: Mapping[str, str]
+) -> list[str]:
+    """Find zones for rigs or recordings that the project does not have, and never had."""
     # A recording that has left the sheet may come back, and is no slip of the pen.
     former = {
         name: zone.rig or next(iter(recordings.values()), "")
@@ -49,34 +56,27 @@ def check_zones(
         for name in zone.recordings
         if name not in recordings and project.manifest(name).exists()
     }
-    problems = scope_problems(zones, rigs, {**recordings, **former}) if rigs and recordings else []
-    return zones, [f"{project.zones}: {problem}" for problem in problems]
+    return scope_problems(zones, rigs, {**recordings, **former})
 
 
 def replace_zones(path: Path, remove: Sequence[Zone], add: Sequence[Zone]) -> None:
     """Put some zones in the place of others. All other rows, and the user's own columns, stay."""
     entries = _entries(path)
-    gone = [k for k, (zone, _) in enumerate(entries) if _is_among(zone, remove)]
+    gone = [k for k, (zone, _) in enumerate(entries) if is_among(zone, remove)]
     kept = [entry for k, entry in enumerate(entries) if k not in gone]
     blocks = [[row.cells for row in rows] for _, rows in kept]
     comma = bool(entries) and entries[0][1][0].decimal_marks == {","}
     old = entries[gone[0]][1][0].cells if gone else {}
     place = gone[0] if gone else len(blocks)
-    new = [_cells(zone, comma) for zone in add if not _is_among(zone, [z for z, _ in kept])]
+    new = [_cells(zone, comma) for zone in add if not is_among(zone, [z for z, _ in kept])]
     for rows in new:
         rows[0] |= {column: cell for column, cell in old.items() if column not in COLUMNS}
     blocks[place:place] = new
     write_rows(path, _REQUIRED if path.exists() else COLUMNS, [r for rows in blocks for r in rows])
 
 
-def after_replacing(
-    zones: Sequence[Zone], remove: Sequence[Zone], add: Sequence[Zone]
-) -> list[Zone]:
-    """Return what `replace_zones` would leave."""
-    return [zone for zone in zones if not _is_among(zone, remove)] + list(add)
-
-
-def _is_among(zone: Zone, others: Sequence[Zone]) -> bool:
+def is_among(zone: Zone, others: Sequence[Zone]) -> bool:
+    """Tell whether a zone is one of some others, whatever the letter case of its name."""
     name = zone.name.casefold()
     return any(
         other.name.casefold() == name and other.model_copy(update={"name": zone.name}) == zone
@@ -120,9 +120,9 @@ def _zone(rows: list[Row], spellings: dict[str, str]) -> Zone:
         raise InputError(f"{row.where}: `name` is empty. Name the {kind}.")
     name = WALL if kind == WALL else behavior_name(row.where, row["name"])
     for own in rows:
-        for column in _UNUSED[shape] + ("reach",) * (kind == "zone"):
+        for column in _UNUSED[shape]:
             if own[column]:
-                raise InputError(f"{own.where}: a {shape} {kind} has no `{column}`. Empty it.")
+                raise InputError(f"{own.where}: a {shape} has no `{column}`. Empty it.")
     if not re.fullmatch(FLOOR_NAME, row["floor"].lower()):
         raise InputError(
             f"{row.where}: `floor` is {row['floor']!r}, and must say which floor frame the "
@@ -157,7 +157,12 @@ def _choice(row: Row, column: str) -> str:
 
 def _cells(zone: Zone, comma: bool) -> list[dict[str, str]]:
     def written(**numbers: float | None) -> dict[str, str]:
-        texts = {c: f"{round(n, _DECIMALS):.10g}" for c, n in numbers.items() if n is not None}
+        # Exactly three decimals would look like a group of thousands.
+        texts = {
+            column: re.sub(r"\.\d{3}$", r"\g<0>0", repr(number).removesuffix(".0"))
+            for column, number in numbers.items()
+            if number is not None
+        }
         return {column: text.replace(".", ",") if comma else text for column, text in texts.items()}
 
     rows = [{"name": as_text(zone.name)} | written(x=x, y=y) for x, y in zone.points]

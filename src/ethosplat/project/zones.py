@@ -14,6 +14,7 @@ MOST_CORNERS = 1000  # of a polygon
 MOST_NAMES = 50  # in a project, since each adds three or four measures
 FARTHEST_MM = 1e6  # from the origin, which is beyond any arena
 FLOOR_NAME = r"floor/[0-9a-f]{8}(/-?[01]\.[0-9]{5}){3}/-?[0-9]{1,7}\.[0-9]{2}"
+_POINTS = {"circle": 1, "rectangle": 2}
 _CIRCLE_SEGMENTS = 32  # to a quarter, which misses the radius by 0.03%
 
 Coordinate = Annotated[float, Field(ge=-FARTHEST_MM, le=FARTHEST_MM)]
@@ -48,6 +49,10 @@ class Zone(BaseModel):
 
     def flaw(self) -> str | None:
         """Say what is wrong with it, if anything."""
+        if not self.name or len(self.points) != _POINTS.get(self.shape, len(self.points)):
+            return f"it lacks a name, or has the wrong number of points for a {self.shape}."
+        if (self.radius and self.shape != "circle") or (self.reach and self.kind == "zone"):
+            return "only a circle has a `radius`, and only an object or the wall a `reach`."
         if (self.name.casefold() == WALL) != (self.kind == WALL):
             return f"only the kind `{WALL}` has the name {WALL!r}. Change one of the two."
         if self.shape == "circle":

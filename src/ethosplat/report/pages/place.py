@@ -11,7 +11,7 @@ import xarray as xr
 from ethosplat.compare.comparison import groups_of
 from ethosplat.measurements.place import summarize_place
 from ethosplat.place.occupancy import mean_share, occupancy_map
-from ethosplat.place.top_view import TopView, common_view, load_top_view
+from ethosplat.place.top_view import TopView, load_top_view, rig_view
 from ethosplat.place.whereabouts import Area, Whereabouts
 from ethosplat.progress import log
 from ethosplat.project import groups
@@ -23,10 +23,8 @@ from ethosplat.report.figures.floor_maps import (
     plot_groups,
     plot_recording,
 )
-from ethosplat.sampling import evenly
 from ethosplat.store.tables import write_csv
 
-_VIEWS = 5  # recordings whose pictures make the rig's
 _MOST_GROUPS = 8  # A column with more, such as a cage's, gets no maps.
 
 
@@ -36,14 +34,6 @@ class _Mapped(NamedTuple):
     seconds: xr.DataArray
     areas: dict[str, Area]
     bounds: Bounds | None
-
-
-def rig_view(plan: Plan, rig: str, floor: str) -> TopView | None:
-    """Return what the pictures of a rig's recordings have in common, if any has one."""
-    files = [plan.project.floor_picture(n) for n, r in plan.recordings.items() if r.rig == rig]
-    shown = [file for file in files if load_top_view(file, floor)]
-    views = [load_top_view(shown[k], floor) for k in evenly(range(len(shown)), _VIEWS)]
-    return common_view([view for view in views if view]) if views else None
 
 
 def describe_place(plan: Plan, left_out: Collection[str], folder: Path) -> dict[str, Any]:
@@ -75,7 +65,7 @@ def _describe_rig(
 ) -> dict[str, Any]:
     first = Whereabouts(plan.recordings[names[0]], [z for z in plan.zones if not z.recordings])
     rig, floor = first.recording.rig, first.floor
-    if view := rig_view(plan, rig, floor):
+    if view := rig_view([plan.project.floor_picture(name) for name in names], floor):
         plot_floor(view, first.areas, folder / f"place/floor-{rig}.jpg")
     recordings, mapped = [], {}
     for name in names:

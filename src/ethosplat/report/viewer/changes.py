@@ -34,6 +34,9 @@ from ethosplat.project.motif_names import LONGEST_NAME, name_motif
 from ethosplat.project.paths import Project
 from ethosplat.project.scored import StepClock
 from ethosplat.project.scored_file import ScoredFile, rename_scored
+from ethosplat.project.sheet import read_sheet
+from ethosplat.project.zone_file import is_among, misdirected, read_zones, replace_zones
+from ethosplat.project.zones import Zone, conflicts
 from ethosplat.store.files import named_like
 
 _WRITING = Lock()
@@ -164,7 +167,35 @@ class ChangePrompt(BaseModel):
         replace_fixes(project.fixes, own, new)
 
 
-Change = Paint | Define | Rename | NameMotif | ChangePrompt
+class ChangeZones(BaseModel):
+    """Puts an outline on the floor in the place of another. Either may be missing."""
+
+    kind: Literal["zones"]
+    remove: list[Zone] = Field(max_length=1)
+    add: list[Zone] = Field(max_length=1)
+
+    def make(self, project: Project, clock_of: ClockOf) -> None:
+        """Change the table of zones, unless the check would then refuse it."""
+        add = [zone.model_copy(update={"name": _checked_name(zone.name)}) for zone in self.add]
+        zones, rigs = (
+            read_zones(project.zones),
+            {e.name: e.rig for e in read_sheet(project.sheet)[0]},
+        )
+        is_lost = any(not is_among(zone, zones) for zone in self.remove)
+        if is_lost and any(not is_among(zone, zones) for zone in add):
+            raise RefusedError(f"{self.remove[0].name!r} has been changed elsewhere meanwhile.")
+        kept = [zone for zone in zones if not is_among(zone, self.remove)]
+        known, problems = (
+            misdirected(project, own, {*rigs.values()}, rigs) for own in (zones, add)
+        )
+        problems = [f"{zone.name!r}: {flaw}" for zone in add if (flaw := zone.flaw())] + problems
+        if new := [line for line in problems + conflicts(kept + add) if line not in known]:
+            raise RefusedError(new[0])
+        _require_writable(project, project.zones)
+        replace_zones(project.zones, self.remove, add)
+
+
+Change = Paint | Define | Rename | NameMotif | ChangePrompt | ChangeZones
 CHANGE: TypeAdapter[Change] = TypeAdapter(Annotated[Change, Field(discriminator="kind")])
 
 

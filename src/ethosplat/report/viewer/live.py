@@ -14,6 +14,7 @@ from ethosplat.project.plan import Recording
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.viewer.contents import ARCHIVED, ViewerData
 from ethosplat.report.viewer.decoding import ForwardDecoder
+from ethosplat.report.viewer.floor import describe_floor
 from ethosplat.report.viewer.masked import MaskedViews
 from ethosplat.report.viewer.packing import pack_views
 from ethosplat.store.arrays import is_finished
@@ -57,6 +58,10 @@ class LiveRecording:
     def masked(self) -> MaskedViews:
         """The views in which masks are fixed."""
         return MaskedViews(self._footage)
+
+    def floor(self) -> dict[str, Any]:
+        """Return the floor on which zones are drawn."""
+        return describe_floor(self._footage.recording)
 
     def views(self, row: int, close: bool = False) -> dict[str, Any]:
         """Return a row's camera views. If the videos cannot be read, they show its splats."""

@@ -2,12 +2,11 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -26,12 +25,13 @@ from ethosplat.project.scored_file import ScoredFile
 from ethosplat.project.sheet import read_sheet
 from ethosplat.report.figures.colors import behavior_colors, palette_color
 from ethosplat.report.viewer.changes import CHANGE, RefusedError, read_only, writing
+from ethosplat.report.viewer.floor import zone_state
+from ethosplat.report.viewer.kept import Kept, stamp_of
 from ethosplat.report.viewer.live import predictions_version
 from ethosplat.report.viewer.predictions import clips_to_score, describe_predictions
 from ethosplat.store.arrays import is_finished
 from ethosplat.wording import is_name
 
-_Value = TypeVar("_Value")
 _OTHER_KEY = "0"
 _COLORS = 18  # that the palette has, after which they repeat
 
@@ -41,7 +41,7 @@ class Scoring:
 
     def __init__(self, project: Project, recordings: Sequence[str]) -> None:
         self._project, self._recordings = project, recordings
-        self._kept: dict[tuple[str, str], tuple[object, Any]] = {}
+        self._kept = Kept()
 
     def change(self, changes: Sequence[Any]) -> dict[str, Any]:
         """Make changes in order, up to one that must wait.
@@ -81,7 +81,7 @@ class Scoring:
             with _noting(problems):
                 unlearned |= self._count(other, seconds)
         # While its file cannot be read, the last bouts stay, and an undo can restore them.
-        state["bouts"] = [bout[:4] for bout in self._kept.get(("scored", name), (None, []))[1]]
+        state["bouts"] = [bout[:4] for bout in self._kept.last("scored", name, [])]
         with _noting(problems):
             state["bouts"] = [bout[:4] for bout in self._scored(name)]
         with _noting(problems):
@@ -91,10 +91,17 @@ class Scoring:
         with _noting(problems):
             state["prompts"], unmasked = self._prompts(name)
             state["unapplied"] += ["mask fixes"] * unmasked
+        state |= self._kept.last("zones", name, {"zones": [], "zoneNames": []})
+        with _noting(problems):
+            stamp = stamp_of(
+                project.zones, project.plan, project.store(name, "track") / "zarr.json"
+            )
+            state |= self._kept.read("zones", name, stamp, partial(zone_state, project, name))
+            state["unapplied"] += ["zones"] * state["zonesChanged"]
         if version := predictions_version(project, name):
             with suppress(InputError, OSError):  # A run is remaking them.
                 read = partial(describe_predictions, self._clock(name))
-                state["predictions"] = self._cached("predictions", name, version, read)
+                state["predictions"] = self._kept.read("predictions", name, version, read)
         if found := state["predictions"]:
             with _noting(problems):
                 state["motifNames"] = read_motif_names(project.motif_names).get(
@@ -105,7 +112,7 @@ class Scoring:
         state["unapplied"] += ["scored bouts"] * unlearned
         others = [bout[2] for bout in state["filed"]]
         # The colors stay while a run remakes the predictions.
-        _, latest = self._kept.get(("predictions", name), (None, {"budget": []}))
+        latest = self._kept.last("predictions", name, {"budget": []})
         return state | {
             "behaviors": _behaviors(keys, seconds, others, latest["budget"]),
             "predicted": version,
@@ -136,20 +143,17 @@ class Scoring:
         def read() -> list[tuple]:
             return sorted((*clock.steps(*row[:2]), *row[2:]) for row in learned or ())
 
-        stamp = _stamp(self._project.plan, self._project.manifest(name))
-        return sorted(bout[:4] for bout in bouts) != self._cached("learned", name, stamp, read)
-
-    def _cached(self, kind: str, name: str, stamp: object, read: Callable[[], _Value]) -> _Value:
-        if (kept := self._kept.get((kind, name))) is None or kept[0] != stamp:
-            kept = self._kept[kind, name] = stamp, read()
-        return kept[1]
+        stamp = stamp_of(self._project.plan, self._project.manifest(name))
+        return sorted(bout[:4] for bout in bouts) != self._kept.read("learned", name, stamp, read)
 
     def _clock(self, name: str) -> StepClock:
         # A change may have waited in the browser until a run was remaking its recording.
         if not (is_name(name) and self._project.manifest(name).exists()):
             raise RefusedError(f"This project has no recording `{name}`.")
-        project, stamp = self._project, _stamp(self._project.manifest(name))
-        return self._cached("clock", name, stamp, lambda: StepClock(Recording.load(project, name)))
+        project, stamp = self._project, stamp_of(self._project.manifest(name))
+        return self._kept.read(
+            "clock", name, stamp, lambda: StepClock(Recording.load(project, name))
+        )
 
     def _scored(self, name: str) -> list:
         project, file = self._project, self._project.scored(name)
@@ -158,8 +162,8 @@ class Scoring:
             is_own = file.exists() and not is_label_file(project, file)
             return ScoredFile(self._clock(name)).bouts if is_own else []
 
-        return self._cached(
-            "scored", name, _stamp(file, project.manifest(name), project.sheet), read
+        return self._kept.read(
+            "scored", name, stamp_of(file, project.manifest(name), project.sheet), read
         )
 
     def _sheet(self) -> dict[str, Annotations]:
@@ -177,7 +181,7 @@ class Scoring:
             }
 
         sheet = self._project.sheet
-        return self._cached("sheet", "", _stamp(sheet), read) if sheet.exists() else {}
+        return self._kept.read("sheet", "", stamp_of(sheet), read) if sheet.exists() else {}
 
     def _filed(self, name: str) -> list[Bout]:
         if not ((notes := self._sheet().get(name)) and notes.labels):
@@ -187,8 +191,8 @@ class Scoring:
             raise InputError(
                 f"{name} has no `scored_camera` {notes.scored_camera}. Correct the sheet."
             )
-        stamp = _stamp(project / notes.labels, project.sheet, project.manifest(name))
-        return self._cached("filed", name, stamp, lambda: file_bouts(recording, notes))
+        stamp = stamp_of(project / notes.labels, project.sheet, project.manifest(name))
+        return self._kept.read("filed", name, stamp, lambda: file_bouts(recording, notes))
 
     def _prompts(self, name: str) -> tuple[list[dict[str, Any]], bool]:
         """Return a recording's prompts, and whether its masks were made with other fixes."""
@@ -206,8 +210,10 @@ class Scoring:
             return prompts, fixes != recording.fixes
 
         project = self._project
-        stamp = _stamp(project.fixes, project.sheet, project.manifest(name))
-        return self._cached("prompts", name, stamp, read) if project.fixes.exists() else ([], False)
+        stamp = stamp_of(project.fixes, project.sheet, project.manifest(name))
+        return (
+            self._kept.read("prompts", name, stamp, read) if project.fixes.exists() else ([], False)
+        )
 
     def _last_run(self) -> tuple[str, dict[str, list]]:
         """Return the classifier that the last run was to use, and the bouts that it found."""
@@ -218,17 +224,7 @@ class Scoring:
                 return plan.classifier, {n: own.scored for n, own in plan.annotations.items()}
             return "", {}
 
-        return self._cached("plan", "", _stamp(self._project.plan), read)
-
-
-def _stamp(*files: Path) -> list[tuple[int, ...]]:
-    """Return what changes when any of some files does."""
-    stamps: list[tuple[int, ...]] = []
-    for file in files:
-        with suppress(FileNotFoundError):
-            status = file.stat()
-            stamps.append((status.st_ino, status.st_ctime_ns, status.st_size))
-    return stamps
+        return self._kept.read("plan", "", stamp_of(self._project.plan), read)
 
 
 @contextmanager

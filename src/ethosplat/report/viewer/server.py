@@ -2,7 +2,7 @@
 
 Every path starts with ``/SECRET/``. Under it, ``live/NAME/overview``, ``live/NAME/step/ROW`` and
 ``live/NAME/views/ROW`` answer with JSON, which holds the ``version`` of the recording's results.
-So do ``live/NAME/close/ROW`` and ``live/NAME/masked/ROW[/whole][/tried]``.
+So do ``live/NAME/floor``, ``live/NAME/close/ROW`` and ``live/NAME/masked/ROW[/whole][/tried]``.
 
 ``scoring/NAME`` gives what has been scored, and ``scoring/NAME/clips/COUNT`` what is worth scoring.
 Only a POST to the former writes, and only with the scoring key, from the viewer's own origin.
@@ -34,7 +34,7 @@ HOST = "127.0.0.1"
 # A site that points its own name at this machine still sends that name. A tunnel changes the port.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
 _LIVE = re.compile(
-    r"live/([^/]+)/(?:overview|(step|views|close|masked)/([0-9]{1,12})(/whole)?(/tried)?)"
+    r"live/([^/]+)/(?:overview|floor|(step|views|close|masked)/([0-9]{1,12})(/whole)?(/tried)?)"
 )
 _SCORING = re.compile(r"scoring/([^/]+)(?:/clips/([0-9]{1,3}))?")
 _RANGE = re.compile(r"bytes=([0-9]{1,12})-([0-9]{0,12})")
@@ -178,6 +178,8 @@ class _Handler(BaseHTTPRequestHandler):
             answer = live.views(row, part == "close")
         elif part == "masked":
             answer = live.masked.views(row, bool(whole), bool(tried))
+        elif not part and asked[0].endswith("/floor"):
+            answer = live.floor()
         else:
             answer = live.contents.step(row, fine=True) if part else live.contents.overview()
         return answer | {"version": live.version, "predicted": live.predicted}

@@ -14,9 +14,9 @@ function showSaving({ outbox: { waiting, trouble, state }, locked }, task) {
   for (const part of document.querySelectorAll(".writes")) part.inert = Boolean(locked);
 }
 
-function showProgress(scores) {
+function showProgress(scores, task) {
   const { state } = scores, notes = state.predictions?.notes ?? [];
-  const [text, command] = nextStep(scores);
+  const [text, command] = task === "zones" ? nextForZones(state) : nextStep(scores);
   refill("next", [text, command], () => [element("strong", {}, "Next: "), text, ...command ? [" ", element("code", {}, command)] : []]);
   setText("fit-notes", state.unapplied.includes("scored bouts") ? "" : notes.join(" "));
   const [source, budget] = budgetOf(scores);
@@ -44,6 +44,11 @@ function nextStep({ state: { unapplied, predictions, command }, behaviors, other
   if (learned) return ["Correct the classifier under Clips, and run again. The report’s Behavior page says how far to trust it."];
   return [scored.length ? "Mark more bouts under Score, and run again."
     : "Add your behaviors under Score, and mark a few minutes. Or name the motifs, which is quicker and less exact."];
+}
+
+function nextForZones({ zones, zonesChanged, command }) {
+  if (zonesChanged) return ["To measure your zones, run this. Zones alone redo only the report.", command];
+  return [zones.length ? "The report’s Place page shows what was measured." : "Draw the wall where it meets the floor, and any zones and objects."];
 }
 
 /** Return where this recording's shares of time come from, and the shares. */

@@ -1,7 +1,7 @@
 // Adds scoring to the live viewer: the choice of task, the keys, and keeping up with the files.
 "use strict";
 
-const TASKS = { score: "Mark bouts", clips: "Clips to score", motifs: "Name motifs", fix: "Fix masks" };
+const TASKS = { score: "Mark bouts", clips: "Clips to score", motifs: "Name motifs", fix: "Fix masks", zones: "Draw zones" };
 const POLL_MS = 1500;
 const SCORING_SPAN_S = "60";
 
@@ -13,10 +13,11 @@ class Tasks {
     Object.assign(this, { page, scores, marker, lanes, task: "" });
     this.closeUps = { views: queued((row) => page.source.ask(`close/${row}`)) };
     this.behaviors = new BehaviorList(scores, marker, (name) => this.#press(name));
-    this.parts = { clips: new Clips(scores, marker, page), motifs: new Motifs(scores, page), fix: new Fixing(scores, page) };
+    this.parts = { clips: new Clips(scores, marker, page), motifs: new Motifs(scores, page), fix: new Fixing(scores, page), zones: new Zones(scores, page) };
     page.onjump = (row) => marker.jumped(row);
     page.shown = (row) => {
       marker.shown(row);
+      this.parts.zones.shown(row);
       lanes.showCurrent();
       page.ethogram.remark();
     };
@@ -67,7 +68,7 @@ class Tasks {
     if (state) {
       page.source.expect(state.predicted);
       for (const part of [this.lanes, this.behaviors, ...Object.values(this.parts)]) part.update(task);
-      showProgress(scores);
+      showProgress(scores, task);
     }
     for (const way of ["undo", "redo"]) {
       const entry = history.value[way].at(-1), keys = way === "undo" ? "Ctrl+Z" : "Ctrl+Shift+Z";
@@ -97,6 +98,7 @@ class Tasks {
     if ((ctrlKey || metaKey) && !altKey) return { z: () => this.#travel(shiftKey ? "redo" : "undo"), y: () => this.#travel("redo") }[key.toLowerCase()];
     const way = target.matches("select") ? 0 : { ArrowUp: -1, ArrowDown: 1 }[key];
     if (way) return () => (task === "score" ? lanes.visit(way) : parts[task].move?.(way));
+    if (task === "zones") return parts.zones.action(key);
     if (!["score", "clips"].includes(task)) return null;
     const behavior = !altKey && this.behaviors.withKey(key);
     const action = behavior ? () => this.#press(behavior) : {
