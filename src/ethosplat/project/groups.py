@@ -3,15 +3,20 @@
 import re
 from collections.abc import Mapping
 
+from ethosplat.project.design import ComparisonsConfig
 from ethosplat.project.plan import Plan
-from ethosplat.wording import listed
+from ethosplat.wording import listed, suggest
 
 # "none", "null" and "-" are not among these, since they name treatments and genotypes.
 _UNKNOWN = ("na", "n/a", "#n/a", "nan")
 _MAX_GROUPS = 8  # More different numbers than this are measurements.
+_CLUSTER = r"((home)?cage|litter)(id|no|nr|num|number|name|#)?"
 NAMING = ("animal", "rig")
 SIZE = "size"
 """A column that is measured from the animal, unless the sheet has one of that name."""
+
+Cells = Mapping[str, Mapping[str, str]]
+"""By column and recording, the cells that are filled in."""
 
 
 def columns(plan: Plan) -> list[str]:
@@ -24,18 +29,37 @@ def values_of(plan: Plan, column: str) -> dict[str, str]:
 
     Cells that differ only in letter case, spacing or a number's form get the first one's spelling.
     """
-    spellings: dict[str | float, str] = {}
-    found = {}
+    cells = {}
     for name, notes in plan.annotations.items():
         rig = plan.recordings[name].rig_label if name in plan.recordings else notes.rig
-        cell = {**notes.metadata, "animal": notes.animal, "rig": rig}.get(column, "")
+        cells[name] = {**notes.metadata, "animal": notes.animal, "rig": rig}.get(column, "")
+    return unified(cells, column)
+
+
+def unified(cells: Mapping[str, str], column: str) -> dict[str, str]:
+    """Give a column's cells that mean the same one spelling, and drop the empty ones."""
+    spellings: dict[str | float, str] = {}
+    found = {}
+    for name, cell in cells.items():
         cell = " ".join(cell.split())
         if column in NAMING:
             found[name] = spellings.setdefault(cell.casefold(), cell)
         elif cell and cell.lower() not in _UNKNOWN:
-            number = _number(cell)
+            # Cage 1.1 is not cage 1.10.
+            number = None if is_cluster(column) and "." in cell.rstrip(".0") else _number(cell)
             found[name] = spellings.setdefault(cell.casefold() if number is None else number, cell)
     return found
+
+
+def cells_of(plan: Plan) -> Cells:
+    """Return every column that the sheet fills in, with `animal` and `rig`."""
+    names = dict.fromkeys(k for notes in plan.annotations.values() for k in notes.metadata)
+    return {column: values_of(plan, column) for column in (*names, *NAMING)}
+
+
+def is_cluster(column: str) -> bool:
+    """Tell whether a column names cages or litters, as `cage id` does and `litter size` not."""
+    return bool(re.fullmatch(_CLUSTER, re.sub(r"[ _.-]", "", column)))
 
 
 def as_numbers(values: Mapping[str, str]) -> dict[str, float] | None:
@@ -64,6 +88,39 @@ def nuisance_problems(plan: Plan) -> list[str]:
                 "from."
             )
     return problems
+
+
+def design_problems(design: ComparisonsConfig, cells: Cells, prefix: str = "") -> list[str]:
+    """Find columns that a design names in vain. ``prefix`` stands before each key's name."""
+    filled, problems = [column for column in cells if cells[column]], []
+    named = design.named_columns()
+    for key, names in named.items():
+        for column in dict.fromkeys(names):
+            start = f"`{prefix}{key}` names `{column}`"
+            if column not in filled:
+                advice = suggest(column, filled)
+                problems.append(f"{start}, but no such column is filled in. {advice}")
+            elif column == "animal" and key not in ("unit", "random_effects"):
+                problems.append(f"{start}, which only tells whose recording it is. Leave it out.")
+            elif key in ("unit", "random_effects") and column == design.repeated:
+                problems.append(f"{start}, and so does `{prefix}repeated`. Keep one.")
+            elif key == "unit" and column in (*design.factors, *named["interactions"]):
+                problems.append(f"{start}, which is also to be tested. Keep one.")
+            elif key == "covariates" and (odd := _among_numbers(cells[column])):
+                problems.append(
+                    f"{start}, which holds numbers, but {cells[column][odd]!r} for {odd}. Write "
+                    "plain numbers, with no unit, and leave a cell empty if it is unknown."
+                )
+    return problems
+
+
+def _among_numbers(cells: Mapping[str, str]) -> str | None:
+    """Return a recording whose cell keeps a column of measurements from being read as numbers."""
+    odd = [name for name, cell in cells.items() if _number(cell) is None]
+    levels = set(cells.values())
+    numeric = [cell for cell in levels if re.fullmatch(r"[+-]?[\d.,]+ ?[^\W\d]*", cell)]
+    measured = len(numeric) > max(2, len(levels) / 2, min(_MAX_GROUPS, len(cells) / 4))
+    return odd[0] if odd and measured else None
 
 
 def is_continuous(values: Mapping[str, str], animals: Mapping[str, str]) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, get_args
+from typing import Any, ClassVar, TypeVar, get_args
 
 import yaml
 from pydantic import ValidationError
@@ -19,6 +19,7 @@ from ethosplat.rig.patterns import CAMERA
 from ethosplat.wording import NAME_RULE, suggest
 
 _TAG = "tag:yaml.org,2002:"
+_Section = TypeVar("_Section", bound=Section)
 
 
 class _Loader(yaml.SafeLoader):
@@ -82,6 +83,15 @@ def validate(document: Mapping[str, Any], path: Path) -> Config:
     except ValidationError as error:
         lines = dict.fromkeys(f"{path}: {_explain(e)}" for e in error.errors())
         raise InputError("\n".join(lines)) from None
+
+
+def validate_section(name: str, section: type[_Section], keys: Mapping[str, Any]) -> _Section:
+    """Turn keywords from Python into one section of the config."""
+    try:
+        return section.model_validate(keys)
+    except ValidationError as error:
+        lines = (_explain({**e, "loc": (name, *e["loc"])}) for e in error.errors())
+        raise InputError("\n".join(line.replace(f"`{name}.", "`", 1) for line in lines)) from None
 
 
 def section_of(annotation: Any) -> type[Section] | None:
