@@ -29,7 +29,7 @@ from ethosplat.io.table import Row
 from ethosplat.project.bins import bin_length
 from ethosplat.project.config import Config, RigConfig
 from ethosplat.project.fixes import read_fixes
-from ethosplat.project.groups import nuisance_problems
+from ethosplat.project.groups import cells_of, design_problems, nuisance_problems
 from ethosplat.project.labeling import placed
 from ethosplat.project.loading import read_document, validate
 from ethosplat.project.manifests import last_manifest
@@ -174,6 +174,8 @@ def check_project(
             project=project,
         )
         findings.fatal += [] if is_trained(project, config) else nuisance_problems(plan)
+        unknown = design_problems(config.comparisons, cells_of(plan), "comparisons.")
+        findings.fatal += [f"{project.config}: {problem}" for problem in unknown]
         findings.attempt(lambda: findings.fatal.extend(skin_problems(plan)), None)
         lengths_s = [len(r.steps) / r.fps for r in recordings.values()]
         findings.attempt(partial(bin_length, config.measures.bin_s, lengths_s), 0)

@@ -8,6 +8,7 @@ from pydantic import (
 )
 
 from ethosplat.project.bins import MeasuresConfig
+from ethosplat.project.design import ComparisonsConfig
 from ethosplat.project.neural import NeuralConfig
 from ethosplat.project.section import Column, Name, Section, Text
 from ethosplat.store.files import digest
@@ -205,6 +206,7 @@ class Config(Section):
     morphology: MorphologyConfig = MorphologyConfig()
     measures: MeasuresConfig = MeasuresConfig()
     neural: NeuralConfig = NeuralConfig()
+    comparisons: ComparisonsConfig = ComparisonsConfig()
     synthetic: SyntheticConfig | None = None
 
     @property
