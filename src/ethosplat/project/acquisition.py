@@ -55,15 +55,19 @@ def acquisition_clock(
     camera = max(videos, key=lambda n: (videos[n].frames_at(np.arange(recording.stop)) >= 0).sum())
     video = videos[camera]
     logged = logged_times(recording, camera)
-    if recording.fps_from_sheet and len(logged) > 1:
-        # The check lets ticks of any length pass when the sheet gives the rate.
-        rate = 1 / np.median(np.diff(logged))
-        if not 1 / _RATE_SLACK < rate / recording.fps < _RATE_SLACK:
-            warn(
-                f"{video.timestamps} does not count seconds at the sheet's `fps`, so times run "
-                "from step 0. Convert the timestamps to seconds to keep their clock."
-            )
-            return Clock(time_s, time_s)
+    if not counts_seconds(recording, logged):
+        warn(
+            f"{video.timestamps} does not count seconds at the sheet's `fps`, so times run "
+            "from step 0. Convert the timestamps to seconds to keep their clock."
+        )
+        return Clock(time_s, time_s)
     frames = video.frames_at(recording.steps)
     seen = Clock(time_s[frames >= 0], logged[frames[frames >= 0]])
     return Clock(time_s, np.where(frames >= 0, logged[frames], seen.at(time_s)), camera)
+
+
+def counts_seconds(recording: Recording, logged: np.ndarray) -> bool:
+    """Tell seconds from the ticks of any length that pass the check if the sheet gives the rate."""
+    if not recording.fps_from_sheet or len(logged) < 2:
+        return True
+    return bool(1 / _RATE_SLACK < 1 / np.median(np.diff(logged)) / recording.fps < _RATE_SLACK)

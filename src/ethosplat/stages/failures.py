@@ -19,11 +19,14 @@ from ethosplat.store.files import digest, read_json, write_json
 # What a failure costs.
 EXCLUDED = "excluded"  # A recording at fault loses its place in the run.
 SKINLESS = "skinless"  # A recording loses only its skin.
+NO_NEURAL = "no neural"  # A recording loses only its neural results.
 UNFINISHED = "unfinished"  # A job is given up, and its recordings lose their place.
 SKIPPED = "skipped"  # A job is given up, and the run loses an optional stage.
 
 _TRIES = 2  # By the second, the jobs that competed for memory have ended.
-_SKIN_STAGES = ("learn_skin", "skeleton", "animate")
+# The stages whose failure costs a recording only a part of its results.
+_PARTS = dict.fromkeys(("learn_skin", "skeleton", "animate"), SKINLESS)
+_PARTS |= dict.fromkeys(("align", "neural"), NO_NEURAL)
 # The report can do without these: what it then lacks, and the settings that leave them out.
 OPTIONAL: dict[str, tuple[str, dict[str, Any]]] = {
     "validate": ("The classifier has not been validated.", {}),
@@ -102,7 +105,7 @@ def note_failure(
 
 def outcome_of_fault(stage: str) -> str:
     """Say what becomes of a recording in which a stage finds a fault."""
-    return SKINLESS if stage in _SKIN_STAGES else EXCLUDED
+    return _PARTS.get(stage, EXCLUDED)
 
 
 def _cost(job: FailedJob, rigs: Mapping[str, str], posture: str) -> dict[str, Any] | None:
@@ -111,8 +114,7 @@ def _cost(job: FailedJob, rigs: Mapping[str, str], posture: str) -> dict[str, An
     stage = (STAGES | {SEAL.name: SEAL}).get(job.stage)
     scope = dict(zip(stage.per if stage else (), job.name.split("/")[1:], strict=False))
     if name := scope.get("recording"):
-        outcome = SKINLESS if job.stage in _SKIN_STAGES else UNFINISHED
-        return {"outcome": outcome, "recordings": [name]}
+        return {"outcome": _PARTS.get(job.stage, UNFINISHED), "recordings": [name]}
     names = [name for name, rig in rigs.items() if rig == scope.get("rig")]
     return {"outcome": UNFINISHED, "recordings": names} if 0 < len(names) < len(rigs) else None
 
@@ -165,6 +167,7 @@ def settings_without(stages: Iterable[str], overrides: Mapping[str, Any]) -> dic
 def given_up(project: Project) -> set[str]:
     """Name all that another start of the workflow would go without."""
     forms = {EXCLUDED: "{}", UNFINISHED: "{}", SKINLESS: "{}'s skin", SKIPPED: "the job `{}`"}
+    forms[NO_NEURAL] = "{}'s neural results"
     return {form.format(n) for kind, form in forms.items() for n in read_failures(project, kind)}
 
 

@@ -80,7 +80,7 @@ def admit(run: Run, forced: Collection[str] = ()) -> None:
     ):
         failures.forget_failures(project)
         raise InputError("\n".join([*plan.problems(), *fatal]))
-    for line in plan.problems()[len(candidates.problems()) :]:
+    for line in (line for line in plan.problems() if line not in candidates.problems()):
         progress.log.warning(line)
 
     schedule = Schedule.of(plan, [n for n in forced if n not in STAGES or not STAGES[n].early])

@@ -71,7 +71,7 @@ class Schedule:
         return {
             "device": device,
             "posture": plan.config.behavior.features,
-            "incomplete": bool(plan.excluded or plan.skinless or plan.skipped),
+            "incomplete": bool(plan.problems() or plan.skipped),
             "chunks": sum(own.chunk_count for own in plan.recordings.values()),
             "excluded": plan.excluded,
             "recordings": {
@@ -102,6 +102,8 @@ def examine(project: Project, overrides: Mapping[str, Any], write: bool = True) 
     if plan := findings.plan:
         plan.excluded, plan.skinless, plan.unfinished = findings.excluded, skinless, [*unfinished]
         plan.skipped = {s: f"{failures.OPTIONAL[s][0]} {why[0]}" for s, why in skipped.items()}
+        plan.unusable_signals |= failures.read_failures(project, failures.NO_NEURAL)
+        plan.signals = {n: own for n, own in plan.signals.items() if n not in plan.unusable_signals}
         for name, notes in plan.annotations.items():
             if notes.keypoints and name in plan.recordings:
                 plan.keypoint_digests[name] = keypoint_source(plan.recordings[name], notes)
