@@ -36,6 +36,8 @@ morphology: {mem_mb: 2000, minutes: 10, grows: [chunk]}
 fit_behavior: {mem_mb: 2000, minutes: 30}
 behavior: {mem_mb: 1000, minutes: 10, grows: [length]}
 validate: {mem_mb: 2000, minutes: 60}
+align: {mem_mb: 3000, minutes: 15}
+neural: {mem_mb: 3000, minutes: 30, grows: [length]}
 score: {mem_mb: 2000, minutes: 15, grows: [views]}
 floor: {mem_mb: 1000, minutes: 10, grows: [views]}
 pictures: {mem_mb: 2000, minutes: 15, grows: [views]}

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ethosplat.api.splat import Splat, load_splat
     from ethosplat.errors import InputError
     from ethosplat.measurements.tidy import measures
+    from ethosplat.neural.results import Signals
     from ethosplat.rig.camera import Camera
     from ethosplat.skinning.animal import Animal
 
@@ -33,6 +34,7 @@ __all__ = [
     "open",
     "read_calibration",
     "reconstruct",
+    "signals",
     "skin",
     "visits",
 ]
@@ -68,6 +70,13 @@ def open(recording: str | PathLike[str]) -> xr.Dataset:
     from ethosplat.store.dataset import open_recording
 
     return open_recording(recording)
+
+
+def signals(recording: str | PathLike[str]) -> Signals:
+    """Open the neural signals and results of the folder ``results/RECORDING``."""
+    from ethosplat.neural.results import Signals
+
+    return Signals(recording)
 
 
 def skin(recording: str | PathLike[str]) -> Animal:

@@ -23,6 +23,7 @@ from ethosplat.checks.labels import (
 )
 from ethosplat.checks.recordings import Context, check_recording
 from ethosplat.checks.rigs import calibrated
+from ethosplat.checks.signals import check_signals
 from ethosplat.checks.swaps import swap_problems
 from ethosplat.errors import InputError
 from ethosplat.io.table import Row
@@ -71,7 +72,8 @@ class Findings:
 
     def lines(self) -> list[str]:
         """Return every problem. A sound project has none."""
-        return self.fatal + problem_lines(self.excluded)
+        signals = self.plan.signal_problems() if self.plan else []
+        return self.fatal + problem_lines(self.excluded) + signals
 
 
 def check_project(
@@ -173,6 +175,7 @@ def check_project(
             behavior_keys=sorted(config.behavior.model_fields_set),
             project=project,
         )
+        check_signals(plan, write)
         findings.fatal += [] if is_trained(project, config) else nuisance_problems(plan)
         unknown = design_problems(config.comparisons, cells_of(plan), "comparisons.")
         findings.fatal += [f"{project.config}: {problem}" for problem in unknown]

@@ -15,6 +15,7 @@ from ethosplat.stages.job import Job, all_jobs
 _PER_JOB_S = {"calibrate": 1, "seal": 1, "track": 2, "keypoints": 2, "screen": 25, "survey": 10}
 _PER_JOB_S |= {"score": 15, "pictures": 25, "animate": 25, "gallery": 30, "report": 10}
 _PER_JOB_S |= {"fit_basis": 10, "fit_morphology": 100, "train_detector": 30}
+_PER_JOB_S |= {"neural": 10}
 _OTHER_JOBS_S = 5
 _PER_STEP_S = {
     "masks": 0.002,
@@ -24,6 +25,7 @@ _PER_STEP_S = {
     "embed": 0.002,
     "morphology": 0.003,
     "skeleton": 0.002,
+    "neural": 0.001,
 }
 _PER_VIEW_S = {"masks": 0.006, "detect": 0.003}
 _PER_MEGAPIXEL_S = 0.002

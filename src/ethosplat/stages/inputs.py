@@ -67,6 +67,12 @@ def timing(job: Job) -> dict[str, Any]:
     return {"the timing": job.recording.clock_key()}
 
 
+def signals(job: Job) -> dict[str, Any]:
+    """Sum up a recording's neural signals, and how they are tied to its steps."""
+    files = job.plan.signals.get(job.scope[0])
+    return {"what its signals hold": files and files.contents}
+
+
 def origin(job: Job) -> dict[str, Any]:
     """Return the attributes that name a store's origin."""
     return {"what it says of its origin": job.attributes}
@@ -131,7 +137,7 @@ def report_settings(job: Job) -> dict[str, Any]:
 
     plan = job.plan
     scored = {"annotations": {"__all__": {"scored"}}}
-    faults = {"excluded", "skinless", "unfinished", "skipped"}
+    faults = {"excluded", "skinless", "unusable_signals", "unfinished", "skipped"}
     return {
         "the sheet": plan.model_dump(mode="json", include={"annotations"}, exclude=scored),
         "the config": job.config.model_dump(exclude={"device", "chunk_steps", "scratch_gb"}),

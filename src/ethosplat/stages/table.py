@@ -233,6 +233,27 @@ _ROWS = [
         version=3,
     ),
     Stage(
+        "align",
+        RECORDING,
+        writes=lambda job: job.files(
+            "signals.zarr", "neural/signals.npz", "neural/pulses.csv", "neural/alignment.json"
+        ),
+        settings=lambda job: inputs.signals(job) | inputs.origin(job),
+        enabled=lambda config: config.neural.enabled,
+        only=lambda plan, name: name in plan.signals,
+    ),
+    Stage(
+        "neural",
+        RECORDING,
+        reads=("track", "splat", "embed", "keypoints", "behavior", "align"),
+        writes=lambda job: job.files(
+            "neural/units.csv", "neural/averages.csv", "neural/poses.csv", "neural/report"
+        ),
+        settings=lambda job: {"a `neural` setting": job.config.neural.model_dump()},
+        enabled=lambda config: config.neural.enabled,
+        only=lambda plan, name: name in plan.signals,
+    ),
+    Stage(
         "score",
         RECORDING,
         reads=("teach", "masks", "track", "splat"),

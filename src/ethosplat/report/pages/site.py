@@ -20,6 +20,7 @@ from ethosplat.report.pages.filled_in import note_as_written, rescue_filled_in
 from ethosplat.report.pages.measures import describe_measures
 from ethosplat.report.pages.morphology import describe_morphology
 from ethosplat.report.pages.motifs import describe_motifs
+from ethosplat.report.pages.neural import describe_neural
 from ethosplat.report.pages.place import describe_place
 from ethosplat.report.pages.quality import LEAST, rank
 from ethosplat.report.pages.recordings import describe
@@ -43,6 +44,7 @@ _PAGES = {
     "morphology": "Morphology",
     "place": "Place",
     "measures": "Measures",
+    "neural": "Neural",
     "comparisons": "Comparisons",
     "viewer": "3D viewer",
     "methods": "Methods",
@@ -123,10 +125,12 @@ def _context(plan: Plan, folder: Path) -> dict[str, Any]:
     named = all(r["animal"] for r in recordings)
     skins = describe_skins(plan, folder)
     optional = {"keypoints": tracked, "skins": skins, "morphology": morphology}
+    optional["neural"] = describe_neural(plan, folder)
     return {
         "version": __version__,
         "pages": {key: title for key, title in _PAGES.items() if optional.get(key, True)},
         "skins": skins,
+        "neural": optional["neural"],
         "morphology": morphology,
         "detectors": _detectors(plan, folder),
         "config": plan.config,
