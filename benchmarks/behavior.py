@@ -22,11 +22,11 @@ from ethosplat.behavior.sample import draw_sample
 from ethosplat.behavior.similar import Timeline, nearest
 from ethosplat.compare.columns import compare_columns
 from ethosplat.compare.comparison import LEVEL, contrast_groups
-from ethosplat.compare.posture import OFFSET, POSTURE, posture_measures
-from ethosplat.measurements.tally import BUDGET, LENGTH, MOTIFS, MOTION, tally
+from ethosplat.compare.posture import OFFSET, POSTURE
+from ethosplat.measurements.table import measure_cohort
+from ethosplat.measurements.tally import BUDGET, LENGTH, MOTIFS, MOTION
 from ethosplat.project.plan import Plan
 from ethosplat.store.arrays import Store
-from ethosplat.store.schema import motif_names
 from ethosplat.synthetic.bouts import BEHAVIORS
 
 NAMES, SHUFFLES, QUERY_STRIDE = sorted(BEHAVIORS), 2000, 12
@@ -126,15 +126,7 @@ def score_neighbors(tested: list[str]) -> dict[str, float]:
 
 def score_groups(plan: Plan) -> dict[str, float]:
     """Compare by each column as the report does, and then by shuffles of the planted groups."""
-    tallies = {
-        name: tally(
-            *(Store(HERE.store(name, kind)) for kind in ("track", "body", "behavior")), r.fps
-        )
-        for name, r in plan.recordings.items()
-    }
-    results, postures = {}, posture_measures(plan.project, list(tallies))
-    motifs = motif_names(plan.config.behavior.motifs)
-    found = {c.column: c for c in compare_columns(plan, tallies, NAMES, motifs, postures)}
+    results, found = {}, {c.column: c for c in compare_columns(plan, measure_cohort(plan))}
     for column, comparison in found.items():
         shown = ["family", "measure", "g", "p_corrected", "p_all_columns"]
         print(f"\nBy {column}:\n{comparison.significant('p_corrected')[shown].to_string()}")

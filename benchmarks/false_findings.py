@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from support.measured import from_tallies
 from threadpoolctl import threadpool_limits
 
 from ethosplat.compare.columns import compare_columns
@@ -88,7 +89,7 @@ def by_sheet(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     one = np.ones(1)
     tallies = dict.fromkeys(rows, Tally(1, 0, 0, one, one, one, np.eye(1), *np.ones((2, 3))))
     bodies = {n: {("drawn", str(k)): v for k, v in enumerate(row)} for n, row in rows.items()}
-    (found,) = compare_columns(plan, tallies, ["still"], (), bodies)
+    (found,) = compare_columns(plan, from_tallies(plan, tallies, ["still"], bodies))
     return np.array([len(found.tests) and len(found.findings)], bool)
 
 

@@ -19,6 +19,7 @@ import pandas as pd
 import torch
 from sklearn.metrics import adjusted_mutual_info_score, f1_score
 from support import bodies, disentangling, projects, study
+from support.measured import from_tallies
 from support.relative import HERE
 
 from ethosplat.behavior.features import Features, open_features
@@ -107,8 +108,9 @@ def score_behavior(features: Callable[[str], Features], measures: dict | None) -
         "f1": f1_score(true, guessed, labels=range(len(BEHAVIORS)), average="macro"),
         "motif_ami": adjusted_mutual_info_score(true, np.hstack([found[n] for n in study.UNSEEN])),
     }
+    measured = from_tallies(plan, tallies, names, measures)
     for column in COLUMNS:
-        family = compare(plan, column, tallies, names, (), measures).findings["family"]
+        family = compare(plan, column, measured).findings["family"]
         figures[f"{column}_motif_findings"] = (~family.isin([MOTION, BUILD, BODY])).sum()
         if measures:
             figures[f"{column}_build_findings"] = (family == BUILD).sum()

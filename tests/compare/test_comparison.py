@@ -1,15 +1,16 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from relative import HERE
 from small_project import BEHAVIORS, FPS, acted, schedule, write_plan, write_store
 
-from ethosplat.compare.columns import compare_columns
-from ethosplat.compare.comparison import compare
+from ethosplat.compare import columns, comparison
 from ethosplat.compare.confounds import find_confounds
 from ethosplat.measurements import eligibility
 from ethosplat.measurements.bodies import BODY, BUILD, VOLUME, body_measures
+from ethosplat.measurements.table import Measurements
 from ethosplat.measurements.tally import (
     BUDGET,
     LENGTH,
@@ -50,6 +51,22 @@ def planned(rows, excluded=()):
     )
 
 
+def measured(plan, tallies, bodies=None):
+    rows = {n: measures(tallies[n], BEHAVIORS, ()) | (bodies or {}).get(n, {}) for n in tallies}
+    whole = pd.DataFrame(rows).T.loc[list(plan.recordings)]
+    whole.columns.names = ["family", "measure"]
+    reasons = eligibility.left_out(plan, tallies)
+    return Measurements(reasons, tallies, BEHAVIORS, (), whole, None, 1, None)
+
+
+def compare(plan, column, tallies, bodies=None):
+    return comparison.compare(plan, column, measured(plan, tallies, bodies))
+
+
+def compare_columns(plan, tallies):
+    return columns.compare_columns(plan, measured(plan, tallies))
+
+
 def test_measures_have_their_values_and_invalid_time_counts_for_nothing():
     # The brief gap is bridged. A bout that the long one or an end cuts counts as half.
     found = np.repeat([0, 1, -1, 1, 3, 1, -1, 3], [15, 14, 1, 15, 45, 16, 30, 15])
@@ -73,7 +90,7 @@ def test_a_camera_that_one_group_lacks_is_named_as_another_explanation():
     for k in range(4):
         plan.recordings[f"r{k}"].ignored = ["top"]
     tallies = {name: tallied(np.arange(120) // 30, k) for k, name in enumerate(plan.recordings)}
-    (found,) = compare_columns(plan, tallies, BEHAVIORS, ())
+    (found,) = compare_columns(plan, tallies)
     assert (found.column, found.equivalent) == ("genotype", ("rig",))
 
 
@@ -115,12 +132,12 @@ def test_groups_are_compared_by_animal(animals):
     rows |= {"lost": ("m99", {"gene": "ko"}), "unknown": ("m98", {"gene": "NA"})}
     tallies = {f"r{k}": own for k, own in enumerate(animals)} | {"unknown": animals[0]}
     plan = planned(rows, ["lost"])
-    found = compare(plan, "gene", tallies, BEHAVIORS, ())
+    found = compare(plan, "gene", tallies)
     assert found.groups.to_numpy().tolist() == [["wt", 8, 8, 0, 7680, 0], ["ko", 8, 8, 1, 7680, 0]]
     budgets = found.findings[found.findings["family"] == BUDGET].set_index("measure")
     assert sorted(budgets.index) == ["rear", "still"]
     assert budgets["difference_low"]["rear"] < 15 < budgets["difference_high"]["rear"]
-    assert "median" in compare(plan, "weight", tallies, BEHAVIORS, ()).notes[0]
+    assert "median" in compare(plan, "weight", tallies).notes[0]
 
     # The same recordings, from two animals a group, are no evidence.
     few = planned(
@@ -129,12 +146,12 @@ def test_groups_are_compared_by_animal(animals):
             for k, name in enumerate(list(rows)[:16])
         }
     )
-    found = compare_columns(few, tallies, BEHAVIORS, ())[0]
+    found = compare_columns(few, tallies)[0]
     assert len(found.values) == 4 and found.findings.empty
     assert "too few animals" in found.notes[0]
 
     paired = planned({f"r{k}": (f"m{k % 8}", {"drug": "ab"[k // 8]}) for k in range(16)})
-    found = compare(paired, "drug", tallies, BEHAVIORS, ())
+    found = compare(paired, "drug", tallies)
     assert found.tests["p"].min() == 2 / 256 and "with themselves" in found.notes[0]
 
     three = planned(
@@ -143,7 +160,7 @@ def test_groups_are_compared_by_animal(animals):
             for k in range(16)
         }
     )
-    found = compare(three, "dose", tallies, BEHAVIORS, ())
+    found = compare(three, "dose", tallies)
     assert (
         found.tests["p_corrected"].min() >= 3 * 2 / 252 and "under two animals: 3" in found.notes[0]
     )
@@ -151,15 +168,15 @@ def test_groups_are_compared_by_animal(animals):
     assert len(found.values) == 15
 
     alone = planned({f"r{k}": (f"m{k}", {"note": f"x{k}"}) for k in range(16)})
-    assert "has 0" in compare(alone, "note", tallies, BEHAVIORS, ()).notes[0]
+    assert "has 0" in compare(alone, "note", tallies).notes[0]
 
 
 def test_recordings_of_unnamed_animals_are_never_compared(animals):
     tallies = {f"r{k}": own for k, own in enumerate(animals)}
     rows = {f"r{k}": ("", {"gene": "ab"[k // 8]}) for k in range(16)}
-    assert compare(planned(rows), "gene", tallies, BEHAVIORS, ()).tests.empty
+    assert compare(planned(rows), "gene", tallies).tests.empty
     rows |= {f"r{k}": (f"m{k}", rows[f"r{k}"][1]) for k in range(1, 16)}
-    found = compare(plan := planned(rows), "gene", tallies, BEHAVIORS, ())
+    found = compare(plan := planned(rows), "gene", tallies)
     assert found.groups[["animals", "excluded_recordings"]].to_numpy().tolist() == [[7, 1], [8, 0]]
     assert eligibility.left_out(plan, tallies) == {"r0": eligibility.ANONYMOUS}
 
@@ -175,7 +192,7 @@ def test_a_recording_with_little_valid_time_does_not_count(animals):
     plan = planned({f"r{k}": (f"m{k}", {"gene": "ab"[k // 8]}) for k in range(16)})
     lost = dict.fromkeys(["r0", "r1"], eligibility.MOSTLY_LOST)
     assert eligibility.left_out(plan, tallies) == lost | {"r3": eligibility.TOO_SHORT}
-    values = compare(plan, "gene", tallies, BEHAVIORS, ()).values
+    values = compare(plan, "gene", tallies).values
     assert values.loc["a"].index.tolist() == ["m2", "m4", "m5", "m6", "m7"]
 
 
@@ -184,18 +201,20 @@ def test_columns_that_split_alike_are_one_test_and_the_number_of_columns_counts(
         return {
             "gene": "ab"[k // 8],
             "room": "21"[k // 8],
-            "cage": f"c{k // 4}",
+            "rack": f"c{k // 4}",
             "sex": "fm"[k % 2],
         }
 
     plan = planned({f"r{k}": (f"m{k}", cells(k) | {"species": "mouse"}) for k in range(16)})
     tallies = {f"r{k}": own for k, own in enumerate(animals)}
-    gene, cage, sex = compare_columns(plan, tallies, BEHAVIORS, ())
-    assert (gene.equivalent, cage.column, sex.notes) == (("room",), "cage", [])
+    gene, rack, sex = compare_columns(plan, tallies)
+    assert (gene.equivalent, rack.column, sex.notes) == (("room",), "rack", [])
     assert "gene, room split the animals in the same way" in gene.notes[0]
-    assert "go with cage" in gene.notes[1]
+    assert "go with rack" in gene.notes[1]
     best = gene.findings.iloc[0]
-    assert best["p_all_columns"] == pytest.approx(2 * best["p_corrected"])  # Cages are too small.
+    # Racks are too small to count, and the test of whole posture takes a fifth of the level.
+    assert best["p_all_columns"] == pytest.approx(2 * best["p_corrected"] / 0.8)
+    assert gene.whole_posture_factor == pytest.approx(2 / 0.2)
     assert gene.findings["p_corrected"].max() <= 0.05 / 2
 
 
@@ -204,7 +223,7 @@ def test_a_column_counts_only_if_it_could_give_a_finding(animals):
 
     def gene(other):
         rows = {f"r{k}": (f"m{k}", {"gene": "ab"[k // 4], "other": other[k]}) for k in range(8)}
-        return compare_columns(planned(rows), tallies, BEHAVIORS, ())[0]
+        return compare_columns(planned(rows), tallies)[0]
 
     tests = gene("wxyz" * 2).tests
     assert tests["p_all_columns"].min() == tests["p_corrected"].min() < 0.1
@@ -225,7 +244,7 @@ def test_bodies_are_compared_without_collapsed_dimensions_or_unknown_steps(anima
             (f"m{k % 16}", {"g": "ab"[k % 2]}),
         )
     tallies = {f"r{k}": animals[k % 16 // 2] for k in range(18)}
-    found = compare(planned(rows), "g", tallies, BEHAVIORS, (), bodies)
+    found = compare(planned(rows), "g", tallies, bodies)
     assert found.findings[["family", "measure"]].to_numpy().tolist() == [[BUILD, "build 2"]]
     volumes = [bodies[name][BODY, VOLUME] for name in ("r0", "r16", "r1")]
     assert found.values[BODY, VOLUME][:2].tolist() == [np.mean(volumes[:2]), volumes[2]]

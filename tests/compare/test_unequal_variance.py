@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ethosplat.compare.comparison import contrast_means
+from ethosplat.compare.means import contrast_means
 from ethosplat.compare.permutation import contrast
 from ethosplat.compare.unequal_variance import behrens_fisher_p, holm
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from ethosplat.compare.comparison import Comparison, contrast_groups
-from ethosplat.report.figures.charts import plot_comparison
 from ethosplat.report.figures.colors import behavior_colors, motif_color
+from ethosplat.report.figures.comparisons import plot_comparison
 from ethosplat.report.figures.worst_moments import worst_moments
 from ethosplat.report.pages.quality import rank, worst_scores
 from ethosplat.store.schema import REASONS, TOO_FEW_VIEWS, VALID, VIEWS_DISAGREE, motif_names
@@ -55,8 +55,8 @@ def test_a_figure_keeps_long_names_whole_and_says_that_p_is_corrected(tmp_path):
         pd.MultiIndex.from_arrays([np.repeat(names, 4), range(8)], names=["group", "animal"]),
         pd.MultiIndex.from_tuples([("motion", "speed")], names=["family", "measure"]),
     )
-    tests = contrast_groups(values, names, 0)[0].assign(p_all_columns=0.057)
-    plot_comparison(Comparison("g", None, values, tests, []), "motion", tmp_path / "a.svg")
+    tests = contrast_groups(values, names, 0)[0].assign(p_all_columns=0.057, finding=False)
+    plot_comparison(Comparison("g", None, values, tests, []), list(values), tmp_path / "a.svg")
     text = " ".join("".join(ElementTree.parse(tmp_path / "a.svg").getroot().itertext()).split())
     assert all(words in text for words in (*names, "corrected p = 0.057"))
 

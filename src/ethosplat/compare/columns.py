@@ -1,13 +1,15 @@
-"""All of the sheet's columns at once: which of them go together, and their number's price."""
+"""All of a study's comparisons at once: which columns go together, and their number's price."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
+import pandas as pd
 from sklearn.metrics import adjusted_mutual_info_score
 
-from ethosplat.compare.comparison import LEVEL, Comparison, ExtraMeasures, compare, groups_of
-from ethosplat.measurements.eligibility import left_out
-from ethosplat.measurements.tally import Tally
-from ethosplat.project import groups
+from ethosplat.compare.comparison import compare_by
+from ethosplat.compare.means import LEVEL
+from ethosplat.compare.results import Comparison
+from ethosplat.compare.study import Study
+from ethosplat.measurements.table import Measurements
 from ethosplat.project.plan import Plan
 from ethosplat.wording import listed
 
@@ -15,54 +17,88 @@ from ethosplat.wording import listed
 _CONFOUNDED = 0.4
 
 
-def compare_columns(
-    plan: Plan,
-    tallies: Mapping[str, Tally],
-    behaviors: Sequence[str],
-    motifs: Sequence[str],
-    bodies: ExtraMeasures | None = None,
-) -> list[Comparison]:
-    """Compare by each column that is not the same throughout: the metadata, and the rig.
+def compare_columns(plan: Plan, measurements: Measurements) -> list[Comparison]:
+    """Make every comparison of a project, as the report does."""
+    return compare_study(Study.of(plan, measurements))
 
-    Columns that form the same groups make one comparison.
+
+def compare_study(study: Study) -> list[Comparison]:
+    """Compare by each factor, and then test each interaction.
+
+    Unless the design names factors, they are all columns that vary and have no other part. Columns
+    that form the same groups make one comparison.
     """
-    used = plan.recordings.keys() - left_out(plan, tallies)
-    animals = groups.values_of(plan, "animal")
-    splits, found = dict[str, dict[str, str]](), dict[str, Comparison]()
-    for column in [*groups.columns(plan), "rig"]:
-        if len(set(groups.values_of(plan, column).values())) < 2:
-            continue
-        own = {name: group for name, group in groups_of(plan, column)[0].items() if name in used}
-        earlier = next((c for c in found if len(found[c].tests) and _alike(splits[c], own)), None)
-        if earlier:
-            found[earlier] = found[earlier]._replace(
-                equivalent=(*found[earlier].equivalent, column)
-            )
+    design, found = study.design, dict[tuple[str, str], Comparison]()
+    crossed = [column for pair in design.interactions for column in pair]
+    idle = {*design.covariates, *study.clusters, design.unit} - set(crossed)
+    factors = design.factors or [column for column in study.columns if column not in idle]
+    splits = {
+        column: {n: group for n, group in study.groups_of(column)[0].items() if n in study.used}
+        for column in dict.fromkeys([*study.columns, *factors, *filter(None, [design.repeated])])
+    }
+    apart = {*crossed, *design.covariates, *study.clusters, design.repeated}
+    for column in dict.fromkeys([*factors, *filter(None, [design.repeated])]):
+        others = [c.column for c in found.values() if len(c.tests) and c.column not in apart]
+        alike = [c for c in others if column not in apart and _alike(splits[c], splits[column])]
+        if alike:
+            earlier = found[alike[0], ""]
+            found[alike[0], ""] = earlier._replace(equivalent=(*earlier.equivalent, column))
         else:
-            splits[column] = own
-            found[column] = compare(plan, column, tallies, behaviors, motifs, bodies)
+            found[column, ""] = compare_by(study, column)
+    tested = [c.column for c in found.values() if len(c.tests)]
+    sessions = [(c, design.repeated) for c in tested if design.repeated not in (None, c)]
+    for first, second in [*design.interactions, *sessions]:
+        pair = (second, first) if first == design.repeated else (first, second)
+        if pair not in found and pair[::-1] not in found:
+            found[pair] = compare_by(study, *pair)
+
     # A column that could never give a finding adds no chance of a false one.
     count = max(sum(comparison.least_p <= LEVEL for comparison in found.values()), 1)
-    for column in [column for column in found if len(found[column].tests)]:
-        found[column] = comparison = found[column].among(count)
-        if (least := min(comparison.least_p * count, 1)) > LEVEL:
-            comparison.notes.append(
-                "There are too few animals to find anything"
-                + f" among {count} columns" * (comparison.least_p <= LEVEL)
-                + f": the corrected p cannot fall below {least:.2g}."
-            )
-        if comparison.equivalent:
-            comparison.notes.append(
-                f"{listed([column, *comparison.equivalent])} split the animals in the same "
-                "way. No test can tell which of them a difference is due to."
-            )
-        others = [c for c in splits if c != column]
-        if confounded := [c for c in others if _confounded(splits[column], splits[c], animals)]:
-            comparison.notes.append(
-                f"These groups largely go with {listed(confounded)}, so a difference between them "
-                "may be due to that."
-            )
-    return list(found.values())
+    comparisons = [c.among(count) if len(c.tests) else c for c in found.values()]
+    for comparison in (c for c in comparisons if len(c.tests)):
+        comparison.notes.extend(_caveats(study, comparison, count, splits))
+    return comparisons + _untested_clusters(study, comparisons)
+
+
+def _caveats(
+    study: Study, comparison: Comparison, count: int, splits: Mapping[str, Mapping[str, str]]
+) -> list[str]:
+    notes, column, model = [], comparison.column, comparison.model
+    if (least := min(comparison.least_p * count, 1)) > LEVEL:
+        notes.append(
+            f"There are too few {model.unit}s to find anything"
+            + f" among {count} columns" * (comparison.least_p <= LEVEL)
+            + f": the corrected p cannot fall below {least:.2g}."
+        )
+    if comparison.across:
+        return notes
+    if comparison.equivalent:
+        notes.append(
+            f"{listed([column, *comparison.equivalent])} split the animals in the same "
+            "way. No test can tell which of them a difference is due to."
+        )
+    known = column, *comparison.equivalent, model.unit, *model.covariates, *model.crossed
+    others, animals = [c for c in splits if c not in known + model.random], study.cells["animal"]
+    if confounded := [c for c in others if _confounded(splits[column], splits[c], animals)]:
+        notes.append(
+            f"These groups largely go with {listed(confounded)}, so a difference between them "
+            "may be due to that."
+        )
+    return notes
+
+
+def _untested_clusters(study: Study, comparisons: list[Comparison]) -> list[Comparison]:
+    """Tell of columns that were taken for cages by their name, and play no part in any model."""
+    if study.design.factors or study.design.random_effects is not None:
+        return []
+    used = {column for c in comparisons for column in (c.column, c.model.unit, *c.model.random)}
+    note = "It was not tested, since it names where animals live or come from. To compare by it, "
+    note += "name it under `comparisons.factors`."
+    return [
+        Comparison(column, pd.DataFrame(), pd.DataFrame(), pd.DataFrame(), [note])
+        for column in study.clusters
+        if column not in (*used, *study.design.covariates)
+    ]
 
 
 def _alike(first: Mapping[str, str], second: Mapping[str, str]) -> bool:

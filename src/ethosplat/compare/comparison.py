@@ -1,172 +1,203 @@
-"""Groups compared by a column of the sheet, with the animal as the unit."""
+"""Groups compared by a column of the sheet, or by the interaction of two."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
 
-from ethosplat.compare.permutation import Contrast, contrast, least_p
-from ethosplat.compare.unequal_variance import behrens_fisher_p, holm
-from ethosplat.measurements.eligibility import left_out
-from ethosplat.measurements.tally import Tally, measures
-from ethosplat.project import groups
+from ethosplat.compare.dots import Dots, Model, cluster_of, lay_out, model_of
+from ethosplat.compare.means import LEVEL, contrast_groups
+from ethosplat.compare.model import Question, answer, obstacle
+from ethosplat.compare.relabeling import Relabeling
+from ethosplat.compare.results import Comparison
+from ethosplat.compare.study import Study, groups_of
+from ethosplat.measurements.table import Measurements
 from ethosplat.project.plan import Plan
+from ethosplat.wording import listed
 
-LEVEL = 0.05  # of significance
+__all__ = ["LEVEL", "Comparison", "compare", "compare_by", "contrast_groups", "groups_of"]
+
 MAX_GROUPS = 8  # in a column. More would make too many pairs to find anything.
+MAX_SESSIONS = 30  # of which each is compared with the first alone
+_LITTLE_FREEDOM = 4.5  # degrees of freedom, below which t must be far over its usual 2
+_SPLIT = "were split at their median."
 
-ExtraMeasures = Mapping[str, Mapping[tuple[str, str], float]]
-"""Further measures of each recording, by family and name."""
+
+def compare(plan: Plan, column: str, measurements: Measurements) -> Comparison:
+    """Compare the groups of one column, as if no other were tested."""
+    return compare_by(Study.of(plan, measurements), column).among(1)
 
 
-class Comparison(NamedTuple):
-    """One column's results.
+def compare_by(study: Study, column: str, across: str = "") -> Comparison:
+    """Compare a column's groups, or test whether their difference depends on another column.
 
-    Attributes
-    ----------
-    groups
-        A row for each group: its animals, recordings and steps, and those that were excluded.
-    values
-        A row for each animal in each group, indexed by both, and a column for each measure.
-    tests
-        A row for each measure and pair of groups. ``p_corrected`` allows for all of them, and
-        ``p_all_columns`` for the other columns that were tested too.
-    notes
-        What limits the comparison, or why there is none.
-    equivalent
-        Other columns that form the same groups.
-    least_p
-        The smallest ``p_corrected`` that so few animals allow.
+    Recordings take no part if they are unfit, or leave a column of the model empty.
     """
+    (cells, split), model = study.groups_of(column), model_of(study, column)
+    notes = [f"{f'The numbers of {column}' if across else 'Its numbers'} {_SPLIT}"] * split
+    used = [name for name in cells if name in study.used]
+    for other in (*model.covariates, *model.crossed):
+        if lacking := [name for name in used if name not in study.cells[other]]:
+            notes.append(f"Left out, for having no {other}: {listed(lacking)}.")
+            used = [name for name in used if name not in lacking]
+        if other in model.crossed and study.groups_of(other)[1]:
+            notes.append(f"The numbers of {other} {_SPLIT}")
+    sizes, units = _sizes(study, cells, used)
+    found = Comparison(column, sizes, pd.DataFrame(), pd.DataFrame(), notes, across=across)
 
-    column: str
-    groups: pd.DataFrame
-    values: pd.DataFrame
-    tests: pd.DataFrame
-    notes: list[str]
-    equivalent: tuple[str, ...] = ()
-    least_p: float = 1
-
-    def among(self, columns: int) -> "Comparison":
-        """Allow for so many tested columns."""
-        tests = self.tests.assign(p_all_columns=np.minimum(self.tests["p_corrected"] * columns, 1))
-        return self._replace(tests=tests)
-
-    @property
-    def findings(self) -> pd.DataFrame:
-        """The tests that are significant after every correction, the strongest first."""
-        return self.significant("p_all_columns")
-
-    def significant(self, p: str) -> pd.DataFrame:
-        """Return the tests that are significant by one of their p values, the strongest first."""
-        found = self.tests[self.tests[p] <= LEVEL]
-        return found.iloc[np.lexsort([-found["g"].abs(), found[p]])]
-
-
-def groups_of(plan: Plan, column: str) -> tuple[dict[str, str], bool]:
-    """Return each recording's group, and whether numbers were split at their median for that."""
-    cells, animals = groups.values_of(plan, column), groups.values_of(plan, "animal")
-    if not groups.is_continuous(cells, animals):
-        return cells, False
-    numbers = groups.as_numbers(cells) or {}
-    middle = np.median([value for _, value in {(animals[n], v) for n, v in numbers.items()}])
-    return {n: f"{'above' if v > middle else 'up to'} {middle:g}" for n, v in numbers.items()}, True
-
-
-def compare(
-    plan: Plan,
-    column: str,
-    tallies: Mapping[str, Tally],
-    behaviors: Sequence[str],
-    motifs: Sequence[str],
-    bodies: ExtraMeasures | None = None,
-) -> Comparison:
-    """Compare the groups of one column, without the recordings that leave it empty or are unfit.
-
-    ``bodies`` are averaged over an animal's recordings.
-    """
-    (cells, split), animals = groups_of(plan, column), groups.values_of(plan, "animal")
-    notes = ["Its numbers were split at their median."] * split
-    used = plan.recordings.keys() - left_out(plan, tallies)
-    pooled = defaultdict[tuple[str, str], list[str]](list)
-    counts = {group: defaultdict[str, int](int) for group in cells.values()}
-    for name, group in cells.items():
-        counts[group]["recordings" if name in used else "excluded_recordings"] += 1
-        if name in used:
-            counts[group]["steps"] += tallies[name].steps
-            counts[group]["excluded_steps"] += tallies[name].excluded_steps
-            counts[group]["animals"] += (group, animals[name]) not in pooled
-            pooled[group, animals[name]].append(name)
-    keys = ["animals", "recordings", "excluded_recordings", "steps", "excluded_steps"]
-    sizes = pd.DataFrame(
-        [[g, *(counts[g][k] for k in keys)] for g in counts], None, ["group", *keys]
-    )
-
-    compared = [group for group in counts if counts[group]["animals"] >= 2]
-    if not 2 <= len(compared) <= MAX_GROUPS:
+    compared = [group for group in sizes["group"] if len(units[group]) >= 2]
+    if not (pairs := _pairs(study, column, compared)):
         why = (
-            f"It was not tested. That takes 2 to {MAX_GROUPS} groups of two or more animals each, "
-            f"and it has {len(compared)} of those."
+            f"It was not tested. That takes 2 to {_most(study, column)} groups of two or more "
+            f"{model.unit}s each, and it has {len(compared)} of those."
         )
-        return Comparison(column, sizes, pd.DataFrame(), pd.DataFrame(), [why])
-    if small := [group for group in counts if group not in compared]:
-        notes.append(f"Left out, for having under two animals: {', '.join(small)}.")
-    units = {unit: own for unit, own in pooled.items() if unit[0] in compared}
-    rows = [
-        measures(Tally.pooled([tallies[name] for name in names]), behaviors, motifs)
-        | (pd.DataFrame([bodies[name] for name in names]).mean().to_dict() if bodies else {})
-        for names in units.values()
-    ]
-    values = pd.DataFrame(
-        [list(row.values()) for row in rows],
-        pd.MultiIndex.from_tuples(list(units), names=["group", "animal"]),
-        pd.MultiIndex.from_tuples(list(rows[0]), names=["family", "measure"]),
-    )
-    tests, least = contrast_groups(values, compared, plan.config.model.seed)
-    if values.index.get_level_values("animal").has_duplicates:
-        notes.append("Animals that are in several groups are compared with themselves.")
-    found = Comparison(column, sizes, values, tests, notes, least_p=least)
-    return found.among(1)
-
-
-def contrast_groups(
-    values: pd.DataFrame, names: list[str], seed: int
-) -> tuple[pd.DataFrame, float]:
-    """Test each pair of groups, with Bonferroni's correction for the pairs.
-
-    Returns
-    -------
-    tests, least
-        The latter is the smallest corrected p that the design allows.
-    """
-    tables, floors, pairs = [], [], list(combinations(names, 2))
-    for a, b in pairs:
-        first, second = (values.xs(name, level="group") for name in (a, b))
-        both = first.index.intersection(second.index)
-        ordered = (pd.concat([g.loc[both], g.drop(both)]).to_numpy(float) for g in (first, second))
-        found = contrast_means(next(ordered), next(ordered), len(both), seed)
-        found = found._replace(p_corrected=np.minimum(found.p_corrected * len(pairs), 1))
-        tables.append(
-            values.columns.to_frame(index=False).assign(first=a, second=b, **found._asdict())
-        )
-        floors.append(least_p(len(first), len(second), len(both)) * len(pairs))
-    return pd.concat(tables, ignore_index=True), min(*floors, 1)
-
-
-def contrast_means(first: np.ndarray, second: np.ndarray, pairs: int, seed: int) -> Contrast:
-    """Like `contrast`, but each p is raised to that of a test that allows for unequal spread."""
-    found = contrast(first, second, pairs, seed)
-    tested = np.isfinite(found.p)
-    counts, t = np.stack([found.n_first, found.n_second])[:, tested], found.t[tested]
-    if pairs == len(first) == len(second):
-        own = np.nan_to_num(2 * stdtr(counts.min(axis=0) - 1, -np.abs(t)))
+        return found._replace(notes=[note for note in notes if _SPLIT not in note] + [why])
+    if small := [group for group in sizes["group"] if group not in compared]:
+        notes.append(f"Left out, for having under two {model.unit}s: {listed(small)}.")
+    dots, model = lay_out(study, model, {n: cells[n] for n in used if cells[n] in compared})
+    found = found._replace(model=model, primary=tuple(study.primary))
+    if model.plain and not across:
+        values = _shown(study, dots, "")
+        tests, least = contrast_groups(values, compared, study.seed, study.sets, pairs)
     else:
-        variances = [np.nanvar(group[:, tested], axis=0, ddof=1) for group in (first, second)]
-        own = behrens_fisher_p(counts, np.stack(variances), t)
-    found.p[tested] = np.maximum(found.p[tested], own)
-    found.p_corrected[tested] = np.maximum(found.p_corrected[tested], holm(own))
+        questions = _questions(study, dots, pairs, across, notes)
+        if not questions:
+            return found
+        tests, least = _by_model(study, dots, questions, notes)
+        values, pairs = _shown(study, dots, across), [q[:2] for q in questions]
+        found = found._replace(levels=_levels(study, dots, across) if across else ())
+    if not across and values.index.get_level_values(1).has_duplicates:
+        what = f"{model.unit.capitalize()}s"
+        notes.append(f"{what} that are in several groups are compared with themselves.")
+    designs = [
+        Relabeling(a, b, dots.take(np.isin(dots.groups, [a, b])), study.seed)
+        for a, b in (pairs if study.whole_posture and not across else ())
+    ]
+    clusters = _clusters(study, dots, model, notes)
+    return found._replace(
+        values=values, tests=tests, least_p=least, designs=designs, clusters=clusters
+    )
+
+
+def _sizes(
+    study: Study, cells: Mapping[str, str], used: Sequence[str]
+) -> tuple[pd.DataFrame, dict[str, set[str]]]:
+    """Return the table of a `Comparison`'s groups, and each group's units."""
+    rows, units = [], {}
+    for group in dict.fromkeys(cells.values()):
+        own = [name for name in used if cells[name] == group]
+        units[group] = {cluster_of(study, study.design.unit, name) for name in own}
+        animals = {study.cells["animal"][name] for name in own}
+        excluded = list(cells.values()).count(group) - len(own)
+        steps = np.sum([(0, 0), *(study.steps[name] for name in own)], axis=0).tolist()
+        rows.append([group, len(animals), len(own), excluded, *steps])
+    keys = ["group", "animals", "recordings", "excluded_recordings", "steps", "excluded_steps"]
+    return pd.DataFrame(rows, columns=keys), units
+
+
+def _most(study: Study, column: str) -> int:
+    return MAX_SESSIONS if column == study.design.repeated else MAX_GROUPS
+
+
+def _pairs(study: Study, column: str, levels: Sequence[str]) -> list[tuple[str, str]]:
+    """Return every pair of groups, or the first session with each later one. Too many give none."""
+    if len(levels) > _most(study, column):
+        return []
+    if column == study.design.repeated:
+        return [(levels[0], later) for later in levels[1:]]
+    return list(combinations(levels, 2))
+
+
+def _levels(study: Study, dots: Dots, column: str) -> list[str]:
+    held = set(dots.crossed.get(column, ()))
+    return [level for level in dict.fromkeys(study.groups_of(column)[0].values()) if level in held]
+
+
+def _questions(
+    study: Study, dots: Dots, pairs: list[tuple[str, str]], across: str, notes: list[str]
+) -> list[Question]:
+    """Return those that the design can answer, and note why it cannot answer the others."""
+    asked, unit = [Question(*pair) for pair in pairs], study.design.unit
+    if across:
+        levels = _levels(study, dots, across)
+        asked = [Question(*p, across, own) for p in pairs for own in _pairs(study, across, levels)]
+        if not asked:
+            notes.append(
+                f"It was not tested. That takes 2 to {_most(study, across)} levels of {across}, "
+                f"and these groups have {max(len(levels), 1)}."
+            )
+    questions, refused = [], defaultdict[str, list[Question]](list)
+    for question in asked:
+        own = dots.take(question.concerns(dots))
+        if obstacle(own, question, unit):
+            question = question._replace(additive=True)
+        if reason := obstacle(own, question, unit):
+            refused[reason].append(question)
+        else:
+            questions.append(question)
+    for reason, own_questions in refused.items():
+        what = "It" if len(own_questions) == len(asked) else "; ".join(map(_worded, own_questions))
+        notes.append(f"{what} was not tested: {reason}.")
+    if any(question.additive for question in questions):
+        others = listed(column for column in dots.crossed if column != across)
+        notes.append(
+            f"The design cannot show whether this depends on {others}. It is taken not to."
+        )
+    return questions
+
+
+def _worded(question: Question) -> str:
+    levels = f" at {question.across} {' and '.join(question.levels)}" * bool(question.across)
+    return f"{question.second} against {question.first}{levels}"
+
+
+def _by_model(
+    study: Study, dots: Dots, questions: list[Question], notes: list[str]
+) -> tuple[pd.DataFrame, float]:
+    """Return the tests with Bonferroni's correction for the questions, and the least such p."""
+    values, tables, floors = dots.values(study), [], []
+    names, sets = study.measures.to_frame(index=False).to_dict("list"), study.sets
+    for question in questions:
+        own = dots.take(mask := question.concerns(dots))
+        columns = answer(own, values[mask], question, sets, study.seed)
+        columns["p_corrected"] = np.minimum(columns["p_corrected"] * len(questions), 1)
+        keys = ("first", "second", "first_level", "second_level")
+        sides = dict(zip(keys, (*question[:2], *question.levels), strict=False))
+        tables.append(pd.DataFrame(names | sides | columns))
+        floors.append(question.least_p(own) * len(questions))
+    tests = pd.concat(tables, ignore_index=True)
+    if (freedom := tests["freedom"].median()) < _LITTLE_FREEDOM:
+        notes.append(
+            f"The design leaves only {freedom:.2g} degree{'s' * (f'{freedom:.2g}' != '1')} of "
+            "freedom, so only a very large difference can be found."
+            + " It takes more cages or litters, not more animals in each." * bool(dots.random)
+            + " Naming primary measures helps too." * (not study.primary)
+        )
+    return tests, min(*floors, 1)
+
+
+def _shown(study: Study, dots: Dots, across: str) -> pd.DataFrame:
+    """Return the values by group and unit, and by level for an interaction."""
+    keys = [dots.groups, dots.units, *([dots.crossed[across]] if across else [])]
+    names = ["group", "animal" if study.design.unit == "animal" else "unit", "level"]
+    index = pd.MultiIndex.from_arrays(keys, names=names[: len(keys)])
+    table = pd.DataFrame(dots.values(study), index, study.measures)
+    return table.groupby(level=index.names, sort=False).mean() if index.has_duplicates else table
+
+
+def _clusters(
+    study: Study, dots: Dots, model: Model, notes: list[str]
+) -> dict[str, dict[tuple[str, str], str]]:
+    """Return each dot's cage and the like, by column, and note the animals that have none."""
+    found: dict[str, dict[tuple[str, str], str]] = {}
+    animals = study.cells["animal"]
+    for column in dict.fromkeys([*model.random, model.unit]):
+        names = [name for dot in dots.recordings for own in dot for name in own]
+        if alone := {animals[n]: None for n in names if n not in study.cells[column]}:
+            notes.append(f"Taken to share no {column}, since none is given: {listed(alone)}.")
+        if column not in ("animal", model.unit):
+            places = zip(dots.groups, dots.units, dots.recordings, strict=True)
+            found[column] = {(g, u): cluster_of(study, column, own[0][0]) for g, u, own in places}
     return found

@@ -75,18 +75,40 @@ def contrast(first: np.ndarray, second: np.ndarray, pairs: int = 0, seed: int = 
     shares = variances / counts + 1e-30
     welch = shares.sum(axis=0) ** 2 / (shares**2 / (counts - 1)).sum(axis=0)
     freedom = seen.pairs - 1 + (welch - seen.pairs + 1) * (total - 2 * seen.pairs) / total
-    reach, unit = stdtrit(freedom, 0.975) * error, np.sqrt(variances.mean(axis=0))
-    unit = np.where(unit > 1e-6 * np.abs(difference), unit, np.nan) / (1 - 3 / (4 * total - 9))
-    # The interval of g holds the noncentralities that the observed t would not reject.
-    t = difference / np.where(error > 1e-3 * np.abs(difference), error, np.nan)
-    g_low, g_high = nctdtrinc(freedom, [[0.975], [0.025]], t) * error / unit
-    results = difference, difference - reach, difference + reach, difference / unit, g_low, g_high
+    results = effect_sizes(difference, error, freedom, np.sqrt(variances.mean(axis=0)), total)
     tested = counts.min(axis=0) >= 2
     return Contrast(
         *counts.astype(int),
         *means,
-        *(np.where(tested, column, np.nan) for column in (*results, t, p, corrected)),
+        *(np.where(tested, column, np.nan) for column in (*results, p, corrected)),
     )
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def effect_sizes(
+    difference: np.ndarray,
+    error: np.ndarray,
+    freedom: np.ndarray,
+    deviation: np.ndarray,
+    animals: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """Return the fields of a `Contrast` from ``difference`` to ``t``. All are (measures,)."""
+    reach, unit = stdtrit(freedom, 0.975) * error, deviation / (1 - 3 / (4 * animals - 9))
+    unit = np.where(deviation > 1e-6 * np.abs(difference), unit, np.nan)
+    # The interval of g holds the noncentralities that the observed t would not reject.
+    t = difference / np.where(error > 1e-3 * np.abs(difference), error, np.nan)
+    g_low, g_high = nctdtrinc(freedom, [[0.975], [0.025]], t) * error / unit
+    return difference, difference - reach, difference + reach, difference / unit, g_low, g_high, t
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def equal_spread_error(first: np.ndarray, second: np.ndarray, pairs: int) -> np.ndarray:
+    """Return the (measures,) standard error of the difference by Student's test, or the paired."""
+    values = np.concatenate([first[:pairs], second[:pairs], first[pairs:], second[pairs:]])
+    true = np.repeat([0.0, 1, 0, 1], [pairs, pairs, len(first) - pairs, len(second) - pairs])
+    seen = _moments(values, true[None], pairs)
+    pooled = ((seen.counts - 1) * seen.variances).sum(axis=0) / (seen.counts - 1).sum(axis=0)
+    return np.where(seen.pairs > 1, seen.error, np.sqrt(pooled * (1 / seen.counts).sum(axis=0)))[0]
 
 
 def _splits(first: int, second: int, pairs: int, seed: int) -> np.ndarray:

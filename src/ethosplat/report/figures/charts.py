@@ -6,86 +6,23 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from ethosplat.compare.comparison import LEVEL, Comparison
 from ethosplat.report.figures.colors import behavior_colors
 from ethosplat.report.figures.plots import INK, STYLE, line_count, wrapped
 
-_COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#8c6d31")
-_PANELS = 18  # in a figure, at most
-_PER_ROW = 6  # of the narrowest panels
 _BINS = 1000  # times in an ethogram's row, about one to a pixel
-_LINE_IN = 0.15  # inches that a line of text takes
-_LETTER_IN = 0.085  # inches that a letter takes
-_STYLE: Any = STYLE | {"svg.fonttype": "none", "svg.hashsalt": "ethosplat"}
+LINE_IN = 0.15  # inches that a line of text takes
+SVG_STYLE: Any = STYLE | {"svg.fonttype": "none", "svg.hashsalt": "ethosplat"}
 
 
-@mpl.rc_context(_STYLE)
-def plot_comparison(comparison: Comparison, family: str, path: Path) -> int:
-    """Draw a panel for each measure and a dot for each animal. Return how many were left out.
-
-    If there are too many, the findings stay, and then the measures that are largest.
-    """
-    values, tests = comparison.values[family], comparison.tests
-    tests = tests[tests["family"] == family].sort_values("p_corrected", kind="stable")
-    best = tests.drop_duplicates("measure").set_index("measure").loc[values.columns]
-    rank = np.lexsort([-values.mean().fillna(0), ~(best["p_corrected"] <= LEVEL)])
-    shown = values.columns[np.sort(rank[:_PANELS])]
-    names = list(values.index.unique("group"))
-    letters = min(max(map(len, names)), 14)
-    width = max(1.9, 0.5 + max(0.45, _LETTER_IN * letters) * len(names))
-    room = int(width / _LETTER_IN)
-    ticks, titles = [wrapped(name, letters) for name in names], [wrapped(m, room) for m in shown]
-    results = [_result(best.loc[measure], len(names) > 2, room) for measure in shown]
-    height = 1.9 + _LINE_IN * sum(map(line_count, (ticks, titles, results)))
-    across = max(min(len(shown), int(_PER_ROW * 1.9 / width + 0.01)), 1)
-    down = -(-len(shown) // across)
-    figure = Figure(figsize=(0.4 + width * across, 0.2 + height * down))
-    for number, measure in enumerate(shown):
-        axes = figure.add_subplot(down, across, number + 1)
-        _dots(axes, values[measure], names)
-        axes.set_xticks(range(len(names)), ticks)
-        found = best.loc[measure, "p_all_columns"] <= LEVEL
-        axes.set_xlabel(results[number], color="#b83220" if found else "#5b6674", size=8)
-        axes.set_title(titles[number], size=9, weight="bold" if found else "normal")
-    figure.supylabel(family, size=9)
-    figure.savefig(path, metadata={"Date": None})
-    return len(values.columns) - len(shown)
-
-
-def _result(test: pd.Series, with_groups: bool, room: int) -> str:
-    """Word a measure's strongest test."""
-    lines = [wrapped(f"{test['second']} against {test['first']}", room)] * with_groups
-    if np.isfinite(test["g"]):
-        lines.append(f"g = {test['g']:.1f} [{test['g_low']:.1f}, {test['g_high']:.1f}]")
-    p = test["p_all_columns"]
-    return "\n".join([*lines, f"corrected p = {p:.2g}" if np.isfinite(p) else "too few animals"])
-
-
-def _dots(axes: Axes, values: pd.Series, names: list[str]) -> None:
-    table = values.unstack("group")[names]
-    jitter = (np.arange(len(table)) * 0.618 % 1 - 0.5) * 0.4
-    places = np.arange(len(names)) + jitter[:, None]
-    paired = table.notna().sum(axis=1).to_numpy() > 1
-    axes.plot(places[paired].T, table[paired].T.to_numpy(), color="#c3cad3", linewidth=0.7)
-    for k, name in enumerate(names):
-        color = _COLORS[k % len(_COLORS)]
-        axes.plot(places[:, k], table[name], "o", color=color, ms=4, alpha=0.8, clip_on=False)
-        axes.plot([k - 0.3, k + 0.3], [table[name].mean()] * 2, color="black", linewidth=1.2)
-    axes.set_xlim(-0.6, len(names) - 0.4)
-    axes.locator_params("y", nbins=4)
-
-
-@mpl.rc_context(_STYLE)
+@mpl.rc_context(SVG_STYLE)
 def plot_validation(result: Mapping[str, Any], path: Path) -> None:
     """Draw the confusion matrix, and how often each level of confidence is right."""
     confusion, names = np.array(result["confusion"]), list(map(wrapped, result["behaviors"]))
     shares, side = confusion / confusion.sum(axis=1, keepdims=True).clip(min=1), len(names)
-    size = max(3.8, 1.6 + max(0.42, 1.6 * _LINE_IN * line_count(names)) * side)
+    size = max(3.8, 1.6 + max(0.42, 1.6 * LINE_IN * line_count(names)) * side)
     figure = Figure(figsize=(size + 4.4, size))
     left, right = figure.subplots(1, 2, width_ratios=[size, 3.8])
     left.pcolormesh(range(side), range(side), shares, cmap="Blues", vmin=0, vmax=1)
@@ -104,7 +41,7 @@ def plot_validation(result: Mapping[str, Any], path: Path) -> None:
     figure.savefig(path, metadata={"Date": None})
 
 
-@mpl.rc_context(_STYLE)
+@mpl.rc_context(SVG_STYLE)
 def plot_cohort(
     timelines: Mapping[str, tuple[np.ndarray, np.ndarray]], behaviors: Sequence[str], path: Path
 ) -> None:

@@ -1,68 +1,118 @@
 """The report's statistics: each is written as a figure and a table, and described for its page."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from ethosplat.compare.columns import compare_columns
-from ethosplat.compare.comparison import Comparison, ExtraMeasures
-from ethosplat.compare.posture import posture_measures
-from ethosplat.measurements.eligibility import left_out
-from ethosplat.measurements.tally import Tally
+from ethosplat.compare.means import LEVEL
+from ethosplat.compare.primary import qualified
+from ethosplat.compare.results import Comparison
+from ethosplat.measurements.source import Key
+from ethosplat.measurements.table import Measurements
 from ethosplat.project.plan import Plan
-from ethosplat.report.figures.charts import plot_comparison
+from ethosplat.report.figures.comparisons import PANELS, most_telling, plot_comparison
 from ethosplat.store.tables import write_csv
 
+_MOST_ROWS = 30  # in a table of significant tests
+_MOST_DRAWN = 12  # of their measures, which are drawn beside it
 
-def write_comparisons(
-    plan: Plan,
-    tallies: Mapping[str, Tally],
-    bodies: ExtraMeasures,
-    model: Mapping[str, Any],
-    motifs: Sequence[str],
-    folder: Path,
-) -> dict[str, Any]:
+
+def write_comparisons(plan: Plan, measurements: Measurements, folder: Path) -> dict[str, Any]:
     """Return the ``comparisons``, and by reason the recordings that are ``uncompared``."""
-    reasons, uncompared = left_out(plan, tallies), dict[str, list[str]]()
-    for name, reason in reasons.items():
+    uncompared = dict[str, list[str]]()
+    for name, reason in measurements.left_out.items():
         uncompared.setdefault(reason, []).append(name)
-    postures = posture_measures(plan.project, [name for name in tallies if name not in reasons])
-    bodies = {name: {**own, **bodies.get(name, {})} for name, own in postures.items()}
-    besides = motifs if model["supervised"] else ()
-    found = compare_columns(plan, tallies, model["behaviors"], besides, bodies)
-    described = []
+    found, described = compare_columns(plan, measurements), []
     for number, comparison in enumerate(found, 1):
-        stem = f"comparisons/{number}-{_slug(comparison.column)}"
-        figures = _write_comparison(comparison, folder, stem) if len(comparison.tests) else []
-        described.append(
-            {
-                "column": " or ".join([comparison.column, *comparison.equivalent]),
-                "stem": stem,
-                "notes": comparison.notes,
-                "groups": comparison.groups.to_dict("records"),
-                "tests": int(comparison.tests["p"].count()) if figures else 0,
-                "findings": len(comparison.findings) if figures else 0,
-                "listed": comparison.significant("p_corrected").to_dict("records")
-                if figures
-                else [],
-                "figures": figures,
-            }
-        )
-    return {"comparisons": described, "uncompared": uncompared if described else {}}
+        stem = f"comparisons/{number}-{_slug(comparison.title)}"
+        own = {
+            "column": " or ".join([comparison.title, *comparison.equivalent]),
+            "factor": comparison.column,
+            "across": comparison.across,
+            "model": comparison.model,
+            "stem": stem,
+            "notes": comparison.notes,
+            "groups": comparison.groups.to_dict("records"),
+            "tests": 0,
+        }
+        described.append(own | (_write(comparison, folder, stem) if len(comparison.tests) else {}))
+    return {
+        "comparisons": described,
+        "uncompared": uncompared if described else {},
+        "primary_measures": [qualified(key) for key in max((c.primary for c in found), default=())],
+        "measure_count": len(measurements.recordings.columns),
+    }
 
 
-def _write_comparison(comparison: Comparison, folder: Path, stem: str) -> list[dict[str, Any]]:
-    write_csv(folder / f"{stem}-tests.csv", comparison.tests)
+def _write(comparison: Comparison, folder: Path, stem: str) -> dict[str, Any]:
+    """Write one comparison's tables and figures, and return what its section says."""
+    tests, values = comparison.tests, comparison.values
+    write_csv(folder / f"{stem}-tests.csv", tests)
     write_csv(folder / f"{stem}-groups.csv", comparison.groups)
+
+    def draw(name: str, measures: Sequence[Key]) -> str | None:
+        if measures:
+            plot_comparison(comparison, measures, folder / f"{stem}-{name}.svg")
+        return f"{stem}-{name}" if measures else None
+
     figures = []
-    for family in comparison.values.columns.unique("family"):
-        file = f"{stem}-{_slug(family)}"
-        dots = comparison.values[family].melt(ignore_index=False).reset_index()
-        write_csv(folder / f"{file}.csv", dots)
-        hidden = plot_comparison(comparison, family, folder / f"{file}.svg")
-        figures.append({"family": family, "file": file, "hidden": hidden})
-    return figures
+    for family in values.columns.unique("family"):
+        shown = most_telling(comparison, family)
+        file = draw(_slug(family), shown)
+        write_csv(folder / f"{file}.csv", _dots(comparison, family))
+        count = len(values[family].columns)
+        figures.append(
+            {"family": family, "file": file, "count": count, "hidden": count - len(shown)}
+        )
+    primary, listed = tests[tests["primary"]], comparison.significant("p_corrected")
+    listed = listed[~listed["primary"]]
+    return {
+        "tests": int(tests["p"].count()),
+        "findings": len(comparison.findings),
+        "found": _rows(comparison.findings.head(_MOST_ROWS)),
+        "primary": _rows(primary),
+        "primary_figure": draw("primary", _measures(primary)[:PANELS]),
+        "listed": _rows(listed.head(_MOST_ROWS)),
+        "unlisted": max(len(listed) - _MOST_ROWS, 0),
+        "listed_figure": draw("strongest", _measures(listed)[:_MOST_DRAWN]),
+        "other_tests": int(tests["p"].count() - primary["p"].count()),
+        "other_significant": int((listed["p_all_columns"] <= LEVEL).sum()),
+        "cluster": next(iter(comparison.clusters), None),
+        "figures": figures,
+    }
+
+
+def _dots(comparison: Comparison, family: str) -> pd.DataFrame:
+    """Return a row for each dot of each measure, with its cage and the like."""
+    dots = comparison.values[family].melt(ignore_index=False)
+    clusters = {
+        column if column not in (*dots.index.names, *dots.columns) else f"{column} (random)": [
+            own[key[:2]] for key in dots.index
+        ]
+        for column, own in comparison.clusters.items()
+    }
+    return pd.concat([dots.reset_index(), pd.DataFrame(clusters)], axis=1)
+
+
+def _measures(tests: pd.DataFrame) -> list[Key]:
+    return list(dict.fromkeys(zip(tests["family"], tests["measure"], strict=True)))
+
+
+def _rows(tests: pd.DataFrame) -> list[dict[str, Any]]:
+    """Return tests with their measure's ``unit``, and the ``decimals`` that its interval earns."""
+    rows = tests.to_dict("records")
+    for row in rows:
+        units = re.findall(r"\(([^()]*)\)$", f"{row['measure']}\n{row['family']}", re.MULTILINE)
+        unit = units[0] if units else "per minute" * row["family"].endswith("per minute")
+        width = row["difference_high"] - row["difference_low"] or abs(row["difference"]) or 1
+        decimals = int(np.clip(1 - np.floor(np.log10(width)), 0, 8)) if np.isfinite(width) else 0
+        row |= {"unit": "percentage points" if unit == "%" else unit, "decimals": decimals}
+    return rows
 
 
 def _slug(text: str) -> str:

@@ -1,0 +1,165 @@
+"""A comparison's observations: a dot for each animal, or cage, in each group and session."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ethosplat.compare.study import Study
+from ethosplat.project import groups
+
+
+class Model(NamedTuple):
+    """The columns that a comparison allows for, beside its own.
+
+    Attributes
+    ----------
+    unit
+        What a dot stands for.
+    covariates, slopes
+        The columns that are adjusted for, and those of them that hold numbers.
+    crossed
+        The columns on which the difference may depend.
+    random
+        Those with a random intercept.
+    """
+
+    unit: str = "animal"
+    covariates: tuple[str, ...] = ()
+    slopes: tuple[str, ...] = ()
+    crossed: tuple[str, ...] = ()
+    random: tuple[str, ...] = ()
+
+    @property
+    def plain(self) -> bool:
+        """Whether the dots can be compared as they are."""
+        return not (self.covariates or self.crossed or set(self.random) - {self.unit})
+
+
+class Dots(NamedTuple):
+    """Arrays with a row for each dot.
+
+    Attributes
+    ----------
+    units, groups
+        Its animal or cage, and its group.
+    recordings
+        Those of each of its animals.
+    crossed
+        By column, its level.
+    covariates
+        By column, (dots, 1) numbers or (dots, levels) shares.
+    random
+        By column, (dots, levels) shares.
+    """
+
+    units: np.ndarray
+    groups: np.ndarray
+    recordings: list[list[tuple[str, ...]]]
+    crossed: dict[str, np.ndarray]
+    covariates: dict[str, np.ndarray]
+    random: dict[str, np.ndarray]
+
+    def take(self, mask: np.ndarray) -> Dots:
+        """Return those where a (dots,) mask is true."""
+        return Dots(
+            self.units[mask],
+            self.groups[mask],
+            [self.recordings[row] for row in np.flatnonzero(mask)],
+            {column: own[mask] for column, own in self.crossed.items()},
+            {column: own[mask] for column, own in self.covariates.items()},
+            {column: own[mask][:, own[mask].any(axis=0)] for column, own in self.random.items()},
+        )
+
+    def values(self, study: Study) -> np.ndarray:
+        """Return the (dots, measures) means of their animals, of which each weighs the same."""
+        return np.array([known_mean([*map(study.pooled, own)]) for own in self.recordings])
+
+    def nuisance(self) -> np.ndarray:
+        """Return (dots, terms) of the constant, the covariates and the crossed columns' levels."""
+        levels = map(indicators, self.crossed.values())
+        return np.hstack([np.ones((len(self.units), 1)), *self.covariates.values(), *levels])
+
+
+def model_of(study: Study, factor: str) -> Model:
+    """Return all that the design says to allow for, whether or not it makes a difference."""
+    design = study.design
+    crossed = [c for pair in design.interactions if factor in pair for c in pair]
+    if factor == design.repeated:
+        sessions = study.cells[factor].keys() & study.used
+        crossed += [c for c in design.factors if sessions <= study.cells[c].keys()]
+    elif design.repeated:
+        crossed.append(design.repeated)
+    crossed = [c for c in dict.fromkeys(crossed) if c != factor]
+    covariates = [c for c in design.covariates if c not in (factor, *crossed)]
+    slopes = [c for c in covariates if groups.as_numbers(study.cells[c])]
+    random = dict.fromkeys([*study.clusters, design.unit, "animal"])
+    fixed = factor, *crossed, *covariates
+    clusters = tuple(c for c in random if c not in fixed or c == design.unit)
+    return Model(design.unit, tuple(covariates), tuple(slopes), tuple(crossed), clusters)
+
+
+def cluster_of(study: Study, column: str, name: str) -> str:
+    """Return a recording's cage or the like. An animal without one stands alone."""
+    return study.cells[column].get(name) or f"({study.cells['animal'][name]})"
+
+
+def lay_out(study: Study, model: Model, cells: Mapping[str, str]) -> tuple[Dots, Model]:
+    """Gather the recordings that ``cells`` gives a group, and drop from the model what is idle."""
+    animals, names = study.cells["animal"], list(cells)
+    levels = {column: study.groups_of(column)[0] for column in model.crossed}
+    levels = {c: own for c, own in levels.items() if len({own[name] for name in names}) > 1}
+    gathered = defaultdict[tuple[str, ...], dict[str, tuple[str, ...]]](dict)
+    for name, group in cells.items():
+        own = gathered[
+            cluster_of(study, model.unit, name), group, *(levels[c][name] for c in levels)
+        ]
+        own[animals[name]] = (*own.get(animals[name], ()), name)
+    units, members, *crossed = (np.array(part, object) for part in zip(*gathered, strict=True))
+    shares, places = np.zeros((len(units), len(names))), {n: k for k, n in enumerate(names)}
+    for row, own in enumerate(gathered.values()):
+        for recordings in own.values():
+            shares[row, [places[name] for name in recordings]] = 1 / len(own) / len(recordings)
+
+    covariates, random = {}, {}
+    for column in model.covariates:
+        if column in model.slopes:
+            numbers = groups.as_numbers(study.cells[column]) or {}
+            terms = np.array([[numbers[name]] for name in names])
+            terms = (terms - terms.mean()) / (np.ptp(terms) or 1)
+        else:
+            terms = indicators([study.cells[column][name] for name in names])
+        if np.ptp(shares @ terms, axis=0).max() > 1e-9:
+            covariates[column] = shares @ terms
+    for column in model.random:
+        terms = shares @ indicators([cluster_of(study, column, name) for name in names])
+        # It counts if it ties units together, or else if it is the unit and ties its dots.
+        holders = terms if column == model.unit else indicators(list(units)).T @ terms
+        if (np.count_nonzero(holders, axis=0) > 1).any():
+            random[column] = terms
+    dots = Dots(
+        units,
+        members,
+        [list(own.values()) for own in gathered.values()],
+        dict(zip(levels, crossed, strict=True)),
+        covariates,
+        random,
+    )
+    slopes = tuple(column for column in model.slopes if column in covariates)
+    return dots, Model(model.unit, tuple(covariates), slopes, tuple(levels), tuple(random))
+
+
+def indicators(labels: Sequence[Hashable] | np.ndarray) -> np.ndarray:
+    """Return (labels, levels) ones and zeros, with the levels in the order of their first use."""
+    places = {label: k for k, label in enumerate(dict.fromkeys(labels))}
+    return np.eye(len(places))[[places[label] for label in labels]]
+
+
+@np.errstate(invalid="ignore")
+def known_mean(rows: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    """Average rows without their unknown values. A column that has no others is NaN."""
+    known = np.isfinite(rows)
+    return np.where(known, rows, 0).sum(axis=0) / known.sum(axis=0)
