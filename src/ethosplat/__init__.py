@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ethosplat.api.place import in_zones, occupancy, visits
     from ethosplat.api.reconstruction import reconstruct
     from ethosplat.api.splat import Splat, load_splat
+    from ethosplat.compare.frames import compare_groups, compare_table
     from ethosplat.errors import InputError
     from ethosplat.measurements.tidy import measures
     from ethosplat.neural.results import Signals
@@ -26,6 +27,8 @@ __all__ = [
     "Camera",
     "InputError",
     "Splat",
+    "compare_groups",
+    "compare_table",
     "embed",
     "in_zones",
     "load_splat",
@@ -44,6 +47,8 @@ _MODULES = {
     "Camera": "rig.camera",
     "InputError": "errors",
     "Splat": "api.splat",
+    "compare_groups": "compare.frames",
+    "compare_table": "compare.frames",
     "embed": "api.models",
     "in_zones": "api.place",
     "load_splat": "api.splat",

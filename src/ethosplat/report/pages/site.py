@@ -119,7 +119,6 @@ def _context(plan: Plan, folder: Path) -> dict[str, Any]:
     learned += [project.splat_network(model), project.basis(model)]
     morphology = describe_morphology(plan, folder)
     files = [*learned, morphology["file"]] if morphology else learned
-    bodies = morphology["measures"] if morphology else {}
     parts = {f.name: load_info(f) for f in (*files, classifier) if f.exists()}
     animals, tracked = groups.values_of(plan, "animal"), any(r["keypoints"] for r in recordings)
     named = all(r["animal"] for r in recordings)
@@ -165,7 +164,7 @@ def _context(plan: Plan, folder: Path) -> dict[str, Any]:
         "confounds": confounds,
         "place": describe_place(plan, measured.left_out, folder),
         "measures": describe_measures(plan, measured, folder),
-        **write_comparisons(plan, tallies, bodies, info, motif_set["names"], folder),
+        **write_comparisons(plan, measured, folder),
     }
 
 
