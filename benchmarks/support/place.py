@@ -114,7 +114,7 @@ def _conditions(trail: Trail, rng: np.random.Generator) -> dict[str, Trail]:
 
 
 def _traveled(recording: Recording, zones: list[Zone], trail: Trail) -> dict[str, float]:
-    """Return the distance and the entries, and the same summed plainly from one valid step to the next."""
+    """Return the distance and the entries, and their plain sums over the valid steps."""
     animal = Whereabouts(recording, zones)
     animal.trail = trail
     (values,), (_, areas) = measure_place(animal, [slice(None)]), summarize_place(animal)

@@ -89,6 +89,8 @@ def folder(tmp_path_factory):
             write_json(HERE.manifest(name), plan_of().recordings[name].model_dump(mode="json"))
             do(Job(plan_of(), f"floor/{name}"))
         HERE.zones.parent.mkdir()
+        sheet = (f"{name},box,{name}-{{camera}}.mp4\n" for name in rows)
+        HERE.sheet.write_text("".join(["recording,rig,videos\n", *sheet]))
         HERE.zones.write_text(ZONES.format(floor_name(plan_of().recordings["a"], TO_FLOOR)))
     return root
 

@@ -12,7 +12,8 @@ from ethosplat.place.occupancy import occupancy_map
 from ethosplat.place.whereabouts import Whereabouts
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
-from ethosplat.project.zone_file import read_zones
+from ethosplat.project.sheet import read_sheet
+from ethosplat.project.zone_file import check_zones
 
 
 def visits(recording: str | PathLike[str]) -> pd.DataFrame:
@@ -61,7 +62,11 @@ def _load(recording: str | PathLike[str]) -> Recording:
 
 def _whereabouts(recording: str | PathLike[str]) -> Whereabouts:
     own = _load(recording)
-    animal = Whereabouts(own, read_zones(own.project.zones))
+    rigs = {entry.name: entry.rig for entry in read_sheet(own.project.sheet)[0]}
+    zones, problems = check_zones(own.project, set(rigs.values()), rigs)
+    if problems:
+        raise InputError("\n".join(problems))
+    animal = Whereabouts(own, zones)
     if animal.displaced:
         raise InputError(animal.displacement())
     return animal

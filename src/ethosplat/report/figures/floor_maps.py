@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -25,7 +26,6 @@ _FADED = 0.45  # the floor's opacity under a path or a map
 _GAMMA = 0.5  # of the color scale. A resting place would otherwise drown all the rest.
 _PANEL_IN = 3.6  # inches that a group's map takes
 _PER_ROW = 3  # groups' maps
-_DPI = 100
 _JPEG = {"quality": 90, "subsampling": 0}  # which keeps thin colored lines
 _TAG = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1.5}
 
@@ -46,7 +46,7 @@ def plot_floor(view: TopView, areas: Mapping[str, Area], path: Path) -> None:
     """Draw a whole floor with a grid, so that coordinates can be read off it."""
     figure = Figure(figsize=(9, 9))
     _draw_for_reading(figure.subplots(), view, areas)
-    figure.savefig(path, dpi=_DPI, bbox_inches="tight", pil_kwargs=_JPEG)
+    figure.savefig(path, dpi=100, bbox_inches="tight", pil_kwargs=_JPEG)
 
 
 @mpl.rc_context(STYLE)
@@ -76,7 +76,7 @@ def plot_recording(
         axes.set_title(title, size=10)
     way.set_ylabel("")
     stay.set_ylabel("")
-    figure.savefig(path, dpi=_DPI, pil_kwargs=_JPEG)
+    figure.savefig(path, pil_kwargs=_JPEG)
 
 
 @mpl.rc_context(STYLE)
@@ -99,7 +99,7 @@ def plot_groups(
         _draw_floor(axes, view, areas[group], (low[0], high[1], low[2], high[3]), _FADED)
         image = _draw_map(axes, shares, cell_mm, most)
     figure.colorbar(image, ax=figure.axes, label="time (%)", shrink=0.8 / down)
-    figure.savefig(path, dpi=1.5 * _DPI)
+    figure.savefig(path)
 
 
 def _draw_for_reading(axes: Axes, view: TopView | None, areas: Mapping[str, Area]) -> None:
@@ -110,8 +110,11 @@ def _draw_for_reading(axes: Axes, view: TopView | None, areas: Mapping[str, Area
     for name, area in areas.items():
         for part in shapely.get_parts(area.geometry) if area.kind != "wall" else ():
             spot, color = part.representative_point(), KIND_COLORS[area.kind]
-            style = {"ha": "center", "va": "center", "bbox": _TAG, "clip_on": True}
-            axes.text(spot.x, spot.y, wrapped(name), color=color, size=8, **style)
+            # A name would hide an object, so it stands above.
+            y, lift = (part.bounds[3], 9) if area.kind == "object" else (spot.y, 0)
+            style: Any = {"xytext": (0, lift), "textcoords": "offset points", "bbox": _TAG}
+            style |= {"ha": "center", "va": "center", "size": 8}
+            axes.annotate(wrapped(name), (spot.x, y), color=color, **style)
 
 
 def _draw_floor(

@@ -158,7 +158,8 @@ class FloorMap {
       const color = KIND_COLORS[outline.kind], [[x, y], [x2, y2]] = boxOf(handlesOf(outline));
       stroke(pathOf(outline), "white", 4);
       stroke(pathOf(outline), color, 2, outline.dashed ? [6, 5] : []);
-      if (outline.name && outline.kind !== "wall") this.#tag(context, outline.name, this.toPixel([(x + x2) / 2, (y + y2) / 2]), color);
+      const above = outline.kind === "object", [across, down] = this.toPixel([(x + x2) / 2, above ? y2 : (y + y2) / 2]);
+      if (outline.name && outline.kind !== "wall") this.#tag(context, outline.name, [across, down - 16 * above], color);
       for (const point of outline.chosen ? handlesOf(outline) : []) this.#dot(context, point, color);
     }
     if (floor.places[this.row]) this.#dot(context, floor.places[this.row], "#ffd600");
