@@ -49,6 +49,11 @@ class Feature(NamedTuple):
     reach: int
     angle: int = 0
 
+    def holds(self, other: "Feature") -> bool:
+        """Tell whether it is a long bend, with a shorter one of its kind in its reach."""
+        within = abs(self.station - other.station) < self.reach
+        return self.kind == other.kind and other.reach < self.reach and within
+
     def covers(self) -> np.ndarray:
         """Return the (STATIONS, ANGLES) places of the skin that it speaks of."""
         apart = np.abs(np.arange(STATIONS) - self.station)[:, None]
@@ -67,7 +72,7 @@ _CHORDS = [(s, reach) for reach in (4, 8, 12) for s in range(reach, STATIONS - r
 _PATCHES = range(_PATCH // 2, STATIONS, _PATCH), range(0, ANGLES, _PATCH)
 FEATURES = (
     *(Feature(kind, *chord) for kind in (ARCH, BEND) for chord in _CHORDS),
-    *(Feature(ROLL, station, 3) for station in range(4, STATIONS - 3, 2)),
+    *(Feature(ROLL, station, 2) for station in range(4, STATIONS - 3, 2)),
     *(Feature(HEIGHT, station, 4) for station in (6, 16, 26)),
     Feature(LENGTH, STATIONS // 2, STATIONS // 2),
     *(Feature(BULGE, s, _PATCH // 2, angle) for s in _PATCHES[0] for angle in _PATCHES[1]),

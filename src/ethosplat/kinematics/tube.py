@@ -10,13 +10,14 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.interpolate import CubicSpline
 
-from ethosplat.splat.body import CELL, FARTHEST, FEWEST_CELLS, OPAQUE, filled
+from ethosplat.splat.body import CELL, FEWEST_CELLS, OPAQUE, filled
 
 STATIONS = 33  # evenly spaced along the midline, from the rump on
 ANGLES = 32  # around it
 AROUND = 2 * np.pi * np.arange(ANGLES) / ANGLES  # radians, from the back over the left side
 
 _CELLS = 8  # to the skin's median distance from the center, unless the Gaussians are too coarse
+_FARTHEST = 4 * _CELLS  # cells from the center, beyond which there is only a tail or a stray
 _BLUR = 0.09  # body sizes: the standard deviation of the window over which fullness is taken
 _THIN = 0.35  # the fullness under which a cell is a tail, an ear or a paw, and moves no midline
 _FRONT = np.array([0.8, 0, 0.6])  # in the body frame: roughly toward the head, level or upright
@@ -79,13 +80,12 @@ def fit_tube(
 
     The arguments are those of `splat.body.measure_body`.
     """
-    points = means[opacities > OPAQUE].astype(np.float32)
-    distances = np.linalg.norm(points, axis=1)
-    near = distances < FARTHEST * CELL * voxel_mm
-    if near.sum() < FEWEST_CELLS:
+    points = means[(opacities > OPAQUE) & np.isfinite(means).all(1)].astype(np.float32)
+    if len(points) < FEWEST_CELLS:
         return None
-    cell_mm = max(float(np.median(distances[near])) / _CELLS, CELL * voxel_mm)
-    points = points[near] / cell_mm
+    distances = np.linalg.norm(points, axis=1)
+    cell_mm = max(float(np.median(distances)) / _CELLS, CELL * voxel_mm)
+    points = points[distances < _FARTHEST * cell_mm] / cell_mm
     corner = points.min(0) - 2.5
     points -= corner
     cells = tuple(points.astype(int).T)
@@ -124,7 +124,7 @@ def _midline(core: np.ndarray, weights: np.ndarray, tip: float) -> np.ndarray:
         stiffness = _STIFFNESS * (areas[1:-1] / areas.mean()) ** 2 + 1e-6
         knots = np.linalg.solve(weighted @ shares + bends.T * stiffness @ bends, weighted @ cells)
         places = _project(cells, knots)[0]
-    lengths = np.append(0, np.linalg.norm(np.diff(knots, axis=0), axis=1).cumsum())
+    lengths = np.append(0, np.linalg.norm(np.diff(knots, axis=0), axis=1).clip(1e-6).cumsum())
     rump, snout = np.quantile(places, _ENDS, weights=weights, method="inverted_cdf")
     spline = CubicSpline(lengths, knots, bc_type="natural")
     wanted = np.linspace(rump - tip, snout + tip, STATIONS)
