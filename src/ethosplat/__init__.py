@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ethosplat.errors import InputError
     from ethosplat.measurements.tidy import measures
     from ethosplat.neural.results import Signals
+    from ethosplat.report.difference import posture_difference
     from ethosplat.rig.camera import Camera
     from ethosplat.skinning.animal import Animal
 
@@ -35,6 +36,7 @@ __all__ = [
     "measures",
     "occupancy",
     "open",
+    "posture_difference",
     "read_calibration",
     "reconstruct",
     "signals",
@@ -54,6 +56,7 @@ _MODULES = {
     "load_splat": "api.splat",
     "measures": "measurements.tidy",
     "occupancy": "api.place",
+    "posture_difference": "report.difference",
     "read_calibration": "api.calibration",
     "reconstruct": "api.reconstruction",
     "visits": "api.place",

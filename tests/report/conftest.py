@@ -19,6 +19,7 @@ from report.rod import (
 )
 from small_project import run_job, write_plan
 
+from ethosplat.kinematics.shapes import fit_shapes
 from ethosplat.store.files import write_json
 from ethosplat.store.weights import save_weights
 
@@ -46,6 +47,7 @@ def results(tmp_path_factory):
         for name in valid:
             write_results(name, cameras[1:], valid[name])
             run_job(f"pictures/{name}")
+            fit_shapes(np.arange(0), [], 1).save(HERE.shapes(name))  # A rod encloses no body.
         for name in COPIES:
             shutil.copytree(HERE.results / "good", HERE.results / name)
         trained = {"trained_on": {"good": [4, 14]}, "settings": {"splat.iterations": 7}}

@@ -14,7 +14,7 @@ from ethosplat.stages.job import Job, all_jobs
 # Seconds of one core with bfloat16. An older one takes about half as long again.
 _PER_JOB_S = {"calibrate": 1, "seal": 1, "track": 2, "keypoints": 2, "screen": 25, "survey": 10}
 _PER_JOB_S |= {"score": 15, "pictures": 25, "animate": 25, "gallery": 30, "report": 10}
-_PER_JOB_S |= {"fit_basis": 10, "fit_morphology": 100, "train_detector": 30}
+_PER_JOB_S |= {"shape": 20, "fit_basis": 10, "fit_morphology": 100, "train_detector": 30}
 _PER_JOB_S |= {"neural": 10}
 _OTHER_JOBS_S = 5
 _PER_STEP_S = {
