@@ -10,6 +10,8 @@ SPINE_POINTS = NODES + 2  # the tail's base, the midline's nodes, and the nose
 LANDMARKS = SPINE_POINTS + 2  # and then the left and the right ear
 
 _FEWEST = 100  # opaque Gaussians that can be a body
+_NOSE_MISS = 0.15  # outside the fitted snout, within which the real one lies
+_NOSE_DEPTH = 0.03  # behind its tip, over which Gaussians cease to count as the nose
 _EAR_PLACES = (SKULL - 1.0, SKULL + 1.3)  # nodes, between which an ear stands
 _EAR_HEIGHTS = (0.06, 0.16, 0.55)  # outside the skin: where an ear begins, counts fully, and ends
 _EAR_ANGLE = np.radians(105)  # from the top of the head, beyond which a bump is a paw
@@ -29,17 +31,29 @@ def find_landmarks(
         return found, np.nan
     chain, explained = fit_midline(points)
     found[1 : NODES + 1] = chain[:, :3]
-    for row, end, inner in ((0, 0, 1), (NODES + 1, SNOUT, SKULL)):
-        outward = chain[end, :3] - chain[inner, :3]
-        found[row] = chain[end, :3] + chain[end, 3] * outward / np.linalg.norm(outward)
-    found[SPINE_POINTS:] = _ears(chain, points)
+    behind = chain[0, :3] - chain[1, :3]
+    found[0] = chain[0, :3] + chain[0, 3] * behind / np.linalg.norm(behind)
+    places, misses = locate(chain, points)
+    found[NODES + 1] = _nose(chain, points[(places > SNOUT - 1) & (misses < _NOSE_MISS)])
+    found[SPINE_POINTS:] = _ears(chain, points, places, misses)
     return found * size_mm, explained
 
 
+def _nose(chain: np.ndarray, snout: np.ndarray) -> np.ndarray:
+    """Return the middle of the snout's foremost Gaussians."""
+    if not len(snout):
+        return np.full(3, np.nan)
+    ahead = chain[SNOUT, :3] - chain[SKULL, :3]
+    along = snout @ ahead / np.linalg.norm(ahead)
+    weights = np.exp((along - along.max()) / _NOSE_DEPTH)
+    return weights @ snout / weights.sum()
+
+
 @njit(cache=True, nogil=True)
-def _ears(chain: np.ndarray, points: np.ndarray) -> np.ndarray:
+def _ears(
+    chain: np.ndarray, points: np.ndarray, places: np.ndarray, misses: np.ndarray
+) -> np.ndarray:
     """Return the middles of what stands out of the skull, on each side of the head's own top."""
-    places, misses = locate(chain, points)
     low, full, high = _EAR_HEIGHTS
     near = (places > _EAR_PLACES[0]) & (places < _EAR_PLACES[1]) & (misses > low) & (misses < high)
     bumps, weights = points[near], np.minimum((misses[near] - low) / (full - low), 1)

@@ -31,17 +31,70 @@ _STIFF = np.array([0, 1e-4, 1e-4, 1e-4, 1e-4, 3e-3, 0])  # on their directions. 
 _USUAL = np.array([3e-3, 1e-3, 1e-3, 1e-3, 1e-3, 3e-3, 0.1])  # on each radius
 _ROUGHLY = 10.0  # times as much of the last two, while the starts compete
 _DAMPING = 5e-4  # on each step being short
-_BELLY = 0.2  # the weight of the skin that faces away from the back
+_BELLY = np.array([0.2, 0, 0.5])  # the weight of the skin that faces away from the back
 _FLANK = 0.5  # the sine under the sides, over which the weight falls to that
+
+
+_HEAD_STARTS = np.radians([(0, 0), (-45, 0), (-90, 0), (-40, 55), (-40, -55), (40, 0)])
+_HEAD = np.array([0.15, 0.1, 0.08, 0.06])
+_SECTORS = 6
+_RINGS = 3
+_TOUCH = np.array([0.07, 0.5])
 
 
 def fit_midline(points: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the chain of (N, 3) points in the body frame, and the share that it explains."""
-    few, many = (points[:: max(len(points) // n, 1)].copy() for n in (_ROUGH_POINTS, _FINE_POINTS))
+    few, many = _thinned(points, _ROUGH_POINTS), _thinned(points, _FINE_POINTS)
+    priors = _ROUGHLY * _STIFF, _ROUGHLY * _USUAL, np.array([1.0, 0, 1])
     chains = _starts(few)
-    rough = _ROUGH, _ROUGHLY * _STIFF, _ROUGHLY * _USUAL, 1.0
-    best = chains[np.argmax([_fit(chain, few, *rough) for chain in chains])]
-    return best, _fit(best, many, _FINE, _STIFF, _USUAL, _BELLY)
+    chain = chains[np.argmax([_fit(chain, few, _ROUGH, *priors) for chain in chains])]
+    front = _thinned(many[locate(chain, many)[0] > SHOULDERS - 1], _ROUGH_POINTS)
+    if len(front) > 20:
+        heads = _head_starts(chain)
+        scores = [
+            _fit(own, front, _HEAD, *priors) * snout_seen(own, front, _TOUCH[0]) ** _TOUCH[1]
+            for own in heads
+        ]
+        chain[SHOULDERS:] = heads[np.argmax(scores), SHOULDERS:]
+    return chain, _fit(chain, many, _FINE, _STIFF, _USUAL, _BELLY)
+
+
+def _thinned(points: np.ndarray, count: int) -> np.ndarray:
+    return points[np.linspace(0, len(points) - 1, min(count, len(points))).astype(int)]
+
+
+def _head_starts(chain: np.ndarray) -> np.ndarray:
+    neck = chain[SKULL, :3] - chain[SHOULDERS - 1, :3]
+    ahead = _turned(neck / np.linalg.norm(neck), *_HEAD_STARTS.T[..., None, None])
+    chains = np.tile(chain, (len(ahead) + 1, 1, 1))
+    chains[1:, SKULL:, :3] = chain[SKULL, :3] + _LINK * np.arange(NODES - SKULL)[:, None] * ahead
+    chains[1:, SKULL:, 3] = _RADII[SKULL:]
+    return chains
+
+
+def _turned(axis: np.ndarray, pitch: np.ndarray, yaw: np.ndarray) -> np.ndarray:
+    back = back_of(axis)
+    level = np.cos(yaw) * axis + np.sin(yaw) * np.cross(back, axis)
+    return np.cos(pitch) * level + np.sin(pitch) * back
+
+
+@njit(cache=True)
+def snout_seen(chain: np.ndarray, points: np.ndarray, touch: float) -> float:
+    """Return the share of the fitted snout that has skin on it."""
+    places, misses = locate(chain, points)
+    ahead = chain[SNOUT, :3] - chain[SKULL, :3]
+    top = back_of(ahead)
+    left = np.cross(top, ahead / np.sqrt((ahead**2).sum() + 1e-12))
+    seen = np.zeros((_RINGS, _SECTORS))
+    for k in np.flatnonzero((places > SKULL + 0.5) & (np.abs(misses) < touch)):
+        link = min(int(places[k]), NODES - 2)
+        share, x, y = places[k] - link, 0.0, 0.0
+        for j in range(3):
+            offset = points[k, j] - (1 - share) * chain[link, j] - share * chain[link + 1, j]
+            x, y = x + offset * top[j], y + offset * left[j]
+        sector = int((np.arctan2(y, x) / (2 * np.pi) + 1) * _SECTORS) % _SECTORS
+        seen[min(int(2 * (places[k] - SKULL - 0.5)), _RINGS - 1), sector] = 1
+    return seen.mean()
 
 
 @njit(cache=True)
@@ -97,7 +150,7 @@ def _fit(
     scales: np.ndarray,
     stiff: np.ndarray,
     usual: np.ndarray,
-    belly: float,
+    belly: np.ndarray,
 ) -> float:
     """Take a Gauss-Newton step for each scale, in place. Return the share that is explained."""
     for scale in scales:
@@ -109,7 +162,7 @@ def _fit(
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _skin_terms(
-    chain: np.ndarray, points: np.ndarray, scale: float, belly: float
+    chain: np.ndarray, points: np.ndarray, scale: float, belly: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the normal equations of the points' misses, under Geman and McClure's loss."""
     places, misses = locate(chain, points)
@@ -127,7 +180,9 @@ def _skin_terms(
             slopes[j], slopes[4 + j] = (1 - share) * outward, share * outward
             dorsal += outward * backs[link, j]
         slopes[3], slopes[7] = 1 - share, share
-        weight = 1 - (1 - belly) * min(max(-dorsal / _FLANK, 0.0), 1.0)
+        weight = 1 - (1 - belly[0]) * min(max((belly[1] - dorsal) / belly[2], 0.0), 1.0) * (
+            link < SKULL
+        )
         weight /= (1 + (misses[k] / scale) ** 2) ** 2 * len(points)
         for i in range(8):
             right[4 * link + i] += weight * slopes[i] * misses[k]

@@ -6,7 +6,26 @@ import numpy as np
 
 from ethosplat.kinematics.names import find_parts
 
+TRUNK = slice(1, 5)  # of the spine's points: from the hips to the shoulders. The skull is next.
 _STEEPEST = 0.5  # the cosine of the head's pitch, beyond which its roll has no meaning
+
+
+def splat_posture(spine: np.ndarray, ears: np.ndarray, tail: np.ndarray) -> dict[str, np.ndarray]:
+    """Return every (T,) measure, by its name in ``kinematics.zarr``.
+
+    ``spine`` and ``ears`` are as in that store, and ``tail`` is the track's, in the floor frame.
+    """
+    trunk, head = spine[:, TRUNK], spine[:, -1] - spine[:, TRUNK.stop]
+    curvature, bend = turning(trunk)
+    return {
+        "spine_curvature_deg": curvature,
+        "spine_bend_deg": bend,
+        "trunk_pitch_deg": pitch(trunk[:, -1] - trunk[:, 0]),
+        "nose_to_tail_mm": length(spine),
+        "head_pitch_deg": pitch(head),
+        "head_roll_deg": roll(head, ears[:, 0] - ears[:, 1]),
+        "tail_height_mm": tail[:, [tail.shape[1] // 2, -1], 2].mean(1),
+    }
 
 
 def keypoint_posture(points: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -32,8 +51,9 @@ def keypoint_posture(points: np.ndarray, names: Sequence[str]) -> dict[str, np.n
         found["nose_to_tail_mm"] = length(np.stack(spine, axis=1))
     if {"tail_base", "back", "neck"} <= part.keys():
         found["spine_curvature_deg"], found["spine_bend_deg"] = turning(np.stack(spine[:3], axis=1))
-    if tail := [part[name] for name in ("tail_middle", "tail_tip") if name in part]:
-        found["tail_height_mm"] = np.mean(tail, axis=0)[:, 2]
+        found["trunk_pitch_deg"] = pitch(part["neck"] - part["tail_base"])
+    if {"tail_middle", "tail_tip"} <= part.keys():
+        found["tail_height_mm"] = (part["tail_middle"] + part["tail_tip"])[:, 2] / 2
     return found
 
 
@@ -47,7 +67,8 @@ def roll(ahead: np.ndarray, left: np.ndarray) -> np.ndarray:
     ahead = _unit(ahead)
     level = np.cross([0, 0, 1], ahead)
     angle = np.degrees(np.arctan2(np.vecdot(left, np.cross(ahead, level)), np.vecdot(left, level)))
-    return np.where(np.linalg.norm(level, axis=1) > _STEEPEST, angle, np.nan)
+    # Ears that are named the wrong way round give the same line.
+    return np.where(np.linalg.norm(level, axis=1) > _STEEPEST, (angle + 90) % 180 - 90, np.nan)
 
 
 def length(curve: np.ndarray) -> np.ndarray:
@@ -56,23 +77,18 @@ def length(curve: np.ndarray) -> np.ndarray:
 
 
 def turning(trunk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the degrees through which (T, P, 3) trunks curve toward the belly, and to the left.
+    """Return the degrees by which (T, P, 3) trunks curve toward the belly, and to the left.
 
-    These are the angles between the tangents at the two ends of the arc that fits them best.
+    These are the angles between a trunk's first link and its last, seen from its side and its back.
     """
-    links = np.diff(trunk, axis=1)
-    lengths = np.linalg.norm(links, axis=-1)
     ahead = _unit(trunk[:, -1] - trunk[:, 0])
     left = _unit(np.cross([0, 0, 1], ahead))
-    # An arc's direction changes evenly along it.
-    places = (lengths.cumsum(1) - lengths / 2) / lengths.sum(1, keepdims=True)
-    places -= places.mean(1, keepdims=True)
-    along = np.vecdot(links, ahead[:, None])
+    links = np.diff(trunk, axis=1)[:, [0, -1]].swapaxes(0, 1)
     curvature, bend = (
-        np.vecdot(np.arctan2(np.vecdot(links, way[:, None]), along), places) / (places**2).sum(1)
+        np.degrees(np.diff(np.arctan2(np.vecdot(links, way), np.vecdot(links, ahead)), axis=0)[0])
         for way in (np.cross(left, ahead), left)
     )
-    return np.degrees(curvature), np.degrees(bend)
+    return curvature, bend
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

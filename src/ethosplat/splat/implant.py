@@ -12,11 +12,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from ethosplat.sampling import evenly
 from ethosplat.splat.body import CELL, FARTHEST, FEWEST_CELLS, SKIN_CELLS, filled
+from ethosplat.store.arrays import Store
 
+_SAMPLE = 120  # valid steps that show whether the animal wears an implant
 _FAINT = 0.1  # the opacity under which a Gaussian is no part of a shape
 _BLUR = 0.13  # the standard deviation of the window over which a cell's fullness is taken
 # A core's least fullness, and how far under the skin that puts it. A thick implant needs the first,
@@ -62,6 +66,19 @@ class Stalk(NamedTuple):
     behind_snout: bool
 
 
+def implant_of(track: Store, splats: Store) -> float | None:
+    """Apply `find_implant` to a sample of a recording's valid steps."""
+    rows = evenly(np.flatnonzero(track.read("valid")), _SAMPLE)
+    heights = track.read("floor_position")[rows, 2]
+    sample = splats.read("means", rows), splats.read("opacities", rows), heights
+    return find_implant(zip(*sample, strict=True), splats.attributes["voxel_mm"])
+
+
+def is_crouched(heights_mm: ArrayLike, sizes_mm: ArrayLike) -> bool:
+    """Tell from its center's heights whether an animal keeps as low as a rodent does."""
+    return bool(np.mean(np.divide(heights_mm, sizes_mm) < _CROUCHED) >= _CROUCHED_SHARE)
+
+
 def find_implant(
     steps: Iterable[tuple[np.ndarray, np.ndarray, float]], voxel_mm: float
 ) -> float | None:
@@ -70,14 +87,15 @@ def find_implant(
     ``steps`` are spread over its recording. Each has the Gaussians' centers and opacities as
     `body.measure_body` takes them, and the height of the body's center above the floor in mm.
     """
-    bulks, crouched = [], []
+    bulks, heights, sizes = [], [], []
     for means, opacities, height_mm in steps:
         forebody = _Forebody(means, opacities, voxel_mm)
-        crouched.append(height_mm < _CROUCHED * forebody.size_mm)
+        heights.append(height_mm)
+        sizes.append(forebody.size_mm)
         stalk = forebody.implant(np.inf)
         if stalk and stalk.cosine > _UPRIGHT and stalk.is_long and stalk.behind_snout:
             bulks.append(stalk.bulk)
-    if len(bulks) <= _CLEAR_SHARE * len(crouched) or np.mean(crouched) < _CROUCHED_SHARE:
+    if len(bulks) <= _CLEAR_SHARE * len(heights) or not is_crouched(heights, sizes):
         return None
     return float(np.quantile(bulks, _WHOLE))
 

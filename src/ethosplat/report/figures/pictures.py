@@ -14,6 +14,7 @@ from ethosplat.render import drawing
 from ethosplat.report.figures import keypoints
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.plots import plot_ethogram, plot_track
+from ethosplat.report.figures.posture import draw_posture
 from ethosplat.report.figures.renders import Renders
 from ethosplat.report.figures.worst_moments import worst_moments
 from ethosplat.report.viewer.excerpt import write_excerpt
@@ -82,6 +83,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         # A short clip is slowed down, so that the circle is as smooth as ever.
         slowed = moving[np.arange(MOVIE_FRAMES) * len(moving) // MOVIE_FRAMES]
         write_movie(folder / "orbit.mp4", renders.orbit(slowed), MOVIE_FPS)
+    draw_posture(footage, folder / "posture.png")
     points = []
     if is_finished(recording.project.store(recording.name, "keypoints")):
         store = recording.open("keypoints")

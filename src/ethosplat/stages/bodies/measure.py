@@ -3,24 +3,20 @@
 import numpy as np
 
 from ethosplat.progress import Progress, log
-from ethosplat.sampling import evenly
 from ethosplat.splat.body import measure_body
-from ethosplat.splat.implant import find_implant, without_implant
+from ethosplat.splat.implant import implant_of, without_implant
 from ethosplat.stages.job import Job
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.track.table import write_table
 
 _BLOCK = 224  # steps that are read at a time
-_SAMPLE = 120  # valid steps that show whether the animal wears an implant
 
 
 def main(job: Job) -> None:
     track, splats = job.open("track"), job.open("splats")
     voxel_mm = splats.attributes["voxel_mm"]
     valid, heights = track.read("valid"), track.read("floor_position")[:, 2]
-    rows = evenly(np.flatnonzero(valid), _SAMPLE)
-    sample = splats.read("means", rows), splats.read("opacities", rows), heights[rows]
-    if implant := find_implant(zip(*sample, strict=True), voxel_mm):
+    if implant := implant_of(track, splats):
         log.info(f"{job.recording.name} wears a head implant, which its measures leave out.")
 
     progress = Progress(f"Measuring the body of {job.recording.name}", len(track.steps))
