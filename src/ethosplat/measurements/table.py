@@ -9,6 +9,7 @@ import pandas as pd
 from ethosplat.measurements import eligibility
 from ethosplat.measurements.bodies import morphology_measures
 from ethosplat.measurements.place import place_measures
+from ethosplat.measurements.posture import posture_measures
 from ethosplat.measurements.source import Key, Source, Spans, Values
 from ethosplat.measurements.tally import Tally, measures, tally_spans
 from ethosplat.project.bins import bin_length, bin_rows, seconds_covered
@@ -31,6 +32,7 @@ def own_measures(plan: Plan, spans: Spans) -> Values:
 
 SOURCES: list[Source] = [
     place_measures,
+    posture_measures,
     morphology_measures,
     own_measures,
 ]

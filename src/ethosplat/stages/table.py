@@ -174,7 +174,7 @@ _ROWS = [
     Stage(
         "kinematics",
         RECORDING,
-        reads=("track", "splat", "measure", "keypoints"),
+        reads=("masks", "track", "splat", "measure", "keypoints"),
         writes=lambda job: job.files("kinematics.zarr"),
     ),
     Stage(
@@ -277,7 +277,16 @@ _ROWS = [
     Stage(
         "pictures",
         RECORDING,
-        reads=("masks", "track", "splat", "measure", "embed", "behavior", "keypoints"),
+        reads=(
+            "masks",
+            "track",
+            "splat",
+            "measure",
+            "embed",
+            "behavior",
+            "keypoints",
+            "kinematics",
+        ),
         writes=lambda job: job.files("report"),
         settings=inputs.picture_settings,
         version=2,

@@ -117,7 +117,9 @@ STORES = {
         "nose_to_tail_mm": Variable((), "float32", "mm", "body length along the spine"),
         "head_pitch_deg": Variable((), "float32", "degree", "of the nose above the horizontal"),
         "head_roll_deg": Variable((), "float32", "degree", "positive with the right ear down"),
-        "tail_height_mm": Variable((), "float32", "mm", "its far half's mean height"),
+        "tail_height_mm": Variable((), "float32", "mm", "the mean of its middle's and its tip's"),
+        "splat_head_roll_deg": Variable((), "float32", "degree", "head roll without keypoints"),
+        "splat_tail_height_mm": Variable((), "float32", "mm", "tail height without keypoints"),
     },
     "morphology": {
         "pose_code": Variable(("pose_component",), "float32", "", "the pose, without the build"),
