@@ -38,8 +38,18 @@ def read(data: Path, name: str, window_s: float) -> Labeled:
 def read_folder(folder: Path, name: str, window_s: float) -> Labeled:
     """Like `read`, for any folder with ``coords/`` and ``annots/``."""
     labels = pd.read_csv(folder / f"annots/{name}.csv", keep_default_na=False)["0"].to_numpy(str)
+    points = read_points(folder, name)
+    return features_of(points[: len(labels)], window_s), labels[: len(points)]
+
+
+def read_points(folder: Path, name: str) -> np.ndarray:
+    """Return a recording's (T, 9, 3) keypoints in mm, with the floor at 0."""
     points = 10 * np.loadtxt(folder / f"coords/{name}.csv", delimiter=",").reshape(-1, 9, 3)
-    points, labels = points[: len(labels)] - [0, 0, FLOOR_MM], labels[: len(points)]
+    return points - [0, 0, FLOOR_MM]
+
+
+def features_of(points: np.ndarray, window_s: float) -> Features:
+    """Return what the classifier reads of such keypoints."""
     time_s, axis = np.arange(len(points)) / FPS, points[:, NECK] - points[:, ANUS]
     center = gaussian_filter1d(points[:, [NECK, ANUS, CHEST]].mean(axis=1), 0.04 * FPS, axis=0)
     heading = gaussian_filter1d(np.unwrap(np.arctan2(axis[:, 1], axis[:, 0])), 1)
@@ -55,7 +65,7 @@ def read_folder(folder: Path, name: str, window_s: float) -> Labeled:
         "hull_height_mm": points[:, : CHEST + 1, 2].max(axis=1) + FLESH_MM,
     }
     track = SimpleNamespace(steps=time_s, read=lambda key, rows=slice(None): arrays[key][rows])
-    return Features(track, posture.__getitem__, window_s), labels
+    return Features(track, posture.__getitem__, window_s)
 
 
 def slowed(recording: Labeled, fps: int) -> Labeled:

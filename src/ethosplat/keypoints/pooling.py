@@ -42,14 +42,19 @@ class Pooled(NamedTuple):
 
 
 def pool_rays(
-    cameras: Sequence[Camera], rows: Mapping[str, np.ndarray], vouched: np.ndarray, extent_mm: float
+    cameras: Sequence[Camera],
+    rows: Mapping[str, np.ndarray],
+    vouched: np.ndarray,
+    extent_mm: float,
+    neighbors: int = _NEIGHBORS,
 ) -> Pooled:
     """Fit points to consecutive rows of the detections and the track.
 
     A point needs a detection at its own step, and must be (steps, K) ``vouched`` for there or at a
-    neighbor. The fit follows the body's center, so that running is not smoothed away.
+    neighbor. The fit follows the body's center, so that running is not smoothed away. With no
+    ``neighbors``, each step stands alone, which is noisier but keeps the fastest motion.
     """
-    center, around = rows["center"], partial(_around, time_s=rows["time_s"])
+    center, around = rows["center"], partial(_around, time_s=rows["time_s"], neighbors=neighbors)
     pixels = rows["keypoint_pixels"].swapaxes(0, 1).astype(float)
     rays = np.stack([camera.rays(own) for camera, own in zip(cameras, pixels, strict=True)])
     origins = np.array([camera.position for camera in cameras])[:, None] - center
@@ -71,10 +76,10 @@ def pool_rays(
     return Pooled(points, confidence, agreement)
 
 
-def _around(values: np.ndarray, time_s: np.ndarray) -> np.ndarray:
+def _around(values: np.ndarray, time_s: np.ndarray, neighbors: int) -> np.ndarray:
     """Add to each step's values those of its neighbors, weighted by their nearness in time."""
     total = values.astype(float)
-    for lag in range(1, _NEIGHBORS + 1):
+    for lag in range(1, neighbors + 1):
         weights = np.exp(-np.square((time_s[lag:] - time_s[:-lag]) / _SPREAD_S) / 2)
         weights = weights.reshape(-1, *[1] * (values.ndim - 1))
         total[lag:] += weights * values[:-lag]
