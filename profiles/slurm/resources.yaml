@@ -28,6 +28,7 @@ train_detector: {mem_mb: 3000, minutes: 60, gpu: 1}
 detect: {mem_mb: 3000, minutes: 20, gpu: 1, grows: [views, chunk]}
 keypoints: {mem_mb: 2000, minutes: 20, grows: [length]}
 kinematics: {mem_mb: 1000, minutes: 15, grows: [length]}
+gait: {mem_mb: 1000, minutes: 10, grows: [length]}
 learn_skin: {mem_mb: 3000, minutes: 60, gpu: 1, grows: [length]}
 skeleton: {mem_mb: 2000, minutes: 30, grows: [length]}
 animate: {mem_mb: 2000, minutes: 30, gpu: 1, grows: [length]}

@@ -8,10 +8,12 @@ import pandas as pd
 
 from ethosplat.measurements import eligibility
 from ethosplat.measurements.bodies import morphology_measures
+from ethosplat.measurements.gait import gait_measures
 from ethosplat.measurements.place import place_measures
 from ethosplat.measurements.posture import posture_measures
 from ethosplat.measurements.source import Key, Source, Spans, Values
 from ethosplat.measurements.tally import Tally, measures, tally_spans
+from ethosplat.measurements.tremor import tremor_measures
 from ethosplat.project.bins import bin_length, bin_rows, seconds_covered
 from ethosplat.project.plan import Plan
 from ethosplat.store.schema import motif_names
@@ -33,6 +35,8 @@ def own_measures(plan: Plan, spans: Spans) -> Values:
 SOURCES: list[Source] = [
     place_measures,
     posture_measures,
+    gait_measures,
+    tremor_measures,
     morphology_measures,
     own_measures,
 ]

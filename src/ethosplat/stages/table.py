@@ -178,6 +178,12 @@ _ROWS = [
         writes=lambda job: job.files("kinematics.zarr"),
     ),
     Stage(
+        "gait",
+        RECORDING,
+        reads=("calibrate", "masks", "track", "measure", "detect", "keypoints"),
+        writes=lambda job: job.files("gait.zarr", "strides.csv", "gait.png"),
+    ),
+    Stage(
         "learn_skin",
         SKIN,
         reads=("masks", "track", "splat", "keypoints"),

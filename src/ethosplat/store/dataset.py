@@ -14,6 +14,7 @@ from ethosplat.store.schema import FORMER_NAMES, STORES, VARIABLES
 
 # The attribute that names each dimension's entries.
 _NAMES = {"camera": "cameras"} | {dim: f"{dim}_names" for dim in ("keypoint", "joint", "bone")}
+_NAMES |= {"paw": "paw_names"}
 
 
 def open_recording(recording: str | PathLike[str]) -> xr.Dataset:

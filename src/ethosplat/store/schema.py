@@ -121,6 +121,11 @@ STORES = {
         "splat_head_roll_deg": Variable((), "float32", "degree", "head roll without keypoints"),
         "splat_tail_height_mm": Variable((), "float32", "mm", "tail height without keypoints"),
     },
+    "gait": {
+        "paw_position": Variable(("paw", "xy"), "float32", "mm", "unsmoothed, in the floor frame"),
+        "stance": Variable(("paw",), "float32", "", "1 in stance, 0 in swing; NaN in no stride"),
+        "unsmoothed_position": Variable(("xyz",), "float32", "mm", "`floor_position`, with tremor"),
+    },
     "morphology": {
         "pose_code": Variable(("pose_component",), "float32", "", "the pose, without the build"),
         "build_code": Variable(("build_component",), "float32", "", "the build, without the pose"),

@@ -17,6 +17,7 @@ from ethosplat.project.plan import Plan
 from ethosplat.report.figures.charts import plot_cohort
 from ethosplat.report.figures.colors import behavior_colors
 from ethosplat.report.pages.filled_in import note_as_written, rescue_filled_in
+from ethosplat.report.pages.gait import describe_gait
 from ethosplat.report.pages.measures import describe_measures
 from ethosplat.report.pages.morphology import describe_morphology
 from ethosplat.report.pages.motifs import describe_motifs
@@ -161,6 +162,7 @@ def _context(plan: Plan, folder: Path) -> dict[str, Any]:
         "colors": behavior_colors(info["behaviors"]),
         **validation,
         "clips": clips,
+        "gait": describe_gait(plan, folder),
         "confounds": confounds,
         "place": describe_place(plan, measured.left_out, folder),
         "measures": describe_measures(plan, measured, folder),
