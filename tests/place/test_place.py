@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from small_project import FPS, write_plan, write_store
 
 import ethosplat
-from ethosplat.measurements.place import place_measures
+from ethosplat.measurements.place import place_keys, place_measures
 from ethosplat.place.floor_frames import floor_name, moved_to
 from ethosplat.place.top_view import load_top_view, rig_view
 from ethosplat.place.whereabouts import Whereabouts
@@ -139,6 +139,7 @@ def test_measures_of_whole_recordings_and_of_bins(plan):
     (whole, early, late), (other,) = (
         [{k[1]: v for k, v in own.items()} for own in found[n]] for n in "ab"
     )
+    assert set(found["a"][0]) == set(place_keys(plan.zones))
     assert whole["distance (mm/min)"] == pytest.approx(900, rel=0.02)
     assert early["distance (mm/min)"] == 0
     assert late["distance (mm/min)"] == 2 * whole["distance (mm/min)"]

@@ -10,7 +10,7 @@ from ethosplat.place.trail import Trail
 from ethosplat.place.visits import Visits
 from ethosplat.place.whereabouts import Whereabouts
 from ethosplat.project.plan import Plan
-from ethosplat.project.zones import WALL
+from ethosplat.project.zones import WALL, Zone
 
 PLACE = "place"
 ZONES = "zones"
@@ -18,7 +18,6 @@ OBJECTS = "objects"
 DISTANCE = PLACE, "distance (mm/min)"
 NEAR_WALL = PLACE, "time near the wall (%)"
 ALONG_WALL = PLACE, "wall following (% of distance)"
-_LATENCY = "latency (s)"
 _DECIMALS = 6  # so that rounding errors make no difference between animals that did the same
 # By kind: the family, and what its time and its visits are called.
 _WORDS = {"zone": (ZONES, "time", "entries"), "object": (OBJECTS, "investigation", "bouts")}
@@ -42,7 +41,7 @@ def place_measures(plan: Plan, spans: Spans) -> Values:
         animal = Whereabouts(plan.recordings[name], plan.zones)
         values[name] = measure_place(animal, own)
         for zone, visits in animal.visits.items():
-            key = _WORDS[animal.areas[zone].kind][0], f"{zone}: {_LATENCY}"
+            key = _visit_keys(zone, animal.areas[zone].kind)[-1]
             if not len(visits.first):
                 cutoffs_s[key] = float(np.fmin(cutoffs_s.get(key, np.nan), values[name][0][key]))
     # Of an animal that never came, only a bound is known. The least such bound caps all latencies,
@@ -50,6 +49,15 @@ def place_measures(plan: Plan, spans: Spans) -> Values:
     for whole, *_ in values.values():
         whole |= {key: most for key, most in cutoffs_s.items() if whole.get(key, np.nan) > most}
     return values
+
+
+def place_keys(zones: Sequence[Zone]) -> list[Key]:
+    """List every measure that a project with these zones can have."""
+    kinds = {zone.name: zone.kind for zone in zones}
+    objects = [name for name, kind in kinds.items() if kind == "object"]
+    keys = [DISTANCE, NEAR_WALL, ALONG_WALL] if WALL in kinds else [DISTANCE]
+    keys += [key for name in kinds if name != WALL for key in _visit_keys(name, kinds[name])]
+    return keys + [_preference_key(name) for name in objects if len(objects) > 1]
 
 
 def measure_place(animal: Whereabouts, spans: Sequence[slice]) -> list[dict[Key, float]]:
@@ -79,20 +87,27 @@ def _of_path(animal: Whereabouts, span: slice) -> dict[Key, float]:
 
 
 def _of_areas(animal: Whereabouts, span: slice) -> dict[Key, float]:
-    values, investigated = {}, {}
+    values, investigated = dict[Key, float](), dict[str, float]()
     for name in animal.visits:
         kind, stay = animal.areas[name].kind, _stay(animal, name, span)
-        family, time, count = _WORDS[kind]
-        values[family, f"{name}: {time} (%)"] = stay.time_percent
-        values[family, f"{name}: {count} per minute"] = stay.entries_per_minute
-        values[family, f"{name}: {_LATENCY}"] = stay.latency_s
+        own = stay.time_percent, stay.entries_per_minute, stay.latency_s
+        values |= zip(_visit_keys(name, kind), own, strict=True)
         investigated |= {name: stay.time_s} if kind == "object" else {}
     # A preference among only some of the objects would mean something else.
     if len(investigated) > 1 and not animal.displaced:
         for name, seconds in investigated.items():
-            preference = _ratio(100 * seconds, sum(investigated.values()))
-            values[OBJECTS, f"{name}: preference (%)"] = preference
+            values[_preference_key(name)] = _ratio(100 * seconds, sum(investigated.values()))
     return values
+
+
+def _visit_keys(name: str, kind: str) -> tuple[Key, Key, Key]:
+    family, time, count = _WORDS[kind]
+    rate = f"{name}: {count} per minute"
+    return (family, f"{name}: {time} (%)"), (family, rate), (family, f"{name}: latency (s)")
+
+
+def _preference_key(name: str) -> Key:
+    return OBJECTS, f"{name}: preference (%)"
 
 
 def _distances(animal: Whereabouts, span: slice) -> dict[str, float]:

@@ -182,5 +182,5 @@ def _median_of(images: Sequence[np.ndarray], usable: Sequence[np.ndarray]) -> np
         images, usable = [*images, images[0]], [*usable, np.zeros_like(usable[0])]
     for image, mask in zip(images, usable, strict=True):
         filled.append(cv2.copyTo(image, mask.view(np.uint8), filler.copy()))
-        filler = cv2.bitwise_not(filler, filler, (~mask).view(np.uint8))
+        cv2.bitwise_not(filler, filler, (~mask).view(np.uint8))
     return median_image(filled)

@@ -54,8 +54,8 @@ def plot_recording(
     animal: Whereabouts, view: TopView | None, seconds: xr.DataArray, path: Path
 ) -> None:
     """Draw a recording's own floor and zones, its path, and its occupancy."""
-    # A fixed layout halves the time, which counts in a cohort of dozens.
-    figure, bounds = Figure(figsize=(12, 4), layout="none"), bounds_of(animal)
+    figure, bounds = Figure(figsize=(12, 4)), bounds_of(animal)
+    figure.set_layout_engine("none")  # A fixed layout is quicker, which counts among dozens.
     sides = {"left": 0.055, "right": 0.915, "bottom": 0.11, "top": 0.93, "wspace": 0.2}
     floor, way, stay = figure.subplots(1, 3, gridspec_kw=sides)
     _draw_for_reading(floor, view, animal.areas)

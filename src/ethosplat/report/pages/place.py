@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import xarray as xr
 
-from ethosplat.compare.comparison import groups_of
+from ethosplat.compare.study import groups_of
 from ethosplat.measurements.place import summarize_place
 from ethosplat.place.occupancy import mean_share, occupancy_map
 from ethosplat.place.top_view import TopView, load_top_view, rig_view
