@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+from scipy import fft, sparse
 from scipy.interpolate import BSpline
 
 from ethosplat.behavior.bouts import durations
@@ -68,7 +68,7 @@ class Sample:
     bounds
         (BLOCKS + 1,) where among them each block begins.
     drift_s
-        The time between the knots of the drift.
+        The period beyond which a change counts as drift.
     """
 
     rows: np.ndarray
@@ -91,17 +91,26 @@ class Sample:
         return cls(rows, time_s[rows], bounds, drift_s)
 
     @cached_property
+    def _pieces(self) -> int:
+        return max(round(len(self.rows) * np.median(np.diff(self.time_s)) / self.drift_s), 1)
+
+    @cached_property
     def _splines(self) -> sparse.csr_array:
-        pieces = max(round(len(self.rows) * np.median(np.diff(self.time_s)) / self.drift_s), 1)
-        knots = np.quantile(self.time_s, np.linspace(0, 1, pieces + 1))
+        knots = np.quantile(self.time_s, np.linspace(0, 1, self._pieces + 1))
         return BSpline.design_matrix(self.time_s, np.pad(knots, 3, mode="edge"), 3)
 
     def without_drift(self, values: np.ndarray) -> np.ndarray:
-        """Take from each column of (N, K) values its own cubic spline. Unknown values become 0."""
+        """Take what is slower than `drift_s` out of (N, K) values. Unknown values become 0.
+
+        A cubic spline takes the trend, so that the ends meet. What it leaves of slow waves depends
+        on their place among its knots, which shifts would change. So those waves are taken whole.
+        """
         known = np.isfinite(values)
         rest, whole = np.where(known, values, 0.0), known.all(0)
         for columns in [np.flatnonzero(whole), *np.flatnonzero(~whole)[:, None]]:
             splines = sparse.diags_array(known[:, columns].all(1).astype(float)) @ self._splines
             gram = np.linalg.pinv((splines.T @ splines).toarray(), hermitian=True)
             rest[:, columns] -= splines @ (gram @ (splines.T @ rest[:, columns]))
-        return rest
+        waves = fft.rfft(rest, axis=0)
+        waves[: self._pieces] = 0
+        return known * fft.irfft(waves, len(rest), axis=0)

@@ -9,7 +9,7 @@ import pandas as pd
 from ethosplat.io.signals.activity import Activity
 from ethosplat.neural.bins import Bins, Sample
 from ethosplat.neural.features import place_design, pose_design
-from ethosplat.neural.null import LEVEL, even_shifts, significance
+from ethosplat.neural.null import LEVEL, corrected, even_shifts, gain_p, significance
 from ethosplat.neural.ridge import NestedRidge
 from ethosplat.progress import Progress
 from ethosplat.project.neural import NeuralConfig
@@ -23,11 +23,11 @@ LEAST_S = 15.0  # of usable bins, for five blocks that each outlast their gap
 _LEAST_BINS = 50
 LEAST_SPIKES = 30
 LEAST_OBSERVED = 0.8  # of the usable bins, for a unit to be modeled
+LEAST_ADDED = 0.1  # of the position's score. Less may only make up for that model's roughness.
 _BATCH = 32  # units, whose activity at all shifts is held at once
 _POSES = 3  # that drive a unit most, and as many that drive it least
 _OUTLIERS = 0.005  # of the bins, at either end, which may be failed reconstructions
 _APART_S = 2.0  # between two such poses, so that they are separate occasions
-_RANK = 1e-4  # of the largest singular value, under which a direction is left unused
 
 
 class Movement(NamedTuple):
@@ -85,9 +85,10 @@ def encode(activity: Activity, movement: Movement, config: NeuralConfig) -> Enco
         shifts = even_shifts(len(sample.rows), bins.width_s)
         facts |= {"bin_s": bins.width_s, "drift_s": sample.drift_s, "shifts": len(shifts) - 1}
         poses = _fit_all(table, activity, movement, valid, bins, sample, shifts)
-    for name, model in (("tuned", EMBEDDING), ("beyond_position", ADDED)):
-        called = (table[f"{model}_q"] <= LEVEL) & (table[f"{model}_r2"] > 0)
-        table[name] = called.astype("boolean").mask(table[f"{model}_q"].isna())
+    tuned = (table["embedding_q"] <= LEVEL) & (table["embedding_r2"] > 0)
+    adds = (table["added_q"] <= LEVEL) & (table["added_r2"] > LEAST_ADDED * table["position_r2"])
+    for name, called in (("tuned", tuned), ("beyond_position", tuned & adds)):
+        table[name] = called.astype("boolean").mask(table["embedding_q"].isna())
     table["skipped"] = table.pop("skipped")
     return Encoding(table, pd.DataFrame(poses, columns=["unit", "end", "rank", "row"]), facts)
 
@@ -105,35 +106,37 @@ def _fit_all(
     place = place_design(movement.position, movement.speed, bins, sample, activity.kind)
     posed = {n: pose_design(own, bins, sample, activity.kind) for n, own in movement.poses.items()}
     designs = {POSITION: place} | {name: own.design for name, own in posed.items() if own}
-    axes, sizes, _ = np.linalg.svd(place, full_matrices=False)
-    axes = axes[:, sizes > _RANK * sizes[0]]
-
-    def beyond_place(values: np.ndarray) -> np.ndarray:
-        return values - axes @ (axes.T @ values)
-
-    if embedding := posed[EMBEDDING]:
-        designs[ADDED] = beyond_place(embedding.design)
     models = {name: NestedRidge(design, sample.bounds) for name, design in designs.items()}
+    if embedding := posed[EMBEDDING]:
+        joint = NestedRidge(np.hstack([place, embedding.design]), sample.bounds)
     statistics = {name: np.full((len(shifts), len(table)), np.nan) for name in models}
     poses, progress = [], Progress("Encoding models", len(table))
     for units, responses in _responses(table, activity, bins, sample):
-        for name, model in models.items():
-            own = beyond_place(responses) if name == ADDED else responses
-            fit = model.fit(own, shifts)
-            cross, power = (sums.reshape(len(shifts), -1) for sums in (fit.cross, fit.power))
-            table.loc[units, f"{name}_r2"] = (2 * cross[0] - power[0]) / (responses**2).sum(0)
-            # But for a factor that all shifts share, this is the held-out correlation.
-            statistics[name][:, units] = cross / np.sqrt(np.where(power > 0, power, np.inf))
-            if embedding and name == EMBEDDING:
-                table.loc[units, "penalty"] = fit.penalty[: len(units)]
-                drives = embedding.drive(fit.weights[:, : len(units)])[sample.rows]
-                for unit, drive in zip(units, drives.T, strict=True):
-                    found = _extremes(drive, valid, bins, sample)
-                    poses += [(activity.names[unit], *pose) for pose in found]
+        fits = {name: model.fit(responses, shifts) for name, model in models.items()}
+        gains = {name: _gain(responses, fit.predictions) for name, fit in fits.items()}
+        for name, fit in fits.items():
+            statistics[name][:, units] = fit.correlation
+        if embedding:
+            # A model of position that does worse than none would flatter what is added to it.
+            alone = gains[POSITION] * (gains[POSITION].sum(0) > 0)
+            gains[ADDED] = _gain(responses, joint.fit(responses, shifts[:1]).predictions) - alone
+            table.loc[units, "added_p"] = gain_p(gains[ADDED]) if len(shifts) > 1 else np.nan
+            table.loc[units, "penalty"] = fits[EMBEDDING].penalty
+            drives = embedding.drive(fits[EMBEDDING].weights)[sample.rows]
+            for unit, drive in zip(units, drives.T, strict=True):
+                poses += [(activity.names[unit], *p) for p in _extremes(drive, valid, bins, sample)]
+        for name, gain in gains.items():
+            table.loc[units, f"{name}_r2"] = gain.sum(0)
         progress.advance(len(units))
     for name, own in statistics.items():
         table[f"{name}_p"], table[f"{name}_q"] = significance(own)
+    table["added_q"] = corrected(table["added_p"].to_numpy())
     return poses
+
+
+def _gain(responses: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """Return each of (N, U) predictions' share in its unit's R squared."""
+    return (responses**2 - (responses - predictions) ** 2) / (responses**2).sum(0)
 
 
 def _responses(

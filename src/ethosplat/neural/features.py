@@ -6,18 +6,22 @@ import numpy as np
 
 from ethosplat.neural.bins import Bins, Sample
 
+Windows = tuple[tuple[float, float], ...]
 # Stretches around a bin over which movement is averaged, in seconds, beside the bin itself.
 # A trace such as calcium lags behind its cause for longer.
-WINDOWS_S = {
+WINDOWS_S: dict[str, Windows] = {
     "spikes": ((-0.3, 0.0), (0.0, 0.3)),
     "traces": ((-1.5, -0.5), (-0.5, 0.0), (0.0, 0.3)),
 }
+# Place changes slowly, and needs fewer.
+_PLACE_WINDOWS_S: dict[str, Windows] = {"spikes": (), "traces": ((-1.0, 0.0),)}
 COMPONENTS = 50  # at most, of any description of pose
 _WHITENING = (
     0.5  # of the way to equal variances, so that a paw counts beside a rear, but noise less
 )
 _LEAST_KNOWN = 0.25  # of the bins, for a coordinate to be used
 _PLACE_BUMPS = 6  # along each side of the floor that was visited
+_JOINT_BUMPS = 3  # likewise, in each of which speed has an effect of its own
 _SPEED_BUMPS = 5
 _RANGE = (0.5, 99.5)  # percentiles, between which the bumps lie
 
@@ -48,7 +52,7 @@ def pose_design(pose: np.ndarray, bins: Bins, sample: Sample, kind: str) -> Pose
         return None
     scales = variances[-COMPONENTS:].clip(1e-6 * variances[-1]) ** (-_WHITENING / 2)
     components = binned @ (axes[:, -COMPONENTS:] * scales)
-    design = sample.without_drift(_windowed(components, bins, kind)[sample.rows])
+    design = sample.without_drift(_windowed(components, bins, WINDOWS_S[kind])[sample.rows])
     return PoseDesign(_unit_variance(design), components)
 
 
@@ -57,12 +61,16 @@ def place_design(
 ) -> np.ndarray:
     """Return (N, P) smooth functions of the (T, 2) place on the floor, and of the (T,) speed."""
     x, y, root = _bridged(bins.mean(np.column_stack([position, np.sqrt(speed)]))).T
-    across, along = (_bumps(own, sample, _PLACE_BUMPS) for own in (x, y))
-    places = (across[:, :, None] * along[:, None]).reshape(len(x), -1)
-    speeds = _windowed(_bumps(root, sample, _SPEED_BUMPS), bins, kind)
-    return np.hstack(
-        [_unit_variance(sample.without_drift(f[sample.rows])) for f in (places, speeds)]
-    )
+    windows, grids = WINDOWS_S[kind], []
+    for count in (_PLACE_BUMPS, _JOINT_BUMPS):
+        across, along = (_bumps(own, sample, count) for own in (x, y))
+        grids.append((across[:, :, None] * along[:, None]).reshape(len(x), -1))
+    parts = [
+        _windowed(grids[0], bins, _PLACE_WINDOWS_S[kind]),
+        _windowed(_bumps(root, sample, _SPEED_BUMPS), bins, windows),
+        _windowed(grids[1] * (root - root[sample.rows].mean())[:, None], bins, windows),
+    ]
+    return np.hstack([_unit_variance(sample.without_drift(own[sample.rows])) for own in parts])
 
 
 def _bridged(values: np.ndarray) -> np.ndarray:
@@ -74,11 +82,11 @@ def _bridged(values: np.ndarray) -> np.ndarray:
     )
 
 
-def _windowed(values: np.ndarray, bins: Bins, kind: str) -> np.ndarray:
+def _windowed(values: np.ndarray, bins: Bins, windows: Windows) -> np.ndarray:
     """Put beside (B, C) values their means over each window, which has at least one bin."""
     total = np.vstack([0 * values[:1], np.cumsum(values, axis=0)])
     rows, parts = np.arange(len(values)), [values]
-    for window in WINDOWS_S[kind]:
+    for window in windows:
         near, far = sorted(round(abs(end) / bins.width_s) for end in window)
         far = max(far, near + 1)
         first, last = (-far, -near - 1) if window[0] < 0 else (near + 1, far)

@@ -1,12 +1,13 @@
-"""The shifted null, and the correction across units."""
+"""The shifted null, the test of one model against another, and the correction across units."""
 
 import numpy as np
-from scipy.stats import false_discovery_control
+from scipy.stats import false_discovery_control, wilcoxon
 
 MOST_SHIFTS = 99
 LEAST_SHIFTS = 19  # with which a p-value can reach 0.05
 SHIFT_S = 3.0  # at least, between two, so that a true response is gone after one
 LEVEL = 0.05
+STRETCHES = 20  # of time, in which two models are compared
 
 
 def even_shifts(rows: int, bin_s: float) -> np.ndarray:
@@ -35,5 +36,21 @@ def significance(statistics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores = (own - own.mean(0)) / np.where(spread > 0, spread, 1)
         pooled = np.sort(scores[1:], axis=None)
         above = len(pooled) - np.searchsorted(pooled, scores[0])
-        q[tested] = np.maximum(false_discovery_control((above + 1) / (len(pooled) + 1)), p[tested])
+        q[tested] = np.maximum(corrected((above + 1) / (len(pooled) + 1)), p[tested])
     return p, q
+
+
+def gain_p(gains: np.ndarray) -> np.ndarray:
+    """Return the (U,) p that a model predicts better, from its (N, U) gains on held-out rows.
+
+    Shifts cannot test that, since they also undo what the other model predicts.
+    """
+    sums = np.array([own.sum(0) for own in np.array_split(gains, STRETCHES)])
+    return wilcoxon(sums, zero_method="zsplit", alternative="greater", method="exact").pvalue
+
+
+def corrected(p: np.ndarray) -> np.ndarray:
+    """Return Benjamini and Hochberg's q for (U,) p-values. Unknown ones stay so."""
+    q, known = p.copy(), np.isfinite(p)
+    q[known] = false_discovery_control(p[known])
+    return q

@@ -14,20 +14,20 @@ PENALTIES = np.logspace(-3, 2.25, 8)  # for each training row, with features of 
 
 
 class Fit(NamedTuple):
-    """Sums over all held-out rows for C responses, and the weights that made the predictions.
+    """The fit of U responses at S shifts, of which the first is none.
 
     Attributes
     ----------
-    cross, power
-        (C,) the sum of prediction times response, and of the prediction's squares.
-    weights
-        (P, C) the mean over the blocks.
-    penalty
-        (C,) the median of the blocks' choices among `PENALTIES`.
+    correlation
+        (S, U) between each response and its held-out prediction. It is 0 if nothing is predicted.
+    predictions
+        (N, U) of the unshifted responses, each by the model that did not learn from its block.
+    weights, penalty
+        (P, U) those models' mean weights, and (U,) their median among `PENALTIES`.
     """
 
-    cross: np.ndarray
-    power: np.ndarray
+    correlation: np.ndarray
+    predictions: np.ndarray
     weights: np.ndarray
     penalty: np.ndarray
 
@@ -40,12 +40,12 @@ class _Training(NamedTuple):
 
 
 class NestedRidge:
-    """A centered (N, P) design whose rows are in order of time."""
+    """A centered (N, P) design in order of time, and the (BLOCKS + 1,) bounds of its blocks."""
 
     def __init__(self, design: np.ndarray, bounds: np.ndarray) -> None:
         self._design = design.astype(np.float32)
         self._blocks = [slice(*ends) for ends in pairwise(bounds)]
-        grams = np.array([design[rows].T @ design[rows].astype(float) for rows in self._blocks])
+        grams = np.array([design[rows].T @ design[rows] for rows in self._blocks])
         self._grams, count = grams.astype(np.float32), len(self._blocks)
         self._without: dict[tuple[int, ...], _Training] = {}
         for held in [*combinations(range(count), 1), *combinations(range(count), 2)]:
@@ -55,8 +55,8 @@ class NestedRidge:
             self._without[held] = _Training(axes.astype(np.float32), inverse.astype(np.float32))
 
     def fit(self, responses: np.ndarray, shifts: np.ndarray) -> Fit:
-        """Fit centered (N, U) responses, rotated by each of S numbers of rows. C is S times U."""
-        twice = np.concatenate([responses, responses], dtype=np.float32)
+        """Fit centered (N, U) responses, rotated by each of (S,) numbers of rows."""
+        twice, count = np.concatenate([responses] * 2, dtype=np.float32), responses.shape[1]
         products = np.array(
             [
                 np.hstack([self._design[rows].T @ twice[shift:][rows] for shift in shifts])
@@ -64,17 +64,25 @@ class NestedRidge:
             ]
         )
         total, chosen = products.sum(0), self._choose(products)
-        cross, power, weights = np.zeros(total.shape[1]), np.zeros(total.shape[1]), 0 * total
+        (cross, power), weights = np.zeros((2, total.shape[1])), []
         for block, own in enumerate(products):
             axes, inverse = self._without[block,]
             fitted = axes @ (axes.T @ (total - own) * inverse[:, chosen[block]])
             cross += _dot(fitted, own)
             power += _dot(fitted, self._grams[block] @ fitted)
-            weights += fitted / len(products)
-        return Fit(cross, power, weights, np.median(PENALTIES[chosen], axis=0))
+            weights.append(fitted[:, :count])
+        scale = power.reshape(-1, count) * (responses**2).sum(0)
+        return Fit(
+            cross.reshape(-1, count) / np.sqrt(np.where(scale > 0, scale, np.inf)),
+            np.vstack(
+                [self._design[k] @ own for k, own in zip(self._blocks, weights, strict=True)]
+            ),
+            np.mean(weights, axis=0),
+            np.median(PENALTIES[chosen[:, :count]], axis=0),
+        )
 
     def _choose(self, products: np.ndarray) -> np.ndarray:
-        """Return each block's (C,) penalties, by holding out each of the others in turn too."""
+        """Return each block's (S * U,) penalties, by holding out each of the others in turn too."""
         count, total = len(products), products.sum(0)
         gains = np.zeros((count, len(PENALTIES), total.shape[1]), np.float32)
         for pair in combinations(range(count), 2):

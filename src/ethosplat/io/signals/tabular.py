@@ -142,7 +142,7 @@ def read_csv_activity(path: Path, wanted: Sequence[str]) -> Activity:
         values = np.column_stack([table.numbers(name).astype(np.float32) for name in others])
         return Traces.of(path, names, table.times(), values)
     if table.time:
-        return _spikes(path, [path.stem], [table.times()])
+        return _spikes(path, ["1"], [table.times()])
     columns = [own[~np.isnan(own)] for own in map(table.numbers, others)]
     if any((np.diff(own) < 0).any() for own in columns):
         raise _no_time(path)

@@ -54,7 +54,7 @@ def plot_scores(units: pd.DataFrame, path: Path) -> None:
         axes.axline((0, 0), slope=1, color=_GRAY, linewidth=0.8, zorder=0)
         axes.set(xlabel=f"{title} (R²)", ylabel="Embedding (R²)", xlim=ends, ylim=ends)
     added = units["position_r2"], units["added_r2"], units["beyond_position"]
-    _scatter(panels[1], *added, "adds significantly")
+    _scatter(panels[1], *added, "beyond position")
     panels[1].axhline(0, color=_GRAY, linewidth=0.8, zorder=0)
     panels[1].set(xlabel="Position and speed (R²)", ylabel="Added by the embedding (R²)")
     figure.savefig(path, dpi=_DPI)
