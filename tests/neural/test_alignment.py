@@ -22,16 +22,27 @@ def theirs(time_s):
     return 40 + (1 + 3e-4) * time_s
 
 
-def recording(frames=FRAMES, start=0, logged=None, **runs):
+def recording(frames=FRAMES, start=0, logged=None, header_fps=FPS, **runs):
     """A recording whose frames' times are kept beside its results. `runs` are by camera."""
     videos, kept = {}, {"steps": np.arange(frames) / FPS}
     for name, own in (runs or {"top": None}).items():
         steps = np.concatenate([np.arange(s, s + n) for s, _, n in own or [(0, 0, frames)]])
         videos[name] = {"files": ["v.mp4"], "frames": [len(steps)], "size": (8, 8), "stamps": []}
         videos[name] |= {"runs": own, "timestamps": None if logged is None else "t.csv"}
-        kept |= {f"played {name}": (steps - steps[0]) / FPS, f"has rate {name}": True}
+        kept |= {
+            f"played {name}": (steps - steps[0]) / FPS
+            if header_fps == FPS
+            else np.arange(len(steps)) / header_fps,
+            f"has rate {name}": True,
+        }
         kept |= {} if logged is None else {f"logged {name}": logged + steps / FPS}
-    fields = {"rig": "r", "calibration": "", "fps": FPS, "fps_from_sheet": False, "chunk_steps": 99}
+    fields = {
+        "rig": "r",
+        "calibration": "",
+        "fps": FPS,
+        "fps_from_sheet": header_fps != FPS,
+        "chunk_steps": 99,
+    }
     made = Recording(name="a", videos=videos, start=start, stop=frames, project=HERE, **fields)
     HERE.folder("a").mkdir(parents=True, exist_ok=True)
     np.savez(HERE.frame_times("a"), key=made.clock_key(), **kept)
@@ -111,9 +122,10 @@ def test_frame_pulses_that_are_missed_or_stray(seed):
 
 
 def test_frame_pulses_with_dropped_frames_and_late_cameras():
-    dropping = recording(top=[(0, 0, 500), (503, 500, FRAMES - 503)])
-    for pulses in (FILMED, np.delete(FILMED, [500, 501, 502])):
-        assert frames_off(tie(dropping, sync=theirs(pulses))) < 1e-3
+    for header_fps in (FPS, 120):
+        dropping = recording(header_fps=header_fps, top=[(0, 0, 500), (503, 500, FRAMES - 503)])
+        for pulses in (FILMED, np.delete(FILMED, [500, 501, 502])):
+            assert frames_off(tie(dropping, sync=theirs(pulses))) < 1e-3
     late = recording(top=None, side=[(3, 0, FRAMES)])
     with pytest.raises(InputError, match="Name the camera"):
         tie(late, sync=theirs(FILMED))
@@ -190,3 +202,8 @@ def test_unrelated_pulses_are_never_paired():
     for gap in [1, 2, 5, 10, 20] * 8:
         with pytest.raises(InputError, match="do not match"):
             tie(made, sync=40 + irregular(rng, gap=gap), video_sync=within(irregular(rng, gap=gap)))
+
+
+def test_frame_pulses_beside_timestamps_that_jitter():
+    jitter = np.random.default_rng(0).gamma(2, 0.002, FRAMES)
+    assert frames_off(tie(recording(logged=900 + jitter), sync=theirs(FILMED))) < 1e-3

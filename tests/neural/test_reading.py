@@ -30,6 +30,7 @@ def trains(spikes):
         "\ufeffDay 1\n\nSpike Time (s);Cluster ID;amp\n2,125; a ;1\n;;\n0,5;a;1\n1,25;a;2\n"
         "Spike Time (s);Cluster ID;amp\n0,75;b;1\n3;b;1\n",
         "neuron\ttime_ms\na\t500\na\t1250\na\t2125\nb\t750\nb\t3000\n",
+        "channel,cell,time\n1,a,0.5\n1,b,0.75\n1,A,1.25\n1,a,2.125\n1,b,3\n,Total,7.625\n",
         "a,b\n0.5,0.75\n1.25,3\n2.125,\n",
     ],
 )
@@ -40,7 +41,7 @@ def test_spikes_long_and_wide(saved, text):
 @pytest.mark.parametrize(
     "text",
     [
-        ",frame,Time,G,iso\n0,1,0.1,1,4\n1,2,0.2,2,NA\n2,3,0.3,3,6\n",
+        ",frame,Time,G,iso,remark\n0,1,0.1,1,4,checked\n1,2,0.2,2,NA\n2,3,0.3,3,6\n",
         "time,roi,dF/F\n0.1,G,1\n0.2,G,2\n0.3,G,3\n0.1,iso,4\n0.3,iso,6\n",
     ],
 )
@@ -57,9 +58,10 @@ def test_traces_long_and_wide(saved, text):
         ("a,b\n3,1\n2,5\n", "no column named `time`"),
         ("0.1,3\n0.2,5\n", "no column named `time`"),
         ("unit,time\na,1\na,soon\n", "line 3: `time` is 'soon'"),
-        ("unit,time\na,1\n,2\n", "line 3: `unit` is empty"),
+        ("unit,time\na,1\n,2\n", "line 3: `unit` has no value"),
         ("unit;time\na;1,250\na;2,500\n", "may separate thousands"),
         ("time,a\n1,1\n1,2\n", "sample 2 is at 1 s"),
+        ("who,time\n" + "".join(f"1,{1.2**k}\n" for k in range(30)), "as uneven as spikes"),
         ("unit,time\n", "holds no spikes"),
         ("unit,time,value\na,1,1\na,2,1\na,1,2\n", "line 4: that unit already has"),
         ("unit,time,ca\n" + "".join(f"a,{k},1\n" for k in range(30)), "those of a sampled trace"),
@@ -79,6 +81,7 @@ def test_too_many_units_are_refused(saved, monkeypatch):
 def test_events_and_pulses(saved):
     events = read_events(saved("Onset (ms),Event\n2000,tone\n1000,tone\n1500,NA\n"))
     assert {name: own.tolist() for name, own in events.items()} == {"tone": [1, 2], "NA": [1.5]}
+    assert read_events(saved("time\n0,5\n1,25\n"))["event"].tolist() == [0.5, 1.25]
     assert read_pulses(saved("1.5\n0.5\n2.75\n")).values.tolist() == [0.5, 1.5, 2.75]
     assert read_pulses(saved("line,time_ms\n1,500\n1,900\n")).values.tolist() == [0.5, 0.9]
     assert read_pulses(saved("Frame\n12\n40\n")).in_frames
@@ -129,9 +132,9 @@ def test_nwb(tmp_path):
     session = file.mock_NWBFile(session_start_time=datetime(2025, 1, 1, tzinfo=UTC))
     session.add_unit_column("quality", "")
     session.add_unit(
-        id=4, spike_times=SPIKES["a"], quality="good", obs_intervals=[[0.0, 1], [2, 4]]
+        id=4, spike_times=SPIKES["a"], quality="good", obs_intervals=[[0.0, 1.0], [2.0, 4.0]]
     )
-    session.add_unit(id=5, spike_times=[1.0], quality="noise", obs_intervals=[[0.0, 4]])
+    session.add_unit(id=5, spike_times=[1.0], quality="noise", obs_intervals=[[0.0, 4.0]])
     session.add_trial(start_time=1.0, stop_time=2.0)
     line = TimeSeries(name="ttl", data=[5, 0, 5, 5, 0, 4.9], unit="V", rate=10.0, starting_time=1.0)
     session.add_acquisition(line)

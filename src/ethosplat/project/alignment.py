@@ -1,6 +1,6 @@
 """When each step was on the neural signals' own clock."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -51,16 +51,19 @@ class Alignment(NamedTuple):
     unpaired: tuple[int, int] = (0, 0)
 
 
-def frame_seconds(recording: Recording) -> dict[str, np.ndarray]:
-    """Return each camera's (frames,) times, over its whole video and with its dropped frames."""
+def frame_seconds(recording: Recording, cameras: Sequence[str]) -> dict[str, np.ndarray]:
+    """Return some cameras' (frames,) times, over their whole videos and with their drops."""
     times, found = all_times(recording), {}
-    for name, video in recording.videos.items():
+    for name in cameras:
+        video = recording.videos[name]
         logged, own = times.get(f"logged {name}"), times.get(f"played {name}")
         if logged is not None and counts_seconds(recording, logged):
             found[name] = logged
-        elif own is not None and not recording.fps_from_sheet:
+        elif own is None:
+            raise InputError(f"Pulses are matched to the frames of {name}. Restore its video.")
+        elif not recording.fps_from_sheet:
             found[name] = own
-        elif own is not None:  # The sheet says how long a period is, and the steps show the drops.
+        else:  # The sheet says how long a period is, and the steps show the drops.
             steps, frames = np.arange(video.last_step + 1), np.arange(len(own))
             shown = video.frames_at(steps)
             placed = np.interp(frames, shown[shown >= 0], (steps - shown)[shown >= 0]) + frames

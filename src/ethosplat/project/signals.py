@@ -208,9 +208,8 @@ def _by_pulses(
     if pulses.in_frames:
         raise InputError(f"{sources['sync']} counts frames. `sync` takes the signals' seconds.")
     if "video_sync" not in sources:
-        cameras = alignment.frame_seconds(recording)
         names = [composed(cells.video_sync)] if cells.video_sync else recording.input_cameras
-        chosen, place = {name: cameras[name] for name in names}, str(sources["sync"])
+        chosen, place = alignment.frame_seconds(recording, names), str(sources["sync"])
         return alignment.by_frame_pulses(recording, clock, chosen, pulses.values, place)
     seen, step_s = read_pulses(sources["video_sync"]), clock.clock_s
     video_s, place = seen.values, f"{sources['sync']} and {sources['video_sync']}"
@@ -222,7 +221,7 @@ def _by_pulses(
                 f"{sources['video_sync']} counts frames, but the cameras are not frame for frame "
                 "alike. Name the camera that saw the pulses in the sheet's `scored_camera`."
             )
-        frame_s = alignment.frame_seconds(recording)[camera]
+        frame_s = alignment.frame_seconds(recording, [camera])[camera]
         video_s = alignment.flash_seconds(seen, frame_s, str(sources["video_sync"]))
         step_s = alignment.at_steps(recording, clock, camera, frame_s)
         filmed = frame_s[0], frame_s[-1]

@@ -21,13 +21,19 @@ _TIME = re.compile(
 )
 _SECONDS = {"ms": 1e-3, "mil": 1e-3, "mic": 1e-6, "ns": 1e-9}
 _SECONDS |= dict.fromkeys(("us", "\u00b5s", "\u03bcs"), 1e-6)
-_UNIT = re.compile(r"(unit|cluster|neuron|cell|roi|channel)( ?(id|name))?")
-_VALUE = re.compile(r"value|signal|trace|activity|dff|df f|f|fluorescence")
-_EVENT = re.compile(r"event( ?(name|type))?|name|label|type")
+# Forms of titles, the surest first.
+_UNIT = (
+    r"(spike )?(unit|clu|cluster|neuron|cell|roi|template)s?( ?(id|name|number|index))?",
+    r"id|channel( ?(id|name))?",
+)
+_VALUE = (r"value|signal|trace|activity|dff|df f|f|fluorescence",)
+_EVENT = (r"event( ?(name|type))?", r"name|label|(trial )?type|stim(ulus)?|condition|behaviou?r")
+_TOTALS = ("total", "sum")  # as a spreadsheet names a last row
 _COUNTER = re.compile(r"(frame|sample)s?( ?(number|counter|index))?|index")
 _NUMBER = re.compile(r"[+-]?[0-9.,]+(e[+-]?[0-9]+)?", re.I)
-_MISSING = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NAN", "None", "null", "NULL")
+_MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "None", "null", "NULL")
 _REGULAR = 0.01  # of the usual interval, within which no neuron keeps all of its own
+_UNEVEN = 0.3  # of the upper quartile of intervals. The lower is 0.2 of it among random spikes.
 _FEW_SPIKES = 20  # that may be regular by chance
 
 
@@ -46,7 +52,7 @@ def seconds_in(title: str) -> float | None:
 class _Table:
     """A file's named columns. Its header is found as that of any table is, and pandas reads it."""
 
-    def __init__(self, path: Path, texts: re.Pattern[str]) -> None:
+    def __init__(self, path: Path, texts: Sequence[str]) -> None:
         with opening(path, _LIMIT_MB):
             with path.open(encoding="utf-8-sig") as file:
                 top = list(islice(file, HEADER_LINES))
@@ -84,11 +90,22 @@ class _Table:
         name = self.time or next(iter(self.titles))
         if not pd.api.types.is_numeric_dtype(frame[name]):  # The header may be repeated.
             frame = frame[frame[name].astype(str).str.strip() != self.titles[name]]
+        if self.text and len(frame) and str(frame[self.text].iloc[-1]).lower() in _TOTALS:
+            return frame[:-1]
         return frame
 
-    def find(self, form: re.Pattern[str]) -> str | None:
-        """Name the first column whose title has a form."""
-        return next((name for name in self.titles if form.fullmatch(words(name))), None)
+    def find(self, forms: Sequence[str]) -> str | None:
+        """Name the column whose title has the earliest of some forms."""
+        return next(
+            (n for form in forms for n in self.titles if re.fullmatch(form, words(n))), None
+        )
+
+    def has_numbers(self, name: str) -> bool:
+        """Tell a column of numbers, which may be flawed or empty, from one of remarks."""
+        column = self.frame[name]
+        if pd.api.types.is_numeric_dtype(column):
+            return True
+        return any(_NUMBER.fullmatch(str(cell).strip()) for cell in column.dropna())
 
     def numbers(self, name: str) -> np.ndarray:
         """Return a column, with NaN for its empty cells."""
@@ -111,24 +128,25 @@ class _Table:
         return times
 
     def groups(self) -> tuple[list[str], np.ndarray]:
-        """Return the distinct texts in the order of their first rows, and each row's number."""
+        """Return the texts that differ in more than letter case, and each row's number."""
         assert self.text is not None
         codes, texts = pd.factorize(self.frame[self.text])
         self._require(codes >= 0, self.text)
-        again, names = pd.factorize(np.array([composed(text.strip()) for text in texts], object))
-        return list(names), again[codes]
+        spellings = [composed(text.strip()) for text in texts]
+        again = pd.factorize(np.array([text.casefold() for text in spellings], object))[0]
+        return [spellings[k] for k in np.unique(again, return_index=True)[1]], again[codes]
 
     def _require(self, filled: np.ndarray, name: str) -> None:
         if not filled.all():
             line = self.frame.index[filled.argmin()]
-            raise InputError(f"{self.path}, line {line}: `{name}` is empty. Fill it in.")
+            raise InputError(f"{self.path}, line {line}: `{name}` has no value. Fill it in.")
 
 
 def read_csv_activity(path: Path, wanted: Sequence[str]) -> Activity:
     """Read spikes or traces, long or wide. Of wide traces, only the ``wanted`` columns, if any."""
     table = _Table(path, _UNIT)
     require_size(path, 1, len(table.frame))
-    others = [n for n in table.titles if n != table.time and not _COUNTER.fullmatch(words(n))]
+    others = [n for n in table.titles if not (seconds_in(n) or _COUNTER.fullmatch(words(n)))]
     if table.text and table.time:
         return _from_long(table)
     if table.text:
@@ -136,11 +154,17 @@ def read_csv_activity(path: Path, wanted: Sequence[str]) -> Activity:
     for name in wanted:
         if name.lower() not in others:
             raise InputError(f"{path} has no column `{name}`. {suggest(name, others)}")
-    others = [name.lower() for name in wanted] or others
+    others = [name.lower() for name in wanted] or list(filter(table.has_numbers, others))
     names = [composed(table.titles[name]) for name in others]
     if table.time and others:
         values = np.column_stack([table.numbers(name).astype(np.float32) for name in others])
-        return Traces.of(path, names, table.times(), values)
+        gaps = np.diff(times := table.times())
+        if len(gaps) > _FEW_SPIKES and np.quantile(gaps, 0.25) < _UNEVEN * np.quantile(gaps, 0.75):
+            raise InputError(
+                f"{path} reads as traces, but its times are as uneven as spikes. If they are "
+                "spikes, name the column of their units `unit`."
+            )
+        return Traces.of(path, names, times, values)
     if table.time:
         return _spikes(path, ["1"], [table.times()])
     columns = [own[~np.isnan(own)] for own in map(table.numbers, others)]
@@ -200,7 +224,9 @@ def _find_header(path: Path, top: list[str]) -> Header:
     ]
     if not (found := timed or untimed):
         raise _no_time(path)
-    return max((h for h in found if h.line == found[0].line), key=lambda h: len(h.names))
+    # Below a lone name, a comma is a decimal one.
+    first = (h for h in found if h.line == found[0].line)
+    return max(first, key=lambda h: (len(h.names), len(h.below) == len(h.names)))
 
 
 def _no_time(path: Path) -> InputError:

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pandas as pd
+
 from ethosplat.neural.averages import average, bout_onsets
 from ethosplat.neural.encoding import encode
 from ethosplat.neural.movement import read_movement
@@ -26,8 +28,8 @@ def main(job: Job) -> None:
     units, poses, facts = encode(activity, movement, config)
 
     units_file, averages_file, poses_file, folder = job.writes
-    write_csv(units_file, units.round(6))
-    write_csv(averages_file, averages.astype({"mean": "float32", "sem": "float32"}))
+    write_csv(units_file, _shortened(units))
+    write_csv(averages_file, _shortened(averages))
     write_csv(poses_file, poses.assign(step=poses["row"] + recording.start).drop(columns="row"))
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
@@ -36,3 +38,7 @@ def main(job: Job) -> None:
     figures.plot_averages(averages, activity.kind, folder / "averages.png")
     shown = figures.draw_poses(units, poses, job.open("splats"), folder)
     write_json(folder / "index.json", facts | {"shown": shown})
+
+
+def _shortened(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype(dict.fromkeys(table.select_dtypes("float"), "float32"))
