@@ -67,7 +67,7 @@ def run(names, imported=(), **config):
     for name in names:
         do(Job(plan, f"gait/{name}"))
         (HERE.work / "recordings" / name).mkdir(parents=True)
-    spans = dict.fromkeys(names, [slice(0, len(STEPS))])
+    spans = {name: [slice(0, len(STEPS))] for name in names}
     sources = [source(plan, spans) for source in (gait.gait_measures, tremor.tremor_measures)]
     page, about = TEMPLATES.get_template("recording-gait.html.j2"), describe_gait(plan, HERE.work)
     return (

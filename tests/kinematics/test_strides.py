@@ -22,6 +22,22 @@ def test_strides_are_as_they_were_walked(seed):
     assert bases.tolist() == pytest.approx([FORE_BASE] * 2 + [HIND_BASE] * 2, abs=0.3)
 
 
+def test_jitter_splits_no_stride():
+    # A detector that reads every other frame in a mirror errs to and fro.
+    paws, path = walk(noise=1)
+    paws[::2, :, 0] += 4
+    found = find_strides(paws, path)
+    assert len(found) > 52
+    assert found["duration_s"].to_numpy() == pytest.approx(0.5, abs=0.1)
+
+
+def test_the_inner_paws_of_a_tight_turn_take_shorter_strides():
+    lengths = find_strides(*walk(stride=30, radius=25)).groupby("paw")["length_mm"]
+    assert lengths.size().min() >= 24
+    chords = [2 * (25 + side * HIND_BASE / 2) * np.sin(15 / 25) for side in (-1, 1)]
+    assert lengths.mean()[list(PAWS[2:])].tolist() == pytest.approx(chords, rel=0.03)
+
+
 def test_stance_is_where_a_paw_stands():
     paws, path = walk(fps=60)
     stance = stance_by_step(find_strides(paws, path), path.time_s)[1:-1]

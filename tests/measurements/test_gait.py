@@ -54,7 +54,7 @@ def test_an_animal_that_turns_more_has_the_same_stride():
 
 def test_missed_touchdowns_hardly_count():
     flawed = walker(100)
-    flawed.strides.loc[::10, "length_mm"] *= 2
+    flawed.strides.loc[::11, "length_mm"] *= 2
     (clean,), (found,) = measure(clean=walker(100), flawed=flawed).values()
     assert found[gait.LENGTH] == pytest.approx(clean[gait.LENGTH], rel=0.01)
 
@@ -62,7 +62,7 @@ def test_missed_touchdowns_hardly_count():
 def test_few_strides_give_nothing_and_each_bin_has_its_own():
     own = walker(100, np.repeat([1, 0.8], 600))
     spans = slice(None), slice(0, 600), slice(600, 1200), slice(300, 315)
-    found = measure(spans, own=own, idle=own._replace(strides=own.strides[:7]))
+    found = measure(spans, own=own, idle=own._replace(strides=own.strides[:5]))
     assert found["idle"] == [{}] * 4
     _, early, late, brief = found["own"]
     assert late[gait.LENGTH] / early[gait.LENGTH] == pytest.approx(0.8, abs=0.03)

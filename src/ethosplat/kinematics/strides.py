@@ -1,7 +1,7 @@
 """Strides, from where the paws are.
 
-A paw is in swing while it moves forward faster than the body, and in stance otherwise. That needs
-no paw's height, which cameras place poorly, and holds at any speed.
+A paw is in swing while it moves forward faster than the body above it, and otherwise in stance.
+That needs no paw's height, which cameras place poorly, and holds at any speed.
 """
 
 from itertools import pairwise
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import gaussian_filter1d
 from scipy.signal import find_peaks
 
 PAWS = ("forepaw_left", "forepaw_right", "hindpaw_left", "hindpaw_right")
@@ -18,7 +19,7 @@ COLUMNS = (
 )
 WALKING = 1.0  # body sizes a second, from which an animal walks
 
-_LEAST_SWING = 0.12  # body sizes that a paw gains on the body, beyond a keypoint's jitter
+_LEAST_SWING = 0.08  # body sizes that a paw gains on the body, beyond a keypoint's jitter
 _PAUSE = 0.25  # of walking speed, under which a stride is broken off
 _FASTEST = 1 / 3  # body sizes a step. Strides exceed a body size, so each spans over three steps.
 _FEWEST_STEPS = 3  # in a stride. A shorter one is a keypoint's jump.
@@ -26,6 +27,8 @@ _DUTY_FPS = 19.5  # under which a swing is too brief to time
 _SLIP = 0.5  # of the body's advance in a stride, by which the paw's may differ
 _BRIDGED_S = 0.07  # between two sightings of a paw, which is under a swing's length
 DROPPED = 1.5  # times the usual interval, from which frames are missing
+_CREEP = 0.5  # of a stride, which a paw may seem to cover in stance. More shows a missed swing.
+_JITTER_S = 0.03  # the standard deviation of the window through which swings are looked for
 _SETTLED = 4  # steps of a stance that place its footprint
 
 
@@ -77,7 +80,14 @@ def find_strides(paws: np.ndarray, path: Path) -> pd.DataFrame:
     walked, turned = (np.nancumsum(np.append(0, each)) for each in (advance, turn))
     halts = np.cumsum(np.append(0, ~(advance > _PAUSE * WALKING * path.size_mm * np.diff(time_s))))
 
-    runs = [_stances(own, path, ahead, advance, step_s) for own in (paws @ [1, 1j]).T]
+    # In a turn, the body advances less at the inner paws than at the outer.
+    places = paws @ [1, 1j]
+    beside = ((places - (path.position @ [1, 1j])[:, None]) * heading.conj()[:, None]).imag
+    sides = pd.DataFrame(beside).median().to_numpy()
+    runs = [
+        _stances(own, path, ahead, advance - side * np.radians(turn), step_s)
+        for own, side in zip(places.T, sides, strict=True)
+    ]
     for paw, own in enumerate(runs):
         pairs = [(*first, *second) for run in own for first, second in pairwise(run)]
         if not pairs:
@@ -91,7 +101,8 @@ def find_strides(paws: np.ndarray, path: Path) -> pd.DataFrame:
         speed = distance / duration
         kept = (halted == 0) & (duration >= _FEWEST_STEPS * step_s)
         kept &= (speed >= WALKING * path.size_mm) & (speed * step_s <= _FASTEST * path.size_mm)
-        kept &= np.abs(length - distance) <= _SLIP * distance
+        kept &= np.abs(length - distance + sides[paw] * np.radians(angle)) <= _SLIP * distance
+        kept &= ~(np.abs(np.interp(lift_off, time_s, places[:, paw]) - first) > _CREEP * length)
         duty = (lift_off - start) / duration * (1 if step_s * _DUTY_FPS <= 1 else np.nan)
         twin = _footprints_between([stance for run in runs[paw ^ 1] for stance in run], start, stop)
         leftward = ((twin - first) * np.exp(-1j * np.angle(second - first))).imag
@@ -146,10 +157,10 @@ def _within(
     def instant(row: int) -> float:
         """When the paw is just as fast as the body, beside an extreme of its lead."""
         before, after = rate[row - 1 : row + 1]
-        share = before / (before - after) if before != after else 0.5
+        share = min(max(before / (before - after), 0), 1) if before != after else 0.5
         return middles[row - 1] + share * (middles[row] - middles[row - 1])
 
-    stances, landings = [], find_peaks(lead, prominence=least_mm)[0].tolist()
+    stances, landings = [], _landings(lead, float(np.median(np.diff(time_s))), least_mm)
     for landing, following in pairwise([*landings, len(lead)]):
         lifting = landing + int(lead[landing:following].argmin())
         lift_off_s = instant(lifting) if following < len(lead) else np.nan
@@ -157,6 +168,15 @@ def _within(
         standing = paw[landing + (lifting > landing + 1) : max(lifting, landing + 1)][:_SETTLED]
         stances.append(_Stance(instant(landing), lift_off_s, complex(standing.mean())))
     return stances
+
+
+def _landings(lead: np.ndarray, step_s: float, least_mm: float) -> list[int]:
+    """Return the rows at which a paw's lead peaks. Smoothing finds them, but does not time them."""
+    spread = _JITTER_S / step_s
+    peaks = find_peaks(gaussian_filter1d(lead, spread, mode="nearest"), prominence=least_mm)[0]
+    reach = max(round(1.5 * spread), 1)
+    around = (peaks[:, None] + np.arange(-reach, reach + 1)).clip(1, len(lead) - 2)
+    return np.unique(around[np.arange(len(peaks)), lead[around].argmax(axis=1)]).tolist()
 
 
 def _footprints_between(stances: list[_Stance], start: np.ndarray, stop: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ HIND_BASE = GAIT, "hind base of support (mm)"
 TURNING = GAIT, "turning bias (% to the left)"
 KEYS: list[Key] = [LENGTH, RELATIVE_LENGTH, CADENCE, DUTY, FORE_BASE, HIND_BASE, TURNING]
 SIZE_FREE = {RELATIVE_LENGTH, TURNING}
-FEWEST_STRIDES = 8  # that give a measure: two of each paw
+FEWEST_STRIDES = 6  # that give a measure
 
 _TRIMMED = 0.2  # of the strides at each end, since a missed touchdown doubles a stride
 _OUTLYING = 3  # robust standard deviations, beyond which a stride has no say in the slopes
@@ -98,11 +98,12 @@ def _open(plan: Plan, name: str, path: Path) -> Walker:
 def _cases(walker: Walker) -> dict[Key, np.ndarray]:
     """Return (strides, 4) for each measure: its value, the log of speed, and two terms of turning.
 
-    A turn shortens all strides, and those of the inner paws most.
+    A turn shortens all strides, and those of the inner paws most. The hind paws give the rhythm,
+    since the forepaws are often hidden, and also reach and groom.
     """
     strides = walker.strides
     hind, right = strides["paw"].str.startswith("hind"), strides["paw"].str.endswith("right")
-    speed, length = np.log(strides["speed_mm_s"]), np.log(strides["length_mm"])
+    speed, length = np.log(strides["speed_mm_s"]), np.log(strides["length_mm"].where(hind))
     curve = np.radians(strides["turning_deg_s"]) / strides["speed_mm_s"] * walker.path.size_mm
     turning = np.log1p(curve**2), curve.where(right, -curve)
     body = np.log(walker.length_mm)
@@ -110,7 +111,7 @@ def _cases(walker: Walker) -> dict[Key, np.ndarray]:
         LENGTH: (length, speed),
         # Animals of different sizes walk alike at the same Froude number.
         RELATIVE_LENGTH: (length - body, speed - body / 2),
-        CADENCE: (-np.log(strides["duration_s"]), speed),
+        CADENCE: (-np.log(strides["duration_s"].where(hind)), speed),
         DUTY: (strides["duty_factor"].where(hind), speed),
         FORE_BASE: (strides["base_of_support_mm"].where(~hind), speed),
         HIND_BASE: (strides["base_of_support_mm"].where(hind), speed),

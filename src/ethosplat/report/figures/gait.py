@@ -26,10 +26,11 @@ def plot_gait(strides: pd.DataFrame, spectra: Spectra, path: Path) -> None:
     footfalls, lengths, spectrum = figure.subplots(1, 3, width_ratios=[2, 1, 1.2])
     if len(strides):
         plot_footfalls(footfalls, strides)
-        some = strides.iloc[:: -(-len(strides) // _MOST_DOTS)]
+        hind = strides[strides["paw"].isin(PAWS[2:])]
+        some = hind.iloc[:: len(hind) // _MOST_DOTS + 1]
         lengths.plot(some["speed_mm_s"], some["length_mm"], ".", color=INK, ms=3, alpha=0.5)
         lengths.set(xlabel="speed (mm/s)", ylabel="stride length (mm)", xlim=0, ylim=0)
-        lengths.set_title(f"Strides: {len(strides):,}")
+        lengths.set_title(f"Strides of the hind paws: {len(hind):,}")
     else:
         _say(footfalls, "No stride was found.")
         lengths.set_axis_off()
@@ -63,6 +64,7 @@ def _plot_spectrum(axes: Axes, spectra: Spectra) -> None:
     axes.axhline(spectra.noise(density), color="gray", linestyle="--", label="noise")
     if density[shown].all():
         axes.set_yscale("log")
+        axes.yaxis.set(major_formatter="{x:g}", minor_formatter="")
     axes.set_xticks(np.unique(spectra.bands))
     axes.set(xlabel="frequency (Hz)", ylabel="power (mm²/Hz)", title="Motion while in one place")
     axes.set_xlim(_LOWEST_HZ, min(spectra.nyquist_hz, BANDS_HZ[-1][1]))

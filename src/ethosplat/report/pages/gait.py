@@ -15,6 +15,6 @@ def describe_gait(plan: Plan, folder: Path) -> dict[str, Any]:
         picture = plan.project.folder(name) / "gait.png"
         shutil.copyfile(picture, folder / "recordings" / name / picture.name)
         about = recording.open("gait").attributes
-        recordings[name] = {"source": about["paw_source"], "strides": about["strides"]}
+        recordings[name] = {"source": about["paw_source"], "strides": about["hind_strides"]}
     source = commonest_source(own["source"] for own in recordings.values())
     return {"recordings": recordings, "source": source, "fewest": FEWEST_STRIDES}

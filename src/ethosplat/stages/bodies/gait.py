@@ -30,7 +30,8 @@ def main(job: Job) -> None:
     writer = StoreWriter(store, track.steps)
     stance = stance_by_step(strides, path.time_s)
     writer.append(paw_position=paws, stance=stance, unsmoothed_position=center)
-    writer.finish(**job.attributes, paw_names=PAWS, paw_source=source, strides=len(strides))
+    hind = int(strides["paw"].isin(PAWS[2:]).sum())
+    writer.finish(**job.attributes, paw_names=PAWS, paw_source=source, hind_strides=hind)
 
 
 def _paws(job: Job, track: Store, extent_mm: float) -> tuple[np.ndarray, str]:
