@@ -1,7 +1,8 @@
 """How often simulated studies with no true difference give a finding, and the price in power.
 
 Each study has 46 measures. The baseline is the permutation test alone, with Westfall and Young's
-correction, on recordings that are all taken for different animals.
+correction, on recordings that are all taken for different animals. For the designs that need a
+linear model, it is that model's p with Holm's correction.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import pandas as pd
 from support.measured import from_tallies
 from threadpoolctl import threadpool_limits
 
+from ethosplat import compare_table
 from ethosplat.compare.columns import compare_columns
 from ethosplat.compare.comparison import LEVEL, contrast_groups
 from ethosplat.compare.permutation import contrast
@@ -53,6 +55,31 @@ def lopsided(rng: np.random.Generator) -> Groups:
     """Draw two groups of eight with equal means, of which one is lognormal with a long tail."""
     first, second = (rng.lognormal(-(s**2) / 2, s, (8, MEASURES)) for s in (0.6, 0.2))
     return first, second
+
+
+def tailed(rng: np.random.Generator) -> Groups:
+    """Draw groups of four and twelve, which have the same long tail."""
+    first, second = np.split(rng.lognormal(size=(16, MEASURES)), [4])
+    return first, second
+
+
+def caged(rng: np.random.Generator, draw: Callable[..., Groups]) -> Groups:
+    """Put mice in cages of two, whose effects are drawn as the mice are."""
+    first, second = (
+        mice + cages[::2].repeat(2, axis=0)
+        for mice, cages in zip(draw(rng), draw(rng), strict=True)
+    )
+    return first, second
+
+
+def by_model(first: np.ndarray, second: np.ndarray, cages: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Tell which measures give a finding with cages or a covariate, and which by the model's p."""
+    mice = np.arange(len(first) + len(second))
+    metadata = pd.DataFrame({"group": mice >= len(first)})
+    metadata["cage" if cages else "sex"] = mice // 2 if cages else mice % 2
+    values = pd.DataFrame(np.concatenate([first, second]))
+    tests = compare_table(values, metadata, covariates=[] if cages else ["sex"])
+    return tests["finding"].to_numpy(), tests["p"].to_numpy() <= LEVEL / MEASURES
 
 
 def by_animal(first: np.ndarray, second: np.ndarray, pairs: int) -> np.ndarray:
@@ -111,7 +138,19 @@ POWERED = {
     "power at 8 against 8": partial(separate, sizes=(8, 8), effect=EFFECT),
     "power at 4 against 12": partial(separate, sizes=(4, 12), effect=EFFECT),
 }
-DESIGNS: dict[str, Callable[..., Groups]] = TARGETED | FURTHER | POWERED
+WIDE = partial(separate, sizes=(8, 8), spread=3)
+MODELED = {
+    "a covariate, 8 against 8, equal SD": partial(separate, sizes=(8, 8)),
+    "a covariate, 8 against 8, 3 times, skewed": partial(WIDE, skewed=True),
+    "a covariate, 4 against 12, 3 times the SD": partial(WIDE, sizes=(4, 12)),
+    "a covariate, 4 against 12, a long tail in both": tailed,
+    "cages, 8 against 8, 3 times the SD": partial(caged, draw=WIDE),
+    "cages, 6 against 12, twice the SD": partial(
+        caged, draw=partial(separate, sizes=(6, 12), spread=2)
+    ),
+    "cages, 4 against 12, a long tail in both": partial(caged, draw=tailed),
+}
+DESIGNS: dict[str, Callable[..., Groups]] = TARGETED | FURTHER | POWERED | MODELED
 
 
 def rates(number: int, studies: int) -> np.ndarray:
@@ -122,7 +161,10 @@ def rates(number: int, studies: int) -> np.ndarray:
     hits = np.zeros(2)
     with threadpool_limits(1):
         for first, second in (draw(rng) for _ in range(studies)):
-            found = ours(first, second), contrast(first, second, pairs).p_corrected <= LEVEL
+            if name in MODELED:
+                found = by_model(first, second, name.startswith("cages"))
+            else:
+                found = ours(first, second), contrast(first, second, pairs).p_corrected <= LEVEL
             hits += [measures[:counted].any() for measures in found]
     return hits / studies
 
@@ -134,14 +176,15 @@ def main() -> None:
     studies = parser.parse_args().studies
     with ProcessPoolExecutor() as pool:
         found = list(pool.map(partial(rates, studies=studies), range(len(DESIGNS))))
-    table = pd.DataFrame(found, list(DESIGNS), ["ours", "permutation alone"])
+    table = pd.DataFrame(found, list(DESIGNS), ["ours", "baseline"])
     print(table.round(4).to_string())
     worst, power = table.loc[list(TARGETED)].max(), table.loc[next(iter(POWERED))]
     result = {
         "false_findings": worst["ours"],
-        "baseline_false_findings": worst["permutation alone"],
+        "baseline_false_findings": worst["baseline"],
+        "model_false_findings": table.loc[list(MODELED), "ours"].max(),
         "power": power["ours"],
-        "power_ratio": power["ours"] / power["permutation alone"],
+        "power_ratio": power["ours"] / power["baseline"],
     }
     print(
         json.dumps({key: round(value, 4) for key, value in result.items()} | {"studies": studies})

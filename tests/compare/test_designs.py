@@ -114,7 +114,7 @@ def test_primary_measures_are_corrected_among_themselves_and_alone_give_findings
         found = compared(values, metadata, primary=["M0", "m2"]).set_index("measure")
         assert every.index[every["finding"]].tolist() == ["m1"]
         assert found.index[found["finding"]].tolist() == ["m0"]
-        assert 2 <= found["p_all_columns"]["m0"] / found["p"]["m0"] < 3
+        assert 2 <= found["p_all_columns"]["m0"] / found["p"]["m0"] < 4
         assert found["p_all_columns"]["m1"] < 0.05 and not found["primary"]["m1"]
         assert found["difference"].tolist() == pytest.approx(every["difference"].tolist())
 
@@ -240,3 +240,14 @@ def test_any_design_gives_sound_tests_or_none(seed):
     assert (known["p"] <= known["p_corrected"] + 1e-12).all()
     assert (known["difference_low"] <= known["difference_high"]).all()
     assert found["finding"].tolist() == (found["p_all_columns"] <= 0.05).tolist()
+
+
+def test_a_few_wide_cages_are_not_taken_for_a_different_group():
+    rng, mice = np.random.default_rng(0), np.arange(18)
+    metadata, naive, found = pd.DataFrame({"group": mice < 6, "cage": mice // 2}), 0, 0
+    for _ in range(25):
+        values = rng.normal(size=(18, 30)) + rng.normal(size=(9, 30))[mice // 2]
+        tests = compared(values * np.where(mice < 6, 3, 1)[:, None], metadata)
+        naive += (tests["p"] <= 0.05 / 30).any()
+        found += tests["finding"].any()
+    assert found <= 2 and naive >= 6

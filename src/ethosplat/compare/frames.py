@@ -145,7 +145,7 @@ def _table(comparisons: Sequence[Comparison]) -> pd.DataFrame:
     for comparison in (c for c in comparisons if not len(c.tests)):
         warnings.warn(f"By {comparison.title}: {' '.join(comparison.notes)}", stacklevel=3)
     parts = [c.tests.assign(column=c.column, across=c.across) for c in comparisons if len(c.tests)]
-    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-    table = table.reindex(columns=_COLUMNS + _AT_LEVELS).astype({"finding": bool, "primary": bool})
+    parts = parts or [pd.DataFrame(columns=["primary", "finding"], dtype=bool)]
+    table = pd.concat(parts, ignore_index=True).reindex(columns=_COLUMNS + _AT_LEVELS)
     table.attrs["notes"] = {comparison.title: comparison.notes for comparison in comparisons}
     return table

@@ -49,11 +49,17 @@ def aligned(first: pd.DataFrame, second: pd.DataFrame) -> tuple[np.ndarray, np.n
 
 
 def contrast_means(
-    first: np.ndarray, second: np.ndarray, pairs: int, seed: int, sets: Sequence[np.ndarray] = ()
+    first: np.ndarray,
+    second: np.ndarray,
+    pairs: int,
+    seed: int,
+    sets: Sequence[np.ndarray] = (),
+    freedom: np.ndarray | None = None,
 ) -> Contrast:
     """Like `contrast`, but each p is raised to that of a test that allows for unequal spread.
 
     ``sets`` are (measures,) masks that divide the measures. Each is corrected within itself.
+    With a model's (measures,) degrees of ``freedom``, the groups count as only so large.
     """
     sets = sets or [np.ones(first.shape[1], bool)]
     parts = [contrast(first[:, own], second[:, own], pairs, seed) for own in sets]
@@ -65,6 +71,8 @@ def contrast_means(
         own[tested] = np.nan_to_num(2 * stdtr(counts.min(axis=0) - 1, -np.abs(t)))
     else:
         variances = [np.nanvar(group[:, tested], axis=0, ddof=1) for group in (first, second)]
+        if freedom is not None:
+            counts = (counts * (freedom[tested] + 2) / counts.sum(axis=0)).clip(2, counts)
         own[tested] = behrens_fisher_p(counts, np.stack(variances), t)
     corrected = np.maximum(found.p_corrected, holm_within(own, sets))
     return found._replace(p=np.maximum(found.p, own), p_corrected=corrected)

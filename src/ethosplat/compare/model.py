@@ -105,7 +105,7 @@ def answer(
     corrected = holm_within(p, sets)
     if (found := corrected <= LEVEL).any():
         first, second, pairs = _adjusted(dots, question, residuals, difference, error)
-        plain = contrast_means(first, second, pairs, seed, sets).p_corrected
+        plain = contrast_means(first, second, pairs, seed, sets, freedom).p_corrected
         corrected[found] = np.maximum(corrected, np.nan_to_num(plain, nan=1))[found]
     base = known_mean(values - np.outer(dots.groups == question.second, difference))
     means = np.nan * counts if question.across else (base, base + difference)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 
 from ethosplat.errors import InputError
@@ -15,12 +15,14 @@ WHOLE_POSTURE: Key = ("whole posture", "whole posture")
 _OFFERED = 3  # names, in place of one that is unknown
 
 
-def find_primary(names: Iterable[str], measures: Iterable[Key], where: str) -> list[Key]:
+def find_primary(names: Sequence[str], measures: Iterable[Key], where: str) -> list[Key]:
     """Return the measure of each name, in which case, punctuation and units do not matter.
 
     A name may begin or end with the family, and must if it fits several measures. ``where`` begins
     the message of an `InputError`, which has a line for each name that fits none or several.
     """
+    if not names:
+        return []
     spellings, found, problems = {key: _spellings(key) for key in measures}, [], []
     for name in names:
         words = _words(name)

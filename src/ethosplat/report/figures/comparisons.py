@@ -1,7 +1,7 @@
 """A comparison's measures as panels of dots. They are SVG with live text, to be taken into a paper.
 
-A report has hundreds of panels, so they are placed by arithmetic, which takes a third of the time
-of Matplotlib's layout.
+A report has hundreds of panels, so they are placed by arithmetic and not by Matplotlib's layout,
+which draws each of them twice.
 """
 
 from collections.abc import Sequence

@@ -16,6 +16,7 @@ from ethosplat.measurements.source import Key
 from ethosplat.measurements.table import Measurements
 from ethosplat.project.plan import Plan
 from ethosplat.report.figures.comparisons import PANELS, most_telling, plot_comparison
+from ethosplat.report.pages.difference import open_shapes, write_differences
 from ethosplat.store.tables import write_csv
 
 _MOST_ROWS = 30  # in a table of significant tests
@@ -27,10 +28,10 @@ def write_comparisons(plan: Plan, measurements: Measurements, folder: Path) -> d
     uncompared = dict[str, list[str]]()
     for name, reason in measurements.left_out.items():
         uncompared.setdefault(reason, []).append(name)
-    found, described = compare_columns(plan, measurements), []
+    found, shapes, described = compare_columns(plan, measurements), open_shapes(plan), []
     for number, comparison in enumerate(found, 1):
         stem = f"comparisons/{number}-{_slug(comparison.title)}"
-        own = {
+        own: dict[str, Any] = {
             "column": " or ".join([comparison.title, *comparison.equivalent]),
             "factor": comparison.column,
             "across": comparison.across,
@@ -40,7 +41,11 @@ def write_comparisons(plan: Plan, measurements: Measurements, folder: Path) -> d
             "groups": comparison.groups.to_dict("records"),
             "tests": 0,
         }
-        described.append(own | (_write(comparison, folder, stem) if len(comparison.tests) else {}))
+        if len(comparison.tests):
+            own |= _write(comparison, folder, stem)
+            own["differences"] = postures = write_differences(shapes, comparison, folder, stem)
+            own["findings"] += sum(posture["finding"] for posture in postures)
+        described.append(own)
     return {
         "comparisons": described,
         "uncompared": uncompared if described else {},
@@ -65,10 +70,8 @@ def _write(comparison: Comparison, folder: Path, stem: str) -> dict[str, Any]:
         shown = most_telling(comparison, family)
         file = draw(_slug(family), shown)
         write_csv(folder / f"{file}.csv", _dots(comparison, family))
-        count = len(values[family].columns)
-        figures.append(
-            {"family": family, "file": file, "count": count, "hidden": count - len(shown)}
-        )
+        hidden = len(values[family].columns) - len(shown)
+        figures.append({"family": family, "file": file, "hidden": hidden})
     primary, listed = tests[tests["primary"]], comparison.significant("p_corrected")
     listed = listed[~listed["primary"]]
     return {
