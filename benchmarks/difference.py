@@ -8,7 +8,6 @@ whole pipeline, for one study.
 import argparse
 import json
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -76,10 +75,9 @@ def found(relabeling: Relabeling, mice: Sequence[Summary | None]) -> bool:
 def main() -> None:
     """Print each study's rates, and then the figures as JSON."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=200, help="of each kind")
+    parser.add_argument("--studies", type=int, default=100, help="of each kind")
     studies, rng = parser.parse_args().studies, np.random.default_rng(SEED)
-    with ProcessPoolExecutor() as pool:
-        mice = {v: list(pool.map(partial(summaries, v), range(MICE))) for v in VARIANTS}
+    mice = {variant: [summaries(variant, k) for k in range(MICE)] for variant in VARIANTS}
     free, caged, uncaged = design(GROUP, False), design(4 * CAGE, True), design(4 * CAGE, False)
 
     def differing(variant: str) -> list[bool]:

@@ -21,8 +21,8 @@ class Kind(NamedTuple):
     share
         Of the test's chance of a false finding, which its features divide among themselves.
     floor
-        Is added to a difference's standard error. It is about what a coat or the splats'
-        resolution may change, so that no number of animals makes that a finding.
+        Is added to a difference's standard error. It is a quarter to a half of what a black coat
+        changes against a white one, so that many animals do not make that a finding.
     """
 
     name: str
@@ -30,12 +30,12 @@ class Kind(NamedTuple):
     floor: float
 
 
-ARCH = Kind("arch", 0.3, 0.25)  # degrees by which the midline turns toward the belly
+ARCH = Kind("arch", 0.3, 0.4)  # degrees by which the midline turns toward the belly
 BEND = Kind("bend", 0.15, 0.0)  # degrees by which it turns to the left
 ROLL = Kind("roll", 0.25, 0.0)  # degrees by which the cross-sections turn, left side up
-HEIGHT = Kind("height", 0.1, 0.008)  # of the midline above the floor, in body sizes
-LENGTH = Kind("length", 0.05, 0.02)  # of the midline, in body sizes
-BULGE = Kind("bulge", 0.15, 0.01)  # body sizes by which a patch stands out, as an ear or a leg
+HEIGHT = Kind("height", 0.1, 0.012)  # of the midline above the floor, in body sizes
+LENGTH = Kind("length", 0.05, 0.01)  # of the midline, in body sizes
+BULGE = Kind("bulge", 0.15, 0.007)  # body sizes by which a patch stands out, as an ear or a leg
 
 _ROLL_WIDTH = 2.0  # stations: the standard deviation of the stretch that a roll is taken over
 _PATCH = 4  # stations and angles across a patch

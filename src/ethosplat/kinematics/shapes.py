@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile
@@ -11,7 +11,7 @@ import numpy as np
 
 from ethosplat.kinematics.tube import ANGLES, STATIONS, fit_tube
 from ethosplat.sampling import evenly
-from ethosplat.splat.implant import find_implant, without_implant
+from ethosplat.splat.implant import implant_of, without_implant
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import replacing
 from ethosplat.store.shards import damaged
@@ -19,7 +19,6 @@ from ethosplat.store.shards import damaged
 _MOST_STEPS = 1200  # in a sample. Animals and bouts then vary far more than it does.
 _APART_S = 0.1  # the least mean time between them, since nearer steps add little
 _SURE = 0.9  # the heading's confidence, under which head and tail may be swapped
-_IMPLANT_STEPS = 120  # that show whether the animal wears an implant
 
 
 class Shapes(NamedTuple):
@@ -65,18 +64,13 @@ def sample_shapes(track: Store, splats: Store) -> Shapes:
     sure = np.nan_to_num(confidence[rows])
     rows = rows[sure >= min(_SURE, np.median(sure))]
     rows = evenly(rows, min(_MOST_STEPS, 1 + int((time_s[-1] - time_s[0]) / _APART_S)))
+    implant = implant_of(track, splats)
 
-    def read(rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
-        for row in rows:
-            own = slice(row, row + 1)
-            yield splats.read("means", own)[0], splats.read("opacities", own)[0], heights[row]
+    def bare(row: int) -> tuple[np.ndarray, np.ndarray, float]:
+        means, opacities = (splats.read(k, slice(row, row + 1))[0] for k in ("means", "opacities"))
+        return means, without_implant(means, opacities, voxel_mm, implant), heights[row]
 
-    implant = find_implant(read(evenly(rows, _IMPLANT_STEPS)), voxel_mm)
-    bare = (
-        (means, without_implant(means, opacities, voxel_mm, implant), height)
-        for means, opacities, height in read(rows)
-    )
-    return fit_shapes(rows, bare, voxel_mm)
+    return fit_shapes(rows, map(bare, rows), voxel_mm)
 
 
 def fit_shapes(
