@@ -145,7 +145,9 @@ def _responses(
     """Yield batches of units, with (N, U) standardized activity. Note why others are skipped."""
     for first in range(0, len(table), _BATCH):
         units = np.arange(first, min(first + _BATCH, len(table)))
-        values = np.column_stack([activity.binned(u, bins.edges)[sample.rows] for u in units])
+        values = np.column_stack([activity.binned(u, bins.edges) for u in units.tolist()])[
+            sample.rows
+        ]
         known, rest = np.isfinite(values).sum(0), sample.without_drift(values)
         mean, spread = np.nansum(values, 0) / np.where(known, known, np.nan), rest.std(0)
         faults = {

@@ -55,15 +55,18 @@ class Aligned:
     def facts(self) -> dict[str, Any]:
         """How the clocks are tied, as JSON."""
         tied, count = self.alignment, len(self.alignment.pulse_s)
+        squares = float(tied.residual_s @ tied.residual_s)
+        error = np.sqrt(squares / (count - 2) / count) / tied.pulse_s.std() if count > 2 else None
         return {
             "method": tied.method,
             "first_step": self.first_step,
             "first_step_s": float(tied.signal_s[0]),
             "drift_ppm": None if tied.drift is None else 1e6 * tied.drift,
+            "drift_error_ppm": None if error is None else 1e6 * float(error),
             "pulses": count,
             "unpaired_video": tied.unpaired[0],
             "unpaired_signals": tied.unpaired[1],
-            "residual_ms": float(1000 * np.sqrt(np.mean(tied.residual_s**2))) if count else None,
+            "residual_ms": 1000 * (squares / count) ** 0.5 if count else None,
             "covered": self.covered,
         }
 
@@ -74,7 +77,9 @@ class Aligned:
         text = f"{self.activity.kind} of {count:,} unit{'s' * (count != 1)}, with step "
         text += f"{self.first_step} at {facts['first_step_s']:,.3f} s of their clock"
         if facts["pulses"]:
-            text += f" and {facts['drift_ppm']:,.0f} ppm of drift, by {facts['pulses']:,} pulses"
+            error = f" ± {facts['drift_error_ppm']:,.0f}" if facts["drift_error_ppm"] else ""
+            text += f" and {facts['drift_ppm']:,.0f}{error} ppm of drift,"
+            text += f" by {facts['pulses']:,} pulses"
         return f"{text}. They cover {self.covered:.0%} of the steps."
 
 

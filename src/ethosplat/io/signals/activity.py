@@ -51,7 +51,9 @@ class Spikes:
     @property
     def span(self) -> tuple[float, float]:
         """The first and last spike."""
-        ends = np.concatenate([own[[0, -1]] for own in self.times if len(own)] or [[np.nan]])
+        ends = np.concatenate(
+            [own[[0, -1]] for own in self.times if len(own)] or [np.array([np.nan])]
+        )
         return float(ends.min()), float(ends.max())
 
     @property

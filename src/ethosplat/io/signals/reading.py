@@ -123,7 +123,7 @@ def read_pulses(source: Source) -> Pulses:
         found = read_nwb_times(source.path, source.part)
         if not source.part:
             raise InputError(f"Say what holds the pulses, as in `{source.path.name}#{min(found)}`.")
-        return Pulses(np.unique(*found.values()))
+        return Pulses(np.unique(found.popitem()[1]))
     columns = [column for column in read_columns(source.path) if len(column.cells)]
     titled = [c for c in columns if seconds_in(c.title) or _FRAME.fullmatch(words(c.title))]
     titled.sort(key=lambda column: not seconds_in(column.title))
