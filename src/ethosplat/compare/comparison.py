@@ -172,7 +172,8 @@ def _by_model(
         notes.append(
             f"The design leaves only {freedom:.2g} degree{'s' * (f'{freedom:.2g}' != '1')} of "
             "freedom, so only a very large difference can be found."
-            + " It takes more cages or litters, not more animals in each." * bool(dots.random)
+            + " It takes more cages or litters, not more animals in each."
+            * bool({*dots.random} - {"animal"})
             + " Naming primary measures helps too." * (not study.primary)
         )
     return tests, min(*floors, 1)

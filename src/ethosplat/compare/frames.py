@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ethosplat.compare.columns import compare_study
+from ethosplat.compare.columns import compare_columns, compare_study
 from ethosplat.compare.dots import known_mean
 from ethosplat.compare.permutation import Contrast
-from ethosplat.compare.primary import find_primary
+from ethosplat.compare.primary import WHOLE_POSTURE, find_primary
 from ethosplat.compare.results import Comparison
 from ethosplat.compare.study import Study
 from ethosplat.errors import InputError
@@ -57,7 +57,10 @@ def compare_groups(project: str | PathLike[str], **design: Any) -> pd.DataFrame:
     chosen = _design(plan.config.comparisons.model_dump() | design, groups.cells_of(plan))
     config = plan.config.model_copy(update={"comparisons": chosen})
     plan = plan.model_copy(update={"config": config})
-    return _table(compare_study(Study.of(plan, measure_cohort(plan), "`primary` names")))
+    measured = measure_cohort(plan)
+    # A report goes on without a primary measure that nothing gave, and says so. A call need not.
+    find_primary(chosen.primary, [*measured.recordings.columns, WHOLE_POSTURE], "`primary` names")
+    return _table(compare_columns(plan, measured))
 
 
 def compare_table(

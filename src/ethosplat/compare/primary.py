@@ -6,13 +6,28 @@ from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 
 from ethosplat.errors import InputError
+from ethosplat.measurements.names import possible_measures
 from ethosplat.measurements.source import Key
+from ethosplat.project.plan import Plan
 from ethosplat.wording import listed
 
 WHOLE_POSTURE: Key = ("whole posture", "whole posture")
 """Stands for the one test of whole posture, which may be primary like any measure."""
 
 _OFFERED = 3  # names, in place of one that is unknown
+
+
+def primary_of(plan: Plan, measured: Sequence[Key] = ()) -> list[Key]:
+    """Return the config's primary measures, from those ``measured`` and those possible."""
+    if not (names := plan.config.comparisons.primary):
+        return []
+    spellings = dict[str, Key]()
+    for key in (*possible_measures(plan), WHOLE_POSTURE):
+        spellings.setdefault(qualified(key).casefold(), key)
+    for key in measured:
+        spellings.pop(qualified(key).casefold(), None)
+    where = f"{plan.project.config}: `comparisons.primary` names"
+    return find_primary(names, [*measured, *spellings.values()], where)
 
 
 def find_primary(names: Sequence[str], measures: Iterable[Key], where: str) -> list[Key]:

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from ethosplat.compare.primary import WHOLE_POSTURE, find_primary
+from ethosplat.compare.primary import primary_of
 from ethosplat.measurements.source import Key
 from ethosplat.measurements.table import Measurements
 from ethosplat.project import groups
@@ -46,8 +46,8 @@ class Study:
     whole_posture: bool = False
 
     @classmethod
-    def of(cls, plan: Plan, measurements: Measurements, where: str = "") -> Study:
-        """Take a project's measures and design. ``where`` begins a message on primary measures."""
+    def of(cls, plan: Plan, measurements: Measurements) -> Study:
+        """Take a project's measures and design."""
         table, design = measurements.recordings, plan.config.comparisons
         keys, tallies = list(table.columns), measurements.tallies
 
@@ -56,7 +56,6 @@ class Study:
             values = measurements.pooled(names)
             return np.array([values[key] for key in keys], float)
 
-        where = where or f"{plan.project.config}: `comparisons.primary` names"
         return cls(
             design,
             groups.cells_of(plan),
@@ -64,7 +63,7 @@ class Study:
             table.columns,
             pooled,
             {name: (own.steps, own.excluded_steps) for name, own in tallies.items()},
-            find_primary(design.primary, [*keys, WHOLE_POSTURE], where) if keys else (),
+            primary_of(plan, keys),
             plan.config.model.seed,
             whole_posture=True,
         )

@@ -17,6 +17,9 @@ _PERCENTILES = {
     "length (mm)": ("body_length_mm", 90),
     "width (mm)": ("body_width_mm", 50),
 }
+_BUILD_DIMENSIONS = 4  # as in morphology/vae.py, which needs PyTorch
+KEYS = [(BUILD, f"build {k + 1}") for k in range(_BUILD_DIMENSIONS)]
+KEYS += [(BODY, name) for name in (VOLUME, *_PERCENTILES)]
 
 
 def morphology_measures(plan: Plan, spans: Spans) -> Values:

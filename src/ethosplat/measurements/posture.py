@@ -28,7 +28,8 @@ _WALKING = {
     (POSTURE, "spine curvature while walking (degrees)"): "spine_curvature_deg",
     (POSTURE, "tail height while walking (mm)"): "tail_height_mm",
 }
-SIZE_FREE = {key for key in (*VARIABLES, *_WALKING, TILT) if not key[1].endswith("(mm)")}
+KEYS: list[Key] = [*VARIABLES, TILT, *_WALKING]
+SIZE_FREE = {key for key in KEYS if not key[1].endswith("(mm)")}
 
 _WALKING_SPEED = 1.5  # body sizes a second, which is 50 mm/s for a mouse
 _WALKING_PITCH = 25.0  # degrees of the trunk, above which the animal is rising

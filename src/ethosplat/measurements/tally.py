@@ -138,3 +138,10 @@ def measures(
         for family, (names, values) in families.items()
         for name, value in zip(names, values, strict=True)
     }
+
+
+def keys_of(behaviors: Sequence[str], motifs: Sequence[str]) -> list[tuple[str, str]]:
+    """Return the keys of `measures`."""
+    each, motion = np.ones(len(behaviors)), np.ones((2, len(_MOTION)))
+    blank = Tally(0, 0, 0, each, np.zeros(len(motifs)), each, np.outer(each, each), *motion)
+    return list(measures(blank, behaviors, motifs))

@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ethosplat.checks.project import Findings, check_project
+from ethosplat.checks.project import Findings
 from ethosplat.project.keypoint_files import keypoint_source
 from ethosplat.project.manifests import last_manifest
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan
 from ethosplat.project.skins import choose_skins
 from ethosplat.stages import failures
+from ethosplat.stages.checking import check_inputs
 from ethosplat.stages.classifier import choose_classifier
 from ethosplat.stages.estimate import relative_sizes, seconds_of
 from ethosplat.stages.job import Job
@@ -97,7 +98,7 @@ def examine(project: Project, overrides: Mapping[str, Any], write: bool = True) 
         for outcome in (failures.EXCLUDED, failures.SKINLESS, failures.UNFINISHED, failures.SKIPPED)
     )
     settings = failures.settings_without(skipped, overrides)
-    findings = check_project(project, settings, noted | blamed, write)
+    findings = check_inputs(project, settings, noted | blamed, write)
     findings.excluded |= (unfinished := failures.unfinished_among(findings.excluded, noted))
     if plan := findings.plan:
         plan.excluded, plan.skinless, plan.unfinished = findings.excluded, skinless, [*unfinished]

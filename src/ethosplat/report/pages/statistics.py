@@ -10,7 +10,7 @@ import pandas as pd
 
 from ethosplat.compare.columns import compare_columns
 from ethosplat.compare.means import LEVEL
-from ethosplat.compare.primary import qualified
+from ethosplat.compare.primary import WHOLE_POSTURE, qualified
 from ethosplat.compare.results import Comparison
 from ethosplat.measurements.source import Key
 from ethosplat.measurements.table import Measurements
@@ -46,10 +46,12 @@ def write_comparisons(plan: Plan, measurements: Measurements, folder: Path) -> d
             own["differences"] = postures = write_differences(shapes, comparison, folder, stem)
             own["findings"] += sum(posture["finding"] for posture in postures)
         described.append(own)
+    primary, known = max((c.primary for c in found), default=()), measurements.recordings.count()
     return {
         "comparisons": described,
         "uncompared": uncompared if described else {},
-        "primary_measures": [qualified(key) for key in max((c.primary for c in found), default=())],
+        "primary_measures": [qualified(key) for key in primary],
+        "unmeasured": [qualified(k) for k in primary if k != WHOLE_POSTURE and not known.get(k)],
         "measure_count": len(measurements.recordings.columns),
     }
 
