@@ -156,11 +156,11 @@ def _describe(project: Project) -> list[str]:
     """Check a project, print what would run, and return the problems."""
     from ethosplat import pretrained
     from ethosplat.checks.frozen import needed_weights
-    from ethosplat.checks.project import check_project
     from ethosplat.project.skins import choose_skins
+    from ethosplat.stages.checking import check_inputs
     from ethosplat.stages.estimate import describe_cost
 
-    findings = check_project(project, write=project.work.exists())
+    findings = check_inputs(project, write=project.work.exists())
     if (plan := findings.plan) is None:
         return findings.lines()
     for name, recording in plan.recordings.items():
