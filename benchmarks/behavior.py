@@ -22,9 +22,9 @@ from ethosplat.behavior.sample import draw_sample
 from ethosplat.behavior.similar import Timeline, nearest
 from ethosplat.compare.columns import compare_columns
 from ethosplat.compare.comparison import LEVEL, contrast_groups
-from ethosplat.compare.posture import OFFSET, POSTURE
+from ethosplat.measurements.posture import POSTURE
 from ethosplat.measurements.table import measure_cohort
-from ethosplat.measurements.tally import BUDGET, LENGTH, MOTIFS, MOTION
+from ethosplat.measurements.tally import BUDGET, LENGTH, MOTIFS, RATE, TRANSITION
 from ethosplat.project.plan import Plan
 from ethosplat.store.arrays import Store
 from ethosplat.synthetic.bouts import BEHAVIORS
@@ -131,8 +131,8 @@ def score_groups(plan: Plan) -> dict[str, float]:
         shown = ["family", "measure", "g", "p_corrected", "p_all_columns"]
         print(f"\nBy {column}:\n{comparison.significant('p_corrected')[shown].to_string()}")
         family = comparison.findings["family"]
-        results[f"{column}_findings"] = (~family.isin([MOTION, MOTIFS, POSTURE, OFFSET])).sum()
-        for key, own in (("motif", MOTIFS), ("posture", POSTURE), ("offset", OFFSET)):
+        results[f"{column}_findings"] = family.isin([BUDGET, LENGTH, RATE, TRANSITION]).sum()
+        for key, own in (("motif", MOTIFS), ("posture", POSTURE)):
             results[f"{column}_{key}_findings"] = (family == own).sum()
     tests, values = found["rearing"].tests.set_index(["family", "measure"]), found["rearing"].values
     rng, (groups, animals), alarms = np.random.default_rng(0), zip(*values.index, strict=True), 0

@@ -14,6 +14,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from support.measured import from_tallies
+from support.relative import HERE
 from threadpoolctl import threadpool_limits
 
 from ethosplat import compare_table
@@ -104,8 +105,9 @@ def by_sheet(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         "stop": 1,
         "chunk_steps": 1,
     }
-    recording |= {"fps": 30, "fps_from_sheet": True}
+    recording |= {"fps": 30, "fps_from_sheet": True, "project": HERE}
     plan = Plan(
+        project=HERE,
         config={"rigs": {"box": {"calibration": "", "units": "mm"}}},
         recordings={name: recording | {"name": name} for name in rows},
         annotations={

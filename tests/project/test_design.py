@@ -11,7 +11,7 @@ pytestmark = pytest.mark.usefixtures("quick_check")
 
 
 def checked(project, section):
-    (project / "labels.csv").write_text("behavior,start_s,stop_s\nRear,0,1\nRear,1.2,1.5\n")
+    (project / "labels.csv").write_text("behavior,start_s,stop_s\nRear,0,0.2\n")
     (project / "config/measures.csv").write_text("recording,grip (g)\nday,3\n")
     sheet(project, labels="labels.csv", Genotype="ko", Sex="f")
     with (project / HERE.config).open("a") as config:
@@ -24,7 +24,7 @@ def test_a_design_may_be_written_loosely(project):
     findings = checked(
         project, f"{{factors: GENOTYPE, interactions: [genotype, sex], primary: {names}}}"
     )
-    assert findings.lines() == []
+    assert findings.lines() == [], findings.lines()[-1]
     design = findings.plan.config.comparisons
     assert (design.factors, design.interactions) == (["genotype"], [("genotype", "sex")])
 
