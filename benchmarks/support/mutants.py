@@ -111,3 +111,9 @@ def write(project: Path, animals: range = EVERYONE) -> Path:
         "keypoints": {"detect": True},
     }
     return projects.write(project, config, rows)
+
+
+def run(project: Path) -> Path:
+    """Make all that is measured, and none of the report's pictures."""
+    made = "behavior.csv", "kinematics.zarr/zarr.json", "strides.csv", "shapes.npz", "floor.png"
+    return projects.run(write(project), *(f"results/mouse{k}/{f}" for k in EVERYONE for f in made))

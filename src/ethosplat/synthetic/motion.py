@@ -14,7 +14,7 @@ _ROAM_MM = 86.0  # the body's middle stays this near the center, and so the nose
 _RATE_HZ = 60
 _BLEND_S = 0.11
 _LOOKAHEAD_S = 10.0  # a paw's next foothold can lie in the next walk
-_STRIDE_MM = 40.0  # of the standard mouse
+STRIDE_MM = 40.0  # of the standard mouse
 _SWING_SHARE = 0.45  # of a stride, for which a paw is in the air
 _STEP_HEIGHT_MM = 4.0
 _FOOTFALLS = (0.0, 0.5, 0.55, 0.05)  # a trot: diagonal paws land almost together
@@ -48,7 +48,7 @@ class Motion:
         turn = np.gradient(heading)
         advance = np.hypot(np.linalg.norm(np.gradient(position, axis=0), axis=1), 30 * turn)
         travel = np.cumsum(advance + 1e-6)
-        strides = travel / (_STRIDE_MM * build.size * build.legs * stride)
+        strides = travel / (STRIDE_MM * build.size * build.legs * stride)
         effort = np.tanh(advance * _RATE_HZ / 25)
         sway = effort * np.sin(2 * np.pi * strides)
         tracks["bend"] = tracks["bend"] + 4 * sway
