@@ -1,75 +1,89 @@
-"""A rodent's nose, ears and spine in one step's splat. Lengths are in body sizes."""
+"""A rodent's spine, nose and ears in one step's splat. Lengths are in body sizes."""
 
 import numpy as np
 from numba import njit
 
-from ethosplat.kinematics.midline import NODES, SKULL, SNOUT, back_of, fit_midline, locate
+from ethosplat.kinematics.midline import NODES, SKULL, SNOUT, axes_of, fit_midline, locate
 from ethosplat.splat.body import OPAQUE
 
 SPINE_POINTS = NODES + 2  # the tail's base, the midline's nodes, and the nose
 LANDMARKS = SPINE_POINTS + 2  # and then the left and the right ear
 
 _FEWEST = 100  # opaque Gaussians that can be a body
+_RINGS = 3  # of half a link each, into which the fitted snout is divided
+_SECTORS = 6  # of each ring
+_TOUCH = 0.07  # from the fitted snout, within which a Gaussian lies on it
+_COVERED = 0.7  # of its sectors, which need one. A snout that was fitted to a rump has few.
 _NOSE_MISS = 0.15  # outside the fitted snout, within which the real one lies
-_NOSE_DEPTH = 0.03  # behind its tip, over which Gaussians cease to count as the nose
+_NOSE_DEPTH = 0.03  # of the skin that counts as its tip, and by which that lies under the nose
 _EAR_PLACES = (SKULL - 1.0, SKULL + 1.3)  # nodes, between which an ear stands
 _EAR_HEIGHTS = (0.06, 0.16, 0.55)  # outside the skin: where an ear begins, counts fully, and ends
 _EAR_ANGLE = np.radians(105)  # from the top of the head, beyond which a bump is a paw
+_EAR_ROUNDS = 4  # of finding the ears, and the top of the head between them
 _LEAST_EAR = 0.002  # of the Gaussians
+_EARS_APART = 0.3  # across the head, under which two bumps are one ear
 
 
-def find_landmarks(
-    means: np.ndarray, opacities: np.ndarray, size_mm: float
-) -> tuple[np.ndarray, float]:
-    """Return (LANDMARKS, 3) in mm, and the share of the skin that the midline explains.
+def find_landmarks(means: np.ndarray, opacities: np.ndarray, size_mm: float) -> np.ndarray:
+    """Return (LANDMARKS, 3) in mm, from (N, 3) centers in the body frame and (N,) opacities.
 
-    ``means`` (N, 3) are in the body frame, as the result is. What is not found is NaN.
+    All are NaN if the body has no snout at its front. The ears are, unless both stand out.
     """
     found = np.full((LANDMARKS, 3), np.nan)
-    points = means[opacities > OPAQUE].astype(float) / size_mm
+    points = means.compress(opacities.astype(np.float32) > OPAQUE, axis=0).astype(float) / size_mm
     if len(points) < _FEWEST:
-        return found, np.nan
-    chain, explained = fit_midline(points)
-    found[1 : NODES + 1] = chain[:, :3]
-    behind = chain[0, :3] - chain[1, :3]
-    found[0] = chain[0, :3] + chain[0, 3] * behind / np.linalg.norm(behind)
+        return found
+    chain = fit_midline(points)
     places, misses = locate(chain, points)
-    found[NODES + 1] = _nose(chain, points[(places > SNOUT - 1) & (misses < _NOSE_MISS)])
-    found[SPINE_POINTS:] = _ears(chain, points, places, misses)
-    return found * size_mm, explained
+    axes = axes_of(chain[SNOUT, :3] - chain[SKULL, :3])
+    head = places > _EAR_PLACES[0]
+    local, places, misses = (points[head] - chain[SKULL, :3]) @ axes.T, places[head], misses[head]
+    if _coverage(local, places, misses) < _COVERED:
+        return found
+    found[0] = chain[0, :3] + chain[0, 3] * axes_of(chain[0, :3] - chain[1, :3])[0]
+    found[1 : NODES + 1] = chain[:, :3]
+    nose = _nose(local[(places > SNOUT - 1) & (misses < _NOSE_MISS)])
+    found[NODES + 1 :] = (
+        chain[SKULL, :3] + np.vstack([nose, _ears(local, places, misses, len(points))]) @ axes
+    )
+    return found * size_mm
 
 
-def _nose(chain: np.ndarray, snout: np.ndarray) -> np.ndarray:
-    """Return the middle of the snout's foremost Gaussians."""
-    if not len(snout):
-        return np.full(3, np.nan)
-    ahead = chain[SNOUT, :3] - chain[SKULL, :3]
-    along = snout @ ahead / np.linalg.norm(ahead)
-    weights = np.exp((along - along.max()) / _NOSE_DEPTH)
-    return weights @ snout / weights.sum()
+@njit(cache=True)
+def _coverage(local: np.ndarray, places: np.ndarray, misses: np.ndarray) -> float:
+    """Return the share of the snout that has skin. ``local`` is in the skull's `axes_of`."""
+    seen = np.zeros((_RINGS, _SECTORS))
+    for k in range(len(local)):
+        if places[k] > SNOUT - _RINGS / 2 and abs(misses[k]) < _TOUCH:
+            turn = np.arctan2(local[k, 2], local[k, 1]) / (2 * np.pi) + 1
+            seen[min(int(2 * (SNOUT - places[k])), _RINGS - 1), int(turn * _SECTORS) % _SECTORS] = 1
+    return seen.mean()
 
 
-@njit(cache=True, nogil=True)
-def _ears(
-    chain: np.ndarray, points: np.ndarray, places: np.ndarray, misses: np.ndarray
-) -> np.ndarray:
+def _nose(snout: np.ndarray) -> np.ndarray:
+    """Return the tip of the snout's Gaussians, which lie a little under the skin."""
+    foremost = snout[:, 0].max()
+    weights = np.exp((snout[:, 0] - foremost) / _NOSE_DEPTH)
+    return np.array([foremost + _NOSE_DEPTH, *weights @ snout[:, 1:] / weights.sum()])
+
+
+@njit(cache=True)
+def _ears(local: np.ndarray, places: np.ndarray, misses: np.ndarray, count: int) -> np.ndarray:
     """Return the middles of what stands out of the skull, on each side of the head's own top."""
-    low, full, high = _EAR_HEIGHTS
-    near = (places > _EAR_PLACES[0]) & (places < _EAR_PLACES[1]) & (misses > low) & (misses < high)
-    bumps, weights = points[near], np.minimum((misses[near] - low) / (full - low), 1)
-    ahead = chain[SNOUT, :3] - chain[SKULL, :3]
-    top = back_of(ahead)
-    left = np.cross(top, ahead / np.sqrt((ahead**2).sum()))
-    offsets = bumps - chain[SKULL, :3]
-    angles = np.arctan2((offsets * left).sum(1), (offsets * top).sum(1))
-    ears, middle = np.full((2, 3), np.nan), 0.0
-    for _ in range(4):
-        for ear in range(2):
-            aside = (angles - middle) * (1 - 2 * ear)
-            own = weights * ((aside > 0) & (aside < _EAR_ANGLE))
-            if own.sum() < _LEAST_EAR * len(points):
-                return np.full((2, 3), np.nan)
-            ears[ear] = (bumps.T * own).sum(1) / own.sum()
-        across = ears[0] - ears[1]
-        middle = -np.arctan2((across * top).sum(), (across * left).sum())
-    return ears
+    (low, full, high), top = _EAR_HEIGHTS, 0.0
+    ears, weights = np.zeros((2, 3)), np.zeros(2)
+    for _ in range(_EAR_ROUNDS):
+        ears[:], weights[:] = 0, 0
+        for k in range(len(local)):
+            if places[k] < _EAR_PLACES[1] and low < misses[k] < high:
+                aside = np.arctan2(local[k, 2], local[k, 1]) - top
+                weight = min((misses[k] - low) / (full - low), 1) * (abs(aside) < _EAR_ANGLE)
+                weights[int(aside < 0)] += weight
+                for j in range(3):
+                    ears[int(aside < 0), j] += weight * local[k, j]
+        if weights.min() < _LEAST_EAR * count:
+            return ears * np.nan
+        ears /= weights.reshape(2, 1)
+        top = -np.arctan2(ears[0, 1] - ears[1, 1], ears[0, 2] - ears[1, 2])
+    along, up, left = ears[0] - ears[1]
+    return ears if np.hypot(up, left) > max(_EARS_APART, 2 * abs(along)) else ears * np.nan

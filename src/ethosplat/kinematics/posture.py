@@ -77,15 +77,22 @@ def length(curve: np.ndarray) -> np.ndarray:
 
 
 def turning(trunk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the degrees by which (T, P, 3) trunks curve toward the belly, and to the left.
+    """Return the degrees through which (T, P, 3) trunks curve toward the belly, and to the left.
 
-    These are the angles between a trunk's first link and its last, seen from its side and its back.
+    Like Cobb's angle, each lies between the tangents at the two ends of the arc that fits best.
     """
+    links = np.diff(trunk, axis=1)
+    lengths = np.linalg.norm(links, axis=-1)
     ahead = _unit(trunk[:, -1] - trunk[:, 0])
     left = _unit(np.cross([0, 0, 1], ahead))
-    links = np.diff(trunk, axis=1)[:, [0, -1]].swapaxes(0, 1)
+    along = np.vecdot(links, ahead[:, None])
+    # An arc's direction changes evenly along it, so its angle is the slope of a line.
+    with np.errstate(invalid="ignore"):
+        places = (lengths.cumsum(1) - lengths / 2) / lengths.sum(1, keepdims=True)
+        places -= places.mean(1, keepdims=True)
+        slopes = places / (places**2).sum(1, keepdims=True)
     curvature, bend = (
-        np.degrees(np.diff(np.arctan2(np.vecdot(links, way), np.vecdot(links, ahead)), axis=0)[0])
+        np.degrees(np.vecdot(np.arctan2(np.vecdot(links, way[:, None]), along), slopes))
         for way in (np.cross(left, ahead), left)
     )
     return curvature, bend

@@ -62,7 +62,7 @@ def _landmarks(job: Job, track: Store, size_mm: float | None) -> np.ndarray:
             for row in np.flatnonzero(wanted[first : first + _BLOCK]):
                 means = block["means"][row]
                 opacities = without_implant(means, block["opacities"][row], voxel_mm, implant)
-                found[first + row] = find_landmarks(means, opacities, size_mm)[0]
+                found[first + row] = find_landmarks(means, opacities, size_mm)
             progress.advance(len(block["means"]))
     if np.isfinite(found[:, 0, 0]).sum() < _RODENT_SHARE * wanted.sum():
         log.info(f"{name} is not shaped like a rodent, so only keypoints can give its posture.")
