@@ -41,8 +41,9 @@ def write_animal(name, names=None, valid=True):
     track = {"time_s": time_s, "valid": valid, "floor_position": smooth, "center": world(smooth)}
     track["heading_deg"] = np.where(valid, path.heading_deg, np.nan)
     write_store(name, "track", STEPS, track, world_to_floor=TO_FLOOR.tolist())
-    summary = np.pad(world(center), [(0, 0), (0, TERMS - 3)])
-    write_store(name, "masks", STEPS, {"shape_summary": summary}, extent_mm=160)
+    masks = {"shape_summary": np.pad(world(smooth if names else center), [(0, 0), (0, TERMS - 3)])}
+    masks |= {"unsteadied_center": world(center)} if names else {}  # as version 0.1.0 wrote it
+    write_store(name, "masks", STEPS, masks, extent_mm=160)
     write_store(name, "body", STEPS, {"volume_mm3": np.where(valid, SIZE**3, np.nan)})
     write_store(name, "kinematics", STEPS, {"nose_to_tail_mm": np.where(valid, 80, np.nan)})
     write_store(name, "behavior", STEPS, {"behavior": valid - 1}, behaviors=["any"])

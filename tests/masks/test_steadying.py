@@ -3,7 +3,7 @@ import pytest
 
 from ethosplat.masks.crops import encode
 from ethosplat.masks.segmenter import MaskedCrops
-from ethosplat.masks.steadying import steadied
+from ethosplat.masks.steadying import steadied, unsteadied
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 
 
@@ -32,6 +32,17 @@ def test_a_tremor_of_one_pixel_is_kept():
     steps = [bar(k, 10 + (k % 3 == 1), -1) for k in range(7)]
     for before, after in zip(steps, steadied(iter(steps), 2), strict=True):
         assert before.step == after.step and np.array_equal(before.masks, after.masks)
+
+
+def test_a_faint_edges_tremor_is_lost_but_for_the_unsteadied_masks():
+    steps = [bar(k, 10 + (k % 3 == 1), -9) for k in range(7)]
+    faint = [s._replace(crops=175 + s.crops // 40, logits=s.logits / 9) for s in steps]
+    found = list(steadied(iter(faint), 2))
+    assert len({own.masks.tobytes() for own in found}) == 1
+    for before, after in zip(steps, found, strict=True):
+        assert np.array_equal(unsteadied(after), before.masks)
+    found[0].masks[:] = bar(0, 20).masks  # as a fix would
+    assert np.array_equal(unsteadied(found[0]), found[0].masks)
 
 
 def test_a_step_without_a_frame_or_an_animal_has_no_say():

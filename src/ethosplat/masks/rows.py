@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ethosplat.carve.agreement import ViewConsistency
+from ethosplat.carve.agreement import ViewConsistency, coverage
 from ethosplat.carve.scale import volume_and_radius
 from ethosplat.masks.crops import aim_crops, cut_out, cut_views
 from ethosplat.masks.masking import mask_steps
 from ethosplat.masks.segmenter import MaskedCrops, Segmenter
+from ethosplat.masks.steadying import unsteadied
 from ethosplat.masks.tail import NO_TRACE
 from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Recording
 from ethosplat.store.arrays import Store
 from ethosplat.track.other_bodies import NO_OTHERS, ArenaGrid
-from ethosplat.track.shape import split_body, summarize
+from ethosplat.track.shape import ShapeSummary, split_body, summarize
 
 # Store variables of one step, or of a block of steps along a leading axis.
 Rows = dict[str, np.ndarray]
@@ -34,6 +35,11 @@ def masked_blocks(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) 
         if traced or masked.detections:
             body = split_body(consistency.occupied, masked.crop_cameras)[0]
         row = row_of(masked, consistency, up, -to_floor[2, 3])
+        own = row["shape_summary"]
+        if segmenter.neighbors and consistency.used.any():
+            hull = coverage(unsteadied(masked), consistency.used, masked.crop_cameras)[1]
+            own = summarize(hull, masked.crop_cameras.of(consistency.used), up, -to_floor[2, 3])
+        row["unsteadied_center"] = ShapeSummary.unpack(own).center
         rows.append(row | _bodies(masked, body, segmenter, arena))
         if traced and len(body):
             rows[-1]["tail_trace"] = segmenter.trace_tail(masked, consistency.used, body, to_floor)

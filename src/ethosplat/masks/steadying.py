@@ -1,7 +1,8 @@
 """Masks that do not flicker: a pixel's logit is averaged over the steps on which it looks alike.
 
 The segmenter wavers where the picture tells little, as in the shade under the belly. An edge that
-moves changes the picture, so a paw's swing or a tremor is left as it is.
+moves changes the picture, so a paw's swing is left as it is. A tremor of a pixel is damped where
+the animal hardly differs from its background, so it is measured on `unsteadied` masks.
 """
 
 from collections import deque
@@ -13,12 +14,13 @@ import numpy as np
 from ethosplat.masks.crops import encode
 from ethosplat.masks.refiner import LOG_BYTES, LOG_LEVELS
 from ethosplat.masks.segmenter import MaskedCrops
-from ethosplat.rig.pinhole import UNSEEN
+from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 
 # The logits that count of a neighbor. It cannot remove a paw of which the step itself is sure.
 _SAY = (-1.5, 3.0)
 _ALIKE = 0.12  # the change in the logarithm of any color at which a step counts 1/e
 _AROUND = (3, 3)  # pixels over which that change is measured
+_MOST_CHANGED = 0.2  # of a mask by steadying. More shows a fix, or a fault of the step's own.
 _EXPONENTS = -np.square(np.arange(256, dtype=np.float32) / (LOG_LEVELS * _ALIKE))
 
 
@@ -47,6 +49,17 @@ class _Step:
             return self.masked
         animal = self.total.reshape(self.inside.shape) > 0
         return self.masked._replace(masks=encode(animal, self.inside))
+
+
+def unsteadied(masked: MaskedCrops) -> np.ndarray:
+    """Return a steadied step's (C, S, S) masks as they were, where they were nearly the same."""
+    if masked.logits is None:
+        return masked.masks
+    masks = encode(masked.logits > 0, masked.masks != UNSEEN)
+    for own, final in zip(masks, masked.masks, strict=True):
+        if np.count_nonzero(own != final) > _MOST_CHANGED * np.count_nonzero(final == ANIMAL):
+            own[:] = final
+    return masks
 
 
 def steadied(stream: Iterator[MaskedCrops], reach: int) -> Iterator[MaskedCrops]:

@@ -17,7 +17,10 @@ def main(job: Job) -> None:
     track, masks, path = job.open("track"), job.open("masks"), open_path(job.recording)
     to_floor = np.array(track.attributes["world_to_floor"])
     paws, source = _paws(job, track, masks.attributes["extent_mm"])
-    center = ShapeSummary.unpack(masks.read("shape_summary")).center
+    if "unsteadied_center" in masks.names:
+        center = masks.read("unsteadied_center")
+    else:  # The masks of version 0.1.0, which lack it, were not steadied.
+        center = ShapeSummary.unpack(masks.read("shape_summary")).center
     points = np.concatenate([paws, center[:, None]], axis=1) @ to_floor[:3, :3].T + to_floor[:3, 3]
     points[~track.read("valid")] = np.nan
     paws, center = points[:, :-1, :2], points[:, -1]
