@@ -57,7 +57,7 @@ _ROWS = [
         reads=("calibrate", "teach", "survey"),
         parts={"survey": "floor"},
         settings=lambda job: inputs.mask_settings(job) | inputs.chunk_frames(job),
-        version=3,
+        version=4,
         needs_video=True,
     ),
     Stage(

@@ -51,6 +51,7 @@ STORES = {
         "view_used": Variable(("camera",), "bool", "", "whether the view votes on the hull"),
         "agreement": Variable(("camera",), "float32", "", "agreement with the other views, 0 to 1"),
         "shape_summary": Variable(("shape_term",), "float32", "", "hull moments, for the track"),
+        "unsteadied_center": Variable(("xyz",), "float32", "mm", "the hull's, for tremor"),
         "body_size": Variable(("size_term",), "float32", "", "volume and girth, for the track"),
         "other_bodies": Variable(
             ("other_body", "body_term"), "float32", "", "other bodies in the arena, for the track"
