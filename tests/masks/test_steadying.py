@@ -7,10 +7,10 @@ from ethosplat.masks.steadying import steadied, unsteadied
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 
 
-def bar(step, left, doubt=0.0, seen=True):
+def bar(step, left, doubt=0.0, seen=True, width=8):
     """A dark bar on a light ground, with a shade beside it that gets the logit ``doubt``."""
     animal = np.zeros((1, 32, 32), bool)
-    animal[:, 4:16, left : left + 8] = True
+    animal[:, 4:16, left : left + width] = True
     crops = np.where(animal[..., None], 30, 180).repeat(3, -1).astype(np.uint8)
     logits = np.where(animal, 9, -9).astype(np.float32)
     crops[:, 22:28, 8:20], logits[:, 22:28, 8:20] = 90, doubt
@@ -35,7 +35,7 @@ def test_a_tremor_of_one_pixel_is_kept():
 
 
 def test_a_faint_edges_tremor_is_lost_but_for_the_unsteadied_masks():
-    steps = [bar(k, 10 + (k % 3 == 1), -9) for k in range(7)]
+    steps = [bar(k, 10 + (k % 3 == 1), -9, width=20) for k in range(7)]
     faint = [s._replace(crops=175 + s.crops // 40, logits=s.logits / 9) for s in steps]
     found = list(steadied(iter(faint), 2))
     assert len({own.masks.tobytes() for own in found}) == 1
