@@ -1,6 +1,7 @@
 """A rodent's spine, nose and ears in one step's splat. Lengths are in body sizes."""
 
 import numpy as np
+import pandas as pd
 from numba import njit
 
 from ethosplat.kinematics.midline import NODES, SKULL, SNOUT, axes_of, fit_midline, locate
@@ -22,6 +23,8 @@ _EAR_ANGLE = np.radians(105)  # from the top of the head, beyond which a bump is
 _EAR_ROUNDS = 4  # of finding the ears, and the top of the head between them
 _LEAST_EAR = 0.002  # of the Gaussians
 _EARS_APART = 0.3  # across the head, under which two bumps are one ear
+_STRAY_S = 0.35  # over which a nose's usual place on the body is taken
+_STRAY = 0.3  # from that, beyond which the snout was fitted to an ear or a paw
 
 
 def find_landmarks(means: np.ndarray, opacities: np.ndarray, size_mm: float) -> np.ndarray:
@@ -47,6 +50,13 @@ def find_landmarks(means: np.ndarray, opacities: np.ndarray, size_mm: float) -> 
         chain[SKULL, :3] + np.vstack([nose, _ears(local, places, misses, len(points))]) @ axes
     )
     return found * size_mm
+
+
+def strays(found: np.ndarray, time_s: np.ndarray, size_mm: float) -> np.ndarray:
+    """Tell which of (T, LANDMARKS, 3) have a nose far from where the steps around them have it."""
+    noses = pd.DataFrame(found[:, SPINE_POINTS - 1], pd.to_timedelta(time_s, "s"))
+    usual = noses.rolling(pd.Timedelta(seconds=_STRAY_S), min_periods=3, center=True).median()
+    return np.linalg.norm(noses - usual, axis=1) > _STRAY * size_mm
 
 
 @njit(cache=True)

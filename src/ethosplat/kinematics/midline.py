@@ -24,6 +24,7 @@ _FRONT = np.array([0.8, 0, 0.6])  # in the body frame: roughly toward the head, 
 # Starts turn toward the back and the left: a trunk at each node, and a head from the neck.
 _TRUNK_STARTS = np.radians([(0, 0), (-17, 17), (-17, -17)])
 _HEAD_STARTS = np.radians([(0, 0), (-45, 0), (-90, 0), (-40, 55), (-40, -55), (40, 0)])
+_IN_LINE = 0.05  # of the skin: what a head in line with the neck is worth, beside one across it
 _FEW_POINTS = 200  # on which starts compete
 _MANY_POINTS = 1200  # to which the best is fitted
 # For each iteration, the distance from the chain at which a point counts a quarter.
@@ -51,8 +52,10 @@ def fit_midline(points: np.ndarray) -> np.ndarray:
     # The snout may have gone into an ear or a paw.
     if len(front := _thinned(many[locate(chain, many)[0] > SHOULDERS - 1], _FEW_POINTS)):
         chains = _head_starts(chain)
-        best = np.argmax([_fit(own, front, _HEAD_SCALES, *rough) for own in chains])
-        chain[SHOULDERS:] = chains[best, SHOULDERS:]
+        explained = [_fit(own, front, _HEAD_SCALES, *rough) for own in chains]
+        neck, head = np.diff(chains[:, [SHOULDERS - 1, SKULL, SNOUT], :3], axis=1).swapaxes(0, 1)
+        cosines = np.vecdot(neck, head) / np.sqrt(np.vecdot(neck, neck) * np.vecdot(head, head))
+        chain[SHOULDERS:] = chains[np.argmax(explained + _IN_LINE * cosines), SHOULDERS:]
     _fit(chain, many, _FINE_SCALES, _prior(), _BELLY)
     return chain
 

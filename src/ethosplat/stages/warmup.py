@@ -6,11 +6,13 @@ import torch
 from ethosplat.carve import ellipsoids
 from ethosplat.carve.agreement import CropCameras, check_views
 from ethosplat.carve.hull import carve
+from ethosplat.kinematics.landmarks import find_landmarks
 from ethosplat.morphology.nearest import nearest_rows
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.splat.body import measure_body
 from ethosplat.splat.model import PRETRAINED, load_network
+from ethosplat.synthetic.anatomy import LUMBAR, REST, skin
 from ethosplat.track.other_bodies import unexplained_voxels
 
 
@@ -25,6 +27,7 @@ def compile_kernels(device: torch.device) -> None:
     unexplained_voxels(np.zeros(1, np.uint8), np.zeros((1, 3), np.int32), 3)
     nearest_rows(torch.zeros(1, 2, 3), torch.zeros(1, 2, 3))
     measure_body(np.zeros((1, 3)), np.ones(1), scale.voxel_mm)
+    find_landmarks(skin().vertices - REST[LUMBAR], np.ones(len(skin().vertices)), 33)
     views = views.to(device)
     network = load_network(PRETRAINED, device).requires_grad_()
     found: Gaussians = network(

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ethosplat.kinematics.names import find_parts
 from ethosplat.kinematics.posture import TRUNK
+from ethosplat.kinematics.sources import SPLATS
 from ethosplat.masks.crops import cut
 from ethosplat.project.frames import read_steps
 from ethosplat.render import drawing
@@ -27,38 +29,60 @@ _SIDE = 256  # pixels of a tile
 _ZOOM = 1.3  # at which the body fills a tile. The tail's row has none.
 _EARS = (255, 110, 220)  # pink
 _ENDS = (60, 200, 255)  # blue
+_KEYPOINT_LINES = {
+    ("tail_base", "back", "neck", "nose"): _ENDS,
+    ("tail_base", "back", "neck"): drawing.HEADING,
+    ("ear_left", "ear_right"): _EARS,
+    ("tail_base", "tail_middle", "tail_tip"): drawing.VOTING,
+}
+
+Lines = list[tuple[np.ndarray, drawing.Color]]
+"""Each line's (P, 3) points in the world, and its color."""
 
 
 def draw_posture(footage: CropViews, path: Path) -> None:
     """Write a row for each measure that the recording has, or no file if it has none."""
     kinematics = footage.recording.open("kinematics")
-    spine, ears = kinematics.read("spine"), kinematics.read("ears")
-    to_world = np.linalg.inv(footage.track.attributes["world_to_floor"])
-    cameras = footage.cameras[: len(footage.recording.input_cameras)]
-    places = (np.array([camera.position for camera in cameras]) - to_world[:3, 3]) @ to_world[
-        :3, :3
-    ]
-    used, sheet = footage.masks.read("view_used"), []
+    sources, used = kinematics.attributes["posture_sources"], footage.masks.read("view_used")
+    cameras = np.array([camera.position for camera in footage.cameras[: used.shape[1]]])
+    sheet = []
     for name, (title, unit, frontal) in _ROWS.items():
         values, tiles = kinematics.read(name), []
         for rows in _around_quantiles(values):
-            seen = _facing(spine[rows], places, frontal)
+            seen = _facing(footage.track.read("body_to_world", rows), cameras, frontal)
             best, view = np.unravel_index(np.where(used[rows], seen, -2).argmax(), seen.shape)
-            row, zoom = int(rows[best]), 1 if name == "tail_height_mm" else _ZOOM
-            image, viewmat, intrinsics = _crop(footage, row, int(view), zoom)
-            lines = [(spine[row], _ENDS), (spine[row, TRUNK], drawing.HEADING), (ears[row], _EARS)]
-            if "tail" in footage.track.names:
-                tail = footage.track.read("tail", slice(row, row + 1))[0]
-                lines.append(((tail - to_world[:3, 3]) @ to_world[:3, :3], drawing.VOTING))
+            row, zoom = rows[[best]], 1 if name == "tail_height_mm" else _ZOOM
+            image, viewmats, intrinsics = _crop(footage, row, int(view), zoom)
+            lines = (_splat_lines if sources[name] == SPLATS else _keypoint_lines)(footage, row)
             for points, color in lines:
-                pixels = pinhole.project(viewmat @ to_world, intrinsics, points)[0]
+                (pixels,) = pinhole.project(viewmats, intrinsics, points)
                 for start in range(len(pixels) - 1):
                     drawing.line(image, pixels[start : start + 2], color)
-            value = f"{title} {round(float(values[row]))}{unit}"
-            tiles.append(drawing.caption(image, value, footage.step_label(row)))
+            value = f"{title} {round(float(values[row[0]]))}{unit}"
+            tiles.append(drawing.caption(image, value, footage.step_label(row[0])))
         sheet += [tiles] if tiles else []
     if sheet:
         drawing.save(path, drawing.sheet(sheet))
+
+
+def _splat_lines(footage: CropViews, row: np.ndarray) -> Lines:
+    kinematics, track = footage.recording.open("kinematics"), footage.track
+    to_floor = np.array(track.attributes["world_to_floor"])
+    spine, ears = (
+        (kinematics.read(name, row)[0] - to_floor[:3, 3]) @ to_floor[:3, :3]
+        for name in ("spine", "ears")
+    )
+    tail = [(track.read("tail", row)[0], drawing.VOTING)] if "tail" in track.names else []
+    return [(spine, _ENDS), (spine[TRUNK], drawing.HEADING), (ears, _EARS), *tail]
+
+
+def _keypoint_lines(footage: CropViews, row: np.ndarray) -> Lines:
+    store = footage.recording.open("keypoints")
+    points, parts = store.read("keypoints", row)[0], find_parts(store.attributes["keypoint_names"])
+    return [
+        (points[[parts[name] for name in names if name in parts]], color)
+        for names, color in _KEYPOINT_LINES.items()
+    ]
 
 
 def _around_quantiles(values: np.ndarray) -> Iterator[np.ndarray]:
@@ -68,21 +92,17 @@ def _around_quantiles(values: np.ndarray) -> Iterator[np.ndarray]:
         yield order[int((quantile - _NEAR) * len(order)) : int((quantile + _NEAR) * len(order)) + 1]
 
 
-def _facing(spine: np.ndarray, cameras: np.ndarray, frontal: bool) -> np.ndarray:
-    """Return (steps, C) the cosine at which each camera sees the face, or either flank."""
-    ahead = spine[:, -1] - spine[:, TRUNK.stop if frontal else 0]
-    way = ahead if frontal else np.cross([0, 0, 1], ahead)
-    toward = cameras - spine.mean(1, keepdims=True)
-    lengths = np.linalg.norm(toward, axis=-1) * np.linalg.norm(way, axis=-1, keepdims=True)
-    cosines = np.nan_to_num(np.vecdot(toward, way[:, None]) / lengths.clip(min=1e-9), nan=-1)
-    return cosines if frontal else np.where(cosines > -1, np.abs(cosines), -1)
+def _facing(poses: np.ndarray, cameras: np.ndarray, frontal: bool) -> np.ndarray:
+    """Return (steps, C) the cosine at which each camera sees the front, or either flank."""
+    toward = (cameras - poses[:, None, :3, 3]) @ poses[:, :3, :3]
+    toward /= np.linalg.norm(toward, axis=-1, keepdims=True)
+    return toward[..., 0] if frontal else np.abs(toward[..., 1])
 
 
 def _crop(
-    footage: CropViews, row: int, view: int, zoom: float
+    footage: CropViews, rows: np.ndarray, view: int, zoom: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return one camera's picture of a step, with its viewmat and intrinsics."""
-    rows = np.array([row])
+    """Return one camera's picture of one row, with its (1, 4, 4) viewmat and intrinsics."""
     viewmats, intrinsics = (own[:, [view]] for own in footage.views(rows))
     intrinsics[..., :2, :2] *= zoom
     intrinsics[..., :2, :] *= _SIDE / TILE

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ethosplat.kinematics.landmarks import LANDMARKS, SPINE_POINTS, find_landmarks
+from ethosplat.kinematics.landmarks import LANDMARKS, SPINE_POINTS, find_landmarks, strays
 from ethosplat.kinematics.names import find_parts
 from ethosplat.kinematics.posture import keypoint_posture, splat_posture
 from ethosplat.kinematics.sources import DETECTED, IMPORTED, choose_sources
@@ -64,6 +64,7 @@ def _landmarks(job: Job, track: Store, size_mm: float | None) -> np.ndarray:
                 opacities = without_implant(means, block["opacities"][row], voxel_mm, implant)
                 found[first + row] = find_landmarks(means, opacities, size_mm)
             progress.advance(len(block["means"]))
+        found[strays(found, track.read("time_s"), size_mm)] = np.nan
     if np.isfinite(found[:, 0, 0]).sum() < _RODENT_SHARE * wanted.sum():
         log.info(f"{name} is not shaped like a rodent, so only keypoints can give its posture.")
         found[:] = np.nan
