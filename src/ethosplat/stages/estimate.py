@@ -21,7 +21,7 @@ _PER_STEP_S = {
     "masks": 0.002,
     "splat": 0.012,
     "measure": 0.0004,
-    "kinematics": 0.001,
+    "kinematics": 0.002,
     "embed": 0.002,
     "morphology": 0.003,
     "skeleton": 0.002,

@@ -23,6 +23,7 @@ from ethosplat.report.pages.morphology import describe_morphology
 from ethosplat.report.pages.motifs import describe_motifs
 from ethosplat.report.pages.neural import describe_neural
 from ethosplat.report.pages.place import describe_place
+from ethosplat.report.pages.posture import describe_posture
 from ethosplat.report.pages.quality import LEAST, rank
 from ethosplat.report.pages.recordings import describe
 from ethosplat.report.pages.skins import describe_skins
@@ -162,6 +163,7 @@ def _context(plan: Plan, folder: Path) -> dict[str, Any]:
         "colors": behavior_colors(info["behaviors"]),
         **validation,
         "clips": clips,
+        "posture": describe_posture(plan, measured),
         "gait": describe_gait(plan, folder),
         "confounds": confounds,
         "place": describe_place(plan, measured.left_out, folder),
