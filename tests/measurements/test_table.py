@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -35,6 +36,8 @@ def write_recording(name, found, speed):
     write_store(name, "body", steps, {"height_mm": track["hull_height_mm"]})
     write_store(name, "embedding", steps, {"embedding": embedding})
     write_store(name, "splats", steps, {"hull": np.zeros((len(found), 3))})
+    for unread in ("masks", "kinematics", "gait"):
+        write_store(name, unread, steps, {"valid": valid})
     facts = {"behaviors": BEHAVIORS, "motifs": 4, "supervised": False}
     write_store(name, "behavior", steps, {"behavior": found, "motif": found}, **facts)
 
@@ -149,6 +152,25 @@ def test_the_export_keeps_text_as_text_and_says_what_it_leaves_out():
     assert list(binned["motion: speed (mm/s)"]) == pytest.approx([np.nan, 50, 10], nan_ok=True)
     with pytest.raises(InputError, match="whole bin of 60 s"):
         exported("--bin-s", "60")
+
+
+@pytest.mark.parametrize("store", ["behavior", "gait"])
+def test_an_unfinished_recording_is_left_out_and_named(store):
+    shutil.rmtree(HERE.store("b", store))
+    assert "measured without b," in exported("--wide")
+    table = pd.read_csv("exports/measures/measures-wide.csv")
+    assert list(table["recording"]) == ["a1", "a2", "nameless"]
+    with pytest.warns(UserWarning, match="measured without b,"):
+        assert list(ethosplat.measures(".", wide=True)["recording"]) == ["a1", "a2", "nameless"]
+
+
+@pytest.mark.parametrize("cages", [("1.1", "1.10"), ("900123456789012345", "800123456789012345")])
+def test_names_that_look_like_numbers_keep_their_digits(cages):
+    plan = Plan.load(HERE)
+    for name, cage in zip(("a1", "a2", "b"), (cages[0], *cages), strict=True):
+        plan.annotations[name].metadata["cage"] = cage
+    write_json(HERE.plan, plan.model_dump(mode="json"))
+    assert tuple(ethosplat.measures(".", wide=True)["cage"][1:3]) == cages
 
 
 def test_each_animal_weighs_the_same_in_a_curve_and_names_stay_text():

@@ -22,7 +22,7 @@ from ethosplat.report.pages.templating import TEMPLATES
 from ethosplat.rig.camera import Camera
 from ethosplat.stages.execute import do
 from ethosplat.stages.job import Job
-from ethosplat.store.files import write_json
+from ethosplat.store.files import read_json, write_json
 from ethosplat.track.floor import floor_frame
 from ethosplat.video.writer import MovieWriter
 
@@ -178,8 +178,58 @@ def test_a_zone_of_another_calibration_is_not_measured_and_not_replaced(plan):
     for_rig = plan.zones[4].model_copy(update={"recordings": ()})
     plan.zones[3:4] = for_rig, plan.zones[3].model_copy(update={"floor": other})
     animal = Whereabouts(plan.recordings["a"], plan.zones)
-    assert animal.displaced == ["novel"] and animal.floor in animal.displacement()
+    assert animal.displaced == {"novel": "object"} and animal.floor in animal.displacement()
     assert not any("novel" in k[1] for k in place_measures(plan, {"a": [slice(None)]})["a"][0])
+
+
+def test_only_a_displaced_object_leaves_the_others_without_a_preference(plan):
+    def preferences(zone):
+        lost = zone.model_copy(update={"name": "lost", "floor": "floor/00000000" + zone.floor[14:]})
+        own = plan.model_copy(update={"zones": [*plan.zones, lost]})
+        return sum("preference" in k[1] for k in place_measures(own, {"a": [slice(None)]})["a"][0])
+
+    assert (preferences(plan.zones[1]), preferences(plan.zones[-1])) == (2, 0)
+
+
+def walkers(plan, folder, monkeypatch, paths, extents=None):
+    """Write recordings of the same rig that follow some paths along x, and return their plan."""
+    cameras = read_json(HERE.rig_file("box", "cameras.json"))
+    monkeypatch.chdir(folder)
+    write_json(HERE.rig_file("box", "cameras.json"), cameras)
+    write_plan({name: {"stop": len(x)} for name, x in paths.items()})
+    for name, x in paths.items():
+        steps, places = range(len(x)), np.outer(x, [1.0, 0, 0])
+        track = {"time_s": np.array(steps) / FPS, "valid": np.isfinite(x), "floor_position": places}
+        write_store(name, "track", steps, track, world_to_floor=TO_FLOOR.tolist())
+        extent_mm = (extents or {}).get(name, 155)
+        write_store(name, "masks", steps, {"crop_center": places}, extent_mm=extent_mm)
+    return Plan.load(HERE).model_copy(update={"zones": plan.zones})
+
+
+@pytest.mark.parametrize(
+    ("brief", "expected"), [(1, [20, 40, 60, 60, np.nan]), (3, [7, 7, 7, 7, 7, 7, 7])]
+)
+def test_a_briefly_filmed_group_caps_latencies_but_one_recording_cut_short_does_not(
+    plan, tmp_path, monkeypatch, brief, expected
+):
+    # Each enters the east zone after so many seconds, if it is filmed for so long.
+    times = [(20, 60), (40, 60), (99, 60), (70, 80), *[(99, 7)] * brief]
+    paths = {
+        f"m{k}": np.where(np.arange(length * FPS) < entry * FPS, -50, 50)
+        for k, (entry, length) in enumerate(times)
+    }
+    own = walkers(plan, tmp_path, monkeypatch, paths)
+    found = place_measures(own, {name: [slice(None)] for name in paths})
+    latencies = [whole["zones", "=east$: latency (s)"] for (whole,) in found.values()]
+    assert latencies == pytest.approx(expected, nan_ok=True)
+
+
+def test_mice_have_the_same_sizes_in_every_rig(plan, tmp_path, monkeypatch):
+    extents = {"small": 135, "large": 180, "rat": 370, "fly": 5}
+    own = walkers(plan, tmp_path, monkeypatch, dict.fromkeys(extents, np.zeros(2)), extents)
+    animals = [Whereabouts(own.recordings[name], []) for name in extents]
+    sizes = [(animal.jitter_mm, animal.usual_reach_mm("wall")) for animal in animals]
+    assert sizes == [(5, 50), (5, 50), (10, 100), (0.16, 1.6)]
 
 
 def test_the_api(plan):

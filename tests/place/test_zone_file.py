@@ -49,6 +49,14 @@ def test_a_spreadsheets_forms_give_the_same_zones():
     assert read(HEADER + "".join(corners)) == zones[1:2]
 
 
+def test_a_drawn_part_does_not_join_a_polygon_that_has_every_cell_filled_in():
+    arms = read(HEADER + CLEAN)[1:3]
+    corners = (f"arms,zone,polygon,{xy},,,,,box,,{FLOOR}\n" for xy in ("0,0", "10,0", "0,10"))
+    read(HEADER + "".join(corners))
+    replace_zones(HERE.zones, [], arms[1:])
+    assert read_zones(HERE.zones) == arms
+
+
 def test_written_zones_read_back():
     zones = read(HEADER + CLEAN)
     for zone in zones:

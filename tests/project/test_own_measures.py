@@ -40,13 +40,14 @@ def test_each_form_gives_the_same_values(saved, text):
             "recording,falls\nmonn,2",
             "line 2: the sheet has no recording `monn`. Did you mean `mon`",
         ),
+        ("recording,valid_s,motion: speed (mm/s),falls\nmon,9,5,2", "Keep only `recording` and"),
         ("animal,falls\n,2", "line 2: `animal` is empty"),
         ("animal,falls\nm1,often\nm2,1", "line 2: `falls` is 'often'"),
         ("animal,falls\nm1,2\nm1,3", "line 3: m1 already has another value of `falls`"),
         ("animal,measure,value\nm1,,2", "line 2: name the measure"),
         ("animal,measure,value\n" + "".join(f"m1,x{k},1\n" for k in range(501)), "over 500"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_fault_is_named(saved, text, message):
     with pytest.raises(InputError, match=message):

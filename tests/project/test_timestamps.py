@@ -8,7 +8,9 @@ from checking import NAMES, assert_aligned, assert_excluded, day, sheet
 from scipy.io import savemat
 from small_inputs import film
 
+from ethosplat.checks.project import check_project
 from ethosplat.errors import InputError
+from ethosplat.project.paths import Project
 from ethosplat.project.timestamps import read_log, read_pieces
 from ethosplat.project.timing import step_times
 
@@ -242,3 +244,6 @@ def test_a_pause_of_all_cameras_is_timed_and_told(project):
     recording = assert_aligned(project, 10)
     np.testing.assert_allclose(step_times(recording), times)
     assert "pause after step 4, and for 3600 s" in recording.notes[0]
+    # The report would fail on so many time bins.
+    (problem,) = check_project(Project(project), {"measures": {"bin_s": 10}}).fatal
+    assert "Make them 19 s or longer" in problem

@@ -8,8 +8,7 @@ from ethosplat.export.destination import Destination
 from ethosplat.export.source import Source
 from ethosplat.measurements.eligibility import unsound
 from ethosplat.measurements.table import measure_cohort
-from ethosplat.measurements.tidy import tidy_table
-from ethosplat.project.plan import Plan
+from ethosplat.measurements.tidy import finished_cohort, tidy_table
 from ethosplat.store.tables import write_csv
 
 
@@ -17,7 +16,10 @@ def export_measures(
     sources: Sequence[Source], destination: Destination, bins: bool | float, wide: bool
 ) -> None:
     """Write the rows of some recordings. The whole cohort is measured, as for the report."""
-    plan, names = Plan.of_last_run(sources[0].recording.project.root), [s.name for s in sources]
+    plan, note = finished_cohort(sources[0].recording.project.root)
+    if note:
+        print(note, file=sys.stderr)
+    names = [source.name for source in sources]
     measured = measure_cohort(plan, None if isinstance(bins, bool) else bins)
     table = tidy_table(plan, measured, bins is not False, wide)
     for name, reason in unsound(measured.tallies).items():

@@ -1,5 +1,6 @@
 """Distance traveled, wall following, time in zones, and investigation of objects."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ DISTANCE = PLACE, "distance (mm/min)"
 NEAR_WALL = PLACE, "time near the wall (%)"
 ALONG_WALL = PLACE, "wall following (% of distance)"
 _DECIMALS = 6  # so that rounding errors make no difference between animals that did the same
+_SHORTEST = 0.1  # of the recordings, which may have been cut short
+_CUT_SHORT = 0.5  # of the time of the next longer one, under which they were
 # By kind: the family, and what its time and its visits are called.
 _WORDS = {"zone": (ZONES, "time", "entries"), "object": (OBJECTS, "investigation", "bouts")}
 
@@ -34,20 +37,27 @@ class _Stay(NamedTuple):
     latency_s: float = np.nan
 
 
+class _Watch(NamedTuple):
+    """A whole recording's measures, how long it was observed, and whether it came to one zone."""
+
+    values: dict[Key, float]
+    observed_s: float
+    came: bool
+
+
 def place_measures(plan: Plan, spans: Spans) -> Values:
     """Measure each span of each recording."""
-    values, cutoffs_s = {}, dict[Key, float]()
+    values, watches = {}, defaultdict[Key, list[_Watch]](list)
     for name, own in spans.items():
         animal = Whereabouts(plan.recordings[name], plan.zones)
         values[name] = measure_place(animal, own)
         for zone, visits in animal.visits.items():
-            key = _visit_keys(zone, animal.areas[zone].kind)[-1]
-            if not len(visits.first):
-                cutoffs_s[key] = float(np.fmin(cutoffs_s.get(key, np.nan), values[name][0][key]))
-    # Of an animal that never came, only a bound is known. The least such bound caps all latencies,
-    # or else a group that was filmed for longer would seem slower.
-    for whole, *_ in values.values():
-        whole |= {key: most for key, most in cutoffs_s.items() if whole.get(key, np.nan) > most}
+            if (trail := _trail_for(animal, zone)).seen.any():
+                observed_s = np.ptp(trail.time_s[trail.seen])
+                watch = _Watch(values[name][0], observed_s, came=len(visits.first) > 0)
+                watches[_visit_keys(zone, animal.areas[zone].kind)[-1]].append(watch)
+    for key, everyone in watches.items():
+        _cap_latencies(key, everyone)
     return values
 
 
@@ -77,6 +87,22 @@ def summarize_place(animal: Whereabouts) -> tuple[dict[str, float], list[dict[st
     return _distances(animal, everything), areas
 
 
+def _cap_latencies(key: Key, watches: Sequence[_Watch]) -> None:
+    """Cap one zone's latencies at the least bound that is known of an animal that never came.
+
+    Otherwise a group that was filmed for longer would seem slower. But the odd recording that was
+    cut short would erase all others' latencies, so it gets none itself.
+    """
+    usual_s = np.quantile([own.observed_s for own in watches], _SHORTEST, method="higher")
+    absent = [own for own in watches if not own.came]
+    for own in absent:
+        if own.observed_s < _CUT_SHORT * usual_s:
+            own.values[key] = np.nan
+    cap_s = np.nanmin([np.inf, *(own.values[key] for own in absent)])
+    for own in watches:
+        own.values[key] = float(np.minimum(own.values[key], cap_s))
+
+
 def _of_path(animal: Whereabouts, span: slice) -> dict[Key, float]:
     own = _distances(animal, span)
     values = {DISTANCE: _ratio(60 * own["distance_mm"], own["followed_s"])}
@@ -94,7 +120,7 @@ def _of_areas(animal: Whereabouts, span: slice) -> dict[Key, float]:
         values |= zip(_visit_keys(name, kind), own, strict=True)
         investigated |= {name: stay.time_s} if kind == "object" else {}
     # A preference among only some of the objects would mean something else.
-    if len(investigated) > 1 and not animal.displaced:
+    if len(investigated) > 1 and "object" not in animal.displaced.values():
         for name, seconds in investigated.items():
             values[_preference_key(name)] = _ratio(100 * seconds, sum(investigated.values()))
     return values
@@ -119,8 +145,12 @@ def _distances(animal: Whereabouts, span: slice) -> dict[str, float]:
     return {"followed_s": followed_s} | known
 
 
+def _trail_for(animal: Whereabouts, name: str) -> Trail:
+    return animal.nose if animal.areas[name].kind == "object" else animal.trail
+
+
 def _stay(animal: Whereabouts, name: str, span: slice) -> _Stay:
-    trail = animal.nose if animal.areas[name].kind == "object" else animal.trail
+    trail = _trail_for(animal, name)
     if not (seen_s := trail.lasting_s[span] @ trail.seen[span]):
         return _Stay()
     time_s = float(np.nansum(animal.inside[name][span] * trail.lasting_s[span]))

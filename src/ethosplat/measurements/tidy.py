@@ -1,17 +1,22 @@
 """The measures as one table, beside what the sheet says of each recording."""
 
 import re
+import warnings
 from os import PathLike
 
 import numpy as np
 import pandas as pd
 
+from ethosplat.errors import InputError
 from ethosplat.measurements.table import Measurements, measure_cohort
 from ethosplat.project import groups
 from ethosplat.project.plan import Plan
-from ethosplat.wording import distinct
+from ethosplat.store.arrays import is_finished
+from ethosplat.wording import distinct, listed
 
 _OURS = ("recording", "bin", "start_s", "stop_s", "valid_s", "family", "measure", "value")
+_STORES = ("masks", "track", "body", "behavior", "kinematics", "gait")  # that the sources read
+_CODE = r"0\d|\d{16}"  # As numbers, the cage 007 and a chip's long code would lose digits.
 
 
 def measures(
@@ -33,9 +38,32 @@ def measures(
     >>> table = ethosplat.measures("lab", bins=300)
     >>> table.query("measure == 'speed (mm/s)'").groupby(["genotype", "bin"])["value"].mean()
     """
-    plan = Plan.of_last_run(project)
+    plan, note = finished_cohort(project)
+    if note:
+        warnings.warn(note, stacklevel=2)
     measured = measure_cohort(plan, None if isinstance(bins, bool) else bins)
     return tidy_table(plan, measured, bins is not False, wide)
+
+
+def finished_cohort(project: str | PathLike[str]) -> tuple[Plan, str | None]:
+    """Return the last run's plan without its unfinished recordings, and what to say of those."""
+    plan = Plan.of_last_run(project)
+    stores = [*_STORES, *["morphology"] * plan.config.morphology.enabled]
+    finished = {
+        name: own
+        for name, own in plan.recordings.items()
+        if all(is_finished(own.store(store)) for store in stores)
+    }
+    if not finished:
+        raise InputError(
+            f"No recording in {plan.project.results} is finished. Run `ethosplat run`."
+        )
+    if not (waiting := [name for name in plan.recordings if name not in finished]):
+        return plan, None
+    return plan.model_copy(update={"recordings": finished}), (
+        f"The cohort is measured without {listed(waiting)}, which `ethosplat run` has yet to "
+        "finish. Posture, gait, tremor and latencies depend on the cohort, and may then change."
+    )
 
 
 def tidy_table(plan: Plan, measured: Measurements, binned: bool, wide: bool) -> pd.DataFrame:
@@ -65,5 +93,7 @@ def _cells(plan: Plan, column: str) -> dict[str, str] | dict[str, float]:
     if column == "animal":
         return {name: cell for name, cell in cells.items() if not plan.annotations[name].anonymous}
     numbers = None if column == "rig" else groups.as_numbers(cells)
-    # A name such as the cage 007 keeps its zeros.
-    return numbers if numbers and not any(re.match(r"0\d", c) for c in cells.values()) else cells
+    if not numbers or any(re.match(_CODE, cell) for cell in cells.values()):
+        return cells
+    # Cage 1.1 is not cage 1.10.
+    return numbers if len(set(numbers.values())) == len(set(cells.values())) else cells

@@ -16,13 +16,14 @@ from ethosplat.project.zones import WALL, Zone, zones_of
 from ethosplat.store.arrays import is_finished
 from ethosplat.wording import listed
 
-# Shares of the crop's extent, which is 150 to 170 mm for a mouse. They are rounded to one digit, so
-# that a Methods section can state them, and similar rigs have the same.
-_JITTER = 0.032  # 5 mm: the least move that counts, and the margin around a zone's edge
-_CELL = 0.07  # 10 mm: the side of a cell of an occupancy map
-_REACH = {
-    "object": 0.125,  # 20 mm from the nose, as is usual in tests of object recognition
-    "wall": 0.32,  # 50 mm from the body's center, as is usual in the open field
+# Sizes are a mouse's, doubled or halved to suit the animal. The crop's extent differs a little from
+# rig to rig, and finer steps would give one study's mice several meanings of "near the wall".
+_MOUSE_EXTENT_MM = 160
+_JITTER_MM = 5  # the least move that counts, and the margin around a zone's edge
+_CELL_MM = 10  # the side of a cell of an occupancy map
+_REACH_MM = {
+    "object": 20,  # from the nose, as is usual in tests of object recognition
+    "wall": 50,  # from the body's center, as is usual in the open field
     "zone": 0,
 }
 _VISIT_COLUMNS = ["name", "kind", "first_step", "last_step", "start_s", "stop_s", "inside_s"]
@@ -43,7 +44,7 @@ class Whereabouts:
         self.recording, self._track = recording, recording.open("track")
         self.steps = self._track.steps
         self.extent_mm: float = recording.open("masks").attributes["extent_mm"]
-        self.jitter_mm, self.cell_mm = self._rounded(_JITTER), self._rounded(_CELL)
+        self.jitter_mm, self.cell_mm = self._scaled(_JITTER_MM), self._scaled(_CELL_MM)
         self._zones = zones_of(zones, recording.rig, recording.name)
         position = self._track.read("floor_position")[:, :2].astype(float)
         position[~self._track.read("valid")] = np.nan
@@ -69,9 +70,9 @@ class Whereabouts:
         return areas
 
     @property
-    def displaced(self) -> list[str]:
-        """The names that were drawn on a floor which cannot be related to the present one."""
-        return list(dict.fromkeys(z.name for z in self._zones if z.name not in self.areas))
+    def displaced(self) -> dict[str, str]:
+        """The kind of each name that was drawn on a floor which cannot be related to this one."""
+        return {zone.name: zone.kind for zone in self._zones if zone.name not in self.areas}
 
     def displacement(self) -> str:
         """Say what is `displaced`, and what to do."""
@@ -137,7 +138,8 @@ class Whereabouts:
 
     def usual_reach_mm(self, kind: str) -> float:
         """Return how close to an object or the wall counts as near, unless its row says."""
-        return self._rounded(_REACH[kind])
+        return self._scaled(_REACH_MM[kind])
 
-    def _rounded(self, share: float) -> float:
-        return float(f"{share * self.extent_mm:.1g}")
+    def _scaled(self, mouse_mm: float) -> float:
+        doublings = round(np.log2(self.extent_mm / _MOUSE_EXTENT_MM))
+        return float(f"{mouse_mm * 2.0**doublings:.2g}")

@@ -27,6 +27,12 @@ def read_own_measures(path: Path, entries: Sequence[Entry]) -> dict[str, dict[st
         return {}
     lines = io.StringIO(read_text(path)).readlines()
     key, header = _key_and_header(path, lines)
+    if "valid_s" in header.names:
+        # Stale copies of all measures would be tested beside them, and drown them in corrections.
+        raise InputError(
+            f"{path} has the column `valid_s`, as a table of ethosplat's own measures does. Keep "
+            f"only `{key}` and the measures that you add."
+        )
     cells = {entry.name: entry.animal if key == "animal" else entry.name for entry in entries}
     owners = dict[str, list[str]]()
     for recording, cell in cells.items():

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import get_args
 
@@ -93,8 +94,8 @@ def _entries(path: Path) -> list[tuple[Zone, list[Row]]]:
         if meant := _MISSPELLED.get(column):
             raise InputError(f"{path} has a column `{column}`. Call it `{meant}`.")
     blocks: list[list[Row]] = []
-    for row in rows:
-        if blocks and _continues(blocks[-1], row):
+    for row, below in zip_longest(rows, rows[1:]):
+        if blocks and _continues(blocks[-1], row, below):
             blocks[-1].append(row)
         else:
             blocks.append([row])
@@ -102,13 +103,15 @@ def _entries(path: Path) -> list[tuple[Zone, list[Row]]]:
     return [(_zone(block, spellings), block) for block in blocks]
 
 
-def _continues(block: list[Row], row: Row) -> bool:
+def _continues(block: list[Row], row: Row, below: Row | None) -> bool:
     """Tell whether a row is a further corner: it has no `shape`, or all of the corners have."""
     first = block[0]
     if first["shape"].lower() != "polygon":
         return False
     if not row["shape"]:
         return all(row[c].casefold() in ("", first[c].casefold()) for c in ("name", *_SHARED))
+    if below and not below["shape"]:  # It begins a polygon of the other form, as the viewer writes.
+        return False
     alike = (row[c].casefold() == first[c].casefold() for c in ("name", "shape", *_SHARED))
     return bool(block[-1]["shape"]) and all(alike)
 
