@@ -96,6 +96,7 @@ def rates(table: pd.DataFrame, studies: int = STUDIES, fewer: int = FEWER) -> pd
         "false findings": (studies, 0, False),
         "with cages ignored": (fewer, 0, True),
         "power": (fewer, EFFECT, False),
+        "at twice the effect": (fewer, 2 * EFFECT, False),
     }
     for number, design in enumerate(DESIGNS):
         rng = np.random.default_rng(number)

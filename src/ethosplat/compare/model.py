@@ -103,14 +103,15 @@ def answer(
     difference, error, freedom = estimates[:, 0]
     p = np.where(difference == 0, 1, 2 * stdtr(freedom, -np.abs(difference / error)))
     corrected = holm_within(p, sets)
-    if (found := corrected <= LEVEL).any():
+    if (at_stake := corrected <= LEVEL).any():
         first, second, pairs = _adjusted(dots, question, residuals, difference, error)
         plain = contrast_means(first, second, pairs, seed, sets, freedom).p_corrected
-        corrected[found] = np.maximum(corrected, np.nan_to_num(plain, nan=1))[found]
+        corrected[at_stake] = np.maximum(corrected, np.nan_to_num(plain, nan=1))[at_stake]
     base = known_mean(values - np.outer(dots.groups == question.second, difference))
     means = np.nan * counts if question.across else (base, base + difference)
     effects = effect_sizes(difference, error, freedom, deviation, counts.sum(axis=0))
-    columns = Contrast(*counts, *means, *effects, p, corrected)._asdict() | {"freedom": freedom}
+    found = Contrast._make([*counts, *means, *effects, p, corrected])
+    columns = found._asdict() | {"freedom": freedom}
     for side, (value, spread, own_freedom) in zip(
         ("first", "second"), estimates.swapaxes(0, 1)[1:], strict=False
     ):

@@ -18,6 +18,6 @@ def check_inputs(
     if (plan := findings.plan) and plan.config.comparisons.primary:
         from ethosplat.compare.primary import primary_of  # It takes a second to load.
 
-        findings.attempt(lambda: primary_of(plan), [])
+        findings.attempt(lambda: primary_of(plan), None)
         findings.plan = None if findings.fatal else plan
     return findings

@@ -145,10 +145,10 @@ def plot_comparison(comparison: Comparison, measures: Sequence[Key], path: Path)
 
 def _result(test: pd.Series, comparison: Comparison, several: bool, room: int) -> str:
     """Word a measure's strongest test."""
-    which = f"{test['second']} against {test['first']}"
+    lines = [f"{test['second']} against {test['first']}"] * several
     if comparison.across:
-        which += f", {test['second_level']} against {test['first_level']}"
-    lines = [comparison.across] * bool(comparison.across) + [which] * several
+        levels = [f"{test['second_level']} against {test['first_level']}"] * several
+        lines = [comparison.across, *levels, *lines]
     lines = [wrapped(line, room) for line in lines]
     if np.isfinite(test["g"]):
         lines.append(f"g = {test['g']:.1f} [{test['g_low']:.1f}, {test['g_high']:.1f}]")
