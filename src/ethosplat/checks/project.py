@@ -27,7 +27,7 @@ from ethosplat.checks.signals import check_signals
 from ethosplat.checks.swaps import swap_problems
 from ethosplat.errors import InputError
 from ethosplat.io.table import Row
-from ethosplat.project.bins import bin_length
+from ethosplat.project.bins import bin_length, seconds_covered
 from ethosplat.project.config import Config, RigConfig
 from ethosplat.project.fixes import read_fixes
 from ethosplat.project.groups import cells_of, design_problems, nuisance_problems
@@ -40,6 +40,7 @@ from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
 from ethosplat.project.sheet import Entry, read_sheet
 from ethosplat.project.skins import skin_problems
+from ethosplat.project.timing import step_times
 from ethosplat.project.zone_file import check_zones
 from ethosplat.rig.camera import Camera
 from ethosplat.store.files import digest
@@ -180,8 +181,11 @@ def check_project(
         unknown = design_problems(config.comparisons, cells_of(plan), "comparisons.")
         findings.fatal += [f"{project.config}: {problem}" for problem in unknown]
         findings.attempt(lambda: findings.fatal.extend(skin_problems(plan)), None)
-        lengths_s = [len(r.steps) / r.fps for r in recordings.values()]
-        findings.attempt(partial(bin_length, config.measures.bin_s, lengths_s), 0)
+        if config.measures.bin_s:  # Pauses in the filming have bins too.
+            lengths_s = (
+                seconds_covered(step_times(r)[r.start :], r.fps) for r in recordings.values()
+            )
+            findings.attempt(partial(bin_length, config.measures.bin_s, lengths_s), 0)
         findings.plan = None if findings.fatal else plan
     return findings
 
