@@ -10,6 +10,7 @@ from relative import HERE
 from small_project import BEHAVIORS, FPS, acted, write_plan, write_store
 
 import ethosplat
+from ethosplat.kinematics.shapes import fit_shapes
 from ethosplat.measurements import table
 from ethosplat.measurements.names import possible_measures
 from ethosplat.project.plan import Plan
@@ -28,7 +29,6 @@ def lab(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("lab"))
         patch.setattr(table, "SOURCES", [table.own_measures])
-        patch.setattr(statistics, "write_differences", lambda *_: [])
         rng, notes, grips, steps = np.random.default_rng(0), {}, {}, range(2 * FPS)
         found = np.arange(len(steps)) // FPS
         track = acted(found, 0, found >= 0)[0] | {"reason": 0 * found}
@@ -38,6 +38,7 @@ def lab(tmp_path_factory):
             write_store(name, "track", steps, track)
             write_store(name, "body", steps, {"height_mm": track["hull_height_mm"]})
             write_store(name, "behavior", steps, {"behavior": found, "motif": found}, **facts)
+            fit_shapes(np.arange(0), [], 1).save(HERE.shapes(name))
             cells = {"gene": KO if ko else "wt", "cage": f"=c{mouse // 2}", "day": str(day + 1)}
             cells["weight"] = f"{rng.normal(25):.1f}".replace(".", ",")
             notes[name] = {"animal": f"m{mouse}", "metadata": cells}
@@ -76,6 +77,7 @@ def test_the_page_says_what_was_fitted_and_found(context):
         "Does the difference by gene depend on day?",
         "The primary measure gait: cadence (strides/s) was not tested",
         "Exploratory measures: none of",
+        f"Whole posture {KO} against wt",
     ):
         assert words in text
     size = re.search(rf"grip \(g\) is ([\d.]+) g lower in {re.escape(KO)} than in wt", text)[1]
