@@ -84,8 +84,8 @@ def folder(tmp_path_factory):
             track = {"time_s": np.array(steps) / FPS, "valid": valid, "floor_position": places}
             write_store(name, "track", steps, track, world_to_floor=TO_FLOOR.tolist())
             write_store(name, "masks", steps, {"crop_center": places}, extent_mm=155)
-            if name == "a":
-                write_store(name, "kinematics", steps, {"nose": np.add(places, [40, 0, 0])})
+            nose = np.add(places, [40, 0, 0] if name == "a" else np.nan)
+            write_store(name, "kinematics", steps, {"nose": nose})
             write_json(HERE.manifest(name), plan_of().recordings[name].model_dump(mode="json"))
             do(Job(plan_of(), f"floor/{name}"))
         HERE.zones.parent.mkdir()
@@ -203,6 +203,7 @@ def walkers(plan, folder, monkeypatch, paths, extents=None):
         write_store(name, "track", steps, track, world_to_floor=TO_FLOOR.tolist())
         extent_mm = (extents or {}).get(name, 155)
         write_store(name, "masks", steps, {"crop_center": places}, extent_mm=extent_mm)
+        write_store(name, "kinematics", steps, {"nose": np.nan * places})
     return Plan.load(HERE).model_copy(update={"zones": plan.zones})
 
 
@@ -230,6 +231,13 @@ def test_mice_have_the_same_sizes_in_every_rig(plan, tmp_path, monkeypatch):
     animals = [Whereabouts(own.recordings[name], []) for name in extents]
     sizes = [(animal.jitter_mm, animal.usual_reach_mm("wall")) for animal in animals]
     assert sizes == [(5, 50), (5, 50), (10, 100), (0.16, 1.6)]
+
+
+def test_a_nose_that_is_yet_to_be_found_is_not_taken_for_no_bouts(plan, tmp_path, monkeypatch):
+    own = walkers(plan, tmp_path, monkeypatch, {"a": np.zeros(2)})
+    (HERE.store("a", "kinematics") / "zarr.json").unlink()
+    with pytest.raises(ethosplat.InputError, match="missing or unfinished"):
+        Whereabouts(own.recordings["a"], own.zones).visit_table()
 
 
 def test_the_api(plan):

@@ -13,7 +13,6 @@ from ethosplat.place.trail import Legs, Trail, legs_of
 from ethosplat.place.visits import Visits, along_wall, investigation, near_wall, zone_visits
 from ethosplat.project.plan import Recording
 from ethosplat.project.zones import WALL, Zone, zones_of
-from ethosplat.store.arrays import is_finished
 from ethosplat.wording import listed
 
 # Sizes are a mouse's, doubled or halved to suit the animal. The crop's extent differs a little from
@@ -91,10 +90,8 @@ class Whereabouts:
     @cached_property
     def nose(self) -> Trail:
         """Its nose's trail, which is all unknown if the nose could not be found."""
-        position = np.full_like(self.trail.position, np.nan)
-        if is_finished(self.recording.store("kinematics")):
-            seen = self.trail.seen
-            position[seen] = self.recording.open("kinematics").read("nose")[seen, :2]
+        position = self.recording.open("kinematics").read("nose")[:, :2].astype(float)
+        position[~self.trail.seen] = np.nan
         return Trail.of(position, self.trail.time_s, self.trail.fps)
 
     @cached_property
