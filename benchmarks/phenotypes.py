@@ -8,12 +8,24 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from support import ages, cages, footfalls, mutants, neural, place, planted, projects, whole_posture
+from support import (
+    ages,
+    cages,
+    footfalls,
+    mutants,
+    neural,
+    place,
+    planted,
+    postures,
+    projects,
+    whole_posture,
+)
 
 PARTS: dict[str, Callable[[Path], dict]] = {
     "effects": planted.score_effects,
     "nuisances": planted.score_nuisances,
     "whole": whole_posture.score,
+    "posture": postures.score_posture,
     "gait": footfalls.score_gait,
     "place": place.score,
     "cages": cages.score_cages,

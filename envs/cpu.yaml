@@ -23,6 +23,8 @@ dependencies:
   - scikit-image>=0.24
   - scikit-learn>=1.5
   - scipy>=1.15
+  - shapely>=2.1
+  - statsmodels>=0.14.4
   - threadpoolctl>=3.5
   - tifffile>=2024.8
   - timm>=1.0.15
@@ -33,5 +35,7 @@ dependencies:
   - pip
   - pip:
       - pygltflib>=1.16
+      - pynapple>=0.11
+      - pynwb>=4.2
       - robust-laplacian>=1
       - sleap-io>=0.9.5

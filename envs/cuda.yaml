@@ -33,7 +33,11 @@ dependencies:
       - scipy>=1.15
       - setuptools
       - pygltflib>=1.16
+      - pynapple>=0.11
+      - pynwb>=4.2
+      - shapely>=2.1
       - sleap-io>=0.9.5
+      - statsmodels>=0.14.4
       - tables>=3.10
       - threadpoolctl>=3.5
       - tifffile>=2024.8
