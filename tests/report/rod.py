@@ -100,9 +100,10 @@ def write_results(name, cameras, valid):
         "heading_confidence": np.ones(STEPS),
     }
     write_store(name, "track", steps, track, reasons=REASONS, world_to_floor=np.eye(4).tolist())
-    write_store(name, "body", steps, {"height_mm": 0.9 * track["hull_height_mm"]})
+    body = {"height_mm": 0.9 * track["hull_height_mm"], "volume_mm3": track["hull_volume_mm3"]}
+    write_store(name, "body", steps, body, implant=False)
     splats = {key: np.stack([values] * STEPS) for key, values in ANIMAL.items()}
-    write_store(name, "splats", steps, splats, extent_mm=EXTENT_MM)
+    write_store(name, "splats", steps, splats, extent_mm=EXTENT_MM, voxel_mm=EXTENT_MM / 112)
     behavior = dict.fromkeys(["behavior", "motif"], np.where(valid, np.arange(STEPS) // 8, -1))
     behavior["confidence"] = np.where(valid, 0.8, np.nan)
     motifs = {"motifs": 2, "motif_names": [FORMULA, "motif_2"], "motif_set": MOTIF_SET}
