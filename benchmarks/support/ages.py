@@ -68,8 +68,10 @@ def speed_effects(walkers: dict[str, gait.Walker]) -> dict[str, float]:
     """Take each animal's slower and faster strides for two animals, which should not differ."""
     halves = {}
     for name, own in walkers.items():
-        fast = own.strides["speed_mm_s"] > own.strides["speed_mm_s"].median()
-        halves |= {f"{name} {k}": own._replace(strides=own.strides[fast == k]) for k in (0, 1)}
+        hind = own.strides[own.strides["paw"].isin(strides.PAWS[2:])]
+        fast = hind["speed_mm_s"] > hind["speed_mm_s"].median()
+        if fast.sum() >= gait.FEWEST_STRIDES:
+            halves |= {f"{name} {k}": own._replace(strides=hind[fast == k]) for k in (0, 1)}
     values = gait.stride_measures(halves, dict.fromkeys(halves, WHOLE)).values()
     lengths = {
         "plain": [own.strides["length_mm"].median() for own in halves.values()],

@@ -70,7 +70,7 @@ def find_strides(paws: np.ndarray, path: Path) -> pd.DataFrame:
     paws
         (steps, 4, 2) the `PAWS` in the floor frame, in mm, and NaN where unknown.
     """
-    time_s, rows = path.time_s, []
+    time_s, rows = path.time_s, list[tuple]()
     if len(time_s) <= _FEWEST_STEPS:
         return _table(rows)
     step_s, heading = float(np.median(np.diff(time_s))), np.exp(1j * np.radians(path.heading_deg))

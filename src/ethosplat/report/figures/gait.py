@@ -61,7 +61,7 @@ def plot_footfalls(axes: Axes, strides: pd.DataFrame) -> None:
 def _plot_spectrum(axes: Axes, spectra: Spectra) -> None:
     density, shown = spectra.density.mean(axis=0), spectra.hz >= _LOWEST_HZ
     axes.plot(spectra.hz[shown], density[shown], ".-", color=INK)
-    axes.axhline(spectra.noise(density), color="gray", linestyle="--", label="noise")
+    axes.axhline(float(spectra.noise(density)), color="gray", linestyle="--", label="noise")
     if density[shown].all():
         axes.set_yscale("log")
         axes.yaxis.set(major_formatter="{x:g}", minor_formatter="")
