@@ -46,7 +46,8 @@ def results(tmp_path_factory):
             Image.new("RGB", (8, 8)).save(HERE.excluded_picture(name))
         for name in valid:
             write_results(name, cameras[1:], valid[name])
-            run_job(f"pictures/{name}")
+            for stage in ("kinematics", "gait", "pictures"):
+                run_job(f"{stage}/{name}")
             fit_shapes(np.arange(0), [], 1).save(HERE.shapes(name))  # A rod encloses no body.
         for name in COPIES:
             shutil.copytree(HERE.results / "good", HERE.results / name)
