@@ -28,9 +28,10 @@ def true_steps(path: Path) -> pd.DataFrame:
     with np.load(path) as truth:
         to_arena = truth["world_to_arena"]
         joints = truth["joints"] @ to_arena[:3, :3].T + to_arena[:3, 3]
+        heading = truth["forward"] @ to_arena[:3, :3].T
     tail = np.stack([joints[:, TAIL[0]], joints[:, TAIL[3:5]].mean(1), joints[:, TAIL[-1]]], 1)
     spine = joints[:, [TAIL[0], *SPINE[:HEAD], HEAD, NOSE]]
-    return pd.DataFrame(splat_posture(spine, joints[:, EARS], tail))
+    return pd.DataFrame(splat_posture(spine, joints[:, EARS], tail, heading))
 
 
 def hull_steps(recording: Recording) -> dict[str, np.ndarray]:

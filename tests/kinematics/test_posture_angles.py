@@ -29,7 +29,7 @@ def landmarks(skins, size=SIZE):
 
 
 def measure(found):
-    return splat_posture(found[:, :SPINE_POINTS], found[:, SPINE_POINTS:], found)
+    return splat_posture(found[:, :SPINE_POINTS], found[:, SPINE_POINTS:], found, np.eye(3)[:1])
 
 
 def of_mouse(size=SIZE, **how):
@@ -44,6 +44,13 @@ def test_an_arc_gives_its_angle_however_it_is_sampled_or_carried(count, degrees)
     assert np.array(turning(arched)) == pytest.approx(np.outer([degrees, 0], [1] * 3), abs=1e-6)
     to_the_left = arc(degrees, count)[None][..., [0, 2, 1]] * [1, -1, 1]
     assert np.ravel(turning(to_the_left)) == pytest.approx([0, degrees], abs=1e-6)
+
+
+def test_an_upright_trunk_keeps_its_arch_if_the_heading_is_known():
+    leaning = Rotation.from_euler("Y", [[-70], [-89], [-100]], degrees=True).as_matrix()
+    arched = arc(40, 4) @ leaning.swapaxes(1, 2)
+    assert turning(arched, np.eye(3)[:1])[0] == pytest.approx([40] * 3)
+    assert turning(arched[:2])[0] == pytest.approx([40, np.nan], nan_ok=True)
 
 
 def test_the_head_s_angles_have_their_signs_even_if_the_ears_are_misnamed():

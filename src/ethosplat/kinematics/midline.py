@@ -35,7 +35,8 @@ _FINE_SCALES = np.array([0.1, 0.08, 0.06, 0.06, 0.06])
 _EVEN = 0.1  # on neighboring links' lengths being equal
 _STRAIGHT = np.array([1e-4, 1e-4, 1e-4, 1e-4, 3e-3])  # on their directions. A skull is rigid.
 _ARC = np.array([5e-4, 2e-4, 0, 0])  # on neighboring bends being equal, as in an arc
-_USUAL = np.array([3e-3, 1e-3, 1e-3, 1e-3, 1e-3, 3e-3, 0.1])  # on each radius
+_SIDEWAYS = 0.1  # more on that from side to side, or the hips would stray into one thigh
+_USUAL = np.array([1e-2, 1e-3, 1e-3, 1e-3, 1e-3, 3e-3, 0.1])  # on each radius
 _SMOOTH = 7e-3  # on neighboring radii differing as they usually do
 _ROUGHLY = 10.0  # times as much of these, while starts compete
 _DAMPING = 5e-4  # on each iteration's step being short
@@ -130,7 +131,9 @@ def _prior() -> np.ndarray:
     first, second, third = (np.diff(np.eye(NODES), order, axis=0) for order in (1, 2, 3))
     centers = second.T * _STRAIGHT @ second + third.T * _ARC @ third
     radii = np.diag(_USUAL) + _SMOOTH * first[:SKULL].T @ first[:SKULL]
-    return np.kron(centers, np.diag([1, 1, 1, 0])) + np.kron(radii, np.diag([0, 0, 0, 1]))
+    sideways = _SIDEWAYS * third[:2].T @ third[:2]
+    forms = (centers, [1, 1, 1, 0]), (sideways, [0, 1, 0, 0]), (radii, [0, 0, 0, 1])
+    return np.sum([np.kron(form, np.diag(columns)) for form, columns in forms], axis=0)
 
 
 @njit(cache=True, nogil=True)

@@ -7,16 +7,20 @@ import numpy as np
 from ethosplat.kinematics.names import find_parts
 
 TRUNK = slice(1, 5)  # of the spine's points: from the hips to the shoulders. The skull is next.
+_UPRIGHT = 0.985  # the sine of a trunk's pitch, beyond which it may as well lean backward
 _STEEPEST = 0.5  # the cosine of the head's pitch, beyond which its roll has no meaning
 
 
-def splat_posture(spine: np.ndarray, ears: np.ndarray, tail: np.ndarray) -> dict[str, np.ndarray]:
+def splat_posture(
+    spine: np.ndarray, ears: np.ndarray, tail: np.ndarray, heading: np.ndarray
+) -> dict[str, np.ndarray]:
     """Return every (T,) measure, by its name in ``kinematics.zarr``.
 
-    ``spine`` and ``ears`` are as in that store, and ``tail`` is the track's, in the floor frame.
+    ``spine`` and ``ears`` are as in that store. ``tail`` is the track's, and ``heading`` is (T, 3)
+    the body frame's x, both in the floor frame.
     """
     trunk, head = spine[:, TRUNK], spine[:, -1] - spine[:, TRUNK.stop]
-    curvature, bend = turning(trunk)
+    curvature, bend = turning(trunk, heading)
     return {
         "spine_curvature_deg": curvature,
         "spine_bend_deg": bend,
@@ -76,15 +80,21 @@ def length(curve: np.ndarray) -> np.ndarray:
     return np.linalg.norm(np.diff(curve, axis=1), axis=-1).sum(1)
 
 
-def turning(trunk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def turning(trunk: np.ndarray, heading: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Return the degrees through which (T, P, 3) trunks curve toward the belly, and to the left.
 
     Like Cobb's angle, each lies between the tangents at the two ends of the arc that fits best.
+    Only a (T, 3) ``heading`` tells where an upright trunk's belly faces. Without it, that has none.
     """
     links = np.diff(trunk, axis=1)
     lengths = np.linalg.norm(links, axis=-1)
     ahead = _unit(trunk[:, -1] - trunk[:, 0])
-    left = _unit(np.cross([0, 0, 1], ahead))
+    upright = ahead[:, 2:] ** 2
+    if heading is None:
+        left = _unit(np.cross([0, 0, 1], np.where(upright < _UPRIGHT**2, ahead, np.nan)))
+    else:
+        left = np.cross([0, 0, 1], ahead + upright * heading)
+        left = _unit(left - ahead * np.vecdot(left, ahead)[:, None])
     along = np.vecdot(links, ahead[:, None])
     # An arc's direction changes evenly along it, so its angle is the slope of a line.
     with np.errstate(invalid="ignore"):

@@ -45,15 +45,23 @@ def best_cameras(footage: CropViews, rows: np.ndarray) -> list[int]:
     return [first, int(worth.argmax())]
 
 
+def aim_closely(
+    footage: CropViews, rows: np.ndarray, cameras: list[int], zoomed: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the viewmats and intrinsics of `close_views`. Zooming in may cut off the tail."""
+    viewmats, intrinsics = (values[:, cameras] for values in footage.views(rows))
+    masks = footage.masks.read("mask", rows[::_ZOOM_STRIDE])
+    intrinsics[..., :2, :2] *= _zoom(masks[:, cameras]) if zoomed else 1
+    intrinsics[..., :2, :] *= SIDE / drawing.TILE
+    return viewmats, intrinsics
+
+
 def close_views(
-    footage: CropViews, rows: np.ndarray, cameras: list[int]
+    footage: CropViews, rows: np.ndarray, cameras: list[int], zoomed: bool = True
 ) -> Iterator[list[np.ndarray]]:
     """Yield ascending valid rows as some input cameras saw them, or else as their splats."""
     recording = footage.recording
-    viewmats, intrinsics = (values[:, cameras] for values in footage.views(rows))
-    masks = footage.masks.read("mask", rows[::_ZOOM_STRIDE])
-    intrinsics[..., :2, :2] *= _zoom(masks[:, cameras])
-    intrinsics[..., :2, :] *= SIDE / drawing.TILE
+    viewmats, intrinsics = aim_closely(footage, rows, cameras, zoomed)
     if recording.archived:
         yield from footage.rendered(rows, (viewmats, intrinsics), SIDE)
         return

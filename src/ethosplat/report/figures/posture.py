@@ -8,10 +8,8 @@ import numpy as np
 from ethosplat.kinematics.names import find_parts
 from ethosplat.kinematics.posture import TRUNK
 from ethosplat.kinematics.sources import SPLATS
-from ethosplat.masks.crops import cut
-from ethosplat.project.frames import read_steps
 from ethosplat.render import drawing
-from ethosplat.render.drawing import TILE
+from ethosplat.report.figures.best_views import aim_closely, close_views
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.rig import pinhole
 
@@ -25,8 +23,6 @@ _ROWS = {
 }
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _NEAR = 0.02  # of the steps on each side of a quantile, among which the best seen is shown
-_SIDE = 256  # pixels of a tile
-_ZOOM = 1.3  # at which the body fills a tile. The tail's row has none.
 _EARS = (255, 110, 220)  # pink
 _ENDS = (60, 200, 255)  # blue
 _KEYPOINT_LINES = {
@@ -51,8 +47,12 @@ def draw_posture(footage: CropViews, path: Path) -> None:
         for rows in _around_quantiles(values):
             seen = _facing(footage.track.read("body_to_world", rows), cameras, frontal)
             best, view = np.unravel_index(np.where(used[rows], seen, -2).argmax(), seen.shape)
-            row, zoom = rows[[best]], 1 if name == "tail_height_mm" else _ZOOM
-            image, viewmats, intrinsics = _crop(footage, row, int(view), zoom)
+            row = rows[[best]]
+            shot = footage, row, [int(view)], name != "tail_height_mm"
+            image, ((viewmats,), (intrinsics,)) = (
+                next(close_views(*shot))[0].copy(),
+                aim_closely(*shot),
+            )
             lines = (_splat_lines if sources[name] == SPLATS else _keypoint_lines)(footage, row)
             for points, color in lines:
                 (pixels,) = pinhole.project(viewmats, intrinsics, points)
@@ -97,20 +97,3 @@ def _facing(poses: np.ndarray, cameras: np.ndarray, frontal: bool) -> np.ndarray
     toward = (cameras - poses[:, None, :3, 3]) @ poses[:, :3, :3]
     toward /= np.linalg.norm(toward, axis=-1, keepdims=True)
     return toward[..., 0] if frontal else np.abs(toward[..., 1])
-
-
-def _crop(
-    footage: CropViews, rows: np.ndarray, view: int, zoom: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return one camera's picture of one row, with its (1, 4, 4) viewmat and intrinsics."""
-    viewmats, intrinsics = (own[:, [view]] for own in footage.views(rows))
-    intrinsics[..., :2, :2] *= zoom
-    intrinsics[..., :2, :] *= _SIDE / TILE
-    pose = viewmats[0], intrinsics[0]
-    if footage.recording.archived:
-        return next(footage.rendered(rows, (viewmats, intrinsics), _SIDE))[0].copy(), *pose
-    steps, names = footage.track.steps[rows].tolist(), [footage.names[view]]
-    ((frame,),) = read_steps(footage.recording, steps, 1, names)
-    return np.array(
-        cut(frame, footage.cameras[view], viewmats[0, 0], intrinsics[0, 0], _SIDE)[0]
-    ), *pose

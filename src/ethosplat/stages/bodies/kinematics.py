@@ -43,7 +43,8 @@ def main(job: Job) -> None:
         if (index := find_parts(names).get("nose")) is not None:
             nose = np.where(np.isfinite(points[:, index]), points[:, index], nose)
 
-    variables, sources = choose_sources(splat_posture(spine, ears, tail), offered, kind)
+    heading = poses[:, :3, 0] @ to_floor[:3, :3].T
+    variables, sources = choose_sources(splat_posture(spine, ears, tail, heading), offered, kind)
     writer = StoreWriter(job.writes[0], track.steps)
     writer.append(nose=nose, spine=spine, ears=ears, **variables)
     writer.finish(**job.attributes, body_size_mm=size_mm, posture_sources=sources)
