@@ -9,6 +9,7 @@ import argparse
 import json
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from ethosplat.compare.shape_offsets import Summary, summarize
 from ethosplat.compare.study import Study
 from ethosplat.kinematics.shapes import fit_shapes
 from ethosplat.project.design import ComparisonsConfig
+from ethosplat.report.figures.difference import plot_difference
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.synthetic.bouts import BEHAVIORS
 from ethosplat.synthetic.build import COATS, Build
@@ -31,6 +33,7 @@ TIMES_S = np.arange(0.15, 20, 0.4)
 EFFECT_DEG = 10.0
 VARIANTS = ("none", "hunch", "head tilt", "rearing")
 REARING = 3.0  # times as long as usual
+GROUPS = ("wt", "ko")
 GROUP = 8
 CAGE = 4  # mice. With cages, a group has four of them.
 VOXEL_MM = 1.4
@@ -56,13 +59,12 @@ def summaries(variant: str, index: int) -> tuple[Summary | None, Summary | None]
 def design(size: int, caged: bool) -> Relabeling:
     """Return that of two groups, whose recordings are named by number."""
     names = list(map(str, range(2 * size)))
-    cells = {"animal": {n: n for n in names}, "group": {n: "ab"[int(n) // size] for n in names}}
+    cells = {"animal": {n: n for n in names}, "group": {n: GROUPS[int(n) // size] for n in names}}
     cells |= {"cage": {n: f"c{int(n) // CAGE}" for n in names}} if caged else {}
     measures = pd.MultiIndex.from_tuples([("", "number")], names=["family", "measure"])
     steps = dict.fromkeys(names, (0, 0))
-    study = Study(
-        ComparisonsConfig(), cells, names, measures, lambda own: np.array(own, float), steps
-    )
+    pooled = partial(np.array, dtype=float)
+    study = Study(ComparisonsConfig(), cells, names, measures, pooled, steps, whole_posture=True)
     return compare_by(study, "group").designs[0]
 
 
@@ -72,11 +74,23 @@ def found(relabeling: Relabeling, mice: Sequence[Summary | None]) -> bool:
     return result is not None and result.p <= MARKED
 
 
+def draw_hunch(path: Path) -> None:
+    """Draw the first mice against the next ones with a hunch."""
+    mice = {str(k): summaries(VARIANTS[k // GROUP], k)[0] for k in range(2 * GROUP)}
+    result = compare_shapes(mice, design(GROUP, False))
+    assert result is not None
+    plot_difference(result, f"{result.description} p = {result.p:.2g}", path)
+
+
 def main() -> None:
     """Print each study's rates, and then the figures as JSON."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=100, help="of each kind")
-    studies, rng = parser.parse_args().studies, np.random.default_rng(SEED)
+    parser.add_argument("--picture", type=Path, help="only draw one study of a hunch, to this file")
+    options, rng = parser.parse_args(), np.random.default_rng(SEED)
+    if options.picture:
+        return draw_hunch(options.picture)
+    studies = options.studies
     mice = {variant: [summaries(variant, k) for k in range(MICE)] for variant in VARIANTS}
     free, caged, uncaged = design(GROUP, False), design(4 * CAGE, True), design(4 * CAGE, False)
 

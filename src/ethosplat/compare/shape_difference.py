@@ -22,6 +22,7 @@ from ethosplat.kinematics.tube import ANGLES, AROUND, STATIONS, unit
 from ethosplat.project.plan import Plan
 
 MARKED = 0.05  # a place's p, corrected for the whole body, up to which it is marked
+_MOVED = 0.25  # of the most that skin differs under a feature, from which it speaks of a place
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,10 @@ class ShapeDifference:
     @cached_property
     def place_p(self) -> np.ndarray:
         """(STATIONS, ANGLES) the least corrected p of the features that speak of each place."""
-        found = np.ones((STATIONS, ANGLES))
+        found, moved = np.ones((STATIONS, ANGLES)), np.abs(self.outward_mm)
         for k in self._telling:
             covered = FEATURES[k].covers()
+            covered &= moved >= _MOVED * moved[covered].max()
             found[covered] = np.minimum(found[covered], self.feature_p[k])
         return found
 

@@ -60,7 +60,7 @@ def plot_difference(found: ShapeDifference, title: str, path: Path) -> None:
     spans = np.array([np.ptp(own, axis=(0, 1, 2)) for own in seen]) + 0.16 * extent
     height = max(spans[:, 1].max(), middle[..., 2].max() + 0.16 * extent)
     row_in = min(0.9 * _WIDTH_IN * height / spans[:, 0].sum(), 3)
-    title = "\n".join(wrapped(line, 130) for line in title.splitlines())
+    title = "\n".join(wrapped(line, 155) for line in title.splitlines())
     figure = Figure(figsize=(_WIDTH_IN, 4 * row_in + 1.4 + 0.2 * title.count("\n")))
     panels = figure.subplots(4, len(_VIEWS), width_ratios=spans[:, 0])
     figure.suptitle(title, size=10)
@@ -88,7 +88,9 @@ def plot_difference(found: ShapeDifference, title: str, path: Path) -> None:
     label = wrapped(
         f"mm by which the skin of {found.second} lies outside that of {found.first}", 90
     )
-    figure.colorbar(colors, ax=panels[0], location="bottom", shrink=0.4, aspect=45, label=label)
+    figure.colorbar(
+        colors, ax=panels[0], location="bottom", shrink=0.4, aspect=45, extend="both", label=label
+    )
     figure.savefig(path, metadata={"Date": None} if path.suffix.lower() == ".svg" else None)
 
 
