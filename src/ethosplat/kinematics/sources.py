@@ -26,7 +26,7 @@ def choose_sources(
     """
     variables, sources = dict(splats), {}
     for name, values in splats.items():
-        known, offered = (np.isfinite(own).sum() for own in (values, keypoints.get(name, [])))
+        known, offered = np.isfinite(values).sum(), np.isfinite(keypoints.get(name, np.nan)).sum()
         if name in _KEYPOINTS_FIRST:
             variables[f"splat_{name}"] = values
         if offered > _FEWEST * known and (name in _KEYPOINTS_FIRST or not known):
