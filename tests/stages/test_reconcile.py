@@ -38,7 +38,7 @@ from ethosplat.stages.table import STAGES
 from ethosplat.store.arrays import Store, is_finished
 from ethosplat.store.files import read_json
 
-AFTER_TRACK = "measure keypoints skeleton animate behavior pictures"
+AFTER_TRACK = "measure shape floor keypoints kinematics gait skeleton animate behavior pictures"
 COHORT = {"validate", "gallery", "report"}
 
 
@@ -199,11 +199,11 @@ def test_outdated_stores_stop_opening_until_the_change_is_undone(lab):
 def test_a_stage_that_is_turned_off_hides_its_results_and_keeps_its_chunks(lab):
     on = dict(lab.settings)
     lab.settings = {"chunk_steps": 20}
-    assert summary(lab.run()) == each("pictures", "a", "b") | COHORT - {"gallery"}
+    assert summary(lab.run()) == each("kinematics gait pictures", "a", "b") | COHORT - {"gallery"}
     assert "pose_code" not in ethosplat.open(lab.project.folder("a"))
     assert not (lab.project.folder("a") / "skin.glb").exists()
     lab.settings = on
-    assert summary(lab.run()) == each("skeleton animate pictures", "a", "b") | {
+    assert summary(lab.run()) == each("kinematics gait skeleton animate pictures", "a", "b") | {
         "validate",
         "report",
     }

@@ -30,6 +30,7 @@ from ethosplat.store.schema import FORMER_NAMES
 from ethosplat.store.weights import load_weights, save_weights
 
 REMADE = {"measure", "behavior", "validate", "animate", "pictures", "gallery", "report"}
+REMADE |= {"kinematics", "gait", "shape", "floor"}
 RECONSTRUCTION = {"masks", "track", "splat", "embed", "morphology", "detect"}
 
 

@@ -122,7 +122,8 @@ def test_detected_keypoints_come_and_go_with_their_setting(data, copy, monkeypat
         errors = np.linalg.norm(found["keypoints"].sel(keypoint=name) - true, axis=1)
         assert (errors < 11).mean() > 0.7, name
 
-    run_job("pictures/mouse1"), run_job("report")
+    for job in ("kinematics/mouse1", "gait/mouse1", "pictures/mouse1", "report"):
+        run_job(job)
     page = (HERE.pages / "keypoints.html").read_text()
     shown = re.findall(r'src="(.*?)"', page)
     assert len(shown) == 2 and all((HERE.pages / file).exists() for file in shown)

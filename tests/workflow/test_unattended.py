@@ -27,7 +27,7 @@ from ethosplat.errors import InputError
 pytestmark = pytest.mark.xdist_group("unattended")
 STAGES = [
     *("check", "teach", "screen", "admit", "survey", "train", "masks", "seal", "track", "splat"),
-    "measure",
+    *("measure", "kinematics", "gait", "shape", "floor"),
     *("fit_basis", "embed", "fit_behavior", "behavior", "score", "pictures", "gallery", "report"),
 ]
 

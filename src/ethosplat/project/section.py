@@ -26,5 +26,9 @@ class Section(BaseModel):
     """A part of the config. Unknown keys fail, and each key's docstring is its manual entry."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+        validate_default=True,  # So that a default of 2 and a stored 2.0 give one key.
     )
