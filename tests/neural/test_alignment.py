@@ -90,6 +90,14 @@ def test_the_acquisition_clock_is_the_timestamps_and_ignores_start():
 def test_a_stated_offset_is_that_of_step_0():
     tied = tie(recording(start=90, logged=500), sync="40,5")
     assert np.allclose(tied.signal_s, 40.5 + FILMED[90:])
+    slower = recording(start=2000, logged=500 + FILMED / 100, header_fps=120)
+    assert np.allclose(tie(slower, sync="40").signal_s, 40 + 1.01 * FILMED[2000:])
+
+
+def test_a_pause_that_the_sheets_rate_hides_is_refused():
+    paused = recording(logged=500 + 20 * (FILMED > 50), header_fps=120)
+    with pytest.raises(InputError, match=r"paused for 20\.0 s after step 1500"):
+        tie(paused, (30, 170), sync="40")
 
 
 @pytest.mark.parametrize(
@@ -119,6 +127,18 @@ def test_frame_pulses_that_are_missed_or_stray(seed):
     pulses = theirs(spoiled(FILMED, np.random.default_rng(seed)))
     tied = tie(recording(start=90), sync=pulses)
     assert frames_off(tied, 90) < 0.03 and abs(tied.drift - 3e-4) < 1e-6
+
+
+@pytest.mark.parametrize("missed", [[1500], [500, 1000, 1500, 2000, 2500]])
+def test_early_pulses_do_not_make_up_for_missed_ones(missed):
+    pulses = np.delete(np.arange(-len(missed), FRAMES), missed) / FPS
+    with pytest.raises(InputError, match=f"spans {FRAMES + len(missed):,} frames"):
+        tie(recording(), sync=theirs(pulses))
+
+
+def test_a_stray_pulse_does_not_make_up_for_a_missed_one():
+    pulses = np.sort(np.append(np.delete(FILMED, 2250), 25.01))
+    assert frames_off(tie(recording(), sync=theirs(pulses))) < 1e-3
 
 
 def test_frame_pulses_with_dropped_frames_and_late_cameras():

@@ -63,6 +63,7 @@ def test_traces_long_and_wide(saved, text):
         ("time,a\n1,1\n1,2\n", "sample 2 is at 1 s"),
         ("who,time\n" + "".join(f"1,{1.2**k}\n" for k in range(30)), "as uneven as spikes"),
         ("unit,time\n", "holds no spikes"),
+        ("Channel,Unit,Timestamp\n1,2,0.1\n1,1,0.5\n2,1,0.7\n", "`1` has more than one `channel`"),
         ("unit,time,value\na,1,1\na,2,1\na,1,2\n", "line 4: that unit already has"),
         ("unit,time,ca\n" + "".join(f"a,{k},1\n" for k in range(30)), "those of a sampled trace"),
     ],
@@ -70,6 +71,13 @@ def test_traces_long_and_wide(saved, text):
 def test_a_bad_table_names_its_fault(saved, text, message):
     with pytest.raises(InputError, match=message):
         read_activity(saved(text))
+
+
+def test_units_and_events_that_are_numbers_keep_their_spelling(saved):
+    spikes = read_activity(saved("unit,time\n01,0.5\n1,0.75\n1.10,1.5\n01,2\n"))
+    assert trains(spikes) == {"01": [0.5, 2], "1": [0.75], "1.10": [1.5]}
+    events = read_events(saved("time,code\n0.5,7\n1.5,12\n"))
+    assert {name: own.tolist() for name, own in events.items()} == {"7": [0.5], "12": [1.5]}
 
 
 def test_too_many_units_are_refused(saved, monkeypatch):
@@ -94,7 +102,8 @@ def phy(tmp_path):
     np.save(folder / "spike_times.npy", np.array([[10], [20], [30], [40], [50]], np.uint64))
     np.save(folder / "spike_templates.npy", np.zeros(5, np.int32))
     np.save(folder / "spike_clusters.npy", np.array([7, 2, 7, 3, 9], np.int32))
-    (folder / "params.py").write_text("raise SystemExit\nsample_rate = 20.\n")
+    program = "raise SystemExit\r\ndat_path = 'D:\\Müller\\x.bin'\r\nsample_rate = 20.\r\n"
+    (folder / "params.py").write_bytes(program.encode("cp1252"))
     (folder / "cluster_KSLabel.tsv").write_text("cluster_id\tKSLabel\n2\tmua\n3\tgood\n7\tmua\n")
     (folder / "cluster_group.tsv").write_text("cluster_id\tgroup\n3\tnoise\n7\tgood\n")
     return folder
@@ -107,6 +116,8 @@ def test_phy_follows_the_curation_and_never_runs_its_parameters(phy):
     assert read_activity(Source.of(phy.parent, f"{phy.name}#Good+mua")).names == ["2", "7"]
     with pytest.raises(InputError, match="labeled good, mua, noise, unsorted"):
         read_activity(Source(phy, "best"))
+    with pytest.raises(InputError, match="has no label `mau`"):
+        read_activity(Source(phy, "good+mau"))
 
 
 @pytest.mark.parametrize(
@@ -135,6 +146,14 @@ def test_nwb(tmp_path):
         id=4, spike_times=SPIKES["a"], quality="good", obs_intervals=[[0.0, 1.0], [2.0, 4.0]]
     )
     session.add_unit(id=5, spike_times=[1.0], quality="noise", obs_intervals=[[0.0, 4.0]])
+    session.add_unit(id=6, spike_times=[], quality="mua", obs_intervals=[[0.0, 4.0]])
+    probe = session.create_device(name="probe")
+    session.create_electrode_group(name="probe", description="", location="CA1", device=probe)
+    volts = [5, 0.1, 4.9, 5, 0, 4.8]
+    session.add_stimulus(TimeSeries(name="lamp", data=volts, unit="V", timestamps=np.arange(6.0)))
+    session.add_stimulus(
+        TimeSeries(name="shot", data=[0, 1, 2], unit="", timestamps=np.arange(3.0))
+    )
     session.add_trial(start_time=1.0, stop_time=2.0)
     line = TimeSeries(name="ttl", data=[5, 0, 5, 5, 0, 4.9], unit="V", rate=10.0, starting_time=1.0)
     session.add_acquisition(line)
@@ -149,13 +168,15 @@ def test_nwb(tmp_path):
         output.write(session)
 
     spikes = read_activity(Source(path))
-    assert trains(spikes) == {"4": SPIKES["a"]}
+    assert trains(spikes) == {"4": SPIKES["a"], "6": []}
     np.testing.assert_array_equal(spikes.binned(0, np.arange(5.0)), [1, np.nan, 1, 0])
     traces = read_activity(Source(path, "DfOverF"))
     assert traces.names == ["2", "0"] and traces.times.tolist() == [0, 0.5, 1, 1.5]
     assert traces.values[1].tolist() == [4, 6]
     assert read_events(Source(path))["trials"].tolist() == [1]
     assert read_pulses(Source(path, "ttl")).values.tolist() == [1.2, 1.5]
+    assert read_pulses(Source(path, "lamp")).values.tolist() == [2, 5]
+    assert read_pulses(Source(path, "shot")).values.tolist() == [0, 1, 2]
     with pytest.raises(InputError, match=r"nothing named `raw`.*ophys/DfOverF/dff"):
         read_activity(Source(path, "raw"))
     path.write_bytes(path.read_bytes()[:5000])

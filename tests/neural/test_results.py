@@ -125,7 +125,8 @@ def test_the_page_shows_its_pictures_and_keeps_text_as_text(lab, tmp_path):
     assert len(pictures) == 4 and all((tmp_path / name).exists() for name in pictures)
     assert "<b>" not in page and "<i>" not in page and "day2 has no neural results" in page
     assert f"'{REARING}" in (tmp_path / "neural_units.csv").read_text()
-    assert "from keypoints" in TEMPLATES.get_template("neural-methods.html.j2").render(context)
+    methods = TEMPLATES.get_template("neural-methods.html.j2").render(context)
+    assert "from keypoints" in methods and re.search(r"to the video by a \w+", methods)
     assert not describe_neural(lab[0].model_copy(update={"signals": {}}), tmp_path)
 
 

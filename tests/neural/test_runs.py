@@ -91,11 +91,23 @@ def test_aligned_signals_stand_without_their_files(lab):
     lab.run(until="admit")
     do(Job(Plan.load(lab.project), "align/a"))
     before = check_project(lab.project).plan.signals["a"].contents
-    (lab.root / "spikes.csv").unlink()
+    (lab.root / "spikes.csv").rename(lab.root / "moved.csv")
+    lab.rows["a"]["signals"] = "moved.csv"
+    lab.run(until="admit")
+    (lab.root / "moved.csv").unlink()
     assert check_project(lab.project).plan.signals["a"].contents == before
+    np.save(lab.root / "ttl.npy", 10.5 + np.arange(60) / 30)
+    assert "ttl.npy has changed" in check_project(lab.project).lines()[0]
     lab.rows["a"]["sync"] = "10"
     lab.save()
-    assert "spikes.csv, which does not exist" in check_project(lab.project).lines()[0]
+    assert "moved.csv, which does not exist" in check_project(lab.project).lines()[0]
+
+
+def test_a_reader_that_crashes_spares_all_else(lab, monkeypatch):
+    lab.save()
+    monkeypatch.setattr("ethosplat.project.signals.read_activity", lambda source: [][0])
+    plan = check_project(lab.project).plan
+    assert list(plan.recordings) == ["a", "b"] and "IndexError" in plan.unusable_signals["a"][0]
 
 
 def test_a_missing_extra_is_named(lab, monkeypatch):

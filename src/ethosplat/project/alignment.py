@@ -100,9 +100,7 @@ def by_frame_pulses(
     kept, beats = number_frame_pulses(pulse_s)
     found, periods = {}, {name: count_periods(own) for name, own in cameras.items()}
     for name, frame_s in cameras.items():
-        if len(pulse_s) == len(frame_s) and (
-            np.abs(pulse_s - fit_line(frame_s, pulse_s)(frame_s)).max() < _SAME_BEAT * usual
-        ):
+        if len(pulse_s) == len(frame_s) and _in_step(frame_s, pulse_s, _SAME_BEAT * usual):
             timed, real = pulse_s, np.ones(len(frame_s), bool)
         elif len(kept) and beats[-1] == periods[name][-1]:
             timed, real = np.interp(periods[name], beats, kept), np.isin(periods[name], beats)
@@ -187,6 +185,15 @@ def flash_seconds(pulses: Pulses, frame_s: np.ndarray, place: str) -> np.ndarray
         )
     frames = frames[frames > 0]  # One that is lit from the start may have begun at any time.
     return (frame_s[frames - 1] + frame_s[frames]) / 2
+
+
+def _in_step(frame_s: np.ndarray, pulse_s: np.ndarray, tolerance_s: float) -> bool:
+    """Equal counts prove nothing, since an early or stray pulse may make up for a missed one.
+
+    A line halves the jump at the missed pulse, so the intervals are compared too.
+    """
+    late = pulse_s - fit_line(frame_s, pulse_s)(frame_s)
+    return bool(max(np.abs(late).max(), np.abs(np.diff(late)).max()) < tolerance_s)
 
 
 def _is_whole(pulse_s: np.ndarray, span: tuple[float, float]) -> bool:

@@ -13,6 +13,7 @@ from ethosplat.io.signals.reading import Source, read_activity, read_events, rea
 from ethosplat.project import alignment
 from ethosplat.project.acquisition import Clock, acquisition_clock
 from ethosplat.project.alignment import Alignment
+from ethosplat.project.clocks import PAUSE_STEPS
 from ethosplat.project.neural import SIGNAL_COLUMNS, SignalFiles
 from ethosplat.project.plan import Recording
 from ethosplat.project.timing import step_times
@@ -99,18 +100,31 @@ def sources_of(recording: Recording, cells: SignalFiles) -> dict[str, Source]:
     return {column: Source.of(recording.project.root, c) for column, c in named.items() if c}
 
 
+def held_by(column: str, source: Source, aligned: Aligned | None) -> str:
+    """Return the digest of what one cell's file holds. ``aligned`` saves reading the largest."""
+    if column == "signals":
+        arrays = (aligned.activity if aligned else read_activity(source)).arrays()
+    elif column == "events":
+        arrays = read_events(source)
+    else:
+        arrays = {name: np.asarray(own) for name, own in read_pulses(source)._asdict().items()}
+    return digest({name: digest(array.tobytes()) for name, array in arrays.items()})
+
+
 def align(recording: Recording, cells: SignalFiles, scored_camera: str | None) -> Aligned:
     """Read a row's signals, and require that their clock, unit and length fit its video."""
     sources = sources_of(recording, cells)
     _require_files(cells, sources)
     activity, doubts = read_activity(sources["signals"]), list[str]()
-    time_s = step_times(recording)[recording.start :]
+    from_zero = step_times(recording)
+    time_s = from_zero[recording.start :]
     if len(time_s) < 2:
         raise InputError("A single step cannot be related to signals. Raise the sheet's `stop`.")
     clock = acquisition_clock(recording, time_s, doubts.append)
     # The whole video, whatever `start` and `stop` are.
     end_s = time_s[-1] + (recording.length - recording.stop) / recording.fps
-    filmed = float(clock.at(0.0)), float(clock.at(end_s))
+    whole = acquisition_clock(recording.model_copy(update={"start": 0}), from_zero, doubts.append)
+    filmed = float(whole.clock_s[0]), float(clock.at(end_s))
     _require_seconds(activity, filmed, sources["signals"])
     if "sync" in sources:
         tied = _by_pulses(recording, cells, sources, clock, filmed, activity, scored_camera, doubts)
@@ -122,6 +136,7 @@ def align(recording: Recording, cells: SignalFiles, scored_camera: str | None) -
     else:
         _require_one_clock(activity, clock, filmed, sources["signals"])
         tied = Alignment("clock", clock.clock_s, clock.clock_s)
+    _require_no_hidden_pause(recording, time_s, tied.signal_s)
     (first, last), (start, stop) = activity.span, tied.signal_s[[0, -1]]
     covered = float(((tied.signal_s >= first) & (tied.signal_s <= last)).mean())
     if covered < _LEAST_COVERED:
@@ -175,6 +190,20 @@ def _require_seconds(activity: Activity, filmed: tuple[float, float], source: So
             f"{source} lasts {lasting:,.0f} s, which is {lasting / video:,.0f} times the video's "
             f"{video:,.1f} s. Its times seem to count {unit}. Give them in seconds, or name a "
             "table's column `time_ms` or `time_us`. If they are seconds, cut the file down."
+        )
+
+
+def _require_no_hidden_pause(
+    recording: Recording, time_s: np.ndarray, signal_s: np.ndarray
+) -> None:
+    """All spikes of such a pause would fall into one step."""
+    hidden_s = np.diff(signal_s) - np.diff(time_s)
+    if hidden_s.max() > PAUSE_STEPS / recording.fps:
+        raise InputError(
+            f"Filming paused for {hidden_s.max():,.1f} s after step "
+            f"{recording.start + hidden_s.argmax()}, but the steps' times run on without a pause. "
+            "Leave the sheet's `fps` empty and give its `timestamps`, or set `start` and `stop` to "
+            "one side of the pause."
         )
 
 

@@ -16,6 +16,8 @@ from ethosplat.wording import listed
 _LABEL_COLUMNS = ("quality", "KSLabel", "label")
 _TIME_COLUMNS = ("timestamp", "start_time")
 _NEURAL_TYPES = ("RoiResponseSeries", "Photometry", "MicroscopyResponseSeries")
+_EVEN = 0.1  # of the usual interval, within which most of a sampled line's lie
+_BETWEEN = 0.1  # of its samples, at most, lie in the middle half of its range
 _LISTED = 20  # choices, in a message
 
 
@@ -46,24 +48,19 @@ def read_nwb_times(path: Path, part: str) -> dict[str, np.ndarray]:
 
 @contextmanager
 def _contents(path: Path) -> Iterator[dict[str, Any]]:
-    """Yield all that a file holds, by the names of its holders and its own."""
+    """Yield all that a file holds, by its path within that."""
     from hdmf.build import ConstructError
     from pynwb import NWBHDF5IO
 
     try:
         with warnings.catch_warnings(action="ignore"), NWBHDF5IO(path, "r") as file:
-            yield dict(sorted((_place(own), own) for own in file.read().objects.values()))
+            objects, builder = file.read().objects.values(), file.manager.get_builder
+            found = {builder(own).path.removeprefix("root/"): own for own in objects}
+            yield dict(sorted(found.items()))
     except (OSError, ValueError, TypeError, KeyError, ConstructError) as error:
         raise InputError(
             f"{path} cannot be read as NWB ({str(error)[:200]}). Copy or save it again."
         ) from None
-
-
-def _place(container: Any) -> str:
-    holder = container.parent
-    return (
-        container.name if not (holder and holder.parent) else f"{_place(holder)}/{container.name}"
-    )
 
 
 def _columns(container: Any) -> tuple[str, ...]:
@@ -134,9 +131,17 @@ def _onsets(path: Path, series: Any) -> np.ndarray:
     times, levels = np.asarray(series.get_timestamps()[:], float), np.ravel(series.data[:])
     if len(levels) != len(times):
         raise InputError(f"{path}: `{series.name}` is no single line of pulses. Name another.")
-    low, high = float(levels.min()), float(levels.max())
+    known = np.isfinite(levels)
+    if not known.any() or levels[known].min() == levels[known].max():
+        return times[known]
+    times, levels = times[known], levels[known]
+    low, high, gaps = float(levels.min()), float(levels.max()), np.diff(times)
     switched = low <= 0 and np.isin(levels, (low, high)).all()
-    if low == high or not (switched or series.rate):
+    # A line that is stored with timestamps has even ones, and stays near either of two levels.
+    between = np.abs(levels - (low + high) / 2) < (high - low) / 4
+    even = np.subtract(*np.quantile(gaps, [0.9, 0.1])) < _EVEN * np.median(gaps)
+    sampled = bool(series.rate or (even and between.mean() < _BETWEEN and not switched))
+    if not (switched or sampled):
         return times
     on = levels > (low + high) / 2
-    return times[on & ~np.append(bool(series.rate), on[:-1])]
+    return times[on & ~np.append(sampled, on[:-1])]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ethosplat.errors import InputError
 from ethosplat.io.signals.activity import Spikes, by_unit, require_size
-from ethosplat.io.table import read_table, read_text
+from ethosplat.io.table import opening, read_table
 
 UNSORTED = "unsorted"
 # A later file overrules an earlier one. Kilosort begins cluster_group.tsv as a copy of its labels.
@@ -48,7 +48,8 @@ def read_phy(folder: Path) -> Spikes:
 
 def _sample_rate(file: Path) -> float:
     """Find the rate in the file's text. It is a program, and is never run."""
-    rates = _RATE.findall(read_text(file))
+    with opening(file):  # MATLAB on Windows writes the data's path in the local encoding.
+        rates = _RATE.findall(file.read_text(encoding="utf-8-sig", errors="replace"))
     if not rates or not float(rates[-1]):
         raise InputError(f"{file} gives no rate as a number. Add a line `sample_rate = 30000`.")
     return float(rates[-1])

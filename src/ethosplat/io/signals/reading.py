@@ -20,6 +20,7 @@ from ethosplat.wording import listed, suggest
 MAX_EVENT_KINDS = 50
 MAX_EVENTS = 100_000
 _NOISE = "noise"
+_LABELS = ("good", "mua", "unsorted", _NOISE)
 _TEXT = (".csv", ".tsv", ".txt")
 _FRAME = re.compile(r"frames?( ?(number|index))?")
 
@@ -73,7 +74,7 @@ def read_activity(source: Source) -> Activity:
     if path.is_dir():
         activity = read_phy(path)
     elif source.is_nwb:
-        labels = [label for label in labels if label in ("good", "mua", "unsorted", _NOISE)]
+        labels = labels if {*labels} & {*_LABELS} else []
         activity = read_nwb_activity(path, "" if labels else source.part)
     elif path.suffix.lower() in _TEXT:
         activity, labels = _picked(source, read_csv_activity(path, source.parts)), []
@@ -87,9 +88,11 @@ def read_activity(source: Source) -> Activity:
     if not (isinstance(activity, Spikes) and (labels or _NOISE in activity.labels)):
         return activity
     kept = [k for k, own in enumerate(activity.labels) if own in (labels or {own} - {_NOISE})]
-    if not any(len(activity.times[k]) for k in kept):
+    unknown = [label for label in labels if label not in (*_LABELS, *activity.labels)]
+    if unknown or not any(len(activity.times[k]) for k in kept):
+        finding = f"has no label `{unknown[0]}`" if unknown else "leaves no unit that fires"
         raise InputError(
-            f"{source} leaves no unit that fires. Its units are labeled "
+            f"{source} {finding}. Its units are labeled "
             f"{listed(sorted({label or 'nothing' for label in activity.labels}))}. Name the labels "
             "to keep in the sheet, as in `#good+mua`."
         )
@@ -123,7 +126,9 @@ def read_pulses(source: Source) -> Pulses:
         found = read_nwb_times(source.path, source.part)
         if not source.part:
             raise InputError(f"Say what holds the pulses, as in `{source.path.name}#{min(found)}`.")
-        return Pulses(np.unique(found.popitem()[1]))
+        if not len(times := found.popitem()[1]):
+            raise InputError(f"{source} holds no pulses. Name another part of the file.")
+        return Pulses(np.unique(times))
     columns = [column for column in read_columns(source.path) if len(column.cells)]
     titled = [c for c in columns if seconds_in(c.title) or _FRAME.fullmatch(words(c.title))]
     titled.sort(key=lambda column: not seconds_in(column.title))

@@ -27,7 +27,12 @@ _UNIT = (
     r"id|channel( ?(id|name))?",
 )
 _VALUE = (r"value|signal|trace|activity|dff|df f|f|fluorescence",)
-_EVENT = (r"event( ?(name|type))?", r"name|label|(trial )?type|stim(ulus)?|condition|behaviou?r")
+_EVENT = (
+    r"events?( ?(name|type|label|code|kind))?",
+    r"name|label|kind|code|(trial )?type|stim(ulus)?|condition|behaviou?r",
+)
+# Within each of these, a sorter may number its units afresh.
+_SITE = re.compile(r"(probe|shank|tetrode|electrode|channel|session)( ?(id|name|number))?")
 _TOTALS = ("total", "sum")  # as a spreadsheet names a last row
 _COUNTER = re.compile(r"(frame|sample)s?( ?(number|counter|index))?|index")
 _NUMBER = re.compile(r"[+-]?[0-9.,]+(e[+-]?[0-9]+)?", re.I)
@@ -76,7 +81,7 @@ class _Table:
                 skiprows=header.line,
                 names=names,
                 index_col=False,
-                dtype={self.text: "category"} if known else str,
+                dtype={self.text: str} if known else str,
                 decimal=min(self._marks) if known else ".",
                 na_values={name: [""] if name == self.text else _MISSING for name in names},
                 keep_default_na=False,
@@ -183,6 +188,12 @@ def read_csv_events(path: Path) -> dict[str, np.ndarray]:
 
 def _from_long(table: _Table) -> Activity:
     (names, units), times, path = table.groups(), table.times(), table.path
+    for site in (n for n in table.titles if n != table.text and _SITE.fullmatch(words(n))):
+        if (sites := table.frame[site].groupby(units).nunique()).max() > 1:
+            raise InputError(
+                f"{path}: unit `{names[sites.argmax()]}` has more than one `{site}`. If those are "
+                "different units, give each its own name. Otherwise remove that column."
+            )
     if not (value := table.find(_VALUE)):
         return _spikes(path, names, by_unit(units, times)[1])
     instants, rows = np.unique(times, return_inverse=True)

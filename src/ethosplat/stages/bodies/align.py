@@ -7,7 +7,7 @@ from ethosplat.errors import InputError, RecordingError
 from ethosplat.progress import log
 from ethosplat.project.acquisition import Clock
 from ethosplat.project.neural import MAX_WINDOW_S
-from ethosplat.project.signals import align, asked_for
+from ethosplat.project.signals import align
 from ethosplat.stages.job import Job
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.files import replacing, write_json
@@ -35,8 +35,7 @@ def main(job: Job) -> None:
         np.savez(draft, allow_pickle=False, **arrays)
     columns = {"signal_clock_s": tied.pulse_s, "residual_ms": 1000 * tied.residual_s}
     write_csv(pulses, pd.DataFrame(columns))
-    origin = {"asked": asked_for(recording, cells, camera), "contents": cells.contents}
-    write_json(facts, origin | {"alignment": aligned.facts})
+    write_json(facts, {"contents": cells.contents, "alignment": aligned.facts})
     writer = StoreWriter(store, recording.steps)
     writer.append(signal_clock_s=tied.signal_s)
     writer.finish(**job.attributes)
