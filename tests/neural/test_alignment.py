@@ -217,6 +217,12 @@ def test_sparse_pulses_that_do_not_fit():
             tie(recording(), sync=sync, video_sync=seen)
 
 
+def test_a_jump_before_the_last_few_sparse_pulses_is_refused():
+    flashes = np.array([2.0, 9, 21, 29, 42, 48, 59, 71, 84, 93])
+    with pytest.raises(InputError, match=r"not from 111\.0 to"):
+        tie(recording(), sync=theirs(flashes + 0.3 * (flashes > 80)), video_sync=flashes)
+
+
 def test_unrelated_pulses_are_never_paired():
     rng, made = np.random.default_rng(2), recording()
     for gap in [1, 2, 5, 10, 20] * 8:

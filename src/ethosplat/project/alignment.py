@@ -1,6 +1,7 @@
 """When each step was on the neural signals' own clock."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from ethosplat.wording import listed
 _LEAST_PAIRED = 0.6  # of the fewer pulses, while both clocks ran
 _RIVAL = 0.5  # of the best pairing's intervals. If another explains so many, neither is taken.
 _LOST_RUN = 5  # pulses in a row without a partner on both clocks, which no chance explains
+_SHIFTED = 0.25  # of the usual interval. Two in a row that are off alike, by less, show a jump too.
 _QUIET = 1.5  # longest intervals without a pulse, which show that a train has not been cut off
 _LEAST_JITTER_S = 1e-3  # that is assumed of pulses that are too few to show their own
 _SAME_BEAT = 0.75  # periods, within which equally many pulses and frames are each other's
@@ -160,7 +162,7 @@ def by_sparse_pulses(
     known, partners = video_s[pairs.video], signal_s[pairs.signals]
     line = fit_line(known, partners)
     residual = partners - line(known)
-    _require_no_jump(line(video_s), signal_s, pairs, place)
+    _require_no_jump(line(video_s), signal_s, pairs, 1 / fps, place)
     jitter = max(np.sqrt(residual @ residual / max(len(known) - 2, 1)), _LEAST_JITTER_S)
     away = np.abs(step_s[[0, -1]] - known.mean()).max() / known.std()
     if (doubt := jitter * np.sqrt((1 + away**2) / len(known)) * fps) > 1:
@@ -241,14 +243,20 @@ def _only_pairing(video_s: np.ndarray, signal_s: np.ndarray, fps: float, place: 
     )
 
 
-def _require_no_jump(video_s: np.ndarray, signal_s: np.ndarray, pairs: Pairs, place: str) -> None:
+def _require_no_jump(
+    video_s: np.ndarray, signal_s: np.ndarray, pairs: Pairs, tolerance_s: float, place: str
+) -> None:
     """Refuse a stretch in which both clocks saw pulses, and none of them pair."""
-    first, last = max(video_s[0], signal_s[0]), min(video_s[-1], signal_s[-1])
+    near = _SHIFTED * np.median(np.diff(video_s))
+    first, last = max(video_s[0], signal_s[0]) - near, min(video_s[-1], signal_s[-1]) + near
     edges = np.r_[first, signal_s[pairs.signals].clip(first, last), last]
     lone = np.delete(video_s, pairs.video), np.delete(signal_s, pairs.signals)
-    lost = np.minimum(*(np.diff(np.searchsorted(own, edges)) for own in lone))
-    if lost.max() >= _LOST_RUN:
-        start, stop = edges[lost.argmax() :][:2]
+    between = (np.split(own, np.searchsorted(own, edges))[1:-1] for own in lone)
+    for (start, stop), seen, logged in zip(pairwise(edges), *between, strict=True):
+        shifts = logged - seen if len(seen) == len(logged) > 1 else np.array([near])
+        shifted = np.abs(shifts).max() < near and np.ptp(shifts) < tolerance_s
+        if not shifted and min(len(seen), len(logged)) < _LOST_RUN:
+            continue
         raise InputError(
             f"{place} agree, but not from {start:.1f} to {stop:.1f} s of the signals. One clock "
             "jumps there, as when files are joined or frames are dropped without a trace. Give the "
