@@ -251,3 +251,83 @@ def test_a_few_wide_cages_are_not_taken_for_a_different_group():
         naive += (tests["p"] <= 0.05 / 30).any()
         found += tests["finding"].any()
     assert found <= 2 and naive >= 6
+
+
+def twice(metadata, **columns):
+    """Give each of a sheet's animals two rows."""
+    return metadata.iloc[K.repeat(2)].assign(animal=K.repeat(2), **columns).reset_index(drop=True)
+
+
+@pytest.mark.parametrize("column", ["cage", "rig"])
+def test_a_number_that_is_a_name_gets_no_slope(column):
+    values = noise(0) + np.array([[0], [9], [9], [0]])[K % 4]
+    found = [
+        compared(values, sheet(**{column: names[K % 4]}), covariates=column)
+        for names in (np.arange(4), np.array(list("abcd")), np.array(["1", "2a", "3b", "4c"]))
+    ]
+    assert [tests["freedom"][0] for tests in found] == pytest.approx([11] * 3)
+
+
+def test_numbered_cages_of_one_genotype_are_no_covariate():
+    with pytest.warns(UserWarning, match="cage gives the group away"):
+        assert compared(noise(0), sheet(cage=K // 4), covariates="cage").empty
+
+
+@pytest.mark.parametrize("pair", [("genotype", "day"), ("day", "genotype")])
+def test_cages_are_the_evidence_for_a_change_that_differs_by_genotype(pair):
+    metadata = twice(sheet(cage=K // 4), day=np.tile([1, 2], 16))
+    shifts = np.array([[0, 0], [9, 10], [4, 5.5], [-7, -4]])
+    values = 0.1 * noise(0, 32) + noise(1).repeat(2, 0) + shifts[K // 4].reshape(32, 1)
+    test = compared(values, metadata, interactions=pair).iloc[-1]
+    changes = np.diff(values.reshape(2, 2, 4, 2)).mean(axis=(2, 3))
+    assert [test["freedom"], test["p"]] == pytest.approx([2, stats.ttest_ind(*changes).pvalue])
+    assert (test["across"], test["finding"]) == (pair[1], False)
+
+
+def test_cages_are_the_evidence_for_a_day_but_animals_for_a_drug():
+    metadata = twice(pd.DataFrame({"cage": K // 4}), day=np.tile([1, 2], 16))
+    shifts = np.array([[0, 0], [9, 10], [4, 5.5], [-7, -4]])
+    values = 0.1 * noise(0, 32) + noise(1).repeat(2, 0) + shifts[K // 4].reshape(32, 1)
+    changes = np.diff(values.reshape(4, 4, 2))[..., 0]
+    day = compared(values, metadata, repeated="day")
+    drug = compared(values, metadata.rename(columns={"day": "drug"}))
+    assert day["p"].item() == pytest.approx(stats.ttest_1samp(changes.mean(axis=1), 0).pvalue)
+    assert drug["p"].item() == pytest.approx(stats.ttest_1samp(changes.ravel(), 0).pvalue)
+
+
+@pytest.mark.parametrize("design", [{"unit": "cage"}, {"repeated": "day"}])
+def test_a_cage_need_be_given_only_once_for_an_animal(design):
+    full = twice(sheet(cage=K // 2), day=np.tile([1, 2], 16))
+    once = full.assign(cage=full["cage"].where(full["day"] == 1))
+    found = [compared(noise(0, 32), own, factors="genotype", **design) for own in (full, once)]
+    pd.testing.assert_frame_equal(*found)
+    assert found[0].attrs == found[1].attrs
+
+
+def test_an_interaction_counts_all_of_each_groups_animals():
+    found = compared(noise(0), sheet(sex=K % 8 < 3), interactions=["genotype", "sex"])
+    assert found[["n_first", "n_second"]].iloc[-1].tolist() == [8, 8]
+
+
+def test_cages_are_compared_if_nothing_else_is():
+    housing = np.where(KO, "enriched", "bare")
+    found = [compared(noise(0), pd.DataFrame({name: housing})) for name in ("cage", "housing")]
+    pd.testing.assert_frame_equal(*(tests.drop(columns="column") for tests in found))
+
+
+def test_cages_that_hold_both_groups_are_pointed_out():
+    def notes(**columns):
+        return " ".join(compared(noise(0), sheet(**columns)).attrs["notes"]["genotype"])
+
+    assert "several groups share the cage 0, 1, 2, 3." in notes(cage=K % 8 // 2)
+    assert "several groups" not in notes(cage=K // 2)
+
+
+def test_a_tables_rows_are_not_taken_for_animals_when_they_are_sessions():
+    metadata = twice(sheet(), day=np.tile([1, 2], 16))
+    usual = compared(noise(0, 32), metadata, factors="genotype")
+    indexed = metadata.set_index("animal")
+    found = compared(pd.DataFrame(noise(0, 32), indexed.index), indexed, factors="genotype")
+    pd.testing.assert_frame_equal(found, usual)
+    with pytest.raises(InputError, match="`repeated` needs a column `animal`"):
+        compared(noise(0, 32), metadata.drop(columns="animal"), repeated="day")

@@ -10,9 +10,12 @@ from relative import HERE
 from small_project import BEHAVIORS, FPS, acted, write_plan, write_store
 
 import ethosplat
+from ethosplat.compare.comparison import compare_by
+from ethosplat.compare.study import Study
 from ethosplat.kinematics.shapes import fit_shapes
 from ethosplat.measurements import table
 from ethosplat.measurements.names import possible_measures
+from ethosplat.project.design import ComparisonsConfig
 from ethosplat.project.plan import Plan
 from ethosplat.report.pages import statistics
 from ethosplat.report.pages.templating import TEMPLATES
@@ -84,6 +87,26 @@ def test_the_page_says_what_was_fitted_and_found(context):
     assert float(size) == pytest.approx(10, abs=0.1)
     methods = said("comparison-methods.html.j2", context)
     assert "Roger" in methods and "primary measures were your measures: grip (g)" in methods
+
+
+def test_the_methods_give_each_model_as_it_was_fitted(context):
+    text = said("comparison-methods.html.j2", context)
+    assert "For gene \N{MULTIPLICATION SIGN} day: " in text
+    assert text.count("each cage, animal and cage \N{MULTIPLICATION SIGN} day.") == 2
+    # One cage of each sex and genotype leaves nothing to estimate their interaction with.
+    cells = {"animal": range(16), "gene": "aaaaaaaabbbbbbbb", "sex": "ffffmmmm" * 2}
+    cells["cage"] = np.arange(16) // 4
+    study = Study(
+        ComparisonsConfig(interactions=[("gene", "sex")]),
+        {column: dict(enumerate(map(str, own))) for column, own in cells.items()},
+        range(16),
+        pd.MultiIndex.from_tuples([("", "grip")], names=["family", "measure"]),
+        np.sin,
+        dict.fromkeys(range(16), (0, 0)),
+    )
+    fitted = {"factor": "gene", "across": "", "model": compare_by(study, "gene").model}
+    words = TEMPLATES.get_template("comparison-parts.html.j2").module.model(fitted)
+    assert "terms for gene and sex, and a random intercept for each cage." in words
 
 
 def test_figures_and_tables_show_the_design(context):

@@ -26,12 +26,14 @@ def compare_study(study: Study) -> list[Comparison]:
     """Compare by each factor, and then test each interaction.
 
     Unless the design names factors, they are all columns that vary and have no other part. Columns
-    that form the same groups make one comparison.
+    that form the same groups make one comparison. With no other, `cage` and `litter` are factors.
     """
     design, found = study.design, dict[tuple[str, str], Comparison]()
     crossed = [column for pair in design.interactions for column in pair]
     idle = {*design.covariates, *study.clusters, design.unit} - set(crossed)
     factors = design.factors or [column for column in study.columns if column not in idle]
+    if not factors and design.random_effects is None:
+        factors = [c for c in study.clusters if c not in (*design.covariates, design.unit)]
     splits = {
         column: {n: group for n, group in study.groups_of(column)[0].items() if n in study.used}
         for column in dict.fromkeys([*study.columns, *factors, *filter(None, [design.repeated])])

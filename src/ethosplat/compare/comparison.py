@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from ethosplat.compare.dots import Dots, Model, cluster_of, lay_out, model_of
+from ethosplat.compare.dots import Dots, Model, cluster_of, lay_out, model_of, with_changes
 from ethosplat.compare.means import LEVEL, contrast_groups
 from ethosplat.compare.model import Question, answer, obstacle
 from ethosplat.compare.relabeling import Relabeling
@@ -62,9 +62,14 @@ def compare_by(study: Study, column: str, across: str = "") -> Comparison:
         values = _shown(study, dots, "")
         tests, least = contrast_groups(values, compared, study.seed, study.sets, pairs)
     else:
+        # A cage goes through a session together, but a drug may be given to each animal alone.
+        changing = {column: dots.groups} if across or column == study.design.repeated else {}
+        changing |= {other: own for other, own in dots.crossed.items() if other == across}
+        dots, fitted = with_changes(dots, model, changing)
         questions = _questions(study, dots, pairs, across, notes)
         if not questions:
             return found
+        found = found._replace(model=fitted._replace(additive=questions[0].additive))
         tests, least = _by_model(study, dots, questions, notes)
         values, pairs = _shown(study, dots, across), [q[:2] for q in questions]
         found = found._replace(levels=_levels(study, dots, across) if across else ())
@@ -141,6 +146,7 @@ def _questions(
         what = "It" if len(own_questions) == len(asked) else "; ".join(map(_worded, own_questions))
         notes.append(f"{what} was not tested: {reason}.")
     if any(question.additive for question in questions):
+        questions = [question._replace(additive=True) for question in questions]
         others = listed(column for column in dots.crossed if column != across)
         notes.append(
             f"The design cannot show whether this depends on {others}. It is taken not to."
@@ -188,10 +194,22 @@ def _shown(study: Study, dots: Dots, across: str) -> pd.DataFrame:
     return table.groupby(level=index.names, sort=False).mean() if index.has_duplicates else table
 
 
+def _shared(clusters: Mapping[tuple[str, str], str]) -> list[str]:
+    """Return the clusters that hold several groups, but no unit that is in several itself."""
+    held = defaultdict[str, list[tuple[str, str]]](list)
+    for dot, cluster in clusters.items():
+        held[cluster].append(dot)
+    return [
+        cluster
+        for cluster, own in held.items()
+        if len({group for group, _ in own}) > 1 and len({unit for _, unit in own}) == len(own)
+    ]
+
+
 def _clusters(
     study: Study, dots: Dots, model: Model, notes: list[str]
 ) -> dict[str, dict[tuple[str, str], str]]:
-    """Return each dot's cage and the like, by column, and note the animals that have none."""
+    """Return each dot's cage and the like, by column, and note what a sheet may have wrong."""
     found: dict[str, dict[tuple[str, str], str]] = {}
     animals = study.cells["animal"]
     for column in dict.fromkeys([*model.random, model.unit]):
@@ -201,4 +219,9 @@ def _clusters(
         if column not in ("animal", model.unit):
             places = zip(dots.groups, dots.units, dots.recordings, strict=True)
             found[column] = {(g, u): cluster_of(study, column, own[0][0]) for g, u, own in places}
+            if shared := _shared(found[column]):
+                notes.append(
+                    f"Animals of several groups share the {column} {listed(shared)}. If instead "
+                    f"each group's {column}s were numbered anew, give each its own name."
+                )
     return found

@@ -11,6 +11,9 @@ import numpy as np
 from ethosplat.compare.study import Study
 from ethosplat.project import groups
 
+BY = " \N{MULTIPLICATION SIGN} "
+"""Joins two columns in the name of a term."""
+
 
 class Model(NamedTuple):
     """The columns that a comparison allows for, beside its own.
@@ -24,7 +27,9 @@ class Model(NamedTuple):
     crossed
         The columns on which the difference may depend.
     random
-        Those with a random intercept.
+        Those with a random intercept, alone or at each level of another.
+    additive
+        Whether the design is too small to let the difference depend on the crossed columns.
     """
 
     unit: str = "animal"
@@ -32,6 +37,7 @@ class Model(NamedTuple):
     slopes: tuple[str, ...] = ()
     crossed: tuple[str, ...] = ()
     random: tuple[str, ...] = ()
+    additive: bool = False
 
     @property
     def plain(self) -> bool:
@@ -95,7 +101,8 @@ def model_of(study: Study, factor: str) -> Model:
         crossed.append(design.repeated)
     crossed = [c for c in dict.fromkeys(crossed) if c != factor]
     covariates = [c for c in design.covariates if c not in (factor, *crossed)]
-    slopes = [c for c in covariates if groups.as_numbers(study.cells[c])]
+    numeric = [c for c in covariates if groups.as_numbers(study.cells[c])]
+    slopes = [c for c in numeric if not groups.holds_names(design, c)]
     random = dict.fromkeys([*study.clusters, design.unit, "animal"])
     fixed = factor, *crossed, *covariates
     clusters = tuple(c for c in random if c not in fixed or c == design.unit)
@@ -150,6 +157,20 @@ def lay_out(study: Study, model: Model, cells: Mapping[str, str]) -> tuple[Dots,
     )
     slopes = tuple(column for column in model.slopes if column in covariates)
     return dots, Model(model.unit, tuple(covariates), slopes, tuple(levels), tuple(random))
+
+
+def with_changes(dots: Dots, model: Model, columns: Mapping[str, np.ndarray]) -> tuple[Dots, Model]:
+    """Give each cage its own change over those ``columns`` whose (dots,) levels change in a unit.
+
+    A cage's intercept cancels in its animals' changes, which would then pass for independent.
+    """
+    random = dict(dots.random)
+    for column, levels in columns.items():
+        if len(set(zip(dots.units, levels, strict=True))) > len(set(dots.units)):
+            for cluster in (c for c in dots.random if c not in ("animal", model.unit)):
+                parts = [dots.random[cluster] * own[:, None] for own in indicators(levels).T]
+                random[cluster + BY + column] = np.hstack(parts)
+    return dots._replace(random=random), model._replace(random=tuple(random))
 
 
 def indicators(labels: Sequence[Hashable] | np.ndarray) -> np.ndarray:

@@ -74,8 +74,8 @@ def compare_table(
         A row for each recording, and a column for each measure, named by text or by family and
         measure. Unknown values are NaN. An animal's rows in one group are averaged.
     metadata
-        The same rows, by their index, with the columns of a sheet. Without a column ``animal``,
-        each row is another animal.
+        The same rows, by their index, with the columns of a sheet. Without a column or an index
+        named ``animal``, each row is another animal.
     seed
         Seeds the permutations, if there are too many to try all.
     **design
@@ -89,7 +89,10 @@ def compare_table(
     names = list(map(str, values.index))
     names = names if len(set(names)) == len(names) else [f"row {k}" for k in range(len(names))]
     cells = _cells(metadata, names)
+    anonymous, cells = "animal" not in cells, {"animal": {name: name for name in names}, **cells}
     rows, chosen = dict(zip(names, numbers, strict=True)), _design(design, cells)
+    if chosen.repeated and anonymous:
+        raise InputError("`repeated` needs a column `animal` in `metadata`. Say whose each row is.")
     study = Study(
         chosen,
         cells,
@@ -100,7 +103,7 @@ def compare_table(
         find_primary(chosen.primary, measures, "`primary` names"),
         seed,
     )
-    return _table(compare_study(study))
+    return _table(compare_study(study.with_homes()))
 
 
 def _measures(values: pd.DataFrame) -> tuple[np.ndarray, pd.MultiIndex]:
@@ -121,13 +124,15 @@ def _measures(values: pd.DataFrame) -> tuple[np.ndarray, pd.MultiIndex]:
 def _cells(metadata: pd.DataFrame, names: list[str]) -> groups.Cells:
     """Read metadata as if it were the sheet."""
     cells = {}
+    levels = [name for name in metadata.index.names if str(name).strip().lower() == "animal"]
+    if levels and "animal" not in (str(title).strip().lower() for title in metadata):
+        metadata = metadata.reset_index(levels[0])
     for title, own in metadata.items():
         if (column := composed(" ".join(str(title).lower().split()))) in cells:
             raise InputError(f"`metadata` has two columns named `{column}`. Keep one.")
         texts = {n: _text(cell) for n, cell in zip(names, own, strict=True) if not pd.isna(cell)}
         cells[column] = {n: text for n, text in groups.unified(texts, column).items() if text}
-    cells.setdefault("animal", {name: name for name in names})
-    if lacking := [name for name in names if name not in cells["animal"]]:
+    if lacking := [name for name in names if name not in cells.get("animal", names)]:
         raise InputError(f"`metadata` names no animal for {lacking[0]}. Fill it in, or drop it.")
     return cells
 

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from ethosplat.compare.dots import Dots, indicators, known_mean
+from ethosplat.compare.dots import BY, Dots, indicators, known_mean
 from ethosplat.compare.means import LEVEL, aligned, contrast_means, holm_within
 from ethosplat.compare.mixed import InestimableError, MixedModel
 from ethosplat.compare.permutation import Contrast, effect_sizes, equal_spread_error, least_p
@@ -60,9 +60,10 @@ def obstacle(dots: Dots, question: Question, unit: str) -> str | None:
         _model(dots, question)
     except InestimableError as error:
         if error.random:
+            cluster = error.random.partition(BY)[0]
             return (
                 f"a difference between the groups cannot be told from one between their "
-                f"{error.random}s. That takes more {error.random}s, or groups that share them"
+                f"{cluster}s. That takes more {cluster}s, or groups that share them"
             )
         terms = dots.covariates | {c: indicators(own) for c, own in dots.crossed.items()}
         second = (dots.groups == question.second).astype(float)
@@ -90,9 +91,9 @@ def answer(
         patterns[known.tobytes()].append(measure)
     for measures in patterns.values():
         own = dots.take(known := np.isfinite(values[:, measures[0]]))
-        counts[:, measures] = (sizes := question.counts(own)).max(axis=1, keepdims=True)
+        counts[:, measures] = Question(question.first, question.second).counts(own)
         try:
-            model = _model(own, question) if sizes.min() >= 2 else None
+            model = _model(own, question) if question.counts(own).min() >= 2 else None
         except InestimableError:
             continue
         if model:

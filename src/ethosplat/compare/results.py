@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ethosplat.compare.dots import Model
+from ethosplat.compare.dots import BY, Model
 from ethosplat.compare.means import LEVEL
 from ethosplat.compare.primary import WHOLE_POSTURE
 from ethosplat.compare.relabeling import Relabeling
@@ -63,9 +63,7 @@ class Comparison(NamedTuple):
     @property
     def title(self) -> str:
         """Its column, or both of an interaction."""
-        return (
-            f"{self.column} \N{MULTIPLICATION SIGN} {self.across}" if self.across else self.column
-        )
+        return self.column + BY + self.across if self.across else self.column
 
     @property
     def whole_posture_counts(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -66,7 +66,19 @@ class Study:
             primary_of(plan, keys),
             plan.config.model.seed,
             whole_posture=True,
-        )
+        ).with_homes()
+
+    def with_homes(self) -> Study:
+        """Fill in an animal's empty cells of its cage or the like, if its other rows name one."""
+        cells, animals = dict(self.cells), self.cells["animal"]
+        for column in (*self.clusters, self.design.unit):
+            homes = dict[str, set[str]]()
+            for name, cell in cells[column].items():
+                homes.setdefault(animals[name], set()).add(cell)
+            only = {animal: own.pop() for animal, own in homes.items() if animal and len(own) == 1}
+            filled = {name: only[animal] for name, animal in animals.items() if animal in only}
+            cells[column] = {**cells[column], **filled}
+        return replace(self, cells=cells)
 
     @property
     def columns(self) -> list[str]:

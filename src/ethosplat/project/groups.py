@@ -62,6 +62,11 @@ def is_cluster(column: str) -> bool:
     return bool(re.fullmatch(_CLUSTER, re.sub(r"[ _.-]", "", column)))
 
 
+def holds_names(design: ComparisonsConfig, column: str) -> bool:
+    """Tell whether a column's numbers would be mere names, as those of cages and rigs are."""
+    return is_cluster(column) or column in (*NAMING, design.unit, *(design.random_effects or ()))
+
+
 def as_numbers(values: Mapping[str, str]) -> dict[str, float] | None:
     """Return the cells as numbers, if all of them are."""
     numbers = {name: n for name, cell in values.items() if (n := _number(cell)) is not None}
@@ -106,7 +111,9 @@ def design_problems(design: ComparisonsConfig, cells: Cells, prefix: str = "") -
                 problems.append(f"{start}, and so does `{prefix}repeated`. Keep one.")
             elif key == "unit" and column in (*design.factors, *named["interactions"]):
                 problems.append(f"{start}, which is also to be tested. Keep one.")
-            elif key == "covariates" and (odd := _among_numbers(cells[column])):
+            elif key != "covariates" or holds_names(design, column):
+                continue
+            elif odd := _among_numbers(cells[column]):
                 problems.append(
                     f"{start}, which holds numbers, but {cells[column][odd]!r} for {odd}. Write "
                     "plain numbers, with no unit, and leave a cell empty if it is unknown."

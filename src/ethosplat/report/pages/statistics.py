@@ -87,7 +87,7 @@ def _write(comparison: Comparison, folder: Path, stem: str) -> dict[str, Any]:
         "listed_figure": draw("strongest", _measures(listed)[:_MOST_DRAWN]),
         "other_tests": int(tests["p"].count() - primary["p"].count()),
         "other_significant": int((listed["p_all_columns"] <= LEVEL).sum()),
-        "cluster": next(iter(comparison.clusters), None),
+        "clusters": list(comparison.clusters),
         "figures": figures,
     }
 
