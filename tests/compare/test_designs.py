@@ -331,3 +331,9 @@ def test_a_tables_rows_are_not_taken_for_animals_when_they_are_sessions():
     pd.testing.assert_frame_equal(found, usual)
     with pytest.raises(InputError, match="`repeated` needs a column `animal`"):
         compared(noise(0, 32), metadata.drop(columns="animal"), repeated="day")
+
+
+@pytest.mark.parametrize(("size", "ways"), [(4, 6), (2, 70)])
+def test_a_measure_without_spread_is_no_surer_than_the_cages_allow(size, ways):
+    (test,) = compared(1.0 * KO, sheet(cage=K // size)).itertuples()
+    assert (test.p, test.finding) == (pytest.approx(2 / ways), size == 2)

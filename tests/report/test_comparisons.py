@@ -109,6 +109,14 @@ def test_the_methods_give_each_model_as_it_was_fitted(context):
     assert "terms for gene and sex, and a random intercept for each cage." in words
 
 
+def test_the_methods_tell_of_a_split_at_the_median(lab, measured, context):
+    config = lab.config.model_copy(update={"comparisons": ComparisonsConfig(factors=["weight"])})
+    plan = lab.model_copy(update={"config": config})
+    halved = context | statistics.write_comparisons(plan, measured, Path("halved"))
+    words = "The values of weight were split at their median."
+    assert [words in said("comparison-methods.html.j2", c) for c in (halved, context)] == [1, 0]
+
+
 def test_figures_and_tables_show_the_design(context):
     stem = Path("out", context["comparisons"][2]["stem"])
     dots = pd.read_csv(f"{stem}-your-measures.csv")

@@ -57,7 +57,8 @@ def compare_by(study: Study, column: str, across: str = "") -> Comparison:
     if small := [group for group in sizes["group"] if group not in compared]:
         notes.append(f"Left out, for having under two {model.unit}s: {listed(small)}.")
     dots, model = lay_out(study, model, {n: cells[n] for n in used if cells[n] in compared})
-    found = found._replace(model=model, primary=tuple(study.primary))
+    halved = [own for own in (column, *model.crossed) if study.groups_of(own)[1]]
+    found = found._replace(model=model, primary=tuple(study.primary), split=halved)
     if model.plain and not across:
         values = _shown(study, dots, "")
         tests, least = contrast_groups(values, compared, study.seed, study.sets, pairs)

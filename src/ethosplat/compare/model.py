@@ -20,6 +20,7 @@ from ethosplat.compare.dots import BY, Dots, indicators, known_mean
 from ethosplat.compare.means import LEVEL, aligned, contrast_means, holm_within
 from ethosplat.compare.mixed import InestimableError, MixedModel
 from ethosplat.compare.permutation import Contrast, effect_sizes, equal_spread_error, least_p
+from ethosplat.compare.relabeling import Relabeling
 from ethosplat.wording import listed
 
 
@@ -87,6 +88,7 @@ def answer(
     estimates = np.full((3, 1 + len(question.levels), values.shape[1]), np.nan)
     counts, deviation = np.zeros((2, values.shape[1]), int), np.full(values.shape[1], np.nan)
     residuals, patterns = np.full(values.shape, np.nan), defaultdict[bytes, list[int]](list)
+    floors = np.zeros(values.shape[1])
     for measure, known in enumerate(np.isfinite(values.T)):
         patterns[known.tobytes()].append(measure)
     for measures in patterns.values():
@@ -100,9 +102,13 @@ def answer(
             fitted = model.fit(values[np.ix_(known, measures)])
             estimates[..., measures], deviation[measures] = fitted[:3], fitted.deviation
             residuals[np.ix_(known, measures)] = fitted.residuals
+            # An exact fit has a p of 0, and says nothing of the cages. So their number bounds it.
+            if own.random and (exact := (fitted.deviation == 0) & (fitted.value[0] != 0)).any():
+                floors[measures] = exact * Relabeling(*question[:2], own, seed).least_p
 
     difference, error, freedom = estimates[:, 0]
     p = np.where(difference == 0, 1, 2 * stdtr(freedom, -np.abs(difference / error)))
+    p = np.maximum(p, floors)
     corrected = holm_within(p, sets)
     if (at_stake := corrected <= LEVEL).any():
         first, second, pairs = _adjusted(dots, question, residuals, difference, error)

@@ -41,6 +41,8 @@ class Comparison(NamedTuple):
         By column, the cage or litter of each group's animals.
     designs
         Each pair of groups, for the test of whole posture.
+    split
+        The model's columns whose numbers were split at their median.
     whole_posture_factor
         What that test's p is multiplied by, to compare with ``p_all_columns``.
     """
@@ -58,6 +60,7 @@ class Comparison(NamedTuple):
     primary: tuple[Key, ...] = ()
     clusters: Mapping[str, Mapping[tuple[str, str], str]] = {}
     designs: Sequence[Relabeling] = ()
+    split: Sequence[str] = ()
     whole_posture_factor: float = np.inf
 
     @property

@@ -36,6 +36,7 @@ def write_comparisons(plan: Plan, measurements: Measurements, folder: Path) -> d
             "factor": comparison.column,
             "across": comparison.across,
             "model": comparison.model,
+            "split": list(comparison.split),
             "stem": stem,
             "notes": comparison.notes,
             "groups": comparison.groups.to_dict("records"),
