@@ -9,6 +9,7 @@ from walking import SIZE, shake, walk
 
 import ethosplat
 from ethosplat.keypoints.placing import triangulate_detections
+from ethosplat.kinematics.sources import IMPORTED, SPLATS
 from ethosplat.kinematics.strides import COLUMNS, PAWS
 from ethosplat.measurements import gait, tremor
 from ethosplat.project.plan import Plan
@@ -31,13 +32,15 @@ def world(points):
     return (points - TO_FLOOR[:3, 3]) @ TO_FLOOR[:3, :3]
 
 
-def write_animal(name, names=None, valid=True):
-    """It trots for five seconds, and then shakes by 1 mm."""
-    paws, path = walk(np.repeat([120, 0], 150), 40, 0.7, seconds=10, radius=150)
-    paws, time_s = np.pad(paws, [(0, 0), (0, 0), (0, 1)]), path.time_s + STEPS.start / 30
-    center = np.pad(path.position, [(0, 0), (0, 1)]) + shake(seconds=10)[1] - 40
+def write_animal(name, names=None, valid=True, fps=30, length_from=SPLATS, radius=150):
+    """It trots for half of the time, and then shakes by 1 mm."""
+    clock = {"fps": fps, "seconds": len(STEPS) / fps}
+    speed = np.append(np.linspace(100, 140, 150), np.zeros(150))
+    paws, path = walk(speed, 40, 0.7, radius=radius, **clock)
+    paws, time_s = np.pad(paws, [(0, 0), (0, 0), (0, 1)]), path.time_s + STEPS.start / fps
+    center = np.pad(path.position, [(0, 0), (0, 1)]) + shake(**clock)[1] - 40
     valid = np.full(len(STEPS), valid)
-    smooth = smooth_path(center, time_s, valid, 30)[0]
+    smooth = smooth_path(center, time_s, valid, fps)[0]
     track = {"time_s": time_s, "valid": valid, "floor_position": smooth, "center": world(smooth)}
     track["heading_deg"] = np.where(valid, path.heading_deg, np.nan)
     write_store(name, "track", STEPS, track, world_to_floor=TO_FLOOR.tolist())
@@ -45,7 +48,9 @@ def write_animal(name, names=None, valid=True):
     masks |= {"unsteadied_center": world(center)} if names else {}  # as version 0.1.0 wrote it
     write_store(name, "masks", STEPS, masks, extent_mm=160)
     write_store(name, "body", STEPS, {"volume_mm3": np.where(valid, SIZE**3, np.nan)})
-    write_store(name, "kinematics", STEPS, {"nose_to_tail_mm": np.where(valid, 80, np.nan)})
+    lengths = {"nose_to_tail_mm": np.where(valid, 80, np.nan)}
+    sources = dict.fromkeys(lengths, length_from)
+    write_store(name, "kinematics", STEPS, lengths, posture_sources=sources)
     write_store(name, "behavior", STEPS, {"behavior": valid - 1}, behaviors=["any"])
     points = world(paws)
     if names == PAWS:
@@ -113,3 +118,37 @@ def test_without_paws_there_is_a_tremor_and_a_word_on_what_to_turn_on():
         assert "detect: true" in pages[name]
         assert pd.read_csv(HERE.folder(name) / "strides.csv").empty
     assert np.isnan(list(values["lost"].values())).all()
+
+
+def methods():
+    about = describe_gait(Plan.load(HERE), HERE.work)
+    return TEMPLATES.get_template("methods-gait.html.j2").render(gait=about)
+
+
+def test_tremor_and_duty_factor_are_measured_at_one_frame_rate():
+    rates = {"a": 30, "b": 29.97, "fast": 60}
+    for name, fps in rates.items():
+        write_animal(name, OTHER_NAMES, fps=fps, radius=1e9)
+    values, pages = run(rates, rates)
+    for name in ("a", "b"):
+        assert values[name][tremor.AMPLITUDE] == pytest.approx(1, rel=0.1)
+        assert values[name][gait.DUTY] == pytest.approx(0.66, abs=0.04)
+    assert set(values["fast"]) == set(gait.KEYS) - {gait.DUTY}
+    assert values["fast"][gait.LENGTH] == pytest.approx(values["a"][gait.LENGTH], rel=0.02)
+    assert ["at 30 frames a second" in page for page in pages.values()] == [False, False, True]
+    assert "Tremor was" in methods() and "left out for 1 recording" in methods()
+
+
+def test_the_methods_claim_no_tremor_at_a_rate_that_shows_none():
+    write_animal("slow", fps=15)
+    values, _ = run(["slow"])
+    assert set(values["slow"]) == {gait.TURNING}
+    assert "Turning bias" in methods() and "Tremor" not in methods()
+
+
+def test_strides_are_relative_to_lengths_of_one_source():
+    write_animal("rodent", OTHER_NAMES, radius=1e9)
+    write_animal("unfitted", OTHER_NAMES, length_from=IMPORTED, radius=1e9)
+    values, _ = run(["rodent", "unfitted"], ["rodent", "unfitted"])
+    assert values["rodent"][gait.RELATIVE_LENGTH] == pytest.approx(0.5, rel=0.1)
+    assert gait.LENGTH in values["unfitted"] and gait.RELATIVE_LENGTH not in values["unfitted"]

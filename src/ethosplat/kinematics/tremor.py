@@ -39,9 +39,8 @@ class Spectra(NamedTuple):
 
     @property
     def bands(self) -> list[tuple[int, int]]:
-        """Those of `BANDS_HZ` that the frame rate can show, with room beside them for the noise."""
-        room = self.nyquist_hz * (1 + _RATE_SLACK) >= BANDS_HZ[1][1]
-        return [b for b in BANDS_HZ if room and b[1] <= self.nyquist_hz * (1 + _RATE_SLACK)]
+        """Those of `BANDS_HZ` that the frame rate can show."""
+        return bands_at(self.nyquist_hz)
 
     def noise(self, density: np.ndarray) -> np.ndarray:
         """Return the level of white noise in (..., F) densities. A peak leaves it as it is."""
@@ -58,6 +57,12 @@ class Spectra(NamedTuple):
         widths = np.minimum(tops, high) - np.maximum(self.hz[:, None] - half, low)
         power = (density - self.noise(density.mean(axis=0))) @ widths.clip(min=0)
         return np.where([band in self.bands for band in BANDS_HZ], power, np.nan)
+
+
+def bands_at(nyquist_hz: float) -> list[tuple[int, int]]:
+    """Return those of `BANDS_HZ` under half a frame rate, if there is room beside for the noise."""
+    top_hz = nyquist_hz * (1 + _RATE_SLACK)
+    return [band for band in BANDS_HZ if top_hz >= max(band[1], BANDS_HZ[1][1])]
 
 
 def find_spectra(time_s: np.ndarray, position: np.ndarray, size_mm: float) -> Spectra:

@@ -14,10 +14,12 @@ import pandas as pd
 from scipy.stats import median_abs_deviation, trim_mean
 
 from ethosplat.kinematics.gait_store import open_path
+from ethosplat.kinematics.sources import SPLATS, common_sources, read_from
 from ethosplat.kinematics.strides import Path
 from ethosplat.kinematics.turning import turning_bias
+from ethosplat.measurements.rates import at_usual_rate, frame_rates
 from ethosplat.measurements.source import Key, Spans, Values
-from ethosplat.project.plan import Plan
+from ethosplat.project.plan import Plan, Recording
 
 GAIT = "gait"
 LENGTH = GAIT, "stride length (mm)"
@@ -33,6 +35,7 @@ FEWEST_STRIDES = 6  # that give a measure
 
 _TRIMMED = 0.2  # of the strides at each end, since a missed touchdown doubles a stride
 _OUTLYING = 3  # robust standard deviations, beyond which a stride has no say in the slopes
+_BODY = "nose_to_tail_mm"  # the length that strides are relative to
 _LOGARITHMIC = (LENGTH, RELATIVE_LENGTH, CADENCE)  # which follow a power of the speed
 
 
@@ -49,7 +52,13 @@ def gait_measures(plan: Plan, spans: Spans) -> Values:
     sources = {n: own.open("gait").attributes["paw_source"] for n, own in plan.recordings.items()}
     usual = commonest_source(sources.values())
     paths = {name: open_path(plan.recordings[name]) for name in spans}
-    walkers = {n: _open(plan, n, paths[n]) for n in spans if usual and sources[n] == usual}
+    postures = common_sources(plan.recordings[name].open("kinematics") for name in spans)
+    timed = at_usual_rate(frame_rates(plan))
+    walkers = {
+        name: _open(plan.recordings[name], paths[name], postures, name in timed)
+        for name in spans
+        if usual and sources[name] == usual
+    }
     values = stride_measures(walkers, spans)
     return {
         name: [
@@ -88,9 +97,12 @@ def stride_measures(walkers: Mapping[str, Walker], spans: Spans) -> Values:
     return values
 
 
-def _open(plan: Plan, name: str, path: Path) -> Walker:
-    strides = pd.read_csv(plan.project.folder(name) / "strides.csv")
-    lengths = plan.recordings[name].open("kinematics").read("nose_to_tail_mm")
+def _open(recording: Recording, path: Path, postures: Mapping[str, str], timed: bool) -> Walker:
+    """Read the length from the cohort's source of ``postures``, and duty factors if ``timed``."""
+    strides = pd.read_csv(recording.project.folder(recording.name) / "strides.csv")
+    if not timed:
+        strides["duty_factor"] = np.nan
+    lengths = read_from(recording.open("kinematics"), _BODY, postures.get(_BODY, SPLATS))
     walking = lengths[np.searchsorted(path.time_s, strides["start_s"])]
     return Walker(strides, path, float(pd.Series(walking).median()))
 

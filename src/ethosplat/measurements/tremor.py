@@ -6,6 +6,7 @@ import numpy as np
 
 from ethosplat.kinematics.gait_store import open_spectra
 from ethosplat.kinematics.tremor import BANDS_HZ, Spectra
+from ethosplat.measurements.rates import at_usual_rate, frame_rates
 from ethosplat.measurements.source import Key, Spans, Values
 from ethosplat.measurements.within import adjusted
 from ethosplat.project.plan import Plan
@@ -20,7 +21,7 @@ _FEWEST = 3  # windows, under which a behavior says nothing of a recording
 
 
 def tremor_measures(plan: Plan, spans: Spans) -> Values:
-    """Return the power in the bands that the frame rate can show, and the amplitude."""
+    """Return the power in each band and the amplitude, for recordings at the usual frame rate."""
 
     def summaries(name: str) -> list[np.ndarray]:
         recording = plan.recordings[name]
@@ -28,7 +29,10 @@ def tremor_measures(plan: Plan, spans: Spans) -> Values:
         behaviors = store.read("behavior"), len(store.attributes["behaviors"])
         return summarize(open_spectra(recording), *behaviors, spans[name])
 
-    return dict(zip(spans, measures(map(summaries, spans)), strict=True))
+    usual = at_usual_rate(frame_rates(plan))
+    names = [name for name in spans if name in usual]
+    found = dict(zip(names, measures(map(summaries, names)), strict=True))
+    return {name: found.get(name, [{} for _ in own]) for name, own in spans.items()}
 
 
 def summarize(
