@@ -73,3 +73,9 @@ def test_an_unknown_body_length_costs_only_the_relative_stride():
     ((found,),) = measure(own=walker(100, length=np.nan)).values()
     assert gait.LENGTH in found
     assert gait.RELATIVE_LENGTH not in found
+
+
+def test_an_animal_that_only_circles_keeps_its_gait():
+    ((found,),) = measure(own=walker(100, radius=120)).values()
+    ((straight,),) = measure(own=walker(100)).values()
+    assert found == pytest.approx(straight, rel=0.03)

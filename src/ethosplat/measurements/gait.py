@@ -143,5 +143,7 @@ def _adjusted(cases: Sequence[np.ndarray]) -> list[np.ndarray]:
     fitted = centered[np.abs(misses - np.median(misses)) <= _OUTLYING * spread]
     fitted -= fitted.mean(axis=0)
     slopes = np.linalg.lstsq(fitted[:, 1:], fitted[:, 0])[0]
-    usual = np.median([np.median(own[:, 1]) for own in known]), 0, 0
+    # If all animals only circle, the slopes say nothing of a straight path.
+    straightest = min(own[:, 2].min() for own in known)
+    usual = np.median([np.median(own[:, 1]) for own in known]), straightest, 0
     return [own[:, 0] - (own[:, 1:] - usual) @ slopes for own in cases]

@@ -68,7 +68,9 @@ def measures(summaries: Iterable[Sequence[np.ndarray]]) -> list[list[dict[Key, f
     fast = shown[shown[:, 1]].all(axis=0) & (np.arange(len(BANDS_HZ)) > 0)
     found = []
     for own in powers:
-        amplitudes = np.sqrt(2 * own[:, fast].sum(axis=1).clip(min=0))
+        # Cut off at zero, it would grow with the noise, and so in an animal that is seldom still.
+        power = own[:, fast].sum(axis=1)
+        amplitudes = np.sign(power) * np.sqrt(2 * np.abs(power))
         rows = np.column_stack([amplitudes, own]).tolist()
         keyed = (zip(KEYS, row, strict=True) for row in rows)
         found.append([{key: value for key, value in row if np.isfinite(value)} for row in keyed])
