@@ -34,7 +34,7 @@ def test_bands_above_the_nyquist_frequency_have_no_value(fps, bands):
 def test_amplitudes_of_different_rates_cover_the_same_bands():
     slow, fast, blind = measure(shake(0), shake(1, 20, fps=60), shake(fps=15))
     assert fast[POWERS[3]] == pytest.approx(0.5, rel=0.1)
-    assert max(slow[AMPLITUDE], fast[AMPLITUDE]) < 0.15
+    assert max(abs(slow[AMPLITUDE]), abs(fast[AMPLITUDE])) < 0.15
     assert blind == {}
 
 
@@ -64,7 +64,7 @@ def test_footfalls_and_masks_that_jump_are_no_tremor():
     position[:, 2] += walking * np.sin(18 * np.pi * time_s)
     position[220::300, 1] += 10
     (found,) = measure((time_s, position))
-    assert found[AMPLITUDE] < 0.15
+    assert abs(found[AMPLITUDE]) < 0.15
 
 
 def test_gaps_and_dropped_frames_leave_a_tremor_in_its_band():
@@ -87,3 +87,9 @@ def test_a_tremor_that_sets_in_shows_in_its_bin_and_in_the_whole():
 @pytest.mark.parametrize("steps", [1, 2, 29])
 def test_under_a_second_gives_nothing(steps):
     assert measure(shake(seconds=steps / 30)) == [{}]
+
+
+def test_the_noise_of_a_short_recording_does_not_raise_the_amplitude():
+    found = measure(*(shake(0, seconds=4, seed=seed) for seed in range(200)))
+    amplitudes = np.array([own[AMPLITUDE] for own in found])
+    assert abs(amplitudes.mean()) < 0.25 * amplitudes.std()
