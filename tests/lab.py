@@ -9,6 +9,7 @@ import numpy as np
 import yaml
 
 import ethosplat as package
+from ethosplat.store.schema import STORES
 
 BRIEF = {
     "masks": {"keyframes": 4, "iterations": 200},
@@ -74,10 +75,13 @@ def shards(folder):
     return {name: date for name, date in found.items() if re.fullmatch(chunked, name)}
 
 
-def assert_same_results(folder, reference, tolerance=0.0):
+def assert_same_results(folder, reference, tolerance=0.0, unmade=()):
     """Compare two recordings' stores. The tolerance is a share of each variable's range."""
     ours, theirs = package.open(folder), package.open(reference)
-    assert set(ours) == set(theirs) - {"keypoints", "keypoint_confidence"}
+    lacking = {name for store in ("keypoints", *unmade) for name in STORES[store]}
+    assert set(ours) == set(theirs) - lacking
     for name in ours:
         a, b = (np.asarray(dataset[name], float) for dataset in (ours, theirs))
-        np.testing.assert_allclose(a, b, 0, tolerance * np.nanmax(np.abs(b)), err_msg=name)
+        np.testing.assert_allclose(
+            a, b, 0, tolerance * np.nanmax(np.abs(b), initial=0), err_msg=name
+        )

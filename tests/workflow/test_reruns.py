@@ -240,4 +240,6 @@ def test_a_copied_model_gives_its_own_results_in_another_project(data, project, 
     model = dates(tmp_path / "results/models")
     ethosplat("run", "-d", tmp_path, "results/day/behavior.csv", "--cores", 2)
     assert dates(tmp_path / "results/models") == model
-    assert_same_results(tmp_path / "results/day", project / "results/mouse1", 0.01)
+    assert_same_results(
+        tmp_path / "results/day", project / "results/mouse1", 0.01, ("kinematics", "gait")
+    )
