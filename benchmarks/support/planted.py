@@ -7,6 +7,8 @@ import pandas as pd
 
 from ethosplat.compare.frames import compare_groups
 from ethosplat.measurements import gait, posture, tremor
+from ethosplat.measurements.table import measure_cohort
+from ethosplat.project.plan import Plan
 from ethosplat.synthetic.motion import STRIDE_MM
 
 from . import mutants
@@ -70,10 +72,12 @@ def score_effects(project: Path) -> dict[str, float]:
 
 def score_nuisances(project: Path) -> dict[str, float]:
     """Name all measures that claim to ignore size and coat as primary, which is the harder test."""
-    figures = {}
+    figures, known = {}, set(measure_cohort(Plan.of_last_run(project)).whole.columns)
     for column in ("size", "coat"):
-        tests = _tests(project, column, SIZE_FREE)
-        print(tests[tests["primary"]][["difference", "g", "p", "p_all_columns"]].round(3))
+        tests = _tests(project, column, SIZE_FREE & known)
+        print(
+            tests[tests["primary"]][["difference", "g", "p", "p_all_columns"]].round(3).to_string()
+        )
         print(f"{column}, in the others:", *_found(tests[~tests["primary"]]), sep="\n  ")
         figures[f"{column}_findings"] = tests["finding"].sum()
         figures[f"{column}_least_p"] = tests[tests["primary"]]["p_all_columns"].min()
