@@ -6,6 +6,7 @@ Half of each group is black, and half white. The model and the classifier learn 
 mice, and one more is filmed for longer, for the neural signals.
 """
 
+import shutil
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, replace
 from functools import partial
@@ -43,10 +44,14 @@ GROUPS = {
     for k, group in enumerate(["control", *EFFECTS, "large"])
 }
 EVERYONE = range(1, GROUPS["large"].stop)
+SECOND = range(EVERYONE.stop, EVERYONE.stop + 2 * GROUP_SIZE)
+"""Other controls and hunched mice, which make a second study."""
 
 
 def group_of(index: int) -> str:
     """Return an animal's group, which is empty for the teachers and the long recording."""
+    if index in SECOND:
+        return ("control", "hunch")[SECOND.index(index) // GROUP_SIZE]
     return next((group for group, members in GROUPS.items() if index in members), "")
 
 
@@ -61,9 +66,10 @@ def phenotype(index: int) -> Phenotype:
         return HEALTHY
     scores = norm.ppf((np.arange(GROUP_SIZE) + 0.5) / GROUP_SIZE)
     scores /= scores.std(ddof=1)
-    rng, values = np.random.default_rng([SEED, 0, GROUPS[group].start]), asdict(HEALTHY)
+    place = (index - LONG - 1) % GROUP_SIZE
+    rng, values = np.random.default_rng([SEED, 0, index - place]), asdict(HEALTHY)
     for name, (field, effect) in EFFECTS.items():
-        own = rng.permutation(scores)[GROUPS[group].index(index)]
+        own = rng.permutation(scores)[place]
         values[field] += effect * ((name == group) + own / 3)
     return Phenotype(**values | {"tremor_mm": abs(values["tremor_mm"])})
 
@@ -108,7 +114,7 @@ def write(project: Path, animals: range = EVERYONE) -> Path:
     config = {
         "rigs": {"arena": {"calibration": "synthetic/calibration.toml", "units": "mm"}},
         "model": {"recordings": [f"mouse{index}" for index in TEACHERS]},
-        "keypoints": {"detect": True},
+        "keypoints": {"detect": animals != SECOND},
     }
     return projects.write(project, config, rows)
 
@@ -117,3 +123,12 @@ def run(project: Path) -> Path:
     """Make all that is measured, and none of the report's pictures."""
     made = "behavior.csv", "kinematics.zarr/zarr.json", "strides.csv", "shapes.npz", "floor.png"
     return projects.run(write(project), *(f"results/mouse{k}/{f}" for k in EVERYONE for f in made))
+
+
+def run_second(first: Path) -> Path:
+    """Make the second study's shapes beside the first, with that one's model and no keypoints."""
+    project = write(first.with_name(f"{first.name}-second"), SECOND)
+    if not (project / "results/models").exists():
+        shutil.copytree(first / "results/models", project / "results/models")
+    made = "behavior.csv", "kinematics.zarr/zarr.json", "strides.csv", "shapes.npz"
+    return projects.run(project, *(f"results/mouse{k}/{f}" for k in SECOND for f in made))
