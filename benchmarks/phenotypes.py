@@ -21,10 +21,18 @@ from support import (
     whole_posture,
 )
 
+
+def second_study(first: Path) -> dict[str, float]:
+    """Test the whole posture of other hunched mice, since one study of eight is partly luck."""
+    figures = whole_posture.score(mutants.run_second(first))
+    return {key.replace("whole", "second"): value for key, value in figures.items()}
+
+
 PARTS: dict[str, Callable[[Path], dict]] = {
     "effects": planted.score_effects,
     "nuisances": planted.score_nuisances,
     "whole": whole_posture.score,
+    "second": second_study,
     "posture": postures.score_posture,
     "gait": footfalls.score_gait,
     "place": place.score,

@@ -95,7 +95,8 @@ def _compare(recording: Recording, truth: dict, rng: np.random.Generator) -> dic
         for key, own in (("investigation", animal), ("investigation_by_heading", baseline)):
             found[key].append((own.inside[name] == 1).sum())
             found[f"both_{key}"].append((true & (own.inside[name] == 1)).sum())
-    found["true_distance"].append(np.abs(np.diff(center)).sum())
+    # A tremor at a third of the frame rate is no way traveled, and three steps' mean removes it.
+    found["true_distance"].append(np.abs(center[3:] - center[:-3]).sum() / 3)
     for condition, trail in _conditions(plain.trail, rng).items():
         for key, value in _traveled(recording, zones[: len(ZONES)], trail).items():
             found[key + condition].append(value)
