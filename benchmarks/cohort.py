@@ -35,8 +35,10 @@ def enlarge(source: Project, project: Project) -> Plan:
     for number in range(RECORDINGS):
         name, old = f"day{number + 1}", study.NAMES[number % len(study.NAMES)]
         folder, origin = project.folder(name), source.folder(old)
-        shutil.copytree(origin, folder, ignore=shutil.ignore_patterns("*.zarr", "*.csv"))
-        for kind in ("masks", "track", "body", "embedding", "behavior"):
+        shutil.copytree(
+            origin, folder, ignore=shutil.ignore_patterns("*.zarr", "track.csv", "behavior.csv")
+        )
+        for kind in ("masks", "track", "body", "embedding", "behavior", "kinematics", "gait"):
             store, rows = Store(origin / f"{kind}.zarr"), np.arange(STEPS) // 2 % study.STEPS
             keys = ["shape_summary"] if kind == "masks" else store.names
             arrays = {key: store.read(key)[rows] for key in keys}

@@ -117,7 +117,13 @@ def test_bins_of_a_steady_clock_have_equal_steps(fps, start, bin_s):
 
 
 def test_the_usual_bin_is_a_round_length_and_too_many_are_refused():
-    assert [bin_length(None, [5, s]) for s in (40, 599.9, 1800.1, 3600)] == [5, 60, 300, 300]
+    assert [bin_length(None, [5, s, s, 2 * s]) for s in (40, 599.9, 1800.1, 3600)] == [
+        5,
+        60,
+        300,
+        300,
+    ]
+    assert bin_length(None, [20, 20, 180]) == 5 and bin_length(None, [20, 20, 1800]) == 10
     for length in (1, 0, -5, np.nan):
         with pytest.raises(InputError, match="Make them 9 s or longer"):
             bin_length(length, [1800])

@@ -10,7 +10,7 @@ from ethosplat.project.section import Section
 
 MAX_BINS = 200  # in a recording
 _ROUND_S = (5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400)
-_USUAL_BINS = 12  # at most, in the longest recording
+_USUAL_BINS = 12  # at most, in the median recording
 _WHOLE = 0.95  # of a bin, which the last one must last. A shorter one's counts would seem low.
 
 
@@ -19,14 +19,16 @@ class MeasuresConfig(Section):
 
     bin_s: float | None = Field(default=None, ge=1, le=1_000_000)
     """The length of a time bin, in seconds. If left out, it is the shortest round length that
-    gives the longest recording at most twelve bins."""
+    gives the median recording at most twelve bins."""
 
 
 def bin_length(given_s: float | None, lengths_s: Iterable[float]) -> float:
     """Return the length of the bins for recordings of these lengths."""
-    longest = max(lengths_s, default=0)
+    lengths = list(lengths_s) or [0]
+    usual, longest = float(np.median(lengths)), max(lengths)
     if given_s is None:
-        return next((s for s in _ROUND_S if _count(longest, s) <= _USUAL_BINS), _ROUND_S[-1])
+        allowed = (s for s in _ROUND_S if _count(longest, s) <= MAX_BINS)
+        return next((s for s in allowed if _count(usual, s) <= _USUAL_BINS), _ROUND_S[-1])
     if not (np.isfinite(given_s) and given_s > 0) or _count(longest, given_s) > MAX_BINS:
         raise InputError(
             f"Time bins of {given_s:g} s do not suit a recording of {longest:,.0f} s, which may "

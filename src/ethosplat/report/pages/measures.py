@@ -24,7 +24,11 @@ def describe_measures(plan: Plan, measured: Measurements, folder: Path) -> dict[
         table = tidy_table(plan, measured, binned, wide=True)
         write_csv(folder / f"measures/{file}.csv", table)
     known = measured.bins.dropna(how="all")
-    splits = _splits(plan, list(measured.whole.index)) if len(known.index.unique("bin")) > 1 else {}
+    splits = (
+        _splits(plan, list(known.index.unique("recording")))
+        if len(known.index.unique("bin")) > 1
+        else {}
+    )
     return {
         "count": len(measured.whole.columns),
         "bin_s": measured.bin_s,
