@@ -34,7 +34,7 @@ from ethosplat.project.groups import cells_of, design_problems, nuisance_problem
 from ethosplat.project.labeling import placed
 from ethosplat.project.loading import read_document, validate
 from ethosplat.project.manifests import last_manifest
-from ethosplat.project.motif_names import read_motif_names
+from ethosplat.project.motif_names import MotifNames, read_motif_names
 from ethosplat.project.own_measures import read_own_measures
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
@@ -91,12 +91,10 @@ def check_project(
     findings = Findings()
     config, rigs = _read_config(project, overrides, findings)
     entries, fixes = _read_tables(project, findings)
-    motif_names = findings.attempt(lambda: read_motif_names(project.motif_names), {})
-    own = (
-        findings.attempt(lambda: read_own_measures(project.own_measures, entries), {})
-        if entries
-        else {}
-    )
+    motif_names = findings.attempt(lambda: read_motif_names(project.motif_names), MotifNames())
+    own: dict[str, dict[str, float]] = {}
+    if entries:
+        own = findings.attempt(partial(read_own_measures, project.own_measures, entries), own)
     zones, problems = check_zones(project, rigs, {entry.name: entry.rig for entry in entries})
     findings.fatal += problems
     used = {name: rig for name, rig in rigs.items() if rig and name in {e.rig for e in entries}}
@@ -178,14 +176,14 @@ def check_project(
         )
         check_signals(plan, write)
         findings.fatal += [] if is_trained(project, config) else nuisance_problems(plan)
-        unknown = design_problems(config.comparisons, cells_of(plan), "comparisons.")
-        findings.fatal += [f"{project.config}: {problem}" for problem in unknown]
+        problems = design_problems(config.comparisons, cells_of(plan), "comparisons.")
+        findings.fatal += [f"{project.config}: {problem}" for problem in problems]
         findings.attempt(lambda: findings.fatal.extend(skin_problems(plan)), None)
         if config.measures.bin_s:  # Pauses in the filming have bins too.
             lengths_s = (
                 seconds_covered(step_times(r)[r.start :], r.fps) for r in recordings.values()
             )
-            findings.attempt(partial(bin_length, config.measures.bin_s, lengths_s), 0)
+            findings.attempt(partial(bin_length, config.measures.bin_s, lengths_s), 0.0)
         findings.plan = None if findings.fatal else plan
     return findings
 

@@ -70,7 +70,7 @@ def sample_shapes(track: Store, splats: Store) -> Shapes:
         means, opacities = (splats.read(k, slice(row, row + 1))[0] for k in ("means", "opacities"))
         return means, without_implant(means, opacities, voxel_mm, implant), heights[row]
 
-    return fit_shapes(rows, map(bare, rows), voxel_mm)
+    return fit_shapes(rows, map(bare, rows.tolist()), voxel_mm)
 
 
 def fit_shapes(

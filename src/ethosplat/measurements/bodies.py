@@ -26,9 +26,9 @@ def morphology_measures(plan: Plan, spans: Spans) -> Values:
     """Return the `body_measures` of each span, if the project has morphology."""
     if not plan.config.morphology.enabled:
         return {}
+    recordings = (plan.recordings[name] for name in spans)
     return {
-        name: _of_spans(*map(plan.recordings[name].open, ("morphology", "body")), rows)
-        for name, rows in spans.items()
+        r.name: _of_spans(r.open("morphology"), r.open("body"), spans[r.name]) for r in recordings
     }
 
 

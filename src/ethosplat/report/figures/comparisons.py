@@ -136,7 +136,7 @@ def plot_comparison(comparison: Comparison, measures: Sequence[Key], path: Path)
         axes.yaxis.set_label_coords(0, 0)
     if len(families) == 1:
         middle = 1 - (top + above + (size[1] - top - height + _AXES_IN) / 2) / size[1]
-        figure.supylabel(wrapped(*families, 26), size=9, x=0.05 / size[0], y=middle)
+        figure.supylabel(wrapped(min(families), 26), size=9, x=0.05 / size[0], y=middle)
     if legend:
         marks = [Line2D([], [], marker="o", color=color) for color in layout.colors]
         figure.legend(marks, legend, loc="upper left", ncols=across, frameon=False)

@@ -109,7 +109,7 @@ def _scale_bar(axes: Axes, extent: float) -> None:
     length = 10.0 ** np.floor(np.log10(extent / 2))
     middle, low = np.mean(axes.get_xlim()), -0.03 * extent
     axes.plot([middle - length, middle], [low, low], color="black", solid_capstyle="butt")
-    axes.text(middle, low, f" {length:g} mm", size=8, va="center")
+    axes.text(float(middle), low, f" {length:g} mm", size=8, va="center")
 
 
 def _draw_map(axes: Axes, view: _View, found: ShapeDifference, colors: ScalarMappable) -> None:
