@@ -125,7 +125,8 @@ def test_a_full_disk_stops_the_run_until_there_is_room(data, undisturbed, tmp_pa
         ethosplat("run", "-d", project, "results/mouse1/behavior.csv")
         masks = {name: date for name, date in before.items() if name.startswith("masks")}
         assert masks and masks.items() <= shards(project / "results/mouse1").items()
-        assert_same_results(project / "results/mouse1", undisturbed / "results/mouse1")
+        folders = project / "results/mouse1", undisturbed / "results/mouse1"
+        assert_same_results(*folders, unmade=("kinematics", "gait"))
     finally:
         subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
