@@ -1,6 +1,6 @@
 """Planted phenotypes, cages, zones and neural signals, on synthetic mice through the pipeline.
 
-`support/mutants.py` describes the study, which takes about an hour to film and run, and is kept.
+`support/mutants.py` describes the study, which takes about an hour and a half to film and run, and is kept.
 Name some parts to score only those. The part `ages` needs only the real `avatar_mice`.
 """
 
@@ -25,7 +25,9 @@ from support import (
 def second_study(first: Path) -> dict[str, float]:
     """Test the whole posture of other hunched mice, since one study of eight is partly luck."""
     figures = whole_posture.score(mutants.run_second(first))
-    return {key.replace("whole", "second"): value for key, value in figures.items()}
+    return {
+        key.replace("whole", "second"): value for key, value in figures.items() if "hunch" in key
+    }
 
 
 PARTS: dict[str, Callable[[Path], dict]] = {
