@@ -15,9 +15,10 @@ from scipy import ndimage
 
 from ethosplat.compare.shape_difference import MARKED, ShapeDifference
 from ethosplat.kinematics.tube import STATIONS, unit
+from ethosplat.report.figures.colors import GROUP_COLORS
 from ethosplat.report.figures.plots import STYLE, wrapped
 
-_COLORS = ("#0072b2", "#d55e00")  # of the groups, as in the other charts
+_COLORS = GROUP_COLORS[:2]
 _SOFT = "#5b6674"
 _FINER = 3  # faces drawn between two places of the skin
 _DOME = np.radians([20, 40, 65, 90])  # the latitudes of the rings that close an end of the tube
