@@ -15,7 +15,7 @@ from ethosplat.project.config import Config
 from ethosplat.project.footage import Footage, step_count
 from ethosplat.project.neural import SignalFiles
 from ethosplat.project.paths import Project
-from ethosplat.project.prompts import Fix
+from ethosplat.project.prompts import Click, Fix
 from ethosplat.project.zones import Zone
 from ethosplat.rig.camera import Camera
 from ethosplat.store.arrays import Store, body_store
@@ -47,6 +47,13 @@ class Recording(BaseModel):
     offsets_from_sheet: bool | None = None
     chunk_steps: int
     fixes: list[Fix] = []
+    """In a group, those of all its members."""
+    together: str = ""
+    """The group that it was filmed in, if any."""
+    members: list[str] = []
+    """That group's recordings, with itself, in order of their names. The first holds its stores."""
+    clicks: list[Click] = []
+    """The pixels that say which of a group's animals it is."""
     notes: list[str] = []
     """What the check found that is worth knowing, and is no problem."""
     archived: bool = False

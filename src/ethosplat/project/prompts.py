@@ -56,3 +56,11 @@ class Fix(BaseModel):
         if not stored:
             return None
         return {"box": stored} if len(stored) == 4 else {"positive": [stored]}
+
+
+class Click(BaseModel):
+    """A pixel of one frame that lies on a recording's own animal, among those of its group."""
+
+    camera: str
+    step: int
+    pixel: Point

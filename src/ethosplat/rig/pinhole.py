@@ -10,6 +10,7 @@ from ethosplat.rig.camera import Camera
 BACKGROUND = 0
 ANIMAL = 1
 UNSEEN = 2  # It has no vote: it lay outside the sensor, or its whole view abstains.
+HIDDEN = 3  # Another animal shows there, and this one may lie behind it. It carves nothing away.
 
 
 def aim(

@@ -13,6 +13,7 @@ REASONS = (
     "implausible volume",
     "excluded",
     "second animal",
+    "identity in doubt",
 )
 (
     VALID,
@@ -22,6 +23,7 @@ REASONS = (
     IMPLAUSIBLE_VOLUME,
     EXCLUDED,
     SECOND_ANIMAL,
+    IDENTITY_IN_DOUBT,
 ) = range(len(REASONS))
 
 
@@ -44,7 +46,9 @@ _IMAGE = ("camera", "row", "column")
 # What users keep, by store.
 STORES = {
     "masks": {
-        "mask": Variable(_IMAGE, "uint8", "", "0 background, 1 animal, 2 outside the sensor"),
+        "mask": Variable(
+            _IMAGE, "uint8", "", "0 background, 1 animal, 2 outside the sensor, 3 hidden by another"
+        ),
         "crop_center": Variable(("xyz",), "float32", "mm", "world point that the crops face"),
         "viewmat": Variable(("camera", "row4", "column4"), "float32", "mm", "world to crop camera"),
         "intrinsics": Variable(("camera", "row3", "column3"), "float32", "px", "crop intrinsics"),
@@ -76,6 +80,9 @@ STORES = {
         "speed_mm_s": Variable((), "float32", "mm/s", "speed along the floor"),
         "hull_height_mm": Variable((), "float32", "mm", "the hull's top above the floor"),
         "hull_volume_mm3": Variable((), "float32", "mm3", "hull volume"),
+        "identity_confidence": Variable(
+            (), "float32", "", "probability that the body is this animal's, in a group"
+        ),
     },
     "splats": {
         "means": Variable(("gaussian", "xyz"), "float16", "mm", "centers in the body frame"),
@@ -146,6 +153,20 @@ STORES = {
         "bone_seen": Variable(("bone",), "bool", "", "whether the keypoint at its end was known"),
         "skeleton_error_mm": Variable((), "float32", "mm", "mean distance from the keypoints"),
     },
+}
+
+# A group's animals are followed in numbered slots, before it is known which animal is which.
+SLOT = "slot_"
+_SLOTTED = {name: v for name, v in STORES["masks"].items() if name != "other_bodies"}
+STORES["group"] = {SLOT + name: v._replace(dims=("slot", *v.dims)) for name, v in _SLOTTED.items()}
+STORES["group"] |= {
+    "chain": Variable(("slot", "ball", "xyzr"), "float32", "mm", "a chain of balls in each body"),
+    "chain_fit": Variable(("slot", "fit_term"), "float32", "", "how well that chain is pinned"),
+    "appearance": Variable(("slot", "appearance_term"), "float16", "", "its coat, for identities"),
+}
+STORES["identities"] = {
+    "member_slot": Variable(("member",), "int8", "", "the slot that holds each animal"),
+    "member_confidence": Variable(("member",), "float32", "", "probability that it does"),
 }
 
 # What a track calls these variables if it is from before the body was measured from its splats.

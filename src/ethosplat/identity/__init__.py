@@ -1,0 +1,1 @@
+"""Which of a group's bodies is which animal, and how sure that is."""

@@ -1,0 +1,1 @@
+"""Several animals in one arena: following each, and giving each its own masks."""

@@ -1,0 +1,1 @@
+"""What the animals of a group do with each other: distances, contact and pursuit."""
