@@ -1,7 +1,7 @@
 """The sheet's columns as facts about recordings."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from ethosplat.project.design import ComparisonsConfig
 from ethosplat.project.plan import Plan
@@ -12,6 +12,7 @@ _UNKNOWN = ("na", "n/a", "#n/a", "nan")
 _MAX_GROUPS = 8  # More different numbers than this are measurements.
 _CLUSTER = r"((home)?cage|litter)(id|no|nr|num|number|name|#)?"
 NAMING = ("animal", "rig")
+TOGETHER = "together"
 SIZE = "size"
 """A column that is measured from the animal, unless the sheet has one of that name."""
 
@@ -52,9 +53,49 @@ def unified(cells: Mapping[str, str], column: str) -> dict[str, str]:
 
 
 def cells_of(plan: Plan) -> Cells:
-    """Return every column that the sheet fills in, with `animal` and `rig`."""
+    """Return every column that the sheet fills in, with `animal`, `rig` and any `together`."""
     names = dict.fromkeys(k for notes in plan.annotations.values() for k in notes.metadata)
-    return {column: values_of(plan, column) for column in (*names, *NAMING)}
+    cells = {column: values_of(plan, column) for column in (*names, *NAMING)}
+    return cells | {TOGETHER: filmed} if (filmed := together_of(plan)) else cells
+
+
+def together_of(plan: Plan) -> dict[str, str]:
+    """Return the group that each member was filmed in, of excluded members too."""
+    return {name: own.together for own in plan.recordings.values() for name in own.members}
+
+
+def members_of(together: Mapping[str, str]) -> list[list[str]]:
+    """Turn each member's group into each group's members."""
+    members = dict[str, list[str]]()
+    for name, group in together.items():
+        members.setdefault(group, []).append(name)
+    return list(members.values())
+
+
+def linked(meetings: Iterable[Sequence[str]]) -> dict[str, str]:
+    """Name each one who meets after all whom it meets, directly or by way of others."""
+    sets = dict[str, set[str]]()
+    for meeting in meetings:
+        merged = set(meeting).union(*(sets.get(one, ()) for one in meeting))
+        sets |= dict.fromkeys(merged, merged)
+    titles = {id(own): " + ".join(sorted(own)) for own in sets.values()}
+    return {one: titles[id(own)] for one, own in sets.items()}
+
+
+def units_of(plan: Plan, names: Iterable[str] | None = None) -> dict[str, str]:
+    """Return by recording what is independent of the others: its animal, with all that it met.
+
+    With ``names``, only those recordings and their animals count, and are returned.
+    """
+    animals = values_of(plan, "animal")
+    own = animals if names is None else {name: animals[name] for name in names}
+    counted = set(own.values())
+    sets = linked(
+        [animals[name] for name in members if animals[name] in counted]
+        for members in members_of(together_of(plan))
+        if own.keys() & members
+    )
+    return {name: sets.get(animal, animal) for name, animal in own.items()}
 
 
 def is_cluster(column: str) -> bool:
