@@ -203,7 +203,7 @@ def check(device: torch.device) -> dict[str, Any]:
     """Compare every stage on ``device`` with the CPU path, and return the summary."""
     steps, cameras, iterations, repeats = _SIZES[device.type]
     torch.manual_seed(0)
-    views = ellipsoids.film(steps, cameras)
+    views = ellipsoids.partly_hidden(ellipsoids.film(steps, cameras))
     height = torch.full((steps,), ellipsoids.FLOOR_HEIGHT_MM)
     run = CrossCheck(device, repeats)
     hull = _check_carving(run, views)
@@ -229,7 +229,8 @@ def check_briefly(device: torch.device) -> dict[str, dict[str, Any]]:
     from ethosplat.splat.model import PRETRAINED, load_network  # The full check needs no stores.
 
     torch.manual_seed(0)
-    views, height = ellipsoids.film(2, 4), torch.full((2,), ellipsoids.FLOOR_HEIGHT_MM)
+    views = ellipsoids.partly_hidden(ellipsoids.film(2, 4))
+    height = torch.full((2,), ellipsoids.FLOOR_HEIGHT_MM)
     run, network = CrossCheck(device, 1), load_network(PRETRAINED, _CPU)
     hull = _check_carving(run, views)
     gaussians = _check_network(run, network, hull, height)

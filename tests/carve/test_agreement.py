@@ -3,7 +3,7 @@ import pytest
 from bodies import SIZE, silhouettes
 
 from ethosplat.carve.agreement import check_views
-from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN, UNSEEN
 from ethosplat.synthetic.animal import Mouse
 from ethosplat.track.shape import ShapeSummary, summarize
 
@@ -53,6 +53,30 @@ def test_a_reflection_lowers_agreement_but_adds_no_body(pose):
     consistency = check_views(masks, crop_cameras)
     assert consistency.agreement[0] < 0.7 < consistency.agreement[1:].min()
     assert np.linalg.norm(center(consistency, crop_cameras) - before) < 2
+
+
+def test_what_most_views_hide_stays_and_a_wholly_hidden_view_still_carves(pose):
+    crop_cameras, masks = silhouettes(pose)
+    whole = check_views(masks, crop_cameras)
+    masks[:4] *= HIDDEN
+    masks[4, :, SIZE // 2 :] *= HIDDEN
+    consistency = check_views(masks, crop_cameras)
+    assert consistency.used.all()
+    assert np.array_equal(consistency.occupied, whole.occupied)
+    assert consistency.agreement[5] == whole.agreement[5]
+    assert consistency.agreement.min() > 0.85
+
+
+def test_a_wrong_mask_is_outvoted_though_most_views_are_hidden(pose):
+    crop_cameras, masks = silhouettes(pose)
+    masks[:3] *= HIDDEN
+    masks[5, :, SIZE // 2 :] = BACKGROUND
+    assert np.flatnonzero(~check_views(masks, crop_cameras).used).tolist() == [5]
+
+
+def test_an_animal_that_no_view_shows_has_no_agreement(pose):
+    crop_cameras, masks = silhouettes(pose)
+    assert not check_views(masks * HIDDEN, crop_cameras).agreement.any()
 
 
 def test_what_a_camera_cannot_see_is_not_carved(pose):

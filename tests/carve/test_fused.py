@@ -10,6 +10,7 @@ from ethosplat.carve import batched, ellipsoids, fused, hull
 
 views = ellipsoids.film(2, 4, size=64)
 views.masks[0, 0, 30:] = views.masks[1, 2] = 2
+views.masks[0, 1:, 20:34] = 3
 views.viewmats[1, 0, 2, 3] = 20.0
 _, masks, matrices, _, needed = hull._inputs(views, ellipsoids.SCALE.voxel_mm)
 wanted = batched.occupy(masks, matrices, needed)

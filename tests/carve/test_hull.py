@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import ndimage, spatial
 
@@ -9,15 +9,16 @@ from ethosplat.carve import ellipsoids
 from ethosplat.carve.grid import BALL, EDGE_CAP, EDGE_STEPS, EDGES, SHAPE, SLOTS
 from ethosplat.carve.hull import Hull, carve, carve_batched
 from ethosplat.carve.views import Views
-from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN, UNSEEN
 
 VOXEL_MM = ellipsoids.SCALE.voxel_mm
 both_paths = pytest.mark.parametrize("path", [carve, carve_batched])
 
 
 def grown(mask):
-    touching = ndimage.binary_dilation(mask == ANIMAL, np.ones((3, 3)))
-    return np.where(touching & (mask == BACKGROUND), ANIMAL, mask)
+    mask = np.asarray(mask, int)
+    touching = [ndimage.binary_dilation(mask == v, np.ones((3, 3))) for v in (HIDDEN, ANIMAL)]
+    return np.select([mask != BACKGROUND, *touching], [mask, HIDDEN, ANIMAL], BACKGROUND)
 
 
 def look(views, indices, voxel_mm):
@@ -42,7 +43,7 @@ def reference(views, voxel_mm):
     indices = np.indices(SHAPE).reshape(3, -1).T
     votes = np.array([view[0] for view in look(views, indices, voxel_mm)])
     used = sum(bool((mask != UNSEEN).any()) for mask in views.masks[0])
-    animal = (votes == ANIMAL).sum(0)
+    animal = np.isin(votes, [ANIMAL, HIDDEN]).sum(0)
     solid = (~(votes == BACKGROUND).any(0) & (animal >= 2) & (animal >= used / 2)).reshape(SHAPE)
     return solid, np.argwhere(solid & ~ndimage.binary_erosion(solid))
 
@@ -59,6 +60,7 @@ def misplaced(hull, surface):
 @pytest.mark.slow
 @settings(derandomize=True, max_examples=5, deadline=None, database=None)
 @given(st.integers(0, 10_000), st.integers(3, 7))
+@example(1, 4)
 def test_both_paths_follow_the_rule_on_damaged_views(seed, cameras):
     rng = np.random.default_rng(seed)
     views = ellipsoids.film(1, cameras, size=96, seed=seed)
@@ -66,6 +68,9 @@ def test_both_paths_follow_the_rule_on_damaged_views(seed, cameras):
     for camera, value in enumerate([UNSEEN, ANIMAL, BACKGROUND]):
         row, column = rng.integers(25, 60, 2)
         views.masks[0, camera, row : row + 14, column : column + 9] = value
+    for camera in range(cameras * (seed % 2)):
+        row, column = rng.integers(38, 46, 2)
+        views.masks[0, camera, row : row + 20, column : column + 12] = HIDDEN
     views.intrinsics[0, 1, 0, 2] += rng.uniform(20, 50)
     views.masks[0, 1] = views.masks[0, 1].roll(int(views.intrinsics[0, 1, 0, 2]) - 48, 1)
     views.masks[0, 5:6] = UNSEEN
@@ -183,6 +188,27 @@ def test_the_rim_by_which_masks_grow_does_not_darken_the_coat(path):
     views.images[:] = 200 * views.masks[..., None]
     hull = path(views, VOXEL_MM)
     assert (hull.colors[hull.filled] > 190).float().mean() > 0.97
+
+
+@both_paths
+def test_a_hidden_pixel_counts_as_the_animal_in_all_but_color(path):
+    views = ellipsoids.film(1, 4, size=96)
+    views.images[:] = torch.tensor([10, 200, 90])
+    whole = path(views, VOXEL_MM)
+    behind = views.masks == ANIMAL
+    behind[:, 1:, :, :40] = behind[:, 1:, :, 56:] = False
+    views.images[behind], views.masks[behind] = torch.tensor([255, 0, 0]).byte(), HIDDEN
+    votes = [view[0] for view in look(views, whole.voxels[whole.filled].numpy(), VOXEL_MM)]
+    assert (np.array(votes) == HIDDEN).all(0).sum() > 300
+    for ours, theirs in zip(path(views, VOXEL_MM), whole, strict=True):
+        assert torch.equal(ours, theirs)
+
+
+def test_a_view_that_shows_only_another_animal_is_used():
+    views = ellipsoids.film(1, 3, size=16)
+    views.masks[0, :2] = UNSEEN
+    views.masks[0, 0, 8:] = HIDDEN
+    assert views.used.tolist() == [[True, False, True]]
 
 
 def test_a_mouse_half_outside_one_sensor_is_not_cut():

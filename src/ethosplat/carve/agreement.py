@@ -7,7 +7,7 @@ from numba import njit
 
 from ethosplat.carve.footprints import footprint, project, summed_areas
 from ethosplat.carve.grid import NEAR
-from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN, UNSEEN
 
 CHECKING_VIEWS = 3  # the fewest of which each is checked by others that agree
 GRID = 56  # voxels along the crop's extent
@@ -16,6 +16,7 @@ _CELLS = 48  # cells along a mask's side; fewer than GRID, so that a projected h
 _MAX_CUT = 0.12  # the share of the other views' masks that one view may carve away
 _MAX_AREA = 0.6  # of the crop. A larger mask is the floor or a wall.
 _MIN_SEEN = 0.1  # of the crop, which must lie inside the sensor
+_MIN_SHOWN = 24  # cells, a fifth of a mouse. Fewer say little of how a partly hidden view agrees.
 
 
 class ViewConsistency(NamedTuple):
@@ -27,7 +28,8 @@ class ViewConsistency(NamedTuple):
         (C,) Whether each view votes.
     agreement
         (C,) For a voting view, the share of its mask that the hull explains. For one that was
-        outvoted, the share of the others' masks that it would have left standing.
+        outvoted, the share of the others' masks that it would have left standing. Where another
+        animal hides nearly all of this one, it is the share of all views together.
     occupied
         (GRID, GRID, GRID) The voting views' hull, along the world's axes.
     """
@@ -86,12 +88,14 @@ def check_views(masks: np.ndarray, cameras: CropCameras) -> ViewConsistency:
     """Let the views outvote those whose masks (C, S, S) are absurd or miss part of the animal.
 
     A mask that takes in too much, such as a reflection, carves nothing wrongly. It still votes,
-    and its agreement is low.
+    and its agreement is low. A view whose animal is wholly hidden votes too: it still rules out
+    its background.
     """
     pixels = masks[0].size
     area = np.array([np.count_nonzero(mask == ANIMAL) for mask in masks]) / pixels
     seen = np.array([np.count_nonzero(mask != UNSEEN) for mask in masks]) / pixels
-    used = (area > 0) & (area < _MAX_AREA) & (seen > _MIN_SEEN)
+    hidden = masks.max((1, 2)) == HIDDEN
+    used = ((area > 0) | hidden) & (area < _MAX_AREA) & (seen > _MIN_SEEN)
     agreement = np.zeros(len(masks))
     while True:
         shares, occupied = coverage(masks, used, cameras)
@@ -152,7 +156,7 @@ def _coverage(
             rows[view] = -1
             if depth > NEAR and 0 <= u < size and 0 <= v < size:
                 value = masks[view, int(v), int(u)]
-                if value == ANIMAL:
+                if value & ANIMAL:  # or HIDDEN
                     votes += 1
                     rows[view], columns[view] = int(v) * _CELLS // size, int(u) * _CELLS // size
                 elif value == BACKGROUND:
@@ -164,16 +168,26 @@ def _coverage(
             for view in views:
                 if rows[view] >= 0:
                     drawn[view, rows[view], columns[view], objector] = True
+    return _shares(masks, drawn, views), occupied
 
-    shares = np.zeros((count, count + 1))
+
+@njit(cache=True, fastmath=True, nogil=True)
+def _shares(masks: np.ndarray, drawn: np.ndarray, views: np.ndarray) -> np.ndarray:
+    """Return `coverage`'s shares, given the cells that each hull covers in each view."""
+    count, size = masks.shape[0], masks.shape[1]
+    shares, areas, hidden = np.zeros((count, count + 1)), np.zeros(count), np.zeros(count)
     for view in views:
-        area = 0
         for row, column in np.ndindex(_CELLS, _CELLS):
             v, u = (2 * row + 1) * size // (2 * _CELLS), (2 * column + 1) * size // (2 * _CELLS)
+            hidden[view] += masks[view, v, u] == HIDDEN
             if masks[view, v, u] == ANIMAL and _thick(masks[view], v, u):
-                area += 1
+                areas[view] += 1
                 cell = drawn[view, row, column]
                 for left_out in range(count + 1):
                     shares[view, left_out] += cell[left_out] or cell[count]
-        shares[view] /= max(area, 1)
-    return shares, occupied
+    overall = shares.sum(0) / max(areas.sum(), 1)
+    for view in views:
+        borrowed = min(hidden[view], max(_MIN_SHOWN - areas[view], 0))
+        shares[view] += borrowed * overall
+        shares[view] /= max(areas[view] + borrowed, 1)
+    return shares

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from ethosplat.carve import grid
 from ethosplat.carve.grid import DEPTH_CELLS, EDGE_CAP, EDGES, NEAR, SHAPE, SLOTS
-from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN, UNSEEN
 
 
 def carve(
@@ -51,7 +51,7 @@ def occupy(masks: Tensor, matrices: Tensor, needed: Tensor) -> Tensor:
         a, b, c, d = matrix[..., None, None, None].unbind(2)
         points = a * x[:, None, None] + b * y[:, None] + (c * z + d)
         vote = _look_up(mask, points.flatten(2))[0]
-        votes += vote == ANIMAL
+        votes += vote & ANIMAL  # or HIDDEN
         vetoed |= vote == BACKGROUND
     return ((votes >= needed[:, None]) & ~vetoed).view(-1, *SHAPE)
 
@@ -101,7 +101,7 @@ def _paint(
     height, width = masks.shape[-2:]
     points = matrices[..., :3] @ voxels.float().mT[:, None] + matrices[..., 3:]
     votes, row, column = _look_up(masks, points)
-    blind = (votes != ANIMAL) | ~filled[:, None]
+    blind, hidden = (votes & ANIMAL == 0) | ~filled[:, None], votes == HIDDEN
     depth = points[:, :, 2]
 
     cell = row * DEPTH_CELLS // height * DEPTH_CELLS + column * DEPTH_CELLS // width
@@ -110,12 +110,17 @@ def _paint(
     pixels = _edge_pixels(masks, row, column)
     edge = (pixels * depth / focals[..., None]).clamp(max=EDGE_CAP)
     weight = edge.where(pixels > 1.5, grid.RIM_WEIGHT) / (1 + behind**4)
-    weight = F.normalize(weight.masked_fill(blind, 0), 1, dim=1, eps=1e-20)
+    weight = weight.masked_fill(blind | hidden, 0)
+    colored = weight.sum(1) >= grid.FAINT_WEIGHT
+    weight = F.normalize(weight, 1, dim=1, eps=1e-20)
 
     pixel = (row * width + column)[..., None].expand(-1, -1, -1, 3)
     samples = images.flatten(2, 3).gather(2, pixel).float()
     colors = (weight[..., None] * samples).sum(1)
     spread = (weight * (samples - colors[:, None]).square().mean(-1)).sum(1).sqrt()
+    coat = (colors * colored[..., None]).sum(1) / colored.sum(1, keepdim=True).clamp(min=1)
+    covered = hidden.any(1) & ~colored
+    colors, spread = coat[:, None].where(covered[..., None], colors), spread.masked_fill(covered, 0)
     distances = F.pad(edge.masked_fill(blind, EDGE_CAP).mT, (0, EDGES), value=EDGE_CAP)
     edges = distances.topk(EDGES, largest=False).values * grid.EDGE_STEPS
 

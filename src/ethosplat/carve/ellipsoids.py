@@ -5,7 +5,7 @@ import torch
 
 from ethosplat.carve.scale import Scale
 from ethosplat.carve.views import Views
-from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, facing
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN, facing
 
 SCALE = Scale(volume_mm3=27_000.0, extent_mm=150.0)
 FLOOR_HEIGHT_MM = 16.0
@@ -54,6 +54,15 @@ def film(steps: int, cameras: int, size: int = 192, seed: int = 0) -> Views:
         torch.from_numpy(viewmats).float(),
         torch.from_numpy(intrinsics).float().repeat(steps, cameras, 1, 1),
     )
+
+
+def partly_hidden(views: Views) -> Views:
+    """Cover the middle of every second step's body with another animal, in every view."""
+    images, masks = views.images.clone(), views.masks.clone()
+    side = masks.shape[-1]
+    middle = np.s_[1::2, :, side * 3 // 8 : side * 5 // 8, side * 7 // 16 : side * 9 // 16]
+    images[middle], masks[middle] = 0, HIDDEN
+    return views._replace(images=images, masks=masks)
 
 
 def _hit(origin: np.ndarray, rays: np.ndarray) -> np.ndarray:

@@ -27,7 +27,10 @@ def project(matrices: Array, view: int, x: int, y: int, z: int) -> tuple[float, 
 
 @njit(cache=True)
 def summed_areas(masks: Array) -> Array:
-    """Count the pixels above and left of each corner: background in the low half, animal above."""
+    """Count the pixels above and left of each corner: background in the low half, animal above.
+
+    A hidden pixel counts as the animal, whose bit it has.
+    """
     views, height, width = masks.shape
     sums = np.zeros((views, height + 1, width + 1), np.int64)
     for view in range(views):
@@ -35,7 +38,7 @@ def summed_areas(masks: Array) -> Array:
             total = 0
             for column in range(width):
                 value = masks[view, row, column]
-                total += (value == BACKGROUND) + (np.int64(value == ANIMAL) << 32)
+                total += (value == BACKGROUND) + (np.int64(value & ANIMAL) << 32)
                 sums[view, row + 1, column + 1] = sums[view, row, column + 1] + total
     return sums
 

@@ -60,7 +60,7 @@ def vote(
         seen = (depth > NEAR) & (u >= 0) & (u < width) & (v >= 0) & (v < height)
         pixel = ((step * VIEWS + view) * height + v.to(tl.int32)) * width + u.to(tl.int32)
         value = tl.load(masks + pixel, mask=seen, other=UNSEEN)
-        votes += (value == ANIMAL).to(tl.int32)
+        votes += (value & ANIMAL).to(tl.int32)  # or HIDDEN
         vetoes += (value == BACKGROUND).to(tl.int32)
     occupied = (votes >= tl.load(needed + step)) & (vetoes == 0)
     tl.store(solid + step * tl.num_programs(0) * BLOCK + index, occupied.to(tl.uint8))

@@ -12,6 +12,7 @@ EDGE_REACH = 1 / 8  # of the crop's width, just over EDGE_CAP: how far an edge i
 DEPTH_CELLS = 48  # along the side of a view's depth buffer, each a little over two voxels wide
 OCCLUSION_DEPTH = 3.0  # voxels behind the nearest one, at which a view's color counts half
 RIM_WEIGHT = 1e-4  # of the color of pixels by which a mask was grown, which don't show the animal
+FAINT_WEIGHT = 0.01  # of all of a voxel's colors: less comes from rims, or through the whole body
 CHORDS = 10  # numbers that describe the lines of sight through a voxel
 CHORD_CAP = 48.0  # voxels: the longest half of a chord that is told apart, and the most of a cell
 RIM = 4.0  # voxels from a silhouette's edge, over which a line of sight ceases to graze the hull

@@ -3,6 +3,9 @@
 A camera that can't see a voxel doesn't vote on it. A voxel is occupied if no view sees background
 there, and at least two views, and at least half of the used views, see the animal. Masks are
 first grown by one pixel, so that a slight error in one view does not cut off a paw or the tail.
+
+A HIDDEN pixel shows another animal, behind which this one may lie. It counts as the animal in all
+but color, and for that its value has ANIMAL's bit.
 """
 
 from __future__ import annotations
@@ -36,7 +39,8 @@ class Hull(NamedTuple):
         (B, N, 4) int8: how many voxels of the `BALL` around each are occupied, and the sum of
         their offsets, which points inward.
     colors
-        (B, N, 3) uint8: the views' mean, in which occluded and grazing views count less.
+        (B, N, 3) uint8: the views' mean, in which occluded and grazing views count less. A
+        voxel that another animal hides from every view that faces it has the body's mean color.
     spread
         (B, N) uint8: the standard deviation of the views' colors about that mean.
     edges
@@ -113,10 +117,14 @@ def _view_axes(views: Views) -> Tensor:
 
 
 def _grown(masks: Tensor) -> Tensor:
-    """Turn background pixels that touch the animal, at a corner too, into animal."""
-    animal = F.pad(masks & ANIMAL, (1,) * 4)
+    """Turn background pixels that touch the animal, at a corner too, into animal.
+
+    Those that touch a hidden pixel become hidden.
+    """
+    animal = F.pad(masks * (masks & ANIMAL), (1,) * 4)
     animal = animal[..., :-2, :] | animal[..., 1:-1, :] | animal[..., 2:, :]
-    return torch.maximum(masks, animal[..., :-2] | animal[..., 1:-1] | animal[..., 2:])
+    animal = animal[..., :-2] | animal[..., 1:-1] | animal[..., 2:]
+    return animal.mul_(masks.clamp(max=1) ^ 1).add_(masks)
 
 
 def _inputs(views: Views, voxel_mm: float) -> tuple[Tensor, ...]:

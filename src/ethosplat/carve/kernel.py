@@ -10,7 +10,7 @@ from numba import njit, prange
 from ethosplat.carve import grid
 from ethosplat.carve.footprints import footprint, project, summed_areas
 from ethosplat.carve.grid import CHORDS, DEPTH_CELLS, EDGE_CAP, EDGES, NEAR, SHAPE, SLOTS
-from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN, UNSEEN
 
 Array = np.ndarray
 
@@ -83,7 +83,7 @@ def _occupy(masks: Array, matrices: Array, needed: int) -> tuple[Array, Array]:
                             if vote == BACKGROUND:
                                 votes = 0
                                 break
-                            votes += vote == ANIMAL
+                            votes += vote & ANIMAL  # or HIDDEN
                         solid[x + _BORDER, y + _BORDER, z + _BORDER] = votes >= needed
     return solid, columns
 
@@ -133,6 +133,22 @@ def _column_gaps(mask: Array, reach: int) -> Array:
     return gaps
 
 
+@njit(cache=True)
+def _fill_with_coat(moments: Array, hidden: Array) -> None:
+    """Give the body's mean color to the ``hidden`` voxels that no view colors."""
+    coat, colored = np.zeros(5), 0
+    for i in range(len(moments)):
+        if moments[i, 4] >= grid.FAINT_WEIGHT:
+            colored += 1
+            for channel in range(3):
+                coat[channel] += moments[i, channel] / moments[i, 4]
+    coat[4] = max(colored, 1)
+    for i in range(len(moments)):
+        if hidden[i] and moments[i, 4] < grid.FAINT_WEIGHT:
+            for k in range(5):
+                moments[i, k] = coat[k]
+
+
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _paint(
     images: Array, masks: Array, matrices: Array, focals: Array, voxels: Array
@@ -145,13 +161,14 @@ def _paint(
     chords = np.zeros((count, CHORDS), np.float32)
     chords[:, :2] = grid.CHORD_CAP
     pixels, depths = np.empty((count, 3), np.int64), np.empty(count, np.float32)
+    hidden = np.zeros(count, np.bool_)
     for view in range(views):
         nearest = np.full(DEPTH_CELLS * DEPTH_CELLS, 1e30, np.float32)
         farthest, sharing = np.zeros_like(nearest), np.zeros_like(nearest)
         for i in range(count):
             u, v, depths[i] = project(matrices, view, voxels[i, 0], voxels[i, 1], voxels[i, 2])
             cell = -1
-            if _vote(masks, view, u, v, depths[i]) == ANIMAL:
+            if _vote(masks, view, u, v, depths[i]) & ANIMAL:  # or HIDDEN
                 cell = int(v) * DEPTH_CELLS // height * DEPTH_CELLS + int(u) * DEPTH_CELLS // width
                 nearest[cell] = min(nearest[cell], depths[i])
                 farthest[cell], sharing[cell] = max(farthest[cell], depths[i]), sharing[cell] + 1
@@ -170,6 +187,8 @@ def _paint(
             edge = min(np.sqrt(best) * depths[i] / focals[view], EDGE_CAP)
             weight = edge if best > 2 else grid.RIM_WEIGHT
             weight /= 1 + ((depths[i] - nearest[cell]) / grid.OCCLUSION_DEPTH) ** 4
+            if masks[view, row, column] == HIDDEN:
+                weight, hidden[i] = 0.0, True
             for channel in range(3):
                 value = np.float64(images[view, row, column, channel])
                 moments[i, channel] += weight * value
@@ -185,6 +204,8 @@ def _paint(
                 chords[i, 7 + axis] += to_middle * matrices[view, 2, axis]
             for k in range(EDGES):
                 edges[i, k], edge = min(edges[i, k], edge), max(edges[i, k], edge)
+    if hidden.any():
+        _fill_with_coat(moments, hidden)
     return moments, edges, chords
 
 

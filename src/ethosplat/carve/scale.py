@@ -77,11 +77,11 @@ def bulk(volume_mm3: float, masks: np.ndarray, extent_mm: float) -> float:
     """Return a hull's volume, or what it would be with more than two views.
 
     Two views' hull is up to three times as large, by how the animal stands to them. The areas of
-    their ``masks`` (2, S, S) change far less.
+    their ``masks`` (2, S, S) change far less. What another animal hides counts as the animal.
     """
     if len(masks) != 2:
         return volume_mm3
-    return min(volume_mm3, float((masks == ANIMAL).mean() * extent_mm**2 / USUAL_AREA) ** 1.5)
+    return min(volume_mm3, float((masks & ANIMAL > 0).mean() * extent_mm**2 / USUAL_AREA) ** 1.5)
 
 
 def volume_and_radius(points: np.ndarray, spacing_mm: float) -> tuple[float, float]:

@@ -20,7 +20,8 @@ class Views(NamedTuple):
     images
         (B, C, H, W, 3) uint8 RGB.
     masks
-        (B, C, H, W) uint8: BACKGROUND, ANIMAL or UNSEEN. A view that abstains is all UNSEEN.
+        (B, C, H, W) uint8: BACKGROUND, ANIMAL, UNSEEN or HIDDEN. A view that abstains is all
+        UNSEEN.
     viewmats
         (B, C, 4, 4) float32, body to camera, in mm.
     intrinsics
@@ -51,7 +52,8 @@ class Views(NamedTuple):
     @property
     def used(self) -> Tensor:
         """(B, C), whether each view votes."""
-        return self.masks.flatten(2).amin(2) < UNSEEN
+        pixels = self.masks.flatten(2)
+        return (pixels.amin(2) < UNSEEN) | (pixels.amax(2) > UNSEEN)
 
     def to(self, device: torch.device) -> Views:
         """Move to a device."""

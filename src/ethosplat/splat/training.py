@@ -18,7 +18,7 @@ from ethosplat.carve.views import Views
 from ethosplat.optimizer import Optimizer
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
-from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND
 from ethosplat.splat.network import SplatNetwork
 
 MIN_VIEWS = 2  # the fewest views that carve a hull
@@ -65,9 +65,10 @@ def loss(rgb: Tensor, alpha: Tensor, targets: Views) -> Tensor:
     """Return (1 - soft IoU) + 0.5 L1 for each view, (B, C), over the pixels that it sees.
 
     L1 sums the error of the premultiplied color, and divides by three times the mask's area.
-    Target images are black outside their masks.
+    Target images are black outside their masks. What another animal hides is not seen.
     """
-    seen, animal = ((targets.masks != UNSEEN).float(), (targets.masks == ANIMAL).float())
+    animal = (targets.masks == ANIMAL).float()
+    seen = animal + (targets.masks == BACKGROUND)
     area = animal.sum((2, 3))
     overlap = (alpha * animal).sum((2, 3))
     union = (alpha * seen).sum((2, 3)) + area - overlap
