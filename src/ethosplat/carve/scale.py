@@ -44,6 +44,11 @@ class Scale:
         """The side of a voxel in the carving grid."""
         return self.extent_mm / CROP_VOXELS
 
+    @property
+    def radius_mm(self) -> float:
+        """About the radius of the largest ball inside the body."""
+        return float(np.cbrt(self.volume_mm3 / self.slenderness))
+
     @classmethod
     def of_body(cls, points: np.ndarray, spacing_mm: float) -> Scale:
         """Measure a body from its voxels' centers (N, 3).
