@@ -6,16 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.masks.corrections import Correction
-from ethosplat.masks.prompting import Look, PromptedMasks, Sighting, segment_at
+from ethosplat.masks.prompting import Look, PromptedMasks, Sighting, project_points, segment_at
 from ethosplat.masks.sam import Sam2Predictor
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND
 from ethosplat.rig.triangulate import triangulate
 from ethosplat.sampling import evenly
 from ethosplat.track import motion
 
 _WHOLE_FIELD = 1.5  # times `motion.field_mm`: a crop that holds an animal that fills the frame
 _LARGER = 2.5  # times a body's volume, from which another that holds it is more than a better fit
+_FAR_LARGER = 10  # times a body's volume: more than an animal has over its head or a limb
+_MOVED = 0.8  # of a body's masks, which differ from the empty arena if it has left its place
+_MOST = 0.5  # of the change around it, which it holds if nothing else moves
+_LEFT_OUT = 0.5  # of that body, which some view's mask of its arena lacks
 _MIN_RATING = 0.65  # SAM2's, of masks that may take the place of a smaller body's
 _SURE = 0.85  # the same, of two views' masks that are to be trained on
 _OWN_CHANGE = 0.7  # of the change. The rest is shadows, and places that the animal has left.
@@ -101,8 +106,11 @@ def find_subject(sam: Sam2Predictor, seen: Sighting, size: int, steered: bool = 
         found = LookAtMotion(sam, seen, (middle + seed) / 2, _WHOLE_FIELD * field_mm, size).settle()
         spread_out = True
         if seed is seen.seed:
-            part = segment_at(sam, seen, motion.WIDE_CROP * field_mm, size)
+            close = Look(sam, seen, seed, motion.WIDE_CROP * field_mm, size)
+            close.ask_at(seed)
+            part = close.settle()
             sound = found.confirmed and found.rating > _MIN_RATING
+            sound = sound and not _is_arena(found, part, close)
             if sound and steered:
                 gap_mm = np.linalg.norm(found.body - seed, axis=1).min()
                 sound = gap_mm < 2 * _ON_IT * found.scale.extent_mm
@@ -119,6 +127,18 @@ def find_subject(sam: Sam2Predictor, seen: Sighting, size: int, steered: bool = 
         if not found.confirmed or 1 / _FITS < found.scale.extent_mm / extent_mm < _FITS:
             break
     return Subject(seen, found, spread_out)
+
+
+def _is_arena(whole: PromptedMasks, part: PromptedMasks, look: Look) -> bool:
+    """Tell whether a far smaller body is all that moves, and is no part of the whole."""
+    if not part.confirmed or whole.bulk_mm3 < _FAR_LARGER * part.bulk_mm3:
+        return False
+    masks = {view: part.masks[view] == ANIMAL for view in np.flatnonzero(part.trusted).tolist()}
+    moved = np.median([look.changes[view][mask].mean() for view, mask in masks.items()])
+    held = np.median([look.change_held(view, mask) for view, mask in masks.items()])
+    shown = project_points(part.body, whole.crop_cameras, whole.masks.shape[-1])
+    left_out = (shown & (whole.masks == BACKGROUND)).sum((1, 2)) > _LEFT_OUT * shown.sum((1, 2))
+    return bool(moved > _MOVED and held > _MOST and left_out.any())
 
 
 class Follower:
