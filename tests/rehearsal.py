@@ -120,16 +120,20 @@ def summary(jobs):
 def stand_in(job):
     """Write what a stage does. Its values follow from the job's key, or are new if it trains."""
     name = job.stage.name
-    if name in ("calibrate", "seal"):
+    if name in ("calibrate", "seal") or job.copies:
         return real_do(job)
     if job.stage.frozen:
         save_weights(job.writes[0], {}, _provenance(job) | {"draw": uuid.uuid4().hex})
         return job.writes, {}
     value = int(digest(Records().key(job))[:5], 16)
+    if name == "identify":
+        return _write_identities(job)
     if store := job.stage.store:
         writer = ChunkWriter(
             job.project.store(job.scope[0], store), len(job.recording.steps), 20, job.chunk
         )
+        if name == "separate":
+            return _write_slots(job, writer, value)
         variable = {"masks": "agreement", "splats": "opacities", "embedding": "embedding"}
         variable |= {"detections": "keypoint_error_px", "morphology": "pose_code"}
         shape = len(job.steps), len(job.recording.input_cameras)
@@ -150,6 +154,29 @@ def stand_in(job):
         else:
             file = path if path.suffix else path / "index.json"
             write_json(file, {"problems": [], "value": value})
+    return job.writes, {}
+
+
+def _write_slots(job, writer, value):
+    """Each slot's masks hold the chunk's value, plus that slot's number."""
+    shape = len(job.steps), len(job.recording.members), len(job.recording.input_cameras)
+    writer.append(slot_agreement=np.full(shape, value) + np.arange(shape[1])[:, None])
+    return writer.finish(), {"extent_mm": 160, "voxel_mm": 2, "mask_method": "distilled"}
+
+
+def _write_identities(job):
+    """From its step on, a click puts its member in the slot whose number is the click's x."""
+    steps, members = np.array(job.recording.steps), job.members
+    slots = np.tile(np.arange(len(members)), (len(steps), 1))
+    clicks = [(c.step, k, int(c.pixel[0])) for k, own in enumerate(members) for c in own.clicks]
+    for step, member, slot in sorted(clicks):
+        for row in slots[step - steps[0] :]:
+            other = row.tolist().index(slot)
+            row[[member, other]] = row[[other, member]]
+    writer = StoreWriter(job.writes[0], steps)
+    writer.append(member_slot=slots, member_confidence=np.ones(slots.shape))
+    writer.finish(members=job.recording.members, named=[bool(own.clicks) for own in members])
+    job.writes[1].write_text("start,stop")
     return job.writes, {}
 
 

@@ -1,8 +1,9 @@
 # What each rule asks for on its first try. Memory and minutes double with every retry, and a
 # profile's `set-resources` overrides them.
 #
-# They are for 3,400-step chunks of a 54,000-step recording from six 2048 x 1536 cameras, and are
-# raised in proportion to the sizes under `grows`. Memory is at least twice the peak that
+# They are for 3,400-step chunks of a 54,000-step recording from six 2048 x 1536 cameras, and for
+# groups of two. They are raised in proportion to the sizes under `grows`.
+# Memory is at least twice the peak that
 # benchmarks/scale.py measures, since real frames are larger. Minutes allow for a slow, busy node.
 # `gpu` counts only with `device: cuda`.
 synthesize_rig: {mem_mb: 1000, minutes: 10}
@@ -16,6 +17,9 @@ screen: {mem_mb: 2000, minutes: 15}
 admit: {mem_mb: 1000, minutes: 10}
 survey: {mem_mb: 3000, minutes: 30, gpu: 1, grows: [views]}
 masks: {mem_mb: 3000, minutes: 30, gpu: 1, grows: [views, chunk, tracked]}
+separate: {mem_mb: 4000, minutes: 60, gpu: 1, grows: [views, chunk, tracked, animals]}
+identify: {mem_mb: 2000, minutes: 20, grows: [length, animals]}
+copy_masks: {mem_mb: 1000, minutes: 10, grows: [views, chunk]}  # `masks`, for a group's member
 seal: {mem_mb: 500, minutes: 10}
 track: {mem_mb: 1000, minutes: 10, grows: [length]}
 train: {mem_mb: 3000, minutes: 20, gpu: 1, grows: [views]}
@@ -28,6 +32,7 @@ train_detector: {mem_mb: 3000, minutes: 60, gpu: 1}
 detect: {mem_mb: 3000, minutes: 20, gpu: 1, grows: [views, chunk]}
 keypoints: {mem_mb: 2000, minutes: 20, grows: [length]}
 kinematics: {mem_mb: 1000, minutes: 15, grows: [length]}
+social: {mem_mb: 2000, minutes: 30, grows: [length, animals]}
 gait: {mem_mb: 1000, minutes: 10, grows: [length]}
 learn_skin: {mem_mb: 3000, minutes: 60, gpu: 1, grows: [length]}
 skeleton: {mem_mb: 2000, minutes: 30, grows: [length]}

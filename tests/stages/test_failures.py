@@ -137,7 +137,7 @@ def test_the_check_tells_a_failing_disk_from_a_bad_file():
         with pytest.raises(InputError) as error:
             unreadable(number)()
         excluded[name] = [str(error.value)]
-    found = failures.unfinished_among(excluded, {"killed": ["It was killed."]})
+    found = failures.unfinished_among(excluded, {"killed": ["It was killed."]}, {})
     assert set(found) == {"killed", "disk"} and "re-encode" not in str(found)
 
 

@@ -67,12 +67,20 @@ def admitted():
             raise
 
 
+def copies(name, wildcards):
+    """Whether a job only copies a member's result from its group's."""
+    copying = STAGES.get(name, SEAL).copies and admitted()
+    return bool(copying) and admitted()["recordings"][wildcards.recording]["in_group"]
+
+
 def needs(name):
     """A rule's resources: see profiles/slurm/resources.yaml."""
-    table = NEEDS[name]
+
+    def table(wildcards):
+        return NEEDS[f"copy_{name}" if copies(name, wildcards) else name]
 
     def size(wildcards, kind):
-        if kind not in table.get("grows", []) or not admitted():
+        if kind not in table(wildcards).get("grows", []) or not admitted():
             return 0
         recordings = admitted()["recordings"]
         names = [wildcards.recording] if wildcards.get("recording") else recordings
@@ -80,31 +88,38 @@ def needs(name):
 
     def mem_mb(wildcards, attempt):
         factor = max(1, size(wildcards, "views"), size(wildcards, "length") / 10)
+        factor *= max(1, size(wildcards, "animals"))
         tracking = 2000 * bool(size(wildcards, "tracked"))
-        return round((table["mem_mb"] * factor + tracking) * 2 ** (attempt - 1))
+        return round((table(wildcards)["mem_mb"] * factor + tracking) * 2 ** (attempt - 1))
 
     def runtime(wildcards, attempt):
         factor = max(1, size(wildcards, "views")) * max(1, size(wildcards, "chunk"))
-        factor *= max(1, size(wildcards, "length"))
+        factor *= max(1, size(wildcards, "length")) * max(1, size(wildcards, "animals"))
         tracking = size(wildcards, "tracked") * (0.2 if DEVICE == "cuda" else 4) / 60
-        return round((table["minutes"] * factor + tracking) * 2 ** (attempt - 1))
+        return round((table(wildcards)["minutes"] * factor + tracking) * 2 ** (attempt - 1))
 
-    gpu = {"gpu": lambda wildcards: int(may_use_gpu())} if "gpu" in table else {}
-    return {"mem_mb": mem_mb, "runtime": runtime} | (gpu if GPU_IN_QUESTION else {})
+    gpu = {"gpu": lambda wildcards: int(may_use_gpu() and "gpu" in table(wildcards))}
+    asks = GPU_IN_QUESTION and "gpu" in NEEDS[name]
+    return {"mem_mb": mem_mb, "runtime": runtime} | (gpu if asks else {})
 
 
-def get_chunk_threads(wildcards):
+def chunk_threads(stage):
     """Chunks side by side use cores better than threads do, but one core cannot feed a GPU.
 
     Jobs that train keep to one thread, so that the model is the same on any number of cores.
     """
-    if not admitted():
-        return 1
-    if admitted()["device"] == "cuda":
-        return 4
-    if not runs_here():
-        return 1  # A job that asks for more cores than a node has would wait forever.
-    return max(1, min(4, workflow.resource_settings.cores or 1) // admitted()["chunks"])
+
+    def get_threads(wildcards):
+        if not admitted() or copies(stage.name, wildcards):
+            return 1
+        if admitted()["device"] == "cuda":
+            return 4
+        if not runs_here():
+            return 1  # A job that asks for more cores than a node has would wait forever.
+        chunks = admitted()["video_chunks" if stage.shared else "chunks"]
+        return max(1, min(4, workflow.resource_settings.cores or 1) // chunks)
+
+    return get_threads
 
 
 def in_turn(stage):
@@ -115,4 +130,4 @@ def in_turn(stage):
         turn = len(recordings) - recordings[wildcards.recording]["rank"]
         return 2 * turn + bool(stage.uses_up)
 
-    return get_priority if stage.name in ("masks", "splat") else FIRST * stage.urgent
+    return get_priority if stage.name in ("separate", "masks", "splat") else FIRST * stage.urgent

@@ -35,7 +35,7 @@ for stage in (*STAGES.values(), SEAL):
         priority: in_turn(stage)
         conda:
             get_environment
-        threads: get_chunk_threads if stage.store and gpu else 1
+        threads: chunk_threads(stage) if stage.store and gpu else 1
         resources:
             **needs(stage.name),
         params:

@@ -37,7 +37,8 @@ def _some(files: list[Path]) -> str:
 
 def missing_files(earlier: Recording, import_masks: bool) -> list[Path]:
     """Return the files that a recording with finished masks was made from, and that are gone."""
-    if not (earlier.project.store(earlier.name, "masks") / "zarr.json").exists():
+    stores = ["masks", *["group"] * bool(earlier.members)]  # A member's masks are only copies.
+    if not any((earlier.store(name) / "zarr.json").exists() for name in stores):
         return []
     videos = [*earlier.videos.values(), *(earlier.masks.values() if import_masks else ())]
     paths = [earlier.project / file for video in videos for file in (*video.files, *video.logs)]

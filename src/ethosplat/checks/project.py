@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import chain
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -25,6 +26,7 @@ from ethosplat.checks.recordings import Context, check_recording
 from ethosplat.checks.rigs import calibrated
 from ethosplat.checks.signals import check_signals
 from ethosplat.checks.swaps import swap_problems
+from ethosplat.checks.together import join_group
 from ethosplat.errors import InputError
 from ethosplat.io.table import Row
 from ethosplat.project.bins import bin_length, seconds_covered
@@ -41,6 +43,7 @@ from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
 from ethosplat.project.sheet import Entry, read_sheet
 from ethosplat.project.skins import skin_problems
 from ethosplat.project.timing import step_times
+from ethosplat.project.together import groups_in, left_out_with
 from ethosplat.project.zone_file import check_zones
 from ethosplat.rig.camera import Camera
 from ethosplat.store.files import digest
@@ -60,6 +63,8 @@ class Findings:
     """Problems of the config, the sheet, a rig or the model, which stop the run."""
     excluded: dict[str, list[str]] = field(default_factory=dict)
     """Each recording's own problems, which spare the others."""
+    bystanders: dict[str, list[str]] = field(default_factory=dict)
+    """Those of them that are left out only with other members of their group, and those members."""
     calibrations: dict[str, dict[str, Any]] = field(default_factory=dict)
     """All that the results depend on, of each sound rig in use."""
 
@@ -116,8 +121,11 @@ def check_project(
         )
         return check_recording(context, entry, fixes.get(entry.name, []), manifests[entry.name])
 
+    # A group's rows are checked in turn, so that only the first has to read their videos.
+    groups = groups_in(entries)
     with ThreadPoolExecutor(_READERS) as pool:
-        results = list(pool.map(check, entries))
+        checked = dict(chain(*pool.map(lambda rows: [(e.name, check(e)) for e in rows], groups)))
+    results, firsts = [checked[e.name] for e in entries], {rows[0].name for rows in groups}
     results = settle_depths(project, config.model.name if config else "", results)
     recordings: dict[str, Recording] = {}
     filmed: dict[str, dict[str, Camera]] = {}
@@ -138,11 +146,18 @@ def check_project(
             if len(recording.videos) < len(cameras[entry.rig]):
                 left = views(entry.rig, *recording.input_cameras)
                 problems += [f"Without {listed(recording.ignored)}: {line}" for line in left]
-            problems = problems or _against_others(recording, manifests[entry.name], sized)
+            if not problems and entry.name in firsts:
+                problems = _against_others(recording, manifests[entry.name], sized)
         if problems := problems or (failed or {}).get(entry.name, []):
             findings.excluded[entry.name] = problems
         elif recording:
             recordings[entry.name] = recording
+    for rows in (rows for rows in groups if rows[0].together):
+        members, left_out = join_group(rows, recordings, findings.excluded, fixes)
+        faulty = [name for name in left_out if name in findings.excluded]
+        findings.bystanders |= {name: faulty for name, own in left_out.items() if not own}
+        findings.excluded |= {n: own or [left_out_with(faulty)] for n, own in left_out.items()}
+        recordings = {n: own for n, own in (recordings | members).items() if n not in left_out}
     note_stray_files(project, recordings.values(), manifests)
     for name, sized in filmed.items():
         if len(sized) == len(cameras[name]):
@@ -283,8 +298,9 @@ def _annotations(entry: Entry, found: FoundLabels, recording: Recording | None) 
     scored = placed(recording, found.scored) if recording else []
     return Annotations(
         animal=entry.animal or entry.name,
-        anonymous=entry.animal.lower() in ("", "?", "unknown"),
+        anonymous=entry.anonymous,
         rig=entry.rig,
+        together=entry.together,
         labels=found.file,
         label_filter=entry.label_filter,
         keypoints=entry.keypoints or None,

@@ -100,7 +100,8 @@ def _from_files_or_manifest(
     problems += _ignore_problems(context, ignored, earlier.ignored)
     problems += _camera_problems(context, FoundVideos(earlier.videos), cameras or {})
     notes = archived.archived_notes(earlier, gone)
-    return earlier.model_copy(update={"archived": True, "notes": notes})
+    alone = {"together": "", "members": [], "clicks": []}  # Its group is the sheet's to say.
+    return earlier.model_copy(update=alone | {"archived": True, "notes": notes})
 
 
 def _from_files(

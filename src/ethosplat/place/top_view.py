@@ -121,14 +121,17 @@ class FloorMosaic:
         self._weights = np.zeros(self._colors.shape[:2], np.float32)
 
     def add(self, camera: Camera, frames: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
-        """Take a camera's RGB frames, each with the animal's (3,) center in the world, or NaN."""
+        """Take a camera's RGB frames, each with the (N, 3) world centers of its animals, or NaN."""
         pixels, sights = camera.project(self._knots), self._knots - camera.position
         sights /= np.linalg.norm(sights, axis=-1, keepdims=True)
         source, images, clearances = self._fine(pixels), [], []
         source[np.isnan(source)] = -1
-        for frame, center in frames:
+        for frame, centers in frames:
             images.append(cv2.remap(frame, source, None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
-            miss = np.linalg.norm(np.cross(sights, center - camera.position), axis=-1)
+            toward = np.atleast_2d(centers) - camera.position
+            miss = np.fmin.reduce(
+                np.linalg.norm(np.cross(sights[..., None, :], toward), axis=-1), -1
+            )
             clearances.append(self._fine(np.fmin(miss / self._extent_mm, _CLEAR)))
         inside = np.clip(_margin(source, camera) / _FEATHER, 0, 1)
         if not (images and inside.any()):

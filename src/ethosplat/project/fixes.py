@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ethosplat.errors import InputError
 from ethosplat.io.table import Row, append_rows, read_header, read_table, write_rows
 from ethosplat.project.plan import Recording
-from ethosplat.project.prompts import Fix, Prompt
+from ethosplat.project.prompts import Click, Fix, Prompt
 from ethosplat.project.sheet import read_sheet
 from ethosplat.rig.patterns import composed
 from ethosplat.store.files import replacing
@@ -64,12 +64,17 @@ def marks_frame(row: Row, camera: str, step: int) -> bool:
 
 
 def listed_rows(recording: Recording) -> list[Row]:
-    """Return a recording's rows as they are now, and require that the sheet still lists it."""
+    """Return a recording's own rows as they are now."""
+    return all_listed_rows(recording).get(recording.name, [])
+
+
+def all_listed_rows(recording: Recording) -> dict[str, list[Row]]:
+    """Return every recording's rows as they are now, and require that the sheet lists this one."""
     project = recording.project
     names = [entry.name for entry in read_sheet(project.sheet)[0]]
     if recording.name not in names:  # A row for it would stop every run.
         raise InputError(f"{project.sheet} no longer lists {recording.name}. Add it.")
-    return read_fixes(project.fixes, names).get(recording.name, [])
+    return read_fixes(project.fixes, names)
 
 
 def read_fixes(path: Path, recordings: Collection[str]) -> dict[str, list[Row]]:
@@ -114,14 +119,55 @@ def fixes_of(recording: Recording, rows: list[Row]) -> tuple[list[Fix], list[str
             fixes.append(_merged(marks))
         except InputError as error:
             problems += [str(error)] * whole
-    fixed = recording.model_copy(update={"fixes": fixes})
+    return fixes, problems + _frameless(recording, fixes)
+
+
+def with_fixes(recording: Recording, rows: Mapping[str, list[Row]]) -> tuple[Recording, list[str]]:
+    """Return a recording as a run takes it, given each recording's rows, and their problems.
+
+    A member of a group gets all members' fixes, but for those that are `names_only`. Each of its
+    own prompts gives it a click.
+    """
+    found = {name: fixes_of(recording, rows.get(name, [])) for name in recording.filmed}
+    fixes, problems = found[recording.name][0], [p for _, own in found.values() for p in own]
+    if problems or not recording.members:
+        return recording.model_copy(update={"fixes": fixes}), problems
+    clicks = [
+        Click(camera=str(fix.camera), step=fix.start, pixel=fix.prompt.pixel)
+        for fix in fixes
+        if fix.prompt
+    ]
+    every = [(name, fix) for name, (own, _) in found.items() for fix in own]
+    problems = _frameless(recording, [fix for _, fix in every])
     problems += [
+        f"{recording.project.fixes}: {name} is marked at step {fix.start}, outside its steps "
+        f"{recording.start} to {recording.stop - 1}, where that cannot say which animal it is. "
+        "Click on it at one of those."
+        for name, fix in every
+        if names_only(fix, rows[name]) and fix.start not in recording.steps
+    ]
+    shared = {fix.model_dump_json(): fix for name, fix in every if not names_only(fix, rows[name])}
+    clicks = [click for click in clicks if click.step in recording.steps]
+    return recording.model_copy(update={"fixes": [*shared.values()], "clicks": clicks}), problems
+
+
+def names_only(fix: Fix, rows: list[Row]) -> bool:
+    """Tell whether a member's fix, made from some of ``rows``, is a lone click with no `stop`.
+
+    That says which animal it is, and changes no outline.
+    """
+    own = (row for row in rows if marks_frame(row, str(fix.camera), fix.start))
+    return bool(fix.prompt and fix.prompt.is_lone_click) and not any(row["stop"] for row in own)
+
+
+def _frameless(recording: Recording, fixes: list[Fix]) -> list[str]:
+    fixed = recording.model_copy(update={"fixes": fixes})
+    return [
         f"{recording.project.fixes}: {fix.camera} has no frame at step {fix.start}, or it is "
         "excluded. Begin the click or box at another step."
         for fix in fixes
         if fix.prompt and fixed.frames_at([fix.start], [str(fix.camera)])[0, 0] < 0
     ]
-    return fixes, problems
 
 
 def _mark(row: Row, recording: Recording) -> _Mark:

@@ -20,6 +20,8 @@ from ethosplat.project.zones import Zone
 from ethosplat.rig.camera import Camera
 from ethosplat.store.arrays import Store, body_store
 from ethosplat.store.files import digest, read_json
+from ethosplat.store.schema import GROUP_STORES
+from ethosplat.store.slots import SlotStore
 from ethosplat.wording import suggest
 
 
@@ -106,6 +108,16 @@ class Recording(BaseModel):
         return recording
 
     @property
+    def filmed(self) -> list[str]:
+        """The recordings of all the animals in its videos: its group's, or itself alone."""
+        return self.members or [self.name]
+
+    @property
+    def first_member(self) -> str:
+        """The recording that holds what its group shares. One that is alone is its own."""
+        return self.filmed[0]
+
+    @property
     def steps(self) -> range:
         """The steps to process."""
         return range(self.start, self.stop)
@@ -175,9 +187,17 @@ class Recording(BaseModel):
         return Store(self.store(store))
 
     def store(self, name: str) -> Path:
-        """Locate one of its stores."""
-        folder = self.project.folder(self.name)
-        return body_store(folder) if name == "body" else self.project.store(self.name, name)
+        """Locate one of its stores, or of its group's."""
+        if name == "body":
+            return body_store(self.project.folder(self.name))
+        return self.project.store(self.first_member if name in GROUP_STORES else self.name, name)
+
+    def own_slots(self, whole: Store) -> SlotStore:
+        """Return a member's own rows of a store that holds some steps of its group's slots."""
+        identities = self.open("identities")
+        rows = identities.rows(range(whole.steps[0], whole.steps[-1] + 1))
+        slots = identities.read("member_slot", rows)
+        return SlotStore(whole, slots[:, self.members.index(self.name)])
 
     def cameras(self, names: list[str] | None = None) -> list[Camera]:
         """Load calibrated cameras (by default the input cameras), with their videos' sizes."""
@@ -195,6 +215,8 @@ class Annotations(BaseModel):
     anonymous: bool = False
     """Whether the sheet names no animal, so that the recording's name stands in for it."""
     rig: str = ""
+    together: str = ""
+    """The group that it was filmed in, if any, in one spelling."""
     labels: Path | None = None
     label_filter: str = ""
     """Which of the label file's videos, subjects or scorers is meant."""
@@ -302,11 +324,17 @@ class Plan(BaseModel):
     ) -> list[Recording]:
         """Return the recordings that a new model learns from, of one rig or of all.
 
-        With ``with_frames``, archived ones are passed over, unless there are no others.
+        With ``with_frames``, archived ones are passed over, unless there are no others, and one
+        member stands for its group, since they have the same frames.
         """
         pool = [r for r in self.recordings.values() if rig in (None, r.rig)]
         chosen = [r for r in pool if r.name in self.config.model.recordings] or pool
-        return [r for r in chosen if not (with_frames and r.archived)] or chosen
+        if not with_frames:
+            return chosen
+        filmings: dict[str, Recording] = {}
+        for recording in [r for r in chosen if not r.archived] or chosen:
+            filmings.setdefault(recording.first_member, recording)
+        return list(filmings.values())
 
 
 def problem_lines(problems: Mapping[str, list[str]]) -> list[str]:

@@ -24,6 +24,14 @@ class Prompt(BaseModel):
         return len(self.positive) == 1 and not (self.box or self.negative)
 
     @property
+    def pixel(self) -> Point:
+        """Its first point on the animal, or else the middle of its box."""
+        if self.positive:
+            return self.positive[0]
+        x, y = self.span.mean(0).tolist()
+        return x, y
+
+    @property
     def span(self) -> np.ndarray:
         """(2, 2) The top left and bottom right of what holds the box and the positive points."""
         points = np.reshape([*(self.box or ()), *np.ravel(self.positive)], (-1, 2))

@@ -1,8 +1,10 @@
 """``config/recordings.csv``: one row for each recording."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from ethosplat.errors import InputError
@@ -16,6 +18,7 @@ EMPTY_SHEET = "recording,animal,rig,videos,labels,fps\n"
 _REQUIRED = ("recording", "rig", "videos")
 _OPTIONAL: tuple[str, ...] = ("animal", "labels", "masks", "fps", "start", "stop")
 _OPTIONAL += ("timestamps", "offsets", "scored_camera", "label_filter", "keypoints", "ignore")
+_OPTIONAL += ("together",)
 _AS_TYPED = ("videos", "masks", "timestamps", "labels", "keypoints", "label_filter")
 MAX_ROWS = 2000
 MAX_FPS = 10_000
@@ -30,6 +33,7 @@ _NEAR_MISSES = {
     "stopframe": "stop",
     "endframe": "stop",
 }
+_LIKENESS = 0.8  # of a column's name to `together`, from which it is taken for a misspelling
 # How R, pandas and spreadsheets write an empty cell.
 NOTHING = ("na", "n/a", "#n/a", "nan", "none", "null", "-")
 
@@ -42,6 +46,8 @@ class Entry:
     rig: str
     videos: str
     animal: str
+    together: str = ""
+    """Its group, as that group's earliest row spells it."""
     masks: str = ""
     timestamps: str = ""
     offsets: dict[str, int] = field(default_factory=dict)
@@ -55,6 +61,11 @@ class Entry:
     stop: int | None = None
     metadata: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+
+    @property
+    def anonymous(self) -> bool:
+        """Whether the row does not say which animal it is."""
+        return self.animal.lower() in ("", "?", "unknown")
 
     def ignored(self, cameras: Collection[str]) -> list[str]:
         """Split `ignore` into names, which hold a space only if one of ``cameras`` does."""
@@ -94,7 +105,35 @@ def read_sheet(path: Path) -> tuple[list[Entry], list[str]]:
             )
         else:
             entries[name.casefold()] = _entry(row, path.parent.parent)
+    spellings: dict[str, str] = {}
+    for entry in entries.values():
+        entry.together = spellings.setdefault(plain(entry.together), entry.together)
+    problems += [
+        f"{path} has a column `{column}`, which joins rows that have the same videos. Name it "
+        "`together` if those animals were filmed together, and otherwise unlike that."
+        for column in _meant_as_together(entries.values())
+    ]
     return list(entries.values()), problems
+
+
+def plain(cell: str) -> str:
+    """Return a name without what does not tell two apart: letter case and spacing."""
+    return " ".join(cell.split()).casefold()
+
+
+def _meant_as_together(entries: Collection[Entry]) -> list[str]:
+    """Find the columns that are named nearly so, and used just so. Any other is metadata."""
+    filmings = Counter(
+        (column, plain(cell), entry.videos, entry.masks, entry.start, entry.stop)
+        for entry in entries
+        for column, cell in entry.metadata.items()
+        if not entry.together and cell.lower() not in NOTHING
+    )
+    return [
+        column
+        for column in dict.fromkeys(filming[0] for filming, rows in filmings.items() if rows > 1)
+        if "together" in column or SequenceMatcher(None, column, "together").ratio() >= _LIKENESS
+    ]
 
 
 def _entry(row: Row, project: Path) -> Entry:
@@ -106,6 +145,7 @@ def _entry(row: Row, project: Path) -> Entry:
         rig=row["rig"],
         videos=row["videos"],
         animal=row["animal"],
+        together=" ".join(row["together"].split()),
         masks=row["masks"],
         timestamps=row["timestamps"],
         ignore=row["ignore"],

@@ -19,6 +19,8 @@ _PER_JOB_S |= {"neural": 10}
 _OTHER_JOBS_S = 5
 _PER_STEP_S = {
     "masks": 0.002,
+    "identify": 0.0005,
+    "social": 0.002,
     "splat": 0.012,
     "measure": 0.0004,
     "kinematics": 0.002,
@@ -29,6 +31,7 @@ _PER_STEP_S = {
 }
 _PER_VIEW_S = {"masks": 0.006, "detect": 0.003}
 _PER_MEGAPIXEL_S = 0.002
+_COPY_PER_VIEW_S = 0.0002
 _TRACKER_PER_VIEW_S = 1.2
 _PER_KEYFRAME_VIEW_S = 0.6
 
@@ -44,6 +47,7 @@ _USUAL_CROP_PX = 192
 _USUAL_MEGAPIXELS = 6 * 2048 * 1536 / 1e6
 _USUAL_CHUNK_STEPS = 3400
 _USUAL_STEPS = 54_000
+_USUAL_ANIMALS = 2  # of a group
 
 
 class Cost(NamedTuple):
@@ -74,18 +78,24 @@ def seconds_of(job: Job) -> float:
     seconds = _PER_JOB_S.get(name, _OTHER_JOBS_S) + training.get(name, 0)
     if recording is None:
         return seconds
-    step_s = _PER_STEP_S.get(name, 0) + _PER_VIEW_S.get(name, 0) * _crops(job.plan, recording)
-    if name == "masks":
-        step_s += _PER_MEGAPIXEL_S * _megapixels(recording)
+    name, crops = "masks" if name == "separate" else name, _crops(job.plan, recording)
+    step_s = _PER_STEP_S.get(name, 0) + _PER_VIEW_S.get(name, 0) * crops
+    if job.copies:
+        step_s = _COPY_PER_VIEW_S * crops
+    elif name == "masks":
         step_s += _TRACKER_PER_VIEW_S * views * (config.masks.method == "sam2")
+        step_s = step_s * len(recording.filmed) + _PER_MEGAPIXEL_S * _megapixels(recording)
     return seconds + step_s * len(job.steps if job.stage.store else recording.steps)
 
 
 def cost_of(recording: Recording, plan: Plan) -> Cost:
-    """Estimate the cost of one recording, training left out."""
-    alone = all_jobs(plan.model_copy(update={"recordings": {recording.name: recording}}))
-    own = [job for job in alone if "recording" in job.stage.per and not job.stage.frozen]
-    views = len(recording.steps) * _crops(plan, recording)
+    """Estimate the cost of one recording, training left out. A first member bears its group's."""
+    group = {name: plan.recordings[name] for name in recording.members}
+    jobs = all_jobs(plan.model_copy(update={"recordings": group | {recording.name: recording}}))
+    own = [job for job in jobs if "recording" in job.stage.per and not job.stage.frozen]
+    own = [job for job in own if not group or job.scope[0] == recording.name]
+    # A member's masks are kept twice: in its group's store, and in its own.
+    views = len(recording.steps) * _crops(plan, recording) * (2 if group else 1)
     mask_files = round(views * _USUAL_CROP_PX**2 / _MASK_PIXELS_PER_FILE)
     return Cost(
         sum(map(seconds_of, own)) / 3600,
@@ -123,6 +133,7 @@ def relative_sizes(plan: Plan, recording: Recording) -> dict[str, float]:
         "chunk": steps / _USUAL_CHUNK_STEPS,
         "length": len(recording.steps) / _USUAL_STEPS,
         "tracked": tracked,
+        "animals": len(recording.filmed) / _USUAL_ANIMALS,
     }
 
 

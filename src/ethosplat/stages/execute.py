@@ -9,7 +9,7 @@ from ethosplat.stages.records import Records
 from ethosplat.stages.runs import lock
 from ethosplat.store.arrays import OUTDATED
 from ethosplat.store.chunks import ChunkWriter
-from ethosplat.store.scratch import discard
+from ethosplat.store.scratch import release
 from ethosplat.threads import limit_threads
 
 
@@ -28,7 +28,7 @@ def execute(job: Job, forced: bool = False) -> bool:
         for store in job.stores:
             (store / OUTDATED).unlink(missing_ok=True)
         if job.stage.uses_up:
-            discard(job.stage.uses_up(job))
+            release(job.stage.uses_up(job), job.recording.name, job.recording.filmed)
     return bool(task)
 
 

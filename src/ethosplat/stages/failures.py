@@ -141,17 +141,23 @@ def read_failures(project: Project, outcome: str = EXCLUDED) -> dict[str, list[s
 
 
 def unfinished_among(
-    excluded: Mapping[str, list[str]], noted: Mapping[str, list[str]]
+    excluded: Mapping[str, list[str]],
+    noted: Mapping[str, list[str]],
+    bystanders: Mapping[str, list[str]],
 ) -> dict[str, list[str]]:
     """Pick the excluded recordings that may not be at fault, and say so of each.
 
-    ``noted`` holds the problems of those whose jobs were given up.
+    ``noted`` holds the problems of those whose jobs were given up. ``bystanders`` names, for each
+    recording that is left out only with its group, the members that are the cause.
     """
     found = {}
     for name, problems in excluded.items():
         own = problems if problems == noted.get(name) else map(machine_fault, problems)
         if causes := [cause for cause in own if cause]:
             found[name] = [*causes, _NO_BLAME]
+    for name, partners in bystanders.items():
+        if all(partner in found for partner in partners):
+            found[name] = [*excluded[name], _NO_BLAME]
     return found
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from ethosplat.stages.stage import GROUP
+
 if TYPE_CHECKING:
     from pathlib import Path
 
@@ -29,6 +31,27 @@ def detected(plan: Plan, name: str) -> bool:
 def mask_settings(job: Job) -> dict[str, Any]:
     """Return the calibration and the settings of masking."""
     return {"the calibration": job.calibration, "a `masks` setting": job.config.masks.model_dump()}
+
+
+def group_size(job: Job) -> dict[str, Any]:
+    """Return how many animals share the videos, if several do. Their names change no outline."""
+    return {GROUP: len(job.recording.members)} if job.recording.members else {}
+
+
+def group_names(job: Job) -> dict[str, Any]:
+    """Return the names of a recording's group and of its members, if it has one."""
+    recording = job.recording
+    return {GROUP: [recording.together, recording.members]} if recording.members else {}
+
+
+def clicks(job: Job) -> dict[str, Any]:
+    """Return what says which of a group's animals is which."""
+    return {"a click": [[click.model_dump() for click in own.clicks] for own in job.members]}
+
+
+def chunk_masks(job: Job) -> dict[str, Any]:
+    """Return all that a chunk's outlines depend on, apart from the model."""
+    return mask_settings(job) | chunk_frames(job) | group_size(job)
 
 
 def frames(job: Job, held_out: bool = False) -> dict[str, Any]:
@@ -92,8 +115,9 @@ def sample_settings(job: Job) -> dict[str, Any]:
     shown = [
         (own.frames_key(own.input_cameras), own.model_dump(include={"fixes"})) for own in sampled
     ]
+    animals = [len(own.members) for own in sampled if own.members]
     size = job.config.splat.sample_steps, job.config.model.train_share
-    return {"the training sample": [size, shown]}
+    return {"the training sample": [size, shown, *animals]}
 
 
 def picture_settings(job: Job) -> dict[str, Any]:
@@ -123,9 +147,9 @@ def survey_files(job: Job) -> list[Path]:
 
 def validation_settings(job: Job) -> dict[str, Any]:
     """Renaming an animal changes nothing."""
-    from ethosplat.project.groups import values_of
+    from ethosplat.project.groups import units_of
 
-    animals, owners = dict[str, list[str]](), values_of(job.plan, "animal")
+    animals, owners = dict[str, list[str]](), units_of(job.plan, labeled(job.plan))
     for name in sorted(labeled(job.plan)):
         animals.setdefault(owners[name], []).append(name)
     return {"the grouping by animal": list(animals.values()), "the labels": job.plan.label_digests}
@@ -136,10 +160,12 @@ def report_settings(job: Job) -> dict[str, Any]:
     from ethosplat import __version__
 
     plan = job.plan
-    scored = {"annotations": {"__all__": {"scored"}}}
+    grouped = any(notes.together for notes in plan.annotations.values())
+    unsaid = {"annotations": {"__all__": {"scored"} if grouped else {"scored", "together"}}}
     faults = {"excluded", "skinless", "unusable_signals", "unfinished", "skipped"}
-    return {
-        "the sheet": plan.model_dump(mode="json", include={"annotations"}, exclude=scored),
+    clicked = {n: own.model_dump(include={"clicks"}) for n, own in plan.recordings.items()}
+    return ({"a click": clicked} if grouped else {}) | {
+        "the sheet": plan.model_dump(mode="json", include={"annotations"}, exclude=unsaid),
         "the config": job.config.model_dump(exclude={"device", "chunk_steps", "scratch_gb"}),
         "what the check found": [
             plan.model_dump(mode="json", include=faults),

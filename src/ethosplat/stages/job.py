@@ -14,6 +14,7 @@ from ethosplat.project.plan import Plan, Recording
 from ethosplat.stages.stage import CHUNK, COHORT, RIG, SKIN, Stage
 from ethosplat.stages.table import SEAL, STAGES
 from ethosplat.store.arrays import Store
+from ethosplat.store.schema import GROUP_STORES
 
 if TYPE_CHECKING:
     import torch
@@ -60,6 +61,12 @@ class Job:
     def recording(self) -> Recording:
         """The recording that it works on."""
         return self.plan.recordings[self.scope[0]]
+
+    @property
+    def members(self) -> list[Recording]:
+        """Its recording's group in order of their names, or that recording alone."""
+        # A plan of results that have left the sheet may hold only a part of a group.
+        return [self.plan.recordings[n] for n in self.recording.filmed if n in self.plan.recordings]
 
     @property
     def recordings(self) -> list[str]:
@@ -112,7 +119,8 @@ class Job:
         names = (_FILLED_BY[self.scope[1]],) if self.stage.seals else self.stage.reads
         posture = "embed" if self.config.behavior.features == "embedding" else "morphology"
         stages = (posture if name == "posture" else name for name in names)
-        return {name: self.related(name) for name in stages}
+        found = {name: self.related(name) for name in stages}
+        return {name: jobs for name, jobs in found.items() if jobs or not STAGES[name].for_groups}
 
     @property
     def waits_for(self) -> list[Job]:
@@ -133,9 +141,24 @@ class Job:
 
     def related(self, stage: str) -> list[Job]:
         """Return the plan's jobs of a stage that share its chunk, its recording or its rig."""
-        if self.stage.per == STAGES[stage].per == CHUNK:
-            return [Job(self.plan, "/".join([stage, *self.scope]))]
-        return jobs_of(self.plan, STAGES[stage], self.recordings)
+        other = STAGES[stage]
+        if self.stage.per == other.per == CHUNK:
+            own = Job(self.plan, "/".join([stage, *self.scope]))
+            jobs = [own.in_charge] if self.recording.members or not other.for_groups else []
+        else:
+            jobs = jobs_of(self.plan, other, self.recordings)
+        if stage in self.stage.partners:
+            return [job.under(name) for name in self.recording.filmed for job in jobs]
+        return jobs
+
+    def under(self, recording: str) -> Job:
+        """Return the same job of another member of its group."""
+        return Job(self.plan, "/".join([self.stage.name, recording, *self.scope[1:]]))
+
+    @property
+    def in_charge(self) -> Job:
+        """Itself, or the job that does its work for the whole group."""
+        return self.under(self.recording.first_member) if self.stage.shared else self
 
     def files(self, *names: str) -> list[Path]:
         """Locate files in its recording's folder."""
@@ -146,8 +169,9 @@ class Job:
         return self.files(name)[0]
 
     def open(self, store: str) -> Store:
-        """Open a finished store of its recording."""
-        return Store(self.project.store(self.scope[0], store))
+        """Open a finished store of its recording, or of that one's group."""
+        name = self.recording.first_member if store in GROUP_STORES else self.scope[0]
+        return Store(self.project.store(name, store))
 
     def file_of(self, stage: str) -> Path:
         """Return the first file of the one job of a stage that it reads, such as a network."""
@@ -155,11 +179,15 @@ class Job:
         return job.writes[0]
 
     @property
+    def copies(self) -> bool:
+        """Whether it only copies a member's result from its group's."""
+        return self.stage.copies and bool(self.recording.members)
+
+    @property
     def lacks_video(self) -> bool:
         """Whether it needs frames, and all that it could take them from are archived."""
-        return self.stage.needs_video and all(
-            self.plan.recordings[n].archived for n in self.recordings
-        )
+        decodes = self.stage.needs_video and not self.copies
+        return decodes and all(self.plan.recordings[n].archived for n in self.recordings)
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -175,7 +203,12 @@ class Job:
 
     def provenance(self, part: str, recordings: list[Recording]) -> dict[str, Any]:
         """Describe how a part of the model (a config section's name) is being trained."""
-        blocks = {r.name: r.training_steps(self.config.model.train_share) for r in recordings}
+        blocks = {
+            name: own.training_steps(self.config.model.train_share)
+            for own in recordings
+            # A segmenter learns from every animal in the videos.
+            for name in (own.filmed if part == "masks" else [own.name])
+        }
         return {
             "settings": self.config.frozen_settings(part),
             "trained_on": {name: [block.start, block.stop] for name, block in blocks.items()},
@@ -189,7 +222,8 @@ def jobs_of(plan: Plan, stage: Stage, recordings: Iterable[str]) -> list[Job]:
     if stage.per == COHORT:
         return [Job(plan, stage.name)]
     chosen = [name for name in recordings if stage.only(plan, name)]
-    return possible_jobs(plan, stage, chosen)
+    chosen = [name for name in chosen if not stage.for_groups or plan.recordings[name].members]
+    return list(dict.fromkeys(job.in_charge for job in possible_jobs(plan, stage, chosen)))
 
 
 def possible_jobs(plan: Plan, stage: Stage, recordings: list[str]) -> list[Job]:

@@ -15,6 +15,19 @@ def of_survey(job: Job) -> dict[str, Any]:
     return {"floor": digest(job.writes[0].read_bytes())}
 
 
+def of_identities(job: Job) -> dict[str, Any]:
+    """Sum up which slots hold each member in each chunk, which most clicks leave alone."""
+    identities, recording = job.open("identities"), job.recording
+    slots, chunks = identities.read("member_slot"), range(recording.chunk_count)
+    rows = [identities.rows(recording.chunk(k)) for k in chunks]
+    return {
+        "slots": {
+            name: [digest(slots[own, column].tobytes()) for own in rows]
+            for column, name in enumerate(recording.members)
+        }
+    }
+
+
 def of_track(job: Job) -> dict[str, Any]:
     """Sum up each chunk's poses, which a fix far from it leaves alone, and the animal's size."""
     from ethosplat.embedding.nuisances import body_size

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ethosplat.project.plan import Plan
 from ethosplat.stages.job import Job, all_jobs, possible_jobs, with_seals
 from ethosplat.stages.records import METHOD, Records
+from ethosplat.stages.stage import GROUP
 from ethosplat.stages.table import STAGES
 from ethosplat.store.arrays import UNWANTED
 from ethosplat.store.files import digest
@@ -83,7 +84,7 @@ def _judge_alone(job: Job, records: Records, pending: Mapping[Job, Task]) -> Tas
         return Task(REDO, f"{METHOD} has changed")
     awaited = _awaited(job, pending)
     ignored = {METHOD, *(f"the result of `{stage}`" for stage in awaited)}
-    for name, value in records.key(job).items():
+    for name, value in ({GROUP: None} | records.key(job)).items():  # It may have left a group.
         if name not in ignored and record.key.get(name) != value:
             return Task(REDO, f"{name} has changed")
     if damage := records.damage(job):
@@ -106,6 +107,8 @@ def _results(plan: Plan) -> list[Job]:
 def _unwanted(job: Job, records: Records, tasks: Mapping[Job, Task], absent: bool) -> str | None:
     """Say why a result that no job will replace is outdated, if it is."""
     chunks = job.chunks if job.stage.seals else [job]
+    if job.stage.for_groups and not job.recording.members:
+        return UNWANTED
     if not (absent and chunks and chunks[0].stage.enabled(job.config)):
         lost = job.scope[0] in job.plan.undetected and job.stage.enabled(job.config)
         return "detecting its keypoints takes its videos" if lost else UNWANTED

@@ -32,7 +32,10 @@ class Record:
     files: dict[str, list[Any]]
     """Each file's size, checksum and change time, by its path from the record's folder."""
     parts: dict[str, Any] = field(default_factory=dict)
-    """The digests of parts that some stages use alone: one, or one for each chunk."""
+    """The digests of parts that some stages use alone: one, or one for each chunk.
+
+    A group's result may give them by member.
+    """
     attributes: dict[str, Any] = field(default_factory=dict)
     """What a chunk has to say of its store."""
 
@@ -93,6 +96,8 @@ class Records:
         if (part := reader.stage.parts.get(read.stage.name)) is None:
             return record.content
         value = record.parts.get(part)  # An outdated method may not have offered it.
+        if isinstance(value, dict):
+            value = value.get(reader.scope[0])
         if reader.stage.store and isinstance(value, list):
             return value[reader.chunk] if reader.chunk < len(value) else None
         return value

@@ -56,7 +56,8 @@ class Schedule:
     def foreseen(cls, plan: Plan, forced: Collection[str] = (), forecast: bool = False) -> Schedule:
         """Like `of`, but without the recordings that are known to fail the screen."""
         first = cls.of(plan, forced, forecast)
-        known = [name for name in plan.recordings if Job(plan, f"screen/{name}") not in first.tasks]
+        screens = {name: Job(plan, f"screen/{name}").in_charge for name in plan.recordings}
+        known = [name for name, job in screens.items() if job not in first.tasks]
         admitted = screened(plan, known)
         changed = admitted.recordings and admitted.excluded != plan.excluded
         return cls.of(admitted, forced, forecast) if changed else first
@@ -69,15 +70,24 @@ class Schedule:
     def for_snakemake(self, device: str) -> dict[str, Any]:
         """Return all that the job graph is built from."""
         plan, pending = self.plan, self.pending
+        # A group's members take one turn, since they share their temporary data.
+        filmings = dict.fromkeys(own.first_member for own in plan.recordings.values())
+        ranks = {name: rank for rank, name in enumerate(filmings)}
         return {
             "device": device,
             "posture": plan.config.behavior.features,
             "incomplete": bool(plan.problems() or plan.skipped),
             "chunks": sum(own.chunk_count for own in plan.recordings.values()),
+            "video_chunks": sum(plan.recordings[name].chunk_count for name in filmings),
             "excluded": plan.excluded,
             "recordings": {
-                name: {"rig": own.rig, "rank": rank, "sizes": relative_sizes(plan, own)}
-                for rank, (name, own) in enumerate(plan.recordings.items())
+                name: {
+                    "rig": own.rig,
+                    "rank": ranks[own.first_member],
+                    "in_group": bool(own.members),
+                    "sizes": relative_sizes(plan, own),
+                }
+                for name, own in plan.recordings.items()
             },
             "jobs": {
                 job.name: {
@@ -99,7 +109,8 @@ def examine(project: Project, overrides: Mapping[str, Any], write: bool = True) 
     )
     settings = failures.settings_without(skipped, overrides)
     findings = check_inputs(project, settings, noted | blamed, write)
-    findings.excluded |= (unfinished := failures.unfinished_among(findings.excluded, noted))
+    unfinished = failures.unfinished_among(findings.excluded, noted, findings.bystanders)
+    findings.excluded |= unfinished
     if plan := findings.plan:
         plan.excluded, plan.skinless, plan.unfinished = findings.excluded, skinless, [*unfinished]
         plan.skipped = {s: f"{failures.OPTIONAL[s][0]} {why[0]}" for s, why in skipped.items()}

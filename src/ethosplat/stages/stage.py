@@ -20,6 +20,8 @@ RECORDING = ("recording",)
 CHUNK = ("recording", "chunk")
 SKIN = ("recording", "digest")  # An animal's recordings share the skin that one of them taught.
 
+GROUP = "its group"  # In the keys of a group's members alone.
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -54,6 +56,14 @@ class Stage:
     enabled: Callable[[Config], bool] = lambda config: True
     only: Callable[[Plan, str], bool] = lambda plan, recording: True
     """Which recordings get it. A job for several runs if one of them does."""
+    for_groups: bool = False
+    """Whether only animals that were filmed together get it. Others' keys do not name it."""
+    shared: bool = False
+    """Whether one job serves a whole group, under the name of its first member."""
+    partners: tuple[str, ...] = ()
+    """The stages among `reads` of which it uses the results of every member of its group."""
+    copies: bool = False
+    """Whether a member only copies its result from its group's, with no video and no GPU."""
     needs_video: bool = False
     makes_do: bool = False
     """Whether it then writes what it can, if the videos are archived and its result is lost."""
@@ -64,4 +74,4 @@ class Stage:
     urgent: bool = False
     """Whether many jobs wait for it."""
     uses_up: Callable[[Job], Path] | None = None
-    """Temporary data that is deleted once a job is done."""
+    """Temporary data that is deleted once a job is done, for every member of its group."""

@@ -6,6 +6,7 @@ import torch
 from ethosplat.carve import ellipsoids
 from ethosplat.carve.agreement import CropCameras, check_views
 from ethosplat.carve.hull import carve
+from ethosplat.identity.appearance import describe
 from ethosplat.kinematics.landmarks import find_landmarks
 from ethosplat.morphology.nearest import nearest_rows
 from ethosplat.render.gaussians import Gaussians
@@ -20,10 +21,10 @@ def compile_kernels(device: torch.device) -> None:
     """Vote, carve, predict and render one made-up step, with gradients."""
     views, scale, size = ellipsoids.film(1, 4, size=64), ellipsoids.SCALE, 64
     cameras = (matrices[0].double().numpy() for matrices in (views.viewmats, views.intrinsics))
-    check_views(
-        views.masks[0].numpy(),
-        CropCameras(np.zeros(3), next(cameras), next(cameras), scale.extent_mm),
-    )
+    crop_cameras = CropCameras(np.zeros(3), next(cameras), next(cameras), scale.extent_mm)
+    check_views(masks := views.masks[0].numpy(), crop_cameras)
+    crops = np.zeros((*masks.shape, 3), np.uint8)
+    describe(crops, masks, crop_cameras, np.ones((5, 4)), np.array([0, 0, 1.0]))
     unexplained_voxels(np.zeros(1, np.uint8), np.zeros((1, 3), np.int32), 3)
     nearest_rows(torch.zeros(1, 2, 3), torch.zeros(1, 2, 3))
     measure_body(np.zeros((1, 3)), np.ones(1), scale.voxel_mm)

@@ -10,17 +10,17 @@ import xarray as xr
 
 from ethosplat.errors import InputError
 from ethosplat.store.arrays import OUTDATED, Store, body_store, is_finished, is_unwanted
-from ethosplat.store.schema import FORMER_NAMES, STORES, VARIABLES
+from ethosplat.store.schema import FORMER_NAMES, GROUP_STORES, STORES, VARIABLES
 
 # The attribute that names each dimension's entries.
 _NAMES = {"camera": "cameras"} | {dim: f"{dim}_names" for dim in ("keypoint", "joint", "bone")}
-_NAMES |= {"paw": "paw_names"}
+_NAMES |= {"paw": "paw_names", "partner": "partners"}
 
 
 def open_recording(recording: str | PathLike[str]) -> xr.Dataset:
     """Merge the finished stores of a recording's results folder, without reading their data."""
     folder = Path(recording)
-    paths = [folder / f"{name}.zarr" for name in STORES]
+    paths = [folder / f"{name}.zarr" for name in STORES if name not in GROUP_STORES]
     paths = [path for path in paths if not is_unwanted(path)]
     stores = [Store(path.absolute()) for path in paths if is_finished(path)]
     if outdated := ", ".join(path.name for path in paths if (path / OUTDATED).exists()):

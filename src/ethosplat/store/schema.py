@@ -42,6 +42,7 @@ class Variable(NamedTuple):
 
 
 _IMAGE = ("camera", "row", "column")
+_PAIR = ("partner",)
 
 # What users keep, by store.
 STORES = {
@@ -129,6 +130,27 @@ STORES = {
         "splat_head_roll_deg": Variable((), "float32", "degree", "head roll without keypoints"),
         "splat_tail_height_mm": Variable((), "float32", "mm", "tail height without keypoints"),
     },
+    "social": {
+        "surface_distance_mm": Variable(_PAIR, "float32", "mm", "between the skins, without tails"),
+        "center_distance_mm": Variable(_PAIR, "float32", "mm", "between the bodies' centers"),
+        "rough_distance_mm": Variable(_PAIR, "float32", "mm", "between the chains, even in doubt"),
+        "facing_deg": Variable(_PAIR, "float32", "degree", "from the heading to the partner"),
+        "partner_facing_deg": Variable(_PAIR, "float32", "degree", "the same of the partner"),
+        "approach_mm_s": Variable(_PAIR, "float32", "mm/s", "its own speed toward the partner"),
+        "partner_approach_mm_s": Variable(_PAIR, "float32", "mm/s", "the same of the partner"),
+        "nose_to_nose_mm": Variable(_PAIR, "float32", "mm", "between the noses"),
+        "nose_to_rear_mm": Variable(_PAIR, "float32", "mm", "its nose to the partner's tail base"),
+        "rear_to_nose_mm": Variable(_PAIR, "float32", "mm", "the partner's nose to its tail base"),
+        "contact": Variable(_PAIR, "float32", "", "1 if the bodies touch, else 0"),
+        "nose_to_nose": Variable(_PAIR, "float32", "", "1 if the noses meet, else 0"),
+        "nose_to_rear": Variable(_PAIR, "float32", "", "1 if its nose is at the partner's rear"),
+        "approaching": Variable(_PAIR, "float32", "", "1 on its way up to the partner, else 0"),
+        "following": Variable(_PAIR, "float32", "", "1 if it walks in the partner's path, else 0"),
+        "on_top": Variable(_PAIR, "float32", "", "1 on the partner, -1 under it, else 0"),
+        "touched": Variable(
+            (*_PAIR, "body_station", "body_sector"), "bool", "", "where the partner touches it"
+        ),
+    },
     "gait": {
         "paw_position": Variable(("paw", "xy"), "float32", "mm", "unsmoothed, in the floor frame"),
         "stance": Variable(("paw",), "float32", "", "1 in stance, 0 in swing; NaN in no stride"),
@@ -168,6 +190,7 @@ STORES["identities"] = {
     "member_slot": Variable(("member",), "int8", "", "the slot that holds each animal"),
     "member_confidence": Variable(("member",), "float32", "", "probability that it does"),
 }
+GROUP_STORES = ("group", "identities")  # They lie in the folder of a group's first member.
 
 # What a track calls these variables if it is from before the body was measured from its splats.
 FORMER_NAMES = {"hull_height_mm": "height_mm", "hull_volume_mm3": "volume_mm3"}
@@ -176,6 +199,7 @@ FORMER_NAMES = {"hull_height_mm": "height_mm", "hull_volume_mm3": "volume_mm3"}
 WORKING = {
     "step": Variable((), "int64", "", "frame number in the videos, from 0"),
     "crop": Variable((*_IMAGE, "rgb"), "uint8", "", "animal-centered pinhole image"),
+    SLOT + "crop": Variable(("slot", *_IMAGE, "rgb"), "uint8", "", "the same, for each body"),
 }
 
 VARIABLES = WORKING | {name: v for store in STORES.values() for name, v in store.items()}

@@ -4,6 +4,7 @@ They only save work. A job that finds no room leaves none, and the next one deco
 """
 
 import shutil
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.files import read_json, write_json
 
 _CLAIM = "bytes.json"
+_DONE = ".done"
 _SHARE = 0.2  # Cut-out crops compress to under this share of their size.
 
 
@@ -53,6 +55,15 @@ def open_scratch(folder: Path, source: str) -> Store | None:
         if store.attributes["source"] == source:
             return store
     return None
+
+
+def release(folder: Path, reader: str, readers: Collection[str]) -> None:
+    """Note that one of a temporary store's readers is done with it, and delete it after all."""
+    with suppress(FileNotFoundError):  # There is none, or another reader has just deleted it.
+        if len(readers) > 1:
+            (folder / f"{reader}{_DONE}").touch()
+        if all((folder / f"{name}{_DONE}").exists() for name in readers if name != reader):
+            discard(folder)
 
 
 def discard(folder: Path) -> None:

@@ -16,6 +16,8 @@ def write_table(path: Path, track: Store, body: Store | None = None) -> None:
     measures |= {name: track.read(name) for name in ("heading_deg", "speed_mm_s")}
     unknown = np.full(len(track.steps), np.nan)
     measures |= {name: body.read(name) if body else unknown for name in STORES["body"]}
+    if "identity_confidence" in track.names:
+        measures["identity_confidence"] = track.read("identity_confidence")
     columns = {
         "step": track.steps,
         "time_s": track.read("time_s").round(6),

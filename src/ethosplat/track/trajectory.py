@@ -30,8 +30,9 @@ def invalid_reasons(
     """Return each step's index into `schema.REASONS`, from the small variables of masks.zarr.
 
     Only consecutive steps, with their ``times``, can be searched for a second animal. ``masks``
-    may also hold each step's `two_views.pair_sights` as ``sights``, and as ``filming`` how many
-    cameras have a frame.
+    may also hold each step's `two_views.pair_sights` as ``sights``, as ``filming`` how many
+    cameras have a frame, and as ``doubtful`` whether the body may be another member's of its group.
+    A member has no ``other_bodies``, so its partners are no second animal.
     """
     shape = ShapeSummary.unpack(masks["shape_summary"])
     volume = shape.volume
@@ -52,6 +53,8 @@ def invalid_reasons(
         schema.TOO_FEW_VIEWS: too_few,
         schema.VIEWS_DISAGREE: np.isnan(volume) | disagree,
         schema.IMPLAUSIBLE_VOLUME: merged | _outside(volume / scale.volume_mm3, _SIZE_RANGE),
+        # Before the volumes are compared, so that no partner's body sets the usual one.
+        schema.IDENTITY_IN_DOUBT: masks.get("doubtful", np.zeros(len(volume), bool)),
     }
     reason = np.select(list(faults.values()), list(faults), schema.VALID)
     for alike, bounds in ((~paired, _VOLUME_RANGE), (paired, _PAIR_VOLUME_RANGE)):

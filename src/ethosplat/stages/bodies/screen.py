@@ -8,4 +8,5 @@ from ethosplat.store.files import write_json
 
 def main(job: Job) -> None:
     found = screen(open_segmenter(job.recording, job.config, job.device, job.threads))
-    write_json(job.project.screening(job.recording.name), found)
+    for file in job.writes:
+        write_json(file, found)

@@ -14,6 +14,7 @@ from ethosplat.splat.model import load_network
 from ethosplat.splat.tail import add_tails
 from ethosplat.stages.job import Job
 from ethosplat.stages.records import Records
+from ethosplat.store.arrays import Store
 from ethosplat.store.chunks import ChunkWriter
 from ethosplat.store.files import digest
 from ethosplat.store.scratch import open_scratch
@@ -28,9 +29,8 @@ def main(job: Job, writer: ChunkWriter) -> dict[str, Any]:
     network = load_network(job.file_of("train"), job.device)
     scale = {key: masks.attributes[key] for key in ("extent_mm", "voxel_mm")}
     progress = Progress(f"Splatting {name}, chunk {job.chunk}", len(steps))
-    batch, masked = BATCH[job.device.type], digest(Records().key(*job.reads["masks"]))
-    kept = open_scratch(job.project.scratch(name, job.chunk), masked)
-    for block in read_rows(recording, masks, track, steps, job.threads, kept):
+    batch = BATCH[job.device.type]
+    for block in read_rows(recording, masks, track, steps, job.threads, _kept_crops(job)):
         views = Views.from_rows(block).to(job.device)
         heights = torch.from_numpy(block["floor_position"][:, 2]).to(job.device)
         for rows in (slice(k, k + batch) for k in range(0, len(heights), batch)):
@@ -43,3 +43,12 @@ def main(job: Job, writer: ChunkWriter) -> dict[str, Any]:
             writer.append(**arrays, hull=hull.binned().cpu().numpy())
         progress.advance(len(heights))
     return scale
+
+
+def _kept_crops(job: Job) -> Store | None:
+    """Return the animal's cut-out crops, if the job that decoded them has left them."""
+    recording = job.recording
+    (decoder,) = job.related("separate") or job.related("masks")
+    folder = job.project.scratch(recording.first_member, job.chunk)
+    kept = open_scratch(folder, digest(Records().key(decoder)))
+    return recording.own_slots(kept) if kept and recording.members else kept

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ethosplat import progress
 from ethosplat.carve.scale import Scale
+from ethosplat.identity.resolve import SURE
 from ethosplat.project.timing import nominal_times, step_times
 from ethosplat.stages.job import Job
 from ethosplat.store.arrays import StoreWriter
@@ -35,6 +37,9 @@ def main(job: Job) -> None:
     small["filming"] = recording.cameras_filming(masks.steps)
     blocks = masks.blocks(["viewmat", "view_used"], _BLOCK)
     small["sights"] = np.concatenate([pair_sights(b["viewmat"], b["view_used"]) for b in blocks])
+    confidence, group = _identity(job) if recording.members else (None, {})
+    if confidence is not None:
+        small["doubtful"] = ~(confidence >= SURE)
     to_floor = np.array(floor["world_to_floor"])
     nominal = nominal_times(recording)[masks.steps]
     track = build_track(small, times, nominal, recording.working_fps, scale, to_floor, excluded)
@@ -44,6 +49,8 @@ def main(job: Job) -> None:
         progress.log.warning(f"Invalid among {recording.name}'s {len(times):,} steps: {counts}")
 
     del small
+    if confidence is not None:
+        track["identity_confidence"] = confidence
     if "tail_trace" in masks.names:
         heights = track["floor_position"][:, 2] / scale.extent_mm
         tail = find_tail(partial(masks.read, "tail_trace"), track["center"], nominal, heights)
@@ -52,9 +59,21 @@ def main(job: Job) -> None:
     writer.append(**track)
     writer.finish(
         **job.attributes,
+        **group,
         reasons=REASONS,
         heading_calibrated=True,
         up=floor["up"],
         world_to_floor=floor["world_to_floor"],
     )
     write_table(job.stage.drafts(job)[0], job.open("track"))
+
+
+def _identity(job: Job) -> tuple[np.ndarray, dict[str, Any]]:
+    """Return (T,) how sure it is that the body is a member's own, and its group's attributes."""
+    recording, identities = job.recording, job.open("identities")
+    column = recording.members.index(recording.name)
+    return identities.read("member_confidence")[:, column], {
+        "together": recording.together,
+        "members": recording.members,
+        "named": identities.attributes["named"][column],
+    }
