@@ -25,13 +25,13 @@ from ethosplat.masks.training import train_networks
 from ethosplat.networks import dump_state, load_state
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
-from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.rig.pinhole import ANIMAL, HIDDEN, UNSEEN
 from ethosplat.sampling import NEIGHBORS, TRACKER_WINDOW
 from ethosplat.store.weights import load_weights
 from ethosplat.track import motion
 from ethosplat.video.reader import Frame
 
-_PEAKS = 3  # candidates in each view: the animal, and its reflections
+_REFLECTIONS = 2  # candidates in each view, beyond one for each animal
 _MIN_PEAK = 0.08  # of the locator's probability
 _PEAK_REACH = 5  # thumbnail pixels around a peak, which give its centroid
 _THRESHOLD = -0.4  # logit. What one mask misses is carved away, but others carve off its excess.
@@ -76,7 +76,10 @@ class DistilledSegmenter(Segmenter):
         for image, thumbnail, (width, height) in zip(batch, thumbnails, sizes, strict=True):
             image[:height, :width] = thumbnail
         heat = self._locator.predict(batch).sigmoid().cpu().numpy()
-        peaks = np.stack([_peaks(h[: s[1], : s[0]]) for h, s in zip(heat, sizes, strict=True)])
+        count = max(len(self.recording.members), 1) + _REFLECTIONS
+        peaks = np.stack(
+            [_peaks(h[: s[1], : s[0]], count) for h, s in zip(heat, sizes, strict=True)]
+        )
         for found, camera, size in zip(peaks, self.cameras, sizes, strict=True):
             found[:, :2] = motion.full_pixels(camera, found[:, :2], size[::-1])
         return peaks
@@ -118,7 +121,10 @@ class DistilledSegmenter(Segmenter):
         if len(arenas) < 2:
             return NO_TRACE
         frames, cameras = [masked.frames[k] for k in arenas], [self.cameras[k] for k in arenas]
-        seen = [*arenas.values()], masked.masks[[*arenas]], masked.crop_cameras
+        masks = (
+            masked.masks if masked.others is None else np.where(masked.others, HIDDEN, masked.masks)
+        )
+        seen = [*arenas.values()], masks[[*arenas]], masked.crop_cameras
         return trace_tail(frames, cameras, *seen, body, world_to_floor)
 
     def repair(
@@ -175,10 +181,10 @@ class Sam2Segmenter(DistilledSegmenter):
             yield masked
 
 
-def _peaks(heat: np.ndarray) -> np.ndarray:
+def _peaks(heat: np.ndarray, count: int) -> np.ndarray:
     """Return the highest peaks as rows of x, y and height, padded with NaN, NaN, 0."""
     heat = heat.copy()
-    peaks = np.tile([np.nan, np.nan, 0], (_PEAKS, 1))
+    peaks = np.tile([np.nan, np.nan, 0], (count, 1))
     for peak in peaks:
         _, height, _, (x, y) = cv2.minMaxLoc(heat)
         if height < _MIN_PEAK:

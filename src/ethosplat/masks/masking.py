@@ -4,15 +4,15 @@ Each detection depends on its own frames alone. So a lost animal is found again 
 step depends on where a chunk begins.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from ethosplat.carve.agreement import ViewConsistency, check_views
-from ethosplat.masks.corrections import Corrections, correct
+from ethosplat.masks.corrections import Correction, Corrections, correct
 from ethosplat.masks.crops import aim_crops, encode
 from ethosplat.masks.segmenter import Detections, MaskedCrops, Segmenter
-from ethosplat.rig.pinhole import UNSEEN
+from ethosplat.rig.pinhole import HIDDEN, UNSEEN
 from ethosplat.sampling import MAX_STRIDE
 from ethosplat.video.reader import Frame
 
@@ -25,25 +25,37 @@ Checked = tuple[MaskedCrops, ViewConsistency]
 
 def mask_steps(segmenter: Segmenter, steps: range) -> Iterator[Checked]:
     """Yield consecutive steps' crops and final masks."""
+    wider = with_neighbors(segmenter, steps)
+    corrections = correct(segmenter, range(wider.start - MAX_STRIDE, wider.stop + MAX_STRIDE))
+    for masked in segmenter.track(_follow(segmenter, wider, corrections)):
+        if masked.step in steps:
+            yield checked(segmenter, masked, corrections.get(masked.step, {}))
+
+
+def with_neighbors(segmenter: Segmenter, steps: range) -> range:
+    """Return the steps that `Segmenter.track` needs, to mask some."""
     recording, margin = segmenter.recording, segmenter.neighbors
     first = max(steps.start - steps.start % segmenter.window - margin, recording.start)
-    stop = min(steps.stop + margin, recording.stop)
-    corrections = correct(segmenter, range(first - MAX_STRIDE, stop + MAX_STRIDE))
-    for masked in segmenter.track(_follow(segmenter, range(first, stop), corrections)):
-        if masked.step not in steps:
-            continue
-        own, masks, cameras = corrections.get(masked.step, {}), masked.masks, masked.crop_cameras
-        for view, correction in own.items():
-            if (inside := masks[view] != UNSEEN).any():
-                pose = cameras.viewmats[view], cameras.intrinsics[view]
-                masks[view] = encode(correction.in_view(*pose, segmenter.size), inside)
-        yield masked, segmenter.repair(masked, check_views(masks, cameras), own)
+    return range(first, min(steps.stop + margin, recording.stop))
+
+
+def checked(
+    segmenter: Segmenter, masked: MaskedCrops, corrections: Mapping[int, Correction]
+) -> Checked:
+    """Put the user's corrections into a step's masks, and let the views vote."""
+    masks, cameras = masked.masks, masked.crop_cameras
+    for view, correction in corrections.items():
+        if (inside := masks[view] != UNSEEN).any():
+            pose = cameras.viewmats[view], cameras.intrinsics[view]
+            drawn = correction.in_view(*pose, segmenter.size)
+            masks[view] = np.where(~drawn & (masks[view] == HIDDEN), HIDDEN, encode(drawn, inside))
+    return masked, segmenter.repair(masked, check_views(masks, cameras), corrections)
 
 
 def mask_sample(segmenter: Segmenter, steps: Sequence[int]) -> Iterator[Checked]:
     """Mask scattered, ascending steps quickly, with no help from SAM2."""
     for step, frames in zip(steps, segmenter.read(steps), strict=True):
-        masked = _crop(segmenter, step, frames, segmenter.choose(step, segmenter.detect(frames)))
+        masked = crop_at(segmenter, step, frames, segmenter.choose(step, segmenter.detect(frames)))
         yield masked, check_views(masked.masks, masked.crop_cameras)
 
 
@@ -75,12 +87,15 @@ def _follow(segmenter: Segmenter, steps: range, corrections: Corrections) -> Ite
                 center = before + (after - before) * count / len(waiting) if steady else after
                 if held != step and not steady:
                     center = locate(held, segmenter.detect(views))
-                masked = _crop(segmenter, held, views, center)
+                masked = crop_at(segmenter, held, views, center)
                 yield masked._replace(detections=detections) if held == step else masked
         before, waiting = after, []
 
 
-def _crop(segmenter: Segmenter, step: int, frames: list[Frame], center: np.ndarray) -> MaskedCrops:
+def crop_at(
+    segmenter: Segmenter, step: int, frames: Sequence[Frame], center: np.ndarray
+) -> MaskedCrops:
+    """Crop and mask around a world point. All is UNSEEN if that is NaN."""
     # The center is used as it will be stored, so that the same crops can be cut again.
     center, size = center.astype(np.float32).astype(float), segmenter.size
     crop_cameras = aim_crops(segmenter.cameras, center, segmenter.scale.extent_mm, size)

@@ -1,6 +1,7 @@
 """Masked steps as the rows of a store, and the cut-out crops that go with them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -27,33 +28,58 @@ _MASKED_STEPS = 16  # in a block that is masked, which waits in memory with its 
 
 def masked_blocks(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Iterator[Rows]:
     """Yield blocks of ``masks.zarr`` with their cut-out ``crop``, given the rig's floor.json."""
-    up, to_floor, rows = np.array(floor["up"]), np.array(floor["world_to_floor"]), []
-    arena = ArenaGrid(segmenter.cameras, segmenter.thumbnail_sizes, segmenter.scale, to_floor)
-    stride = max(round(segmenter.recording.working_fps / _TRACES_PER_S), 1)
-    for masked, consistency in mask_steps(segmenter, steps):
-        traced, body = segmenter.traces_tail and masked.step % stride == 0, np.empty((0, 3))
-        if traced or masked.detections:
-            body = split_body(consistency.occupied, masked.crop_cameras)[0]
-        row = row_of(masked, consistency, up, -to_floor[2, 3])
+    maker = RowMaker(segmenter, floor)
+    arena = ArenaGrid(segmenter.cameras, segmenter.thumbnail_sizes, segmenter.scale, maker.to_floor)
+
+    def rows() -> Iterator[Rows]:
+        for masked, consistency in mask_steps(segmenter, steps):
+            row, body = maker.row(masked, consistency, sized=bool(masked.detections))
+            yield row | {"other_bodies": _other_bodies(masked, body, segmenter, arena)}
+
+    return in_blocks(rows())
+
+
+class RowMaker:
+    """Describes one animal's masked steps, given the rig's floor.json."""
+
+    def __init__(self, segmenter: Segmenter, floor: Mapping[str, Any]) -> None:
+        self.up, self.to_floor = np.array(floor["up"]), np.array(floor["world_to_floor"])
+        self._segmenter = segmenter
+        self._stride = max(round(segmenter.recording.working_fps / _TRACES_PER_S), 1)
+
+    def row(
+        self, masked: MaskedCrops, consistency: ViewConsistency, sized: bool
+    ) -> tuple[Rows, np.ndarray]:
+        """Return a row but for ``other_bodies``, and the body's (N, 3) points if ``sized``."""
+        segmenter, aimed, used = self._segmenter, masked.crop_cameras, consistency.used
+        traced, body = segmenter.traces_tail and masked.step % self._stride == 0, np.empty((0, 3))
+        if traced or sized:
+            body = split_body(consistency.occupied, aimed)[0]
+        row = row_of(masked, consistency, self.up, -self.to_floor[2, 3])
         own = row["shape_summary"]
-        if segmenter.neighbors and consistency.used.any():
-            hull = coverage(unsteadied(masked), consistency.used, masked.crop_cameras)[1]
-            own = summarize(hull, masked.crop_cameras.of(consistency.used), up, -to_floor[2, 3])
+        if segmenter.neighbors and used.any():
+            hull = coverage(unsteadied(masked), used, aimed)[1]
+            own = summarize(hull, aimed.of(used), self.up, -self.to_floor[2, 3])
         row["unsteadied_center"] = ShapeSummary.unpack(own).center
-        rows.append(row | _bodies(masked, body, segmenter, arena))
+        size = volume_and_radius(body, aimed.voxel_mm) if sized and len(body) else (np.nan, np.nan)
+        row["body_size"] = np.array(size)
         if traced and len(body):
-            rows[-1]["tail_trace"] = segmenter.trace_tail(masked, consistency.used, body, to_floor)
+            row["tail_trace"] = segmenter.trace_tail(masked, used, body, self.to_floor)
         elif segmenter.traces_tail:
-            rows[-1]["tail_trace"] = NO_TRACE
-        if len(rows) == _MASKED_STEPS or masked.step == steps[-1]:
-            yield stacked(rows)
-            rows = []
+            row["tail_trace"] = NO_TRACE
+        return row, body
+
+
+def in_blocks(rows: Iterator[Rows]) -> Iterator[Rows]:
+    """Join single steps into blocks."""
+    while block := list(islice(rows, _MASKED_STEPS)):
+        yield stacked(block)
 
 
 def row_of(
     masked: MaskedCrops, consistency: ViewConsistency, up: np.ndarray, floor_mm: float = -np.inf
 ) -> Rows:
-    """Return one step of ``masks.zarr`` without its `_bodies`, and its cut-out ``crop``."""
+    """Return a step's masks and what the views make of them, and its cut-out ``crop``."""
     voting = masked.crop_cameras.of(consistency.used)
     return {
         "mask": masked.masks,
@@ -67,17 +93,15 @@ def row_of(
     }
 
 
-def _bodies(masked: MaskedCrops, body: np.ndarray, segmenter: Segmenter, arena: ArenaGrid) -> Rows:
+def _other_bodies(
+    masked: MaskedCrops, body: np.ndarray, segmenter: Segmenter, arena: ArenaGrid
+) -> np.ndarray:
     """Return what tells of a second animal, which is NaN between searches of whole frames."""
-    size, others = (np.nan, np.nan), NO_OTHERS
-    step, crop_cameras, detections = masked.step, masked.crop_cameras, masked.detections
-    if detections and len(body):
-        size = volume_and_radius(body, crop_cameras.voxel_mm)
-        views = zip(
-            segmenter.foreground(step, detections, body[0]), detections.missing, strict=True
-        )
-        others = arena.others([None if missing else image for image, missing in views], body)
-    return {"body_size": np.array(size), "other_bodies": others}
+    if not ((detections := masked.detections) and len(body)):
+        return NO_OTHERS
+    images = segmenter.foreground(masked.step, detections, body[0])
+    views = zip(images, detections.missing, strict=True)
+    return arena.others([None if missing else image for image, missing in views], body)
 
 
 def stacked(rows: Sequence[Rows]) -> Rows:

@@ -40,6 +40,7 @@ class MaskedCrops(NamedTuple):
 
     ``detections`` are there on the steps at which whole frames are regularly searched.
     ``logits`` are the (C, S, S) soft masks, positive on the animal, if a network made them.
+    ``others`` (C, S, S) is where the rest of a group shows.
     """
 
     step: int
@@ -49,6 +50,7 @@ class MaskedCrops(NamedTuple):
     detections: Detections | None = None
     frames: Sequence[Frame] = ()
     logits: np.ndarray | None = None
+    others: np.ndarray | None = None
 
 
 class Segmenter(ABC):

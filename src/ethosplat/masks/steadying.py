@@ -56,6 +56,8 @@ def unsteadied(masked: MaskedCrops) -> np.ndarray:
     if masked.logits is None:
         return masked.masks
     masks = encode(masked.logits > 0, masked.masks != UNSEEN)
+    if masked.others is not None:
+        masks[masked.others] = masked.masks[masked.others]
     for own, final in zip(masks, masked.masks, strict=True):
         if np.count_nonzero(own != final) > _MOST_CHANGED * np.count_nonzero(final == ANIMAL):
             own[:] = final

@@ -93,7 +93,9 @@ def _cut(
     )
     animal = cv2.resize((mask == pinhole.ANIMAL).view(np.uint8), (PIXELS, PIXELS))
     trunk = cv2.morphologyEx(animal, cv2.MORPH_OPEN, _TRUNK)
-    kinds = np.pad(curves.THIN * (animal - trunk) + curves.HIDDEN * trunk, (_SIZE - PIXELS) // 2)
+    kinds = curves.THIN * (animal - trunk) + curves.HIDDEN * trunk
+    kinds[cv2.resize((mask == pinhole.HIDDEN).view(np.uint8), (PIXELS, PIXELS)) > 0] = curves.HIDDEN
+    kinds = np.pad(kinds, (_SIZE - PIXELS) // 2)
     kinds[cv2.inRange(source, np.zeros(2), np.array([x1 - x0, y1 - y0]) - 1.0) == 0] = curves.HIDDEN
     return now, empty, kinds
 

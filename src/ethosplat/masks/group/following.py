@@ -1,0 +1,156 @@
+"""Following each of a group's bodies from step to step, in a slot of its own."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ethosplat.masks.group import chains as geometry
+from ethosplat.masks.group.fitting import Fit, fit_chains
+from ethosplat.masks.group.outlines import outlines_of
+from ethosplat.masks.group.placing import Placer, hull_at, unfollowed_places
+from ethosplat.masks.group.splitting import own_crops
+from ethosplat.masks.masking import crop_at
+from ethosplat.masks.segmenter import MaskedCrops, Segmenter
+from ethosplat.rig.pinhole import ANIMAL, HIDDEN
+from ethosplat.video.reader import Frame
+
+_SEARCHES_PER_S = 4  # while an animal is lost, or its chain fits badly
+_MOMENTUM = 0.8  # of a body's last move, which it is expected to repeat
+_FREEDOM_PER_S = 7.0  # radii by which a ball may leave its course, for one unit of cost
+_LEAST_FREEDOM = 0.3  # radii in one step, at any frame rate
+_LEARNING_S = 0.7  # over which a chain learns the shape of a body that is alone
+_TOUCHING_LEARNING_S = 4.0  # the same while it touches another, which leaves its shape unsure
+_ALONE = 0.3  # radii from every other chain
+_SHAPE_RANGE = (0.45, 1.6)  # times the usual radii and length
+_MAX_OUTSIDE = 0.45  # see `Fit.outside`. Beyond it, the animal is lost.
+_MISFIT = 0.2  # see `Fit.misfit`. Beyond it, other starts are tried.
+_OVERLAP = 0.6  # radii of one chain in another, and likewise
+_SAME = 0.3  # radii by which a new start may move a chain's balls, and leave it the same chain
+_OFF_CENTER = 0.15  # of the crop's extent, from which a body gets new crops
+
+
+class Separated(NamedTuple):
+    """One step of N slots.
+
+    Attributes
+    ----------
+    crops
+        Each slot's crops, with its own masks. All is UNSEEN while it is lost.
+    chains
+        (N, BALLS, 4).
+    fits
+        (N, 4) Each chain's `Fit.misfit`; its deepest overlap with another in radii, which is
+        negative for a gap; the share of its masks that is not hidden; and whether it was placed
+        afresh, so that it need not hold the body that it held before.
+    """
+
+    crops: list[MaskedCrops]
+    chains: np.ndarray
+    fits: np.ndarray
+
+
+class GroupFollower:
+    """Is given consecutive steps of ``count`` animals. Nothing under a known floor is followed."""
+
+    def __init__(
+        self, segmenter: Segmenter, count: int, world_to_floor: np.ndarray | None = None
+    ) -> None:
+        self._segmenter, self._to_floor = segmenter, world_to_floor
+        self._fps, self._radius_mm = segmenter.recording.working_fps, segmenter.scale.radius_mm
+        self._usual = geometry.usual_shape(segmenter.scale)
+        self._shapes = np.tile(self._usual, (count, 1))
+        self._chains = np.full((count, geometry.BALLS, 4), np.nan)
+        self._moves, self._wait = np.zeros((count, 1, 4)), 0
+
+    def advance(self, step: int, frames: Sequence[Frame]) -> Separated:
+        """Crop each animal where it is expected, fit all chains, and split the masks."""
+        segmenter, count = self._segmenter, len(self._chains)
+        start = self._chains + _MOMENTUM * self._moves
+        centers = geometry.center_of(start)
+        crops = [crop_at(segmenter, step, frames, c) for c in centers if np.isfinite(c[0])]
+        fit = Fit(start, 0.0, *np.full((2, count), np.nan))
+        if crops:
+            freedom = np.full(count, max(_FREEDOM_PER_S / self._fps, _LEAST_FREEDOM))
+            fit = fit_chains(outlines_of(crops), start, self._shapes, self._radius_mm, freedom)
+            fit.chains[~(fit.outside < _MAX_OUTSIDE)] = np.nan
+        followed, self._wait = fit.chains, self._wait - 1
+        troubled = ~(fit.misfit < _MISFIT) | (self._overlaps(followed) > _OVERLAP)
+        just_lost = np.isnan(followed[:, 0, 0]) & np.isfinite(centers[:, 0])
+        if just_lost.any() or ((troubled | np.isnan(followed[:, 0, 0])).any() and self._wait <= 0):
+            fit = self._search(step, frames, crops, fit, troubled)
+            self._wait = round(self._fps / _SEARCHES_PER_S) if crops else 0
+        afresh = ~(np.abs(fit.chains - followed).max((1, 2)) < _SAME * self._radius_mm)
+        moves = geometry.center_of(fit.chains) - geometry.center_of(self._chains)
+        self._moves[:, 0, :3] = np.where(afresh[:, None], 0, np.nan_to_num(moves))
+        self._chains, overlaps = fit.chains, self._overlaps(fit.chains)
+        self._learn_shapes(overlaps, fit.misfit < _MISFIT)
+
+        own = [self._own(step, frames, crops, slot) for slot in range(count)]
+        shown, hidden = ([np.count_nonzero(c.masks == v) for c in own] for v in (ANIMAL, HIDDEN))
+        seen = np.divide(shown, np.maximum(np.add(shown, hidden), 1))
+        fits = np.column_stack([fit.misfit, overlaps, seen, afresh])
+        return Separated(own, fit.chains, np.where(np.isnan(fit.chains[:, 0, :1]), np.nan, fits))
+
+    def _search(
+        self,
+        step: int,
+        frames: Sequence[Frame],
+        crops: list[MaskedCrops],
+        fit: Fit,
+        troubled: np.ndarray,
+    ) -> Fit:
+        """Try new starts in the hulls of ``crops``, and add crops of unfollowed animals."""
+        segmenter, hulls = self._segmenter, list[np.ndarray]()
+
+        def is_new(masked: MaskedCrops) -> bool:
+            hull = hull_at(masked, segmenter.scale.volume_mm3)
+            if not len(hull) or self._is_under_floor(center := hull.mean(0)):
+                return False
+            if any(np.linalg.norm(center - known.mean(0)) < self._radius_mm for known in hulls):
+                return False
+            hulls.append(hull)
+            return True
+
+        asked = troubled | np.isnan(fit.chains[:, 0, 0]).any()
+        for center in geometry.center_of(fit.chains[asked]):
+            if np.isfinite(center[0]):
+                is_new(_nearest(crops, center))
+        for place in unfollowed_places(segmenter, step, segmenter.detect(frames), fit.chains):
+            held = any(np.linalg.norm(h - place, axis=1).min() < self._radius_mm for h in hulls)
+            if not held and not self._is_under_floor(place):
+                masked = crop_at(segmenter, step, frames, place)
+                crops += [masked] * is_new(masked)
+        if not hulls:
+            return fit
+        return Placer(segmenter, outlines_of(crops), self._shapes).improved(fit, hulls, troubled)
+
+    def _own(
+        self, step: int, frames: Sequence[Frame], crops: list[MaskedCrops], slot: int
+    ) -> MaskedCrops:
+        segmenter, center = self._segmenter, geometry.center_of(self._chains[slot])
+        if np.isnan(center[0]):
+            return crop_at(segmenter, step, frames, center)
+        masked = _nearest(crops, center)
+        off_mm = np.linalg.norm(masked.crop_cameras.center - center)
+        if off_mm > _OFF_CENTER * segmenter.scale.extent_mm:
+            masked = crop_at(segmenter, step, frames, center)
+        return own_crops(masked, self._chains, slot, self._radius_mm)
+
+    def _learn_shapes(self, overlaps: np.ndarray, sound: np.ndarray) -> None:
+        seconds = np.where(overlaps < -_ALONE, _LEARNING_S, _TOUCHING_LEARNING_S)
+        rates = sound * -np.expm1(-1 / (self._fps * seconds))
+        self._shapes += rates[:, None] * np.nan_to_num(
+            geometry.shape_of(self._chains) - self._shapes
+        )
+        self._shapes = self._shapes.clip(*np.outer(_SHAPE_RANGE, self._usual))
+
+    def _overlaps(self, chains: np.ndarray) -> np.ndarray:
+        return -geometry.gaps_between(chains).min(1) / self._radius_mm
+
+    def _is_under_floor(self, point: np.ndarray) -> bool:
+        return self._to_floor is not None and self._to_floor[2] @ [*point, 1] < 0
+
+
+def _nearest(crops: Sequence[MaskedCrops], point: np.ndarray) -> MaskedCrops:
+    return min(crops, key=lambda own: float(np.linalg.norm(own.crop_cameras.center - point)))

@@ -1,0 +1,89 @@
+"""A group's steps as the rows of its store."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ethosplat.identity.appearance import describe
+from ethosplat.masks.corrections import Correction, correct
+from ethosplat.masks.group.following import GroupFollower, Separated
+from ethosplat.masks.masking import checked, with_neighbors
+from ethosplat.masks.rows import RowMaker, Rows, in_blocks, stacked
+from ethosplat.masks.segmenter import MaskedCrops, Segmenter
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN
+from ethosplat.sampling import MAX_STRIDE
+from ethosplat.store.schema import SLOT
+
+
+def separated_blocks(
+    segmenter: Segmenter, steps: range, floor: Mapping[str, Any]
+) -> Iterator[Rows]:
+    """Yield blocks of ``group.zarr`` with cut-out ``slot_crop``, given the rig's floor.json."""
+    return in_blocks(_rows(segmenter, steps, floor))
+
+
+def _rows(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Iterator[Rows]:
+    count, wider = len(segmenter.recording.members), with_neighbors(segmenter, steps)
+    # The chains settle, and get their speed, before the first step that counts.
+    wider = range(max(wider.start - MAX_STRIDE, segmenter.recording.start), wider.stop)
+    corrections, maker = correct(segmenter, wider), RowMaker(segmenter, floor)
+    follower = GroupFollower(segmenter, count, np.array(floor["world_to_floor"]))
+    followed, *copies = _copies(map(follower.advance, wider, segmenter.read(wider)), count + 1)
+    slots = [segmenter.track(_slot(copy, slot)) for slot, copy in enumerate(copies)]
+    for step, separated, *tracked in zip(wider, followed, *slots, strict=True):
+        if step not in steps:
+            continue
+        for masked, split in zip(tracked, separated.crops, strict=True):
+            masked.masks[(split.masks == HIDDEN) & (masked.masks == BACKGROUND)] = HIDDEN
+        own, rows, looks = _share_out(corrections.get(step, {}), tracked), [], []
+        sized = step % MAX_STRIDE == 0
+        for masked, fixed, chain in zip(tracked, own, separated.chains, strict=True):
+            rows.append(maker.row(*checked(segmenter, masked, fixed), sized=sized)[0])
+            looks.append(describe(masked.crops, masked.masks, masked.crop_cameras, chain, maker.up))
+        shared = {"chain": separated.chains, "chain_fit": separated.fits}
+        slotted = {SLOT + name: values for name, values in stacked(rows).items()}
+        yield slotted | shared | {"appearance": np.stack(looks)}
+
+
+def _copies(stream: Iterator[Separated], count: int) -> list[Iterator[Separated]]:
+    """Do as `itertools.tee`, which would keep dozens of steps' frames in memory."""
+    queues = [deque[Separated]() for _ in range(count)]
+
+    def copy(own: deque[Separated]) -> Iterator[Separated]:
+        while True:
+            for item in islice(stream, not own):
+                for queue in queues:
+                    queue.append(item)
+            if not own:
+                return
+            yield own.popleft()
+
+    return [copy(queue) for queue in queues]
+
+
+def _slot(steps: Iterator[Separated], slot: int) -> Iterator[MaskedCrops]:
+    return (separated.crops[slot] for separated in steps)
+
+
+def _share_out(
+    corrections: Mapping[int, Correction], slots: list[MaskedCrops]
+) -> list[dict[int, Correction]]:
+    """Give each view's corrected mask to the slot whose own mask it is most like."""
+    shared = [dict[int, Correction]() for _ in slots]
+    for view, correction in corrections.items():
+        overlaps = np.zeros(len(slots))
+        for slot, masked in enumerate(slots):
+            aimed, mask = masked.crop_cameras, masked.masks[view]
+            if np.isfinite(aimed.center[0]):
+                drawn = correction.in_view(aimed.viewmats[view], aimed.intrinsics[view], len(mask))
+                shown = mask == ANIMAL
+                # A view that misses the animal has no mask of it, but its crop is centered on it.
+                middle = slice(3 * len(mask) // 8, 5 * len(mask) // 8)
+                overlaps[slot] = (drawn & shown).sum() / max((drawn | shown).sum(), 1)
+                overlaps[slot] += drawn[middle, middle].mean()
+        if overlaps.any():
+            shared[overlaps.argmax()][view] = correction
+    return shared

@@ -1,0 +1,99 @@
+"""Giving each animal its own masks, out of masks that show them all.
+
+A pixel is the nearest chain's, or the foremost one's. Where that is another animal's, the view
+abstains within a margin around this one's chain, and rules out the rest.
+"""
+
+import numpy as np
+from numba import njit
+
+from ethosplat.masks.group.chains import gaps_between, nearest_on, project_chains
+from ethosplat.masks.segmenter import MaskedCrops
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN
+
+Array = np.ndarray
+
+# In body radii, from a chain's skin.
+_MARGIN = 0.2  # within which a touching animal may hide this one
+_MARGIN_PER_GAP = 0.5  # more for one that is farther off, since other views then part the two
+_MAX_MARGIN = 2.5
+_BODY = 0.5  # within which a pixel is surely a part of that body
+_NEAR = 1.0  # the same for a piece that is joined to two bodies, or to none
+_NEVER = np.float32(-100)  # a logit that steadying cannot outweigh
+
+
+def own_crops(masked: MaskedCrops, chains: Array, slot: int, radius_mm: float) -> MaskedCrops:
+    """Leave only one slot's animal in crops whose masks show all the animals."""
+    live = np.flatnonzero(np.isfinite(chains[:, 0, 0]))
+    gaps = gaps_between(chains)[slot, live].clip(0) / radius_mm
+    margins = np.minimum(_MARGIN + _MARGIN_PER_GAP * gaps, _MAX_MARGIN)
+    cameras, masks, own = masked.crop_cameras, masked.masks.copy(), live.tolist().index(slot)
+    for mask, viewmat, lens in zip(masks, cameras.viewmats, cameras.intrinsics, strict=True):
+        seen = project_chains(chains[live], lens @ viewmat[:3], lens[0, 0])
+        split_mask(mask, seen, own, margins, lens[0, 0], radius_mm)
+    others = masks != masked.masks
+    logits = None if masked.logits is None else np.where(others, _NEVER, masked.logits)
+    return masked._replace(masks=masks, logits=logits, others=others)
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def split_mask(
+    mask: Array, seen: Array, own: int, margins: Array, focal: float, radius_mm: float
+) -> None:
+    """Split one view's mask in place."""
+    owners, gaps = np.full(mask.shape, -1, np.int8), np.empty((*mask.shape, 2), np.float32)
+    for row in range(len(mask)):
+        for column in range(len(mask)):
+            if mask[row, column] != ANIMAL:
+                continue
+            nearest, front = 1e30, 1e30
+            for k in range(len(seen)):
+                outside, j, t = nearest_on(seen, k, column + 0.5, row + 0.5)
+                depth = (1 - t) * seen[k, j, 3] + t * seen[k, j + 1, 3]
+                if outside < 0:
+                    ball = (1 - t) * seen[k, j, 2] + t * seen[k, j + 1, 2]
+                    bulge = np.sqrt(max(-outside * (2 * ball + outside), 0.0))
+                    depth *= 1 - bulge / focal
+                outside *= depth / (focal * radius_mm)
+                if k == own:
+                    gaps[row, column, 0] = outside
+                if (depth < front) if outside < 0 and nearest < 0 else (outside < nearest):
+                    owners[row, column], front, nearest = k, depth, outside
+            gaps[row, column, 1] = nearest
+    _claim_limbs(owners, gaps[..., 1], len(seen))
+    for row in range(len(mask)):
+        for column in range(len(mask)):
+            owner = owners[row, column]
+            if owner >= 0 and owner != own:
+                margin = margins[owner] if owner < len(seen) else margins.min()
+                mask[row, column] = HIDDEN if gaps[row, column, 0] < margin else BACKGROUND
+
+
+@njit(cache=True)
+def _claim_limbs(owners: Array, gaps: Array, nobody: int) -> None:
+    """Give each piece that lies off all bodies to the one body that it is joined to, if any."""
+    size = len(owners)
+    done, piece = np.zeros(owners.shape, np.bool_), np.empty((owners.size, 2), np.int32)
+    for first in range(owners.size):
+        row, column = divmod(first, size)
+        if owners[row, column] < 0 or done[row, column] or gaps[row, column] <= _BODY:
+            continue
+        piece[0, 0], piece[0, 1], done[row, column] = row, column, True
+        count, visited, joined = 1, 0, -1
+        while visited < count:
+            row, column = piece[visited, 0], piece[visited, 1]
+            visited += 1
+            for r in range(max(row - 1, 0), min(row + 2, size)):
+                for c in range(max(column - 1, 0), min(column + 2, size)):
+                    if owners[r, c] < 0 or done[r, c]:
+                        continue
+                    if gaps[r, c] > _BODY:
+                        piece[count, 0], piece[count, 1], done[r, c] = r, c, True
+                        count += 1
+                    elif joined != owners[r, c]:
+                        joined = owners[r, c] if joined < 0 else nobody
+        for row, column in piece[:count]:
+            if 0 <= joined < nobody:
+                owners[row, column] = joined
+            elif gaps[row, column] > _NEAR:
+                owners[row, column] = nobody
