@@ -72,7 +72,10 @@ def follow_bones(resting: np.ndarray, joints: np.ndarray, bones: np.ndarray) -> 
 
 
 class Mouse:
-    """An animal that moves for ``seconds``. The same ``rng`` gives any build the same bouts."""
+    """An animal that moves for ``seconds``. The same ``rng`` gives any build the same bouts.
+
+    With ``motion``, it moves as given, and ``rng`` only paints its coat.
+    """
 
     def __init__(
         self,
@@ -82,11 +85,12 @@ class Mouse:
         rng: np.random.Generator,
         rearing: float = 1.0,
         phenotype: Phenotype = HEALTHY,
+        motion: Motion | None = None,
     ) -> None:
         fur, moves = rng.spawn(2)
         self.build, self.seconds, self.phenotype = build, seconds, phenotype
         self.colors = coat.paint(fur)
-        self.motion = Motion(build, seconds, moves, rearing, phenotype.stride)
+        self.motion = motion or Motion(build, seconds, moves, rearing, phenotype.stride)
         rest = skin()
         x, _, z = rest.vertices.T
         trunk = rest.weights[:, SPINE].sum(1)

@@ -21,13 +21,13 @@ def articulate(build: Build, state: dict[str, np.ndarray]) -> tuple[np.ndarray, 
         ``joints[j] + bones[j] @ (p - REST[j])``; it holds the build's scale as well as a rotation.
     """
     joints, bones = np.zeros((len(JOINTS), 3)), np.zeros((len(JOINTS), 3, 3))
-    turns = _spine(build, state, joints, bones)
+    turns = place_spine(build, state, joints, bones)
     _legs(build, state, turns, joints, bones)
     _tail(build, state, joints, bones)
     return joints, bones
 
 
-def _spine(
+def place_spine(
     build: Build, state: dict[str, np.ndarray], joints: np.ndarray, bones: np.ndarray
 ) -> np.ndarray:
     """Place the spine and the ears, and return the spine's (5, 3, 3) rotations."""
@@ -97,6 +97,7 @@ def _tail(
     joints[TAIL[0]] = _transform_points(joints, bones, PELVIS, REST[TAIL[0]])
     shares = np.linspace(0, 1, len(TAIL))[1:]
     heights = 2 + (joints[TAIL[0], 2] - 2) * (1 - shares) ** 3 + state["tail_up"] * shares**1.5
+    heights = np.maximum(heights, state.get("tail_over", -np.inf))  # it lies on another animal
     for bone, heading, height in zip(TAIL[:-1], state["tail"], heights, strict=True):
         step = np.append(-link * _forward(heading), height - joints[bone, 2])
         end = joints[bone] + step * link / np.linalg.norm(step)

@@ -28,8 +28,8 @@ class Truth:
         self._scratch, self._steps, self._world = scratch, steps, world
         self.arrays: dict[str, np.ndarray] = {}
 
-    def add(self, step: int, pose: Pose) -> None:
-        """Record one step."""
+    def add(self, step: int, pose: Pose, **more: np.ndarray) -> None:
+        """Record one step, with any ``more`` arrays under their names."""
         rotation, origin, chosen = self._world.rotation, self._world.translation, skin().landmarks
         values = {
             "joints": (pose.joints @ rotation.T + origin).astype(np.float32),
@@ -41,7 +41,7 @@ class Truth:
             "heading": np.array(pose.heading),
             "behavior": np.array(pose.behavior, np.array(BEHAVIORS).dtype),
         }
-        for name, value in values.items():
+        for name, value in (values | more).items():
             if name not in self.arrays:
                 shape = (self._steps, *value.shape)
                 self.arrays[name] = np.memmap(self._scratch / name, value.dtype, "w+", shape=shape)
