@@ -1,0 +1,92 @@
+"""How likely two chains are to have traded bodies while the animals were close."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from ethosplat.identity.orders import pairs, trade
+from ethosplat.identity.paths import Paths, chain_distance, gaps
+
+SIGNS = ("touching", "closeness", "misfit", "overlap", "hidden", "jump", "afresh")
+# What each sign adds to the log of the trades in a second, as benchmarks/identity.py fits them.
+WEIGHTS = np.array([-9.0, 2.0, 3.0, 2.0, 2.0, 2.0, 2.0])
+TOUCH = 0.5  # radii between two chains, under which the bodies may touch
+_TOUCH_EDGE = 0.15  # radii, over which the hazard falls by a factor of e beyond that
+_SIDE_BY_SIDE = 3.0  # radii between two chains' balls, from which nearer counts as a sign
+_MOST = 2.0  # radii of misfit or of a jump. More says no more, and was not met in fitting.
+_LOST_REACH = 2.0  # radii from where a lost animal was or turns up, within which it may be taken
+_LOST_TRADES_PER_S = 2.0  # there, which leaves even odds after a second or two
+_LOST_ONSET_S = 0.5  # over which that rate builds up, since a dropped frame hides no trade
+
+
+class Encounters(NamedTuple):
+    """What each pair of paths does at T steps.
+
+    Attributes
+    ----------
+    gaps
+        (T, pairs) Between their chains' surfaces, in radii. NaN while one is lost.
+    exposure
+        (T, pairs) The seconds since the last step, as far as they touch.
+    unseen
+        (T, pairs) The odds that they trade because one is lost near the other.
+    """
+
+    gaps: np.ndarray
+    exposure: np.ndarray
+    unseen: np.ndarray
+
+
+def encounters(chains: np.ndarray, times: np.ndarray) -> Encounters:
+    """Measure the paths' chains (T, N, 5, 4), in radii."""
+    seen, own = np.isfinite(chains[..., 0, 0]), np.arange(chains.shape[1])
+    rows, seconds = np.arange(len(chains))[:, None], np.diff(times, prepend=times[0])[:, None]
+    before = np.maximum.accumulate(np.where(seen, rows, 0))
+    after = np.minimum.accumulate(np.where(seen, rows, len(chains) - 1)[::-1])[::-1]
+    near = np.fmin(gaps(chains[before, own]), gaps(chains[after, own])) < _LOST_REACH
+    lost_s = (times[:, None] - times[before])[:, pairs(len(own))].max(-1)
+    unseen = near * np.minimum(lost_s / _LOST_ONSET_S, 1) * _LOST_TRADES_PER_S * seconds
+    gap = gaps(chains)
+    lately = np.fmin(gap, np.vstack([gap[:1], gap[:-1]]))  # A chain may leap out of a contact.
+    exposure = np.where(np.isfinite(gap), expit((TOUCH - lately) / _TOUCH_EDGE) * seconds, 0)
+    return Encounters(gap, exposure, unseen)
+
+
+def signs(chains: np.ndarray, fit: np.ndarray, paths: Paths, pair: tuple[int, int]) -> np.ndarray:
+    """Return (T, SIGNS) for two paths, from their chains in radii and their ``chain_fit``.
+
+    The misfit counts from the recording's usual one, so a chain that suits a species badly
+    is no sign of a trade.
+    """
+    first, second = pair
+    misfit, overlap, shown, afresh = np.moveaxis(fit[:, pair], -1, 0)
+    known = fit[..., 0][np.isfinite(fit[..., 0])]
+    usual = np.median(known) if len(known) else 0
+    distance = chain_distance(chains[:, first, :, :3], chains[:, second, :, :3])
+    columns = [
+        np.ones(len(chains)),
+        np.maximum(_SIDE_BY_SIDE - distance, 0),
+        np.clip(misfit.max(1) - usual, 0, _MOST),
+        np.maximum(overlap.min(1), 0),
+        1 - shown.min(1),
+        np.minimum(paths.jumps[:, pair].max(1), _MOST),
+        afresh.max(1),
+    ]
+    return np.nan_to_num(np.column_stack(columns))
+
+
+def change_odds(
+    chains: np.ndarray,
+    fit: np.ndarray,
+    paths: Paths,
+    met: Encounters,
+    weights: np.ndarray = WEIGHTS,
+) -> np.ndarray:
+    """Return (T, P): the odds of each change before a step, by motion and by the hazard."""
+    count, odds = chains.shape[1], paths.odds.copy()
+    for number, pair in enumerate(pairs(count)):
+        rate = np.exp(signs(chains, fit, paths, pair) @ weights)
+        trades = rate * met.exposure[:, number] + met.unseen[:, number]
+        odds[:, trade(count, *pair)] += np.tanh(trades)  # of an odd number, against an even one
+    return np.minimum(odds, 1)
