@@ -2,6 +2,8 @@
 
 A chain is (BALLS, 4) centers and radii in mm, and its skin is that of the cones that join them.
 Either end may be the head. A group's chains are (N, BALLS, 4), with NaN for a lost animal.
+
+Numba's cache watches only a kernel's own file: after an edit here, delete ``__pycache__``.
 """
 
 import numpy as np

@@ -40,33 +40,38 @@ def own_crops(masked: MaskedCrops, chains: Array, slot: int, radius_mm: float) -
 def split_mask(
     mask: Array, seen: Array, own: int, margins: Array, focal: float, radius_mm: float
 ) -> None:
-    """Split one view's mask in place."""
-    owners, gaps = np.full(mask.shape, -1, np.int8), np.empty((*mask.shape, 2), np.float32)
+    """Split one view's mask in place, by cells of two pixels by two."""
+    side = (len(mask) + 1) // 2
+    owners, gaps = np.full((side, side), -1, np.int8), np.empty((2, side, side), np.float32)
     for row in range(len(mask)):
         for column in range(len(mask)):
-            if mask[row, column] != ANIMAL:
+            r, c = row >> 1, column >> 1
+            if mask[row, column] != ANIMAL or owners[r, c] >= 0:
                 continue
             nearest, front = 1e30, 1e30
             for k in range(len(seen)):
-                outside, j, t = nearest_on(seen, k, column + 0.5, row + 0.5)
+                outside, j, t = nearest_on(seen, k, 2.0 * c + 1, 2.0 * r + 1)
                 depth = (1 - t) * seen[k, j, 3] + t * seen[k, j + 1, 3]
                 if outside < 0:
                     ball = (1 - t) * seen[k, j, 2] + t * seen[k, j + 1, 2]
-                    bulge = np.sqrt(max(-outside * (2 * ball + outside), 0.0))
-                    depth *= 1 - bulge / focal
+                    depth *= 1 - np.sqrt(max(-outside * (2 * ball + outside), 0.0)) / focal
                 outside *= depth / (focal * radius_mm)
                 if k == own:
-                    gaps[row, column, 0] = outside
+                    gaps[0, r, c] = outside
                 if (depth < front) if outside < 0 and nearest < 0 else (outside < nearest):
-                    owners[row, column], front, nearest = k, depth, outside
-            gaps[row, column, 1] = nearest
-    _claim_limbs(owners, gaps[..., 1], len(seen))
-    for row in range(len(mask)):
-        for column in range(len(mask)):
-            owner = owners[row, column]
-            if owner >= 0 and owner != own:
-                margin = margins[owner] if owner < len(seen) else margins.min()
-                mask[row, column] = HIDDEN if gaps[row, column, 0] < margin else BACKGROUND
+                    owners[r, c], front, nearest = k, depth, outside
+            gaps[1, r, c] = nearest
+    _claim_limbs(owners, gaps[1], len(seen))
+    for r in range(side):
+        for c in range(side):
+            owner = owners[r, c]
+            if owner < 0 or owner == own:
+                continue
+            hides = gaps[0, r, c] < (margins[owner] if owner < len(seen) else margins.min())
+            for row in range(2 * r, min(2 * r + 2, len(mask))):
+                for column in range(2 * c, min(2 * c + 2, len(mask))):
+                    if mask[row, column] == ANIMAL:
+                        mask[row, column] = HIDDEN if hides else BACKGROUND
 
 
 @njit(cache=True)
@@ -74,17 +79,16 @@ def _claim_limbs(owners: Array, gaps: Array, nobody: int) -> None:
     """Give each piece that lies off all bodies to the one body that it is joined to, if any."""
     size = len(owners)
     done, piece = np.zeros(owners.shape, np.bool_), np.empty((owners.size, 2), np.int32)
-    for first in range(owners.size):
-        row, column = divmod(first, size)
+    for row, column in np.ndindex(owners.shape):
         if owners[row, column] < 0 or done[row, column] or gaps[row, column] <= _BODY:
             continue
         piece[0, 0], piece[0, 1], done[row, column] = row, column, True
         count, visited, joined = 1, 0, -1
         while visited < count:
-            row, column = piece[visited, 0], piece[visited, 1]
+            y, x = piece[visited, 0], piece[visited, 1]
             visited += 1
-            for r in range(max(row - 1, 0), min(row + 2, size)):
-                for c in range(max(column - 1, 0), min(column + 2, size)):
+            for r in range(max(y - 1, 0), min(y + 2, size)):
+                for c in range(max(x - 1, 0), min(x + 2, size)):
                     if owners[r, c] < 0 or done[r, c]:
                         continue
                     if gaps[r, c] > _BODY:
@@ -92,8 +96,8 @@ def _claim_limbs(owners: Array, gaps: Array, nobody: int) -> None:
                         count += 1
                     elif joined != owners[r, c]:
                         joined = owners[r, c] if joined < 0 else nobody
-        for row, column in piece[:count]:
+        for y, x in piece[:count]:
             if 0 <= joined < nobody:
-                owners[row, column] = joined
-            elif gaps[row, column] > _NEAR:
-                owners[row, column] = nobody
+                owners[y, x] = joined
+            elif gaps[y, x] > _NEAR:
+                owners[y, x] = nobody
