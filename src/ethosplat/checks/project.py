@@ -27,6 +27,7 @@ from ethosplat.checks.rigs import calibrated
 from ethosplat.checks.signals import check_signals
 from ethosplat.checks.swaps import swap_problems
 from ethosplat.checks.together import join_group
+from ethosplat.checks.unnamed import hold_back
 from ethosplat.errors import InputError
 from ethosplat.io.table import Row
 from ethosplat.project.bins import bin_length, seconds_covered
@@ -194,6 +195,7 @@ def check_project(
         problems = design_problems(config.comparisons, cells_of(plan), "comparisons.")
         findings.fatal += [f"{project.config}: {problem}" for problem in problems]
         findings.attempt(lambda: findings.fatal.extend(skin_problems(plan)), None)
+        hold_back(plan)
         if config.measures.bin_s:  # Pauses in the filming have bins too.
             lengths_s = (
                 seconds_covered(step_times(r)[r.start :], r.fps) for r in recordings.values()

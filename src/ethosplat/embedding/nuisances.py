@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ethosplat.project import groups
+from ethosplat.errors import InputError
+from ethosplat.project import groups, naming
 from ethosplat.project.plan import Plan
 from ethosplat.store.arrays import Store
 
@@ -13,6 +14,23 @@ def body_size(track: Store) -> float:
     """Return the cube root of the hull's median volume, which frozen models take as their unit."""
     volumes = track.read("hull_volume_mm3")[track.read("valid")]
     return float(np.cbrt(np.median(volumes))) if len(volumes) else np.nan
+
+
+def require_named(plan: Plan, names: Sequence[str]) -> None:
+    """Refuse to learn a nuisance from a group's members whose rows differ in it, until named."""
+    unnamed = naming.unnamed(plan) if plan.config.embedding.nuisances else {}
+    for column in plan.config.embedding.nuisances:
+        values = groups.values_of(plan, column)
+        learned = [values.get(name) for name in names]
+        if column == "animal" and len(set(learned)) == len(learned):
+            continue  # Each body is then an animal of its own, whatever its name.
+        for name in (name for name in names if name in unnamed):
+            if len({values.get(peer) for peer in unnamed[name]}) > 1:
+                raise InputError(
+                    f"`embedding.nuisances` names `{column}`, in which {name} differs from a "
+                    f"partner, and {naming.UNNAMED}. Click on it, with `ethosplat fix {name}`, and "
+                    "run again. Or name other recordings under `model.recordings`."
+                )
 
 
 def encode(plan: Plan, column: str, names: Sequence[str]) -> np.ndarray:

@@ -3,6 +3,7 @@
 from ethosplat.io.poses.rodent import NAMES, TAIL_NAMES
 from ethosplat.project import groups
 from ethosplat.project.keypoint_files import match, open_sources
+from ethosplat.project.naming import is_clicked
 from ethosplat.project.plan import Plan
 from ethosplat.store.files import digest
 from ethosplat.store.weights import load_info, load_weights
@@ -17,26 +18,46 @@ def choose_skins(plan: Plan) -> dict[str, tuple[str, str]]:
     """Give an animal's recordings the skin that one of them has, or else that of the longest.
 
     Imported and detected keypoints mean different things, so they never share a skin.
+    A recording of the animal alone teaches rather than one in a group. A member that no click
+    names may be another animal, so it shares with none.
     Return each one's teacher, and the digest of how that skin is learned.
     """
     config, animals = plan.config, groups.values_of(plan, "animal")
     wanted: dict[tuple[str, str], list[str]] = {}
+    chosen: dict[str, tuple[str, str]] = {}
     for name in plan.recordings if config.skinning.enabled else ():
         asked = name in (config.skinning.recordings or [name]) and name not in plan.skinless
         if asked and plan.has_keypoints(name):
             source = "imported" if plan.annotations[name].keypoints else config.detector_digest
             recipe = digest(config.model.name, config.frozen_settings("skinning"), source)
-            wanted.setdefault((animals[name].casefold(), recipe), []).append(name)
-    chosen: dict[str, tuple[str, str]] = {}
+            if is_clicked(plan, name):
+                wanted.setdefault((animals[name].casefold(), recipe), []).append(name)
+            else:
+                chosen[name] = _from_group(plan, [name], recipe)
     for (animal, recipe), names in wanted.items():
         # A skin goes with its teacher if that changes its `animal`, and outlasts its teacher's row.
         files = plan.project.results.glob(f"*/{plan.project.skin('', recipe).name}")
         taught = {file.parent.name: load_info(file)["animal"].casefold() for file in files}
         own = [n for n, then in taught.items() if animals.get(n, then).casefold() == animal]
-        longest = max(names, key=lambda name: len(plan.recordings[name].steps))
+        alone = [name for name in names if not plan.recordings[name].members]
+        longest = max(alone, key=lambda name: len(plan.recordings[name].steps), default=None)
         teacher = min(own, key=lambda n: (taught[n] != animal, n), default=longest)
-        chosen |= dict.fromkeys(names, (teacher, recipe))
+        skin = (teacher, recipe) if teacher else _from_group(plan, names, recipe)
+        chosen |= dict.fromkeys(names, skin)
     return {name: chosen[name] for name in plan.recordings if name in chosen}
+
+
+def _from_group(plan: Plan, names: list[str], recipe: str) -> tuple[str, str]:
+    """Choose among members. Clicks say whose body one has, so its skin is named after them too."""
+
+    def skin(name: str) -> tuple[str, str]:
+        members = (plan.recordings[member] for member in plan.recordings[name].members)
+        return name, digest(recipe, [own.model_dump(include={"clicks"}) for own in members])
+
+    return max(
+        map(skin, names),
+        key=lambda own: (plan.project.skin(*own).exists(), len(plan.recordings[own[0]].steps)),
+    )
 
 
 def skin_problems(plan: Plan) -> list[str]:

@@ -5,7 +5,7 @@ import logging
 from ethosplat.embedding.basis import MIN_STEPS, SHIPPED, Basis
 from ethosplat.embedding.distances import STRIDES
 from ethosplat.embedding.fitting import Source, choose_rows, fit_basis, read_batches
-from ethosplat.embedding.nuisances import encode
+from ethosplat.embedding.nuisances import encode, require_named
 from ethosplat.errors import InputError
 from ethosplat.stages.job import Job
 from ethosplat.track.validity import any_valid, nothing_to_learn
@@ -16,6 +16,7 @@ def main(job: Job) -> None:
     names = [recording.name for recording in recordings]
     if not any_valid(job.plan.project, names):
         raise nothing_to_learn(job.plan.project, names)
+    require_named(job.plan, names)
     nuisances = [encode(job.plan, column, names) for column in config.embedding.nuisances]
     sources = [
         Source(

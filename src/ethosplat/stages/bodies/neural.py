@@ -4,10 +4,12 @@ import shutil
 
 import pandas as pd
 
+from ethosplat.errors import RecordingError
 from ethosplat.neural.averages import average, bout_onsets
 from ethosplat.neural.encoding import encode
 from ethosplat.neural.movement import read_movement
 from ethosplat.neural.results import read_result, read_signals
+from ethosplat.project.naming import how_to_name, is_named
 from ethosplat.report.figures import neural as figures
 from ethosplat.stages.job import Job
 from ethosplat.store.files import write_json
@@ -16,6 +18,8 @@ from ethosplat.store.tables import write_csv
 
 def main(job: Job) -> None:
     recording, config = job.recording, job.config.neural
+    if not is_named(recording):
+        raise RecordingError([recording.name], how_to_name(recording))
     (aligning,) = job.reads["align"]
     _, signals, pulses, _ = aligning.writes
     activity, events = read_signals(signals)

@@ -13,7 +13,7 @@ from ethosplat.project.timing import nominal_times, step_times
 from ethosplat.stages.job import Job
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.files import read_json
-from ethosplat.store.schema import REASONS
+from ethosplat.store.schema import REASONS, SECOND_ANIMAL
 from ethosplat.store.weights import load_info
 from ethosplat.track.table import write_table
 from ethosplat.track.tail import find_tail
@@ -47,6 +47,11 @@ def main(job: Job) -> None:
     if lost := Counter(REASONS[reason] for reason in track["reason"] if reason):
         counts = ", ".join(f"{reason} ({count:,})" for reason, count in lost.most_common())
         progress.log.warning(f"Invalid among {recording.name}'s {len(times):,} steps: {counts}")
+    if lost[REASONS[SECOND_ANIMAL]] > len(times) / 2:
+        progress.log.warning(
+            f"To follow every animal in {recording.name}'s videos, give each a row in "
+            f"{job.project.sheet}, and all of those the same `together`."
+        )
 
     del small
     if confidence is not None:
