@@ -46,8 +46,11 @@ def fix(
     ] = None,
     directory: Folder = Path(),
 ) -> None:
-    """Show the mask that points give, with those in config/fixes.csv for the same frame."""
-    from ethosplat.project.fixes import add_fixes
+    """Show the mask that points give, with those in config/fixes.csv for the same frame.
+
+    In a group, one click with no --stop only says which animal this is, and shows whom it hits.
+    """
+    from ethosplat.project.fixes import add_fixes, all_listed_rows, fixes_of, names_only, with_fixes
     from ethosplat.rig.patterns import composed
 
     project, name, camera = Project(directory), composed(recording), composed(camera)
@@ -59,12 +62,17 @@ def fix(
     new = [_row(place, action, text) for action, texts in given.items() for text in texts or []]
     if not new and (add or stop is not None):
         raise InputError("--add and --stop go with a --click, --avoid or --box.")
-    saved, tried = _with_fixes(_filmed(project, name, camera, step), new)
+    filmed = _filmed(project, name, camera, step)
+    saved = with_fixes(filmed, rows := all_listed_rows(filmed))[0]
+    rows[name] = rows.get(name, []) + new
+    tried, problems = with_fixes(filmed, rows)
+    if problems:
+        raise InputError("\n".join(problems))
     if tried.frames_at([step], [camera])[0, 0] < 0:
         raise InputError(
             f"{camera} has no frame at step {step}, or it is excluded. Choose another."
         )
-    prompted = [own for own in tried.fixes if own.prompt and own.camera == camera]
+    prompted = [f for f in fixes_of(filmed, rows[name])[0] if f.prompt and f.camera == camera]
     shown = next((own for own in prompted if own.start == step), None)
     if later and not (shown and shown.stop > step + 1):
         raise InputError("--later shows a stretch. Give points and a --stop, or fill in a `stop`.")
@@ -72,16 +80,24 @@ def fix(
     from ethosplat.masks.clicks import unmet
     from ethosplat.masks.preview import save_preview
 
-    masks = _masks(tried, shown, later) if shown else []
+    outlining = [own for own in prompted if not (filmed.members and names_only(own, rows[name]))]
+    if shown and shown not in outlining:
+        from ethosplat.cli.clicks import whom_it_hits
+
+        (pictured, *notes), masks = whom_it_hits(tried, rows, step), []
+    else:
+        pictured, notes = tried, _notes(outlining, shown, step)
+        masks = _masks(tried, shown, later) if shown else []
     output = output or project.preview(name, camera, step)
-    save_preview(output, tried, camera, step, shown.prompt if shown else None, masks)
-    notes = _notes(prompted, shown, step)
-    if shown and shown.prompt:
+    save_preview(output, pictured, camera, step, shown.prompt if shown else None, masks)
+    if masks and filmed.members:
+        notes.append(f"Besides its outline, this says that the animal is {name}.")
+    if masks and shown and shown.prompt:
         notes += [
             f"SAM2 does not follow the point {x:g},{y:g}. Move it, or add another on that part."
             for x, y in unmet(shown.prompt, masks[0][1])
         ]
-    if add and tried.fixes == saved.fixes:
+    if add and tried == saved:
         notes.append(f"{project.fixes} already says this.")
     elif add:
         add_fixes(project.fixes, new)
@@ -122,17 +138,6 @@ def _filmed(project: Project, name: str, camera: str, step: int) -> Recording:
     if not 0 <= step < recording.length:
         raise InputError(f"{name} has steps 0 to {recording.length - 1}. Choose one as --step.")
     return recording
-
-
-def _with_fixes(recording: Recording, new: list[Row]) -> list[Recording]:
-    """Return a recording with the fixes that the file holds now, and with the new rows too."""
-    from ethosplat.project.fixes import fixes_of, listed_rows
-
-    rows = listed_rows(recording)
-    (saved, _), (tried, problems) = fixes_of(recording, rows), fixes_of(recording, rows + new)
-    if problems:
-        raise InputError("\n".join(problems))
-    return [recording.model_copy(update={"fixes": fixes}) for fixes in (saved, tried)]
 
 
 def _masks(recording: Recording, shown: Fix, later: int) -> list[tuple[int, WindowMask]]:
