@@ -110,6 +110,18 @@ def test_a_group_has_two_to_four_different_animals(project):
     assert "m, n were filmed together" in same and "its own animal" in same
 
 
+def test_members_take_the_labels_of_their_own_subjects(project):
+    (project / "l.csv").write_text("start,stop,behavior,subject\n0,0.1,walk,A\n0.1,0.2,rear,B\n")
+
+    def rows(*subjects):
+        cells = ({"labels": "l.csv", "label_filter": f"subject={own}"} for own in subjects)
+        return dict(zip("mn", cells, strict=True))
+
+    assert "the labels of one subject" in refused(project, **rows("A", "a"))
+    assert not checked(project, **rows("A", "B")).excluded
+    assert not checked(project, **rows("*", "*")).excluded
+
+
 def test_a_column_that_is_nearly_named_so_is_refused_only_if_it_is_used_so(project):
     for column in ("togther", "Filmed together"):
         cells = {"together": "", column: "yes"}

@@ -1,18 +1,19 @@
 """The input check: every problem of a project at once, before any heavy job."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
 from ethosplat.checks.codes import code_problems
 from ethosplat.checks.depths import settle_depths
 from ethosplat.checks.extras import missing_extras
+from ethosplat.checks.findings import Findings
 from ethosplat.checks.frozen import bind_to_model, is_trained
 from ethosplat.checks.geometry import view_problems
 from ethosplat.checks.labels import (
@@ -40,7 +41,7 @@ from ethosplat.project.manifests import last_manifest
 from ethosplat.project.motif_names import MotifNames, read_motif_names
 from ethosplat.project.own_measures import read_own_measures
 from ethosplat.project.paths import Project
-from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
+from ethosplat.project.plan import Annotations, Plan, Recording
 from ethosplat.project.sheet import Entry, read_sheet
 from ethosplat.project.skins import skin_problems
 from ethosplat.project.timing import step_times
@@ -50,37 +51,7 @@ from ethosplat.rig.camera import Camera
 from ethosplat.store.files import digest
 from ethosplat.wording import listed, size_text, suggest
 
-T = TypeVar("T")
 _READERS = 4  # Reading videos mostly waits for the disk.
-
-
-@dataclass
-class Findings:
-    """What the check found."""
-
-    plan: Plan | None = None
-    """What to run, unless something is fatal."""
-    fatal: list[str] = field(default_factory=list)
-    """Problems of the config, the sheet, a rig or the model, which stop the run."""
-    excluded: dict[str, list[str]] = field(default_factory=dict)
-    """Each recording's own problems, which spare the others."""
-    bystanders: dict[str, list[str]] = field(default_factory=dict)
-    """Those of them that are left out only with other members of their group, and those members."""
-    calibrations: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """All that the results depend on, of each sound rig in use."""
-
-    def attempt(self, read: Callable[[], T], otherwise: T) -> T:
-        """Return what is read, or note its `InputError` as fatal."""
-        try:
-            return read()
-        except InputError as error:
-            self.fatal.append(str(error))
-        return otherwise
-
-    def lines(self) -> list[str]:
-        """Return every problem. A sound project has none."""
-        signals = self.plan.signal_problems() if self.plan else []
-        return self.fatal + problem_lines(self.excluded) + signals
 
 
 def check_project(

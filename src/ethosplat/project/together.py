@@ -1,8 +1,10 @@
 """The sheet's ``together``: which rows were filmed as a group, and what they must agree in."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from ethosplat.io.labels.choosing import asked_for
 from ethosplat.project.plan import Recording
 from ethosplat.project.sheet import Entry, plain
 from ethosplat.wording import listed
@@ -28,7 +30,7 @@ def groups_in(entries: Iterable[Entry]) -> list[list[Entry]]:
 
 
 def member_problems(rows: Sequence[Entry]) -> list[str]:
-    """Find what is wrong with the number of a group's rows, or with their animals."""
+    """Find what is wrong with the number of a group's rows, or with whose they are."""
     names, together = [entry.name for entry in rows], rows[0].together
     if len(rows) == 1:
         return [
@@ -51,6 +53,21 @@ def member_problems(rows: Sequence[Entry]) -> list[str]:
         f"{listed(entry.name for entry in same)} were filmed together as {together!r}, but have "
         f"the same `animal`, {same[0].animal or same[0].name!r}. Give each row its own animal."
         for same in animals.values()
+        if len(same) > 1
+    ] + _shared_subjects(rows)
+
+
+def _shared_subjects(rows: Sequence[Entry]) -> list[str]:
+    """One subject's labels would teach a partner's behavior. Those of none are the group's."""
+    takers: dict[tuple[Path, frozenset[str]], list[Entry]] = {}
+    for entry in rows:
+        subjects = frozenset(map(plain, asked_for(entry.label_filter).get("subject", ())))
+        if entry.labels and len(subjects) == 1 and "*" not in subjects:
+            takers.setdefault((entry.labels, subjects), []).append(entry)
+    return [
+        f"{listed(entry.name for entry in same)} were filmed together, and take the labels of one "
+        f"subject from {file} ({same[0].label_filter}). Give each its own in `label_filter`."
+        for (file, _), same in takers.items()
         if len(same) > 1
     ]
 

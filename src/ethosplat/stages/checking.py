@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ethosplat.checks.project import Findings, check_project
+from ethosplat.checks.findings import Findings
+from ethosplat.checks.project import check_project
 from ethosplat.project.paths import Project
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ethosplat.checks.project import Findings
+from ethosplat.checks.findings import Findings
 from ethosplat.project.keypoint_files import keypoint_source
 from ethosplat.project.manifests import last_manifest
 from ethosplat.project.paths import Project

@@ -133,11 +133,17 @@ STORES = {
     "social": {
         "surface_distance_mm": Variable(_PAIR, "float32", "mm", "between the skins, without tails"),
         "center_distance_mm": Variable(_PAIR, "float32", "mm", "between the bodies' centers"),
-        "rough_distance_mm": Variable(_PAIR, "float32", "mm", "between the chains, even in doubt"),
+        "rough_distance_mm": Variable(
+            _PAIR, "float32", "mm", "between the fitted chains of balls; known at invalid steps too"
+        ),
         "facing_deg": Variable(_PAIR, "float32", "degree", "from the heading to the partner"),
-        "partner_facing_deg": Variable(_PAIR, "float32", "degree", "the same of the partner"),
+        "partner_facing_deg": Variable(
+            _PAIR, "float32", "degree", "from the partner's heading to this animal"
+        ),
         "approach_mm_s": Variable(_PAIR, "float32", "mm/s", "its own speed toward the partner"),
-        "partner_approach_mm_s": Variable(_PAIR, "float32", "mm/s", "the same of the partner"),
+        "partner_approach_mm_s": Variable(
+            _PAIR, "float32", "mm/s", "the partner's speed toward this animal"
+        ),
         "nose_to_nose_mm": Variable(_PAIR, "float32", "mm", "between the noses"),
         "nose_to_rear_mm": Variable(_PAIR, "float32", "mm", "its nose to the partner's tail base"),
         "rear_to_nose_mm": Variable(_PAIR, "float32", "mm", "the partner's nose to its tail base"),

@@ -28,15 +28,12 @@ def choose(path: Path, parts: list[Part], text: str) -> Choice:
 
     A key that is repeated takes each of its values, and the value ``*`` takes them all.
     """
-    before, *words = _KEY.split(text)
-    if before.strip():
+    if _KEY.split(text)[0].strip():
         raise InputError(
             f"{path}: the filter {text!r} is not understood. Write it as in `subject=m7`. "
             f"The file has {describe(_values(parts)) or 'nothing to choose from'}."
         )
-    wanted: dict[str, list[str]] = {}
-    for key, value in zip(words[::2], words[1::2], strict=True):
-        wanted.setdefault(key.lower(), []).append(value.strip(" ,;\"'"))
+    wanted = asked_for(text)
     for key, values in wanted.items():
         found = _values(parts)
         known = {"*", *map(str.casefold, found[key])} if key in found else set()
@@ -57,6 +54,14 @@ def choose(path: Path, parts: list[Part], text: str) -> Choice:
             )
         parts = [part for part in parts if not part.spare]
     return Choice(parts, {k: v for k, v in _open_choices(parts).items() if k not in wanted}, notes)
+
+
+def asked_for(text: str) -> dict[str, list[str]]:
+    """Return the values that a filter gives for each key."""
+    words, wanted = _KEY.split(text)[1:], dict[str, list[str]]()
+    for key, value in zip(words[::2], words[1::2], strict=True):
+        wanted.setdefault(key.lower(), []).append(value.strip(" ,;\"'"))
+    return wanted
 
 
 def describe(choices: dict[str, list[str]]) -> str:
