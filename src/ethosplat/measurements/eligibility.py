@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ethosplat.measurements.tally import Tally
+from ethosplat.project import naming
 from ethosplat.project.plan import Plan
 
 MIN_VALID_SHARE = 0.5  # With less, what is left says more about the tracking than the animal.
@@ -18,7 +19,8 @@ TOO_SHORT = "the valid time is under a tenth of the cohort's median"
 def left_out(plan: Plan, tallies: Mapping[str, Tally]) -> dict[str, str]:
     """Return the reason for each recording that takes part in no comparison."""
     anonymous = {name: ANONYMOUS for name in plan.recordings if plan.annotations[name].anonymous}
-    return unsound({name: tallies[name] for name in plan.recordings}) | anonymous
+    reasons = unsound({name: tallies[name] for name in plan.recordings})
+    return reasons | anonymous | naming.left_out(plan)
 
 
 def unsound(tallies: Mapping[str, Tally]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Every measure that a project may come to have, as far as its inputs tell."""
 
 from ethosplat.behavior.sample import OTHER
-from ethosplat.measurements import bodies, gait, posture, tally, tremor
+from ethosplat.measurements import bodies, gait, posture, social, tally, tremor
 from ethosplat.measurements.place import place_keys
 from ethosplat.measurements.source import Key
 from ethosplat.measurements.table import OWN
@@ -31,6 +31,7 @@ def possible_measures(plan: Plan) -> list[Key]:
     return [
         *tally.keys_of(list(dict.fromkeys(behaviors)), motifs if behaviors else ()),
         *tally.keys_of(motifs, ()),
+        *(social.KEYS if any(own.members for own in plan.recordings.values()) else ()),
         *place_keys(plan.zones),
         *posture.KEYS,
         *gait.KEYS,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ethosplat.measurements.latencies import Watch, cap_latencies
 from ethosplat.measurements.source import Key, Spans, Values
 from ethosplat.place.trail import Trail
 from ethosplat.place.visits import Visits
@@ -20,8 +21,6 @@ DISTANCE = PLACE, "distance (mm/min)"
 NEAR_WALL = PLACE, "time near the wall (%)"
 ALONG_WALL = PLACE, "wall following (% of distance)"
 _DECIMALS = 6  # so that rounding errors make no difference between animals that did the same
-_SHORTEST = 0.1  # of the recordings, which may have been cut short
-_CUT_SHORT = 0.5  # of the time of the next longer one, under which they were
 # By kind: the family, and what its time and its visits are called.
 _WORDS = {"zone": (ZONES, "time", "entries"), "object": (OBJECTS, "investigation", "bouts")}
 
@@ -37,27 +36,19 @@ class _Stay(NamedTuple):
     latency_s: float = np.nan
 
 
-class _Watch(NamedTuple):
-    """A whole recording's measures, how long it was observed, and whether it came to one zone."""
-
-    values: dict[Key, float]
-    observed_s: float
-    came: bool
-
-
 def place_measures(plan: Plan, spans: Spans) -> Values:
     """Measure each span of each recording."""
-    values, watches = {}, defaultdict[Key, list[_Watch]](list)
+    values, watches = {}, defaultdict[Key, list[Watch]](list)
     for name, own in spans.items():
         animal = Whereabouts(plan.recordings[name], plan.zones)
         values[name] = measure_place(animal, own)
         for zone, visits in animal.visits.items():
             if (trail := _trail_for(animal, zone)).seen.any():
                 observed_s = np.ptp(trail.time_s[trail.seen])
-                watch = _Watch(values[name][0], observed_s, came=len(visits.first) > 0)
+                watch = Watch(values[name][0], observed_s, came=len(visits.first) > 0)
                 watches[_visit_keys(zone, animal.areas[zone].kind)[-1]].append(watch)
     for key, everyone in watches.items():
-        _cap_latencies(key, everyone)
+        cap_latencies(key, everyone)
     return values
 
 
@@ -85,22 +76,6 @@ def summarize_place(animal: Whereabouts) -> tuple[dict[str, float], list[dict[st
         for name, area in animal.areas.items()
     ]
     return _distances(animal, everything), areas
-
-
-def _cap_latencies(key: Key, watches: Sequence[_Watch]) -> None:
-    """Cap one zone's latencies at the least bound that is known of an animal that never came.
-
-    Otherwise a group that was filmed for longer would seem slower. But the odd recording that was
-    cut short would erase all others' latencies, so it gets none itself.
-    """
-    usual_s = np.quantile([own.observed_s for own in watches], _SHORTEST, method="higher")
-    absent = [own for own in watches if not own.came]
-    for own in absent:
-        if own.observed_s < _CUT_SHORT * usual_s:
-            own.values[key] = np.nan
-    cap_s = np.nanmin([np.inf, *(own.values[key] for own in absent)])
-    for own in watches:
-        own.values[key] = float(np.minimum(own.values[key], cap_s))
 
 
 def _of_path(animal: Whereabouts, span: slice) -> dict[Key, float]:

@@ -11,10 +11,12 @@ from ethosplat.measurements.bodies import morphology_measures
 from ethosplat.measurements.gait import gait_measures
 from ethosplat.measurements.place import place_measures
 from ethosplat.measurements.posture import posture_measures
+from ethosplat.measurements.social import social_measures
 from ethosplat.measurements.source import Key, Source, Spans, Values
 from ethosplat.measurements.tally import Tally, measures, tally_spans
 from ethosplat.measurements.tremor import tremor_measures
 from ethosplat.project.bins import bin_length, bin_rows, seconds_covered
+from ethosplat.project.naming import as_known
 from ethosplat.project.plan import Plan
 from ethosplat.store.schema import motif_names
 
@@ -23,9 +25,10 @@ OWN = "your measures"
 
 def own_measures(plan: Plan, spans: Spans) -> Values:
     """Return those of ``config/measures.csv``, which are of whole recordings."""
+    known = as_known(plan).own_measures
     return {
         name: [
-            {(OWN, measure): v for measure, v in plan.own_measures.get(name, {}).items()},
+            {(OWN, measure): v for measure, v in known.get(name, {}).items()},
             *({} for _ in rows[1:]),
         ]
         for name, rows in spans.items()
@@ -33,6 +36,7 @@ def own_measures(plan: Plan, spans: Spans) -> Values:
 
 
 SOURCES: list[Source] = [
+    social_measures,
     place_measures,
     posture_measures,
     gait_measures,

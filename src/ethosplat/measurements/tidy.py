@@ -2,14 +2,16 @@
 
 import re
 import warnings
+from collections.abc import Mapping
 from os import PathLike
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ethosplat.errors import InputError
 from ethosplat.measurements.table import Measurements, measure_cohort
-from ethosplat.project import groups
+from ethosplat.project import groups, naming
 from ethosplat.project.plan import Plan
 from ethosplat.store.arrays import is_finished
 from ethosplat.wording import distinct, listed
@@ -46,34 +48,48 @@ def measures(
 
 
 def finished_cohort(project: str | PathLike[str]) -> tuple[Plan, str | None]:
-    """Return the last run's plan without its unfinished recordings, and what to say of those."""
+    """Return the last run's plan without its unfinished recordings, and what to say of it."""
     plan = Plan.of_last_run(project)
     stores = [*_STORES, *["morphology"] * plan.config.morphology.enabled]
     finished = {
         name: own
         for name, own in plan.recordings.items()
         if all(is_finished(own.store(store)) for store in stores)
+        and all(is_finished(plan.project.store(member, "social")) for member in own.members)
     }
     if not finished:
         raise InputError(
             f"No recording in {plan.project.results} is finished. Run `ethosplat run`."
         )
-    if not (waiting := [name for name in plan.recordings if name not in finished]):
-        return plan, None
-    return plan.model_copy(update={"recordings": finished}), (
-        f"The cohort is measured without {listed(waiting)}, which `ethosplat run` has yet to "
-        "finish. Posture, gait, tremor and latencies depend on the cohort, and may then change."
-    )
+    notes = []
+    if waiting := [name for name in plan.recordings if name not in finished]:
+        plan = plan.model_copy(update={"recordings": finished})
+        notes.append(
+            f"The cohort is measured without {listed(waiting)}, which `ethosplat run` has yet to "
+            "finish. Posture, gait, tremor and latencies depend on the cohort, and may then change."
+        )
+    if unnamed := list(naming.needing_clicks(plan)):
+        notes.append(
+            f"The table leaves empty the animal of {listed(unnamed)}, and the cells in which a "
+            f"group's rows differ. {naming.how_to_name(plan.recordings[unnamed[0]])}"
+        )
+    return plan, " ".join(notes) or None
 
 
 def tidy_table(plan: Plan, measured: Measurements, binned: bool, wide: bool) -> pd.DataFrame:
     """Return a row for each recording or time bin and, unless ``wide``, for each measure."""
+    plan = naming.as_known(plan)
     values = measured.bins.dropna(axis=1, how="all") if binned else measured.whole
     places = values.index.to_frame(index=False)
     facts = {"recording": places["recording"]}
-    columns = [*groups.NAMING, *groups.columns(plan)]
-    for column, title in zip(columns, distinct(columns, _OURS, "sheet_"), strict=True):
-        facts[title] = places["recording"].map(_cells(plan, column)).convert_dtypes()
+    cells: dict[str, Mapping[str, Any]] = {name: _cells(plan, name) for name in groups.NAMING}
+    if together := groups.together_of(plan):
+        named = {name: naming.is_named(own) for name, own in plan.recordings.items()}
+        cells |= {"together": together, "named": named}
+    columns = groups.columns(plan)
+    for column, title in zip(columns, distinct(columns, (*_OURS, *cells), "sheet_"), strict=True):
+        cells[title] = _cells(plan, column)
+    facts |= {title: places["recording"].map(own).convert_dtypes() for title, own in cells.items()}
     if binned:
         stop_s, valid_s = places["bin"] * measured.bin_s, measured.valid_s.to_numpy()
         facts |= {"bin": places["bin"], "start_s": stop_s - measured.bin_s, "stop_s": stop_s}

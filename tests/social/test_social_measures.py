@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from relative import HERE
+from small_project import FPS, write_plan, write_store
+
+from ethosplat.measurements import social
+from ethosplat.project.plan import Plan
+from ethosplat.social.touch import SECTORS, STATIONS
+
+STEPS = 60 * FPS
+
+
+def during(*spans):
+    time_s = np.arange(STEPS) / FPS
+    return np.any([(time_s >= a) & (time_s < b) for a, b in (*spans, (0, 0))], axis=0)
+
+
+def group(touching, names="ab", doubted=(), lost=(), approaches=()):
+    """``touching`` has the spans of each pair. The first of a pair is on top, and approaches."""
+    unknown, steps = during(*doubted, *lost), range(STEPS)
+    for name in names:
+        pairs = ["".join(sorted(name + other)) for other in names if other != name]
+        contact = np.column_stack([during(*touching.get(pair, ())) for pair in pairs])
+        first = np.array([pair[0] == name for pair in pairs])
+        arrays = {"contact": contact, "surface_distance_mm": 100.0 * ~contact}
+        arrays |= dict.fromkeys(["nose_to_nose", "nose_to_rear", "following"], 0 * contact)
+        arrays |= {"on_top": contact * (2 * first - 1), "facing_deg": np.where(contact, 10, 90)}
+        arrays |= {"approaching": during(*approaches)[:, None] * first}
+        arrays = {key: np.where(unknown[:, None], np.nan, own) for key, own in arrays.items()}
+        arrays["rough_distance_mm"] = np.where(during(*lost)[:, None], np.nan, 100.0 * ~contact)
+        arrays["touched"] = np.zeros((*contact.shape, STATIONS, SECTORS), bool)
+        arrays["touched"][:, :, -1, 0] = arrays["contact"] == 1
+        write_store(name, "social", steps, arrays, size_mm=33)
+        write_store(name, "track", steps, {"time_s": np.arange(STEPS) / FPS})
+    return {name: {"stop": STEPS, "together": names, "members": list(names)} for name in names}
+
+
+def measure(recordings, *bins):
+    write_plan(recordings)
+    return social.social_measures(
+        Plan.load(HERE), dict.fromkeys(recordings, (slice(0, STEPS), *bins))
+    )
+
+
+def test_a_pair_shares_its_numbers_and_each_animal_has_its_own():
+    pair = group({"ab": [(6, 12), (40, 49)]}, approaches=[(4, 6), (20, 21), (38, 40)])
+    found = measure(pair | {"alone": {"stop": STEPS}}, slice(0, STEPS // 2))
+    (a, early), (b, _) = found["a"], found["b"]
+    shared = {
+        social.CONTACT: 25,
+        social.CONTACT_RATE: 2,
+        social.CONTACT_LENGTH: 7.5,
+        social.LATENCY: 6,
+        social.DISTANCE: 75,
+        social.NOSE_TO_NOSE: 0,
+    }
+    for own in (a, b):
+        assert {k: v for k, v in own.items() if k[0] == social.WHOLE_GROUP} == pytest.approx(shared)
+    own = (social.ON_TOP, social.APPROACHES, social.FACING, social.AT_HEAD, social.AT_REAR)
+    assert [[m[key] for key in own] for m in (a, b)] == [[25, 3, 25, 100, 0], [0, 0, 25, 100, 0]]
+    assert (early[social.CONTACT], early[social.APPROACHES]) == (20, 4)
+    assert "alone" not in found and set(a) == set(social.KEYS) - {social.ANY_CONTACT}
+
+
+def test_contact_that_is_in_doubt_still_counts_and_lost_time_does_not():
+    touching = {"ab": [(6, 12), (30, 54)]}
+    found = measure(group(touching, doubted=[(5, 10), (33, 52)]))["a"][0]
+    keys = social.CONTACT, social.CONTACT_RATE, social.CONTACT_LENGTH, social.LATENCY
+    assert [found[key] for key in keys] == [50, 2, 15, 6]
+    assert measure(group(touching, lost=[(0, 20)]))["a"][0][social.CONTACT] == 60
+
+
+def test_three_animals_have_the_mean_of_their_pairs_and_their_own_contact():
+    found = measure(group({"ab": [(0, 12)], "ac": [(6, 30)]}, "abc"))
+    assert [found[name][0][social.ANY_CONTACT] for name in "abc"] == [50, 20, 40]
+    assert {found[name][0][social.CONTACT] for name in "abc"} == {20}
+
+
+def test_a_pair_that_never_meets_has_the_whole_time_as_its_latency():
+    found = measure(group({}) | group({"cd": [(9, 12)]}, "cd"))
+    assert [found[name][0][social.LATENCY] for name in "ac"] == pytest.approx([60, 9])
+    assert np.isnan(found["a"][0][social.CONTACT_LENGTH]) and found["a"][0][social.CONTACT] == 0
