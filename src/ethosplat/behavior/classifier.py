@@ -13,7 +13,7 @@ from ethosplat.behavior.decoding import budget_factors, decode, reweighted, smoo
 from ethosplat.behavior.features import Features
 from ethosplat.behavior.network import Network
 from ethosplat.behavior.offsets import OFFSET_STEPS, Offsets
-from ethosplat.behavior.timescales import Timescales, plain_columns
+from ethosplat.behavior.timescales import Timescales, partner_columns, plain_columns
 from ethosplat.sampling import evenly
 
 _MOST_SDS = 5  # An input beyond this is a glitch, and must not outvote the others.
@@ -68,10 +68,8 @@ class Classifier:
 
     def probabilities(self, features: Features) -> np.ndarray:
         """Return each step's (steps, behaviors) probabilities. Some step must be valid."""
-        rows, plain = (
-            evenly(np.flatnonzero(features.valid), OFFSET_STEPS),
-            plain_columns(len(self.center)),
-        )
+        rows = evenly(np.flatnonzero(features.valid), OFFSET_STEPS)
+        plain = plain_columns(len(self.center) - partner_columns(features))
         standard = np.nan_to_num((features.at(rows) - self.center[:plain]) / self.scale[:plain])
         offset = np.pad(self.offsets.estimate(standard), (0, len(self.center) - plain))
         found = np.empty((len(features.valid), len(self.shares)))

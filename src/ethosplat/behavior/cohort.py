@@ -6,14 +6,14 @@ from typing import Any
 
 from ethosplat.behavior.classifier import Classifier
 from ethosplat.behavior.echoes import echo_notes, echoes_of, find_echoes
-from ethosplat.behavior.features import Features, posture_digest, posture_kind
+from ethosplat.behavior.features import Features, posture_digest, posture_kind, with_partner
 from ethosplat.behavior.learning import learn
 from ethosplat.behavior.model import NETWORK, Model, Models
 from ethosplat.behavior.motifs import draw_runs, fit_motifs
 from ethosplat.behavior.sample import FEWEST_STEPS, OTHER
 from ethosplat.behavior.watched import is_running, spelled_alike
 from ethosplat.io.labels import Bout, ScoredBout
-from ethosplat.project import groups
+from ethosplat.project import groups, naming
 from ethosplat.project.labeling import timed_bouts
 from ethosplat.project.plan import Plan
 from ethosplat.store.files import named_like
@@ -27,7 +27,11 @@ _PARTLY_MARKED = 0.6  # Below this share of a behavior's time, the user is told.
 
 
 def cohort_labels(plan: Plan) -> dict[str, list[Bout]]:
-    """Read each labeled recording's bouts. Those from the viewer or clips are `ScoredBout`s."""
+    """Read each labeled recording's bouts. Those from the viewer or clips are `ScoredBout`s.
+
+    An animal of a group has none until a click says which it is.
+    """
+    plan = naming.as_known(plan)
     labeled = [name for name in sorted(plan.recordings) if plan.annotations[name].labeled]
     return spelled_alike({n: timed_bouts(plan.recordings[n], plan.annotations[n]) for n in labeled})
 
@@ -47,6 +51,11 @@ def fit_cohort(plan: Plan, features: Callable[[str], Features]) -> tuple[Models,
     info: dict[str, Any] = {"settings": settings, "basis_digest": basis}
     motifs, origin = _earlier_motifs(plan, info) or _new_motifs(plan, learned, features)
     classifier, about = _fit_classifier(plan, labels, features) if labels else (None, {"notes": []})
+    about["notes"] += [
+        f"The labels of {name} are not used. {naming.how_to_name(own)}"
+        for name, own in plan.recordings.items()
+        if plan.annotations[name].labeled and name not in labels
+    ]
     about["echoes"] = find_echoes(plan, labels)
     about["notes"] += echo_notes(echoes_of(plan, labels, about))
     for note in about["notes"]:
@@ -79,7 +88,12 @@ def _fit_classifier(
     plan: Plan, labels: Mapping[str, Sequence[Bout]], features: Callable[[str], Features]
 ) -> tuple[Classifier | None, dict[str, Any]]:
     """Return the classifier (None if labels are too few), and its part of the provenance."""
-    learned = learn(features, labels, groups.values_of(plan, "animal"))
+    social = any(plan.recordings[name].members for name in labels)
+
+    def inputs(name: str) -> Features:
+        return with_partner(features(name), plan.recordings[name]) if social else features(name)
+
+    learned = learn(inputs, labels, groups.units_of(plan, labels))
     fit, every = learned.fit, [bout for bouts in labels.values() for bout in bouts]
     notes = [
         f"No bout in {listed(map(str, plan.label_files(name)))} covers a valid step of {name}. "
@@ -126,4 +140,5 @@ def _fit_classifier(
         "infers_other": learned.infers_other,
         "scored_in_clips": in_clips,
         "notes": notes,
+        **({"social": True} if social else {}),
     }

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import binom
 
 from ethosplat.behavior.classifier import Classifier
-from ethosplat.behavior.features import open_features, posture_digest, posture_kind
+from ethosplat.behavior.features import open_features, posture_digest, posture_kind, with_partner
 from ethosplat.behavior.model import Model, Models
 from ethosplat.behavior.sample import label_steps
 from ethosplat.behavior.watched import independent
@@ -113,6 +113,8 @@ def _echoed(
         if len(rows) < _FEWEST_EDGES or kind not in ("embedding", plan.config.behavior.features):
             continue
         if info["basis_digest"] == posture_digest(plan.project, name, kind):
-            found = model.predict(open_features(plan.project, name, window_s, kind))[0]
-            if repeats(rows, found, source):
+            features = open_features(plan.project, name, window_s, kind)
+            if info.get("social"):
+                features = with_partner(features, plan.recordings[name])
+            if repeats(rows, model.predict(features)[0], source):
                 yield source

@@ -7,14 +7,17 @@ it faces.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ethosplat.behavior.partner import PARTNER_MEASURES, nearest_partner
 from ethosplat.behavior.windows import SLACK_S, window_mean, window_rows, window_variance
 from ethosplat.embedding.nuisances import body_size
 from ethosplat.project.paths import Project
+from ethosplat.project.plan import Recording
 from ethosplat.store.arrays import Store
 
 MOTION = 15  # five measures, each as a short mean, a long mean and a standard deviation
@@ -41,7 +44,11 @@ class Features:
         The reader of single steps' postures.
     size_mm
         The animal's size, which is the unit of length.
+    partner
+        (steps, `PARTNER_MEASURES`) for a classifier that knows of partners, and otherwise None.
     """
+
+    partner: np.ndarray | None = None
 
     def __init__(self, track: Store, posture: Posture, window_s: float, turns: bool = True) -> None:
         self._track, self.posture, self.window_s, self.turns = track, posture, window_s, turns
@@ -136,6 +143,16 @@ def open_features(
     features = Features(Store(project.store(recording, "track")), postures, window_s)
     if kind == "pose_code":  # A step whose Gaussians enclose no body has none.
         features.valid &= np.isfinite(postures(slice(None))[:, 0])
+    return features
+
+
+def with_partner(features: Features, recording: Recording) -> Features:
+    """Return a recording's features with its nearest partner. A lone animal has none near."""
+    features = copy(features)
+    if recording.members:
+        features.partner = nearest_partner(recording.open("social"))
+    else:
+        features.partner = np.broadcast_to(0.0, (len(features.steps), PARTNER_MEASURES))
     return features
 
 

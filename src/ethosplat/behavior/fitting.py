@@ -12,6 +12,7 @@ from ethosplat.behavior.classifier import Classifier, network_inputs
 from ethosplat.behavior.decoding import fair_favor, smoothed
 from ethosplat.behavior.features import POSTURE
 from ethosplat.behavior.offsets import centered, fit_offsets, shrink_offsets
+from ethosplat.behavior.partner import PARTNER_MEASURES
 from ethosplat.behavior.regression import standardize
 from ethosplat.behavior.sample import FEWEST_STEPS, UNLABELED, UNSCORED, Sample
 from ethosplat.behavior.timescales import plain_columns, posture_columns
@@ -40,19 +41,22 @@ class Fit(NamedTuple):
     marked: dict[int, float]
 
 
-def fit_labels(sample: Sample, other: int = UNSCORED, running: bool = False) -> Fit | None:
+def fit_labels(
+    sample: Sample, other: int = UNSCORED, running: bool = False, partner: int = 0
+) -> Fit | None:
     """Fit a classifier. Unscored steps that show no scored behavior get the target ``other``.
 
-    ``running`` says that all labels are running ethograms. Returns None without two behaviors.
+    ``running`` says that all labels are running ethograms, and ``partner`` how many of the last
+    columns describe a partner. Returns None without two behaviors.
     """
+    own = sample.features.shape[1] - partner
     with threadpool_limits(1):  # or the result would depend on the number of cores
-        center, scale, standard = standardize(
-            sample.features, plain_columns(sample.features.shape[1])
-        )
-        plain, recording = standard[:, : plain_columns(len(center))], sample.recording
+        center, scale, standard = standardize(sample.features, plain_columns(own))
+        plain, recording = standard[:, : plain_columns(own)], sample.recording
         offsets = fit_offsets(plain, recording)
-        aligned = offsets.remove(plain, recording)
-        motion = standard[:, ~posture_columns(len(center))][:, POSTURE:]
+        social = standard[:, own : own + PARTNER_MEASURES]
+        aligned = np.hstack([offsets.remove(plain, recording), social])
+        motion = standard[:, :own][:, ~posture_columns(own)][:, POSTURE:]
         target = _complete(sample, aligned, np.hstack([aligned, motion]), other, running)
         marked, labeled = _marked(sample, target, other), target != UNLABELED
         classes, target = np.unique(target[labeled], return_inverse=True)
@@ -62,7 +66,8 @@ def fit_labels(sample: Sample, other: int = UNSCORED, running: bool = False) -> 
         plain[:] = offsets.remove(plain, recording)
         spread = standard.std(axis=0).clip(min=_LEAST_SPREAD)
         inputs = network_inputs(standard, spread)
-        gain = _gain(inputs[labeled], target, spread)
+        gain = _gain(inputs[labeled, :own], target, spread[:own])
+        gain = np.pad(gain, (0, partner), constant_values=1)
         taught = replace(sample, features=inputs * gain)[labeled]
         network, spans_s = fit_calibrated(replace(taught, target=target))
         network.hidden[:-1] *= gain[:, None]

@@ -8,6 +8,7 @@ import numpy as np
 from ethosplat.behavior.features import Features
 from ethosplat.behavior.fitting import Fit, fit_labels
 from ethosplat.behavior.sample import FEWEST_STEPS, UNLABELED, UNSCORED, draw_sample
+from ethosplat.behavior.timescales import partner_columns
 from ethosplat.behavior.watched import is_running, training_targets, with_other
 from ethosplat.io.labels import Bout
 
@@ -63,8 +64,9 @@ def learn(
     taught = np.unique(sample.recording[sample.target >= 0])
     (names, other), recordings = with_other(scored), list(labels)
     running = all(map(is_running, labels.values()))
+    partner = partner_columns(features(recordings[0]))
     return Learned(
-        fit_labels(sample, other, running) if len(taught) else None,
+        fit_labels(sample, other, running, partner) if len(taught) else None,
         names,
         [scored[number] for number in rare],
         [recordings[number] for number in covered],

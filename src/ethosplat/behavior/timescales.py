@@ -2,11 +2,13 @@
 
 The columns are those of `Features`, then `_TRACK` more from the track, then `_PER_POSTURE` times as
 many as the posture has. A constant that is added to the posture changes none of the new ones.
+Features with a partner end in `partner_columns` more, which begin with the window's means.
 """
 
 import numpy as np
 
 from ethosplat.behavior.features import POSTURE, SLOW_DEGREES_S, SLOW_SIZES_S, Features
+from ethosplat.behavior.partner import PARTNER_MEASURES
 from ethosplat.behavior.windows import SLACK_S, window_mean, window_rows, window_variance
 
 # Times in windows, so that they all follow `behavior.window_s`.
@@ -24,6 +26,7 @@ _MOST_HZ = 30  # Faster video is thinned to this, or its noise would be weaker i
 _MEASURES = 8  # of motion at each step
 _TRACK = _MEASURES * (5 + len(_MOTION_TRENDS)) + 4 * len(_TRAVELS)
 _PER_POSTURE = 4 + len(_POSTURE_TRENDS) + len(_RHYTHMS_HZ)
+_PARTNER = 4 * PARTNER_MEASURES
 
 
 class Timescales(Features):
@@ -79,17 +82,30 @@ class Timescales(Features):
                     else np.full_like(posture, np.nan)
                     for hertz in _RHYTHMS_HZ
                 ),
+                *self._of_partner(rows),
             ]
         )
 
+    def _of_partner(self, rows: slice) -> list[np.ndarray]:
+        if self.partner is None:
+            return []
+        values, time_s = self._known(self.partner[rows], rows), self.time_s[rows]
+        means = [window_mean(values, time_s, scale * self.window_s) for scale in (1, _SHORT, LONG)]
+        return [*means, _trend(values, time_s, _POSTURE_TRENDS[-1] * self.window_s)]
+
+
+def partner_columns(features: Features) -> int:
+    """Return how many of its `Timescales` columns, at their end, describe a partner."""
+    return 0 if features.partner is None else _PARTNER
+
 
 def plain_columns(columns: int) -> int:
-    """Return how many of so many `Timescales` columns are those of `Features`."""
+    """Return how many of so many `Timescales` columns, but a partner's, are those of `Features`."""
     return POSTURE + (columns - POSTURE - _TRACK) // (1 + _PER_POSTURE)
 
 
 def posture_columns(columns: int) -> np.ndarray:
-    """Tell which of so many `Timescales` columns each describe one column of the posture."""
+    """Tell which of so many such columns each describe one column of the posture."""
     number, plain = np.arange(columns), plain_columns(columns)
     return ((number >= POSTURE) & (number < plain)) | (number >= plain + _TRACK)
 

@@ -12,11 +12,11 @@ import numpy as np
 from ethosplat.behavior import baselines
 from ethosplat.behavior.cohort import cohort_labels
 from ethosplat.behavior.echoes import echoes_of
-from ethosplat.behavior.features import Features, open_features
+from ethosplat.behavior.features import Features, open_features, with_partner
 from ethosplat.behavior.fitting import fit_labels
 from ethosplat.behavior.model import is_linear
 from ethosplat.behavior.sample import UNLABELED, UNSCORED, draw_sample
-from ethosplat.behavior.timescales import LONG
+from ethosplat.behavior.timescales import LONG, partner_columns
 from ethosplat.behavior.watched import (
     independent,
     is_running,
@@ -31,6 +31,7 @@ from ethosplat.project.plan import Plan
 
 _FOLDS = 5  # of animals, or of blocks of time
 _BINS = 10  # of confidence, for the reliability plot
+_NO_PARTNER = "no_partner"  # the features in use, without the nearest partner's
 
 
 def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -40,7 +41,8 @@ def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str,
     the linear kind, which is no longer fitted.
     """
     behaviors, window_s = classifier["behaviors"], classifier["settings"]["behavior.window_s"]
-    labels, animals = cohort_labels(plan), groups.values_of(plan, "animal")
+    labels, together = cohort_labels(plan), groups.together_of(plan)
+    animals = groups.units_of(plan, labels)
     for name, bouts in labels.items():
         time_s = plan.recordings[name].open("track").read("time_s")
         # A gap that a clip has filled is still one to the labels that are scored.
@@ -60,11 +62,18 @@ def validate_cohort(plan: Plan, classifier: Mapping[str, Any]) -> list[dict[str,
     if points := baselines.shared_keypoints(plan.project, tracked):
         trials += [(used, partial(open_features, kind=used), tracked)] * (tracked != everyone)
         trials += [("keypoints", partial(baselines.keypoint_features, names=points), tracked)]
+    if social := classifier.get("social", False):
+        trials.insert(1, (_NO_PARTNER, partial(open_features, kind=used), everyone))
+
+    def opened(kind: str, opener: Callable[..., Features], name: str) -> Features:
+        own = opener(plan.project, name, window_s=window_s)
+        return with_partner(own, plan.recordings[name]) if social and kind != _NO_PARTNER else own
+
     results = []
     for kind, opener, names in trials:
-        features = partial(opener, plan.project, window_s=window_s)
+        features = partial(opened, kind, opener)
         own, in_clips = {n: labels[n] for n in names}, classifier.get("scored_in_clips", [])
-        if result := cross_validate(features, own, animals, behaviors, in_clips, echoes):
+        if result := cross_validate(features, own, animals, behaviors, in_clips, echoes, together):
             in_use = (kind, names) == (used, everyone) and not is_linear(classifier)
             results.append(result | {"features": kind, "recordings": names, "in_use": in_use})
     return results
@@ -77,6 +86,7 @@ def cross_validate(
     behaviors: Sequence[str],
     in_clips: Sequence[str] = (),
     echoes: Mapping[str, str] = {},
+    together: Mapping[str, str] = {},
 ) -> dict[str, Any] | None:
     """Score the smoothed behavior on every watched valid step, or return None if none can be.
 
@@ -84,6 +94,8 @@ def cross_validate(
     So does a behavior that a fold was not trained on, or that a sparse label file never scores.
     Only `independent` labels are scored, and not the files of the ``echoes``. All teach, except
     files that echo predictions: those came from a classifier that knew the tested labels.
+    Recordings that were filmed ``together`` show the same moments, which no fold both learns and
+    tests.
 
     Returns
     -------
@@ -111,22 +123,21 @@ def cross_validate(
     if not any(fold.max() >= 0 for fold in folds):
         return None
     sample = draw_sample(zip(opened, training, strict=True), whose)
+    filmings = np.array([f"of/{together[name]}" if name in together else name for name in labels])
     confusions = np.zeros((len(labels), len(behaviors), len(behaviors)), int)
     reliability = np.zeros((_BINS, 3))
     for number in range(_FOLDS):
         apart = np.ones(len(sample), bool)
         tested = [k for k, fold in enumerate(folds) if (fold == number).any()]
         for k in tested:
-            own, near = (
-                sample.recording == k,
-                _near(opened[k], folds[k] == number, training[k], other),
-            )
-            apart[own] = ~near[np.searchsorted(opened[k].time_s, sample.time_s[own])]
+            own = filmings[sample.recording] == filmings[k]
+            near = _near(opened[k], folds[k] == number, training[k], other)
+            apart[own] &= ~near[np.searchsorted(opened[k].time_s, sample.time_s[own])]
         if left_out == "animals":
             apart &= ~np.isin(sample.animal, [whose.index(whose[k]) for k in tested])
         if not tested or not (sample.target[apart] >= 0).any():
             continue
-        if not (fit := fit_labels(sample[apart], other, running)):
+        if not (fit := fit_labels(sample[apart], other, running, partner_columns(opened[0]))):
             continue
         model, classes, _ = fit
         for k in tested:
@@ -149,7 +160,7 @@ def cross_validate(
         return np.where(steps, values, np.array(None)).tolist()
 
     return {
-        "left_out": left_out,
+        "left_out": "groups" if left_out == "animals" and together.keys() & labels else left_out,
         "behaviors": list(behaviors),
         "confusion": confusion.tolist(),
         "recall": known(hits / np.maximum(scored, 1), scored),

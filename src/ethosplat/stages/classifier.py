@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ethosplat.errors import InputError
-from ethosplat.project.plan import Plan
+from ethosplat.project.plan import Plan, Recording
 from ethosplat.stages.records import Records
 from ethosplat.stages.released import classifier_stands
 from ethosplat.store.files import digest, named_like, read_json, write_json
@@ -18,13 +18,21 @@ _IN_USE = "behavior.json"
 def taught_by(plan: Plan) -> dict[str, dict[str, str]]:
     """Sum up the labels of each usable recording, and the footage that they are laid over.
 
-    Where a recording is trimmed is no part of either.
+    Where a recording is trimmed is no part of either. In a group, the clicks are a part of the
+    footage, since they say which animal the labels are laid over.
     """
     labeled = {n: plan.recordings[n] for n in sorted(plan.label_digests) if n in plan.recordings}
     return {
         "labels": {name: plan.label_digests[name] for name in labeled},
-        "footage": {n: r.model_copy(update={"stop": 0}).clock_key() for n, r in labeled.items()},
+        "footage": {n: _footage(plan, recording) for n, recording in labeled.items()},
     }
+
+
+def _footage(plan: Plan, recording: Recording) -> str:
+    clock = recording.model_copy(update={"stop": 0}).clock_key()
+    members = [plan.recordings[name] for name in recording.members if name in plan.recordings]
+    clicks = {own.name: [click.model_dump(mode="json") for click in own.clicks] for own in members}
+    return digest(clock, clicks) if clicks else clock
 
 
 def choose_classifier(plan: Plan, records: Records) -> str:

@@ -3,7 +3,7 @@
 import logging
 
 from ethosplat.behavior.coverage import POOR_FIT
-from ethosplat.behavior.features import open_features, posture_digest, posture_kind
+from ethosplat.behavior.features import open_features, posture_digest, posture_kind, with_partner
 from ethosplat.behavior.merging import merge
 from ethosplat.behavior.model import Models
 from ethosplat.behavior.similar import Timeline, write_index
@@ -32,7 +32,8 @@ def main(job: Job) -> None:
     names = applied(job.plan.motif_names.get(motifs.motif_set, {}), len(motifs.transitions))
     motif, confidence = motifs.predict(features, offset, names)
     if classifier:
-        behaviors, (behavior, confidence) = info["behaviors"], classifier.predict(features)
+        inputs = with_partner(features, job.recording) if info.get("social") else features
+        behaviors, (behavior, confidence) = info["behaviors"], classifier.predict(inputs)
     else:
         behaviors, places = merge(names)
         behavior = places[motif]
