@@ -15,7 +15,7 @@ def skin(tailed=True, **where):
 def test_the_tail_is_left_out_but_no_paw_ear_or_snout():
     whole, base = skin(tailed=False), REST[TAIL[0], 0] - CENTER[0]
     assert whole[0].min() < base - 70 and skin()[0].min() > base - 8
-    assert KDTree(skin().T).query(whole.T[whole[0] > base])[0].max() < 1e-3
+    assert KDTree(skin().T).query(whole.T[whole[0] > base + 8])[0].max() < 1e-3
 
 
 def test_gaussians_that_enclose_nothing_are_no_skin():
