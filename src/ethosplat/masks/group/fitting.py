@@ -23,6 +23,7 @@ _LINK = 0.08  # one link's length, from the next one's
 _BEND = 0.25  # a ball, from between its neighbors
 _SQUEEZE = 0.3  # one chain into another, beyond `_SOFT`
 _STRETCH = 0.1  # the chain's length, as a share of the usual one
+_LONGEST = 1.25  # times that, beyond which it hardly gives: it must not reach over to another body
 _SOFT = 0.2  # radii by which two bodies give way
 _LIMB = 0.35  # radii, beyond which a point counts ever less: it may be an ear, or a shadow
 _REACH = 1.5  # the same in the first round, which draws a chain in from afar
@@ -220,6 +221,8 @@ def _keep_shape(sums: _Sums, chains: Array, k: int, shape: Array) -> float:
             _note(sums, 0, first + j, -1.0, ways[j], 0.0)
             _note(sums, 1, first + j + 1, 1.0, ways[j], 0.0)
             cost += _add(sums, 2, links[j] - usual, _STRETCH * usual * np.sqrt(BALLS - 1))
+            if links[j] > _LONGEST * usual:
+                cost += _add(sums, 2, links[j] - _LONGEST * usual, _LINK / 2)
         if 0 < j < BALLS - 1:
             _note(sums, 2, first + j - 1, 1.0, ways[j - 1], 0.0)
             _note(sums, 3, first + j, -1.0, ways[j - 1], 0.0)

@@ -8,7 +8,8 @@ import numpy as np
 from ethosplat.masks.group import chains as geometry
 from ethosplat.masks.group.fitting import Fit, fit_chains
 from ethosplat.masks.group.outlines import outlines_of
-from ethosplat.masks.group.placing import Placer, hull_at, unfollowed_places
+from ethosplat.masks.group.placing import Placer
+from ethosplat.masks.group.searching import bodies_in, joined, unfollowed_places
 from ethosplat.masks.group.splitting import own_crops
 from ethosplat.masks.masking import crop_at
 from ethosplat.masks.segmenter import MaskedCrops, Segmenter
@@ -22,7 +23,7 @@ _LEAST_FREEDOM = 0.3  # radii in one step, at any frame rate
 _LEARNING_S = 0.7  # over which a chain learns the shape of a body that is alone
 _TOUCHING_LEARNING_S = 4.0  # the same while it touches another, which leaves its shape unsure
 _ALONE = 0.3  # radii from every other chain
-_SHAPE_RANGE = (0.45, 1.6)  # times the usual radii and length
+_SHAPE_RANGE = (0.6, 1.5)  # times the usual radii and length
 _MAX_OUTSIDE = 0.45  # see `Fit.outside`. Beyond it, the animal is lost.
 _MISFIT = 0.2  # see `Fit.misfit`. Beyond it, other starts are tried.
 _OVERLAP = 0.6  # radii of one chain in another, and likewise
@@ -56,7 +57,8 @@ class GroupFollower:
     def __init__(
         self, segmenter: Segmenter, count: int, world_to_floor: np.ndarray | None = None
     ) -> None:
-        self._segmenter, self._to_floor = segmenter, world_to_floor
+        self._segmenter = segmenter
+        self._floor = np.array([0, 0, 0, 1]) if world_to_floor is None else world_to_floor[2]
         self._fps, self._radius_mm = segmenter.recording.working_fps, segmenter.scale.radius_mm
         self._usual = geometry.usual_shape(segmenter.scale)
         self._shapes = np.tile(self._usual, (count, 1))
@@ -75,7 +77,7 @@ class GroupFollower:
             fit = fit_chains(outlines_of(crops), start, self._shapes, self._radius_mm, freedom)
             fit.chains[~(fit.outside < _MAX_OUTSIDE)] = np.nan
         followed, self._wait = fit.chains, self._wait - 1
-        troubled = ~(fit.misfit < _MISFIT) | (self._overlaps(followed) > _OVERLAP)
+        troubled = (fit.misfit > _MISFIT) | (self._overlaps(followed) > _OVERLAP)
         just_lost = np.isnan(followed[:, 0, 0]) & np.isfinite(centers[:, 0])
         if just_lost.any() or ((troubled | np.isnan(followed[:, 0, 0])).any() and self._wait <= 0):
             fit = self._search(step, frames, crops, fit, troubled)
@@ -100,30 +102,25 @@ class GroupFollower:
         fit: Fit,
         troubled: np.ndarray,
     ) -> Fit:
-        """Try new starts in the hulls of ``crops``, and add crops of unfollowed animals."""
-        segmenter, hulls = self._segmenter, list[np.ndarray]()
-
-        def is_new(masked: MaskedCrops) -> bool:
-            hull = hull_at(masked, segmenter.scale.volume_mm3)
-            if not len(hull) or self._is_under_floor(center := hull.mean(0)):
-                return False
-            if any(np.linalg.norm(center - known.mean(0)) < self._radius_mm for known in hulls):
-                return False
-            hulls.append(hull)
-            return True
-
-        asked = troubled | np.isnan(fit.chains[:, 0, 0]).any()
-        for center in geometry.center_of(fit.chains[asked]):
-            if np.isfinite(center[0]):
-                is_new(_nearest(crops, center))
+        """Try new starts, after adding to ``crops`` those of animals that no chain follows."""
+        segmenter, scale = self._segmenter, self._segmenter.scale
+        bodies = [self._bodies(masked) for masked in crops]
         for place in unfollowed_places(segmenter, step, segmenter.detect(frames), fit.chains):
-            held = any(np.linalg.norm(h - place, axis=1).min() < self._radius_mm for h in hulls)
-            if not held and not self._is_under_floor(place):
+            gaps = [np.linalg.norm(own.crop_cameras.center - place) for own in crops]
+            if min(gaps, default=np.inf) > _OFF_CENTER * scale.extent_mm and self._is_above(place):
                 masked = crop_at(segmenter, step, frames, place)
-                crops += [masked] * is_new(masked)
-        if not hulls:
+                found = self._bodies(masked)
+                if (np.linalg.norm(found - place, axis=1) < scale.radius_mm).any():
+                    crops.append(masked)
+                    bodies.append(found)
+        if not crops:
             return fit
-        return Placer(segmenter, outlines_of(crops), self._shapes).improved(fit, hulls, troubled)
+        placer = Placer(outlines_of(crops), joined(crops, bodies), self._shapes, scale)
+        return placer.improved(fit, troubled)
+
+    def _bodies(self, masked: MaskedCrops) -> np.ndarray:
+        voxels = bodies_in(masked, self._segmenter.scale.volume_mm3)
+        return voxels[self._is_above(voxels)]
 
     def _own(
         self, step: int, frames: Sequence[Frame], crops: list[MaskedCrops], slot: int
@@ -148,8 +145,8 @@ class GroupFollower:
     def _overlaps(self, chains: np.ndarray) -> np.ndarray:
         return -geometry.gaps_between(chains).min(1) / self._radius_mm
 
-    def _is_under_floor(self, point: np.ndarray) -> bool:
-        return self._to_floor is not None and self._to_floor[2] @ [*point, 1] < 0
+    def _is_above(self, points: np.ndarray) -> np.ndarray:
+        return points @ self._floor[:3] + self._floor[3] > 0
 
 
 def _nearest(crops: Sequence[MaskedCrops], point: np.ndarray) -> MaskedCrops:
