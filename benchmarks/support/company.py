@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ethosplat.synthetic.animal import Mouse, Pose
+from ethosplat.synthetic.group import merged
 
 
 class Accompanied(Mouse):
@@ -21,17 +22,7 @@ class Accompanied(Mouse):
     def pose(self, time_s: float) -> Pose:
         """Return one mesh of all the bodies."""
         own = super().pose(time_s)
-        poses = [own, *self._others(time_s, own)]
-        firsts = np.cumsum([0, *(len(pose.vertices) for pose in poses)])
-        return replace(
-            own,
-            vertices=np.concatenate([pose.vertices for pose in poses]),
-            normals=np.concatenate([pose.normals for pose in poses]),
-            colors=np.concatenate([pose.colors for pose in poses]),
-            faces=np.concatenate(
-                [p.faces + p.faces.dtype.type(k) for p, k in zip(poses, firsts, strict=False)]
-            ),
-        )
+        return merged([own, *self._others(time_s, own)])
 
 
 def beside(pose: Pose, other: Pose, ahead_mm: float, left_mm: float, turn: float = 0) -> Pose:

@@ -72,7 +72,7 @@ def film_group(
     as `surface_gaps` gives them. The silhouettes in ``truth/{name}/`` show all animals.
     """
     _check_steps(folder, steps)
-    animals = [f"{name}-{letter}" for letter in ascii_lowercase[: len(group.mice)]]
+    animals = member_names(name, len(group.mice))
     noise, text = np.random.default_rng(list(name.encode())), np.array(SOCIAL_BEHAVIORS).dtype
     with ExitStack() as files:
         truths = []
@@ -93,6 +93,11 @@ def film_group(
         path = folder / name / f"{animal}.labels.csv"
         _write_labels(path, [*mouse.motion.bouts, *bouts], steps / studio.fps)
     return animals
+
+
+def member_names(name: str, count: int) -> list[str]:
+    """Return the names of a filmed group's animals."""
+    return [f"{name}-{letter}" for letter in ascii_lowercase[:count]]
 
 
 def _check_steps(folder: Path, steps: int) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import combinations
+from itertools import accumulate, combinations
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -90,12 +90,13 @@ class Group:
 
 def merged(poses: Sequence[Pose]) -> Pose:
     """Return the first pose with the meshes of all, so that they hide each other when drawn."""
+    firsts = accumulate((len(pose.vertices) for pose in poses[:-1]), initial=0)
     return replace(
         poses[0],
         vertices=np.concatenate([pose.vertices for pose in poses]),
         normals=np.concatenate([pose.normals for pose in poses]),
         colors=np.concatenate([pose.colors for pose in poses]),
-        faces=np.concatenate([pose.faces + k * len(pose.vertices) for k, pose in enumerate(poses)]),
+        faces=np.concatenate([pose.faces + k for k, pose in zip(firsts, poses, strict=True)]),
     )
 
 
