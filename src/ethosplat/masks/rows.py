@@ -10,7 +10,7 @@ from ethosplat.carve.agreement import ViewConsistency, coverage
 from ethosplat.carve.scale import volume_and_radius
 from ethosplat.masks.crops import aim_crops, cut_out, cut_views
 from ethosplat.masks.masking import mask_steps
-from ethosplat.masks.segmenter import MaskedCrops, Segmenter
+from ethosplat.masks.segmenter import Detections, MaskedCrops, Segmenter
 from ethosplat.masks.steadying import unsteadied
 from ethosplat.masks.tail import NO_TRACE
 from ethosplat.project.frames import read_steps
@@ -29,12 +29,14 @@ _MASKED_STEPS = 16  # in a block that is masked, which waits in memory with its 
 def masked_blocks(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Iterator[Rows]:
     """Yield blocks of ``masks.zarr`` with their cut-out ``crop``, given the rig's floor.json."""
     maker = RowMaker(segmenter, floor)
-    arena = ArenaGrid(segmenter.cameras, segmenter.thumbnail_sizes, segmenter.scale, maker.to_floor)
 
     def rows() -> Iterator[Rows]:
         for masked, consistency in mask_steps(segmenter, steps):
             row, body = maker.row(masked, consistency, sized=bool(masked.detections))
-            yield row | {"other_bodies": _other_bodies(masked, body, segmenter, arena)}
+            others = NO_OTHERS
+            if masked.detections and len(body):
+                others = maker.other_bodies(masked.step, masked.detections, body)
+            yield row | {"other_bodies": others}
 
     return in_blocks(rows())
 
@@ -44,7 +46,8 @@ class RowMaker:
 
     def __init__(self, segmenter: Segmenter, floor: Mapping[str, Any]) -> None:
         self.up, self.to_floor = np.array(floor["up"]), np.array(floor["world_to_floor"])
-        self._segmenter = segmenter
+        self._segmenter, sizes = segmenter, segmenter.thumbnail_sizes
+        self._arena = ArenaGrid(segmenter.cameras, sizes, segmenter.scale, self.to_floor)
         self._stride = max(round(segmenter.recording.working_fps / _TRACES_PER_S), 1)
 
     def row(
@@ -69,6 +72,12 @@ class RowMaker:
             row["tail_trace"] = NO_TRACE
         return row, body
 
+    def other_bodies(self, step: int, detections: Detections, followed: np.ndarray) -> np.ndarray:
+        """Return what whole frames show beside the (N, 3) points of all that is followed."""
+        images = self._segmenter.foreground(step, detections, followed[0])
+        views = zip(images, detections.missing, strict=True)
+        return self._arena.others([None if lacks else image for image, lacks in views], followed)
+
 
 def in_blocks(rows: Iterator[Rows]) -> Iterator[Rows]:
     """Join single steps into blocks."""
@@ -91,17 +100,6 @@ def row_of(
         "agreement": consistency.agreement,
         "shape_summary": summarize(consistency.occupied, voting, up, floor_mm),
     }
-
-
-def _other_bodies(
-    masked: MaskedCrops, body: np.ndarray, segmenter: Segmenter, arena: ArenaGrid
-) -> np.ndarray:
-    """Return what tells of a second animal, which is NaN between searches of whole frames."""
-    if not ((detections := masked.detections) and len(body)):
-        return NO_OTHERS
-    images = segmenter.foreground(masked.step, detections, body[0])
-    views = zip(images, detections.missing, strict=True)
-    return arena.others([None if missing else image for image, missing in views], body)
 
 
 def stacked(rows: Sequence[Rows]) -> Rows:

@@ -188,6 +188,7 @@ SLOT = "slot_"
 _SLOTTED = {name: v for name, v in STORES["masks"].items() if name != "other_bodies"}
 STORES["group"] = {SLOT + name: v._replace(dims=("slot", *v.dims)) for name, v in _SLOTTED.items()}
 STORES["group"] |= {
+    "other_bodies": STORES["masks"]["other_bodies"],
     "chain": Variable(("slot", "ball", "xyzr"), "float32", "mm", "a chain of balls in each body"),
     "chain_fit": Variable(("slot", "fit_term"), "float32", "", "how well that chain is pinned"),
     "appearance": Variable(("slot", "appearance_term"), "float16", "", "its coat, for identities"),

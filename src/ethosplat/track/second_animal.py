@@ -51,10 +51,10 @@ def find_second_animal(
         is_pair(sizes, single) & sure, 2 * MIN_DETECTIONS + 1, mode="reflect"
     )
     near_image = (image & (distances < 2 * _APART)).any(1) & ~seen.any()
-    merged = large & _propagate(near_image, large, when)
+    merged = large & propagate(near_image, large, when)
     # Once two are known, less will do: a body that is too large, or another that keeps still.
     likely = (large & ~merged) | (~image & (others[..., 3] > single.volume_mm3 / 2)).any(1)
-    second = _propagate(seen | (doubled & ~merged), likely, when)
+    second = propagate(seen | (doubled & ~merged), likely, when)
     if second.any():
         first, last = when[second][[0, -1]]
         second |= (when < first) & (first - when[0] < _ENDS_S)
@@ -86,7 +86,7 @@ def _one_animal(sizes: np.ndarray, apart: np.ndarray, trained: Scale) -> Scale:
     return trained.with_size(*usual[0]) if larger else trained
 
 
-def _propagate(marks: np.ndarray, through: np.ndarray, when: np.ndarray) -> np.ndarray:
+def propagate(marks: np.ndarray, through: np.ndarray, when: np.ndarray) -> np.ndarray:
     """Extend marked rows through adjoining ones, and across short gaps between them."""
     either = marks | through
     before = np.maximum.accumulate(np.where(either, when, -np.inf))

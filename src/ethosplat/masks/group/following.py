@@ -16,7 +16,8 @@ from ethosplat.masks.segmenter import MaskedCrops, Segmenter
 from ethosplat.rig.pinhole import ANIMAL, HIDDEN
 from ethosplat.video.reader import Frame
 
-_SEARCHES_PER_S = 4  # while an animal is lost, or its chain fits badly
+SEARCHES_PER_S = 4  # of whole frames
+_LONGEST_WAIT_S = 1.5  # between new starts for a chain that fits badly, if they do not help
 _MOMENTUM = 0.8  # of a body's last move, which it is expected to repeat
 _FREEDOM_PER_S = 7.0  # radii by which a ball may leave its course, for one unit of cost
 _LEAST_FREEDOM = 0.3  # radii in one step, at any frame rate
@@ -63,7 +64,7 @@ class GroupFollower:
         self._usual = geometry.usual_shape(segmenter.scale)
         self._shapes = np.tile(self._usual, (count, 1))
         self._chains = np.full((count, geometry.BALLS, 4), np.nan)
-        self._moves, self._wait = np.zeros((count, 1, 4)), 0
+        self._moves, self._wait, self._pause_s = np.zeros((count, 1, 4)), 0, 1 / SEARCHES_PER_S
 
     def advance(self, step: int, frames: Sequence[Frame]) -> Separated:
         """Crop each animal where it is expected, fit all chains, and split the masks."""
@@ -81,7 +82,9 @@ class GroupFollower:
         just_lost = np.isnan(followed[:, 0, 0]) & np.isfinite(centers[:, 0])
         if just_lost.any() or ((troubled | np.isnan(followed[:, 0, 0])).any() and self._wait <= 0):
             fit = self._search(step, frames, crops, fit, troubled)
-            self._wait = round(self._fps / _SEARCHES_PER_S) if crops else 0
+            idle = fit.chains is followed and np.isfinite(followed).all()
+            self._pause_s = min(2 * self._pause_s, _LONGEST_WAIT_S) if idle else 1 / SEARCHES_PER_S
+            self._wait = round(self._fps * self._pause_s) if crops else 0
         afresh = ~(np.abs(fit.chains - followed).max((1, 2)) < _SAME * self._radius_mm)
         moves = geometry.center_of(fit.chains) - geometry.center_of(self._chains)
         self._moves[:, 0, :3] = np.where(afresh[:, None], 0, np.nan_to_num(moves))

@@ -9,13 +9,14 @@ import numpy as np
 
 from ethosplat.identity.appearance import describe
 from ethosplat.masks.corrections import Correction, correct
-from ethosplat.masks.group.following import GroupFollower, Separated
+from ethosplat.masks.group.following import SEARCHES_PER_S, GroupFollower, Separated
 from ethosplat.masks.masking import checked, with_neighbors
 from ethosplat.masks.rows import RowMaker, Rows, in_blocks, stacked
 from ethosplat.masks.segmenter import MaskedCrops, Segmenter
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN
 from ethosplat.sampling import MAX_STRIDE
 from ethosplat.store.schema import SLOT
+from ethosplat.track.other_bodies import NO_OTHERS
 
 
 def separated_blocks(
@@ -30,6 +31,7 @@ def _rows(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Itera
     # The chains settle, and get their speed, before the first step that counts.
     wider = range(max(wider.start - MAX_STRIDE, segmenter.recording.start), wider.stop)
     corrections, maker = correct(segmenter, wider), RowMaker(segmenter, floor)
+    stride = max(round(segmenter.recording.working_fps / SEARCHES_PER_S), 1)
     follower = GroupFollower(segmenter, count, np.array(floor["world_to_floor"]))
     followed, *copies = _copies(map(follower.advance, wider, segmenter.read(wider)), count + 1)
     slots = [segmenter.track(_slot(copy, slot)) for slot, copy in enumerate(copies)]
@@ -38,14 +40,23 @@ def _rows(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Itera
             continue
         for masked, split in zip(tracked, separated.crops, strict=True):
             masked.masks[(split.masks == HIDDEN) & (masked.masks == BACKGROUND)] = HIDDEN
-        own, rows, looks = _share_out(corrections.get(step, {}), tracked), [], []
-        sized = step % MAX_STRIDE == 0
+        own, searched = _share_out(corrections.get(step, {}), tracked), step % stride == 0
+        rows, bodies, looks = [], [], []
         for masked, fixed, chain in zip(tracked, own, separated.chains, strict=True):
-            rows.append(maker.row(*checked(segmenter, masked, fixed), sized=sized)[0])
+            row, body = maker.row(*checked(segmenter, masked, fixed), sized=searched)
+            rows.append(row)
+            bodies.append(body)
             looks.append(describe(masked.crops, masked.masks, masked.crop_cameras, chain, maker.up))
-        shared = {"chain": separated.chains, "chain_fit": separated.fits}
-        slotted = {SLOT + name: values for name, values in stacked(rows).items()}
-        yield slotted | shared | {"appearance": np.stack(looks)}
+        others = NO_OTHERS
+        if searched and all(map(len, bodies)):
+            detections = segmenter.detect(tracked[0].frames)
+            others = maker.other_bodies(step, detections, np.concatenate(bodies))
+        yield {SLOT + name: values for name, values in stacked(rows).items()} | {
+            "chain": separated.chains,
+            "chain_fit": separated.fits,
+            "appearance": np.stack(looks),
+            "other_bodies": others,
+        }
 
 
 def _copies(stream: Iterator[Separated], count: int) -> list[Iterator[Separated]]:
