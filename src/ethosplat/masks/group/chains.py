@@ -50,14 +50,14 @@ def distances_to(chains: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Return (N, P) how far points lie outside each chain, which is infinite for a lost one."""
     balls = (BETWEEN @ chains)[:, :, None]
     outside = np.linalg.norm(points - balls[..., :3], axis=-1) - balls[..., 3]
-    return np.nan_to_num(outside.min(1), nan=np.inf)
+    return np.fmin(outside.min(1), np.inf)
 
 
 def gaps_between(chains: np.ndarray) -> np.ndarray:
     """Return (N, N) the distances between skins. They are infinite to oneself and to the lost."""
     balls = BETWEEN @ chains
     outside = distances_to(chains, balls[..., :3].reshape(-1, 3)) - balls[..., 3].ravel()
-    gaps = np.nan_to_num(outside, nan=np.inf).reshape(len(chains), len(chains), -1).min(2)
+    gaps = np.fmin(outside, np.inf).reshape(len(chains), len(chains), -1).min(2)
     np.fill_diagonal(gaps, np.inf)
     return gaps
 

@@ -78,7 +78,8 @@ def fit_chains(
             break
     *_, cost, tally = _equations(chains, crops, *outlines[1:], *priors, radius_mm, _LIMB)
     fitted, shares = start.copy(), np.full((len(start), 2), np.nan)
-    fitted[live], shares[live] = chains, tally[:, ::2] / np.maximum(tally[:, 1::2], 1)
+    fitted[live] = chains
+    shares[live] = np.where(tally[:, 1::2], tally[:, ::2], 1) / np.maximum(tally[:, 1::2], 1)
     return Fit(fitted, cost, *shares.T)
 
 
@@ -188,7 +189,7 @@ def _keep_inside(
         depth = (1 - b) * top + b * bottom
         tally[k, 2] += depth < 0
         tally[k, 3] += 1
-        if depth < seen[k, j, 2]:
+        if 1 - CELLS < depth < seen[k, j, 2]:
             right = (1 - b) * (depths[row, column + 1] - depths[row, column])
             right += b * (depths[row + 1, column + 1] - depths[row + 1, column])
             for c in range(3):

@@ -91,7 +91,7 @@ class GroupFollower:
         self._chains, overlaps = fit.chains, self._overlaps(fit.chains)
         self._learn_shapes(overlaps, fit.misfit < _MISFIT)
 
-        own = [self._own(step, frames, crops, slot) for slot in range(count)]
+        own = [self._own(step, frames, crops, fit, slot) for slot in range(count)]
         shown, hidden = ([np.count_nonzero(c.masks == v) for c in own] for v in (ANIMAL, HIDDEN))
         seen = np.divide(shown, np.maximum(np.add(shown, hidden), 1))
         fits = np.column_stack([fit.misfit, overlaps, seen, afresh])
@@ -126,16 +126,16 @@ class GroupFollower:
         return voxels[self._is_above(voxels)]
 
     def _own(
-        self, step: int, frames: Sequence[Frame], crops: list[MaskedCrops], slot: int
+        self, step: int, frames: Sequence[Frame], crops: list[MaskedCrops], fit: Fit, slot: int
     ) -> MaskedCrops:
-        segmenter, center = self._segmenter, geometry.center_of(self._chains[slot])
+        segmenter, center = self._segmenter, geometry.center_of(fit.chains[slot])
         if np.isnan(center[0]):
             return crop_at(segmenter, step, frames, center)
         masked = _nearest(crops, center)
         off_mm = np.linalg.norm(masked.crop_cameras.center - center)
         if off_mm > _OFF_CENTER * segmenter.scale.extent_mm:
             masked = crop_at(segmenter, step, frames, center)
-        return own_crops(masked, self._chains, slot, self._radius_mm)
+        return own_crops(masked, fit, slot, self._radius_mm)
 
     def _learn_shapes(self, overlaps: np.ndarray, sound: np.ndarray) -> None:
         seconds = np.where(overlaps < -_ALONE, _LEARNING_S, _TOUCHING_LEARNING_S)

@@ -27,6 +27,7 @@ class Outlines(NamedTuple):
         down, and (K, C).
     depths
         (K, C, CELLS, CELLS) How far inside the silhouette each cell lies; negative outside.
+        It is CELLS or -CELLS in a view that has no outline.
     points, starts
         (P, 2) points on the outlines, and (K C + 1,) where each view's begin. A point counts only
         in the crop whose middle is nearest to it.
@@ -61,12 +62,12 @@ def outlines_of(crops: Sequence[MaskedCrops]) -> Outlines:
 
 
 def _traced(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return one view's depths and points. A view with no usable mask objects to nothing."""
+    """Return one view's depths and points."""
     small = cv2.resize(mask, (CELLS, CELLS), interpolation=cv2.INTER_NEAREST_EXACT)
     possible = cv2.morphologyEx((small != BACKGROUND).view(np.uint8), cv2.MORPH_OPEN, _THICK)
     animal = possible & (small == ANIMAL)
     if not 0 < np.count_nonzero(animal) < _MAX_AREA * CELLS**2:
-        return np.full((CELLS, CELLS), CELLS), np.empty((0, 2))
+        return np.where(possible | animal.any(), CELLS, -CELLS), np.empty((0, 2))
     inward, outward = (cv2.distanceTransform(x, cv2.DIST_L2, 5) for x in (possible, 1 - possible))
     depths = np.minimum(inward, CELLS) - outward + (np.float32(0.5) - possible)
     rows, columns = np.nonzero(animal > cv2.erode(possible, _CROSS))

@@ -47,7 +47,7 @@ def unfollowed_places(
 
 
 def bodies_in(masked: MaskedCrops, volume_mm3: float) -> np.ndarray:
-    """Return the (P, 3) voxels of the large, thick pieces of a hull of all the animals in a crop."""
+    """Return the (P, 3) voxels of the large, thick pieces of the hull of all that a crop shows."""
     used, _, occupied = check_views(masked.masks, masked.crop_cameras)
     filming = sum(not frame.missing for frame in masked.frames[: len(used)])
     pieces = ndimage.label(ndimage.uniform_filter(occupied.astype(np.float32), 3) > _THICK)[0]

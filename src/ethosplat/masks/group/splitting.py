@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 from ethosplat.masks.group.chains import gaps_between, nearest_on, project_chains
+from ethosplat.masks.group.fitting import Fit
 from ethosplat.masks.segmenter import MaskedCrops
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN
 
@@ -16,17 +17,19 @@ Array = np.ndarray
 # In body radii, from a chain's skin.
 _MARGIN = 0.2  # within which a touching animal may hide this one
 _MARGIN_PER_GAP = 0.5  # more for one that is farther off, since other views then part the two
-_MAX_MARGIN = 2.5
+_LIMBS = 7.0  # times a chain's misfit: how far the body reaches beyond it, and the most margin
+_LIMB_RANGE = (0.7, 2.5)
 _BODY = 0.5  # within which a pixel is surely a part of that body
 _NEAR = 1.0  # the same for a piece that is joined to two bodies, or to none
 _NEVER = np.float32(-100)  # a logit that steadying cannot outweigh
 
 
-def own_crops(masked: MaskedCrops, chains: Array, slot: int, radius_mm: float) -> MaskedCrops:
+def own_crops(masked: MaskedCrops, fit: Fit, slot: int, radius_mm: float) -> MaskedCrops:
     """Leave only one slot's animal in crops whose masks show all the animals."""
+    chains, limbs = fit.chains, np.clip(_LIMBS * fit.misfit[slot], *_LIMB_RANGE)
     live = np.flatnonzero(np.isfinite(chains[:, 0, 0]))
     gaps = gaps_between(chains)[slot, live].clip(0) / radius_mm
-    margins = np.minimum(_MARGIN + _MARGIN_PER_GAP * gaps, _MAX_MARGIN)
+    margins = np.minimum(_MARGIN + _MARGIN_PER_GAP * gaps, limbs)
     cameras, masks, own = masked.crop_cameras, masked.masks.copy(), live.tolist().index(slot)
     for mask, viewmat, lens in zip(masks, cameras.viewmats, cameras.intrinsics, strict=True):
         seen = project_chains(chains[live], lens @ viewmat[:3], lens[0, 0])
