@@ -2,7 +2,8 @@
 
 Each study has 46 measures. The baseline is the permutation test alone, with Westfall and Young's
 correction, on recordings that are all taken for different animals. For the designs that need a
-linear model, it is that model's p with Holm's correction.
+linear model, it is that model's p with Holm's correction. With --together, the studies are
+those of animals filmed together, in `support/together.py`.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from support import together
 from support.measured import from_tallies
 from support.relative import HERE
 from threadpoolctl import threadpool_limits
@@ -171,23 +173,51 @@ def rates(number: int, studies: int) -> np.ndarray:
     return hits / studies
 
 
-def main() -> None:
-    """Print each design's rates, and then the figures as JSON."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=2000, help="for each design")
-    studies = parser.parse_args().studies
+def together_rates(number: int, studies: int) -> list[float]:
+    """Return the rates of one design with animals filmed together."""
+    with threadpool_limits(1):
+        return together.rates(number, studies)
+
+
+def score_together(studies: int) -> dict[str, float]:
+    """Print the rates of the designs with animals filmed together, and return their summary."""
+    with ProcessPoolExecutor() as pool:
+        found = pool.map(partial(together_rates, studies=studies), range(len(together.DESIGNS)))
+        table = pd.DataFrame(found, list(together.DESIGNS), ["ours", "baseline", "power"])
+    print(table.round(3).to_string())
+    return {
+        "together_false_findings": table["ours"].max(),
+        "together_mean_false_findings": table["ours"].mean(),
+        "baseline_false_findings": table["baseline"].max(),
+        "baseline_mean_false_findings": table["baseline"].mean(),
+        "together_power": table["power"].mean(),
+    }
+
+
+def score_alone(studies: int) -> dict[str, float]:
+    """Print the rates of the designs with lone animals, and return their summary."""
     with ProcessPoolExecutor() as pool:
         found = list(pool.map(partial(rates, studies=studies), range(len(DESIGNS))))
     table = pd.DataFrame(found, list(DESIGNS), ["ours", "baseline"])
     print(table.round(4).to_string())
     worst, power = table.loc[list(TARGETED)].max(), table.loc[next(iter(POWERED))]
-    result = {
+    return {
         "false_findings": worst["ours"],
         "baseline_false_findings": worst["baseline"],
         "model_false_findings": table.loc[list(MODELED), "ours"].max(),
         "power": power["ours"],
         "power_ratio": power["ours"] / power["baseline"],
     }
+
+
+def main() -> None:
+    """Print each design's rates, and then the figures as JSON."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=2000, help="for each design")
+    parser.add_argument("--together", action="store_true", help="simulate groups of animals")
+    arguments = parser.parse_args()
+    studies = arguments.studies
+    result = (score_together if arguments.together else score_alone)(studies)
     print(
         json.dumps({key: round(value, 4) for key, value in result.items()} | {"studies": studies})
     )

@@ -9,6 +9,7 @@ from ethosplat.compare.comparison import compare_by
 from ethosplat.compare.means import LEVEL
 from ethosplat.compare.results import Comparison
 from ethosplat.compare.study import Study
+from ethosplat.compare.together import by_kind, varies_within
 from ethosplat.measurements.table import Measurements
 from ethosplat.project.plan import Plan
 from ethosplat.wording import listed
@@ -27,6 +28,7 @@ def compare_study(study: Study) -> list[Comparison]:
 
     Unless the design names factors, they are all columns that vary and have no other part. Columns
     that form the same groups make one comparison. With no other, `cage` and `litter` are factors.
+    Where a column varies among animals filmed together, their kinds of groups are compared too.
     """
     design, found = study.design, dict[tuple[str, str], Comparison]()
     crossed = [column for pair in design.interactions for column in pair]
@@ -53,6 +55,9 @@ def compare_study(study: Study) -> list[Comparison]:
         pair = (second, first) if first == design.repeated else (first, second)
         if pair not in found and pair[::-1] not in found:
             found[pair] = compare_by(study, *pair)
+    for column, across in list(found):
+        if (kinds := by_kind(study, column)) and not varies_within(study, across):
+            found[kinds[1], across] = compare_by(*kinds, across)
 
     # A column that could never give a finding adds no chance of a false one.
     count = max(sum(comparison.least_p <= LEVEL for comparison in found.values()), 1)
@@ -72,7 +77,7 @@ def _caveats(
             + f" among {count} columns" * (comparison.least_p <= LEVEL)
             + f": the corrected p cannot fall below {least:.2g}."
         )
-    if comparison.across:
+    if comparison.across or column not in splits:
         return notes
     if comparison.equivalent:
         notes.append(

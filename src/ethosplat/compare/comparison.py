@@ -1,18 +1,19 @@
 """Groups compared by a column of the sheet, or by the interaction of two."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from ethosplat.compare.dots import Dots, Model, cluster_of, lay_out, model_of, with_changes
+from ethosplat.compare.dots import BY, Dots, Model, lay_out, model_of, with_changes
 from ethosplat.compare.means import LEVEL, contrast_groups
 from ethosplat.compare.model import Question, answer, obstacle
 from ethosplat.compare.relabeling import Relabeling
 from ethosplat.compare.results import Comparison
 from ethosplat.compare.study import Study, groups_of
+from ethosplat.compare.together import PARTNER, UNIT, regroup, varies_within
 from ethosplat.measurements.table import Measurements
 from ethosplat.project.plan import Plan
 from ethosplat.wording import listed
@@ -44,9 +45,14 @@ def compare_by(study: Study, column: str, across: str = "") -> Comparison:
             used = [name for name in used if name not in lacking]
         if other in model.crossed and study.groups_of(other)[1]:
             notes.append(f"The numbers of {other} {_SPLIT}")
+    if study.together:
+        study = _of_members(study, column, across, {name: cells[name] for name in used}, notes)
+        model = model_of(study, column)
     sizes, units = _sizes(study, cells, used)
     found = Comparison(column, sizes, pd.DataFrame(), pd.DataFrame(), notes, across=across)
 
+    if not len(study.measures):
+        return found
     compared = [group for group in sizes["group"] if len(units[group]) >= 2]
     if not (pairs := _pairs(study, column, compared)):
         why = (
@@ -76,7 +82,11 @@ def compare_by(study: Study, column: str, across: str = "") -> Comparison:
         found = found._replace(levels=_levels(study, dots, across) if across else ())
     if not across and values.index.get_level_values(1).has_duplicates:
         what = f"{model.unit.capitalize()}s"
-        notes.append(f"{what} that are in several groups are compared with themselves.")
+        notes.append(
+            f"Where a {UNIT} holds several values of {column}, they are compared within it."
+            if model.unit == UNIT
+            else f"{what} that are in several groups are compared with themselves."
+        )
     designs = [
         Relabeling(a, b, dots.take(np.isin(dots.groups, [a, b])), study.seed)
         for a, b in (pairs if study.whole_posture and not across else ())
@@ -87,6 +97,21 @@ def compare_by(study: Study, column: str, across: str = "") -> Comparison:
     )
 
 
+def _of_members(
+    study: Study, column: str, across: str, cells: Mapping[str, str], notes: list[str]
+) -> Study:
+    """Return the study as it must be for ``cells`` of ``column``, if some were filmed together."""
+    if study.shared and (within := [c for c in (column, across) if varies_within(study, c)]):
+        notes.append(
+            f"Members of one {UNIT} differ in {listed(within)}, so the measures that are one "
+            f"number for all of them are left out here: {listed(key[1] for key in study.shared)}."
+        )
+        study = study.with_measures([key for key in study.measures if key not in study.shared])
+    # A value that one animal has alone is not compared, so that animal links no others.
+    cases = Counter(cell for cell, _ in {(c, study.cells["animal"][n]) for n, c in cells.items()})
+    return regroup(study, column, {n: cell for n, cell in cells.items() if cases[cell] > 1}, notes)
+
+
 def _sizes(
     study: Study, cells: Mapping[str, str], used: Sequence[str]
 ) -> tuple[pd.DataFrame, dict[str, set[str]]]:
@@ -94,7 +119,7 @@ def _sizes(
     rows, units = [], {}
     for group in dict.fromkeys(cells.values()):
         own = [name for name in used if cells[name] == group]
-        units[group] = {cluster_of(study, study.design.unit, name) for name in own}
+        units[group] = {study.cluster_of(study.design.unit, name) for name in own}
         animals = {study.cells["animal"][name] for name in own}
         excluded = list(cells.values()).count(group) - len(own)
         steps = np.sum([(0, 0), *(study.steps[name] for name in own)], axis=0).tolist()
@@ -180,7 +205,7 @@ def _by_model(
             f"The design leaves only {freedom:.2g} degree{'s' * (f'{freedom:.2g}' != '1')} of "
             "freedom, so only a very large difference can be found."
             + " It takes more cages or litters, not more animals in each."
-            * bool({*dots.random} - {"animal"})
+            * any(name.partition(BY)[0] not in ("animal", UNIT, PARTNER) for name in dots.random)
             + " Naming primary measures helps too." * (not study.primary)
         )
     return tests, min(*floors, 1)
@@ -213,13 +238,13 @@ def _clusters(
     """Return each dot's cage and the like, by column, and note what a sheet may have wrong."""
     found: dict[str, dict[tuple[str, str], str]] = {}
     animals = study.cells["animal"]
-    for column in dict.fromkeys([*model.random, model.unit]):
+    for column in dict.fromkeys(c for c in (*model.random, model.unit) if c != PARTNER):
         names = [name for dot in dots.recordings for own in dot for name in own]
         if alone := {animals[n]: None for n in names if n not in study.cells[column]}:
             notes.append(f"Taken to share no {column}, since none is given: {listed(alone)}.")
         if column not in ("animal", model.unit):
             places = zip(dots.groups, dots.units, dots.recordings, strict=True)
-            found[column] = {(g, u): cluster_of(study, column, own[0][0]) for g, u, own in places}
+            found[column] = {(g, u): study.cluster_of(column, own[0][0]) for g, u, own in places}
             if shared := _shared(found[column]):
                 notes.append(
                     f"Animals of several groups share the {column} {listed(shared)}. If instead "

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from ethosplat.compare.comparison import MAX_GROUPS
 from ethosplat.embedding.nuisances import body_size
 from ethosplat.project import groups
+from ethosplat.project.naming import as_known
 from ethosplat.project.plan import Plan
 from ethosplat.sampling import evenly
 
@@ -36,7 +37,7 @@ class Confound(NamedTuple):
 
 def find_confounds(plan: Plan) -> list[Confound]:
     """Try to read the animal, its size, the day and each sheet column from the embedding."""
-    samples, sizes = {}, {}
+    samples, sizes, plan = {}, {}, as_known(plan)
     # Recordings of unnamed animals could not be kept apart from others of the same animal.
     for name in (name for name in plan.recordings if not plan.annotations[name].anonymous):
         track, embedding = map(plan.recordings[name].open, ("track", "embedding"))
@@ -45,11 +46,11 @@ def find_confounds(plan: Plan) -> list[Confound]:
         if len(rows) >= _FEWEST_STEPS:
             rows = evenly(rows, max(_STEPS // len(plan.recordings), _FEWEST_STEPS))
             samples[name], sizes[name] = values[rows], body_size(track)
-    animals = groups.values_of(plan, "animal")
+    animals, units = groups.values_of(plan, "animal"), groups.units_of(plan, samples)
     days = list(_days(samples, animals))
     found = [
         Confound("identity", _LATER, *_in_later_steps(samples, animals)),
-        Confound("measured size", _OTHERS, *_in_other_animals(samples, sizes, animals)),
+        Confound("measured size", _OTHERS, *_in_other_animals(samples, sizes, units)),
         Confound("day, among an animal's recordings", _LATER),
     ]
     if days:
@@ -59,7 +60,7 @@ def find_confounds(plan: Plan) -> list[Confound]:
         cells = {n: cell for n, cell in groups.values_of(plan, column).items() if n in samples}
         if len(set(cells.values())) > 1:
             known = groups.as_numbers(cells) if groups.is_continuous(cells, animals) else cells
-            result = _in_other_animals(samples, known or {}, animals)
+            result = _in_other_animals(samples, known or {}, units)
             found.append(Confound(f"column {column}", _OTHERS, *result))
     return found
 
@@ -87,7 +88,7 @@ def _in_later_steps(samples: Mapping[str, np.ndarray], classes: Mapping[str, str
 def _in_other_animals(
     samples: Mapping[str, np.ndarray], values: Mapping[str, float | str], animals: Mapping[str, str]
 ) -> tuple:
-    """Leave out animals in turn. Text is classified, if two animals or more have it."""
+    """Leave out animals or filmed groups in turn. Text is classified, if two animals or more have it."""
     numeric = not any(isinstance(value, str) for value in values.values())
     cases = Counter(value for _, value in {(animals[n], v) for n, v in values.items()})
     samples = {n: samples[n] for n, value in values.items() if numeric or cases[value] > 1}

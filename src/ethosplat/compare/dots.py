@@ -7,12 +7,15 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import orth
 
 from ethosplat.compare.study import Study
 from ethosplat.project import groups
 
 BY = " \N{MULTIPLICATION SIGN} "
 """Joins two columns in the name of a term."""
+_FEWEST_LEVELS = 4  # of a stratum. Fewer say too little of a variance of their own.
+_EXACT = 1e-9  # below which a number of about unit size is rounding error
 
 
 class Model(NamedTuple):
@@ -60,6 +63,10 @@ class Dots(NamedTuple):
         By column, (dots, 1) numbers or (dots, levels) shares.
     random
         By column, (dots, levels) shares.
+    together
+        Whether any of its animals was filmed with others.
+    unit
+        The units' column.
     """
 
     units: np.ndarray
@@ -68,6 +75,8 @@ class Dots(NamedTuple):
     crossed: dict[str, np.ndarray]
     covariates: dict[str, np.ndarray]
     random: dict[str, np.ndarray]
+    together: np.ndarray
+    unit: str
 
     def take(self, mask: np.ndarray) -> Dots:
         """Return those where a (dots,) mask is true."""
@@ -78,6 +87,8 @@ class Dots(NamedTuple):
             {column: own[mask] for column, own in self.crossed.items()},
             {column: own[mask] for column, own in self.covariates.items()},
             {column: own[mask][:, own[mask].any(axis=0)] for column, own in self.random.items()},
+            self.together[mask],
+            self.unit,
         )
 
     def values(self, study: Study) -> np.ndarray:
@@ -88,6 +99,30 @@ class Dots(NamedTuple):
         """Return (dots, terms) of the constant, the covariates and the crossed columns' levels."""
         levels = map(indicators, self.crossed.values())
         return np.hstack([np.ones((len(self.units), 1)), *self.covariates.values(), *levels])
+
+    def strata(self) -> dict[str, np.ndarray]:
+        """Return the (dots, levels) terms by which the dots of animals filmed together vary.
+
+        The first is the unit, and each further one its own change over a column. Members get them
+        apart from lone animals. Each is less the terms before, and what is left is the residual.
+        """
+        found, spanned = dict[str, np.ndarray](), np.zeros((len(self.units), 0))
+        columns = self.units, self.groups, *self.crossed.values()
+        least = min(_FEWEST_LEVELS, len(set(self.units)) / 2)
+        for levels in columns if self.together.any() else ():
+            term = indicators(list(zip(self.units, levels, strict=True)))
+            members = term[:, term[self.together].any(axis=0)]
+            apart = _span(spanned, term).shape[1] - _span(spanned, members).shape[1] >= least
+            for own in [members, term] if apart else [term]:
+                wider = _span(spanned, own)
+                if min(wider.shape[1] - spanned.shape[1], len(own) - wider.shape[1]) >= least:
+                    found[f"{self.unit}{BY}{len(found)}"] = own - spanned @ (spanned.T @ own)
+                    spanned = wider
+        return found
+
+
+def _span(*terms: np.ndarray) -> np.ndarray:
+    return orth(np.hstack(terms), _EXACT)
 
 
 def model_of(study: Study, factor: str) -> Model:
@@ -109,11 +144,6 @@ def model_of(study: Study, factor: str) -> Model:
     return Model(design.unit, tuple(covariates), tuple(slopes), tuple(crossed), clusters)
 
 
-def cluster_of(study: Study, column: str, name: str) -> str:
-    """Return a recording's cage or the like. An animal without one stands alone."""
-    return study.cells[column].get(name) or f"({study.cells['animal'][name]})"
-
-
 def lay_out(study: Study, model: Model, cells: Mapping[str, str]) -> tuple[Dots, Model]:
     """Gather the recordings that ``cells`` gives a group, and drop from the model what is idle."""
     animals, names = study.cells["animal"], list(cells)
@@ -122,7 +152,7 @@ def lay_out(study: Study, model: Model, cells: Mapping[str, str]) -> tuple[Dots,
     gathered = defaultdict[tuple[str, ...], dict[str, tuple[str, ...]]](dict)
     for name, group in cells.items():
         own = gathered[
-            cluster_of(study, model.unit, name), group, *(levels[c][name] for c in levels)
+            study.cluster_of(model.unit, name), group, *(levels[c][name] for c in levels)
         ]
         own[animals[name]] = (*own.get(animals[name], ()), name)
     units, members, *crossed = (np.array(part, object) for part in zip(*gathered, strict=True))
@@ -139,10 +169,10 @@ def lay_out(study: Study, model: Model, cells: Mapping[str, str]) -> tuple[Dots,
             terms = (terms - terms.mean()) / (np.ptp(terms) or 1)
         else:
             terms = indicators([study.cells[column][name] for name in names])
-        if np.ptp(shares @ terms, axis=0).max() > 1e-9:
+        if np.ptp(shares @ terms, axis=0).max() > _EXACT:
             covariates[column] = shares @ terms
     for column in model.random:
-        terms = shares @ indicators([cluster_of(study, column, name) for name in names])
+        terms = shares @ indicators([study.cluster_of(column, name) for name in names])
         # It counts if it ties units together, or else if it is the unit and ties its dots.
         holders = terms if column == model.unit else indicators(list(units)).T @ terms
         if (np.count_nonzero(holders, axis=0) > 1).any():
@@ -154,6 +184,8 @@ def lay_out(study: Study, model: Model, cells: Mapping[str, str]) -> tuple[Dots,
         dict(zip(levels, crossed, strict=True)),
         covariates,
         random,
+        shares @ [name in study.together for name in names] > 0,
+        model.unit,
     )
     slopes = tuple(column for column in model.slopes if column in covariates)
     return dots, Model(model.unit, tuple(covariates), slopes, tuple(levels), tuple(random))

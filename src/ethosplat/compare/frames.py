@@ -1,7 +1,7 @@
 """Comparisons from Python, of a project or of any table."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -15,6 +15,7 @@ from ethosplat.compare.primary import WHOLE_POSTURE, find_primary
 from ethosplat.compare.results import Comparison
 from ethosplat.compare.study import Study
 from ethosplat.errors import InputError
+from ethosplat.measurements.source import Key
 from ethosplat.measurements.table import measure_cohort
 from ethosplat.project import groups
 from ethosplat.project.design import ComparisonsConfig
@@ -75,7 +76,9 @@ def compare_table(
         measure. Unknown values are NaN. An animal's rows in one group are averaged.
     metadata
         The same rows, by their index, with the columns of a sheet. Without a column or an index
-        named ``animal``, each row is another animal.
+        named ``animal``, each row is another animal. Rows with the same ``together`` were filmed
+        together. A measure that is the same for all members of every such group counts as one
+        number for the group.
     seed
         Seeds the permutations, if there are too many to try all.
     **design
@@ -93,6 +96,8 @@ def compare_table(
     rows, chosen = dict(zip(names, numbers, strict=True)), _design(design, cells)
     if chosen.repeated and anonymous:
         raise InputError("`repeated` needs a column `animal` in `metadata`. Say whose each row is.")
+    tested = {*chosen.factors, *chosen.named_columns()["interactions"], chosen.repeated}
+    together = {} if groups.TOGETHER in tested else cells.get(groups.TOGETHER, {})
     study = Study(
         chosen,
         cells,
@@ -102,8 +107,20 @@ def compare_table(
         dict.fromkeys(names, (0, 0)),
         find_primary(chosen.primary, measures, "`primary` names"),
         seed,
+        together=together,
+        shared=_shared(rows, measures, together),
     )
     return _table(compare_study(study.with_homes()))
+
+
+def _shared(
+    rows: Mapping[str, np.ndarray], measures: pd.MultiIndex, together: Mapping[str, str]
+) -> list[Key]:
+    """Return the measures in which groups differ, but never the members of one."""
+    values = pd.DataFrame([rows[name] for name in together], columns=range(len(measures)))
+    by_group = values.groupby(np.array([*together.values()]))
+    alike = (by_group.nunique().max() == 1) & (by_group.count().max() > 1) & (values.nunique() > 1)
+    return list(measures[alike])
 
 
 def _measures(values: pd.DataFrame) -> tuple[np.ndarray, pd.MultiIndex]:

@@ -9,7 +9,7 @@ A variance that is estimated as zero keeps its cost in degrees of freedom. Satte
 as lmerTest has it, then counts animals in place of cages, and among many measures some always do.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import product
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from statsmodels.regression.linear_model import OLS
 
 _EXACT = 1e-8  # below which a number of about unit size is rounding error
 _LEAST_VARIANCE = 1e-9  # of the residual, as a share of all, so that covariances can be inverted
+_MOST_OPPOSED = 0.999  # of the residual's variance, which a negative one may take away
 _SETTLED = 1e-6  # change of the variances, as a share of their sum, at which a fit ends
 _ITERATIONS = 100  # at most. A balanced design takes one.
 _BATCH_VALUES = 4_000_000  # in memory at a time
@@ -60,6 +61,9 @@ class MixedModel:
         By name, the (rows, levels) membership of each random intercept.
     contrasts
         (contrasts, coefficients).
+    signed
+        The random terms whose variance may be negative, as far as no row's becomes so. They must
+        be orthogonal to each other.
 
     Raises
     ------
@@ -68,7 +72,11 @@ class MixedModel:
     """
 
     def __init__(
-        self, fixed: np.ndarray, random: Mapping[str, np.ndarray], contrasts: np.ndarray
+        self,
+        fixed: np.ndarray,
+        random: Mapping[str, np.ndarray],
+        contrasts: np.ndarray,
+        signed: Container[str] = (),
     ) -> None:
         self._basis = orth(fixed, _EXACT)
         self._freedom = len(fixed) - self._basis.shape[1]
@@ -93,6 +101,11 @@ class MixedModel:
         kept = self._distinct(list(random))
         self._among, self._between = self._among[kept], self._between[kept]
         self._own = self._own[kept]
+        # It turns numbers that are not negative into the variances.
+        self._shift = np.eye(len(kept))
+        for row, k in enumerate(kept[1:], 1):
+            if list(random)[k - 1] in signed:
+                self._shift[row, 0] = -_MOST_OPPOSED / np.linalg.norm(members[k - 1], 2) ** 2
 
     def _distinct(self, names: list[str]) -> list[int]:
         """Return the variances that the residuals tell apart. The others must not matter."""
@@ -118,7 +131,8 @@ class MixedModel:
         value, deviation = value * (np.abs(value) > rounding), deviation * (deviation > rounding)
         residuals = residuals * (deviation > 0)
         error, freedom = np.zeros_like(value), np.full_like(value, self._freedom)
-        batches = -(-len(deviation) * max(self._among.size, 1) // _BATCH_VALUES)
+        size = max(self._among.size, 2 ** len(self._among) * self._shift.size)
+        batches = -(-len(deviation) * size // _BATCH_VALUES)
         for batch in np.array_split(np.flatnonzero(deviation), batches):
             scores = (residuals[:, batch] / deviation[batch]).T @ self._directions
             shift, spread, freedom[:, batch] = self._generalize(scores)
@@ -158,7 +172,7 @@ class MixedModel:
         rest = np.maximum(self._freedom - np.square(scores).sum(axis=1), 0) * bool(self._plain)
         trial = np.full((len(scores), len(self._among)), 1 / len(self._among))
         best, least = trial.copy(), np.full(len(scores), np.inf)
-        rows = np.arange(len(scores))
+        rows, shift = np.arange(len(scores)), self._shift
         for _ in range(_ITERATIONS):
             precision, information = self._information(own := trial[rows])
             weighted = np.einsum("mab,mb->ma", precision, scores[rows])
@@ -166,12 +180,13 @@ class MixedModel:
             deviance += self._plain * np.log(own[:, 0]) + rest[rows] / own[:, 0]
             squares = np.einsum("kma,ma->mk", weighted @ self._among, weighted)
             squares[:, 0] += rest[rows] / own[:, 0] ** 2
-            step = _nonnegative(information, squares / 2)
+            step = _nonnegative(shift.T @ information @ shift, squares / 2 @ shift)
             step[:, 0] = np.maximum(step[:, 0], _LEAST_VARIANCE)
+            step = step @ shift.T
             better = deviance <= least[rows]
             best[rows[better]], least[rows[better]] = own[better], deviance[better]
             trial[rows] = np.where(better[:, None], step, (own + best[rows]) / 2)
-            moved = np.abs(trial[rows] - best[rows]).sum(axis=1) / best[rows].sum(axis=1)
+            moved = np.abs(trial[rows] - best[rows]).sum(axis=1) / np.abs(best[rows]).sum(axis=1)
             if not len(rows := rows[moved > _SETTLED]):
                 break
         return best

@@ -144,7 +144,12 @@ def _model(dots: Dots, question: Question) -> MixedModel:
     contrasts = np.array([np.r_[np.zeros(terms[0].shape[1]), 1, *row.values()] for row in rows])
     if question.across:
         contrasts = np.vstack([contrasts[1] - contrasts[0], contrasts])
-    return MixedModel(np.hstack(terms), dots.random, contrasts)
+    # Partners may also be less alike than strangers, as when one chases and the other flees.
+    strata = dots.strata()
+    random = strata | {
+        name: own for name, own in dots.random.items() if not (strata and name == dots.unit)
+    }
+    return MixedModel(np.hstack(terms), random, contrasts, signed=strata)
 
 
 def _adjusted(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from ethosplat.compare.primary import primary_of
+from ethosplat.measurements.social import WHOLE_GROUP
 from ethosplat.measurements.source import Key
 from ethosplat.measurements.table import Measurements
 from ethosplat.project import groups
@@ -33,6 +34,10 @@ class Study:
         Each used recording's steps, and how many of them were excluded.
     whole_posture
         Whether the test of whole posture is made too, and so needs its place in the correction.
+    together
+        The group that each member was filmed in, of excluded recordings too.
+    shared
+        The measures that are one number for all who were filmed together.
     """
 
     design: ComparisonsConfig
@@ -44,6 +49,8 @@ class Study:
     primary: Sequence[Key] = ()
     seed: int = 0
     whole_posture: bool = False
+    together: Mapping[str, str] = field(default_factory=dict)
+    shared: Collection[Key] = ()
 
     @classmethod
     def of(cls, plan: Plan, measurements: Measurements) -> Study:
@@ -66,31 +73,50 @@ class Study:
             primary_of(plan, keys),
             plan.config.model.seed,
             whole_posture=True,
+            together=groups.together_of(plan),
+            shared=[key for key in keys if key[0] == WHOLE_GROUP],
         ).with_homes()
 
     def with_homes(self) -> Study:
         """Fill in an animal's empty cells of its cage or the like, if its other rows name one."""
-        cells, animals = dict(self.cells), self.cells["animal"]
-        for column in (*self.clusters, self.design.unit):
+        cells, animals, design = dict(self.cells), self.cells["animal"], self.design
+        if self.together and design.unit == groups.TOGETHER:  # That needs no asking for.
+            design = design.model_copy(update={"unit": "animal"})
+        for column in (*self.clusters, design.unit):
             homes = dict[str, set[str]]()
             for name, cell in cells[column].items():
                 homes.setdefault(animals[name], set()).add(cell)
             only = {animal: own.pop() for animal, own in homes.items() if animal and len(own) == 1}
             filled = {name: only[animal] for name, animal in animals.items() if animal in only}
             cells[column] = {**cells[column], **filled}
-        return replace(self, cells=cells)
+        return replace(self, cells=cells, design=design)
+
+    def with_measures(self, keys: Collection[Key]) -> Study:
+        """Keep only some of the measures."""
+        kept = np.array([key in keys for key in self.measures], bool)
+        return replace(
+            self, measures=self.measures[kept], pooled=lambda names: self.pooled(names)[kept]
+        )
+
+    def cluster_of(self, column: str, name: str) -> str:
+        """Return a recording's cage or the like. An animal without one stands alone."""
+        return self.cells[column].get(name) or f"({self.cells['animal'][name]})"
 
     @property
     def columns(self) -> list[str]:
-        """The columns that are not the same throughout, but for the animal's name."""
+        """The columns that are not the same throughout, but for names of animals and groups."""
         varied = (column for column, cells in self.cells.items() if len(set(cells.values())) > 1)
-        return [column for column in varied if column != "animal"]
+        return [column for column in varied if column != "animal" and not self._is_together(column)]
 
     @property
     def clusters(self) -> list[str]:
         """The columns that are random effects."""
-        named = self.design.random_effects
-        return [c for c in self.columns if groups.is_cluster(c)] if named is None else named
+        if (named := self.design.random_effects) is None:
+            return [column for column in self.columns if groups.is_cluster(column)]
+        return [column for column in named if not self._is_together(column)]
+
+    def _is_together(self, column: str) -> bool:
+        return bool(self.together) and column == groups.TOGETHER
 
     @property
     def sets(self) -> list[np.ndarray]:

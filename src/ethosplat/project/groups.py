@@ -1,7 +1,7 @@
 """The sheet's columns as facts about recordings."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from ethosplat.project.design import ComparisonsConfig
 from ethosplat.project.plan import Plan
@@ -72,10 +72,22 @@ def members_of(together: Mapping[str, str]) -> list[list[str]]:
     return list(members.values())
 
 
-def linked(meetings: Iterable[Sequence[str]]) -> dict[str, str]:
+def meetings(
+    animals: Mapping[str, str], together: Mapping[str, str], names: Container[str]
+) -> dict[str, list[str]]:
+    """Return for each member among ``names`` the animals that it was filmed with, and its own."""
+    return {
+        name: list(dict.fromkeys(animals[other] for other in members))
+        for members in members_of(together)
+        for name in members
+        if name in names
+    }
+
+
+def linked(met: Iterable[Sequence[str]]) -> dict[str, str]:
     """Name each one who meets after all whom it meets, directly or by way of others."""
     sets = dict[str, set[str]]()
-    for meeting in meetings:
+    for meeting in met:
         merged = set(meeting).union(*(sets.get(one, ()) for one in meeting))
         sets |= dict.fromkeys(merged, merged)
     titles = {id(own): " + ".join(sorted(own)) for own in sets.values()}
@@ -89,12 +101,8 @@ def units_of(plan: Plan, names: Iterable[str] | None = None) -> dict[str, str]:
     """
     animals = values_of(plan, "animal")
     own = animals if names is None else {name: animals[name] for name in names}
-    counted = set(own.values())
-    sets = linked(
-        [animals[name] for name in members if animals[name] in counted]
-        for members in members_of(together_of(plan))
-        if own.keys() & members
-    )
+    counted, met = set(own.values()), meetings(animals, together_of(plan), own)
+    sets = linked([animal for animal in there if animal in counted] for there in met.values())
     return {name: sets.get(animal, animal) for name, animal in own.items()}
 
 
