@@ -88,7 +88,7 @@ def _in_later_steps(samples: Mapping[str, np.ndarray], classes: Mapping[str, str
 def _in_other_animals(
     samples: Mapping[str, np.ndarray], values: Mapping[str, float | str], animals: Mapping[str, str]
 ) -> tuple:
-    """Leave out animals or filmed groups in turn. Text is classified, if two animals or more have it."""
+    """Leave out animals or filmed groups in turn. Text is classified, if two or more have it."""
     numeric = not any(isinstance(value, str) for value in values.values())
     cases = Counter(value for _, value in {(animals[n], v) for n, v in values.items()})
     samples = {n: samples[n] for n, value in values.items() if numeric or cases[value] > 1}
