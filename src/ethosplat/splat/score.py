@@ -11,7 +11,7 @@ from ethosplat.carve.hull import carve
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
 from ethosplat.render.renderer import render
-from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND
 from ethosplat.sampling import evenly
 from ethosplat.splat.metrics import image_scores
 from ethosplat.splat.step_views import StepViews, read_step_views
@@ -58,14 +58,14 @@ def score_recording(recording: Recording, config: Config, device: torch.device) 
 
 @torch.no_grad()
 def _score_views(step: StepViews, device: torch.device) -> Iterator[tuple[int, dict[str, float]]]:
-    """Score each view that shows the animal."""
+    """Score each view that shows the animal, without what lies off the sensor or behind another."""
     views, size = step.views, step.views.masks.shape[-1]
     hull = hull_gaussians(carve(step.inputs.to(device), step.voxel_mm), step.voxel_mm)
     drawn = (render(g, views.viewmats, views.intrinsics, size, size) for g in (step.splat, hull))
     renders = [(rgb[0].cpu().numpy(), alpha[0].cpu().numpy()) for rgb, alpha in drawn]
     for view, (photo, target) in enumerate(zip(step.photos, views.masks[0].numpy(), strict=True)):
         if (animal := target == ANIMAL).any():
-            seen = target != UNSEEN
+            seen = animal | (target == BACKGROUND)
             ours, plain = (
                 image_scores(rgb[view] * seen[..., None], alpha[view] * seen, photo, animal)
                 for rgb, alpha in renders

@@ -9,6 +9,8 @@ import torch
 from ethosplat.carve.agreement import CropCameras
 from ethosplat.carve.views import Views
 from ethosplat.masks.crops import aim_crops, cut_out
+from ethosplat.masks.group.splitting import own_crops
+from ethosplat.masks.group.stored import member_chains
 from ethosplat.masks.methods import open_segmenter
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
@@ -23,7 +25,8 @@ class StepViews(NamedTuple):
     ----------
     photos, views, inputs
         The crops as they were filmed; cut out by their masks; and the input cameras' alone.
-        A held-out camera's mask is made now, for scoring.
+        A held-out camera's mask is made now, for scoring. In a group it is split by the
+        animals' chains, as the others were.
     splat
         The stored Gaussians (1, N, ...), in the body frame.
     """
@@ -52,7 +55,11 @@ def read_step_views(
         row = track.rows(range(step, step + 1))
         center = masks.read("crop_center", row)[0].astype(float)
         crop_cameras = aim_crops(segmenter.cameras, center, extent_mm, segmenter.size)
-        _, _, photos, found, *_ = segmenter.segment(step, frames, crop_cameras)
+        masked = segmenter.segment(step, frames, crop_cameras)
+        if recording.members:
+            balls, own = member_chains(recording, row)
+            masked = own_crops(masked, balls[0], own, segmenter.scale.radius_mm)
+        photos, found = masked.crops, masked.masks
         used = np.ones(len(names), bool)
         found[:inputs], used[:inputs] = masks.read("mask", row)[0], masks.read("view_used", row)[0]
         pose = track.read("body_to_world", row)[0]
