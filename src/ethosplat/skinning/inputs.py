@@ -41,6 +41,17 @@ class SkinInputs:
         points[~self.track.read("valid")] = np.nan
         return transform_points(self.to_floor, points)
 
+    def hidden_shares(self, rows: np.ndarray) -> np.ndarray:
+        """Return the share of each row's masks that another animal may hide."""
+        counts = np.array(
+            [
+                np.bincount(self.masks.read("mask", slice(row, row + 1)).ravel(), minlength=4)
+                for row in rows
+            ]
+        )
+        hidden = counts[:, pinhole.HIDDEN]
+        return hidden / (hidden + counts[:, pinhole.ANIMAL]).clip(1)
+
     def labels(
         self, rows: np.ndarray, roots: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +78,9 @@ class SkinInputs:
             masks = np.pad(masks[used], ((0, 0), (1, 1), (1, 1)))
             x, y = (pixels + 1).clip(0, masks.shape[1] - 1).astype(int).transpose(2, 0, 1)
             votes = masks[np.arange(len(masks))[:, None], y, x]
-            enough = (votes == pinhole.ANIMAL).sum(0) >= max(2, len(masks) / 2)
+            enough = np.isin(votes, (pinhole.ANIMAL, pinhole.HIDDEN)).sum(0) >= max(
+                2, len(masks) / 2
+            )
             inside.append(enough & (votes != pinhole.BACKGROUND).all(0))
         return np.array(points, np.float32), np.array(inside)
 

@@ -23,6 +23,7 @@ _RIGGING_STEPS = 2000  # that the bones' lengths and rest pose are measured on
 _BEST_SHARE = 0.8  # of the posed steps, those that fit best, which may be trained on
 _CANDIDATES = 10_000  # steps, among which the most varied are chosen
 _TRAINING_STEPS = 300  # at most, whatever the recording's length
+_CLEAR = 0.03  # the hidden share of a step's masks, up to which it counts as in plain view
 _MORPH_STEPS = 150  # of those, that the morph targets are found from
 _COLOR_STEPS = 60  # of those, that the vertices take their colors from
 
@@ -55,6 +56,8 @@ def learn_skin(
     rows = _require_steps(np.isfinite(motion.joints[:, 0, 0]), "fit a skeleton of fixed lengths")
     misfits = motion.errors[rows] / unit_mm + 0.2 * (1 - motion.seen[rows].mean(1))
     rows = evenly(rows[misfits <= np.quantile(misfits, _BEST_SHARE)], _CANDIDATES, np.floor)
+    if inputs.track.attributes.get("together"):
+        rows = _in_plain_view(inputs, rows[_most_varied(motion.joints[rows], 3 * _TRAINING_STEPS)])
     rows = rows[_most_varied(motion.joints[rows], _TRAINING_STEPS)]
 
     pose = motion.joints[rows, 0], motion.angles[rows]
@@ -93,6 +96,12 @@ def _require_steps(good: np.ndarray, what: str) -> np.ndarray:
             "needed. Mend its masks or its keypoints."
         )
     return np.flatnonzero(good)
+
+
+def _in_plain_view(inputs: SkinInputs, rows: np.ndarray) -> np.ndarray:
+    """Keep the steps that others hide least, since a hull takes in some of what touches it."""
+    shares = inputs.hidden_shares(rows)
+    return rows[shares <= max(_CLEAR, np.quantile(shares, 1 / 3))]
 
 
 def _most_varied(joints: np.ndarray, count: int) -> np.ndarray:
