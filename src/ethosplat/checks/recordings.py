@@ -58,7 +58,7 @@ def check_recording(
             if recording and archived.lacks_keypoint_files(recording, *files):
                 files = recording.keypoint_files
             else:
-                keypoints = open_sources(project, entry.keypoints, inputs)
+                keypoints = open_sources(project, entry.keypoints, inputs, bool(entry.together))
     except InputError as error:
         problems += str(error).splitlines()
     if problems or not (rig and recording):

@@ -6,8 +6,9 @@ import numpy as np
 
 from ethosplat.io.poses.rodent import NAMES
 from ethosplat.keypoints.detector import Detector
+from ethosplat.keypoints.hiding import MOST_HIDDEN, is_hidden
 from ethosplat.keypoints.patches import SIZE
-from ethosplat.keypoints.sample import patches_of, rotations_of
+from ethosplat.keypoints.sample import patches_of, rotations_of, unhidden
 from ethosplat.keypoints.source import MIRRORED, body_axes
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
@@ -30,24 +31,28 @@ def detect_views(
     rows: Mapping[str, np.ndarray],
     mirrored: np.ndarray | bool = False,
 ) -> dict[str, np.ndarray]:
-    """Return rows of ``detections.zarr``. They are NaN outside the sensor and the voting views."""
+    """Return rows of ``detections.zarr``. They are NaN outside the sensor and the voting views.
+
+    A point that another animal hides has no pixel, and a score of 0.
+    """
+    voting, rows = rows["view_used"], unhidden(rows, MOST_HIDDEN)
     (patches, boxes), used = patches_of(rows), rows["view_used"]
+    hidden = (voting & ~used)[..., None].repeat(len(NAMES), 2)
     pixels = np.full((*used.shape, len(NAMES), 2), np.nan)
     scores = np.zeros((*used.shape, len(NAMES)))
     flipped = np.broadcast_to(mirrored, len(used))[np.nonzero(used)[0]]
     axes = body_axes(rotations_of(rows)[used])
     found, scores[used] = _detect(detector, patches[used], axes, flipped)
     for (view, (corner, scale)), points in zip(boxes.items(), found, strict=True):
-        camera = cameras[view[1]]
+        camera, in_crop = cameras[view[1]], corner + scale * points
         own = pinhole.source_pixels(
-            camera, rows["viewmat"][view], rows["intrinsics"][view], corner + scale * points
+            camera, rows["viewmat"][view], rows["intrinsics"][view], in_crop
         )
         inside = ((own > -0.5) & (own < np.array(camera.size) - 0.5)).all(axis=1)
-        pixels[view][inside] = own[inside]
-    return {
-        "keypoint_pixels": pixels,
-        "keypoint_score": np.where(np.isnan(pixels[..., 0]), np.nan, scores),
-    }
+        pixels[view][inside], hidden[view] = own[inside], is_hidden(rows["mask"][view], in_crop)
+    scores[np.isnan(pixels[..., 0])] = np.nan
+    pixels[hidden], scores[hidden] = np.nan, 0
+    return {"keypoint_pixels": pixels, "keypoint_score": scores}
 
 
 def _detect(

@@ -47,7 +47,8 @@ def triangulate_detections(
     pixels, scores = (rows[name].swapaxes(0, 1) for name in ("keypoint_pixels", "keypoint_score"))
     found = triangulate_keypoints(cameras, pixels, scores, _TOLERANCE * extent_mm, _MIN_SCORE)
     # Two wrong detections agree too often, so two suffice only on a step that has no more.
-    needed = [views_needed(count) for count in np.isfinite(pixels).any((2, 3)).sum(0).tolist()]
+    filming = np.isfinite(pixels).any((2, 3)) | (scores == 0).any(2)  # Hidden points score 0.
+    needed = [views_needed(count) for count in filming.sum(0).tolist()]
     found.points[found.agreed.sum(0) < np.array(needed)[:, None]] = np.nan
     # Filtering follows the body, so that running is no jump and is not smoothed away.
     center = rows["center"][:, None]

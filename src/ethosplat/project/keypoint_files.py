@@ -38,8 +38,13 @@ class KeypointFiles(NamedTuple):
     in_3d: bool
 
 
-def open_sources(project: Project, cell: str, cameras: list[str]) -> dict[str, list[Source]]:
-    """Open the cameras' files, or the 3D ones. An `InputError` has a line for each problem."""
+def open_sources(
+    project: Project, cell: str, cameras: list[str], several: bool = False
+) -> dict[str, list[Source]]:
+    """Open the cameras' files, or the 3D ones. An `InputError` has a line for each problem.
+
+    A group's files may show ``several`` animals.
+    """
     if not (found := find_files(project.root, cell, cameras)):
         raise InputError(f"No file matches {project / cell}. Correct the sheet's `keypoints`.")
     if CAMERA in cell and len(found.keys() & cameras) < 2 <= len(cameras):
@@ -50,7 +55,7 @@ def open_sources(project: Project, cell: str, cameras: list[str]) -> dict[str, l
     sources, problems = {}, []
     for camera in [name for name in (IN_3D, *cameras) if name in found]:
         try:
-            sources[camera] = _open_pieces(found[camera], 3 if camera == IN_3D else 2)
+            sources[camera] = _open_pieces(found[camera], 3 if camera == IN_3D else 2, several)
         except InputError as error:
             problems.append(str(error))
     if problems:
@@ -101,13 +106,13 @@ def match(
     return KeypointFiles(names, pieces, in_3d)
 
 
-def _open_pieces(files: list[Path], dimensions: int) -> list[Source]:
+def _open_pieces(files: list[Path], dimensions: int, several: bool) -> list[Source]:
     if len({re.sub(r"[0-9]+", "0", str(file)) for file in files}) > 1:
         raise InputError(
             f"{listed(files[:4])} all match, but the files for pieces of one video differ only in "
             "their numbers. Narrow the sheet's `keypoints`."
         )
-    sources = [open_source(file) for file in files]
+    sources = [open_source(file, several) for file in files]
     for source in sources:
         if source.dimensions != dimensions:
             remedy = f"a pattern with {CAMERA}" if dimensions == 3 else f"it without {CAMERA}"

@@ -92,7 +92,8 @@ def skin_problems(plan: Plan) -> list[str]:
 def _bone_problems(plan: Plan, name: str) -> list[str]:
     recording, notes, names = plan.recordings[name], plan.annotations[name], [*NAMES, *TAIL_NAMES]
     if notes.keypoints:
-        sources = open_sources(plan.project, notes.keypoints, recording.input_cameras)
+        cameras, several = recording.input_cameras, bool(recording.members)
+        sources = open_sources(plan.project, notes.keypoints, cameras, several)
         names = match(sources, recording, notes.scored_camera).names
     wanted = dict.fromkeys(end for bone in plan.config.skinning.bones for end in bone)
     if not LEAST_KEYPOINTS <= (count := len(wanted or names)) <= MOST_KEYPOINTS:

@@ -13,16 +13,16 @@ from ethosplat.io.poses.source import Poses, Source, borrowed_names, only_animal
 _SKIPPED = 1.5  # times the usual rise of an ID, from which a frame is missing
 
 
-def open_dannce(path: Path) -> Source:
-    """Open (samples, 3, joints) predictions, or (samples, animals, 3, joints) of one animal."""
-    poses = _read(path)
-    names = _joint_names(path) or borrowed_names(path, poses.points.shape[1], _joint_names)
-    if len(names) != poses.points.shape[1]:
+def open_dannce(path: Path, several: bool) -> Source:
+    """Open (samples, 3, joints) predictions, or s-DANNCE's (samples, animals, 3, joints)."""
+    poses = _read(path, several)
+    names = _joint_names(path) or borrowed_names(path, poses.points.shape[-2], _joint_names)
+    if len(names) != poses.points.shape[-2]:
         raise InputError(f"{path} has not one of `joint_names` for each joint. Correct them.")
-    return Source(path, names, 3, int(poses.frames[-1]) + 1, False, lambda: _read(path))
+    return Source(path, names, 3, int(poses.frames[-1]) + 1, False, lambda: _read(path, several))
 
 
-def _read(path: Path) -> Poses:
+def _read(path: Path, several: bool) -> Poses:
     content = _load(path, "pred", "p_max", "sampleID")
     if (pred := content.get("pred")) is None or pred.ndim not in (3, 4) or pred.shape[-2] != 3:
         raise InputError(
@@ -31,7 +31,8 @@ def _read(path: Path) -> Poses:
         )
     points = pred.reshape(len(pred), -1, *pred.shape[-2:]).swapaxes(2, 3)
     peaks = content.get("p_max", np.full(points.shape[:3], np.nan)).reshape(*points.shape[:3], 1)
-    values = only_animal(path, np.concatenate([points, peaks], -1, dtype=np.float32))
+    values = np.concatenate([points, peaks], -1, dtype=np.float32)
+    values = values if several else only_animal(path, values)
     ids = content.get("sampleID", np.arange(len(pred))).reshape(len(pred)).astype(float)
     return Poses(_frames(path, ids), values[..., :3], values[..., 3])
 

@@ -15,8 +15,11 @@ from ethosplat.io.table import opening
 _ONE_AT_A_TIME = threading.Lock()  # PyTables must not be used from two threads.
 
 
-def open_source(path: Path) -> Source:
-    """Read as little of a keypoint file as shows its names, its length and its likely faults."""
+def open_source(path: Path, several: bool = False) -> Source:
+    """Read as little of a keypoint file as shows its names, its length and its likely faults.
+
+    It must show one animal, unless it is opened for ``several``.
+    """
     openers = {".csv": _open_csv, ".tsv": _open_csv, ".slp": open_slp, ".mat": open_dannce}
     if not (opener := (openers | {".h5": _open_h5, ".hdf5": _open_h5}).get(path.suffix.lower())):
         raise InputError(
@@ -26,7 +29,7 @@ def open_source(path: Path) -> Source:
     with opening(path, MAX_FILE_MB):
         path.open("rb").close()
     with _ONE_AT_A_TIME, reading(path):
-        source = opener(path)
+        source = opener(path, several)
     if not 0 < len(source.names) <= MAX_KEYPOINTS:
         raise InputError(
             f"{path} has {len(source.names)} keypoints. Export from 1 to {MAX_KEYPOINTS}."
@@ -47,19 +50,19 @@ def read_poses(source: Source) -> Poses:
     return poses
 
 
-def _open_csv(path: Path) -> Source:
+def _open_csv(path: Path, several: bool) -> Source:
     from ethosplat.io.poses.tabular import open_csv  # Every command would wait for pandas.
 
     with opening(path, MAX_FILE_MB):
-        return open_csv(path)
+        return open_csv(path, several)
 
 
-def _open_h5(path: Path) -> Source:
+def _open_h5(path: Path, several: bool) -> Source:
     with h5py.File(path) as file:
         keys = set(file)
         is_sleap = isinstance(file.get("tracks"), h5py.Dataset)
     if not is_sleap:
         from ethosplat.io.poses.tabular import open_deeplabcut
 
-        return open_deeplabcut(path)
-    return open_analysis(path) if "node_names" in keys else open_points3d(path)
+        return open_deeplabcut(path, several)
+    return (open_analysis if "node_names" in keys else open_points3d)(path, several)

@@ -15,10 +15,11 @@ from ethosplat.io.poses.source import (
     borrowed_names,
     only_animal,
     require_one_animal,
+    side_by_side,
 )
 
 
-def open_slp(path: Path) -> Source:
+def open_slp(path: Path, several: bool) -> Source:
     """Open the predictions for one video, proofread or not."""
     from sleap_io import load_slp
 
@@ -33,33 +34,37 @@ def open_slp(path: Path) -> Source:
         )
     names, frames = labels.skeleton.node_names, labels.labeled_frames
     some = range(0, len(frames), len(frames) // PEEK_ROWS + 1)
-    _poses(path, (frames[k] for k in some), len(names))
+    _poses(path, (frames[k] for k in some), len(names), several)
     with h5py.File(path) as file:
         length = int(file["frames"]["frame_idx"].astype(np.int64).max(initial=-1)) + 1
-    return Source(
-        path, names, 2, length, False, lambda: _poses(path, load().labeled_frames, len(names))
-    )
+
+    def read() -> Poses:
+        return _poses(path, load().labeled_frames, len(names), several)
+
+    return Source(path, names, 2, length, False, read)
 
 
-def open_analysis(path: Path) -> Source:
+def open_analysis(path: Path, several: bool) -> Source:
     """Open an analysis HDF5 file."""
     with h5py.File(path) as file:
         occupied = file["track_occupancy"][()]
         # SLEAP's first exporter could be told to turn all its arrays around.
         turned = "dims" not in file["tracks"].attrs and not file.attrs.get("transpose", True)
     names, counts = _node_names(path), occupied.sum(0 if turned else 1)
-    require_one_animal(path, counts)
+    if not several:
+        require_one_animal(path, counts)
 
     def read() -> Poses:
         from sleap_io import Video, load_analysis_h5
 
         unopened = Video("video.mp4", open_backend=False)
-        return _poses(path, load_analysis_h5(str(path), unopened).labeled_frames, len(names))
+        frames = load_analysis_h5(str(path), unopened).labeled_frames
+        return _poses(path, frames, len(names), several)
 
     return Source(path, names, 2, len(counts), False, read)
 
 
-def open_points3d(path: Path) -> Source:
+def open_points3d(path: Path, several: bool) -> Source:
     """Open (frames, tracks, nodes, 3) points. Their names are in the analysis files nearby."""
     with h5py.File(path) as file:
         shape, first = file["tracks"].shape, int(file["frames"][0]) if "frames" in file else 0
@@ -71,8 +76,9 @@ def open_points3d(path: Path) -> Source:
 
     def read(rows: int | None = None) -> Poses:
         with h5py.File(path) as file:
-            points = only_animal(path, file["tracks"][:rows].astype(np.float32))
-        return Poses(first + np.arange(len(points)), points, np.full(points.shape[:2], np.nan))
+            points = file["tracks"][:rows].astype(np.float32)
+        points = points if several else only_animal(path, points)
+        return Poses(first + np.arange(len(points)), points, np.full(points.shape[:-1], np.nan))
 
     read(PEEK_ROWS)
     names = borrowed_names(path, shape[2], _node_names)
@@ -84,17 +90,20 @@ def _node_names(path: Path) -> list[str]:
         return [name.decode() for name in file["node_names"]]
 
 
-def _poses(path: Path, frames: Iterable[Any], count: int) -> Poses:
-    """Take each frame's one animal. A correction by hand replaces the prediction."""
+def _poses(path: Path, frames: Iterable[Any], count: int, several: bool) -> Poses:
+    """Take each frame's one animal, whose correction by hand replaces the prediction, or all."""
     numbers, counts, rows = [], [], []
     for frame in frames:
-        animals = frame.user_instances or frame.predicted_instances
+        corrected, predicted = frame.user_instances, frame.predicted_instances
+        animals = corrected + predicted if several else corrected or predicted
         counts.append(len(animals))
-        if len(animals) == 1:
-            points = animals[0].points
+        for animal in animals if several or len(animals) == 1 else ():
+            points = animal.points
             scores = points["score"] if "score" in points.dtype.names else np.full(count, np.nan)
             numbers.append(frame.frame_idx)
-            rows.append(np.column_stack([animals[0].numpy(), scores]))
-    require_one_animal(path, np.array(counts))
+            rows.append(np.column_stack([animal.numpy(), scores]))
     values = np.array(rows, np.float32).reshape(-1, count, 3)
+    if several:
+        return side_by_side(np.array(numbers, np.int64), values)
+    require_one_animal(path, np.array(counts))
     return Poses(np.array(numbers, np.int64), values[..., :2], values[..., 2])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ethosplat.errors import InputError
 from ethosplat.io.poses.cells import as_numbers, frame_numbers, read_columns
-from ethosplat.io.poses.source import PEEK_ROWS, Poses, Source, require_one_animal
+from ethosplat.io.poses.source import PEEK_ROWS, Poses, Source, require_one_animal, side_by_side
 from ethosplat.io.table import Header
 
 _VALUES = ("x", "y", "score")
@@ -23,7 +23,7 @@ def is_sleap(header: Header) -> bool:
     return "frame_idx" in header.names and has_points
 
 
-def open_sleap_csv(path: Path, header: Header, lines: list[str]) -> Source:
+def open_sleap_csv(path: Path, header: Header, lines: list[str], several: bool) -> Source:
     """Open the table of one video, which begins with ``lines``."""
     place = {name: k for k, name in enumerate(header.names) if name}
 
@@ -51,9 +51,9 @@ def open_sleap_csv(path: Path, header: Header, lines: list[str]) -> Source:
         values = as_numbers(path, cells.reindex(columns=wanted), frames).to_numpy(np.float32)
         if points:
             frames = frames.repeat(len(prefixes))
-            return _one_in_each_frame(path, frames, values.reshape(len(frames), -1, 3))
+            return _poses(path, frames, values.reshape(len(frames), -1, 3), several)
         nodes = pd.Index(names).get_indexer(cells["node"].map(str).str.strip())
-        return _one_in_each_frame(path, *_instances(frames, nodes, values, len(names)))
+        return _poses(path, *_instances(frames, nodes, values, len(names)), several)
 
     read(PEEK_ROWS)
     return Source(path, names, 2, length, False, read)
@@ -71,10 +71,12 @@ def _instances(
     return keys[:, 0], instances
 
 
-def _one_in_each_frame(path: Path, frames: np.ndarray, instances: np.ndarray) -> Poses:
+def _poses(path: Path, frames: np.ndarray, instances: np.ndarray, several: bool) -> Poses:
     """Choose among (N, K, 3) instances. A correction has no score, and replaces predictions."""
     instances = np.where(np.isinf(instances), np.nan, instances)
     seen = np.isfinite(instances[..., 0]).any(1)
+    if several:
+        return side_by_side(frames[seen], instances[seen])
     corrected = seen & np.isnan(instances[..., 2]).all(1)
     rows = np.flatnonzero(corrected | (seen & ~np.isin(frames, frames[corrected])))
     numbers, firsts, counts = np.unique(frames[rows], return_index=True, return_counts=True)

@@ -15,10 +15,14 @@ MIN_CONFIDENCE = 0.3  # under which a detector's point counts as missing
 PEEK_ROWS = 200  # that the check reads of a file
 # A detector sometimes takes a reflection for a second animal. More often than this, it is one.
 _CROWDED_SHARE = 0.5
+_MAX_ANIMALS = 12  # in a frame, false ones among them. Any further ones are left out.
 
 
 class Poses(NamedTuple):
     """One animal's keypoints in the frames that a file has.
+
+    If the file was opened for several animals, the points and the confidence have an axis for
+    those after N. Their order may change from frame to frame.
 
     Attributes
     ----------
@@ -68,7 +72,7 @@ def require_one_animal(path: Path, counts: np.ndarray) -> None:
     if (counts > 1).sum() > _CROWDED_SHARE * (counts > 0).sum():
         raise InputError(
             f"{path} holds up to {counts.max():g} animals at once, and a recording has one. Export "
-            "that one alone."
+            "that one alone, or give each animal a row with the same `together` in the sheet."
         )
 
 
@@ -87,6 +91,18 @@ def only_animal(path: Path, values: np.ndarray, trusted: np.ndarray | None = Non
     chosen = values[np.arange(len(values)), present.argmax(1)]
     chosen[present.sum(1) != 1] = np.nan
     return chosen
+
+
+def side_by_side(frames: np.ndarray, instances: np.ndarray) -> Poses:
+    """Gather (N, K, 3) pixels and scores of any animals, which belong to (N,) frames."""
+    numbers, rows = np.unique(frames, return_inverse=True)
+    order = np.argsort(rows, kind="stable")
+    rows = rows[order]
+    turns = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    kept, count = turns < _MAX_ANIMALS, min(turns.max(initial=0) + 1, _MAX_ANIMALS)
+    values = np.full((len(numbers), count, *instances.shape[1:]), np.nan, np.float32)
+    values[rows[kept], turns[kept]] = instances[order[kept]]
+    return Poses(numbers, values[..., :2], values[..., 2])
 
 
 def name_files(path: Path) -> list[Path]:

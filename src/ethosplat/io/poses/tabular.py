@@ -26,32 +26,33 @@ class _Layout(NamedTuple):
     columns: np.ndarray
     """(animals, K, dimensions + 1), and -1 where there is none."""
 
-    def poses(self, path: Path, frames: np.ndarray, table: np.ndarray) -> Poses:
+    def poses(self, path: Path, frames: np.ndarray, table: np.ndarray, several: bool) -> Poses:
         values = table.astype(np.float32)[:, self.columns]
         values[(self.columns < 0) | np.isinf(values)] = np.nan
         # DeepLabCut 3 writes -1 throughout for an individual or a part that it did not find.
         values[(values[..., :-1] == -1).all(-1) | (values[..., -1] == -1)] = np.nan
-        values = only_animal(path, values, ~(values[..., -1] < MIN_CONFIDENCE))
+        if not several:
+            values = only_animal(path, values, ~(values[..., -1] < MIN_CONFIDENCE))
         return Poses(frames, values[..., :-1], values[..., -1])
 
     def source(self, path: Path, length: int, read: Callable[[], Poses]) -> Source:
         return Source(path, self.names, self.columns.shape[-1] - 1, length, True, read)
 
 
-def open_deeplabcut(path: Path) -> Source:
+def open_deeplabcut(path: Path, several: bool) -> Source:
     """Open the HDF5 file that DeepLabCut writes for a video."""
     first, last = pd.read_hdf(path, stop=PEEK_ROWS), pd.read_hdf(path, start=-1)
     labels = {name: first.columns.get_level_values(name).tolist() for name in first.columns.names}
     layout = _layout(path, labels["bodyparts"], labels["coords"], labels.get("individuals"))
 
     def poses(table: pd.DataFrame) -> Poses:
-        return layout.poses(path, frame_numbers(path, table.index), table.to_numpy())
+        return layout.poses(path, frame_numbers(path, table.index), table.to_numpy(), several)
 
     poses(first)
     return layout.source(path, _length(path, last.index), lambda: poses(pd.read_hdf(path)))
 
 
-def open_csv(path: Path) -> Source:
+def open_csv(path: Path, several: bool) -> Source:
     """Open a CSV file of DeepLabCut, Lightning Pose, SLEAP or Anipose."""
     with path.open(encoding="utf-8-sig") as file:
         lines = list(islice(file, HEADER_LINES))
@@ -59,7 +60,7 @@ def open_csv(path: Path) -> Source:
     last_line = ends[0] if ends else next((s for s in reversed(lines) if not is_empty(s)), "")
     if sleap := next(filter(is_sleap, possible_headers(lines)), None):
         _require_rows(path, sleap, last_line, len(np.trim_zeros(list(map(len, sleap.names)), "b")))
-        return open_sleap_csv(path, sleap, lines)
+        return open_sleap_csv(path, sleap, lines, several)
     header, layout, frame_column = _read_header(path, lines)
     last = _require_rows(path, header, last_line, max(frame_column, layout.columns.max()) + 1)
     wanted = [*_ALIGNMENT, *(name for name in header.names if name.endswith("_ncams"))]
@@ -71,7 +72,7 @@ def open_csv(path: Path) -> Source:
         frames = frame_numbers(path, table[frame_column])
         numbers = as_numbers(path, table, frames)
         values = numbers.reindex(columns=range(len(header.names))).to_numpy(float)
-        poses = layout.poses(path, frames, values)
+        poses = layout.poses(path, frames, values, several)
         return (
             _as_calibrated(poses, layout.names, header, values) if "fnum" in header.names else poses
         )
@@ -141,6 +142,6 @@ def _as_calibrated(poses: Poses, names: list[str], header: Header, table: np.nda
         points = (points + stated[9:]) @ np.linalg.inv(stated[:9].reshape(3, 3)).T
     for k, name in enumerate(names):
         if (views := columns.get(f"{name.lower()}_ncams")) is not None:
-            points[~(views >= 2), k] = np.nan
+            points[~(views >= 2), ..., k, :] = np.nan
     points[poses.confidence < MIN_CONFIDENCE] = np.nan
     return poses._replace(points=points)

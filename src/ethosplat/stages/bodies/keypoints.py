@@ -7,6 +7,7 @@ import numpy as np
 from ethosplat.errors import InputError, RecordingError
 from ethosplat.keypoints.importing import TrackedBody, import_keypoints
 from ethosplat.keypoints.placing import triangulate_recording
+from ethosplat.masks.group.stored import member_chains
 from ethosplat.progress import log
 from ethosplat.project.keypoint_files import match, open_sources
 from ethosplat.stages.job import Job
@@ -33,12 +34,12 @@ def _import(
     job: Job, cell: str, track: Store, extent_mm: float, store: StoreWriter
 ) -> dict[str, Any]:
     recording = job.recording
-    animal = TrackedBody(
-        np.where(track.read("valid")[:, None], track.read("center"), np.nan), extent_mm
-    )
+    centers = np.where(track.read("valid")[:, None], track.read("center"), np.nan)
+    several = bool(recording.members)
+    animal = TrackedBody(centers, extent_mm, member_chains(recording) if several else None)
     units = job.config.rigs[recording.rig].units
     try:
-        sources = open_sources(recording.project, cell, recording.input_cameras)
+        sources = open_sources(recording.project, cell, recording.input_cameras, several)
         files = match(sources, recording, job.plan.annotations[recording.name].scored_camera)
         cameras = recording.cameras(list(files.pieces))
         points, confidence = import_keypoints(files, recording, cameras, units, animal)
