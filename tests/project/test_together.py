@@ -110,6 +110,12 @@ def test_a_group_has_two_to_four_different_animals(project):
     assert "m, n were filmed together" in same and "its own animal" in same
 
 
+def test_a_group_does_not_run_without_a_row_whose_together_is_misspelled(project):
+    plan = checked(project, m={}, n={}, o={"together": "day1"})
+    assert list(plan.recordings) == ["good"]
+    assert "o has the same videos as m, n, but its `together` is 'day1'" in plan.excluded["m"][0]
+
+
 def test_members_take_the_labels_of_their_own_subjects(project):
     (project / "l.csv").write_text("start,stop,behavior,subject\n0,0.1,walk,A\n0.1,0.2,rear,B\n")
 

@@ -22,11 +22,14 @@ from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.plan import Plan
 from ethosplat.stages import decoding
 from ethosplat.stages.bodies.splat import _kept_crops
+from ethosplat.stages.job import Job
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.chunks import ChunkWriter
 from ethosplat.store.files import write_json
 from ethosplat.store.weights import save_weights
+from ethosplat.track.other_bodies import NO_OTHERS
 from ethosplat.track.table import write_table
+from ethosplat.track.tail import from_the_rear
 
 pytestmark = pytest.mark.slow
 SCALE, SIZE = Scale(30_000, 160), 64
@@ -45,7 +48,8 @@ def blocks(segmenter, steps, floor):
         masked = MaskedCrops(0, cameras, np.full((*masks.shape, 3), shade, np.uint8), masks)
         balls.append(row_of(masked, check_views(masks, cameras), np.array(floor["up"])))
     slots = stacked([stacked(balls[:: 1 if step < SWAPPED else -1]) for step in steps])
-    yield {f"slot_{name}": values for name, values in slots.items()}
+    others = {"other_bodies": np.stack([NO_OTHERS] * len(steps))}
+    yield others | {f"slot_{name}": values for name, values in slots.items()}
 
 
 def identify(job):
@@ -127,6 +131,22 @@ def test_a_members_track_is_its_own_body_wherever_that_is_sure(ran):
         assert track.attributes["reasons"][7] == "identity in doubt"
         assert track.read("identity_confidence").tolist() == [0.5] * 28 + [1] * 32
     assert ran[0].floor_picture("m").read_bytes() == ran[0].floor_picture("n").read_bytes()
+
+
+def test_an_animal_with_no_row_makes_a_members_steps_invalid(project, caplog):
+    job, strangers = Job(Plan.load(project), "track/n"), np.arange(60) >= 50
+    with patch("ethosplat.stages.bodies.track.find_strangers", return_value=strangers) as find:
+        real_do(job)
+    assert np.abs(find.call_args.args[1][28:] - CENTERS).max() < 5  # In the members' order.
+    assert job.open("track").read("reason").tolist() == [7] * 28 + [0] * 22 + [6] * 10
+    assert "an animal that has no row" in caplog.text
+
+
+def test_a_tail_that_begins_at_a_members_nose_is_not_its_own():
+    poses, traces = np.tile(np.eye(4), (3, 1, 1)), np.zeros((3, 5, 7))
+    poses[:, 0, 3], traces[:, 0, 0] = 100, [70, 130, 70]
+    read = from_the_rear(traces.__getitem__, poses)
+    assert np.isnan(read(slice(1, 3))).all((1, 2)).tolist() == [True, False]
 
 
 def test_the_table_has_the_confidence(ran, tmp_path):

@@ -125,7 +125,7 @@ def check_project(
         elif recording:
             recordings[entry.name] = recording
     for rows in (rows for rows in groups if rows[0].together):
-        members, left_out = join_group(rows, recordings, findings.excluded, fixes)
+        members, left_out = join_group(rows, groups, recordings, findings.excluded, fixes)
         faulty = [name for name in left_out if name in findings.excluded]
         findings.bystanders |= {name: faulty for name, own in left_out.items() if not own}
         findings.excluded |= {n: own or [left_out_with(faulty)] for n, own in left_out.items()}

@@ -6,20 +6,22 @@ from ethosplat.io.table import Row
 from ethosplat.project.fixes import with_fixes
 from ethosplat.project.plan import Recording
 from ethosplat.project.sheet import Entry
-from ethosplat.project.together import disagreements, member_problems
+from ethosplat.project.together import disagreements, member_problems, misspelled
 
 
 def join_group(
     rows: Sequence[Entry],
+    groups: Sequence[Sequence[Entry]],
     recordings: Mapping[str, Recording],
     excluded: Mapping[str, list[str]],
     fixes: Mapping[str, list[Row]],
 ) -> tuple[dict[str, Recording], dict[str, list[str]]]:
     """Return a group's recordings as its members, or else the problems of each, if it has any.
 
-    ``recordings`` and ``excluded`` hold what each row's own check has found.
+    ``groups`` are all the sheet's rows. ``recordings`` and ``excluded`` hold what each row's own
+    check has found.
     """
-    names, shared = [entry.name for entry in rows], member_problems(rows)
+    names, shared = [entry.name for entry in rows], misspelled(rows, groups) + member_problems(rows)
     if not shared and all(name in recordings for name in names):
         shared = disagreements(rows, recordings)
         if not shared:

@@ -67,6 +67,11 @@ class Entry:
         """Whether the row does not say which animal it is."""
         return self.animal.lower() in ("", "?", "unknown")
 
+    @property
+    def filming(self) -> tuple[object, ...]:
+        """The cells that say which frames it shows. Rows of one group mostly have the same."""
+        return self.rig, self.videos, self.masks, self.start, self.stop
+
     def ignored(self, cameras: Collection[str]) -> list[str]:
         """Split `ignore` into names, which hold a space only if one of ``cameras`` does."""
         cell = self.ignore if self.ignore in cameras else self.ignore.strip("[]")
@@ -124,7 +129,7 @@ def plain(cell: str) -> str:
 def _meant_as_together(entries: Collection[Entry]) -> list[str]:
     """Find the columns that are named nearly so, and used just so. Any other is metadata."""
     filmings = Counter(
-        (column, plain(cell), entry.videos, entry.masks, entry.start, entry.stop)
+        (column, plain(cell), entry.filming)
         for entry in entries
         for column, cell in entry.metadata.items()
         if not entry.together and cell.lower() not in NOTHING

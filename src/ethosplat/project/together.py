@@ -72,6 +72,21 @@ def _shared_subjects(rows: Sequence[Entry]) -> list[str]:
     ]
 
 
+def misspelled(rows: Sequence[Entry], groups: Iterable[Sequence[Entry]]) -> list[str]:
+    """Find rows that have a group's videos and a `together` all their own.
+
+    Without such a row, the group would be followed with one animal too few.
+    """
+    return [
+        f"{other.name} has the same videos as {listed(e.name for e in rows)}, but "
+        f"its `together` is {other.together!r}, not {rows[0].together!r}. Make them the same."
+        for other, *more in groups
+        if not more
+        and other.together not in ("", rows[0].together)
+        and other.filming == rows[0].filming
+    ]
+
+
 def disagreements(rows: Sequence[Entry], recordings: Mapping[str, Recording]) -> list[str]:
     """Name each column in which a group's sound rows differ, both as written and in effect."""
     checked = [recordings[entry.name] for entry in rows]

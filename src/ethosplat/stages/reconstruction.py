@@ -89,7 +89,7 @@ RECONSTRUCTION = [
     Stage(
         "track",
         RECORDING,
-        reads=("teach", "survey", "identify", "masks"),
+        reads=("teach", "survey", "separate", "identify", "masks"),
         parts={"survey": "floor"},
         writes=lambda job: job.files("track.zarr"),
         drafts=lambda job: job.files("track.csv"),

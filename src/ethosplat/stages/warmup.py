@@ -11,6 +11,7 @@ from ethosplat.kinematics.landmarks import find_landmarks
 from ethosplat.morphology.nearest import nearest_rows
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
+from ethosplat.social.skin import nearness, on_top, skin_of
 from ethosplat.splat.body import measure_body
 from ethosplat.splat.model import PRETRAINED, load_network
 from ethosplat.synthetic.anatomy import LUMBAR, REST, skin
@@ -28,7 +29,11 @@ def compile_kernels(device: torch.device) -> None:
     unexplained_voxels(np.zeros(1, np.uint8), np.zeros((1, 3), np.int32), 3)
     nearest_rows(torch.zeros(1, 2, 3), torch.zeros(1, 2, 3))
     measure_body(np.zeros((1, 3)), np.ones(1), scale.voxel_mm)
-    find_landmarks(skin().vertices - REST[LUMBAR], np.ones(len(skin().vertices)), 33)
+    points, opacities = skin().vertices - REST[LUMBAR], np.ones(len(skin().vertices))
+    find_landmarks(points, opacities, 33)
+    if (own := skin_of(points.astype(np.float32), opacities, np.eye(4), 33.0, True)) is not None:
+        nearness(own, own, 3.0, 33.0)
+        on_top(own, own, 33.0)
     views = views.to(device)
     network = load_network(PRETRAINED, device).requires_grad_()
     found: Gaussians = network(

@@ -62,6 +62,22 @@ def find_tail(
     return tail
 
 
+def from_the_rear(
+    read: Callable[[slice], np.ndarray], poses: np.ndarray
+) -> Callable[[slice], np.ndarray]:
+    """Blank the traces that begin ahead of the center, as a partner's tail does at the nose.
+
+    ``poses`` are (T, 4, 4) maps from the body frame to the world.
+    """
+
+    def read_own(rows: slice) -> np.ndarray:
+        traces, forward, center = read(rows), poses[rows, :3, 0], poses[rows, :3, 3]
+        ahead = ((traces[:, 0, :3] - center) * forward).sum(1) > 0
+        return np.where(ahead[:, None, None], np.nan, traces)
+
+    return read_own
+
+
 def _summary(traces: np.ndarray) -> np.ndarray:
     """Return (T, 2) each trace's links, -1 if there is none, and its evidence."""
     evidence = traces[..., -1]

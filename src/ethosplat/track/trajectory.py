@@ -30,9 +30,9 @@ def invalid_reasons(
     """Return each step's index into `schema.REASONS`, from the small variables of masks.zarr.
 
     Only consecutive steps, with their ``times``, can be searched for a second animal. ``masks``
-    may also hold each step's `two_views.pair_sights` as ``sights``, as ``filming`` how many
-    cameras have a frame, and as ``doubtful`` whether the body may be another member's of its group.
-    A member has no ``other_bodies``, so its partners are no second animal.
+    may also hold each step's `two_views.pair_sights` as ``sights``, and as ``filming`` how many
+    cameras have a frame. A group's member has no ``other_bodies``. It has ``strangers``, which says
+    whether an animal with no row is there, and ``doubtful``, whether the body may be a partner's.
     """
     shape = ShapeSummary.unpack(masks["shape_summary"])
     volume = shape.volume
@@ -48,7 +48,7 @@ def invalid_reasons(
     lower = masks["agreement"].min(1, initial=1, where=masks["view_used"])
     disagree = np.where(paired, lower < _MIN_PAIR_AGREEMENT, agreement < _MIN_AGREEMENT)
     faults = {
-        schema.SECOND_ANIMAL: second,
+        schema.SECOND_ANIMAL: masks.get("strangers", second),
         schema.NOT_FOUND: mirrored | np.isnan(masks["crop_center"]).any(1),
         schema.TOO_FEW_VIEWS: too_few,
         schema.VIEWS_DISAGREE: np.isnan(volume) | disagree,

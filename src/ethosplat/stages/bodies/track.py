@@ -1,6 +1,7 @@
 """Find a recording's valid steps, and the body's center and heading in each."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,8 +16,10 @@ from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.files import read_json
 from ethosplat.store.schema import REASONS, SECOND_ANIMAL
 from ethosplat.store.weights import load_info
+from ethosplat.track.shape import ShapeSummary
+from ethosplat.track.strangers import find_strangers
 from ethosplat.track.table import write_table
-from ethosplat.track.tail import find_tail
+from ethosplat.track.tail import find_tail, from_the_rear
 from ethosplat.track.trajectory import build_track
 from ethosplat.track.two_views import pair_sights
 
@@ -37,20 +40,20 @@ def main(job: Job) -> None:
     small["filming"] = recording.cameras_filming(masks.steps)
     blocks = masks.blocks(["viewmat", "view_used"], _BLOCK)
     small["sights"] = np.concatenate([pair_sights(b["viewmat"], b["view_used"]) for b in blocks])
-    confidence, group = _identity(job) if recording.members else (None, {})
-    if confidence is not None:
-        small["doubtful"] = ~(confidence >= SURE)
     to_floor = np.array(floor["world_to_floor"])
     nominal = nominal_times(recording)[masks.steps]
+    confidence, group = _identity(job) if recording.members else (None, {})
+    if confidence is not None:
+        small |= {"doubtful": ~(confidence >= SURE), "strangers": _strangers(job, nominal, scale)}
     track = build_track(small, times, nominal, recording.working_fps, scale, to_floor, excluded)
 
     if lost := Counter(REASONS[reason] for reason in track["reason"] if reason):
         counts = ", ".join(f"{reason} ({count:,})" for reason, count in lost.most_common())
         progress.log.warning(f"Invalid among {recording.name}'s {len(times):,} steps: {counts}")
-    if lost[REASONS[SECOND_ANIMAL]] > len(times) / 2:
+    if lost[REASONS[SECOND_ANIMAL]] > (0 if recording.members else len(times) / 2):
         progress.log.warning(
-            f"To follow every animal in {recording.name}'s videos, give each a row in "
-            f"{job.project.sheet}, and all of those the same `together`."
+            f"{recording.name}'s videos show an animal that has no row. To follow every one, give "
+            f"each a row in {job.project.sheet}, and all of those the same `together`."
         )
 
     del small
@@ -58,7 +61,10 @@ def main(job: Job) -> None:
         track["identity_confidence"] = confidence
     if "tail_trace" in masks.names:
         heights = track["floor_position"][:, 2] / scale.extent_mm
-        tail = find_tail(partial(masks.read, "tail_trace"), track["center"], nominal, heights)
+        read: Callable[[slice], np.ndarray] = partial(masks.read, "tail_trace")
+        if recording.members:
+            read = from_the_rear(read, track["body_to_world"])
+        tail = find_tail(read, track["center"], nominal, heights)
         track |= {"tail": tail[..., :3], "tail_color": tail[..., 3:]}
     writer = StoreWriter(job.writes[0], masks.steps)
     writer.append(**track)
@@ -71,6 +77,14 @@ def main(job: Job) -> None:
         world_to_floor=floor["world_to_floor"],
     )
     write_table(job.stage.drafts(job)[0], job.open("track"))
+
+
+def _strangers(job: Job, times: np.ndarray, scale: Scale) -> np.ndarray:
+    """Return (T,) whether the arena holds an animal that is no member of the group."""
+    group, slots = job.open("group"), job.open("identities").read("member_slot")
+    centers = ShapeSummary.unpack(group.read("slot_shape_summary")).center
+    centers = np.take_along_axis(centers, slots[..., None].astype(int), 1)
+    return find_strangers(group.read("other_bodies"), centers, times, scale)
 
 
 def _identity(job: Job) -> tuple[np.ndarray, dict[str, Any]]:
