@@ -21,6 +21,7 @@ from ethosplat.synthetic.truth import writing_silhouettes, writing_truth
 from ethosplat.video.writer import MovieWriter
 
 STANDARD = Studio()
+PAIR = "pair"  # the name under which a cohort's first two mice are filmed together
 
 
 def write_rig(folder: Path, studio: Studio = STANDARD) -> None:
@@ -93,6 +94,11 @@ def film_group(
         path = folder / name / f"{animal}.labels.csv"
         _write_labels(path, [*mouse.motion.bouts, *bouts], steps / studio.fps)
     return animals
+
+
+def film_pair(folder: Path, steps: int, seed: int = 0) -> None:
+    """Film ``mouse1`` and ``mouse2`` of cohort ``seed`` together, as ``pair-a`` and ``pair-b``."""
+    film_group(folder, PAIR, Group.of_cohort([1, 2], steps / STANDARD.fps, seed), steps)
 
 
 def member_names(name: str, count: int) -> list[str]:

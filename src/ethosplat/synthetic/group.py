@@ -76,6 +76,16 @@ class Group:
         coats = coats or [list(COATS)[seed % len(COATS)]] * count
         return cls(builds or [shared] * count, [COATS[c] for c in coats], seconds, rng, twins)
 
+    @classmethod
+    def of_cohort(cls, indexes: Sequence[int], seconds: float, seed: int = 0) -> Group:
+        """Put together the very animals that `Mouse.numbered` makes."""
+        lone = [Mouse.numbered(index, 0, seed) for index in indexes]
+        rng = np.random.default_rng([4, seed, *indexes])
+        group = cls([mouse.build for mouse in lone], [COATS["black"]] * len(lone), seconds, rng)
+        for mouse, alone in zip(group.mice, lone, strict=True):
+            mouse.colors = alone.colors
+        return group
+
     def poses(self, time_s: float) -> list[Pose]:
         """Pose every animal. Step n of a recording is at ``n / fps``."""
         return [mouse.pose(time_s) for mouse in self.mice]
