@@ -15,13 +15,13 @@ from ethosplat.video.reader import read_frames
 
 _VOXEL_MM = 4.0
 _HEIGHT_MM = 92.0  # above a mouse that rears
-_ROUNDS = 10  # of k-means at each step
 
 
 def cluster_tracks(films: Path, clip: Clip) -> np.ndarray:
     """Return (T, N, 3) centers in the calibration's frame, by k-means of all animals' hull.
 
-    Each step starts from the last one's centers. It is given the true silhouettes of the input
+    Each step does one round from the last step's centers. On the tuning clips, that kept identities
+    better than more rounds or a predicted motion did. It is given the true silhouettes of the input
     cameras, and the true centers at the first step.
     """
     across = np.arange(-ARENA_RADIUS_MM, ARENA_RADIUS_MM, _VOXEL_MM)
@@ -37,10 +37,9 @@ def cluster_tracks(films: Path, clip: Clip) -> np.ndarray:
         inside = np.arange(len(voxels))
         for frame, (x, y) in zip(frames, pixels, strict=True):
             inside = inside[frame.rgb()[y[inside], x[inside], 0] > 127]
-        for _ in range(_ROUNDS):
-            nearest = cdist(voxels[inside], centers).argmin(1)
-            for k in np.unique(nearest):
-                centers[k] = voxels[inside[nearest == k]].mean(0)
+        nearest = cdist(voxels[inside], centers).argmin(1)
+        for k in np.unique(nearest):
+            centers[k] = voxels[inside[nearest == k]].mean(0)
         tracks.append(centers @ STANDARD.cameras[0].rotation.T + STANDARD.cameras[0].translation)
     return np.array(tracks)
 
