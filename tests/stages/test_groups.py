@@ -111,12 +111,18 @@ def test_renaming_a_later_member_or_the_group_separates_nothing_again(pair):
 
 def test_a_new_first_member_takes_the_groups_stores_over(pair):
     pair.rows["k"] = dict(MEMBER)
-    pair.settings["chunk_steps"] = 20
     assert each("separate identify", "k") | each("masks", "k", "m", "n") <= summary(pair.run())
     assert slots_of(pair, "n") == [2] * 60
     assert is_unwanted(pair.project.store("m", "group"))
     assert not (pair.project.folder("m") / "doubts.csv").exists()
     assert "Nothing to be done" in describe(pair.project)
+
+
+def test_a_lone_recording_that_takes_a_members_place_is_screened_with_its_group(pair):
+    pair.rows["z"] = {"videos": MEMBER["videos"]}
+    pair.run(until="admit")
+    pair.rows["z"] = pair.rows.pop("n")
+    assert "screen/m" in pair.run(until="admit")
 
 
 def test_a_member_that_leaves_its_group_is_masked_alone(pair):

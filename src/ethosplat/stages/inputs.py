@@ -38,6 +38,11 @@ def group_size(job: Job) -> dict[str, Any]:
     return {GROUP: len(job.recording.members)} if job.recording.members else {}
 
 
+def group_members(job: Job) -> dict[str, Any]:
+    """Return the recordings that a group's job writes for."""
+    return {GROUP: job.recording.members} if job.recording.members else {}
+
+
 def group_names(job: Job) -> dict[str, Any]:
     """Return the names of a recording's group and of its members, if it has one."""
     recording = job.recording

@@ -30,7 +30,7 @@ RECONSTRUCTION = [
             inputs.mask_settings(job)
             | inputs.frames(job, held_out=True)
             | inputs.exclusions(job)
-            | inputs.group_size(job)
+            | inputs.group_members(job)
         ),
         version=2,
         # An archived recording passed it before it was masked.

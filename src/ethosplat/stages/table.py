@@ -196,7 +196,9 @@ _ROWS = [
         reads=("masks", "track"),
         partners=("track",),
         writes=lambda job: [job.project.floor_picture(name) for name in job.recording.filmed],
-        settings=lambda job: inputs.frames(job) | inputs.with_video(job) | inputs.group_size(job),
+        settings=lambda job: (
+            inputs.frames(job) | inputs.with_video(job) | inputs.group_members(job)
+        ),
         shared=True,
         needs_video=True,
         makes_do=True,
