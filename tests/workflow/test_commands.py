@@ -59,6 +59,10 @@ def test_one_switch_turns_on_every_stage_of_the_demo_once(tmp_path, monkeypatch)
         config = validate(read_document(Project(tmp_path), None), tmp_path)
         stages = config.keypoints.detect, config.skinning.enabled, config.morphology.enabled
         assert stages == (bool(words),) * 3
+        assert bool(config.synthetic.pair_steps) == bool(words)
+        rows = Project(tmp_path).sheet.read_text().splitlines()[1:]
+        assert [row.endswith(",pair") for row in rows] == [False] * 3 + [True] * 2 * bool(words)
+    assert Project(tmp_path).fixes.read_text().count(",cam6,0,,click,") == 2
 
 
 def test_a_wheel_carries_the_workflow_and_its_profiles(tmp_path):

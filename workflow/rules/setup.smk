@@ -5,12 +5,13 @@ SYNTHETIC = peek("synthetic") if isinstance(peek("synthetic"), dict) else None
 
 def get_synthetic(wildcards):
     """The synthetic cohort, if the config asks for one. The check reports faulty settings."""
-    settings = {"animals": 3, "steps": 720, "seed": 0} | (SYNTHETIC or {})
+    settings = {"animals": 3, "steps": 720, "seed": 0, "pair_steps": 0} | (SYNTHETIC or {})
     if SYNTHETIC is None or not all(type(value) is int for value in settings.values()):
         return []
     name = "synthetic/.filmed/mouse{index}-{steps}-{seed}"
     mice = [name.format(index=k + 1, **settings) for k in range(settings["animals"])]
-    return ["synthetic/calibration.toml", *mice]
+    pair = ["synthetic/.filmed/pair-{pair_steps}-{seed}".format(**settings)]
+    return ["synthetic/calibration.toml", *mice, *(pair if settings["pair_steps"] > 0 else [])]
 
 
 rule synthesize_rig:
@@ -44,6 +45,18 @@ rule synthesize:
         ),
     shell:
         script()
+
+
+use rule synthesize as synthesize_pair with:
+    output:
+        touch(r"synthetic/.filmed/pair-{steps,\d+}-{seed,\d+}"),
+    log:
+        log_file("synthesize_pair/{steps}/{seed}"),
+    params:
+        arguments=arguments(
+            "synthesize_pair/{steps}/{seed}",
+            lambda wildcards: {name: int(value) for name, value in wildcards.items()},
+        ),
 
 
 rule compile:

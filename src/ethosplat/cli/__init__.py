@@ -110,7 +110,7 @@ def demo(
     context: typer.Context,
     directory: Folder = Path("demo"),
     everything: Annotated[
-        bool, typer.Option("--everything", help="Turn on keypoints, skins and morphology too.")
+        bool, typer.Option("--everything", help="Add keypoints, skins, morphology and a pair.")
     ] = False,
 ) -> None:
     """Film a synthetic cohort and run the workflow on it. Other arguments go to Snakemake."""
@@ -126,6 +126,9 @@ def demo(
         text = project.config.read_text(encoding="utf-8")
         if new := [f"{key}: {own}\n" for key, own in _OPTIONAL.items() if f"\n{key}:" not in text]:
             project.config.write_text("".join([text, "\n", *new]), encoding="utf-8")
+        from ethosplat.cli.demo_pair import add_pair
+
+        add_pair(project)
     raise typer.Exit(_run(project, context.args))
 
 

@@ -183,6 +183,8 @@ class SyntheticConfig(Section):
     """The length of each recording, at 15 steps a second."""
     seed: int = Field(default=0, ge=0)
     """Seeds the animals and what they do."""
+    pair_steps: int = Field(default=0, ge=0)
+    """Above 0, `mouse1` and `mouse2` are also filmed together for this long, into `pair/`."""
 
 
 class Config(Section):

@@ -25,6 +25,16 @@ def synthesize(project: Project, index: int, steps: int, seed: int) -> None:
     film_recording(project / "synthetic", index, steps, seed)
 
 
+def synthesize_pair(project: Project, steps: int, seed: int) -> None:
+    """Film the first two synthetic animals together."""
+    from ethosplat.synthetic.cohort import film_pair
+
+    limit_threads(1)
+    for earlier in (project / "synthetic/.filmed").glob("pair-*"):
+        earlier.unlink()
+    film_pair(project / "synthetic", steps, seed)
+
+
 def compile(project: Project, device: str) -> None:
     """Compile the kernels for this machine's CPU and, if it passes the probe, its GPU."""
     from ethosplat.compute import pick_device
