@@ -9,6 +9,8 @@ from relative import HERE
 from small_inputs import film
 
 from ethosplat.checks.project import check_project
+from ethosplat.embedding.nuisances import require_named
+from ethosplat.errors import InputError
 from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.paths import Project
 from ethosplat.project.skins import choose_skins
@@ -173,6 +175,25 @@ def test_keypoint_files_wait_for_a_click(project):
         plan = checked(project, **cells)
         assert not plan.has_keypoints("m") and "No click says" in plan.recordings["m"].notes[-1]
         assert checked(project, fixes=["n,cam1,1,,click,3,4"], **cells).has_keypoints("m")
+
+
+def test_signals_wait_for_a_click(project):
+    cells, neural = {"m": {"signals": "s.npy"}, "n": {}}, {"neural": {"enabled": True}}
+    with patch("ethosplat.checks.signals._examine", return_value=("contents", "note")):
+        plan = checked(project, neural, **cells)
+        assert not plan.signals and "No click says" in plan.unusable_signals["m"][0]
+        assert list(checked(project, neural, ["m,cam1,1,,click,3,4"], **cells).signals) == ["m"]
+
+
+def test_no_nuisance_is_learned_from_members_that_may_have_each_others(project):
+    def learn(column, sex):
+        cells = {"good": {"sex": "f"}, "m": {"sex": "f"}, "n": {"sex": sex}}
+        plan = checked(project, {"embedding": {"nuisances": [column]}}, **cells)
+        require_named(plan, list(plan.recordings))
+
+    learn("sex", "F"), learn("animal", "m")
+    with pytest.raises(InputError, match="`sex`, in which m differs from a partner"):
+        learn("sex", "m")
 
 
 def test_a_member_shares_its_animals_skin_only_once_it_is_named(project):

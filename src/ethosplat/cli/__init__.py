@@ -173,6 +173,8 @@ def _describe(project: Project) -> list[str]:
         )
         few = ["Two cameras cannot check each other's masks or depth."] * (len(cameras) == 2)
         few += ["Three cameras run, but accuracy needs four."] * (len(cameras) == 3)
+        partners = [other for other in recording.members if other != name]
+        few += [f"It was filmed together with {', '.join(partners)}."] * bool(partners)
         for note in [*few, *recording.notes]:
             print(f"  {note}")
     for line in describe_cost(plan.model_copy(update={"skins": choose_skins(plan)})):
