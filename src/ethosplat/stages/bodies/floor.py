@@ -33,7 +33,8 @@ def main(job: Job) -> None:
 def _mosaic(job: Job, tracks: list[Store], to_floor: np.ndarray) -> FloorMosaic:
     recording = job.recording
     found = np.stack([track.read("valid") for track in tracks], 1)
-    valid, places = found.all(1), np.stack([track.read("floor_position") for track in tracks], 1)
+    places = np.stack([track.read("floor_position") for track in tracks], 1)
+    valid = np.logical_and.reduce(found, axis=1)
     rows = np.array(cheap_steps(recording, _CANDIDATES, _FEWEST)) - recording.start
     if valid.any():  # At other steps, the arena may hold a hand, or the animal may be anywhere.
         rows = rows[valid[rows]] if valid[rows].any() else evenly(np.flatnonzero(valid), _FRAMES)
