@@ -6,13 +6,8 @@ paints ahead of another change. Each reads its file anew, since another page or 
 edited it.
 """
 
-import fcntl
-import os
-import stat
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from pathlib import Path
-from threading import Lock
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, TypeAdapter
@@ -27,23 +22,22 @@ from ethosplat.project.fixes import (
     fixes_of,
     listed_rows,
     marks_frame,
+    names_only,
     replace_fixes,
 )
 from ethosplat.project.labeling import is_label_file
 from ethosplat.project.motif_names import LONGEST_NAME, name_motif
+from ethosplat.project.naming import is_named
 from ethosplat.project.paths import Project
+from ethosplat.project.prompts import Click
 from ethosplat.project.scored import StepClock
 from ethosplat.project.scored_file import ScoredFile, rename_scored
 from ethosplat.project.sheet import read_sheet
 from ethosplat.project.zone_file import is_among, misdirected, read_zones, replace_zones
 from ethosplat.project.zones import Zone, conflicts
+from ethosplat.report.viewer.naming import replace_clicks
+from ethosplat.report.viewer.writing import RefusedError, require_writable
 from ethosplat.store.files import named_like
-
-_WRITING = Lock()
-
-
-class RefusedError(ValueError):
-    """A change that can never be made. After an `InputError`, one can wait for the remedy."""
 
 
 def _checked_name(text: str) -> str:
@@ -75,7 +69,11 @@ class Paint(BaseModel):
         clock = clock_of(self.recording)
         if not 0 <= self.first < self.stop <= clock.recording.length:
             raise RefusedError(f"{self.recording} has no steps {self.first} to {self.stop}.")
-        _require_writable(project, project.scored(self.recording))
+        if self.behavior and not is_named(clock.recording):
+            raise RefusedError(
+                f"Name {self.recording} under Identities and run again, before you score it."
+            )
+        require_writable(project, project.scored(self.recording))
         file = ScoredFile(clock)
         file.paint(self.first, self.stop, self.behavior, self.origin, self.only)
         file.save()
@@ -90,7 +88,7 @@ class Define(BaseModel):
 
     def make(self, project: Project, clock_of: ClockOf) -> None:
         """Change the table of behaviors."""
-        _require_writable(project, project.behaviors)
+        require_writable(project, project.behaviors)
         keys, key = behavior_keys.read_keys(project.behaviors), self.key.lower()
         if problem := behavior_keys.key_problem(keys, self.name, key):
             raise RefusedError(problem)
@@ -108,7 +106,7 @@ class Rename(BaseModel):
         """Change the table of behaviors, and every recording's scored bouts."""
         files = _scored_files(project) if self.to else []
         for file in (*files, project.behaviors):
-            _require_writable(project, file)
+            require_writable(project, file)
         for file in files:
             rename_scored(file, self.name, str(self.to))
         behavior_keys.rename(project.behaviors, self.name, self.to)
@@ -124,7 +122,7 @@ class NameMotif(BaseModel):
 
     def make(self, project: Project, clock_of: ClockOf) -> None:
         """Change the table of motifs."""
-        _require_writable(project, project.motif_names)
+        require_writable(project, project.motif_names)
         name_motif(project.motif_names, self.motif_set, self.number, self.name)
 
 
@@ -147,9 +145,16 @@ class ChangePrompt(BaseModel):
                 f"The videos of {self.recording} are archived, so no mask can change."
             )
         rows = listed_rows(recording)
-        if problems := fixes_of(recording, rows)[1]:
+        fixes, problems = fixes_of(recording, rows)
+        if problems:
             raise InputError(problems[0])
-        stop = str(self.stop) if self.stop != self.start + 1 else ""
+        here = [fix for fix in fixes if (fix.camera, fix.start) == (self.camera, self.start)]
+        if recording.members and any(names_only(fix, rows) for fix in here):
+            raise RefusedError(
+                f"This frame's click names {self.recording}. Fix its mask from another step."
+            )
+        # In a group, a lone click with no stop would only name the animal.
+        stop = str(self.stop) if self.stop != self.start + 1 or recording.members else ""
         own = [row for row in rows if marks_frame(row, self.camera, self.start)]
         kept = {_mark_of(row): row for row in own if _mark_of(row) not in self.remove}
         cells = [row.cells | {"stop": stop} for row in kept.values()]
@@ -163,8 +168,21 @@ class ChangePrompt(BaseModel):
         new = [Row(f"The {row['action']}", row, marks) for row in cells]
         if problems := fixes_of(recording, [row for row in rows if row not in own] + new)[1]:
             raise RefusedError(problems[0])
-        _require_writable(project, project.fixes)
+        require_writable(project, project.fixes)
         replace_fixes(project.fixes, own, new)
+
+
+class ChangeClicks(BaseModel):
+    """Makes some clicks, or none, the ones that say at one step which animal a member is."""
+
+    kind: Literal["clicks"]
+    recording: str
+    step: int
+    clicks: list[Click] = Field(max_length=MAX_POINTS)
+
+    def make(self, project: Project, clock_of: ClockOf) -> None:
+        """Change the table of fixes, unless a run could not use it then."""
+        replace_clicks(clock_of(self.recording).recording, self.step, self.clicks)
 
 
 class ChangeZones(BaseModel):
@@ -191,32 +209,12 @@ class ChangeZones(BaseModel):
         problems = [f"{zone.name!r}: {flaw}" for zone in add if (flaw := zone.flaw())] + problems
         if new := [line for line in problems + conflicts(kept + add) if line not in known]:
             raise RefusedError(new[0])
-        _require_writable(project, project.zones)
+        require_writable(project, project.zones)
         replace_zones(project.zones, self.remove, add)
 
 
-Change = Paint | Define | Rename | NameMotif | ChangePrompt | ChangeZones
+Change = Paint | Define | Rename | NameMotif | ChangePrompt | ChangeClicks | ChangeZones
 CHANGE: TypeAdapter[Change] = TypeAdapter(Annotated[Change, Field(discriminator="kind")])
-
-
-def read_only(project: Project, wanted: Path) -> str | None:
-    """Say why a file or folder may not be made or replaced, if that is so."""
-    folder = next(path for path in (wanted, *wanted.absolute().parents) if path.is_dir())
-    for path in filter(Path.exists, (folder, wanted)):
-        # The bits count too, since root may write where its own `chmod` forbids it.
-        if not (os.access(path, os.W_OK) and "w" in stat.filemode(path.stat().st_mode)):
-            return f"{path} is read-only. Make it writable, or score in a copy of the project."
-    if is_label_file(project, wanted):
-        return (
-            f"The sheet names {wanted} as a label file, so it is never written to. Move it, and "
-            "change the sheet's `labels`. If you scored it here, just empty that cell."
-        )
-    return None
-
-
-def _require_writable(project: Project, file: Path) -> None:
-    if reason := read_only(project, file):
-        raise InputError(reason)
 
 
 def _scored_files(project: Project) -> list[Path]:
@@ -225,19 +223,6 @@ def _scored_files(project: Project) -> list[Path]:
         file for file in named_like(project.scored("*")) if project.manifest(file.stem).exists()
     )
     return [file for file in files if not is_label_file(project, file)]
-
-
-@contextmanager
-def writing(project: Project) -> Iterator[None]:
-    """Keep other threads and, where the disk has locks, other servers from changing the files."""
-    with _WRITING:
-        folder = os.open(project.root, os.O_RDONLY)
-        try:
-            with suppress(OSError):
-                fcntl.flock(folder, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(folder)
 
 
 def _mark_of(row: Row) -> tuple[str, tuple[int, ...]]:

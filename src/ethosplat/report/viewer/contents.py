@@ -17,9 +17,10 @@ ARCHIVED = "These views show the splats, as the videos are archived."
 _MAP_POINTS = 6000  # steps, enough to show a cloud's shape
 _MAP_COMPONENTS = 6  # the leading ones, as on the Embedding page
 _BLOCK = 24  # Rows that are read at once. One row costs a whole chunk, which holds about as many.
+_OPTIONAL = ("body", "embedding", "keypoints", "behavior")
 _PER_STEP = {
-    "masks": ("view_used",),
-    "track": ("body_to_world", "speed_mm_s"),
+    "masks": ("view_used", "crop_center"),
+    "track": ("body_to_world", "speed_mm_s", "reason"),
     "body": ("height_mm",),
     "splats": ("means", "quats", "scales", "opacities", "colors"),
     "embedding": ("embedding",),
@@ -33,14 +34,15 @@ class ViewerData:
     All places are given in the floor frame.
     """
 
-    def __init__(self, footage: CropViews) -> None:
+    def __init__(self, footage: CropViews, optional: Sequence[str] = _OPTIONAL) -> None:
         self._recording, self._extent_mm = footage.recording, footage.extent_mm
         self._stores = {"masks": footage.masks, "track": footage.track, "splats": footage.splats}
-        for name in ("body", "embedding", "keypoints", "behavior"):
+        for name in optional:
             if is_finished(path := self._recording.store(name)):
                 self._stores[name] = Store(path)
         self._track = footage.track
         self.valid = self._track.read("valid")
+        self.slots = footage.splats.arrays["opacities"].shape[1]
         self._to_floor = np.array(self._track.attributes["world_to_floor"])
         self._block = lru_cache(maxsize=2)(self._read_block)
 
@@ -55,7 +57,7 @@ class ViewerData:
             "firstStep": int(track.steps[0]),
             "fps": recording.fps,
             "extent": self._extent_mm,
-            "slots": self._stores["splats"].read("opacities", slice(1)).shape[1],
+            "slots": self.slots,
             "cameras": [
                 {"name": name, "heldOut": name in held_out, "place": self._placed(camera.position)}
                 for name, camera in zip(names, recording.cameras(names), strict=True)
@@ -70,22 +72,32 @@ class ViewerData:
 
     def step(self, row: int, fine: bool) -> dict[str, Any]:
         """Describe one row. What it lacks, such as an invalid step's splats, is left out."""
-        values = {name: block[row % _BLOCK] for name, block in self._block(row // _BLOCK).items()}
+        values = self._values(row)
         notes = np.where(values["filmed"], "", "dropped or excluded").tolist()
         for camera in np.flatnonzero(~values["view_used"]):
             notes[camera] = notes[camera] or "abstains"
-        step: dict[str, Any] = {"cameraNotes": notes}
+        step = self.body(row, fine) | {"cameraNotes": notes}
         if "keypoints" in values:
             step["keypoints"] = [self._placed(point) for point in values["keypoints"]]
         if self.valid[row]:
-            step["pose"] = _listed((self._to_floor @ values["body_to_world"]).ravel())
-            step["splats"] = pack_splats(values, self._extent_mm, fine)
             step["speed"] = _listed(values["speed_mm_s"])
             if "height_mm" in values:
                 step["height"] = _listed(values["height_mm"])
             if "embedding" in values:
                 step["embedding"] = _listed(values["embedding"][:_MAP_COMPONENTS])
         return step
+
+    def body(self, row: int, fine: bool) -> dict[str, Any]:
+        """Give a valid row's ``pose`` and ``splats``, or else a ``reason`` and rough ``place``."""
+        values = self._values(row)
+        if not self.valid[row]:
+            reason = self._track.attributes["reasons"][values["reason"]]
+            return {"reason": reason, "place": self._placed(values["crop_center"])}
+        pose = _listed((self._to_floor @ values["body_to_world"]).ravel())
+        return {"pose": pose, "splats": pack_splats(values, self._extent_mm, fine)}
+
+    def _values(self, row: int) -> dict[str, Any]:
+        return {name: block[row % _BLOCK] for name, block in self._block(row // _BLOCK).items()}
 
     def _read_block(self, number: int) -> dict[str, np.ndarray]:
         rows = slice(number * _BLOCK, (number + 1) * _BLOCK)

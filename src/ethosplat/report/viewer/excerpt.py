@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ethosplat.report.figures.crop_views import CropViews
-from ethosplat.report.viewer.contents import ARCHIVED, ViewerData
+from ethosplat.report.viewer.contents import ARCHIVED
+from ethosplat.report.viewer.group import GroupData
 from ethosplat.report.viewer.packing import pack_views
 
 MAX_BYTES = 6_000_000  # of one recording, so that a cohort's report can still be mailed
@@ -19,13 +20,13 @@ def write_excerpt(folder: Path, footage: CropViews, crops: Mapping[int, list[np.
     It is a script, since ``file://`` pages cannot fetch JSON.
     If it would exceed `MAX_BYTES`, the clip is cut short. Scattered steps always stay.
     """
-    contents, rows = ViewerData(footage), sorted(map(int, crops))
+    contents, rows = GroupData(footage), sorted(map(int, crops))
     overview = contents.overview(rows)
     note = {"problem": ARCHIVED} if footage.recording.archived else {}
-    steps = {
-        row: contents.step(row, fine=False) | {"views": pack_views(crops[row], fine=False)} | note
-        for row in rows
-    }
+    steps = {}
+    for row in rows:
+        views = pack_views(contents.members.outline_crops(row, crops[row]), fine=False)
+        steps[row] = contents.step(row, fine=False) | {"views": views} | note
     excess = len(json.dumps([overview, steps])) - MAX_BYTES
     clip = _clip(rows)
     while excess > 0 and len(clip) > 1:

@@ -12,9 +12,10 @@ from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Recording
 from ethosplat.report.figures.crop_views import CropViews
-from ethosplat.report.viewer.contents import ARCHIVED, ViewerData
+from ethosplat.report.viewer.contents import ARCHIVED
 from ethosplat.report.viewer.decoding import ForwardDecoder
 from ethosplat.report.viewer.floor import describe_floor
+from ethosplat.report.viewer.group import GroupData
 from ethosplat.report.viewer.masked import MaskedViews
 from ethosplat.report.viewer.packing import pack_views
 from ethosplat.store.arrays import is_finished
@@ -25,9 +26,10 @@ _CLOSE_ZOOM = 1.35  # It just leaves room for a mouse at full stretch, without i
 _RENDERING = Lock()  # Numba's kernels may not be entered by two threads at once.
 
 
-def results_version(project: Project, name: str) -> str:
-    """Return a digest that changes when a run removes or remakes any store but the behavior's."""
-    return _version({*project.folder(name).glob("*.zarr")} - {project.store(name, "behavior")})
+def results_version(project: Project, names: Iterable[str]) -> str:
+    """Return a digest that changes when a run removes or remakes any store but the behaviors'."""
+    stores = (store for name in names for store in project.folder(name).glob("*.zarr"))
+    return _version(store for store in stores if store.stem != "behavior")
 
 
 def predictions_version(project: Project, name: str) -> str | None:
@@ -48,7 +50,7 @@ class LiveRecording:
         self.version, self.predicted = version, predicted
         recording = Recording.load(project, name)
         self._footage = CropViews(recording)
-        self.contents = ViewerData(self._footage)
+        self.contents = GroupData(self._footage)
         self.steps, self.rows = recording.steps, range(len(self._footage.track.steps))
         close_ups = partial(self._footage.crops, side=_CLOSE_SIDE, zoom=_CLOSE_ZOOM)
         self._crops = ForwardDecoder(self.rows, self._footage.crops)
@@ -56,8 +58,8 @@ class LiveRecording:
 
     @cached_property
     def masked(self) -> MaskedViews:
-        """The views in which masks are fixed."""
-        return MaskedViews(self._footage)
+        """The views in which masks are fixed, and animals are named."""
+        return MaskedViews(self._footage, self.contents.members)
 
     def floor(self) -> dict[str, Any]:
         """Return the floor on which zones are drawn."""
@@ -65,13 +67,17 @@ class LiveRecording:
 
     def views(self, row: int, close: bool = False) -> dict[str, Any]:
         """Return a row's camera views. If the videos cannot be read, they show its splats."""
-        problem = ARCHIVED
+        problem, members = ARCHIVED, self.contents.members
         if not self._footage.recording.archived:
             try:
                 crops = (self._close_ups if close else self._crops).at(row)
+                crops = members.outline_crops(row, crops, _CLOSE_ZOOM if close else 1)
                 return {"views": pack_views(crops, fine=True)}
             except InputError as error:
                 problem = f"These views show the splats, as a video is archived or damaged. {error}"
         with _RENDERING:
             (crops,) = self._footage.rendered(np.array([row]))
-        return {"views": pack_views(crops, fine=True), "problem": problem}
+        return {
+            "views": pack_views(members.outline_crops(row, crops), fine=True),
+            "problem": problem,
+        }

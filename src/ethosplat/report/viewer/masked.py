@@ -18,6 +18,7 @@ from ethosplat.project.frames import read_steps
 from ethosplat.project.prompts import Fix
 from ethosplat.render import drawing
 from ethosplat.report.figures.crop_views import CropViews
+from ethosplat.report.figures.members import Members
 from ethosplat.report.viewer.decoding import ForwardDecoder
 from ethosplat.report.viewer.packing import pack_views
 from ethosplat.rig import pinhole
@@ -35,8 +36,8 @@ _ToFrame = Callable[[np.ndarray], np.ndarray]
 class MaskedViews:
     """The input cameras of one version of a recording. Threads may share it."""
 
-    def __init__(self, footage: CropViews) -> None:
-        self._footage, self._recording = footage, footage.recording
+    def __init__(self, footage: CropViews, members: Members) -> None:
+        self._footage, self._recording, self._members = footage, footage.recording, members
         self._cameras, self._steps = self._recording.cameras(), footage.track.steps
         self._frames = lru_cache(maxsize=1)(
             ForwardDecoder(range(len(self._steps)), self._decode).at
@@ -44,8 +45,12 @@ class MaskedViews:
         self._drawing, self._trying = Lock(), Lock()
         self._tried = lru_cache(maxsize=64)(self._try)
 
-    def views(self, row: int, whole: bool, trying: bool) -> dict[str, Any]:
+    def views(
+        self, row: int, whole: bool, trying: bool = False, naming: bool = False
+    ) -> dict[str, Any]:
         """Draw each camera's crop, or its ``whole`` frame. With ``trying``, SAM2 tries the fixes.
+
+        A group's other animals are outlined in their colors, and with ``naming`` this one too.
 
         Returns
         -------
@@ -54,15 +59,14 @@ class MaskedViews:
             ``filmed``, and the frame's pixels at a square of ``knots`` from corner to corner.
         """
         if self._recording.archived:
-            raise InputError("The videos are archived, so no mask can be fixed.")
+            raise InputError("The videos are archived, so there is no frame to click in.")
         fixed = self._fixed(int(self._steps[row])) if trying else {}
         ticks, tiles, cameras = np.linspace(0, 1, _KNOTS), [], []
         with self._drawing:
             for view, frame in enumerate(self._frames(row)):
                 name = self._cameras[view].name
-                tile, to_frame = (None if whole else self._crop(row, view, frame)) or self._whole(
-                    row, name, frame
-                )
+                cropped = None if whole else self._crop(row, view, frame, naming)
+                tile, to_frame = cropped or self._whole(row, view, frame, naming)
                 if name in fixed:
                     mask = fixed[name].at(to_frame(centers(_SIDE) / _SIDE))
                     tile = drawing.outline(tile, mask.view(np.uint8), drawing.VOTING)
@@ -76,7 +80,9 @@ class MaskedViews:
     def _decode(self, rows: np.ndarray) -> Iterator[Sequence[Frame]]:
         return read_steps(self._recording, self._steps[rows].tolist(), 1)
 
-    def _crop(self, row: int, view: int, frame: Frame) -> tuple[np.ndarray, _ToFrame] | None:
+    def _crop(
+        self, row: int, view: int, frame: Frame, naming: bool
+    ) -> tuple[np.ndarray, _ToFrame] | None:
         """Draw the crop that was masked, unless the animal was not found."""
         mask, viewmat, intrinsics = (
             self._footage.masks.read(name, slice(row, row + 1))[0, view]
@@ -87,13 +93,18 @@ class MaskedViews:
         camera, to_shares = self._cameras[view], intrinsics / [[len(mask)], [len(mask)], [1]]
         tile = cut(frame, camera, viewmat, to_shares * [[_SIDE], [_SIDE], [1]], _SIDE)[0]
         to_frame = partial(pinhole.source_pixels, camera, viewmat, to_shares)
-        return drawing.outline(tile, mask, PRESENT), to_frame
+        tile = self._members.outline(tile, row, view, (viewmat, to_shares), not naming)
+        return (tile if naming else drawing.outline(tile, mask, PRESENT)), to_frame
 
-    def _whole(self, row: int, name: str, frame: Frame) -> tuple[np.ndarray, _ToFrame]:
+    def _whole(
+        self, row: int, view: int, frame: Frame, naming: bool
+    ) -> tuple[np.ndarray, _ToFrame]:
+        name = self._cameras[view].name
         size = self._recording.videos[name].size
         window = Window.around((0, 0), max(size), size)
         tile = np.zeros((_SIDE, _SIDE, 3), np.uint8) if frame.missing else window.cut(frame, _SIDE)
-        if stored := stored_mask(self._recording, name, int(self._steps[row])):
+        tile = self._members.outline(tile, row, view, partners_only=not naming)
+        if not naming and (stored := stored_mask(self._recording, name, int(self._steps[row]))):
             tile = drawing.outline(tile, stored.at(window.grid(_SIDE)).view(np.uint8), PRESENT)
         return tile, window.pixels
 

@@ -14,21 +14,22 @@ from ethosplat.behavior.sample import OTHER
 from ethosplat.errors import InputError
 from ethosplat.io.labels import Bout
 from ethosplat.project.behavior_keys import read_keys
-from ethosplat.project.fixes import fixes_of, listed_rows
 from ethosplat.project.labeling import file_bouts, is_label_file, placed, saved_bouts
 from ethosplat.project.motif_names import applied, read_motif_names
+from ethosplat.project.naming import is_named
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording
-from ethosplat.project.prompts import Prompt
 from ethosplat.project.scored import StepClock
 from ethosplat.project.scored_file import ScoredFile
 from ethosplat.project.sheet import read_sheet
 from ethosplat.report.figures.colors import behavior_colors, palette_color
-from ethosplat.report.viewer.changes import CHANGE, RefusedError, read_only, writing
+from ethosplat.report.viewer.changes import CHANGE
+from ethosplat.report.viewer.fixing import fix_state
 from ethosplat.report.viewer.floor import zone_state
 from ethosplat.report.viewer.kept import Kept, stamp_of
 from ethosplat.report.viewer.live import predictions_version
 from ethosplat.report.viewer.predictions import clips_to_score, describe_predictions
+from ethosplat.report.viewer.writing import RefusedError, read_only, writing
 from ethosplat.store.arrays import is_finished
 from ethosplat.wording import is_name
 
@@ -67,7 +68,7 @@ class Scoring:
     def state(self, name: str) -> dict[str, Any]:
         """Describe all that the page shows. A file that cannot be read adds to the ``problems``."""
         project, problems = self._project, list[str]()
-        state: dict[str, Any] = {"filed": [], "labelFile": None, "prompts": []}
+        state: dict[str, Any] = {"filed": [], "labelFile": None, "prompts": [], "clicks": []}
         state |= {"readOnly": None, "predictions": None, "motifNames": {}, "unapplied": []}
         with _noting(problems):
             reasons = (
@@ -89,8 +90,7 @@ class Scoring:
                 clock, state["labelFile"] = self._clock(name), notes.labels.name
                 state["filed"] = [(*clock.steps(*b[:2]), b.behavior) for b in self._filed(name)]
         with _noting(problems):
-            state["prompts"], unmasked = self._prompts(name)
-            state["unapplied"] += ["mask fixes"] * unmasked
+            state |= self._fixes(name)
         state |= self._kept.last("zones", name, {"zones": [], "zoneNames": []})
         with _noting(problems):
             stamp = stamp_of(
@@ -121,13 +121,12 @@ class Scoring:
         }
 
     def clips(self, count: int) -> list[dict]:
-        """Return the clips most worth scoring, in all recordings that have predictions."""
+        """Return the clips most worth scoring, in all named recordings that have predictions."""
         scored = []
         for name in self._recordings:
-            if is_finished(self._project.store(name, "behavior")):
-                saved = placed(
-                    (clock := self._clock(name)).recording, saved_bouts(self._project, name)
-                )
+            predicted = is_finished(self._project.store(name, "behavior"))
+            if predicted and is_named((clock := self._clock(name)).recording):
+                saved = placed(clock.recording, saved_bouts(self._project, name))
                 scored.append((clock, [*self._filed(name), *saved]))
         return clips_to_score(scored, count)
 
@@ -194,26 +193,17 @@ class Scoring:
         stamp = stamp_of(project / notes.labels, project.sheet, project.manifest(name))
         return self._kept.read("filed", name, stamp, lambda: file_bouts(recording, notes))
 
-    def _prompts(self, name: str) -> tuple[list[dict[str, Any]], bool]:
-        """Return a recording's prompts, and whether its masks were made with other fixes."""
-
-        def read() -> tuple[list[dict[str, Any]], bool]:
-            recording = self._clock(name).recording
-            fixes, problems = fixes_of(recording, listed_rows(recording))
-            if problems:
-                raise InputError(problems[0])
-            prompts = [
-                fix.model_dump(exclude={"prompt"}) | {"marks": _marks(fix.prompt)}
-                for fix in fixes
-                if fix.prompt
-            ]
-            return prompts, fixes != recording.fixes
-
+    def _fixes(self, name: str) -> dict[str, Any]:
         project = self._project
-        stamp = stamp_of(project.fixes, project.sheet, project.manifest(name))
-        return (
-            self._kept.read("prompts", name, stamp, read) if project.fixes.exists() else ([], False)
+        if not project.fixes.exists():
+            return {}
+        recording = self._clock(name).recording
+        identities = recording.store("identities") / "zarr.json"
+        stamp = stamp_of(
+            project.fixes, project.sheet, identities, *map(project.manifest, recording.filmed)
         )
+        found = self._kept.read("fixes", name, stamp, partial(fix_state, recording))
+        return found | {"unapplied": [*found["unapplied"]]}  # The caller adds to that list.
 
     def _last_run(self) -> tuple[str, dict[str, list]]:
         """Return the classifier that the last run was to use, and the bouts that it found."""
@@ -233,13 +223,6 @@ def _noting(problems: list[str]) -> Iterator[None]:
         yield
     except (InputError, OSError) as error:
         problems += str(error).splitlines()
-
-
-def _marks(prompt: Prompt) -> list[tuple[str, list[int]]]:
-    """List a prompt's box and points as the rows of the file do, in whole pixels."""
-    kinds: dict[str, Sequence[Sequence[float]]] = {"box": [prompt.box] if prompt.box else []}
-    kinds |= {"click": prompt.positive, "avoid": prompt.negative}
-    return [(action, [*map(round, at)]) for action, own in kinds.items() for at in own]
 
 
 def _renamed(predictions: dict[str, Any], names: dict[int, str]) -> bool:

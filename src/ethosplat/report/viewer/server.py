@@ -2,7 +2,8 @@
 
 Every path starts with ``/SECRET/``. Under it, ``live/NAME/overview``, ``live/NAME/step/ROW`` and
 ``live/NAME/views/ROW`` answer with JSON, which holds the ``version`` of the recording's results.
-So do ``live/NAME/floor``, ``live/NAME/close/ROW`` and ``live/NAME/masked/ROW[/whole][/tried]``.
+So do ``live/NAME/floor``, ``live/NAME/close/ROW``, ``live/NAME/masked/ROW[/whole][/tried]`` and
+``live/NAME/members/ROW[/whole]``.
 
 ``scoring/NAME`` gives what has been scored, and ``scoring/NAME/clips/COUNT`` what is worth scoring.
 Only a POST to the former writes, and only with the scoring key, from the viewer's own origin.
@@ -25,7 +26,9 @@ from urllib.parse import unquote
 
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
+from ethosplat.project.plan import Recording
 from ethosplat.report.viewer.access import Access
+from ethosplat.report.viewer.kept import Kept, stamp_of
 from ethosplat.report.viewer.live import LiveRecording, predictions_version, results_version
 from ethosplat.report.viewer.page import CATALOG, STATIC, catalog, live_page
 from ethosplat.report.viewer.scoring import Scoring
@@ -34,7 +37,8 @@ HOST = "127.0.0.1"
 # A site that points its own name at this machine still sends that name. A tunnel changes the port.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
 _LIVE = re.compile(
-    r"live/([^/]+)/(?:overview|floor|(step|views|close|masked)/([0-9]{1,12})(/whole)?(/tried)?)"
+    r"live/([^/]+)/"
+    r"(?:overview|floor|(step|views|close|masked|members)/([0-9]{1,12})(/whole)?(/tried)?)"
 )
 _SCORING = re.compile(r"scoring/([^/]+)(?:/clips/([0-9]{1,3}))?")
 _RANGE = re.compile(r"bytes=([0-9]{1,12})-([0-9]{0,12})")
@@ -78,12 +82,15 @@ class Server(ThreadingHTTPServer):
         )
         self.storage_name, self.scoring = access.storage_name, Scoring(project, recordings)
         self._opening, self._open = Lock(), lru_cache(maxsize=2)(LiveRecording)
+        self._kept = Kept()
 
     def live(self, name: str) -> LiveRecording:
         """Return a recording, which is opened on first use, and again once a run has changed it."""
+        project, stamp = self.project, stamp_of(self.project.manifest(name))
         with self._opening:
-            versions = results_version(self.project, name), predictions_version(self.project, name)
-            return self._open(self.project, name, *versions)
+            recording = self._kept.read("", name, stamp, partial(Recording.load, project, name))
+            version = results_version(project, recording.members or [name])
+            return self._open(project, name, version, predictions_version(project, name))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -178,6 +185,8 @@ class _Handler(BaseHTTPRequestHandler):
             answer = live.views(row, part == "close")
         elif part == "masked":
             answer = live.masked.views(row, bool(whole), bool(tried))
+        elif part == "members":
+            answer = live.masked.views(row, bool(whole), naming=True)
         elif not part and asked[0].endswith("/floor"):
             answer = live.floor()
         else:

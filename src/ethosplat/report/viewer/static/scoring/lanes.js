@@ -29,7 +29,7 @@ class ScoredLanes {
       this.shown = shown;
       const own = { ...this.#lane("Scored here", SCORED_LANE, scores.bouts), mark: (...at) => this.#mark(...at) };
       this.ethogram.above = [
-        (task || scores.bouts.length) && own,
+        (task && task !== "name" || scores.bouts.length) && own,
         file && this.#lane(file, FILED_LANE, scores.filed),
         ["clips", "motifs"].includes(task) && { ...this.#lane("Playing", LANE, []), text: () => "", mark: (...at) => this.#markLoops(...at) },
       ].filter(Boolean);

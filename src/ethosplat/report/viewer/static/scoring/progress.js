@@ -16,7 +16,7 @@ function showSaving({ outbox: { waiting, trouble, state }, locked }, task) {
 
 function showProgress(scores, task) {
   const { state } = scores, notes = state.predictions?.notes ?? [];
-  const [text, command] = task === "zones" ? nextForZones(state) : nextStep(scores);
+  const [text, command] = task === "zones" ? nextForZones(state) : task === "name" ? nextForNames(scores) : nextStep(scores);
   refill("next", [text, command], () => [element("strong", {}, "Next: "), text, ...command ? [" ", element("code", {}, command)] : []]);
   setText("fit-notes", state.unapplied.includes("scored bouts") ? "" : notes.join(" "));
   const [source, budget] = budgetOf(scores);
@@ -34,7 +34,7 @@ function showProgress(scores, task) {
 function nextStep({ state: { unapplied, predictions, command }, behaviors, other, filed }) {
   const scored = behaviors.filter(({ seconds }) => seconds > 0), learned = predictions?.budget.length > 0;
   if (!predictions) return ["This recording has no behaviors until a run has finished. You can score meanwhile.", command];
-  const meanwhile = unapplied.includes("mask fixes") ? "This recording cannot be shown meanwhile." : "You can go on meanwhile.";
+  const meanwhile = unapplied.some((kind) => ["mask fixes", "clicks"].includes(kind)) ? "This recording cannot be shown meanwhile." : "You can go on meanwhile.";
   const run = `To apply your ${new Intl.ListFormat("en").format(unapplied)}, run this. ${meanwhile}`;
   if (scored.length && !scored.includes(other) && !filed.length && !predictions.budget.some(({ name }) => sameName(name, other.name))) {
     const advice = `Also mark some “other”${other.key ? ` (key ${other.key})` : ""}. Without it, every step will count as one of your behaviors.`;
@@ -44,6 +44,13 @@ function nextStep({ state: { unapplied, predictions, command }, behaviors, other
   if (learned) return ["Correct the classifier under Clips, and run again. The report’s Behavior page says how far to trust it."];
   return [scored.length ? "Mark more bouts under Score, and run again."
     : "Add your behaviors under Score, and mark a few minutes. Or name the motifs, which is quicker and less exact."];
+}
+
+function nextForNames({ state: { unapplied, command }, members, clicks }) {
+  const lacking = members.filter(({ name, named }) => !named && !clicks.some(({ recording }) => recording === name));
+  if (lacking.length > 1) return [`Click ${lacking.length - 1} of ${LIST.format(lacking.map(({ name }) => name))}. The last needs no click.`];
+  if (unapplied.includes("clicks")) return ["To apply your clicks, run this. The group cannot be shown meanwhile.", command];
+  return ["Watch each doubtful stretch. If the names are wrong after it, click an animal there."];
 }
 
 function nextForZones({ zones, zonesChanged, command }) {

@@ -5,9 +5,12 @@ const UNDOS = 200;
 const WAITING_COLOR = "#7d8793"; // Of a behavior that the server has not heard of yet.
 
 class Scores {
-  /** `changed()` is called whenever anything here may have, and `tell(text)` for a passing remark. */
-  constructor(recording, changed, tell) {
-    Object.assign(this, { recording, changed, tell, bouts: [], filed: [], behaviors: [], prompts: [], motifNames: {} });
+  /**
+   * `members` are those of the recording's group. `changed()` is called whenever anything here may
+   * have, and `tell(text)` for a passing remark.
+   */
+  constructor(recording, members, changed, tell) {
+    Object.assign(this, { recording, members, changed, tell, bouts: [], filed: [], behaviors: [], prompts: [], clicks: [], motifNames: {} });
     this.history = new Kept("history", { undo: [], redo: [] });
     this.outbox = new Outbox(recording, (refusals) => {
       if (refusals.length) tell(`Not saved: ${refusals[0]}`);
@@ -21,6 +24,10 @@ class Scores {
 
   /** Why nothing can be changed, if that is so. */
   get locked() {
+    const unnamed = this.members.some(({ name, named }) => name === this.recording && !named);
+    if (unnamed && ["score", "clips"].includes(document.body.dataset.task)) {
+      return `Name ${this.recording} under Identities and run again, before you score it. Until then its bouts may be another animal’s.`;
+    }
     return this.outbox.key ? this.state?.readOnly
       : "This link is only for looking. To score, open the whole address that “ethosplat view” printed.";
   }
@@ -90,12 +97,20 @@ class Scores {
       const read = (rows) => rows.map(([first, stop, behavior, origin]) => ({ first, stop, behavior, origin }))
         .sort((a, b) => a.first - b.first);
       Object.assign(this, { bouts: read(state.bouts), filed: read(state.filed), prompts: state.prompts });
-      Object.assign(this, { behaviors: state.behaviors, motifNames: { ...state.motifNames } });
+      Object.assign(this, { behaviors: state.behaviors, motifNames: { ...state.motifNames }, clicks: state.clicks });
       for (const change of this.outbox.waiting) {
-        if ((change.recording ?? this.recording) === this.recording) this.#foresee(change);
+        if (change.kind === "clicks") this.#foreseeClicks(change);
+        else if ((change.recording ?? this.recording) === this.recording) this.#foresee(change);
       }
     }
     this.changed();
+  }
+
+  /** Clicks are shown for all of the group. */
+  #foreseeClicks({ recording, step, clicks }) {
+    if (!this.members.some(({ name }) => name === recording)) return;
+    const others = this.clicks.filter((click) => click.recording !== recording || click.step !== step);
+    this.clicks = [...others, ...clicks.map((click) => ({ ...click, recording }))].sort((a, b) => a.step - b.step);
   }
 
   /** Show a change as the server will make it. */
@@ -120,19 +135,6 @@ class Scores {
       this.prompts = [...this.prompts.filter((prompt) => prompt !== known), ...marks.length ? [{ camera, start, stop, marks }] : []];
     }
   }
-}
-
-/** Make an element with some properties and children. Text stays text. */
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-function swatch(color) {
-  const made = element("i", { className: "swatch" });
-  made.style.background = color;
-  return made;
 }
 
 /** Fill an element anew if what it shows has changed, but never under someone who types in it. */

@@ -1,19 +1,22 @@
 // Adds scoring to the live viewer: the choice of task, the keys, and keeping up with the files.
 "use strict";
 
-const TASKS = { score: "Mark bouts", clips: "Clips to score", motifs: "Name motifs", fix: "Fix masks", zones: "Draw zones" };
+const TASKS = { name: "Name the animals", score: "Mark bouts", clips: "Clips to score", motifs: "Name motifs", fix: "Fix masks", zones: "Draw zones" };
 const POLL_MS = 1500;
 const SCORING_SPAN_S = "60";
 
 class Tasks {
   constructor(page) {
     for (const part of [...byId("scoring-parts").content.children]) document.querySelector(part.dataset.after).after(part);
-    const scores = new Scores(page.name, () => this.#update(), (text) => setText("told", text));
+    const { group } = page.overview;
+    const scores = new Scores(page.name, group?.members ?? [], () => this.#update(), (text) => setText("told", text));
     const marker = new Marker(scores, page), lanes = new ScoredLanes(scores, marker, page);
     Object.assign(this, { page, scores, marker, lanes, task: "" });
     this.closeUps = { views: queued((row) => page.source.ask(`close/${row}`)) };
     this.behaviors = new BehaviorList(scores, marker, (name) => this.#press(name));
     this.parts = { clips: new Clips(scores, marker, page), motifs: new Motifs(scores, page), fix: new Fixing(scores, page), zones: new Zones(scores, page) };
+    if (group) this.parts.name = new Naming(scores, page);
+    else byId("tasks").querySelector("[data-task=name]").remove();
     page.onjump = (row) => marker.jumped(row);
     page.shown = (row) => {
       marker.shown(row);
@@ -27,7 +30,7 @@ class Tasks {
   /** Open a task, or with none the plain viewer. */
   choose(task) {
     const { page, marker, scores } = this, { player } = page;
-    if (task === this.task || !scores.state) return;
+    if (task === this.task || !scores.state || task === "name" && !this.parts.name) return;
     marker.leave();
     const { firstStep } = page.overview, loop = player.loops.findLast(([first]) => first <= player.row);
     if (loop) marker.showedClip({ first: firstStep + loop[0], stop: firstStep + loop[1] + 1 });
@@ -49,11 +52,11 @@ class Tasks {
     page.display.keepAddress();
   }
 
-  /** Fixing masks brings its own views. */
+  /** Fixing masks and naming bring their own views. */
   #chooseViews() {
     const { source, views, player } = this.page;
     const wanted = this.task && byId("close-up").checked ? this.closeUps : source;
-    if (this.task === "fix" || wanted === views.source) return;
+    if (this.parts[this.task] instanceof FrameView || wanted === views.source) return;
     views.source = wanted;
     views.load(player.row);
   }
@@ -63,7 +66,7 @@ class Tasks {
     for (const button of byId("tasks").children) button.ariaPressed = button.dataset.task === task;
     // A scorer who sees the predictions tends to agree with them.
     const blind = task === "score" ? !byId("show-model").checked : Boolean(task);
-    page.ethogram.kinds = blind ? [] : task ? ["behaviors"] : ["behaviors", "motifs"];
+    page.ethogram.kinds = task === "name" ? ["contacts"] : blind ? [] : ["contacts", "behaviors", ...task ? [] : ["motifs"]];
     document.body.classList.toggle("blind", blind);
     if (state) {
       page.source.expect(state.predicted);
@@ -98,7 +101,7 @@ class Tasks {
     if ((ctrlKey || metaKey) && !altKey) return { z: () => this.#travel(shiftKey ? "redo" : "undo"), y: () => this.#travel("redo") }[key.toLowerCase()];
     const way = target.matches("select") ? 0 : { ArrowUp: -1, ArrowDown: 1 }[key];
     if (way) return () => (task === "score" ? lanes.visit(way) : parts[task].move?.(way));
-    if (task === "zones") return parts.zones.action(key);
+    if (["zones", "name"].includes(task)) return parts[task].action(key);
     if (!["score", "clips"].includes(task)) return null;
     const behavior = !altKey && this.behaviors.withKey(key);
     const action = behavior ? () => this.#press(behavior) : {
@@ -116,6 +119,10 @@ class Tasks {
     const { outbox } = this.scores;
     for (const button of byId("tasks").children) button.onclick = () => this.choose(button.dataset.task);
     for (const way of ["undo", "redo"]) byId(way).onclick = () => this.#travel(way);
+    byId("name-now").onclick = () => {
+      this.choose("name");
+      if (!byId("name-apart").hidden) byId("name-apart").click();
+    };
     byId("close-up").onchange = () => this.#chooseViews();
     byId("show-model").onchange = () => this.#update();
     byId("recording").onchange = ({ target }) => {

@@ -15,6 +15,19 @@ function setText(id, text) {
   Object.assign(byId(id), { hidden: !text, textContent: text });
 }
 
+/** Make an element with some properties and children. Text stays text. */
+function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function swatch(color) {
+  const made = element("i", { className: "swatch" });
+  made.style.background = color;
+  return made;
+}
+
 /** Return the index of the number nearest to `value` in a rising array. */
 function nearestIndex(rising, value) {
   let [low, high] = [0, rising.length - 1];

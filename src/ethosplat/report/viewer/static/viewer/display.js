@@ -4,7 +4,7 @@
 const LOADING_DELAY_MS = 150; // How long a jump waits for its data before it empties the panels.
 
 class Display {
-  /** `panels` has the `player`, `controls`, `views`, `ethogram`, and any `view3d`, `map` and `shown(row)`. */
+  /** `panels` has the `player`, `controls`, `views`, `ethogram`, and any `view3d`, `map`, `groupBar` and `shown(row)`. */
   constructor(name, source, panels) {
     Object.assign(this, { name, source, panels, address: new Address(name), row: null });
     this.draw = coalesced(() => this.#draw());
@@ -42,12 +42,13 @@ class Display {
   }
 
   #label(row, step) {
-    const { overview } = this.source, { controls, views, ethogram, map } = this.panels;
+    const { overview } = this.source, { controls, views, ethogram, map, groupBar } = this.panels;
     this.row = row;
     controls.show(row);
     views.show(row, step.cameraNotes);
     ethogram.show(row);
     map?.show(step.embedding);
+    groupBar?.show(row);
     this.keepAddress();
     const kinds = { behavior: overview.behaviors, motif: overview.motifs };
     for (const [id, list] of Object.entries(kinds)) {
@@ -65,9 +66,9 @@ class Display {
 
   /** Say why a step has no splats, and offer a way on. */
   #explain(row, { loading, error, absent }) {
-    const { overview: { firstStep, reasons, reason }, rows } = this.source;
+    const { overview: { firstStep, reasons, reason, group }, rows } = this.source;
     const number = firstStep + row, why = reasons[reason[row]];
-    setText("invalid", why ? `Step ${number} is invalid: ${why}.` : "");
+    setText("invalid", why ? `Step ${number} is invalid${group ? ` for ${this.name}` : ""}: ${why}.` : "");
     setText("loading", loading ? `Loading step ${number}…` : "");
     setText("problem", error ? `Step ${number} cannot be shown. ${error.message}` : "");
     byId("retry").hidden = !error;

@@ -11,7 +11,7 @@ class Ethogram extends Plot {
   constructor(canvas, overview, held, go) {
     super(canvas, go);
     const { time, fps } = overview;
-    Object.assign(this, { overview, held, time, row: 0, above: [], kinds: ["behaviors", "motifs"] });
+    Object.assign(this, { overview, held, time, row: 0, above: [], kinds: ["contacts", "behaviors", "motifs"] });
     [this.from, this.end] = [time[0], time.at(-1) + 1 / fps];
     this.duration = this.span = this.end - this.from;
     this.arrange();
@@ -19,7 +19,7 @@ class Ethogram extends Plot {
 
   /**
    * Lay out the lanes, with the model's of some `kinds`. Each lane `above` those has a `name`,
-   * a `height`, `paint(context, top)`, `text(row)`, and maybe `mark(context, top)`.
+   * a `height`, `paint(context, top, { left, edges })`, `text(row)`, and maybe `mark(context, top)`.
    */
   arrange() {
     const { canvas, overview, held } = this, { time, reason, behavior, motif } = overview;
@@ -30,8 +30,13 @@ class Ethogram extends Plot {
       { name: "invalid", color: COLORS.invalid, has: (row) => reason[row] > 0, solid: true },
       { name: "in this excerpt", color: COLORS.ink, has: (row) => included.has(row), solid: true },
     ].filter((lane) => time.some((_, row) => lane.has(row)));
-    const found = { behaviors: behavior, motifs: motif };
-    const groups = [this.above, ...this.kinds.map((kind) => lanesOf(overview[kind], found[kind])), marks];
+    if (overview.group) marks.unshift(identityLane(overview));
+    const found = {
+      contacts: overview.group ? contactLanes(overview) : [],
+      behaviors: lanesOf(overview.behaviors, behavior),
+      motifs: lanesOf(overview.motifs, motif),
+    };
+    const groups = [this.above, ...this.kinds.map((kind) => found[kind]), marks];
     this.lanes = [];
     this.bottom = 0;
     for (const group of groups.filter((lanes) => lanes.length)) {
@@ -104,12 +109,11 @@ class Ethogram extends Plot {
     context.fillText(label, 16, top + height / 2 + 0.5);
     context.fillStyle = COLORS.lane;
     context.fillRect(this.left, top + 1, this.width, height - 2);
-    if (paint) return paint(context, top);
+    if (paint) return paint(context, top, { left: this.left, edges });
     context.fillStyle = color;
     context.fillRect(0, top + 2, 10, 10);
     for (let column = 0; column + 1 < edges.length; column++) {
-      const first = edges[column];
-      const stop = Math.max(edges[column + 1] + (column + 2 === edges.length), first + 1);
+      const [first, stop] = rowsOfColumn(edges, column);
       let count = 0;
       for (let row = first; row < stop; row++) count += has(row);
       if (!count) continue;
@@ -142,6 +146,11 @@ class Ethogram extends Plot {
     const asked = (row < first || row > last) && !near.includes(under) ? under : row;
     return { row, asked, text: describe(this.overview, row) };
   }
+}
+
+/** Return the first row that a column of pixels shows and the one after its last, from the rows at the columns' edges. */
+function rowsOfColumn(edges, column) {
+  return [edges[column], Math.max(edges[column + 1] + (column + 2 === edges.length), edges[column] + 1)];
 }
 
 /** Say when a row is, and what happens in it. */

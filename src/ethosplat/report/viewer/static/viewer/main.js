@@ -12,6 +12,7 @@ class Page {
     const held = rows.length < overview.time.length ? rows : null;
     const go = (row, asked) => this.player.go(row, asked);
     document.querySelector("main").hidden = false;
+    this.groupBar = overview.group && new GroupBar(name, overview, this.player);
     this.view3d = this.#openScene();
     this.views = new Views(source, (place) => this.view3d?.lookFrom(place));
     this.ethogram = new Ethogram(byId("ethogram"), overview, held, go);
@@ -63,6 +64,7 @@ class Page {
     byId("square").textContent = view3d.square;
     byId("reset").onclick = () => view3d.reset();
     byId("follow").onchange = ({ target }) => view3d.follow(target.checked);
+    byId("whole-group").onchange = ({ target }) => view3d.frame(target.checked);
     byId("keypoints").parentElement.hidden = !this.overview.keypoints.length;
     byId("keypoints").onchange = ({ target }) => {
       view3d.keypoints.visible = target.checked;

@@ -2,6 +2,7 @@
 "use strict";
 
 const DISTANCE = 1.7; // From the animal at first, in extents.
+const ROOM = 3; // How much farther the camera stands for each millimeter by which a group spreads.
 
 /** A subclass fills `scene`, and has `render()`, which `draw()` asks for. */
 class Orbit {
@@ -20,6 +21,7 @@ class Orbit {
     this.following = true;
     this.center = new vendor.Vector3(0, 0, extent / 6);
     this.heading = null;
+    this.fitting = DISTANCE * extent; // The distance from which all that is followed is in view.
     this.draw = coalesced(() => this.render());
     this.reset();
     this.controls.addEventListener("change", this.draw);
@@ -31,7 +33,7 @@ class Orbit {
   reset() {
     const azimuth = (this.heading ?? 0) + 1.1;
     const direction = new vendor.Vector3(Math.cos(azimuth), Math.sin(azimuth), 0.5);
-    this.#look(direction, DISTANCE * this.extent);
+    this.#look(direction, this.fitting);
   }
 
   /** Look at the animal from the direction of a place. */
@@ -57,12 +59,16 @@ class Orbit {
     this.controls.target.add(shift);
   }
 
-  /** Take note of where the animal is, and which way it faces. */
-  track(position, heading) {
+  /** Take note of where the animal is and which way it faces, and how far from there any others are. */
+  track(position, heading, spread = 0) {
     // The view keeps its height, or the floor would bob.
     const shift = position.clone().sub(this.center).setZ(0);
     this.center.add(shift);
     if (this.following) this.#pan(shift);
+    const fitting = DISTANCE * this.extent + ROOM * spread, { target } = this.controls;
+    if (this.following) this.camera.position.sub(target).multiplyScalar(fitting / this.fitting).add(target);
+    this.fitting = fitting;
+    this.controls.maxDistance = Math.max(this.controls.maxDistance, 2 * fitting);
     const first = this.heading === null;
     this.heading = heading;
     if (first) this.reset();

@@ -98,5 +98,7 @@ function queued(read, kept = 240) {
 async function unpackOverview(overview) {
   const [time, reason, behavior, motif] = await unpackTable(overview.timeline);
   const map = overview.map && await unpackTable(overview.map);
-  return { ...overview, time, reason, behavior, motif, map };
+  const [confidence, ...contacts] = overview.group ? await unpackTable(overview.group.timeline) : [];
+  const group = overview.group && { ...overview.group, confidence, contacts };
+  return { ...overview, time, reason, behavior, motif, map, group };
 }
