@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from grouped import write_trio
 from PIL import Image
 
 import ethosplat
@@ -34,6 +35,10 @@ def write_skin(project):
 def test_the_pages_examples_run(project, instant, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(project.root, tmp_path / "lab"))
     write_skin(Project(Path()))
+    (tmp_path / "trio").mkdir()
+    trio = write_trio(tmp_path / "trio")
+    for link, member in (("day2-m07", "a"), ("b", "b")):
+        Path("results", link).symlink_to(trio.folder(member))
     write_anipose(Path("calibration.toml"), list(instant.cameras.values()))
     for folder, pictures in (("frames", instant.frames), ("masks", instant.masks)):
         Path(folder).mkdir()
@@ -46,6 +51,9 @@ def test_the_pages_examples_run(project, instant, tmp_path, monkeypatch):
     assert abs(names["height_mm"] - np.ptp(instant.pose.vertices[:, 2])) < 5
     assert np.allclose(names["comparable"], names["data"]["embedding"].sel(step=1200), atol=0.1)
     assert names["mean_speed"] == 5 and names["path"].shape == (4, 1, 3)
+    assert names["touching"] == 6 / 20 and names["partner"] == "b"
+    assert names["mouse"]["identity_confidence"].min() == np.float32(0.6)
+    assert names["mouse"].attrs["named"] is True and "slot" not in names["mouse"].dims
 
 
 def test_the_page_names_all_that_is_exported():

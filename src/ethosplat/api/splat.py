@@ -1,12 +1,15 @@
 """One instant of an animal as 3D Gaussians, and reading one from a recording's results."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
@@ -88,17 +91,19 @@ class Splat:
         shown = self.body.opacities > 0
         return Gaussians(*(field[shown] for field in self.body)).transformed(self.body_to_world)
 
-    def render(self, camera: Camera | str) -> np.ndarray:
+    def render(self, camera: Camera | str, beside: Sequence[Splat] = ()) -> np.ndarray:
         """Draw it in a camera's real frame, through its lens, as uint8 (height, width, 4) RGBA.
 
         ``camera`` is any `Camera`, or the name of one of `cameras`. Alpha is not premultiplied.
+        The splats ``beside`` it, such as its partners', are drawn into the same scene.
         """
         if isinstance(camera, str):
             if camera not in self.cameras:
                 advice = suggest(camera, self.cameras) if self.cameras else "Give a Camera."
                 raise InputError(f"This splat has no camera `{camera}`. {advice}")
             camera = self.cameras[camera]
-        rgb, alpha = render_in_camera(self._world, self._with_size(camera))
+        fields = zip(*(splat._world for splat in (self, *beside)), strict=True)
+        rgb, alpha = render_in_camera(Gaussians(*map(torch.cat, fields)), self._with_size(camera))
         straight = rgb / np.maximum(alpha, 1e-6)[..., None]
         return (np.dstack([straight, alpha]).clip(0, 1) * 255).round().astype(np.uint8)
 

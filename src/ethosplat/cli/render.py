@@ -45,6 +45,9 @@ def render(
         int | None,
         Option(min=128, max=1024, help=f"A movie's pixels per view. By default {_SIZE}."),
     ] = None,
+    together: Annotated[
+        bool, Option("--together", help="Draw the other animals of its group too.")
+    ] = False,
     directory: Folder = Path(),
 ) -> None:
     """Draw one step's splat in a camera's real frame as RGBA, or make a movie of many."""
@@ -55,13 +58,15 @@ def render(
     found = Recording.load(project, recording)
     for name in names:
         Recording.load(project, recording, name)  # It refuses a camera that the recording lacks.
+    if together and not found.members:
+        raise InputError(f"{recording} was filmed alone. Leave out --together.")
     if output.suffix.lower() == ".mp4":
         if turntable and names:
             raise InputError("A turntable has its own camera. Leave out --camera or --turntable.")
         if step is not None and not (turntable and start is None and stop is None):
             raise InputError("For a movie, give --start and --stop, or --step with --turntable.")
         span = (start, stop) if step is None else step
-        _movie(found, output, span, None if turntable else names, fps, size or _SIZE)
+        _movie(found, output, span, None if turntable else names, fps, size or _SIZE, together)
         return
     if output.suffix.lower() != ".png":
         raise InputError(f"{output} is no picture or movie. End it with .png or .mp4.")
@@ -69,9 +74,20 @@ def render(
         raise InputError("--start, --stop, --turntable, --fps and --size need an .mp4 as -o.")
     if step is None or len(names) != 1:
         raise InputError("A picture needs --step and one --camera.")
+    _save(output, _picture(found, step, names[0], together))
+
+
+def _picture(recording: Recording, step: int, camera: str, together: bool) -> np.ndarray:
     from ethosplat.api.splat import load_splat
 
-    _save(output, load_splat(project.folder(recording), step).render(found.cameras(names)[0]))
+    folder, partners = recording.project.folder, []
+    own = load_splat(folder(recording.name), step)
+    for name in recording.members if together else ():
+        try:
+            partners += [load_splat(folder(name), step)] if name != recording.name else []
+        except InputError as error:
+            print(f"{name} is not drawn. {error}", file=sys.stderr)
+    return own.render(recording.cameras([camera])[0], partners)
 
 
 def _movie(
@@ -81,13 +97,14 @@ def _movie(
     names: list[str] | None,
     fps: float | None,
     size: int,
+    together: bool,
 ) -> None:
     """Film a start and stop, or one step standing still. With no ``names``, on a turntable."""
     from ethosplat.api.splat import load_splat
     from ethosplat.report.figures.movies import TURN_S, Movies
     from ethosplat.video.writer import write_movie
 
-    movies = Movies(recording, size)
+    movies = Movies(recording, size, together)
     if isinstance(span, int):
         load_splat(recording.project.folder(recording.name), span)  # It refuses an invalid step.
         fps = fps or _STILL_FPS

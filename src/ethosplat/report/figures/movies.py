@@ -12,6 +12,7 @@ from ethosplat.project.plan import Recording
 from ethosplat.render import drawing
 from ethosplat.render.drawing import BACKDROP, TILE
 from ethosplat.report.figures.crop_views import CropViews
+from ethosplat.report.figures.members import Members
 from ethosplat.report.figures.renders import Renders
 from ethosplat.video.stills import is_series
 
@@ -20,12 +21,16 @@ _COLUMNS = 6  # cameras side by side, after which a movie gains two more rows
 
 
 class Movies:
-    """A finished recording's steps as square tiles of ``size`` pixels. Invalid ones say why."""
+    """A finished recording's steps as square tiles of ``size`` pixels. Invalid ones say why.
 
-    def __init__(self, recording: Recording, size: int) -> None:
+    With ``together``, the other animals of its group are drawn too.
+    """
+
+    def __init__(self, recording: Recording, size: int, together: bool = False) -> None:
         self._recording, self._size = recording, size
         self._views = CropViews(recording)
-        self._renders = Renders(self._views, torch.device("cpu"))
+        partners = Members(self._views).partners.values() if together else ()
+        self._renders = Renders(self._views, torch.device("cpu"), [*partners])
         track = self._views.track
         self._reasons = np.array(track.attributes["reasons"])[track.read("reason")]
         self._blank = np.full((size, size, 3), BACKDROP, np.uint8)

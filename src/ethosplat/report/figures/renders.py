@@ -1,6 +1,6 @@
 """Pictures of the splats: through the real cameras, and from one that circles the animal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -18,10 +18,16 @@ _FLOOR_LINE = (170, 178, 190)  # a little darker than the backdrop
 
 
 class Renders:
-    """A recording's splats, placed in the world by its track. Rows must be valid steps."""
+    """A recording's splats, placed in the world by its track. Rows must be valid steps.
 
-    def __init__(self, footage: CropViews, device: torch.device) -> None:
+    Any ``partners`` are drawn into the same scene, on the steps at which they are valid.
+    """
+
+    def __init__(
+        self, footage: CropViews, device: torch.device, partners: Sequence[CropViews] = ()
+    ) -> None:
         self._footage, self._track, self._device = footage, footage.track, device
+        self._partners = partners
 
     def beside(self, row: int, crops: list[np.ndarray]) -> list[list[np.ndarray]]:
         """Return a row of every camera's real crop, and below it a row of renders.
@@ -52,13 +58,19 @@ class Renders:
     def from_around(self, row: int, azimuth: float, size: int) -> np.ndarray:
         """Show a row from an azimuth in degrees, over a grid that is fixed to the floor."""
         world_to_floor = np.array(self._track.attributes["world_to_floor"])
-        extent_mm = self._footage.extent_mm
+        shown = self._footage, *self._valid_partners(row)
+        places = np.concatenate(
+            [own.track.read("floor_position", slice(row, row + 1)) for own in shown]
+        )
+        center = places.mean(0)
+        extent_mm = self._footage.extent_mm + 2 * float(
+            np.linalg.norm(places - center, axis=1).max()
+        )
         focal, distance = _ORBIT_DISTANCE * size, _ORBIT_DISTANCE * extent_mm
         intrinsics = np.array([[[focal, 0, size / 2], [0, focal, size / 2], [0, 0, 1]]])
-        (center,) = self._track.read("floor_position", slice(row, row + 1))
         viewmats = pinhole.look_at(center, azimuth, _ORBIT_ELEVATION, distance)[None]
         floor = np.full((size, size, 3), BACKDROP, np.uint8)
-        for ends in _floor_grid(center, extent_mm / 8):
+        for ends in _floor_grid(center, self._footage.extent_mm / 8):
             drawing.line(floor, pinhole.project(viewmats, intrinsics, ends)[0], _FLOOR_LINE)
         return self.draw(row, viewmats @ world_to_floor, intrinsics, floor)[0]
 
@@ -66,8 +78,17 @@ class Renders:
         self, row: int, viewmats: np.ndarray, intrinsics: np.ndarray, backdrop: np.ndarray
     ) -> np.ndarray:
         """Render a row over an image, into (C, 4, 4) views of the world."""
-        from_body = viewmats @ self._track.read("body_to_world", slice(row, row + 1))[0]
-        return draw_splat(self._footage.splats, row, from_body, intrinsics, backdrop, self._device)
+        rows = slice(row, row + 1)
+        (pose,) = self._track.read("body_to_world", rows)
+        beside = [
+            (partner.splats, np.linalg.solve(pose, partner.track.read("body_to_world", rows)[0]))
+            for partner in self._valid_partners(row)
+        ]
+        splats = self._footage.splats
+        return draw_splat(splats, row, viewmats @ pose, intrinsics, backdrop, self._device, beside)
+
+    def _valid_partners(self, row: int) -> list[CropViews]:
+        return [own for own in self._partners if own.track.read("valid", slice(row, row + 1))[0]]
 
 
 def _floor_grid(center: np.ndarray, spacing: float) -> np.ndarray:

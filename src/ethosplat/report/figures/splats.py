@@ -1,5 +1,7 @@
 """Stored splats as pictures: through any views, or in the body frame to set poses side by side."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
@@ -24,10 +26,20 @@ def draw_splat(
     intrinsics: np.ndarray,
     backdrop: np.ndarray = BLANK,
     device: torch.device | str = "cpu",
+    beside: Sequence[tuple[Store, np.ndarray]] = (),
 ) -> np.ndarray:
-    """Render a valid row over an image, into (C, 4, 4) views of its body frame, as uint8 RGB."""
-    arrays = {name: splats.read(name, slice(row, row + 1))[0] for name in Gaussians._fields}
-    gaussians, (height, width, _) = Gaussians.from_arrays(arrays, device), backdrop.shape
+    """Render a valid row over an image, into (C, 4, 4) views of its body frame, as uint8 RGB.
+
+    ``beside`` has other animals' splats, each with the (4, 4) map from its body frame to this one.
+    """
+
+    def read(store: Store) -> Gaussians:
+        arrays = {name: store.read(name, slice(row, row + 1))[0] for name in Gaussians._fields}
+        return Gaussians.from_arrays(arrays, device)
+
+    bodies = [read(splats), *(read(store).transformed(matrix) for store, matrix in beside)]
+    gaussians = Gaussians(*map(torch.cat, zip(*bodies, strict=True)))
+    height, width, _ = backdrop.shape
     rgb, alpha = render(gaussians, viewmats, intrinsics, width, height)
     image = 255 * rgb.cpu().numpy() + (1 - alpha.cpu().numpy()[..., None]) * backdrop
     return image.clip(0, 255).round().astype(np.uint8)
