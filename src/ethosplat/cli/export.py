@@ -94,8 +94,9 @@ def export(
         elif kind == Format.NWB:
             from ethosplat.export.nwb import write_nwb
 
-            destination.write_each(sources, write_nwb)
+            destination.write_each({source.name: source for source in sources}, write_nwb)
         else:
             from ethosplat.export.poses import write_poses
 
-            destination.write_each(sources, lambda source, path: write_poses(source, path, frame))
+            sessions = {source.session: source for source in sources}
+            destination.write_each(sessions, lambda source, path: write_poses(source, path, frame))

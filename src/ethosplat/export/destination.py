@@ -4,7 +4,7 @@ The default folder keeps a list of the size and date of each file that was expor
 that has changed since, such as an NWB file that was given spikes, is the user's.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -58,16 +58,18 @@ class Destination:
             yield draft
         self._ours[file.name] = _stamp(file)
 
-    def write_each(self, sources: Sequence[Source], write: Callable[[Source, Path], None]) -> None:
-        """Write one file for each recording."""
-        files = self.claim([source.name for source in sources])
+    def write_each(
+        self, sources: Mapping[str, Source], write: Callable[[Source, Path], None]
+    ) -> None:
+        """Write one file for each recording, which is given under that file's stem."""
+        files = {sources[stem].name: file for stem, file in self.claim(list(sources)).items()}
 
         def write_one(source: Source) -> None:
             with self.writing(files[source.name]) as draft:
                 write(source, draft)
             print(f"Wrote {files[source.name]}.")
 
-        for_each(sources, write_one)
+        for_each(sources.values(), write_one)
 
     def remove_stale(self, stem: str) -> None:
         """Delete an untouched earlier export that no longer belongs with the others."""

@@ -11,6 +11,7 @@ from ethosplat.io.labels import Bout, ScoredBout
 from ethosplat.io.labels.scored import ACCEPTED
 from ethosplat.project.acquisition import Clock
 from ethosplat.project.labeling import file_bouts, placed, saved_bouts
+from ethosplat.social import bouts as social_bouts
 
 
 def step_behaviors(source: Source) -> tuple[pd.DataFrame, bool]:
@@ -27,10 +28,11 @@ def step_behaviors(source: Source) -> tuple[pd.DataFrame, bool]:
 
 
 def all_bouts(source: Source, clock: Clock) -> pd.DataFrame:
-    """Return the bouts of each ``kind`` (predicted, motif, scored, accepted), in order of time.
+    """Return the bouts of each ``kind`` (predicted, motif, social, scored, accepted), by time.
 
     ``start_s`` and ``stop_s`` count from step 0, and ``start_clock_s`` and ``stop_clock_s`` are on
     the acquisition clock. ``confidence`` is the mean over a bout's steps, where there is one.
+    A social bout has a ``partner``.
     """
     steps, supervised = step_behaviors(source)
     confidence = steps["confidence"].to_numpy(float)
@@ -40,8 +42,11 @@ def all_bouts(source: Source, clock: Clock) -> pd.DataFrame:
     if supervised:
         parts.append(bout_table(steps["motif"], confidence * np.nan, clock, source.recording.fps))
         kinds.append("motif")
+    if source.has("social"):
+        parts.append(_social(source, clock))
+        kinds.append("social")
     try:
-        for kind, bouts in _labels(source).items():
+        for kind, bouts in _labels(source).items() if source.named else ():
             parts.append(_scored(bouts, source, clock))
             kinds.append(kind)
     except InputError as error:
@@ -63,6 +68,15 @@ def bout_table(names: pd.Series, confidence: np.ndarray, clock: Clock, fps: floa
             "stop_clock_s": found.stop_s,
             "confidence": np.where(np.isnan(confidence[found.first]), np.nan, mean),
         }
+    )
+
+
+def _social(source: Source, clock: Clock) -> pd.DataFrame:
+    bouts = social_bouts.bout_table(source.open("social"), clock.time_s, source.recording.fps)
+    return bouts[["behavior", "partner", "start_s", "stop_s"]].assign(
+        start_clock_s=clock.at(bouts["start_s"].to_numpy()),
+        stop_clock_s=clock.at(bouts["stop_s"].to_numpy()),
+        confidence=np.nan,
     )
 
 

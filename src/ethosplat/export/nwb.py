@@ -3,6 +3,7 @@
 import json
 import re
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from ethosplat import __version__
 from ethosplat.export.clock import read_clock
 from ethosplat.export.ethogram import all_bouts, bout_table
 from ethosplat.export.session import describe
+from ethosplat.export.social import BY_PARTNER
 from ethosplat.export.source import FRAMES, Source
 from ethosplat.project.acquisition import Clock
 from ethosplat.store.arrays import Store
@@ -31,9 +33,17 @@ _MEASURES: dict[str, tuple[str, dict[str, Any]]] = {
     "volume": ("volume_mm3", {"unit": "meters^3", "conversion": 1e-9}),
     "heading_confidence": ("heading_confidence", {"unit": "n.a."}),
 }
+# For each unit of a social variable: the end of its name, that end here, and the series' unit.
+_SOCIAL_UNITS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "mm": ("(_distance)?_mm", "_distance", _MILLIMETERS),
+    "mm/s": ("_mm_s", "_speed", _MEASURES["speed"][1]),
+    "degree": ("_deg", "_angle", {"unit": "radians", "conversion": np.pi / 180}),
+    "": ("", "", {"unit": "n.a."}),
+}
 _TABLES = {
     "predicted": ("predicted_bouts", "Behavior, as predicted by a classifier taught on labels."),
     "motif": ("motif_bouts", "Motifs, which were found without labels and are the cohort's."),
+    "social": ("social_bouts", "What it did with each partner, by distances and motion."),
     "scored": (
         "scored_bouts",
         "The bouts that a person scored. They may overlap, a point event stops when it starts, and "
@@ -45,6 +55,7 @@ _COLUMNS = {
     "start_time": "When it begins, in seconds.",
     "stop_time": "The first moment after it, in seconds.",
     "behavior": "The behavior's or motif's name.",
+    "partner": "The other animal's recording, which names its file.",
     "confidence": "Its mean probability over the bout's steps.",
     "reason": "Why the steps were not reconstructed.",
 }
@@ -72,7 +83,7 @@ class _Series:
 
 
 def write_nwb(source: Source, path: Path) -> None:
-    """Write the track, embedding, bouts, invalid times and keypoints."""
+    """Write the track, embedding, bouts, invalid times, keypoints and social variables."""
     clock, track = read_clock(source), source.open("track")
     session, subject = describe(source, clock)
     file = NWBFile(
@@ -91,6 +102,8 @@ def write_nwb(source: Source, path: Path) -> None:
     parts.append(series(TimeSeries, "pose_embedding", embedding, unit="a.u.", description=meaning))
     if source.has("keypoints"):
         parts += _keypoints(source.open("keypoints"), series, file.subject)
+    if source.has("social"):
+        parts += _social(source.open("social"), series)
     file.create_processing_module("behavior", "The animal's position and pose, by step.", parts)
     for kind, bouts in all_bouts(source, clock).groupby("kind"):
         file.add_time_intervals(_intervals(*_TABLES[kind], bouts))
@@ -136,8 +149,22 @@ def _track(track: Store, body: Store, series: _Series) -> list[Any]:
         series(TimeSeries, name, store(key).read(key), description=meaning(key), **units)
         for name, (key, units) in _MEASURES.items()
     ]
+    if (name := "identity_confidence") in track.names:
+        about = "The probability that the body is this animal's, and no other's of its group."
+        measures.append(series(TimeSeries, name, track.read(name), description=about, unit="n.a."))
     steps = series(TimeSeries, "step", track.steps, unit="n.a.", description="The step's number.")
     return [Position(positions), CompassDirection(heading), BehavioralTimeSeries(measures), steps]
+
+
+def _social(store: Store, series: _Series) -> Iterator[BehavioralTimeSeries]:
+    for number, partner in enumerate(store.attributes["partners"]):
+        measures = []
+        for key, variable in BY_PARTNER.items():
+            old, new, units = _SOCIAL_UNITS[variable.units]
+            name, values = re.sub(f"{old}$", new, key), store.read(key)[:, number]
+            about = f"With {partner}: {variable.meaning}. NaN where either animal is invalid."
+            measures.append(series(TimeSeries, name, values, description=about, **units))
+        yield BehavioralTimeSeries(measures, name=f"social_{partner}")
 
 
 def _keypoints(store: Store, series: _Series, subject: Subject) -> list[Any]:

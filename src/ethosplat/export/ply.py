@@ -11,7 +11,7 @@ from scipy.special import logit
 from ethosplat import __version__
 from ethosplat.errors import InputError
 from ethosplat.export.destination import Destination
-from ethosplat.export.source import FRAMES, Source, for_each, world_to
+from ethosplat.export.source import FRAMES, UNNAMED, Source, for_each, world_to
 from ethosplat.wording import listed
 
 _FIELDS = ("means", "quats", "scales", "opacities", "colors")
@@ -56,12 +56,14 @@ def export_splats(
             raise InputError(f"No chosen step is valid: {some}. Choose others from its track.csv.")
         if invalid:
             source.warn(f"Skipped {len(invalid)} of {len(steps[name])} steps as invalid: {some}.")
+        caveats = [] if source.named else [UNNAMED]
         for number in (valid := [s for s in steps[name] if s not in invalid]):
             row, file = number - whole.start, files[_stem(name, number, frame)]
             gaussians = {key: splats.read(key, slice(row, row + 1))[0] for key in _FIELDS}
             comments = [
                 f"ethosplat {__version__}, recording {name}, step {number}, {time_s[row]:.6f} s",
                 f"Millimeters, in the right-handed {frame} frame. {FRAMES[frame]}",
+                *caveats,
             ]
             with destination.writing(file) as draft:
                 _write(draft, vertices(gaussians, placements[row]), comments)

@@ -4,13 +4,13 @@ A fact that is absent or unreadable stays unknown. Where NWB demands one, its st
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from functools import partial
 from typing import Any, TypeVar
 
 from ethosplat.export import spellings
-from ethosplat.export.source import Source
+from ethosplat.export.source import UNNAMED, Source
 from ethosplat.project.acquisition import Clock
 from ethosplat.wording import listed
 
@@ -38,8 +38,8 @@ _UNIX_SINCE = 1e9  # September 2001. No instrument has been switched on for that
 class _Row:
     """A recording's metadata, read by what its columns mean."""
 
-    def __init__(self, source: Source) -> None:
-        self._source, self._cells = source, source.annotations.metadata
+    def __init__(self, source: Source, cells: Mapping[str, str]) -> None:
+        self._source, self._cells = source, cells
 
     def get(self, fact: str, read: Callable[[str], T]) -> T | None:
         """Read the first usable column for a fact. If there are only others, tell the user."""
@@ -62,14 +62,19 @@ class _Row:
 
 def describe(source: Source, clock: Clock) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the arguments of ``NWBFile`` and of ``Subject``, and say which columns are missing."""
-    row = _Row(source)
-    zone = row.get("timezone", spellings.zone)
+    row = _Row(source, source.annotations.metadata)
+    # A group's files share their start, which any of its rows may give. The first one counts.
+    rows = [member.annotations.metadata for member in source.group.values()]
+    shared = _Row(source, {column: cell for own in rows[::-1] for column, cell in own.items()})
+    zone = shared.get("timezone", spellings.zone)
     subject = _subject(row, source.annotations.animal, zone)
+    if not source.named:
+        subject["description"] += f" {UNNAMED}"
     # Unix times count from 1970, which NWB has a field for. Any other zero is the session's start.
     unix = None
     if clock.camera and _UNIX_SINCE < (first := clock.at(0.0)) < datetime.now(UTC).timestamp():
         unix = datetime.fromtimestamp(float(first), UTC).astimezone(zone)
-    start, basis = _start(row, unix, zone)
+    start, basis = _start(shared, unix, zone)
     missing = {
         "species": subject["species"] is None,
         "sex": subject["sex"] == "U",
@@ -77,7 +82,7 @@ def describe(source: Source, clock: Clock) -> tuple[dict[str, Any], dict[str, An
         "session_start": start is None,
     }
     if start is None:
-        start = _file_date(source).astimezone(zone)
+        start = min(map(_file_date, source.group.values())).astimezone(zone)
         basis = "a stand-in: the date on the oldest video file, which copying may have changed"
     if columns := [f"`{column}`" for column, lacking in missing.items() if lacking]:
         stand_in = " The video's date stands in for the start." * missing["session_start"]
@@ -87,9 +92,14 @@ def describe(source: Source, clock: Clock) -> tuple[dict[str, Any], dict[str, An
         )
     sheet = [f"{column}: {cell}" for column, cell in source.annotations.metadata.items()]
     notes = [clock.description, f"session_start_time is {basis}."]
+    if partners := [name for name in source.recording.members if name != source.name]:
+        notes.append(
+            f"It was filmed together with {listed(partners)}. Each animal has a file of that name, "
+            "with this session_id, clock and frame of reference."
+        )
     people = row.get("experimenter", str)
     session = {
-        "session_id": source.name,
+        "session_id": source.session,
         "session_description": row.get("session_description", str)
         or f"Recording {source.name} of {source.annotations.animal} in rig {source.recording.rig}",
         "session_start_time": start,

@@ -1,16 +1,19 @@
 """The finished recordings that exports read."""
 
+from __future__ import annotations
+
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ethosplat.errors import InputError
+from ethosplat.project.naming import as_known, how_to_name, is_named, needing_clicks
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Annotations, Plan, Recording, problem_lines
 from ethosplat.store.arrays import Store, is_finished
-from ethosplat.wording import listed, suggest
+from ethosplat.wording import is_name, listed, suggest
 
 FRAMES = {
     "world": "The calibration's origin and axes.",
@@ -18,6 +21,7 @@ FRAMES = {
     "its y if x is nearly vertical.",
     "body": "The origin is the body's center, x is its heading along the floor, and z is up.",
 }
+UNNAMED = "No click says which animal of its group this is, so its name is arbitrary."
 _STORES = ("track", "splats", "body", "embedding", "behavior")
 
 
@@ -27,11 +31,27 @@ class Source:
 
     recording: Recording
     annotations: Annotations
+    """What the sheet says, as far as that is known to be of this animal."""
+    session: str
+    """What names its filming, and a file: its group's `together`, or else its own name."""
+    finished: Mapping[str, Source] = field(compare=False, repr=False)
+    """All of its project's recordings that can be exported."""
 
     @property
     def name(self) -> str:
         """Its name in the sheet."""
         return self.recording.name
+
+    @property
+    def named(self) -> bool:
+        """Whether it was alone, or clicks say which animal of its group it is."""
+        return is_named(self.recording)
+
+    @property
+    def group(self) -> dict[str, Source]:
+        """The finished recordings of all the animals in its videos, itself among them."""
+        own = {name: self.finished[name] for name in self.recording.filmed if name in self.finished}
+        return own | {self.name: self}
 
     def has(self, store: str) -> bool:
         """Tell whether one of its stores is finished."""
@@ -54,17 +74,14 @@ def choose(project: Project, names: Sequence[str]) -> tuple[list[Source], list[s
     results, plan = project.results, Plan.of_last_run(project.root)
     known = [*plan.recordings, *plan.excluded]
     sources, left_out = [], dict[str, list[str]]()
-    # An earlier release's heights and volumes are the hull's, and never go out beside the splats'.
-    measured = any(project.store(name, "body").exists() for name in plan.recordings)
+    finished = _finished(plan)
     for name in dict.fromkeys(names or known):
         if name not in known:
             raise InputError(f"{results} holds no recording `{name}`. {suggest(name, known)}")
         if name in plan.excluded:
             left_out[name] = plan.excluded[name]
-            continue
-        source = Source(plan.recordings[name], plan.annotations[name])
-        if all(map(source.has, _STORES)) and project.store(name, "body").exists() == measured:
-            sources.append(source)
+        elif name in finished:
+            sources.append(finished[name])
         else:
             left_out[name] = [f"{results / name} is unfinished. Run `ethosplat run`."]
     if left_out and (names or not sources):
@@ -74,7 +91,43 @@ def choose(project: Project, names: Sequence[str]) -> tuple[list[Source], list[s
         s.name for s in sources if plan.has_keypoints(s.name) and not s.has("keypoints")
     ]:
         notes.append(f"Left out as unfinished: the keypoints of {listed(waiting)}.")
-    return sources, notes
+    return sources, notes + _naming_notes(plan, sources)
+
+
+def _finished(plan: Plan) -> dict[str, Source]:
+    project, annotations = plan.project, as_known(plan).annotations
+    # An earlier release's heights and volumes are the hull's, and never go out beside the splats'.
+    measured = any(project.store(name, "body").exists() for name in plan.recordings)
+    finished = dict[str, Source]()
+    for name, recording in plan.recordings.items():
+        source = Source(recording, annotations[name], _session(plan, recording), finished)
+        if all(map(source.has, _STORES)) and project.store(name, "body").exists() == measured:
+            finished[name] = source
+    return finished
+
+
+def _session(plan: Plan, recording: Recording) -> str:
+    """Return its `together` if that can name a file, and no other recording's. Else a member's."""
+    if is_name(recording.together):
+        others = {*plan.recordings, *plan.excluded} - {*recording.members}
+        if recording.together.casefold() not in map(str.casefold, others):
+            return recording.together
+    return recording.first_member
+
+
+def _naming_notes(plan: Plan, sources: Sequence[Source]) -> list[str]:
+    """Say once for each group which members no click has named, and what they lack for it."""
+    notes, needing = [], needing_clicks(plan)
+    for group in {source.session: source.group for source in sources}.values():
+        if unnamed := [name for name, source in group.items() if not source.named]:
+            lacking = "any scored bouts"
+            if why := needing.get(unnamed[0]):
+                lacking = f"their animals' names, the cells that differ and {lacking}, since {why}"
+            notes.append(
+                f"Marked as not named: {listed(unnamed)}. Left out for them: {lacking}. "
+                f"{how_to_name(group[unnamed[0]].recording)}"
+            )
+    return notes
 
 
 def for_each(sources: Iterable[Source], work: Callable[[Source], None]) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from ethosplat.export.clock import read_clock
 from ethosplat.export.destination import Destination
 from ethosplat.export.ethogram import all_bouts, step_behaviors
+from ethosplat.export.social import BY_PARTNER
 from ethosplat.export.source import Source
 from ethosplat.project.acquisition import Clock
 from ethosplat.store.tables import as_text, guarded
@@ -26,17 +27,21 @@ _STEPS += ["behavior", "confidence", "motif"]
 _BOUTS = ["kind", "behavior", "start_s", "stop_s", "duration_s", "start_clock_s", "stop_clock_s"]
 _BOUTS += ["confidence"]
 _KEYPOINTS = [*_WHEN, "keypoint", *_WORLD, "confidence"]
+_SOCIAL = [*_WHEN, "partner", *BY_PARTNER]
 _BLOCK = 5000  # steps
 
 
 def export_tables(sources: Sequence[Source], destination: Destination) -> None:
-    """Write ``steps``, ``bouts`` and, if any recording has them, ``keypoints``."""
+    """Write ``steps``, ``bouts`` and, if any recording has them, ``keypoints`` and ``social``."""
     width = max(s.open("embedding").read("embedding", slice(0, 1)).shape[1] for s in sources)
     columns = {"steps": _STEPS + _components(width), "bouts": _BOUTS, "keypoints": _KEYPOINTS}
     coded = next((source for source in sources if source.has("morphology")), None)
     columns["steps"] += list(_codes(coded, slice(0, 1))) if coded else []
     keys = list(dict.fromkeys(key for source in sources for key in source.annotations.metadata))
-    ours = ["recording", "animal", "rig", *(name for own in columns.values() for name in own)]
+    if grouped := any(source.recording.members for source in sources):
+        columns["steps"] += ["identity_confidence"]
+        columns |= {"bouts": [*_BOUTS, "partner"], "social": _SOCIAL}
+    ours = [*_facts(sources[0], {}, grouped), *(name for own in columns.values() for name in own)]
     renamed = dict(zip(keys, distinct(keys, ours, "sheet_"), strict=True))
     if not any(source.has("keypoints") for source in sources):
         del columns["keypoints"]
@@ -44,23 +49,25 @@ def export_tables(sources: Sequence[Source], destination: Destination) -> None:
     with ExitStack() as stack:
         drafts = {name: stack.enter_context(destination.writing(files[name])) for name in files}
         for source in sources:
-            facts, clock = _facts(source, renamed), read_clock(source)
+            facts, clock = _facts(source, renamed, grouped), read_clock(source)
             for name, draft in drafts.items():
                 for block in _TABLES[name](source, clock):
                     block = guarded(block.reset_index(drop=True).reindex(columns=columns[name]))
                     pd.concat([pd.DataFrame(facts, block.index), block], axis=1).to_csv(
                         draft, mode="a", header=not draft.exists(), index=False, lineterminator="\n"
                     )
-    if "keypoints" not in files:
-        destination.remove_stale("keypoints")
+    for name in _TABLES.keys() - files.keys():
+        destination.remove_stale(name)
     for file in files.values():
         print(f"Wrote {file}.")
 
 
-def _facts(source: Source, renamed: Mapping[str, str]) -> dict[str, str]:
+def _facts(source: Source, renamed: Mapping[str, str], grouped: bool) -> dict[str, str]:
     """Return the cells that all of a recording's rows begin with. A dose of -5 stays a number."""
     notes = source.annotations
     facts = {"recording": source.name, "animal": notes.animal, "rig": source.recording.rig_label}
+    if grouped:
+        facts |= {"together": source.recording.together, "named": str(source.named)}
     facts |= {new: notes.metadata.get(key, "") for key, new in renamed.items()}
     return {
         as_text(name): cell if re.fullmatch(r"[+-][0-9]*\.?[0-9]+", cell) else as_text(cell)
@@ -79,6 +86,8 @@ def _steps(source: Source, clock: Clock) -> Iterator[pd.DataFrame]:
         measures = [track.read(name, rows) for name in ("center", "floor_position", *_MOTION)]
         measures += [body.read(name, rows) for name in _BODY]
         table[_WORLD + _FLOOR + _MEASURES] = np.column_stack(measures).astype(float).round(3)
+        if source.recording.members:
+            table["identity_confidence"] = track.read("identity_confidence", rows)
         poses = embedding.read("embedding", rows)
         parts = [
             behaviors[rows].reset_index(drop=True).round({"confidence": 3}),
@@ -122,7 +131,21 @@ def _keypoints(source: Source, clock: Clock) -> Iterator[pd.DataFrame]:
         yield table
 
 
-_TABLES = {"steps": _steps, "bouts": _bouts, "keypoints": _keypoints}
+def _social(source: Source, clock: Clock) -> Iterator[pd.DataFrame]:
+    if not source.has("social"):
+        return
+    store = source.open("social")
+    partners = store.attributes["partners"]
+    for rows in _blocks(source):
+        when = _when(source, clock, rows)
+        values = {
+            name: store.read(name, rows).ravel().astype(float).round(3) for name in BY_PARTNER
+        }
+        table = when.loc[when.index.repeat(len(partners))]
+        yield table.assign(partner=partners * len(when), **values)
+
+
+_TABLES = {"steps": _steps, "bouts": _bouts, "keypoints": _keypoints, "social": _social}
 
 
 def _blocks(source: Source) -> list[slice]:
