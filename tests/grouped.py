@@ -57,17 +57,17 @@ def pixel_of(name, camera, row):
     return CAMERAS[camera].project(CENTERS[name][[row]].astype(float))[0].round().tolist()
 
 
-def write_trio(folder, named=True, together="day1"):
+def write_trio(folder, named=True):
     with chdir(folder):
-        fields = {"videos": _film(), "start": START, "stop": START + COUNT}
-        group = fields | {"together": together, "members": MEMBERS}
+        fields = {"rig": "pen", "videos": _film(), "start": START, "stop": START + COUNT}
+        group = fields | {"together": "day1", "members": MEMBERS}
         rows = {"a": group, "b": group, "c": group, "lone": fields}
         notes = {
             name: {"animal": animal, "metadata": {"sex": "f"} | _SHEET.get(name, {})}
             for name, animal in _ANIMALS.items()
         }
         write_plan(rows, notes)
-        lines = [f"{n},box,{{camera}}.mp4,{own.get('together', '')}\n" for n, own in rows.items()]
+        lines = [f"{n},pen,{{camera}}.mp4,{own.get('together', '')}\n" for n, own in rows.items()]
         HERE.sheet.parent.mkdir()
         HERE.sheet.write_text("recording,rig,videos,together\n" + "".join(lines))
         masks = {name: _masks(name) for name in MEMBERS}
@@ -95,7 +95,7 @@ def _film():
         hits = (_hits(camera, rays, row) for row in [0] * START + [*ROWS])
         shown = (np.where(np.isinf(own).all(1), -1, own.argmin(1)) for own in hits)
         write_movie(Path(f"{name}.mp4"), (colors[k].reshape(*SIZE[::-1], 3) for k in shown), FPS)
-    write_json(HERE.rig_file("box", "cameras.json"), {n: c.to_dict() for n, c in CAMERAS.items()})
+    write_json(HERE.rig_file("pen", "cameras.json"), {n: c.to_dict() for n, c in CAMERAS.items()})
     video = {"frames": [START + COUNT], "size": SIZE, "stamps": [(1, 10**18)]}
     return {name: video | {"files": [f"{name}.mp4"]} for name in CAMERAS}
 

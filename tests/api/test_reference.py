@@ -37,8 +37,8 @@ def test_the_pages_examples_run(project, instant, tmp_path, monkeypatch):
     write_skin(Project(Path()))
     (tmp_path / "trio").mkdir()
     trio = write_trio(tmp_path / "trio")
-    for link, member in (("day2-m07", "a"), ("b", "b")):
-        Path("results", link).symlink_to(trio.folder(member))
+    for name, own in {"day2-m07": "a", "b": "b", "rigs/pen": "rigs/pen"}.items():
+        (trio.results / own).rename(Path("results", name))
     write_anipose(Path("calibration.toml"), list(instant.cameras.values()))
     for folder, pictures in (("frames", instant.frames), ("masks", instant.masks)):
         Path(folder).mkdir()
