@@ -8,6 +8,8 @@ from ethosplat.social.bodies import CONTACT
 from ethosplat.social.bouts import find_runs
 
 _SNIFFING = 0.75  # from a nose to what it sniffs: 25 mm for mice, as in DeepOF and about as in LMT
+_ASIDE = 0.5  # the same to its side, where the rear of a partner that huddles head to tail lies
+_PARALLEL_DEG = 60  # between two snouts, under which the animals only lie side by side
 _WALKING = 1.5  # a second, which is 50 mm/s for mice
 _CLOSING = 1.0  # a second, at which an animal that approaches moves toward its partner
 _CLOSED = 1.0  # by which an approach brings the skins nearer, at the least
@@ -39,6 +41,9 @@ def pair_measures(
         "rear_to_nose_mm": rear - their_nose,
     }
     found = {name: np.linalg.norm(offset, axis=1) for name, offset in distances.items()}
+    ahead, noses = unit(nose - animal.center), found["nose_to_nose_mm"]
+    opposed = _angle(ahead, their_nose - partner.center) >= _PARALLEL_DEG
+    to_rear = np.linalg.norm(nose + (_SNIFFING - _ASIDE) * size_mm * ahead - their_rear, axis=1)
     closing = (approach > _CLOSING * size_mm) & (approach + theirs > 0)
     following = _in_path(animal, partner, time_s, size_mm) & (approach > 0)
     return found | {
@@ -47,10 +52,8 @@ def pair_measures(
         "approach_mm_s": approach,
         "partner_approach_mm_s": theirs,
         "contact": _flag(gap_mm <= CONTACT * size_mm, gap_mm),
-        **{
-            name: _flag(found[f"{name}_mm"] <= _SNIFFING * size_mm, found[f"{name}_mm"])
-            for name in ("nose_to_nose", "nose_to_rear")
-        },
+        "nose_to_nose": _flag((noses <= _SNIFFING * size_mm) & opposed, noses),
+        "nose_to_rear": _flag(to_rear <= _ASIDE * size_mm, to_rear),
         "approaching": _flag(_approaches(closing, gap_mm / size_mm, time_s, fps), gap_mm),
         "following": _flag(find_runs(following, time_s, fps).mask(len(time_s)), gap_mm),
     }

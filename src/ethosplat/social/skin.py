@@ -10,7 +10,7 @@ from numba import njit
 from ethosplat.splat.body import OPAQUE, filled
 
 _CELL = 0.125  # of the grid on which thickness is judged. A tail is under three cells wide.
-_CELLS = (36, 28, 28)  # along the body frame's axes, which hold any rodent's trunk and head
+_FARTHEST = 20  # cells from the center, beyond which a rodent has only a tail
 _LONGEST = 6  # cells from the thick ones, within which the snout, the ears and the paws end
 _AROUND = np.argwhere(np.ones((3, 3, 3))) - 1  # a cell and its neighbors
 _UNREACHED = 255  # moves
@@ -35,11 +35,11 @@ def skin_of(
     tailed
         Whether to leave out what is thin and reaches far from the body, such as a tail or a cable.
     """
-    points = means.compress(opacities > OPAQUE, axis=0)
+    kept = opacities > OPAQUE
     if tailed:
-        points = points.compress(_is_body(points, _CELL * size_mm), axis=0)
-    pose = pose.astype(np.float32)
-    return pose[:3, :3] @ points.T + pose[:3, 3:] if len(points) >= _FEWEST else None
+        kept = _is_body(means, kept, _CELL * size_mm)
+    skin = _placed(means, kept, pose.astype(np.float32))
+    return skin if skin.shape[1] >= _FEWEST else None
 
 
 def nearness(
@@ -72,40 +72,60 @@ def on_top(first: np.ndarray, second: np.ndarray, size_mm: float) -> float:
     return float(np.sign((tops[0][shared] - tops[1][shared]).sum()))
 
 
-def _is_body(points: np.ndarray, cell_mm: float) -> np.ndarray:
-    """Tell which of (N, 3) points in the body frame lie on no long, thin part."""
-    shell, cells = _marked(points, cell_mm)
+def _is_body(points: np.ndarray, shown: np.ndarray, cell_mm: float) -> np.ndarray:
+    """Tell which of (N, 3) points in the body frame are ``shown``, and on no long, thin part."""
+    shell, cells = _marked(points, shown, 1 / cell_mm)
     solid, around = filled(shell).ravel(), _AROUND @ shell.strides
     moves = _moves(_core(solid, around), solid, around)
-    tail = _moves(solid & (moves > _LONGEST), solid & (moves > 1), around) < _UNREACHED
-    return (solid & ~tail)[cells]
+    # A tail is cut back to its root, along its own way and not into a leg that it meets there.
+    tail = _moves(solid & (moves > _LONGEST), solid & (moves > 1), around) < _LONGEST
+    return (solid & ~tail).take(cells)
 
 
 @njit(cache=True, nogil=True)
-def _marked(points: np.ndarray, cell_mm: float) -> tuple[np.ndarray, np.ndarray]:
+def _marked(points: np.ndarray, shown: np.ndarray, per_mm: float) -> tuple[np.ndarray, np.ndarray]:
     """Return a grid of the points' cells, with an empty border, and each point's flat cell.
 
-    A point that lies beyond any body is given a cell of that border.
+    A point that is not shown, or that lies beyond any body, is given a cell of that border.
     """
-    shell, cells = np.zeros(_CELLS, np.bool_), np.zeros(len(points), np.int64)
-    nx, ny, nz = _CELLS
+    places = np.zeros((len(points), 3), np.int32)
+    x0 = y0 = z0 = x1 = y1 = z1 = _FARTHEST
     for k in range(len(points)):
-        x = points[k, 0] / cell_mm + nx / 2
-        y = points[k, 1] / cell_mm + ny / 2
-        z = points[k, 2] / cell_mm + nz / 2
-        if 1 <= x < nx - 1 and 1 <= y < ny - 1 and 1 <= z < nz - 1:
-            shell[int(x), int(y), int(z)] = True
-            cells[k] = (int(x) * ny + int(y)) * nz + int(z)
-    return shell, cells
+        u, v, w = points[k, 0] * per_mm, points[k, 1] * per_mm, points[k, 2] * per_mm
+        if shown[k] and u * u + v * v + w * w < (_FARTHEST - 1) ** 2:
+            x, y, z = int(u + _FARTHEST), int(v + _FARTHEST), int(w + _FARTHEST)
+            places[k, 0], places[k, 1], places[k, 2] = x, y, z
+            x0, y0, z0 = min(x0, x - 1), min(y0, y - 1), min(z0, z - 1)
+            x1, y1, z1 = max(x1, x + 1), max(y1, y + 1), max(z1, z + 1)
+    nx, ny, nz = x1 - x0 + 1, y1 - y0 + 1, z1 - z0 + 1
+    shell, cells = np.zeros(nx * ny * nz, np.bool_), np.zeros(len(points), np.int64)
+    for k in range(len(points)):
+        if places[k, 0]:
+            cells[k] = ((places[k, 0] - x0) * ny + places[k, 1] - y0) * nz + places[k, 2] - z0
+            shell[cells[k]] = True
+    return shell.reshape(nx, ny, nz), cells
+
+
+@njit(cache=True, nogil=True)
+def _placed(points: np.ndarray, kept: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    placed, count = np.empty((3, kept.sum()), np.float32), 0
+    for k in range(len(points)):
+        if kept[k]:
+            x, y, z = points[k, 0], points[k, 1], points[k, 2]
+            for i in range(3):
+                placed[i, count] = pose[i, 0] * x + pose[i, 1] * y + pose[i, 2] * z + pose[i, 3]
+            count += 1
+    return placed
 
 
 @njit(cache=True, nogil=True)
 def _core(solid: np.ndarray, around: np.ndarray) -> np.ndarray:
     """Mark the cells of a flat grid whose neighbors, at the offsets ``around``, are all solid."""
     core = solid.copy()
-    for cell in range(len(solid)):
-        for k in range(len(around) if solid[cell] else 0):
-            core[cell] &= solid[cell + around[k]]
+    for offset in around:
+        own, near = core[max(-offset, 0) :], solid[max(offset, 0) :]
+        for cell in range(len(solid) - abs(offset)):
+            own[cell] &= near[cell]
     return core
 
 
