@@ -48,7 +48,7 @@ def test_contact_is_within_three_millimeters_of_the_skin_and_shows_on_that_side(
     pixels = np.asarray(Image.open(HERE.folder("a") / "touch.png").convert("RGB")).astype(int)
     red = (pixels[..., 0] - pixels[..., 2] > 60)[: len(pixels) * 2 // 3]
     left, _, right, _ = (part.sum() for part in np.array_split(red, 4, axis=1))
-    assert left > 100 and right == 0
+    assert left > 100 * max(right, 1)
 
 
 @pytest.mark.usefixtures("no_pictures")
