@@ -155,7 +155,7 @@ def _write_group(masks, named):
     group["chain"] = balls[:, :, None].repeat(5, axis=2)
     write_store("a", "group", STEPS, group, cameras=list(CAMERAS), extent_mm=EXTENT)
     doubt = {"start": START + 14, "stop": START + 18, "members": ["a", "b"], "cause": "contact"}
-    about = {"doubts": [doubt | {"click_step": START + 22}], "click_step": START + 1}
+    about = {"doubts": [doubt | {"click_step": START + 16}], "click_step": START + 1}
     slots = {"member_slot": np.tile(SLOTS, (COUNT, 1))}
     write_store("a", "identities", STEPS, slots, members=MEMBERS, named=[named] * 3, **about)
     for name in MEMBERS:

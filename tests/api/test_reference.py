@@ -51,7 +51,7 @@ def test_the_pages_examples_run(project, instant, tmp_path, monkeypatch):
     assert abs(names["height_mm"] - np.ptp(instant.pose.vertices[:, 2])) < 5
     assert np.allclose(names["comparable"], names["data"]["embedding"].sel(step=1200), atol=0.1)
     assert names["mean_speed"] == 5 and names["path"].shape == (4, 1, 3)
-    assert names["touching"] == 6 / 20 and names["partner"] == "b"
+    assert np.isclose(names["touching"], 6 / 20) and names["partner"] == "b"
     assert names["mouse"]["identity_confidence"].min() == np.float32(0.6)
     assert names["mouse"].attrs["named"] is True and "slot" not in names["mouse"].dims
 

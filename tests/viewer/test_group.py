@@ -183,10 +183,10 @@ def test_a_click_in_the_page_names_an_animal_and_can_be_undone(unnamed, tab, ser
         scorer.press("ArrowDown")
         scorer.arrive(START + 14)
         scorer.says("#doubts option:checked", "1 of 1: steps 18 to 21 (contact, a and b)")
-        page.click("#name-after")
-        scorer.arrive(START + 22)
-        scorer.until("parts.name.loaded.row === 22")
-        pixel, side = pixel_of("b", "top", 22), page.locator("#name-view").bounding_box()["width"]
+        page.click("#name-clearest")
+        scorer.arrive(START + 16)
+        scorer.until("parts.name.loaded.row === 16")
+        pixel, side = pixel_of("b", "top", 16), page.locator("#name-view").bounding_box()["width"]
         x, y = side * Window(0, -30, 240).shares(pixel)[0]
         scorer.press("1")
         page.click("#name-view", position={"x": x, "y": y})
@@ -195,7 +195,7 @@ def test_a_click_in_the_page_names_an_animal_and_can_be_undone(unnamed, tab, ser
         assert (row.recording, row.camera, row.start, row.action) == (
             "a",
             "top",
-            START + 22,
+            START + 16,
             "click",
         )
         assert np.isnan(row.stop) and [row.x, row.y] == pytest.approx(pixel, abs=1)

@@ -36,6 +36,7 @@ def follow(
 
     import numpy as np
 
+    from ethosplat.project.naming import how_to_name, is_named
     from ethosplat.project.plan import Recording
     from ethosplat.skinning.animal import Animal, vertex_at
     from ethosplat.skinning.inputs import transform_points
@@ -43,6 +44,8 @@ def follow(
 
     filmed = Recording.load(Project(directory), recording, camera)
     animal = Animal(filmed.project.folder(recording))
+    if not is_named(filmed):
+        print(how_to_name(filmed), file=sys.stderr)
     if pixel and camera and step is not None:
         track = filmed.open("track")
         to_world = np.linalg.inv(track.attributes["world_to_floor"])

@@ -51,6 +51,7 @@ def render(
     directory: Folder = Path(),
 ) -> None:
     """Draw one step's splat in a camera's real frame as RGBA, or make a movie of many."""
+    from ethosplat.project.naming import how_to_name, is_named
     from ethosplat.project.plan import Recording
     from ethosplat.rig.patterns import composed
 
@@ -60,6 +61,8 @@ def render(
         Recording.load(project, recording, name)  # It refuses a camera that the recording lacks.
     if together and not found.members:
         raise InputError(f"{recording} was filmed alone. Leave out --together.")
+    if not (together or is_named(found)):
+        print(how_to_name(found), file=sys.stderr)
     if output.suffix.lower() == ".mp4":
         if turntable and names:
             raise InputError("A turntable has its own camera. Leave out --camera or --turntable.")

@@ -13,7 +13,7 @@ class Naming extends FrameView {
     }));
     byId("name-apart").hidden = clickStep === null;
     byId("name-apart").onclick = () => page.player.go(clickStep - page.overview.firstStep);
-    byId("name-after").onclick = () => page.player.go(this.#afterDoubt - page.overview.firstStep);
+    byId("name-clearest").onclick = () => page.player.go(this.#clearest - page.overview.firstStep);
     this.canvas.onpointerdown = (event) => event.button === 0 && this.takesPress() && this.#click(event);
   }
 
@@ -31,7 +31,7 @@ class Naming extends FrameView {
     if (!this.active) return;
     const { clicks } = this.scores;
     byId("name-choices").querySelectorAll("button").forEach((button, number) => { button.ariaPressed = number === this.chosen; });
-    byId("name-after").hidden = this.#afterDoubt === null;
+    byId("name-clearest").hidden = this.#clearest === null;
     refill("name-list", clicks, () => clicks.map((click) => this.#row(click)));
     this.draw();
   }
@@ -43,9 +43,9 @@ class Naming extends FrameView {
     }
   }
 
-  /** The best step at which to say who is who after the latest doubtful stretch, if there is one. */
-  get #afterDoubt() {
-    return this.page.groupBar.latest?.click_step ?? null;
+  /** The step at which a click settles most of the doubtful stretch on show, if there is one. */
+  get #clearest() {
+    return this.page.groupBar.current?.click_step ?? null;
   }
 
   #colorOf(recording) {

@@ -28,9 +28,9 @@ class GroupBar {
     byId("doubt-next").onclick = () => this.move(1);
   }
 
-  /** The doubtful stretch that holds the current step, or else the last one before it. */
-  get latest() {
-    return this.doubts.findLast(({ start }) => start <= this.#step);
+  /** The doubtful stretch that holds the current step, if one does. */
+  get current() {
+    return this.doubts.findLast(({ start, stop }) => start <= this.#step && this.#step < stop);
   }
 
   /** Go to the start of the next doubtful stretch, or with -1 of the one before. */
@@ -39,8 +39,8 @@ class GroupBar {
   }
 
   show(row) {
-    const { firstStep, group: { confidence, members, own } } = this.overview, step = firstStep + row;
-    byId("doubts").selectedIndex = 1 + this.doubts.findLastIndex(({ start, stop }) => start <= step && step < stop);
+    const { confidence, members, own } = this.overview.group;
+    byId("doubts").selectedIndex = 1 + this.doubts.indexOf(this.current);
     byId("doubt-back").disabled = !this.#beyond(-1);
     byId("doubt-next").disabled = !this.#beyond(1);
     setText("identity", `Identity ${sureness(confidence[row])}${members[own].named ? "" : ", but not named"}`);
