@@ -5,12 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ethosplat.identity.orders import pairs, trade
+from ethosplat.identity.orders import orders, pairs, trade
 from ethosplat.identity.paths import Paths, chain_distance, gaps
 
 SIGNS = ("touching", "closeness", "misfit", "overlap", "hidden", "jump", "afresh")
-# What each sign adds to the log of the trades in a second, as benchmarks/identity.py fits them.
-WEIGHTS = np.array([-9.0, 2.0, 3.0, 2.0, 2.0, 2.0, 2.0])
 TOUCH = 0.5  # radii between two chains, under which the bodies may touch
 _TOUCH_EDGE = 0.15  # radii, over which the hazard falls by a factor of e beyond that
 _SIDE_BY_SIDE = 3.0  # radii between two chains' balls, from which nearer counts as a sign
@@ -70,23 +68,46 @@ def signs(chains: np.ndarray, fit: np.ndarray, paths: Paths, pair: tuple[int, in
         np.clip(misfit.max(1) - usual, 0, _MOST),
         np.maximum(overlap.min(1), 0),
         1 - shown.min(1),
-        np.minimum(paths.jumps[:, pair].max(1), _MOST),
+        np.minimum(np.fmax(*paths.jumps[:, pair].T), _MOST),
         afresh.max(1),
     ]
     return np.nan_to_num(np.column_stack(columns))
 
 
-def change_odds(
-    chains: np.ndarray,
-    fit: np.ndarray,
-    paths: Paths,
-    met: Encounters,
-    weights: np.ndarray = WEIGHTS,
-) -> np.ndarray:
-    """Return (T, P): the odds of each change before a step, by motion and by the hazard."""
-    count, odds = chains.shape[1], paths.odds.copy()
-    for number, pair in enumerate(pairs(count)):
-        rate = np.exp(signs(chains, fit, paths, pair) @ weights)
-        trades = rate * met.exposure[:, number] + met.unseen[:, number]
-        odds[:, trade(count, *pair)] += np.tanh(trades)  # of an odd number, against an even one
-    return np.minimum(odds, 1)
+def steady(paths: Paths) -> np.ndarray:
+    """Return (T, P): whether all chains in a change were followed from the last step."""
+    count = paths.slots.shape[1]
+    return ~(np.isnan(paths.jumps) @ (orders(count) != np.arange(count)).T)
+
+
+class Hazard(NamedTuple):
+    """The constants that benchmarks/identity.py fits.
+
+    Attributes
+    ----------
+    weights
+        What each of the `SIGNS` adds to the log of the trades in a second.
+    sharpness
+        The power of the motion's odds where they are `steady`. A chain that was fitted from the
+        last step keeps its body far better than its motion alone would say.
+    """
+
+    weights: tuple[float, ...] = (-10.0, 2.0, 2.0, 2.0, 2.0, 1.6, 1.9)
+    sharpness: float = 2.5
+
+    def odds(
+        self, chains: np.ndarray, fit: np.ndarray, paths: Paths, met: Encounters
+    ) -> np.ndarray:
+        """Return (T, P): the odds of each change before a step, by motion and by the signs."""
+        count, odds = (
+            chains.shape[1],
+            np.where(steady(paths), paths.odds**self.sharpness, paths.odds),
+        )
+        for number, pair in enumerate(pairs(count)):
+            rate = np.exp(signs(chains, fit, paths, pair) @ self.weights)
+            trades = rate * met.exposure[:, number] + met.unseen[:, number]
+            odds[:, trade(count, *pair)] += np.tanh(trades)  # of an odd number, against an even one
+        return np.minimum(odds, 1)
+
+
+FITTED = Hazard()

@@ -14,6 +14,7 @@ _LEAST_ARENA = 20.0  # radii across, for animals that stayed in one place
 _COAST_S = 0.2  # for which a body is expected to keep its velocity
 _LEAP = 1e-4  # the probability that a chain lands just anywhere, as when it is placed afresh
 _LOSS = 7.0  # minus the log of the probability that a followed animal is lost at the next step
+_FOLLOWED_S = 0.45  # between two steps, up to which a chain's fit links them
 _TOP_SPEED = 80.0  # radii a second. A chain that moves faster has leaped, and does not coast on.
 
 
@@ -29,7 +30,8 @@ class Paths(NamedTuple):
     centers
         (T, N, 3) In radii, and NaN while lost.
     jumps
-        (T, N) How far each chain lies from where it was expected, in radii.
+        (T, N) How far each chain lies from where it was expected, in radii. NaN unless it was
+        followed from a step just before.
     """
 
     slots: np.ndarray
@@ -65,7 +67,7 @@ def link(chains: np.ndarray, times: np.ndarray) -> Paths:
     all_orders, own = orders(count), np.arange(count)
     slots = np.argsort(centers[..., 0], axis=1).astype(np.int8)  # So no tie goes by the slots.
     odds = np.zeros((length, len(all_orders)), np.float32)
-    jumps = np.zeros((length, count), np.float32)
+    jumps = np.full((length, count), np.nan, np.float32)
     last, velocity = np.zeros((count, *chains.shape[2:]))[..., :3], np.zeros((count, 1, 3))
     when, followed = np.full(count, -np.inf), np.zeros(count, bool)
     for step, time in enumerate(times):
@@ -81,7 +83,7 @@ def link(chains: np.ndarray, times: np.ndarray) -> Paths:
         if not found.all():  # Empty slots are all alike, so trading two of them is no change.
             costs[~found[:, None] & ~found & (own[:, None] != own)] = np.inf
         odds[step] = np.exp(costs.trace() - costs[own, all_orders].sum(1))
-        balls, steady = balls[best], found & followed
+        balls, steady = balls[best], found & followed & (elapsed < _FOLLOWED_S)
         jumps[step, steady] = distances[own, best][steady]
         moved = (balls - last).mean(1, keepdims=True) / elapsed[:, None, None]
         steady &= (moved**2).sum((1, 2)) < _TOP_SPEED**2

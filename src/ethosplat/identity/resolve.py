@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.identity.doubts import CONTACT, LOST, PAUSE, Doubt, Review
-from ethosplat.identity.hazard import WEIGHTS, change_odds, encounters
+from ethosplat.identity.hazard import FITTED, Hazard, encounters
 from ethosplat.identity.learning import Evidence, learn
 from ethosplat.identity.looks import gather
 from ethosplat.identity.naming import clicked_posterior
@@ -47,7 +47,7 @@ def resolve(
     times: np.ndarray,
     blocks: Iterable[Mapping[str, np.ndarray]],
     clicks: Mapping[int, Mapping[int, int]],
-    weights: np.ndarray = WEIGHTS,
+    hazard: Hazard = FITTED,
 ) -> Identities:
     """Follow the members through a group's slots.
 
@@ -59,14 +59,12 @@ def resolve(
         Its `looks.READS`, in consecutive blocks.
     clicks
         By row, the slot of each member that was clicked.
-    weights
-        Those of the hazard.
     """
     count, chains, seconds = chains.shape[1], in_radii(chains), np.diff(times, prepend=times[0])
     paths = link(chains, times)
     chains = paths.of(chains)
     met = encounters(chains, times)
-    odds = change_odds(chains, paths.of(fit), paths, met, weights)
+    odds = hazard.odds(chains, paths.of(fit), paths, met)
     windows, step_s = Windows.cut(times, odds), float(np.median(seconds))
     changes = windows.changes(odds)
     evidence = learn(gather(blocks, paths, met.gaps, windows, step_s), changes)
