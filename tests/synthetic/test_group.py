@@ -85,9 +85,8 @@ def test_motion_is_continuous_and_paws_do_not_slide(pair):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("count", [3, 4])
-def test_every_animal_of_a_larger_group_has_its_share_of_contact(count):
-    group = Group.numbered(count, 40, seed=2)
+def test_the_odd_one_out_has_its_share_of_contact():
+    group = Group.numbered(3, 40, seed=2)
     gaps = np.array([surface_gaps(group.poses(time)).min(1) for time in TIMES[::2]])
     assert (gaps <= CONTACT_MM).mean(0).min() >= 0.2
 

@@ -60,6 +60,8 @@ class Agent:
         The animal that it may climb on, and (6,) how far that has raised its spine's joints.
     """
 
+    body: np.ndarray
+
     def __init__(
         self, build: Build, place: complex, heading: float, rng: np.random.Generator
     ) -> None:
