@@ -100,24 +100,27 @@ class Dots(NamedTuple):
         levels = map(indicators, self.crossed.values())
         return np.hstack([np.ones((len(self.units), 1)), *self.covariates.values(), *levels])
 
+    def kinds(self) -> np.ndarray:
+        """Return (dots,) 2 in a filmed group with both values, 1 in another, and 0 if alone."""
+        values = {unit: len(set(self.groups[self.units == unit])) for unit in set(self.units)}
+        return self.together * np.array([values[unit] for unit in self.units])
+
     def strata(self) -> dict[str, np.ndarray]:
         """Return the (dots, levels) terms by which the dots of animals filmed together vary.
 
-        The first is the unit, and each further one its own change over a column. Members get them
-        apart from lone animals. Each is less the terms before, and what is left is the residual.
+        The first is the unit, and each further one its own change over a column. Each of the
+        `kinds` gets them apart. Each is less the terms before, and what is left is the residual.
         """
         found, spanned = dict[str, np.ndarray](), np.zeros((len(self.units), 0))
-        columns = self.units, self.groups, *self.crossed.values()
-        least = min(_FEWEST_LEVELS, len(set(self.units)) / 2)
-        for levels in columns if self.together.any() else ():
+        kinds, least = self.kinds(), min(_FEWEST_LEVELS, len(set(self.units)) / 2)
+        for levels in (self.units, self.groups, *self.crossed.values()) if kinds.any() else ():
             term = indicators(list(zip(self.units, levels, strict=True)))
-            members = term[:, term[self.together].any(axis=0)]
-            apart = _span(spanned, term).shape[1] - _span(spanned, members).shape[1] >= least
-            for own in [members, term] if apart else [term]:
-                wider = _span(spanned, own)
-                if min(wider.shape[1] - spanned.shape[1], len(own) - wider.shape[1]) >= least:
+            for kind in np.unique(kinds)[::-1]:
+                own = term[:, term[kinds >= kind].any(axis=0)]
+                size, whole = (_span(spanned, part).shape[1] for part in (own, term))
+                if min(size - spanned.shape[1], whole - size or least, len(own) - size) >= least:
                     found[f"{self.unit}{BY}{len(found)}"] = own - spanned @ (spanned.T @ own)
-                    spanned = wider
+                    spanned = _span(spanned, own)
         return found
 
 

@@ -64,6 +64,9 @@ class MixedModel:
     signed
         The random terms whose variance may be negative, as far as no row's becomes so. They must
         be orthogonal to each other.
+    weighted
+        Whether the variances weigh the rows. If not, the estimates stay those of least squares,
+        with Satterthwaite's degrees of freedom, as in Welch's test.
 
     Raises
     ------
@@ -77,7 +80,9 @@ class MixedModel:
         random: Mapping[str, np.ndarray],
         contrasts: np.ndarray,
         signed: Container[str] = (),
+        weighted: bool = True,
     ) -> None:
+        self._weighted = weighted
         self._basis = orth(fixed, _EXACT)
         self._freedom = len(fixed) - self._basis.shape[1]
         weights = contrasts @ np.linalg.pinv(fixed, _EXACT)
@@ -147,7 +152,7 @@ class MixedModel:
         certainty = np.linalg.pinv(_scaled(information), hermitian=True, rcond=1e-14)
         scales = np.sqrt(np.einsum("mii->mi", information))
         certainty /= scales[:, :, None] * scales[:, None]
-        gains = precision @ np.tensordot(variances, self._between, 1)
+        gains = self._weighted * precision @ np.tensordot(variances, self._between, 1)
         rest = self._between - self._among @ gains[:, None]
         slopes = self._own - np.einsum("mkdc,mdc->mkc", self._between + rest, gains)
         variance = np.einsum("mk,mkc->cm", variances, slopes)
@@ -155,7 +160,7 @@ class MixedModel:
         added = np.einsum("mij,midc,mjdc->cm", certainty, rest, precision[:, None] @ rest)
         return (
             np.einsum("mdc,md->cm", gains, scores),
-            np.sqrt(np.maximum(variance + 2 * added, 0)),
+            np.sqrt(np.maximum(variance + 2 * self._weighted * added, 0)),
             freedom.clip(1, self._freedom),
         )
 

@@ -149,7 +149,8 @@ def _model(dots: Dots, question: Question) -> MixedModel:
     random = strata | {
         name: own for name, own in dots.random.items() if not (strata and name == dots.unit)
     }
-    return MixedModel(np.hstack(terms), random, contrasts, signed=strata)
+    # Unlike kinds of units each have few for their variance, and a chance low one would take over.
+    return MixedModel(np.hstack(terms), random, contrasts, strata, len(set(dots.kinds())) == 1)
 
 
 def _adjusted(
