@@ -44,8 +44,9 @@ def mask_iou(animal: Animal, masks: Store, to_floor: np.ndarray, rows: np.ndarra
         )
         points, viewmats = animal.at(animal.steps[row]), viewmats @ np.linalg.inv(to_floor)
         for mask, viewmat, matrix in zip(own[used], viewmats[used], intrinsics[used], strict=True):
-            drawn = draw_view(animal, points, viewmat, matrix, len(mask))[..., 3] > 127
-            scores.append(iou(drawn & (mask != pinhole.UNSEEN), mask == pinhole.ANIMAL))
+            if (shown := mask == pinhole.ANIMAL).any():  # A partner may hide all of it.
+                drawn = draw_view(animal, points, viewmat, matrix, len(mask))[..., 3] > 127
+                scores.append(iou(drawn & (shown | (mask == pinhole.BACKGROUND)), shown))
     return float(np.mean(scores)) if scores else None
 
 

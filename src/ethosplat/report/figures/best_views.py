@@ -34,7 +34,8 @@ def best_cameras(footage: CropViews, rows: np.ndarray) -> list[int]:
     depths = looks @ pose[:3, 3] + viewmats[:, 2, 3]
     focals = np.array([camera.matrix[0, 0] for camera in footage.cameras[: len(looks)]])
     fine = np.minimum(focals * footage.extent_mm / depths / (SIDE * _MOST_ZOOM), 1)
-    shown = (mask == pinhole.ANIMAL).mean((1, 2)) * (mask != pinhole.UNSEEN).mean((1, 2)) ** 2
+    clear = np.isin(mask, (pinhole.ANIMAL, pinhole.BACKGROUND)).mean((1, 2))
+    shown = (mask == pinhole.ANIMAL).mean((1, 2)) * clear**2
     level = np.interp((looks @ pose[:3, 2]) ** 2, [0, 1], [1, _FROM_ABOVE])
     frontal = np.interp(-looks @ pose[:3, 0], [-1, 0.5], [_FROM_BEHIND, 1])
     voting = masks.read("view_used", rows).mean(axis=0) ** 2

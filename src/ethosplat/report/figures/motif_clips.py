@@ -10,8 +10,9 @@ import numpy as np
 from ethosplat.behavior.bouts import Bouts, find_bouts
 from ethosplat.project.plan import Recording
 from ethosplat.render import drawing
-from ethosplat.report.figures.best_views import best_cameras, close_views
+from ethosplat.report.figures.best_views import SIDE, aim_closely, best_cameras, close_views
 from ethosplat.report.figures.crop_views import CropViews
+from ethosplat.report.figures.members import Members
 from ethosplat.store.schema import motif_names
 from ethosplat.video.writer import MovieWriter
 
@@ -84,12 +85,19 @@ def _clip(example: _Example) -> list[list[np.ndarray]]:
     recording, rows = example
     footage = CropViews(recording)
     cameras = best_cameras(footage, rows)
+    views = list(close_views(footage, rows, cameras))
+    if recording.members:  # The thickest outline says whose motif it is.
+        members, (viewmats, intrinsics) = Members(footage), aim_closely(footage, rows, cameras)
+        intrinsics[..., :2, :] /= SIDE
+        for k, c in np.ndindex(viewmats.shape[:2]):
+            crop = viewmats[k, c], intrinsics[k, c]
+            views[k][c] = members.outline(views[k][c], rows[k], cameras[c], crop)
     return [
         [
             drawing.caption(tile, f"{recording.name}, {footage.names[k]}", footage.step_label(row))
             for k, tile in zip(cameras, tiles, strict=True)
         ]
-        for row, tiles in zip(rows, close_views(footage, rows, cameras), strict=True)
+        for row, tiles in zip(rows, views, strict=True)
     ]
 
 

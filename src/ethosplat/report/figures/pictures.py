@@ -1,5 +1,6 @@
 """All of a recording's pictures. They show a fixed number of steps, whatever its length."""
 
+import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ from ethosplat.behavior.merging import named_motifs
 from ethosplat.io.labels import Bout
 from ethosplat.project.plan import Recording
 from ethosplat.render import drawing
-from ethosplat.report.figures import keypoints
+from ethosplat.report.figures import keypoints, together
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.plots import plot_ethogram, plot_track
 from ethosplat.report.figures.posture import draw_posture
@@ -39,9 +40,10 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
     shows = _digest_of_shown(footage)
     kept = _real_pictures(folder, shows) if recording.archived else ()
     folder.mkdir(exist_ok=True)
+    first = recording.members[:1] == [recording.name]
     for file in folder.iterdir():
-        if file.name not in kept:
-            file.unlink()
+        if file.name not in kept and not (first and file.name == together.FOLDER):
+            shutil.rmtree(file) if file.is_dir() else file.unlink()
     plot_track(track, recording.open("body"), folder / "track.png")
     time_s, about = track.read("time_s"), behavior.attributes
     plot_ethogram(
@@ -92,6 +94,8 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         points = keypoints.summarize(store, valid)
         write_movie(folder / "keypoints.mp4", frames, recording.fps / stride)
         drawing.save(folder / "keypoints.png", frames[len(frames) // 2])
+    if first:
+        together.draw_group(footage, device, folder / together.FOLDER, bool(kept))
     files = sorted({file.name for file in folder.iterdir()} - {"pictures.json"})
     index = {"files": files, "worst": [moment._asdict() for moment in worst], "keypoints": points}
     index |= {"shows": shows, "without_video": recording.archived and not kept}

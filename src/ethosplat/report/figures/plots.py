@@ -17,7 +17,7 @@ from ethosplat.report.figures.colors import behavior_colors
 from ethosplat.store.arrays import Store
 
 _BINS = 1000  # of time, about one to a pixel
-_PATH_POINTS = 6000  # at most, so that a long path draws as fast as a short one
+PATH_POINTS = 6000  # at most, so that a long path draws as fast as a short one
 INK = "#1f5f8b"
 _INVALID = "#e0533d"
 STYLE: Any = {
@@ -31,7 +31,7 @@ STYLE: Any = {
 }
 
 
-class _Timeline:
+class Timeline:
     """Consecutive steps in at most `_BINS` bins."""
 
     def __init__(self, time_s: np.ndarray) -> None:
@@ -42,10 +42,20 @@ class _Timeline:
         self.middles = (self.edges[:-1] + self.edges[1:]) / 2
 
     def mean(self, values: np.ndarray) -> np.ndarray:
+        """Return each bin's mean of the known values."""
         known = np.isfinite(values)
         counts = np.add.reduceat(known, self._starts, dtype=int)
         sums = np.add.reduceat(np.where(known, values, 0), self._starts, dtype=float)
         return sums / np.where(counts > 0, counts, np.nan)
+
+    def least(self, values: np.ndarray) -> np.ndarray:
+        """Return each bin's least known value."""
+        return np.fmin.reduceat(values, self._starts)
+
+    def mark(self, axes: Axes, invalid: np.ndarray) -> None:
+        """Shade some steps in red. Even one in a bin stays visible."""
+        share = self.mean(invalid)
+        self.shade(axes, 0.12 * (share > 0) + 0.25 * share, _INVALID, 0, 1)
 
     def curve(self, axes: Axes, values: np.ndarray) -> None:
         """Draw each bin's mean, over a band from its least to its greatest value."""
@@ -75,7 +85,7 @@ def line_count(texts: Iterable[str]) -> int:
 def plot_track(track: Store, body: Store, path: Path) -> None:
     """Draw the path on the floor, and speed, height and heading over time."""
     time_s, valid = track.read("time_s"), track.read("valid")
-    timeline = _Timeline(time_s)
+    timeline = Timeline(time_s)
 
     def read(name: str) -> np.ndarray:
         values = (body if name == "height_mm" else track).read(name)
@@ -87,10 +97,8 @@ def plot_track(track: Store, body: Store, path: Path) -> None:
     left, right = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     _plot_path(left.subplots(), read("floor_position")[:, :2], time_s)
     panels = speed, height, heading, confidence = right.subplots(4, sharex=True)
-    invalid = timeline.mean(~valid)
     for axes in panels:
-        # Even one invalid step in a bin stays visible.
-        timeline.shade(axes, 0.12 * (invalid > 0) + 0.25 * invalid, _INVALID, 0, 1)
+        timeline.mark(axes, ~valid)
     for axes, name, label in (
         (speed, "speed_mm_s", "speed\n(mm/s)"),
         (height, "height_mm", "height\n(mm)"),
@@ -99,7 +107,7 @@ def plot_track(track: Store, body: Store, path: Path) -> None:
         values = read(name)
         timeline.curve(axes, values)
         axes.set(ylabel=label, ylim=(0, 1.08 * np.fmax.reduce(values, initial=1)))
-    stride = -(-len(time_s) // _PATH_POINTS)
+    stride = -(-len(time_s) // PATH_POINTS)
     heading.plot(time_s[::stride], read("heading_deg")[::stride] % 360, ".", color=INK, ms=1.5)
     heading.set(ylabel="heading\n(degrees)", ylim=(0, 360), yticks=[0, 180, 360])
     confidence.set_xlabel("time (s)")
@@ -108,7 +116,7 @@ def plot_track(track: Store, body: Store, path: Path) -> None:
 
 
 def _plot_path(axes: Axes, position: np.ndarray, time_s: np.ndarray) -> None:
-    stride = -(-len(time_s) // _PATH_POINTS)
+    stride = -(-len(time_s) // PATH_POINTS)
     points = position[::stride]
     segments = np.stack([points[:-1], points[1:]], axis=1)
     lines = LineCollection(
@@ -131,7 +139,7 @@ def plot_ethogram(
 
     The ``scored`` bouts underline their lanes, and point events are dots.
     """
-    timeline = _Timeline(time_s)
+    timeline = Timeline(time_s)
     colors = behavior_colors(names)
     lanes = [(name, found == number, colors[number]) for number, name in enumerate(names)]
     keys = [name.casefold() for name in names]

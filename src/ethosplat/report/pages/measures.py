@@ -53,8 +53,8 @@ def _splits(plan: Plan, names: list[str]) -> dict[str, dict[str, str]]:
 def _draw(
     plan: Plan, bins: pd.DataFrame, cells: dict[str, str], bin_s: float, folder: Path, number: int
 ) -> list[dict[str, Any]]:
-    """Draw a figure for each family, in which every animal weighs the same."""
-    names, animals = bins.index.get_level_values("recording"), groups.values_of(plan, "animal")
+    """Draw a figure for each family, in which every animal or filmed group weighs the same."""
+    names, animals = bins.index.get_level_values("recording"), groups.units_of(plan, cells)
     keys = [names.map(cells).rename("group"), names.map(animals).rename("animal"), "bin"]
     dots, shown = (
         bins.groupby(keys).mean().dropna(axis=1, how="all"),

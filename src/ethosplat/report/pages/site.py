@@ -13,6 +13,7 @@ from ethosplat.compare.confounds import Confound, find_confounds
 from ethosplat.measurements.table import measure_cohort
 from ethosplat.measurements.tally import Tally
 from ethosplat.project import groups
+from ethosplat.project.naming import as_known
 from ethosplat.project.plan import Plan
 from ethosplat.report.figures.charts import plot_cohort
 from ethosplat.report.figures.colors import behavior_colors
@@ -30,6 +31,7 @@ from ethosplat.report.pages.skins import describe_skins
 from ethosplat.report.pages.statistics import write_comparisons
 from ethosplat.report.pages.templating import TEMPLATES
 from ethosplat.report.pages.to_score import write_clips
+from ethosplat.report.pages.together import describe_together
 from ethosplat.report.pages.validation import describe_validation, rate_notes
 from ethosplat.report.viewer.page import write_page
 from ethosplat.store.files import read_json, replacing
@@ -38,6 +40,7 @@ from ethosplat.store.weights import load_info
 
 _PAGES = {
     "index": "Cohort",
+    "together": "Together",
     "behavior": "Behavior",
     "motifs": "Motifs",
     "embedding": "Embedding",
@@ -84,6 +87,8 @@ def write_report(plan: Plan) -> None:
     for recording in context["recordings"]:
         text = render("recording", "../", r=recording)
         (draft / "recordings" / f"{recording['name']}.html").write_text(text, "utf-8")
+    for group in context["together"].get("groups", ()):
+        (draft / group["page"]).write_text(render("group", "../", g=group), "utf-8")
     note_as_written(draft)
     rescue_filled_in(project)
     shutil.rmtree(project.pages, ignore_errors=True)
@@ -95,10 +100,10 @@ def write_report(plan: Plan) -> None:
 def _context(plan: Plan, folder: Path) -> dict[str, Any]:
     """Write the cohort's figures and tables, and return all that the pages say."""
     project, labels, model = plan.project, cohort_labels(plan), plan.config.model.name
-    measured = measure_cohort(plan)
+    measured, known = measure_cohort(plan), as_known(plan)
     tallies = measured.tallies
     recordings = [
-        describe(plan, r, labels.get(name, []), tallies[name])
+        describe(known, r, labels.get(name, []), tallies[name])
         for name, r in plan.recordings.items()
     ]
     info = load_info(classifier := project.classifier(model, plan.classifier))
@@ -119,19 +124,21 @@ def _context(plan: Plan, folder: Path) -> dict[str, Any]:
     rigs = sorted({recording.rig for recording in plan.recordings.values()})
     learned = [project.segmenter(model, rig) for rig in rigs]
     learned += [project.splat_network(model), project.basis(model)]
-    morphology = describe_morphology(plan, folder)
+    morphology = describe_morphology(known, folder)
     files = [*learned, morphology["file"]] if morphology else learned
     parts = {f.name: load_info(f) for f in (*files, classifier) if f.exists()}
     animals, tracked = groups.values_of(plan, "animal"), any(r["keypoints"] for r in recordings)
-    named = all(r["animal"] for r in recordings)
+    named = not any(plan.annotations[name].anonymous for name in plan.recordings)
     skins = describe_skins(plan, folder)
     optional = {"keypoints": tracked, "skins": skins, "morphology": morphology}
-    optional["neural"] = describe_neural(plan, folder)
+    optional["neural"] = describe_neural(known, folder)
+    optional["together"] = describe_together(plan, measured, folder)
     return {
         "version": __version__,
         "pages": {key: title for key, title in _PAGES.items() if optional.get(key, True)},
         "skins": skins,
         "neural": optional["neural"],
+        "together": optional["together"],
         "morphology": morphology,
         "detectors": _detectors(plan, folder),
         "config": plan.config,
@@ -167,7 +174,7 @@ def _context(plan: Plan, folder: Path) -> dict[str, Any]:
         "gait": describe_gait(plan, folder),
         "confounds": confounds,
         "place": describe_place(plan, measured.left_out, folder),
-        "measures": describe_measures(plan, measured, folder),
+        "measures": describe_measures(known, measured, folder),
         **write_comparisons(plan, measured, folder),
     }
 

@@ -24,6 +24,7 @@ _BASELINES = {
     "motion": "position, speed and height",
     "hull": "plain hull and motion",
     "keypoints": "3D keypoints and motion",
+    "no_partner": "the same, without the partner",
 }
 
 
