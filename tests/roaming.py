@@ -13,14 +13,14 @@ RADII = np.array([11.0, 12, 11, 9, 7])
 def wander(rng, shape, seconds):
     """Noise of unit variance that lasts for about so long."""
     noise = gaussian_filter1d(rng.normal(size=shape), seconds * FPS, axis=0, mode="wrap")
-    return noise / noise.std()
+    return (noise - noise.mean()) / noise.std()
 
 
-def roam(seed, coats, seconds=80, sizes=1.0, shade=0.0, homes=0.0):
+def roam(seed, coats, seconds=80, sizes=1.0, shade=0.0, homes=0.0, darker=0.0):
     """Slot k holds animal k. Each is on a level of its own, so they pass but never touch.
 
     ``coats`` darkens one part of each body, ``shade`` darkens all in stripes across the floor,
-    and ``homes`` keeps the animals so many mm apart.
+    and ``homes`` keeps the animals so many mm apart. ``darker`` darkens each whole coat.
     """
     rng, count, length = np.random.default_rng(seed), len(coats), seconds * FPS
     places = 70 * wander(rng, (length, count, 2), 0.8)
@@ -37,6 +37,7 @@ def roam(seed, coats, seconds=80, sizes=1.0, shade=0.0, homes=0.0):
     marks, coat, _ = split(appearance)
     marks[..., 4:8] -= np.array(coats)[:, None]
     coat += rng.normal(0, 0.3, (4, 1)) + 0.2 * wander(rng, (length, 1, 1, 1), 10)
+    coat -= np.reshape(darker, (-1, 1, 1))
     coat -= shade * (np.sin(places[..., 0] * np.pi / max(homes, 100) + 1.5) > 0)[..., None, None]
     return {
         "chain": chain,

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from roaming import FPS, identify, lose, roam, shuffled
 
+from ethosplat.identity.appearance import split
 from ethosplat.identity.resolve import SURE
 
 LOSS = 700, 850  # ten seconds, after which an animal could be anywhere
@@ -56,6 +57,23 @@ def test_a_mark_or_a_size_carries_identities_across_a_loss(seed, differing):
     assert found.told_apart == [(0, 1)]
     assert found.doubts == []
     assert never_swapped(found, animals, rows)
+
+
+@pytest.mark.parametrize(("darker", "told"), [((0, 1), 1), ((0, 0.2), 0), ((1, 0, 1), 2)])
+def test_a_dark_and_a_light_coat_need_no_learning(darker, told):
+    rows = lose(roam(0, [0] * len(darker), 6, homes=500, darker=darker), 40, 60)
+    times = np.arange(90) / FPS + 600 * (np.arange(90) >= 50)
+    found, animals = identify(rows := shuffled(rows, 0), times=times)
+    assert len(found.told_apart) == told
+    assert len(found.doubts) == (told != 1)
+    assert never_swapped(found, animals, rows)
+
+
+@pytest.mark.parametrize(("coat", "floor"), [(1, 1), (0, 1), (1, 2)])
+def test_a_dark_place_is_no_dark_coat(coat, floor):
+    rows = roam(0, (0, 0), 6, homes=500, darker=(0, coat))
+    split(rows["appearance"])[2][:, 1] -= floor
+    assert identify(rows)[0].told_apart == []
 
 
 def test_only_the_twins_of_a_trio_are_in_doubt():

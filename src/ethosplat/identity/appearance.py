@@ -6,9 +6,9 @@ from numba import njit
 from ethosplat.carve.agreement import CropCameras
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND
 
-BALLS = 5  # in a chain
-_SIDES = 3  # of the body around each ball: left, back and right
-_CELLS = BALLS * _SIDES + 1  # The last holds what sticks out, such as the tail and paws.
+_BELTS = 5  # from the rump to the head, each a standard deviation of the body's length wide
+_SIDES = 3  # of a belt: left, back and right
+_CELLS = _BELTS * _SIDES + 1  # The last holds what sticks out, such as the tail and paws.
 _TERMS = 4  # of a cell or a view: three colors, and one more
 _REACH = 1.6  # radii from a ball's center, within which ears and their tags still belong to it
 _BACK = 0.7  # the least upward part of the back's normals, which gives it a quarter of the girth
@@ -44,9 +44,7 @@ def describe(
     """
     if not np.isfinite(chain).all():
         return np.full(term_count(len(crops)), np.nan, np.float16)
-    if chain[:, 3] @ (np.arange(BALLS) - BALLS // 2) > 0:
-        chain = chain[::-1]  # The thicker end comes first, which is mostly the same end.
-    arrays = (cameras.viewmats, cameras.intrinsics, chain, up)
+    arrays = (cameras.viewmats, cameras.intrinsics, _measured(chain), up)
     pictures = np.ascontiguousarray(crops), np.ascontiguousarray(masks)
     terms = _describe(*pictures, *(np.array(array, float, order="C") for array in arrays))
     return terms.ravel().astype(np.float16)
@@ -67,6 +65,20 @@ def split(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """
     views = terms[..., _CELLS * _TERMS :].reshape(*terms.shape[:-1], -1, _TERMS)
     return terms[..., : _CELLS * _TERMS], views[..., :3], views[..., 3]
+
+
+def _measured(chain: np.ndarray) -> np.ndarray:
+    """Turn a chain so that its narrow end is last, and add each ball's place and radius in belts.
+
+    Places count from the center of mass, since a body can be filled with balls in many ways.
+    """
+    along = np.append(0, np.linalg.norm(np.diff(chain[:, :3], axis=0), axis=1).cumsum())
+    radii = chain[:, 3].astype(float)
+    masses = radii**3 / (radii**3).sum()
+    along -= masses @ along
+    width = np.sqrt(masses @ (along**2 + radii**2 / 5))  # A ball has that variance of its own.
+    way = 1 if masses @ along**3 > 0 else -1
+    return np.column_stack([chain, way * along / width, radii / width])[::way]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -109,24 +121,26 @@ def _describe(
 def _in_view(
     viewmat: np.ndarray, intrinsics: np.ndarray, chain: np.ndarray, up: np.ndarray
 ) -> np.ndarray:
-    """Return each ball's x, y, radius and depth in pixels, and its up and left in the camera."""
-    balls = np.zeros((BALLS, 10))
-    for ball in range(BALLS):
-        ahead, behind = chain[min(ball + 1, BALLS - 1)], chain[max(ball - 1, 0)]
+    """Return (balls, 14): x, y, radius and depth in pixels; up, left and ahead; and the place."""
+    balls = np.zeros((len(chain), 14))
+    for ball in range(len(chain)):
+        ahead, behind = chain[min(ball + 1, len(chain) - 1)], chain[max(ball - 1, 0)]
         x, y, z = ahead[0] - behind[0], ahead[1] - behind[1], ahead[2] - behind[2]
         left = (up[1] * z - up[2] * y, up[2] * x - up[0] * z, up[0] * y - up[1] * x)
-        place = np.zeros(3)
+        place, belts = np.zeros(3), chain[ball, 5] / np.sqrt(x * x + y * y + z * z + 1e-9)
         for row in range(3):
             place[row] = viewmat[row, 3]
             for axis in range(3):
                 place[row] += viewmat[row, axis] * chain[ball, axis]
                 balls[ball, 4 + row] += viewmat[row, axis] * up[axis]
                 balls[ball, 7 + row] += viewmat[row, axis] * left[axis]
+                balls[ball, 10 + row] += viewmat[row, axis] * (ahead[axis] - behind[axis]) * belts
         zoom = intrinsics[0, 0] / place[2]
         balls[ball, 0] = place[0] * zoom + intrinsics[0, 2] - 0.5
         balls[ball, 1] = place[1] * zoom + intrinsics[1, 2] - 0.5
         balls[ball, 2] = chain[ball, 3] * zoom
         balls[ball, 3] = intrinsics[0, 0] * np.log(place[2])
+        balls[ball, 13] = chain[ball, 4]
     return balls
 
 
@@ -154,7 +168,7 @@ def _cell_sums(crop: np.ndarray, mask: np.ndarray, balls: np.ndarray) -> np.ndar
 def _cell(balls: np.ndarray, x: int, y: int) -> int:
     """Return the part of the body that a pixel shows: of the foremost ball, or else the nearest."""
     nearest, least, foremost, front = -1, _REACH**2, -1, np.inf
-    for ball in range(BALLS):
+    for ball in range(len(balls)):
         squared = ((x - balls[ball, 0]) ** 2 + (y - balls[ball, 1]) ** 2) / balls[ball, 2] ** 2
         if squared < least:
             nearest, least = ball, squared
@@ -167,10 +181,12 @@ def _cell(balls: np.ndarray, x: int, y: int) -> int:
         return _CELLS - 1
     dx, dy = (x - balls[ball, 0]) / balls[ball, 2], (y - balls[ball, 1]) / balls[ball, 2]
     dz = -np.sqrt(max(1 - dx * dx - dy * dy, 0.0))
+    along = balls[ball, 13] + dx * balls[ball, 10] + dy * balls[ball, 11] + dz * balls[ball, 12]
+    belt = min(max(int(along + _BELTS / 2), 0), _BELTS - 1)
     if dx * balls[ball, 4] + dy * balls[ball, 5] + dz * balls[ball, 6] > _BACK:
-        return ball * _SIDES + 1
+        return belt * _SIDES + 1
     on_left = dx * balls[ball, 7] + dy * balls[ball, 8] + dz * balls[ball, 9] > 0
-    return ball * _SIDES + (0 if on_left else 2)
+    return belt * _SIDES + (0 if on_left else 2)
 
 
 @njit(cache=True)

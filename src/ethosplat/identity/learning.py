@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.identity.bouts import Bouts, Worth, comparisons, worth
-from ethosplat.identity.looks import Looks
+from ethosplat.identity.looks import MOST_PER_S, Evidence, Looks
 from ethosplat.identity.orders import OrderModel, holds, orders, pairs
 from ethosplat.identity.windows import linked_span
 
@@ -21,22 +21,6 @@ _TRIAL_WEIGHT = 0.25  # of scores that are yet to be judged: half of what a true
 _NOISE = 2.0  # squared standard errors, under which a feature's difference is dropped
 _LEAST_SHRINKAGE = 0.1  # of the covariance, toward its diagonal
 _LEAST_VARIANCE = 0.01  # of a feature within an animal, so that no single one decides alone
-_MOST_PER_S = 10.0  # of log odds, so that a moment's bad masks cannot force a trade
-
-
-class Evidence(NamedTuple):
-    """What the looks say.
-
-    Attributes
-    ----------
-    of_orders
-        (W, P) Log likelihoods, for animals that are numbered by their looks.
-    kinds
-        (N,) The same number for those animals that cannot be told apart.
-    """
-
-    of_orders: np.ndarray
-    kinds: np.ndarray
 
 
 class _Scores(NamedTuple):
@@ -153,7 +137,7 @@ def _of_orders(scores: _Scores, weights: np.ndarray, seconds: np.ndarray) -> np.
         fits = _contrast(scores.likeness, pair) - scores.means / 2
         total = total + weights[:, number, None] * fits[:, animals[:, pair[0]], animals[:, pair[1]]]
     total = (total - total.max(1, keepdims=True)) * 2 / count  # Each path is in several pairs.
-    return np.maximum(total, -_MOST_PER_S * seconds.max(1, keepdims=True))
+    return np.maximum(total, -MOST_PER_S * seconds.max(1, keepdims=True))
 
 
 def _judged(

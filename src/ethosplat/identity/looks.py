@@ -11,8 +11,9 @@ from ethosplat.identity.orders import pairs
 from ethosplat.identity.paths import Paths
 from ethosplat.identity.windows import Windows
 
-READS = ("chain", "appearance", "slot_shape_summary", "slot_body_size")
-SIZE_TERMS = 5  # which come first among the features
+READS = ("appearance", "slot_shape_summary", "slot_body_size")
+MOST_PER_S = 10.0  # of log odds, so that a moment's bad masks cannot force a trade
+_SIZE_TERMS = 3  # which come first among the features
 _VOLUME = 18  # the term of a hull's summary
 _IN_CONTACT = 0.3  # what a step counts while another body touches, and may be in the masks
 _OUTLIER = 5.0  # standard deviations, at which a feature is clipped
@@ -31,11 +32,29 @@ class Looks(NamedTuple):
         (W, N) For how long each was seen well.
     places
         (W, N, 3) In radii, and NaN where unseen.
+    shades
+        (W, N, 2) The log of the coat's brightness, as it is and against its background.
     """
 
     features: np.ndarray
     seconds: np.ndarray
     places: np.ndarray
+    shades: np.ndarray
+
+
+class Evidence(NamedTuple):
+    """What the looks say.
+
+    Attributes
+    ----------
+    of_orders
+        (W, P) Log likelihoods, for animals that are numbered by their looks.
+    kinds
+        (N,) The same number for those animals that cannot be told apart.
+    """
+
+    of_orders: np.ndarray
+    kinds: np.ndarray
 
 
 def gather(
@@ -53,7 +72,7 @@ def gather(
     quality = paths.seen * np.where(touching, _IN_CONTACT, 1)
     sums, first = np.empty(0), 0
     for block in blocks:
-        rows = slice(first, first := first + len(block["chain"]))
+        rows = slice(first, first := first + len(block["appearance"]))
         terms = _terms({name: paths.of(block[name], rows) for name in READS}, touching[rows])
         weights = np.isfinite(terms) * quality[rows, :, None]
         if not sums.size:
@@ -66,18 +85,19 @@ def gather(
         places = windows.sums(np.nan_to_num(paths.centers)) / windows.sums(seen)
     seconds = windows.sums(quality) * step_s
     # Each camera has its own gain, so its colors count from its own mean.
-    marks, coat, light = split(means[..., SIZE_TERMS:])
+    marks, coat, light = split(means[..., _SIZE_TERMS:])
     coat, light = (_mean(own - _mean(own, (0, 1)), 2) for own in (coat, light))
-    features = np.concatenate([means[..., :SIZE_TERMS], coat, marks], -1)
-    return Looks(_standardized(_unexplained(features, places, light)), seconds, places)
+    features = np.concatenate([means[..., :_SIZE_TERMS], coat, marks], -1)
+    shades = np.dstack([coat.mean(-1), coat.mean(-1) - light])
+    return Looks(_standardized(_unexplained(features, places, light)), seconds, places, shades)
 
 
 def _terms(rows: Mapping[str, np.ndarray], touching: np.ndarray) -> np.ndarray:
-    """Return (B, N, F): the logarithms of the sizes, where they can be trusted, and the coat."""
-    chain = rows["chain"]
-    length = np.linalg.norm(np.diff(chain[..., :3], axis=2), axis=-1).sum(-1)
-    hull = rows["slot_shape_summary"][..., _VOLUME]
-    sizes = np.dstack([length, chain[..., 3].mean(-1), hull, rows["slot_body_size"]])
+    """Return (B, N, F): the logarithms of the sizes, where they can be trusted, and the coat.
+
+    A chain's own size is left out. It remembers its past, whichever body the chain now holds.
+    """
+    sizes = np.dstack([rows["slot_shape_summary"][..., _VOLUME], rows["slot_body_size"]])
     logs = np.log(np.where((sizes > 0) & ~touching[..., None], sizes, np.nan))
     return np.concatenate([logs, rows["appearance"]], -1, dtype=np.float32)
 

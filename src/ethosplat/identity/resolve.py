@@ -7,11 +7,12 @@ import numpy as np
 
 from ethosplat.identity.doubts import CONTACT, LOST, PAUSE, Doubt, Review
 from ethosplat.identity.hazard import FITTED, Hazard, encounters
-from ethosplat.identity.learning import Evidence, learn
-from ethosplat.identity.looks import gather
+from ethosplat.identity.learning import learn
+from ethosplat.identity.looks import Evidence, gather
 from ethosplat.identity.naming import clicked_posterior
 from ethosplat.identity.orders import OrderModel, holds, orders, pairs
 from ethosplat.identity.paths import Paths, in_radii, link
+from ethosplat.identity.shades import plain_shades
 from ethosplat.identity.windows import Windows, linked_span
 from ethosplat.project.clocks import PAUSE_STEPS
 
@@ -67,7 +68,8 @@ def resolve(
     odds = hazard.odds(chains, paths.of(fit), paths, met)
     windows, step_s = Windows.cut(times, odds), float(np.median(seconds))
     changes = windows.changes(odds)
-    evidence = learn(gather(blocks, paths, met.gaps, windows, step_s), changes)
+    looks = gather(blocks, paths, met.gaps, windows, step_s)
+    evidence = max(learn(looks, changes), plain_shades(looks), key=lambda e: len(set(e.kinds)))
     model = OrderModel(changes, evidence.of_orders, count)
 
     paused = seconds > PAUSE_STEPS * step_s
