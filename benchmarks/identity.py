@@ -2,11 +2,13 @@
 
 The hazard that two chains trade bodies is fitted on synthetic groups of the tuning seeds, most of
 them filmed badly on purpose. Each clip is then scored with a hazard that was fitted without it,
-from one true click on each animal at its start. The baseline follows the nearest chain, and is
-always sure. benchmarks/social.py scores the whole pipeline, on other seeds.
+from one true click on each animal at its start: once as it is, and once with all animals lost for
+a while in its middle. The baseline follows the nearest chain, and is always sure.
+benchmarks/social.py scores the whole pipeline, on other seeds.
 """
 
 import json
+from copy import deepcopy
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,8 +25,9 @@ from ethosplat.identity.resolve import SURE, resolve
 from ethosplat.masks.group.chains import center_of
 from ethosplat.masks.rows import Rows
 
-CLIPS = 35
+CLIPS = 15
 FOLDS = 4
+LOSS_S = 6.0
 BINS = (0, 0.6, 0.8, SURE, 0.99, 1)
 CLEARLY = 2.0  # times as far from the next animal as from its own, a chain clearly holds that one
 # Trades are rare, so a sign that is seldom met keeps about this weight, and does not go free.
@@ -105,6 +108,14 @@ def fitted(known: list[Stretches]) -> hazard.Hazard:
     return hazard.Hazard(tuple(weights), sharpness)
 
 
+def with_loss(rows: Rows) -> Rows:
+    """Hide all animals in the middle of a clip."""
+    lost, rows = np.abs(rows["times"] - rows["times"].mean()) < LOSS_S / 2, deepcopy(rows)
+    for name in ("chain", "chain_fit", *READS):
+        rows[name][lost] = np.nan
+    return rows
+
+
 def judged(rows: Rows, constants: hazard.Hazard) -> dict[str, pd.DataFrame]:
     """Return, by arm, a row for each animal and step with a chain."""
     (animals, clear), chains = truth(rows), rows["chain"]
@@ -151,8 +162,9 @@ def main() -> None:
         without = fitted([p for k, own in enumerate(known) if k % FOLDS != fold for p in own])
         for clip, rows in zip(clips[fold::FOLDS], filmed[fold::FOLDS], strict=True):
             rig = f"{clip.cameras} cameras, {clip.fps:g} fps"
-            for arm, table in judged(rows, without).items():
-                tables.append(table.assign(arm=arm, rig=rig, **clip._asdict()))
+            for loss, shown in ((False, rows), (True, with_loss(rows))):
+                for arm, table in judged(shown, without).items():
+                    tables.append(table.assign(arm=arm, rig=rig, loss=loss, **clip._asdict()))
     steps = pd.concat(tables, ignore_index=True)
     full = steps[steps.arm == list(ARMS)[-1]]
     arms = steps.groupby("arm", sort=False).apply(scores)
@@ -162,8 +174,9 @@ def main() -> None:
         stated=("confidence", "mean"),
         right=("right", "mean"),
     )
-    splits = [full.groupby(name).apply(scores) for name in ("rig", "count")]
-    for table in (arms, steps.groupby(["alike", "arm"], sort=False).apply(scores), *splits, levels):
+    splits = [steps.groupby([name, "arm"], sort=False).apply(scores) for name in ("loss", "alike")]
+    splits += [full[~full.loss].groupby(name).apply(scores) for name in ("rig", "count")]
+    for table in (arms, *splits, levels):
         print(table.astype(float).round(3).to_string(), end="\n\n")
     error = np.average((levels.stated - levels.right).abs(), weights=levels.steps)
     result = scores(full).to_dict() | {"calibration_error": error}

@@ -37,8 +37,14 @@ _FLOOR = 150  # the gray of all that is no animal
 _RAG_PX = 24  # the size of an outline's errors
 _SIZED_STEPS = 3  # between two hulls, which are the slowest part
 _CHUNK_S = 20.0  # after which the chains are placed afresh
-# Cameras, frames a second and raggedness, from poor to usual.
-_RIGS = ((3, 5.0, 0.6), (2, 7.5, 0.3), (4, 5.0, 0.3), (3, 10.0, 0.8), (5, 15.0, 0.3))
+# Cameras, frames a second, raggedness and seconds. Few frames stand in for faster animals.
+_RIGS = (
+    (2, 4.0, 0.4, 120),
+    (3, 2.5, 0.4, 160),
+    (3, 5.0, 0.6, 120),
+    (4, 3.0, 0.3, 160),
+    (5, 15.0, 0.3, 60),
+)
 
 
 class Clip(NamedTuple):
@@ -157,6 +163,6 @@ def _looks(masked: MaskedCrops, chain: np.ndarray, sized: bool) -> Rows:
 def clips(count: int) -> list[Clip]:
     """Return clips of the tuning seeds, in which the conditions take turns."""
     return [
-        Clip(seed, (2, 2, 3, 2, 2, 2, 4)[k % 7], (TWINS, COAT, COLORS)[k % 3], *_RIGS[k % 5], 40)
+        Clip(seed, (2, 2, 3, 2, 2, 2, 4)[k % 7], (TWINS, COAT, COLORS)[k % 3], *_RIGS[k % 5])
         for k, seed in enumerate(range(20, 20 + count))
     ]

@@ -84,6 +84,16 @@ def test_only_the_twins_of_a_trio_are_in_doubt():
     assert len(found.told_apart) == 2
 
 
+@pytest.mark.parametrize("twin", [0, 2])
+def test_a_click_on_a_twin_before_a_loss_leaves_the_distinct_ones_sure(twin):
+    rows = lose(roam(0, [0] * 4, 30, homes=500, darker=(1, 0, 1, 2)), 100, 110)
+    times = np.arange(450) / FPS + 600 * (np.arange(450) >= 105)
+    found, animals = identify(rows, [(50, 1, twin)], times)
+    (doubt,) = found.doubts
+    assert doubt[:2] == (110, 450)
+    assert sorted(animals[0, doubt.members]) == [0, 2]
+
+
 def test_motion_links_twins_across_dropped_frames_and_the_loss_of_one():
     rows = roam(0, (0, 0), 30, homes=500)
     rows = shuffled(lose(lose(lose(rows, 0, 20), 100, 102), 200, 350, 0), 0)

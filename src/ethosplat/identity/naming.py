@@ -14,7 +14,10 @@ _LIKELY = 0.01  # the probability under which a click contradicts all that came 
 
 
 def clicked_posterior(
-    model: OrderModel, clicks: Mapping[int, Mapping[int, int]], anchor: int, ranks: np.ndarray
+    model: OrderModel,
+    clicks: Mapping[int, Mapping[int, int]],
+    anchor: int = 0,
+    ranks: np.ndarray | None = None,
 ) -> np.ndarray:
     """Return (W, P): the probability of each order of the members.
 
@@ -27,12 +30,14 @@ def clicked_posterior(
         The path of each clicked member, by window.
     anchor, ranks
         The members without a click take the paths that are left in this window, in the order of
-        the paths' ranks (N,).
+        the paths' ranks (N,). Without ranks, any of them may be on any of those paths.
     """
     count = model.count
     of_members = composed(count).T  # by naming and order
     unnamed = [m for m in range(count) if not any(m in own for own in clicks.values())]
-    in_rank = (np.diff(ranks[orders(count)[:, unnamed]]) > 0).all(1)[of_members]
+    in_rank = np.ones(of_members.shape, bool)
+    if ranks is not None:
+        in_rank = (np.diff(ranks[orders(count)[:, unnamed]]) > 0).all(1)[of_members]
     ahead, masks, renamings = model.backward(), {anchor: in_rank}, {}
     beliefs = np.empty((len(model), *of_members.shape), np.float32)
     belief = np.ones(of_members.shape)

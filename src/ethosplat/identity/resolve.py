@@ -76,7 +76,7 @@ def resolve(
     review = _review(model, windows, paths, met.gaps, paused)
     click_row = review.best_row(np.flatnonzero(paths.seen.any(1)))
     anchor = click_row or 0
-    of_members = _posterior(odds, windows, evidence, paths, clicks, anchor)
+    of_members = _posterior(odds, windows, evidence, paths, clicks, review, anchor)
     best = orders(count)[of_members.argmax(1)]
     chances = np.tensordot(of_members.astype(np.float32), holds(count), 1)
     confidence = np.take_along_axis(chances, best[..., None], 2)[..., 0].clip(0, 1)
@@ -109,12 +109,14 @@ def _posterior(
     evidence: Evidence,
     paths: Paths,
     clicks: Mapping[int, Mapping[int, int]],
+    review: Review,
     anchor: int,
 ) -> np.ndarray:
     """Return (T, P): the probability of each order of the members.
 
-    Members without a click take the animals as they were ranked when first seen, so that neither
-    another anchor nor a click that agrees gives them other ones.
+    Members without a click are defined at the ``anchor``, or else at the best row at which the
+    clicked ones are sure. They take the animals as those were ranked when first seen, so that
+    neither another anchor nor a click that agrees gives them other ones.
     """
     count = len(evidence.kinds)
     # A click has a window to itself from its own step on.
@@ -122,10 +124,16 @@ def _posterior(
     whole = windows.at(parts.starts)
     seen = evidence.of_orders[whole] * (parts.sizes / windows.sizes[whole])[:, None]
     model, start = OrderModel(parts.changes(odds), seen, count), int(parts.at(anchor))
-    posterior = clicked_posterior(model, {}, start, np.arange(count))
-    ranks = orders(count)[posterior[parts.at(int(paths.seen.all(1).argmax()))].argmax()]
+    unclicked = orders(count)[clicked_posterior(model, {}, start, np.arange(count)).argmax(1)]
     on_paths = {
         int(parts.at(row)): {m: paths.slots[row].tolist().index(s) for m, s in sorted(own.items())}
         for row, own in clicks.items()
     }
+    clicked = sorted({member for own in clicks.values() for member in own})
+    if 0 < len(clicked) < count - 1:
+        chances = np.tensordot(clicked_posterior(model, on_paths), holds(count)[:, clicked], 1)
+        sure = chances.max(2).min(1) >= SURE
+        if not sure[start] and (row := review.best_row(parts.starts[sure])) is not None:
+            start = int(parts.at(row))
+    ranks = unclicked[parts.at(int(paths.seen.all(1).argmax()))][np.argsort(unclicked[start])]
     return np.repeat(clicked_posterior(model, on_paths, start, ranks), parts.sizes, axis=0)
