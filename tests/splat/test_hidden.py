@@ -5,11 +5,15 @@ import pytest
 import torch
 
 from ethosplat.carve import ellipsoids
+from ethosplat.carve.agreement import CropCameras
 from ethosplat.carve.hull import carve
+from ethosplat.masks.group.stored import member_chains, member_crops
+from ethosplat.masks.segmenter import MaskedCrops
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN
 from ethosplat.splat.score import _score_views
 from ethosplat.splat.surfels import hull_gaussians
 from ethosplat.splat.training import loss
+from ethosplat.store.arrays import Store, StoreWriter
 
 VOXEL_MM = ellipsoids.SCALE.voxel_mm
 
@@ -42,3 +46,27 @@ def test_what_another_animal_hides_is_not_scored():
 
     assert ious(with_half_as(HIDDEN)) == pytest.approx(ious(whole), abs=0.1)
     assert (ious(with_half_as(BACKGROUND)) < ious(whole) - 0.2).all()
+
+
+@pytest.mark.slow
+def test_a_held_out_mask_is_split_by_the_slot_that_holds_the_member_at_that_step(tmp_path):
+    chains = np.zeros((2, 2, 5, 4)) + np.array([0, 0, 400, 12])
+    chains[..., 0], chains[..., 1] = np.array([[-12], [12]]), np.linspace(-20, 20, 5)
+    stores = {"group": {"chain": chains, "chain_fit": np.zeros((2, 2, 4))}}
+    stores["identities"] = {"member_slot": np.array([[0, 1], [1, 0]])}
+    for name, arrays in stores.items():
+        writer = StoreWriter(tmp_path / f"{name}.zarr", range(7, 9))
+        writer.append(**arrays)
+        writer.finish()
+    member = SimpleNamespace(
+        name="b", members=["a", "b"], open=lambda name: Store(tmp_path / f"{name}.zarr")
+    )
+    lens = np.array([[[400.0, 0, 48], [0, 400, 48], [0, 0, 1]]])
+    cameras = CropCameras(np.zeros(3), np.eye(4)[None], lens, 96)
+    both = np.zeros((1, 96, 96), np.uint8)
+    both[:, 28:68, 24:72] = ANIMAL
+    for step, side in ((7, 1), (8, -1)):
+        mask = member_crops(member, MaskedCrops(step, cameras, None, both), 12).masks[0, 48, ::side]
+        assert mask[[30, 47, 50, 66]].tolist() == [BACKGROUND, HIDDEN, ANIMAL, ANIMAL]
+    balls, own = member_chains(member)
+    assert balls[:, own, 0, 0].tolist() == [12, -12]

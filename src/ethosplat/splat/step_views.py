@@ -9,8 +9,7 @@ import torch
 from ethosplat.carve.agreement import CropCameras
 from ethosplat.carve.views import Views
 from ethosplat.masks.crops import aim_crops, cut_out
-from ethosplat.masks.group.splitting import own_crops
-from ethosplat.masks.group.stored import member_chains
+from ethosplat.masks.group.stored import member_crops
 from ethosplat.masks.methods import open_segmenter
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
@@ -57,8 +56,7 @@ def read_step_views(
         crop_cameras = aim_crops(segmenter.cameras, center, extent_mm, segmenter.size)
         masked = segmenter.segment(step, frames, crop_cameras)
         if recording.members:
-            balls, own = member_chains(recording, row)
-            masked = own_crops(masked, balls[0], own, segmenter.scale.radius_mm)
+            masked = member_crops(recording, masked, segmenter.scale.radius_mm)
         photos, found = masked.crops, masked.masks
         used = np.ones(len(names), bool)
         found[:inputs], used[:inputs] = masks.read("mask", row)[0], masks.read("view_used", row)[0]
