@@ -66,10 +66,9 @@ def test_each_offered_click_lies_on_its_animal_in_a_view_that_shows_them_all(tri
 def test_renders_show_all_bodies_and_real_frames_outlast_the_videos(trio, tmp_path):
     draw_group(CropViews(trio[0]), CPU, tmp_path, False)
     index, grid = read_json(tmp_path / "index.json"), tiles(tmp_path / "renders.png")
-    assert [index["naming"]["step"], index["doubts"][0]["lineup"]["step"]] == [
-        START + 1,
-        START + 22,
-    ]
+    about = trio[0].open("identities").attributes
+    assert index["naming"]["step"] == about["click_step"]
+    assert index["doubts"][0]["lineup"]["step"] == about["doubts"][0]["click_step"]
     assert grid.shape[:2] == (2 * min(TOUCHING.sum(), 3), len(CAMERAS))
     for coat in COATS.values():
         real, drawn = (np.abs(tile / 255 - coat).max(-1) < 0.12 for tile in grid[:2, -1])

@@ -47,7 +47,7 @@ def regroup(study: Study, column: str, cells: Mapping[str, str], notes: list[str
                 "So do those that are linked by changing partners"
                 + f" or by their {design.unit}" * (design.unit != "animal")
                 + f": {listed(chains)}. Only sets of animals that never meet are independent. If "
-                f"some are mere stimulus animals, leave their `{column}` empty."
+                "some are mere stimulus animals, leave the compared column empty in their rows."
             )
         design = design.model_copy(update={"unit": UNIT})
 

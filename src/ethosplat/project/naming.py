@@ -10,7 +10,7 @@ from ethosplat.store.arrays import is_finished
 from ethosplat.wording import listed
 
 UNNAMED = "no click says which animal of their group is which"
-_FILES = {"labels": None, "label_filter": "", "keypoints": None, "scored": []}
+_FILES: dict[str, object] = {"labels": None, "label_filter": "", "keypoints": None, "scored": []}
 
 
 def is_named(recording: Recording) -> bool:
@@ -41,7 +41,7 @@ def needing_clicks(plan: Plan) -> dict[str, str]:
     """Return the members that are not named although it matters, and for each a clause on why."""
     if not (doubtful := unnamed(plan)):
         return {}
-    cells, rows = groups.cells_of(plan), dict[str, list[str]]()
+    cells, rows = dict(groups.cells_of(plan)), dict[str, list[str]]()
     animals = cells.pop("animal")
     for name, animal in animals.items():
         rows.setdefault(animal, []).append(name)

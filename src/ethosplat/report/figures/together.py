@@ -88,7 +88,7 @@ def _draw_renders(footage: CropViews, members: Members, device: torch.device, pa
     steps = [] if recording.archived else footage.track.steps[rows].tolist()
     decoded = read_steps(recording, steps, 1, footage.names)
     titles = [name + " (held out)" * (name in recording.holdout) for name in footage.names]
-    for row in rows:
+    for row in rows.tolist():
         centers = np.concatenate(
             [own.track.read("center", slice(row, row + 1)) for own in everyone]
         )
@@ -117,7 +117,8 @@ def plot_course(members: Sequence[CropViews], path: Path) -> None:
     time_s, pairs = members[0].track.read("time_s"), list(combinations(range(len(members)), 2))
     timeline, stride = Timeline(time_s), -(-len(time_s) // PATH_POINTS)
     figure = Figure(figsize=(12, max(1.15 * (len(pairs) + 1) + 0.5, 4)))
-    left, right = figure.subfigures(1, 2, width_ratios=[1, 2])
+    grid = figure.add_gridspec(1, 2, width_ratios=[1, 2])
+    left, right = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     floor, (*distances, identity) = left.subplots(), right.subplots(len(pairs) + 1, sharex=True)
     confidence = members[0].recording.open("identities").read("member_confidence")
     for k, (own, color) in enumerate(zip(members, MEMBER_COLORS, strict=False)):
@@ -141,7 +142,7 @@ def plot_course(members: Sequence[CropViews], path: Path) -> None:
         timeline.mark(axes, np.isnan(gap_mm))
         top = 1.05 * np.fmax.reduce(gap_mm, initial=1)
         axes.set(ylabel=f"{first + 1} to {second + 1}\n(mm)", ylim=(-0.12 * top, top))
-    timeline.mark(identity, (confidence < SURE).any(1))
+    timeline.mark(identity, confidence.min(1) < SURE)
     identity.axhline(SURE, color=INK, linewidth=0.6, linestyle="--")
     identity.set(xlabel="time (s)", ylabel="identity\nconfidence", ylim=(0, 1.05))
     right.align_ylabels()

@@ -35,9 +35,9 @@ def describe_together(plan: Plan, measured: Measurements, folder: Path) -> dict[
         return {}
     (folder / "together").mkdir()
     unnamed, needing = naming.unnamed(plan), naming.needing_clicks(plan)
-    described = []
+    described = list[dict[str, Any]]()
     for first in firsts:
-        members = [
+        members: list[dict[str, Any]] = [
             _describe_member(plan, measured, plan.recordings[name], folder)
             | {"named": name not in unnamed, "color": color}
             for name, color in zip(first.members, MEMBER_COLORS, strict=False)
