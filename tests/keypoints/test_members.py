@@ -133,7 +133,7 @@ def hidden_rows():
     """One step, of which the views hide nothing, an end, most, and all."""
     mask = np.zeros((1, 4, 96, 96), np.uint8)
     mask[..., 38:58, 24:72] = ANIMAL
-    for view, column in enumerate([96, 62, 36, 0]):
+    for view, column in enumerate([96, 62, 30, 0]):
         mask[0, view, :, column:] *= HIDDEN
     viewmats, intrinsics = pinhole.aim(CAMERAS, np.zeros(3), 150, 96)
     rows = {"viewmat": viewmats[None], "intrinsics": intrinsics[None], "mask": mask}
