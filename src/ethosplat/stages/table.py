@@ -65,8 +65,8 @@ _ROWS = [
         "detect",
         CHUNK,
         store="detections",
-        reads=("train_detector", "masks", "track"),
-        parts={"track": "poses"},
+        reads=("train_detector", "separate", "identify", "masks", "track"),
+        parts={"identify": "slots", "track": "poses"},
         settings=inputs.frames,
         version=2,
         enabled=lambda config: config.keypoints.detect,
@@ -181,8 +181,8 @@ _ROWS = [
     Stage(
         "score",
         RECORDING,
-        reads=("teach", "masks", "track", "splat"),
-        parts={"track": "poses"},
+        reads=("teach", "separate", "identify", "masks", "track", "splat"),
+        parts={"identify": "slots", "track": "poses"},
         writes=lambda job: job.files("metrics.json"),
         settings=lambda job: (
             inputs.frames(job, held_out=True) | inputs.exclusions(job) | inputs.with_video(job)
