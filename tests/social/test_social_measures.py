@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
+import pandas as pd
 import pytest
 from relative import HERE
 from small_project import FPS, write_plan, write_store
 
 from ethosplat.measurements import social
+from ethosplat.measurements.tidy import tidy_table
 from ethosplat.project.plan import Plan
 from ethosplat.social.touch import SECTORS, STATIONS
 
@@ -15,7 +19,7 @@ def during(*spans):
     return np.any([(time_s >= a) & (time_s < b) for a, b in (*spans, (0, 0))], axis=0)
 
 
-def group(touching, names="ab", doubted=(), lost=(), approaches=()):
+def group(touching, names="ab", doubted=(), lost=(), approaches=(), named=True):
     """``touching`` has the spans of each pair. The first of a pair is on top, and approaches."""
     unknown, steps = during(*doubted, *lost), range(STEPS)
     for name in names:
@@ -31,7 +35,7 @@ def group(touching, names="ab", doubted=(), lost=(), approaches=()):
         arrays["touched"] = np.zeros((*contact.shape, STATIONS, SECTORS), bool)
         arrays["touched"][:, :, -1, 0] = arrays["contact"] == 1
         write_store(name, "social", steps, arrays, size_mm=33)
-        write_store(name, "track", steps, {"time_s": np.arange(STEPS) / FPS})
+        write_store(name, "track", steps, {"time_s": np.arange(STEPS) / FPS}, named=named)
     return {name: {"stop": STEPS, "together": names, "members": list(names)} for name in names}
 
 
@@ -80,3 +84,23 @@ def test_a_pair_that_never_meets_has_the_whole_time_as_its_latency():
     found = measure(group({}) | group({"cd": [(9, 12)]}, "cd"))
     assert [found[name][0][social.LATENCY] for name in "ac"] == pytest.approx([60, 9])
     assert np.isnan(found["a"][0][social.CONTACT_LENGTH]) and found["a"][0][social.CONTACT] == 0
+
+
+def test_the_table_gives_no_genotype_to_an_animal_that_no_click_names():
+    recordings = group({}) | group({}, "cd", named=False)
+    notes = {
+        name: {"together": own["together"], "metadata": {"sex": "f", "genotype": genotype}}
+        for (name, own), genotype in zip(recordings.items(), ["wt", "ko"] * 2, strict=True)
+    }
+    write_plan(recordings, notes)
+    columns = pd.MultiIndex.from_tuples([social.CONTACT], names=["family", "measure"])
+    whole = pd.DataFrame(0.0, pd.Index(list(recordings), name="recording"), columns)
+    tallies = dict.fromkeys(recordings, SimpleNamespace(seconds=np.ones(1)))
+    table = tidy_table(Plan.load(HERE), SimpleNamespace(whole=whole, tallies=tallies), False, False)
+    assert table[["animal", "together", "sex", "genotype"]].fillna("").values.tolist() == [
+        ["a", "ab", "f", "wt"],
+        ["b", "ab", "f", "ko"],
+        ["", "cd", "f", ""],
+        ["", "cd", "f", ""],
+    ]
+    assert table["named"].tolist() == [True, True, False, False]

@@ -26,6 +26,7 @@ def bouts(name):
     return pd.read_csv(HERE.folder(name) / "social.csv").set_index("behavior")
 
 
+@pytest.mark.slow
 def test_contact_is_within_three_millimeters_of_the_skin_and_shows_on_that_side():
     ys = np.repeat([32.5, 33.5, 39, 60, 33.5], 4)
     plan = meet({"a": poses_of(), "b": poses_of(y=ys)}, doubted=[19])

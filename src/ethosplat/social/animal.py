@@ -87,8 +87,8 @@ class Animal:
             for name in ("means", "opacities")
         )
         return {
-            row: skin_of(*own, self.pose[row], self.size_mm, self.tailed)
-            for row, *own in zip(rows.tolist(), means, opacities, strict=True)
+            row: skin_of(own, shown, self.pose[row], self.size_mm, self.tailed)
+            for row, own, shown in zip(rows.tolist(), means, opacities, strict=True)
         }
 
 

@@ -50,7 +50,7 @@ def touch_map(social: Store, time_s: np.ndarray, fps: float) -> np.ndarray:
     """
     lasting, seconds, total = durations(time_s, fps), np.zeros((STATIONS, SECTORS)), 0.0
     for number, block in enumerate(social.blocks(["touched"], _BLOCK)):
-        touched, own = block["touched"].any(1), lasting[number * _BLOCK :][:_BLOCK]
+        touched, own = block["touched"].max(1), lasting[number * _BLOCK :][:_BLOCK]
         seconds += np.einsum("t,tij->ij", own, touched)
         total += own @ touched.any((1, 2))
     return seconds / (total or np.nan)

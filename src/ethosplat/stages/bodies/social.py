@@ -14,13 +14,14 @@ from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.schema import EXCLUDED
 from ethosplat.store.tables import write_csv
 
-_STORES = ("track", "kinematics", "splats")
-
 
 def main(job: Job) -> None:
     recording, track = job.recording, job.open("track")
     name, time_s, fps = recording.name, track.read("time_s"), recording.fps
-    animals = {own.name: Animal.of(*map(own.open, _STORES), fps) for own in job.members}
+    animals = {
+        own.name: Animal.of(own.open("track"), own.open("kinematics"), own.open("splats"), fps)
+        for own in job.members
+    }
     size_mm, animal = group_size(list(animals.values())), animals.pop(name)
 
     store, table, picture = job.writes
