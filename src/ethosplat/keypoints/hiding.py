@@ -11,7 +11,7 @@ import numpy as np
 from ethosplat.masks.group.chains import BETWEEN, project_chains
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN
 
-MOST_HIDDEN = 0.8  # of the body in a view that still detects. A limit of a third gives worse points.
+MOST_HIDDEN = 0.8  # of the body in a view that still detects. A third would give worse points.
 _NEAR = 0.02  # crop extents from a hidden part, within which a detection is taken for a guess
 
 

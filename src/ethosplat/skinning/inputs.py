@@ -78,9 +78,7 @@ class SkinInputs:
             masks = np.pad(masks[used], ((0, 0), (1, 1), (1, 1)))
             x, y = (pixels + 1).clip(0, masks.shape[1] - 1).astype(int).transpose(2, 0, 1)
             votes = masks[np.arange(len(masks))[:, None], y, x]
-            enough = np.isin(votes, (pinhole.ANIMAL, pinhole.HIDDEN)).sum(0) >= max(
-                2, len(masks) / 2
-            )
+            enough = (votes & pinhole.ANIMAL).sum(0) >= max(2, len(masks) / 2)  # or HIDDEN
             inside.append(enough & (votes != pinhole.BACKGROUND).all(0))
         return np.array(points, np.float32), np.array(inside)
 
