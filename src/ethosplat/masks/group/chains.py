@@ -15,6 +15,8 @@ BALLS = 5
 _TAPER = np.array([0.7, 0.92, 1.0, 0.92, 0.7])  # radii, of the body's, until it has been seen alone
 _CAPS = 1.3  # radii of a body's length, which lie beyond the centers of its end balls
 _SHORTEST = 1.5  # radii between those centers
+_SIZE_RANGE = (0.6, 1.5)  # times the usual radii and length
+_MOST_TAPER = 0.35  # by which an end may be thicker or thinner than usual
 _ALONG = np.linspace(0, BALLS - 1, 2 * BALLS - 1)
 BETWEEN = np.clip(1 - np.abs(_ALONG[:, None] - np.arange(BALLS)), 0, 1)
 """(2 BALLS - 1, BALLS) The weights that give a chain's balls, and one between each two."""
@@ -30,6 +32,18 @@ def shape_of(chains: np.ndarray) -> np.ndarray:
     """Return (..., BALLS + 1) the radii, and the length from the first center to the last."""
     links = np.linalg.norm(np.diff(chains[..., :3], axis=-2), axis=-1)
     return np.concatenate([chains[..., 3], links.sum(-1, keepdims=True)], -1)
+
+
+def plain_shape(shapes: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Return the ``usual`` shape with the girth, taper and length of each of (N, BALLS + 1).
+
+    With each radius free, an end ball would shrink and creep out along the tail.
+    """
+    factors, ends = shapes / usual, np.linspace(-1, 1, BALLS)
+    girth = factors[:, :-1].mean(1, keepdims=True)
+    taper = (factors[:, :-1] @ ends / (ends @ ends))[:, None] / girth
+    radii = girth.clip(*_SIZE_RANGE) * (1 + taper.clip(-_MOST_TAPER, _MOST_TAPER) * ends)
+    return usual * np.column_stack([radii, factors[:, -1].clip(*_SIZE_RANGE)])
 
 
 def laid_through(points: np.ndarray, shape: np.ndarray) -> np.ndarray:

@@ -24,7 +24,6 @@ _LEAST_FREEDOM = 0.3  # radii in one step, at any frame rate
 _LEARNING_S = 0.7  # over which a chain learns the shape of a body that is alone
 _TOUCHING_LEARNING_S = 4.0  # the same while it touches another, which leaves its shape unsure
 _ALONE = 0.3  # radii from every other chain
-_SHAPE_RANGE = (0.6, 1.5)  # times the usual radii and length
 _MAX_OUTSIDE = 0.45  # see `Fit.outside`. Beyond it, the animal is lost.
 _MISFIT = 0.2  # see `Fit.misfit`. Beyond it, other starts are tried.
 _OVERLAP = 0.6  # radii of one chain in another, and likewise
@@ -140,10 +139,8 @@ class GroupFollower:
     def _learn_shapes(self, overlaps: np.ndarray, sound: np.ndarray) -> None:
         seconds = np.where(overlaps < -_ALONE, _LEARNING_S, _TOUCHING_LEARNING_S)
         rates = sound * -np.expm1(-1 / (self._fps * seconds))
-        self._shapes += rates[:, None] * np.nan_to_num(
-            geometry.shape_of(self._chains) - self._shapes
-        )
-        self._shapes = self._shapes.clip(*np.outer(_SHAPE_RANGE, self._usual))
+        found = geometry.plain_shape(geometry.shape_of(self._chains), self._usual)
+        self._shapes += rates[:, None] * np.nan_to_num(found - self._shapes)
 
     def _overlaps(self, chains: np.ndarray) -> np.ndarray:
         return -geometry.gaps_between(chains).min(1) / self._radius_mm
