@@ -130,6 +130,9 @@ def lone(study: Study) -> Part:
         | table.filter(like="loss", axis=0).max(axis=1, skipna=False).to_dict()
     )
     figures |= {"pair_cost": total.pair / total.alone, "lone_ms_per_step": total.alone}
+    # The screen's cost does not grow with a recording's length.
+    long = total - cost.loc["screen"]
+    figures["pair_cost_long"] = long.pair / long.alone
     return f"Together and alone\n{_text(table)}\n\nCPU ms per step\n{_text(cost)}", figures
 
 
