@@ -78,3 +78,18 @@ def test_an_arena_is_not_taken_for_the_animal_that_crosses_it(views):
     seen = Sighting(steps[0], [CAMERAS[k] for k in views], places[0], steps)
     found = find_subject(ByGray(), seen, SIZE).found
     assert found.confirmed and 0.7 < found.bulk_mm3 / (np.pi * 15**2 * 44) < 1.7
+
+
+def test_a_floor_that_is_masked_around_the_animal_is_not_taken_for_it():
+    class FondOfFloors(ByGray):
+        def predict(self, gray, size, positive=(), box=None):
+            masks, ratings = super().predict(gray, size, positive, box)
+            floor = np.abs(gray - 150.0) < 15
+            whole_frame = (gray == 0).mean() > 0.3
+            return np.stack([floor if whole_frame else masks[0]] * 3), ratings
+
+    arena = solid((-30, 0, -10), (30, 0, -10), 105, 150, squash=(0, 0, 0.6))
+    places = [np.array([x, y, 25]) for x, y in ((110, 0), (-110, 0), (0, 85))]
+    steps = [film(arena, solid(at - (0, 12, 0), at + (0, 12, 0), 25, 40)) for at in places]  # noqa: RUF005
+    found = find_subject(FondOfFloors(), Sighting(steps[0], CAMERAS, places[0], steps), SIZE).found
+    assert found.confirmed and 0.7 < found.bulk_mm3 / (np.pi * 25**2 * 57) < 1.7
