@@ -65,6 +65,15 @@ def cut_views(
     return np.stack(crops), np.stack(inside)
 
 
+def turn_between(source: CropCameras, target: CropCameras, view: int) -> np.ndarray:
+    """Return the (3, 3) map that `cv2.warpPerspective` takes from one crop of a view to another."""
+    here, there = (
+        aimed.intrinsics[view] @ aimed.viewmats[view, :3, :3] for aimed in (target, source)
+    )
+    centered = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])  # OpenCV counts from the middle.
+    return centered @ here @ np.linalg.inv(centered @ there)
+
+
 def encode(animal: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Combine two boolean images into a mask of BACKGROUND, ANIMAL and UNSEEN."""
     return (animal & inside).view(np.uint8) + (~inside).view(np.uint8) * np.uint8(pinhole.UNSEEN)

@@ -1,32 +1,30 @@
 """The keyframes of a rig: the animal found and masked by SAM2, ready to train on."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 
-from ethosplat.carve.agreement import CropCameras
 from ethosplat.carve.scale import Scale, volume_and_radius
 from ethosplat.errors import RecordingError
-from ethosplat.masks.crops import aim_crops, cut_views
-from ethosplat.masks.missed_parts import with_missed_parts
+from ethosplat.masks.crops import cut_views
+from ethosplat.masks.group.subjects import GroupFinder, find_subjects
 from ethosplat.masks.picture import ShownStep, save_picture
-from ethosplat.masks.prompting import PromptedMasks, Sighting, project_hull
+from ethosplat.masks.prompting import PromptedMasks, Sighting
 from ethosplat.masks.refiner import MaskRefiner
 from ethosplat.masks.sam import Sam2Predictor
 from ethosplat.masks.sightings import Sightings
 from ethosplat.masks.subject import Follower, Subject, find_subject, is_usual
+from ethosplat.masks.targets import Keyframe, completed_keyframes, make_keyframe
 from ethosplat.progress import Progress
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
 from ethosplat.rig.camera import Camera
-from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.sampling import evenly
-from ethosplat.track import motion
 
 log = logging.getLogger(__name__)
 
@@ -35,35 +33,8 @@ _CANDIDATES = 240  # steps of a rig in which motion is sought, to choose the key
 _MAX_RECORDINGS = 8  # that share those steps, so that each has enough for a background
 _SIZING_STEPS = 3  # on which the animal is first measured
 _PAIR_SIZING_STEPS = 7  # the same with two cameras, which err more often
-_ASIDE = 0.9  # of the crop's extent: how far from the animal a backdrop is cut
-
-
-class Keyframe(NamedTuple):
-    """One step's material for training, per camera.
-
-    Attributes
-    ----------
-    cameras, crops, arenas, masks
-        The C cameras' names, (C, S, S, 3) the step and the empty arena, and (C, S, S).
-    trusted
-        (C,) Whether the other views confirm the mask. No other mask is used.
-    backdrops
-        (C, S, S, 3) Crops beside the animal, to paste it on.
-    thumbnails, peaks
-        Whole frames, shrunk, and (C, 2) the animal's center in each.
-    placed
-        (C,) Whether that center can be believed. A camera that was bumped shows it elsewhere.
-    """
-
-    cameras: list[str]
-    crops: np.ndarray
-    arenas: np.ndarray
-    masks: np.ndarray
-    trusted: np.ndarray
-    backdrops: np.ndarray
-    thumbnails: list[np.ndarray]
-    peaks: np.ndarray
-    placed: np.ndarray
+_GROUP_SIZING_TRIES = 6  # steps, at most, on which SAM2 is asked for all of a group
+_GROUP_TRIES = 3  # times as many steps as a group is to give, since some lack an animal
 
 
 class TrainingSet(NamedTuple):
@@ -77,11 +48,12 @@ class TrainingSet(NamedTuple):
 def make_training_set(
     recordings: Sequence[Recording], config: Config, device: torch.device, threads: int
 ) -> TrainingSet:
-    """Find, measure and mask the animal on the training steps of one rig's recordings.
+    """Find, measure and mask the animals on the training steps of one rig's recordings.
 
-    A picture of what is taken for it is written as soon as that is known.
+    A group is given by one of its members, with the clicks of all. A picture of what is taken for
+    an animal is written as soon as that is known.
     """
-    clicked = [r for r in recordings if any(fix.prompt for fix in r.fixes)][:1]
+    clicked = [r for r in recordings if r.clicks or any(fix.prompt for fix in r.fixes)][:1]
     spread = [recordings[i] for i in evenly(range(len(recordings)), _MAX_RECORDINGS)]
     recordings = [r for r in recordings if r in clicked + spread]
     size, rng = config.masks.crop_size, np.random.default_rng(config.model.seed)
@@ -90,37 +62,38 @@ def make_training_set(
     sources = [Sightings(r, config, _CANDIDATES // len(recordings), threads) for r in recordings]
     picture = project.teaching_picture(config.model.name, rig)
 
-    steering = [seen for source in sources for seen in source.clicked(device)]
-    pair = max(len(r.input_cameras) for r in recordings) == 2
-    each = -(-(_PAIR_SIZING_STEPS if pair else _SIZING_STEPS) // len(sources))
-    first = steering or [seen for source in sources for seen in source.varied(each)]
-    tried = [find_subject(sam, seen, size, bool(steering)) for seen in first]
+    lone = [source for source in sources if not source.recording.members]
+    steering = [seen for source in lone for seen in source.clicked(device)]
+    tried = [find_subject(sam, s, size, bool(steering)) for s in steering or _sizing_steps(lone)]
     wholes = sorted((s for s in tried if s.found.confirmed), key=lambda s: s.found.bulk_mm3)
-    if not wholes:
-        _show(picture, tried)
+    members, partly = _measure_groups(sam, [s for s in sources if s not in lone], size)
+    if not (measured := wholes or sorted(members, key=lambda s: s.found.bulk_mm3)):
+        _show(picture, tried[:_SIZING_STEPS] + partly)
         raise _not_found(recordings, picture)
-    usual = wholes[len(wholes) // 2]
+    usual = measured[len(measured) // 2]
     wholes = [s for s in wholes if is_usual(s.found.bulk_mm3, usual.found.bulk_mm3)]
-    _show(picture, wholes)
+    _show(picture, wholes[:_SIZING_STEPS] + members)
     log.warning("%s shows what is taken for the animal of rig %s.", picture, rig)
-    extent_mm = float(np.median([subject.extent_mm for subject in wholes]))
+    extent_mm = float(np.median([subject.extent_mm for subject in wholes + members]))
     follower = Follower(sam, usual, extent_mm, steered=bool(steering))
+    finder = GroupFinder(sam, members or wholes, extent_mm)
     # The refiner knows small rodents. A large animal is completed from its other keyframes.
     refine = None if usual.spread_out else MaskRefiner(device)
 
     keyframes, sizes, width = [], [], 0
     progress = Progress(f"SAM2 on keyframes of rig {rig}", config.masks.keyframes)
+    count = -(-config.masks.keyframes // len(sources))
     for source in sources:
         own, founds = [], []
-        for seen in source.varied(-(-config.masks.keyframes // len(sources))):
-            if found := follower.find(seen):
-                center = found.body.mean(0)
-                width = width or _thumbnail_width(seen.cameras, center, extent_mm)
-                own.append(_keyframe(found, seen, refine, center, width, rng))
-                founds.append(found)
+        for seen, animals in _masked_steps(source, count, follower, finder, progress):
+            for found in animals:
+                width = width or _thumbnail_width(seen.cameras, found.body.mean(0), extent_mm)
+                neighbors = [other for other in animals if other is not found]
+                keyframe, rough = make_keyframe(found, neighbors, seen, refine, width, rng)
+                own.append(keyframe)
+                founds.append(rough)
                 sizes.append(volume_and_radius(found.body, found.crop_cameras.voxel_mm))
-            progress.advance()
-        keyframes += own if refine else _completed(own, founds)
+        keyframes += own if refine else completed_keyframes(own, founds)
     if not keyframes:
         raise _not_found(recordings, picture)
 
@@ -132,9 +105,54 @@ def make_training_set(
     return TrainingSet(keyframes, Scale(volume, extent_mm, slenderness), width)
 
 
+def _sizing_steps(sources: Sequence[Sightings]) -> list[Sighting]:
+    pair = all(len(source.recording.input_cameras) == 2 for source in sources)
+    count = _PAIR_SIZING_STEPS if pair else _SIZING_STEPS
+    return [seen for source in sources for seen in source.varied(-(-count // len(sources)))]
+
+
+def _measure_groups(
+    sam: Sam2Predictor, sources: Sequence[Sightings], size: int
+) -> tuple[list[Subject], list[Subject]]:
+    """Return the animals of a few steps that show a whole group, and the most of any other."""
+    pointed = ((source, seen) for source in sources for seen in source.pointed_at())
+    turns = zip(*(source.plainest() for source in sources), strict=False)
+    moving = (own for turn in turns for own in zip(sources, turn, strict=True))
+    members, partly = list[Subject](), list[Subject]()
+    for source, seen in chain(pointed, islice(moving, _GROUP_SIZING_TRIES)):
+        found = find_subjects(sam, seen, count := len(source.recording.members), size)
+        if sum(subject.found.confirmed for subject in found) < count:
+            partly = max(partly, found, key=len)
+        elif len(members := members + found) >= _SIZING_STEPS or found[0].spread_out:
+            break
+    return members, partly
+
+
+def _masked_steps(
+    source: Sightings, count: int, follower: Follower, finder: GroupFinder, progress: Progress
+) -> Iterator[tuple[Sighting, list[PromptedMasks]]]:
+    """Yield steps with all their animals, for about ``count`` keyframes of one animal each."""
+    if not (size := len(source.recording.members)):
+        for seen in source.varied(count):
+            if found := follower.find(seen):
+                yield seen, [found]
+            progress.advance()
+        return
+    left = -(-count // size)
+    best = evenly(source.steps, left).tolist() if finder.spread_out else source.apart()
+    steps = [*dict.fromkeys(best + source.steps)][: _GROUP_TRIES * left]
+    while left and steps:
+        batch, steps = sorted(steps[:left]), steps[left:]
+        for seen in source.read(batch):
+            if animals := finder.find(seen, size):
+                left -= 1
+                yield seen, animals
+                progress.advance(size)
+
+
 def _show(file: Path, subjects: list[Subject]) -> None:
     steps = []
-    for seen, found, _ in subjects[:_SIZING_STEPS]:
+    for seen, found, _ in subjects:
         crops, _ = cut_views(seen.frames, seen.cameras, found.crop_cameras, found.masks.shape[-1])
         shown = seen.label, seen.frames, seen.cameras, found.crop_cameras, crops, found.masks
         steps.append(ShownStep(*shown))
@@ -151,70 +169,23 @@ def _thumbnail_width(cameras: Sequence[Camera], center: np.ndarray, extent_mm: f
     return 8 * max(6, round(np.median(fields) / extent_mm * THUMBNAIL_EXTENT / 8))
 
 
-def _keyframe(
-    found: PromptedMasks,
-    seen: Sighting,
-    refine: MaskRefiner | None,
-    center: np.ndarray,
-    width: int,
-    rng: np.random.Generator,
-) -> Keyframe:
-    (frames, cameras, *_), (crop_cameras, rough, consistency, *_) = seen, found
-    size, extent = rough.shape[-1], crop_cameras.extent_mm
-    crops, arenas = seen.cut(crop_cameras, size)
-    masks = refine(crops, arenas, rough) if refine else rough
-    backdrops = []
-    for frame, camera, viewmat in zip(frames, cameras, crop_cameras.viewmats, strict=True):
-        angle = rng.uniform(0, 2 * np.pi)
-        aside = np.array([np.cos(angle), np.sin(angle)])
-        shift = _ASIDE * extent * (aside / np.abs(aside).max()) @ viewmat[:2, :3]
-        beside = aim_crops([camera], center + shift, extent, size)
-        backdrops.append(cut_views([frame], [camera], beside, size)[0][0])
-    sizes = [motion.thumbnail_size(camera, width) for camera in cameras]
-    peaks = [
-        (camera.project(center) + 0.5) * np.divide(shrunk, frame.size) - 0.5
-        for camera, shrunk, frame in zip(cameras, sizes, frames, strict=True)
-    ]
-    return Keyframe(
-        [camera.name for camera in cameras],
-        crops,
-        arenas,
-        _without_excess(masks, consistency.occupied, crop_cameras),
-        found.trusted,
-        np.stack(backdrops),
-        [frame.shrunk(*shrunk) for frame, shrunk in zip(frames, sizes, strict=True)],
-        np.array(peaks),
-        consistency.used | ~((np.array(peaks) >= 0) & (np.array(peaks) < sizes)).all(1),
-    )
-
-
-def _completed(keyframes: list[Keyframe], founds: list[PromptedMasks]) -> list[Keyframe]:
-    """Add to one recording's keyframes the parts that SAM2 has missed."""
-    shown = [(found, own.crops) for found, own in zip(founds, keyframes, strict=True)]
-    completed = []
-    for k, keyframe in enumerate(keyframes):
-        added = with_missed_parts(shown[k], shown[:k] + shown[k + 1 :]) != founds[k].masks
-        completed.append(keyframe._replace(masks=np.where(added, np.uint8(ANIMAL), keyframe.masks)))
-    return completed
-
-
-def _without_excess(masks: np.ndarray, occupied: np.ndarray, cameras: CropCameras) -> np.ndarray:
-    """Leave undecided any broad part of a mask well outside the hull: a reflection or shadow."""
-    size = masks.shape[-1]
-    margin = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (size // 20 | 1,) * 2)
-    near = [cv2.dilate(s.astype(np.uint8), margin) for s in project_hull(occupied, cameras, size)]
-    thick = [
-        cv2.morphologyEx((m == ANIMAL).astype(np.uint8), cv2.MORPH_OPEN, margin) for m in masks
-    ]
-    return np.where(np.stack(thick) > np.stack(near), UNSEEN, masks).astype(np.uint8)
-
-
 def _not_found(recordings: Sequence[Recording], picture: Path) -> RecordingError:
+    names, rig = [name for recording in recordings for name in recording.filmed], recordings[0].rig
+    finding = f"no animal on which the cameras of rig `{rig}` agree"
+    advice = (
+        "they show one animal; several need a row each, with the same `together`. It is found by "
+        "its motion. To show where it is, put a box around it in config/fixes.csv."
+    )
+    if all(recording.members for recording in recordings):
+        finding = f"no step on which the cameras of rig `{rig}` tell all of a group's animals apart"
+        advice = (
+            "`together` joins one row for each animal in them. Each is found by its motion. To "
+            "show where one is, `click` on it in two cameras in config/fixes.csv, at a step on "
+            "which none touch. Or name recordings of single animals under `model.recordings`."
+        )
     return RecordingError(
-        [recording.name for recording in recordings],
-        f"Found no animal on which the cameras of rig `{recordings[0].rig}` agree, in "
-        f"{', '.join(recording.name for recording in recordings)}. {picture} shows what was tried. "
-        "Check that the calibration belongs to these videos, that they are synchronized, and that "
-        "they show only one animal. It is found by its motion. To show where it is, put a box "
-        "around it in config/fixes.csv. Or make masks elsewhere and set `masks.method: import`.",
+        names,
+        f"Found {finding}, in {', '.join(names)}. {picture} shows what was tried. Check that the "
+        f"calibration belongs to these videos, that they are synchronized, and that {advice} Or "
+        "make masks elsewhere and set `masks.method: import`.",
     )

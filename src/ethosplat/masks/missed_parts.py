@@ -11,7 +11,7 @@ import numpy as np
 
 from ethosplat.carve.agreement import coverage
 from ethosplat.masks.background import LOGARITHM, changed, logarithm
-from ethosplat.masks.crops import encode
+from ethosplat.masks.crops import encode, turn_between
 from ethosplat.masks.prompting import PromptedMasks, project_points
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 from ethosplat.sampling import evenly
@@ -55,12 +55,8 @@ def with_missed_parts(own: Shown, others: Sequence[Shown]) -> np.ndarray:
 
 def _turned(own: Shown, other: Shown, view: int) -> tuple[np.ndarray, np.ndarray]:
     """Return another keyframe's crop and mask as this one's crop would show them."""
-    here, there = (
-        aimed.intrinsics[view] @ aimed.viewmats[view, :3, :3]
-        for aimed in (own[0].crop_cameras, other[0].crop_cameras)
-    )
-    centered = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])  # OpenCV counts from the middle.
-    turn, shape = centered @ here @ np.linalg.inv(centered @ there), own[0].masks.shape[1:]
+    turn = turn_between(other[0].crop_cameras, own[0].crop_cameras, view)
+    shape = own[0].masks.shape[1:]
     mask = cv2.warpPerspective(
         other[0].masks[view], turn, shape, flags=cv2.INTER_NEAREST, borderValue=[UNSEEN]
     )

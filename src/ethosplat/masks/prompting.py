@@ -46,6 +46,8 @@ class Sighting(NamedTuple):
         The frames of varied steps, whose median is the empty arena.
     given
         The masks that the user has prompted, by view.
+    places
+        In a group, a world point on each animal that is seen to move.
     """
 
     frames: Sequence[Frame]
@@ -54,6 +56,7 @@ class Sighting(NamedTuple):
     arena: Sequence[Sequence[Frame]] = ()
     given: Mapping[int, Correction] = {}
     label: str = ""
+    places: Sequence[np.ndarray] = ()
 
     def cut(self, crop_cameras: CropCameras, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the crops (C, S, S, 3) of the step, and of the empty arena."""
@@ -121,13 +124,8 @@ class Look:
     @cached_property
     def changes(self) -> np.ndarray:
         """(C, S, S) Where the crops differ from the empty arena."""
-        found = [
-            # What differs most counts too, though it be as faint as a shadow.
-            (cv2.medianBlur(changed(crop, logarithm(arena)), 3) > 0)
-            | (greatest_change(crop, arena.astype(np.float32)) > 0)
-            for crop, arena in zip(*self._seen.cut(self.crop_cameras, self._size), strict=True)
-        ]
-        return np.array(found) & self.inside
+        crops, arenas = self._seen.cut(self.crop_cameras, self._size)
+        return np.array([*map(changes_in, crops, arenas)]) & self.inside
 
     def change_held(self, view: int, mask: np.ndarray) -> float:
         """Return the share of a view's change that a boolean mask holds, or -1 for an arena's.
@@ -193,6 +191,13 @@ def segment_at(sam: Sam2Predictor, seen: Sighting, extent_mm: float, size: int) 
     look = Look(sam, seen, seen.seed, extent_mm, size)
     look.ask_at(seen.seed)
     return look.settle()
+
+
+def changes_in(image: np.ndarray, arena: np.ndarray) -> np.ndarray:
+    """Return where an (H, W, 3) image differs from the empty arena's."""
+    clearly = cv2.medianBlur(changed(image, logarithm(arena)), 3) > 0
+    # What differs most counts too, though it be as faint as a shadow.
+    return clearly | (greatest_change(image, arena.astype(np.float32)) > 0)
 
 
 def project_hull(occupied: np.ndarray, cameras: CropCameras, size: int) -> np.ndarray:

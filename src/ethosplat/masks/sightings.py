@@ -1,12 +1,15 @@
-"""The steps of one recording that teaching looks at, each with a point on the animal."""
+"""The steps of one recording that teaching looks at, each with a point on each animal."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import torch
 
+from ethosplat.masks.background import median_image
 from ethosplat.masks.corrections import Correction, Corrector
-from ethosplat.masks.prompting import Sighting
+from ethosplat.masks.group.seeds import blob_centroids, locate_several
+from ethosplat.masks.prompting import Sighting, changes_in
 from ethosplat.masks.subject import clicked_point
 from ethosplat.project.config import Config
 from ethosplat.project.frames import read_steps, sound_steps
@@ -16,6 +19,7 @@ from ethosplat.track import motion
 
 _ARENA_STEPS = 15  # whose median is the empty arena
 _CLICKED_STEPS = 3  # that steer teaching, from the top of fixes.csv
+_CLICK_STRENGTH = 10.0  # of a pixel that a user has clicked, against at most 1 for a blob
 _NOWHERE = np.full(3, np.nan)
 
 
@@ -23,25 +27,63 @@ class Sightings:
     """Looks for motion in ``count`` of a recording's training steps."""
 
     def __init__(self, recording: Recording, config: Config, count: int, threads: int) -> None:
-        self._recording, self._config, self._threads = recording, config, threads
+        self.recording, self._config, self._threads = recording, config, threads
         self._cameras, self._seeds = recording.cameras(), dict[int, np.ndarray]()
+        self._places, self._changed = dict[int, list[np.ndarray]](), dict[int, int]()
         block = recording.training_steps(config.model.train_share)
-        self._steps = in_bursts(sound_steps(recording, block), count)
-        if self._steps:
-            stacks = motion.thumbnails(read_steps(recording, self._steps, threads), self._cameras)
+        self.steps = in_bursts(sound_steps(recording, block), count)
+        if self.steps:
+            stacks = motion.thumbnails(read_steps(recording, self.steps, threads), self._cameras)
             seeds = motion.moving_seeds(stacks, self._cameras)
-            self._seeds = {self._steps[seed.row]: seed.point for seed in seeds}
+            self._seeds = {self.steps[seed.row]: seed.point for seed in seeds}
+            if recording.members:
+                # Without seeds, no step is known to be more varied than another.
+                rows = [seed.row for seed in seeds] or [*range(len(self.steps))]
+                usual = np.searchsorted(self.steps, self._most_varied(_ARENA_STEPS))
+                self._empty = [median_image(stack[usual]) for stack in stacks]
+                for row in rows:
+                    step, changes = self.steps[row], self._changes([s[row] for s in stacks])
+                    self._places[step] = self._locate(self._blobs(changes))
+                    self._changed[step] = sum(map(np.count_nonzero, changes))
 
     def varied(self, count: int) -> Iterator[Sighting]:
         """Yield the most varied of the steps on which the views agree where something moves.
 
         If there are none, the steps are evenly spaced and their seeds are NaN.
         """
-        return self._read(self._most_varied(count))
+        return self.read(self._most_varied(count))
+
+    def apart(self) -> list[int]:
+        """Rank a group's steps by how many animals move apart on them, and then by variety."""
+        return sorted(self._places, key=lambda step: -len(self._places[step]))
+
+    def plainest(self) -> Iterator[Sighting]:
+        """Yield a group's steps by turns: one with its animals apart, and one where most has moved.
+
+        Large animals that stay in their places show only on the latter.
+        """
+        moved = sorted(self._changed, key=lambda step: -self._changed[step])
+        for step in dict.fromkeys(chain.from_iterable(zip(self.apart(), moved, strict=True))):
+            yield from self.read([step])
+
+    def pointed_at(self) -> Iterator[Sighting]:
+        """Yield a group's first steps with clicks or boxes, which count as the strongest blobs."""
+        recording = self.recording
+        marks = [(click.step, click.camera, click.pixel) for click in recording.clicks]
+        marks += [(f.start, f.camera, f.prompt.pixel) for f in recording.fixes if f.prompt]
+        steps = sorted({step for step, *_ in marks})[: _CLICKED_STEPS * bool(self.steps)]
+        for step, seen in zip(steps, self.read(steps), strict=True):
+            marked = np.full((len(self._cameras), len(marks), 3), np.nan)
+            for k, (when, camera, pixel) in enumerate(marks):
+                if when == step and camera in recording.input_cameras:
+                    marked[recording.input_cameras.index(camera), k] = *pixel, _CLICK_STRENGTH
+            images = [own[0] for own in motion.thumbnails([list(seen.frames)], self._cameras)]
+            candidates = np.concatenate([marked, self._blobs(self._changes(images))], 1)
+            yield seen._replace(places=self._locate(candidates, views=2))
 
     def clicked(self, device: torch.device) -> Iterator[Sighting]:
         """Yield the steps on which the user has prompted a mask."""
-        recording, given = self._recording, dict[int, dict[int, Correction]]()
+        recording, given = self.recording, dict[int, dict[int, Correction]]()
         file = recording.project.segmenter(self._config.model.name, recording.rig)
         corrector = Corrector(recording, self._config.masks, device, file)
         outlined = {
@@ -52,21 +94,34 @@ class Sightings:
                 view = recording.input_cameras.index(str(fix.camera))
                 if (found := next(corrector.masks(fix, fix.start + 1))[1]).mask.any():
                     given.setdefault(fix.start, {})[view] = Correction(self._cameras[view], found)
-        for step, seen in zip(sorted(given), self._read(sorted(given)), strict=True):
+        for step, seen in zip(sorted(given), self.read(sorted(given)), strict=True):
             point = clicked_point(given[step], self._cameras, list(self._seeds.values()))
             # A lone click may give only a patch of the coat, so it tells no more than a place.
             own = {v: c for v, c in given[step].items() if (step, c.camera.name) in outlined}
             yield seen._replace(seed=point, given=own)
 
-    def _most_varied(self, count: int) -> list[int]:
-        return sorted(list(self._seeds)[:count]) or evenly(self._steps, count).tolist()
+    def _changes(self, thumbnails: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [*map(changes_in, thumbnails, self._empty)]
 
-    def _read(self, steps: Sequence[int]) -> Iterator[Sighting]:
+    def _blobs(self, changes: Sequence[np.ndarray]) -> np.ndarray:
+        return np.stack([*map(blob_centroids, changes, self._cameras)])
+
+    def _locate(self, candidates: np.ndarray, views: int | None = None) -> list[np.ndarray]:
+        tolerance_mm = motion.TOLERANCE * motion.field_mm(self._cameras)
+        count = len(self.recording.members)
+        return locate_several(candidates, self._cameras, tolerance_mm, count, views)
+
+    def _most_varied(self, count: int) -> list[int]:
+        return sorted(list(self._seeds)[:count]) or evenly(self.steps, count).tolist()
+
+    def read(self, steps: Sequence[int]) -> Iterator[Sighting]:
+        """Yield some ascending steps."""
         if not steps:
             return
-        arena = list(read_steps(self._recording, self._most_varied(_ARENA_STEPS), self._threads))
+        arena = list(read_steps(self.recording, self._most_varied(_ARENA_STEPS), self._threads))
         for step, frames in zip(
-            steps, read_steps(self._recording, steps, self._threads), strict=True
+            steps, read_steps(self.recording, steps, self._threads), strict=True
         ):
-            label = f"{self._recording.name}, step {step}"
-            yield Sighting(frames, self._cameras, self._seeds.get(step, _NOWHERE), arena, {}, label)
+            label = f"{self.recording.name}, step {step}"
+            seed, places = self._seeds.get(step, _NOWHERE), self._places.get(step, ())
+            yield Sighting(frames, self._cameras, seed, arena, {}, label, places)

@@ -1,6 +1,7 @@
 """The animal, before its size is known: the whole of what moves, or what the user clicked."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,8 @@ from ethosplat.rig.triangulate import triangulate
 from ethosplat.sampling import evenly
 from ethosplat.track import motion
 
-_WHOLE_FIELD = 1.5  # times `motion.field_mm`: a crop that holds an animal that fills the frame
-_LARGER = 2.5  # times a body's volume, from which another that holds it is more than a better fit
+WHOLE_FIELD = 1.5  # times `motion.field_mm`: a crop that holds an animal that fills the frame
+LARGER = 2.5  # times a body's volume, from which another that holds it is more than a better fit
 _FAR_LARGER = 10  # times a body's volume: more than an animal has over its head or a limb
 _MOVED = 0.8  # of a body's masks, which differ from the empty arena if it has left its place
 _MOST = 0.5  # of the change around it, which it holds if nothing else moves
@@ -37,6 +38,9 @@ _EXTENT_PER_LIMB = 2.5  # times a limb's reach, since the carving grid is lower 
 _LOOKS = 3  # at most, each in crops that fit the last one's body
 _FITS = 1.25  # the factor by which the crops' extent may be off
 _SPAN = 3.0  # the first crops' extent over the length of a clicked animal
+
+LookAt = Callable[[np.ndarray, float, int], Look]
+"""Makes a look at one sighting, from the center, extent and size of its crops."""
 
 
 class Subject(NamedTuple):
@@ -103,7 +107,7 @@ def find_subject(sam: Sam2Predictor, seen: Sighting, size: int, steered: bool = 
     else:
         field_mm, middle = motion.field_mm(seen.cameras), meeting_point(seen.cameras)
         seed = seen.seed if np.isfinite(seen.seed[0]) else middle
-        found = LookAtMotion(sam, seen, (middle + seed) / 2, _WHOLE_FIELD * field_mm, size).settle()
+        found = LookAtMotion(sam, seen, (middle + seed) / 2, WHOLE_FIELD * field_mm, size).settle()
         spread_out = True
         if seed is seen.seed:
             close = Look(sam, seen, seed, motion.WIDE_CROP * field_mm, size)
@@ -114,19 +118,25 @@ def find_subject(sam: Sam2Predictor, seen: Sighting, size: int, steered: bool = 
             if sound and steered:
                 gap_mm = np.linalg.norm(found.body - seed, axis=1).min()
                 sound = gap_mm < 2 * _ON_IT * found.scale.extent_mm
-            if not (sound and found.bulk_mm3 > _LARGER * part.bulk_mm3):
+            if not (sound and found.bulk_mm3 > LARGER * part.bulk_mm3):
                 found, spread_out = part, False
+    kind = LookAtMotion if spread_out else Look
+    return Subject(seen, in_fitting_crops(partial(kind, sam, seen), found, spread_out), spread_out)
+
+
+def in_fitting_crops(look_at: LookAt, found: PromptedMasks, spread_out: bool) -> PromptedMasks:
+    """Mask a body again, until the crops are of its own scale."""
     for _ in range(_LOOKS):
         if not len(body := found.body):
             break
         extent_mm = found.scale.extent_mm
-        look = (LookAtMotion if spread_out else Look)(sam, seen, body.mean(0), extent_mm, size)
+        look = look_at(body.mean(0), extent_mm, found.masks.shape[-1])
         look.ask_at(body.mean(0))
         look.ask_like(body if spread_out else body[:0])
         found = look.settle()
         if not found.confirmed or 1 / _FITS < found.scale.extent_mm / extent_mm < _FITS:
             break
-    return Subject(seen, found, spread_out)
+    return found
 
 
 def _is_arena(whole: PromptedMasks, part: PromptedMasks, look: Look) -> bool:
@@ -163,22 +173,39 @@ class Follower:
             places.insert(0, (last.mean(0), last))
         elif not gap > _ON_IT and len(seen.cameras) > 2:
             places.append((last.mean(0), last))
-        kind = LookAtMotion if self._spread_out else Look
+        look_at = partial(LookAtMotion if self._spread_out else Look, self._sam, seen)
         for place, like in places:
-            for _ in range(2):
-                look = kind(self._sam, seen, place, extent_mm, self._size)
-                look.ask_at(place)
-                look.ask_like(like)
-                like = (found := look.settle(self._bulk_mm3)).body
-                if not len(like) or np.linalg.norm(like.mean(0) - place) < _OFF_CENTER * extent_mm:
-                    break
-                place = like.mean(0)
-            # Two views agree on almost any two masks, so there SAM2 must be sure of them.
-            sure = found.rating > _SURE or len(found.masks) > 2 or self._spread_out
+            found = look_for(look_at, place, like, extent_mm, self._size, self._bulk_mm3)
+            sure = is_sure(found, self._spread_out)
             if found.confirmed and sure and is_usual(found.bulk_mm3, self._bulk_mm3):
                 self._body = found.body
                 return found
         return None
+
+
+def look_for(
+    look_at: LookAt,
+    place: np.ndarray,
+    like: np.ndarray,
+    extent_mm: float,
+    size: int,
+    bulk_mm3: float,
+) -> PromptedMasks:
+    """Mask an animal of known bulk at a world point. It may be ``like`` (N, 3) world points."""
+    for _ in range(2):
+        look = look_at(place, extent_mm, size)
+        look.ask_at(place)
+        look.ask_like(like)
+        like = (found := look.settle(bulk_mm3)).body
+        if not len(like) or np.linalg.norm(like.mean(0) - place) < _OFF_CENTER * extent_mm:
+            break
+        place = like.mean(0)
+    return found
+
+
+def is_sure(found: PromptedMasks, spread_out: bool) -> bool:
+    """Two views agree on almost any two masks, so there SAM2 must be sure of them."""
+    return found.rating > _SURE or len(found.masks) > 2 or spread_out
 
 
 def is_usual(volume_mm3: float, usual_mm3: float) -> bool:

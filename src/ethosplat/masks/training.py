@@ -2,16 +2,18 @@
 
 A few dozen keyframes show the animal in few places. So it is also cut out and pasted onto other
 parts of the arena, and every example is turned, shifted and relit. Some get another coat, since
-later recordings show other animals.
+later recordings show other animals. Where groups teach, their keyframes show the animals apart, so
+some examples get another that touches one, or lies over or behind it.
 """
 
 import cv2
 import numpy as np
 import torch
 
-from ethosplat.masks.keyframes import THUMBNAIL_EXTENT, Keyframe
+from ethosplat.masks.keyframes import THUMBNAIL_EXTENT
 from ethosplat.masks.networks import Example, UNet, fit, new_locator
 from ethosplat.masks.refiner import pretrained_segmenter, with_arena
+from ethosplat.masks.targets import Keyframe
 from ethosplat.progress import Progress
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 
@@ -29,6 +31,9 @@ _GHOSTS = 0.3  # An animal that rests becomes a part of the arena's picture.
 _OTHER_ARENAS = 0.08  # So do things that have been moved since, or a camera that has.
 _NEAR_ANIMAL = 0.3  # The locator's other patches lie anywhere in the frame.
 _PASTED_ANIMALS = 0.5
+_PASTED_NEIGHBORS = 0.4  # only if a group teaches
+_NEIGHBOR_SHIFTS = (0.1, 0.35)  # of the crop's extent: from an animal that it climbs on, or sniffs
+_LEAST_CUTOUT = 0.005  # of a crop, under which what a view shows of an animal is a scrap
 _GHOST_SHIFTS = (0.003, 0.02, 0.13)  # of a side: from a sleeper, a sitter and a leaver
 
 
@@ -36,6 +41,9 @@ class _Examples:
     def __init__(self, keyframes: list[Keyframe], seed: int) -> None:
         self.keyframes, self.rng = keyframes, np.random.default_rng(seed)
         self.trusted = [(k, int(view)) for k in keyframes for view in np.flatnonzero(k.trusted)]
+        self.grouped = any(keyframe.others is not None for keyframe in keyframes)
+        cutouts = [(k, view, _cutout(k, view)) for k, view in self.trusted]
+        self.cutouts = [own for own in cutouts if own[2].any()]
 
     def segment(self) -> Example:
         rng = self.rng
@@ -53,6 +61,13 @@ class _Examples:
         if rng.random() < _NEW_BACKDROPS:
             empty = self._backdrop(keyframe.cameras[view], side)
             image, known = cv2.blendLinear(image, empty, alpha, 1 - alpha), np.ones_like(known)
+        if self.grouped and self.cutouts and rng.random() < _PASTED_NEIGHBORS:
+            middle = warp @ [size / 2, size / 2, 1]
+            scale = np.linalg.norm(warp[0, :2]) * rng.uniform(0.85, 1.2)
+            animal, cover, _ = self._neighbor(keyframe.cameras[view], scale * size, side, middle)
+            shown = cover * (1 - alpha) * known if rng.random() < 0.5 else cover
+            image = cv2.blendLinear(animal, image, shown, 1 - shown)
+            alpha, known = np.minimum(alpha + shown, 1), np.maximum(known, shown)
         if rng.random() < _REFLECTIONS:
             behind, share = self._backdrop(keyframe.cameras[view], side), rng.uniform(0, 0.3)
             image, empty = (cv2.addWeighted(x, 0.9, behind, share, 0) for x in (image, empty))
@@ -73,8 +88,17 @@ class _Examples:
         corner = np.round(middle - _PATCH / 2)
         image = cv2.warpAffine(whole, np.column_stack([np.eye(2), -corner]), (_PATCH, _PATCH))
         peaks = [peak - corner]
-        if rng.random() < _PASTED_ANIMALS:
+        if keyframe.other_peaks is not None:
+            peaks = [*np.nan_to_num(keyframe.other_peaks[view], nan=-1e3) - corner, *peaks]
+        if self.cutouts and rng.random() < _PASTED_ANIMALS:
             image, pasted = self._with_pasted_animal(image, keyframe.cameras[view])
+            peaks.append(pasted)
+        if self.grouped and self.cutouts and rng.random() < _PASTED_NEIGHBORS:
+            extent = THUMBNAIL_EXTENT * rng.uniform(0.85, 1.2)
+            animal, cover, pasted = self._neighbor(
+                keyframe.cameras[view], extent, _PATCH, peaks[-1]
+            )
+            image = cv2.blendLinear(animal, image, cover, 1 - cover)
             peaks.append(pasted)
         ticks = np.arange(_PATCH)
         squares = [(ticks - x) ** 2 + (ticks[:, None] - y) ** 2 for x, y in peaks]
@@ -99,20 +123,40 @@ class _Examples:
         return cv2.convertScaleAbs(blurred, alpha=exposure)
 
     def _with_pasted_animal(self, image: np.ndarray, camera: str) -> tuple[np.ndarray, np.ndarray]:
-        same_camera = [(k, v) for k, v in self.trusted if k.cameras[v] == camera] or self.trusted
-        keyframe, source = same_camera[self.rng.integers(len(same_camera))]
+        source = self._some_cutout(camera)
         side = round(THUMBNAIL_EXTENT * self.rng.uniform(0.75, 1.35))
-        animal, alpha = (
-            cv2.resize(layer, (side, side), interpolation=cv2.INTER_AREA)
-            for layer in (keyframe.crops[source], (keyframe.masks[source] == ANIMAL).astype("f4"))
-        )
-        if self.rng.random() < _NEW_COATS:
-            animal = self._recolored(animal, alpha)
-        moments = cv2.moments(alpha)
+        animal, alpha = self._resized(*source, side)
         warp = self._warp(side, _PATCH, 1.0, 0.35)
-        peak = warp @ [moments["m10"], moments["m01"], moments["m00"]] / moments["m00"]
+        peak = _centroid(alpha, warp)
         alpha = cv2.warpAffine(alpha, warp, (_PATCH, _PATCH))
         return cv2.blendLinear(self._warped(animal, warp, _PATCH), image, alpha, 1 - alpha), peak
+
+    def _neighbor(
+        self, camera: str, extent: float, side: int, beside: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return an animal next to a pixel, its cover and its center. Its crop spans ``extent``."""
+        animal, alpha = self._resized(*self._some_cutout(camera), round(extent))
+        warp, angle = self._warp(len(alpha), side, 1.0, 0), self.rng.uniform(0, 2 * np.pi)
+        shift = extent * self.rng.uniform(*_NEIGHBOR_SHIFTS)
+        center = beside + shift * np.array([np.cos(angle), np.sin(angle)])
+        warp[:, 2] += center - _centroid(alpha, warp)
+        return self._warped(animal, warp, side), cv2.warpAffine(alpha, warp, (side, side)), center
+
+    def _some_cutout(self, camera: str) -> tuple[np.ndarray, np.ndarray]:
+        same_camera = [own for own in self.cutouts if own[0].cameras[own[1]] == camera]
+        choices = same_camera or self.cutouts
+        keyframe, view, mask = choices[self.rng.integers(len(choices))]
+        return keyframe.crops[view], mask
+
+    def _resized(
+        self, crop: np.ndarray, mask: np.ndarray, side: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return a cut-out animal at another size, maybe in another coat, and its cover."""
+        animal, alpha = (
+            cv2.resize(layer, (side, side), interpolation=cv2.INTER_AREA)
+            for layer in (crop, mask.astype("f4"))
+        )
+        return self._recolored(animal, alpha) if self.rng.random() < _NEW_COATS else animal, alpha
 
     def _backdrop(self, camera: str, side: int) -> np.ndarray:
         same_camera = [keyframe for keyframe in self.keyframes if camera in keyframe.cameras]
@@ -152,6 +196,22 @@ class _Examples:
         tint = np.exp(self.rng.normal(0, 0.05, 3))
         table = 255 * np.linspace(0, 1, 256)[:, None] ** gamma * gain * tint
         return cv2.LUT(image, table.clip(0, 255).astype(np.uint8)[None])
+
+
+def _cutout(keyframe: Keyframe, view: int) -> np.ndarray:
+    """Return one view's mask of the keyframe's own animal, which is empty if it touches another."""
+    animals = keyframe.masks[view] == ANIMAL
+    if keyframe.others is None:
+        return animals
+    pieces = cv2.connectedComponents(animals.view(np.uint8))[1]
+    free = animals & ~np.isin(pieces, pieces[keyframe.others[view]])
+    whole = free.sum() > np.count_nonzero(animals & ~keyframe.others[view]) / 2
+    return free & (whole and free.mean() > _LEAST_CUTOUT)
+
+
+def _centroid(alpha: np.ndarray, warp: np.ndarray) -> np.ndarray:
+    moments = cv2.moments(alpha)
+    return warp @ [moments["m10"], moments["m01"], moments["m00"]] / moments["m00"]
 
 
 def train_networks(
