@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from ethosplat.masks.masking import mask_sample, mask_steps
+from ethosplat.masks.masking import mask_steps
 from ethosplat.masks.rows import masked_blocks, read_rows, stacked
+from ethosplat.masks.sample import mask_sample
 from ethosplat.project.prompts import Fix
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.store.arrays import Store, StoreWriter

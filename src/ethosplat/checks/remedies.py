@@ -21,10 +21,11 @@ def describe_lags(recording: Recording, desync: Desync) -> str:
         for name, video in recording.videos.items()
         if video.offset is not None or name in late
     )
+    rows = " in each of its group's rows" * bool(recording.members)
     return (
         "The cameras are out of step, as if "
-        f"{listed(findings)}. Set the sheet's `offsets` to `{cell}`. If frames were dropped "
-        "instead, give its `timestamps`."
+        f"{listed(findings)}. Set the sheet's `offsets` to `{cell}`{rows}. If frames were "
+        "dropped instead, give its `timestamps`."
     )
 
 

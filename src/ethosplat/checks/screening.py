@@ -1,25 +1,27 @@
 """The check of a recording's cameras against each other, on a few masked steps.
 
 Each view is outlined around its own detection of the animal, so that its outline is right even if
-its calibration is not.
+its calibration is not. A group has one outline around all its animals, so no view need know which
+is which.
 """
 
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import cv2
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from ethosplat.checks import remedies
 from ethosplat.checks.bursts import choose_bursts, search
+from ethosplat.checks.outlines import NO_OUTLINE, body_outlines, group_outlines
 from ethosplat.checks.soundness import partial_views
 from ethosplat.checks.swaps import describe_swap
-from ethosplat.masks.looks import look, show_excluded
+from ethosplat.masks.looks import locate_group, look, look_at_group, show_excluded
 from ethosplat.masks.segmenter import Segmenter
 from ethosplat.project.frames import cheap_steps
 from ethosplat.project.plan import Recording
-from ethosplat.rig import diagnosis, pinhole
+from ethosplat.rig import diagnosis
 from ethosplat.rig.epipolar import Tangents, meeting_point, tangents
 from ethosplat.video.reader import Frame
 from ethosplat.wording import listed
@@ -28,9 +30,6 @@ _PLACES = 36  # steps, spread over the recording
 _SPEED_S = 0.15  # after each, over which the animal's move is measured
 _MAX_SPEED_STEPS = 8  # the same at high frame rates, which bounds the decoding
 _TOLERANCE = 0.025  # of a crop's side: about 4 mm for a mouse
-_SECOND_BODY = 0.3  # of the largest piece's area in a mask, from which a piece is another body
-_AREA_RANGE = (0.3, 4.0)  # times the square of the cube root of the animal's volume
-_DIRECTIONS = np.exp(2j * np.pi * np.arange(32) / 32)  # in which an outline's extremes are taken
 
 
 def screen(segmenter: Segmenter) -> dict[str, Any]:
@@ -114,36 +113,36 @@ def _sample(
             outline, points[step] = _outline(segmenter, step, frames, center)
             outlines.append(outline)
         else:
-            points[step] = segmenter.locate(segmenter.detect(frames))[0].point
-    moves = np.array([points[b] - points[a] for a, b in zip(steps, later, strict=True)])
-    return np.stack(outlines), np.nan_to_num(np.linalg.norm(moves, axis=1))
+            points[step] = _places(segmenter, frames)
+    moves = [_move_mm(points[a], points[b]) for a, b in zip(steps, later, strict=True)]
+    return np.stack(outlines), np.array(moves)
 
 
 def _outline(
     segmenter: Segmenter, step: int, frames: list[Frame], center: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return (C, K, 2) pixels around the body in each real frame, and the views' agreed point."""
-    crop_cameras, _, masks, point, crowded = look(segmenter, step, frames, center)
+    """Return (C, K, 2) pixels around all bodies in each real frame, and (N, 3) agreed points."""
     cameras, scale = segmenter.cameras, segmenter.scale
-    if crowded:  # Of two animals in one crop, each view may outline another.
-        return np.full((len(cameras), len(_DIRECTIONS), 2), np.nan), point
     usual = (np.cbrt(scale.volume_mm3) * segmenter.size / scale.extent_mm) ** 2
-    views = zip(cameras, crop_cameras.viewmats, crop_cameras.intrinsics, masks, strict=True)
-    return np.stack([pinhole.source_pixels(*v[:3], _extremes(v[3], usual)) for v in views]), point
+    if segmenter.recording.members:
+        looks, places = look_at_group(segmenter, step, frames, center)
+        crops = [(own.crop_cameras, own.masks) for own in looks]
+        count = len(segmenter.recording.members)
+        return group_outlines(cameras, crops, places, usual, count), places
+    crop_cameras, _, masks, point, crowded = look(segmenter, step, frames, center)
+    if crowded:  # Of two animals in one crop, each view may outline another.
+        return np.stack([NO_OUTLINE] * len(cameras)), point[None]
+    return body_outlines(cameras, crop_cameras, masks, usual), point[None]
 
 
-def _extremes(mask: np.ndarray, usual_area: float) -> np.ndarray:
-    """Return the body's outermost points, without its tail. NaN unless it is whole and alone."""
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (len(mask) // 24 | 1,) * 2)
-    thick = cv2.morphologyEx((mask == pinhole.ANIMAL).view(np.uint8), cv2.MORPH_OPEN, disc)
-    contours, _ = cv2.findContours(thick, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    areas = np.array([cv2.contourArea(contour) for contour in contours])
-    # Of two bodies, other views may have joined both or chosen the other.
-    if contours and np.count_nonzero(areas > _SECOND_BODY * areas.max()) == 1:
-        body = contours[int(areas.argmax())]
-        x, y = body[:, 0].T
-        unseen = np.pad(mask == pinhole.UNSEEN, 1, constant_values=True).view(np.uint8)
-        cut = cv2.dilate(unseen, np.ones((5, 5), np.uint8))[y + 1, x + 1].any()
-        if not cut and _AREA_RANGE[0] < areas.max() / usual_area < _AREA_RANGE[1]:
-            return body[((x + 1j * y) * _DIRECTIONS[:, None]).real.argmax(1), 0] + 0.5
-    return np.full((len(_DIRECTIONS), 2), np.nan)
+def _places(segmenter: Segmenter, frames: list[Frame]) -> np.ndarray:
+    detections = segmenter.detect(frames)
+    if segmenter.recording.members:
+        return locate_group(segmenter, detections)
+    return segmenter.locate(detections)[0].point[None]
+
+
+def _move_mm(before: np.ndarray, after: np.ndarray) -> float:
+    """Return how far the fastest animal has gone, from (N, 3) points in any order."""
+    moves = np.nan_to_num(np.linalg.norm(before[:, None] - after, axis=2))
+    return float(moves[linear_sum_assignment(moves)].max(initial=0))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 
+from ethosplat.checks.outlines import NO_OUTLINE, outermost
 from ethosplat.project.frames import cheap_steps, read_steps
 from ethosplat.project.plan import Recording
 from ethosplat.rig.camera import Camera
@@ -16,6 +17,8 @@ from ethosplat.wording import listed
 
 _STEPS = 16  # that are decoded, enough for a median to show the empty arena
 _TOLERANCE = 0.015  # of the cameras' field, within which rays to what moves must meet
+_THICK = np.ones((5, 5), np.uint8)  # thumbnail pixels, which a blurred tail does not fill
+_SMALLEST = 0.15  # of the largest changed region, under which another is no animal
 _COMPARED = (32, 24)  # pixels, so that the noise of compression averages out but an animal shows
 _COPY_SHARE = 0.15  # of the range of grays, by which no pixel of a copy differs
 _NOISE = 4  # gray levels, by which encoding a video again may change such a pixel
@@ -40,13 +43,26 @@ def swap_problems(recording: Recording, rig: Mapping[str, Camera]) -> list[str]:
     points = []
     for camera, stack in zip(cameras, stacks, strict=True):
         background = np.median(stack, axis=0)
-        largest = np.array([motion.changed_blobs(image, background)[:1, :2] for image in stack])
-        points.append(motion.full_pixels(camera, largest, background.shape))
+        moving = [_moving(image, background, len(recording.filmed)) for image in stack]
+        points.append(motion.full_pixels(camera, np.array(moving), background.shape))
     seen = np.stack(points, axis=1)
     if swap := find_swap(cameras, seen, meeting_point(cameras), _tolerance_mm(cameras)):
         return [describe_swap(recording, names, swap)]
     finding = motion_problem(cameras, seen, _tolerance_mm)
     return [f"By the calibration of rig {recording.rig}, {finding}"] if finding else []
+
+
+def _moving(image: np.ndarray, background: np.ndarray, count: int) -> np.ndarray:
+    """Return the middle (1, 2) of one animal, or (K, 2) pixels around all of a group."""
+    if count == 1:
+        return motion.changed_blobs(image, background)[:1, :2]
+    changed = (motion.greatest_change(image, background) > 0).view(np.uint8)
+    pieces = cv2.connectedComponents(cv2.morphologyEx(changed, cv2.MORPH_OPEN, _THICK))[1]
+    if not len(areas := np.bincount(pieces.ravel())[1:]):
+        return NO_OUTLINE
+    bodies = [k + 1 for k in np.argsort(-areas)[:count] if areas[k] > _SMALLEST * areas.max()]
+    pixels = np.argwhere(np.isin(pieces, bodies))[:, ::-1]
+    return pixels[outermost(pixels)]
 
 
 def _tolerance_mm(cameras: Sequence[Camera]) -> float:

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 
 from ethosplat.carve.agreement import CropCameras, check_views
 from ethosplat.carve.scale import Scale
 from ethosplat.errors import RecordingError
 from ethosplat.masks.crops import aim_crops, cut_views, encode
+from ethosplat.masks.group.seeds import blob_centroids, locate_several
 from ethosplat.masks.segmenter import Detections, MaskedCrops, Segmenter
 from ethosplat.project.config import Config
 from ethosplat.project.frames import read_steps, sound_steps
@@ -23,6 +24,7 @@ from ethosplat.track.shape import split_body
 from ethosplat.video.reader import Frame
 
 _MAX_SHARE = 0.6  # of the frame. A larger mask has failed.
+_JOINED = 2  # coarse voxels from a body, within which a point is on it
 _BRIGHT = 127  # of 255, above which a pixel of any channel is the animal's
 
 
@@ -35,21 +37,22 @@ class ImportedSegmenter(Segmenter):
     def train(
         recordings: Sequence[Recording], config: Config, device: torch.device, threads: int
     ) -> tuple[Scale, dict[str, np.ndarray], dict[str, Any]]:
-        """Measure the animal on a sample of the training steps."""
+        """Measure the animal on a sample of the training steps, and a group's when apart."""
         scales, count = [], -(-config.masks.keyframes // len(recordings))
         for recording in recordings:
             cameras, block = recording.cameras(), recording.training_steps(config.model.train_share)
-            steps = in_bursts(sound_steps(recording, block), count)
+            animals, size = len(recording.filmed), config.masks.crop_size
+            steps = in_bursts(sound_steps(recording, block), count * animals)
             for frames in read_steps(recording, steps, threads, with_masks=True):
-                if scale := _measure(frames[len(cameras) :], cameras, config.masks.crop_size):
-                    scales.append(scale)
+                scales += _measure(frames[len(cameras) :], cameras, size, animals)
         if not scales:
             example = next(iter(recordings[0].masks.values())).files[0]
             raise RecordingError(
-                [recording.name for recording in recordings],
+                [name for recording in recordings for name in recording.filmed],
                 f"The imported masks of rig `{recordings[0].rig}`, such as {example}, never agree "
                 "on an animal. They must show it white on black, and match the calibration's "
-                "cameras.",
+                "cameras. Those of a group must show all its animals, and some steps on which none "
+                "touch.",
             )
         return Scale.median(scales), {}, {}
 
@@ -77,13 +80,28 @@ def cut_masks(
     return encode(_bright(rgb), inside)
 
 
-def _measure(masks: Sequence[Frame], cameras: Sequence[Camera], size: int) -> Scale | None:
-    """Measure one step's animal in wide crops, and then in crops of its own scale."""
-    field_mm = motion.field_mm(cameras)
+def _measure(
+    masks: Sequence[Frame], cameras: Sequence[Camera], size: int, count: int
+) -> list[Scale]:
+    """Measure each of one step's animals, or none unless all are bodies of their own."""
     small = [stack[0] for stack in motion.thumbnails([list(masks)], cameras)]
-    center = motion.locate(centroids(small, cameras), cameras, motion.TOLERANCE * field_mm).point
-    if np.isnan(center).any():
-        return None
+    blobs, tolerance_mm = centroids(small, cameras), motion.TOLERANCE * motion.field_mm(cameras)
+    if count == 1:
+        places = [motion.locate(blobs, cameras, tolerance_mm).point]
+    else:
+        places = locate_several(blobs, cameras, tolerance_mm, count)
+    if len(places) < count or np.isnan(places).any():
+        return []
+    found = [_measure_at(masks, cameras, np.roll(places, -k, 0), size) for k in range(count)]
+    scales = [scale for scale in found if scale]
+    return scales if len(scales) == count else []
+
+
+def _measure_at(
+    masks: Sequence[Frame], cameras: Sequence[Camera], places: np.ndarray, size: int
+) -> Scale | None:
+    """Measure the first of (N, 3) animals in wide crops, and then in crops of its own scale."""
+    center, field_mm = places[0], motion.field_mm(cameras)
     scale = Scale(np.nan, motion.WIDE_CROP * field_mm)
     for _ in range(2):
         crop_cameras = aim_crops(cameras, center, scale.extent_mm, size)
@@ -92,20 +110,14 @@ def _measure(masks: Sequence[Frame], cameras: Sequence[Camera], size: int) -> Sc
         if not len(body := split_body(hull, crop_cameras)[0]):
             return None
         scale = Scale.of_hull(body, cut[used], crop_cameras)
-    return scale
+    # A hull that reaches another animal's place holds both.
+    reached = KDTree(body).query(places[1:])[0] < _JOINED * crop_cameras.voxel_mm
+    return None if reached.any() else scale
 
 
 def centroids(thumbnails: Sequence[np.ndarray], cameras: Sequence[Camera]) -> np.ndarray:
     """Return (C, K, 3) the centroids of each mask's largest pieces, and their relative areas."""
-    candidates = []
-    for thumbnail, camera in zip(thumbnails, cameras, strict=True):
-        whole = _animal(thumbnail).view(np.uint8)
-        # A tail would join two bodies.
-        thick = cv2.morphologyEx(whole, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-        blobs = motion.largest_blobs(thick if thick.any() else whole)
-        blobs[:, :2] = motion.full_pixels(camera, blobs[:, :2], thumbnail.shape)
-        candidates.append(blobs)
-    return np.stack(candidates)
+    return np.stack([*map(blob_centroids, map(_animal, thumbnails), cameras)])
 
 
 def _animal(thumbnail: np.ndarray) -> np.ndarray:

@@ -52,13 +52,6 @@ def checked(
     return masked, segmenter.repair(masked, check_views(masks, cameras), corrections)
 
 
-def mask_sample(segmenter: Segmenter, steps: Sequence[int]) -> Iterator[Checked]:
-    """Mask scattered, ascending steps quickly, with no help from SAM2."""
-    for step, frames in zip(steps, segmenter.read(steps), strict=True):
-        masked = crop_at(segmenter, step, frames, segmenter.choose(step, segmenter.detect(frames)))
-        yield masked, check_views(masked.masks, masked.crop_cameras)
-
-
 def _follow(segmenter: Segmenter, steps: range, corrections: Corrections) -> Iterator[MaskedCrops]:
     """Crop consecutive steps, searching for the animal a few times a second."""
 
