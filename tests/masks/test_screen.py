@@ -12,7 +12,7 @@ from spoiling import with_ball
 from ethosplat.carve.scale import Scale
 from ethosplat.checks.remedies import describe_drift
 from ethosplat.checks.screening import screen
-from ethosplat.project.plan import Fix
+from ethosplat.project.prompts import Fix
 from ethosplat.render.drawing import VOTING
 from ethosplat.rig.desync import Desync
 
