@@ -77,8 +77,8 @@ def _is_body(points: np.ndarray, shown: np.ndarray, cell_mm: float) -> np.ndarra
     shell, cells = _marked(points, shown, 1 / cell_mm)
     solid, around = filled(shell).ravel(), _AROUND @ shell.strides
     moves = _moves(_core(solid, around), solid, around)
-    # A tail is cut back to its root, along its own way and not into a leg that it meets there.
-    tail = _moves(solid & (moves > _LONGEST), solid & (moves > 1), around) < _LONGEST
+    # All that is thin and joins a tail goes too, since a partner's tail may lie across the body.
+    tail = _moves(solid & (moves > _LONGEST), solid & (moves > 1), around) < _UNREACHED
     return (solid & ~tail).take(cells)
 
 
