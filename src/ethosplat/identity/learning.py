@@ -55,10 +55,12 @@ def learn(looks: Looks, changes: np.ndarray) -> Evidence:
         alike = kinds[:, None] == kinds
         likeness = scores.likeness @ (alike / alike.sum(0))
         judged = _judged(likeness, matched, shares, animals, kinds)
-        (first, second), weakest = min(judged.items(), key=lambda item: item[1].mean)
+        weakest = min(judged.values(), key=lambda own: own.mean)
         if weakest.weight:
-            means = [[judged.get((min(a, b), max(a, b)), (0,))[0] for a in kinds] for b in kinds]
-            scores = _Scores(likeness, np.array(means))
+            means = np.zeros((count, count))
+            for pair, own in judged.items():
+                means[pair] = means[pair[::-1]] = own.mean
+            scores = _Scores(likeness, means[np.ix_(kinds, kinds)])
             return Evidence(_of_orders(scores, shares * weakest.weight, looks.seconds), kinds)
         failed = [pair for pair, own in judged.items() if not own.weight]
         first, second = min(failed, key=lambda pair: scores.means[pair])

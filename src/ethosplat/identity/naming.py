@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ethosplat.identity.orders import OrderModel, composed, holds, normalized, numbers, orders
+from ethosplat.identity.orders import OrderModel, composed, normalized, numbers, orders
 
 _LIKELY = 0.01  # the probability under which a click contradicts all that came before it
 
@@ -45,12 +45,12 @@ def clicked_posterior(
         belief = belief @ model.step(window)
         if window in clicks:
             members, paths = list(clicks[window]), list(clicks[window].values())
-            obeys = holds(count)[:, members, paths].all(1)[of_members]
+            obeys = (orders(count)[of_members][..., members] == paths).all(-1)
             weights = belief * ahead[window]
             if weights[obeys].sum() < _LIKELY * weights.sum():
                 renamings[window] = renamed = _renamed(count, clicks[window])
-                belief = np.bincount(renamed.ravel(), belief.ravel(), belief.size)
-                belief = belief.reshape(renamed.shape)
+                before, belief = belief, np.zeros(belief.shape)
+                np.add.at(belief.ravel(), renamed, before)
             else:
                 belief, masks[window] = belief * obeys, masks.get(window, True) & obeys
         if window == anchor:

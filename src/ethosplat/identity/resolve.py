@@ -95,11 +95,12 @@ def resolve(
 def _review(
     model: OrderModel, windows: Windows, paths: Paths, gaps: np.ndarray, paused: np.ndarray
 ) -> Review:
-    doubt, complete = np.zeros(windows.length), paths.seen.all(1)
+    doubt, present = np.zeros(windows.length), paths.seen.sum(1)
+    complete = present == model.count
     doubt[windows.starts] = model.open_doubt()
     after_loss = ~complete | ~np.append(True, complete[:-1])
     causes = np.select([paused, after_loss], [PAUSE, LOST], CONTACT)
-    spans = linked_span(doubt, paths.seen.any(1), 1 - SURE)
+    spans = linked_span(doubt, present > 0, 1 - SURE)
     return Review(doubt, causes, spans, np.fmin.reduce(gaps, 1), complete)
 
 
