@@ -25,14 +25,13 @@ from ethosplat.identity.resolve import SURE, resolve
 from ethosplat.masks.group.chains import center_of
 from ethosplat.masks.rows import Rows
 
-CLIPS = 15
 FOLDS = 4
 LOSS_S = 6.0
 BINS = (0, 0.6, 0.8, SURE, 0.99, 1)
 CLEARLY = 2.0  # times as far from the next animal as from its own, a chain clearly holds that one
 # Trades are rare, so a sign that is seldom met keeps about this weight, and does not go free.
-PRIOR = np.array([-8.0, 2, 2, 2, 2, 2, 2, 2])
-PRIOR_SPREAD = np.array([3.0, 1, 1, 1, 1, 1, 1, 2])
+PRIOR = np.array([-8.0, 2, 2, 2, 2, 2, 2])
+PRIOR_SPREAD = np.array([3.0, 2, 2, 2, 2, 2, 2])
 # What each arm is not shown.
 ARMS = {"motion": READS, "plus size": ("appearance",), "plus appearance": ()}
 
@@ -90,7 +89,7 @@ def stretches(rows: Rows) -> list[Stretches]:
         plain = traded | (before == after).all(1)
         steps = np.arange(ends[0] + 1, ends[-1] + 1)
         numbers = np.searchsorted(ends, steps) - 1
-        change, signs = trade(count, *pair), hazard.signs(chains, fit, paths, pair)[steps]
+        change, signs = trade(count, *pair), hazard.signs(fit, paths, pair)[steps]
         risks = met.exposure[:, number], met.unseen[:, number], paths.odds[:, change]
         risks = [own[steps] * plain[numbers].astype(float) for own in risks]
         found.append(Stretches(numbers, signs, *risks, hazard.steady(paths)[steps, change], traded))
@@ -145,10 +144,7 @@ def scores(steps: pd.DataFrame) -> pd.Series:
 
 def main() -> None:
     """Print the tables, and then the figures as JSON."""
-    options = projects.parser(__doc__)
-    options.add_argument("--clips", type=int, default=CLIPS, help="how many")
-    options = options.parse_args()
-    clips = followed.clips(options.clips)
+    options, clips = projects.parser(__doc__).parse_args(), followed.clips()
     filmed = [kept(options.runs / "identity", clip) for clip in clips]
     known = [stretches(rows) for rows in filmed]
     every = [pair for own in known for pair in own]
@@ -161,7 +157,7 @@ def main() -> None:
     for fold in range(FOLDS):
         without = fitted([p for k, own in enumerate(known) if k % FOLDS != fold for p in own])
         for clip, rows in zip(clips[fold::FOLDS], filmed[fold::FOLDS], strict=True):
-            rig = f"{clip.cameras} cameras, {clip.fps:g} fps"
+            rig = f"{clip.cameras} cameras, {clip.fps:g} fps" + ", squeezed" * bool(clip.squeezed)
             for loss, shown in ((False, rows), (True, with_loss(rows))):
                 for arm, table in judged(shown, without).items():
                     tables.append(table.assign(arm=arm, rig=rig, loss=loss, **clip._asdict()))

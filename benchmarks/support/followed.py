@@ -1,10 +1,12 @@
 """Synthetic groups as `separate` follows them, from silhouettes that are drawn and then spoiled.
 
-No video is written and no network runs, so many encounters are cheap. Few cameras, low frame rates
-and ragged outlines make the chains trade bodies often enough to learn when they do.
+No video is written and no network runs, so many encounters are cheap. Few cameras, low frame rates,
+ragged outlines and bodies that are pushed into each other make the chains trade bodies often
+enough to learn when they do.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -21,6 +23,7 @@ from ethosplat.masks.rows import Rows, stacked
 from ethosplat.masks.segmenter import Detections, MaskedCrops, Segmenter
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.synthetic.animal import Pose
 from ethosplat.synthetic.build import Build
 from ethosplat.synthetic.group import Group, merged
 from ethosplat.synthetic.raster import draw_mesh
@@ -35,6 +38,7 @@ _SCALE = Scale(26000.0, 150.0)  # as teaching measures the standard mouse
 _CROP_SIZE = 128
 _FLOOR = 150  # the gray of all that is no animal
 _RAG_PX = 24  # the size of an outline's errors
+_HUDDLE_MM = 35.0  # from the animals' middle, within which they are squeezed
 _SIZED_STEPS = 3  # between two hulls, which are the slowest part
 _CHUNK_S = 20.0  # after which the chains are placed afresh
 # Cameras, frames a second, raggedness and seconds. Few frames stand in for faster animals.
@@ -51,6 +55,7 @@ class Clip(NamedTuple):
     """A group, how it is filmed, and how ``ragged`` its outlines are, from 0 to about 1.
 
     Its animals are ``alike`` as twins, in coat and build, or in their very colors but not in build.
+    Those that meet are ``squeezed`` into each other by up to that share of their distance.
     """
 
     seed: int
@@ -60,6 +65,7 @@ class Clip(NamedTuple):
     fps: float
     ragged: float
     seconds: float
+    squeezed: float = 0.0
 
 
 class Drawn(NamedTuple):
@@ -116,7 +122,7 @@ def follow(clip: Clip) -> Rows:
     for step in range(round(clip.seconds * clip.fps)):
         if step % round(_CHUNK_S * clip.fps) == 0:
             follower = GroupFollower(segmenter, clip.count, np.eye(4))
-        poses = group.poses(step / clip.fps)
+        poses = _squeezed(group.poses(step / clip.fps), clip.squeezed)
         mesh, frames = merged(poses), []
         colors = lit_colors(mesh)
         for camera, gain in zip(cameras, gains, strict=True):
@@ -130,6 +136,16 @@ def follow(clip: Clip) -> Rows:
         truth = {"times": step / clip.fps, "centers": [pose.center for pose in poses]}
         rows.append(slots | truth | {"chain": found.chains, "chain_fit": found.fits})
     return stacked(rows)
+
+
+def _squeezed(poses: list[Pose], share: float) -> list[Pose]:
+    """Move animals that are close toward their middle, as in a huddle of soft bodies."""
+    offsets = np.mean([pose.center for pose in poses], 0) - [pose.center for pose in poses]
+    offsets *= share * np.exp(-(offsets**2).sum(1, keepdims=True) / _HUDDLE_MM**2) * [1, 1, 0]
+    return [
+        replace(pose, vertices=pose.vertices + np.float32(offset), center=pose.center + offset)
+        for pose, offset in zip(poses, offsets, strict=True)
+    ]
 
 
 def _spoiled(rgba: np.ndarray, ragged: float, rng: np.random.Generator) -> np.ndarray:
@@ -160,9 +176,12 @@ def _looks(masked: MaskedCrops, chain: np.ndarray, sized: bool) -> Rows:
     }
 
 
-def clips(count: int) -> list[Clip]:
+def clips() -> list[Clip]:
     """Return clips of the tuning seeds, in which the conditions take turns."""
-    return [
-        Clip(seed, (2, 2, 3, 2, 2, 2, 4)[k % 7], (TWINS, COAT, COLORS)[k % 3], *_RIGS[k % 5])
-        for k, seed in enumerate(range(20, 20 + count))
+    alike, counts = (TWINS, COAT, COLORS), (2, 2, 3, 2, 2, 2, 4)
+    loose = [Clip(20 + k, counts[k % 7], alike[k % 3], *_RIGS[k % 5]) for k in range(15)]
+    tight = [
+        Clip(40 + k, 2, alike[k % 3], 3 + k % 2 * 2, 10.0, 0.3, 60, squeezed)
+        for k, squeezed in enumerate(np.linspace(0.5, 1, 8).round(2).tolist())
     ]
+    return loose + tight

@@ -6,13 +6,14 @@ import numpy as np
 from scipy.special import expit
 
 from ethosplat.identity.orders import orders, pairs, trade
-from ethosplat.identity.paths import Paths, chain_distance, gaps
+from ethosplat.identity.paths import Paths, gaps
 
-SIGNS = ("touching", "closeness", "misfit", "overlap", "hidden", "jump", "afresh")
+SIGNS = ("touching", "misfit", "overlap", "hidden", "jump", "afresh")
 TOUCH = 0.5  # radii between two chains, under which the bodies may touch
 _TOUCH_EDGE = 0.15  # radii, over which the hazard falls by a factor of e beyond that
-_SIDE_BY_SIDE = 3.0  # radii between two chains' balls, from which nearer counts as a sign
-_MOST = 2.0  # radii of misfit or of a jump. More says no more, and was not met in fitting.
+_DEEP = 0.5  # radii of overlap, from which more says no more
+_LEAP = 2.0  # radii of a jump, likewise
+_LEAST_MISFIT = 0.05  # radii that count as usual, however well the chains fit
 _LOST_REACH = 2.0  # radii from where a lost animal was or turns up, within which it may be taken
 _LOST_TRADES_PER_S = 2.0  # there, which leaves even odds after a second or two
 _LOST_ONSET_S = 0.5  # over which that rate builds up, since a dropped frame hides no trade
@@ -51,24 +52,21 @@ def encounters(chains: np.ndarray, times: np.ndarray) -> Encounters:
     return Encounters(gap, exposure, unseen)
 
 
-def signs(chains: np.ndarray, fit: np.ndarray, paths: Paths, pair: tuple[int, int]) -> np.ndarray:
-    """Return (T, SIGNS) for two paths, from their chains in radii and their ``chain_fit``.
+def signs(fit: np.ndarray, paths: Paths, pair: tuple[int, int]) -> np.ndarray:
+    """Return (T, SIGNS) for two paths, given the ``chain_fit`` in the paths' order.
 
     The misfit counts from the recording's usual one, so a chain that suits a species badly
     is no sign of a trade.
     """
-    first, second = pair
     misfit, overlap, shown, afresh = np.moveaxis(fit[:, pair], -1, 0)
     known = fit[..., 0][np.isfinite(fit[..., 0])]
-    usual = np.median(known) if len(known) else 0
-    distance = chain_distance(chains[:, first, :, :3], chains[:, second, :, :3])
+    usual = max(np.median(known) if len(known) else 0, _LEAST_MISFIT)
     columns = [
-        np.ones(len(chains)),
-        np.maximum(_SIDE_BY_SIDE - distance, 0),
-        np.clip(misfit.max(1) - usual, 0, _MOST),
-        np.maximum(overlap.min(1), 0),
+        np.ones(len(fit)),
+        np.log(np.maximum(misfit.max(1) / usual, 1)),
+        np.clip(overlap.min(1) / _DEEP, 0, 1),
         1 - shown.min(1),
-        np.minimum(np.fmax(*paths.jumps[:, pair].T), _MOST),
+        np.minimum(np.fmax(*paths.jumps[:, pair].T), _LEAP),
         afresh.max(1),
     ]
     return np.nan_to_num(np.column_stack(columns))
@@ -92,19 +90,15 @@ class Hazard(NamedTuple):
         last step keeps its body far better than its motion alone would say.
     """
 
-    weights: tuple[float, ...] = (-10.0, 2.0, 2.0, 2.0, 2.0, 1.6, 1.9)
-    sharpness: float = 2.5
+    weights: tuple[float, ...] = (-8.7, 2.4, 3.1, 1.8, 0.8, 1.7)
+    sharpness: float = 2.8
 
-    def odds(
-        self, chains: np.ndarray, fit: np.ndarray, paths: Paths, met: Encounters
-    ) -> np.ndarray:
+    def odds(self, fit: np.ndarray, paths: Paths, met: Encounters) -> np.ndarray:
         """Return (T, P): the odds of each change before a step, by motion and by the signs."""
-        count, odds = (
-            chains.shape[1],
-            np.where(steady(paths), paths.odds**self.sharpness, paths.odds),
-        )
+        count = fit.shape[1]
+        odds = np.where(steady(paths), paths.odds**self.sharpness, paths.odds)
         for number, pair in enumerate(pairs(count)):
-            rate = np.exp(signs(chains, fit, paths, pair) @ self.weights)
+            rate = np.exp(signs(fit, paths, pair) @ self.weights)
             trades = rate * met.exposure[:, number] + met.unseen[:, number]
             odds[:, trade(count, *pair)] += np.tanh(trades)  # of an odd number, against an even one
         return np.minimum(odds, 1)

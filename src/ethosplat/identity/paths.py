@@ -74,7 +74,7 @@ def link(chains: np.ndarray, times: np.ndarray) -> Paths:
         balls, elapsed = chains[step, slots[step], :, :3], np.maximum(time - when, 1e-6)
         found = np.isfinite(centers[step, slots[step], 0])
         expected = last + velocity * -np.expm1(-elapsed / _COAST_S)[:, None, None] * _COAST_S
-        distances = chain_distance(expected[:, None], balls[None])
+        distances = _distances(expected[:, None], balls[None])
         spread = (_JITTER + speed * elapsed)[:, None]
         density = np.exp(-distances / spread) / np.minimum(spread, arena) ** 2 + _LEAP / arena**2
         costs = np.where(found, -np.log(density), _LOSS * followed[:, None])
@@ -92,7 +92,7 @@ def link(chains: np.ndarray, times: np.ndarray) -> Paths:
     return Paths(slots, odds, np.take_along_axis(centers, slots[..., None], 1), jumps)
 
 
-def chain_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return the root mean square distance of two chains' centers (..., 5, 3), from either end."""
     along, against = first - second, first - second[..., ::-1, :]
     squares = np.minimum((along**2).sum((-1, -2)), (against**2).sum((-1, -2)))

@@ -63,9 +63,8 @@ def resolve(
     """
     count, chains, seconds = chains.shape[1], in_radii(chains), np.diff(times, prepend=times[0])
     paths = link(chains, times)
-    chains = paths.of(chains)
-    met = encounters(chains, times)
-    odds = hazard.odds(chains, paths.of(fit), paths, met)
+    met = encounters(paths.of(chains), times)
+    odds = hazard.odds(paths.of(fit), paths, met)
     windows, step_s = Windows.cut(times, odds), float(np.median(seconds))
     changes = windows.changes(odds)
     looks = gather(blocks, paths, met.gaps, windows, step_s)
