@@ -85,7 +85,7 @@ class Members:
             if not (edges := [edge for edge in edges if np.isfinite(edge).all()]):
                 continue
             fixed = [((edge - 0.5) * 2**_SUBPIXEL_BITS).round().astype(np.int32) for edge in edges]
-            width = 1 + (name == recording.name) + (side >= _LEAST_TAGGED)
+            width = 1 + (name == recording.name)
             cv2.polylines(marked, fixed, True, color, width, cv2.LINE_AA, _SUBPIXEL_BITS)
             points = np.concatenate(edges)
             if side >= _LEAST_TAGGED and (inside := ((points > 0) & (points < side)).all(1)).any():
@@ -97,14 +97,17 @@ class Members:
         mask, viewmat, intrinsics = (
             block[row % _BLOCK, view] for block in self._block(name, row // _BLOCK)
         )
-        if not np.isfinite(viewmat).all():
+        animal = (mask == pinhole.ANIMAL).view(np.uint8)
+        left, top, width, height = cv2.boundingRect(animal)
+        if not (width and np.isfinite(viewmat).all()):
             return []
-        shown = cv2.resize((mask == pinhole.ANIMAL).astype(np.float32), None, fx=_FINER, fy=_FINER)
+        padded = np.pad(255 * animal[top : top + height, left : left + width], 1)
+        shown = cv2.resize(padded, None, fx=_FINER, fy=_FINER)
         edges, _ = cv2.findContours(
-            (shown > 0.5).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_TC89_L1
+            (shown > 127).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_TC89_L1
         )
         to_world = viewmat[:3, :3].T.astype(float) @ np.linalg.inv(intrinsics)
-        origin = self._own.cameras[view].position + to_world[:, 2]
+        origin = self._own.cameras[view].position + to_world @ [left - 1, top - 1, 1]
         return [origin + (edge[:, 0] + 0.5) / _FINER @ to_world[:, :2].T for edge in edges]
 
     def _shares(

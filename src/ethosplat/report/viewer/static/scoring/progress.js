@@ -50,7 +50,7 @@ function nextForNames({ state: { unapplied, command }, members, clicks }) {
   const lacking = members.filter(({ name, named }) => !named && !clicks.some(({ recording }) => recording === name));
   if (lacking.length > 1) return [`Click ${lacking.length - 1} of ${LIST.format(lacking.map(({ name }) => name))}. The last needs no click.`];
   if (unapplied.includes("clicks")) return ["To apply your clicks, run this. The group cannot be shown meanwhile.", command];
-  return ["In each doubtful stretch, click the animals that you can tell. That makes their steps valid again."];
+  return ["Wherever the names are wrong or in doubt, click the animals that you can tell. Steps that this settles become valid."];
 }
 
 function nextForZones({ zones, zonesChanged, command }) {

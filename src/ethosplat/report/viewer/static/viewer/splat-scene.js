@@ -15,7 +15,7 @@ class Body {
     Object.assign(this, { member, own, place: null });
     if (!member) return;
     this.tag = element("span", { className: own ? "tag own" : "tag", hidden: true });
-    if (own) this.tag.style.background = member.color;
+    this.tag.style.setProperty("--color", member.color);
     byId("name-tags").append(this.tag);
   }
 
@@ -118,17 +118,18 @@ class SplatScene extends Orbit {
     this.track(middle, heading, Math.max(...places.map((place) => place.distanceTo(middle))));
   }
 
-  /** Put each name above its animal, and higher still where it would cover a lower one. */
+  /** Put each name above its animal, and higher still where it would cover a lower one. A line leads down to it. */
   #placeTags() {
     const shown = this.bodies.filter(({ tag }) => tag).flatMap(({ tag, place }) => {
       const seen = place && this.#seen(place.clone().setZ(place.z + TAG_HEIGHT * this.extent));
       tag.hidden = !seen?.ahead;
-      return tag.hidden ? [] : [{ tag, width: tag.offsetWidth, ...seen }];
+      return tag.hidden ? [] : [{ tag, width: tag.offsetWidth, center: this.#seen(place).y, ...seen }];
     }).sort((a, b) => b.y - a.y);
     shown.forEach((own, number) => {
       const under = shown.slice(0, number).filter(({ x, width }) => Math.abs(x - own.x) < (width + own.width) / 2);
       own.y = Math.min(own.y, ...under.map(({ y }) => y - TAG_LINE));
       Object.assign(own.tag.style, { left: `${own.x}px`, top: `${own.y}px` });
+      own.tag.style.setProperty("--drop", `${Math.max(own.center - own.y, 0)}px`);
     });
   }
 }
