@@ -48,10 +48,6 @@ class Timeline:
         sums = np.add.reduceat(np.where(known, values, 0), self._starts, dtype=float)
         return sums / np.where(counts > 0, counts, np.nan)
 
-    def least(self, values: np.ndarray) -> np.ndarray:
-        """Return each bin's least known value."""
-        return np.fmin.reduceat(values, self._starts)
-
     def mark(self, axes: Axes, invalid: np.ndarray) -> None:
         """Shade some steps in red. Even one in a bin stays visible."""
         share = self.mean(invalid)

@@ -18,7 +18,7 @@ from ethosplat.render.drawing import BLANK, TILE
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.lineup import draw_lineup
 from ethosplat.report.figures.members import MEMBER_COLORS, Members
-from ethosplat.report.figures.plots import INK, PATH_POINTS, STYLE, Timeline
+from ethosplat.report.figures.plots import PATH_POINTS, STYLE, Timeline
 from ethosplat.report.figures.renders import Renders
 from ethosplat.rig import pinhole
 from ethosplat.sampling import evenly
@@ -29,7 +29,7 @@ _DOUBTS = 6  # that get a picture
 _RENDER_STEPS = 3  # that are shown beside their renders
 _NEAREST = 0.2  # of the steps, among which those are, if the animals never touch
 _ROOM = 0.85  # of a crop, which holds one animal without all of its tail
-_CONTACT = "#2b2f36"
+_BLACK = "#2b2f36"
 
 
 def draw_group(footage: CropViews, device: torch.device, folder: Path, keep_real: bool) -> None:
@@ -120,15 +120,12 @@ def plot_course(members: Sequence[CropViews], path: Path) -> None:
     grid = figure.add_gridspec(1, 2, width_ratios=[1, 2])
     left, right = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     floor, (*distances, identity) = left.subplots(), right.subplots(len(pairs) + 1, sharex=True)
-    confidence = members[0].recording.open("identities").read("member_confidence")
+    confidence = members[0].recording.open("identities").read("member_confidence").min(1)
     for k, (own, color) in enumerate(zip(members, MEMBER_COLORS, strict=False)):
         places = np.where(
             own.track.read("valid")[:, None], own.track.read("floor_position"), np.nan
         )
         floor.plot(*places[::stride, :2].T, color=color, linewidth=0.9, label=str(k + 1))
-        # Lines that lie on each other all stay visible.
-        width = 0.9 + 1.1 * (len(members) - 1 - k)
-        identity.plot(timeline.middles, timeline.least(confidence[:, k]), color=color, lw=width)
     floor.set(xlabel="floor x (mm)", ylabel="floor y (mm)")
     floor.set_aspect("equal", adjustable="datalim")
     left.legend(loc="outside upper center", ncols=len(members), frameon=False)
@@ -138,12 +135,13 @@ def plot_course(members: Sequence[CropViews], path: Path) -> None:
             social.read(name)[:, second - 1] for name in ("surface_distance_mm", "contact")
         )
         timeline.curve(axes, gap_mm)
-        timeline.shade(axes, np.nan_to_num(timeline.mean(contact)), _CONTACT, 0, 0.08)
+        timeline.shade(axes, np.nan_to_num(timeline.mean(contact)), _BLACK, 0, 0.08)
         timeline.mark(axes, np.isnan(gap_mm))
         top = 1.05 * np.fmax.reduce(gap_mm, initial=1)
         axes.set(ylabel=f"{first + 1} to {second + 1}\n(mm)", ylim=(-0.12 * top, top))
-    timeline.mark(identity, confidence.min(1) < SURE)
-    identity.axhline(SURE, color=INK, linewidth=0.6, linestyle="--")
-    identity.set(xlabel="time (s)", ylabel="identity\nconfidence", ylim=(0, 1.05))
+    timeline.curve(identity, confidence)
+    timeline.mark(identity, confidence < SURE)
+    identity.axhline(SURE, color=_BLACK, linewidth=0.6, linestyle="--")
+    identity.set(xlabel="time (s)", ylabel="least identity\nconfidence", ylim=(0, 1.05))
     right.align_ylabels()
     figure.savefig(path)
