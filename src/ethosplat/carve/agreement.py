@@ -187,7 +187,7 @@ def _shares(masks: np.ndarray, drawn: np.ndarray, views: np.ndarray) -> np.ndarr
                     shares[view, left_out] += cell[left_out] or cell[count]
     overall = shares.sum(0) / max(areas.sum(), 1)
     for view in views:
-        borrowed = min(hidden[view], max(_MIN_SHOWN - areas[view], 0))
+        borrowed = min(float(hidden[view]), max(_MIN_SHOWN - float(areas[view]), 0.0))
         shares[view] += borrowed * overall
         shares[view] /= max(areas[view] + borrowed, 1)
     return shares
