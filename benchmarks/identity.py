@@ -27,7 +27,7 @@ from ethosplat.masks.rows import Rows
 
 FOLDS = 4
 LOSS_S = 6.0
-BINS = (0, 0.6, 0.8, SURE, 0.99, 1)
+BINS = (0, 0.6, 0.8, 0.95, SURE, 1)
 CLEARLY = 2.0  # times as far from the next animal as from its own, a chain clearly holds that one
 # Trades are rare, so a sign that is seldom met keeps about this weight, and does not go free.
 PRIOR = np.array([-8.0, 2, 2, 2, 2, 2, 2])

@@ -16,7 +16,9 @@ from ethosplat.identity.shades import plain_shades
 from ethosplat.identity.windows import Windows, linked_span
 from ethosplat.project.clocks import PAUSE_STEPS
 
-SURE = 0.95  # the confidence from which a step is valid
+# The confidence from which a step is valid. Where risk builds up evenly from none to this limit,
+# one valid step in a hundred is wrong.
+SURE = 0.98
 
 
 class Identities(NamedTuple):

@@ -23,7 +23,7 @@ def main(job: Job) -> None:
     recording, group = job.recording, job.open("group")
     members, first = recording.members, int(group.steps[0])
     try:
-        clicks = clicked_slots(group, [job.plan.recordings[name] for name in members])
+        clicks = clicked_slots(group, job.members)
     except InputError as error:
         raise RecordingError(members, str(error)) from None
     times, blocks = nominal_times(recording)[group.steps], group.blocks(READS, _BLOCK)
