@@ -140,7 +140,7 @@ def test_animals_that_always_touch_are_refused_and_not_measured_as_one(pair, con
     with pytest.raises(RecordingError, match=r"all of a group's animals apart.*`click`") as error:
         make_training_set([touching], configure("distilled"), CPU, 1)
     assert error.value.recordings == ["a", "b"]
-    with pytest.raises(RecordingError, match="some steps on which none touch"):
+    with pytest.raises(RecordingError, match="one touches no other"):
         ImportedSegmenter.train([touching], configure("import"), CPU, 1)
 
 

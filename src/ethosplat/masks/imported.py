@@ -11,7 +11,7 @@ from ethosplat.carve.agreement import CropCameras, check_views
 from ethosplat.carve.scale import Scale
 from ethosplat.errors import RecordingError
 from ethosplat.masks.crops import aim_crops, cut_views, encode
-from ethosplat.masks.group.seeds import blob_centroids, locate_several
+from ethosplat.masks.group.seeds import GroupLocator, blob_centroids
 from ethosplat.masks.segmenter import Detections, MaskedCrops, Segmenter
 from ethosplat.project.config import Config
 from ethosplat.project.frames import read_steps, sound_steps
@@ -41,18 +41,18 @@ class ImportedSegmenter(Segmenter):
         scales, count = [], -(-config.masks.keyframes // len(recordings))
         for recording in recordings:
             cameras, block = recording.cameras(), recording.training_steps(config.model.train_share)
-            animals, size = len(recording.filmed), config.masks.crop_size
-            steps = in_bursts(sound_steps(recording, block), count * animals)
+            group = GroupLocator(cameras, len(recording.members)) if recording.members else None
+            steps = in_bursts(sound_steps(recording, block), count)
             for frames in read_steps(recording, steps, threads, with_masks=True):
-                scales += _measure(frames[len(cameras) :], cameras, size, animals)
+                scales += _measure(frames[len(cameras) :], cameras, config.masks.crop_size, group)
         if not scales:
             example = next(iter(recordings[0].masks.values())).files[0]
             raise RecordingError(
                 [name for recording in recordings for name in recording.filmed],
                 f"The imported masks of rig `{recordings[0].rig}`, such as {example}, never agree "
                 "on an animal. They must show it white on black, and match the calibration's "
-                "cameras. Those of a group must show all its animals, and some steps on which none "
-                "touch.",
+                "cameras. Those of a group must show all its animals, and some steps on which one "
+                "touches no other.",
             )
         return Scale.median(scales), {}, {}
 
@@ -81,20 +81,19 @@ def cut_masks(
 
 
 def _measure(
-    masks: Sequence[Frame], cameras: Sequence[Camera], size: int, count: int
+    masks: Sequence[Frame], cameras: Sequence[Camera], size: int, group: GroupLocator | None
 ) -> list[Scale]:
-    """Measure each of one step's animals, or none unless all are bodies of their own."""
+    """Measure each of one step's animals that is a body of its own."""
     small = [stack[0] for stack in motion.thumbnails([list(masks)], cameras)]
-    blobs, tolerance_mm = centroids(small, cameras), motion.TOLERANCE * motion.field_mm(cameras)
-    if count == 1:
-        places = [motion.locate(blobs, cameras, tolerance_mm).point]
+    if group:
+        places = group.locate([*map(_animal, small)])[0]
     else:
-        places = locate_several(blobs, cameras, tolerance_mm, count)
-    if len(places) < count or np.isnan(places).any():
+        tolerance_mm = motion.TOLERANCE * motion.field_mm(cameras)
+        places = [motion.locate(centroids(small, cameras), cameras, tolerance_mm).point]
+    if len(places) < (group.count if group else 1) or np.isnan(places).any():
         return []
-    found = [_measure_at(masks, cameras, np.roll(places, -k, 0), size) for k in range(count)]
-    scales = [scale for scale in found if scale]
-    return scales if len(scales) == count else []
+    found = [_measure_at(masks, cameras, np.roll(places, -k, 0), size) for k in range(len(places))]
+    return [scale for scale in found if scale]
 
 
 def _measure_at(

@@ -6,9 +6,9 @@ from itertools import chain
 import numpy as np
 import torch
 
-from ethosplat.masks.background import median_image
+from ethosplat.masks.background import LOGARITHM, empty_view
 from ethosplat.masks.corrections import Correction, Corrector
-from ethosplat.masks.group.seeds import blob_centroids, locate_several
+from ethosplat.masks.group.seeds import GroupLocator, blob_centroids, locate_several
 from ethosplat.masks.prompting import Sighting, changes_in
 from ethosplat.masks.subject import clicked_point
 from ethosplat.project.config import Config
@@ -18,6 +18,7 @@ from ethosplat.sampling import evenly, in_bursts
 from ethosplat.track import motion
 
 _ARENA_STEPS = 15  # whose median is the empty arena
+_GROUP_ARENA_STEPS = 31  # from which the thumbnails of a group's empty arena are pieced together
 _CLICKED_STEPS = 3  # that steer teaching, from the top of fixes.csv
 _CLICK_STRENGTH = 10.0  # of a pixel that a user has clicked, against at most 1 for a blob
 _NOWHERE = np.full(3, np.nan)
@@ -29,7 +30,8 @@ class Sightings:
     def __init__(self, recording: Recording, config: Config, count: int, threads: int) -> None:
         self.recording, self._config, self._threads = recording, config, threads
         self._cameras, self._seeds = recording.cameras(), dict[int, np.ndarray]()
-        self._places, self._changed = dict[int, list[np.ndarray]](), dict[int, int]()
+        self._places = dict[int, list[np.ndarray]]()
+        self._apart, self._changed = dict[int, int](), dict[int, int]()
         block = recording.training_steps(config.model.train_share)
         self.steps = in_bursts(sound_steps(recording, block), count)
         if self.steps:
@@ -39,11 +41,14 @@ class Sightings:
             if recording.members:
                 # Without seeds, no step is known to be more varied than another.
                 rows = [seed.row for seed in seeds] or [*range(len(self.steps))]
-                usual = np.searchsorted(self.steps, self._most_varied(_ARENA_STEPS))
-                self._empty = [median_image(stack[usual]) for stack in stacks]
+                usual = np.searchsorted(self.steps, self._most_varied(_GROUP_ARENA_STEPS))
+                # A group covers its favorite places so often that a median holds it.
+                lights = (empty_view(stack[usual]) for stack in stacks)
+                self._empty = [LOGARITHM[:-1].searchsorted(own).astype(np.uint8) for own in lights]
+                locator = GroupLocator(self._cameras, len(recording.members))
                 for row in rows:
                     step, changes = self.steps[row], self._changes([s[row] for s in stacks])
-                    self._places[step] = self._locate(self._blobs(changes))
+                    self._places[step], self._apart[step] = locator.locate(changes)
                     self._changed[step] = sum(map(np.count_nonzero, changes))
 
     def varied(self, count: int) -> Iterator[Sighting]:
@@ -55,7 +60,7 @@ class Sightings:
 
     def apart(self) -> list[int]:
         """Rank a group's steps by how many animals move apart on them, and then by variety."""
-        return sorted(self._places, key=lambda step: -len(self._places[step]))
+        return sorted(self._apart, key=lambda step: -self._apart[step])
 
     def plainest(self) -> Iterator[Sighting]:
         """Yield a group's steps by turns: one with its animals apart, and one where most has moved.
@@ -78,8 +83,11 @@ class Sightings:
                 if when == step and camera in recording.input_cameras:
                     marked[recording.input_cameras.index(camera), k] = *pixel, _CLICK_STRENGTH
             images = [own[0] for own in motion.thumbnails([list(seen.frames)], self._cameras)]
-            candidates = np.concatenate([marked, self._blobs(self._changes(images))], 1)
-            yield seen._replace(places=self._locate(candidates, views=2))
+            blobs = [*map(blob_centroids, self._changes(images), self._cameras)]
+            candidates, count = np.concatenate([marked, blobs], 1), len(recording.members)
+            tolerance_mm = motion.TOLERANCE * motion.field_mm(self._cameras)
+            places = locate_several(candidates, self._cameras, tolerance_mm, count, views=2)
+            yield seen._replace(places=places)
 
     def clicked(self, device: torch.device) -> Iterator[Sighting]:
         """Yield the steps on which the user has prompted a mask."""
@@ -102,14 +110,6 @@ class Sightings:
 
     def _changes(self, thumbnails: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [*map(changes_in, thumbnails, self._empty)]
-
-    def _blobs(self, changes: Sequence[np.ndarray]) -> np.ndarray:
-        return np.stack([*map(blob_centroids, changes, self._cameras)])
-
-    def _locate(self, candidates: np.ndarray, views: int | None = None) -> list[np.ndarray]:
-        tolerance_mm = motion.TOLERANCE * motion.field_mm(self._cameras)
-        count = len(self.recording.members)
-        return locate_several(candidates, self._cameras, tolerance_mm, count, views)
 
     def _most_varied(self, count: int) -> list[int]:
         return sorted(list(self._seeds)[:count]) or evenly(self.steps, count).tolist()

@@ -5,17 +5,16 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 from scipy import ndimage
-from scipy.cluster.vq import kmeans, vq
 
-from ethosplat.carve.agreement import coverage
+from ethosplat.carve.agreement import GRID, coverage
 from ethosplat.masks.crops import aim_crops
 from ethosplat.masks.group.company import widened
+from ethosplat.masks.group.seeds import split_hull
 from ethosplat.masks.prompting import Look, Sighting, changes_in, project_points
 from ethosplat.masks.sam import Sam2Predictor
 from ethosplat.rig.epipolar import meeting_point
 from ethosplat.sampling import evenly
 
-_LEAST_SHARE = 0.15  # of the largest piece of a hull, under which another is noise
 _ROOM = 0.1  # of a crop's side: how far beyond its guess an animal may reach
 _STRAY = 0.2  # of a mask, which may lie farther out or on a neighbor
 _LIKENESS_WEIGHT = 0.6  # of a mask's IoU with the guess, beside its agreement
@@ -29,13 +28,8 @@ def shares_of_change(seen: Sighting, count: int, extent_mm: float, size: int) ->
     changes = widened(np.stack([*map(changes_in, *seen.cut(aimed, size))]))
     # What lies outside a frame counts as unchanged, or few views would make phantoms there.
     hull = coverage(changes.view(np.uint8), changes.any((1, 2)), aimed)[1]
-    pieces = ndimage.label(ndimage.binary_erosion(hull))[0]
-    sizes = np.bincount(pieces.ravel())[1:]
-    large = [k + 1 for k in np.argsort(-sizes)[:count] if sizes[k] > _LEAST_SHARE * sizes.max()]
-    if len(large) == count or (hull := np.isin(pieces, large)).sum() < count:
-        return [aimed.points(pieces == k) for k in large]
-    labels = vq(points := aimed.points(hull), kmeans(points, count, seed=0)[0])[0]
-    return [points[labels == k] for k in np.unique(labels)]
+    bodies = split_hull(ndimage.binary_erosion(hull), count)[0]
+    return [aimed.center + (cells - (GRID - 1) / 2) * aimed.voxel_mm for cells in bodies]
 
 
 class LookAtGuess(Look):

@@ -27,7 +27,7 @@ from ethosplat.track import motion
 
 _FILLS = 0.8  # of `motion.field_mm`: the extent of crops for an animal that fills the frames
 _LEAST_SHARE = 0.25  # of the largest animal's volume, under which a body is a head or a limb
-_LARGE_ROUNDS = 2  # of closer looks, since each takes the last one's bodies for its guesses
+_MIN_RATING = 0.7  # SAM2's, of large bodies that take the place of smaller ones
 _OVERLAP = 0.3  # of the smaller of two bodies, which they share if they are one animal's
 # Times the smallest and the largest animal's volume. Two that touch make a larger hull.
 _LEAST_VOLUME = 0.55
@@ -42,21 +42,16 @@ def find_subjects(sam: Sam2Predictor, seen: Sighting, count: int, size: int) -> 
     field_mm = motion.field_mm(seen.cameras)
     close = motion.WIDE_CROP * field_mm, size
     parts = _distinct([segment_at(sam, seen._replace(seed=p), *close) for p in seen.places])
-    wholes, spread_out = _large_bodies(sam, seen, count, size), False
-    if len(wholes) == count:  # An arena is a large body too, but there is only one.
+    # An arena is a large body too, but there is only one.
+    if len(wholes := _large_bodies(sam, seen, count, size)) == count:
         least = min(wholes, key=lambda own: own.bulk_mm3)
-        spread_out = least.scale.extent_mm > _FILLS * field_mm
-        spread_out |= least.bulk_mm3 > LARGER * min((own.bulk_mm3 for own in parts), default=0)
-    found = wholes if spread_out else parts
-    for _ in range((_LARGE_ROUNDS if spread_out else 1) * (len(found) == count)):
-        bodies = [own.body for own in found]
-        found = [
-            in_fitting_crops(_look_at(sam, seen, bodies, k, spread_out), own, spread_out)
-            for k, own in enumerate(found)
-        ]
-        found = rechecked(_distinct(found))
-    least_mm3 = _LEAST_SHARE * max((own.bulk_mm3 for own in found), default=0)
-    return [Subject(seen, own, spread_out) for own in found if own.bulk_mm3 > least_mm3]
+        larger = least.bulk_mm3 > LARGER * min((own.bulk_mm3 for own in parts), default=0)
+        if larger or least.scale.extent_mm > _FILLS * field_mm:
+            wholes = _closer(sam, seen, _closer(sam, seen, wholes, True), True)
+            if sum(own.confirmed and own.rating > _MIN_RATING for own in wholes) == count:
+                return [Subject(seen, own, True) for own in wholes]
+    parts = _closer(sam, seen, parts, False) if len(parts) == count else parts
+    return [Subject(seen, own, False) for own in parts]
 
 
 class GroupFinder:
@@ -116,6 +111,22 @@ def _look_at(
     return partial(LookAtGuess, sam, seen, bodies[k], [*bodies[:k], *bodies[k + 1 :]])
 
 
+def _closer(
+    sam: Sam2Predictor, seen: Sighting, found: Sequence[PromptedMasks], spread_out: bool
+) -> list[PromptedMasks]:
+    """Mask each body again in crops that fit it, and keep those that may be animals of a kind."""
+    bodies = [own.body for own in found]
+    looks = (_look_at(sam, seen, bodies, k, spread_out) for k in range(len(found)))
+    return _alike([*map(partial(in_fitting_crops, spread_out=spread_out), looks, found)])
+
+
+def _alike(found: Sequence[PromptedMasks]) -> list[PromptedMasks]:
+    """Keep the distinct bodies that are not far smaller than another."""
+    found = rechecked(_distinct(found))
+    least_mm3 = _LEAST_SHARE * max((own.bulk_mm3 for own in found), default=0)
+    return [own for own in found if own.bulk_mm3 > least_mm3]
+
+
 def _large_bodies(sam: Sam2Predictor, seen: Sighting, count: int, size: int) -> list[PromptedMasks]:
     """Mask the animals in crops that hold the whole frames."""
     extent_mm = WHOLE_FIELD * motion.field_mm(seen.cameras)
@@ -124,7 +135,7 @@ def _large_bodies(sam: Sam2Predictor, seen: Sighting, count: int, size: int) -> 
         _look_at(sam, seen, shares, k, True)(share.mean(0), extent_mm, size).settle()
         for k, share in enumerate(shares)
     ]
-    return [own for own in rechecked(_distinct(found)) if own.confirmed]
+    return [own for own in _alike(found) if own.confirmed]
 
 
 def _distinct(found: Sequence[PromptedMasks]) -> list[PromptedMasks]:
