@@ -9,12 +9,13 @@ import pytest
 import torch
 from scipy import ndimage
 from small_inputs import encode
+from spoiling import with_ball
 
 from ethosplat.checks.screening import screen
 from ethosplat.checks.swaps import swap_problems
 from ethosplat.errors import RecordingError
 from ethosplat.masks import keyframes, training
-from ethosplat.masks.group.seeds import locate_several
+from ethosplat.masks.group.seeds import GroupLocator, locate_several
 from ethosplat.masks.imported import ImportedSegmenter
 from ethosplat.masks.keyframes import make_training_set
 from ethosplat.masks.methods import open_segmenter
@@ -111,6 +112,16 @@ def test_the_views_agree_on_each_of_several_points_and_on_no_phantom(filmed):
         found = np.array(locate_several(candidates, filmed.cameras, 15, 4))
         assert len(found) == count
         assert np.linalg.norm(found[:, None] - points, axis=2).min(0).max() < 8
+
+
+def test_four_animals_that_the_side_views_join_are_told_apart(filmed):
+    points = np.array([(x, y, 18) for x in (-26, 26) for y in (-26, 26)])
+    images = [np.zeros(camera.size[::-1], np.uint8) for camera in filmed.cameras]
+    for point in points:
+        images = [with_ball(*v, point, 18, 255) for v in zip(images, filmed.cameras, strict=True)]
+    assert sum(cv2.connectedComponents(image)[0] < 5 for image in images) >= 3
+    places, _ = GroupLocator(filmed.cameras, 4).locate([image > 0 for image in images])
+    assert np.linalg.norm(points[:, None] - places, axis=2).min(1).max() < 10
 
 
 @pytest.mark.slow

@@ -75,7 +75,7 @@ class Sightings:
         """Yield a group's first steps with clicks or boxes, which count as the strongest blobs."""
         recording = self.recording
         marks = [(click.step, click.camera, click.pixel) for click in recording.clicks]
-        marks += [(f.start, f.camera, f.prompt.pixel) for f in recording.fixes if f.prompt]
+        marks += [(f.start, str(f.camera), f.prompt.pixel) for f in recording.fixes if f.prompt]
         steps = sorted({step for step, *_ in marks})[: _CLICKED_STEPS * bool(self.steps)]
         for step, seen in zip(steps, self.read(steps), strict=True):
             marked = np.full((len(self._cameras), len(marks), 3), np.nan)

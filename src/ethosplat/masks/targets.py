@@ -85,6 +85,7 @@ def make_keyframe(
             for camera, shrunk, frame in zip(cameras, sizes, frames, strict=True)
         ]
     )
+    framed = ((peaks >= 0) & (peaks < np.array(sizes)[:, None])).all(2)
     keyframe = Keyframe(
         [camera.name for camera in cameras],
         crops,
@@ -94,7 +95,7 @@ def make_keyframe(
         _backdrops(animals, seen, rng),
         [frame.shrunk(*shrunk) for frame, shrunk in zip(frames, sizes, strict=True)],
         peaks[:, 0],
-        consistency.used | ~((peaks >= 0) & (peaks < np.array(sizes)[:, None])).all(2).any(1),
+        consistency.used | ~np.any(framed, 1),
     )
     if neighbors:
         keyframe = keyframe._replace(others=others | doubtful, other_peaks=peaks[:, 1:])
