@@ -10,14 +10,15 @@ from scipy.spatial import KDTree
 
 from ethosplat.carve.agreement import check_views
 from ethosplat.carve.scale import Scale
-from ethosplat.masks.crops import between, source_knots
+from ethosplat.masks.crops import aim_crops, between, source_knots
 from ethosplat.masks.group import chains
 from ethosplat.masks.group.following import GroupFollower
 from ethosplat.masks.group.rows import separated_blocks
 from ethosplat.masks.group.sample import separate_step
+from ethosplat.masks.group.tails import share_tails
 from ethosplat.masks.imported import ImportedSegmenter
 from ethosplat.masks.segmenter import MaskedCrops
-from ethosplat.rig.pinhole import ANIMAL, HIDDEN, UNSEEN
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN, UNSEEN, project
 from ethosplat.store.schema import STORES
 from ethosplat.synthetic.group import Group, merged, surface_gaps
 from ethosplat.synthetic.raster import draw_mesh
@@ -116,7 +117,8 @@ def test_each_slot_keeps_its_animal_through_a_climb(pair):
 @pytest.mark.slow
 def test_touching_animals_are_split_from_nothing_and_neither_carves_the_other(pair):
     segmenter, hidden = Silhouettes(2, pair), 0
-    assert len(steps := in_contact(pair)) >= 5
+    steps = in_contact(pair)
+    assert len(steps) >= 5
     for step, frames in zip(steps, segmenter.read(steps), strict=True):
         found, owners = separate_step(segmenter, step, frames), []
         for masked, consistency in found:
@@ -197,3 +199,16 @@ def test_a_further_body_is_a_stranger_unless_it_mirrors_a_member(kind):
             [c if kind == "animal" else mirrored, np.tile([36e3, 1], (80, 1))]
         )
     assert (find_strangers(others, np.stack([a, b], 1), times, SCALE) == (kind == "animal")).all()
+
+
+def test_a_hidden_tail_is_not_carved_and_a_partners_tail_is_not_taken():
+    aimed = aim_crops(CAMERAS[-1:], np.zeros(3), SCALE.extent_mm, SIZE)
+    chain = chains.laid_through(np.outer(range(-3, 4), [1.0, 0, 0]), np.array([10.0] * 5 + [40]))
+    own, theirs = np.linspace([[30, 0, 0], [0, 70, 0]], [[70, 0, 0], [0, 0, 0]], 8).swapaxes(0, 1)
+    places = np.array([[50, 0, 0], [50, 30, 0], [0, 40, 0], [0, 5, 0]])
+    x, y = project(aimed.viewmats, aimed.intrinsics, places)[0].astype(int).T
+    masks, others = np.zeros((1, SIZE, SIZE), np.uint8), np.zeros((1, SIZE, SIZE), bool)
+    others[0, y[:2], x[:2]], masks[0, y[2:], x[2:]] = True, ANIMAL
+    tails = np.stack([own, theirs, np.nan * own])
+    share_tails(MaskedCrops(0, aimed, None, masks, others=others), 0, tails, chain, 13.0)
+    assert masks[0, y, x].tolist() == [HIDDEN, BACKGROUND, BACKGROUND, ANIMAL]

@@ -121,9 +121,9 @@ class DistilledSegmenter(Segmenter):
         if len(arenas) < 2:
             return NO_TRACE
         frames, cameras = [masked.frames[k] for k in arenas], [self.cameras[k] for k in arenas]
-        masks = (
-            masked.masks if masked.others is None else np.where(masked.others, HIDDEN, masked.masks)
-        )
+        masks = masked.masks
+        if masked.others is not None:
+            masks = np.where(masked.others & (masks != UNSEEN), HIDDEN, masks)
         seen = [*arenas.values()], masks[[*arenas]], masked.crop_cameras
         return trace_tail(frames, cameras, *seen, body, world_to_floor)
 

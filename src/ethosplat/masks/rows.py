@@ -50,12 +50,16 @@ class RowMaker:
         self._arena = ArenaGrid(segmenter.cameras, sizes, segmenter.scale, self.to_floor)
         self._stride = max(round(segmenter.recording.working_fps / _TRACES_PER_S), 1)
 
+    def traces(self, step: int) -> bool:
+        """Tell whether the tail is traced at a step."""
+        return self._segmenter.traces_tail and step % self._stride == 0
+
     def row(
         self, masked: MaskedCrops, consistency: ViewConsistency, sized: bool
     ) -> tuple[Rows, np.ndarray]:
         """Return a row but for ``other_bodies``, and the body's (N, 3) points if ``sized``."""
         segmenter, aimed, used = self._segmenter, masked.crop_cameras, consistency.used
-        traced, body = segmenter.traces_tail and masked.step % self._stride == 0, np.empty((0, 3))
+        traced, body = self.traces(masked.step), np.empty((0, 3))
         if traced or sized:
             body = split_body(consistency.occupied, aimed)[0]
         row = row_of(masked, consistency, self.up, -self.to_floor[2, 3])

@@ -9,7 +9,9 @@ import numpy as np
 
 from ethosplat.identity.appearance import describe
 from ethosplat.masks.corrections import Correction, correct
+from ethosplat.masks.group.chains import center_of
 from ethosplat.masks.group.following import SEARCHES_PER_S, GroupFollower, Separated
+from ethosplat.masks.group.tails import share_tails
 from ethosplat.masks.masking import checked, with_neighbors
 from ethosplat.masks.rows import RowMaker, Rows, in_blocks, stacked
 from ethosplat.masks.segmenter import MaskedCrops, Segmenter
@@ -35,6 +37,7 @@ def _rows(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Itera
     follower = GroupFollower(segmenter, count, np.array(floor["world_to_floor"]))
     followed, *copies = _copies(map(follower.advance, wider, segmenter.read(wider)), count + 1)
     slots = [segmenter.track(_slot(copy, slot)) for slot, copy in enumerate(copies)]
+    tails, radius_mm = np.empty((count, 0, 3)), segmenter.scale.radius_mm  # about the centers
     for step, separated, *tracked in zip(wider, followed, *slots, strict=True):
         if step not in steps:
             continue
@@ -47,6 +50,12 @@ def _rows(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Itera
             rows.append(row)
             bodies.append(body)
             looks.append(describe(masked.crops, masked.masks, masked.crop_cameras, chain, maker.up))
+        if segmenter.traces_tail:
+            centers = center_of(separated.chains)[:, None]
+            if maker.traces(step):
+                tails = np.stack([row["tail_trace"][:, :3] for row in rows]) - centers
+            for slot, masked in enumerate(tracked):
+                share_tails(masked, slot, tails + centers, separated.chains[slot], radius_mm)
         others = NO_OTHERS
         if searched and all(map(len, bodies)):
             detections = segmenter.detect(tracked[0].frames)

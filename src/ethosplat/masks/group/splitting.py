@@ -1,7 +1,8 @@
 """Giving each animal its own masks, out of masks that show them all.
 
 A pixel is the nearest chain's, or the foremost one's. Where that is another animal's, the view
-abstains within a margin around this one's chain, and rules out the rest.
+abstains within a margin around this one's chain, and rules out the rest. It has no say on a thin
+part that may be either's, such as a tail that reaches from one body to the other.
 """
 
 import numpy as np
@@ -10,12 +11,12 @@ from numba import njit
 from ethosplat.masks.group.chains import gaps_between, nearest_on, project_chains
 from ethosplat.masks.group.fitting import Fit
 from ethosplat.masks.segmenter import MaskedCrops
-from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN, UNSEEN
 
 Array = np.ndarray
 
 # In body radii, from a chain's skin.
-_MARGIN = 0.2  # within which a touching animal may hide this one
+_MARGIN = 0.15  # within which a touching animal may hide this one
 _MARGIN_PER_GAP = 0.5  # more for one that is farther off, since other views then part the two
 _LIMBS = 7.0  # times a chain's misfit: how far the body reaches beyond it, and the most margin
 _LIMB_RANGE = (0.7, 2.5)
@@ -71,10 +72,11 @@ def split_mask(
             if owner < 0 or owner == own:
                 continue
             hides = gaps[0, r, c] < (margins[owner] if owner < len(seen) else margins.min())
+            value = HIDDEN if hides else BACKGROUND if owner < len(seen) else UNSEEN
             for row in range(2 * r, min(2 * r + 2, len(mask))):
                 for column in range(2 * c, min(2 * c + 2, len(mask))):
                     if mask[row, column] == ANIMAL:
-                        mask[row, column] = HIDDEN if hides else BACKGROUND
+                        mask[row, column] = value
 
 
 @njit(cache=True)
