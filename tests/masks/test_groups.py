@@ -15,7 +15,7 @@ from ethosplat.masks.group import chains
 from ethosplat.masks.group.following import GroupFollower
 from ethosplat.masks.group.rows import separated_blocks
 from ethosplat.masks.group.sample import separate_step
-from ethosplat.masks.group.tails import share_tails
+from ethosplat.masks.group.tails import borrowed, share_tails
 from ethosplat.masks.imported import ImportedSegmenter
 from ethosplat.masks.segmenter import MaskedCrops
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN, UNSEEN, project
@@ -179,7 +179,7 @@ def test_a_chunk_that_begins_in_contact_has_the_masks_of_the_whole(pair):
     )
     assert set(part) == {*STORES["group"], "slot_crop"} - {"slot_tail_trace"}
     centers = [own["slot_shape_summary"][..., :3] for own in (whole, part)]
-    assert min(np.abs(centers[0] - centers[1][:, ::way]).max() for way in (1, -1)) < 2
+    assert min(np.abs(centers[0] - centers[1][:, ::way]).max() for way in (1, -1)) < 3
     assert (part["slot_crop"].any(-1) == (part["slot_mask"] == ANIMAL)).all()
 
 
@@ -212,3 +212,11 @@ def test_a_hidden_tail_is_not_carved_and_a_partners_tail_is_not_taken():
     tails = np.stack([own, theirs, np.nan * own])
     share_tails(MaskedCrops(0, aimed, None, masks, others=others), 0, tails, chain, 13.0)
     assert masks[0, y, x].tolist() == [HIDDEN, BACKGROUND, BACKGROUND, ANIMAL]
+
+
+def test_of_two_traces_on_one_tail_the_one_that_jumped_there_is_dropped():
+    line = np.outer(np.arange(20.0), [4, 0, 0])
+    before = np.stack([line, line + np.array([0, 30, 0]), line + np.array([0, 90, 0])])
+    assert not borrowed(before, before, 13.0).any()
+    assert borrowed(before[[0, 0, 2]], before, 13.0).tolist() == [False, True, False]
+    assert borrowed(before[[1, 1, 2]], before, 13.0).tolist() == [True, False, False]

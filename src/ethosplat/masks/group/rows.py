@@ -11,10 +11,11 @@ from ethosplat.identity.appearance import describe
 from ethosplat.masks.corrections import Correction, correct
 from ethosplat.masks.group.chains import center_of
 from ethosplat.masks.group.following import SEARCHES_PER_S, GroupFollower, Separated
-from ethosplat.masks.group.tails import share_tails
+from ethosplat.masks.group.tails import borrowed, share_tails
 from ethosplat.masks.masking import checked, with_neighbors
 from ethosplat.masks.rows import RowMaker, Rows, in_blocks, stacked
 from ethosplat.masks.segmenter import MaskedCrops, Segmenter
+from ethosplat.masks.tail import NO_TRACE
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN
 from ethosplat.sampling import MAX_STRIDE
 from ethosplat.store.schema import SLOT
@@ -37,7 +38,8 @@ def _rows(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Itera
     follower = GroupFollower(segmenter, count, np.array(floor["world_to_floor"]))
     followed, *copies = _copies(map(follower.advance, wider, segmenter.read(wider)), count + 1)
     slots = [segmenter.track(_slot(copy, slot)) for slot, copy in enumerate(copies)]
-    tails, radius_mm = np.empty((count, 0, 3)), segmenter.scale.radius_mm  # about the centers
+    radius_mm = segmenter.scale.radius_mm
+    tails = np.tile(NO_TRACE[:, :3], (count, 1, 1))  # the last traces, about the bodies' centers
     for step, separated, *tracked in zip(wider, followed, *slots, strict=True):
         if step not in steps:
             continue
@@ -53,7 +55,11 @@ def _rows(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Itera
         if segmenter.traces_tail:
             centers = center_of(separated.chains)[:, None]
             if maker.traces(step):
-                tails = np.stack([row["tail_trace"][:, :3] for row in rows]) - centers
+                found = np.stack([row["tail_trace"][:, :3] for row in rows])
+                wrong = borrowed(found, tails + centers, radius_mm)
+                for slot in np.flatnonzero(wrong):
+                    rows[slot]["tail_trace"] = NO_TRACE
+                tails = np.where(wrong[:, None, None], tails, found - centers)
             for slot, masked in enumerate(tracked):
                 share_tails(masked, slot, tails + centers, separated.chains[slot], radius_mm)
         others = NO_OTHERS

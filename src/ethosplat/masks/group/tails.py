@@ -8,10 +8,28 @@ from ethosplat.masks.segmenter import MaskedCrops
 from ethosplat.rig import pinhole
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN
 
-# In body radii.
-_OWN = 0.65  # the width of the band around a traced tail in which it may lie
+# Lengths are in body radii.
+_OWN = 0.45  # the width of the band around a traced tail in which it may lie
 _PARTNERS = 0.4  # that of the band which is surely a partner's tail
 _CLEAR = 0.3  # from an animal's chain, beyond which such a band shows no part of it
+_SAME = 0.5  # from another trace, within which a point shows the same tail
+_SHARED = 0.35  # of a trace's points, from which the two do
+
+
+def borrowed(tails: np.ndarray, before: np.ndarray, radius_mm: float) -> np.ndarray:
+    """Tell (N,) which of the traces (N, P, 3), padded with NaN, ran onto a partner's tail.
+
+    Of two that show one tail, that is the one which has strayed farther from where it was
+    ``before``.
+    """
+    known = np.isfinite(tails[..., 0])
+    gaps = np.linalg.norm(tails[:, None, :, None] - tails[None, :, None], axis=-1)
+    shared = (gaps < _SAME * radius_mm).any(3).sum(2) > _SHARED * known.sum(1)[:, None]
+    moves = np.linalg.norm(tails - before, axis=2)
+    counts = np.isfinite(moves).sum(1)
+    strayed = np.where(counts, np.nansum(moves, 1) / np.maximum(counts, 1), np.inf)
+    np.fill_diagonal(shared, False)
+    return (shared & (strayed[:, None] >= strayed)).any(1)
 
 
 def share_tails(
