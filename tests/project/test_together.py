@@ -66,6 +66,12 @@ def test_rows_that_mean_the_same_form_one_group_and_read_their_videos_once(proje
     assert [own.name for own in plan.training_recordings(with_frames=True)] == ["good", "n"]
 
 
+def test_the_search_for_swapped_videos_knows_how_many_animals_move(project):
+    with patch("ethosplat.checks.project.swap_problems", return_value=[]) as search:
+        checked(project, n={}, m={}, o={})
+    assert [call.args[0].filmed for call in search.call_args_list] == [["good"], ["m", "n", "o"]]
+
+
 def test_rows_with_the_same_videos_and_no_group_stay_lone(project):
     plan = checked(project, m={"together": "-"}, n={"together": "none"})
     assert len(plan.recordings) == 3 and not any(r.members for r in plan.recordings.values())

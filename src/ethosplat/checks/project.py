@@ -97,7 +97,8 @@ def check_project(
     groups = groups_in(entries)
     with ThreadPoolExecutor(_READERS) as pool:
         checked = dict(chain(*pool.map(lambda rows: [(e.name, check(e)) for e in rows], groups)))
-    results, firsts = [checked[e.name] for e in entries], {rows[0].name for rows in groups}
+    results = [checked[e.name] for e in entries]
+    firsts = {rows[0].name: [e.name for e in rows if e.together] for rows in groups}
     results = settle_depths(project, config.model.name if config else "", results)
     recordings: dict[str, Recording] = {}
     filmed: dict[str, dict[str, Camera]] = {}
@@ -119,7 +120,8 @@ def check_project(
                 left = views(entry.rig, *recording.input_cameras)
                 problems += [f"Without {listed(recording.ignored)}: {line}" for line in left]
             if not problems and entry.name in firsts:
-                problems = _against_others(recording, manifests[entry.name], sized)
+                whole = recording.model_copy(update={"members": firsts[entry.name]})
+                problems = _against_others(whole, manifests[entry.name], sized)
         if problems := problems or (failed or {}).get(entry.name, []):
             findings.excluded[entry.name] = problems
         elif recording:
