@@ -122,15 +122,31 @@ def test_a_contradicting_click_holds_from_its_own_step_on(coats):
     found, animals = identify(rows, [(100, 0, 0), (100, 1, 1), (607, 0, 1)])
     assert (animals[:607, :2] == [0, 1]).all()
     assert (animals[607:, :2] == [1, 0]).all()
-    assert found.confidence.min() > SURE
     assert all(found.named)
+    # The two never met between the clicks, so one of those is wrong.
+    assert found.doubts == [(101, 607, [0, 1], "click", 0, None)]
+    assert np.argwhere(found.confidence < SURE).tolist() == [
+        [row, member] for row in range(101, 607) for member in (0, 1)
+    ]
+
+
+def test_the_steps_between_a_missed_swap_and_a_late_click_are_in_doubt():
+    rows = roam(1, (0, 0), 40, darker=(0, 1))
+    rows["chain"][300:303, 1, :, 2] = rows["chain"][300:303, 0, :, 2] + 25  # It dips as they pass.
+    rows["chain"][:, 1, :, :2] = rows["chain"][:, 0, :, :2]
+    found, _ = identify(rows, clicks := [(100, 0, 0), (400, 0, 1)])
+    assert found.doubts == [(303, 400, [0, 1], "click", 0, 303)]
+    assert np.flatnonzero(found.confidence[:, 0] < SURE).tolist() == [*range(303, 400)]
+    found, animals = identify(rows, [*clicks, (303, 0, 1)])
+    assert found.doubts == []
+    assert animals[:, 0].tolist() == [0] * 303 + [1] * 297
 
 
 def test_a_click_beats_the_looks_across_later_losses_too():
     rows = lose(roam(1, (0, 0.5)), *LOSS)
     found, animals = identify(rows, [(100, 0, 0), (400, 0, 1)])
     assert (animals[LOSS[1] :] == [1, 0]).all()
-    assert found.doubts == []
+    assert [doubt.stop for doubt in found.doubts] == [400]
 
 
 def test_a_swap_between_two_clicks_goes_to_the_encounter():

@@ -1,11 +1,14 @@
 """The stretches whose identities are in doubt, why, and where a click would settle them."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import find_objects, label
 
-CONTACT, LOST, PAUSE = "contact", "lost", "pause"
+from ethosplat.identity.orders import pairs
+
+CONTACT, LOST, PAUSE, CLICK = "contact", "lost", "pause", "click"
 _APART = 1.0  # radii between all bodies, from which a click cannot mean two
 _NEARLY = 0.9  # of the most steps that a click could settle. Of such steps, the clearest is best.
 _SAME_DOUBT_S = 1.0  # that is less than this from the last is listed with it
@@ -90,3 +93,37 @@ class Review(NamedTuple):
             if self.doubt[rows].sum() > limit or margin > len(self.doubt):
                 return str(self.causes[rows][self.doubt[rows].argmax()])
             margin *= 2
+
+
+def overruled(
+    held: np.ndarray,
+    sure: np.ndarray,
+    gaps: np.ndarray,
+    paused: np.ndarray,
+    clicks: Mapping[int, Mapping[int, int]],
+) -> list[Doubt]:
+    """List the stretches that end as a click trades animals that are apart.
+
+    They cannot have traded there. Either they did when they last met, or a click is wrong.
+
+    Parameters
+    ----------
+    held, sure
+        (T, N) Each member's path, and whether that would otherwise count as sure.
+    gaps, paused
+        (T, pairs) The radii between the paths, and (T,) whether a pause comes before a step.
+    clicks
+        By row, the members that were clicked.
+    """
+    found = []
+    for row in sorted(clicks.keys() - {0}):
+        members = np.flatnonzero(held[row] != held[row - 1]).tolist()
+        if not members or paused[row] or not sure[row - 1, members].all():
+            continue
+        traded = np.isin(pairs(held.shape[1]), held[row, members]).all(1)
+        met = ~(gaps[:row, traded] >= _APART).all(1) | paused[1 : row + 1]
+        parted = int(np.flatnonzero(met).max(initial=-1)) + 1
+        earlier = [r for r in clicks if parted <= r < row and clicks[r].keys() & members]
+        if (start := max(earlier) + 1 if earlier else parted) < row:
+            found.append(Doubt(start, row, members, CLICK, 0.0, None if earlier else start))
+    return found

@@ -1,11 +1,12 @@
 """Which slot holds each member of a group at each step, and how sure that is."""
 
+from bisect import insort
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from ethosplat.identity.doubts import CONTACT, LOST, PAUSE, Doubt, Review
+from ethosplat.identity.doubts import CONTACT, LOST, PAUSE, Doubt, Review, overruled
 from ethosplat.identity.hazard import FITTED, Hazard, encounters
 from ethosplat.identity.learning import learn
 from ethosplat.identity.looks import Evidence, gather
@@ -89,6 +90,9 @@ def resolve(
     told_apart = [(a, b) for a, b in pairs(count) if kinds[a] != kinds[b]]
     unsure = (confidence < SURE) & np.take_along_axis(paths.seen, best, 1)
     doubts = review.doubts(confidence, unsure, times, 1 - SURE)
+    for doubt in overruled(best, confidence >= SURE, met.gaps, paused, clicks):
+        confidence[doubt.start : doubt.stop, doubt.members] = doubt.confidence
+        insort(doubts, doubt, key=lambda own: own.start)
     slots = np.take_along_axis(paths.slots, best, 1)
     return Identities(slots, confidence, named, told_apart, doubts, click_row)
 

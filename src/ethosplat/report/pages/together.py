@@ -25,6 +25,7 @@ _CAUSES = {
     "contact": "the animals were in contact",
     "lost": "an animal was lost",
     "pause": "the video pauses",
+    "click": "the next click contradicts the ones before it",
 }
 
 
