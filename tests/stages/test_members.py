@@ -23,7 +23,7 @@ from ethosplat.project.plan import Plan
 from ethosplat.stages import decoding
 from ethosplat.stages.bodies.splat import _kept_crops
 from ethosplat.stages.job import Job
-from ethosplat.store.arrays import StoreWriter
+from ethosplat.store.arrays import OUTDATED, StoreWriter
 from ethosplat.store.chunks import ChunkWriter
 from ethosplat.store.files import write_json
 from ethosplat.store.weights import save_weights
@@ -182,3 +182,15 @@ def test_a_lone_click_can_be_added_before_the_group_is_separated(project):
     shutil.rmtree(project.store("m", "group"))
     done, pixel = click(project, "n", CENTERS[0], "--add")
     assert "not separated yet" in done.stderr and pixel in project.fixes.read_text()
+
+
+def test_a_click_is_still_tried_while_a_wrong_one_holds_up_the_identities(project):
+    (project.store("m", "identities") / OUTDATED).write_text("a click has changed")
+    assert "on no animal" in str(click(project, "n", [0, 0, 80], "--add")[0].exception)
+    assert "on an animal, which will be n" in click(project, "n", CENTERS[0])[0].stderr
+
+
+def test_a_click_says_whether_it_renames_the_earlier_steps(project):
+    assert "at earlier steps too" in click(project, "m", CENTERS[1])[0].stderr
+    project.fixes.write_text(f"{EMPTY_FIXES}n,cam1,35,,click,3,4,,\n")
+    assert "as after a swap" in click(project, "m", CENTERS[1])[0].stderr

@@ -17,7 +17,7 @@ def whom_it_hits(
     ``rows`` are each recording's fixes. A click that a run would refuse raises `InputError`.
     """
     name = recording.name
-    if not all(is_finished(recording.store(store)) for store in ("group", "identities")):
+    if not is_finished(recording.store("group")):
         return (
             recording,
             f"The animals are not separated yet. The one at this click will be {name}.",
@@ -26,14 +26,17 @@ def whom_it_hits(
         with_fixes(recording.model_copy(update={"name": member}), rows)[0]
         for member in recording.members
     ]
+    clicked_before = any(click.step < step for member in members for click in member.clicks)
     for member in members:
         member.clicks = [click for click in member.clicks if click.step == step]
     ((row, slots),) = clicked_slots(recording.open("group"), members).items()
+    if not is_finished(recording.store("identities")):  # as after a click that a run has refused
+        return recording, f"The click is on an animal, which will be {name}."
     holders = recording.open("identities").read("member_slot", slice(row, row + 1))[0].tolist()
     hit = members[holders.index(slots[recording.members.index(name)])]
     if hit.name == name:
         return hit, f"The click is on the animal that the results already call {name}."
-    return (
-        hit,
-        f"The click is on the animal that the results now call {hit.name}. It becomes {name}.",
-    )
+    said = f"The click is on the animal that the results now call {hit.name}. It becomes {name}"
+    if clicked_before:
+        return hit, f"{said}, as after a swap. If an earlier click is wrong, remove that one."
+    return hit, f"{said}, at earlier steps too. To repair a swap, also click on it before that."
