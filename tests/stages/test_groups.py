@@ -13,6 +13,7 @@ from ethosplat.errors import RecordingError
 from ethosplat.project.fixes import EMPTY_FIXES
 from ethosplat.project.plan import Plan
 from ethosplat.stages.failures import FailedJob, note_failure
+from ethosplat.stages.job import Job
 from ethosplat.store.arrays import is_finished, is_unwanted
 from ethosplat.store.files import read_json
 
@@ -172,3 +173,34 @@ def test_an_archived_group_stands_and_a_click_that_needs_its_videos_can_be_undon
     assert not [job for job in pair.run() if job.startswith(("separate", "splat"))]
     assert before[0].read_bytes() == before[1] and is_finished(pair.project.store("n", "splats"))
     assert np.all([read_json(pair.project.status(name))["usable"] for name in "mn"])
+
+
+def test_a_mistyped_click_costs_an_archived_group_nothing_that_takes_video(pair):
+    def refuse(job):
+        if job == "identify/m":
+            raise RecordingError(["m", "n"], "The click is on no animal.")
+
+    archive("b")(pair)
+    pair.run()
+    mark(pair, "n,cam1,45,,click,1,5")
+    pair.run(before_job=refuse)
+    assert "on no animal" in problems(pair, "n") and is_finished(pair.project.store("m", "group"))
+    pair.project.fixes.unlink()
+    done = summary(pair.run())
+    assert not done & each("separate masks splat embed score floor", "m", "n")
+    assert all((pair.project.folder(name) / "track.csv").exists() for name in "mn")
+    assert "Nothing to be done" in describe(pair.project)
+
+
+def test_a_new_group_redoes_nothing_of_a_finished_project(tmp_path):
+    lab = Lab(tmp_path)
+    lab.film()
+    lab.run()
+    member = MEMBER | {"videos": "spare/{camera}.mp4"}
+    lab.rows |= {"m": member | {"animal": "a"}, "n": member, "o": member}
+    mark(lab, "m,cam1,5,,click,0,5")
+    others = {job for job in lab.run() if job.split("/")[1:2] not in (["m"], ["n"], ["o"])}
+    assert others == {"gallery", "report"}
+    # Keypoints are told apart by the partners' chains too.
+    plan = Plan.load(lab.project)
+    assert {"identify/m", "seal/m/group"} <= {j.name for j in Job(plan, "keypoints/o").waits_for}

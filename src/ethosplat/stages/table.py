@@ -76,7 +76,7 @@ _ROWS = [
     Stage(
         "keypoints",
         RECORDING,
-        reads=("calibrate", "teach", "track", "detect"),
+        reads=("calibrate", "teach", "separate", "identify", "track", "detect"),
         writes=lambda job: job.files("keypoints.zarr"),
         settings=lambda job: {"the keypoint files": job.plan.keypoint_digests.get(job.scope[0])},
         only=lambda plan, name: plan.has_keypoints(name),
