@@ -18,7 +18,7 @@ admit: {mem_mb: 1000, minutes: 10}
 survey: {mem_mb: 3000, minutes: 30, gpu: 1, grows: [views]}
 masks: {mem_mb: 3000, minutes: 30, gpu: 1, grows: [views, chunk, tracked]}
 separate: {mem_mb: 4000, minutes: 60, gpu: 1, grows: [views, chunk, tracked, animals]}
-identify: {mem_mb: 2000, minutes: 20, grows: [length, animals]}
+identify: {mem_mb: 2000, minutes: 10, grows: [length, animals]}
 copy_masks: {mem_mb: 1000, minutes: 10, grows: [views, chunk]}  # `masks`, for a group's member
 seal: {mem_mb: 500, minutes: 10}
 track: {mem_mb: 1000, minutes: 10, grows: [length]}
@@ -32,7 +32,7 @@ train_detector: {mem_mb: 3000, minutes: 60, gpu: 1}
 detect: {mem_mb: 3000, minutes: 20, gpu: 1, grows: [views, chunk]}
 keypoints: {mem_mb: 2000, minutes: 20, grows: [length]}
 kinematics: {mem_mb: 1000, minutes: 15, grows: [length]}
-social: {mem_mb: 2000, minutes: 30, grows: [length, animals]}
+social: {mem_mb: 2000, minutes: 15, grows: [length, animals]}
 gait: {mem_mb: 1000, minutes: 10, grows: [length]}
 learn_skin: {mem_mb: 3000, minutes: 60, gpu: 1, grows: [length]}
 skeleton: {mem_mb: 2000, minutes: 30, grows: [length]}

@@ -19,8 +19,8 @@ _PER_JOB_S |= {"neural": 10}
 _OTHER_JOBS_S = 5
 _PER_STEP_S = {
     "masks": 0.002,
-    "identify": 0.0005,
-    "social": 0.002,
+    "identify": 0.0002,
+    "social": 0.0015,  # for each partner
     "splat": 0.012,
     "measure": 0.0004,
     "kinematics": 0.002,
@@ -82,7 +82,9 @@ def seconds_of(job: Job) -> float:
     step_s = _PER_STEP_S.get(name, 0) + _PER_VIEW_S.get(name, 0) * crops
     if job.copies:
         step_s = _COPY_PER_VIEW_S * crops
-    elif name == "masks":
+    elif name == "social":
+        step_s *= len(recording.members) - 1
+    elif name == "masks":  # A group's animals share only the decoding.
         step_s += _TRACKER_PER_VIEW_S * views * (config.masks.method == "sam2")
         step_s = step_s * len(recording.filmed) + _PER_MEGAPIXEL_S * _megapixels(recording)
     return seconds + step_s * len(job.steps if job.stage.store else recording.steps)
