@@ -37,6 +37,11 @@ def pristine(tmp_path_factory):
 
 
 @pytest.fixture
+def named(trio, tmp_path):
+    return Project(shutil.copytree(trio.root, tmp_path / "named"))
+
+
+@pytest.fixture
 def unnamed(pristine, tmp_path):
     return Project(shutil.copytree(pristine.root, tmp_path / "lab"))
 
@@ -46,6 +51,11 @@ def click(name, on, row=1, camera="top"):
     step = START + row
     clicks = [{"camera": camera, "step": step, "pixel": pixel_of(on, camera, row)}] if on else []
     return {"kind": "clicks", "recording": name, "step": step, "clicks": clicks}
+
+
+def mask_fix(name, row=1):
+    place = {"recording": name, "camera": "top", "start": START + row, "stop": START + row + 1}
+    return place | {"kind": "prompt", "add": [("click", pixel_of(name, "top", row))]}
 
 
 def refusal(scoring, *changes):
@@ -128,10 +138,8 @@ def test_a_click_that_a_run_could_not_use_is_refused(unnamed):
     assert unnamed.fixes.read_text() == saved
 
 
-def test_a_members_mask_fix_and_its_naming_click_stay_apart(unnamed):
-    scoring, point = Scoring(unnamed, MEMBERS), ("click", pixel_of("a", "top", 1))
-    place = {"recording": "a", "camera": "top", "start": START + 1, "stop": START + 2}
-    fix = place | {"kind": "prompt", "add": [point]}
+def test_a_members_mask_fix_and_its_naming_click_stay_apart(named):
+    scoring, fix = Scoring(named, MEMBERS), mask_fix("a")
     assert not refusal(scoring, click("a", "a"))
     assert "click names a" in refusal(scoring, fix)
     assert not refusal(scoring, click("a", None))
@@ -142,9 +150,19 @@ def test_a_members_mask_fix_and_its_naming_click_stay_apart(unnamed):
     assert "mask fixes" in scoring.state("b")["unapplied"]
 
 
-def test_a_member_is_scored_only_once_it_is_named(trio, unnamed, tmp_path):
+def test_a_mask_fix_never_names_an_animal_by_a_guess(named, unnamed):
+    assert "not known which" in refusal(Scoring(unnamed, MEMBERS), mask_fix("a"))
+    assert not unnamed.fixes.exists()
+    scoring = Scoring(named, MEMBERS)
+    assert "not known which" in refusal(scoring, mask_fix("a", row=15))
+    assert not refusal(scoring, mask_fix("c", row=15), click("a", "b"))
+    assert "yet to change the names" in refusal(scoring, mask_fix("a", row=20))
+    assert pd.read_csv(named.fixes)["recording"].tolist() == ["c", "a"]
+
+
+def test_a_member_is_scored_only_once_it_is_named(named, unnamed):
     assert "Name a" in refusal(Scoring(unnamed, MEMBERS), paint(5, 9, "groom"))
-    scoring = Scoring(Project(shutil.copytree(trio.root, tmp_path / "named")), MEMBERS)
+    scoring = Scoring(named, MEMBERS)
     assert not refusal(scoring, paint(5, 9, "groom"))
     assert scoring.state("a")["bouts"][0][:3] == (5, 9, "groom")
 

@@ -35,7 +35,7 @@ from ethosplat.project.scored_file import ScoredFile, rename_scored
 from ethosplat.project.sheet import read_sheet
 from ethosplat.project.zone_file import is_among, misdirected, read_zones, replace_zones
 from ethosplat.project.zones import Zone, conflicts
-from ethosplat.report.viewer.naming import replace_clicks
+from ethosplat.report.viewer.naming import replace_clicks, require_sure
 from ethosplat.report.viewer.writing import RefusedError, require_writable
 from ethosplat.store.files import named_like
 
@@ -153,6 +153,8 @@ class ChangePrompt(BaseModel):
             raise RefusedError(
                 f"This frame's click names {self.recording}. Fix its mask from another step."
             )
+        if recording.members and self.add and not here:
+            require_sure(recording, self.start)
         # In a group, a lone click with no stop would only name the animal.
         stop = str(self.stop) if self.stop != self.start + 1 or recording.members else ""
         own = [row for row in rows if marks_frame(row, self.camera, self.start)]

@@ -6,6 +6,7 @@ from typing import Any
 
 from ethosplat.errors import InputError
 from ethosplat.identity.clicks import clicked_slot, clicked_slots
+from ethosplat.identity.resolve import SURE
 from ethosplat.io.table import Row
 from ethosplat.project.fixes import (
     all_listed_rows,
@@ -62,6 +63,24 @@ def replace_clicks(recording: Recording, step: int, clicks: Sequence[Click]) -> 
         _require_clear(recording, changed, step)
     require_writable(recording.project, recording.project.fixes)
     replace_fixes(recording.project.fixes, old, new)
+
+
+def require_sure(recording: Recording, step: int) -> None:
+    """Refuse a member's new mask fix unless the name on its outline is known to be right there.
+
+    A fix also names the marked animal, so it would turn a guess into a fact, or undo a click.
+    """
+    name, clicks = recording.name, describe_clicks(recording, all_listed_rows(recording))
+    track = recording.open("track")  # While a run remakes it, the change waits.
+    why = f"A fix also says that the marked animal is {name}, and"
+    if any(click["shownAs"] not in (None, click["recording"]) for click in clicks):
+        raise RefusedError(f"{why} your clicks have yet to change the names. Run again first.")
+    sure = track.steps[track.read("identity_confidence") >= SURE]
+    if not (track.attributes["named"] and step in sure):
+        raise RefusedError(
+            f"{why} it is not known which that is here. Click on it under Identities, and run "
+            "again first."
+        )
 
 
 def _naming_clicks(recording: Recording, rows: _Rows) -> list[tuple[str, Click]]:
