@@ -151,3 +151,10 @@ def test_times_that_gltf_cannot_hold_are_refused(written, tmp_path, time_s):
     with pytest.raises(ValueError, match="times that increase"):
         written(mesh, replace(crawl(mesh, 3), time_s=np.array(time_s)))
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_the_file_says_if_no_click_names_its_animal(named, tmp_path):
+    write_glb(grub(), crawl(grub()), "m07", tmp_path / "skin.glb", named)
+    (node,) = (own for own in reader.Glb(tmp_path / "skin.glb").json["nodes"] if "mesh" in own)
+    assert ("arbitrary" in node.get("extras", {}).get("unnamed", "")) != named

@@ -7,6 +7,7 @@ import pygltflib as gltf
 from scipy.spatial.transform import Rotation
 
 from ethosplat import __version__
+from ethosplat.export.source import UNNAMED
 from ethosplat.skinning.skinned_mesh import Animation, SkinnedMesh
 from ethosplat.store.files import replacing
 
@@ -16,7 +17,9 @@ _TYPES = {(): gltf.SCALAR, (3,): gltf.VEC3, (4,): gltf.VEC4, (4, 4): gltf.MAT4}
 _COMPONENTS = {"<f4": gltf.FLOAT, "<u2": gltf.UNSIGNED_SHORT, "<u4": gltf.UNSIGNED_INT}
 
 
-def write_glb(mesh: SkinnedMesh, clip: Animation, name: str, path: Path) -> None:
+def write_glb(
+    mesh: SkinnedMesh, clip: Animation, name: str, path: Path, named: bool = True
+) -> None:
     """Write a skinned mesh with one animation, in meters with +Y up.
 
     Notes
@@ -24,6 +27,8 @@ def write_glb(mesh: SkinnedMesh, clip: Animation, name: str, path: Path) -> None
     The animation has one key for each step. It starts at 0, and its ``extras`` hold the first
     step's ``time_s``. From halfway before a step with no pose until halfway after it, the root
     bone's scale is zero, which is glTF's way to hide a skin.
+
+    Unless the animal is ``named``, the ``extras`` of the mesh's node say so.
 
     Blender clamps a shape key's weight to between 0 and 1, so each morph target is rescaled to
     that range, and one more, ``morph_offset``, holds the sum of what was taken away.
@@ -50,7 +55,7 @@ def write_glb(mesh: SkinnedMesh, clip: Animation, name: str, path: Path) -> None
     document.nodes = [
         *_bones(mesh, axes),
         gltf.Node(name=f"{name} skeleton", children=[0]),
-        gltf.Node(name=name, mesh=0, skin=0),
+        gltf.Node(name=name, mesh=0, skin=0, extras={} if named else {"unnamed": UNNAMED}),
     ]
     binding = file.add(_inverse_bind_matrices(mesh, axes).transpose(0, 2, 1))
     joints = list(range(count))

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 
 from ethosplat.export.gltf import write_glb
+from ethosplat.project.naming import is_named
 from ethosplat.report.figures.animation import mask_iou, write_mesh_movie
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.pictures import MOVIE_FPS, MOVIE_FRAMES, most_active_rows
@@ -25,7 +26,7 @@ def main(job: Job) -> None:
     masks, track, skeleton = (job.open(k) for k in ("masks", "track", "skeleton"))
     mesh = bake_mesh(animal.skin)
     clip = bake_animation(animal.skin, mesh, animal.time_s, animal.positions, animal.angles)
-    write_glb(mesh, clip, name, job.file("skin.glb"))
+    write_glb(mesh, clip, name, job.file("skin.glb"), is_named(recording))
 
     folder = job.project.animation(name).parent
     shutil.rmtree(folder, ignore_errors=True)
