@@ -6,6 +6,7 @@ import shutil
 from contextlib import chdir
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from browsing import browser_page
@@ -24,7 +25,7 @@ from ethosplat.report.figures.lineup import draw_lineup
 from ethosplat.report.figures.together import draw_group
 from ethosplat.report.pages.site import write_report
 from ethosplat.rig import pinhole
-from ethosplat.store.files import read_json
+from ethosplat.store.files import read_json, write_json
 from ethosplat.store.schema import STORES
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -114,8 +115,11 @@ def paired(folder):
 
 
 @pytest.mark.slow
-def test_a_pair_that_differs_stays_out_until_its_picture_is_clicked(results, tmp_path):
+def test_a_pair_that_differs_stays_out_until_its_picture_is_clicked(results, tmp_path, monkeypatch):
+    monkeypatch.setattr("ethosplat.behavior.suggestions.CLIP_S", 0.25)
     plan = paired(shutil.copytree(results.parent, tmp_path / "copy"))
+    results = read_json(plan.project.validation)
+    write_json(plan.project.validation, [own | {"left_out": "groups"} for own in results])
     write_report(plan)
     pages = plan.project.pages
     naming = read_json(pages / "recordings/b1/together/index.json")["naming"]
@@ -142,3 +146,8 @@ def test_a_pair_that_differs_stays_out_until_its_picture_is_clicked(results, tmp
     assert "filmed together, in 1 group of 2" in (pages / "methods.html").read_text("utf-8")
     assert "may be a partner" in (pages / "recordings/c1.html").read_text("utf-8")
     assert "since no click says which" in (pages / "comparisons.html").read_text("utf-8")
+    behavior = (pages / "behavior.html").read_text("utf-8")
+    assert "with groups left out" in behavior and "Only one animal" not in behavior
+    assert "left out of all but the social" in (pages / "methods.html").read_text("utf-8")
+    offered = set(pd.read_csv(pages / "to-score.csv")["recording"])
+    assert offered == {"good", "c2"}  # A click may yet give a member's labels another body.

@@ -1,3 +1,5 @@
+import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,8 +9,12 @@ from relative import HERE
 from small_project import FPS, write_plan, write_store
 
 from ethosplat.measurements import social
+from ethosplat.measurements.table import Measurements
+from ethosplat.measurements.tally import Tally
 from ethosplat.measurements.tidy import tidy_table
 from ethosplat.project.plan import Plan
+from ethosplat.report.pages.measures import describe_measures
+from ethosplat.report.pages.statistics import write_comparisons
 from ethosplat.social.touch import SECTORS, STATIONS
 
 STEPS = 60 * FPS
@@ -104,3 +110,51 @@ def test_the_table_gives_no_genotype_to_an_animal_that_no_click_names():
         ["", "cd", "f", ""],
     ]
     assert table["named"].tolist() == [True, True, False, False]
+
+
+@pytest.fixture
+def mixed():
+    """Two pairs of wild types, two mixed pairs and a lone knockout, in two time bins."""
+    recordings = {n: own for pair in ("ab", "cd", "ef", "gh") for n, own in group({}, pair).items()}
+    recordings["lone"] = {"stop": STEPS}
+    notes = {
+        name: {"metadata": {"genotype": "wt" if name in "abcdeg" else "ko"}} for name in recordings
+    }
+    write_plan(recordings, notes, comparisons={"primary": ["contact bouts per minute"]})
+    keys = [social.CONTACT_RATE, social.ON_TOP]
+    values = np.c_[np.repeat([1, 2, 7, 9, np.nan], 2)[:9], [*range(8), np.nan]]
+    columns = pd.MultiIndex.from_tuples([*keys, ("motion", "speed")], names=["family", "measure"])
+    whole = pd.DataFrame(
+        np.c_[values, range(9)], pd.Index([*recordings], name="recording"), columns
+    )
+    bins = pd.concat({1: whole, 2: whole}, names=["bin"]).swaplevel()
+    one, three = np.ones(1), np.ones(3)
+    tallies = dict.fromkeys(
+        recordings, Tally(9, 0, 0, one, one, one, np.ones((1, 1)), three, three)
+    )
+    measured = Measurements({}, tallies, ["rest"], (), whole, bins, 30, bins[keys[0]])
+    return Plan.load(HERE), measured
+
+
+def test_a_curve_counts_a_pair_once_under_its_kind_and_no_lone_animal_as_social(mixed):
+    legends = {
+        (course["column"], own["family"]): re.findall(
+            r">([^<>]* \(n = \d+\))<", Path(own["file"]).read_text("utf-8")
+        )
+        for course in describe_measures(*mixed, Path())["courses"]
+        for own in course["figures"]
+    }
+    assert legends == {
+        ("genotype", "motion"): ["wt (n = 4)", "ko (n = 3)"],
+        ("genotype", social.SOCIAL): ["wt (n = 4)", "ko (n = 2)"],
+        ("genotype of the whole group", social.WHOLE_GROUP): ["wt + wt (n = 2)", "wt + ko (n = 2)"],
+    }
+
+
+def test_the_report_compares_kinds_of_pairs_and_takes_no_family_for_a_unit(mixed, monkeypatch):
+    monkeypatch.setattr("ethosplat.report.pages.statistics.open_shapes", lambda plan: {})
+    monkeypatch.setattr("ethosplat.report.pages.statistics.write_differences", lambda *_: [])
+    own, kinds = write_comparisons(*mixed, Path())["comparisons"]
+    (row,) = kinds["primary"]
+    assert (row["second"], row["difference"], row["unit"]) == ("wt + ko", 6.5, "")
+    assert not own["primary"]

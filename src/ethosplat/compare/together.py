@@ -17,6 +17,7 @@ from ethosplat.wording import listed
 UNIT = "filmed group"
 COMPANY = "number filmed together"
 PARTNER = "shared partner"
+OF_ALL = " of the whole group"  # after the column from which `kinds_of` are made
 
 
 def regroup(study: Study, column: str, cells: Mapping[str, str], notes: list[str]) -> Study:
@@ -65,9 +66,17 @@ def regroup(study: Study, column: str, cells: Mapping[str, str], notes: list[str
 
 def varies_within(study: Study, column: str) -> bool:
     """Tell whether any animals that were filmed together differ in a column."""
-    cells = study.groups_of(column)[0] if column else {}
-    filmed = groups.members_of(study.together)
-    return any(len({cells[name] for name in own if name in cells}) > 1 for own in filmed)
+    return bool(column and kinds_of(study.groups_of(column)[0], study.together))
+
+
+def kinds_of(cells: Mapping[str, str], together: Mapping[str, str]) -> dict[str, str]:
+    """Return each member's kind of group, such as `wt + ko`, if any group's ``cells`` differ."""
+    order, kinds, mixed = list(dict.fromkeys(cells.values())), dict[str, str](), False
+    for members in groups.members_of(together):
+        if own := sorted((cells[name] for name in members if name in cells), key=order.index):
+            kinds |= dict.fromkeys(members, " + ".join(own))
+            mixed |= own[0] != own[-1]
+    return kinds if mixed else {}
 
 
 def by_kind(study: Study, column: str) -> tuple[Study, str] | None:
@@ -75,16 +84,10 @@ def by_kind(study: Study, column: str) -> tuple[Study, str] | None:
 
     It is None if those measures can be compared by ``column`` itself, or if there is one kind.
     """
-    if not (study.shared and varies_within(study, column)):
-        return None
-    cells, kinds = study.groups_of(column)[0], dict[str, str]()
-    order = list(dict.fromkeys(cells.values()))
-    for members in groups.members_of(study.together):
-        if own := sorted((cells[name] for name in members if name in cells), key=order.index):
-            kinds |= dict.fromkeys(members, " + ".join(own))
+    kinds = kinds_of(study.groups_of(column)[0], study.together) if study.shared else {}
     if len({kind for name, kind in kinds.items() if name in study.used}) < 2:
         return None
-    title, covariates = f"{column} of the whole group", study.design.covariates
+    title, covariates = column + OF_ALL, study.design.covariates
     design = study.design.model_copy(
         update={
             "covariates": [c for c in covariates if c != column],

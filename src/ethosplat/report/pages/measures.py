@@ -1,11 +1,14 @@
 """The page of measures: their tables, and each group's course over time."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ethosplat.compare.together import OF_ALL, kinds_of
 from ethosplat.measurements.eligibility import unsound
+from ethosplat.measurements.social import SOCIAL, WHOLE_GROUP
 from ethosplat.measurements.table import Measurements
 from ethosplat.measurements.tidy import tidy_table
 from ethosplat.project import groups
@@ -24,30 +27,36 @@ def describe_measures(plan: Plan, measured: Measurements, folder: Path) -> dict[
         table = tidy_table(plan, measured, binned, wide=True)
         write_csv(folder / f"measures/{file}.csv", table)
     known = measured.bins.dropna(how="all")
-    splits = (
-        _splits(plan, list(known.index.unique("recording")))
-        if len(known.index.unique("bin")) > 1
-        else {}
-    )
+    splits = _splits(plan, known) if len(known.index.unique("bin")) > 1 else ()
     return {
         "count": len(measured.whole.columns),
         "bin_s": measured.bin_s,
         "unsound": unsound(measured.tallies),
         "courses": [
-            {"column": column, "figures": _draw(plan, known, cells, measured.bin_s, folder, number)}
-            for number, (column, cells) in enumerate(splits.items(), 1)
+            {"column": column, "figures": _draw(plan, bins, cells, measured.bin_s, folder, number)}
+            for number, (column, cells, bins) in enumerate(splits, 1)
         ],
     }
 
 
-def _splits(plan: Plan, names: list[str]) -> dict[str, dict[str, str]]:
-    """Return each recording's group by each column that makes a few, or else one group of all."""
-    found = {}
+def _splits(plan: Plan, bins: pd.DataFrame) -> list[tuple[str, dict[str, str], pd.DataFrame]]:
+    """Return each column that makes a few groups, or else one of all, with its cells and measures.
+
+    If partners differ in it, the measures of whole groups go by their kinds instead.
+    """
+    names, together = list(bins.index.unique("recording")), groups.together_of(plan)
+    shared, found = bins.columns.get_level_values("family") == WHOLE_GROUP, []
     for column in groups.columns(plan):
-        cells = {n: cell for n, cell in groups.values_of(plan, column).items() if n in names}
+        every = groups.values_of(plan, column)
+        cells, kinds = (
+            {name: cell for name, cell in own.items() if name in names}
+            for own in (every, kinds_of(every, together))
+        )
         if 2 <= len(set(cells.values())) <= len(GROUP_COLORS):
-            found[column] = cells
-    return found or {"": dict.fromkeys(names, "all")}
+            found.append((column, cells, bins.loc[:, ~shared] if kinds else bins))
+            if shared.any() and 0 < len(set(kinds.values())) <= len(GROUP_COLORS):
+                found.append((column + OF_ALL, kinds, bins.loc[:, shared]))
+    return found or [("", dict.fromkeys(names, "all"), bins)]
 
 
 def _draw(
@@ -60,9 +69,12 @@ def _draw(
         bins.groupby(keys).mean().dropna(axis=1, how="all"),
         [*dict.fromkeys(cells.values())],
     )
-    counts = {group: len({animals[n] for n in cells if cells[n] == group}) for group in shown}
-    legend, figures = [f"{group} (n = {count})" for group, count in counts.items()], []
+    figures = []
     for place, family in enumerate(dots.columns.unique("family"), 1):
+        social = family in (SOCIAL, WHOLE_GROUP)
+        counted = [name for name in cells if plan.recordings[name].members or not social]
+        counts = Counter(group for group, _ in {(cells[n], animals[n]) for n in counted})
+        legend = [f"{group} (n = {counts[group]})" for group in shown]
         own, file = dots[family], f"measures/{number}-{place}.svg"
         largest = own.columns.isin(own.abs().mean().nlargest(_MOST_PANELS).index)
         picture = TEMPLATES.get_template("time-courses.svg.j2").render(

@@ -8,6 +8,7 @@ import numpy as np
 from ethosplat.behavior.suggestions import candidates
 from ethosplat.io.labels import Bout
 from ethosplat.measurements.tally import Tally
+from ethosplat.project.naming import is_named
 from ethosplat.project.plan import Plan, Recording
 from ethosplat.report.pages.quality import flaws, worst_scores
 from ethosplat.store.files import read_json
@@ -48,7 +49,7 @@ def describe(plan: Plan, recording: Recording, scored: list[Bout], own: Tally) -
         "tally": own,
         "overlap": overlap,
         "timeline": (track.read("time_s")[::stride].copy(), found[::stride].copy()),
-        "clips": list(candidates(name, track, behavior, scored)),
+        "clips": list(candidates(name, track, behavior, scored)) if is_named(recording) else [],
     }
 
 

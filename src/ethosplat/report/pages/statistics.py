@@ -12,6 +12,7 @@ from ethosplat.compare.columns import compare_columns
 from ethosplat.compare.means import LEVEL
 from ethosplat.compare.primary import WHOLE_POSTURE, qualified
 from ethosplat.compare.results import Comparison
+from ethosplat.measurements.social import WHOLE_GROUP
 from ethosplat.measurements.source import Key
 from ethosplat.measurements.table import Measurements
 from ethosplat.project.plan import Plan
@@ -113,7 +114,8 @@ def _rows(tests: pd.DataFrame) -> list[dict[str, Any]]:
     """Return tests with their measure's ``unit``, and the ``decimals`` that its interval earns."""
     rows = tests.to_dict("records")
     for row in rows:
-        units = re.findall(r"\(([^()]*)\)$", f"{row['measure']}\n{row['family']}", re.MULTILINE)
+        family = row["family"].removeprefix(WHOLE_GROUP)  # Its brackets hold no unit.
+        units = re.findall(r"\(([^()]*)\)$", f"{row['measure']}\n{family}", re.MULTILINE)
         unit = units[0] if units else "per minute" * row["family"].endswith("per minute")
         width = row["difference_high"] - row["difference_low"] or abs(row["difference"]) or 1
         decimals = int(np.clip(1 - np.floor(np.log10(width)), 0, 8)) if np.isfinite(width) else 0

@@ -18,6 +18,7 @@ from ethosplat.store.tables import write_csv
 from ethosplat.wording import listed
 
 _ALIKE_RATES = 1.5  # times. At half the labeled frame rate, a real mouse's standing is halved.
+_UNNAMED = {"animals": "recordings", "groups": "filmings"}  # what is left out, without `animal`
 _BASELINES = {
     "embedding": "embedding and motion",
     "pose_code": "pose code and motion",
@@ -44,8 +45,8 @@ def describe_validation(
     if results:
         _write(results, folder)
         unnamed = any(plan.annotations[name].anonymous for name in results[0]["recordings"])
-        if unnamed and results[0]["left_out"] == "animals":
-            results[0]["left_out"] = "recordings"
+        if unnamed and results[0]["left_out"] in _UNNAMED:
+            results[0]["left_out"] = _UNNAMED[results[0]["left_out"]]
     in_use = results[0] if results and results[0]["in_use"] else None
     file = plan.project.classifier(plan.config.model.name, plan.classifier)
     return {
