@@ -12,7 +12,8 @@ run with a model of lone mice, and have one camera held out.
   people  Two people, with a model that learns from them alone.
 
 Films and projects are kept, so a finished part is only scored again. Delete a project's folder
-to run it anew. `apart_loss`, `contact_loss` and `real_track_hits` are the worst animal's.
+to run it anew. `real_track_hits` is the worse mouse's. `apart_loss` and `contact_loss` are the
+worst of the animals that are also filmed alone, at the steps that are valid in both films.
 """
 
 import json
@@ -28,8 +29,10 @@ from support.plain_tracking import contact_distance
 from ethosplat.project.config import ModelConfig
 from ethosplat.threads import limit_threads
 
-# What a recording costs from its video to its embedding. Other stages run once for a rig or later.
-COSTED = ("screen", "separate", "identify", "masks", "track", "splat", "measure", "embed", "seal")
+# What a recording costs from its video to its embedding, and all that only a group needs.
+# Other stages run once for a rig, or later and alike for each animal.
+COSTED = ("screen", "masks", "track", "splat", "measure", "embed", "seal")
+COSTED += ("separate", "identify", "social")
 
 Part = tuple[str, dict[str, float]]
 
@@ -124,7 +127,7 @@ def lone(study: Study) -> Part:
             costs[kind].append(pd.Series(in_process.cpu_seconds(project)) * 1000 / clip.steps)
     table = pd.DataFrame(scores)
     cost = pd.DataFrame({kind: pd.DataFrame(own).mean() for kind, own in costs.items()})
-    cost.loc["to the embedding"] = total = cost.reindex(COSTED).sum()
+    cost.loc["counted"] = total = cost.reindex(COSTED).sum()
     figures = (
         table.mean(axis=1).to_dict()
         | table.filter(like="loss", axis=0).max(axis=1, skipna=False).to_dict()
