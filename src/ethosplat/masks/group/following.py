@@ -18,6 +18,7 @@ from ethosplat.video.reader import Frame
 
 SEARCHES_PER_S = 4  # of whole frames
 _LONGEST_WAIT_S = 1.5  # between new starts for a chain that fits badly, if they do not help
+_COAST_S = 0.25  # for which chains are kept while fewer than two cameras have a frame
 _MOMENTUM = 0.8  # of a body's last move, which it is expected to repeat
 _FREEDOM_PER_S = 7.0  # radii by which a ball may leave its course, for one unit of cost
 _LEAST_FREEDOM = 0.3  # radii in one step, at any frame rate
@@ -64,10 +65,17 @@ class GroupFollower:
         self._shapes = np.tile(self._usual, (count, 1))
         self._chains = np.full((count, geometry.BALLS, 4), np.nan)
         self._moves, self._wait, self._pause_s = np.zeros((count, 1, 4)), 0, 1 / SEARCHES_PER_S
+        self._blind_steps = 0
 
     def advance(self, step: int, frames: Sequence[Frame]) -> Separated:
         """Crop each animal where it is expected, fit all chains, and split the masks."""
         segmenter, count = self._segmenter, len(self._chains)
+        views = sum(not frame.missing for frame in frames[-len(segmenter.cameras) :])
+        self._blind_steps = self._blind_steps + 1 if views < 2 else 0
+        if self._blind_steps > max(_COAST_S * self._fps, 1):  # One view gives no depth.
+            self._chains = np.full_like(self._chains, np.nan)
+        if not views or (views < 2 and np.isnan(self._chains).all()):
+            return self._coast(step, frames)
         start = self._chains + _MOMENTUM * self._moves
         centers = geometry.center_of(start)
         crops = [crop_at(segmenter, step, frames, c) for c in centers if np.isfinite(c[0])]
@@ -95,6 +103,14 @@ class GroupFollower:
         seen = np.divide(shown, np.maximum(np.add(shown, hidden), 1))
         fits = np.column_stack([fit.misfit, overlaps, seen, afresh])
         return Separated(own, fit.chains, np.where(np.isnan(fit.chains[:, 0, :1]), np.nan, fits))
+
+    def _coast(self, step: int, frames: Sequence[Frame]) -> Separated:
+        """Report all as lost, and move any chains on for when the frames return."""
+        self._moves *= _MOMENTUM
+        self._chains, self._wait = self._chains + self._moves, 0
+        lost = np.full_like(self._chains, np.nan)
+        crops = [crop_at(self._segmenter, step, frames, c) for c in geometry.center_of(lost)]
+        return Separated(crops, lost, np.full((len(lost), 4), np.nan))
 
     def _search(
         self,
