@@ -47,9 +47,16 @@ Corrections = dict[int, dict[int, Correction]]
 
 def correct(segmenter: Segmenter, steps: range) -> Corrections:
     """Return the corrections among ``steps``, by step and view. Later fixes of the file win."""
+    found: Corrections = {}
+    for step, view, correction in all_corrections(segmenter, steps):
+        found.setdefault(step, {})[view] = correction
+    return found
+
+
+def all_corrections(segmenter: Segmenter, steps: range) -> Iterator[tuple[int, int, Correction]]:
+    """Yield the step, view and mask of all that the fixes among ``steps`` give, fix by fix."""
     recording = segmenter.recording
     corrector = Corrector(recording, segmenter.config, segmenter.device, segmenter.file)
-    found: Corrections = {}
     for fix in recording.fixes:
         if fix.prompt and fix.start < steps.stop and fix.stop > steps.start:
             view = recording.input_cameras.index(str(fix.camera))
@@ -57,9 +64,8 @@ def correct(segmenter: Segmenter, steps: range) -> Corrections:
             progress = Progress(f"Correcting {camera.name} of {recording.name}", stop - fix.start)
             # Tracking always begins at the prompt, so that it does not depend on the chunk.
             for step, mask in corrector.masks(fix, stop):
-                found.setdefault(step, {})[view] = Correction(camera, mask)
+                yield step, view, Correction(camera, mask)
                 progress.advance()
-    return found
 
 
 class Corrector:

@@ -149,6 +149,9 @@ class DistilledSegmenter(Segmenter):
         options, ratings = self._sam.predict(self._sam.encode(crop), self.size, *prompt_from(hull))
         trial = masked.masks.copy()
         trial[view] = encode(options[ratings.argmax()], inside)
+        if masked.others is not None:  # SAM2 may take in a partner, and cannot see behind one.
+            theirs = masked.others[view] & (trial[view] == ANIMAL)
+            trial[view, theirs | (masked.masks[view] == HIDDEN)] = HIDDEN
         if (second := check_views(trial, crop_cameras)).used.sum() <= consistency.used.sum():
             return consistency
         masked.masks[view] = trial[view]
@@ -175,10 +178,11 @@ class Sam2Segmenter(DistilledSegmenter):
         for masked in stream:
             if masked.step % self.window == 0:
                 tracker.restart()
-            for view, (crop, mask) in enumerate(zip(masked.crops, masked.masks, strict=True)):
+            masks = masked.masks.copy()
+            for view, (crop, mask) in enumerate(zip(masked.crops, masks, strict=True)):
                 if (inside := mask != UNSEEN).any():
                     mask[:] = encode(tracker.track(view, crop, mask == ANIMAL), inside)
-            yield masked
+            yield masked._replace(masks=masks)
 
 
 def _peaks(heat: np.ndarray, count: int) -> np.ndarray:

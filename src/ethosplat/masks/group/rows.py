@@ -1,14 +1,15 @@
 """A group's steps as the rows of its store."""
 
-from collections import deque
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
 
 from ethosplat.identity.appearance import describe
-from ethosplat.masks.corrections import Correction, correct
+from ethosplat.masks.corrections import Correction, all_corrections
+from ethosplat.masks.crops import cut_out
 from ethosplat.masks.group.chains import center_of
 from ethosplat.masks.group.following import SEARCHES_PER_S, GroupFollower, Separated
 from ethosplat.masks.group.tails import borrowed, share_tails
@@ -16,10 +17,12 @@ from ethosplat.masks.masking import checked, with_neighbors
 from ethosplat.masks.rows import RowMaker, Rows, in_blocks, stacked
 from ethosplat.masks.segmenter import MaskedCrops, Segmenter
 from ethosplat.masks.tail import NO_TRACE
-from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN
+from ethosplat.rig.pinhole import ANIMAL
 from ethosplat.sampling import MAX_STRIDE
 from ethosplat.store.schema import SLOT
 from ethosplat.track.other_bodies import NO_OTHERS
+
+_LEAST_LIKENESS = 0.25  # of up to 2. A corrected mask with less shows a lost animal, or none.
 
 
 def separated_blocks(
@@ -33,7 +36,9 @@ def _rows(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Itera
     count, wider = len(segmenter.recording.members), with_neighbors(segmenter, steps)
     # The chains settle, and get their speed, before the first step that counts.
     wider = range(max(wider.start - MAX_STRIDE, segmenter.recording.start), wider.stop)
-    corrections, maker = correct(segmenter, wider), RowMaker(segmenter, floor)
+    corrections, maker = defaultdict(list), RowMaker(segmenter, floor)
+    for step, view, correction in all_corrections(segmenter, steps):
+        corrections[step].append((view, correction))
     stride = max(round(segmenter.recording.working_fps / SEARCHES_PER_S), 1)
     follower = GroupFollower(segmenter, count, np.array(floor["world_to_floor"]))
     followed, *copies = _copies(map(follower.advance, wider, segmenter.read(wider)), count + 1)
@@ -44,8 +49,9 @@ def _rows(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Itera
         if step not in steps:
             continue
         for masked, split in zip(tracked, separated.crops, strict=True):
-            masked.masks[(split.masks == HIDDEN) & (masked.masks == BACKGROUND)] = HIDDEN
-        own, searched = _share_out(corrections.get(step, {}), tracked), step % stride == 0
+            if split.others is not None:  # Tracking knows of no other animal.
+                np.copyto(masked.masks, split.masks, where=split.others)
+        own, searched = _share_out(corrections.get(step, []), tracked), step % stride == 0
         rows, bodies, looks = [], [], []
         for masked, fixed, chain in zip(tracked, own, separated.chains, strict=True):
             row, body = maker.row(*checked(segmenter, masked, fixed), sized=searched)
@@ -57,11 +63,12 @@ def _rows(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Itera
             if maker.traces(step):
                 found = np.stack([row["tail_trace"][:, :3] for row in rows])
                 wrong = borrowed(found, tails + centers, radius_mm)
-                for slot in np.flatnonzero(wrong):
-                    rows[slot]["tail_trace"] = NO_TRACE
+                for row in compress(rows, wrong):
+                    row["tail_trace"] = NO_TRACE
                 tails = np.where(wrong[:, None, None], tails, found - centers)
             for slot, masked in enumerate(tracked):
                 share_tails(masked, slot, tails + centers, separated.chains[slot], radius_mm)
+                rows[slot] |= {"mask": masked.masks, "crop": cut_out(masked.crops, masked.masks)}
         others = NO_OTHERS
         if searched and all(map(len, bodies)):
             detections = segmenter.detect(tracked[0].frames)
@@ -95,11 +102,14 @@ def _slot(steps: Iterator[Separated], slot: int) -> Iterator[MaskedCrops]:
 
 
 def _share_out(
-    corrections: Mapping[int, Correction], slots: list[MaskedCrops]
+    corrections: Iterable[tuple[int, Correction]], slots: list[MaskedCrops]
 ) -> list[dict[int, Correction]]:
-    """Give each view's corrected mask to the slot whose own mask it is most like."""
+    """Give each corrected mask of a view to the slot whose own mask it is most like.
+
+    Of two for one slot and view, the later counts.
+    """
     shared = [dict[int, Correction]() for _ in slots]
-    for view, correction in corrections.items():
+    for view, correction in corrections:
         overlaps = np.zeros(len(slots))
         for slot, masked in enumerate(slots):
             aimed, mask = masked.crop_cameras, masked.masks[view]
@@ -110,6 +120,6 @@ def _share_out(
                 middle = slice(3 * len(mask) // 8, 5 * len(mask) // 8)
                 overlaps[slot] = (drawn & shown).sum() / max((drawn | shown).sum(), 1)
                 overlaps[slot] += drawn[middle, middle].mean()
-        if overlaps.any():
+        if overlaps.max() > _LEAST_LIKENESS:
             shared[overlaps.argmax()][view] = correction
     return shared

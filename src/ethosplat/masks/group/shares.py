@@ -27,7 +27,7 @@ def shares_of_change(seen: Sighting, count: int, extent_mm: float, size: int) ->
     aimed = aim_crops(seen.cameras, meeting_point(seen.cameras), extent_mm, size)
     changes = widened(np.stack([*map(changes_in, *seen.cut(aimed, size))]))
     # What lies outside a frame counts as unchanged, or few views would make phantoms there.
-    hull = coverage(changes.view(np.uint8), changes.any((1, 2)), aimed)[1]
+    hull = coverage(changes.view(np.uint8), changes.max((1, 2)), aimed)[1]
     bodies = split_hull(ndimage.binary_erosion(hull), count)[0]
     return [aimed.center + (cells - (GRID - 1) / 2) * aimed.voxel_mm for cells in bodies]
 
