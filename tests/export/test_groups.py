@@ -59,6 +59,16 @@ def test_movement_gets_one_dataset_with_every_individual(trio, export, tmp_path)
     assert xr.load_dataset(tmp_path / "one.nc").equals(poses)
 
 
+def test_members_whose_animals_are_unknown_stay_apart_in_movement(trio, export, tmp_path):
+    project = type(trio)(shutil.copytree(trio.root, tmp_path / "lab"))
+    plan = read_json(project.plan)
+    for name in "bc":
+        plan["annotations"][name] |= {"animal": "unknown", "anonymous": True}
+    write_json(project.plan, plan)
+    export("movement", "a", "-o", tmp_path / "one.nc", project=project.root)
+    assert xr.load_dataset(tmp_path / "one.nc")["partner"].values.tolist() == ["m1", "b", "c"]
+
+
 @pytest.mark.parametrize("together", ["cage 1/day 2", "LONE"])
 def test_a_group_that_cannot_name_a_file_takes_its_first_members_name(trio, tmp_path, together):
     project = type(trio)(shutil.copytree(trio.root, tmp_path / "lab"))

@@ -27,7 +27,7 @@ def write_poses(source: Source, path: Path, frame: str) -> None:
     dataset = load_poses.from_numpy(
         np.stack(positions, axis=-1),
         np.stack(confidences, axis=-1),
-        individual_names=[member.annotations.animal for member in members],
+        individual_names=list(map(_individual, members)),
         keypoint_names=[*distinct(["body_center"], names, "ethosplat_"), *names],
         fps=source.recording.fps,
         source_software="ethosplat",
@@ -46,6 +46,12 @@ def write_poses(source: Source, path: Path, frame: str) -> None:
     if source.recording.members:
         dataset = _with_group(dataset, members).assign_attrs(together=source.recording.together)
     dataset.to_netcdf(path, encoding={name: {"zlib": True} for name in dataset.data_vars})
+
+
+def _individual(source: Source) -> str:
+    """Return its animal, unless that is `unknown` or the like, as a partner's may be too."""
+    notes = source.annotations
+    return source.name if notes.anonymous and source.recording.members else notes.animal
 
 
 def _keypoint_names(source: Source) -> list[str]:
