@@ -1,6 +1,6 @@
 """Whether `identity_confidence` is the probability that a body is the right animal's.
 
-The hazard that two chains trade bodies is fitted on synthetic groups of the tuning seeds, most of
+The hazard that two chains trade bodies is fitted on synthetic groups of the tuning seeds, many of
 them filmed badly on purpose. Each clip is then scored with a hazard that was fitted without it,
 from one true click on each animal at its start: once as it is, and once with all animals lost for
 a while in its middle. The baseline follows the nearest chain, and is always sure.
@@ -30,8 +30,8 @@ LOSS_S = 6.0
 BINS = (0, 0.6, 0.8, 0.95, SURE, 1)
 CLEARLY = 2.0  # times as far from the next animal as from its own, a chain clearly holds that one
 # Trades are rare, so a sign that is seldom met keeps about this weight, and does not go free.
-PRIOR = np.array([-8.0, 2, 2, 2, 2, 2, 2])
-PRIOR_SPREAD = np.array([3.0, 2, 2, 2, 2, 2, 2])
+PRIOR = np.array([-8.0, 2, 2, 2, 2, 2, 2, 2])
+PRIOR_SPREAD = np.array([3.0, 2, 2, 2, 2, 2, 2, 2])
 # What each arm is not shown.
 ARMS = {"motion": READS, "plus size": ("appearance",), "plus appearance": ()}
 
@@ -89,7 +89,7 @@ def stretches(rows: Rows) -> list[Stretches]:
         plain = traded | (before == after).all(1)
         steps = np.arange(ends[0] + 1, ends[-1] + 1)
         numbers = np.searchsorted(ends, steps) - 1
-        change, signs = trade(count, *pair), hazard.signs(fit, paths, pair)[steps]
+        change, signs = trade(count, *pair), hazard.signs(fit, paths, met, pair)[steps]
         risks = met.exposure[:, number], met.unseen[:, number], paths.odds[:, change]
         risks = [own[steps] * plain[numbers].astype(float) for own in risks]
         found.append(Stretches(numbers, signs, *risks, hazard.steady(paths)[steps, change], traded))

@@ -184,4 +184,5 @@ def clips() -> list[Clip]:
         Clip(40 + k, 2, alike[k % 3], 3 + k % 2 * 2, 10.0, 0.3, 60, squeezed)
         for k, squeezed in enumerate(np.linspace(0.5, 1, 8).round(2).tolist())
     ]
-    return loose + tight
+    usual = [Clip(50 + k, 4 - k % 2 * 2, alike[k % 3], 5, 15.0, 0.3, 60) for k in range(8)]
+    return loose + tight + usual

@@ -8,11 +8,12 @@ from scipy.special import expit
 from ethosplat.identity.orders import orders, pairs, trade
 from ethosplat.identity.paths import Paths, gaps
 
-SIGNS = ("touching", "misfit", "overlap", "hidden", "jump", "afresh")
+SIGNS = ("touching", "misfit", "overlap", "hidden", "jump", "afresh", "squeezed")
 TOUCH = 0.5  # radii between two chains, under which the bodies may touch
 _TOUCH_EDGE = 0.15  # radii, over which the hazard falls by a factor of e beyond that
 _DEEP = 0.5  # radii of overlap, from which more says no more
 _LEAP = 2.0  # radii of a jump, likewise
+_SQUEEZE = 1 / 3  # in the log of a chain's volume, under its usual one, which counts as 1
 _LEAST_MISFIT = 0.05  # radii that count as usual, however well the chains fit
 _LOST_REACH = 2.0  # radii from where a lost animal was or turns up, within which it may be taken
 _LOST_TRADES_PER_S = 2.0  # there, which leaves even odds after a second or two
@@ -30,11 +31,14 @@ class Encounters(NamedTuple):
         (T, pairs) The seconds since the last step, as far as they touch.
     unseen
         (T, pairs) The odds that they trade because one is lost near the other.
+    squeezed
+        (T, N) How much smaller than usual each chain is, as when two share one body's room.
     """
 
     gaps: np.ndarray
     exposure: np.ndarray
     unseen: np.ndarray
+    squeezed: np.ndarray
 
 
 def encounters(chains: np.ndarray, times: np.ndarray) -> Encounters:
@@ -49,10 +53,16 @@ def encounters(chains: np.ndarray, times: np.ndarray) -> Encounters:
     gap = gaps(chains)
     lately = np.fmin(gap, np.vstack([gap[:1], gap[:-1]]))  # A chain may leap out of a contact.
     exposure = np.where(np.isfinite(gap), expit((TOUCH - lately) / _TOUCH_EDGE) * seconds, 0)
-    return Encounters(gap, exposure, unseen)
+    lengths = np.linalg.norm(np.diff(chains[..., :3], axis=2), axis=-1).sum(2)
+    volumes = np.log(np.maximum((chains[..., 3] ** 2).sum(2) * lengths, 1e-6))
+    usual = [
+        np.median(own[known]) if known.any() else 0
+        for own, known in zip(volumes.T, seen.T, strict=True)
+    ]
+    return Encounters(gap, exposure, unseen, np.clip((usual - volumes) / _SQUEEZE, 0, 2))
 
 
-def signs(fit: np.ndarray, paths: Paths, pair: tuple[int, int]) -> np.ndarray:
+def signs(fit: np.ndarray, paths: Paths, met: Encounters, pair: tuple[int, int]) -> np.ndarray:
     """Return (T, SIGNS) for two paths, given the ``chain_fit`` in the paths' order.
 
     The misfit counts from the recording's usual one, so a chain that suits a species badly
@@ -68,6 +78,7 @@ def signs(fit: np.ndarray, paths: Paths, pair: tuple[int, int]) -> np.ndarray:
         1 - shown.min(1),
         np.minimum(np.fmax(*paths.jumps[:, pair].T), _LEAP),
         afresh.max(1),
+        met.squeezed[:, pair].max(1),
     ]
     return np.nan_to_num(np.column_stack(columns))
 
@@ -90,7 +101,7 @@ class Hazard(NamedTuple):
         last step keeps its body far better than its motion alone would say.
     """
 
-    weights: tuple[float, ...] = (-8.7, 2.4, 3.1, 1.8, 0.8, 1.7)
+    weights: tuple[float, ...] = (-8.3, 2.3, 2.4, 1.8, 0.3, 1.1, 3.3)
     sharpness: float = 2.8
 
     def odds(self, fit: np.ndarray, paths: Paths, met: Encounters) -> np.ndarray:
@@ -98,7 +109,7 @@ class Hazard(NamedTuple):
         count = fit.shape[1]
         odds = np.where(steady(paths), paths.odds**self.sharpness, paths.odds)
         for number, pair in enumerate(pairs(count)):
-            rate = np.exp(signs(fit, paths, pair) @ self.weights)
+            rate = np.exp(signs(fit, paths, met, pair) @ self.weights)
             trades = rate * met.exposure[:, number] + met.unseen[:, number]
             odds[:, trade(count, *pair)] += np.tanh(trades)  # of an odd number, against an even one
         return np.minimum(odds, 1)
