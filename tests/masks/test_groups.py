@@ -1,5 +1,6 @@
 """Following several animals, on true silhouettes of all of them together."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -163,3 +164,16 @@ def test_of_two_traces_on_one_tail_the_one_that_jumped_there_is_dropped():
     assert not borrowed(before, before, 13.0).any()
     assert borrowed(before[[0, 0, 2]], before, 13.0).tolist() == [False, True, False]
     assert borrowed(before[[1, 1, 2]], before, 13.0).tolist() == [True, False, False]
+
+
+@pytest.mark.slow
+def test_a_body_far_outside_the_group_takes_no_chain_from_it(pair):
+    a, b = pair(0)
+    poses = [shifted(a, -20, 30), shifted(b, 25, -35), shifted(a, 0, 175)]
+    (found,) = follow(Silhouettes(2, lambda step: poses), [0])
+    assert misses(found.chains, poses).min(0)[:2].max() < 8
+
+
+def shifted(pose, x, y):
+    move = np.append([x, y] - pose.center[:2], 0).astype(np.float32)
+    return replace(pose, vertices=pose.vertices + move, center=pose.center + move)

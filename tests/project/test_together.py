@@ -145,7 +145,7 @@ def test_a_column_that_is_nearly_named_so_is_refused_only_if_it_is_used_so(proje
         assert plan.annotations["m"].metadata == {column.lower(): "yes"}
 
 
-def test_every_prompt_names_its_member_and_only_a_lone_click_changes_no_outline(project):
+def test_only_a_lone_click_names_a_member_and_without_a_stop_it_changes_no_outline(project):
     rows = ["m,cam1,1,,click,3,4", "m,cam1,2,3,click,5,6", "n,top,3,,box,2,4,10,20"]
     rows += ["n,top,4,,click,7,8", "n,top,4,,click,1,1", "n,cam2,5,7,exclude", "m,cam2,5,7,exclude"]
     plan = checked(project, fixes=[*rows, "good,cam1,1,,click,3,4"], m={}, n={})
@@ -153,8 +153,6 @@ def test_every_prompt_names_its_member_and_only_a_lone_click_changes_no_outline(
     assert [(c.camera, c.step, c.pixel) for c in m.clicks + n.clicks] == [
         ("cam1", 1, (3, 4)),
         ("cam1", 2, (5, 6)),
-        ("top", 3, (6, 12)),
-        ("top", 4, (7, 8)),
     ]
     assert m.fixes == n.fixes and sorted(fix.start for fix in m.fixes) == [2, 3, 4, 5]
     assert len(good.fixes) == 1 and not good.clicks

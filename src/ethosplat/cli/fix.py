@@ -90,7 +90,7 @@ def fix(
         masks = _masks(tried, shown, later) if shown else []
     output = output or project.preview(name, camera, step)
     save_preview(output, pictured, camera, step, shown.prompt if shown else None, masks)
-    if masks and filmed.members:
+    if masks and filmed.members and shown and shown.prompt and shown.prompt.is_lone_click:
         notes.append(f"Besides its outline, this says that the animal is {name}.")
     if masks and shown and shown.prompt:
         notes += [

@@ -125,8 +125,8 @@ def fixes_of(recording: Recording, rows: list[Row]) -> tuple[list[Fix], list[str
 def with_fixes(recording: Recording, rows: Mapping[str, list[Row]]) -> tuple[Recording, list[str]]:
     """Return a recording as a run takes it, given each recording's rows, and their problems.
 
-    A member of a group gets all members' fixes, but for those that are `names_only`. Each of its
-    own prompts gives it a click.
+    A member of a group gets all members' fixes, but for those that are `names_only`. Only its own
+    lone clicks name it: an outline may be drawn on a body whose name is a guess.
     """
     found = {name: fixes_of(recording, rows.get(name, [])) for name in recording.filmed}
     fixes, problems = found[recording.name][0], [p for _, own in found.values() for p in own]
@@ -135,7 +135,7 @@ def with_fixes(recording: Recording, rows: Mapping[str, list[Row]]) -> tuple[Rec
     clicks = [
         Click(camera=str(fix.camera), step=fix.start, pixel=fix.prompt.pixel)
         for fix in fixes
-        if fix.prompt
+        if fix.prompt and fix.prompt.is_lone_click
     ]
     every = [(name, fix) for name, (own, _) in found.items() for fix in own]
     problems = _frameless(recording, [fix for _, fix in every])

@@ -85,10 +85,10 @@ class GroupFollower:
             fit = fit_chains(outlines_of(crops), start, self._shapes, self._radius_mm, freedom)
             fit.chains[~(fit.outside < _MAX_OUTSIDE)] = np.nan
         followed, self._wait = fit.chains, self._wait - 1
-        troubled = (fit.misfit > _MISFIT) | (self._overlaps(followed) > _OVERLAP)
+        troubled = self._troubled(fit)
         just_lost = np.isnan(followed[:, 0, 0]) & np.isfinite(centers[:, 0])
         if just_lost.any() or ((troubled | np.isnan(followed[:, 0, 0])).any() and self._wait <= 0):
-            fit = self._search(step, frames, crops, fit, troubled)
+            fit = self._search(step, frames, crops, fit)
             idle = fit.chains is followed and np.isfinite(followed).all()
             self._pause_s = min(2 * self._pause_s, _LONGEST_WAIT_S) if idle else 1 / SEARCHES_PER_S
             self._wait = round(self._fps * self._pause_s) if crops else 0
@@ -113,17 +113,24 @@ class GroupFollower:
         return Separated(crops, lost, np.full((len(lost), 4), np.nan))
 
     def _search(
-        self,
-        step: int,
-        frames: Sequence[Frame],
-        crops: list[MaskedCrops],
-        fit: Fit,
-        troubled: np.ndarray,
+        self, step: int, frames: Sequence[Frame], crops: list[MaskedCrops], fit: Fit
     ) -> Fit:
-        """Try new starts, after adding to ``crops`` those of animals that no chain follows."""
-        segmenter, scale = self._segmenter, self._segmenter.scale
+        """Try new starts, and add to ``crops`` those of animals that no chain follows.
+
+        Places are taken one by one, from the middle outward, until every animal fits. So a
+        reflection or a dark object beyond the wall takes no chain from one of them.
+        """
+        segmenter, scale, followed = self._segmenter, self._segmenter.scale, fit.chains
         bodies = [self._bodies(masked) for masked in crops]
-        for place in unfollowed_places(segmenter, step, segmenter.detect(frames), fit.chains):
+
+        def improved(fit: Fit) -> Fit:
+            placer = Placer(outlines_of(crops), joined(crops, bodies), self._shapes, scale)
+            return placer.improved(fit, self._troubled(fit))
+
+        fit = improved(fit) if crops else fit
+        for place in unfollowed_places(segmenter, step, segmenter.detect(frames), followed):
+            if np.isfinite(fit.chains).all() and not self._troubled(fit).any():
+                break
             gaps = [np.linalg.norm(own.crop_cameras.center - place) for own in crops]
             if min(gaps, default=np.inf) > _OFF_CENTER * scale.extent_mm and self._is_above(place):
                 masked = crop_at(segmenter, step, frames, place)
@@ -131,10 +138,11 @@ class GroupFollower:
                 if (np.linalg.norm(found - place, axis=1) < scale.radius_mm).any():
                     crops.append(masked)
                     bodies.append(found)
-        if not crops:
-            return fit
-        placer = Placer(outlines_of(crops), joined(crops, bodies), self._shapes, scale)
-        return placer.improved(fit, troubled)
+                    fit = improved(fit)
+        return fit
+
+    def _troubled(self, fit: Fit) -> np.ndarray:
+        return (fit.misfit > _MISFIT) | (self._overlaps(fit.chains) > _OVERLAP)
 
     def _bodies(self, masked: MaskedCrops) -> np.ndarray:
         voxels = bodies_in(masked, self._segmenter.scale.volume_mm3)

@@ -153,8 +153,6 @@ class ChangePrompt(BaseModel):
             raise RefusedError(
                 f"This frame's click names {self.recording}. Fix its mask from another step."
             )
-        if recording.members and self.add and not here:
-            require_sure(recording, self.start)
         # In a group, a lone click with no stop would only name the animal.
         stop = str(self.stop) if self.stop != self.start + 1 or recording.members else ""
         own = [row for row in rows if marks_frame(row, self.camera, self.start)]
@@ -166,6 +164,9 @@ class ChangePrompt(BaseModel):
             cells += [place | {"stop": stop, "action": action} | columns] * (
                 (action, pixels) not in kept
             )
+        lone = [row["action"].lower() for row in cells] == ["click"]
+        if recording.members and lone and len(own) != 1:
+            require_sure(recording, self.start)
         marks = own[0].decimal_marks if own else frozenset[str]()
         new = [Row(f"The {row['action']}", row, marks) for row in cells]
         if problems := fixes_of(recording, [row for row in rows if row not in own] + new)[1]:

@@ -66,13 +66,13 @@ def replace_clicks(recording: Recording, step: int, clicks: Sequence[Click]) -> 
 
 
 def require_sure(recording: Recording, step: int) -> None:
-    """Refuse a member's new mask fix unless the name on its outline is known to be right there.
+    """Refuse a mask fix by a lone click, unless the name on its outline is known to be right there.
 
-    A fix also names the marked animal, so it would turn a guess into a fact, or undo a click.
+    Such a fix also names the marked animal, so it would turn a guess into a fact, or undo a click.
     """
     name, clicks = recording.name, describe_clicks(recording, all_listed_rows(recording))
     track = recording.open("track")  # While a run remakes it, the change waits.
-    why = f"A fix also says that the marked animal is {name}, and"
+    why = f"Draw a box first. A lone click also says that the animal is {name}, and"
     if any(click["shownAs"] not in (None, click["recording"]) for click in clicks):
         raise RefusedError(f"{why} your clicks have yet to change the names. Run again first.")
     sure = track.steps[track.read("identity_confidence") >= SURE]
