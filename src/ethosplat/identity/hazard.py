@@ -101,8 +101,8 @@ class Hazard(NamedTuple):
         last step keeps its body far better than its motion alone would say.
     """
 
-    weights: tuple[float, ...] = (-8.3, 2.3, 2.4, 1.8, 0.3, 1.1, 3.3)
-    sharpness: float = 2.8
+    weights: tuple[float, ...] = (-8.7, 2.0, 2.5, 1.7, 0.6, 1.4, 3.3)
+    sharpness: float = 2.9
 
     def odds(self, fit: np.ndarray, paths: Paths, met: Encounters) -> np.ndarray:
         """Return (T, P): the odds of each change before a step, by motion and by the signs."""
