@@ -153,7 +153,9 @@ def taught(study: Study) -> Part:
 def real(study: Study) -> Part:
     """Score the pair in real pixels."""
     source, videos = study.composite()
-    figures = overlaid.score(study.folder / "cylinder_pair", videos, source, study.data)
+    project, start = study.folder / "cylinder_pair", overlaid.STARTS[study.split][0]
+    figures = overlaid.score(project, videos, source, study.data)
+    figures["real_pair_cost"] = overlaid.cost(project, source, study.data, start)
     return f"Real pixels\n{_text(pd.Series(figures))}", figures
 
 

@@ -49,7 +49,7 @@ def finish(project: Path, targets: Iterable[str]) -> None:
 
 
 def cpu_seconds(project: Path) -> dict[str, float]:
-    """Return the CPU time of each stage, summed over its jobs as they last ran."""
+    """Return the CPU time of each stage, summed over its jobs at their longest."""
     stages: dict[str, float] = {}
     for name, seconds in read_json(project / _SECONDS).items():
         stages[_stage(name)] = stages.get(_stage(name), 0) + seconds
@@ -63,7 +63,8 @@ def _do(run: Run, names: list[str]) -> None:
         import_module(f"ethosplat.stages.bodies.{_stage(name)}")  # before the clock starts
         started = time.process_time()
         runner.dispatch(run, name, 1, {})
-        seconds[name] = time.process_time() - started
+        # A job that finds its result current must not hide what making that took.
+        seconds[name] = max(time.process_time() - started, seconds.get(name, 0))
         write_json(file, seconds)
         print(f"{Path.cwd().name}: {name} took {seconds[name]:.1f} s", file=sys.stderr, flush=True)
 

@@ -25,6 +25,7 @@ STEPS = 450
 # The model learns from the steps before 1792.
 STARTS = {"test": (1910, 2120), "tune": (900, 1350)}
 NAMES = ["first", "second"]
+_PER_STEP = ("separate", "identify", "masks", "seal", "track")  # stages, without the screen
 _HIT_MM = 5.0
 _NEAR_MM = 90.0  # between the centers: about one body length
 _VOXEL_MM = 3.0
@@ -108,6 +109,17 @@ def score(project: Path, folder: Path, lone: Path, data: Path) -> dict[str, floa
         "real_error_mm": np.nanmedian(errors[solid]),
         "real_scored_share": solid.mean(),
     }
+
+
+def cost(project: Path, lone: Path, data: Path, start: int) -> float:
+    """Return a scored pair's CPU time from video to tracks, over that of its first mouse alone."""
+    alone = projects.cylinder(project.with_name(f"{project.name}-alone"), data, [])
+    header, row = (alone / HERE.sheet).read_text().splitlines()
+    (alone / HERE.sheet).write_text(f"{header},start,stop\n{row},{start},{start + STEPS}\n")
+    in_process.lend_model(lone, alone)
+    in_process.finish(alone, [f"track/{projects.MOUSE}"])
+    both, one = (in_process.cpu_seconds(own) for own in (project, alone))
+    return sum(both[k] for k in _PER_STEP) / sum(one.get(k, 0) for k in _PER_STEP)
 
 
 def _coverage(

@@ -8,6 +8,11 @@ from ethosplat.carve.agreement import CropCameras, check_views
 from ethosplat.carve.hull import carve
 from ethosplat.identity.appearance import describe
 from ethosplat.kinematics.landmarks import find_landmarks
+from ethosplat.masks.group.chains import laid_through, usual_shape
+from ethosplat.masks.group.fitting import fit_chains
+from ethosplat.masks.group.outlines import outlines_of
+from ethosplat.masks.group.splitting import own_crops
+from ethosplat.masks.segmenter import MaskedCrops
 from ethosplat.morphology.nearest import nearest_rows
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
@@ -26,6 +31,10 @@ def compile_kernels(device: torch.device) -> None:
     check_views(masks := views.masks[0].numpy(), crop_cameras)
     crops = np.zeros((*masks.shape, 3), np.uint8)
     describe(crops, masks, crop_cameras, np.ones((5, 4)), np.array([0, 0, 1.0]))
+    crowd, shape = MaskedCrops(0, crop_cameras, crops, masks), usual_shape(scale)
+    start = laid_through(np.eye(3), shape)[None]
+    fit = fit_chains(outlines_of([crowd]), start, shape[None], scale.radius_mm, np.ones(1))
+    own_crops(crowd, fit, 0, scale.radius_mm)
     unexplained_voxels(np.zeros(1, np.uint8), np.zeros((1, 3), np.int32), 3)
     nearest_rows(torch.zeros(1, 2, 3), torch.zeros(1, 2, 3))
     measure_body(np.zeros((1, 3)), np.ones(1), scale.voxel_mm)
