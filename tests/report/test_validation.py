@@ -35,6 +35,7 @@ def page(tmp_path, monkeypatch):
             config=plan.config,
             motif_set={"named": named},
             colors=[],
+            together={},
             least={"f1": 0.7},
             pages={"behavior": "Behavior"},
             page="behavior",

@@ -95,7 +95,8 @@ def test_bad_steps_are_missing_with_their_reason(filmed, tmp_path):
     masks["shape_summary"][60, -2] *= 4
     assert ShapeSummary.unpack(masks["shape_summary"]).volume.argmax() == 60
     track = track_of(masks)
-    write_table(tmp_path / "track.csv", SimpleNamespace(read=track.get, steps=np.arange(STEPS)))
+    store = SimpleNamespace(read=track.get, steps=np.arange(STEPS), names=[*track])
+    write_table(tmp_path / "track.csv", store)
     table = pd.read_csv(tmp_path / "track.csv", index_col="step")
     expected = dict.fromkeys(range(20, 30), "animal not found")
     expected |= {40: "too few views", 50: "views disagree", 60: "implausible volume"}

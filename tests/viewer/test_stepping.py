@@ -13,9 +13,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("viewer")]
 WATCH = """opened.then(({ view3d }) => {
     window.frames_seen = [];
     const render = view3d.renderer.render.bind(view3d.renderer);
-    let x = view3d.body.position.x;
+    let x = view3d.bodies[0].mesh.position.x;
     view3d.renderer.render = (scene, camera) => {
-        if (scene === view3d.scene) x = view3d.body.position.x;
+        if (scene === view3d.scene) x = view3d.bodies[0].mesh.position.x;
         render(scene, camera);
     };
     const tile = document.querySelector("#views canvas").getContext("2d");

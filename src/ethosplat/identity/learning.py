@@ -48,7 +48,7 @@ def learn(looks: Looks, changes: np.ndarray) -> Evidence:
     # A bout's animals are named from the past alone, so that naming them cannot favor agreement.
     trial = _of_orders(scores, shares * _TRIAL_WEIGHT, looks.seconds)
     animals = np.argsort(orders(count), axis=1)[
-        OrderModel(changes, trial, count).forward().argmax(1)
+        OrderModel(changes, trial, count).forwards().argmax(1)
     ]
     kinds = np.arange(count)
     while len(set(kinds)) > 1:

@@ -38,7 +38,7 @@ def clicked_posterior(
     in_rank = np.ones(of_members.shape, bool)
     if ranks is not None:
         in_rank = (np.diff(ranks[orders(count)[:, unnamed]]) > 0).all(1)[of_members]
-    ahead, masks, renamings = model.backward(), {anchor: in_rank}, {}
+    ahead, masks, renamings = model.backwards(), {anchor: in_rank}, {}
     beliefs = np.empty((len(model), *of_members.shape), np.float32)
     belief = np.ones(of_members.shape)
     for window in range(len(model)):

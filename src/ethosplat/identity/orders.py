@@ -70,22 +70,22 @@ class OrderModel:
         """Return (P, P): the weight of going from an order to one of this window."""
         return self.changes[window][self._between] * self.likelihood[window]
 
-    def forward(self) -> np.ndarray:
+    def forwards(self) -> np.ndarray:
         """Return (W, P): each order's probability, given the evidence up to its window."""
         return np.array(list(self._passed(map(self.step, range(len(self))))))
 
-    def backward(self) -> np.ndarray:
+    def backwards(self) -> np.ndarray:
         """Return (W, P): how well each order explains the evidence after its window."""
         steps = (self.step(window).T for window in range(len(self) - 1, 0, -1))
         return np.array([np.ones(self.changes.shape[1]), *self._passed(steps)])[::-1]
 
     def posterior(self) -> np.ndarray:
         """Return (W, P): each order's probability, given all the evidence."""
-        return normalized(self.forward() * self.backward())
+        return normalized(self.forwards() * self.backwards())
 
     def open_doubt(self) -> np.ndarray:
         """Return (W,): the probability that the likeliest change before each window is wrong."""
-        before, after = self.forward()[:-1], (self.backward() * self.likelihood)[1:]
+        before, after = self.forwards()[:-1], (self.backwards() * self.likelihood)[1:]
         fits = np.column_stack([(before * after[:, to]).sum(1) for to in composed(self.count)])
         return np.append(0, 1 - normalized(fits * self.changes[1:]).max(1))
 
