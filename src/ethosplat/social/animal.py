@@ -75,7 +75,7 @@ class Animal:
 
     def on_floor(self, points: np.ndarray) -> np.ndarray:
         """Take a (T, 3) point from the body frame to the floor frame."""
-        return np.matvec(self.pose[:, :3, :3], points) + self.pose[:, :3, 3]
+        return (self.pose[:, :3, :3] @ points[..., None])[..., 0] + self.pose[:, :3, 3]
 
     def skins(self, rows: np.ndarray) -> dict[int, np.ndarray | None]:
         """Return the `skin_of` each of some rows, which ascend and lie close together."""
