@@ -8,14 +8,13 @@ import numpy as np
 from ethosplat.carve.agreement import CropCameras
 from ethosplat.masks.group.seeds import locate_several
 from ethosplat.masks.picture import ShownStep, save_picture
-from ethosplat.masks.segmenter import Detections, Segmenter
+from ethosplat.masks.segmenter import RAY_TOLERANCE, Detections, Segmenter
 from ethosplat.rig import pinhole
 from ethosplat.rig.epipolar import meeting_point
 from ethosplat.sampling import evenly
 from ethosplat.video.reader import Frame
 
 _CROWDED = 0.7  # of a crop's side: a second body so near is in the same crop
-_MISS = 0.12  # of the crop's extent: how far a view's ray may miss the center of a group's animal
 _FAINT = 0.3  # of a view's best candidate, under which one that no other view confirms is none
 _SHOWN_STEPS = 3  # in the picture of an excluded recording
 
@@ -45,7 +44,10 @@ def look(segmenter: Segmenter, step: int, frames: Sequence[Frame], center: np.nd
 
 def locate_group(segmenter: Segmenter, detections: Detections) -> np.ndarray:
     """Return (N, 3) world points at which the views agree on an animal, or on some that touch."""
-    tolerance_mm, count = _MISS * segmenter.scale.extent_mm, len(segmenter.recording.members)
+    tolerance_mm, count = (
+        RAY_TOLERANCE * segmenter.scale.extent_mm,
+        len(segmenter.recording.members),
+    )
     places = locate_several(detections.candidates, segmenter.cameras, tolerance_mm, count)
     return np.reshape(places, (-1, 3))
 
@@ -62,7 +64,7 @@ def look_at_group(
     for camera, seen in zip(segmenter.cameras, detections.candidates, strict=True):
         rays, offsets = camera.rays(seen[:, :2]), np.vstack([center, places]) - camera.position
         misses = np.linalg.norm(np.cross(rays[:, None], offsets), axis=-1)
-        misses[:, 0] = _MISS * segmenter.scale.extent_mm
+        misses[:, 0] = RAY_TOLERANCE * segmenter.scale.extent_mm
         nearest = np.nan_to_num(misses, nan=np.inf).argmin(1)
         points = camera.position + np.linalg.norm(offsets, axis=1)[nearest, None] * rays
         points[(nearest == 0) & (seen[:, 2] < _FAINT * seen[0, 2])] = np.nan

@@ -16,7 +16,7 @@ from ethosplat.store.weights import load_info
 from ethosplat.track import motion
 from ethosplat.video.reader import Frame
 
-_TOLERANCE = 0.12  # of the crop's extent: how far a view's ray may miss the animal's center
+RAY_TOLERANCE = 0.12  # of the crop's extent: how far a view's ray may miss the animal's center
 
 
 class Detections(NamedTuple):
@@ -117,7 +117,7 @@ class Segmenter(ABC):
 
     def locate(self, detections: Detections) -> list[motion.Location]:
         """Return the world point that the views agree on, and any other that fits about as well."""
-        tolerance_mm = _TOLERANCE * self.scale.extent_mm
+        tolerance_mm = RAY_TOLERANCE * self.scale.extent_mm
         return motion.locate_all(detections.candidates, self.cameras, tolerance_mm)
 
     def choose(self, step: int, detections: Detections) -> np.ndarray:

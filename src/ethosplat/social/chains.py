@@ -6,6 +6,8 @@ are counted as well, as the valid steps at which the chains are as near.
 
 import numpy as np
 
+from ethosplat.identity.orders import pairs
+from ethosplat.identity.paths import gaps
 from ethosplat.store.arrays import Store
 
 _BLOCK = 4096  # steps that are read at a time
@@ -21,10 +23,7 @@ def rough_distances(group: Store, identities: Store, member: int) -> np.ndarray:
     blocks = group.blocks(["chain"], _BLOCK), identities.blocks(["member_slot"], _BLOCK)
     for chains, slots in zip(*blocks, strict=True):
         balls = np.take_along_axis(chains["chain"], slots["member_slot"][..., None, None], axis=1)
-        balls[slots["member_slot"] < 0] = np.nan
-        own, others = balls[:, member, None, None], np.delete(balls, member, axis=1)[..., None, :]
-        away = np.linalg.norm(own[..., :3] - others[..., :3], axis=-1)
-        parts.append((away - own[..., 3] - others[..., 3]).min((2, 3)))
+        parts.append(gaps(balls)[:, [member in pair for pair in pairs(balls.shape[1])]])
     return np.concatenate(parts)
 
 

@@ -7,11 +7,10 @@ from scipy import ndimage
 
 from ethosplat.carve.agreement import check_views, views_needed
 from ethosplat.masks.group import chains as geometry
-from ethosplat.masks.segmenter import Detections, MaskedCrops, Segmenter
+from ethosplat.masks.segmenter import RAY_TOLERANCE, Detections, MaskedCrops, Segmenter
 from ethosplat.rig.epipolar import meeting_point
 from ethosplat.track import motion
 
-_TOLERANCE = 0.12  # of the crop's extent: how far a view's ray may miss an animal's center
 _CHANGE_STRENGTH = 0.2  # of what only differs from the empty arena, against at most 1
 _FOLLOWED = 0.7  # radii from a chain, within which a place is its animal's
 _THICK = 0.6  # of the 27 voxels around one, which are filled in a body but not in a tail
@@ -34,7 +33,7 @@ def unfollowed_places(
     candidates[candidates[..., 2] == 0] = np.nan
     origins = np.array([camera.position for camera in cameras])
     rays = np.stack([c.rays(seen[:, :2]) for c, seen in zip(cameras, candidates, strict=True)])
-    tolerance_mm, places = _TOLERANCE * scale.extent_mm, []
+    tolerance_mm, places = RAY_TOLERANCE * scale.extent_mm, []
     for _ in range(len(chains) + 2):
         point = motion.locate(candidates, cameras, tolerance_mm).point
         if np.isnan(point).any():
