@@ -5,7 +5,8 @@ import logging
 import numpy as np
 import torch
 
-from ethosplat.masks.networks import Example, fit, new_segmenter
+from ethosplat.masks.learning import Example, fit
+from ethosplat.masks.networks import new_segmenter
 from ethosplat.masks.refiner import CHANNELS, NO_HINT, PRETRAINED, with_hints
 from ethosplat.networks import dump_state
 from ethosplat.progress import Progress

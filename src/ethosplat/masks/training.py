@@ -11,7 +11,8 @@ import numpy as np
 import torch
 
 from ethosplat.masks.keyframes import THUMBNAIL_EXTENT
-from ethosplat.masks.networks import Example, UNet, fit, new_locator
+from ethosplat.masks.learning import Example, fit
+from ethosplat.masks.networks import UNet, new_locator
 from ethosplat.masks.refiner import pretrained_segmenter, with_arena
 from ethosplat.masks.targets import Keyframe
 from ethosplat.progress import Progress
