@@ -1,155 +1,157 @@
-"""Speed on the CPU, against plain PyTorch versions in the same run and with as many threads.
+"""Whole commands on two cores, beside the released version, decoding alone, and SLEAP's 2D pass.
 
-Three things are timed: carving plus the network, the rasterizer, and everything that the
-workflow does for a step of six 2048 x 1536 streams.
+Times run from a command's start to its end. Each part times both versions, one after the other,
+and is kept once it is finished. Run nothing else meanwhile. It needs a clone with its history,
+and the first run installs SLEAP into an environment of its own.
 """
 
 import json
-import statistics
+import os
+import shutil
+import subprocess
+import sys
 import time
+import venv
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 
-import numba
-import numpy as np
-import torch
-from support import dense, projects, published, stages
+import pandas as pd
+from support import projects
 from support.relative import HERE
-from torch.utils.flop_counter import FlopCounterMode
+from support.versions import Version, copy_versions, job_seconds
 
-from ethosplat.carve.hull import carve
-from ethosplat.carve.views import Views
-from ethosplat.render import reference
-from ethosplat.render.gaussians import Gaussians
-from ethosplat.render.renderer import render
-from ethosplat.splat.model import PRETRAINED, load_network
-from ethosplat.splat.network import reconstruct
-from ethosplat.splat.pretraining import RenderedSpecimen
-from ethosplat.splat.surfels import hull_gaussians
-from ethosplat.store.arrays import Store
-from ethosplat.synthetic.specimens import rodents
+from ethosplat.store.files import read_json, write_json
 
-BATCH, CAMERAS, ROUNDS, THREADS = 8, 6, 5, 2
-RENDER_SIZE = 96  # The reference would take over 10 GB for a whole crop.
+CORES, FPS = 2, 30
+MIN_VALID = 0.99  # An invalid step costs little, so a run with many is no fair one.
+SLEAP = [["sleap-nn==0.3.5"], ["--no-deps", "sleap==1.6.6"]]  # The second has the profiles.
+SUPPORT = Path(__file__).parent / "support"
+BEHAVIOR = HERE.folder(projects.MOUSE) / "behavior.csv"
 
 
-def film() -> tuple[Views, torch.Tensor, float]:
-    """Return the views, floor heights and voxel size of a batch of synthetic mice."""
-    rng, batch = np.random.default_rng(0), []
-    for mouse in rodents(BATCH, seed=0):
-        batch.append(RenderedSpecimen.of(mouse, [mouse.camera(rng) for _ in range(CAMERAS)]))
-    views = (filmed.views(list(range(CAMERAS)), None, rng) for filmed in batch)
-    heights = torch.tensor([filmed.floor_height for filmed in batch])
-    return Views(*map(torch.cat, zip(*views, strict=True))), heights, batch[0].voxel_mm
+class Timer:
+    """The parts of the benchmark. Each returns seconds by name."""
+
+    def __init__(self, folder: Path, data: Path) -> None:
+        self.folder, self.data = folder, data
+        self.videos = sorted(data.glob("cylinder_mouse/Videos/*/*/*.mp4"))
+
+    @cached_property
+    def versions(self) -> list[Version]:
+        """The first part to use these compiles their kernels."""
+        return copy_versions(self.folder / "source")
+
+    def demo(self) -> dict[str, float]:
+        """`make demo` after installing, with no kernel compiled yet."""
+        vars(self).pop("versions", None)
+        seconds = {}
+        for version in self.versions:
+            project = self.folder / f"demo-{version.name}"
+            shutil.rmtree(project, ignore_errors=True)
+            seconds[version.name] = version.seconds("demo", "-d", project, "--cores", CORES)
+            _print_jobs(project)
+        return seconds
+
+    def first_run(self) -> dict[str, float]:
+        """The real mouse from nothing to its report."""
+        seconds = {}
+        for version in self.versions:
+            shutil.rmtree(self._project(version), ignore_errors=True)
+            seconds[version.name] = self._run(version)
+        return seconds
+
+    def new_recording(self) -> dict[str, float]:
+        """The real mouse from video to behavior with the first run's model, and decoding alone."""
+        seconds = {version.name: self._again(version) for version in self.versions}
+        started = time.perf_counter()
+        steps = _answer(sys.executable, SUPPORT / "decode.py", *self.videos)
+        seconds |= {"decoding": time.perf_counter() - started, "video": steps / FPS}
+        environment = self.folder / "sleap/venv"
+        if not (environment / "bin/python").exists():
+            venv.create(environment, with_pip=True)
+        for words in SLEAP:
+            pip = [environment / "bin/python", "-m", "pip", "install", "-q", *words]
+            subprocess.run(pip, check=True, stdout=sys.stderr)
+        script = environment / "bin/python", "-I", SUPPORT / "sleap_predict.py"
+        return seconds | {"sleap": steps * _answer(*script, environment.parent, *self.videos)}
+
+    def avx2(self) -> dict[str, float]:
+        """The same new recording without AVX-512 or bfloat16, compiling the kernels included."""
+        versions = copy_versions(self.folder / "source-avx2", avx2=True)
+        return {version.name: self._again(version) for version in versions}
+
+    def _project(self, version: Version) -> Path:
+        return self.folder / f"cylinder-{version.name}"
+
+    def _run(self, version: Version, *targets: Path) -> float:
+        folder = self.data / "cylinder_mouse"
+        rig = {"calibration": str(folder / "{camera}_params.mat"), "units": "mm"}
+        row = f'{projects.MOUSE},cylinder,"{folder}/Videos/{{camera}}/*/*.mp4",{FPS}'
+        config = {"rigs": {"cylinder": rig | {"cameras": projects.CAMERAS}}, "device": "cpu"}
+        project = self._project(version)
+        if not project.exists():
+            projects.write(project, config, ["recording,rig,videos,fps", row])
+        seconds = version.seconds("run", "-d", project, *targets, "--cores", CORES)
+        if (valid := pd.read_csv(project / BEHAVIOR)["behavior"].notna().mean()) < MIN_VALID:
+            sys.exit(f"Only {valid:.0%} of the steps in {project} are valid.")
+        _print_jobs(project)
+        return seconds
+
+    def _again(self, version: Version) -> float:
+        """Forget the recording, keep its rig and its model, and run it."""
+        project = self._project(version)
+        if not (project / BEHAVIOR).exists():
+            self._run(version)
+        for folder in (projects.MOUSE, "work", "logs"):
+            shutil.rmtree(project / HERE.results / folder)
+        seconds = self._run(version, BEHAVIOR)
+        if learned := {"teach", "train", "fit_basis"} & {*job_seconds(project)}:
+            sys.exit(f"{project} ran {', '.join(learned)} again, so its model was not frozen.")
+        return seconds
 
 
-def gigaflops(call: Callable[[], object]) -> float:
-    """Count the operations of a call's convolutions and matrix products."""
-    with FlopCounterMode(display=False) as counter:
-        call()
-    return counter.get_total_flops() / 1e9
+def _answer(*words: object) -> float:
+    """Return the number that a command prints last."""
+    done = subprocess.run(list(map(str, words)), check=True, stdout=subprocess.PIPE, text=True)
+    return float(done.stdout.split()[-1])
 
 
-def seconds(call: Callable[[], object]) -> tuple[float, float]:
-    """Return a call's wall time and CPU time."""
-    wall, cpu = time.perf_counter(), time.process_time()
-    call()
-    return time.perf_counter() - wall, time.process_time() - cpu
+def _print_jobs(project: Path) -> None:
+    jobs = (f"{rule} {seconds:.1f}" for rule, seconds in job_seconds(project).most_common())
+    print(f"Seconds of the jobs in {project.name}: {', '.join(jobs)}", flush=True)
 
 
-@torch.no_grad()
-def time_splats(views: Views, height: torch.Tensor, voxel_mm: float) -> dict[str, float]:
-    """Time carving and the network. Rounds alternate, and each figure is the median round's."""
-    ours, theirs = load_network(PRETRAINED, torch.device("cpu")), dense.Network()
-    first = views.pick(slice(1))
-    cases: dict[str, tuple[Callable[[], object], int, torch.nn.Module | None]] = {
-        "dense_carve": (lambda: dense.carve(first, voxel_mm), 1, None),
-        "dense": (lambda: theirs(first, voxel_mm), 1, theirs),
-        "carve": (lambda: carve(views, voxel_mm), BATCH, None),
-        "splat": (lambda: reconstruct(ours, views, height, voxel_mm), BATCH, ours),
-    }
-    labels = ("dense: carving", "dense: with network", "ours: carving", "ours: with network")
-    rounds = [[seconds(case[0]) for case in cases.values()] for _ in range(1 + ROUNDS)]
-
-    result: dict[str, float] = {}
-    print(f"{'per step':20} {'wall ms':>9} {'CPU ms':>9} {'GFLOP':>7} {'parameters':>11}")
-    for label, (name, (call, steps, network)), times in zip(
-        labels, cases.items(), zip(*rounds[1:], strict=True), strict=True
-    ):
-        wall, cpu = (1000 * statistics.median(clock) / steps for clock in zip(*times, strict=True))
-        result |= {f"{name}_ms": round(wall, 2), f"{name}_cpu_ms": round(cpu, 2)}
-        size = ""
-        if network is not None:
-            parameters = sum(parameter.numel() for parameter in network.parameters())
-            size = f" {gigaflops(call) / steps:7.1f} {parameters:11,}"
-        print(f"{label:20} {wall:9.1f} {cpu:9.1f}{size}")
-    return {"splat_speedup": round(result["dense_ms"] / result["splat_ms"], 1)} | result
-
-
-def time_rendering(views: Views, voxel_mm: float) -> dict[str, float]:
-    """Time one view of one mouse, forward and backward."""
-    hull = carve(views.pick(slice(1)), voxel_mm)
-    count, one = int(hull.count), views.pick(slice(1), [0])
-    used = Gaussians(
-        *(field[:, :count].requires_grad_() for field in hull_gaussians(hull, voxel_mm))
-    )
-    intrinsics = one.intrinsics.clone()
-    intrinsics[..., :2, :] *= RENDER_SIZE / one.masks.shape[-1]
-
-    def there_and_back(draw: Callable) -> None:
-        rgb, alpha = draw(used, one.viewmats, intrinsics, RENDER_SIZE, RENDER_SIZE)
-        torch.autograd.grad(rgb.square().sum() + alpha.square().sum(), used)
-
-    plain, ours = (
-        1000 * min(seconds(lambda draw=draw: there_and_back(draw))[0] for _ in range(repeats))
-        for draw, repeats in ((reference.render, 2), (render, 10))
-    )
-    print(f"\nrendering {count} Gaussians: reference {plain:.0f} ms, ours {ours:.2f} ms")
-    return {"render_speedup": round(plain / ours), "render_ms": round(ours, 2)}
-
-
-def time_pipeline(project: Path, views: Views, voxel_mm: float) -> dict[str, float]:
-    """Time the workflow's stages on one core and on two, and the published recipe on two."""
-    one, two = (stages.seconds_per_step(project, cores, cores > 1) for cores in (1, THREADS))
-    valid = Store(project / HERE.store(stages.NAME, "track")).read("valid").mean()
-    if valid < 0.95:
-        raise SystemExit(
-            f"Only {valid:.0%} of {project}'s steps are valid, so they cost too little."
-        )
-    theirs = published.seconds_per_step(views.pick(slice(1)), voxel_mm)
-    floor = two.pop("decoding alone")
-    total, alone, recipe = (sum(parts.values()) for parts in (two, one, theirs))
-    print(f"\n{'ms per step':28} {'two cores':>10} {'share':>6} {'one core':>9}")
-    for name in two:
-        print(
-            f"{name:28} {1000 * two[name]:10.1f} {two[name] / total:6.0%} {1000 * one[name]:9.1f}"
-        )
-    print(f"{'ours':28} {1000 * total:10.1f} {1:6.0%} {1000 * alone:9.1f}")
-    print(f"{'decoding alone':28} {1000 * floor:10.1f} {floor / total:6.0%}")
-    for name, value in theirs.items():
-        print(f"{name:28} {1000 * value:10.1f} {value / recipe:6.0%}")
-    return {
-        "pipeline_speedup": round(recipe / total, 1),
-        "scaling": round(alone / total, 2),
-        "pipeline_ms": round(1000 * total, 1),
-        "decoding_ms": round(1000 * floor, 1),
-        "published_ms": round(1000 * recipe),
-    }
+PARTS: dict[str, Callable[[Timer], dict[str, float]]] = {
+    "demo": Timer.demo,
+    "first_run": Timer.first_run,
+    "new_recording": Timer.new_recording,
+    "avx2": Timer.avx2,
+}
 
 
 def main() -> None:
-    """Print the tables, and then one line of JSON."""
+    """Print each part's seconds, and then the ratios as JSON."""
     parser = projects.parser(__doc__)
-    parser.add_argument("--kernels", action="store_true", help="leave out the whole pipeline")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
-    project = None if options.kernels else stages.prepare(options.runs / "speed")
-    numba.set_num_threads(THREADS)
-    torch.set_num_threads(THREADS)
-    views, height, voxel_mm = film()
-    result = time_splats(views, height, voxel_mm) | time_rendering(views, voxel_mm)
-    if project:
-        result |= time_pipeline(project, views, voxel_mm)
-    print(json.dumps(result | {"threads": THREADS}))
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
+    timer, figures = Timer(options.runs / "speed", options.data), {}
+    if not timer.videos:
+        sys.exit(f"{options.data} lacks cylinder_mouse. Give the folder that holds it with --data.")
+    for part in (name for name in PARTS if name in options.parts):
+        kept = timer.folder / f"{part}.json"
+        if not kept.exists():
+            write_json(kept, PARTS[part](timer))
+        seconds = read_json(kept)
+        print(f"{part:14}", *(f"{name} {value:.1f} s" for name, value in seconds.items()), sep="  ")
+        ours, prefix = seconds["ours"], "" if part == "new_recording" else f"{part}_"
+        figures |= {f"{prefix}seconds": ours, f"{prefix}speedup": seconds["released"] / ours}
+        if part == "new_recording":
+            figures["sleap_ratio"] = seconds["sleap"] / ours
+            figures["times_decoding"] = ours / seconds["decoding"]
+            figures["faster_than_video"] = seconds["video"] / ours
+    print(json.dumps({key: round(value, 2) for key, value in figures.items()}))
 
 
 if __name__ == "__main__":
