@@ -11,7 +11,7 @@ from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.video.reader import Frame
 
-_KNOT_SPACING = 8  # The lens is evaluated every so many pixels, and interpolated between.
+KNOT_SPACING = 8  # The lens is evaluated every so many pixels, and interpolated between.
 
 
 def aim_crops(
@@ -89,12 +89,12 @@ def cut_out(crops: np.ndarray, masks: np.ndarray) -> np.ndarray:
 def between(knots: np.ndarray, size: int) -> np.ndarray:
     """Interpolate `source_knots`. Those that have none lie far outside any image."""
     known = np.nan_to_num(knots, nan=-1e6).astype(np.float32)
-    side, margin = len(known) * _KNOT_SPACING, _KNOT_SPACING
+    side, margin = len(known) * KNOT_SPACING, KNOT_SPACING
     return cv2.resize(known, (side, side))[margin : margin + size, margin : margin + size]
 
 
 @cache
 def _knots(size: int) -> np.ndarray:
     """Crop pixels at the centers of square cells, with one cell of margin all around."""
-    ticks = (np.arange(-1, -(-size // _KNOT_SPACING) + 1) + 0.5) * _KNOT_SPACING
+    ticks = (np.arange(-1, -(-size // KNOT_SPACING) + 1) + 0.5) * KNOT_SPACING
     return np.stack(np.meshgrid(ticks, ticks), axis=-1)

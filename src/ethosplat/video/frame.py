@@ -41,7 +41,7 @@ class Frame:
         """Return ``rgb()[y0:y1, x0:x1]``, converting only that window of the image."""
         if not (0 <= x0 < x1 <= self.size[0] and 0 <= y0 < y1 <= self.size[1]):
             raise ValueError(f"({x0}, {y0}, {x1}, {y1}) is no window of a {self.size} image")
-        first, *chroma = self._planes
+        first, *chroma = self.planes
         planes = [first[y0:y1, x0:x1]]
         for plane in chroma:
             sx, sy = _CHROMA[self._frame.format.name]
@@ -52,7 +52,7 @@ class Frame:
 
     def shrunk(self, width: int, height: int) -> np.ndarray:
         """Return the image averaged down to (height, width, 3), converting only the result."""
-        first, *chroma = self._planes
+        first, *chroma = self.planes
         return self._to_rgb([_shrink(plane, width, height) for plane in (first, *chroma)])
 
     def reduced(self, factor: int, x0: int, y0: int, x1: int, y1: int) -> np.ndarray:
@@ -61,7 +61,7 @@ class Frame:
             return self.region(x0, y0, x1, y1)
         windows = [
             plane[y0 * factor // sy : y1 * factor // sy, x0 * factor // sx : x1 * factor // sx]
-            for plane, (sx, sy) in zip(self._planes, self._spacings, strict=True)
+            for plane, (sx, sy) in zip(self.planes, self.spacings, strict=True)
         ]
         return self._to_rgb([_shrink(window, x1 - x0, y1 - y0) for window in windows])
 
@@ -71,7 +71,7 @@ class Frame:
         Each plane is sampled at its own size, and only the result is converted.
         """
         (x0, y0, x1, y1), found, maps = window, [], {(1, 1): places}
-        for plane, (sx, sy) in zip(self._planes, self._spacings, strict=True):
+        for plane, (sx, sy) in zip(self.planes, self.spacings, strict=True):
             part = plane[y0 // sy : -(-y1 // sy), x0 // sx : -(-x1 // sx)]
             if (coarser := reduction / sx) > _ALIASING:
                 part = cv2.GaussianBlur(part, (0, 0), 0.4 * np.sqrt(coarser**2 - 1))
@@ -83,12 +83,12 @@ class Frame:
         return self._to_rgb(found)
 
     @property
-    def _spacings(self) -> list[tuple[int, int]]:
+    def spacings(self) -> list[tuple[int, int]]:
         """The pixels across and down that share a sample of each plane."""
-        return [(1, 1)] + [_CHROMA[self._frame.format.name] for _ in self._planes[1:]]
+        return [(1, 1)] + [_CHROMA[self._frame.format.name] for _ in self.planes[1:]]
 
     @cached_property
-    def _planes(self) -> list[np.ndarray]:
+    def planes(self) -> list[np.ndarray]:
         """Y, U and V, or gray, without a copy. Any other format is converted whole to RGB."""
         frame = self._frame
         if self._bits < FULL_BITS and is_deep(frame):
@@ -102,11 +102,18 @@ class Frame:
             ]
         return [frame.to_ndarray(format="rgb24")]
 
-    def _to_rgb(self, planes: list[np.ndarray]) -> np.ndarray:
+    @property
+    def color_matrix(self) -> np.ndarray:
+        """(3, 4) The affine map to RGB from Y, U and V. For other `planes` it changes nothing."""
         frame = self._frame
+        if len(self.planes) < 3:
+            return np.eye(3, 4)
+        full = frame.color_range == _FULL_RANGE or "j" in frame.format.name
+        return _yuv_to_rgb(frame.colorspace, full)
+
+    def _to_rgb(self, planes: list[np.ndarray]) -> np.ndarray:
         if len(planes) == 3:
-            full = frame.color_range == _FULL_RANGE or "j" in frame.format.name
-            return cv2.transform(cv2.merge(planes), _yuv_to_rgb(frame.colorspace, full))
+            return cv2.transform(cv2.merge(planes), self.color_matrix)
         return planes[0].copy() if planes[0].ndim == 3 else cv2.merge(planes * 3)
 
 
