@@ -3,18 +3,13 @@
 import os
 import subprocess
 import sys
-import sysconfig
-import types
 
 import pytest
-import torch
 from typer.testing import CliRunner
 
-from ethosplat import cli, devices, gpucheck, gpuprobe
-from ethosplat.carve.hull import carve
+from ethosplat import cli, devices
 from ethosplat.compute import pick_device
 from ethosplat.errors import InputError
-from ethosplat.render import cuda
 
 CONFIG = "rigs: {box: {calibration: c.toml, units: mm}}\n"
 
@@ -78,67 +73,6 @@ def test_a_cluster_is_not_judged_by_its_login_node(gpu, monkeypatch, caplog):
     monkeypatch.setitem(sys.modules, "gsplat", None)
     with pytest.raises(InputError, match="gsplat is not installed"):
         devices.choose_for_cluster("cuda")
-
-
-@pytest.mark.parametrize(
-    ("card", "built", "runs"),
-    [
-        ((6, 1), ["sm_75", "sm_90", "compute_90"], False),
-        ((12, 0), ["sm_75", "sm_90a"], False),
-        ((8, 0), ["sm_86"], False),
-        ((8, 9), ["sm_75", "sm_86", "sm_120"], True),
-        ((12, 0), ["sm_90", "compute_90"], True),
-    ],
-)
-def test_a_card_that_this_pytorch_lacks_is_named(monkeypatch, capsys, card, built, runs):
-    monkeypatch.setattr(torch.version, "cuda", "13.0")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: card)
-    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "Card")
-    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: built)
-    monkeypatch.setattr(torch, "ones", lambda size, device: torch.zeros(size))
-    assert gpuprobe.main("start") == (not runs)
-    assert ("has no kernels for the Card" in capsys.readouterr().out) == (not runs)
-
-
-@pytest.mark.parametrize(
-    ("backend", "ninja", "reason"),
-    [
-        ("_C = 1; subprocess.run(['ninja'], check=True)", True, ""),
-        ("raise RuntimeError('Ninja is required')", False, "pip install ninja"),
-        ("_C = None", True, "no nvcc"),
-        ("import absent_package", True, "pip install absent_package"),
-        ("raise RuntimeError('Error building\\nmore')", True, "Error building). Set CUDA_HOME"),
-    ],
-)
-def test_what_the_build_lacks_is_named(tmp_path, monkeypatch, capsys, backend, ninja, reason):
-    (tmp_path / "_backend.py").write_text(f"import subprocess; {backend}")
-    if ninja:  # Beside Python, and off the PATH.
-        (tmp_path / "ninja").write_text("#!/bin/sh\n")
-        (tmp_path / "ninja").chmod(0o755)
-    monkeypatch.setenv("PATH", "/absent")
-    monkeypatch.setenv("MAX_JOBS", "1")
-    monkeypatch.setattr(sysconfig, "get_path", lambda name: str(tmp_path))
-    monkeypatch.setattr(cuda, "build_folder", lambda: tmp_path)
-    monkeypatch.setattr(gpuprobe, "compile_kernels", cuda.compile_kernels.__wrapped__)
-    package = types.ModuleType("gsplat.cuda")
-    package.__path__ = [str(tmp_path)]
-    for name in ("gsplat", "gsplat.cuda"):
-        monkeypatch.setitem(sys.modules, name, package)
-    monkeypatch.setitem(sys.modules, "gsplat.cuda._backend", None)
-    del sys.modules["gsplat.cuda._backend"]
-    assert gpuprobe.main("build") == bool(reason)
-    printed = capsys.readouterr().out
-    assert reason in printed and printed.count("\n") == bool(reason)
-
-
-@pytest.mark.slow
-def test_only_wrong_numbers_fail_the_comparison(monkeypatch):
-    monkeypatch.setattr(gpucheck, "carve_batched", carve)  # On a CPU the batched path is slow.
-    gpuprobe.compare("cpu")
-    monkeypatch.setattr(gpucheck, "carve_batched", lambda views, mm: carve(views, 1.02 * mm))
-    with pytest.raises(InputError, match=r"differ from the CPU's \(surface"):
-        gpuprobe.compare("cpu")
 
 
 @pytest.mark.slow

@@ -10,6 +10,8 @@ import torch
 
 from ethosplat import gpucheck
 from ethosplat.carve.hull import carve
+from ethosplat.gpucheck.crosscheck import CrossCheck
+from ethosplat.render import cuda
 
 # The modules of ethosplat's requirements that a bare machine lacks. PyTorch brings jinja2.
 MODULES = {"opencv-python-headless": "cv2", "pyyaml": "yaml", "scikit-learn": "sklearn"}
@@ -38,7 +40,9 @@ def test_the_rehearsal_passes_with_only_torch_and_numba():
 
 @pytest.mark.slow
 def test_a_wrong_batched_path_fails_the_check(monkeypatch, capsys):
-    monkeypatch.setattr(gpucheck, "carve_batched", lambda views, mm: carve(views, 1.02 * mm))
+    monkeypatch.setattr(
+        gpucheck.kernels, "carve_batched", lambda views, mm: carve(views, 1.02 * mm)
+    )
     with pytest.raises(SystemExit) as stop:
         gpucheck.main(["--device", "cpu"])
     assert stop.value.code == 1
@@ -48,15 +52,15 @@ def test_a_wrong_batched_path_fails_the_check(monkeypatch, capsys):
 
 
 def test_a_result_that_is_not_finite_fails():
-    run = gpucheck.CrossCheck(torch.device("cpu"), 1)
+    run = CrossCheck(torch.device("cpu"), 1)
     run.expect("image", torch.ones(2), torch.tensor([1.0, torch.nan]), 0.1)
     assert run.checks["image"] == {"error": None, "limit": 0.1, "ok": False}
 
 
 @pytest.mark.parametrize(("gpu", "remedy"), [(False, "--device cpu"), (True, "--compile")])
 def test_what_is_missing_is_named(monkeypatch, tmp_path, gpu, remedy):
-    monkeypatch.setattr(gpucheck, "build_folder", lambda: tmp_path)
+    monkeypatch.setattr(cuda, "build_folder", lambda: tmp_path)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
-    monkeypatch.setattr(gpucheck, "find_spec", lambda name: name == "gsplat")
+    monkeypatch.setattr(cuda, "find_spec", lambda name: name == "gsplat")
     with pytest.raises(SystemExit, match=remedy):
         gpucheck.main([])

@@ -1,6 +1,5 @@
 """The steps by which `devices` tries the GPU. One that fails prints why as its last line."""
 
-import os
 import re
 import sys
 
@@ -8,8 +7,6 @@ import torch
 
 from ethosplat.errors import InputError
 from ethosplat.render.cuda import compile_kernels
-
-_MOST_COMPILERS = 8  # Each may take 4 GB.
 
 
 def start() -> None:
@@ -39,15 +36,9 @@ def _runs_on(code: str, major: int, minor: int) -> bool:
     return version <= (major, minor) and (code.startswith("compute") or version[0] == major)
 
 
-def build() -> None:
-    """Build gsplat's kernels, or load them."""
-    os.environ.setdefault("MAX_JOBS", str(min(len(os.sched_getaffinity(0)), _MOST_COMPILERS)))
-    compile_kernels()
-
-
 def compare(device: str = "cuda") -> None:
     """Require the CPU's results of every kind of kernel that the jobs run."""
-    from ethosplat.gpucheck import check_briefly
+    from ethosplat.gpucheck.kernels import check_briefly
 
     checks = check_briefly(torch.device(device))
     if wrong := [name for name, result in checks.items() if not result["ok"]]:
@@ -60,7 +51,7 @@ def compare(device: str = "cuda") -> None:
 def main(step: str) -> int:
     """Run a step, and return the exit status."""
     try:
-        {"start": start, "build": build, "compare": compare}[step]()
+        {"start": start, "build": compile_kernels, "compare": compare}[step]()
     except InputError as error:
         print(error)
     except Exception as error:  # Drivers and compilers raise errors of every kind.

@@ -1,14 +1,6 @@
-"""Check the GPU path against the CPU path, and time both: ``python -m ethosplat.gpucheck``.
+"""The kernels and networks on a device against the CPU. This needs only torch and numba."""
 
-It makes its own inputs and needs only torch, numba and gsplat. Build gsplat first with
-``--compile``. The last line of output is JSON, and the exit status is 1 on a mismatch.
-"""
-
-import argparse
 import copy
-import json
-import sys
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -18,12 +10,10 @@ from torch import Tensor
 from ethosplat.carve import ellipsoids
 from ethosplat.carve.hull import Hull, carve, carve_batched
 from ethosplat.carve.views import Views
-from ethosplat.crosscheck import CrossCheck
 from ethosplat.embedding.distances import probe_distances
-from ethosplat.errors import InputError
+from ethosplat.gpucheck.crosscheck import CrossCheck
 from ethosplat.masks.networks import new_segmenter
 from ethosplat.morphology.autoencoder import Autoencoder
-from ethosplat.render.cuda import build_folder, compile_kernels
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
 from ethosplat.skinning.network import SkinNetwork
@@ -34,6 +24,7 @@ from ethosplat.splat.training import Sample, Trainer, leaving_out
 _CPU = torch.device("cpu")
 _VOXEL_MM = ellipsoids.SCALE.voxel_mm
 _RATE = 5e-4
+_RECONSTRUCTION = "both, per step"
 
 # Steps in a batch, cameras, training iterations and timed repeats. A rehearsal is kept short.
 _SIZES = {"cuda": (32, 6, 60, 5), "cpu": (2, 4, 3, 1)}
@@ -110,13 +101,16 @@ def _check_network(run: CrossCheck, network: SplatNetwork, hull: Hull, height: T
     return wanted
 
 
-def _time_single_step(run: CrossCheck, network: SplatNetwork, views: Views, height: Tensor) -> None:
-    moved, first = copy.deepcopy(network).to(run.device), views.pick(slice(1))
+def _time_reconstruction(
+    run: CrossCheck, name: str, network: SplatNetwork, views: Views, height: Tensor
+) -> None:
+    """Time carving and the network together, from crops in the host's memory."""
+    moved = copy.deepcopy(network).to(run.device)
     run.both(
-        "both, at batch 1",
-        1,
-        lambda: reconstruct(network, first, height[:1], _VOXEL_MM),
-        lambda: reconstruct(moved, first, height[:1], _VOXEL_MM),
+        name,
+        len(height),
+        lambda: reconstruct(network, views, height, _VOXEL_MM),
+        lambda: reconstruct(moved, views, height, _VOXEL_MM),
     )
 
 
@@ -200,7 +194,7 @@ def _check_morphology(run: CrossCheck) -> None:
 
 
 def check(device: torch.device) -> dict[str, Any]:
-    """Compare every stage on ``device`` with the CPU path, and return the summary."""
+    """Compare every kernel on ``device`` with the CPU path, and return the summary."""
     steps, cameras, iterations, repeats = _SIZES[device.type]
     torch.manual_seed(0)
     views = ellipsoids.partly_hidden(ellipsoids.film(steps, cameras))
@@ -211,14 +205,18 @@ def check(device: torch.device) -> dict[str, Any]:
     gaussians = _check_network(run, network, hull, height)
     _check_rendering(run, gaussians, views)
     _check_embedding(run, gaussians)
-    _time_single_step(run, network, views, height)
+    _time_reconstruction(run, _RECONSTRUCTION, network, views, height)
+    _time_reconstruction(run, "both, at batch 1", network, views.pick(slice(1)), height[:1])
     _check_segmenter(run, views)
     _check_skinning(run)
     _check_morphology(run)
+    both = run.timings[_RECONSTRUCTION]
     return {
         "ok": all(result["ok"] for result in run.checks.values()),
         "device": torch.cuda.get_device_name() if device.type == "cuda" else "cpu",
         "cpu_threads": torch.get_num_threads(),
+        "carve_and_network_ms": both["device_ms"],
+        "carve_and_network_gb": both["peak_mb"] / 1000 if "peak_mb" in both else None,
         "checks": run.checks,
         "timings": run.timings,
     }
@@ -238,44 +236,3 @@ def check_briefly(device: torch.device) -> dict[str, dict[str, Any]]:
     _check_embedding(run, gaussians)
     _check_segmenter(run, views)
     return run.checks
-
-
-def _require_gpu() -> None:
-    if not torch.cuda.is_available():
-        raise InputError(
-            "PyTorch finds no GPU on this machine. Run this on a GPU node, "
-            "or rehearse it with `--device cpu`."
-        )
-    # These are the two places where gsplat looks before it starts to compile.
-    built = build_folder() / "gsplat_cuda/gsplat_cuda.so"
-    if not (find_spec("gsplat") and (find_spec("gsplat.csrc") or built.exists())):
-        raise InputError(
-            "gsplat's kernels are not built. Run `python -m ethosplat.gpucheck --compile` first."
-        )
-
-
-def main(argv: list[str] | None = None) -> None:
-    """Run the command."""
-    parser = argparse.ArgumentParser(prog="python -m ethosplat.gpucheck", description=__doc__)
-    parser.add_argument("--compile", action="store_true", help="only build gsplat's kernels")
-    parser.add_argument(
-        "--device", choices=list(_SIZES), default="cuda", help="cpu rehearses on CPU tensors"
-    )
-    options = parser.parse_args(argv)
-    try:
-        if options.compile:
-            compile_kernels()
-            print("gsplat's kernels are built.")
-            return
-        if options.device == "cuda":
-            _require_gpu()
-        summary = check(torch.device(options.device))
-    except InputError as error:
-        sys.exit(str(error))
-    print(json.dumps(summary))
-    if not summary["ok"]:
-        sys.exit(1)
-
-
-if __name__ == "__main__":
-    main()

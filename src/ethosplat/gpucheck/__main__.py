@@ -1,0 +1,5 @@
+"""``python -m ethosplat.gpucheck``."""
+
+from ethosplat.gpucheck import main
+
+main()
