@@ -49,15 +49,11 @@ def write(path, **variables):
     return path
 
 
-def write_as_released(path, monkeypatch):
-    create = zarr.create_array
-
-    def unchecked(*given, compressors, **options):
-        return create(*given, compressors=compressors[:1], **options)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(zarr, "create_array", unchecked)
-        write(path, center=CENTERS)
+def write_as_released(path):
+    write(path, center=CENTERS)
+    layout = {"chunks": (2, 3), "shards": (4, 3), "compressors": zarr.codecs.BloscCodec()}
+    names = {"chunk_key_encoding": {"name": "default", "separator": "."}}
+    zarr.create_array(path / "center", data=CENTERS, overwrite=True, **layout, **names)
     root = read_json(path / "zarr.json")
     root["attributes"] = {"format_version": 1, "written": "2026-01-01T00:00:00+00:00"}
     write_json(path / "zarr.json", root)
@@ -147,8 +143,8 @@ def test_damage_on_a_read_only_disk_is_still_named(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("how", HARMS[:3])
 @pytest.mark.parametrize("part", ["center/c.1.0", "center/zarr.json"])
-def test_a_store_without_checksums_opens_and_its_losses_are_named(tmp_path, monkeypatch, part, how):
-    path = write_as_released(tmp_path / "track.zarr", monkeypatch)
+def test_a_store_without_checksums_opens_and_its_losses_are_named(tmp_path, part, how):
+    path = write_as_released(tmp_path / "track.zarr")
     assert np.array_equal(ethosplat.open(tmp_path)["center"], CENTERS)
     harm(path / part, how, np.random.default_rng(0))
     assert_named(path / part, path, "center")

@@ -120,7 +120,7 @@ def _track(track: Store, body: Store, series: _Series) -> list[Any]:
             return (
                 "A score from 0 to 1 that errs high, and is no probability. NaN at invalid times."
             )
-        stored = store(variable).arrays[variable].zarr.attrs["long_name"]
+        stored = store(variable).arrays[variable].attributes["long_name"]
         return f"{str(stored).capitalize()}. NaN at invalid times."
 
     positions = [

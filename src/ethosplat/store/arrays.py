@@ -5,7 +5,6 @@ checksums of itself and of each variable's ``zarr.json``. The shards hold their 
 """
 
 import json
-import math
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -21,7 +20,6 @@ from ethosplat.store.schema import FORMAT_VERSION, FORMER_NAMES, VARIABLES
 from ethosplat.store.shards import CheckedArray, damaged
 
 OUTDATED = "step/outdated.txt"  # In a store that is not to be read. Its text says why.
-_LARGE_ROW = 1000  # values, from which rows are read one by one
 UNWANTED = "it is no longer asked for"
 
 
@@ -117,11 +115,8 @@ class Store:
             file = path / name / "zarr.json"
             if not file.exists() or digest(file.read_bytes()) != checksum:
                 raise damaged(file)
-        self.arrays = {
-            name: CheckedArray(path / name)
-            for name in VARIABLES
-            if name == "step" or (path / name).is_dir()
-        }
+        present = {"step", *(entry.name for entry in path.iterdir())}
+        self.arrays = {name: CheckedArray(path / name) for name in VARIABLES if name in present}
         self.steps: np.ndarray = self.read("step")
 
     @property
@@ -131,11 +126,7 @@ class Store:
 
     def read(self, name: str, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Read a variable at a slice or an array of row numbers."""
-        array = self.arrays[name if name in self.arrays else FORMER_NAMES.get(name, name)]
-        if isinstance(rows, slice) or len(rows) == 0 or math.prod(array.shape[1:]) < _LARGE_ROW:
-            return array[rows]
-        # Given row numbers, Zarr would spell out the index of every element.
-        return np.stack([array[int(row)] for row in rows])
+        return self.arrays[name if name in self.arrays else FORMER_NAMES.get(name, name)][rows]
 
     def rows(self, steps: range) -> slice:
         """Return the rows that hold consecutive ``steps``."""

@@ -44,8 +44,8 @@ def _lazy(store: Store, renamed: dict[str, str]) -> xr.Dataset:
     variables = {}
     for name, array in store.arrays.items():
         meta = np.empty((0,) * array.ndim, array.dtype)
-        values = dask.array.from_array(array, array.zarr.chunks, name=False, fancy=False, meta=meta)
+        values = dask.array.from_array(array, array.chunks, name=False, fancy=False, meta=meta)
         dims = "step", *VARIABLES[name].dims
         data = store.steps if name == "step" else values
-        variables[renamed.get(name, name)] = dims, data, dict(array.zarr.attrs)
+        variables[renamed.get(name, name)] = dims, data, dict(array.attributes)
     return xr.Dataset(variables, attrs=store.attributes)
