@@ -4,6 +4,7 @@ import torch
 
 from ethosplat.devices import choose_device
 from ethosplat.errors import InputError
+from ethosplat.fixedpoint.kernel import has_feature
 
 
 def pick_device(name: str) -> torch.device:
@@ -19,8 +20,22 @@ def pick_device(name: str) -> torch.device:
 
 def low_precision(device: torch.device) -> torch.autocast:
     """Return a context that runs networks in bfloat16 where the hardware has it natively."""
+    return torch.autocast(device.type, dtype=torch.bfloat16, enabled=_has_bfloat16(device))
+
+
+def in_fixed_point(device: torch.device) -> bool:
+    """Tell whether the frozen networks that see every step run in 16-bit integers."""
+    return device.type == "cpu" and has_feature("avx2")
+
+
+def precision(device: torch.device) -> str:
+    """Name the numbers that those networks multiply."""
+    if in_fixed_point(device):
+        return "int16"
+    return "bfloat16" if _has_bfloat16(device) else "float32"
+
+
+def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, dtype=torch.bfloat16, enabled=native)
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()

@@ -7,11 +7,14 @@ from itertools import pairwise
 
 import numpy as np
 import torch
+from numba import njit
 from torch import nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
-from ethosplat.compute import low_precision
+from ethosplat.compute import in_fixed_point, low_precision
+from ethosplat.fixedpoint.images import Map, Program, Runner
+from ethosplat.fixedpoint.layers import ONE, Layer
 
 
 def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -32,6 +35,8 @@ class UNet(nn.Module):
         self.up = nn.ModuleList(_layer(a, a) for a in widths[:-1])
         self.head = nn.Conv2d(widths[0], 4, 1)
         nn.init.constant_(self.head.bias, -3)  # type: ignore[arg-type]
+        self._rounded: dict[nn.Module, Layer] = {}
+        self._programs: dict[tuple[int, ...], tuple[Runner, Map, Map]] = {}
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         """Sides must be multiples of two to the power of the number of widths."""
@@ -54,15 +59,65 @@ class UNet(nn.Module):
 
     @torch.inference_mode()
     def predict(self, images: np.ndarray) -> torch.Tensor:
-        """Map uint8 images (B, H, W, C) of any size to logits (B, H, W), on the device."""
-        device = self.head.weight.device
+        """Map uint8 images (B, H, W, C) of any size to logits (B, H, W), on the device.
+
+        The network must be `frozen`. Several threads may call this at once.
+        """
+        device, multiple = self.head.weight.device, 2 << len(self.down)
         height, width = images.shape[1:3]
-        batch = torch.from_numpy(images).to(device).permute(0, 3, 1, 2) / 255
-        multiple = 2 << len(self.down)
         if height % multiple or width % multiple:
-            batch = functional.pad(batch, (0, -width % multiple, 0, -height % multiple))
+            images = np.pad(
+                images, [(0, 0), (0, -height % multiple), (0, -width % multiple), (0, 0)]
+            )
+        if in_fixed_point(device):
+            return torch.from_numpy(self._in_fixed_point(images))[:, :height, :width]
         with low_precision(device):
+            batch = torch.from_numpy(images).to(device).permute(0, 3, 1, 2) / 255
             return self(batch)[:, :height, :width]
+
+    def _in_fixed_point(self, images: np.ndarray) -> np.ndarray:
+        if (shape := images.shape[1:]) not in self._programs:
+            self._programs[shape] = self._program(*shape)
+        run, first, last = self._programs[shape]
+        memory, logits = run.new_memory(), np.empty(images.shape[:3], np.float32)
+        for image, own in zip(np.ascontiguousarray(images), logits, strict=True):
+            _center(image.reshape(len(image), -1), memory, first.places(0, 0), first.stride)
+            run(memory)
+            _unfold(last.within(memory), own)
+        return logits
+
+    def _program(self, height: int, width: int, channels: int) -> tuple[Runner, Map, Map]:
+        """Repeat `forward`, and return its input and its head's output too."""
+        if channels != self.stem[0].in_channels:
+            raise ValueError(f"The network takes {self.stem[0].in_channels} channels.")
+        program = Program(self._rounded)
+        image = program.map(height, width, channels)
+        levels = [program.convolve(self.stem, image, gain=2 * ONE / 255)]
+        for halve, layer in self.down:  # type: ignore[misc]
+            levels.append(program.convolve(layer, program.convolve(halve, levels[-1])))
+        features = levels.pop()
+        for narrow, up in zip(reversed(self.narrow), reversed(self.up), strict=True):
+            features = program.convolve(up, program.convolve(narrow, features, levels.pop(), 2))
+        logits = program.convolve(self.head, features)
+        return program.finished(), image, logits
+
+
+@njit(cache=True, nogil=True)
+def _center(image: np.ndarray, memory: np.ndarray, start: int, stride: int) -> None:
+    """Copy rows of bytes to the range from -255 to 255."""
+    for y in range(len(image)):
+        row = memory[start + y * stride :]
+        for x in range(image.shape[1]):
+            row[x] = 2 * np.int16(image[y, x]) - 255
+
+
+@njit(cache=True, nogil=True)
+def _unfold(head: np.ndarray, logits: np.ndarray) -> None:
+    """Spread the first four channels of each pixel over two by two pixels."""
+    for y in range(head.shape[0]):
+        for x in range(head.shape[1]):
+            for k in range(4):
+                logits[2 * y + k // 2, 2 * x + k % 2] = np.float32(head[y, x, k]) / np.float32(ONE)
 
 
 def new_locator() -> UNet:

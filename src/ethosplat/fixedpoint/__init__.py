@@ -1,0 +1,1 @@
+"""Running frozen networks on a CPU in 16-bit integers."""
