@@ -8,17 +8,18 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from numba import njit
 
 from ethosplat.carve.agreement import CropCameras
-from ethosplat.masks import curves
-from ethosplat.masks.crops import aim_crops, between, bounds, source_knots
+from ethosplat.masks import curves, lines
+from ethosplat.masks.crops import aim_crops, bounds, source_knots
+from ethosplat.masks.lines import ANGLES, SIZE
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.video.reader import Frame
 
 NO_TRACE = np.full((curves.POINTS, 7), np.nan)
 PIXELS = 192  # to a crop's extent, at which a mouse's tail is two to five wide
-_SIZE = 288  # pixels along the side of the wider crops
 _TRUNK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))  # wider than a tail
 _LAYER = 4.0  # pixels of height between the places on the body at which a curve may start
 _AROUND = np.exp(2j * np.pi * np.arange(24) / 24)  # the directions in which it may
@@ -28,6 +29,8 @@ _ABOVE_CENTER = 35.0  # pixels that a tail rises at most
 _NOISE = 4.0  # times a view's usual contrast, above which a line counts
 _FAINTEST = 0.028  # the same as a logarithm of light, in a view without noise
 _LATTICE = 16  # pixels between those that give the usual contrast
+_ON_LATTICE = np.arange(curves.BORDER, SIZE - curves.BORDER, _LATTICE)
+_LATTICE_LINES = ANGLES * (SIZE * _ON_LATTICE[:, None] + _ON_LATTICE).ravel()
 
 
 def trace_tail(
@@ -49,64 +52,80 @@ def trace_tail(
         Their masks, where the crops face, and the (N, 3) world points of the hull's body.
     """
     pixel_mm, level, middle = aimed.extent_mm / PIXELS, world_to_floor[:3, :3], body.mean(0)
-    wide = aim_crops(cameras, aimed.center, _SIZE * pixel_mm, _SIZE)
-    views = zip(frames, cameras, arenas, wide.viewmats, wide.intrinsics, masks, strict=True)
-    now, empty, kinds = map(np.stack, zip(*(_cut(*view) for view in views), strict=True))
-    usual = np.median(np.abs(curves.lattice_contrasts(now, empty, _LATTICE)), (1, 2))
+    wide = aim_crops(cameras, aimed.center, SIZE * pixel_mm, SIZE)
+    sources = zip(frames, cameras, arenas, wide.viewmats, wide.intrinsics, strict=True)
+    windows, knots = zip(*(_windows(*source) for source in sources), strict=True)
+    views = lines.unread_views(windows, np.array(knots), _kinds(masks))
+    firsts = SIZE * SIZE * np.arange(len(frames))  # of each view's pixels
+    on_lattice = [
+        lines.contrasts(views, view, ANGLES * first + _LATTICE_LINES)
+        for view, first in enumerate(firsts)
+    ]
     to_world = np.eye(4)
     to_world[:3, :3], to_world[:3, 3] = pixel_mm * level.T, middle
     floor = -(level[2] @ middle + world_to_floor[2, 3]) / pixel_mm
     curve = curves.best_curve(
-        now,
-        empty,
-        kinds,
-        np.maximum(_NOISE * usual, _FAINTEST),
-        wide.intrinsics @ wide.viewmats[:, :3] @ to_world,
+        views,
+        np.maximum(_NOISE * np.median(np.abs(on_lattice), 1), _FAINTEST, dtype=np.float32),
+        (wide.intrinsics @ wide.viewmats[:, :3] @ to_world).astype(np.float32),
         _starts((body - middle) @ level.T / pixel_mm),
         (float(floor) - _BELOW_FLOOR, _ABOVE_CENTER),
     )
     points, trace = middle + pixel_mm * curve[:, :3] @ level, NO_TRACE.copy()
-    pixels = pinhole.project(wide.viewmats, wide.intrinsics, points).clip(0, _SIZE - 1).astype(int)
-    at = np.arange(len(now))[:, None], pixels[..., 1], pixels[..., 0]
-    weights = np.where(kinds[at] == curves.HIDDEN, 1e-3, 1)[..., None]
-    colors = (now[at] * weights).sum(0) / weights.sum(0) / 255
-    trace[: len(curve)] = np.column_stack([points, colors, curve[:, 3] / len(now)])
+    places = pinhole.project(wide.viewmats, wide.intrinsics, points).clip(0, SIZE - 1).astype(int)
+    pixels = firsts[:, None] + places @ [1, SIZE]
+    rgb = np.array([lines.cut(views, view, own) for view, own in enumerate(pixels)])[..., :3]
+    weights = np.where(views.kinds[pixels] == lines.HIDDEN, 1e-3, 1)[..., None]
+    colors = (rgb * weights).sum(0) / weights.sum(0) / 255
+    trace[: len(curve)] = np.column_stack([points, colors, curve[:, 3] / len(frames)])
     return trace
 
 
-def _cut(
+def _windows(
     frame: Frame,
     camera: Camera,
     arena: tuple[np.ndarray, int],
     viewmat: np.ndarray,
     intrinsics: np.ndarray,
-    mask: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return a wider crop, the empty arena's, and what the mask tells of each pixel."""
+) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+    """Return the parts of a frame and its arena that a wider crop shows, and its knots in them."""
     whole, factor = arena
-    knots = source_knots(camera, viewmat, intrinsics, _SIZE, factor)
+    knots = source_knots(camera, viewmat, intrinsics, SIZE, factor)
     x0, y0, x1, y1 = bounds(knots, whole.shape[1::-1])
-    source = between(knots - (x0, y0), _SIZE)
-    now, empty = (
-        cv2.remap(image, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-        for image in (frame.reduced(factor, x0, y0, x1, y1), whole[y0:y1, x0:x1])
-    )
-    animal = cv2.resize((mask == pinhole.ANIMAL).view(np.uint8), (PIXELS, PIXELS))
-    trunk = cv2.morphologyEx(animal, cv2.MORPH_OPEN, _TRUNK)
-    kinds = curves.THIN * (animal - trunk) + curves.HIDDEN * trunk
-    kinds[cv2.resize((mask == pinhole.HIDDEN).view(np.uint8), (PIXELS, PIXELS)) > 0] = curves.HIDDEN
-    kinds = np.pad(kinds, (_SIZE - PIXELS) // 2)
-    kinds[cv2.inRange(source, np.zeros(2), np.array([x1 - x0, y1 - y0]) - 1.0) == 0] = curves.HIDDEN
-    return now, empty, kinds
+    return (frame.reduced(factor, x0, y0, x1, y1), whole[y0:y1, x0:x1]), knots - (x0, y0)
 
 
+def _kinds(masks: np.ndarray) -> np.ndarray:
+    """Return (C, SIZE, SIZE) what the masks tell of each pixel of the wider crops."""
+    kinds, margin = np.zeros((len(masks), SIZE, SIZE), np.uint8), (SIZE - PIXELS) // 2
+    for own, mask in zip(kinds[:, margin:-margin, margin:-margin], masks, strict=True):
+        animal, partner = (
+            cv2.resize((mask == value).view(np.uint8), (PIXELS, PIXELS))
+            for value in (pinhole.ANIMAL, pinhole.HIDDEN)
+        )
+        hidden = cv2.morphologyEx(animal, cv2.MORPH_OPEN, _TRUNK) | partner
+        own[:] = lines.THIN * (animal & ~hidden) + lines.HIDDEN * hidden
+    return kinds
+
+
+@njit(cache=True, nogil=True)
 def _starts(body: np.ndarray) -> np.ndarray:
     """Return (M, 6) points around a centered body at each height, and directions away from it."""
-    layers, starts = np.floor(body[:, 2] / _LAYER).astype(int), []
-    around = np.column_stack([_AROUND.real, _AROUND.imag, np.zeros(len(_AROUND))])
-    for layer in np.unique(layers):
-        own = body[layers == layer]
-        rim = own[(own @ around.T).argmax(0)]
+    lowest, highest = np.floor(body[:, 2].min() / _LAYER), np.floor(body[:, 2].max() / _LAYER)
+    reach = np.full((int(highest - lowest) + 1, len(_AROUND)), -np.inf)
+    rim = np.zeros(reach.shape, np.int64)
+    for row in range(len(body)):
+        layer = int(np.floor(body[row, 2] / _LAYER) - lowest)
+        for k in range(len(_AROUND)):
+            out = body[row, 0] * _AROUND[k].real + body[row, 1] * _AROUND[k].imag
+            rim[layer, k] = row if out > reach[layer, k] else rim[layer, k]
+            reach[layer, k] = max(out, reach[layer, k])
+    starts, count = np.empty((rim.size * len(_SLOPES), 6)), 0
+    for layer in range(len(rim)):
         for slope in _SLOPES:
-            starts.append(np.hstack([rim, np.add(around, [0, 0, slope]) / np.hypot(1, slope)]))
-    return np.concatenate(starts)
+            for k in range(len(_AROUND) if reach[layer, 0] > -np.inf else 0):
+                for axis, along in enumerate((_AROUND[k].real, _AROUND[k].imag, slope)):
+                    starts[count, axis] = body[rim[layer, k], axis]
+                    starts[count, 3 + axis] = along / np.hypot(1, slope)
+                count += 1
+    return starts
