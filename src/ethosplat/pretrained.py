@@ -6,8 +6,8 @@ Only the check and ``ethosplat prepare`` download. Every other job runs with the
 from collections.abc import Iterable
 from pathlib import Path
 
+# It reads whether it is offline on first use, which must come after a job's fork.
 import huggingface_hub as hub
-from huggingface_hub import constants
 
 from ethosplat.errors import InputError
 
@@ -55,6 +55,8 @@ def _kept(name: str, root: Path | None, file: str) -> Path | None:
 
 
 def _unavailable(name: str, file: str, error: Exception) -> str:
+    from huggingface_hub import constants
+
     cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:120]
     return (
         f"{file} of {name} is not in {constants.HF_HUB_CACHE}, and cannot be downloaded ({cause}). "

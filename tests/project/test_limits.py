@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-import huggingface_hub
+import huggingface_hub.constants
 import numpy as np
 import pytest
 from checking import NAMES, assert_excluded, assert_fatal, rig, sheet

@@ -60,9 +60,11 @@ def note_failed_jobs():
 
 
 onsuccess:
+    stop_server()
     withdraw(PROJECT)
 
 
 onerror:
+    stop_server()
     with contextlib.suppress(OSError):  # The disk may be full.
         note_failed_jobs()

@@ -9,6 +9,8 @@ onstart:
         lock_project(PROJECT.root.resolve())
     except InputError as error:
         raise WorkflowError(str(error)) from None
+    if runs_here():
+        start_local_jobs()
 
 
 checkpoint check:

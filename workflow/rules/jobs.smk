@@ -2,9 +2,11 @@
 
 import shlex
 
+from snakemake.deployment.conda import Conda
 from snakemake.exceptions import IncompleteCheckpointException
 
 from ethosplat.devices import has_gpu
+from ethosplat.stages.processes import SETTINGS, start_server, stop_server
 
 
 def runs_here():
@@ -25,21 +27,30 @@ DEVICE = peek("device") if peek("device") in ("cpu", "cuda") else "auto"
 GPU_IN_QUESTION = DEVICE == "cuda" or (DEVICE == "auto" and has_gpu())
 NEEDS = yaml.safe_load((PIPELINE / "profiles/slurm/resources.yaml").read_bytes())
 FIRST = 10_000  # The priority of jobs that many others wait for.
+PYTHON = [f"PYTHONPATH={LINKS}", "python" if USE_CONDA else sys.executable]
+
+
+def start_local_jobs():
+    """Let jobs start at once: forked from one process, and with no limit on their rate."""
+    activated = str
+    if USE_CONDA:
+        environment = next(iter(workflow.dag.conda_envs.values())).address
+        shellcmd = Conda(prefix_path=workflow.conda_base_path).shellcmd
+        activated = functools.partial(shellcmd, environment)
+    start_server(RUN, PYTHON, activated)
+    # The default limit spares a cluster's queue. Each job would leave it a timer, which has every
+    # waiting job weighed again once a second.
+    limit = workflow.scheduling_settings.max_jobs_per_timespan
+    if limit and limit.max_jobs >= 100 * limit.timespan:
+        workflow.scheduler.job_rate_limiter = None
 
 
 def script(online=False):
     """The shell command of every job. A rule says which in its `arguments`."""
     start = [
-        f"PYTHONPATH={LINKS}",
+        *(f"{name}={value}" for name, value in SETTINGS.items()),
         *([] if online else ["HF_HUB_OFFLINE=1"]),
-        # Idle threads spin briefly. Sleeping at once halves the speed of small networks, and
-        # spinning for long starves the jobs beside them.
-        "GOMP_SPINCOUNT=30000",
-        "KMP_BLOCKTIME=1",
-        # Keep freed memory, or every large tensor is paged in afresh.
-        "MALLOC_MMAP_THRESHOLD_=268435456",
-        "MALLOC_TRIM_THRESHOLD_=536870912",
-        "python" if USE_CONDA else sys.executable,
+        *PYTHON,
         str(PIPELINE / "workflow/scripts/job.py"),
         str(PROJECT.root),
         RUN.name,

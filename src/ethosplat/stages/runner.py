@@ -11,6 +11,7 @@ import resource
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -38,24 +39,32 @@ class _Tell(logging.Handler):
         self._run.tell(record.getMessage())
 
 
-def main() -> None:
-    """Run the job that a rule names. All is logged to stderr, and progress to stdout as well."""
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    """Read the arguments that a rule gives its job."""
     parser = argparse.ArgumentParser(description=main.__doc__)
     parser.add_argument("project", type=Path)
     parser.add_argument("run")
     parser.add_argument("threads", type=int)
     parser.add_argument("job")
     parser.add_argument("arguments", type=json.loads)
-    options = parser.parse_args()
+    return parser.parse_args(words)
+
+
+def main() -> None:
+    """Run the job that a rule names. All is logged to stderr, and progress to stdout as well."""
+    options = parse(sys.argv[1:])
     run, name = Run(Project(options.project), options.run), options.job
     logging.basicConfig(format="%(asctime)s %(message)s")
     log.setLevel(logging.INFO)
     progress.log.addHandler(logging.StreamHandler(sys.stdout))
     progress.log.addHandler(_Tell(run))
     threading.Thread(target=_die_with_parent, args=(os.getppid(),), daemon=True).start()
-    started = time.monotonic()
+    started, inherited = time.monotonic(), _peak_mb()
     attempt(run, name, min(options.threads, usable_cores()), options.arguments)
-    log.info("done in %.1f s, with at most %.0f MB", time.monotonic() - started, _peak_mb())
+    log.info(
+        f"done in {time.monotonic() - started:.1f} s, with at most {_peak_mb():.0f} MB "
+        f"({inherited:.0f} MB at its start), and {time.process_time():.1f} s of CPU time"
+    )
     sys.stdout.flush()
     os._exit(0)  # Unloading PyTorch in good order would take a second.
 
