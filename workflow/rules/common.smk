@@ -72,9 +72,13 @@ def schedule(gate):
     return read_json(RUN.schedule(gate))
 
 
-def schedule_of(job):
+def gate_of(stage):
     """Only the screen and what leads up to it run before the admission."""
-    return schedule("check" if STAGES.get(job.partition("/")[0], SEAL).early else "admit")
+    return "check" if stage.early else "admit"
+
+
+def schedule_of(job):
+    return schedule(gate_of(STAGES.get(job.partition("/")[0], SEAL)))
 
 
 wildcard_constraints:

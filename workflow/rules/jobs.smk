@@ -26,7 +26,9 @@ def get_environment(wildcards):
 DEVICE = peek("device") if peek("device") in ("cpu", "cuda") else "auto"
 GPU_IN_QUESTION = DEVICE == "cuda" or (DEVICE == "auto" and has_gpu())
 NEEDS = yaml.safe_load((PIPELINE / "profiles/slurm/resources.yaml").read_bytes())
-FIRST = 10_000  # The priority of jobs that many others wait for.
+FIRST = 100_000  # The priority of jobs that many others wait for.
+IN_TURN = 10_000  # That of the last recording's chunks. Below it, seconds of waiting work count.
+FEEDING = 4  # threads of a chunk's job on a GPU, which one core cannot feed
 PYTHON = [f"PYTHONPATH={LINKS}", "python" if USE_CONDA else sys.executable]
 
 
@@ -69,10 +71,10 @@ def log_file(name):
     return PROJECT.log(name) if re.search("[{}]", str(Path.cwd())) else PROJECT.log(name).absolute()
 
 
-def admitted():
+def foreknown(gate="admit"):
     """A dry run asks for the resources of jobs that are yet to be scheduled."""
     try:
-        return schedule("admit")
+        return schedule(gate)
     except IncompleteCheckpointException:
         if not workflow.output_settings.dryrun:
             raise
@@ -80,8 +82,8 @@ def admitted():
 
 def copies(name, wildcards):
     """Whether a job only copies a member's result from its group's."""
-    copying = STAGES.get(name, SEAL).copies and admitted()
-    return bool(copying) and admitted()["recordings"][wildcards.recording]["in_group"]
+    copying = STAGES.get(name, SEAL).copies and foreknown()
+    return bool(copying) and foreknown()["recordings"][wildcards.recording]["in_group"]
 
 
 def needs(name):
@@ -91,9 +93,9 @@ def needs(name):
         return NEEDS[f"copy_{name}" if copies(name, wildcards) else name]
 
     def size(wildcards, kind):
-        if kind not in table(wildcards).get("grows", []) or not admitted():
+        if kind not in table(wildcards).get("grows", []) or not foreknown():
             return 0
-        recordings = admitted()["recordings"]
+        recordings = foreknown()["recordings"]
         names = [wildcards.recording] if wildcards.get("recording") else recordings
         return max(recordings[name]["sizes"][kind] for name in names)
 
@@ -114,31 +116,34 @@ def needs(name):
     return {"mem_mb": mem_mb, "runtime": runtime} | (gpu if asks else {})
 
 
-def chunk_threads(stage):
-    """Chunks side by side use cores better than threads do, but one core cannot feed a GPU.
-
-    Jobs that train keep to one thread, so that the model is the same on any number of cores.
-    """
+def shared_cores(stage):
+    """Jobs side by side use cores better than threads do, so only few jobs get several each."""
 
     def get_threads(wildcards):
-        if not admitted() or copies(stage.name, wildcards):
+        planned = foreknown(gate_of(stage))
+        if not planned or copies(stage.name, wildcards):
             return 1
-        if admitted()["device"] == "cuda":
-            return 4
+        fewest = FEEDING if planned["device"] == "cuda" and feeds_gpu else 1
         if not runs_here():
-            return 1  # A job that asks for more cores than a node has would wait forever.
-        chunks = admitted()["video_chunks" if stage.shared else "chunks"]
-        return max(1, min(4, workflow.resource_settings.cores or 1) // chunks)
+            return fewest  # A job that asks for more cores than a node has would wait forever.
+        share = (workflow.resource_settings.cores or 1) // planned["counts"].get(stage.name, 1)
+        return max(fewest, min(stage.threads, share))
 
+    feeds_gpu = stage.store and "gpu" in NEEDS[stage.name]
     return get_threads
 
 
-def in_turn(stage):
-    """Finish recordings in the sheet's order, so that their temporary data is soon used up."""
+def in_turn(stage, pattern):
+    """First the jobs that many wait for, and last those with the least work waiting for them.
+
+    Recordings are finished in the sheet's order, so that their temporary data is soon used up.
+    """
 
     def get_priority(wildcards):
+        if stage.name not in ("separate", "masks", "splat"):
+            return min(round(scheduled(pattern, wildcards).get("ahead", 0)), IN_TURN)
         recordings = schedule("admit")["recordings"]
         turn = len(recordings) - recordings[wildcards.recording]["rank"]
-        return 2 * turn + bool(stage.uses_up)
+        return IN_TURN + 2 * turn + bool(stage.uses_up)
 
-    return get_priority if stage.name in ("separate", "masks", "splat") else FIRST * stage.urgent
+    return FIRST if stage.urgent else get_priority

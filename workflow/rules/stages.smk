@@ -32,10 +32,10 @@ for stage in (*STAGES.values(), SEAL):
             touch(RUN.done(pattern)),
         log:
             log_file(pattern),
-        priority: in_turn(stage)
+        priority: in_turn(stage, pattern)
         conda:
             get_environment
-        threads: chunk_threads(stage) if stage.store and gpu else 1
+        threads: shared_cores(stage)
         resources:
             **needs(stage.name),
         params:

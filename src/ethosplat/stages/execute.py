@@ -35,7 +35,8 @@ def execute(job: Job, forced: bool = False) -> bool:
 def do(job: Job) -> tuple[list, dict]:
     """Run a job's body. Return its files, and a chunk's attributes."""
     main = import_module(f"ethosplat.stages.bodies.{job.stage.name}").main
-    limit_threads(job.threads)
+    # A library's sums depend on its threads, and a model must not. Those jobs have their own pools.
+    limit_threads(job.threads if job.stage.store else 1)
     if not job.stage.store:
         main(job)
         return job.writes, {}

@@ -20,6 +20,7 @@ RECONSTRUCTION = [
         frozen=True,
         needs_video=True,
         early=True,
+        threads=16,
     ),
     Stage(
         "screen",
@@ -38,6 +39,7 @@ RECONSTRUCTION = [
         shared=True,
         needs_video=True,
         early=True,
+        threads=8,
     ),
     Stage(
         "survey",
@@ -49,6 +51,7 @@ RECONSTRUCTION = [
         version=3,
         needs_video=True,
         urgent=True,
+        threads=8,
     ),
     Stage(
         "separate",
@@ -60,6 +63,7 @@ RECONSTRUCTION = [
         for_groups=True,
         shared=True,
         needs_video=True,
+        threads=4,
     ),
     Stage(
         "identify",
@@ -85,6 +89,7 @@ RECONSTRUCTION = [
         version=4,
         copies=True,
         needs_video=True,
+        threads=4,
     ),
     Stage(
         "track",
@@ -122,6 +127,7 @@ RECONSTRUCTION = [
         version=2,
         needs_video=True,
         uses_up=lambda job: job.project.scratch(job.recording.first_member, job.chunk),
+        threads=8,
     ),
     Stage(
         "measure",

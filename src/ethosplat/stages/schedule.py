@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -73,12 +74,17 @@ class Schedule:
         # A group's members take one turn, since they share their temporary data.
         filmings = dict.fromkeys(own.first_member for own in plan.recordings.values())
         ranks = {name: rank for rank, name in enumerate(filmings)}
+        after = {job: [other for other in job.waits_for if other in pending] for job in pending}
+        seconds = {job: seconds_of(job) for job in pending}
+        ahead = dict(seconds)  # The longest chain of work that begins with each job.
+        for job in reversed(pending):
+            for other in after[job]:
+                ahead[other] = max(ahead[other], seconds[other] + ahead[job])
         return {
             "device": device,
             "posture": plan.config.behavior.features,
             "incomplete": bool(plan.problems() or plan.skipped),
-            "chunks": sum(own.chunk_count for own in plan.recordings.values()),
-            "video_chunks": sum(plan.recordings[name].chunk_count for name in filmings),
+            "counts": Counter(job.stage.name for job in pending if not job.copies),
             "excluded": plan.excluded,
             "recordings": {
                 name: {
@@ -91,10 +97,11 @@ class Schedule:
             },
             "jobs": {
                 job.name: {
-                    "after": [other.name for other in job.waits_for if other in pending],
+                    "after": [other.name for other in after[job]],
                     "writes": [str(path.relative_to(plan.project.root)) for path in job.writes],
                     "forced": task.reason == FORCED,
-                    "seconds": seconds_of(job),
+                    "seconds": seconds[job],
+                    "ahead": ahead[job],
                 }
                 for job, task in pending.items()
             },

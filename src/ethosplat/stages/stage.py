@@ -73,5 +73,7 @@ class Stage:
     """Whether it is too short to submit to a cluster."""
     urgent: bool = False
     """Whether many jobs wait for it."""
+    threads: int = 1
+    """The most threads that a job gains from. Its result must not depend on their number."""
     uses_up: Callable[[Job], Path] | None = None
     """Temporary data that is deleted once a job is done, for every member of its group."""

@@ -72,6 +72,7 @@ _ROWS = [
         enabled=lambda config: config.keypoints.detect,
         only=inputs.detected,
         needs_video=True,
+        threads=8,
     ),
     Stage(
         "keypoints",
