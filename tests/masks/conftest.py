@@ -121,6 +121,8 @@ def sam(monkeypatch):
         def encode(self, rgb):
             return rgb
 
+        encode_each = list
+
         def predict(self, rgb, size, positive=(), box=None, negative=()):
             """As SAM2 does, offer a part that it rates best, the whole, and the ground."""
             calls.boxes.append(box)

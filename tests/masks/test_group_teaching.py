@@ -38,8 +38,8 @@ class OneBlob:
     def __init__(self, *settings):
         pass
 
-    def encode(self, rgb):
-        return cv2.connectedComponents(animals_in(rgb).view(np.uint8))[1]
+    def encode_each(self, crops):
+        return [cv2.connectedComponents(animals_in(rgb).view(np.uint8))[1] for rgb in crops]
 
     def predict(self, pieces, size, positive=(), box=None):
         points = np.reshape(positive if len(positive) else box, (-1, 2))

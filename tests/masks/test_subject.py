@@ -20,8 +20,8 @@ class ByGray:
 
     size = SIZE
 
-    def encode(self, rgb):
-        return rgb[..., 0]
+    def encode_each(self, crops):
+        return [rgb[..., 0] for rgb in crops]
 
     def predict(self, gray, size, positive=(), box=None):
         point = np.reshape(box if box is not None and not len(positive) else positive, (-1, 2))
@@ -65,7 +65,7 @@ def test_a_large_animal_is_found_whole_though_only_a_limb_moves():
     true_mm3 = np.pi * 65**2 * (140 + 65 * 4 / 3)
     assert subject.spread_out and 0.9 < subject.found.bulk_mm3 / true_mm3 < 1.5
     follower = Follower(ByGray(), subject, subject.found.scale.extent_mm, steered=False)
-    later = follower.find(Sighting(steps[2], CAMERAS, paws[2], steps))
+    ((_, later),) = follower.follow([Sighting(steps[2], CAMERAS, paws[2], steps)])
     assert later.body.mean(0) == pytest.approx([0, 0, 20], abs=12)
 
 

@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
+from operator import call
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +27,7 @@ from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
 from ethosplat.rig.camera import Camera
 from ethosplat.sampling import evenly
+from ethosplat.side_by_side import for_each
 
 log = logging.getLogger(__name__)
 
@@ -59,12 +62,17 @@ def make_training_set(
     size, rng = config.masks.crop_size, np.random.default_rng(config.model.seed)
     project, rig = recordings[0].project, recordings[0].rig
     sam = Sam2Predictor(project, config.masks, device)
-    sources = [Sightings(r, config, _CANDIDATES // len(recordings), threads) for r in recordings]
+    count = -(-config.masks.keyframes // len(recordings))
+    candidates = _CANDIDATES // len(recordings)
+    sources = [Sightings(r, config, candidates, threads, count) for r in recordings]
     picture = project.teaching_picture(config.model.name, rig)
 
     lone = [source for source in sources if not source.recording.members]
     steering = [seen for source in lone for seen in source.clicked(device)]
-    tried = [find_subject(sam, s, size, bool(steering)) for s in steering or _sizing_steps(lone)]
+    tried = for_each(
+        partial(find_subject, sam, size=size, steered=bool(steering)),
+        steering or _sizing_steps(lone),
+    )
     wholes = sorted((s for s in tried if s.found.confirmed), key=lambda s: s.found.bulk_mm3)
     members, partly = _measure_groups(sam, [s for s in sources if s not in lone], size)
     if not (measured := wholes or sorted(members, key=lambda s: s.found.bulk_mm3)):
@@ -82,17 +90,20 @@ def make_training_set(
 
     keyframes, sizes, width = [], [], 0
     progress = Progress(f"SAM2 on keyframes of rig {rig}", config.masks.keyframes)
-    count = -(-config.masks.keyframes // len(sources))
-    for source in sources:
-        own, founds = [], []
+
+    def tasks(source: Sightings) -> Iterator[partial]:
+        nonlocal width
         for seen, animals in _masked_steps(source, count, follower, finder, progress):
             for found in animals:
                 width = width or _thumbnail_width(seen.cameras, found.body.mean(0), extent_mm)
                 neighbors = [other for other in animals if other is not found]
-                keyframe, rough = make_keyframe(found, neighbors, seen, refine, width, rng)
-                own.append(keyframe)
-                founds.append(rough)
+                angles = rng.uniform(0, 2 * np.pi, len(seen.cameras))
                 sizes.append(volume_and_radius(found.body, found.crop_cameras.voxel_mm))
+                yield partial(make_keyframe, found, neighbors, seen, refine, width, angles)
+
+    for source in sources:
+        made = for_each(call, tasks(source))
+        own, founds = [keyframe for keyframe, _ in made], [rough for _, rough in made]
         keyframes += own if refine else completed_keyframes(own, founds)
     if not keyframes:
         raise _not_found(recordings, picture)
@@ -133,8 +144,8 @@ def _masked_steps(
 ) -> Iterator[tuple[Sighting, list[PromptedMasks]]]:
     """Yield steps with all their animals, for about ``count`` keyframes of one animal each."""
     if not (size := len(source.recording.members)):
-        for seen in source.varied(count):
-            if found := follower.find(seen):
+        for seen, found in follower.follow(source.varied(count)):
+            if found:
                 yield seen, [found]
             progress.advance()
         return

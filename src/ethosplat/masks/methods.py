@@ -12,6 +12,7 @@ from ethosplat.masks.imported import ImportedSegmenter
 from ethosplat.masks.segmenter import Segmenter
 from ethosplat.project.config import Config
 from ethosplat.project.plan import Recording
+from ethosplat.side_by_side import side_by_side
 from ethosplat.store.weights import save_weights
 
 METHODS: dict[str, type[Segmenter]] = {
@@ -41,6 +42,8 @@ def train_segmenter(
     provenance: Mapping[str, Any],
 ) -> None:
     """Train on one rig's recordings, and write the file with every camera that took part."""
-    scale, arrays, info = METHODS[config.masks.method].train(recordings, config, device, threads)
+    method = METHODS[config.masks.method]
+    with side_by_side(threads):
+        scale, arrays, info = method.train(recordings, config, device, threads)
     cameras = sorted({name for recording in recordings for name in recording.input_cameras})
     save_weights(file, arrays, {**provenance, "cameras": cameras, **info, "scale": asdict(scale)})

@@ -21,6 +21,7 @@ from ethosplat.masks.offers import Offer, best_combination
 from ethosplat.masks.sam import Sam2Predictor, prompt_from
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
+from ethosplat.side_by_side import for_each
 from ethosplat.track.motion import greatest_change
 from ethosplat.track.shape import split_body
 from ethosplat.video.reader import Frame
@@ -114,8 +115,9 @@ class Look:
         large, _ = cut_views(
             frames, cameras, aim_crops(cameras, center, extent_mm, sam.size), sam.size
         )
-        asked = {*np.flatnonzero(self.inside.mean((1, 2)) > _MIN_SEEN).tolist()} - {*seen.given}
-        self.encodings = {view: sam.encode(large[view]) for view in sorted(asked)}
+        shown = np.flatnonzero(self.inside.mean((1, 2)) > _MIN_SEEN).tolist()
+        asked = [view for view in shown if view not in seen.given]
+        self.encodings = dict(zip(asked, sam.encode_each([*large[asked]]), strict=True))
         self._options: list[list[Offer]] = [[] for _ in cameras]
         for view, own in seen.given.items():
             mask = own.in_view(aimed.viewmats[view], aimed.intrinsics[view], size)
@@ -157,16 +159,18 @@ class Look:
         pixels = pinhole.project(
             self.crop_cameras.viewmats, self.crop_cameras.intrinsics, point[None]
         )
-        for view, encoding in self.encodings.items():
-            self.offer(view, *self._sam.predict(encoding, self._size, pixels[view] / self._size))
+        self._ask({view: (pixels[view] / self._size,) for view in self.encodings})
 
     def ask_like(self, body: np.ndarray) -> None:
         """Prompt each view with the box and the middle of a body's (N, 3) world points."""
         projections = project_points(body, self.crop_cameras, self._size) & self.inside
-        for view, encoding in self.encodings.items():
-            if projections[view].any():
-                prompt = prompt_from(projections[view])
-                self.offer(view, *self._sam.predict(encoding, self._size, *prompt))
+        self._ask({k: prompt_from(projections[k]) for k in self.encodings if projections[k].any()})
+
+    def _ask(self, prompts: Mapping[int, tuple[np.ndarray, ...]]) -> None:
+        def ask(view: int) -> None:
+            self.offer(view, *self._sam.predict(self.encodings[view], self._size, *prompts[view]))
+
+        for_each(ask, prompts)
 
     def settle(self, volume_mm3: float | None = None) -> PromptedMasks:
         """Choose the masks that agree best, and that have about the volume if it is known.

@@ -1,22 +1,32 @@
 """SAM2, at a chosen input size: prompted on single crops, or tracking through a window."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch.nn import functional
 
 from ethosplat import pretrained
 from ethosplat.compute import low_precision
 from ethosplat.errors import InputError
+from ethosplat.masks.sam_decoder import Decoder
+from ethosplat.masks.sam_encoder import Encoder, Encoding
 from ethosplat.project.config import MasksConfig
 from ethosplat.project.paths import Project
+from ethosplat.side_by_side import for_each
+from ethosplat.store.files import read_json
 
 # ImageNet's statistics, with which SAM2 was trained.
-_MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
-_STD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+_MEAN = np.array([0.485, 0.456, 0.406])
+_STD = np.array([0.229, 0.224, 0.225])
+_LEVELS = ((np.arange(256)[:, None, None] / 255 - _MEAN) / _STD).astype(np.float32)
 # SAM2's labels for the points of a prompt.
 _NEGATIVE = 0
 _POSITIVE = 1
@@ -28,17 +38,29 @@ class Sam2Predictor:
 
     def __init__(self, project: Project, config: MasksConfig, device: torch.device) -> None:
         self.size, self.device = config.sam2_size, device
-        self.model = _load("Sam2Model", project, config, device)
+        with _opened(project, config) as folder:
+            backbone = read_json(folder / "config.json")["vision_config"]["backbone_config"]
+            weights = load_file(folder / "model.safetensors")
+            self._encoder = Encoder(weights, backbone, self.size, device)
+            self._decoder = Decoder(weights, self.size, device)
+
+    def encode(self, rgb: np.ndarray) -> Encoding:
+        """Encode a crop. This is the costly part; any number of prompts can follow."""
+        return self._encode([rgb])[0]
+
+    def encode_each(self, crops: Sequence[np.ndarray]) -> list[Encoding]:
+        """Encode several: side by side on a CPU, and as one batch on a GPU."""
+        if self.device.type == "cpu" or not crops:
+            return for_each(self.encode, crops)
+        return self._encode(crops)
 
     @torch.inference_mode()
-    def encode(self, rgb: np.ndarray) -> list[torch.Tensor]:
-        """Encode a crop. This is the costly part; any number of prompts can follow."""
-        with low_precision(self.device):
-            return self.model.get_image_embeddings(_pixels(rgb, self.size).to(self.device))
+    def _encode(self, crops: Sequence[np.ndarray]) -> list[Encoding]:
+        return self._encoder(torch.stack([_pixels(c, self.size) for c in crops]).to(self.device))
 
     def predict(
         self,
-        encoding: list[torch.Tensor],
+        encoding: Encoding,
         size: int,
         positive: ArrayLike = (),
         box: ArrayLike | None = None,
@@ -57,23 +79,22 @@ class Sam2Predictor:
         return masks[0], ratings[0]
 
     def predict_each(
-        self, encoding: list[torch.Tensor], size: int, points: np.ndarray
+        self, encoding: Encoding, size: int, points: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Take each of (P, 2) points as a prompt: (P, 3, size, size) masks, and (P, 3) ratings."""
         return self._decode(encoding, size, points[:, None], np.full((len(points), 1), _POSITIVE))
 
     @torch.inference_mode()
     def _decode(
-        self, encoding: list[torch.Tensor], size: int, points: np.ndarray, labels: np.ndarray
+        self, encoding: Encoding, size: int, points: np.ndarray, labels: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Answer P prompts of N points each: (P, N, 2), labeled by (P, N)."""
-        with low_precision(self.device):
-            answer = self.model(
-                image_embeddings=encoding,
-                input_points=torch.tensor(points[None] * self.size).float().to(self.device),
-                input_labels=torch.tensor(labels[None]).int().to(self.device),
-            )
-        return _masks(answer.pred_masks[0], size), answer.iou_scores[0].float().cpu().numpy()
+        logits, ratings = self._decoder(
+            encoding,
+            torch.tensor(points, dtype=torch.float32, device=self.device),
+            torch.tensor(labels, dtype=torch.int64, device=self.device),
+        )
+        return _masks(logits, size), ratings.cpu().numpy()
 
 
 class Sam2Tracker:
@@ -81,7 +102,7 @@ class Sam2Tracker:
 
     def __init__(self, project: Project, config: MasksConfig, device: torch.device) -> None:
         self.size, self.device = config.sam2_size, device
-        self.model = _load("Sam2VideoModel", project, config, device)
+        self.model = _video_model(project, config, device)
         self._sessions: dict[int, Any] = {}
 
     def restart(self) -> None:
@@ -111,8 +132,9 @@ class Sam2Tracker:
     @torch.inference_mode()
     def follow(self, view: int, rgb: np.ndarray, size: int) -> np.ndarray:
         """Return the mask (size, size) of the next crop of a view that has begun."""
+        frame = _pixels(rgb, self.size).permute(2, 0, 1)[None]
         with low_precision(self.device):
-            answer = self.model(self._sessions[view], frame=_pixels(rgb, self.size))
+            answer = self.model(self._sessions[view], frame=frame)
         return _masks(answer.pred_masks, size)[0, 0]
 
     def _open(self, view: int) -> Any:
@@ -136,29 +158,38 @@ def prompt_from(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return point / len(mask), box / len(mask)
 
 
-def _load(name: str, project: Project, settings: MasksConfig, device: torch.device) -> Any:
-    import transformers  # It takes seconds, and most jobs never ask SAM2.
+def _video_model(project: Project, settings: MasksConfig, device: torch.device) -> Any:
+    import transformers  # It takes seconds, and most jobs never track.
 
-    kind = getattr(transformers, name)
+    kind, size = transformers.Sam2VideoModel, settings.sam2_size
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    size, folder = settings.sam2_size, pretrained.folder(settings.sam2_model, project.root)
-    try:
+    with _opened(project, settings) as folder:
         config = kind.config_class.from_pretrained(folder)
         config.image_size = config.prompt_encoder_config.image_size = size
         config.vision_config.backbone_feature_sizes = [[size // k] * 2 for k in (4, 8, 16)]
         config.memory_attention_rope_feat_sizes = [size // 16] * 2
         return kind.from_pretrained(folder, config=config).to(device).eval()
-    except OSError as error:
+
+
+@contextmanager
+def _opened(project: Project, settings: MasksConfig) -> Iterator[Path]:
+    """Give the folder of SAM2's weights, and explain any failure to read them."""
+    folder = pretrained.folder(settings.sam2_model, project.root)
+    try:
+        yield folder
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        finding = f"it lacks {error}." if isinstance(error, KeyError) else error
         raise InputError(
-            f"Cannot load SAM2 from {folder}: {error} Delete it and run `ethosplat prepare`, or "
+            f"Cannot load SAM2 from {folder}: {finding} Delete it and run `ethosplat prepare`, or "
             "correct `masks.sam2_model` in config/config.yaml."
         ) from error
 
 
 def _pixels(rgb: np.ndarray, size: int) -> torch.Tensor:
+    """Return SAM2's input, (size, size, 3)."""
     resized = cv2.resize(rgb, (size, size), interpolation=cv2.INTER_CUBIC)
-    return ((torch.from_numpy(resized).permute(2, 0, 1) / 255 - _MEAN) / _STD)[None]
+    return torch.from_numpy(cv2.LUT(resized, _LEVELS))
 
 
 def _masks(logits: torch.Tensor, size: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The steps of one recording that teaching looks at, each with a point on each animal."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -16,19 +17,27 @@ from ethosplat.project.frames import read_steps, sound_steps
 from ethosplat.project.plan import Recording
 from ethosplat.sampling import evenly, in_bursts
 from ethosplat.track import motion
+from ethosplat.video.reader import Frame
 
 _ARENA_STEPS = 15  # whose median is the empty arena
 _GROUP_ARENA_STEPS = 31  # from which the thumbnails of a group's empty arena are pieced together
 _CLICKED_STEPS = 3  # that steer teaching, from the top of fixes.csv
 _CLICK_STRENGTH = 10.0  # of a pixel that a user has clicked, against at most 1 for a blob
+_KEPT_PIXELS = 4e8  # of the frames that are kept for keyframes: 600 MB of ordinary video
 _NOWHERE = np.full(3, np.nan)
 
 
 class Sightings:
-    """Looks for motion in ``count`` of a recording's training steps."""
+    """Looks for motion in ``count`` of a recording's training steps.
 
-    def __init__(self, recording: Recording, config: Config, count: int, threads: int) -> None:
+    About ``wanted`` of them will be asked for.
+    """
+
+    def __init__(
+        self, recording: Recording, config: Config, count: int, threads: int, wanted: int = 0
+    ) -> None:
         self.recording, self._config, self._threads = recording, config, threads
+        self._wanted = wanted
         self._cameras, self._seeds = recording.cameras(), dict[int, np.ndarray]()
         self._places = dict[int, list[np.ndarray]]()
         self._apart, self._changed = dict[int, int](), dict[int, int]()
@@ -114,14 +123,25 @@ class Sightings:
     def _most_varied(self, count: int) -> list[int]:
         return sorted(list(self._seeds)[:count]) or evenly(self.steps, count).tolist()
 
+    @cached_property
+    def _kept(self) -> dict[int, list[Frame]]:
+        """The frames of the arena and of the likely keyframes, from one pass of the decoder."""
+        pixels = sum(np.prod(camera.size or 0) for camera in self._cameras)
+        count = min(self._wanted, int(_KEPT_PIXELS // pixels))
+        likely = self.apart()[:count] if self.recording.members else self._most_varied(count)
+        steps = sorted({*self._most_varied(_ARENA_STEPS), *likely})
+        return dict(zip(steps, read_steps(self.recording, steps, self._threads), strict=True))
+
     def read(self, steps: Sequence[int]) -> Iterator[Sighting]:
         """Yield some ascending steps."""
         if not steps:
             return
-        arena = list(read_steps(self.recording, self._most_varied(_ARENA_STEPS), self._threads))
-        for step, frames in zip(
-            steps, read_steps(self.recording, steps, self._threads), strict=True
-        ):
+        arena = [self._kept[step] for step in self._most_varied(_ARENA_STEPS)]
+        others = read_steps(
+            self.recording, [s for s in steps if s not in self._kept], self._threads
+        )
+        for step in steps:
+            frames = self._kept.get(step) or next(others)
             label = f"{self.recording.name}, step {step}"
             seed, places = self._seeds.get(step, _NOWHERE), self._places.get(step, ())
             yield Sighting(frames, self._cameras, seed, arena, {}, label, places)

@@ -1,6 +1,6 @@
 """The animal, before its size is known: the whole of what moves, or what the user clicked."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from ethosplat.rig.epipolar import meeting_point
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND
 from ethosplat.rig.triangulate import triangulate
 from ethosplat.sampling import evenly
+from ethosplat.side_by_side import for_each, in_order
 from ethosplat.track import motion
 
 WHOLE_FIELD = 1.5  # times `motion.field_mm`: a crop that holds an animal that fills the frame
@@ -67,19 +68,18 @@ class LookAtMotion(Look):
     ) -> None:
         super().__init__(sam, seen, center, extent_mm, size)
         self.size_weight *= 2  # A large animal has many parts, and SAM2 rates each above it.
-        for view, encoding in self.encodings.items():
-            if len(pixels := (np.argwhere(self.changes[view])[:, ::-1] + 0.5) / size):
-                points = pixels[evenly(range(len(pixels)), 2 * _POINTS + 1)[1::2]]
-                box = np.percentile(pixels, [1, 99], axis=0)
-                answers = [
-                    sam.predict(encoding, size, box=box),
-                    sam.predict(encoding, size, points),
-                ]
-                # Limbs that move lie around a trunk that need not.
-                among = box[0] + _AMONG * (box[1] - box[0])
-                singly = sam.predict_each(encoding, size, np.vstack([points, among]))
-                answers += zip(*singly, strict=True)
-                self._offer_best(view, *map(np.concatenate, zip(*answers, strict=True)))
+        for_each(self._ask_all_over, [k for k in self.encodings if self.changes[k].any()])
+
+    def _ask_all_over(self, view: int) -> None:
+        sam, encoding, size = self._sam, self.encodings[view], self._size
+        pixels = (np.argwhere(self.changes[view])[:, ::-1] + 0.5) / size
+        points = pixels[evenly(range(len(pixels)), 2 * _POINTS + 1)[1::2]]
+        box = np.percentile(pixels, [1, 99], axis=0)
+        answers = [sam.predict(encoding, size, box=box), sam.predict(encoding, size, points)]
+        # Limbs that move lie around a trunk that need not.
+        among = box[0] + _AMONG * (box[1] - box[0])
+        answers += zip(*sam.predict_each(encoding, size, np.vstack([points, among])), strict=True)
+        self._offer_best(view, *map(np.concatenate, zip(*answers, strict=True)))
 
     def bonus(self, view: int, mask: np.ndarray) -> float:
         """Go by how much of the change a mask holds."""
@@ -164,23 +164,35 @@ class Follower:
         self._body, self._bulk_mm3, self._size = found.body, found.bulk_mm3, found.masks.shape[-1]
         self._sam, self._extent_mm, self._steered = sam, extent_mm, steered
 
-    def find(self, seen: Sighting) -> PromptedMasks | None:
+    def follow(
+        self, sightings: Iterable[Sighting]
+    ) -> Iterator[tuple[Sighting, PromptedMasks | None]]:
         """Look where something moves, and where the animal last was if it may be there still."""
-        extent_mm, last = self._extent_mm, self._body
-        gap = np.linalg.norm(last - seen.seed, axis=1).min() / extent_mm
-        places = [(seen.seed, last[:0])] if np.isfinite(gap) else []
-        if self._steered or (self._spread_out and not gap > _NEAR_BY):
-            places.insert(0, (last.mean(0), last))
-        elif not gap > _ON_IT and len(seen.cameras) > 2:
-            places.append((last.mean(0), last))
+        # Where motion is asked first, that look owes nothing to earlier steps.
+        motion_first = not (self._steered or self._spread_out)
+        first = in_order(lambda s: (s, self._at_seed(s) if motion_first else None), sightings)
+        for seen, found in first:
+            last = self._body
+            gap = np.linalg.norm(last - seen.seed, axis=1).min() / self._extent_mm
+            stays = not gap > _ON_IT and len(seen.cameras) > 2
+            if self._steered or (self._spread_out and not gap > _NEAR_BY):
+                found, stays = self._at(seen, last.mean(0), last), False
+            if not (found or motion_first):
+                found = self._at_seed(seen)
+            if not found and stays:
+                found = self._at(seen, last.mean(0), last)
+            self._body = found.body if found else last
+            yield seen, found
+
+    def _at_seed(self, seen: Sighting) -> PromptedMasks | None:
+        moves = np.isfinite(seen.seed).all()
+        return self._at(seen, seen.seed, np.empty((0, 3))) if moves else None
+
+    def _at(self, seen: Sighting, place: np.ndarray, like: np.ndarray) -> PromptedMasks | None:
         look_at = partial(LookAtMotion if self._spread_out else Look, self._sam, seen)
-        for place, like in places:
-            found = look_for(look_at, place, like, extent_mm, self._size, self._bulk_mm3)
-            sure = is_sure(found, self._spread_out)
-            if found.confirmed and sure and is_usual(found.bulk_mm3, self._bulk_mm3):
-                self._body = found.body
-                return found
-        return None
+        found = look_for(look_at, place, like, self._extent_mm, self._size, self._bulk_mm3)
+        sure = found.confirmed and is_sure(found, self._spread_out)
+        return found if sure and is_usual(found.bulk_mm3, self._bulk_mm3) else None
 
 
 def look_for(

@@ -13,6 +13,7 @@ from ethosplat.masks.missed_parts import with_missed_parts
 from ethosplat.masks.prompting import PromptedMasks, Sighting, changes_in, project_points
 from ethosplat.masks.refiner import MaskRefiner
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
+from ethosplat.side_by_side import for_each
 from ethosplat.track import motion
 
 _ASIDE = 0.9  # of the crop's extent: how far from the animal a backdrop is cut
@@ -58,9 +59,12 @@ def make_keyframe(
     seen: Sighting,
     refine: MaskRefiner | None,
     width: int,
-    rng: np.random.Generator,
+    angles: np.ndarray,
 ) -> tuple[Keyframe, PromptedMasks]:
-    """Return a keyframe around one animal, and SAM2's masks of all the animals in its crops."""
+    """Return a keyframe around one animal, and SAM2's masks of all the animals in its crops.
+
+    ``angles`` (C,) are the directions, in radians, in which each view's backdrop lies from it.
+    """
     (frames, cameras, *_), (aimed, rough, consistency, *_) = seen, found
     crops, arenas = seen.cut(aimed, rough.shape[-1])
     others, doubtful = np.zeros((2, *rough.shape), bool)
@@ -92,7 +96,7 @@ def make_keyframe(
         arenas,
         masks,
         found.trusted,
-        _backdrops(animals, seen, rng),
+        _backdrops(animals, seen, angles),
         [frame.shrunk(*shrunk) for frame, shrunk in zip(frames, sizes, strict=True)],
         peaks[:, 0],
         consistency.used | ~np.any(framed, 1),
@@ -103,14 +107,11 @@ def make_keyframe(
     return keyframe, found._replace(masks=rough)
 
 
-def _backdrops(
-    animals: Sequence[PromptedMasks], seen: Sighting, rng: np.random.Generator
-) -> np.ndarray:
+def _backdrops(animals: Sequence[PromptedMasks], seen: Sighting, angles: np.ndarray) -> np.ndarray:
     """Cut crops beside the first animal. In a group, all that may be an animal is painted over."""
     aimed, size, center = animals[0].crop_cameras, len(animals[0].masks[0]), animals[0].body.mean(0)
     poses = []
-    for camera, viewmat in zip(seen.cameras, aimed.viewmats, strict=True):
-        angle = rng.uniform(0, 2 * np.pi)
+    for camera, viewmat, angle in zip(seen.cameras, aimed.viewmats, angles, strict=True):
         aside = np.array([np.cos(angle), np.sin(angle)])
         shift = _ASIDE * aimed.extent_mm * (aside / np.abs(aside).max()) @ viewmat[:2, :3]
         poses.append(aim_crops([camera], center + shift, aimed.extent_mm, size)[1:3])
@@ -129,11 +130,12 @@ def _backdrops(
 def completed_keyframes(keyframes: list[Keyframe], founds: list[PromptedMasks]) -> list[Keyframe]:
     """Add to one recording's keyframes the parts that SAM2 has missed."""
     shown = [(found, own.crops) for found, own in zip(founds, keyframes, strict=True)]
-    completed = []
-    for k, keyframe in enumerate(keyframes):
+
+    def completed(k: int) -> Keyframe:
         added = with_missed_parts(shown[k], shown[:k] + shown[k + 1 :]) != founds[k].masks
-        completed.append(keyframe._replace(masks=np.where(added, np.uint8(ANIMAL), keyframe.masks)))
-    return completed
+        return keyframes[k]._replace(masks=np.where(added, np.uint8(ANIMAL), keyframes[k].masks))
+
+    return for_each(completed, range(len(keyframes)))
 
 
 def _without_excess(masks: np.ndarray, bodies: np.ndarray, cameras: CropCameras) -> np.ndarray:
