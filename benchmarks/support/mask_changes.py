@@ -12,12 +12,12 @@ import torch
 
 from ethosplat.carve.agreement import CropCameras
 from ethosplat.carve.views import Views
-from ethosplat.masks import distilled, training
+from ethosplat.masks import arena, training
 from ethosplat.masks.crops import aim_crops
 from ethosplat.masks.imported import cut_masks
 from ethosplat.masks.masking import mask_steps
 from ethosplat.masks.methods import open_segmenter, train_segmenter
-from ethosplat.masks.refiner import with_arena
+from ethosplat.masks.refiner import NO_HINT, with_arena
 from ethosplat.masks.rows import row_of
 from ethosplat.masks.segmenter import Segmenter
 from ethosplat.render.renderer import render
@@ -40,7 +40,8 @@ _FIRST_STEP, _CPU = 2200, torch.device("cpu")
 def _blind() -> Iterator[None]:
     """Give the segmenter each crop as its own arena, as an animal that never stirs would."""
     blind = {"with_arena": lambda crop, _: with_arena(crop, crop)}
-    with patch.multiple(distilled, **blind), patch.multiple(training, **blind):
+    table = np.full_like(arena.difference_table(), NO_HINT)
+    with patch.multiple(arena, difference_table=lambda: table), patch.multiple(training, **blind):
         yield
 
 

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 from bodies import SIZE, silhouettes
+from scipy import ndimage
 
-from ethosplat.carve.agreement import check_views
+from ethosplat.carve.agreement import GRID, check_views
+from ethosplat.rig import pinhole
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN, UNSEEN
 from ethosplat.synthetic.animal import Mouse
-from ethosplat.track.shape import ShapeSummary, summarize
+from ethosplat.track.shape import ShapeSummary, split_body, summarize
 
 UP = np.array([0.0, 0, 1])
 
@@ -86,3 +88,41 @@ def test_what_a_camera_cannot_see_is_not_carved(pose):
     consistency = check_views(masks, crop_cameras)
     assert consistency.used.tolist() == [True, True, False, True, True, True]
     assert (consistency.occupied >= whole).all()
+
+
+@pytest.mark.parametrize("side", [SIZE, SIZE - 13])
+def test_the_hull_is_that_of_carving_every_voxel(pose, side):
+    crop_cameras, masks = silhouettes(pose)
+    masks = masks[:, :side, :side].copy()
+    masks[0, :, : SIZE // 2], masks[1, : SIZE // 3] = UNSEEN, HIDDEN
+    masks[:, 3::17, 2::17] = ANIMAL
+    points = crop_cameras.points(np.ones((GRID,) * 3, bool))
+    x, y = np.floor(pinhole.project(*crop_cameras[1:3], points)).astype(int).clip(-1, side).T
+    shown = np.pad(masks, ((0, 0), (0, 1), (0, 1)), constant_values=UNSEEN)[range(6), y, x]
+    expected = (shown != BACKGROUND).all(1) & ((shown & ANIMAL).sum(1) >= 3)
+    found = check_views(masks, crop_cameras)
+    assert found.used.all() and expected.sum() > 1000
+    assert np.count_nonzero(found.occupied.ravel() != expected) <= 2  # in single precision
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_body_is_the_most_central_of_the_large_thick_pieces(pose, seed):
+    crop_cameras, _ = silhouettes(pose)
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(GRID,) * 3), 2)
+    hull = noise > np.quantile(noise, 0.97)
+    core = ndimage.uniform_filter(hull.astype(float), 3, mode="constant") > 0.6
+    pieces = ndimage.label(core)[0]
+    sizes = np.bincount(pieces[core])
+    large = np.flatnonzero(sizes > sizes.max() / 2)
+    offsets = np.subtract(ndimage.center_of_mass(core, pieces, large), (GRID - 1) / 2)
+    body = ndimage.binary_dilation(pieces == large[(offsets**2).sum(1).argmin()]) & hull
+    found = split_body(hull, crop_cameras)
+    assert np.array_equal(found[0], crop_cameras.points(body))
+    assert np.array_equal(found[1], crop_cameras.points(hull & ~body))
+
+
+@pytest.mark.parametrize("side", [0, 1, 2])
+def test_a_hull_with_nothing_thick_has_no_body(pose, side):
+    hull = np.zeros((GRID,) * 3, bool)
+    hull[:side, :side, GRID - side :] = True
+    assert [*map(len, split_body(hull, silhouettes(pose)[0]))] == [0, side**3]

@@ -6,6 +6,7 @@ from ethosplat.masks.rows import masked_blocks, read_rows, stacked
 from ethosplat.masks.sample import mask_sample
 from ethosplat.project.prompts import Fix
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.side_by_side import side_by_side
 from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.schema import STORES
 from ethosplat.track.shape import ShapeSummary
@@ -34,6 +35,17 @@ def test_no_step_depends_on_where_a_chunk_begins(segmenter, method):
     assert all(
         np.array_equal(a.masks, b.masks) for (a, _), (b, _) in zip(whole, parts, strict=True)
     )
+
+
+@pytest.mark.parametrize(("threads", "batch"), [(3, 1), (2, 4)])
+def test_no_row_depends_on_threads_or_batches(segmenter, threads, batch):
+    own = segmenter("distilled", fixes=[Fix(camera=None, start=5, stop=7)])
+    (alone,) = masked_blocks(own, range(1, 11), FLOOR)
+    own.batch = batch
+    with side_by_side(threads):
+        (together,) = masked_blocks(own, range(1, 11), FLOOR)
+    assert (alone["mask"] == ANIMAL).any()
+    np.testing.assert_equal(together, alone)
 
 
 def test_a_lost_animal_is_found_again_at_once(segmenter):

@@ -1,7 +1,9 @@
+import cv2
 import numpy as np
 import pytest
 
 from ethosplat.masks.crops import encode
+from ethosplat.masks.refiner import LOG_BYTES, LOG_LEVELS
 from ethosplat.masks.segmenter import MaskedCrops
 from ethosplat.masks.steadying import steadied, unsteadied
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
@@ -59,3 +61,20 @@ def test_a_passing_paw_as_light_as_the_floor_is_kept_by_its_hue_or_its_sureness(
     steps[2].crops[:, 4:16, 25:28], steps[2].logits[:, 4:16, 25:28] = color, logit
     found = list(steadied(iter(steps), 2))
     assert [int(masked.masks[0, :, 24:].sum()) for masked in found] == [0, 0, 36, 0, 0]
+
+
+@pytest.mark.parametrize("count", [1, 2, 7])
+def test_only_disputed_pixels_are_weighed_and_that_changes_nothing(count):
+    rng, steps = np.random.default_rng(0), []
+    for step in range(count):
+        logits = rng.normal(-1, 5, (2, 24, 24)).astype(np.float32)
+        masks = encode(logits > 0, rng.random(logits.shape) > 0.1)
+        crops = rng.integers(100, 112, (2, 24, 24, 3), np.uint8)
+        steps.append(MaskedCrops(step, None, crops, masks, logits=logits))
+    for own, found in zip(steps, steadied(iter(steps), 2), strict=True):
+        total = own.logits.copy()
+        for other in (other for other in steps if 0 < abs(other.step - own.step) <= 2):
+            change = np.abs(LOG_BYTES[own.crops].astype(int) - LOG_BYTES[other.crops]).max(-1)
+            blurred = [cv2.blur(view, (3, 3)) for view in (change / (0.12 * LOG_LEVELS)) ** 2]
+            total += np.exp(-np.array(blurred)) * other.logits.clip(-1.5, 3) * (other.masks < 2)
+        assert np.array_equal(found.masks, encode(total > 0, own.masks != UNSEEN))

@@ -58,15 +58,11 @@ def test_a_thumbnail_averages_areas(name, size):
 
 
 @pytest.mark.parametrize("name", ["yuv420p", "yuv422p", "yuv444p", "gray", "rgb24"])
-def test_planes_are_sampled_and_reduced_where_the_whole_image_has_them(name):
+def test_planes_are_reduced_where_the_whole_image_has_them(name):
     y, x = np.indices((64, 80))
     ramps = np.dstack([20 + 2.5 * x, 220 - 3 * y, 60 + x + y]).astype(np.uint8)
     frame = Frame(av.VideoFrame.from_ndarray(ramps, format="rgb24").reformat(format=name))
     whole = frame.rgb()
-    places = np.random.default_rng(0).uniform(8, 30, (9, 9, 2)).astype(np.float32)
-    wanted = cv2.remap(whole[5:, 3:], places, None, cv2.INTER_LINEAR)
-    for reduction in (1, 4):
-        assert difference(frame.sampled(places, (3, 5, 50, 50), reduction), wanted).mean() < 0.8
     for factor in (1, 2, 4):
         small = cv2.resize(whole, (80 // factor, 64 // factor), interpolation=cv2.INTER_AREA)
         assert difference(frame.reduced(factor, 3, 1, 14, 12), small[1:12, 3:14]).mean() < 0.8

@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from ethosplat.carve.footprints import footprint, project, summed_areas
+from ethosplat.carve.footprints import project
 from ethosplat.carve.grid import NEAR
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN, UNSEEN
 
 CHECKING_VIEWS = 3  # the fewest of which each is checked by others that agree
 GRID = 56  # voxels along the crop's extent
 _BLOCK = 4  # voxels along the side of a block that is carved away as a whole
+_TILE = 4  # pixels along the side of a square of a mask that is looked at as a whole
 _CELLS = 48  # cells along a mask's side; fewer than GRID, so that a projected hull has no holes
+_ROUNDING_PX = 0.01  # by which a projection in single precision may err
 _MAX_CUT = 0.12  # the share of the other views' masks that one view may carve away
 _MAX_AREA = 0.6  # of the crop. A larger mask is the floor or a wall.
 _MIN_SEEN = 0.1  # of the crop, which must lie inside the sensor
@@ -104,8 +106,7 @@ def check_views(masks: np.ndarray, cameras: CropCameras) -> ViewConsistency:
         if len(views) <= CHECKING_VIEWS:
             break
         gains = shares[np.ix_(views, views)] - shares[views, -1:]
-        np.fill_diagonal(gains, np.nan)
-        cuts = np.nanmedian(gains, axis=0)
+        cuts = np.median(gains.T[~np.eye(len(views), dtype=bool)].reshape(len(views), -1), axis=1)
         if cuts.max() <= _MAX_CUT:
             break
         worst = views[cuts.argmax()]
@@ -113,23 +114,72 @@ def check_views(masks: np.ndarray, cameras: CropCameras) -> ViewConsistency:
     return ViewConsistency(used, agreement, occupied)
 
 
-@njit(cache=True, fastmath=True)
-def _candidates(
-    masks: np.ndarray, matrices: np.ndarray, views: np.ndarray
-) -> list[tuple[int, int, int]]:
-    """List the voxels, without the blocks in which two views see nothing but background."""
-    sums, voxels = summed_areas(masks), []
-    for i, j, k in np.ndindex(GRID // _BLOCK, GRID // _BLOCK, GRID // _BLOCK):
-        x, y, z, against = i * _BLOCK, j * _BLOCK, k * _BLOCK, 0
-        for view in views:
-            area, background, _ = footprint(sums, matrices, view, x, y, z, _BLOCK)
-            against += background == area
-            if against > 1:
-                break
-        else:
-            for a, b, c in np.ndindex(_BLOCK, _BLOCK, _BLOCK):
-                voxels.append((x + a, y + b, z + c))
-    return voxels
+@njit(cache=True, nogil=True)
+def _summed_tiles(masks: np.ndarray) -> np.ndarray:
+    """Count the tiles above and left of each corner that are not all background.
+
+    The high half counts those that show the animal, whose bit a hidden pixel has too.
+    """
+    count, size = masks.shape[0], masks.shape[1]
+    side = (size + _TILE - 1) // _TILE
+    sums, strip = np.zeros((count, side + 1, side + 1), np.int64), np.empty(side * _TILE, np.uint8)
+    tiles = strip.view(np.uint32)
+    for view in range(count):
+        for row in range(side):
+            strip[:] = BACKGROUND
+            for line in range(row * _TILE, min((row + 1) * _TILE, size)):
+                for column in range(size):
+                    strip[column] |= masks[view, line, column]
+            total = 0
+            for column in range(side):
+                shown = tiles[column] & ANIMAL * 0x01010101 != 0
+                total += (tiles[column] != BACKGROUND) + (np.int64(shown) << 32)
+                sums[view, row + 1, column + 1] = sums[view, row, column + 1] + total
+    return sums
+
+
+@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+def _open_blocks(
+    masks: np.ndarray, matrices: np.ndarray, views: np.ndarray, needed: int
+) -> np.ndarray:
+    """Return the first voxels (N, 3) of the blocks that enough views show, and one at most not."""
+    sums, size, half = _summed_tiles(masks), masks.shape[1], (_BLOCK - 1) / 2
+    blocks, found = np.empty(((GRID // _BLOCK) ** 3, 3), np.int64), 0
+    for x in range(0, GRID, _BLOCK):
+        for y in range(0, GRID, _BLOCK):
+            for z in range(0, GRID, _BLOCK):
+                possible, against = len(views), 0
+                for view in views:
+                    m = matrices
+                    u, v, depth = project(m, view, x + half, y + half, z + half)
+                    # Bounds on how far the block's voxels lie from its middle.
+                    across = down = nearer = 0.0
+                    for axis in range(3):
+                        across += half * abs(m[view, 0, axis] - u * m[view, 2, axis])
+                        down += half * abs(m[view, 1, axis] - v * m[view, 2, axis])
+                        nearer += half * abs(m[view, 2, axis])
+                    if not depth - nearer > NEAR:
+                        continue
+                    reach = max(across, down) / (depth - nearer) + _ROUNDING_PX
+                    left, right = _tile_span(u, reach, size)
+                    top, bottom = _tile_span(v, reach, size)
+                    total = sums[view, bottom, right] - sums[view, bottom, left]
+                    total -= sums[view, top, right] - sums[view, top, left]
+                    possible -= total >> 32 == 0
+                    against += total == 0 and reach <= min(u, v) and max(u, v) < size - reach
+                    if against > 1 or possible < needed:
+                        break
+                else:
+                    blocks[found, 0], blocks[found, 1], blocks[found, 2] = x, y, z
+                    found += 1
+    return blocks[:found]
+
+
+@njit(inline="always")
+def _tile_span(middle: float, reach: float, size: int) -> tuple[int, int]:
+    """Return the first tile that a span of pixels touches, and the one after its last."""
+    first, last = min(max(middle - reach, 0), size - 1), min(max(middle + reach, 0), size - 1)
+    return int(first) // _TILE, int(last) // _TILE + 1
 
 
 @njit(inline="always")
@@ -140,7 +190,7 @@ def _thick(mask: np.ndarray, v: int, u: int) -> bool:
     return min(across, mask[max(v - reach, 0), u], mask[min(v + reach, last), u]) != BACKGROUND
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
 def _coverage(
     masks: np.ndarray, matrices: np.ndarray, views: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -149,8 +199,13 @@ def _coverage(
     drawn = np.zeros((count, _CELLS, _CELLS, count + 1), np.bool_)
     rows, columns = np.empty(count, np.int64), np.empty(count, np.int64)
     needed = max(2, (len(views) + 1) // 2)
-    for x, y, z in _candidates(masks, matrices, views):
-        votes, against, objector = 0, 0, count
+    blocks, cells = _open_blocks(masks, matrices, views, needed), np.empty(size, np.int64)
+    for pixel in range(size):
+        cells[pixel] = pixel * _CELLS // size
+    for k in range(len(blocks) * _BLOCK**3):
+        block, voxel = divmod(k, _BLOCK**3)
+        x, y = blocks[block, 0] + voxel // _BLOCK**2, blocks[block, 1] + voxel // _BLOCK % _BLOCK
+        z, votes, against, objector = blocks[block, 2] + voxel % _BLOCK, 0, 0, count
         for view in views:
             u, v, depth = project(matrices, view, x, y, z)
             rows[view] = -1
@@ -158,7 +213,7 @@ def _coverage(
                 value = masks[view, int(v), int(u)]
                 if value & ANIMAL:  # or HIDDEN
                     votes += 1
-                    rows[view], columns[view] = int(v) * _CELLS // size, int(u) * _CELLS // size
+                    rows[view], columns[view] = cells[int(v)], cells[int(u)]
                 elif value == BACKGROUND:
                     against, objector = against + 1, view
                     if against > 1:
@@ -185,9 +240,10 @@ def _shares(masks: np.ndarray, drawn: np.ndarray, views: np.ndarray) -> np.ndarr
                 cell = drawn[view, row, column]
                 for left_out in range(count + 1):
                     shares[view, left_out] += cell[left_out] or cell[count]
-    overall = shares.sum(0) / max(areas.sum(), 1)
-    for view in views:
-        borrowed = min(float(hidden[view]), max(_MIN_SHOWN - float(areas[view]), 0.0))
-        shares[view] += borrowed * overall
-        shares[view] /= max(areas[view] + borrowed, 1)
+    for left_out in range(count + 1):
+        overall = shares[:, left_out].sum() / max(areas.sum(), 1)
+        for view in views:
+            borrowed = min(float(hidden[view]), max(_MIN_SHOWN - float(areas[view]), 0.0))
+            shares[view, left_out] += borrowed * overall
+            shares[view, left_out] /= max(areas[view] + borrowed, 1)
     return shares

@@ -1,17 +1,18 @@
 """Cutting pinhole crops out of real frames."""
 
+import math
 from collections.abc import Sequence
-from functools import cache
 
 import cv2
 import numpy as np
 
 from ethosplat.carve.agreement import CropCameras
+from ethosplat.masks.resampling import KNOT_SPACING, NOWHERE, lens_knots, resample, to_colors
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
 from ethosplat.video.reader import Frame
 
-KNOT_SPACING = 8  # The lens is evaluated every so many pixels, and interpolated between.
+_ALIASING = 1.5  # samples to a pixel, above which a plane is blurred first
 
 
 def aim_crops(
@@ -24,45 +25,78 @@ def aim_crops(
 def cut(
     frame: Frame, camera: Camera, viewmat: np.ndarray, intrinsics: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Undistort the frame and turn it into one crop's view, in a single remap.
+    """Undistort the frame and turn it into one crop's view, converting only the result to RGB.
 
     Returns
     -------
     rgb, inside
         (size, size, 3) uint8, and (size, size) whether each pixel lay inside the sensor.
     """
-    knots = source_knots(camera, viewmat, intrinsics, size, 1)
-    x0, y0, x1, y1 = window = bounds(knots, frame.size)
+    rgb = np.empty((size, size, 3), np.uint8)
+    return rgb, _cut_into(rgb, frame, camera, viewmat, intrinsics)
+
+
+def _cut_into(
+    rgb: np.ndarray, frame: Frame, camera: Camera, viewmat: np.ndarray, intrinsics: np.ndarray
+) -> np.ndarray:
+    """Fill a crop, and return where it lay inside the sensor."""
+    knots = source_knots(camera, viewmat, intrinsics, size := len(rgb), 1)
+    x0, y0, x1, y1 = bounds(knots, frame.size)
     if frame.missing or x1 - x0 < 2 or y1 - y0 < 2:
-        return np.zeros((size, size, 3), np.uint8), np.zeros((size, size), bool)
-    source = between(knots - (x0, y0), size)
-    rgb = frame.sampled(source, window, camera.matrix[0, 0] / intrinsics[0, 0])
-    inside = cv2.inRange(source, np.array([-0.5, -0.5]), np.array([x1 - x0, y1 - y0]) - 0.5)
-    return cv2.copyTo(rgb, inside), inside > 0
+        rgb[:] = 0
+        return np.zeros((size, size), bool)
+    (first, *chroma), reduction = frame.planes, camera.matrix[0, 0] / intrinsics[0, 0]
+    sampled = np.empty((3, size, size), np.uint8)
+    window = _smoothed(first[y0:y1, x0:x1], reduction)
+    planes = window[None] if window.ndim == 2 else window.transpose(2, 0, 1).copy()
+    inside = resample(planes, knots, (1, 1), (x0, y0), sampled[: len(planes)])
+    if chroma:
+        across, down = spacing = frame.spacings[1]
+        left, top = x0 // across, y0 // down
+        box = slice(top, -(-y1 // down)), slice(left, -(-x1 // across))
+        planes = np.array([_smoothed(plane[box], reduction / across) for plane in chroma])
+        if 1 in planes.shape:
+            planes = np.pad(planes, ((0, 0), (0, 1), (0, 1)), "edge")
+        resample(planes, knots, spacing, (left, top), sampled[1:])
+    elif len(planes) == 1:
+        sampled[1:] = sampled[0]
+    to_colors(sampled, frame.color_matrix, inside, rgb)
+    return inside
+
+
+def _smoothed(window: np.ndarray, reduction: float) -> np.ndarray:
+    """Copy a plane's window, without the detail that samples so far apart cannot hold."""
+    if reduction > _ALIASING:
+        return cv2.GaussianBlur(window, (0, 0), 0.4 * math.sqrt(reduction**2 - 1))
+    return window.copy()
 
 
 def source_knots(
     camera: Camera, viewmat: np.ndarray, intrinsics: np.ndarray, size: int, factor: int
 ) -> np.ndarray:
     """Return where a lattice of a crop's pixels lies in the frame, `Frame.reduced` by a factor."""
-    return (pinhole.source_pixels(camera, viewmat, intrinsics, _knots(size)) + 0.5) / factor - 0.5
+    rays = pinhole.source_rays(camera, viewmat, intrinsics)
+    lens = (np.array(part, float, order="C") for part in (camera.matrix, camera.distortion))
+    knots = lens_knots(rays, *lens, camera.fisheye, camera.limit, size)
+    return knots if factor == 1 else (knots + 0.5) / factor - 0.5
 
 
 def bounds(knots: np.ndarray, size: Sequence[int]) -> list[int]:
     """Return the window of an image that `source_knots` span, which may be empty."""
     places = knots.reshape(-1, 2).T.copy()
-    low = np.floor(np.fmin.reduce(places, 1, initial=size[0] + size[1]))
-    high = np.ceil(np.fmax.reduce(places, 1, initial=-1)) + 1
-    return np.clip([low, high], 0, size).astype(int).ravel().tolist()
+    lows = np.fmin.reduce(places, 1, initial=size[0] + size[1]).tolist()
+    highs = np.fmax.reduce(places, 1, initial=-1).tolist()
+    edges = *map(math.floor, lows), *(math.ceil(high) + 1 for high in highs)
+    return [min(max(edge, 0), side) for edge, side in zip(edges, [*size, *size], strict=True)]
 
 
 def cut_views(
     frames: Sequence[Frame], cameras: Sequence[Camera], crop_cameras: CropCameras, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """`cut` every camera's frame, giving (C, size, size, 3) and (C, size, size)."""
-    views = zip(frames, cameras, crop_cameras.viewmats, crop_cameras.intrinsics, strict=True)
-    crops, inside = zip(*(cut(*view, size) for view in views), strict=True)
-    return np.stack(crops), np.stack(inside)
+    crops = np.empty((len(frames), size, size, 3), np.uint8)
+    views = zip(crops, frames, cameras, crop_cameras.viewmats, crop_cameras.intrinsics, strict=True)
+    return crops, np.array([_cut_into(*view) for view in views])
 
 
 def turn_between(source: CropCameras, target: CropCameras, view: int) -> np.ndarray:
@@ -88,13 +122,6 @@ def cut_out(crops: np.ndarray, masks: np.ndarray) -> np.ndarray:
 
 def between(knots: np.ndarray, size: int) -> np.ndarray:
     """Interpolate `source_knots`. Those that have none lie far outside any image."""
-    known = np.nan_to_num(knots, nan=-1e6).astype(np.float32)
+    known = np.nan_to_num(knots, nan=NOWHERE).astype(np.float32)
     side, margin = len(known) * KNOT_SPACING, KNOT_SPACING
     return cv2.resize(known, (side, side))[margin : margin + size, margin : margin + size]
-
-
-@cache
-def _knots(size: int) -> np.ndarray:
-    """Crop pixels at the centers of square cells, with one cell of margin all around."""
-    ticks = (np.arange(-1, -(-size // KNOT_SPACING) + 1) + 0.5) * KNOT_SPACING
-    return np.stack(np.meshgrid(ticks, ticks), axis=-1)

@@ -16,9 +16,9 @@ from ethosplat.masks.foreground import ChangeDetector
 from ethosplat.masks.keyframes import make_training_set
 from ethosplat.masks.networks import new_locator, new_segmenter
 from ethosplat.masks.prompting import project_hull
-from ethosplat.masks.refiner import RIG_CHANNELS, with_arena
+from ethosplat.masks.refiner import RIG_CHANNELS
 from ethosplat.masks.sam import Sam2Predictor, Sam2Tracker, prompt_from
-from ethosplat.masks.segmenter import Detections, MaskedCrops, Segmenter
+from ethosplat.masks.segmenter import AimedStep, Detections, MaskedCrops, Segmenter
 from ethosplat.masks.steadying import steadied
 from ethosplat.masks.tail import NO_TRACE, trace_tail
 from ethosplat.masks.training import train_networks
@@ -39,7 +39,7 @@ _THRESHOLD = -0.4  # logit. What one mask misses is carved away, but others carv
 # file says how it masks: from which inputs, and steadied by how many steps.
 _METHOD = {"channels": RIG_CHANNELS, "neighbors": NEIGHBORS, "traces_tail": True}
 _FORMAT_1 = {"channels": 3, "neighbors": 0, "traces_tail": False}
-_BATCH = {"cpu": 8, "cuda": 512}  # crops. A CPU is fastest within its cache.
+_GPU_BATCH = 4  # steps, whose frames wait in memory. One alone leaves a GPU idle.
 _MIN_SEEN = 0.5  # of a crop inside the sensor, for SAM2 to be asked about it
 _MAX_VOLUME = 2.5  # times the rig's animal's. A larger hull holds a hand, and prompts nothing.
 
@@ -58,6 +58,7 @@ class DistilledSegmenter(Segmenter):
         self._locator, self._unet = locator.frozen(self.device), unet.frozen(self.device)
         self._arena = EmptyArena(self, fine=self._sees_arena or self.traces_tail)
         self._changes = ChangeDetector(self, self._arena)
+        self.batch = _GPU_BATCH if self.device.type == "cuda" else 1
 
     @staticmethod
     def train(
@@ -86,15 +87,24 @@ class DistilledSegmenter(Segmenter):
 
     def segment(self, step: int, frames: Sequence[Frame], crop_cameras: CropCameras) -> MaskedCrops:
         """Run the U-Net on each crop."""
-        crops, inside = cut_views(frames, self.cameras, crop_cameras, self.size)
-        inputs, batch = crops, _BATCH[self.device.type]
-        if self._sees_arena:
-            arenas = self._arena.cut(step, crop_cameras, crops, inside)
-            inputs = np.stack([with_arena(*view) for view in zip(crops, arenas, strict=True)])
-        found = [self._unet.predict(inputs[k : k + batch]) for k in range(0, len(crops), batch)]
-        logits = torch.cat(found).cpu().numpy() - _THRESHOLD
-        masks = encode(logits > 0, inside)
-        return MaskedCrops(step, crop_cameras, crops, masks, frames=frames, logits=logits)
+        return self._segment([AimedStep(step, frames, crop_cameras)])[0]
+
+    def segment_steps(self, steps: Sequence[AimedStep]) -> list[MaskedCrops]:
+        """Run the U-Net on several steps' crops at once."""
+        return self._segment(steps) if len(steps) > 1 else super().segment_steps(steps)
+
+    def _segment(self, steps: Sequence[AimedStep]) -> list[MaskedCrops]:
+        cuts = [cut_views(frames, self.cameras, aimed, self.size) for _, frames, aimed in steps]
+        inputs = [
+            self._arena.beside(step, aimed, crops, inside) if self._sees_arena else crops
+            for (step, _, aimed), (crops, inside) in zip(steps, cuts, strict=True)
+        ]
+        found = self._unet.predict(np.concatenate(inputs) if inputs[1:] else inputs[0])
+        logits = np.split(found.cpu().numpy() - _THRESHOLD, len(steps))
+        return [
+            MaskedCrops(step, aimed, crops, encode(own > 0, inside), frames=frames, logits=own)
+            for (step, frames, aimed), (crops, inside), own in zip(steps, cuts, logits, strict=True)
+        ]
 
     def track(self, stream: Iterator[MaskedCrops]) -> Iterator[MaskedCrops]:
         """Steady each mask with its neighbors."""

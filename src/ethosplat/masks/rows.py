@@ -1,7 +1,6 @@
 """Masked steps as the rows of a store, and the cut-out crops that go with them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from ethosplat.carve.agreement import ViewConsistency, coverage
 from ethosplat.carve.scale import volume_and_radius
 from ethosplat.masks.crops import aim_crops, cut_out, cut_views
-from ethosplat.masks.masking import mask_steps
+from ethosplat.masks.masking import batched, describe_steps
 from ethosplat.masks.segmenter import Detections, MaskedCrops, Segmenter
 from ethosplat.masks.steadying import unsteadied
 from ethosplat.masks.tail import NO_TRACE
@@ -30,15 +29,14 @@ def masked_blocks(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) 
     """Yield blocks of ``masks.zarr`` with their cut-out ``crop``, given the rig's floor.json."""
     maker = RowMaker(segmenter, floor)
 
-    def rows() -> Iterator[Rows]:
-        for masked, consistency in mask_steps(segmenter, steps):
-            row, body = maker.row(masked, consistency, sized=bool(masked.detections))
-            others = NO_OTHERS
-            if masked.detections and len(body):
-                others = maker.other_bodies(masked.step, masked.detections, body)
-            yield row | {"other_bodies": others}
+    def describe(masked: MaskedCrops, consistency: ViewConsistency) -> Rows:
+        row, body = maker.row(masked, consistency, sized=bool(masked.detections))
+        others = NO_OTHERS
+        if masked.detections and len(body):
+            others = maker.other_bodies(masked.step, masked.detections, body)
+        return row | {"other_bodies": others}
 
-    return in_blocks(rows())
+    return in_blocks(describe_steps(segmenter, steps, describe))
 
 
 class RowMaker:
@@ -85,8 +83,7 @@ class RowMaker:
 
 def in_blocks(rows: Iterator[Rows]) -> Iterator[Rows]:
     """Join single steps into blocks."""
-    while block := list(islice(rows, _MASKED_STEPS)):
-        yield stacked(block)
+    return map(stacked, batched(rows, _MASKED_STEPS))
 
 
 def row_of(

@@ -53,10 +53,19 @@ class MaskedCrops(NamedTuple):
     others: np.ndarray | None = None
 
 
+class AimedStep(NamedTuple):
+    """One step's frames, and where its crops are to look."""
+
+    step: int
+    frames: Sequence[Frame]
+    crop_cameras: CropCameras
+
+
 class Segmenter(ABC):
     """Finds and masks the animal in some cameras of one recording, by default its input cameras.
 
     It treats each view alone, so a rig's segmenter serves any subset of the rig's cameras.
+    Several threads may ask it at once about different steps, but `read` and `track` are streams.
     """
 
     reads_masks = False
@@ -67,6 +76,8 @@ class Segmenter(ABC):
     """`track` needs so many steps before and after each."""
     traces_tail = False
     """Whether `trace_tail` is to be asked."""
+    batch = 1
+    """`segment_steps` is best given so many steps."""
 
     def __init__(
         self,
@@ -102,6 +113,10 @@ class Segmenter(ABC):
     @abstractmethod
     def foreground(self, step: int, detections: Detections, near: np.ndarray) -> list[np.ndarray]:
         """Return the images that `ArenaGrid.others` takes, of animals ``near`` a world point."""
+
+    def segment_steps(self, steps: Sequence[AimedStep]) -> list[MaskedCrops]:
+        """`segment` several steps."""
+        return [self.segment(*step) for step in steps]
 
     def read(self, steps: Iterable[int]) -> Iterator[list[Frame]]:
         """Decode ascending steps: each camera's frame, and then any imported mask's."""

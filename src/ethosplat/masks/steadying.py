@@ -5,11 +5,14 @@ moves changes the picture, so a paw's swing is left as it is. A tremor of a pixe
 the animal hardly differs from its background, so it is measured on `unsteadied` masks.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
 
-import cv2
 import numpy as np
+from numba import njit
 
 from ethosplat.masks.crops import encode
 from ethosplat.masks.refiner import LOG_BYTES, LOG_LEVELS
@@ -19,36 +22,17 @@ from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 # The logits that count of a neighbor. It cannot remove a paw of which the step itself is sure.
 _SAY = (-1.5, 3.0)
 _ALIKE = 0.12  # the change in the logarithm of any color at which a step counts 1/e
-_AROUND = (3, 3)  # pixels over which that change is measured
 _MOST_CHANGED = 0.2  # of a mask by steadying. More shows a fix, or a fault of the step's own.
 _EXPONENTS = -np.square(np.arange(256, dtype=np.float32) / (LOG_LEVELS * _ALIKE))
 
 
-class _Step:
-    """One step's views, laid end to end, and the sums of their means so far."""
+class _Step(NamedTuple):
+    """What a step tells its neighbors. ``animal`` is where its ``logits`` are positive."""
 
-    def __init__(self, masked: MaskedCrops) -> None:
-        self.masked, size = masked, masked.masks.shape[-1]
-        if masked.logits is not None:
-            self.inside = masked.masks != UNSEEN
-            self.colors = cv2.split(cv2.LUT(masked.crops.reshape(-1, size, 3), LOG_BYTES))
-            self.total = masked.logits.reshape(-1, size).copy()
-            self.logits = self.total.clip(*_SAY)
-
-    def share(self, other: "_Step") -> None:
-        if self.masked.logits is not None and other.masked.logits is not None:
-            red, green, blue = map(cv2.absdiff, self.colors, other.colors)
-            change = cv2.max(cv2.max(red, green), blue)
-            weight = cv2.exp(cv2.blur(cv2.LUT(change, _EXPONENTS), _AROUND))
-            both = (self.inside & other.inside).view(np.uint8).reshape(weight.shape)
-            cv2.accumulateProduct(weight, other.logits, self.total, both)
-            cv2.accumulateProduct(weight, self.logits, other.total, both)
-
-    def finished(self) -> MaskedCrops:
-        if self.masked.logits is None:
-            return self.masked
-        animal = self.total.reshape(self.inside.shape) > 0
-        return self.masked._replace(masks=encode(animal, self.inside))
+    crops: np.ndarray
+    masks: np.ndarray
+    logits: np.ndarray
+    animal: np.ndarray
 
 
 def unsteadied(masked: MaskedCrops) -> np.ndarray:
@@ -66,11 +50,58 @@ def unsteadied(masked: MaskedCrops) -> np.ndarray:
 
 def steadied(stream: Iterator[MaskedCrops], reach: int) -> Iterator[MaskedCrops]:
     """Mask consecutive steps anew, each with those up to ``reach`` before and after it."""
-    waiting = deque[_Step]()
-    for step in map(_Step, stream):
-        for earlier in waiting:
-            step.share(earlier)
-        waiting.append(step)
-        if len(waiting) > reach:
-            yield waiting.popleft().finished()
-    yield from map(_Step.finished, waiting)
+    window, waiting = deque[_Step | None]([None] * reach, 2 * reach + 1), deque[MaskedCrops]()
+    for masked in chain(stream, [None] * reach):
+        if masked is None or masked.logits is None:
+            window.append(None)
+        else:
+            window.append(_Step(masked.crops, masked.masks, masked.logits, masked.logits > 0))
+        waiting.extend([masked] if masked else [])
+        if len(window) == window.maxlen:
+            due, own = waiting.popleft(), window[reach]
+            neighbors = [step for step in window if step and step is not own]
+            yield due._replace(masks=_steadied_masks(own, neighbors)) if own else due
+
+
+def _steadied_masks(own: _Step, neighbors: list[_Step]) -> np.ndarray:
+    # Only a neighbor that disagrees can turn a pixel, and all together only one in doubt.
+    animal, disputed = own.animal.copy(), np.zeros_like(own.animal)
+    for other in neighbors:
+        disputed |= other.animal != animal
+    pixels = np.flatnonzero(disputed)
+    totals, (least, most) = own.logits.take(pixels), np.multiply(_SAY, len(neighbors))
+    doubtful = (totals > -most) & (totals <= -least)
+    pixels, totals = pixels[doubtful], totals[doubtful]
+    for other in neighbors:
+        _add_say(totals, pixels, own.crops, *other[:3], LOG_BYTES, _EXPONENTS)
+    animal.put(pixels, totals > 0)
+    return encode(animal, own.masks != UNSEEN)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _add_say(
+    totals: np.ndarray,
+    pixels: np.ndarray,
+    crops: np.ndarray,
+    other_crops: np.ndarray,
+    other_masks: np.ndarray,
+    other_logits: np.ndarray,
+    logarithms: np.ndarray,
+    exponents: np.ndarray,
+) -> None:
+    """Add a neighbor's logits at flat pixels, by how alike the 3 by 3 around each look."""
+    size, ours, theirs = crops.shape[1], crops.reshape(-1), other_crops.reshape(-1)
+    masks, logits = other_masks.reshape(-1), other_logits.reshape(-1)
+    for k, pixel in enumerate(pixels):
+        if masks[pixel] == UNSEEN:
+            continue
+        row, column, total = pixel // size % size, pixel % size, 0.0
+        for down in (-size if row else size, 0, size if row < size - 1 else -size):
+            for right in (-1 if column else 1, 0, 1 if column < size - 1 else -1):
+                change = 0
+                for color in range(3):
+                    at = np.uint64(3 * (pixel + down + right) + color)
+                    gap = np.int64(logarithms[ours[at]]) - np.int64(logarithms[theirs[at]])
+                    change = max(change, abs(gap))
+                total += exponents[change]
+        totals[k] += math.exp(total / 9) * min(max(logits[pixel], _SAY[0]), _SAY[1])

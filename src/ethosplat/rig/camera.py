@@ -14,6 +14,7 @@ from ethosplat.errors import InputError
 
 _WIDEST_ANGLE = np.radians(140)  # From the axis. No fisheye lens sees farther behind itself.
 _INVERTED_PX = 0.01  # within which an undistorted pixel must map back, or it has no ray
+_CONVERGED = 1e-11  # focal lengths, within which undistorting stops
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +121,7 @@ class Camera:
 
     def _through_pinhole(self, points: np.ndarray) -> np.ndarray:
         ideal = points[..., :2] / np.where(points[..., 2:] > 0, points[..., 2:], np.nan)
-        inside = (ideal**2).sum(-1, keepdims=True) < self._fold
+        inside = (ideal**2).sum(-1, keepdims=True) < self.limit
         return np.where(inside, self._distort(ideal), np.nan)
 
     def _out_of_pinhole(self, seen: np.ndarray) -> np.ndarray:
@@ -133,10 +134,12 @@ class Camera:
                 gain = 1 + r2 * (k1 + r2 * (k2 + r2 * k3))
                 slope = 2 * (k1 + r2 * (2 * k2 + 3 * r2 * k3))
                 error = self._distort(ideal) - seen
+                if not (np.abs(error) > _CONVERGED).any():
+                    break
                 along = (error * ideal).sum(-1, keepdims=True) * slope / (gain + slope * r2)
                 ideal -= (error - along * ideal) / gain
             miss_px = np.abs(self._distort(ideal) - seen).max(-1) * self.matrix[0, 0]
-            ideal[~((miss_px < _INVERTED_PX) & ((ideal**2).sum(-1) < self._fold))] = np.nan
+            ideal[~((miss_px < _INVERTED_PX) & ((ideal**2).sum(-1) < self.limit))] = np.nan
         return np.concatenate([ideal, np.ones_like(ideal[..., :1])], axis=-1)
 
     def _distort(self, ideal: np.ndarray) -> np.ndarray:
@@ -155,13 +158,13 @@ class Camera:
     def _through_fisheye(self, points: np.ndarray) -> np.ndarray:
         across = np.linalg.norm(points[..., :2], axis=-1, keepdims=True)
         angle = np.arctan2(across, points[..., 2:])
-        inside = angle**2 < min(self._fold, _WIDEST_ANGLE**2)
+        inside = angle**2 < self.limit
         radius = np.where(inside, self._fisheye_radius(angle), np.nan)
         return points[..., :2] / np.where(across > 0, across, 1) * radius
 
     def _out_of_fisheye(self, seen: np.ndarray) -> np.ndarray:
         # The radius rises with the angle up to the fold, so a table inverts it.
-        angles = np.linspace(0, min(np.sqrt(self._fold), _WIDEST_ANGLE), 8192)
+        angles = np.linspace(0, np.sqrt(self.limit), 8192)
         radius = np.linalg.norm(seen, axis=-1, keepdims=True)
         angle = np.interp(radius, self._fisheye_radius(angles), angles, right=np.nan)
         across = seen / np.where(radius > 0, radius, 1) * np.sin(angle)
@@ -171,11 +174,12 @@ class Camera:
         return angle * polyval(angle**2, [1, *self.distortion])
 
     @cached_property
-    def _fold(self) -> float:
-        """The squared radius, or a fisheye's squared angle, past which the lens folds back."""
+    def limit(self) -> float:
+        """The squared radius, or a fisheye's squared angle, past which the lens images nothing."""
         radial = np.append(1, self.distortion if self.fisheye else self.distortion[[0, 1, 4]])
         roots = np.roots((radial * (2 * np.arange(len(radial)) + 1))[::-1])
-        return min((r.real for r in roots if r.imag == 0 and r.real > 0), default=np.inf)
+        folds = [r.real for r in roots if r.imag == 0 and r.real > 0]
+        return float(min([*folds, _WIDEST_ANGLE**2 if self.fisheye else np.inf]))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the camera as plain JSON values."""

@@ -46,11 +46,16 @@ def project(viewmats: np.ndarray, intrinsics: np.ndarray, points: np.ndarray) ->
     return image[..., :2] / image[..., 2:]
 
 
+def source_rays(camera: Camera, viewmat: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
+    """Return the (3, 3) map from a pinhole view's pixels to rays in the real camera's frame."""
+    return camera.rotation @ viewmat[:3, :3].T @ np.linalg.inv(intrinsics)
+
+
 def source_pixels(
     camera: Camera, viewmat: np.ndarray, intrinsics: np.ndarray, pixels: np.ndarray
 ) -> np.ndarray:
     """Map a pinhole view's pixels (..., 2) to the pixels of the real camera that it came from."""
-    to_local = camera.rotation @ viewmat[:3, :3].T @ np.linalg.inv(intrinsics)
+    to_local = source_rays(camera, viewmat, intrinsics)
     return camera.project_local(pixels @ to_local[:, :2].T + to_local[:, 2])
 
 

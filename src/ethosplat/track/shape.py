@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from numba import njit
 
 from ethosplat.carve.agreement import GRID, CropCameras
 from ethosplat.track.two_views import SplitHull, above_floor
@@ -53,20 +53,58 @@ def split_body(occupied: np.ndarray, cameras: CropCameras) -> tuple[np.ndarray, 
 
     Of pieces that are about as large, the one that the crops face counts.
     """
-    body = np.zeros_like(occupied)
-    for box in ndimage.find_objects(occupied.view(np.uint8)):
-        hull = occupied[box]
-        core = ndimage.uniform_filter(hull.astype(np.float32), 3, mode="constant") > _THICK
-        pieces, count = ndimage.label(core)
-        if count:
-            sizes = np.bincount(pieces.ravel())[1:]
-            large = 1 + np.flatnonzero(sizes > sizes.max() / 2)
-            if len(large) > 1:
-                middle = [(GRID - 1) / 2 - side.start for side in box]
-                offsets = np.subtract(ndimage.center_of_mass(core, pieces, large), middle)
-                large = large[np.argsort(np.linalg.norm(offsets, axis=1))]
-            body[box] = ndimage.binary_dilation(pieces == large[0]) & hull
-    return cameras.points(body), cameras.points(occupied & ~body)
+    cells, thick = _thick_piece(np.flatnonzero(occupied))
+    points = cameras.center + (cells - (GRID - 1) / 2) * cameras.voxel_mm
+    return points.compress(thick, 0), points.compress(~thick, 0)
+
+
+@njit(cache=True, nogil=True)
+def _thick_piece(voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (N, 3) cells of a hull's flat ``voxels``, and which of them are the body's."""
+    side, cells = GRID + 2, np.empty((len(voxels), 3), np.int64)  # with a margin of one voxel
+    around, places = np.zeros(side**3, np.uint8), np.empty(len(voxels), np.int64)
+    for k, voxel in enumerate(voxels):
+        x, y, z = voxel // GRID**2, voxel // GRID % GRID, voxel % GRID
+        cells[k, 0], cells[k, 1], cells[k, 2] = x, y, z
+        places[k] = ((x + 1) * side + y + 1) * side + z + 1
+        for a in range(x, x + 3):
+            for b in range(y, y + 3):
+                for c in range(z, z + 3):
+                    around[np.uint64((a * side + b) * side + c)] += 1
+
+    # The thick voxels are listed piece by piece, each of which is flooded from its first.
+    core, count = np.empty(2 * len(voxels), np.int64), 0
+    starts, offsets, pieces = np.zeros(len(core) + 1, np.int64), np.empty(len(core)), 0
+    steps, largest = (1, -1, side, -side, side**2, -(side**2)), 0
+    for seed in range(places[0] - side**2, places[-1] + side**2) if len(voxels) else range(0):
+        if around[seed] <= _THICK * 27:
+            continue
+        core[count], around[seed], visited, x, y, z = seed, 0, count, 0, 0, 0
+        count += 1
+        while visited < count:
+            place, visited = core[visited], visited + 1
+            x, y, z = x + place // side**2, y + place // side % side, z + place % side
+            for step in steps:
+                if around[place + step] > _THICK * 27:
+                    core[count], around[place + step], count = place + step, 0, count + 1
+        size, middle = count - starts[pieces], (side - 1) / 2
+        offsets[pieces] = (x / size - middle) ** 2 + (y / size - middle) ** 2
+        offsets[pieces] += (z / size - middle) ** 2
+        starts[pieces + 1], pieces, largest = count, pieces + 1, max(largest, size)
+
+    first, last, nearest = 0, 0, np.inf
+    for piece in range(pieces):
+        if 2 * (starts[piece + 1] - starts[piece]) > largest and offsets[piece] < nearest:
+            first, last, nearest = starts[piece], starts[piece + 1], offsets[piece]
+    body = np.zeros(side**3, np.bool_)
+    for place in core[first:last]:
+        body[place] = True
+        for step in steps:
+            body[place + step] = True
+    thick = np.empty(len(voxels), np.bool_)
+    for k, place in enumerate(places):
+        thick[k] = body[place]
+    return cells, thick
 
 
 def summarize(

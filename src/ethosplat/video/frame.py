@@ -1,6 +1,5 @@
 """A decoded frame, converted to RGB only where it is looked at."""
 
-from collections.abc import Sequence
 from functools import cache, cached_property
 
 import av
@@ -19,8 +18,6 @@ _CHROMA = {
 _BT601 = (0.299, 0.114)
 _WEIGHTS = {1: (0.2126, 0.0722), 2: _BT601, 5: _BT601, 6: _BT601, 9: (0.2627, 0.0593)}
 _FULL_RANGE = 2
-_REPEAT = cv2.BORDER_REPLICATE
-_ALIASING = 1.5  # samples to a pixel, above which a plane is blurred first
 
 
 class Frame:
@@ -64,23 +61,6 @@ class Frame:
             for plane, (sx, sy) in zip(self.planes, self.spacings, strict=True)
         ]
         return self._to_rgb([_shrink(window, x1 - x0, y1 - y0) for window in windows])
-
-    def sampled(self, places: np.ndarray, window: Sequence[int], reduction: float) -> np.ndarray:
-        """Return the colors at (H, W, 2) places in a window, which lie ``reduction`` pixels apart.
-
-        Each plane is sampled at its own size, and only the result is converted.
-        """
-        (x0, y0, x1, y1), found, maps = window, [], {(1, 1): places}
-        for plane, (sx, sy) in zip(self.planes, self.spacings, strict=True):
-            part = plane[y0 // sy : -(-y1 // sy), x0 // sx : -(-x1 // sx)]
-            if (coarser := reduction / sx) > _ALIASING:
-                part = cv2.GaussianBlur(part, (0, 0), 0.4 * np.sqrt(coarser**2 - 1))
-            if (sx, sy) not in maps:
-                shift = (np.array([x0 % sx, y0 % sy]) + 0.5) / (sx, sy) - 0.5
-                matrix = np.column_stack([np.diag([1 / sx, 1 / sy]), shift])
-                maps[sx, sy] = cv2.transform(places, matrix)
-            found.append(cv2.remap(part, maps[sx, sy], None, cv2.INTER_LINEAR, None, _REPEAT))  # type: ignore[call-overload]
-        return self._to_rgb(found)
 
     @property
     def spacings(self) -> list[tuple[int, int]]:
