@@ -3,6 +3,7 @@
 Each piece runs on one thread from start to end, so its sums are always taken in the same order.
 """
 
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +11,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
-import torch
 from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
@@ -29,15 +29,18 @@ _team = _Team()
 @contextmanager
 def side_by_side(threads: int) -> Iterator[None]:
     """Give `in_order` some threads, and hold PyTorch and BLAS to one for each call."""
+    torch = sys.modules.get("torch")
 
     def join() -> None:
-        torch.set_num_threads(1)
+        if torch:
+            torch.set_num_threads(1)
         _team.pool, _team.size, _team.is_member = pool, threads, True
 
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1, "blas"))
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(1)
+        if torch:
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
         if threads > 1 and not _team.pool:
             pool = ThreadPoolExecutor(threads, initializer=join)
             stack.callback(pool.shutdown, cancel_futures=True)
