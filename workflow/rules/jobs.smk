@@ -29,6 +29,10 @@ NEEDS = yaml.safe_load((PIPELINE / "profiles/slurm/resources.yaml").read_bytes()
 FIRST = 100_000  # The priority of jobs that many others wait for.
 IN_TURN = 10_000  # That of the last recording's chunks. Below it, seconds of waiting work count.
 FEEDING = 4  # threads of a chunk's job on a GPU, which one core cannot feed
+# Only the check counts the cards. So their sum is fixed here, and it decides a job's share.
+ALL_CARDS = 100_000
+if GPU_IN_QUESTION:
+    workflow.register_resource("gpu_share", ALL_CARDS)
 PYTHON = [f"PYTHONPATH={LINKS}", "python" if USE_CONDA else sys.executable]
 
 
@@ -111,7 +115,12 @@ def needs(name):
         tracking = size(wildcards, "tracked") * (0.2 if DEVICE == "cuda" else 4) / 60
         return round((table(wildcards)["minutes"] * factor + tracking) * 2 ** (attempt - 1))
 
+    def gpu_share(wildcards):
+        cards = (foreknown("check") or {}).get("cards")
+        return ALL_CARDS // cards["jobs"] if cards and "gpu" in table(wildcards) else 0
+
     gpu = {"gpu": lambda wildcards: int(may_use_gpu() and "gpu" in table(wildcards))}
+    gpu |= {"gpu_share": gpu_share} if name in STAGES else {}
     asks = GPU_IN_QUESTION and "gpu" in NEEDS[name]
     return {"mem_mb": mem_mb, "runtime": runtime} | (gpu if asks else {})
 

@@ -14,6 +14,7 @@ from ethosplat.errors import InputError
 from ethosplat.project.manifests import save_manifest
 from ethosplat.project.plan import Plan
 from ethosplat.stages import failures
+from ethosplat.stages.cards import find_cards
 from ethosplat.stages.classifier import note_classifier
 from ethosplat.stages.estimate import describe_cost
 from ethosplat.stages.job import all_jobs
@@ -63,7 +64,9 @@ def check(
         if name not in redone or not (project.store(name, "masks") / "zarr.json").exists():
             save_manifest(recording)
     write_json(project.candidates, findings.plan.model_dump(mode="json"))
-    write_json(run.schedule("check"), schedule.for_snakemake(device))
+    sharing = device == "cuda" and not cluster
+    cards = {"cards": find_cards()._asdict()} if sharing else {}
+    write_json(run.schedule("check"), schedule.for_snakemake(device) | cards)
 
 
 def admit(run: Run, forced: Collection[str] = ()) -> None:

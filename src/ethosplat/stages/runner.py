@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 from ethosplat import progress
 from ethosplat.errors import InputError, RecordingError
 from ethosplat.project.paths import Project
+from ethosplat.stages.cards import take_card
 from ethosplat.stages.failures import machine_fault, note_file, outcome_of_fault, stop_file
 from ethosplat.stages.runs import Run
 from ethosplat.stages.table import SEAL, STAGES
@@ -103,8 +104,11 @@ def dispatch(run: Run, name: str, threads: int, arguments: dict[str, Any]) -> No
         raise InputError("A later run has taken the project over.")
     project, early = run.project, STAGES.get(rule, SEAL).early
     plan = Plan.load(project, project.candidates if early else project.plan)
-    device = read_json(run.schedule("check"))["device"] if arguments.get("gpu") else "cpu"
-    if not execute(Job(plan, name, threads, device), arguments.get("forced", False)):
+    checked = read_json(run.schedule("check")) if arguments.get("gpu") else {}
+    job = Job(plan, name, threads, checked.get("device", "cpu"))
+    if "cards" in checked and not job.copies:
+        log.info(f"It runs on GPU {take_card(run, checked['cards']['names'])}.")
+    if not execute(job, arguments.get("forced", False)):
         log.info("Its result is current.")
 
 
