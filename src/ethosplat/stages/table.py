@@ -13,7 +13,7 @@ _ROWS = [
     Stage(
         "shape",
         RECORDING,
-        reads=("track", "splat"),
+        reads=("track", "splat", "measure"),
         writes=lambda job: [job.project.shapes(job.scope[0])],
     ),
     Stage(
@@ -87,6 +87,7 @@ _ROWS = [
         RECORDING,
         reads=("masks", "track", "splat", "measure", "keypoints"),
         writes=lambda job: job.files("kinematics.zarr"),
+        threads=4,
     ),
     Stage(
         "social",
