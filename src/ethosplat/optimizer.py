@@ -1,7 +1,8 @@
 """How every small network here is trained."""
 
 import logging
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -22,7 +23,7 @@ _MOST_SKIPPED = 0.25  # Of the iterations. With more, the network is not the one
 class Guard:
     """Keeps a batch whose loss or gradient is not finite from leaving any trace in a network.
 
-    Every training loop descends only when `backward` says so.
+    Every training loop descends only when `backward` or `accepts` says so.
     """
 
     def __init__(self, network: nn.Module, iterations: int) -> None:
@@ -40,6 +41,10 @@ class Guard:
         """Replace the network's gradients with those of a loss, and tell whether to follow them."""
         self._network.zero_grad()
         loss.backward()
+        return self.accepts(loss)
+
+    def accepts(self, loss: Tensor) -> bool:
+        """Tell whether to follow the gradients that the network has, which are those of a loss."""
         gradients = [p.grad for p in self._network.parameters() if p.grad is not None]
         self.norm = nn.utils.get_total_norm(gradients, foreach=True)
         sound = bool(loss.isfinite() & self.norm.isfinite())
@@ -78,7 +83,16 @@ class Optimizer:
 
     def step(self, loss: Tensor) -> None:
         """Descend once. A batch that the `Guard` refuses counts as done."""
-        if self._guard.backward(loss):
+        self._descend(self._guard.backward(loss))
+
+    def follow(self, loss: Tensor, gradients: Sequence[Tensor]) -> None:
+        """`step`, if each parameter's gradient is known already."""
+        for parameter, gradient in zip(self._network.parameters(), gradients, strict=True):
+            parameter.grad = gradient
+        self._descend(self._guard.accepts(loss))
+
+    def _descend(self, sound: bool) -> None:
+        if sound:
             nn.utils.clip_grads_with_norm_(self._network.parameters(), 1.0, self._guard.norm, True)
             share = min((self.done + 1) / _WARMUP, 1, 1.3 * (1 - self.done / self.iterations))
             for part in self._parts.values():
@@ -122,23 +136,37 @@ class Muon(torch.optim.Optimizer):
     def step(self) -> None:  # type: ignore[override]
         """Update each weight as a matrix with one row per output."""
         (group,) = self.param_groups
+        alike = defaultdict[int, list[tuple[Tensor, Tensor]]](list)
         for weight in group["params"]:
-            momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-            momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-            direction = _orthogonalize(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
-            # This gives steps about as long as Adam's, so that the two can share a rate.
-            length = group["lr"] * 0.2 * max(direction.shape) ** 0.5
-            weight.mul_(1 - group["lr"] * _DECAY).sub_(direction.reshape_as(weight), alpha=length)
+            if "momentum" not in (state := self.state[weight]):
+                state["momentum"] = torch.zeros_like(weight)
+            momentum = state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
+            matrix = weight.grad.lerp(momentum, _MOMENTUM).flatten(1)
+            alike[min(matrix.shape)].append((weight, matrix))
+        for pairs in alike.values():
+            weights, matrices = zip(*pairs, strict=True)
+            for weight, direction in zip(weights, _orthogonalize(matrices), strict=True):
+                # This gives steps about as long as Adam's, so that the two can share a rate.
+                length = group["lr"] * 0.2 * max(direction.shape) ** 0.5
+                weight.mul_(1 - group["lr"] * _DECAY)
+                weight.sub_(direction.reshape_as(weight), alpha=length)
 
 
-def _orthogonalize(matrix: Tensor) -> Tensor:
-    """Bring all singular values near 1, by five Newton-Schulz iterations."""
-    if len(matrix) > matrix.shape[1]:
-        return _orthogonalize(matrix.T).T
-    matrix = matrix / matrix.norm().clamp(min=1e-7)
-    with low_precision(matrix.device):
+def _orthogonalize(matrices: Sequence[Tensor]) -> list[Tensor]:
+    """Bring all singular values near 1, by five Newton-Schulz iterations.
+
+    The matrices have the same shorter side. Zeros along the other change nothing, so they make
+    one batch.
+    """
+    tall = [own if len(own) > own.shape[1] else own.T for own in matrices]
+    batch = nn.utils.rnn.pad_sequence(tall, batch_first=True).mT
+    batch = batch / batch.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    with low_precision(batch.device):
         for _ in range(5):
-            gram = matrix @ matrix.T
-            odd_terms = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-            matrix = torch.addmm(matrix, odd_terms, matrix, beta=3.4445)
-    return matrix
+            gram = batch @ batch.mT
+            odd_terms = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+            batch = torch.baddbmm(batch, odd_terms, batch, beta=3.4445)
+    return [
+        wide[:, : len(own)].T if len(own) > own.shape[1] else wide[:, : own.shape[1]]
+        for wide, own in zip(batch, matrices, strict=True)
+    ]

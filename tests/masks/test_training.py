@@ -113,6 +113,14 @@ def test_an_example_is_made_of_one_cameras_pictures(monkeypatch):
 
 
 @pytest.mark.slow
+def test_a_taught_file_does_not_depend_on_the_number_of_threads(filmed, configure, tmp_path):
+    config = configure("distilled", iterations=9, keyframes=3)
+    for threads in (1, 3):
+        train_segmenter(tmp_path / str(threads), [filmed.day], config, CPU, threads, {})
+    assert (tmp_path / "1").read_bytes() == (tmp_path / "3").read_bytes()
+
+
+@pytest.mark.slow
 def test_a_trained_segmenter_serves_a_camera_that_one_recording_lacks(
     filmed, configure, with_cameras
 ):

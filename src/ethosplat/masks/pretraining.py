@@ -52,5 +52,5 @@ if __name__ == "__main__":
     torch.manual_seed(_SEED)
     specimens, views, arenas, iterations = _RECIPE.values()
     draw, progress = Examples(specimens, views, arenas).draw, Progress("Training", iterations)
-    network = fit(new_segmenter(CHANNELS), draw, _BATCH, _RATE, iterations, progress)
+    network = fit(new_segmenter(CHANNELS), [draw], _BATCH, _RATE, iterations, progress)
     save_weights(PRETRAINED, dump_state(network), _RECIPE)

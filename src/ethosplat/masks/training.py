@@ -6,6 +6,11 @@ later recordings show other animals. Where groups teach, their keyframes show th
 some examples get another that touches one, or lies over or behind it.
 """
 
+from copy import copy
+from functools import partial
+from operator import call
+from typing import Self
+
 import cv2
 import numpy as np
 import torch
@@ -17,6 +22,7 @@ from ethosplat.masks.refiner import pretrained_segmenter, with_arena
 from ethosplat.masks.targets import Keyframe
 from ethosplat.progress import Progress
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
+from ethosplat.side_by_side import for_each
 
 _PATCH = 64  # pixels: the side of the locator's examples
 _PEAK_SIGMA = 2.0  # thumbnail pixels: the spread of the locator's target
@@ -24,6 +30,7 @@ _LOCATOR_RATE = 6e-3  # of learning
 _SEGMENTER_RATE = 2e-3  # lower, so that it keeps what it knows of paws and shadows
 _LOCATOR_BATCH = 16  # examples
 _SEGMENTER_BATCH = 6  # examples, which are larger
+_PARTS = 2  # of its batch, which cores take side by side however many there are
 # The shares of the examples that get each change.
 _NEW_COATS = 0.25
 _NEW_BACKDROPS = 0.3
@@ -45,6 +52,13 @@ class _Examples:
         self.grouped = any(keyframe.others is not None for keyframe in keyframes)
         cutouts = [(k, view, _cutout(k, view)) for k, view in self.trusted]
         self.cutouts = [own for own in cutouts if own[2].any()]
+
+    def apart(self, count: int) -> list[Self]:
+        """Return sources of the same examples, each with random numbers of its own."""
+        sources = [copy(self) for _ in range(count)]
+        for source, rng in zip(sources, self.rng.spawn(count), strict=True):
+            source.rng = rng
+        return sources
 
     def segment(self) -> Example:
         rng = self.rng
@@ -223,11 +237,8 @@ def train_networks(
     examples = _Examples(keyframes, seed)
     progress = Progress("Teaching the locator and segmenter", iterations + iterations // 3)
     locator, segmenter = new_locator().to(device), pretrained_segmenter().to(device)
-    return {
-        "locator": fit(
-            locator, examples.locate, _LOCATOR_BATCH, _LOCATOR_RATE, iterations // 3, progress
-        ),
-        "segmenter": fit(
-            segmenter, examples.segment, _SEGMENTER_BATCH, _SEGMENTER_RATE, iterations, progress
-        ),
-    }
+    locating = locator, [examples.locate], _LOCATOR_BATCH, _LOCATOR_RATE, iterations // 3
+    draws = [source.segment for source in examples.apart(_PARTS)]
+    segmenting = segmenter, draws, _SEGMENTER_BATCH, _SEGMENTER_RATE, iterations
+    for_each(call, [partial(fit, *own, progress) for own in (segmenting, locating)])
+    return {"locator": locator, "segmenter": segmenter}
