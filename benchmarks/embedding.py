@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 from sklearn.ensemble import ExtraTreesRegressor
@@ -27,7 +26,6 @@ from support import projects
 from support.replay_fit import posed
 from support.replay_splats import reconstruct
 
-from ethosplat.compute import pick_device
 from ethosplat.embedding.basis import COMPONENTS, Basis
 from ethosplat.embedding.distances import STRIDES, probe_distances
 from ethosplat.embedding.embedder import Embedder
@@ -41,7 +39,6 @@ from ethosplat.synthetic.animal import Mouse, Pose
 from ethosplat.synthetic.phenotype import Phenotype
 from ethosplat.synthetic.skeleton import articulate
 
-DEVICE = pick_device("auto")
 SHIFTS = 19  # of the heading against the embedding, which show what chance gives
 TILTS_DEG = (10, 30)
 TILT_ANIMALS = 4
@@ -53,12 +50,12 @@ def fitted(sources: list[Source]) -> Basis:
     """Fit a basis with the default settings."""
     config = EmbeddingConfig()
     rows = choose_rows(sources, config.sample_steps)
-    return fit_basis(read_batches(sources, rows), STRIDES[config.method], DEVICE)
+    return fit_basis(read_batches(sources, rows), STRIDES[config.method])
 
 
 def embedded(basis: Basis, source: Source) -> np.ndarray:
     """Embed all of a source's steps."""
-    embed, splats = Embedder(basis, DEVICE), Store(source.splats)
+    embed, splats = Embedder(basis), Store(source.splats)
     blocks = splats.blocks(embed.reads, 56, source.steps)
     return np.concatenate([embed.stored(block, np.nan) for block in blocks])
 
@@ -66,20 +63,22 @@ def embedded(basis: Basis, source: Source) -> np.ndarray:
 def copy_errors(basis: Basis, source: Source, poses: int) -> dict[str, float]:
     """Turn and mirror some splats, and embed them by the exact method too."""
     batches = list(read_batches([source], choose_rows([source], poses)))
-    means, opacities = (torch.cat([batch[k] for batch in batches]).float() for k in (0, 1))
+    means, opacities = (
+        np.concatenate([batch[k] for batch in batches], dtype=float) for k in (0, 1)
+    )
 
-    def embed(points: torch.Tensor, own: Basis = basis) -> np.ndarray:
-        rows = {"means": points.numpy(), "opacities": opacities.numpy()}
-        return Embedder(own, DEVICE).stored(rows, np.nan)
+    def embed(points: np.ndarray, own: Basis = basis) -> np.ndarray:
+        rows = {"means": points, "opacities": opacities}
+        return Embedder(own).stored(rows, np.nan)
 
-    def turned(degrees: np.ndarray) -> torch.Tensor:
+    def turned(degrees: np.ndarray) -> np.ndarray:
         turns = Rotation.from_rotvec(np.outer(degrees, [0, 0, 1]), degrees=True).as_matrix()
-        return means @ means.new_tensor(turns).mT
+        return means @ turns.mT
 
     copies = {
         "turn_22_5": turned(np.array([22.5])),
         "turn_random": turned(np.random.default_rng(0).uniform(0, 360, len(means))),
-        "mirror": means * means.new_tensor([1, -1, 1]),
+        "mirror": means * [1, -1, 1],
     }
     plain = embed(means)
     moves = {name: np.linalg.norm(embed(copy) - plain, axis=1) for name, copy in copies.items()}
@@ -88,7 +87,7 @@ def copy_errors(basis: Basis, source: Source, poses: int) -> dict[str, float]:
     # A splat whose front is found behind lies nearer to its features from the other end.
     features = probe_distances(means, opacities)
     own, ends = face_forward(features, basis.features.facing), (1, -1)
-    gaps = [own - probe_distances(means * means.new_tensor([k, k, 1]), opacities) for k in ends]
+    gaps = [own - probe_distances(means * [k, k, 1], opacities) for k in ends]
     return errors | {
         "explained": r2_score(exact, plain, multioutput="variance_weighted"),
         "against_track": np.linalg.norm(gaps, axis=2).argmin(0).mean(),

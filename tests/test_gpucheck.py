@@ -35,7 +35,7 @@ def test_the_rehearsal_passes_with_only_torch_and_numba():
     summary = json.loads(result.stdout.splitlines()[-1])
     assert summary["ok"]
     wanted = {"surface voxels", "losses", "offsets", "gradient of means", "logits"}
-    assert wanted | {"probe distances"} <= {*summary["checks"]}
+    assert wanted <= {*summary["checks"]}
 
 
 @pytest.mark.slow

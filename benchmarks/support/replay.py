@@ -17,7 +17,6 @@ from support.replay_splats import reconstruct
 
 from ethosplat.behavior import baselines
 from ethosplat.behavior.features import Features, open_features
-from ethosplat.compute import pick_device
 from ethosplat.embedding.distances import STRIDES
 from ethosplat.embedding.embedder import Embedder
 from ethosplat.embedding.fitting import Source, choose_rows, fit_basis, read_batches
@@ -82,13 +81,13 @@ def replay(file: Path, folder: Path) -> tuple[str, dict]:
 
 def embed(project: Project, taught: list[str], names: list[str]) -> None:
     """Fit a basis to some recordings as a run does by default, and embed all."""
-    config, device, sources = EmbeddingConfig(), pick_device("auto"), []
+    config, sources = EmbeddingConfig(), []
     for name in taught:
         splats, track = (project.store(name, kind) for kind in ("splats", "track"))
         steps = range(round(ModelConfig().train_share * len(Store(track).steps)))
         sources.append(Source(splats, track, steps, "replay"))
     batches = read_batches(sources, choose_rows(sources, config.sample_steps))
-    embedder = Embedder(fit_basis(batches, STRIDES[config.method], device), device)
+    embedder = Embedder(fit_basis(batches, STRIDES[config.method]))
     for name in names:
         splats = Store(project.store(name, "splats"))
         writer = StoreWriter(project.store(name, "embedding"), splats.steps)

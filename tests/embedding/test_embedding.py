@@ -22,7 +22,7 @@ MIRROR = np.array([1, -1, 1])
 def embed(mouse, method="fast", **changed):
     basis = Basis.load(SHIPPED)
     basis = replace(basis, features=basis.features._replace(stride=distances.STRIDES[method]))
-    return Embedder(basis, torch.device("cpu")).stored(mouse.arrays | changed, 150)
+    return Embedder(basis).stored(mouse.arrays | changed, 150)
 
 
 @pytest.fixture(scope="module")
@@ -41,13 +41,13 @@ def turned(means, degrees):
 
 
 def probed(means):
-    return distances.probe_distances(torch.tensor(means), torch.ones(means.shape[:2]))
+    return distances.probe_distances(means, np.ones(means.shape[:2]))
 
 
 def test_the_distances_are_those_of_a_plain_search(mouse):
     means, opacities = mouse.arrays["means"][:4].copy(), mouse.arrays["opacities"][:4].copy()
     opacities[0, ::2], means[1, 500:], opacities[2, 900:], opacities[3] = 0.3, np.nan, np.nan, 0
-    found = distances.probe_distances(torch.tensor(means), torch.tensor(opacities))
+    found = distances.probe_distances(means, opacities)
     for own, points in zip(found, [means[0, 1::2], means[1, :500], means[2, :900]], strict=False):
         log_radius = np.log(np.linalg.norm(points, axis=1)).mean()
         nearest = cdist(distances.probes(), points / np.exp(log_radius)).min(1)

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 from relative import HERE
 from small_project import run_job, write_chunks, write_plan, write_store
 
@@ -14,8 +13,6 @@ from ethosplat.project.plan import Plan
 from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.store.weights import load_info
 
-CPU = torch.device("cpu")
-
 
 def clouds(count, rng):
     """Thirty points that wobble about a body with its head at +x."""
@@ -25,13 +22,13 @@ def clouds(count, rng):
 
 
 def batch(means, *rest):
-    return Batch(torch.tensor(means), torch.ones(means.shape[:2]), *rest)
+    return Batch(means, np.ones(means.shape[:2]), *rest)
 
 
 def told(basis, batches, facts):
     """Return the strongest correlation of any component with each fact."""
-    rows = ({"means": b.means.numpy(), "opacities": b.opacities.numpy()} for b in batches)
-    embedding = np.concatenate([Embedder(basis, CPU).stored(own, 150) for own in rows])
+    rows = ({"means": b.means, "opacities": b.opacities} for b in batches)
+    embedding = np.concatenate([Embedder(basis).stored(own, 150) for own in rows])
     both = np.column_stack([*facts, embedding])
     correlations = np.corrcoef(both[np.isfinite(embedding[:, 0])].T)
     return np.abs(correlations[: len(facts), len(facts) :]).max(axis=1)
@@ -59,10 +56,10 @@ def test_fitting_skips_missing_steps_and_hides_each_rigs_heading():
         batches.append(batch(means, headings, rig))
     waves = [np.cos(batches[0].headings), np.sin(2 * batches[0].headings)]
     blind = [own._replace(headings=0 * own.headings) for own in batches]
-    assert told(fit_basis(blind, 1, CPU), batches[:1], waves).min() > 0.7
-    assert told(fit_basis(batches, 1, CPU), batches[:1], waves).max() < 0.15
+    assert told(fit_basis(blind, 1), batches[:1], waves).min() > 0.7
+    assert told(fit_basis(batches, 1), batches[:1], waves).max() < 0.15
     batches[1].headings[:100] = np.nan
-    assert fit_basis(batches, 1, CPU) is None
+    assert fit_basis(batches, 1) is None
 
 
 def test_a_pose_that_goes_with_the_heading_by_chance_is_still_told():
@@ -75,12 +72,12 @@ def test_a_pose_that_goes_with_the_heading_by_chance_is_still_told():
     means[:, 20:, 0] += 2 * np.cos(headings)[:, None]
     batches = [batch(means, headings, "a")]
     assert abs(np.corrcoef(pose, np.cos(headings))[0, 1]) > 0.3
-    assert told(fit_basis(batches, 1, CPU), batches, [pose]) > 0.9
+    assert told(fit_basis(batches, 1), batches, [pose]) > 0.9
 
 
 def test_an_animal_that_never_moves_gives_a_finite_basis():
     basis = fit_basis(
-        [batch(clouds(1, np.random.default_rng(0)).repeat(256, 0), np.ones(256), "a")], 1, CPU
+        [batch(clouds(1, np.random.default_rng(0)).repeat(256, 0), np.ones(256), "a")], 1
     )
     assert basis.weights.shape == (1153, 50) and np.isfinite(basis.weights).all()
 
@@ -118,8 +115,8 @@ def test_named_nuisances_are_hidden_and_pose_is_not(tmp_path, monkeypatch):
     pose = np.concatenate([own.means[:, 0, 2] for own in batches])
     facts = [days[:, 0].repeat(80), sizes.repeat(80), pose]
     unnamed = [own._replace(nuisances=()) for own in batches]
-    assert told(fit_basis(unnamed, 1, CPU), batches, facts).min() > 0.7
-    day, size, pose = told(fit_basis(batches, 1, CPU), batches, facts)
+    assert told(fit_basis(unnamed, 1), batches, facts).min() > 0.7
+    day, size, pose = told(fit_basis(batches, 1), batches, facts)
     assert max(day, size) < 0.1 and pose > 0.7
 
 
@@ -155,7 +152,7 @@ def test_a_recording_is_embedded_with_its_own_basis_or_else_the_shipped_one(
     assert list(stored.steps) == list(range(5, 5 + steps))
     embedding = stored.read("embedding")
     assert np.flatnonzero(np.isnan(embedding).any(1)).tolist() == [14]
-    np.testing.assert_allclose(embedding, Embedder(basis, CPU).stored(arrays, 150), atol=1e-3)
+    np.testing.assert_allclose(embedding, Embedder(basis).stored(arrays, 150), atol=1e-3)
 
 
 def test_no_basis_is_frozen_without_a_valid_step(tmp_path, monkeypatch):

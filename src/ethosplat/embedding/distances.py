@@ -6,8 +6,7 @@ Color plays no part, since it shows the rig's lamps and thereby the heading.
 """
 
 import numpy as np
-import torch
-from torch import Tensor
+from numba import njit
 
 # Probes are placed in the body's own radius: its Gaussians' typical distance from the center.
 _RADII = (0.4, 0.8, 1.2, 1.7, 2.3, 3.2)  # A mouse's nose is at 2, and its tail ends at 4.
@@ -23,8 +22,6 @@ STRIDES = {"fast": 3, "exact": 1}
 _NEAR = 0.25  # radii, beyond which distances count by their ratio, so a lost tail counts less
 _SIZE_WEIGHT = 20  # of the log radius. A change of size then counts about as one of pose does.
 _SKIN = 0.5  # of a splat's highest opacity, from which a Gaussian is a part of the body
-_FAR = 1e6  # the squared distance of any other
-_PAIRS = {"cpu": 2**19, "cuda": 2**26}  # of a Gaussian and a probe at a time, to fit a cache
 
 
 def probes() -> np.ndarray:
@@ -36,33 +33,80 @@ def probes() -> np.ndarray:
     return np.column_stack([radius * np.cos(angle), radius * np.sin(angle), height])
 
 
-@torch.no_grad()
-def probe_distances(means: Tensor, opacities: Tensor) -> np.ndarray:
+_PLACES = probes().T.astype(np.float32, order="C")
+
+
+def probe_distances(means: np.ndarray, opacities: np.ndarray) -> np.ndarray:
     """Return (B, FEATURES) for body-frame centers (B, N, 3) in mm, and NaN for an empty splat.
 
-    Slots may be NaN. The work is done on the tensors' device.
+    Slots may be NaN.
     """
-    means = means.float()
-    opacities = opacities.float().where(means.sum(-1).isfinite(), 0).nan_to_num()
-    skin = opacities > _SKIN * opacities.amax(1, keepdim=True)
-    used = skin.any(0)
-    skin, means = skin[:, used], means[:, used].nan_to_num()
-    squares = means.square().sum(-1).clamp(min=1e-6)
-    log_radius = (squares.log() * skin).sum(1, keepdim=True) / skin.sum(1, keepdim=True) / 2
-    shrink = (-log_radius).exp()
-    squares = (squares * shrink**2).where(skin, _FAR)
-    points = torch.cat([means * (shrink * skin)[..., None], squares[..., None]], -1)
+    squares, log_radius = _nearest(
+        *(np.array(values, np.float32, order="C") for values in (means, opacities))
+    )
+    return np.column_stack([np.log(np.sqrt(squares) + _NEAR), _SIZE_WEIGHT * log_radius])
 
-    places = means.new_tensor(probes())
-    terms = torch.cat([-2 * places, torch.ones_like(places[:, :1])], 1).T
-    nearest = means.new_full((len(means), PROBES), _FAR)
-    length = max(_PAIRS[means.device.type] // (len(means) * PROBES), 1)
-    for start in range(0, points.shape[1], length):
-        some = points[:, start : start + length].contiguous()
-        nearest = torch.minimum(nearest, (some @ terms).amin(1))
-    distances = (nearest + places.square().sum(1)).clamp(min=0).sqrt()
-    features = torch.cat([(distances + _NEAR).log(), _SIZE_WEIGHT * log_radius], 1)
-    return features.where(skin.any(1, keepdim=True), torch.nan).cpu().numpy()
+
+@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+def _nearest(means: np.ndarray, opacities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return (B, PROBES) squared distances in radii, and (B,) the radius's logarithm."""
+    squares = np.full((len(means), PROBES), np.nan, np.float32)
+    log_radius = np.full(len(means), np.nan, np.float32)
+    skin = np.empty((means.shape[1], 4), np.float32)
+    for splat in range(len(means)):
+        count = _gather_skin(means[splat], opacities[splat], skin)
+        if not count:
+            continue
+        log_radius[splat] = _mean_log(skin, count) / 2
+        shrink, least = np.exp(-log_radius[splat]), np.full(PROBES, np.inf, np.float32)
+        # A squared distance is the point's square, less twice a dot product, plus the probe's.
+        for row in range(count):
+            for axis in range(4):
+                skin[row, axis] *= -2 * shrink if axis < 3 else shrink * shrink
+        for first in range(0, count, 4):  # Four points meet a probe while it is in a register.
+            a, b = _terms(skin, first, count), _terms(skin, first + 1, count)
+            c, d = _terms(skin, first + 2, count), _terms(skin, first + 3, count)
+            for k in range(PROBES):
+                nearest = least[k]
+                for x, y, z, square in (a, b, c, d):
+                    square += x * _PLACES[0, k]
+                    square = square + y * _PLACES[1, k] + z * _PLACES[2, k]
+                    nearest = square if square < nearest else nearest  # noqa: FURB136 (vectorized)
+                least[k] = nearest
+        for k in range(PROBES):
+            own = _PLACES[0, k] ** 2 + _PLACES[1, k] ** 2 + _PLACES[2, k] ** 2
+            squares[splat, k] = max(least[k] + own, 0)
+    return squares, log_radius
+
+
+@njit(cache=True)
+def _mean_log(skin: np.ndarray, count: int) -> float:
+    total = 0.0
+    for row in range(count):
+        total += np.log(skin[row, 3])
+    return total / count
+
+
+@njit(cache=True)
+def _terms(skin: np.ndarray, row: int, count: int) -> tuple[float, float, float, float]:
+    row = min(row, count - 1)
+    return skin[row, 0], skin[row, 1], skin[row, 2], skin[row, 3]
+
+
+@njit(cache=True)
+def _gather_skin(means: np.ndarray, opacities: np.ndarray, skin: np.ndarray) -> int:
+    """Fill rows with the skin's centers and their squared lengths, and return how many."""
+    highest, count = 0.0, 0
+    for row in range(len(means)):
+        if opacities[row] > highest and np.isfinite(means[row, 0] + means[row, 1] + means[row, 2]):
+            highest = opacities[row]
+    for row in range(len(means)):
+        skin[count, 0] = x = means[row, 0]
+        skin[count, 1] = y = means[row, 1]
+        skin[count, 2] = z = means[row, 2]
+        skin[count, 3] = max(x * x + y * y + z * z, 1e-6)
+        count += (opacities[row] > _SKIN * highest) & np.isfinite(x + y + z)
+    return count
 
 
 def to_radii(values: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ the shape leaves the front in doubt, the rings are averaged over the likely angl
 
 import numpy as np
 from scipy import fft
-from scipy.optimize import minimize
 from scipy.special import softmax
 
 from ethosplat.embedding.distances import AZIMUTHS, RINGS, rings, with_rings
@@ -24,6 +23,8 @@ _ITERATIONS = 100  # at most
 
 def fit_facing(features: np.ndarray) -> np.ndarray:
     """Return the (RINGS, orders) weights that find the front, from features that mostly face +x."""
+    from scipy.optimize import minimize  # Applying a basis does not need it.
+
     harmonics = _harmonics(features)[..., 1 : _ORDERS + 1].astype(complex)
     usual = np.full(len(_ANGLES), _LOST / len(_ANGLES))
     usual[[0, len(_ANGLES) // 2]] += 1 - _BACKWARD - _LOST, _BACKWARD

@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy.linalg import block_diag
-from torch import Tensor
 
 from ethosplat.embedding.adversarial import adversarial_pca
 from ethosplat.embedding.basis import MIN_STEPS, Basis, ProbeDistances
@@ -39,8 +37,8 @@ class Source(NamedTuple):
 class Batch(NamedTuple):
     """Body-frame centers (B, N, 3) and opacities, with headings (B,) in their rig, in radians."""
 
-    means: Tensor
-    opacities: Tensor
+    means: np.ndarray
+    opacities: np.ndarray
     headings: np.ndarray
     rig: str
     nuisances: Sequence[np.ndarray] = ()
@@ -71,12 +69,12 @@ def read_batches(sources: Sequence[Source], chosen: Sequence[np.ndarray]) -> Ite
         headings = np.radians(Store(source.track).read("heading_deg"))
         for start in range(0, len(rows), _BATCH_STEPS):
             part = rows[start : start + _BATCH_STEPS]
-            means, opacities = (torch.tensor(splats.read(n, part)) for n in ("means", "opacities"))
+            means, opacities = (splats.read(name, part) for name in ("means", "opacities"))
             yield Batch(means, opacities, headings[part], source.rig, source.nuisances)
             progress.advance(len(part))
 
 
-def fit_basis(batches: Iterable[Batch], stride: int, device: torch.device) -> Basis | None:
+def fit_basis(batches: Iterable[Batch], stride: int) -> Basis | None:
     """Fit a basis to every ``stride``-th Gaussian of some splats, or none if they are too few.
 
     Each splat's mirror image joins the sample. A mirror then either leaves a component as it is,
@@ -87,7 +85,7 @@ def fit_basis(batches: Iterable[Batch], stride: int, device: torch.device) -> Ba
     rigs: list[str] = []
     named: list[Sequence[np.ndarray]] = []
     for batch in batches:
-        own = probe_distances(*(field[:, ::stride].to(device) for field in batch[:2]))
+        own = probe_distances(*(field[:, ::stride] for field in batch[:2]))
         kept = np.isfinite(own[:, 0]) & np.isfinite(batch.headings)
         parts.append(own[kept])
         headings.extend(batch.headings[kept])

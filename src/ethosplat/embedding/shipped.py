@@ -6,7 +6,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 
 from ethosplat.embedding.basis import SHIPPED
 from ethosplat.embedding.distances import STRIDES
@@ -28,10 +27,10 @@ def synthetic_batches(poses: int, seed: int) -> Iterator[Batch]:
         count = min(_BATCH, poses - start)
         means = np.array([next(specimens).vertices for _ in range(count)])
         lost = on_tail & (rest.vertices[:, 0] < rng.choice(_TAIL_ENDS_MM, (count, 1)))
-        yield Batch(torch.tensor(means), torch.tensor(~lost).float(), np.zeros(count), "")
+        yield Batch(means, ~lost, np.zeros(count), "")
 
 
 if __name__ == "__main__":
-    basis = fit_basis(synthetic_batches(_POSES, _SEED), STRIDES["fast"], torch.device("cpu"))
+    basis = fit_basis(synthetic_batches(_POSES, _SEED), STRIDES["fast"])
     assert basis is not None
     basis.save(SHIPPED, {"poses": _POSES, "seed": _SEED})

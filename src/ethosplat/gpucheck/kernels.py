@@ -10,7 +10,6 @@ from torch import Tensor
 from ethosplat.carve import ellipsoids
 from ethosplat.carve.hull import Hull, carve, carve_batched
 from ethosplat.carve.views import Views
-from ethosplat.embedding.distances import probe_distances
 from ethosplat.gpucheck.crosscheck import CrossCheck
 from ethosplat.masks.networks import new_segmenter
 from ethosplat.morphology.autoencoder import Autoencoder
@@ -33,7 +32,6 @@ _SIZES = {"cuda": (32, 6, 60, 5), "cpu": (2, 4, 3, 1)}
 # bfloat16, and rounding may move a voxel across a silhouette's edge or reorder two Gaussians.
 _CARVING = 0.01
 _IMAGES = 0.01
-_DISTANCES = 0.01
 _GRADIENTS = 0.03
 _NETWORKS = 0.05
 
@@ -135,17 +133,6 @@ def _check_rendering(run: CrossCheck, gaussians: Gaussians, views: Views) -> Non
         run.expect(name, ours, theirs, limit)
 
 
-def _check_embedding(run: CrossCheck, gaussians: Gaussians) -> None:
-    splats = gaussians.means, gaussians.opacities
-    wanted, found = run.both(
-        "embedding, per step",
-        len(gaussians.means),
-        lambda: probe_distances(*splats),
-        lambda: probe_distances(*(field.to(run.device) for field in splats)),
-    )
-    run.expect("probe distances", torch.tensor(wanted), torch.tensor(found), _DISTANCES)
-
-
 def _check_segmenter(run: CrossCheck, views: Views) -> None:
     images = views.images.flatten(0, 1)
     network = new_segmenter()
@@ -204,7 +191,6 @@ def check(device: torch.device) -> dict[str, Any]:
     network = _check_training(run, Sample(views, height, _VOXEL_MM), iterations)
     gaussians = _check_network(run, network, hull, height)
     _check_rendering(run, gaussians, views)
-    _check_embedding(run, gaussians)
     _time_reconstruction(run, _RECONSTRUCTION, network, views, height)
     _time_reconstruction(run, "both, at batch 1", network, views.pick(slice(1)), height[:1])
     _check_segmenter(run, views)
@@ -233,6 +219,5 @@ def check_briefly(device: torch.device) -> dict[str, dict[str, Any]]:
     hull = _check_carving(run, views)
     gaussians = _check_network(run, network, hull, height)
     _check_rendering(run, gaussians, views)
-    _check_embedding(run, gaussians)
     _check_segmenter(run, views)
     return run.checks

@@ -30,7 +30,7 @@ def main(job: Job) -> None:
     ]
     chosen = choose_rows(sources, config.embedding.sample_steps)
     steps, stride = sum(map(len, chosen)), STRIDES[config.embedding.method]
-    basis = fit_basis(read_batches(sources, chosen), stride, job.device)
+    basis = fit_basis(read_batches(sources, chosen), stride)
     info = job.provenance("embedding", recordings) | {"basis": "fitted", "sample_steps": steps}
     if basis is None and nuisances:
         raise InputError(
