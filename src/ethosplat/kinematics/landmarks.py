@@ -33,21 +33,23 @@ def find_landmarks(means: np.ndarray, opacities: np.ndarray, size_mm: float) -> 
     All are NaN if the body has no snout at its front. The ears are, unless both stand out.
     """
     found = np.full((LANDMARKS, 3), np.nan)
-    points = means.compress(opacities.astype(np.float32) > OPAQUE, axis=0).astype(float) / size_mm
-    if len(points) < _FEWEST:
+    opaque = means.compress(opacities.astype(np.float32) > OPAQUE, axis=0)
+    points = np.divide(opaque.T, size_mm, dtype=float, order="C")
+    if len(opaque) < _FEWEST:
         return found
     chain = fit_midline(points)
     places, misses = locate(chain, points)
     axes = axes_of(chain[SNOUT, :3] - chain[SKULL, :3])
     head = places > _EAR_PLACES[0]
-    local, places, misses = (points[head] - chain[SKULL, :3]) @ axes.T, places[head], misses[head]
+    local = (points.compress(head, 1).T - chain[SKULL, :3]) @ axes.T
+    places, misses = places[head], misses[head]
     if _coverage(local, places, misses) < _COVERED:
         return found
     found[0] = chain[0, :3] + chain[0, 3] * axes_of(chain[0, :3] - chain[1, :3])[0]
     found[1 : NODES + 1] = chain[:, :3]
     nose = _nose(local[(places > SNOUT - 1) & (misses < _NOSE_MISS)])
     found[NODES + 1 :] = (
-        chain[SKULL, :3] + np.vstack([nose, _ears(local, places, misses, len(points))]) @ axes
+        chain[SKULL, :3] + np.vstack([nose, _ears(local, places, misses, len(opaque))]) @ axes
     )
     return found * size_mm
 
@@ -59,7 +61,7 @@ def strays(found: np.ndarray, time_s: np.ndarray, size_mm: float) -> np.ndarray:
     return np.linalg.norm(noses - usual, axis=1) > _STRAY * size_mm
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _coverage(local: np.ndarray, places: np.ndarray, misses: np.ndarray) -> float:
     """Return the share of the snout that has skin. ``local`` is in the skull's `axes_of`."""
     seen = np.zeros((_RINGS, _SECTORS))
@@ -77,7 +79,7 @@ def _nose(snout: np.ndarray) -> np.ndarray:
     return np.array([foremost + _NOSE_DEPTH, *weights @ snout[:, 1:] / weights.sum()])
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _ears(local: np.ndarray, places: np.ndarray, misses: np.ndarray, count: int) -> np.ndarray:
     """Return the middles of what stands out of the skull, on each side of the head's own top."""
     (low, full, high), top = _EAR_HEIGHTS, 0.0
