@@ -74,7 +74,7 @@ def _measure(points: np.ndarray, opacities: np.ndarray) -> tuple[float, float]:
     """Return the volume and the top, in cells."""
     shell, shown, places, lowest = _mark(points, opacities)
     layers, skin = shell.shape[2], shell.ravel()
-    body = _largest_piece(filled(shell))
+    body = largest_piece(filled(shell))
     if len(body) < FEWEST_CELLS:
         return np.nan, np.nan
     inside, total = np.zeros(shell.size, np.float32), 0.0
@@ -138,9 +138,9 @@ def _mark(
     return shell.reshape(nx, ny, nz), shown[:count], places, low[2]
 
 
-@njit(cache=True)
-def _largest_piece(solid: np.ndarray) -> np.ndarray:
-    """Return the flat cells of the largest piece of a grid with an empty border."""
+@njit(cache=True, nogil=True)
+def largest_piece(solid: np.ndarray) -> np.ndarray:
+    """Return the flat cells of the largest piece of a grid with an empty border, and clear it."""
     left, line, slab = solid.ravel(), solid.shape[2], solid.shape[1] * solid.shape[2]
     steps = np.array([1, -1, line, -line, slab, -slab])
     found, count, first, most = np.empty(solid.size, np.int32), 0, 0, 0

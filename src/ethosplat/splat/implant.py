@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from ethosplat.sampling import evenly
-from ethosplat.splat.body import CELL, FARTHEST, FEWEST_CELLS, SKIN_CELLS, filled
+from ethosplat.splat.body import CELL, FARTHEST, FEWEST_CELLS, SKIN_CELLS, filled, largest_piece
+from ethosplat.splat.grids import blurred, closed, nearest
 from ethosplat.store.arrays import Store
 
 _SAMPLE = 120  # valid steps that show whether the animal wears an implant
@@ -114,24 +114,26 @@ class _Forebody:
     """One step's Gaussians from the shoulders on, and the fullness of the whole body's cells."""
 
     def __init__(self, means: np.ndarray, opacities: np.ndarray, voxel_mm: float) -> None:
-        points = means.astype(np.float32) / (CELL * voxel_mm)
-        rows = np.flatnonzero((opacities > _FAINT) & (np.linalg.norm(points, axis=1) < FARTHEST))
-        self._corner = np.floor(points[rows].min(0, initial=0)) - 2
-        cells = (points[rows] - self._corner).astype(int)
-        shell = np.zeros(cells.max(0, initial=0) + 3, bool)
-        shell[tuple(cells.T)] = True
+        rows = np.flatnonzero(opacities.astype(np.float32) > _FAINT)
+        # NumPy is quickest along the last axis, so the points are columns here.
+        points = means.take(rows, 0).T.astype(np.float32, order="C") / (CELL * voxel_mm)
+        within = np.linalg.norm(points, axis=0) < FARTHEST
+        rows, points = rows[within], points.compress(within, 1)
+        self._corner = np.floor(points.min(1, initial=0)) - 2
+        cells = (points - self._corner[:, None]).astype(int)
+        shell = np.zeros(cells.max(1, initial=0) + 3, bool)
+        shell[tuple(cells)] = True
         # The Gaussians of two views lie far apart, and leave gaps.
-        solid = filled(ndimage.binary_closing(shell))
-        self._size = max(solid.sum(), FEWEST_CELLS) ** (1 / 3)
+        solid = filled(closed(shell))
+        self._size = max(np.count_nonzero(solid), FEWEST_CELLS) ** (1 / 3)
         self.size_mm = self._size * CELL * voxel_mm
-        self._fullness = ndimage.gaussian_filter(
-            solid, _BLUR * self._size, output=np.float32, mode="constant", truncate=2.5
-        )
-        self._area = shell.sum() / max(len(rows), 1) / SKIN_CELLS / self._size**2  # of a Gaussian
-        spread = points[rows].T @ points[rows]  # It turns a direction toward the long axis.
-        front = points[rows] @ _unit(spread @ _FRONT) > _SHOULDERS * self._size
-        self._rows, self._cells = rows[front], cells[front]
-        self._points = points[self._rows] / self._size
+        self._fullness = blurred(solid, _BLUR * self._size, truncate=2.5)
+        # The area of skin that a Gaussian stands for.
+        self._area = np.count_nonzero(shell) / max(len(rows), 1) / SKIN_CELLS / self._size**2
+        spread = points @ points.T  # It turns a direction toward the long axis.
+        front = _unit(spread @ _FRONT) @ points > _SHOULDERS * self._size
+        self._rows, self._cells = rows[front], cells.compress(front, 1).T
+        self._points = points.compress(front, 1).T / self._size
 
     def implant(self, most_bulk: float) -> Stalk | None:
         """Return the largest stalk that spares the snout, or else the smallest."""
@@ -143,14 +145,19 @@ class _Forebody:
 
     def _stalk(self, fullness: float, depth: float) -> Stalk | None:
         """Return the stalk that is least like a snout, of a core that lies at this depth."""
-        pieces = ndimage.label(self._fullness >= fullness * self._fullness.max())[0]
-        core = np.argwhere(pieces == 1 + np.bincount(pieces.ravel())[1:].argmax())
-        core = (core + self._corner + 0.5) / self._size
-        distances, nearest = KDTree(core, balanced_tree=False).query(self._points)
-        outside, center, roots = distances - depth, core.mean(0), core[nearest]
+        # The piece is sought within an empty border.
+        thick = np.zeros(np.add(self._fullness.shape, 2), bool)
+        thick[1:-1, 1:-1, 1:-1] = self._fullness >= fullness * self._fullness.max()
+        core = np.transpose(np.unravel_index(np.sort(largest_piece(thick)), thick.shape))
+        core = (core + self._corner - 0.5) / self._size
+        distances, rows = nearest(self._points, core)
+        outside, center, roots = distances - depth, core.mean(0), core[rows]
 
         far = np.flatnonzero((outside > _STALK) & (outside < _CABLE))
-        grid, places = np.zeros(pieces.shape, bool), tuple(self._cells[far].T)
+        if len(far) <= _FEW:
+            return None
+        cells = self._cells[far] - self._cells[far].min(0)
+        grid, places = np.zeros(cells.max(0) + 1, bool), tuple(cells.T)
         grid[places] = True
         labels, stalks = ndimage.label(grid, np.ones((3, 3, 3)))[0][places], []
         counts = np.bincount(labels)
@@ -163,7 +170,7 @@ class _Forebody:
             return None
 
         _, own, root, length, cosine = best
-        gaps = KDTree(self._points[own]).query(self._points, distance_upper_bound=_FOOT)[0]
+        gaps = nearest(self._points, self._points[own])[0]
         cut = (gaps < _FOOT) & (outside > 0) | (outside >= _CABLE)
         bulk = self._area * self._fullness[tuple(self._cells[cut].T)].sum()
         snout = (self._points[~cut] - root) @ _unit(root - center) > _SNOUT
@@ -173,7 +180,8 @@ class _Forebody:
 def _back(spine: np.ndarray) -> np.ndarray:
     """Return where the back faces. For an upright ``spine``, only the heading can tell."""
     x, y, z = _unit(spine)
-    return _unit(np.cross([x, y, z], [-y, x + max(z, 0) ** 2, 0]))
+    ahead = x + max(z, 0) ** 2
+    return _unit(np.array([-z * ahead, -z * y, x * ahead + y * y]))
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:
