@@ -52,13 +52,16 @@ def find_tail(
         if len(steps):
             rows = sound[bounds.min() : bounds.max()]
             traces = read(slice(rows[0], rows[-1] + 1))[rows - rows[0], :, :6]
-            shapes = np.stack([_resampled(trace, links) for trace in traces])
+            shapes = _resampled(traces, links)
             shapes[..., :3] -= center[rows, None]
             alike_mm = _ALIKE_LINKS * np.linalg.norm(traces[0, 1, :3] - traces[0, 0, :3])
-            for step, near in zip(steps, map(slice, *bounds - bounds.min()), strict=True):
-                lags = (times[rows[near]] - times[step]) / _SPREAD_S
-                tail[step] = _consensus(shapes[near], weights[rows[near]], lags, alike_mm)
-                tail[step, :, :3] += center[step]
+            first, stop = (bounds - bounds.min())[..., None]
+            near = first + np.arange((stop - first).max())
+            within, near = near < stop, np.minimum(near, stop - 1)
+            lags = (times[rows[near]] - times[steps, None]) / _SPREAD_S
+            votes = within * (weights[rows[near]] + 1e-6) * np.exp(-np.square(lags) / 2)
+            tail[steps] = _consensus(shapes, near, votes, alike_mm)
+            tail[steps, :, :3] += center[steps, None]
     return tail
 
 
@@ -84,22 +87,30 @@ def _summary(traces: np.ndarray) -> np.ndarray:
     return np.column_stack([np.isfinite(evidence).sum(1) - 1, np.nan_to_num(evidence).max(1)])
 
 
-def _resampled(trace: np.ndarray, links: int) -> np.ndarray:
-    """Cut a trace to so many links, or carry it on level with its end, and space out `POINTS`."""
-    known = trace[np.isfinite(trace[:, 0])]
-    onward = np.append((known[-1, :3] - known[-3, :3]) / 2, [0, 0, 0])
+def _resampled(traces: np.ndarray, links: int) -> np.ndarray:
+    """Cut traces to so many links, or carry them on level with their ends. Space out `POINTS`."""
+    each, last = np.arange(len(traces))[:, None], np.isfinite(traces[..., :1]).sum(1) - 1
+    onward = (traces[each, last] - traces[each, last - 2]) * [0.5, 0.5, 0.5, 0, 0, 0]
     places = np.linspace(0, links, POINTS)
-    before = np.minimum(places.astype(int), len(known) - 1)
-    slopes = np.vstack([np.diff(known, axis=0), onward])
-    return known[before] + (places - before)[:, None] * slopes[before]
+    before = np.minimum(places.astype(int), last)
+    slopes = traces[each, np.minimum(before + 1, last)] - traces[each, before]
+    slopes = np.where((before < last)[..., None], slopes, onward)
+    return traces[each, before] + (places - before)[..., None] * slopes
 
 
 def _consensus(
-    shapes: np.ndarray, weights: np.ndarray, lags: np.ndarray, alike_mm: float
+    shapes: np.ndarray, near: np.ndarray, votes: np.ndarray, alike_mm: float
 ) -> np.ndarray:
-    """Average the shapes that are like the best-supported one. ``lags`` are in spreads."""
-    distances = np.linalg.norm(shapes[:, None, :, :3] - shapes[..., :3], axis=-1).mean(-1)
-    likeness = np.exp(-np.square(distances / alike_mm) / 2)
-    weights = (weights + 1e-6) * np.exp(-np.square(lags) / 2)
-    weights *= likeness[(likeness @ weights).argmax()]
-    return np.tensordot(weights / weights.sum(), shapes, 1)
+    """Average, for each step, those of its shapes that are like the best-supported one.
+
+    ``near`` are (steps, K) neighboring rows of ``shapes``, and ``votes`` their weights.
+    """
+    points = shapes[..., :3].transpose(2, 0, 1).copy()
+    distances = np.zeros((near.shape[1], len(shapes)))  # from each shape to those after it
+    for lag in range(1, len(distances)):
+        distances[lag, :-lag] = np.linalg.norm(points[:, lag:] - points[:, :-lag], axis=0).mean(1)
+    a, b = near[:, :, None], near[:, None]
+    likeness = np.exp(-np.square(distances / alike_mm) / 2)[abs(a - b), np.minimum(a, b)]
+    best = np.vecdot(likeness, votes[:, None]).argmax(1)
+    weights = votes * likeness[np.arange(len(near)), best]
+    return np.einsum("sk,skpc->spc", weights / weights.sum(1, keepdims=True), shapes[near])
