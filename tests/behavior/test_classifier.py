@@ -40,7 +40,7 @@ def test_the_stored_arrays_give_scikit_learns_probabilities(count, monkeypatch):
         learners.append(MLPClassifier(*layers, **settings))
         return learners[-1]
 
-    monkeypatch.setattr(network, "MLPClassifier", kept)
+    monkeypatch.setattr("sklearn.neural_network.MLPClassifier", kept)
     monkeypatch.setattr(network, "_FEWEST_ROUNDS", 2)  # so that only the last is averaged
     inputs = rng.normal(size=(200, 5)).astype(np.float32)
     own = network.fit_network(inputs, np.arange(200) % count, np.ones(200))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.neural_network import MLPClassifier
 
 from ethosplat.behavior.regression import logits
 
@@ -38,6 +37,8 @@ def fit_network(inputs: np.ndarray, target: np.ndarray, weight: np.ndarray) -> N
     Every target up to the last must occur. The log odds are those of behaviors that are as common
     as `drawn_shares` says.
     """
+    from sklearn.neural_network import MLPClassifier  # Applying a model does not need it.
+
     rng, count = np.random.default_rng(0), target.max() + 1
     chances = weight * (drawn_shares(target, weight) / np.bincount(target, weight))[target]
     drawn, drifts = (

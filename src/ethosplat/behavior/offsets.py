@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.cluster import KMeans
 
 from ethosplat.behavior.features import MOTION
 from ethosplat.behavior.regression import Hyperparameters, logits, regress
@@ -135,6 +134,8 @@ def shrink_offsets(
 
 def cluster(points: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Number each point's cluster. There are fewer than ``count`` if points are few or alike."""
+    from sklearn.cluster import KMeans  # Applying a model does not need it.
+
     distinct = len(np.unique(points.round(3), axis=0))
     count = max(1, min(count, len(points) // _HALF_WEIGHT_STEPS, distinct))
     found = KMeans(count, n_init=4, random_state=seed).fit_predict(points)

@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 
 from ethosplat.behavior.features import POSTURE
 
@@ -26,6 +24,8 @@ def standardize(
     Posture's columns share one scale, which gives them together the variance of the others and
     keeps the embedding's faint components faint. Columns from ``plain`` on are not the posture's.
     """
+    from sklearn.preprocessing import StandardScaler  # Applying a model does not need it.
+
     features = np.where(np.isnan(features).all(axis=0), 0.0, features).astype(float)
     scaler = StandardScaler().fit(features)
     scale = scaler.scale_
@@ -43,6 +43,8 @@ def regress(standard: np.ndarray, target: np.ndarray, setting: Hyperparameters) 
 
     Behaviors weigh equally, so that the training animals' time budget is not imposed on others.
     """
+    from sklearn.linear_model import LogisticRegression
+
     columns, count = standard.shape[1], target.max() + 1
     weights = np.zeros((columns + 1, count))
     if count > 1:
