@@ -71,7 +71,7 @@ def _nearest(means: np.ndarray, opacities: np.ndarray) -> tuple[np.ndarray, np.n
                 for x, y, z, square in (a, b, c, d):
                     square += x * _PLACES[0, k]
                     square = square + y * _PLACES[1, k] + z * _PLACES[2, k]
-                    nearest = square if square < nearest else nearest  # noqa: FURB136 (vectorized)
+                    nearest = square if square < nearest else nearest  # as a CPU takes a minimum
                 least[k] = nearest
         for k in range(PROBES):
             own = _PLACES[0, k] ** 2 + _PLACES[1, k] ** 2 + _PLACES[2, k] ** 2

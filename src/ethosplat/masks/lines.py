@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 
 from ethosplat.masks.background import LOGARITHM
-from ethosplat.masks.crops import KNOT_SPACING
+from ethosplat.masks.resampling import KNOT_SPACING
 
 Array = np.ndarray
 
