@@ -30,8 +30,11 @@ def in_fixed_point(device: torch.device) -> bool:
 
 def precision(device: torch.device) -> str:
     """Name the numbers that those networks multiply."""
-    if in_fixed_point(device):
-        return "int16"
+    return "int16" if in_fixed_point(device) else float_precision(device)
+
+
+def float_precision(device: torch.device) -> str:
+    """Name the numbers that a network multiplies under `low_precision`."""
     return "bfloat16" if _has_bfloat16(device) else "float32"
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ethosplat.fixedpoint.kernel import multiply
-from ethosplat.fixedpoint.layers import ONE, Layer, packed, tiled, whole_lanes
+from ethosplat.fixedpoint.kernel import multiply, tiled
+from ethosplat.fixedpoint.layers import ONE, Layer, packed, whole_lanes
 
 
 def gathered_product(rows, outputs, taps, run, relu, largest=3.0, spread=2.0):
@@ -20,7 +20,8 @@ def gathered_product(rows, outputs, taps, run, relu, largest=3.0, spread=2.0):
     runs = memory[inputs[..., None] + np.arange(run)].astype(int)
     extra = memory[added[:, None] + np.arange(outputs)].astype(int)
     layer, before = Layer.rounded(weights, biases, relu), memory[:2000].copy()
-    multiply(memory, *packed([(layer, tiled(inputs, added, 2000 + room * np.arange(rows)))]))
+    places = tiled(inputs, added, 2000 + room * np.arange(rows))
+    multiply(memory, memory, memory, *packed([(layer, places)]))
     np.testing.assert_array_equal(memory[:2000], before)
 
     def finish(sums):

@@ -7,7 +7,7 @@ from ethosplat.carve.grid import CHORDS
 from ethosplat.carve.hull import carve
 from ethosplat.render.renderer import render
 from ethosplat.rig.pinhole import ANIMAL, UNSEEN
-from ethosplat.splat.model import PRETRAINED
+from ethosplat.splat.model import PRETRAINED, load_network
 from ethosplat.splat.network import SplatNetwork, grown, reconstruct
 from ethosplat.splat.surfels import hull_gaussians, measure
 from ethosplat.store.weights import load_weights
@@ -93,3 +93,27 @@ def test_weights_from_before_the_chords_ignore_them():
     octants = octants * (np.arange(octants.shape[2]) < octants.shape[2] - CHORDS)
     wanted = np.hstack([octants.reshape(len(stem), -1), stem[:, -13:]])
     assert np.array_equal(found["stem.weight"], wanted)
+
+
+def test_fixed_point_gives_the_splat_of_float32(views, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    shipped, hull = load_network(PRETRAINED, torch.device("cpu")), carve(views, 1.5)
+    heights = torch.full((len(hull.count),), 20.0)
+    found = shipped(hull, heights, 1.5)
+    with torch.no_grad():
+        wanted = shipped.requires_grad_()(hull, heights, 1.5)
+    filled, plain = wanted.opacities > 0, hull_gaussians(hull, 1.5)
+    assert (wanted.means - plain.means)[filled].abs().mean() > 0.3
+    assert 0 < (found.means - wanted.means)[filled].abs().mean() < 0.01
+    assert (found.means - wanted.means)[filled].abs().max() < 0.3
+    for name in ("scales", "opacities", "colors"):
+        assert (getattr(found, name) - getattr(wanted, name))[filled].abs().mean() < 0.003
+
+
+def test_a_frozen_network_follows_its_weights_through_more_training(views):
+    shipped, hull = load_network(PRETRAINED, torch.device("cpu")), carve(views, 1.5)
+    inputs = hull, torch.zeros(len(hull.count)), 1.5
+    before = shipped(*inputs).opacities.sum()
+    shipped.requires_grad_()(*inputs).opacities.sum().backward()
+    torch.optim.SGD([shipped.exit.bias], 1.0).step()
+    assert shipped.requires_grad_(False)(*inputs).opacities.sum() < before / 2

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from ethosplat.carve.grid import NEAR
-from ethosplat.rig.pinhole import ANIMAL, BACKGROUND
+from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 
 Array = np.ndarray
 
@@ -23,6 +23,25 @@ def project(matrices: Array, view: int, x: int, y: int, z: int) -> tuple[float, 
     v = m[view, 1, 0] * a + m[view, 1, 1] * b + m[view, 1, 2] * c + m[view, 1, 3]
     inverse = np.float32(1) / max(depth, np.float32(NEAR))
     return u * inverse, v * inverse, depth
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def project_all(
+    matrices: Array, view: int, places: Array, size: tuple[int, int], pixels: Array, depths: Array
+) -> None:
+    """Fill in the flat pixels, or -1 outside an image's ``size``, and depths of (3, N) voxels."""
+    height, width = size
+    for i in range(places.shape[1]):
+        u, v, depth = project(matrices, view, places[0, i], places[1, i], places[2, i])
+        seen = (depth > NEAR) & (u >= 0) & (u < np.float32(width))
+        seen &= (v >= 0) & (v < np.float32(height))
+        pixels[i], depths[i] = np.int32(v) * width + np.int32(u) if seen else -1, depth
+
+
+@njit(inline="always")
+def vote_at(flat: Array, view: int, pixel: int) -> int:
+    """Look up one of `project_all`'s pixels in (views, pixels) masks."""
+    return flat[view, np.uint64(pixel)] if pixel >= 0 else UNSEEN
 
 
 @njit(cache=True)

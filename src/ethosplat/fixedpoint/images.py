@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from ethosplat.fixedpoint.kernel import multiply
-from ethosplat.fixedpoint.layers import Layer, aligned_zeros, packed, tiled, whole_lanes
+from ethosplat.fixedpoint.kernel import multiply, tiled
+from ethosplat.fixedpoint.layers import Layer, aligned, packed, whole_lanes
 
 _ZEROS = 256  # at the memory's start, for a layer to add when it adds nothing. None is wider.
 
@@ -85,9 +85,10 @@ class Program:
         rows, columns = np.ogrid[:height, :width]
         centers = source.places(rows // enlarge * stride, columns // enlarge * stride)
         taps = source.places(*np.indices((side, across)) - (side - 1) // 2) - source.places(0, 0)
-        added = add.places(rows % add.height, columns % add.width).ravel() if add else 0
-        inputs, outputs = centers.reshape(-1, 1) + taps.ravel(), result.places(rows, columns)
-        self._steps.append((self._rounded[module], tiled(inputs, added, outputs.ravel())))
+        outputs = result.places(rows, columns)
+        added = add.places(rows % add.height, columns % add.width) if add else 0 * outputs
+        places = tiled(centers.reshape(-1, 1) + taps.ravel(), added.ravel(), outputs.ravel())
+        self._steps.append((self._rounded[module], places))
         return result
 
     def finished(self) -> Runner:
@@ -103,11 +104,13 @@ class Runner(NamedTuple):
 
     def new_memory(self) -> np.ndarray:
         """Return room for one image's activations, which serves for one image after another."""
-        return aligned_zeros(self.size)
+        memory = aligned(self.size)
+        memory.fill(0)
+        return memory
 
     def __call__(self, memory: np.ndarray) -> None:
         """Compute every map from those that the caller has filled."""
-        multiply(memory, *self.arguments)
+        multiply(memory, memory, memory, *self.arguments)
 
 
 def _rounded(convolution: nn.Conv2d, after: list[nn.Module], taps: int, gain: float) -> Layer:

@@ -66,7 +66,7 @@ def _tile(typing: Any, arrays: Any, starts: Any, sizes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         wide = has_feature("avx512bw")
         whole, offsets, numbers = (cgutils.unpack_tuple(builder, value) for value in values)
-        memory, places, weights, biases = (
+        inputs, added, outputs, places, weights, biases = (
             builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
             for kind, array, offset in zip(arrays, whole, offsets, strict=True)
         )
@@ -79,7 +79,7 @@ def _tile(typing: Any, arrays: Any, starts: Any, sizes: Any) -> Any:
         def load(pointer: Any, offset: Any, kind: Any) -> Any:
             return builder.load(at(pointer, offset, kind), align=2)
 
-        def start(tap: Any, row: int) -> Any:
+        def start(memory: Any, tap: Any, row: int) -> Any:
             index = builder.add(builder.mul(tap, _I64(TILE)), _I64(row))
             return builder.gep(memory, [load(places, index, _I32)])
 
@@ -88,11 +88,11 @@ def _tile(typing: Any, arrays: Any, starts: Any, sizes: Any) -> Any:
             rows, bias = range(first, first + together), load(biases, channel, _SUMS)
             sums = [cgutils.alloca_once_value(builder, bias) for _ in rows]
             with cgutils.for_range(builder, taps) as tap:
-                inputs = [start(tap.index, row) for row in rows]
+                runs = [start(inputs, tap.index, row) for row in rows]
                 with cgutils.for_range(builder, pairs) as pair:
                     done = builder.add(builder.mul(tap.index, pairs), pair.index)
                     factors = load(weights, builder.mul(done, _I64(2 * LANES)), _PAIRS)
-                    for total, own in zip(sums, inputs, strict=True):
+                    for total, own in zip(sums, runs, strict=True):
                         two = _spread(builder, load(own, builder.mul(pair.index, _I64(2)), _I32))
                         more = _pair_products(builder, wide, factors, builder.bitcast(two, _PAIRS))
                         builder.store(builder.add(builder.load(total), more), total)
@@ -100,11 +100,11 @@ def _tile(typing: Any, arrays: Any, starts: Any, sizes: Any) -> Any:
                 value = builder.ashr(builder.load(total), shift)
                 value = _call(builder, "llvm.smax.v16i32", _SUMS, value, floor)
                 value = _call(builder, "llvm.smin.v16i32", _SUMS, value, _SUMS([MOST] * LANES))
-                value, added = builder.trunc(value, _OUTPUTS), start(taps, row)
+                value, skip = builder.trunc(value, _OUTPUTS), start(added, taps, row)
                 value = _call(
-                    builder, "llvm.sadd.sat.v16i16", _OUTPUTS, value, load(added, channel, _OUTPUTS)
+                    builder, "llvm.sadd.sat.v16i16", _OUTPUTS, value, load(skip, channel, _OUTPUTS)
                 )
-                output = start(builder.add(taps, _I64(1)), row)
+                output = start(outputs, builder.add(taps, _I64(1)), row)
                 builder.store(value, at(output, channel, _OUTPUTS), align=2)
 
     return types.void(arrays, starts, sizes), generate
@@ -112,7 +112,9 @@ def _tile(typing: Any, arrays: Any, starts: Any, sizes: Any) -> Any:
 
 @njit(cache=True, nogil=True)
 def multiply(
-    memory: np.ndarray,
+    inputs: np.ndarray,
+    added: np.ndarray,
+    outputs: np.ndarray,
     layers: np.ndarray,
     places: np.ndarray,
     weights: np.ndarray,
@@ -124,12 +126,12 @@ def multiply(
 
     Parameters
     ----------
-    memory
-        Flat int16, which holds all inputs and outputs.
+    inputs, added, outputs
+        Flat int16. For several layers, they are the same array.
     layers
         (layers, 6) of each one's tiles, blocks, taps, pairs, shift and floor.
     places
-        (tiles, taps + 2, TILE) int32: where in memory each of a row's runs of inputs starts, then
+        (tiles, taps + 2, TILE) int32: where each of a row's runs of inputs starts, then
         what is added to its outputs, and then the outputs.
     weights
         (blocks, taps, pairs, LANES, 2) int16.
@@ -142,8 +144,22 @@ def multiply(
         size = taps * pairs * 2 * LANES
         for _ in range(tiles):
             for block in range(blocks):
-                starts = 0, place, weight + block * size, bias
+                starts = 0, 0, 0, place, weight + block * size, bias
                 sizes = taps, pairs, block * LANES, layers[k, 4], layers[k, 5]
-                _tile((memory, places, weights, biases), starts, sizes)
+                _tile((inputs, added, outputs, places, weights, biases), starts, sizes)
             place += (taps + 2) * TILE
         weight, bias = weight + blocks * size, bias + blocks * LANES
+
+
+@njit(cache=True, nogil=True)
+def tiled(inputs: np.ndarray, added: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """Return `multiply`'s places from (rows, taps) and (rows,) ones, repeating the last row."""
+    rows, taps = inputs.shape
+    places = np.empty(((rows + TILE - 1) // TILE, taps + 2, TILE), np.int32)
+    for tile in range(len(places)):
+        for k in range(TILE):
+            row = min(tile * TILE + k, rows - 1)
+            for tap in range(taps):
+                places[tile, tap, k] = inputs[row, tap]
+            places[tile, taps, k], places[tile, taps + 1, k] = added[row], outputs[row]
+    return places

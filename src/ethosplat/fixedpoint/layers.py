@@ -1,4 +1,4 @@
-"""Layers whose weights are rounded to 16 bits, and the tables that tell them their rows."""
+"""Layers whose weights are rounded to 16 bits."""
 
 from __future__ import annotations
 
@@ -7,28 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ethosplat.fixedpoint.kernel import LANES, LEAST, MOST, TILE
+from ethosplat.fixedpoint.kernel import LANES, LEAST, MOST, multiply, tiled
 
 ONE = 256  # steps to an activation of 1. They saturate at 128, and normalized ones stay under 20.
 _MAX_SHIFT = 13  # bits of a weight's fraction. A 32-bit sum then holds outputs up to 1,024.
 
 
-def aligned_zeros(size: int) -> np.ndarray:
-    """Return int16 that start on a cache line, since a vector across two loads half as fast."""
-    spare = np.zeros(size + 32, np.int16)
+def aligned(size: int) -> np.ndarray:
+    """Return empty int16 that start on a cache line. A vector across two is slow to load."""
+    spare = np.empty(size + 32, np.int16)
     return spare[-spare.ctypes.data % 64 // 2 :][:size]
 
 
 def whole_lanes(channels: int) -> int:
     """Return the room that a row of so many outputs takes."""
     return channels + -channels % LANES
-
-
-def tiled(inputs: np.ndarray, added: np.ndarray | int, outputs: np.ndarray) -> np.ndarray:
-    """Return `multiply`'s places from (rows, T) and (rows,) ones. The last row fills its tile."""
-    rows = np.column_stack([inputs, np.broadcast_to(added, outputs.shape), outputs])
-    rows = rows[np.arange(len(rows) + -len(rows) % TILE).clip(max=len(rows) - 1)]
-    return np.ascontiguousarray(rows.reshape(-1, TILE, rows.shape[1]).swapaxes(1, 2), np.int32)
 
 
 class Layer(NamedTuple):
@@ -49,14 +42,35 @@ class Layer(NamedTuple):
         weights = weights.reshape(-1, LANES, taps, run // 2, 2).transpose(0, 2, 3, 1, 4)
         # The half makes the shift round to the nearest.
         biases = np.rint((np.pad(biases.astype(float), (0, spare)) * ONE + 0.5) * 2.0**shift)
-        floor = 0 if relu else LEAST
-        return cls(weights.astype(np.int16, "C"), biases.astype(np.int32), shift, floor)
+        own = aligned(weights.size).reshape(weights.shape)
+        own[...] = weights
+        return cls(own, biases.astype(np.int32), shift, 0 if relu else LEAST)
+
+    def sizes(self, places: np.ndarray) -> tuple[int, ...]:
+        """Return its row of `multiply`'s ``layers``."""
+        return len(places), *self.weights.shape[:3], self.shift, self.floor
+
+    def __call__(
+        self, source: np.ndarray, gather: np.ndarray | None = None, add: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Map (M, run) int16 rows to as many, or the (N, T) that ``gather`` names to N rows.
+
+        A row has room for `whole_lanes` of outputs, and so have those of ``add``.
+        """
+        rows, width = np.arange(len(source if gather is None else gather)), len(self.biases)
+        inputs = (rows[:, None] if gather is None else gather) * source.shape[1]
+        starts, result = rows * width, aligned(len(rows) * width)
+        places = tiled(inputs, starts * (add is not None), starts)
+        added = np.zeros(width, np.int16) if add is None else add.ravel()
+        fixed = np.array([self.sizes(places)]), places.ravel(), self.weights.ravel(), self.biases
+        multiply(source.ravel(), added, result, *fixed)
+        return result.reshape(len(rows), width)
 
 
 def packed(steps: Sequence[tuple[Layer, np.ndarray]]) -> tuple[np.ndarray, ...]:
-    """Join layers and their `tiled` places into `multiply`'s arguments after the memory."""
-    sizes = [(len(own), *layer.weights.shape[:3], layer.shift, layer.floor) for layer, own in steps]
-    weights = aligned_zeros(sum(layer.weights.size for layer, _ in steps))
+    """Join layers and their `tiled` places into `multiply`'s last four arguments."""
+    sizes = [layer.sizes(own) for layer, own in steps]
+    weights = aligned(sum(layer.weights.size for layer, _ in steps))
     np.concatenate([layer.weights for layer, _ in steps], None, out=weights)
     places = np.concatenate([own for _, own in steps], None)
     return np.array(sizes), places, weights, np.concatenate([layer.biases for layer, _ in steps])

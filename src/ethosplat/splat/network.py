@@ -14,8 +14,9 @@ from torch.nn import functional as F
 from ethosplat.carve.grid import CHORDS, EDGE_STEPS, EDGES, SHAPE
 from ethosplat.carve.hull import Hull, carve
 from ethosplat.carve.views import Views
-from ethosplat.compute import low_precision
+from ethosplat.compute import in_fixed_point, low_precision
 from ethosplat.render.gaussians import Gaussians
+from ethosplat.splat.fixed import RoundedNetwork
 from ethosplat.splat.sparse import CELL, Convolution, Level, interpolate, pool, pyramid, unpool
 from ethosplat.splat.surfels import CHANGES, Surface, measure, place, rows
 
@@ -84,6 +85,7 @@ class SplatNetwork(nn.Module):
         for name, parameter in self.named_parameters():
             if "exit" in name:
                 nn.init.zeros_(parameter)
+        self._rounded: RoundedNetwork | None = None
 
     def forward(self, hull: Hull, floor_height: Tensor, voxel_mm: float) -> Gaussians:
         """Return (B, N) Gaussians in the body frame, in mm. Unused slots have opacity 0.
@@ -93,13 +95,26 @@ class SplatNetwork(nn.Module):
         """
         hull = hull.trimmed()
         surface, filled = measure(hull), hull.filled
-        voxels = hull.voxels.movedim(-1, 0).to(torch.long, memory_format=torch.contiguous_format)
+        voxels = hull.voxels.movedim(-1, 0).contiguous()
         levels = pyramid(voxels, filled, len(_WIDTHS))
         floor_height = floor_height.nan_to_num() / voxel_mm
-        inputs = (_voxel_features(hull, surface, floor_height) * filled).flatten(1).T.contiguous()
-        coarse = [pool(inputs, levels[0]) / 4, _cell_features(hull, floor_height, levels[0].cells)]
+        inputs = (_voxel_features(hull, surface, floor_height) * filled).flatten(1)
+        cells = _cell_features(hull, floor_height, levels[0].cells)
+        if self.stem.weight.requires_grad or not in_fixed_point(inputs.device):
+            self._rounded = None  # The weights may be about to change.
+            changes = self._changes(inputs.T.contiguous(), cells, levels, voxels)
+        else:
+            self._rounded = self._rounded or RoundedNetwork(self)
+            changes = self._rounded.changes(inputs, cells, levels, voxels)[:, :CHANGES]
+        return place(hull, surface, rows(changes.unflatten(0, filled.shape)), voxel_mm)
+
+    def _changes(
+        self, inputs: Tensor, cells: Tensor, levels: list[Level], voxels: Tensor
+    ) -> Tensor:
+        """Map the voxels' (B N, F) features to (B N, `CHANGES`). `RoundedNetwork` is its twin."""
+        coarse = torch.cat([pool(inputs, levels[0]) / 4, cells], 1)
         with low_precision(inputs.device):
-            features = self.stem(torch.cat(coarse, 1))
+            features = self.stem(coarse)
             if self.first is not None:
                 features = self.first(features, levels[0])
             for unet in self.unets:
@@ -107,8 +122,7 @@ class SplatNetwork(nn.Module):
             context = self.context(_normalized(features)).float()
             own = self.own(inputs)
             hidden = own.add_(interpolate(context, levels[0], voxels).to(own.dtype)).relu_()
-            changes = self.exit(self.hidden(hidden).relu_())
-        return place(hull, surface, rows(changes.view(*filled.shape, -1)), voxel_mm)
+            return self.exit(self.hidden(hidden).relu_())
 
 
 def _normalized(features: Tensor) -> Tensor:

@@ -37,13 +37,14 @@ class Level(NamedTuple):
 
 def pyramid(voxels: Tensor, filled: Tensor, depth: int) -> list[Level]:
     """Index the cells around voxels (3, B, N), at ``depth`` sizes that double from `CELL`."""
-    steps = torch.arange(len(filled), device=filled.device)[:, None].expand_as(filled).flatten()
-    places, real, levels = voxels.flatten(1) >> 1, filled.flatten(), []
+    steps = torch.arange(len(filled), device=filled.device, dtype=torch.int32)
+    steps = steps[:, None].expand_as(filled).flatten()
+    places, real, levels = (voxels.flatten(1) >> 1).int(), filled.flatten(), []
     for level in range(depth):
         # A border of empty cells keeps neighbors within their own step.
         x, y, z = (side // (CELL << level) + 2 for side in SHAPE)
         cells, (i, j, k) = (places >> 1) + 1, places & 1
-        keys = (((steps * x + cells[0]) * y + cells[1]) * z + cells[2]) * real
+        keys = ((((steps * x + cells[0]) * y + cells[1]) * z + cells[2]) * real).long()
         marked = real.new_zeros(len(filled) * x * y * z).index_fill_(0, keys, True)
         marked[0] = False
         found = marked.nonzero()[:, 0]
@@ -54,9 +55,9 @@ def pyramid(voxels: Tensor, filled: Tensor, depth: int) -> list[Level]:
         lookup[found] = torch.arange(len(found), device=found.device)
         offsets = (_NEIGHBORS @ torch.tensor([y * z, z, 1])).to(found.device)
         neighbors = F.pad(
-            lookup[found[:, None] + offsets], (0, 0, 0, rows - len(found)), value=rows
+            lookup.take(found[:, None] + offsets), (0, 0, 0, rows - len(found)), value=rows
         )
-        slots = lookup[keys].clamp_(max=rows - 1) * 8 + (i * 4 + j * 2 + k)
+        slots = lookup.index_select(0, keys).clamp_(max=rows - 1) * 8 + (i * 4 + j * 2 + k)
         found = F.pad(found, (0, rows - len(found)))
         steps, real = found // (x * y * z), found > 0
         places = torch.stack([found // (y * z) % x, found // z % y, found % z]) - 1
@@ -80,13 +81,19 @@ def interpolate(features: Tensor, level: Level, voxels: Tensor) -> Tensor:
 
     A voxel's own cell stands in for any empty one.
     """
-    own = torch.arange(len(features), device=features.device)[:, None]
-    neighbors = level.neighbors.where(level.neighbors < len(features), own)
+    cells, within = blending(level, voxels)
+    index, weights = cells.index_select(0, level.slots), TRILINEAR.to(features.device)
+    return _Blend.apply(features, index, weights.index_select(0, within).to(features.dtype))
+
+
+def blending(level: Level, voxels: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the 8 cells that each slot blends, and each voxel's row of `TRILINEAR`."""
+    count, device = len(level.neighbors), level.neighbors.device
+    own = torch.arange(count, device=device)[:, None]
+    neighbors = level.neighbors.where(level.neighbors < count, own)
     i, j, k = voxels.flatten(1) & (CELL - 1)
-    corners, weights = (table.to(features.device) for table in _TRILINEAR)
-    index = neighbors[:, corners].view(-1, 8).index_select(0, level.slots)
-    weights = weights.index_select(0, (i * CELL + j) * CELL + k)
-    return _Blend.apply(features, index, weights.to(features.dtype))
+    corners = neighbors.gather(1, _CORNERS.to(device).view(1, -1).expand(count, -1))
+    return corners.view(-1, 8), ((i * CELL + j) * CELL + k).long()
 
 
 def _trilinear() -> tuple[Tensor, Tensor]:
@@ -97,7 +104,7 @@ def _trilinear() -> tuple[Tensor, Tensor]:
     return corners, torch.where(bits > 0, along[:, None], 1 - along[:, None]).prod(-1)
 
 
-_TRILINEAR = _trilinear()
+_CORNERS, TRILINEAR = _trilinear()
 
 
 class _Blend(torch.autograd.Function):

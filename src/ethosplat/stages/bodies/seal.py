@@ -9,8 +9,11 @@ from ethosplat.store.chunks import seal
 def main(job: Job) -> None:
     records, chunks = Records(), job.chunks
     kept = [file for chunk in chunks for file in (*records.files(chunk), record_file(chunk))]
-    first = records.get(chunks[0])
-    assert first is not None
+    told = [record.attributes for chunk in chunks if (record := records.get(chunk))]
+    attributes = told[0] | job.attributes
+    if any("precision" in own for own in told):  # Chunks may come from unlike machines.
+        names = {name for own in told for name in own.get("precision", ["unrecorded"])}
+        attributes["precision"] = sorted(names)
     if job.scope[1] == "masks":
         save_manifest(job.recording)
-    seal(job.stores[0], job.recording.steps, kept, first.attributes | job.attributes)
+    seal(job.stores[0], job.recording.steps, kept, attributes)
