@@ -4,6 +4,8 @@ Every shape is static and no value is read back, so the host never waits for a r
 dense voting is a Triton kernel, and `occupy` is its plain twin for CPU tensors.
 """
 
+from itertools import product
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -11,6 +13,11 @@ from torch.nn import functional as F
 from ethosplat.carve import grid
 from ethosplat.carve.grid import DEPTH_CELLS, EDGE_CAP, EDGES, NEAR, SHAPE, SLOTS
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN, UNSEEN
+
+# What each voxel of the cube around one adds to its ball's count, and to its summed offsets.
+_BALL_TERMS = torch.tensor(
+    [(1.0, *d) if d in grid.BALL else (0.0,) * 4 for d in product(range(-2, 3), repeat=3)]
+)
 
 
 def carve(
@@ -61,38 +68,46 @@ def _find_surface(solid: Tensor) -> tuple[Tensor, Tensor]:
     covered = padded[:, :-2, 1:-1, 1:-1] & padded[:, 2:, 1:-1, 1:-1]
     covered &= padded[:, 1:-1, :-2, 1:-1] & padded[:, 1:-1, 2:, 1:-1]
     covered &= padded[:, 1:-1, 1:-1, :-2] & padded[:, 1:-1, 1:-1, 2:]
-    ranks = (solid & ~covered).flatten(1).cumsum(1, dtype=torch.int32)
-    count = ranks[:, -1:].long()
+    # Columns are ranked first. A GPU is slow at summing up a few rows as long as the grid.
+    columns = covered.logical_not_().logical_and_(solid).flatten(1, 2)
+    sizes = columns.view(torch.uint8).sum(2, dtype=torch.uint8)
+    ranks = sizes.cumsum(1)
+    count = ranks[:, -1:]
     slots = torch.arange(SLOTS + 1, device=solid.device)
     starts = slots * count.clamp(min=SLOTS) // SLOTS
     kept = starts[:, :-1] + ((slots[:-1] * grid.GOLDEN & 0xFFFF) * starts.diff() >> 16)
-    index = torch.searchsorted(ranks, kept.int() + 1)
-    voxels = index // (SHAPE[1] * SHAPE[2]), index // SHAPE[2] % SHAPE[1], index % SHAPE[2]
-    return count[:, 0].int(), torch.stack(voxels, -1)
+    index = torch.searchsorted(ranks, kept + 1).clamp_(max=ranks.shape[1] - 1)
+    below = (kept - (ranks - sizes).gather(1, index)).clamp_(max=SHAPE[2]).byte()
+    own = columns[_steps(index), index].cumsum(2, dtype=torch.uint8) <= below[..., None]
+    z = own.view(torch.uint8).sum(2, dtype=torch.uint8).clamp_(max=SHAPE[2] - 1)
+    return count[:, 0].int(), torch.stack([index // SHAPE[1], index % SHAPE[1], z.long()], -1)
+
+
+def _steps(index: Tensor) -> Tensor:
+    """Number the rows of a (B, N) index."""
+    return torch.arange(len(index), device=index.device)[:, None]
 
 
 def _around(solid: Tensor, voxels: Tensor) -> Tensor:
     """Return (B, N, 4): the count and the summed offsets of the occupied voxels in each ball."""
-    padded = F.pad(solid, (2,) * 6)
-    ball, strides = (voxels.new_tensor(values) for values in (grid.BALL, padded.stride()[1:]))
-    # Unused slots point past the grid's end.
-    index = ((voxels + 2) * strides).sum(-1, keepdim=True) + (ball * strides).sum(-1)
-    near = padded.flatten(1).gather(1, index.flatten(1).clamp(max=padded[0].numel() - 1))
-    return near.view_as(index).float() @ F.pad(ball, (1, 0), value=1).float()
+    cubes = F.pad(solid, (2,) * 6).unfold(1, 5, 1).unfold(2, 5, 1).unfold(3, 5, 1)
+    near = cubes[_steps(voxels), *voxels.unbind(-1)].flatten(2)
+    return near.float() @ _BALL_TERMS.to(near.device)
 
 
 def _edge_pixels(masks: Tensor, row: Tensor, column: Tensor) -> Tensor:
     """Return the Euclidean distance from pixels (B, C, N) to background, up to the reach."""
     height, width = masks.shape[-2:]
     reach = int(width * grid.EDGE_REACH)
-    rows = torch.arange(height, device=masks.device, dtype=torch.int32)[:, None]
+    rows = torch.arange(height, device=masks.device, dtype=torch.int16)[:, None]
     above = torch.where(masks == BACKGROUND, rows, -reach).cummax(2).values
     below = torch.where(masks == BACKGROUND, rows, height + reach).flip(2).cummin(2).values.flip(2)
-    gaps = torch.minimum(rows - above, below - rows).clamp(max=reach).flatten(2)
-    shifts = torch.arange(-reach, reach + 1, device=masks.device, dtype=torch.int32)
-    index = row[..., None] * width + (column[..., None] + shifts).clamp(0, width - 1)
-    nearby = gaps.gather(2, index.flatten(2)).view_as(index)
-    return (nearby.square() + shifts.square()).amin(-1).sqrt()
+    squares = torch.minimum(rows - above, below - rows).clamp_(max=reach).square_().flatten(0, 1)
+    # Windows are indexed whole, since an index for each of their pixels would fill the memory.
+    windows = F.pad(squares, (reach, reach), value=reach**2).unfold(2, 2 * reach + 1, 1)
+    nearby = windows[_steps(squares), row.flatten(0, 1), column.flatten(0, 1)]
+    shifts = torch.arange(-reach, reach + 1, device=masks.device, dtype=torch.int16)
+    return nearby.add_(shifts.square()).amin(-1).sqrt().view_as(row)
 
 
 def _paint(
