@@ -11,7 +11,7 @@ from numba import njit
 from ethosplat.carve import grid
 from ethosplat.carve.footprints import footprint, project_all, summed_areas, vote_at
 from ethosplat.carve.grid import CHORDS, EDGES, SHAPE, SLOTS
-from ethosplat.carve.painting import paint
+from ethosplat.carve.painting import paint, to_bytes
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND
 
 Array = np.ndarray
@@ -53,7 +53,7 @@ def _settle(
     return _FULL if sure >= needed and not contested else _MIXED
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _occupy(masks: Array, matrices: Array, needed: int) -> tuple[Array, Array]:
     """Return the occupied voxels with an empty border, and each (x, y) column's span of z."""
     sums, flat = summed_areas(masks), masks.reshape(len(masks), -1)
@@ -105,7 +105,7 @@ def _occupy(masks: Array, matrices: Array, needed: int) -> tuple[Array, Array]:
     return solid, columns
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _find_surface(solid: Array, columns: Array, voxels: Array, around: Array) -> int:
     """Fill in ``voxels`` and ``around``, and return the number of surface voxels."""
     room = count = 0
@@ -138,35 +138,19 @@ def _find_surface(solid: Array, columns: Array, voxels: Array, around: Array) ->
     return count
 
 
-def carve(*inputs: Array) -> tuple[Array, ...]:
+def carve(
+    images: Array, masks: Array, matrices: Array, focals: Array, needed: Array
+) -> tuple[Array, ...]:
     """Return the fields of a `Hull`, but for the last."""
-    steps = len(inputs[0])
+    steps = len(masks)
     count, around = np.zeros(steps, np.int32), np.zeros((steps, SLOTS, 4), np.int8)
     voxels, colors = np.zeros((2, steps, SLOTS, 3), np.uint8)
     spread, edges = np.zeros((steps, SLOTS), np.uint8), np.zeros((steps, SLOTS, EDGES), np.uint8)
     chords = np.zeros((steps, SLOTS, CHORDS), np.float32)
-    _carve(inputs, fields := (count, voxels, around, colors, spread, edges, chords))
-    return fields
-
-
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _carve(inputs: tuple[Array, ...], fields: tuple[Array, ...]) -> None:
-    images, masks, matrices, focals, needed = inputs
-    count, voxels, around, colors, spread, edges, chords = fields
-    for step in range(len(masks)):
+    for step in range(steps):
         solid, columns = _occupy(masks[step], matrices[step], needed[step])
         count[step] = _find_surface(solid, columns, voxels[step], around[step])
-        surface = voxels[step, : count[step]]
-        moments, distances = paint(
-            images[step], masks[step], matrices[step], focals[step], surface, chords[step]
-        )
-        for i in range(len(surface)):
-            total = max(moments[i, 4], 1e-20)
-            variance = moments[i, 3] / total
-            for channel in range(3):
-                mean = moments[i, channel] / total
-                colors[step, i, channel] = int(mean + 0.5)
-                variance -= mean * mean
-            spread[step, i] = int(np.sqrt(max(variance, 0.0) / 3) + 0.5)
-            for k in range(EDGES):
-                edges[step, i, k] = int(distances[i, k] * grid.EDGE_STEPS + 0.5)
+        views, surface = (images[step], masks[step], matrices[step]), voxels[step, : count[step]]
+        moments, distances = paint(*views, focals[step], surface, chords[step])
+        to_bytes(moments, distances, colors[step], spread[step], edges[step])
+    return count, voxels, around, colors, spread, edges, chords

@@ -1,7 +1,4 @@
-"""What the views say of a hull's surface voxels, on the CPU: colors, edges and chords.
-
-Numba's cache watches only a kernel's own file: after an edit here, delete ``__pycache__``.
-"""
+"""What the views say of a hull's surface voxels, on the CPU: colors, edges and chords."""
 
 import numpy as np
 from numba import njit
@@ -69,7 +66,7 @@ def _fill_with_coat(moments: Array, hidden: Array) -> None:
                 moments[i, k] = coat[k]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def paint(
     images: Array, masks: Array, matrices: Array, focals: Array, voxels: Array, chords: Array
 ) -> tuple[Array, Array]:
@@ -91,9 +88,9 @@ def paint(
     cell_columns = [column * DEPTH_CELLS // width for column in range(width)]
     for view in range(views):
         nearest = np.full(DEPTH_CELLS * DEPTH_CELLS, 1e30, np.float32)
-        farthest, sharing = np.zeros_like(nearest), np.zeros_like(nearest)
+        farthest, sharing = np.zeros(len(nearest), np.float32), np.zeros(len(nearest), np.float32)
         project_all(matrices, view, places, (height, width), pixels, depths)
-        top, bottom, left, right = height, 0, width, 0
+        top, bottom, left, right = height, np.int64(0), width, np.int64(0)
         for i in range(count):
             cells[i] = -1
             if vote_at(flat, view, pixels[i]) & ANIMAL:  # or HIDDEN
@@ -135,3 +132,18 @@ def paint(
     if hidden.any():
         _fill_with_coat(moments, hidden)
     return moments, edges
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def to_bytes(moments: Array, distances: Array, colors: Array, spread: Array, edges: Array) -> None:
+    """Fill in three fields of a hull from what `paint` returns."""
+    for i in range(len(moments)):
+        total = max(moments[i, 4], 1e-20)
+        variance = moments[i, 3] / total
+        for channel in range(3):
+            mean = moments[i, channel] / total
+            colors[i, channel] = int(mean + 0.5)
+            variance -= mean * mean
+        spread[i] = int(np.sqrt(max(variance, 0.0) / 3) + 0.5)
+        for k in range(EDGES):
+            edges[i, k] = int(distances[i, k] * grid.EDGE_STEPS + 0.5)
