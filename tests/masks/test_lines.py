@@ -67,9 +67,11 @@ def test_a_clear_line_gives_each_link_all_its_evidence_in_any_direction(degrees)
     windows = np.full((2, SIZE, SIZE, 3), 120, np.uint8)
     windows[0, on_line < 1.5] = 40
     views = lines.unread_views([windows], KNOTS[None], OPEN[:1].copy())
-    from_above = np.float32([[[1, 0, 0, SIZE / 2], [0, 1, 0, SIZE / 2], [0, 0, 0, 1]]])
-    starts = np.array([[0, 0, 0, *way, 0] for way in (-ahead, ahead)])
+    x, y = root = np.array([-63.3, 117.7])
+    from_above = np.float32([[[1, 0, 0, SIZE / 2 - x], [0, 1, 0, SIZE / 2 - y], [0, 0, 0, 1]]])
+    from_above *= np.float32(417.3)  # so that projections are rounded
+    starts = np.array([[x, y, 0, *way, 0] for way in (-ahead, ahead)])
     curve = curves.best_curve(views, np.float32([0.03]), from_above, starts, (-1.0, 1.0))
-    np.testing.assert_allclose(curve[10, :2], 50 * ahead, atol=1.5)
+    np.testing.assert_allclose(curve[10, :2], root + 50 * ahead, atol=1.5)
     # A link's length in an image is rounded to half pixels.
     assert curve[10, 3] == pytest.approx(10 * lines.HIT, rel=0.07) and len(curve) == 11

@@ -21,6 +21,7 @@ _GAP = 8.0  # of evidence behind the best curve, at which another is dropped
 _RANKS = 1024  # into which that gap is divided, to sort the curves
 _CELL = 2.0  # pixels: of the curves that end in one cube of this side, only the best goes on
 _BATCH = 16  # curves that grow together. The better ones before them tell which are hopeless.
+_ROUNDING = np.float32(0.01)  # square pixels, by which a first link may seem to lead back
 # The turns that a link may take: radians, how many directions, and what each costs in evidence.
 _RINGS = ((0.0, 1, 0.0), (0.2, 6, 0.18), (0.48, 8, 0.84))
 _TURNS = np.array(
@@ -135,7 +136,7 @@ def _weigh(
         angle = (angle if wide * high >= _ZERO else -angle) & (ANGLES - 1)
         # A line counts once: not again when it is seen end-on, or on the way back.
         length = min(np.sqrt(wide * wide + high * high) / LINK, _ONE)
-        fresh[k] = length if du * (u1 - u0) + dv * (v1 - v0) >= _ZERO else _ZERO
+        fresh[k] = length if du * (u1 - u0) + dv * (v1 - v0) >= -_ROUNDING else _ZERO
         inside = (min(u, v) >= np.float32(BORDER)) & (max(u, v) < np.float32(SIZE - BORDER))
         wanted = inside & (totals[k] > hopeless)
         lines[k] = _line(view, u, v, angle) if wanted else 0
