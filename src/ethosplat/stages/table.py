@@ -13,7 +13,7 @@ _ROWS = [
     Stage(
         "shape",
         RECORDING,
-        reads=("track", "splat", "measure"),
+        reads=("track", "splat"),
         writes=lambda job: [job.project.shapes(job.scope[0])],
     ),
     Stage(

@@ -7,11 +7,12 @@ from ethosplat.kinematics.names import find_parts
 from ethosplat.kinematics.posture import keypoint_posture, splat_posture
 from ethosplat.kinematics.sources import DETECTED, IMPORTED, choose_sources
 from ethosplat.progress import Progress, log
+from ethosplat.side_by_side import in_order, side_by_side
 from ethosplat.splat.implant import implant_of, is_crouched, without_implant
 from ethosplat.stages.job import Job
 from ethosplat.store.arrays import Store, StoreWriter
 
-_BLOCK = 224  # steps that are read at a time
+_BLOCK = 112  # steps that one thread reads and fits at a time
 _SURE = 0.5  # the heading's confidence, under which head and tail are probably swapped
 _EAR_VIEWS = 4  # With fewer, a splat's ears are mostly the network's guess, which is level.
 _RODENT_SHARE = 0.3  # of the steps, that must fit a rodent's midline
@@ -57,14 +58,20 @@ def _landmarks(job: Job, track: Store, size_mm: float | None) -> np.ndarray:
     wanted = track.read("valid") & ~(track.read("heading_confidence") < _SURE)
     if size_mm and wanted.any() and is_crouched(track.read("floor_position")[wanted, 2], size_mm):
         implant = implant_of(track, splats) if job.open("body").attributes["implant"] else None
-        progress = Progress(f"Measuring the posture of {name}", len(track.steps))
-        for number, block in enumerate(splats.blocks(("means", "opacities"), _BLOCK)):
-            first, voxel_mm = number * _BLOCK, splats.attributes["voxel_mm"]
-            for row in np.flatnonzero(wanted[first : first + _BLOCK]):
-                means = block["means"][row]
-                opacities = without_implant(means, block["opacities"][row], voxel_mm, implant)
-                found[first + row] = find_landmarks(means, opacities, size_mm)
-            progress.advance(len(block["means"]))
+        voxel_mm = splats.attributes["voxel_mm"]
+
+        def fit(rows: slice) -> int:
+            means, opacities = splats.read("means", rows), splats.read("opacities", rows)
+            for row in np.flatnonzero(wanted[rows]):
+                bare = without_implant(means[row], opacities[row], voxel_mm, implant)
+                found[rows.start + row] = find_landmarks(means[row], bare, size_mm)
+            return len(means)
+
+        progress = Progress(f"Measuring the posture of {name}", len(found))
+        blocks = (slice(first, first + _BLOCK) for first in range(0, len(found), _BLOCK))
+        with side_by_side(job.threads):
+            for count in in_order(fit, blocks):
+                progress.advance(count)
         found[strays(found, track.read("time_s"), size_mm)] = np.nan
     if np.isfinite(found[:, 0, 0]).sum() < _RODENT_SHARE * wanted.sum():
         log.info(f"{name} is not shaped like a rodent, so only keypoints can give its posture.")
