@@ -183,6 +183,16 @@ def _tile_span(middle: float, reach: float, size: int) -> tuple[int, int]:
 
 
 @njit(inline="always")
+def _voxel_in(x: int, y: int, z: int, k: int) -> tuple[int, int, int]:
+    """Return a block's ``k``-th voxel, given its first."""
+    return (
+        np.int32(x + k // _BLOCK**2),
+        np.int32(y + k // _BLOCK % _BLOCK),
+        np.int32(z + k % _BLOCK),
+    )
+
+
+@njit(inline="always")
 def _thick(mask: np.ndarray, v: int, u: int) -> bool:
     """Views often differ on a tail or a paw, which is no reason to outvote one of them."""
     reach, last = max(len(mask) // 96, 1), len(mask) - 1
@@ -197,32 +207,40 @@ def _coverage(
     count, size = masks.shape[0], masks.shape[1]
     occupied = np.zeros((GRID, GRID, GRID), np.bool_)
     drawn = np.zeros((count, _CELLS, _CELLS, count + 1), np.bool_)
-    rows, columns = np.empty(count, np.int64), np.empty(count, np.int64)
     needed = max(2, (len(views) + 1) // 2)
     blocks, cells = _open_blocks(masks, matrices, views, needed), np.empty(size, np.int64)
     for pixel in range(size):
         cells[pixel] = pixel * _CELLS // size
-    for k in range(len(blocks) * _BLOCK**3):
-        block, voxel = divmod(k, _BLOCK**3)
-        x, y = blocks[block, 0] + voxel // _BLOCK**2, blocks[block, 1] + voxel // _BLOCK % _BLOCK
-        z, votes, against, objector = blocks[block, 2] + voxel % _BLOCK, 0, 0, count
+    # A block's voxels go through each loop together, so that all but reading masks is vectorized.
+    voxels, zero, near, edge = _BLOCK**3, np.float32(0), np.float32(NEAR), np.float32(size)
+    rows, columns = np.empty((count, voxels), np.uint16), np.empty((count, voxels), np.uint16)
+    shown = np.empty((count, voxels), np.uint8)
+    votes, against = np.empty(voxels, np.int16), np.empty(voxels, np.int16)
+    for block in range(len(blocks)):
+        x, y, z = blocks[block, 0], blocks[block, 1], blocks[block, 2]
+        votes[:] = against[:] = 0
         for view in views:
-            u, v, depth = project(matrices, view, x, y, z)
-            rows[view] = -1
-            if depth > NEAR and 0 <= u < size and 0 <= v < size:
-                value = masks[view, int(v), int(u)]
-                if value & ANIMAL:  # or HIDDEN
-                    votes += 1
-                    rows[view], columns[view] = cells[int(v)], cells[int(u)]
-                elif value == BACKGROUND:
-                    against, objector = against + 1, view
-                    if against > 1:
-                        break
-        if against <= 1 and votes >= needed:
-            occupied[x, y, z] = against == 0
-            for view in views:
-                if rows[view] >= 0:
-                    drawn[view, rows[view], columns[view], objector] = True
+            for k in range(voxels):
+                a, b, c = _voxel_in(x, y, z, k)
+                u, v, depth = project(matrices, view, a, b, c)
+                seen = (depth > near) & (min(u, v) >= zero) & (max(u, v) < edge)
+                rows[view, k] = np.int32(v if seen else zero)
+                columns[view, k] = np.int32(u if seen else zero)
+                shown[view, k] = seen
+            for k in range(voxels):
+                value = masks[view, rows[view, k], columns[view, k]]
+                shown[view, k] = value if shown[view, k] else UNSEEN
+            for k in range(voxels):
+                votes[k] += shown[view, k] & ANIMAL  # or HIDDEN
+                against[k] += shown[view, k] == BACKGROUND
+        for k in range(voxels):
+            if against[k] <= 1 and votes[k] >= needed:
+                occupied[_voxel_in(x, y, z, k)], objector = against[k] == 0, count
+                for view in views:
+                    objector = view if shown[view, k] == BACKGROUND else objector
+                for view in views:
+                    cell = view, cells[rows[view, k]], cells[columns[view, k]], objector
+                    drawn[cell] |= shown[view, k] & ANIMAL != 0
     return _shares(masks, drawn, views), occupied
 
 

@@ -11,7 +11,7 @@ from ethosplat.carve.agreement import CropCameras
 from ethosplat.errors import RecordingError
 from ethosplat.masks import tail
 from ethosplat.masks.background import empty_view, median_image
-from ethosplat.masks.crops import source_knots
+from ethosplat.masks.crops import bounds, source_knots
 from ethosplat.masks.refiner import RIG_CHANNELS, with_arena
 from ethosplat.masks.resampling import resample
 from ethosplat.masks.segmenter import Segmenter
@@ -76,8 +76,9 @@ class EmptyArena:
         arenas = np.empty((count, 3, size, size), np.uint8)
         for view, (camera, empty) in enumerate(zip(cameras, self.at(step), strict=True)):
             if empty and inside[view, ::_LATTICE, ::_LATTICE].any():
-                knots = source_knots(camera, aimed.viewmats[view], aimed.intrinsics[view], size, 1)
-                resample(empty.planes, knots, (empty.factor,) * 2, (0, 0), arenas[view])
+                _cut_arena(
+                    arenas[view], empty, camera, aimed.viewmats[view], aimed.intrinsics[view]
+                )
             else:
                 arenas[view] = crops[view].transpose(2, 0, 1)
         return with_lit_arena(crops, arenas, inside)
@@ -107,6 +108,19 @@ class EmptyArena:
         picture = median_image([fine[k] for k in varied])
         planes = picture.transpose(2, 0, 1).copy()
         return EmptyView(empty_view(np.stack(thumbnails)), picture, factor, planes)
+
+
+def _cut_arena(
+    out: np.ndarray, empty: EmptyView, camera: Camera, viewmat: np.ndarray, intrinsics: np.ndarray
+) -> None:
+    """Fill (3, S, S) with what a crop would show of the empty arena."""
+    _, height, width = empty.planes.shape
+    knots = source_knots(camera, viewmat, intrinsics, out.shape[-1], empty.factor)
+    x0, y0, x1, y1 = bounds(knots, (width, height))
+    x0, y0 = min(x0, width - 2), min(y0, height - 2)
+    # A copy brings the window into the cache sooner than sampling would.
+    window = empty.planes[:, y0 : max(y1, y0 + 2), x0 : max(x1, x0 + 2)].copy()
+    resample(window, knots, (1, 1), (x0, y0), out)
 
 
 def with_lit_arena(crops: np.ndarray, arenas: np.ndarray, inside: np.ndarray) -> np.ndarray:

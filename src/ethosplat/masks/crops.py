@@ -66,9 +66,10 @@ def _cut_into(
 
 def _smoothed(window: np.ndarray, reduction: float) -> np.ndarray:
     """Copy a plane's window, without the detail that samples so far apart cannot hold."""
+    window = window.copy()
     if reduction > _ALIASING:
         return cv2.GaussianBlur(window, (0, 0), 0.4 * math.sqrt(reduction**2 - 1))
-    return window.copy()
+    return window
 
 
 def source_knots(

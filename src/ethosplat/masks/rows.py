@@ -16,7 +16,8 @@ from ethosplat.project.frames import read_steps
 from ethosplat.project.plan import Recording
 from ethosplat.store.arrays import Store
 from ethosplat.track.other_bodies import NO_OTHERS, ArenaGrid
-from ethosplat.track.shape import ShapeSummary, split_body, summarize
+from ethosplat.track.shape import ShapeSummary, body_center, split_body, summarize, summarize_split
+from ethosplat.track.two_views import SplitHull
 
 # Store variables of one step, or of a block of steps along a leading axis.
 Rows = dict[str, np.ndarray]
@@ -34,7 +35,7 @@ def masked_blocks(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) 
         others = NO_OTHERS
         if masked.detections and len(body):
             others = maker.other_bodies(masked.step, masked.detections, body)
-        return row | {"other_bodies": others}
+        return row | {"other_bodies": others, "crop": cut_out(masked.crops, masked.masks)}
 
     return in_blocks(describe_steps(segmenter, steps, describe))
 
@@ -55,20 +56,20 @@ class RowMaker:
     def row(
         self, masked: MaskedCrops, consistency: ViewConsistency, sized: bool
     ) -> tuple[Rows, np.ndarray]:
-        """Return a row but for ``other_bodies``, and the body's (N, 3) points if ``sized``."""
+        """Return a row but for ``crop`` and ``other_bodies``, and the body's (N, 3) points."""
         segmenter, aimed, used = self._segmenter, masked.crop_cameras, consistency.used
-        traced, body = self.traces(masked.step), np.empty((0, 3))
-        if traced or sized:
-            body = split_body(consistency.occupied, aimed)[0]
-        row = row_of(masked, consistency, self.up, -self.to_floor[2, 3])
-        own = row["shape_summary"]
+        floor, voting = (self.up, -self.to_floor[2, 3]), aimed.of(used)
+        body, thin = split_body(consistency.occupied, aimed)
+        summary = summarize_split(SplitHull(body, thin, voting), *floor)
+        row = _views_row(masked, consistency) | {"shape_summary": summary}
         if segmenter.neighbors and used.any():
             hull = coverage(unsteadied(masked), used, aimed)[1]
-            own = summarize(hull, aimed.of(used), self.up, -self.to_floor[2, 3])
-        row["unsteadied_center"] = ShapeSummary.unpack(own).center
+            row["unsteadied_center"] = body_center(hull, voting, *floor)
+        else:
+            row["unsteadied_center"] = ShapeSummary.unpack(summary).center
         size = volume_and_radius(body, aimed.voxel_mm) if sized and len(body) else (np.nan, np.nan)
         row["body_size"] = np.array(size)
-        if traced and len(body):
+        if self.traces(masked.step) and len(body):
             row["tail_trace"] = segmenter.trace_tail(masked, used, body, self.to_floor)
         elif segmenter.traces_tail:
             row["tail_trace"] = NO_TRACE
@@ -91,15 +92,20 @@ def row_of(
 ) -> Rows:
     """Return a step's masks and what the views make of them, and its cut-out ``crop``."""
     voting = masked.crop_cameras.of(consistency.used)
+    return _views_row(masked, consistency) | {
+        "crop": cut_out(masked.crops, masked.masks),
+        "shape_summary": summarize(consistency.occupied, voting, up, floor_mm),
+    }
+
+
+def _views_row(masked: MaskedCrops, consistency: ViewConsistency) -> Rows:
     return {
         "mask": masked.masks,
-        "crop": cut_out(masked.crops, masked.masks),
         "crop_center": masked.crop_cameras.center,
         "viewmat": masked.crop_cameras.viewmats,
         "intrinsics": masked.crop_cameras.intrinsics,
         "view_used": consistency.used,
         "agreement": consistency.agreement,
-        "shape_summary": summarize(consistency.occupied, voting, up, floor_mm),
     }
 
 

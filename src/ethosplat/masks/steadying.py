@@ -64,36 +64,47 @@ def steadied(stream: Iterator[MaskedCrops], reach: int) -> Iterator[MaskedCrops]
 
 
 def _steadied_masks(own: _Step, neighbors: list[_Step]) -> np.ndarray:
-    # Only a neighbor that disagrees can turn a pixel, and all together only one in doubt.
+    # Only a neighbor that disagrees can turn a pixel, and only while it is in doubt.
     animal, disputed = own.animal.copy(), np.zeros_like(own.animal)
     for other in neighbors:
         disputed |= other.animal != animal
     pixels = np.flatnonzero(disputed)
-    totals, (least, most) = own.logits.take(pixels), np.multiply(_SAY, len(neighbors))
-    doubtful = (totals > -most) & (totals <= -least)
-    pixels, totals = pixels[doubtful], totals[doubtful]
-    for other in neighbors:
-        _add_say(totals, pixels, own.crops, *other[:3], LOG_BYTES, _EXPONENTS)
+    totals, says = own.logits.take(pixels), np.empty((len(neighbors), len(pixels)), np.float32)
+    for say, other in zip(says, neighbors, strict=True):
+        _fill_says(say, pixels, other.masks.reshape(-1), other.logits.reshape(-1))
+    for k, other in enumerate(neighbors):
+        _add_first(totals, says[k:], pixels, own.crops, other.crops, LOG_BYTES, _EXPONENTS)
     animal.put(pixels, totals > 0)
     return encode(animal, own.masks != UNSEEN)
 
 
+@njit(cache=True, nogil=True)
+def _fill_says(says: np.ndarray, pixels: np.ndarray, masks: np.ndarray, logits: np.ndarray) -> None:
+    """Put down what counts of a neighbor's logits at some pixels."""
+    for k, pixel in enumerate(pixels):
+        says[k] = 0 if masks[pixel] == UNSEEN else min(max(logits[pixel], _SAY[0]), _SAY[1])
+
+
 @njit(cache=True, nogil=True, fastmath=True)
-def _add_say(
+def _add_first(
     totals: np.ndarray,
+    says: np.ndarray,
     pixels: np.ndarray,
     crops: np.ndarray,
     other_crops: np.ndarray,
-    other_masks: np.ndarray,
-    other_logits: np.ndarray,
     logarithms: np.ndarray,
     exponents: np.ndarray,
 ) -> None:
-    """Add a neighbor's logits at flat pixels, by how alike the 3 by 3 around each look."""
+    """Add the first of (N, P) ``says``, by how alike the 3 by 3 around each flat pixel look.
+
+    A total is left alone if all of them together cannot change its sign.
+    """
     size, ours, theirs = crops.shape[1], crops.reshape(-1), other_crops.reshape(-1)
-    masks, logits = other_masks.reshape(-1), other_logits.reshape(-1)
     for k, pixel in enumerate(pixels):
-        if masks[pixel] == UNSEEN:
+        least = most = totals[k]
+        for other in range(len(says)):
+            least, most = least + min(says[other, k], 0), most + max(says[other, k], 0)
+        if least > 0 or most <= 0:
             continue
         row, column, total = pixel // size % size, pixel % size, 0.0
         for down in (-size if row else size, 0, size if row < size - 1 else -size):
@@ -104,4 +115,4 @@ def _add_say(
                     gap = np.int64(logarithms[ours[at]]) - np.int64(logarithms[theirs[at]])
                     change = max(change, abs(gap))
                 total += exponents[change]
-        totals[k] += math.exp(total / 9) * min(max(logits[pixel], _SAY[0]), _SAY[1])
+        totals[k] += math.exp(total / 9) * says[0, k]

@@ -114,7 +114,20 @@ def summarize(
 
     ``cameras`` are those that voted, and ``floor_mm`` is the floor's height along ``up``.
     """
-    body, thin, _ = above_floor(SplitHull(*split_body(occupied, cameras), cameras), up, floor_mm)
+    return summarize_split(SplitHull(*split_body(occupied, cameras), cameras), up, floor_mm)
+
+
+def body_center(
+    occupied: np.ndarray, cameras: CropCameras, up: np.ndarray, floor_mm: float
+) -> np.ndarray:
+    """Return only the center of `summarize`."""
+    body = above_floor(SplitHull(*split_body(occupied, cameras), cameras), up, floor_mm).body
+    return body.mean(0) if len(body) >= _FEW else np.full(3, np.nan)
+
+
+def summarize_split(hull: SplitHull, up: np.ndarray, floor_mm: float) -> np.ndarray:
+    """`summarize` a hull that `split_body` has parted already."""
+    body, thin, cameras = above_floor(hull, up, floor_mm)
     if len(body) < _FEW:
         return np.full(TERMS, np.nan)
     center = body.mean(0)

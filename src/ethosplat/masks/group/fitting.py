@@ -115,7 +115,7 @@ def _add(sums: _Sums, balls: int, error: float, spread: float, reach: float = 0.
     return cost
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
 def _equations(
     chains: Array,
     crops: Array,

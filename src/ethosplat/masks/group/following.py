@@ -1,6 +1,7 @@
 """Following each of a group's bodies from step to step, in a slot of its own."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ethosplat.masks.group.splitting import own_crops
 from ethosplat.masks.masking import crop_at
 from ethosplat.masks.segmenter import MaskedCrops, Segmenter
 from ethosplat.rig.pinhole import ANIMAL, HIDDEN
+from ethosplat.side_by_side import for_each
 from ethosplat.video.reader import Frame
 
 SEARCHES_PER_S = 4  # of whole frames
@@ -78,7 +80,9 @@ class GroupFollower:
             return self._coast(step, frames)
         start = self._chains + _MOMENTUM * self._moves
         centers = geometry.center_of(start)
-        crops = [crop_at(segmenter, step, frames, c) for c in centers if np.isfinite(c[0])]
+        crops = for_each(
+            partial(crop_at, segmenter, step, frames), centers[np.isfinite(centers[:, 0])]
+        )
         fit = Fit(start, 0.0, *np.full((2, count), np.nan))
         if crops:
             freedom = np.full(count, max(_FREEDOM_PER_S / self._fps, _LEAST_FREEDOM))

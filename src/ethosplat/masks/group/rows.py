@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import compress, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,10 +19,20 @@ from ethosplat.masks.segmenter import MaskedCrops, Segmenter
 from ethosplat.masks.tail import NO_TRACE
 from ethosplat.rig.pinhole import ANIMAL
 from ethosplat.sampling import MAX_STRIDE
+from ethosplat.side_by_side import in_order
 from ethosplat.store.schema import SLOT
 from ethosplat.track.other_bodies import NO_OTHERS
 
 _LEAST_LIKENESS = 0.25  # of up to 2. A corrected mask with less shows a lost animal, or none.
+
+
+class _Described(NamedTuple):
+    """One step before its tails are shared out: each slot's crops and row, and the group's row."""
+
+    step: int
+    slots: list[MaskedCrops]
+    rows: list[Rows]
+    group: Rows
 
 
 def separated_blocks(
@@ -43,42 +53,50 @@ def _rows(segmenter: Segmenter, steps: range, floor: Mapping[str, Any]) -> Itera
     follower = GroupFollower(segmenter, count, np.array(floor["world_to_floor"]))
     followed, *copies = _copies(map(follower.advance, wider, segmenter.read(wider)), count + 1)
     slots = [segmenter.track(_slot(copy, slot)) for slot, copy in enumerate(copies)]
-    radius_mm = segmenter.scale.radius_mm
-    tails = np.tile(NO_TRACE[:, :3], (count, 1, 1))  # the last traces, about the bodies' centers
-    for step, separated, *tracked in zip(wider, followed, *slots, strict=True):
-        if step not in steps:
-            continue
-        for masked, split in zip(tracked, separated.crops, strict=True):
+
+    def described(tracked: tuple[Any, ...]) -> _Described:
+        step, separated, *crops = tracked
+        for masked, split in zip(crops, separated.crops, strict=True):
             if split.others is not None:  # Tracking knows of no other animal.
                 np.copyto(masked.masks, split.masks, where=split.others)
-        own, searched = _share_out(corrections.get(step, []), tracked), step % stride == 0
+        own, searched = _share_out(corrections.get(step, []), crops), step % stride == 0
         rows, bodies, looks = [], [], []
-        for masked, fixed, chain in zip(tracked, own, separated.chains, strict=True):
+        for masked, fixed, chain in zip(crops, own, separated.chains, strict=True):
             row, body = maker.row(*checked(segmenter, masked, fixed), sized=searched)
             rows.append(row)
             bodies.append(body)
             looks.append(describe(masked.crops, masked.masks, masked.crop_cameras, chain, maker.up))
+        others = NO_OTHERS
+        if searched and all(map(len, bodies)):
+            detections = segmenter.detect(crops[0].frames)
+            others = maker.other_bodies(step, detections, np.concatenate(bodies))
+        group = {"chain": separated.chains, "chain_fit": separated.fits}
+        group |= {"appearance": np.stack(looks), "other_bodies": others}
+        return _Described(step, crops, rows, group)
+
+    tracked = (one for one in zip(wider, followed, *slots, strict=True) if one[0] in steps)
+    return _with_shared_tails(in_order(described, tracked), segmenter, maker)
+
+
+def _with_shared_tails(
+    steps: Iterator[_Described], segmenter: Segmenter, maker: RowMaker
+) -> Iterator[Rows]:
+    count, radius_mm = len(segmenter.recording.members), segmenter.scale.radius_mm
+    tails = np.tile(NO_TRACE[:, :3], (count, 1, 1))  # the last traces, about the bodies' centers
+    for step, slots, rows, group in steps:
         if segmenter.traces_tail:
-            centers = center_of(separated.chains)[:, None]
+            centers = center_of(group["chain"])[:, None]
             if maker.traces(step):
                 found = np.stack([row["tail_trace"][:, :3] for row in rows])
                 wrong = borrowed(found, tails + centers, radius_mm)
                 for row in compress(rows, wrong):
                     row["tail_trace"] = NO_TRACE
                 tails = np.where(wrong[:, None, None], tails, found - centers)
-            for slot, masked in enumerate(tracked):
-                share_tails(masked, slot, tails + centers, separated.chains[slot], radius_mm)
-                rows[slot] |= {"mask": masked.masks, "crop": cut_out(masked.crops, masked.masks)}
-        others = NO_OTHERS
-        if searched and all(map(len, bodies)):
-            detections = segmenter.detect(tracked[0].frames)
-            others = maker.other_bodies(step, detections, np.concatenate(bodies))
-        yield {SLOT + name: values for name, values in stacked(rows).items()} | {
-            "chain": separated.chains,
-            "chain_fit": separated.fits,
-            "appearance": np.stack(looks),
-            "other_bodies": others,
-        }
+            for slot, masked in enumerate(slots):
+                share_tails(masked, slot, tails + centers, group["chain"][slot], radius_mm)
+        for row, masked in zip(rows, slots, strict=True):
+            row["crop"] = cut_out(masked.crops, masked.masks)
+        yield {SLOT + name: values for name, values in stacked(rows).items()} | group
 
 
 def _copies(stream: Iterator[Separated], count: int) -> list[Iterator[Separated]]:

@@ -40,7 +40,7 @@ def own_crops(masked: MaskedCrops, fit: Fit, slot: int, radius_mm: float) -> Mas
     return masked._replace(masks=masks, logits=logits, others=others)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
 def split_mask(
     mask: Array, seen: Array, own: int, margins: Array, focal: float, radius_mm: float
 ) -> None:
