@@ -63,13 +63,7 @@ def cheap_steps(recording: Recording, count: int, enough: int | None = None) -> 
     take hundreds to decode. A rig's cameras mostly share their keyframes. If ``enough``
     stretches have one, the others are left out.
     """
-    video, keyframes, first = recording.videos[recording.input_cameras[0]], [], 0
-    cache = cache_of(recording.project, "videos")
-    # An archived recording has no frames to decode, so all steps cost alike.
-    for file, content in [] if recording.archived else video.pieces:
-        if (found := cache.index(recording.project / file, content)).pts is not None:
-            keyframes += (first + np.searchsorted(found.pts, found.keyframes[:, 0])).tolist()
-        first += found.info.frames
+    video, keyframes = recording.videos[recording.input_cameras[0]], _keyframes(recording)
     steps, chosen = np.array(recording.steps), []
     for stretch in np.array_split(steps, min(count, len(steps))):
         cheap = stretch[np.isin(video.frames_at(stretch), keyframes)]
@@ -77,6 +71,28 @@ def cheap_steps(recording: Recording, count: int, enough: int | None = None) -> 
         chosen.append(int(choices[np.abs(choices - stretch.mean()).argmin()]))
     quick = np.compress(np.isin(video.frames_at(chosen), keyframes), chosen).tolist()
     return quick if enough and len(quick) >= enough else chosen
+
+
+def frames_skipped(recording: Recording, steps: np.ndarray) -> np.ndarray:
+    """Return how many frames must be decoded in vain to reach each step from its keyframe.
+
+    That is 0 for pictures and archived videos. The first input camera stands for all.
+    """
+    numbers = recording.videos[recording.input_cameras[0]].frames_at(steps).clip(0)
+    starts = np.union1d(_keyframes(recording) or numbers, 0)
+    return numbers - starts[np.searchsorted(starts, numbers, side="right") - 1]
+
+
+def _keyframes(recording: Recording) -> list[int]:
+    """Return the frame numbers of the first input camera's keyframes."""
+    video, keyframes, first = recording.videos[recording.input_cameras[0]], [], 0
+    cache = cache_of(recording.project, "videos")
+    # An archived recording has no frames to decode, so all steps cost alike.
+    for file, content in [] if recording.archived else video.pieces:
+        if (found := cache.index(recording.project / file, content)).pts is not None:
+            keyframes += (first + np.searchsorted(found.pts, found.keyframes[:, 0])).tolist()
+        first += found.info.frames
+    return keyframes
 
 
 def sound_steps(recording: Recording, steps: range) -> np.ndarray:
