@@ -17,7 +17,7 @@ CENTERS = np.array([[*MOTION.at(step / 15)["position"], 16] for step in range(12
 RING = 18 * np.exp(2j * np.pi * np.arange(12) / 12)[:, None].view(float)
 
 
-def found(lag):
+def found(lag, watched=None):
     """Screen a recording in which the second camera is ``lag`` steps ahead at each step."""
     rng, outlines = np.random.default_rng(0), []
     for view, camera in enumerate(CAMERAS):
@@ -27,11 +27,17 @@ def found(lag):
     moves = np.linalg.norm(CENTERS[places + 2] - CENTERS[places], axis=1) / TOLERANCE_MM
     bursts = choose_bursts(range(1200), places, moves)
     measure = partial(tangents, CAMERAS, center=np.zeros(3))
-    return search(range(1200), bursts, np.stack(outlines, 1).__getitem__, measure, 4, False)
+
+    def watch(steps):
+        ([] if watched is None else watched).extend(steps)
+        return np.stack(outlines, 1)[steps]
+
+    return search(range(1200), bursts, watch, measure, 4, False)
 
 
-def test_cameras_in_step_pass():
-    assert found(0) is None
+def test_cameras_in_step_pass_on_a_part_of_the_bursts_steps():
+    assert found(0, watched := []) is None
+    assert len(watched) < 12 * 36 / 2
 
 
 def test_a_view_that_is_seldom_outlined_proves_no_lag():
@@ -43,8 +49,9 @@ def test_a_view_that_is_seldom_outlined_proves_no_lag():
     assert find_lags([tangents(CAMERAS, outlines, np.zeros(3))], TOLERANCE_MM) == {}
 
 
-def test_a_late_start_is_steady():
-    assert found(3) == ({1: 3}, None, None, True)
+@pytest.mark.parametrize("lag", [1, 3])
+def test_a_late_start_is_steady(lag):
+    assert found(lag) == ({1: lag}, None, None, True)
 
 
 @pytest.mark.slow

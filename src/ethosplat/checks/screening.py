@@ -23,10 +23,12 @@ from ethosplat.project.frames import cheap_steps
 from ethosplat.project.plan import Recording
 from ethosplat.rig import diagnosis
 from ethosplat.rig.epipolar import Tangents, meeting_point, tangents
+from ethosplat.side_by_side import for_each
 from ethosplat.video.reader import Frame
 from ethosplat.wording import listed
 
 _PLACES = 36  # steps, spread over the recording
+_LONG_STRETCH = 40  # steps, from which it matters where in its stretch a place lies
 _SPEED_S = 0.15  # after each, over which the animal's move is measured
 _MAX_SPEED_STEPS = 8  # the same at high frame rates, which bounds the decoding
 _TOLERANCE = 0.025  # of a crop's side: about 4 mm for a mouse
@@ -39,7 +41,7 @@ def screen(segmenter: Segmenter) -> dict[str, Any]:
     """
     recording, center = segmenter.recording, meeting_point(segmenter.cameras)
     recording.project.excluded_picture(recording.name).unlink(missing_ok=True)
-    steps = cheap_steps(recording, _PLACES)
+    steps = _sampled_steps(recording)
     outlines, speeds = _sample(segmenter, steps, center)
     sample = tangents(segmenter.cameras, outlines, center)
     misses = [None if np.isnan(m) else round(float(m), 2) for m in diagnosis.typical_misses(sample)]
@@ -50,6 +52,17 @@ def screen(segmenter: Segmenter) -> dict[str, Any]:
         "problems": problems,
         "miss_mm": dict(zip(recording.input_cameras, misses, strict=True)),
     }
+
+
+def _sampled_steps(recording: Recording) -> list[int]:
+    """Pick a step from each stretch of the recording, with few frames to decode before it."""
+    steps = cheap_steps(recording, _PLACES)
+    if len(recording.steps) < _PLACES * _LONG_STRETCH:
+        return steps
+    # The last stays where it is, since a fault lasts to the end.
+    kept = {*cheap_steps(recording, _PLACES, enough=1), steps[-1]}
+    stretches = zip(steps, np.array_split(recording.steps, _PLACES), strict=True)
+    return [step if step in kept else int(stretch[0]) for step, stretch in stretches]
 
 
 def _diagnose(
@@ -67,7 +80,7 @@ def _diagnose(
 
     def watch(steps: Sequence[int]) -> np.ndarray:
         seen = zip(steps, segmenter.read(steps), strict=True)
-        return np.stack([_outline(segmenter, *own, center)[0] for own in seen])
+        return np.stack(for_each(lambda own: _outline(segmenter, *own, center)[0], seen))
 
     moved = diagnosis.find_moved(sample, tolerance, recording.cameras_filming(steps))
     measure = partial(tangents, cameras, center=center)
@@ -107,15 +120,17 @@ def _sample(
     """Return the steps' outlines, and how far the animal moves just after each."""
     ahead = min(max(round(_SPEED_S * segmenter.recording.working_fps), 1), _MAX_SPEED_STEPS)
     later = [min(step + ahead, segmenter.recording.stop - 1) for step in steps]
-    outlines, points, both = [], {}, sorted({*steps, *later})
-    for step, frames in zip(both, segmenter.read(both), strict=True):
-        if step in steps:
-            outline, points[step] = _outline(segmenter, step, frames, center)
-            outlines.append(outline)
-        else:
-            points[step] = _places(segmenter, frames)
-    moves = [_move_mm(points[a], points[b]) for a, b in zip(steps, later, strict=True)]
-    return np.stack(outlines), np.array(moves)
+    both = sorted({*steps, *later})
+
+    def sight(seen: tuple[int, list[Frame]]) -> tuple[np.ndarray, np.ndarray]:
+        if seen[0] in steps:
+            return _outline(segmenter, *seen, center)
+        return NO_OUTLINE, _places(segmenter, seen[1])
+
+    sights = for_each(sight, zip(both, segmenter.read(both), strict=True))
+    found = dict(zip(both, sights, strict=True))
+    moves = [_move_mm(found[a][1], found[b][1]) for a, b in zip(steps, later, strict=True)]
+    return np.stack([found[step][0] for step in steps]), np.array(moves)
 
 
 def _outline(

@@ -19,6 +19,7 @@ _SWAP_RATIO = 0.4  # of the miss before, which may be left
 _LAG_COST = 0.4  # by which the misses grow if every camera is called late, so that each earns it
 _CLEAR_RATIO = 0.75  # of one miss, under which another is clearly less
 _CLEAR_GAP = 0.12  # tolerances, by which it must be less too
+_HINT_GAP = 0.05  # the same for a mere hint, since outlines between known ones show less
 _PART = 1.5  # tolerances, by which a view must miss if it does in only a part of the recording
 _UNSTEADY = 0.4  # of the usual miss, by which a moved camera's usually differs from it at most
 _UNEQUAL = 0.6  # of another view's outline, under which one spans too little to be the same body
@@ -71,6 +72,20 @@ def find_lags(bursts: Sequence[Tangents], tolerance_mm: float) -> dict[int, int]
 
     It looks for lags of up to a quarter of a run's length.
     """
+    lags, before, after = _best_lags(bursts, tolerance_mm)
+    if clearly_less(after, before, tolerance_mm):
+        return {int(view): int(lags[view]) for view in np.flatnonzero(lags)}
+    return {}
+
+
+def hints_at_lag(bursts: Sequence[Tangents], tolerance_mm: float) -> bool:
+    """Tell whether `find_lags` might find one, from runs in which most steps are interpolated."""
+    _, before, after = _best_lags(bursts, tolerance_mm)
+    return before - after > _HINT_GAP * tolerance_mm
+
+
+def _best_lags(bursts: Sequence[Tangents], tolerance_mm: float) -> tuple[np.ndarray, float, float]:
+    """Return the (C,) lags that fit best, and the miss across them without and with them."""
     reach = len(bursts[0].angles) // 4
     cap, views = 2 * tolerance_mm, np.arange(bursts[0].angles.shape[1])
     costs = _costs(bursts, range(-reach, reach + 1), tolerance_mm)
@@ -94,9 +109,7 @@ def find_lags(bursts: Sequence[Tangents], tolerance_mm: float) -> dict[int, int]
 
     between = lags[:, None] != lags
     before, after = (_mean(pairs(choice)[between]) for choice in (0 * lags, lags))
-    if clearly_less(float(after), float(before), tolerance_mm):
-        return {int(view): int(lags[view]) for view in np.flatnonzero(lags)}
-    return {}
+    return lags, float(before), float(after)
 
 
 def misses_with(

@@ -10,7 +10,8 @@ def main(job: Job) -> None:
     files = [survey.writes[0] for survey in sorted(job.reads["survey"], key=lambda own: own.rig)]
     samples = [read_sample(file.with_name("sample.zarr")) for file in files]
     checkpoint = job.project.work / "checkpoints" / job.model / "splat.safetensors"
-    network = fine_tune(samples, config.splat.iterations, config.model.seed, job.device, checkpoint)
+    iterations, seed = config.splat.iterations, config.model.seed
+    network = fine_tune(samples if iterations else [], iterations, seed, job.device, checkpoint)
     floors = {floor["calibration"]: floor for floor in map(read_json, files)}
     about = {"floors": floors, "fine_tuned": bool(teaching_samples(samples))}
     save_network(job.writes[0], network, job.provenance("splat", recordings) | about)
