@@ -12,6 +12,7 @@ from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
 from ethosplat.rig.triangulate import consensus
 from ethosplat.sampling import most_varied
+from ethosplat.side_by_side import for_each
 from ethosplat.video.reader import Frame
 
 THUMBNAIL_WIDTH = 256  # pixels
@@ -59,7 +60,7 @@ def thumbnail_span(camera: Camera, size: Sequence[int], length_mm: float, point:
 def thumbnails(steps: Iterable[list[Frame]], cameras: Sequence[Camera]) -> list[np.ndarray]:
     """Shrink some steps' frames into a stack (N, H, W, 3) for each camera."""
     sizes = [thumbnail_size(camera, THUMBNAIL_WIDTH) for camera in cameras]
-    shrunk = [[f.shrunk(*size) for f, size in zip(frames, sizes, strict=True)] for frames in steps]
+    shrunk = for_each(lambda own: [f.shrunk(*s) for f, s in zip(own, sizes, strict=True)], steps)
     return [np.stack(images) for images in zip(*shrunk, strict=True)]
 
 
@@ -121,30 +122,44 @@ def moving_seeds(stacks: Sequence[np.ndarray], cameras: Sequence[Camera]) -> lis
     steps, because that of all steps holds any animal that rests for long. Steps in which far
     more has changed than is usual show a hand, and give no seed.
     """
-    quarter = partial(cv2.resize, dsize=None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-    gray = [np.stack([quarter(image.mean(-1)) for image in stack]) for stack in stacks]
+    gray = for_each(_small_and_gray, stacks)
     features = np.hstack([(g / max(g.std(), 1)).reshape(len(g), -1) for g in gray])
     order = most_varied(features, len(features))
     for _ in range(2):  # A hand makes a step varied, so it may be in the first background.
-        backgrounds = [np.median(stack[order[:_BACKGROUND_STEPS]], axis=0) for stack in stacks]
-        changes = {
-            row: [greatest_change(s[row], b) for s, b in zip(stacks, backgrounds, strict=True)]
-            for row in order
-        }
+        found = for_each(partial(_changes, rows=order), stacks)
+        changes = dict(zip(order, zip(*found, strict=True), strict=True))
         areas = {row: np.median([np.count_nonzero(c) for c in changes[row]]) for row in order}
         limit = _INTRUDER * max(float(np.median(list(areas.values()))), _MIN_AREA)
         if max(areas.values()) <= limit:
             break
         order = [row for row in order if areas[row] <= limit]
-    seeds, tolerance = [], TOLERANCE * field_mm(cameras)
-    for row in order:
+    tolerance = TOLERANCE * field_mm(cameras)
+
+    def located(row: int) -> Location:
         blobs = np.stack([largest_blobs(change) for change in changes[row]])
         for camera, own, stack in zip(cameras, blobs, stacks, strict=True):
             own[:, :2] = full_pixels(camera, own[:, :2], stack.shape[1:])
-        found = locate(blobs, cameras, tolerance)
-        if found.views.sum() >= max(views_needed(len(cameras)), len(cameras) / 2):
-            seeds.append(Seed(row, found.point))
-    return seeds
+        return locate(blobs, cameras, tolerance)
+
+    needed = max(views_needed(len(cameras)), len(cameras) / 2)
+    places = zip(order, for_each(located, order), strict=True)
+    return [Seed(row, place.point) for row, place in places if place.views.sum() >= needed]
+
+
+def _small_and_gray(stack: np.ndarray) -> np.ndarray:
+    quarter = partial(cv2.resize, dsize=None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+    return np.array([quarter(_gray(image)) for image in stack], float)
+
+
+def _changes(stack: np.ndarray, rows: Sequence[int]) -> list[np.ndarray]:
+    """Return the `greatest_change` of some rows, from the median of the first few."""
+    background = np.median(stack[rows[:_BACKGROUND_STEPS]], axis=0).astype(np.float32)
+    return [greatest_change(stack[row], background) for row in rows]
+
+
+def _gray(image: np.ndarray) -> np.ndarray:
+    """Return the mean of three colors, far quicker than NumPy does."""
+    return cv2.transform(image.astype(np.float32, copy=False), np.full((1, 3), 1 / 3))
 
 
 def changed_blobs(image: np.ndarray, background: np.ndarray) -> np.ndarray:
@@ -166,6 +181,6 @@ def largest_blobs(weights: np.ndarray) -> np.ndarray:
 
 def greatest_change(image: np.ndarray, background: np.ndarray) -> np.ndarray:
     """Return how much each pixel has changed, or zero where that is little."""
-    change = cv2.GaussianBlur(np.abs(image - background).mean(-1).astype(np.float32), (0, 0), 1.5)
+    change = cv2.GaussianBlur(_gray(np.abs(image - background)), (0, 0), 1.5)
     least = max(_PEAK_SHARE * change.max(), _NOISE * np.median(change), _MIN_CHANGE)
     return (change * (change > least)).astype(np.float16)
