@@ -1,10 +1,15 @@
 import numpy as np
+import pytest
 import torch
 
 from ethosplat.io.poses.rodent import NAMES
+from ethosplat.keypoints import detector as detector_module
 from ethosplat.keypoints.detecting import detect_views, mirrored_steps
 from ethosplat.keypoints.detector import Detector, load_detector
+from ethosplat.keypoints.patches import SIZE
+from ethosplat.keypoints.source import LabeledPatches
 from ethosplat.rig import pinhole
+from ethosplat.side_by_side import side_by_side
 from ethosplat.store.weights import load_weights, save_weights
 from ethosplat.synthetic.studio import Studio
 
@@ -49,3 +54,40 @@ def test_a_detector_from_before_pooling_stays_as_it_was(tmp_path):
     save_weights(file, arrays, info)
     old = load_detector(file, cpu)
     assert not old.pooled and not mirrored_steps(old, range(4), 30).any()
+
+
+def squares(count=8):
+    """Patches with one white square, on which all keypoints lie."""
+    rng = np.random.default_rng(0)
+    patches, centers = np.zeros((count, SIZE, SIZE, 4), np.uint8), rng.integers(12, 52, (count, 2))
+    for patch, (x, y) in zip(patches, centers, strict=True):
+        patch[y - 4 : y + 4, x - 4 : x + 4] = 255
+    points = centers[:, None].repeat(len(NAMES), 1).astype(np.float32)
+    return LabeledPatches(patches, rng.normal(size=(count, 6)).astype(np.float32), points)
+
+
+def trained(reads, iterations, threads=1):
+    torch.manual_seed(0)
+    detector = Detector(reads)
+    with side_by_side(threads):
+        detector.fit(squares(), iterations)
+    return detector
+
+
+@pytest.mark.parametrize("reads", ["colors", "silhouettes"])
+def test_fixed_point_finds_the_points_of_float32(reads, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    detector, (patches, axes, _) = trained(reads, 3), squares()
+    with torch.no_grad():
+        detector.place.normal_()
+    points, scores = detector.detect(patches, axes)
+    monkeypatch.setattr(detector_module, "in_fixed_point", lambda _: False)
+    wanted, their_scores = detector.detect(patches, axes)
+    assert wanted.std() > 5
+    assert 0 < np.quantile(np.abs(points - wanted), 0.9) < 0.1  # A tie of two peaks may flip.
+    assert np.quantile(np.abs(scores - their_scores), 0.9) < 0.01
+
+
+def test_a_detector_does_not_depend_on_the_threads_that_trained_it():
+    alone, helped = (trained("colors", 3, threads).state_dict() for threads in (1, 2))
+    assert all(torch.equal(alone[name], helped[name]) for name in alone)

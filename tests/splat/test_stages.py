@@ -74,6 +74,7 @@ def test_the_scripts_store_what_the_library_reconstructs():
     store = Store(HERE.store("a", "splats"))
     assert store.steps.tolist() == list(STEPS)
     assert store.attributes.items() >= (SCALE | {"model": "default"}).items()
+    assert store.attributes["precision"] == ["int16"]
     rows = {name: store.read(name)[10:] for name in Gaussians._fields}
     height = torch.from_numpy(track["floor_position"][10:, 2])
     wanted = reconstruct(load_network(WEIGHTS, CPU), views.pick(slice(10, 14)), height, 150 / 112)

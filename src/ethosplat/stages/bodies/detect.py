@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from ethosplat.compute import precision
 from ethosplat.io.poses.rodent import NAMES, TAIL_NAMES
 from ethosplat.keypoints.detecting import detect_views, mirrored_steps, with_tail
 from ethosplat.keypoints.detector import load_detector
 from ethosplat.keypoints.hiding import without_margins
 from ethosplat.masks.group.stored import member_chains
-from ethosplat.masks.rows import read_rows
-from ethosplat.progress import Progress
+from ethosplat.masks.rows import Rows, read_rows
+from ethosplat.stages.batches import write_batches
 from ethosplat.stages.job import Job
 from ethosplat.store.chunks import ChunkWriter
 
@@ -20,17 +21,18 @@ def main(job: Job, writer: ChunkWriter) -> dict[str, Any]:
     masks, track, cameras = job.open("masks"), job.open("track"), recording.cameras()
     detector = load_detector(job.file_of("train_detector"), job.device)
     names = [*NAMES, *(TAIL_NAMES if "tail" in track.names else ())]
-    progress = Progress(f"Detecting keypoints in {recording.name}, chunk {job.chunk}", len(steps))
     mirrored = mirrored_steps(detector, steps, recording.working_fps)
     chains = _own_chains(job) if recording.members else None
-    for rows in read_rows(recording, masks, track, steps, job.threads):
-        own, mirrored = np.split(mirrored, [len(rows["valid"])])
+
+    def detect(rows: Rows, own: slice) -> Rows:
         if chains is not None:
-            balls, chains = np.split(chains, [len(own)])
-            rows["mask"] = without_margins(rows, balls)
-        writer.append(**with_tail(detect_views(detector, cameras, rows, own), len(names)))
-        progress.advance(len(rows["valid"]))
-    return {"keypoint_names": names, "pooled": detector.pooled}
+            rows["mask"] = without_margins(rows, chains[own])
+        return with_tail(detect_views(detector, cameras, rows, mirrored[own]), len(names))
+
+    blocks = read_rows(recording, masks, track, steps, job.threads)
+    write_batches(job, writer, "Detecting keypoints in", detect, blocks)
+    made = {"pooled": detector.pooled, "precision": [precision(job.device)]}
+    return {"keypoint_names": names} | made
 
 
 def _own_chains(job: Job) -> np.ndarray:
