@@ -12,7 +12,7 @@ from rehearsal import Lab
 
 # Python runs this as the fork server starts. The machine has two cards that hold one job each.
 STAND_INS = """
-import json, os, sys, time
+import json, os, pathlib, sys, time, types
 if "ethosplat.stages.forkserver" in sys.orig_argv:
     sys.path += {path!r}
     import rehearsal
@@ -31,6 +31,8 @@ if "ethosplat.stages.forkserver" in sys.orig_argv:
     gates.choose_device = lambda wanted: "cuda" if wanted == "cuda" else "cpu"
     gates.find_cards = lambda: cards.Cards(["0", "1"], 2)
     setup.compile = lambda *_, **__: None
+    warmup = types.SimpleNamespace(compile_usual=pathlib.Path("warmed").touch)
+    sys.modules["ethosplat.stages.warmup"] = warmup
 """
 
 
@@ -62,6 +64,7 @@ def test_a_new_recordings_behavior_takes_only_its_own_jobs_and_the_idle_cores(la
     assert rules_run(lab.root) == once | dict.fromkeys(("masks", "splat", "embed", "seal"), 3)
     threads = {name: jobs[name][0] for name in ("screen/new", "masks/new/0", "track/new")}
     assert threads == {"screen/new": 6, "masks/new/0": 2, "track/new": 1}
+    assert not (lab.root / "warmed").exists()
 
 
 def test_many_cores_put_no_more_jobs_on_a_card_than_it_holds(lab):
@@ -70,3 +73,4 @@ def test_many_cores_put_no_more_jobs_on_a_card_than_it_holds(lab):
         spans = sorted(facts[2:] for facts in jobs.values() if facts[1] == card)
         assert len(spans) > 1 and all(one[1] < other[0] for one, other in pairwise(spans))
     assert all(jobs[f"masks/a/{chunk}"][1] for chunk in range(3)) and not jobs["track/a"][1]
+    assert (lab.root / "warmed").exists()  # It is the project's first run.

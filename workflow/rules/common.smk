@@ -6,20 +6,17 @@ jobs are to run, and which of them wait for which.
 
 import contextlib
 import functools
-import hashlib
 import json
 import re
 
 import yaml
 from snakemake.settings.types import DeploymentMethod
 
-# Jobs import our package through a folder that holds nothing else, so that a conda
-# environment can never pick up a library from the host.
-LINKS = Path(".snakemake/ethosplat", hashlib.sha256(bytes(PACKAGE)).hexdigest()[:12]).absolute()
-LINKS.mkdir(parents=True, exist_ok=True)
-with contextlib.suppress(FileExistsError):
-    (LINKS / "ethosplat").symlink_to(PACKAGE)
-sys.path.insert(0, str(LINKS))
+# Our package need not be installed. Its neighbors may be another Python's, and are left alone.
+sys.path.insert(0, str(PACKAGE.parent))
+import ethosplat
+
+sys.path.pop(0)
 
 from ethosplat.errors import InputError
 from ethosplat.project import nesting

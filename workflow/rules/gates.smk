@@ -11,6 +11,8 @@ onstart:
         raise WorkflowError(str(error)) from None
     if runs_here():
         start_local_jobs()
+    else:
+        stop_server()  # The command may have started one, before a profile was read.
 
 
 checkpoint check:

@@ -6,7 +6,7 @@ from snakemake.deployment.conda import Conda
 from snakemake.exceptions import IncompleteCheckpointException
 
 from ethosplat.devices import has_gpu
-from ethosplat.stages.processes import SETTINGS, start_server, stop_server
+from ethosplat.stages.processes import python_of_jobs, start_server, stop_server, warm_up
 
 
 def runs_here():
@@ -33,17 +33,22 @@ FEEDING = 4  # threads of a chunk's job on a GPU, which one core cannot feed
 ALL_CARDS = 100_000
 if GPU_IN_QUESTION:
     workflow.register_resource("gpu_share", ALL_CARDS)
-PYTHON = [f"PYTHONPATH={LINKS}", "python" if USE_CONDA else sys.executable]
+JOB = [*python_of_jobs(PROJECT, USE_CONDA), str(PIPELINE / "workflow/scripts/job.py")]
+JOB += [str(PROJECT.root), RUN.name]
 
 
 def start_local_jobs():
     """Let jobs start at once: forked from one process, and with no limit on their rate."""
-    activated = str
+    activated = None
     if USE_CONDA:
         environment = next(iter(workflow.dag.conda_envs.values())).address
         shellcmd = Conda(prefix_path=workflow.conda_base_path).shellcmd
         activated = functools.partial(shellcmd, environment)
-    start_server(RUN, PYTHON, activated)
+    start_server(RUN, activated)
+    is_first = not PROJECT.model_file("", "").exists()
+    compiles = any(job.rule.name == "compile" for job in workflow.dag.needrun_jobs())
+    if is_first and not compiles and (workflow.resource_settings.cores or 1) > 1:
+        warm_up()
     # The default limit spares a cluster's queue. Each job would leave it a timer, which has every
     # waiting job weighed again once a second.
     limit = workflow.scheduling_settings.max_jobs_per_timespan
@@ -53,15 +58,8 @@ def start_local_jobs():
 
 def script(online=False):
     """The shell command of every job. A rule says which in its `arguments`."""
-    start = [
-        *(f"{name}={value}" for name, value in SETTINGS.items()),
-        *([] if online else ["HF_HUB_OFFLINE=1"]),
-        *PYTHON,
-        str(PIPELINE / "workflow/scripts/job.py"),
-        str(PROJECT.root),
-        RUN.name,
-    ]
-    command = shlex.join(["exec", "env", *start]).replace("{", "{{").replace("}", "}}")
+    command = shlex.join(["exec", "env", *([] if online else ["HF_HUB_OFFLINE=1"]), *JOB])
+    command = command.replace("{", "{{").replace("}", "}}")
     return command + " {threads} {params.arguments:q} 2> {log:q}"
 
 

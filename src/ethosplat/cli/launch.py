@@ -15,6 +15,7 @@ from ethosplat.cli.display import Display
 from ethosplat.errors import InputError
 from ethosplat.project.paths import Project
 from ethosplat.stages.failures import forget_failures, given_up, tried_once
+from ethosplat.stages.processes import start_server, stop_server
 from ethosplat.stages.runs import Run, lock_project
 from ethosplat.stages.table import SEAL, STAGES
 from ethosplat.store.files import read_json
@@ -24,6 +25,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 PIPELINE = _PACKAGE / "pipeline" if (_PACKAGE / "pipeline").is_dir() else _PACKAGE.parents[1]
 
 _SIZING = r"(-[cje].*|--(cores|jobs|profile|executor)(=.*)?)"
+_ELSEWHERE = r"conda|^-e|^--(profile|executor)"  # Jobs may not run here, or not in this Python.
 _DRY = r"--dry-?run|-[pqkF]*n[pqkF]*"
 _QUERY = r"--(dag|rulegraph|filegraph|list.*|.*summary|unlock)(=.*)?"
 _LOG_TAIL = 40  # lines that are shown if the workflow fails and no job has said why
@@ -89,7 +91,10 @@ def run_workflow(shown: Project, arguments: list[str]) -> int:
     signal.set_wakeup_fd(wakeup.fileno())
     log = project.log("workflow")
     with _output_to(log, append=bool(failed or tried)) as output, Display(run, output):
+        if not any(re.search(_ELSEWHERE, word) for word in arguments):
+            start_server(run)  # It loads while Snakemake does.
         status = _run_snakemake(project, arguments)
+        stop_server()
     stopped = bool(select.select([signals], [], [], 0)[0])
     lost, again = sorted(given_up(project) - failed), tried_once(project) - tried
     if status and not stopped and (lost or again):

@@ -2,6 +2,7 @@
 
 It computes nothing itself: threads, an OpenMP pool or a CUDA context would not survive a fork.
 It ends, and kills its jobs, when its standard input closes, as it does however the run ends.
+A byte there asks it to warm up: one more fork compiles the kernels, and no job waits for that.
 """
 
 import gc
@@ -37,6 +38,7 @@ class ForkServer:
     ) -> None:
         self._listener, self._main, self._early = listener, main, list(early)
         self._askers: dict[socket.socket, int] = {}  # Each one's job, by its process.
+        self._wants_warming, self._warmer = False, 0
         self._signals, self._wakeup = socket.socketpair()
 
     def serve(self) -> None:
@@ -48,9 +50,12 @@ class ForkServer:
         self._interruptible = signal.signal(signal.SIGINT, signal.SIG_IGN) != signal.SIG_IGN
         while True:
             watched = [sys.stdin, self._signals, *self._askers, self._listener]
-            ready = select.select(watched, [], [], 0 if self._early else None)[0]
+            has_work = self._early or self._wants_warming
+            ready = select.select(watched, [], [], 0 if has_work else None)[0]
             if sys.stdin in ready:
-                break
+                if not os.read(sys.stdin.fileno(), 1):
+                    break
+                self._wants_warming = True
             for asker in self._askers.keys() & ready:
                 self._signal(asker)
             if self._signals in ready:
@@ -60,7 +65,9 @@ class ForkServer:
                 self._start(self._listener.accept()[0])
             elif self._early:
                 preload(self._early.pop(0))
-        for job in self._askers.values():
+            elif self._wants_warming:
+                self._warm_up()
+        for job in filter(None, (*self._askers.values(), self._warmer)):
             os.kill(job, signal.SIGKILL)
         with suppress(ChildProcessError):
             while True:
@@ -77,6 +84,8 @@ class ForkServer:
     def _report(self) -> None:
         with suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self._warmer:
+                    self._warmer = 0
                 for asker in [asker for asker, job in self._askers.items() if job == ended[0]]:
                     del self._askers[asker]
                     with asker, suppress(ConnectionError):
@@ -91,9 +100,9 @@ class ForkServer:
             request = json.loads(_read_line(asker))
             for module in modules_of(request["argv"]):
                 preload(module)
-            gc.freeze()  # A job's collector would otherwise copy every page that holds an object.
-            if not (job := os.fork()):
-                self._become(request, streams, asker)
+            if not (job := self._fork()):
+                asker.close()
+                self._become(request, streams)
             self._askers[asker] = job
         except OSError:  # The asker has gone, or there is no memory to fork. It fails.
             asker.close()
@@ -101,16 +110,32 @@ class ForkServer:
             for stream in streams:
                 os.close(stream)
 
-    def _become(
-        self, request: dict[str, Any], streams: list[int], asker: socket.socket
-    ) -> NoReturn:
+    def _fork(self) -> int:
+        gc.freeze()  # A fork's collector would otherwise copy every page that holds an object.
+        if not (process := os.fork()):
+            signal.set_wakeup_fd(-1)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            for own in (self._listener, self._signals, self._wakeup, *self._askers):
+                own.close()
+            gc.enable()
+        return process
+
+    def _warm_up(self) -> None:
+        self._wants_warming = False
+        with suppress(OSError):
+            self._warmer = self._fork()
+            if not self._warmer:
+                try:
+                    import_module("ethosplat.stages.warmup").compile_usual()
+                except Exception:  # The jobs compile what they need.
+                    traceback.print_exc()
+                finally:
+                    os._exit(0)
+
+    def _become(self, request: dict[str, Any], streams: list[int]) -> NoReturn:
         """Take the asker's place, and end as Python would."""
         status = 1
         try:
-            signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            for own in (self._listener, self._signals, self._wakeup, asker, *self._askers):
-                own.close()
             for number, stream in zip(STREAMS, streams, strict=True):
                 os.dup2(stream, number)
                 os.close(stream)
@@ -118,7 +143,6 @@ class ForkServer:
             os.environ.clear()
             os.environ.update(request["environment"])
             sys.argv, tempfile.tempdir = request["argv"], None
-            gc.enable()
             if self._interruptible:
                 signal.signal(signal.SIGINT, _interrupt)
             self._main()

@@ -236,6 +236,7 @@ _ROWS = [
         settings=inputs.gallery_settings,
         version=2,
         oldest=2,
+        threads=8,
     ),
 ]
 _ROWS.append(

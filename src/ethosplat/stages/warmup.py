@@ -1,4 +1,4 @@
-"""Compiling every kernel once, so that the jobs that follow only load them."""
+"""Compiling every kernel once, on made-up input, so that the jobs that follow only load them."""
 
 import numpy as np
 import torch
@@ -6,48 +6,106 @@ import torch
 from ethosplat.carve import ellipsoids
 from ethosplat.carve.agreement import CropCameras, check_views
 from ethosplat.carve.hull import carve
+from ethosplat.embedding.distances import probe_distances
 from ethosplat.identity.appearance import describe
 from ethosplat.kinematics.landmarks import find_landmarks
+from ethosplat.kinematics.tube import fit_tube
+from ethosplat.masks.arena import with_lit_arena
+from ethosplat.masks.crops import aim_crops, cut_views
 from ethosplat.masks.group.chains import laid_through, usual_shape
 from ethosplat.masks.group.fitting import fit_chains
 from ethosplat.masks.group.outlines import outlines_of
 from ethosplat.masks.group.splitting import own_crops
+from ethosplat.masks.networks import new_locator
 from ethosplat.masks.segmenter import MaskedCrops
+from ethosplat.masks.steadying import steadied
+from ethosplat.masks.tail import trace_tail
 from ethosplat.morphology.nearest import nearest_rows
 from ethosplat.render.gaussians import Gaussians
 from ethosplat.render.renderer import render
+from ethosplat.rig.camera import Camera
 from ethosplat.social.skin import nearness, on_top, skin_of
 from ethosplat.splat.body import measure_body
 from ethosplat.splat.model import PRETRAINED, load_network
 from ethosplat.synthetic.anatomy import LUMBAR, REST, skin
 from ethosplat.track.other_bodies import unexplained_voxels
+from ethosplat.track.shape import split_body
+from ethosplat.video.frame import missing_frame
+
+_SIZE = 64  # pixels, of the made-up frames and crops
+_VIEWS = 4
+_RADIUS_MM = 33.0  # of the synthetic mouse
+_SCALE = ellipsoids.SCALE
+_CPU = torch.device("cpu")
+
+
+def compile_usual() -> None:
+    """Compile the CPU kernels that every recording needs, in the order in which a run does."""
+    _masks()
+    _splat(_CPU, gradients=False)
+    _posture()
 
 
 def compile_kernels(device: torch.device) -> None:
-    """Vote, carve, predict and render one made-up step, with gradients."""
-    views, scale, size = ellipsoids.film(1, 4, size=64), ellipsoids.SCALE, 64
-    cameras = (matrices[0].double().numpy() for matrices in (views.viewmats, views.intrinsics))
-    crop_cameras = CropCameras(np.zeros(3), next(cameras), next(cameras), scale.extent_mm)
-    check_views(masks := views.masks[0].numpy(), crop_cameras)
-    crops = np.zeros((*masks.shape, 3), np.uint8)
-    describe(crops, masks, crop_cameras, np.ones((5, 4)), np.array([0, 0, 1.0]))
-    crowd, shape = MaskedCrops(0, crop_cameras, crops, masks), usual_shape(scale)
-    start = laid_through(np.eye(3), shape)[None]
-    fit = fit_chains(outlines_of([crowd]), start, shape[None], scale.radius_mm, np.ones(1))
-    own_crops(crowd, fit, 0, scale.radius_mm)
-    unexplained_voxels(np.zeros(1, np.uint8), np.zeros((1, 3), np.int32), 3)
+    """Compile those too, and the kernels of groups, of optional stages and of training."""
+    compile_usual()
+    _groups()
     nearest_rows(torch.zeros(1, 2, 3), torch.zeros(1, 2, 3))
-    measure_body(np.zeros((1, 3)), np.ones(1), scale.voxel_mm)
-    points, opacities = skin().vertices - REST[LUMBAR], np.ones(len(skin().vertices))
-    find_landmarks(points, opacities, 33)
-    if (own := skin_of(points.astype(np.float32), opacities, np.eye(4), 33.0, True)) is not None:
-        nearness(own, own, 3.0, 33.0)
-        on_top(own, own, 33.0)
-    views = views.to(device)
-    network = load_network(PRETRAINED, device).requires_grad_()
-    found: Gaussians = network(
-        carve(views, scale.voxel_mm), torch.ones(1).to(device), scale.voxel_mm
-    )
-    sum(
-        image.sum() for image in render(found, views.viewmats, views.intrinsics, size, size)
-    ).backward()  # type: ignore[union-attr]
+    _splat(device, gradients=True)
+
+
+def _step() -> MaskedCrops:
+    views = ellipsoids.film(1, _VIEWS, size=_SIZE)
+    matrices = (own[0].double().numpy() for own in (views.viewmats, views.intrinsics))
+    aimed = CropCameras(np.zeros(3), next(matrices), next(matrices), _SCALE.extent_mm)
+    masks = views.masks[0].numpy()
+    return MaskedCrops(0, aimed, np.zeros((*masks.shape, 3), np.uint8), masks)
+
+
+def _body() -> tuple[np.ndarray, np.ndarray]:
+    return skin().vertices - REST[LUMBAR], np.ones(len(skin().vertices))
+
+
+def _masks() -> None:
+    _, aimed, crops, masks, *_ = step = _step()
+    rig = [Camera.look_at((300, 0, 300), (0, 0, 0), size=(_SIZE, _SIZE))] * _VIEWS
+    frames = [missing_frame((_SIZE, _SIZE))] * _VIEWS
+    rgb, inside = cut_views(frames, rig, aim_crops(rig, np.zeros(3), 100.0, _SIZE), _SIZE)
+    split_body(check_views(masks, aimed).occupied, aimed)
+    with_lit_arena(rgb, np.zeros((_VIEWS, 3, _SIZE, _SIZE), np.uint8), inside)
+    new_locator().frozen(_CPU).predict(np.zeros((1, 8, 8, 3), np.uint8))
+    list(steadied((step._replace(logits=np.zeros(masks.shape, np.float32)) for _ in range(2)), 1))
+    unexplained_voxels(np.zeros(1, np.uint8), np.zeros((1, 3), np.int32), 3)
+    trace_tail(frames, rig, [(crops[0], 1)] * _VIEWS, masks, aimed, np.zeros((1, 3)), np.eye(4))
+
+
+def _splat(device: torch.device, gradients: bool) -> None:
+    views = ellipsoids.film(1, _VIEWS, size=_SIZE).to(device)
+    network = load_network(PRETRAINED, device).requires_grad_(gradients)
+    hull = carve(views, _SCALE.voxel_mm)
+    found: Gaussians = network(hull, torch.ones(1).to(device), _SCALE.voxel_mm)
+    rgb, alpha = render(found, views.viewmats, views.intrinsics, _SIZE, _SIZE)
+    if gradients:
+        (rgb.sum() + alpha.sum()).backward()
+
+
+def _posture() -> None:
+    points, opacities = _body()
+    probe_distances(points[None], opacities[None])
+    measure_body(np.zeros((1, 3)), np.ones(1), _SCALE.voxel_mm)
+    fit_tube(points, opacities, 1.4)
+    find_landmarks(points, opacities, _RADIUS_MM)
+
+
+def _groups() -> None:
+    _, aimed, crops, masks, *_ = crowd = _step()
+    describe(crops, masks, aimed, np.ones((5, 4)), np.array([0, 0, 1.0]))
+    shape = usual_shape(_SCALE)
+    start = laid_through(np.eye(3), shape)[None]
+    fit = fit_chains(outlines_of([crowd]), start, shape[None], _SCALE.radius_mm, np.ones(1))
+    own_crops(crowd, fit, 0, _SCALE.radius_mm)
+    points, opacities = _body()
+    own = skin_of(points.astype(np.float32), opacities, np.eye(4), _RADIUS_MM, True)
+    if own is not None:
+        nearness(own, own, 3.0, _RADIUS_MM)
+        on_top(own, own, _RADIUS_MM)
