@@ -4,12 +4,15 @@ dependencies:
   - python=3.12
   - av>=15
   - dask-core>=2025.1
+  - google-crc32c>=1.5
   - h5py>=3.11
   - hmmlearn>=0.3.3
   - huggingface_hub>=1
   - jinja2>=3.1
   - matplotlib-base>=3.9
+  - llvmlite
   - numba>=0.61
+  - numcodecs>=0.16
   - numpy>=2
   - openpyxl>=3.1
   - pandas>=2.2

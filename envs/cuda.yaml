@@ -13,12 +13,15 @@ dependencies:
       - av>=15
       - dask[array]>=2025.1
       - gsplat>=1.5.3,<1.6
+      - google-crc32c>=1.5
       - h5py>=3.11
       - hmmlearn>=0.3.3
       - huggingface-hub>=1
       - jinja2>=3.1
       - matplotlib>=3.9
+      - llvmlite
       - numba>=0.61
+      - numcodecs>=0.16
       - numpy>=2
       - opencv-python-headless>=4.10
       - openpyxl>=3.1

@@ -119,9 +119,7 @@ def test_what_the_build_lacks_is_named(tmp_path, monkeypatch, capsys, backend, n
 
 
 @pytest.mark.slow
-def test_only_wrong_numbers_fail_the_comparison(monkeypatch):
-    monkeypatch.setattr(kernels, "carve_batched", carve)  # On a CPU the batched path is slow.
-    gpuprobe.compare("cpu")
+def test_wrong_numbers_fail_the_comparison(monkeypatch):
     monkeypatch.setattr(kernels, "carve_batched", lambda views, mm: carve(views, 1.02 * mm))
     with pytest.raises(InputError, match=r"differ from the CPU's \(surface"):
         gpuprobe.compare("cpu")

@@ -88,5 +88,8 @@ def needed_weights(plan: Plan) -> list[str]:
     """Name the published weights that the plan's jobs may load."""
     config, project = plan.config, plan.project
     prompted = any(fix.prompt for r in plan.recordings.values() for fix in r.fixes)
-    names = [config.masks.sam2_model] if prompted or config.masks.method != "import" else []
+    files = (project.segmenter(config.model.name, own.rig) for own in plan.recordings.values())
+    taught = all(file.exists() for file in files)
+    asks = {"import": False, "sam2": True, "distilled": config.masks.sam2_budget or not taught}
+    names = [config.masks.sam2_model] if prompted or asks[config.masks.method] else []
     return names + [pretrained.RESNET] * needs_resnet(project.basis(config.model.name))

@@ -26,7 +26,7 @@ _RATE = 5e-4
 _RECONSTRUCTION = "both, per step"
 
 # Steps in a batch, cameras, training iterations and timed repeats. A rehearsal is kept short.
-_SIZES = {"cuda": (32, 6, 60, 5), "cpu": (2, 4, 3, 1)}
+_SIZES = {"cuda": (64, 6, 60, 5), "cpu": (2, 4, 3, 1)}
 
 # Limits on the norm of a difference over the norm of the CPU's result. Networks may run in
 # bfloat16, and rounding may move a voxel across a silhouette's edge or reorder two Gaussians.

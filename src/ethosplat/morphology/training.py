@@ -124,7 +124,7 @@ def train_vae(
     vae.start_from(shapes)
 
     def loss(done: float) -> Tensor:
-        rows = torch.randint(count, (_SHAPES,), device=shapes.device)
+        rows = torch.randint(count, (_SHAPES,)).to(shapes.device)
         return vae.loss(shapes[rows], traits[rows], count, weights, min(3 * done, 1))
 
     _optimize(vae, loss, 4e-3, Progress("Telling build from pose", iterations))

@@ -62,7 +62,8 @@ class Vae(nn.Module):
     ) -> Tensor:
         """Score a batch out of ``examples``, with the share ``ramp`` of the penalties."""
         means, log_variances = self.posterior(shapes)
-        codes = means + torch.randn_like(means) * (log_variances / 2).exp()
+        noise = torch.randn(means.shape).to(means.device)  # So no device changes the draws.
+        codes = means + noise * (log_variances / 2).exp()
         # The build code gets no credit for the shape, or its spare dimensions would fill with pose.
         given = torch.cat([codes[:, :POSE], means[:, POSE:].detach()], 1)
         fit = weights.shape * ((self.decode(given) - shapes) / self.scale).square().mean()
