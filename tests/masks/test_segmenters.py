@@ -6,6 +6,7 @@ import pytest
 import torch
 from bodies import masks_of
 
+from ethosplat.compute import float_precision, precision
 from ethosplat.errors import InputError, RecordingError
 from ethosplat.masks.crops import aim_crops
 from ethosplat.masks.masking import mask_steps
@@ -158,6 +159,13 @@ def test_the_segmenter_sees_how_each_crop_differs_from_the_arena(filmed, segment
     truth = masks_of(filmed.poses[23], crop_cameras, filmed.cameras) > 0
     assert np.median(images[~truth, 3:]) == pytest.approx(128, abs=2)
     assert np.percentile(images[truth, 3:], 25) < 40
+
+
+def test_a_segmenter_names_its_precision_and_sam2s_once_that_has_run(segmenter):
+    own = segmenter("distilled")
+    assert own.precisions() == [precision(own.device)] and segmenter("import").precisions() == []
+    own._sam = None
+    assert set(own.precisions()) == {precision(own.device), float_precision(own.device)}
 
 
 def test_a_model_of_format_1_masks_each_step_from_its_own_crops(filmed, segmenter, tmp_path):

@@ -80,6 +80,7 @@ def ran(tmp_path_factory):
         if stage == "separate":
             writer = ChunkWriter(job.recording.store("group"), 60, 20, job.chunk)
             segmenter = SimpleNamespace(cameras=job.recording.cameras(), scale=SCALE)
+            segmenter.precisions = list
             with patch.object(decoding, "open_segmenter", return_value=segmenter):
                 attributes = decoding.mask_chunk(job, writer, blocks, "slot_crop")
             return writer.finish(), attributes

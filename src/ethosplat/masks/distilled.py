@@ -10,6 +10,7 @@ import torch
 
 from ethosplat.carve.agreement import CropCameras, ViewConsistency, check_views, views_needed
 from ethosplat.carve.scale import Scale
+from ethosplat.compute import float_precision, precision
 from ethosplat.masks.arena import EmptyArena
 from ethosplat.masks.crops import cut_views, encode
 from ethosplat.masks.foreground import ChangeDetector
@@ -167,6 +168,11 @@ class DistilledSegmenter(Segmenter):
         masked.masks[view] = trial[view]
         return second
 
+    def precisions(self) -> list[str]:
+        """Count SAM2's too, if it has been asked about a mask."""
+        repairs = [float_precision(self.device)] * ("_sam" in vars(self))
+        return sorted({precision(self.device), *repairs})
+
     @cached_property
     def _sam(self) -> Sam2Predictor:
         return Sam2Predictor(self.recording.project, self.config, self.device)
@@ -181,6 +187,10 @@ class Sam2Segmenter(DistilledSegmenter):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.neighbors = 0  # The tracker has a memory of its own.
+
+    def precisions(self) -> list[str]:
+        """Count the tracker's too."""
+        return sorted({precision(self.device), float_precision(self.device)})
 
     def track(self, stream: Iterator[MaskedCrops]) -> Iterator[MaskedCrops]:
         """Replace each mask with the tracker's."""

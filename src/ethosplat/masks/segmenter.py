@@ -118,6 +118,10 @@ class Segmenter(ABC):
         """`segment` several steps."""
         return [self.segment(*step) for step in steps]
 
+    def precisions(self) -> list[str]:
+        """Name the numbers that its networks have multiplied so far."""
+        return []
+
     def read(self, steps: Iterable[int]) -> Iterator[list[Frame]]:
         """Decode ascending steps: each camera's frame, and then any imported mask's."""
         return read_steps(self.recording, steps, self._threads, self._names, self.reads_masks)

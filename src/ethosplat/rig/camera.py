@@ -82,7 +82,7 @@ class Camera:
         """(3,) The optical center in the world."""
         return -self.rotation.T @ self.translation
 
-    @property
+    @cached_property
     def mirrored(self) -> bool:
         """Whether its pictures are mirror images."""
         return bool(np.linalg.det(self.rotation) * self.matrix[0, 0] < 0)

@@ -42,4 +42,4 @@ def mask_chunk(job: Job, writer: ChunkWriter, blocks: Blocks, crops: str) -> dic
             progress.advance(len(cut))
     cutouts.finish(digest(Records().key(job)))
     scale = {"extent_mm": segmenter.scale.extent_mm, "voxel_mm": segmenter.scale.voxel_mm}
-    return scale | {"mask_method": config.masks.method}
+    return scale | {"mask_method": config.masks.method, "precision": segmenter.precisions()}
