@@ -182,7 +182,7 @@ def _diffused(values: np.ndarray, inside: np.ndarray, line: int, slab: int) -> n
 
 
 @njit(inline="always")
-def _around(flat: np.ndarray, k: int, x: int, y: int, z: int) -> float:
+def _around(flat: np.ndarray, k: int, x: np.uint64, y: np.uint64, z: np.uint64) -> float:
     return (flat[k - x] + flat[k + x]) + (flat[k - y] + flat[k + y]) + (flat[k - z] + flat[k + z])
 
 

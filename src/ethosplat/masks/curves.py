@@ -7,11 +7,11 @@ has no say, and one that misses it has no veto. So a part is found that no hull 
 import numpy as np
 from numba import njit
 
-from ethosplat.masks.lines import ANGLES, HIT, SIDE, SIZE, Views, evidence
+from ethosplat.masks.lines import ANGLES, HIT, SIDE, SIZE, Views, evidence, single
 
 Array = np.ndarray
 
-LINK = np.float32(5)  # pixels between a curve's points
+LINK = single(5)  # pixels between a curve's points
 POINTS = 25  # of the longest curve
 BORDER = int(SIDE + LINK) + 2  # pixels along an image's edge, in which no link ends
 
@@ -21,7 +21,7 @@ _GAP = 8.0  # of evidence behind the best curve, at which another is dropped
 _RANKS = 1024  # into which that gap is divided, to sort the curves
 _CELL = 2.0  # pixels: of the curves that end in one cube of this side, only the best goes on
 _BATCH = 16  # curves that grow together. The better ones before them tell which are hopeless.
-_ROUNDING = np.float32(0.01)  # square pixels, by which a first link may seem to lead back
+_ROUNDING = single(0.01)  # square pixels, by which a first link may seem to lead back
 # The turns that a link may take: radians, how many directions, and what each costs in evidence.
 _RINGS = ((0.0, 1, 0.0), (0.2, 6, 0.18), (0.48, 8, 0.84))
 _TURNS = np.array(
@@ -36,7 +36,7 @@ _TURNS = np.array(
 _SLOPES = tuple(np.tan(np.pi * (np.arange(ANGLES // 2) + 0.5) / ANGLES).astype(np.float32))
 # Curves' ends are columns. The rows are point, direction and the curve's first point, then these.
 _EVIDENCE, _PARENT, _ROWS = range(9, 12)
-_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
+_ZERO, _HALF, _ONE = single(0), single(0.5), single(1)
 
 
 @njit(cache=True, fastmath=True, nogil=True)
@@ -67,7 +67,7 @@ def best_curve(
                 if not heights[0] <= grown[2, column] <= heights[1]:
                     grown[_EVIDENCE, column] = -1e10
             for view in range(len(noise)):
-                hopeless = np.float32(leader - _GAP - HIT * (len(noise) - view))
+                hopeless = single(leader - _GAP - HIT * (len(noise) - view))
                 _weigh(views, view, noise[view], matrices[view], grown, made, stop, hopeless)
             for column in range(made, stop):
                 leader = max(leader, grown[_EVIDENCE, column])
@@ -88,7 +88,7 @@ def _grow(ends: Array, first: int, stop: int, turns: int, grown: Array, made: in
     """Add a link to some ends, by each turn, after those ``made``. Return how many are then."""
     for end in range(first, stop):
         dx, dy, dz = ends[3, end], ends[4, end], ends[5, end]
-        level = max(np.sqrt(dx * dx + dy * dy), np.float32(1e-3))
+        level = max(np.sqrt(dx * dx + dy * dy), single(1e-3))
         for turn in range(turns):
             ahead, aside, up, at = (
                 _TURNS[turn, 0],
@@ -137,7 +137,7 @@ def _weigh(
         # A line counts once: not again when it is seen end-on, or on the way back.
         length = min(np.sqrt(wide * wide + high * high) / LINK, _ONE)
         fresh[k] = length if du * (u1 - u0) + dv * (v1 - v0) >= -_ROUNDING else _ZERO
-        inside = (min(u, v) >= np.float32(BORDER)) & (max(u, v) < np.float32(SIZE - BORDER))
+        inside = (min(u, v) >= single(BORDER)) & (max(u, v) < single(SIZE - BORDER))
         wanted = inside & (totals[k] > hopeless)
         lines[k] = _line(view, u, v, angle) if wanted else 0
         lines[count + k] = _line(view, u - _HALF * du, v - _HALF * dv, angle) if wanted else 0
@@ -154,7 +154,7 @@ def _row(matrix: Array, row: int) -> tuple[float, float, float, float]:
 
 @njit(inline="always")
 def _pixel(m: tuple[tuple[float, ...], ...], x: float, y: float, z: float) -> tuple[float, float]:
-    nearness = _ONE / max(m[2][0] * x + m[2][1] * y + m[2][2] * z + m[2][3], np.float32(1e-3))
+    nearness = _ONE / max(m[2][0] * x + m[2][1] * y + m[2][2] * z + m[2][3], single(1e-3))
     u = m[0][0] * x + m[0][1] * y + m[0][2] * z + m[0][3]
     v = m[1][0] * x + m[1][1] * y + m[1][2] * z + m[1][3]
     return u * nearness, v * nearness

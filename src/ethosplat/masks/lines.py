@@ -8,7 +8,7 @@ plus its angle.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -17,6 +17,7 @@ from ethosplat.masks.background import LOGARITHM
 from ethosplat.masks.resampling import KNOT_SPACING
 
 Array = np.ndarray
+single: Any = np.float32  # Beside a plain number, numba would compute in 64 bits.
 
 SIZE = 288  # pixels along a crop's side
 SIDE = 3.5  # pixels from a line's middle, at which it must have ended
@@ -31,7 +32,7 @@ _MISS = -1.2
 _IN_MASK = 0.5  # the least, where a mask has a thin part
 OUT_OF_SIGHT = -0.2  # so that a curve does not hide from a view that would refute it
 
-_TINT = np.float32(1.5)  # the weight of a change of hue, beside one of brightness
+_TINT = single(1.5)  # the weight of a change of hue, beside one of brightness
 _ACROSS = np.rint(SIDE * 1j * np.exp(1j * np.pi * np.arange(ANGLES) / ANGLES))
 _TO_SIDE = (_ACROSS.imag * SIZE + _ACROSS.real).astype(np.int64)  # in pixels' numbers
 _ONE = np.uint64(1)
@@ -97,7 +98,7 @@ def cut(views: Views, view: int, pixels: Array) -> Array:
         x, y = _in_window(knots, row, column, 0), _in_window(knots, row, column, 1)
         if not (0 <= x <= right and 0 <= y <= bottom):
             kinds[pixels[n]] = HIDDEN
-            x, y = min(max(x, np.float32(0)), right), min(max(y, np.float32(0)), bottom)
+            x, y = min(max(x, single(0)), right), min(max(y, single(0)), bottom)
         j, across = divmod(np.int64(x * 256 + 0.5), 256)
         i, down = divmod(np.int64(y * 256 + 0.5), 256)
         for k in range(6):
@@ -113,9 +114,9 @@ def cut(views: Views, view: int, pixels: Array) -> Array:
 def _in_window(knots: Array, row: int, column: int, axis: int) -> float:
     # In half pixels from the first knot, which lies half a spacing outside the crop.
     y, x = np.uint64(2 * row + 1 + KNOT_SPACING), np.uint64(2 * column + 1 + KNOT_SPACING)
-    spacing, share = np.uint64(2 * KNOT_SPACING), np.float32(0.5 / KNOT_SPACING)
-    i, down = y // spacing, np.float32(y % spacing) * share
-    j, across = x // spacing, np.float32(x % spacing) * share
+    spacing, share = np.uint64(2 * KNOT_SPACING), single(0.5 / KNOT_SPACING)
+    i, down = y // spacing, single(y % spacing) * share
+    j, across = x // spacing, single(x % spacing) * share
     upper, lower = knots[i, j, axis], knots[i + _ONE, j, axis]
     upper += across * (knots[i, j + _ONE, axis] - upper)
     lower += across * (knots[i + _ONE, j + _ONE, axis] - lower)
@@ -147,11 +148,11 @@ def contrasts(views: Views, view: int, lines: Array) -> Array:
     found = np.empty(len(lines), np.float32)
     for n in range(len(lines)):
         left, middle, right = across[n, 0], across[n, 1], across[n, 2]
-        change = seen = both = to_left = to_right = np.float32(1e-9)
+        change = seen = both = to_left = to_right = single(1e-9)
         for k in range(3):
             own = colors[middle, 3 + k]
             a, b = own - colors[left, 3 + k], own - colors[right, 3 + k]
-            ridge = colors[middle, k] - (colors[left, k] + colors[right, k]) * np.float32(0.5)
+            ridge = colors[middle, k] - (colors[left, k] + colors[right, k]) * single(0.5)
             change, seen = change + own * own, seen + ridge * ridge
             both, to_left, to_right = both + a * b, to_left + a * a, to_right + b * b
         found[n] = min(both / np.sqrt(max(to_left, to_right)), np.sqrt(min(change, seen + seen)))
@@ -161,7 +162,7 @@ def contrasts(views: Views, view: int, lines: Array) -> Array:
 @njit(inline="always")
 def _color(red: int, green: int, blue: int) -> tuple[float, float, float]:
     """Return a pixel's brightness and two hues, as logarithms."""
-    light = (LOGARITHM[red] + LOGARITHM[green] + LOGARITHM[blue]) * np.float32(1 / 3)
+    light = (LOGARITHM[red] + LOGARITHM[green] + LOGARITHM[blue]) * single(1 / 3)
     return light, _TINT * (LOGARITHM[red] - light), _TINT * (LOGARITHM[blue] - light)
 
 
@@ -181,10 +182,10 @@ def evidence(views: Views, view: int, noise: float, lines: Array) -> Array:
     found = contrasts(views, view, new[:count])
     for n in range(count):
         kind = kinds[np.uint64(new[n] // ANGLES)]
-        strength = np.log(np.float32(max(found[n] / noise, 0.01)))
+        strength = np.log(single(max(found[n] / noise, 0.01)))
         strength = min(max(strength, _IN_MASK if kind == THIN else _MISS), HIT)
         judged[np.uint64(new[n])] = unseen if kind == HIDDEN else np.int8(64.5 + 16 * strength)
     told = np.empty(len(lines), np.float32)
     for n in range(len(lines)):
-        told[n] = np.float32(judged[np.uint64(lines[n])] - 64) * np.float32(1 / 16)
+        told[n] = single(judged[np.uint64(lines[n])] - 64) * single(1 / 16)
     return told

@@ -1,6 +1,6 @@
 """Operations on the small 3D grids in which one step's body is measured.
 
-They give what `scipy.ndimage` gives, whose general forms take several times as long on such grids.
+SciPy's general forms give the same, and take several times as long on such grids.
 """
 
 import numpy as np

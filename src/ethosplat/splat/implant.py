@@ -125,7 +125,7 @@ class _Forebody:
         shell[tuple(cells)] = True
         # The Gaussians of two views lie far apart, and leave gaps.
         solid = filled(closed(shell))
-        self._size = max(np.count_nonzero(solid), FEWEST_CELLS) ** (1 / 3)
+        self._size = max(int(np.count_nonzero(solid)), FEWEST_CELLS) ** (1 / 3)
         self.size_mm = self._size * CELL * voxel_mm
         self._fullness = blurred(solid, _BLUR * self._size, truncate=2.5)
         # The area of skin that a Gaussian stands for.
