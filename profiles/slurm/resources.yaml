@@ -27,7 +27,8 @@ splat: {mem_mb: 3000, minutes: 20, gpu: 1, grows: [views, chunk]}
 measure: {mem_mb: 1000, minutes: 10, grows: [length]}
 shape: {mem_mb: 1000, minutes: 10}
 fit_basis: {mem_mb: 4000, minutes: 30}
-embed: {mem_mb: 2000, minutes: 10, gpu: 1, grows: [chunk]}
+embed: {mem_mb: 2000, minutes: 10, gpu: 1, grows: [chunk]}  # with an older basis, which renders
+probe_embed: {mem_mb: 2000, minutes: 10, grows: [chunk]}  # `embed`, with any other
 train_detector: {mem_mb: 3000, minutes: 60, gpu: 1}
 detect: {mem_mb: 3000, minutes: 20, gpu: 1, grows: [views, chunk]}
 keypoints: {mem_mb: 2000, minutes: 20, grows: [length]}

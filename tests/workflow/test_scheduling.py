@@ -68,9 +68,10 @@ def test_a_new_recordings_behavior_takes_only_its_own_jobs_and_the_idle_cores(la
 
 
 def test_many_cores_put_no_more_jobs_on_a_card_than_it_holds(lab):
-    jobs = jobs_of(lab, "--until", "track", "--cores", 64, "--config", "device=cuda")
+    jobs = jobs_of(lab, "--until", "embed", "--cores", 64, "--config", "device=cuda")
     for card in ("0", "1"):
         spans = sorted(facts[2:] for facts in jobs.values() if facts[1] == card)
         assert len(spans) > 1 and all(one[1] < other[0] for one, other in pairwise(spans))
-    assert all(jobs[f"masks/a/{chunk}"][1] for chunk in range(3)) and not jobs["track/a"][1]
+    assert all(jobs[f"masks/a/{chunk}"][1] for chunk in range(3))
+    assert not jobs["track/a"][1] and not jobs["embed/a/0"][1]
     assert (lab.root / "warmed").exists()  # It is the project's first run.

@@ -82,17 +82,18 @@ def foreknown(gate="admit"):
             raise
 
 
-def copies(name, wildcards):
-    """Whether a job only copies a member's result from its group's."""
-    copying = STAGES.get(name, SEAL).copies and foreknown()
-    return bool(copying) and foreknown()["recordings"][wildcards.recording]["in_group"]
+def row_of(name, wildcards):
+    """Name a job's row of resources. Some do far less than their rule may, and need no GPU."""
+    if STAGES.get(name, SEAL).copies and foreknown():
+        return "copy_" * foreknown()["recordings"][wildcards.recording]["in_group"] + name
+    return "probe_embed" if name == "embed" and not (foreknown() or {}).get("renders") else name
 
 
 def needs(name):
     """A rule's resources: see profiles/slurm/resources.yaml."""
 
     def table(wildcards):
-        return NEEDS[f"copy_{name}" if copies(name, wildcards) else name]
+        return NEEDS[row_of(name, wildcards)]
 
     def size(wildcards, kind):
         if kind not in table(wildcards).get("grows", []) or not foreknown():
@@ -128,7 +129,7 @@ def shared_cores(stage):
 
     def get_threads(wildcards):
         planned = foreknown(gate_of(stage))
-        if not planned or copies(stage.name, wildcards):
+        if not planned or row_of(stage.name, wildcards) != stage.name:
             return 1
         fewest = FEEDING if planned["device"] == "cuda" and feeds_gpu else 1
         if not runs_here():

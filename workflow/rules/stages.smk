@@ -11,10 +11,12 @@ def get_awaited(pattern, gpu):
     return lambda wildcards: [*map(RUN.done, scheduled(pattern, wildcards)["after"]), *PROBED * gpu]
 
 
-def get_arguments(pattern, gpu):
-    return arguments(
-        pattern, lambda wildcards: {"gpu": gpu, "forced": scheduled(pattern, wildcards)["forced"]}
-    )
+def get_arguments(stage, pattern):
+    def get(wildcards):
+        forced = scheduled(pattern, wildcards)["forced"]
+        return {"gpu": "gpu" in NEEDS[row_of(stage.name, wildcards)], "forced": forced}
+
+    return arguments(pattern, get)
 
 
 for stage in (*STAGES.values(), SEAL):
@@ -39,7 +41,7 @@ for stage in (*STAGES.values(), SEAL):
         resources:
             **needs(stage.name),
         params:
-            arguments=get_arguments(pattern, gpu),
+            arguments=get_arguments(stage, pattern),
         shell:
             script()
 

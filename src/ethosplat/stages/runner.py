@@ -106,7 +106,7 @@ def dispatch(run: Run, name: str, threads: int, arguments: dict[str, Any]) -> No
     plan = Plan.load(project, project.candidates if early else project.plan)
     checked = read_json(run.schedule("check")) if arguments.get("gpu") else {}
     job = Job(plan, name, threads, checked.get("device", "cpu"))
-    if "cards" in checked and not job.copies:
+    if "cards" in checked:
         log.info(f"It runs on GPU {take_card(run, checked['cards']['names'])}.")
     if not execute(job, arguments.get("forced", False)):
         log.info("Its result is current.")

@@ -22,6 +22,7 @@ from ethosplat.stages.reconcile import FORCED, REMOVE, Task, judge, reconcile
 from ethosplat.stages.records import Records
 from ethosplat.stages.released import adopt_released
 from ethosplat.store.files import read_json
+from ethosplat.store.weights import load_info
 
 
 @dataclass
@@ -74,6 +75,7 @@ class Schedule:
         # A group's members take one turn, since they share their temporary data.
         filmings = dict.fromkeys(own.first_member for own in plan.recordings.values())
         ranks = {name: rank for rank, name in enumerate(filmings)}
+        basis = plan.project.basis(plan.config.model.name)
         after = {job: [other for other in job.waits_for if other in pending] for job in pending}
         seconds = {job: seconds_of(job) for job in pending}
         ahead = dict(seconds)  # The longest chain of work that begins with each job.
@@ -85,6 +87,7 @@ class Schedule:
             "posture": plan.config.behavior.features,
             "incomplete": bool(plan.problems() or plan.skipped),
             "counts": Counter(job.stage.name for job in pending if not job.copies),
+            "renders": basis.exists() and "view_size" in load_info(basis),  # An older one does.
             "excluded": plan.excluded,
             "recordings": {
                 name: {

@@ -60,6 +60,7 @@ _ROWS = [
         enabled=lambda config: config.keypoints.detect,
         only=inputs.detected,
         urgent=True,
+        threads=2,
     ),
     Stage(
         "detect",
