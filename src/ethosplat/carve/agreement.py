@@ -151,7 +151,7 @@ def _open_blocks(
                 possible, against = len(views), 0
                 for view in views:
                     m = matrices
-                    u, v, depth = project(m, view, x + half, y + half, z + half)
+                    u, v, depth = project(m, view, x + half, y + half, z + half)  # type: ignore[arg-type]
                     # Bounds on how far the block's voxels lie from its middle.
                     across = down = nearer = 0.0
                     for axis in range(3):
@@ -185,11 +185,7 @@ def _tile_span(middle: float, reach: float, size: int) -> tuple[int, int]:
 @njit(inline="always")
 def _voxel_in(x: int, y: int, z: int, k: int) -> tuple[int, int, int]:
     """Return a block's ``k``-th voxel, given its first."""
-    return (
-        np.int32(x + k // _BLOCK**2),
-        np.int32(y + k // _BLOCK % _BLOCK),
-        np.int32(z + k % _BLOCK),
-    )
+    return x + k // _BLOCK**2, y + k // _BLOCK % _BLOCK, z + k % _BLOCK
 
 
 @njit(inline="always")
@@ -222,7 +218,7 @@ def _coverage(
         for view in views:
             for k in range(voxels):
                 a, b, c = _voxel_in(x, y, z, k)
-                u, v, depth = project(matrices, view, a, b, c)
+                u, v, depth = project(matrices, view, np.int32(a), np.int32(b), np.int32(c))  # type: ignore[arg-type]
                 seen = (depth > near) & (min(u, v) >= zero) & (max(u, v) < edge)
                 rows[view, k] = np.int32(v if seen else zero)
                 columns[view, k] = np.int32(u if seen else zero)

@@ -13,6 +13,7 @@ from ethosplat.rig.camera import Camera
 from ethosplat.video.reader import Frame
 
 _ALIASING = 1.5  # samples to a pixel, above which a plane is blurred first
+_BLUR_REACH = 3.25  # standard deviations, beyond which a weight rounds to zero in 8 bits
 
 
 def aim_crops(
@@ -68,7 +69,8 @@ def _smoothed(window: np.ndarray, reduction: float) -> np.ndarray:
     """Copy a plane's window, without the detail that samples so far apart cannot hold."""
     window = window.copy()
     if reduction > _ALIASING:
-        return cv2.GaussianBlur(window, (0, 0), 0.4 * math.sqrt(reduction**2 - 1))
+        sigma = 0.4 * math.sqrt(reduction**2 - 1)
+        return cv2.GaussianBlur(window, (2 * int(_BLUR_REACH * sigma) + 1,) * 2, sigma)
     return window
 
 
@@ -77,8 +79,10 @@ def source_knots(
 ) -> np.ndarray:
     """Return where a lattice of a crop's pixels lies in the frame, `Frame.reduced` by a factor."""
     rays = pinhole.source_rays(camera, viewmat, intrinsics)
-    lens = (np.array(part, float, order="C") for part in (camera.matrix, camera.distortion))
-    knots = lens_knots(rays, *lens, camera.fisheye, camera.limit, size)
+    matrix, terms = (
+        np.array(part, float, order="C") for part in (camera.matrix, camera.distortion)
+    )
+    knots = lens_knots(rays, matrix, terms, camera.fisheye, camera.limit, size)
     return knots if factor == 1 else (knots + 0.5) / factor - 0.5
 
 

@@ -6,7 +6,8 @@ The lens is evaluated only on a lattice of the crop's pixels, the knots, and int
 import math
 
 import numpy as np
-from numba import float32, int32, njit, uint8, uint32, uint64
+from numba import njit
+from numpy import float32, int32, uint8, uint32, uint64
 
 Array = np.ndarray
 
@@ -63,7 +64,7 @@ def _knot_rows(knots: Array, axis: int, spacing: int, first: int, size: int) -> 
 
 
 @njit(inline="always")
-def _between_knots(pixel: int) -> tuple[int, float]:
+def _between_knots(pixel: int) -> tuple[int, float32]:
     shifted = pixel + KNOT_SPACING // 2
     return shifted // KNOT_SPACING, float32((shifted % KNOT_SPACING + 0.5) / KNOT_SPACING)
 
@@ -117,7 +118,7 @@ def resample(
 
 
 @njit(inline="always")
-def _byte(quad: int, shift: int) -> float:
+def _byte(quad: int, shift: int) -> float32:
     return float32(uint8(uint32(quad) >> uint32(shift)))
 
 
@@ -134,12 +135,12 @@ def to_colors(planes: Array, matrix: Array, inside: Array, out: Array) -> None:
 
 
 @njit(inline="always")
-def _row(matrix: Array, k: int) -> tuple[float, ...]:
+def _row(matrix: Array, k: int) -> tuple[float32, ...]:
     m = matrix
     return float32(m[k, 0]), float32(m[k, 1]), float32(m[k, 2]), float32(m[k, 3] + 0.5)
 
 
 @njit(inline="always")
-def _color(row: tuple[float, ...], pixel: tuple[float, ...]) -> int:
+def _color(row: tuple[float32, ...], pixel: tuple[float32, ...]) -> uint8:
     level = row[0] * pixel[0] + row[1] * pixel[1] + row[2] * pixel[2] + row[3]
-    return uint8(int32(min(max(level, float32(0)), float32(255))))
+    return uint8(int32(min(max(level, float32(0)), float32(255))))  # type: ignore[arg-type]

@@ -112,7 +112,7 @@ def _add_first(
                 change = 0
                 for color in range(3):
                     at = np.uint64(3 * (pixel + down + right) + color)
-                    gap = np.int64(logarithms[ours[at]]) - np.int64(logarithms[theirs[at]])
+                    gap = int(np.int64(logarithms[ours[at]]) - logarithms[theirs[at]])
                     change = max(change, abs(gap))
                 total += exponents[change]
         totals[k] += math.exp(total / 9) * says[0, k]
