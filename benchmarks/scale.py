@@ -1,8 +1,9 @@
 """One full-length recording of six cameras through every stage, beside one a tenth as long.
 
 The video is 20 s of a synthetic mouse at 640 x 480, looped into one file for each camera. Crop
-size, grid and Gaussian count are the defaults. Only the training is shortened, alike in both runs.
+size, grid, Gaussian count and all training are the defaults, and so are the stages.
 Give the command again to resume. Time is the sum of the jobs' own, so it survives a restart.
+`gigabytes` is all that remains under results/, the model and the report included.
 """
 
 import json
@@ -25,7 +26,7 @@ from ethosplat.synthetic.cohort import film_recording, write_rig
 from ethosplat.synthetic.studio import Studio
 
 NAME, LOOP_STEPS, STUDIO = "mouse1", 600, Studio(fps=30)
-PER_STEP = ["masks", "seal", "track", "splat", "measure", "embed", "behavior"]
+PER_STEP = ["masks", "seal", "track", "splat", "measure", "kinematics", "gait", "embed", "behavior"]
 
 
 def loop(source: Path, target: Path, steps: int) -> None:
@@ -55,12 +56,7 @@ def write_project(source: Path, project: Path, steps: int) -> Path:
     for video in (source / NAME).glob("*.mp4"):
         if not (project / "videos" / video.name).exists():
             loop(video, project / "videos" / video.name, steps)
-    config = {
-        "rigs": {"studio": {"calibration": str(source / "calibration.toml"), "units": "mm"}},
-        "masks": {"keyframes": 6, "iterations": 400},
-        "splat": {"iterations": 5, "sample_steps": 48},
-        "embedding": {"sample_steps": 260},
-    }
+    config = {"rigs": {"studio": {"calibration": str(source / "calibration.toml"), "units": "mm"}}}
     return projects.write(
         project, config, ["recording,rig,videos", f"{NAME},studio,videos/{{camera}}.mp4"]
     )
@@ -124,6 +120,7 @@ def main() -> None:
         "time_ratio_without_training": per_step.seconds / per_step.seconds_tenth,
         "core_minutes": table.seconds.sum() / 60,
         "gigabytes": gigabytes,
+        "splat_kb_per_step": 1e6 * size_of(full / HERE.store(NAME, "splats"))[0] / options.steps,
         "files": files,
         "temporary_gigabytes": temporary,
     }
