@@ -10,12 +10,13 @@ def iou(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def image_scores(
-    rgb: np.ndarray, alpha: np.ndarray, photo: np.ndarray, mask: np.ndarray
+    rgb: np.ndarray, alpha: np.ndarray, photo: np.ndarray, mask: np.ndarray, ssim: bool = True
 ) -> dict[str, float]:
     """Score a render (premultiplied, 0 to 1) against a uint8 photo and its boolean mask.
 
     Both are put on white. L1 sums the color error over pixels and channels, and divides by the
     mask's area. PSNR and SSIM average over the whole image, so they rise with its empty share.
+    SSIM takes most of the time, and is NaN unless it is asked for.
     """
     # Far from both, the images are equal, which needs no arithmetic.
     x, y, width, height = cv2.boundingRect(((alpha > 0) | mask).view(np.uint8))
@@ -27,7 +28,7 @@ def image_scores(
         "iou": iou(alpha > 0.5, mask),
         "l1": float(np.abs(drawn - real).sum() / np.count_nonzero(mask)),
         "psnr": float(-10 * np.log10(max(share * np.square(drawn - real).mean(), 1e-10))),
-        "ssim": 1 - share * (1 - _ssim(drawn, real)),
+        "ssim": 1 - share * (1 - _ssim(drawn, real)) if ssim else np.nan,
     }
 
 

@@ -23,7 +23,9 @@ _STEPS = 24  # that are scored, each of which is decoded again
 _KEYS = ("iou", "hull_iou", "l1", "hull_l1", "psnr", "ssim")
 
 
-def score_recording(recording: Recording, config: Config, device: torch.device) -> dict[str, Any]:
+def score_recording(
+    recording: Recording, config: Config, device: torch.device, threads: int = 1
+) -> dict[str, Any]:
     """Score valid steps from after the block that the model learned from, if there is video."""
     project = recording.project
     track = recording.open("track")
@@ -37,7 +39,7 @@ def score_recording(recording: Recording, config: Config, device: torch.device) 
     used = recording.open("masks").read("view_used")
     names, votes = recording.all_cameras, used[valid].sum(0) / max(valid.sum(), 1)
     scores: dict[str, list[dict[str, float]]] = {name: [] for name in names}
-    for step in read_step_views(recording, steps, config, device) if steps else ():
+    for step in read_step_views(recording, steps, config, device, threads) if steps else ():
         for view, image in _score_views(step, device):
             scores[names[view]].append(image)
     return {
@@ -67,7 +69,7 @@ def _score_views(step: StepViews, device: torch.device) -> Iterator[tuple[int, d
         if (animal := target == ANIMAL).any():
             seen = animal | (target == BACKGROUND)
             ours, plain = (
-                image_scores(rgb[view] * seen[..., None], alpha[view] * seen, photo, animal)
-                for rgb, alpha in renders
+                image_scores(rgb[view] * seen[..., None], alpha[view] * seen, photo, animal, ssim)
+                for (rgb, alpha), ssim in zip(renders, (True, False), strict=True)
             )
             yield view, ours | {"hull_iou": plain["iou"], "hull_l1": plain["l1"]}

@@ -8,7 +8,7 @@ import torch
 
 from ethosplat.carve.agreement import CropCameras
 from ethosplat.carve.views import Views
-from ethosplat.masks.crops import aim_crops, cut_out
+from ethosplat.masks.crops import aim_crops, cut_out, cut_views
 from ethosplat.masks.group.stored import member_crops
 from ethosplat.masks.methods import open_segmenter
 from ethosplat.project.config import Config
@@ -43,21 +43,29 @@ class StepViews(NamedTuple):
 
 
 def read_step_views(
-    recording: Recording, steps: Sequence[int], config: Config, device: torch.device
+    recording: Recording,
+    steps: Sequence[int],
+    config: Config,
+    device: torch.device,
+    threads: int = 1,
 ) -> Iterator[StepViews]:
     """Decode and crop ascending valid steps of a recording whose splats are finished."""
     masks, track, splats = map(recording.open, ("masks", "track", "splats"))
     names, inputs = recording.all_cameras, len(recording.input_cameras)
-    segmenter = open_segmenter(recording, config, device, names=names)
+    segmenter = open_segmenter(recording, config, device, threads, names)
     extent_mm = masks.attributes["extent_mm"]
     for step, frames in zip(steps, segmenter.read(steps), strict=True):
         row = track.rows(range(step, step + 1))
         center = masks.read("crop_center", row)[0].astype(float)
         crop_cameras = aim_crops(segmenter.cameras, center, extent_mm, segmenter.size)
-        masked = segmenter.segment(step, frames, crop_cameras)
-        if recording.members:
-            masked = member_crops(recording, masked, segmenter.scale.radius_mm)
-        photos, found = masked.crops, masked.masks
+        if recording.holdout:
+            masked = segmenter.segment(step, frames, crop_cameras)
+            if recording.members:
+                masked = member_crops(recording, masked, segmenter.scale.radius_mm)
+            photos, found = masked.crops, masked.masks
+        else:  # Every mask is stored.
+            photos, _ = cut_views(frames[:inputs], segmenter.cameras, crop_cameras, segmenter.size)
+            found = np.empty(photos.shape[:-1], np.uint8)
         used = np.ones(len(names), bool)
         found[:inputs], used[:inputs] = masks.read("mask", row)[0], masks.read("view_used", row)[0]
         pose = track.read("body_to_world", row)[0]

@@ -6,7 +6,7 @@ from ethosplat.store.files import move_aside, write_json
 
 
 def main(job: Job) -> None:
-    metrics = score_recording(job.recording, job.config, job.device)
+    metrics = score_recording(job.recording, job.config, job.device, job.threads)
     if job.lacks_video:  # Scores that are outdated or edited cannot be made again either.
         folder = job.writes[0].parent
         move_aside(job.writes, folder, job.project.outdated / folder.name)
