@@ -1,12 +1,18 @@
 from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
 from report.rod import STEPS, place, tiles
 from scipy.spatial.transform import Rotation
 
+from ethosplat.project.frames import frames_skipped
+from ethosplat.project.paths import Project
+from ethosplat.project.plan import Plan
 from ethosplat.render import drawing
-from ethosplat.report.figures.best_views import SIDE, best_cameras
+from ethosplat.report.figures.best_views import SIDE, aim_closely, best_cameras, close_views
+from ethosplat.report.figures.crop_views import CropViews
+from ethosplat.report.figures.motif_clips import write_motif_clips
 from ethosplat.report.figures.pictures import most_active_rows
 from ethosplat.rig.pinhole import look_at
 from ethosplat.store.files import read_json
@@ -76,3 +82,30 @@ def test_the_best_cameras_see_the_face_and_differ(heading):
 def test_the_movie_prefers_valid_steps_to_fast_ones():
     valid, speed = np.arange(30) != 5, np.r_[np.full(10, 90.0), np.zeros(10), np.ones(10)]
     assert most_active_rows(valid, speed, 8).tolist() == list(range(6, 14))
+
+
+def test_clips_do_not_depend_on_the_threads_that_film_them(results, tmp_path):
+    recordings = [*Plan.load(Project(results.parent)).recordings.values()]
+    assert write_motif_clips(recordings, tmp_path, threads=3)
+    for file in tmp_path.iterdir():
+        assert file.read_bytes() == (results / "work/gallery" / file.name).read_bytes()
+
+
+def test_shots_filmed_in_one_pass_are_those_filmed_apart(results):
+    footage = CropViews(Plan.load(Project(results.parent)).recordings["good"])
+    valid = np.flatnonzero(footage.track.read("valid"))
+    shots = [aim_closely(footage, rows, [1])[0] for rows in (valid[:2], valid[-3:])]
+    for shot, views in zip(shots, close_views(footage, shots), strict=True):
+        assert len(views) == len(shot.rows)
+        assert np.array_equal(views, next(close_views(footage, [shot])))
+
+
+def test_frames_are_skipped_from_the_last_keyframe_unless_there_is_no_video(results):
+    recording = Plan.load(Project(results.parent)).recordings["good"]
+    (file,) = recording.videos[recording.input_cameras[0]].files
+    with av.open(recording.project / file) as video:
+        keys = [k for k, frame in enumerate(video.decode(video=0)) if frame.key_frame]
+    steps = np.array(recording.steps)
+    expected = [step - max(key for key in keys if key <= step) for step in steps]
+    assert frames_skipped(recording, steps).tolist() == expected and any(expected)
+    assert not frames_skipped(recording.model_copy(update={"archived": True}), steps).any()

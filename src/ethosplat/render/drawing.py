@@ -1,6 +1,6 @@
 """Marks on crops, and sheets of them. Images are (rows, columns, 3) uint8 RGB."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import cv2
@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 from ethosplat.render.fonts import with_font
 from ethosplat.rig import pinhole
 from ethosplat.video.reader import Frame
+from ethosplat.video.writer import MovieWriter
 
 TILE = 192
 """The side of every crop that is shown, in pixels."""
@@ -76,13 +77,20 @@ def sheet(rows: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
     """Lay out rows of square images of one size on white."""
     size = len(rows[0][0])
     pitch = size + _GAP
-    page = np.full((len(rows) * pitch, max(map(len, rows)) * pitch, 3), 255, np.uint8)
+    page = np.full((len(rows) * pitch - _GAP, max(map(len, rows)) * pitch - _GAP, 3), 255, np.uint8)
     for y, row in enumerate(rows):
         for x, tile in enumerate(row):
             page[y * pitch :, x * pitch :][:size, :size] = tile
-    return np.ascontiguousarray(page[:-_GAP, :-_GAP])
+    return page
 
 
 def save(path: Path, image: np.ndarray) -> None:
     """Write a PNG."""
-    Image.fromarray(image).save(path, compress_level=3)
+    Image.fromarray(image).save(path, compress_level=1)
+
+
+def save_movie(path: Path, images: Iterable[np.ndarray], fps: float) -> None:
+    """Write a report's movie, with settings that favor speed."""
+    with MovieWriter(path, fps, crf=22, preset="superfast") as movie:
+        for image in images:
+            movie.write(image)

@@ -1,6 +1,7 @@
 """The cameras that best show what an animal is doing, and close views of it in them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -20,6 +21,15 @@ _DIM = 0.4  # the mean brightness up to which a darker view is raised
 _LEAST_GAMMA = 0.6  # Any more would show only noise.
 _FROM_ABOVE = 0.3  # how much a view straight down or up is worth, where a level one is worth 1
 _FROM_BEHIND = 0.25  # the same for a view from behind, against one from the front
+
+
+class Shot(NamedTuple):
+    """Ascending valid rows in one input camera, and their (T, 4, 4) and (T, 3, 3) close views."""
+
+    rows: np.ndarray
+    camera: int
+    viewmats: np.ndarray
+    intrinsics: np.ndarray
 
 
 def best_cameras(footage: CropViews, rows: np.ndarray) -> list[int]:
@@ -48,31 +58,34 @@ def best_cameras(footage: CropViews, rows: np.ndarray) -> list[int]:
 
 def aim_closely(
     footage: CropViews, rows: np.ndarray, cameras: list[int], zoomed: bool = True
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the viewmats and intrinsics of `close_views`. Zooming in may cut off the tail."""
-    viewmats, intrinsics = (values[:, cameras] for values in footage.views(rows))
-    masks = footage.masks.read("mask", rows[::_ZOOM_STRIDE])
-    intrinsics[..., :2, :2] *= _zoom(masks[:, cameras]) if zoomed else 1
+) -> list[Shot]:
+    """Return a shot for each camera, all at one zoom. Zooming in may cut off the tail."""
+    viewmats, intrinsics = footage.views(rows)
+    if zoomed:
+        intrinsics[..., :2, :2] *= _zoom(
+            footage.masks.read("mask", rows[::_ZOOM_STRIDE])[:, cameras]
+        )
     intrinsics[..., :2, :] *= SIDE / drawing.TILE
-    return viewmats, intrinsics
+    return [Shot(rows, k, viewmats[:, k], intrinsics[:, k]) for k in cameras]
 
 
-def close_views(
-    footage: CropViews, rows: np.ndarray, cameras: list[int], zoomed: bool = True
-) -> Iterator[list[np.ndarray]]:
-    """Yield ascending valid rows as some input cameras saw them, or else as their splats."""
-    recording = footage.recording
-    viewmats, intrinsics = aim_closely(footage, rows, cameras, zoomed)
-    if recording.archived:
-        yield from footage.rendered(rows, (viewmats, intrinsics), SIDE)
+def close_views(footage: CropViews, shots: Sequence[Shot]) -> Iterator[list[np.ndarray]]:
+    """Yield each shot's images, from the video or else from the splats.
+
+    The shots are of one camera and follow one another, so that no frame is decoded twice.
+    """
+    if footage.recording.archived:
+        for shot in shots:
+            views = shot.viewmats[:, None], shot.intrinsics[:, None]
+            yield [tile for (tile,) in footage.rendered(shot.rows, views, SIDE)]
         return
-    names, lenses = [footage.names[k] for k in cameras], [footage.cameras[k] for k in cameras]
-    decoded = read_steps(recording, footage.track.steps[rows].tolist(), 1, names)
-    curves: list[np.ndarray] = []
-    for frames, poses, matrices in zip(decoded, viewmats, intrinsics, strict=True):
-        crops = [cut(*view, SIDE) for view in zip(frames, lenses, poses, matrices, strict=True)]
-        curves = curves or [_brightening(*crop) for crop in crops]
-        yield [cv2.LUT(rgb, curve) for (rgb, _), curve in zip(crops, curves, strict=True)]
+    steps = footage.track.steps[np.concatenate([shot.rows for shot in shots])].tolist()
+    decoded = read_steps(footage.recording, steps, 1, [footage.names[shots[0].camera]])
+    for shot in shots:
+        aims = zip(shot.viewmats, shot.intrinsics, strict=True)
+        crops = [cut(next(decoded)[0], footage.cameras[shot.camera], *aim, SIDE) for aim in aims]
+        curve = _brightening(*crops[0])
+        yield [cv2.LUT(rgb, curve) for rgb, _ in crops]
 
 
 def _zoom(masks: np.ndarray) -> float:

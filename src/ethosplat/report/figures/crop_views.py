@@ -51,7 +51,7 @@ class CropViews:
         return viewmats, intrinsics
 
     def crops(
-        self, rows: np.ndarray, side: int = TILE, zoom: float = 1
+        self, rows: np.ndarray, side: int = TILE, zoom: float = 1, threads: int = 1
     ) -> Iterator[list[np.ndarray]]:
         """Decode ascending rows in every camera. A step that has no crop shows its whole frames."""
         aimed = self.views(rows)
@@ -60,7 +60,7 @@ class CropViews:
         if self.recording.archived:
             yield from self.rendered(rows, aimed, side)
             return
-        decoded = read_steps(self.recording, self.track.steps[rows].tolist(), 1, self.names)
+        decoded = read_steps(self.recording, self.track.steps[rows].tolist(), threads, self.names)
         for frames, viewmats, intrinsics in zip(decoded, *aimed, strict=True):
             views = zip(frames, self.cameras, viewmats, intrinsics, strict=True)
             yield [

@@ -54,8 +54,8 @@ def plot_recording(
     animal: Whereabouts, view: TopView | None, seconds: xr.DataArray, path: Path
 ) -> None:
     """Draw a recording's own floor and zones, its path, and its occupancy."""
-    figure, bounds = Figure(figsize=(12, 4)), bounds_of(animal)
-    figure.set_layout_engine("none")  # A fixed layout is quicker, which counts among dozens.
+    # With its layout and its titles fixed, it is drawn only once, which counts among dozens.
+    figure, bounds = Figure(figsize=(12, 4), layout="none"), bounds_of(animal)
     sides = {"left": 0.055, "right": 0.915, "bottom": 0.11, "top": 0.93, "wspace": 0.2}
     floor, way, stay = figure.subplots(1, 3, gridspec_kw=sides)
     _draw_for_reading(floor, view, animal.areas)
@@ -73,7 +73,7 @@ def plot_recording(
         image = _draw_map(stay, seconds, animal.cell_mm, float(seconds.max()))
         figure.colorbar(image, figure.add_axes((0.93, 0.11, 0.01, 0.82)), label="seconds")
     for axes, title in zip((floor, way, stay), ("floor", "path", "occupancy"), strict=True):
-        axes.set_title(title, size=10)
+        axes.set_title(title, size=10, y=1)
     way.set_ylabel("")
     stay.set_ylabel("")
     figure.savefig(path, pil_kwargs=_JPEG)

@@ -22,7 +22,6 @@ from ethosplat.report.viewer.excerpt import write_excerpt
 from ethosplat.sampling import evenly
 from ethosplat.store.arrays import is_finished
 from ethosplat.store.files import digest, read_json, write_json
-from ethosplat.video.writer import write_movie
 
 _SHEET_STEPS = 8  # columns of the masks' contact sheet
 _RENDER_STEPS = 3  # that are shown beside their renders
@@ -31,7 +30,9 @@ MOVIE_FRAMES = 60  # four seconds
 MOVIE_FPS = 15  # frames a second, enough to read a movement
 
 
-def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.device) -> None:
+def draw_pictures(
+    recording: Recording, scored: Sequence[Bout], device: torch.device, threads: int = 1
+) -> None:
     """Fill the recording's folder ``report``, ending with ``pictures.json``, which lists it."""
     footage = CropViews(recording)
     track, behavior = footage.track, recording.open("behavior")
@@ -64,7 +65,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
     stride = max(round(recording.fps / MOVIE_FPS), 1)
     clip = most_active_rows(valid, track.read("speed_mm_s"), MOVIE_FRAMES * stride)[::stride]
     rows = np.unique(np.concatenate([shown, rendered, troubled, clip]))
-    crops = dict(zip(rows.tolist(), footage.crops(rows), strict=True))
+    crops = dict(zip(rows.tolist(), footage.crops(rows, threads=threads), strict=True))
     write_excerpt(folder, footage, crops)
 
     def overlays(rows: np.ndarray) -> Iterable[list[np.ndarray]]:
@@ -72,7 +73,9 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
 
     if not kept:
         drawing.save(folder / "masks.png", drawing.sheet(list(zip(*overlays(shown), strict=True))))
-        write_movie(folder / "masks.mp4", map(_two_rows, overlays(clip)), recording.fps / stride)
+        drawing.save_movie(
+            folder / "masks.mp4", map(_two_rows, overlays(clip)), recording.fps / stride
+        )
     if worst:
         drawing.save(folder / "worst.png", drawing.sheet(list(overlays(troubled))))
 
@@ -84,7 +87,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         moving = clip[valid[clip]] if valid[clip].any() else rendered
         # A short clip is slowed down, so that the circle is as smooth as ever.
         slowed = moving[np.arange(MOVIE_FRAMES) * len(moving) // MOVIE_FRAMES]
-        write_movie(folder / "orbit.mp4", renders.orbit(slowed), MOVIE_FPS)
+        drawing.save_movie(folder / "orbit.mp4", renders.orbit(slowed), MOVIE_FPS)
     draw_posture(footage, folder / "posture.png")
     points = []
     if is_finished(recording.project.store(recording.name, "keypoints")):
@@ -92,7 +95,7 @@ def draw_pictures(recording: Recording, scored: Sequence[Bout], device: torch.de
         dotted = keypoints.overlays(footage, store, clip, [crops[row] for row in clip])
         frames = [drawing.sheet([tiles]) for tiles in dotted]
         points = keypoints.summarize(store, valid)
-        write_movie(folder / "keypoints.mp4", frames, recording.fps / stride)
+        drawing.save_movie(folder / "keypoints.mp4", frames, recording.fps / stride)
         drawing.save(folder / "keypoints.png", frames[len(frames) // 2])
     if first:
         together.draw_group(footage, device, folder / together.FOLDER, bool(kept))

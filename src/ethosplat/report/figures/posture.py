@@ -8,6 +8,7 @@ import numpy as np
 from ethosplat.kinematics.names import find_parts
 from ethosplat.kinematics.posture import TRUNK
 from ethosplat.kinematics.sources import SPLATS
+from ethosplat.project.frames import frames_skipped
 from ethosplat.render import drawing
 from ethosplat.report.figures.best_views import aim_closely, close_views
 from ethosplat.report.figures.crop_views import CropViews
@@ -23,6 +24,7 @@ _ROWS = {
 }
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _NEAR = 0.02  # of the steps on each side of a quantile, among which the best seen is shown
+_PER_SKIPPED = 0.001  # of a view's cosine, given up for each frame less to decode on the way
 _EARS = (255, 110, 220)  # pink
 _ENDS = (60, 200, 255)  # blue
 _KEYPOINT_LINES = {
@@ -41,21 +43,19 @@ def draw_posture(footage: CropViews, path: Path) -> None:
     kinematics = footage.recording.open("kinematics")
     sources, used = kinematics.attributes["posture_sources"], footage.masks.read("view_used")
     cameras = np.array([camera.position for camera in footage.cameras[: used.shape[1]]])
-    sheet = []
+    skipped, sheet = frames_skipped(footage.recording, footage.track.steps), []
     for name, (title, unit, frontal) in _ROWS.items():
         values, tiles = kinematics.read(name), []
         for rows in _around_quantiles(values):
             seen = _facing(footage.track.read("body_to_world", rows), cameras, frontal)
-            best, view = np.unravel_index(np.where(used[rows], seen, -2).argmax(), seen.shape)
+            seen -= _PER_SKIPPED * skipped[rows, None]
+            best, view = np.unravel_index(np.where(used[rows], seen, -np.inf).argmax(), seen.shape)
             row = rows[[best]]
-            shot = footage, row, [int(view)], name != "tail_height_mm"
-            image, ((viewmats,), (intrinsics,)) = (
-                next(close_views(*shot))[0].copy(),
-                aim_closely(*shot),
-            )
+            (shot,) = aim_closely(footage, row, [int(view)], name != "tail_height_mm")
+            image = next(close_views(footage, [shot]))[0].copy()
             lines = (_splat_lines if sources[name] == SPLATS else _keypoint_lines)(footage, row)
             for points, color in lines:
-                (pixels,) = pinhole.project(viewmats, intrinsics, points)
+                (pixels,) = pinhole.project(shot.viewmats, shot.intrinsics, points)
                 for start in range(len(pixels) - 1):
                     drawing.line(image, pixels[start : start + 2], color)
             value = f"{title} {round(float(values[row[0]]))}{unit}"

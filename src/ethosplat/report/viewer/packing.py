@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 _FAINTEST = 1 / 255  # opacity. The renderer draws nothing fainter.
 _CELL = 1 / 64  # Of the extent. Gaussians are listed cell by cell, so that neighbors are alike.
+_WEBP_EFFORT = 2  # of 6. The usual 4 takes several times as long, for 5% fewer bytes.
 
 
 def pack_table(table: np.ndarray, units: Sequence[float]) -> dict[str, Any]:
@@ -22,7 +23,8 @@ def pack_table(table: np.ndarray, units: Sequence[float]) -> dict[str, Any]:
     """
     changes = np.diff(np.round(table / units).T, prepend=0).astype("<i4", order="C")
     planes = ((changes << 1) ^ (changes >> 31)).view(np.uint8).reshape(-1, 4).T
-    data = base64.b64encode(zlib.compress(planes.tobytes())).decode()
+    deflater = zlib.compressobj(strategy=zlib.Z_RLE)  # Differences repeat only as runs.
+    data = base64.b64encode(deflater.compress(planes.tobytes()) + deflater.flush()).decode()
     return {"rows": len(table), "units": list(units), "data": data}
 
 
@@ -50,5 +52,5 @@ def pack_views(crops: Sequence[np.ndarray], fine: bool) -> str:
     """Return the data URL of the crops side by side: quick to make if ``fine``, or else small."""
     kind, quality = ("jpeg", 90) if fine else ("webp", 70)
     file = io.BytesIO()
-    Image.fromarray(np.hstack(crops)).save(file, kind, quality=quality)
+    Image.fromarray(np.hstack(crops)).save(file, kind, quality=quality, method=_WEBP_EFFORT)
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -9,4 +9,4 @@ from ethosplat.stages.job import Job
 def main(job: Job) -> None:
     recording, notes = job.recording, job.plan.annotations[job.recording.name]
     scored = timed_bouts(recording, notes) if is_named(recording) else []
-    draw_pictures(recording, scored, job.device)
+    draw_pictures(recording, scored, job.device, job.threads)
