@@ -9,7 +9,7 @@ from ethosplat import gpuprobe
 from ethosplat.carve import ellipsoids
 from ethosplat.splat.model import PRETRAINED, load_network
 from ethosplat.splat.network import reconstruct
-from ethosplat.stages.bodies.splat import BATCH
+from ethosplat.stages.batches import BATCH
 
 pytestmark = pytest.mark.slow
 
