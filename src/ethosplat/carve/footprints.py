@@ -15,7 +15,7 @@ _ROUNDING_PX = 0.01
 
 
 @njit(inline="always")
-def project(matrices: Array, view: int, x: int, y: int, z: int) -> tuple[float, float, float]:
+def project(matrices: Array, view: int, x: float, y: float, z: float) -> tuple[float, float, float]:
     """Return a voxel's column and row in a view, and its depth in voxels."""
     m, a, b, c = matrices, np.float32(x), np.float32(y), np.float32(z)
     depth = m[view, 2, 0] * a + m[view, 2, 1] * b + m[view, 2, 2] * c + m[view, 2, 3]

@@ -27,7 +27,7 @@ def _column_gaps(mask: Array, reach: int) -> Array:
 
 
 @njit(cache=True, fastmath=True)
-def _squared_distances(mask: Array, reach: int, box: tuple[int, ...]) -> Array:
+def _squared_distances(mask: Array, reach: int, box: tuple) -> Array:
     """Return each pixel's to background, up to ``reach``, in a box (top, bottom, left, right)."""
     top, bottom, left, right = box
     gaps, width = _column_gaps(mask, reach), mask.shape[1]

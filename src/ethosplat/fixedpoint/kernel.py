@@ -28,7 +28,8 @@ _PAIRS = ir.VectorType(_I16, 2 * LANES)
 @cache
 def has_feature(name: str) -> bool:
     """Tell whether numba compiles for a CPU with some instructions. `multiply` needs ``avx2``."""
-    features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    asked = config.CPU_FEATURES  # type: ignore[attr-defined]
+    features = get_host_cpu_features() if asked is None else asked
     return f"+{name}" in features.split(",")
 
 
@@ -138,6 +139,7 @@ def multiply(
     biases
         (blocks, LANES) int32.
     """
+    arrays = inputs, added, outputs, places, weights, biases
     place = weight = bias = 0
     for k in range(len(layers)):
         tiles, blocks, taps, pairs = layers[k, 0], layers[k, 1], layers[k, 2], layers[k, 3]
@@ -146,7 +148,7 @@ def multiply(
             for block in range(blocks):
                 starts = 0, 0, 0, place, weight + block * size, bias
                 sizes = taps, pairs, block * LANES, layers[k, 4], layers[k, 5]
-                _tile((inputs, added, outputs, places, weights, biases), starts, sizes)
+                _tile(arrays, starts, sizes)  # type: ignore[call-arg]
             place += (taps + 2) * TILE
         weight, bias = weight + blocks * size, bias + blocks * LANES
 

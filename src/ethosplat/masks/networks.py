@@ -16,6 +16,8 @@ from ethosplat.compute import in_fixed_point, low_precision
 from ethosplat.fixedpoint.images import Map, Program, Runner
 from ethosplat.fixedpoint.layers import ONE, Layer
 
+_KEPT_PIXELS = 3_000_000  # in all sizes of image whose programs are kept, at 30 bytes each
+
 
 def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     conv = nn.Conv2d(inputs, outputs, kernel, stride, padding=(kernel - 1) // 2, bias=False)
@@ -76,12 +78,15 @@ class UNet(nn.Module):
             return self(batch)[:, :height, :width]
 
     def _in_fixed_point(self, images: np.ndarray) -> np.ndarray:
-        if (shape := images.shape[1:]) not in self._programs:
-            self._programs[shape] = self._program(*shape)
-        run, first, last = self._programs[shape]
+        if not (program := self._programs.get(shape := images.shape[1:])):
+            if sum(height * width for height, width, _ in list(self._programs)) > _KEPT_PIXELS:
+                self._programs.clear()
+            program = self._programs[shape] = self._program(*shape)
+        run, first, last = program
+        start = int(first.places(0, 0))
         memory, logits = run.new_memory(), np.empty(images.shape[:3], np.float32)
         for image, own in zip(np.ascontiguousarray(images), logits, strict=True):
-            _center(image.reshape(len(image), -1), memory, first.places(0, 0), first.stride)
+            _center(image.reshape(len(image), -1), memory, start, first.stride)
             run(memory)
             _unfold(last.within(memory), own)
         return logits
@@ -93,7 +98,7 @@ class UNet(nn.Module):
         program = Program(self._rounded)
         image = program.map(height, width, channels)
         levels = [program.convolve(self.stem, image, gain=2 * ONE / 255)]
-        for halve, layer in self.down:  # type: ignore[misc]
+        for halve, layer in (down.children() for down in self.down):
             levels.append(program.convolve(layer, program.convolve(halve, levels[-1])))
         features = levels.pop()
         for narrow, up in zip(reversed(self.narrow), reversed(self.up), strict=True):

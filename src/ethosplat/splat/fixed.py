@@ -85,7 +85,7 @@ class RoundedNetwork:
 
 
 @njit(inline="always")
-def _whole(value: float) -> int:
+def _whole(value: Any) -> np.int32:
     return np.int32(np.rint(min(max(value, np.float32(-MOST)), np.float32(MOST))))
 
 
@@ -122,7 +122,7 @@ def _normalized(features: Array) -> Array:
     count, width = features.shape
     result = np.zeros((count + 1, width), np.int16)
     for k in range(count):
-        row, target, total, squares = features[k], result[k], 0, 0
+        row, target, total, squares = features[k], result[k], np.int64(0), np.int64(0)
         for channel in range(width):
             total += row[channel]
             squares += np.int32(row[channel]) * np.int32(row[channel])
@@ -143,8 +143,8 @@ def _blend(
     cells = context.astype(np.float32)
     for voxel in range(len(hidden)):
         # Tuples stay in registers, and the loop over channels then runs on vectors.
-        near = to_fixed_tuple(corners[slots[voxel]], 8)
-        shares = to_fixed_tuple(weights[within[voxel]], 8)
+        near: Any = to_fixed_tuple(corners[slots[voxel]], 8)  # type: ignore[call-arg]
+        shares: Any = to_fixed_tuple(weights[within[voxel]], 8)  # type: ignore[call-arg]
         for channel in range(hidden.shape[1]):
             total = np.float32(hidden[voxel, channel])
             for k in range(8):
