@@ -55,7 +55,8 @@ def plot_recording(
 ) -> None:
     """Draw a recording's own floor and zones, its path, and its occupancy."""
     # With its layout and its titles fixed, it is drawn only once, which counts among dozens.
-    figure, bounds = Figure(figsize=(12, 4), layout="none"), bounds_of(animal)
+    figure = Figure(figsize=(12, 4), layout="none")  # type: ignore[arg-type]
+    bounds = bounds_of(animal)
     sides = {"left": 0.055, "right": 0.915, "bottom": 0.11, "top": 0.93, "wspace": 0.2}
     floor, way, stay = figure.subplots(1, 3, gridspec_kw=sides)
     _draw_for_reading(floor, view, animal.areas)
