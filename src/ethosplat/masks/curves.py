@@ -7,7 +7,7 @@ has no say, and one that misses it has no veto. So a part is found that no hull 
 import numpy as np
 from numba import njit
 
-from ethosplat.masks.lines import ANGLES, HIT, SIDE, SIZE, Views, evidence, single
+from ethosplat.masks.lines import ANGLES, FINITE, HIT, SIDE, SIZE, Views, evidence, single
 
 Array = np.ndarray
 
@@ -39,7 +39,7 @@ _EVIDENCE, _PARENT, _ROWS = range(9, 12)
 _ZERO, _HALF, _ONE = single(0), single(0.5), single(1)
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@njit(cache=True, fastmath=FINITE, nogil=True)
 def best_curve(
     views: Views, noise: Array, matrices: Array, starts: Array, heights: tuple[float, float]
 ) -> Array:
@@ -83,7 +83,7 @@ def best_curve(
     return curve
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, fastmath=FINITE, error_model="numpy")
 def _grow(ends: Array, first: int, stop: int, turns: int, grown: Array, made: int) -> int:
     """Add a link to some ends, by each turn, after those ``made``. Return how many are then."""
     for end in range(first, stop):
@@ -107,7 +107,7 @@ def _grow(ends: Array, first: int, stop: int, turns: int, grown: Array, made: in
     return made
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, fastmath=FINITE, error_model="numpy")
 def _weigh(
     views: Views,
     view: int,
@@ -135,7 +135,7 @@ def _weigh(
             angle += abs(high) > slope * abs(wide)
         angle = (angle if wide * high >= _ZERO else -angle) & (ANGLES - 1)
         # A line counts once: not again when it is seen end-on, or on the way back.
-        length = min(np.sqrt(wide * wide + high * high) / LINK, _ONE)
+        length = min(np.sqrt(wide * wide + high * high) * (_ONE / LINK), _ONE)
         fresh[k] = length if du * (u1 - u0) + dv * (v1 - v0) >= -_ROUNDING else _ZERO
         inside = (min(u, v) >= single(BORDER)) & (max(u, v) < single(SIZE - BORDER))
         wanted = inside & (totals[k] > hopeless)

@@ -18,6 +18,8 @@ from ethosplat.masks.resampling import KNOT_SPACING
 
 Array = np.ndarray
 single: Any = np.float32  # Beside a plain number, numba would compute in 64 bits.
+# Freer math would round differently in a process that compiles than in one that loads the cache.
+FINITE = {"nnan", "nsz"}
 
 SIZE = 288  # pixels along a crop's side
 SIDE = 3.5  # pixels from a line's middle, at which it must have ended
@@ -85,7 +87,7 @@ def unread_views(windows: Sequence[tuple[Array, Array]], knots: Array, kinds: Ar
     )
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@njit(cache=True, fastmath=FINITE, nogil=True)
 def cut(views: Views, view: int, pixels: Array) -> Array:
     """Return (N, 6) uint8 RGB of some pixels of one view, now and in the empty arena."""
     knots, images, kinds = views.knots[view], views.windows[view].ravel(), views.kinds
@@ -123,7 +125,7 @@ def _in_window(knots: Array, row: int, column: int, axis: int) -> float:
     return upper + down * (lower - upper)
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@njit(cache=True, fastmath=FINITE, nogil=True, error_model="numpy")
 def contrasts(views: Views, view: int, lines: Array) -> Array:
     """Return how far some lines of one view stand out from their sides and the empty arena.
 
@@ -166,7 +168,7 @@ def _color(red: int, green: int, blue: int) -> tuple[float, float, float]:
     return light, _TINT * (LOGARITHM[red] - light), _TINT * (LOGARITHM[blue] - light)
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@njit(cache=True, fastmath=FINITE, nogil=True, error_model="numpy")
 def evidence(views: Views, view: int, noise: float, lines: Array) -> Array:
     """Return one view's evidence for lines. At a contrast of ``noise`` it is none either way.
 
