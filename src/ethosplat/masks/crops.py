@@ -126,7 +126,7 @@ def cut_out(crops: np.ndarray, masks: np.ndarray) -> np.ndarray:
 
 
 def between(knots: np.ndarray, size: int) -> np.ndarray:
-    """Interpolate `source_knots`. Those that have none lie far outside any image."""
+    """Return the (S, S, 2) places that `resample` reads, as a map for `cv2.remap`."""
     known = np.nan_to_num(knots, nan=NOWHERE).astype(np.float32)
     side, margin = len(known) * KNOT_SPACING, KNOT_SPACING
     return cv2.resize(known, (side, side))[margin : margin + size, margin : margin + size]
