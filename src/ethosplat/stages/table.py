@@ -30,7 +30,7 @@ _ROWS = [
         CHUNK,
         store="embedding",
         reads=("fit_basis", "splat"),
-        version=2,
+        version=3,
     ),
     Stage(
         "fit_morphology",
@@ -69,7 +69,7 @@ _ROWS = [
         reads=("train_detector", "separate", "identify", "masks", "track"),
         parts={"identify": "slots", "track": "poses"},
         settings=inputs.frames,
-        version=2,
+        version=3,
         enabled=lambda config: config.keypoints.detect,
         only=inputs.detected,
         needs_video=True,
