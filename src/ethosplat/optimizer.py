@@ -28,6 +28,7 @@ class Guard:
 
     def __init__(self, network: nn.Module, iterations: int) -> None:
         self._network, self._iterations, self._skipped = network, iterations, 0
+        self._parameters = [*network.parameters()]
         self.norm = torch.zeros(())
         """The length of the last gradient."""
         self.keep_statistics()
@@ -45,7 +46,7 @@ class Guard:
 
     def accepts(self, loss: Tensor) -> bool:
         """Tell whether to follow the gradients that the network has, which are those of a loss."""
-        gradients = [p.grad for p in self._network.parameters() if p.grad is not None]
+        gradients = [p.grad for p in self._parameters if p.grad is not None]
         self.norm = nn.utils.get_total_norm(gradients, foreach=True)
         sound = bool(loss.isfinite() & self.norm.isfinite())
         for own, kept in self._statistics:
@@ -70,7 +71,8 @@ class Optimizer:
     def __init__(self, network: nn.Module, rate: float, iterations: int) -> None:
         self.iterations, self.done, self._rate = iterations, 0, rate
         self._network, hidden, rest = network, [], []
-        for parameter in network.parameters():
+        self._parameters = [*network.parameters()]
+        for parameter in self._parameters:
             if parameter.ndim > 1 and min(len(parameter), parameter[0].numel()) >= _MIN_SIDE:
                 hidden.append(parameter)
             else:
@@ -87,13 +89,13 @@ class Optimizer:
 
     def follow(self, loss: Tensor, gradients: Sequence[Tensor]) -> None:
         """`step`, if each parameter's gradient is known already."""
-        for parameter, gradient in zip(self._network.parameters(), gradients, strict=True):
-            parameter.grad = gradient
+        for parameter, gradient in zip(self._parameters, gradients, strict=True):
+            parameter.grad = torch.empty_like(parameter).copy_(gradient)  # Adam needs one layout.
         self._descend(self._guard.accepts(loss))
 
     def _descend(self, sound: bool) -> None:
         if sound:
-            nn.utils.clip_grads_with_norm_(self._network.parameters(), 1.0, self._guard.norm, True)
+            nn.utils.clip_grads_with_norm_(self._parameters, 1.0, self._guard.norm, True)
             share = min((self.done + 1) / _WARMUP, 1, 1.3 * (1 - self.done / self.iterations))
             for part in self._parts.values():
                 part.param_groups[0]["lr"] = self._rate * share

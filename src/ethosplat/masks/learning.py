@@ -36,13 +36,15 @@ def fit(
     """
     device, count = network.head.weight.device, len(draws)
     network.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    weights = [*network.parameters()]
     # They share the network's weights, but not its statistics.
-    twins = [deepcopy(network, {id(own): own for own in network.parameters()}) for _ in draws]
+    twins = [deepcopy(network, {id(own): own for own in weights}) for _ in draws]
     optimizer, recent = Optimizer(nn.ModuleList(twins), rate, iterations), 1.0
     drawing = [partial(_drawn, draw, batch // count, device) for draw in draws]
     parts = for_each(call, drawing)
     for _ in range(iterations):
-        losses, each = zip(*for_each(_gradients, zip(twins, parts, strict=True)), strict=True)
+        tasks = [partial(_gradients, *own, weights) for own in zip(twins, parts, strict=True)]
+        losses, each = zip(*for_each(call, tasks), strict=True)
         loss, gradients = sum(losses) / count, [sum(own) / count for own in zip(*each, strict=True)]
         _, *parts = for_each(call, [partial(optimizer.follow, loss, gradients), *drawing])
         recent += (float(loss) - recent) / min(optimizer.done, 50)
@@ -59,9 +61,11 @@ def _drawn(draw: Callable[[], Example], count: int, device: torch.device) -> lis
     return [images.float().mul_(1 / 255).permute(0, 3, 1, 2), *rest]
 
 
-def _gradients(task: tuple[UNet, list[Tensor]]) -> tuple[Tensor, tuple[Tensor, ...]]:
-    """Return the Dice loss, and the gradient of the whole loss in each parameter."""
-    network, (images, targets, known) = task
+def _gradients(
+    network: UNet, part: list[Tensor], weights: list[nn.Parameter]
+) -> tuple[Tensor, tuple[Tensor, ...]]:
+    """Return the Dice loss, and the gradient of the whole loss in each of the weights."""
+    images, targets, known = part
     with low_precision(images.device):
         torch.set_autocast_cache_enabled(False)  # All threads would share it.
         logits = network(images)
@@ -69,4 +73,4 @@ def _gradients(task: tuple[UNet, list[Tensor]]) -> tuple[Tensor, tuple[Tensor, .
     # This has the gradient of the cross entropy, without its costly logarithms.
     entropy = (logits * (guess.detach() - truth)).mean()
     dice = 1 - 2 * (guess * truth).sum() / (guess.square().sum() + truth.square().sum() + 1)
-    return dice.detach(), torch.autograd.grad(4 * entropy + dice, [*network.parameters()])
+    return dice.detach(), torch.autograd.grad(4 * entropy + dice, weights)
