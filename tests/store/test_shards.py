@@ -8,6 +8,7 @@ import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from ethosplat.store import layout
+from ethosplat.store.files import digest
 from ethosplat.store.layout import Column
 from ethosplat.store.schema import VARIABLES
 from ethosplat.store.shards import CheckedArray
@@ -53,6 +54,18 @@ def test_zarr_reads_what_we_write_and_would_describe_it_alike(tmp_path, monkeypa
     write_with_zarr(tmp_path / "theirs", values, "lz4" if name == "step" else "zstd", **names)
     texts = [(tmp_path / folder / "zarr.json").read_text() for folder in (name, "theirs")]
     assert json.loads(texts[0]) == json.loads(texts[1])
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "earlier"),
+    [("means", (6144, 3), "e5ed860368cb"), ("mask", (5, 192, 192), "b677f61a800f")],
+)
+def test_a_redone_chunk_leaves_the_description_as_its_neighbors_recorded_it(
+    tmp_path, name, shape, earlier
+):
+    """The digests are of Zarr's own files. Another order of keys would damage the other chunks."""
+    Column(tmp_path / name, shape, 130, range(120, 130), 120).append(np.zeros((10, *shape)))
+    assert digest((tmp_path / name / "zarr.json").read_bytes()) == earlier
 
 
 @pytest.mark.parametrize("name", KINDS.values())
