@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from ethosplat.render.fonts import with_font
 from ethosplat.rig import pinhole
 from ethosplat.video.reader import Frame
-from ethosplat.video.writer import MovieWriter
+from ethosplat.video.writer import write_movie
 
 TILE = 192
 """The side of every crop that is shown, in pixels."""
@@ -91,6 +91,4 @@ def save(path: Path, image: np.ndarray) -> None:
 
 def save_movie(path: Path, images: Iterable[np.ndarray], fps: float) -> None:
     """Write a report's movie, with settings that favor speed."""
-    with MovieWriter(path, fps, crf=22, preset="superfast") as movie:
-        for image in images:
-            movie.write(image)
+    write_movie(path, images, fps, crf=22, preset="superfast")

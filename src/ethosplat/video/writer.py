@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -86,8 +87,8 @@ class MovieWriter:
             self._draft.replace(self._path)
 
 
-def write_movie(path: Path, frames: Iterable[np.ndarray], fps: float) -> None:
-    """Write all of some frames with the usual settings."""
-    with MovieWriter(path, fps) as movie:
+def write_movie(path: Path, frames: Iterable[np.ndarray], fps: float, **settings: Any) -> None:
+    """Write all of some frames, with any settings of `MovieWriter`."""
+    with MovieWriter(path, fps, **settings) as movie:
         for frame in frames:
             movie.write(frame)
