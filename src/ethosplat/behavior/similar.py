@@ -119,7 +119,7 @@ def find_similar(
 
 
 def _pose_codes(project: Project, recording: str) -> np.ndarray:
-    from ethosplat.store.arrays import Store  # Loading Zarr takes as long as a whole search.
+    from ethosplat.store.arrays import Store  # Its codecs are slow to load.
 
     if not (path := project.store(recording, "morphology")).exists():
         raise InputError(
