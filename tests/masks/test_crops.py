@@ -123,3 +123,14 @@ def test_the_arena_is_compared_in_the_light_of_each_crop():
         gains = np.sort(ratios, 0)[len(ratios) // 2] if seen.any() else 0
         lit = (arena * gains * seen[..., None]).round().astype(np.uint8)
         assert np.array_equal(both, with_arena(crop, lit))
+
+
+def test_a_knot_at_a_right_angle_to_the_lens_lies_outside_the_sensor():
+    camera = Camera.look_at((0, -100, 0), (0, 0, 0), fov_deg=100)
+    camera = replace(camera, distortion=np.array([0.1, 0.1, 0, 0, 0.1]))
+    aimed = aim_crops([camera], np.array([100, -100 + 1e-5, 0]), 300, 72)
+    pose = aimed.viewmats[0], aimed.intrinsics[0]
+    assert 1e5 < np.nanmax(np.abs(source_knots(camera, *pose, 72, 1))) < np.finfo(np.float32).max
+    gray = Frame(av.VideoFrame.from_ndarray(np.full((512, 512), 9, np.uint8), format="gray"))
+    rgb, inside = cut(gray, camera, *pose, 72)
+    assert inside.any() and not inside[:, 30:].any() and np.array_equal(rgb[..., 0], 9 * inside)

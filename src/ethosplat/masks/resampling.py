@@ -45,6 +45,8 @@ def lens_knots(
                 )
             for axis in range(2):
                 place = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2]
+                # Near a right angle to its axis, a lens gives more than float32 holds.
+                place = min(max(place, NOWHERE), -NOWHERE)
                 knots[row, column, axis] = place if r2 < limit else math.nan
     return knots
 
