@@ -6,6 +6,7 @@ from ethosplat.masks import curves, lines
 from ethosplat.masks.background import LOGARITHM
 from ethosplat.masks.lines import ANGLES, SIZE
 from ethosplat.masks.resampling import KNOT_SPACING
+from ethosplat.masks.tail import _starts
 
 TICKS = (np.arange(-1, SIZE // KNOT_SPACING + 1) + 0.5) * KNOT_SPACING - 0.5
 KNOTS = np.stack(np.meshgrid(TICKS, TICKS), -1)  # of a crop that is its own window
@@ -75,3 +76,9 @@ def test_a_clear_line_gives_each_link_all_its_evidence_in_any_direction(degrees)
     np.testing.assert_allclose(curve[10, :2], root + 50 * ahead, atol=1.5)
     # A link's length in an image is rounded to half pixels.
     assert curve[10, 3] == pytest.approx(10 * lines.HIT, rel=0.07) and len(curve) == 11
+
+
+def test_no_curve_starts_at_a_height_where_the_body_has_no_point():
+    body = np.array([[3.0, 0, -9], [0, 2, 9]])
+    starts = _starts(body)
+    assert len(starts) == 2 * 48 and np.array_equal(np.unique(starts[:, :3], axis=0), body[::-1])

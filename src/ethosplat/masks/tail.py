@@ -128,4 +128,4 @@ def _starts(body: np.ndarray) -> np.ndarray:
                     starts[count, axis] = body[rim[layer, k], axis]
                     starts[count, 3 + axis] = along / np.hypot(1, slope)
                 count += 1
-    return starts
+    return starts[:count]
