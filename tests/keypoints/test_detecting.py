@@ -91,3 +91,16 @@ def test_fixed_point_finds_the_points_of_float32(reads, monkeypatch):
 def test_a_detector_does_not_depend_on_the_threads_that_trained_it():
     alone, helped = (trained("colors", 3, threads).state_dict() for threads in (1, 2))
     assert all(torch.equal(alone[name], helped[name]) for name in alone)
+
+
+def test_activations_beyond_fixed_point_give_the_same_points(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    detector, (patches, axes, _) = trained("colors", 3), squares()
+    with torch.no_grad():
+        detector.place.normal_()
+        detector.head.bias[::3] += 300  # The softmax undoes this.
+    points, scores = detector.detect(patches, axes)
+    monkeypatch.setattr(detector_module, "in_fixed_point", lambda _: False)
+    wanted, their_scores = detector.detect(patches, axes)
+    assert wanted.std() > 5 and np.quantile(np.abs(points - wanted), 0.9) < 0.01
+    assert np.quantile(np.abs(scores - their_scores), 0.9) < 0.001

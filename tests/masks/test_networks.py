@@ -40,3 +40,13 @@ def test_a_crops_logits_depend_on_no_other_crop_or_thread():
 def test_images_with_other_channels_are_refused():
     with pytest.raises(ValueError, match="takes 6 channels"):
         pretrained_segmenter().frozen(CPU).predict(crops(3))
+
+
+@pytest.mark.parametrize("gain", [32, 1024])
+def test_activations_beyond_fixed_point_give_the_same_logits(gain, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    usual, large = (pretrained_segmenter().frozen(CPU).requires_grad_(False) for _ in "ab")
+    large.up[0][0].weight *= gain
+    large.up[0][0].bias *= gain
+    large.head.weight /= gain
+    assert (large.predict(crops(6)) - usual.predict(crops(6))).abs().max() < 0.2

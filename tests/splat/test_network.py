@@ -117,3 +117,23 @@ def test_a_frozen_network_follows_its_weights_through_more_training(views):
     shipped.requires_grad_()(*inputs).opacities.sum().backward()
     torch.optim.SGD([shipped.exit.bias], 1.0).step()
     assert shipped.requires_grad_(False)(*inputs).opacities.sum() < before / 2
+
+
+@pytest.mark.parametrize("part", ["stem", "context", "hidden"])
+def test_features_beyond_fixed_point_give_the_splat_of_float32(views, part, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    large, hull = load_network(PRETRAINED, torch.device("cpu")), carve(views, VOXEL_MM)
+    getattr(large, part).weight *= 200
+    found = large(hull, HEIGHT, VOXEL_MM)
+    with torch.no_grad():
+        wanted = large.requires_grad_()(hull, HEIGHT, VOXEL_MM)
+    assert (found.means - wanted.means).abs().max() < 0.01
+
+
+@pytest.mark.parametrize("voxels", [500, 3000, -30, np.nan])
+def test_an_animal_that_is_not_on_the_floor_keeps_its_body(views, voxels):
+    shipped, hull = load_network(PRETRAINED, torch.device("cpu")), carve(views, VOXEL_MM)
+    lifted, found = (shipped(hull, torch.full((2,), h * VOXEL_MM), VOXEL_MM) for h in (35, voxels))
+    filled = hull.trimmed().filled
+    assert found.opacities[filled].mean() > 0.85
+    assert (found.means - lifted.means)[filled].norm(dim=-1).mean() < 0.3 * VOXEL_MM

@@ -109,7 +109,7 @@ class Runner(NamedTuple):
         return memory
 
     def __call__(self, memory: np.ndarray) -> None:
-        """Compute every map from those that the caller has filled."""
+        """Compute every map from those that the caller has filled. See `multiply`'s error."""
         multiply(memory, memory, memory, *self.arguments)
 
 

@@ -62,9 +62,9 @@ def _pair_products(builder: Any, wide: bool, a: Any, b: Any) -> Any:
 
 @intrinsic
 def _tile(typing: Any, arrays: Any, starts: Any, sizes: Any) -> Any:
-    """Do `multiply`'s work for one tile of rows, and one block of outputs."""
+    """Do `multiply`'s work for one tile of rows, and one block of outputs. Tell if all fit."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         wide = has_feature("avx512bw")
         whole, offsets, numbers = (cgutils.unpack_tuple(builder, value) for value in values)
         inputs, added, outputs, places, weights, biases = (
@@ -85,6 +85,7 @@ def _tile(typing: Any, arrays: Any, starts: Any, sizes: Any) -> Any:
             return builder.gep(memory, [load(places, index, _I32)])
 
         together = TILE if wide else TILE // 2  # as the registers allow
+        bits = _SUMS(None)  # of all values less LEAST, of which those that fit have only 16
         for first in range(0, TILE, together):
             rows, bias = range(first, first + together), load(biases, channel, _SUMS)
             sums = [cgutils.alloca_once_value(builder, bias) for _ in rows]
@@ -98,17 +99,18 @@ def _tile(typing: Any, arrays: Any, starts: Any, sizes: Any) -> Any:
                         more = _pair_products(builder, wide, factors, builder.bitcast(two, _PAIRS))
                         builder.store(builder.add(builder.load(total), more), total)
             for row, total in zip(rows, sums, strict=True):
-                value = builder.ashr(builder.load(total), shift)
-                value = _call(builder, "llvm.smax.v16i32", _SUMS, value, floor)
-                value = _call(builder, "llvm.smin.v16i32", _SUMS, value, _SUMS([MOST] * LANES))
-                value, skip = builder.trunc(value, _OUTPUTS), start(added, taps, row)
-                value = _call(
-                    builder, "llvm.sadd.sat.v16i16", _OUTPUTS, value, load(skip, channel, _OUTPUTS)
-                )
-                output = start(outputs, builder.add(taps, _I64(1)), row)
-                builder.store(value, at(output, channel, _OUTPUTS), align=2)
+                product = builder.ashr(builder.load(total), shift)
+                skip = builder.sext(load(start(added, taps, row), channel, _OUTPUTS), _SUMS)
+                value = builder.add(_call(builder, "llvm.smax.v16i32", _SUMS, product, floor), skip)
+                # A sum that has wrapped may look negative, so it is checked before the ReLU too.
+                for checked in (product, value):
+                    bits = builder.or_(bits, builder.sub(checked, _SUMS([LEAST] * LANES)))
+                output = at(start(outputs, builder.add(taps, _I64(1)), row), channel, _OUTPUTS)
+                builder.store(builder.trunc(value, _OUTPUTS), output, align=2)
+        beyond = builder.icmp_unsigned(">", bits, _SUMS([MOST - LEAST] * LANES))
+        return builder.icmp_unsigned("==", builder.bitcast(beyond, _I16), _I16(0))
 
-    return types.void(arrays, starts, sizes), generate
+    return types.boolean(arrays, starts, sizes), generate
 
 
 @njit(cache=True, nogil=True)
@@ -121,7 +123,7 @@ def multiply(
     weights: np.ndarray,
     biases: np.ndarray,
 ) -> None:
-    """Write ``max((inputs @ weights + biases) >> shift, floor) + added`` for each row, saturating.
+    """Write ``max((inputs @ weights + biases) >> shift, floor) + added`` for each row.
 
     No index is checked. The last three arrays are flat, and hold one layer after another.
 
@@ -138,9 +140,14 @@ def multiply(
         (blocks, taps, pairs, LANES, 2) int16.
     biases
         (blocks, LANES) int32.
+
+    Raises
+    ------
+    OverflowError
+        If an output does not fit in 16 bits. The caller then turns to floating point.
     """
     arrays = inputs, added, outputs, places, weights, biases
-    place = weight = bias = 0
+    place, weight, bias, fits = 0, 0, 0, True
     for k in range(len(layers)):
         tiles, blocks, taps, pairs = layers[k, 0], layers[k, 1], layers[k, 2], layers[k, 3]
         size = taps * pairs * 2 * LANES
@@ -148,9 +155,11 @@ def multiply(
             for block in range(blocks):
                 starts = 0, 0, 0, place, weight + block * size, bias
                 sizes = taps, pairs, block * LANES, layers[k, 4], layers[k, 5]
-                _tile(arrays, starts, sizes)  # type: ignore[call-arg]
+                fits &= _tile(arrays, starts, sizes)  # type: ignore[call-arg]
             place += (taps + 2) * TILE
         weight, bias = weight + blocks * size, bias + blocks * LANES
+    if not fits:
+        raise OverflowError
 
 
 @njit(cache=True, nogil=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ethosplat.fixedpoint.kernel import LANES, LEAST, MOST, multiply, tiled
 
-ONE = 256  # steps to an activation of 1. They saturate at 128, and normalized ones stay under 20.
+ONE = 256  # steps to an activation of 1. They overflow at 128, and a U-Net's reach about 25.
 _MAX_SHIFT = 13  # bits of a weight's fraction. A 32-bit sum then holds outputs up to 1,024.
 
 

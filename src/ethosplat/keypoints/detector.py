@@ -72,6 +72,10 @@ class Detector(nn.Module):
     def forward(self, images: Tensor, axes: Tensor) -> tuple[Tensor, Tensor]:
         """Return (B, K, cells) log heatmaps, and each cell's (B, K, cells, 2) vote, in cells."""
         self._program = None  # The weights may be about to change.
+        return self._heatmaps(self._in_floating_point(images, axes))
+
+    def _in_floating_point(self, images: Tensor, axes: Tensor) -> Tensor:
+        """Return the head's output."""
         with low_precision(images.device):
             hidden = self.stem(self._inputs(images).contiguous(memory_format=torch.channels_last))
             hidden, levels = hidden + self.place.view(hidden.shape[1:]), []
@@ -83,8 +87,7 @@ class Detector(nn.Module):
             for k in (1, 0):
                 hidden = F.interpolate(self.narrow[k](hidden), scale_factor=2) + levels[k]
                 hidden = hidden + self.up[k](hidden)
-            output = self.head(hidden)
-        return self._heatmaps(output)
+            return self.head(hidden)
 
     def _inputs(self, images: Tensor) -> Tensor:
         if self.reads != "colors":
@@ -101,11 +104,15 @@ class Detector(nn.Module):
         memory, outputs = run.new_memory(), self.head.out_channels
         found = np.empty((len(images), outputs, last.height, last.width), np.float32)
         whole = ((values * ONE).round().short().numpy() for values in given)
-        for own, *inputs in zip(found, *whole, strict=True):
+        for k, inputs in enumerate(zip(*whole, strict=True)):
             for where, values in zip(maps, inputs, strict=True):
                 where.within(memory)[..., : values.shape[-1]] = values
-            run(memory)
-            own[:] = last.within(memory)[..., :outputs].transpose(2, 0, 1)
+            try:
+                run(memory)
+                found[k] = last.within(memory)[..., :outputs].transpose(2, 0, 1)
+            except OverflowError:
+                output = self._in_floating_point(images[k, None], axes[k, None])
+                found[k] = ONE * output[0].float().numpy()
         return self._heatmaps(torch.from_numpy(found) / ONE)
 
     def _new_program(self) -> tuple[Runner, list[Map], Map]:

@@ -65,17 +65,18 @@ class UNet(nn.Module):
 
         The network must be `frozen`. Several threads may call this at once.
         """
-        device, multiple = self.head.weight.device, 2 << len(self.down)
-        height, width = images.shape[1:3]
+        multiple, (height, width) = 2 << len(self.down), images.shape[1:3]
         if height % multiple or width % multiple:
             images = np.pad(
                 images, [(0, 0), (0, -height % multiple), (0, -width % multiple), (0, 0)]
             )
-        if in_fixed_point(device):
+        if in_fixed_point(self.head.weight.device):
             return torch.from_numpy(self._in_fixed_point(images))[:, :height, :width]
-        with low_precision(device):
-            batch = torch.from_numpy(images).to(device).permute(0, 3, 1, 2) / 255
-            return self(batch)[:, :height, :width]
+        return self._in_floating_point(images)[:, :height, :width]
+
+    def _in_floating_point(self, images: np.ndarray) -> torch.Tensor:
+        with low_precision(device := self.head.weight.device):
+            return self(torch.from_numpy(images).to(device).permute(0, 3, 1, 2) / 255)
 
     def _in_fixed_point(self, images: np.ndarray) -> np.ndarray:
         if not (program := self._programs.get(shape := images.shape[1:])):
@@ -87,8 +88,11 @@ class UNet(nn.Module):
         memory, logits = run.new_memory(), np.empty(images.shape[:3], np.float32)
         for image, own in zip(np.ascontiguousarray(images), logits, strict=True):
             _center(image.reshape(len(image), -1), memory, start, first.stride)
-            run(memory)
-            _unfold(last.within(memory), own)
+            try:
+                run(memory)
+                _unfold(last.within(memory), own)
+            except OverflowError:
+                own[:] = self._in_floating_point(image[None])[0].numpy()
         return logits
 
     def _program(self, height: int, width: int, channels: int) -> tuple[Runner, Map, Map]:

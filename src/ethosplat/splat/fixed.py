@@ -48,7 +48,10 @@ class RoundedNetwork:
         self._layers[linear] = Layer.rounded(weights, biases * (_DAMPING if undamp else gain), relu)
 
     def changes(self, inputs: Tensor, cells: Tensor, levels: list[Level], voxels: Tensor) -> Tensor:
-        """Map the voxels' (F, B N) features and the cells' to its changes, and a spare column."""
+        """Map the voxels' (F, B N) features and the cells' to its changes, and a spare column.
+
+        Raises `OverflowError` if any feature does not fit in 16 bits.
+        """
         network, layers, slots = self._network, self._layers, levels[0].slots.numpy()
         own, coarse = _round_and_pool(inputs.numpy(), cells.contiguous().numpy(), slots)
         features = layers[network.stem](coarse)
@@ -59,6 +62,8 @@ class RoundedNetwork:
         context, hidden = layers[network.context](_normalized(features)), layers[network.own](own)
         corners, within = (table.contiguous().numpy() for table in blending(levels[0], voxels))
         _blend(context, corners, slots, TRILINEAR.numpy(), within, hidden)
+        if max(coarse.max(), -coarse.min(), own.max(), -own.min(), hidden.max()) == MOST:
+            raise OverflowError  # `_whole` has saturated.
         return torch.from_numpy(layers[network.exit](layers[network.hidden](hidden))) / ONE
 
     def _block(self, block: Any, features: Array, level: Level) -> Array:
@@ -81,7 +86,9 @@ class RoundedNetwork:
     def _up(self, linear: nn.Module, coarser: Array, level: Level, finer: Array) -> Array:
         octants = self._layers[linear](_normalized(coarser)).reshape(-1, finer.shape[1])
         total = np.add(finer, octants.take(level.slots.numpy(), 0), dtype=np.int32)
-        return total.clip(-MOST, MOST).astype(np.int16)
+        if max(total.max(), -total.min()) > MOST:
+            raise OverflowError
+        return total.astype(np.int16)
 
 
 @njit(inline="always")

@@ -4,6 +4,7 @@ Stacked sparse 3D U-Nets see the whole body in coarse cells, and an MLP turns ea
 into one Gaussian. Lengths are in voxels throughout, so one network serves animals of any size.
 """
 
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -24,6 +25,7 @@ _WIDTHS = (48, 64, 80)  # channels in cells of 4, 8 and 16 voxels
 _HIDDEN = 48  # channels of the MLP
 _VOXEL_FEATURES = EDGES + 13 + CHORDS
 _CELL_FEATURES = 13
+_NO_FLOOR = SHAPE[2] / 2  # voxels of height, from which the floor lies outside the grid
 
 
 def grown(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -97,21 +99,26 @@ class SplatNetwork(nn.Module):
         surface, filled = measure(hull), hull.filled
         voxels = hull.voxels.movedim(-1, 0).contiguous()
         levels = pyramid(voxels, filled, len(_WIDTHS))
-        floor_height = floor_height.nan_to_num() / voxel_mm
+        # Only bodies near a floor have taught the network, and it would erase one far from that.
+        # A floor that is unknown, or above the center, is not one that the animal stands on.
+        floor_height = (floor_height / voxel_mm).clamp(max=_NO_FLOOR)
+        floor_height = floor_height.where(floor_height >= 0, _NO_FLOOR)
         inputs = (_voxel_features(hull, surface, floor_height) * filled).flatten(1)
         cells = _cell_features(hull, floor_height, levels[0].cells)
-        if self.stem.weight.requires_grad or not in_fixed_point(inputs.device):
-            self._rounded = None  # The weights may be about to change.
-            changes = self._changes(inputs.T.contiguous(), cells, levels, voxels)
-        else:
-            self._rounded = self._rounded or RoundedNetwork(self)
-            changes = self._rounded.changes(inputs, cells, levels, voxels)[:, :CHANGES]
+        changes = self._changes(inputs, cells, levels, voxels)
         return place(hull, surface, rows(changes.unflatten(0, filled.shape)), voxel_mm)
 
     def _changes(
         self, inputs: Tensor, cells: Tensor, levels: list[Level], voxels: Tensor
     ) -> Tensor:
-        """Map the voxels' (B N, F) features to (B N, `CHANGES`). `RoundedNetwork` is its twin."""
+        """Map the voxels' (F, B N) features to (B N, `CHANGES`), in fixed point if they fit."""
+        if self.stem.weight.requires_grad or not in_fixed_point(inputs.device):
+            self._rounded = None  # The weights may be about to change.
+        else:
+            self._rounded = self._rounded or RoundedNetwork(self)
+            with suppress(OverflowError):
+                return self._rounded.changes(inputs, cells, levels, voxels)[:, :CHANGES]
+        inputs = inputs.T.contiguous()
         coarse = torch.cat([pool(inputs, levels[0]) / 4, cells], 1)
         with low_precision(inputs.device):
             features = self.stem(coarse)
