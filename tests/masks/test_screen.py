@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from small_inputs import encode
 from spoiling import with_ball
 
 from ethosplat.carve.scale import Scale
+from ethosplat.checks import screening
 from ethosplat.checks.remedies import describe_drift
 from ethosplat.checks.screening import screen
 from ethosplat.project.prompts import Fix
@@ -46,6 +48,15 @@ def balls(filmed, folder, places, radii_mm):
         encode(file := folder / f"{camera.name}.mkv", images, "ffv1", "gray")
         masks[camera.name] = filmed.day.masks[camera.name].model_copy(update={"files": [file]})
     return masks
+
+
+def test_a_place_is_a_keyframe_or_begins_its_stretch_but_for_the_last(monkeypatch):
+    def cheap_steps(recording, count, enough=None):
+        return [0, 250] if enough else [0, 150, 250, *range(350, 3600, 100)]
+
+    monkeypatch.setattr(screening, "cheap_steps", cheap_steps)
+    steps = screening._sampled_steps(SimpleNamespace(steps=range(3600)))
+    assert steps == [0, 100, 250, *range(300, 3500, 100), 3550]
 
 
 def test_a_bumped_camera_is_blamed_and_drawn_until_it_is_mended(filmed, opened):

@@ -4,10 +4,11 @@ import torch
 from bodies import masks_of
 
 from ethosplat.errors import RecordingError
-from ethosplat.masks import keyframes, prompting, training
+from ethosplat.masks import keyframes, learning, prompting, training
 from ethosplat.masks.crops import aim_crops
 from ethosplat.masks.keyframes import Keyframe, make_training_set
 from ethosplat.masks.methods import open_segmenter, train_segmenter
+from ethosplat.masks.networks import new_locator
 from ethosplat.masks.prompting import Sighting, project_hull, segment_at
 from ethosplat.masks.sam import prompt_from
 from ethosplat.project.frames import read_steps
@@ -110,6 +111,18 @@ def test_an_example_is_made_of_one_cameras_pictures(monkeypatch):
             examples._with_pasted_animal(np.zeros((64, 64, 3), np.uint8), camera) for _ in range(6)
         ]
         assert {image.max() for image, _ in pasted} == {int(camera)}
+
+
+def test_a_parts_gradient_is_that_of_cross_entropy_and_dice_loss(monkeypatch):
+    monkeypatch.setattr(learning, "low_precision", lambda _: torch.autocast("cpu", enabled=False))
+    network, images = new_locator(), torch.rand(2, 3, 16, 16)
+    (targets, known), weights = torch.rand(2, 2, 16, 16), [*network.parameters()]
+    logits = network(images)
+    guess, truth = logits.sigmoid() * known, targets * known
+    dice = 1 - 2 * (guess * truth).sum() / (guess.square().sum() + truth.square().sum() + 1)
+    entropy = torch.nn.functional.binary_cross_entropy_with_logits(logits, targets, known)
+    found = learning._gradients(network, [images, targets, known], weights)
+    torch.testing.assert_close(found, (dice, torch.autograd.grad(4 * entropy + dice, weights)))
 
 
 @pytest.mark.slow

@@ -88,7 +88,7 @@ def make_training_set(
     # The refiner knows small rodents. A large animal is completed from its other keyframes.
     refine = None if usual.spread_out else MaskRefiner(device)
 
-    keyframes, sizes, width = [], [], 0
+    keyframes, sizes, width = list[Keyframe](), [], 0
     progress = Progress(f"SAM2 on keyframes of rig {rig}", config.masks.keyframes)
 
     def tasks(source: Sightings) -> Iterator[partial]:

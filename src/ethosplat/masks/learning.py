@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import partial
-from operator import call
+from functools import partial, reduce
+from operator import add, call
 
 import numpy as np
 import torch
@@ -45,8 +45,10 @@ def fit(
     for _ in range(iterations):
         tasks = [partial(_gradients, *own, weights) for own in zip(twins, parts, strict=True)]
         losses, each = zip(*for_each(call, tasks), strict=True)
-        loss, gradients = sum(losses) / count, [sum(own) / count for own in zip(*each, strict=True)]
-        _, *parts = for_each(call, [partial(optimizer.follow, loss, gradients), *drawing])
+        loss = torch.stack(losses).mean()
+        gradients = [reduce(add, own) / count for own in zip(*each, strict=True)]
+        step: partial = partial(optimizer.follow, loss, gradients)
+        _, *parts = for_each(call, [step, *drawing])
         recent += (float(loss) - recent) / min(optimizer.done, 50)
         progress.advance(note=f"(Dice loss {recent:.3f})")
     for own, *theirs in zip(network.buffers(), *(twin.buffers() for twin in twins), strict=True):

@@ -161,7 +161,8 @@ def prompt_from(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _video_model(project: Project, settings: MasksConfig, device: torch.device) -> Any:
     import transformers  # It takes seconds, and most jobs never track.
 
-    kind, size = transformers.Sam2VideoModel, settings.sam2_size
+    kind: Any = transformers.Sam2VideoModel
+    size = settings.sam2_size
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     with _opened(project, settings) as folder:

@@ -94,7 +94,7 @@ class Encoder:
 def _pyramid(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Return one linear layer for each level, from a stage's tokens to what the decoder takes."""
     neck, decoder = under("vision_encoder.neck.convs.", weights), under("mask_decoder.", weights)
-    layers = {}
+    layers = dict[str, Tensor]()
     for level in range(4):
         weight, bias = neck[f"{3 - level}.weight"].flatten(1), neck[f"{3 - level}.bias"]
         if level < 2:
