@@ -33,7 +33,7 @@ RECONSTRUCTION = [
             | inputs.exclusions(job)
             | inputs.group_members(job)
         ),
-        version=2,
+        version=3,
         # An archived recording passed it before it was masked.
         only=lambda plan, name: not plan.recordings[name].archived,
         shared=True,
