@@ -15,8 +15,11 @@ from ethosplat.gpucheck.study import DETECTED, SKINNED
 from ethosplat.rig.pinhole import ANIMAL
 from ethosplat.sampling import evenly
 from ethosplat.stages.job import Job
+from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json
 from ethosplat.store.schema import SLOT
+
+Difference = Callable[[np.ndarray, np.ndarray], float]
 
 _CLOUDS = 16  # steps, in which splats or meshes are compared
 _OPAQUE = 0.5  # the opacity from which a Gaussian counts for the body's surface
@@ -37,9 +40,7 @@ class Comparison(NamedTuple):
     witness: str = ""
 
 
-def _stored(
-    store: str, name: str, difference: Callable[[np.ndarray, np.ndarray], float], limit: float
-) -> Measure:
+def _stored(store: str, name: str, difference: Difference, limit: float) -> Measure:
     return Measure(lambda a, b: difference(*(j.open(store).read(name) for j in (a, b))), limit)
 
 
@@ -47,6 +48,12 @@ def _unshared(a: np.ndarray, b: np.ndarray) -> float:
     """One less the IoU of two masks."""
     a, b = a == ANIMAL, b == ANIMAL
     return np.count_nonzero(a ^ b) / max(np.count_nonzero(a | b), 1)
+
+
+def _resized(a: np.ndarray, b: np.ndarray) -> float:
+    """How the masks' areas differ, against their mean."""
+    ours, theirs = (np.count_nonzero(masks == ANIMAL, axis=(-2, -1)) for masks in (a, b))
+    return float(abs(ours - theirs).sum() / max(ours.sum(), 1))
 
 
 def _missing(a: np.ndarray, b: np.ndarray) -> float:
@@ -67,15 +74,13 @@ def _rearranged(a: np.ndarray, b: np.ndarray) -> float:
     return float(np.nanmean(abs(pdist(a) - pdist(b))) / np.nanmean(pdist(a)))
 
 
-def _floor(terms: slice, limit: float) -> Measure:
-    """Compare a part of the floor's plane: its normal, and then its offset."""
+def _surveyed(name: str, difference: Difference, limit: float) -> Measure:
+    def read(job: Job) -> np.ndarray:
+        if name == "up":
+            return np.array(read_json(job.writes[0])[name])
+        return Store(job.writes[0].with_name("sample.zarr")).read(name)
 
-    def difference(*jobs: Job) -> float:
-        return _distance(
-            *(np.array(read_json(j.writes[0])["world_to_floor"][2][terms]) for j in jobs)
-        )
-
-    return Measure(difference, limit)
+    return Measure(lambda a, b: difference(read(a), read(b)), limit)
 
 
 def _gaussians(name: str, limit: float) -> Measure:
@@ -123,15 +128,6 @@ def _animation(key: str, limit: float) -> Measure:
     return Measure(difference, limit)
 
 
-def _masks(store: str, prefix: str = "") -> Comparison:
-    return Comparison(
-        {
-            "masks, 1 - IoU": _stored(store, f"{prefix}mask", _unshared, 0.05),
-            "crop centers, mm": _stored(store, f"{prefix}crop_center", _distance, 0.5),
-        }
-    )
-
-
 def _splats(limit_mm: float, witness: str = "") -> Comparison:
     return Comparison(
         {
@@ -153,11 +149,31 @@ COMPARISONS = {
         },
         f"track/{DETECTED}",
     ),
+    # The two samples may keep different steps, so their means are compared.
     "survey": Comparison(
-        {"floor's tilt, radians": _floor(slice(3), 0.01), "its offset, mm": _floor(slice(3, 4), 3)}
+        {
+            "up, radians": _surveyed("up", _distance, 0.03),
+            "height above the floor, mm": _surveyed(
+                "floor_position", lambda a, b: abs(float(a[:, 2].mean() - b[:, 2].mean())), 1.5
+            ),
+            "mask area, relative": _surveyed(
+                "mask", lambda a, b: _ratio(np.mean(a == ANIMAL), np.mean(b == ANIMAL)), 0.05
+            ),
+        }
     ),
-    "separate": _masks("group", SLOT),
-    "masks": _masks("masks"),
+    # A group's crops follow from the step before, so rounding shifts them by a pixel.
+    "separate": Comparison(
+        {
+            "mask areas, relative": _stored("group", SLOT + "mask", _resized, 0.05),
+            "crop centers, mm": _stored("group", SLOT + "crop_center", _distance, 2),
+        }
+    ),
+    "masks": Comparison(
+        {
+            "masks, 1 - IoU": _stored("masks", "mask", _unshared, 0.05),
+            "crop centers, mm": _stored("masks", "crop_center", _distance, 0.5),
+        }
+    ),
     "train": _splats(0.1, f"seal/{DETECTED}/splats"),
     "splat": _splats(0.1),
     "fit_morphology": Comparison(

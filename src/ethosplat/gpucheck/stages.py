@@ -138,4 +138,4 @@ def _print_row(name: str, row: dict[str, Any] | None) -> None:
     for title, check in row.get("checks", {}).items():
         error = math.nan if check["error"] is None else check["error"]
         verdict = "ok" if check["ok"] else "MISMATCH"
-        print(f"  {title:26} error {error:.1e}, limit {check['limit']:.1e}: {verdict}")
+        print(f"  {title:28} error {error:.1e}, limit {check['limit']:.1e}: {verdict}")
