@@ -15,8 +15,8 @@ from ethosplat.render import cuda
 
 # The modules of ethosplat's requirements that a bare machine lacks. PyTorch brings jinja2.
 MODULES = {"opencv-python-headless": "cv2", "pyyaml": "yaml", "scikit-learn": "sklearn"}
-MODULES["huggingface-hub"] = "huggingface_hub"
-PRESENT = {"torch", "numba", "numpy", "jinja2"}
+MODULES |= {"huggingface-hub": "huggingface_hub", "google-crc32c": "google_crc32c"}
+PRESENT = {"torch", "numba", "llvmlite", "numpy", "jinja2"}
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Callable
 
 import torch
 
@@ -50,8 +51,13 @@ def compare(device: str = "cuda") -> None:
 
 def main(step: str) -> int:
     """Run a step, and return the exit status."""
+    steps: dict[str, Callable[[], None]] = {
+        "start": start,
+        "build": compile_kernels,
+        "compare": compare,
+    }
     try:
-        {"start": start, "build": compile_kernels, "compare": compare}[step]()
+        steps[step]()
     except InputError as error:
         print(error)
     except Exception as error:  # Drivers and compilers raise errors of every kind.

@@ -47,7 +47,7 @@ def _stored(store: str, name: str, difference: Difference, limit: float) -> Meas
 def _unshared(a: np.ndarray, b: np.ndarray) -> float:
     """One less the IoU of two masks."""
     a, b = a == ANIMAL, b == ANIMAL
-    return np.count_nonzero(a ^ b) / max(np.count_nonzero(a | b), 1)
+    return float((a ^ b).sum() / max((a | b).sum(), 1))
 
 
 def _resized(a: np.ndarray, b: np.ndarray) -> float:

@@ -26,6 +26,8 @@ class CrossCheck:
         if cuda:
             torch.cuda.reset_peak_memory_stats()
         results = on_cpu(), on_device()
+        if not self.repeats:
+            return results
         timing = self.timings[name] = {}
         for key, call in (("cpu_ms", on_cpu), ("device_ms", on_device)):
             started = self._now()

@@ -215,7 +215,7 @@ def check_briefly(device: torch.device) -> dict[str, dict[str, Any]]:
     torch.manual_seed(0)
     views = ellipsoids.partly_hidden(ellipsoids.film(2, 4))
     height = torch.full((2,), ellipsoids.FLOOR_HEIGHT_MM)
-    run, network = CrossCheck(device, 1), load_network(PRETRAINED, _CPU)
+    run, network = CrossCheck(device, 0), load_network(PRETRAINED, _CPU)
     hull = _check_carving(run, views)
     gaussians = _check_network(run, network, hull, height)
     _check_rendering(run, gaussians, views)
