@@ -1,5 +1,6 @@
 """A segmenter that gives the true silhouettes of all of a synthetic group together."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import cv2
@@ -66,3 +67,8 @@ def follow(segmenter, steps):
 def misses(found, poses):
     """(slots, animals) distances in mm."""
     return np.linalg.norm(chains.center_of(found)[:, None] - [p.center for p in poses], axis=2)
+
+
+def shifted(pose, x, y):
+    move = np.append([x, y] - pose.center[:2], 0).astype(np.float32)
+    return replace(pose, vertices=pose.vertices + move, center=pose.center + move)

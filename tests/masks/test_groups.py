@@ -1,12 +1,22 @@
 """Following several animals, on true silhouettes of all of them together."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
-from silhouettes import CAMERAS, FLOOR, FPS, SCALE, SIZE, Silhouette, Silhouettes, follow, misses
+from silhouettes import (
+    CAMERAS,
+    FLOOR,
+    FPS,
+    SCALE,
+    SIZE,
+    Silhouette,
+    Silhouettes,
+    follow,
+    misses,
+    shifted,
+)
 
 from ethosplat.carve.agreement import check_views
 from ethosplat.masks.crops import aim_crops
@@ -172,8 +182,3 @@ def test_a_body_far_outside_the_group_takes_no_chain_from_it(pair):
     poses = [shifted(a, -20, 30), shifted(b, 25, -35), shifted(a, 0, 175)]
     (found,) = follow(Silhouettes(2, lambda step: poses), [0])
     assert misses(found.chains, poses).min(0)[:2].max() < 8
-
-
-def shifted(pose, x, y):
-    move = np.append([x, y] - pose.center[:2], 0).astype(np.float32)
-    return replace(pose, vertices=pose.vertices + move, center=pose.center + move)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.masks.group import chains as geometry
+from ethosplat.masks.group.doubling import Doubled, find_doubled
 from ethosplat.masks.group.fitting import Fit, fit_chains
 from ethosplat.masks.group.outlines import outlines_of
 from ethosplat.masks.group.placing import Placer
@@ -83,23 +84,27 @@ class GroupFollower:
         crops = for_each(
             partial(crop_at, segmenter, step, frames), centers[np.isfinite(centers[:, 0])]
         )
-        fit = Fit(start, 0.0, *np.full((2, count), np.nan))
+        fit, doubled = Fit(start, 0.0, *np.full((2, count), np.nan)), None
         if crops:
             freedom = np.full(count, max(_FREEDOM_PER_S / self._fps, _LEAST_FREEDOM))
-            fit = fit_chains(outlines_of(crops), start, self._shapes, self._radius_mm, freedom)
+            outlines = outlines_of(crops)
+            fit = fit_chains(outlines, start, self._shapes, self._radius_mm, freedom)
             fit.chains[~(fit.outside < _MAX_OUTSIDE)] = np.nan
+            if step % max(round(self._fps / SEARCHES_PER_S), 1) == 0:
+                doubled = find_doubled(outlines, fit.chains, self._shapes, segmenter.scale)
         followed, self._wait = fit.chains, self._wait - 1
-        troubled = self._troubled(fit)
-        just_lost = np.isnan(followed[:, 0, 0]) & np.isfinite(centers[:, 0])
-        if just_lost.any() or ((troubled | np.isnan(followed[:, 0, 0])).any() and self._wait <= 0):
+        lost, overlaps = np.isnan(followed[:, 0, 0]), self._overlaps(followed)
+        just_lost = (lost & np.isfinite(centers[:, 0])).any()
+        if just_lost or doubled or (self._wait <= 0 and (lost | _troubled(fit, overlaps)).any()):
             fit = self._search(step, frames, crops, fit)
+            overlaps = self._overlaps(fit.chains)
             idle = fit.chains is followed and np.isfinite(followed).all()
             self._pause_s = min(2 * self._pause_s, _LONGEST_WAIT_S) if idle else 1 / SEARCHES_PER_S
             self._wait = round(self._fps * self._pause_s) if crops else 0
         afresh = ~(np.abs(fit.chains - followed).max((1, 2)) < _SAME * self._radius_mm)
         moves = geometry.center_of(fit.chains) - geometry.center_of(self._chains)
         self._moves[:, 0, :3] = np.where(afresh[:, None], 0, np.nan_to_num(moves))
-        self._chains, overlaps = fit.chains, self._overlaps(fit.chains)
+        self._chains = fit.chains
         self._learn_shapes(overlaps, fit.misfit < _MISFIT)
 
         own = [self._own(step, frames, crops, fit, slot) for slot in range(count)]
@@ -122,18 +127,27 @@ class GroupFollower:
         """Try new starts, and add to ``crops`` those of animals that no chain follows.
 
         Places are taken one by one, from the middle outward, until every animal fits. So a
-        reflection or a dark object beyond the wall takes no chain from one of them.
+        reflection or a dark object beyond the wall takes no chain from one of them. Two chains
+        that seem to share one body do not fit, and one is given up if they surely do.
         """
         segmenter, scale, followed = self._segmenter, self._segmenter.scale, fit.chains
         bodies = [self._bodies(masked) for masked in crops]
 
-        def improved(fit: Fit) -> Fit:
-            placer = Placer(outlines_of(crops), joined(crops, bodies), self._shapes, scale)
-            return placer.improved(fit, self._troubled(fit))
+        def astray(fit: Fit, doubled: Doubled | None) -> np.ndarray:
+            troubled = _troubled(fit, self._overlaps(fit.chains))
+            troubled[doubled.slots if doubled else []] = True
+            return troubled
 
-        fit = improved(fit) if crops else fit
+        def improved(fit: Fit, doubled: Doubled | None) -> tuple[Fit, Doubled | None]:
+            outlines = outlines_of(crops)
+            placer = Placer(outlines, joined(crops, bodies), self._shapes, scale)
+            fit = placer.improved(fit, astray(fit, doubled))
+            return fit, find_doubled(outlines, fit.chains, self._shapes, scale)
+
+        # Two that may truly huddle are left as they are until another body turns up.
+        fit, doubled = improved(fit, None) if crops else (fit, None)
         for place in unfollowed_places(segmenter, step, segmenter.detect(frames), followed):
-            if np.isfinite(fit.chains).all() and not self._troubled(fit).any():
+            if np.isfinite(fit.chains).all() and not astray(fit, doubled).any():
                 break
             gaps = [np.linalg.norm(own.crop_cameras.center - place) for own in crops]
             if min(gaps, default=np.inf) > _OFF_CENTER * scale.extent_mm and self._is_above(place):
@@ -142,11 +156,8 @@ class GroupFollower:
                 if (np.linalg.norm(found - place, axis=1) < scale.radius_mm).any():
                     crops.append(masked)
                     bodies.append(found)
-                    fit = improved(fit)
-        return fit
-
-    def _troubled(self, fit: Fit) -> np.ndarray:
-        return (fit.misfit > _MISFIT) | (self._overlaps(fit.chains) > _OVERLAP)
+                    fit, doubled = improved(fit, doubled)
+        return doubled.fit if doubled and doubled.sure else fit
 
     def _bodies(self, masked: MaskedCrops) -> np.ndarray:
         voxels = bodies_in(masked, self._segmenter.scale.volume_mm3)
@@ -175,6 +186,10 @@ class GroupFollower:
 
     def _is_above(self, points: np.ndarray) -> np.ndarray:
         return points @ self._floor[:3] + self._floor[3] > 0
+
+
+def _troubled(fit: Fit, overlaps: np.ndarray) -> np.ndarray:
+    return (fit.misfit > _MISFIT) | (overlaps > _OVERLAP)
 
 
 def _nearest(crops: Sequence[MaskedCrops], point: np.ndarray) -> MaskedCrops:
