@@ -134,9 +134,11 @@ def shared_cores(stage):
         fewest = FEEDING if planned["device"] == "cuda" and feeds_gpu else 1
         if not runs_here():
             return fewest  # A job that asks for more cores than a node has would wait forever.
-        share = (workflow.resource_settings.cores or 1) // planned["counts"].get(stage.name, 1)
-        return max(fewest, min(stage.threads, share))
+        jobs = planned["counts"].get(stage.name, 1) * (1 if runs_alone else 2)
+        return max(fewest, min(stage.threads, (workflow.resource_settings.cores or 1) // jobs))
 
+    # The measures and pictures that follow the splats leave half the cores to each other.
+    runs_alone = stage.early or stage.urgent or stage.store
     feeds_gpu = stage.store and "gpu" in NEEDS[stage.name]
     return get_threads
 

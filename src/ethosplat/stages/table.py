@@ -192,6 +192,7 @@ _ROWS = [
         ),
         needs_video=True,
         makes_do=True,
+        threads=4,
     ),
     Stage(
         "floor",
@@ -227,6 +228,7 @@ _ROWS = [
         settings=inputs.picture_settings,
         version=2,
         oldest=2,
+        threads=4,
     ),
     Stage(
         "gallery",
