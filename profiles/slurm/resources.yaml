@@ -12,11 +12,11 @@ check: {mem_mb: 2000, minutes: 60}
 prepare: {mem_mb: 1000, minutes: 30}
 compile: {mem_mb: 2000, minutes: 20, gpu: 1}
 calibrate: {mem_mb: 500, minutes: 5}
-teach: {mem_mb: 4000, minutes: 60, gpu: 1}
+teach: {mem_mb: 8000, minutes: 60, gpu: 1}
 screen: {mem_mb: 2000, minutes: 15}
 admit: {mem_mb: 1000, minutes: 10}
 survey: {mem_mb: 3000, minutes: 30, gpu: 1, grows: [views]}
-masks: {mem_mb: 3000, minutes: 30, gpu: 1, grows: [views, chunk, tracked]}
+masks: {mem_mb: 4000, minutes: 30, gpu: 1, grows: [views, chunk, tracked]}
 separate: {mem_mb: 4000, minutes: 60, gpu: 1, grows: [views, chunk, tracked, animals]}
 identify: {mem_mb: 2000, minutes: 10, grows: [length, animals]}
 copy_masks: {mem_mb: 1000, minutes: 10, grows: [views, chunk]}  # `masks`, for a group's member

@@ -12,28 +12,27 @@ from ethosplat.project.plan import Plan, Recording
 from ethosplat.stages.job import Job, all_jobs
 
 # Seconds of one core with bfloat16. An older one takes about half as long again.
-_PER_JOB_S = {"calibrate": 1, "seal": 1, "track": 2, "keypoints": 2, "screen": 25, "survey": 10}
-_PER_JOB_S |= {"score": 15, "pictures": 25, "animate": 25, "gallery": 30, "report": 10}
-_PER_JOB_S |= {"shape": 20, "fit_basis": 10, "fit_morphology": 100, "train_detector": 30}
-_PER_JOB_S |= {"neural": 10}
-_OTHER_JOBS_S = 5
+_PER_JOB_S = {"calibrate": 0.1, "seal": 0.1, "screen": 9, "floor": 2, "score": 2, "pictures": 5}
+_PER_JOB_S |= {"gallery": 5, "report": 2, "keypoints": 2, "animate": 25, "neural": 10}
+_PER_JOB_S |= {"fit_morphology": 100, "train_detector": 30}
+_OTHER_JOBS_S = 1
 _PER_STEP_S = {
     "masks": 0.002,
     "identify": 0.0002,
     "social": 0.0015,  # for each partner
-    "splat": 0.012,
+    "splat": 0.0045,
     "measure": 0.0004,
-    "kinematics": 0.002,
-    "embed": 0.002,
+    "kinematics": 0.0008,
+    "embed": 0.0002,
     "morphology": 0.003,
     "skeleton": 0.002,
     "neural": 0.001,
 }
-_PER_VIEW_S = {"masks": 0.006, "detect": 0.003}
-_PER_MEGAPIXEL_S = 0.002
+_PER_VIEW_S = {"masks": 0.0025, "detect": 0.003}
+_PER_MEGAPIXEL_S = 0.0007
 _COPY_PER_VIEW_S = 0.0002
 _TRACKER_PER_VIEW_S = 1.2
-_PER_KEYFRAME_VIEW_S = 0.6
+_PER_KEYFRAME_VIEW_S = 0.35
 
 _BYTES_PER_STEP = 40_000
 _BYTES_PER_VIEW = 600
@@ -68,10 +67,10 @@ def seconds_of(job: Job) -> float:
     )
     training = {
         "teach": (config.masks.method != "import")
-        * (_PER_KEYFRAME_VIEW_S * views * config.masks.keyframes + 0.06 * config.masks.iterations),
+        * (_PER_KEYFRAME_VIEW_S * views * config.masks.keyframes + 0.04 * config.masks.iterations),
         "survey": 0.04 * config.splat.sample_steps,
         "train": 0.3 * config.splat.iterations,
-        "fit_basis": 0.005 * sampled,
+        "fit_basis": 0.0005 * sampled,
         "train_detector": 0.1 * config.keypoints.iterations,
         "learn_skin": 0.025 * config.skinning.iterations * (1 + 2 * config.skinning.invertible),
     }

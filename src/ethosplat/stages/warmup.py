@@ -1,5 +1,6 @@
 """Compiling every kernel once, on made-up input, so that the jobs that follow only load them."""
 
+import av
 import numpy as np
 import torch
 
@@ -30,7 +31,7 @@ from ethosplat.splat.model import PRETRAINED, load_network
 from ethosplat.synthetic.anatomy import LUMBAR, REST, skin
 from ethosplat.track.other_bodies import unexplained_voxels
 from ethosplat.track.shape import split_body
-from ethosplat.video.frame import missing_frame
+from ethosplat.video.frame import Frame
 
 _SIZE = 64  # pixels, of the made-up frames and crops
 _VIEWS = 4
@@ -69,7 +70,7 @@ def _body() -> tuple[np.ndarray, np.ndarray]:
 def _masks() -> None:
     _, aimed, crops, masks, *_ = step = _step()
     rig = [Camera.look_at((300, 0, 300), (0, 0, 0), size=(_SIZE, _SIZE))] * _VIEWS
-    frames = [missing_frame((_SIZE, _SIZE))] * _VIEWS
+    frames = [Frame(av.VideoFrame.from_ndarray(crops[0]).reformat(format="yuv420p"))] * _VIEWS
     rgb, inside = cut_views(frames, rig, aim_crops(rig, np.zeros(3), 100.0, _SIZE), _SIZE)
     split_body(check_views(masks, aimed).occupied, aimed)
     with_lit_arena(rgb, np.zeros((_VIEWS, 3, _SIZE, _SIZE), np.uint8), inside)
