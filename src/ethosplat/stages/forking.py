@@ -10,6 +10,7 @@ import signal
 import socket
 import struct
 import sys
+from typing import NoReturn
 
 STREAMS = (0, 1, 2)
 INTERRUPT = b"!"  # Sent after the request, it stands for Ctrl-C.
@@ -50,7 +51,7 @@ def run_forked(run: str) -> None:
     exit_as(status)
 
 
-def exit_as(status: int) -> None:
+def exit_as(status: int) -> NoReturn:
     """End this process at once with an exit status, or by the signal that a negative one names."""
     if status < 0:
         if -status != signal.SIGKILL:
