@@ -1,6 +1,6 @@
 """Planted phenotypes, cages, zones and neural signals, on synthetic mice through the pipeline.
 
-`support/mutants.py` describes the study, which takes 90 minutes to film and run, and is kept.
+`support/mutants.py` describes the study, which takes 35 minutes to film and run, and is kept.
 Name some parts to score only those. The part `ages` needs only the real `avatar_mice`.
 """
 
