@@ -8,6 +8,7 @@ and the first run installs SLEAP into an environment of its own.
 import json
 import os
 import shutil
+import struct
 import subprocess
 import sys
 import time
@@ -27,7 +28,8 @@ CORES, FPS = 2, 30
 MIN_VALID = 0.99  # An invalid step costs little, so a run with many is no fair one.
 SLEAP = [["sleap-nn==0.3.5"], ["--no-deps", "sleap==1.6.6"]]  # The second has the profiles.
 SUPPORT = Path(__file__).parent / "support"
-BEHAVIOR = HERE.folder(projects.MOUSE) / "behavior.csv"
+WARM_UP_STEPS = 90  # of a recording that is not timed, and compiles the kernels
+ONCE = {"teach", "survey", "train", "fit_basis", "fit_behavior"}  # for a rig or a model
 
 
 class Timer:
@@ -39,7 +41,7 @@ class Timer:
 
     @cached_property
     def versions(self) -> list[Version]:
-        """The first part to use these compiles their kernels."""
+        """The demo compiles their kernels, or else the first run does."""
         return copy_versions(self.folder / "source")
 
     def demo(self) -> dict[str, float]:
@@ -58,11 +60,12 @@ class Timer:
         seconds = {}
         for version in self.versions:
             shutil.rmtree(self._project(version), ignore_errors=True)
-            seconds[version.name] = self._run(version)
+            seconds[version.name] = self._add(version, to_report=True)
+            _print_jobs(self._project(version))
         return seconds
 
     def new_recording(self) -> dict[str, float]:
-        """The real mouse from video to behavior with the first run's model, and decoding alone."""
+        """A further row in that project, from video to behavior; decoding alone; and SLEAP."""
         seconds = {version.name: self._again(version) for version in self.versions}
         started = time.perf_counter()
         steps = _answer(sys.executable, SUPPORT / "decode.py", *self.videos)
@@ -77,37 +80,46 @@ class Timer:
         return seconds | {"sleap": steps * _answer(*script, environment.parent, *self.videos)}
 
     def avx2(self) -> dict[str, float]:
-        """The same new recording without AVX-512 or bfloat16, compiling the kernels included."""
+        """The same new recording without AVX-512 or bfloat16."""
         versions = copy_versions(self.folder / "source-avx2", avx2=True)
         return {version.name: self._again(version) for version in versions}
 
     def _project(self, version: Version) -> Path:
         return self.folder / f"cylinder-{version.name}"
 
-    def _run(self, version: Version, *targets: Path) -> float:
-        folder = self.data / "cylinder_mouse"
-        rig = {"calibration": str(folder / "{camera}_params.mat"), "units": "mm"}
-        row = f'{projects.MOUSE},cylinder,"{folder}/Videos/{{camera}}/*/*.mp4",{FPS}'
-        config = {"rigs": {"cylinder": rig | {"cameras": projects.CAMERAS}}, "device": "cpu"}
-        project = self._project(version)
+    def _add(self, version: Version, stop: int | str = "", to_report: bool = False) -> float:
+        """Add a recording of the real mouse to a version's project, and time its run."""
+        project, name = self._project(version), f"mouse{time.time_ns()}"
         if not project.exists():
-            projects.write(project, config, ["recording,rig,videos,fps", row])
+            rig = {"calibration": str(self.data / "cylinder_mouse/{camera}_params.mat")}
+            rig |= {"units": "mm", "cameras": projects.CAMERAS}
+            config = {"rigs": {"cylinder": rig}, "device": "cpu"}
+            projects.write(project, config, ["recording,rig,videos,fps,stop"])
+        # An unused box at its end makes each copy a video that nothing is known of.
+        box = struct.pack(">I4s32s", 40, b"free", name.encode())
+        (project / name).mkdir()
+        for video in self.videos:
+            (project / name / f"{video.parts[-3]}.mp4").write_bytes(video.read_bytes() + box)
+        with (project / HERE.sheet).open("a") as sheet:
+            print(f"{name},cylinder,{name}/{{camera}}.mp4,{FPS},{stop}", file=sheet)
+        shutil.rmtree(project / HERE.log("any").parent, ignore_errors=True)
+        behavior = HERE.folder(name) / "behavior.csv"
+        targets = [] if to_report else [behavior]
         seconds = version.seconds("run", "-d", project, *targets, "--cores", CORES)
-        if (valid := pd.read_csv(project / BEHAVIOR)["behavior"].notna().mean()) < MIN_VALID:
-            sys.exit(f"Only {valid:.0%} of the steps in {project} are valid.")
-        _print_jobs(project)
+        if (valid := pd.read_csv(project / behavior)["behavior"].notna().mean()) < MIN_VALID:
+            sys.exit(f"Only {valid:.0%} of the steps in {project / behavior} are valid.")
         return seconds
 
     def _again(self, version: Version) -> float:
-        """Forget the recording, keep its rig and its model, and run it."""
+        """Time a new recording, with the first run's model and with compiled kernels."""
         project = self._project(version)
-        if not (project / BEHAVIOR).exists():
-            self._run(version)
-        for folder in (projects.MOUSE, "work", "logs"):
-            shutil.rmtree(project / HERE.results / folder)
-        seconds = self._run(version, BEHAVIOR)
-        if learned := {"teach", "train", "fit_basis"} & {*job_seconds(project)}:
+        if not project.exists():
+            self._add(version)
+        self._add(version, WARM_UP_STEPS)
+        seconds = self._add(version)
+        if learned := ONCE & {*job_seconds(project)}:
             sys.exit(f"{project} ran {', '.join(learned)} again, so its model was not frozen.")
+        _print_jobs(project)
         return seconds
 
 
