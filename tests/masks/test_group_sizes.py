@@ -45,3 +45,14 @@ def test_a_body_farther_out_takes_no_chain_from_two_that_press_together(mice):
     (found,) = follow(Silhouettes(2, lambda step: [*pressed, shifted(mice[1], 0, 175)]), [0])
     assert found.fits[:, 1].min() > 0
     assert misses(found.chains, pressed).min(0).max() < 15
+
+
+def test_a_copy_farther_out_takes_no_chain_from_two_that_fit_only_roughly(mice, monkeypatch):
+    pair = [shifted(mice[0], 0, -15), shifted(mice[0], -20, 25)]
+    segmenter = Silhouettes(2, lambda step: [*pair, *(shifted(mice[0], x, 170) for x in (0, 40))])
+    (found,) = follow(segmenter, [0])
+    assert found.fits[:, 0].max() > 0.2
+    assert misses(found.chains, pair).min(0).max() < 15
+
+    monkeypatch.setattr(following, "_is_spoiled", lambda *_: False)
+    assert misses(follow(segmenter, [0])[0].chains, pair).min(1).max() > 100

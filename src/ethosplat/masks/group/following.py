@@ -126,9 +126,10 @@ class GroupFollower:
     ) -> Fit:
         """Try new starts, and add to ``crops`` those of animals that no chain follows.
 
-        Places are taken one by one, from the middle outward, until every animal fits. So a
-        reflection or a dark object beyond the wall takes no chain from one of them. Two chains
-        that seem to share one body do not fit, and one is given up if they surely do.
+        Places are taken one by one, from the middle outward, until every animal fits. Once all
+        have a chain, a place is kept only if they then fit better. So a reflection or a dark
+        object beyond the wall takes no chain from one of them. Two chains that seem to share one
+        body do not fit, and one is given up if they surely do.
         """
         segmenter, scale, followed = self._segmenter, self._segmenter.scale, fit.chains
         bodies = [self._bodies(masked) for masked in crops]
@@ -156,7 +157,11 @@ class GroupFollower:
                 if (np.linalg.norm(found - place, axis=1) < scale.radius_mm).any():
                     crops.append(masked)
                     bodies.append(found)
-                    fit, doubled = improved(fit, doubled)
+                    wider = improved(fit, doubled)
+                    if not doubled and _is_spoiled(fit, wider[0]):
+                        del crops[-1], bodies[-1]
+                    else:
+                        fit, doubled = wider
         return doubled.fit if doubled and doubled.sure else fit
 
     def _bodies(self, masked: MaskedCrops) -> np.ndarray:
@@ -190,6 +195,11 @@ class GroupFollower:
 
 def _troubled(fit: Fit, overlaps: np.ndarray) -> np.ndarray:
     return (fit.misfit > _MISFIT) | (overlaps > _OVERLAP)
+
+
+def _is_spoiled(fit: Fit, wider: Fit) -> bool:
+    """Tell whether every animal had a chain, and they fit worse with one more place in view."""
+    return bool(np.isfinite(fit.chains).all() and not wider.misfit.sum() < fit.misfit.sum())
 
 
 def _nearest(crops: Sequence[MaskedCrops], point: np.ndarray) -> MaskedCrops:
