@@ -59,7 +59,8 @@ def best_curve(
     grown = np.empty((_ROWS, ends.shape[2] * len(_TURNS)), np.float32)
     count, best, best_link = len(starts), 0.0, 0
     for link in range(1, POINTS):
-        made, leader = np.int64(0), -1e9
+        made: int = np.int64(0)  # type: ignore[assignment]  # A literal would compile twice.
+        leader = -1e9
         batch, turns = (_BATCH, len(_TURNS)) if link > 1 else (count, 1)
         for first in range(0, count, max(batch, 1)):
             stop = _grow(ends[link - 1], first, min(first + batch, count), turns, grown, made)
@@ -162,7 +163,7 @@ def _pixel(m: tuple[tuple[float, ...], ...], x: float, y: float, z: float) -> tu
 
 @njit(inline="always")
 def _line(view: int, u: float, v: float, angle: int) -> int:
-    return ((view * SIZE + np.int32(v)) * SIZE + np.int32(u)) * ANGLES + angle
+    return ((view * SIZE + np.int32(v)) * SIZE + np.int32(u)) * ANGLES + angle  # type: ignore[return-value]
 
 
 @njit(cache=True)
@@ -174,7 +175,7 @@ def _keep_best(grown: Array, made: int, leader: float, kept: Array, most: int) -
         if rank < _RANKS:
             nexts[column], firsts[int(rank)] = firsts[int(rank)], column
     cells, count = np.empty(most, np.int32), 0
-    for column in firsts:
+    for column in firsts:  # type: ignore[assignment]
         while column >= 0 and count < most:
             cell, taken = 0, False
             for axis in range(3):
