@@ -211,6 +211,7 @@ import os, torch
 from ethosplat.render import cuda
 os.environ.pop("TORCH_CUDA_ARCH_LIST", None)
 os.environ["TORCH_EXTENSIONS_DIR"] = "cache"
+torch.cuda.is_available = lambda: True
 for major in (9, 9, 8):
     torch.cuda.get_device_capability = lambda: (major, 0)
     if not os.fork():
