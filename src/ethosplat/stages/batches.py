@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-import numpy as np
-
+from ethosplat.masks.rows import Rows
 from ethosplat.progress import Progress
 from ethosplat.side_by_side import in_order, side_by_side
 from ethosplat.stages.job import Job
 from ethosplat.store.chunks import ChunkWriter
-
-Rows = dict[str, np.ndarray]
 
 # Steps. A small batch stays in a CPU's cache, and a large one keeps a GPU busy.
 BATCH = {"cpu": 8, "cuda": 64}
