@@ -1,4 +1,5 @@
 import threading
+import weakref
 from itertools import count, islice
 
 import pytest
@@ -26,6 +27,23 @@ def test_idle_threads_help_with_nested_work_and_each_computes_on_one():
         assert for_each(lambda _: for_each(meet, range(3)), [0]) == [[1, 1, 1]]
     assert torch.get_num_threads() == 2
     torch.set_num_threads(before)
+
+
+def test_nested_work_is_let_go_of_while_no_thread_is_idle():
+    meeting = threading.Barrier(2, timeout=60)
+
+    def is_held(_):
+        meeting.wait()
+        batch = torch.ones(1)
+        for_each(batch.add, [batch])
+        watched = weakref.ref(batch)
+        del batch
+        held = watched() is not None
+        meeting.wait()
+        return held
+
+    with side_by_side(2):
+        assert for_each(is_held, range(2)) == [False, False]
 
 
 def test_only_a_few_items_are_taken_ahead():

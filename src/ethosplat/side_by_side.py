@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -57,10 +58,16 @@ def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Itera
     if not (pool := _team.pool):
         yield from map(function, items)
     elif _team.is_member:
+        # What is canceled stays in the pool's queue until a thread is idle, so it holds no item.
+        tasks = {k: partial(function, item) for k, item in enumerate(items)}
+
+        def take(k: int) -> Result:
+            return tasks.pop(k)()
+
         # Only work that has begun is waited for, so the threads cannot all be waiting.
-        offered = [(pool.submit(function, item), item) for item in items]
-        own = {future: function(item) for future, item in offered if future.cancel()}
-        yield from (own[future] if future in own else future.result() for future, _ in offered)
+        offered = [pool.submit(take, k) for k in range(len(tasks))]
+        own = {future: take(k) for k, future in enumerate(offered) if future.cancel()}
+        yield from (own[future] if future in own else future.result() for future in offered)
     else:
         pending = deque[Future[Result]]()
         for item in items:
