@@ -1,7 +1,6 @@
 """Whether the pose code and the build code each tell their own factor, and not the other.
 
 First on true synthetic surfaces. Then on the study's 24 mice as the pipeline reconstructed them
-from ethosplat.project.paths import Project
 from video, where models learn from eight and retrieval is scored on the other sixteen. Last on the
 real mouse. An error is that of the three nearest neighbors in other animals, over a random one's.
 """

@@ -104,7 +104,8 @@ def main() -> None:
     _, temporary = run(short, options.cores), run(full, options.cores)
 
     table = jobs(short).join(jobs(full), lsuffix="_tenth")
-    table["memory_ratio"] = table.mb / table.mb_tenth
+    # A forked job starts with all the libraries in memory, which alone would make ratios small.
+    table["memory_ratio"], table["growth_mb"] = table.mb / table.mb_tenth, table.mb - table.mb_tenth
     print(table.round(2).to_string())
     gigabytes, files = size_of(full / HERE.results)
     plan = Plan.load(Project(full))
@@ -116,6 +117,7 @@ def main() -> None:
         "valid_share": metrics["valid_share"],
         "peak_mb": table.mb.max(),
         "memory_ratio": table.memory_ratio.max(),
+        "growth_mb": table.growth_mb.max(),
         "time_ratio": table.seconds.sum() / table.seconds_tenth.sum(),
         "time_ratio_without_training": per_step.seconds / per_step.seconds_tenth,
         "core_minutes": table.seconds.sum() / 60,

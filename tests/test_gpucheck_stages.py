@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,10 +17,12 @@ from ethosplat.gpucheck.agreement import COMPARISONS
 from ethosplat.gpucheck.running import leading_to, run_jobs
 from ethosplat.project.paths import Project
 from ethosplat.project.plan import Plan
+from ethosplat.splat.model import PRETRAINED
 from ethosplat.stages.bodies import splat
 from ethosplat.stages.job import all_jobs
 from ethosplat.stages.schedule import Schedule, examine
 from ethosplat.stages.table import STAGES
+from ethosplat.store.weights import load_weights, save_weights
 
 STEPS = 3
 
@@ -112,13 +115,29 @@ def test_a_planted_difference_is_found(tmp_path, monkeypatch, change, wrong):
     json.dumps(row, allow_nan=False)
 
 
-@pytest.mark.parametrize("ok", [True, False])
-def test_one_stage_that_differs_fails_the_command(monkeypatch, capsys, ok):
-    rows = {"masks": {"ok": ok}, "neural": None}
+@pytest.mark.parametrize(("moved", "error"), [(-0.01, 0), (0.015, 0.5), (0, 1)])
+def test_a_training_that_moves_no_weight_is_found(tmp_path, moved, error):
+    arrays, info = load_weights(PRETRAINED)
+    jobs, config = [], SimpleNamespace(model=SimpleNamespace(name="default"))
+    for name, shift in (("cpu", 0.01), ("device", moved)):
+        jobs.append(SimpleNamespace(project=Project(tmp_path / name), config=config))
+        shifted = {key: own.astype(np.float32) + shift for key, own in arrays.items()}
+        save_weights(jobs[-1].project.splat_network("default"), shifted, info)
+    difference, limit = COMPARISONS["train"].measures["change of weights, relative"]
+    assert difference(*jobs) == pytest.approx(error, abs=1e-3)
+    assert (error <= limit) == (moved == -0.01)
+
+
+@pytest.mark.parametrize(
+    ("agrees", "named", "ok"),
+    [(True, [], True), (False, [], False), (True, ["masks"], True), (True, ["neural"], False)],
+)
+def test_a_stage_that_differs_or_is_named_and_not_run_fails(monkeypatch, capsys, agrees, named, ok):
+    rows = {"masks": {"ok": agrees}, "neural": None}
     monkeypatch.setattr(gpucheck.kernels, "check", lambda device: {"ok": True})
     monkeypatch.setattr(stages, "check_stages", lambda *arguments: rows)
     monkeypatch.setattr("sys.exit", (exits := []).append)
-    gpucheck.main(["--device", "cpu", "--stages"])
+    gpucheck.main(["--device", "cpu", "--stages", *named])
     assert json.loads(capsys.readouterr().out) == {"ok": ok, "stages": rows}
     assert exits == ([] if ok else [1])
 

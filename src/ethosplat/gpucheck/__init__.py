@@ -53,6 +53,7 @@ def main(argv: list[str] | None = None) -> None:
         if options.stages is not None:
             rows = summary["stages"] = _check_stages(options)
             summary["ok"] &= all(row["ok"] for row in rows.values() if row)
+            summary["ok"] &= all(rows[name] for name in options.stages)
     except InputError as error:
         sys.exit(str(error))
     print(json.dumps(summary))

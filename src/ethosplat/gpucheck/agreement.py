@@ -4,6 +4,7 @@ Rounding sends two trainings down different paths. So a trained model is judged 
 its witness, which runs on the CPU with each of the two models.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,10 +15,12 @@ from scipy.spatial.distance import pdist
 from ethosplat.gpucheck.study import DETECTED, SKINNED
 from ethosplat.rig.pinhole import ANIMAL
 from ethosplat.sampling import evenly
+from ethosplat.splat.model import PRETRAINED
 from ethosplat.stages.job import Job
 from ethosplat.store.arrays import Store
 from ethosplat.store.files import read_json
 from ethosplat.store.schema import SLOT
+from ethosplat.store.weights import load_weights
 
 Difference = Callable[[np.ndarray, np.ndarray], float]
 
@@ -128,16 +131,22 @@ def _animation(key: str, limit: float) -> Measure:
     return Measure(difference, limit)
 
 
-def _splats(limit_mm: float, witness: str = "") -> Comparison:
-    return Comparison(
-        {
-            "centers, mm": _gaussians("means", limit_mm),
-            "sizes, mm": _gaussians("scales", limit_mm),
-            "colors": _gaussians("colors", 0.03),
-        },
-        witness,
+def _learned(*jobs: Job) -> float:
+    """How the lengths of the weights' changes differ. Brief fine-tuning hardly shows in splats."""
+    shipped = load_weights(PRETRAINED)[0]
+    tuned = (load_weights(job.project.splat_network(job.config.model.name))[0] for job in jobs)
+    ours, theirs = (
+        math.hypot(*(np.linalg.norm(own[name] - start) for name, start in shipped.items()))
+        for own in tuned
     )
+    return abs(theirs - ours) / ours
 
+
+_SPLATS = {
+    "centers, mm": _gaussians("means", 0.1),
+    "sizes, mm": _gaussians("scales", 0.1),
+    "colors": _gaussians("colors", 0.03),
+}
 
 # Every stage that uses a GPU for a new model. Limits leave room for a lower precision.
 COMPARISONS = {
@@ -174,8 +183,11 @@ COMPARISONS = {
             "crop centers, mm": _stored("masks", "crop_center", _distance, 0.5),
         }
     ),
-    "train": _splats(0.1, f"seal/{DETECTED}/splats"),
-    "splat": _splats(0.1),
+    "train": Comparison(
+        _SPLATS | {"change of weights, relative": Measure(_learned, 0.25)},
+        f"seal/{DETECTED}/splats",
+    ),
+    "splat": Comparison(_SPLATS),
     "fit_morphology": Comparison(
         {
             "distances, relative": _stored("morphology", "pose_code", _rearranged, 0.25),
