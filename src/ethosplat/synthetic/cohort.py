@@ -18,6 +18,7 @@ from ethosplat.synthetic.group import Group, merged, surface_gaps
 from ethosplat.synthetic.scene import Scene
 from ethosplat.synthetic.studio import Studio
 from ethosplat.synthetic.truth import writing_silhouettes, writing_truth
+from ethosplat.synthetic.yuv import to_planes
 from ethosplat.video.writer import MovieWriter
 
 STANDARD = Studio()
@@ -127,7 +128,7 @@ def _filming(
 
         def shoot(pose: Pose) -> None:
             for view, (frame, silhouette) in enumerate(scene.shoot(pose)):
-                movies[view].write(frame)
+                movies[view].write_planes(to_planes(frame))
                 outlines[view](silhouette)
             progress.advance()
 

@@ -1,12 +1,16 @@
-"""A z-buffer triangle rasterizer, which shares no code with the splat renderer."""
+"""A z-buffer triangle rasterizer, which shares only SIMD arithmetic with the splat renderer."""
 
 import cv2
 import numpy as np
 from numba import njit
 
+from ethosplat.render.lanes import WIDTH, at_most, if_above, load, spread, store
 from ethosplat.rig.camera import Camera
 
 _SAMPLES = 3  # along each side of a pixel; odd, so that no pixel is exactly half covered
+_TILE = 4  # samples along each side of the square that the lanes hold
+_SLACK = 1e-4  # of a triangle's height, which closes cracks that rounding would open
+_PLACES = np.array(np.divmod(np.arange(WIDTH), _TILE), np.float32)  # each lane's row and column
 
 Box = tuple[slice, slice]
 
@@ -42,10 +46,12 @@ def draw_mesh(
     rows, columns = box = bounding_box(pixels, camera.size)
     height, width = rows.stop - rows.start, columns.stop - columns.start
     pixels -= [[columns.start - 0.5], [rows.start - 0.5]]
-    samples = np.zeros((height * _SAMPLES, width * _SAMPLES, 4), np.uint8)
-    nearness = np.zeros(samples.shape[:2], np.float32)
-    _fill(pixels * _SAMPLES - 0.5, 1 / local[2], faces, colors, nearness, samples)
-    return box, cv2.resize(samples, (width, height), interpolation=cv2.INTER_AREA)
+    tiles = -(-height * _SAMPLES // _TILE), -(-width * _SAMPLES // _TILE)
+    nearness, hits = np.zeros((*tiles, WIDTH), np.float32), np.empty((*tiles, 3, WIDTH), np.float32)
+    _fill(pixels * _SAMPLES - 0.5, 1 / local[2], faces, nearness, hits)
+    sums = np.zeros((tiles[0] * _TILE // _SAMPLES + 1, tiles[1] * _TILE // _SAMPLES + 1, 4), "u2")
+    _shade(nearness, hits, faces, colors, sums)
+    return box, cv2.convertScaleAbs(sums[:height, :width], alpha=1 / _SAMPLES**2)
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -61,17 +67,16 @@ def _project(local: np.ndarray, matrix: np.ndarray, lens: np.ndarray, pixels: np
         pixels[1, i] = matrix[1, 1] * v + matrix[1, 2]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, error_model="numpy", fastmath={"contract"})
 def _fill(
     points: np.ndarray,
     inverse_depth: np.ndarray,
     faces: np.ndarray,
-    colors: np.ndarray,
     nearness: np.ndarray,
-    image: np.ndarray,
+    hits: np.ndarray,
 ) -> None:
+    """Give each sample its nearest face, and the weights of that one's second and third corner."""
     # Unsigned indices spare numba its test for negative ones.
-    height, width = nearness.shape
     for face in range(len(faces)):
         a, b, c = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
         ax, bx, cx = points[0, a], points[0, b], points[0, c]
@@ -79,25 +84,52 @@ def _fill(
         area = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
         if area >= 0:  # it faces away, since the image's y runs down
             continue
-        ux, uy, vx, vy = (cy - ay) / area, (ax - cx) / area, (ay - by) / area, (bx - ax) / area
-        left, right = _span(min(ax, bx, cx), max(ax, bx, cx), width)
-        top, bottom = _span(min(ay, by, cy), max(ay, by, cy), height)
-        for row in range(top, bottom):
-            for column in range(left, right):
-                x, y = np.float32(column) - ax, np.float32(row) - ay
-                u, v = x * ux + y * uy, x * vx + y * vy
-                w = np.float32(1) - u - v
-                if min(u, v, w) < -1e-4:  # the slack closes cracks that rounding would open
-                    continue
+        left, right = np.ceil(min(ax, bx, cx)), np.floor(max(ax, bx, cx))
+        top, bottom = np.ceil(min(ay, by, cy)), np.floor(max(ay, by, cy))
+        scale = np.float32(1) / area
+        rows = _tiles(top, bottom, nearness.shape[0])
+        columns = _tiles(left, right, nearness.shape[1])
+        for down in range(rows[0], rows[1]):
+            for across in range(columns[0], columns[1]):
+                row = load(_PLACES, (0, 0)) + down * _TILE
+                column = load(_PLACES, (1, 0)) + across * _TILE
+                x, y = column - ax, row - ay
+                u = (x * (cy - ay) + y * (ax - cx)) * scale
+                v = (x * (ay - by) + y * (bx - ax)) * scale
+                w = 1 - (u + v)
                 near = w * inverse_depth[a] + u * inverse_depth[b] + v * inverse_depth[c]
-                if near > nearness[row, column]:
-                    nearness[row, column] = near
-                    image[row, column, 3] = 255
-                    for k in range(3):
-                        color = w * colors[a, k] + u * colors[b, k] + v * colors[c, k]
-                        image[row, column, k] = np.int32(color)
+                boxed = at_most(column - left, right - column)
+                boxed = at_most(boxed, at_most(row - top, bottom - row))
+                near = if_above(-_SLACK, at_most(at_most(u, v), at_most(w, boxed)), 0, near)
+                old = load(nearness, (down, across, 0))
+                store(nearness, (down, across, 0), if_above(near, old, near, old))
+                for k, new in enumerate((spread(face), u, v)):
+                    place = down, across, k, 0
+                    store(hits, place, if_above(near, old, new, load(hits, place)))
 
 
 @njit(inline="always")
-def _span(low: float, high: float, size: int) -> tuple[np.uint32, np.uint32]:
-    return np.uint32(max(np.ceil(low), 0)), np.uint32(min(max(np.floor(high) + 1, 0), size))
+def _tiles(first: float, last: float, count: int) -> tuple[int, int]:
+    return max(int(first) // _TILE, 0), min(int(last) // _TILE + 1, count)
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _shade(
+    nearness: np.ndarray, hits: np.ndarray, faces: np.ndarray, colors: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add the RGBA of each sample that a face covers to its pixel."""
+    for down in range(nearness.shape[0]):
+        for across in range(nearness.shape[1]):
+            for lane in range(WIDTH):
+                if nearness[down, across, lane] > 0:
+                    face = np.uint32(hits[down, across, 0, lane])
+                    u, v = hits[down, across, 1, lane], hits[down, across, 2, lane]
+                    w = np.float32(1) - (u + v)
+                    a, b = np.uint32(faces[face, 0]), np.uint32(faces[face, 1])
+                    c = np.uint32(faces[face, 2])
+                    row = np.uint32((down * _TILE + lane // _TILE) // _SAMPLES)
+                    column = np.uint32((across * _TILE + lane % _TILE) // _SAMPLES)
+                    sums[row, column, 3] += 255
+                    for k in range(3):
+                        color = w * colors[a, k] + u * colors[b, k] + v * colors[c, k]
+                        sums[row, column, k] += np.int32(color) & 255

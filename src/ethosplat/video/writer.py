@@ -10,6 +10,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 _BT601 = 6  # FFmpeg's AVCOL_SPC_SMPTE170M
@@ -40,6 +41,7 @@ class MovieWriter:
         self._draft = self._path.with_name(f".{self._path.name}.draft")
         self._options = {"crf": crf, "preset": preset, "g": keyframe_every, "threads": threads}
         self._stream: VideoStream | None = None
+        self._converter = VideoReformatter()  # A frame's own would start new threads each time.
         self._count = 0
 
     def __enter__(self) -> MovieWriter:
@@ -53,14 +55,21 @@ class MovieWriter:
         """Add a uint8 (height, width, 3) frame. An odd side gains a copy of its last line."""
         if rgb.shape[0] % 2 or rgb.shape[1] % 2:
             rgb = np.pad(rgb, [(0, rgb.shape[0] % 2), (0, rgb.shape[1] % 2), (0, 0)], "edge")
-        height, width = rgb.shape[:2]
+        frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(rgb), format="rgb24")
+        frame = self._converter.reformat(
+            frame, format="yuv420p", dst_colorspace="ITU601", dst_color_range=_LIMITED_RANGE
+        )
+        self._add(frame)
+
+    def write_planes(self, planes: np.ndarray) -> None:
+        """Add a uint8 (height * 3 / 2, width) frame: Y, U and V of BT.601, in limited range."""
+        self._add(av.VideoFrame.from_numpy_buffer(planes, format="yuv420p"))
+
+    def _add(self, frame: av.VideoFrame) -> None:
+        width, height = frame.width, frame.height
         stream = self._stream = self._stream or self._add_stream(width, height)
         if (width, height) != (stream.width, stream.height):
             raise ValueError(f"a {width}x{height} frame in a {stream.width}x{stream.height} movie")
-        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), format="rgb24")
-        frame = frame.reformat(
-            format="yuv420p", dst_colorspace="ITU601", dst_color_range=_LIMITED_RANGE
-        )
         frame.pts = self._count
         self._count += 1
         self._container.mux(stream.encode(frame))
