@@ -16,6 +16,7 @@ from ethosplat.synthetic.cohort import film_recording, write_rig
 from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.scene import Scene
 from ethosplat.synthetic.studio import Studio
+from ethosplat.synthetic.yuv import to_planes
 
 STUDIO = Studio(size=(480, 360), fps=5, camera_count=4, seed=3)
 STEPS = 20
@@ -65,6 +66,32 @@ def test_the_nearer_triangle_wins_and_both_are_cut_at_the_border(faces):
 def test_a_mesh_outside_the_image_draws_nothing():
     corners = [(-30, 50, 90), (-30, 70, 90), (-10, 50, 90)]
     assert not draw(corners, [(0, 1, 2)], np.ones((3, 3))).any()
+
+
+def test_samples_match_a_plain_test_of_each_against_each_triangle():
+    rng = np.random.default_rng(0)
+    corners = np.column_stack([rng.uniform(-5, 45, (60, 2)), rng.uniform(80, 120, 60)])
+    faces, colors = np.arange(60).reshape(-1, 3), rng.uniform(0, 254, (60, 3))
+    y, x = (np.indices((90, 120)) - 1) / 3
+    nearness, samples = np.zeros(x.shape), np.zeros((*x.shape, 4))
+    for face in faces:
+        edges = np.vstack([corners[face, :2].T, np.ones(3)])
+        weights = np.dstack([x, y, np.ones_like(x)]) @ np.linalg.inv(edges).T
+        near = weights @ (1 / corners[face, 2])
+        won = (np.linalg.det(edges) < 0) & (weights.min(2) >= -1e-4) & (near > nearness)
+        nearness[won] = near[won]
+        samples[won, :3], samples[won, 3] = np.floor(weights[won] @ colors[face]), 255
+    expected = samples.reshape(30, 3, 40, 3, 4).mean((1, 3))
+    assert 0.3 < (expected[..., 3] > 0).mean() < 1
+    assert np.abs(draw(corners, faces, colors) - expected).max() < 1
+
+
+@pytest.mark.parametrize("size", [(48, 64), (18, 26)])
+def test_planes_match_ffmpegs(size):
+    rgb = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)
+    frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
+    frame = frame.reformat(format="yuv420p", dst_colorspace="ITU601", dst_color_range=1)
+    assert np.abs(to_planes(rgb).astype(int) - frame.to_ndarray()).max() <= 1
 
 
 def test_truth_projects_onto_the_videos_through_the_written_calibration(folder):

@@ -91,8 +91,8 @@ class _View:
         extent = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * shadow.shape[::-1]
         corners = np.column_stack([(corner + extent) * _SHADOW_CELL_MM, np.zeros(4)])
         box = bounding_box(self.camera.project(corners).T, self.camera.size)
-        cells = self.ground[:, box[0], box[1]] - corner[:, None, None].astype(np.float32)
-        _dim(frame[box], _sample(shadow, *cells))
+        x, y = self.ground[:, box[0], box[1]] - corner[:, None, None].astype(np.float32)
+        _dim(frame[box], cv2.remap(shadow, x, y, cv2.INTER_LINEAR, borderValue=(255,)))
 
         exposed = np.minimum(colors * self.gain, 254)
         box, rgba = draw_mesh(self.camera, pose.vertices, pose.faces, exposed)
