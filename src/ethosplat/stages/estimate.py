@@ -14,7 +14,7 @@ from ethosplat.stages.job import Job, all_jobs
 # Seconds of one core with bfloat16. An older one takes about half as long again.
 _PER_JOB_S = {"calibrate": 0.1, "seal": 0.1, "screen": 9, "floor": 2, "score": 2, "pictures": 5}
 _PER_JOB_S |= {"gallery": 5, "report": 2, "keypoints": 2, "animate": 25, "neural": 10}
-_PER_JOB_S |= {"fit_morphology": 100, "train_detector": 30}
+_PER_JOB_S |= {"fit_morphology": 100, "train_detector": 30, "validate": 5}
 _OTHER_JOBS_S = 1
 _PER_STEP_S = {
     "masks": 0.002,

@@ -25,6 +25,8 @@ from ethosplat.stages.table import SEAL, STAGES
 
 # Loaded beside the check, in this order. Nearly every run needs them next.
 _EARLY = ("ethosplat.stages.gates", "torch", "ethosplat.stages.decoding")
+_WARMER_NICENESS = 10  # It gets a tenth of a busy core, and all of one that the jobs leave idle.
+_WARMER_OBJECTS = 50_000  # made between collections. The usual 700 cost a tenth of its time.
 
 
 class ForkServer:
@@ -126,6 +128,8 @@ class ForkServer:
             self._warmer = self._fork()
             if not self._warmer:
                 try:
+                    os.nice(_WARMER_NICENESS)
+                    gc.set_threshold(_WARMER_OBJECTS)
                     import_module("ethosplat.stages.warmup").compile_usual()
                 except Exception:  # The jobs compile what they need.
                     traceback.print_exc()
@@ -177,14 +181,13 @@ def _read_line(asker: socket.socket) -> bytes:
 
 
 def modules_of(argv: Sequence[str]) -> list[str]:
-    """Name what to load before a job's fork. What only one job of a run needs, that job loads."""
+    """Name what to load before a job's fork, so that later jobs find its libraries loaded."""
     rule = runner.parse(argv[1:]).job.partition("/")[0]
     if rule in ("check", "admit"):
         return ["ethosplat.stages.gates"]
-    if (stage := (STAGES | {SEAL.name: SEAL}).get(rule)) is None:
+    if rule not in (*STAGES, SEAL.name):
         return []
-    body = [f"ethosplat.stages.bodies.{rule}"] * ("recording" in stage.per)
-    return [*_EARLY, "ethosplat.stages.execute", *body]
+    return [*_EARLY, "ethosplat.stages.execute", f"ethosplat.stages.bodies.{rule}"]
 
 
 def preload(module: str) -> None:
