@@ -86,7 +86,7 @@ def sheet(rows: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
 
 def save(path: Path, image: np.ndarray) -> None:
     """Write a PNG."""
-    Image.fromarray(image).save(path, compress_level=1)
+    path.write_bytes(cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes())
 
 
 def save_movie(path: Path, images: Iterable[np.ndarray], fps: float) -> None:

@@ -71,7 +71,7 @@ def plot_recording(
             noses = animal.nose.position[visits.inside == 1]
             way.plot(*noses.T, ".", color=KIND_COLORS["object"], markersize=2)
     if seconds.size:
-        image = _draw_map(stay, seconds, animal.cell_mm, float(seconds.max()))
+        image = _draw_map(stay, seconds, animal.cell_mm, seconds.values.max())
         figure.colorbar(image, figure.add_axes((0.93, 0.11, 0.01, 0.82)), label="seconds")
     for axes, title in zip((floor, way, stay), ("floor", "path", "occupancy"), strict=True):
         axes.set_title(title, size=10, y=1)
@@ -94,7 +94,7 @@ def plot_groups(
     down, height = -(-len(maps) // across), _PANEL_IN + 0.15 * line_count(titles)
     figure = Figure(figsize=(1 + _PANEL_IN * across, height * down))
     low, high = np.min(bounds, axis=0), np.max(bounds, axis=0)
-    most = max(float(own.max()) for own in maps.values())
+    most = max(own.values.max() for own in maps.values())  # xarray's own may compile a kernel.
     for number, (group, shares) in enumerate(maps.items()):
         axes = figure.add_subplot(down, across, number + 1, title=titles[number])
         _draw_floor(axes, view, areas[group], (low[0], high[1], low[2], high[3]), _FADED)
