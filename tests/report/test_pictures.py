@@ -15,6 +15,7 @@ from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.motif_clips import write_motif_clips
 from ethosplat.report.figures.pictures import most_active_rows
 from ethosplat.rig.pinhole import look_at
+from ethosplat.side_by_side import side_by_side
 from ethosplat.store.files import read_json
 from ethosplat.video.probe import probe
 
@@ -86,7 +87,8 @@ def test_the_movie_prefers_valid_steps_to_fast_ones():
 
 def test_clips_do_not_depend_on_the_threads_that_film_them(results, tmp_path):
     recordings = [*Plan.load(Project(results.parent)).recordings.values()]
-    assert write_motif_clips(recordings, tmp_path, threads=3)
+    with side_by_side(3):
+        assert write_motif_clips(recordings, tmp_path)
     for file in tmp_path.iterdir():
         assert file.read_bytes() == (results / "work/gallery" / file.name).read_bytes()
 

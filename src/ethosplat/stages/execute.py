@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from ethosplat.errors import InputError, RecordingError
+from ethosplat.side_by_side import side_by_side
 from ethosplat.stages.job import Job
 from ethosplat.stages.reconcile import judge
 from ethosplat.stages.records import Records
@@ -35,10 +36,11 @@ def execute(job: Job, forced: bool = False) -> bool:
 def do(job: Job) -> tuple[list, dict]:
     """Run a job's body. Return its files, and a chunk's attributes."""
     main = import_module(f"ethosplat.stages.bodies.{job.stage.name}").main
-    # A library's sums depend on its threads, and a model must not. Those jobs have their own pools.
+    # A library's sums depend on its threads, and a model must not. Such a job gets a pool instead.
     limit_threads(job.threads if job.stage.store else 1)
     if not job.stage.store:
-        main(job)
+        with side_by_side(job.threads):
+            main(job)
         return job.writes, {}
     recording, store = job.recording, job.project.store(job.scope[0], job.stage.store)
     writer = ChunkWriter(store, len(recording.steps), recording.chunk_steps, job.chunk)

@@ -15,7 +15,7 @@ from ethosplat.render import drawing
 from ethosplat.report.figures.best_views import SIDE, Shot, aim_closely, best_cameras, close_views
 from ethosplat.report.figures.crop_views import CropViews
 from ethosplat.report.figures.members import Members
-from ethosplat.side_by_side import for_each, side_by_side
+from ethosplat.side_by_side import for_each
 from ethosplat.store.schema import motif_names
 
 _EXAMPLES = 6  # of a motif
@@ -37,9 +37,7 @@ class _Example(NamedTuple):
     clips: tuple[_Clip, _Clip]
 
 
-def write_motif_clips(
-    recordings: Sequence[Recording], folder: Path, threads: int = 1
-) -> list[dict[str, Any]]:
+def write_motif_clips(recordings: Sequence[Recording], folder: Path) -> list[dict[str, Any]]:
     """Write a movie and a still of each motif that occurs, and return where they came from.
 
     The examples are the middles of bouts among the motif's longer half, from as many recordings
@@ -54,13 +52,13 @@ def write_motif_clips(
     names = [motif_names(motif + 1)[motif] for motif in motifs]
     chosen = [_choose(recordings, bouts, motif) for motif in motifs]
     in_order = sorted(chain(*chosen), key=lambda example: example.rows[0])
-    # The renderer, which stands in for archived videos, may not be called from two threads.
-    with side_by_side(1 if any(own.archived for own in recordings) else threads):
-        for number, recording in enumerate(recordings):
-            if examples := [example for example in in_order if example.recording == number]:
-                footage = CropViews(recording)
-                for_each(partial(_film, footage), _by_camera(footage, examples))
-        for_each(lambda k: _write(folder / names[k], chosen[k]), range(len(motifs)))
+    for number, recording in enumerate(recordings):
+        if examples := [example for example in in_order if example.recording == number]:
+            footage = CropViews(recording)
+            film, cameras = partial(_film, footage), _by_camera(footage, examples)
+            # The renderer, which stands in for archived videos, may not be called from two threads.
+            list(map(film, cameras)) if recording.archived else for_each(film, cameras)
+    for_each(lambda k: _write(folder / names[k], chosen[k]), range(len(motifs)))
 
     def place(example: _Example) -> list[str | int]:
         recording = recordings[example.recording]

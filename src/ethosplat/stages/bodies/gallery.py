@@ -13,5 +13,5 @@ def main(job: Job) -> None:
     shutil.rmtree(index.parent, ignore_errors=True)
     index.parent.mkdir(parents=True)
     axes = draw_axes(job.project, [recording.name for recording in recordings], index.parent)
-    motifs = write_motif_clips([*job.plan.recordings.values()], index.parent, job.threads)
+    motifs = write_motif_clips([*job.plan.recordings.values()], index.parent)
     write_json(index, {"axes": axes, "motifs": motifs})

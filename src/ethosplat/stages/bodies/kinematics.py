@@ -7,7 +7,7 @@ from ethosplat.kinematics.names import find_parts
 from ethosplat.kinematics.posture import keypoint_posture, splat_posture
 from ethosplat.kinematics.sources import DETECTED, IMPORTED, choose_sources
 from ethosplat.progress import Progress, log
-from ethosplat.side_by_side import in_order, side_by_side
+from ethosplat.side_by_side import in_order
 from ethosplat.splat.implant import implant_of, is_crouched, without_implant
 from ethosplat.stages.job import Job
 from ethosplat.store.arrays import Store, StoreWriter
@@ -69,9 +69,8 @@ def _landmarks(job: Job, track: Store, size_mm: float | None) -> np.ndarray:
 
         progress = Progress(f"Measuring the posture of {name}", len(found))
         blocks = (slice(first, first + _BLOCK) for first in range(0, len(found), _BLOCK))
-        with side_by_side(job.threads):
-            for count in in_order(fit, blocks):
-                progress.advance(count)
+        for count in in_order(fit, blocks):
+            progress.advance(count)
         found[strays(found, track.read("time_s"), size_mm)] = np.nan
     if np.isfinite(found[:, 0, 0]).sum() < _RODENT_SHARE * wanted.sum():
         log.info(f"{name} is not shaped like a rodent, so only keypoints can give its posture.")

@@ -2,13 +2,11 @@
 
 from ethosplat.checks.screening import screen
 from ethosplat.masks.methods import open_segmenter
-from ethosplat.side_by_side import side_by_side
 from ethosplat.stages.job import Job
 from ethosplat.store.files import write_json
 
 
 def main(job: Job) -> None:
-    with side_by_side(job.threads):
-        found = screen(open_segmenter(job.recording, job.config, job.device, job.threads))
+    found = screen(open_segmenter(job.recording, job.config, job.device, job.threads))
     for file in job.writes:
         write_json(file, found)

@@ -1,7 +1,6 @@
 """Find a rig's floor, and keep a sample of its steps for training."""
 
 from ethosplat.masks.survey import survey
-from ethosplat.side_by_side import side_by_side
 from ethosplat.stages.job import Job
 from ethosplat.stages.records import Records
 from ethosplat.store.arrays import StoreWriter
@@ -11,8 +10,7 @@ from ethosplat.store.weights import load_info
 
 def main(job: Job) -> None:
     file, recordings = job.writes[0], job.plan.training_recordings(job.rig, with_frames=True)
-    with side_by_side(job.threads):
-        found = survey(recordings, job.config, job.device, job.threads)
+    found = survey(recordings, job.config, job.device, job.threads)
     writer = StoreWriter(file.with_name("sample.zarr"), range(len(found.sample["mask"])))
     writer.append(**found.sample)
     writer.finish(extent_mm=found.scale.extent_mm, voxel_mm=found.scale.voxel_mm)

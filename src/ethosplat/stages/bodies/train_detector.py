@@ -5,7 +5,6 @@ from ethosplat.keypoints.likeness import LEAST_LIKENESS, likeness
 from ethosplat.keypoints.sample import read_target
 from ethosplat.keypoints.training import make_training_set, train_detector
 from ethosplat.report.figures.keypoints import draw_examples
-from ethosplat.side_by_side import side_by_side
 from ethosplat.stages.job import Job
 
 
@@ -21,8 +20,7 @@ def main(job: Job) -> None:
         )
     settings, seed, digest = config.keypoints, config.model.seed, config.detector_digest
     training_set = make_training_set(target, settings.method, settings.iterations, seed, job.device)
-    with side_by_side(min(job.threads, 2)):
-        detector = train_detector(training_set, settings.iterations, seed, job.device)
+    detector = train_detector(training_set, settings.iterations, seed, job.device)
     draw_examples(training_set, target, job.project.detector_examples(job.model, rig, digest))
     info = job.provenance("keypoints", job.plan.training_recordings(rig))
     info |= {"likeness": fit, "folded_share": training_set.folded_share}
