@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from ethosplat.render.gaussians import MAX_ALPHA, MIN_ALPHA, MIN_TRANSMITTANCE
-from ethosplat.render.lanes import (
+from ethosplat.lanes import (
     WIDTH,
     Lanes,
     at_least,
@@ -21,6 +20,7 @@ from ethosplat.render.lanes import (
     store,
     total,
 )
+from ethosplat.render.gaussians import MAX_ALPHA, MIN_ALPHA, MIN_TRANSMITTANCE
 from ethosplat.render.projection import (
     APPEARANCE,
     BOTTOM,

@@ -11,10 +11,10 @@ import torch
 from numba import njit, prange
 from torch import Tensor
 
+from ethosplat.lanes import WIDTH
 from ethosplat.render import projection
 from ethosplat.render.compositing import composite, composite_backward, depth_order
 from ethosplat.render.gaussians import MIN_ALPHA, Gaussians
-from ethosplat.render.lanes import WIDTH
 from ethosplat.render.projection import GRADIENT_ROWS, TABLE_ROWS, project, project_backward
 
 

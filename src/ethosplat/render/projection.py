@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numba import njit
 
+from ethosplat.lanes import WIDTH, Lanes, at_least, at_most, if_above, load, sqrt, store
 from ethosplat.render.gaussians import BLUR, MARGIN, MIN_ALPHA, NEAR
-from ethosplat.render.lanes import WIDTH, Lanes, at_least, at_most, if_above, load, sqrt, store
 
 # Rows of a table.
 OPACITY = 0

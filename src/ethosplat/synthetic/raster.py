@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numba import njit
 
-from ethosplat.render.lanes import WIDTH, at_most, if_above, load, spread, store
+from ethosplat.lanes import WIDTH, at_most, if_above, load, spread, store
 from ethosplat.rig.camera import Camera
 
 _SAMPLES = 3  # along each side of a pixel; odd, so that no pixel is exactly half covered

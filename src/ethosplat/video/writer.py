@@ -10,7 +10,7 @@ from typing import Any
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 from av.video.stream import VideoStream
 
 _BT601 = 6  # FFmpeg's AVCOL_SPC_SMPTE170M
@@ -57,7 +57,10 @@ class MovieWriter:
             rgb = np.pad(rgb, [(0, rgb.shape[0] % 2), (0, rgb.shape[1] % 2), (0, 0)], "edge")
         frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(rgb), format="rgb24")
         frame = self._converter.reformat(
-            frame, format="yuv420p", dst_colorspace="ITU601", dst_color_range=_LIMITED_RANGE
+            frame,
+            format="yuv420p",
+            dst_colorspace=Colorspace.ITU601,
+            dst_color_range=_LIMITED_RANGE,
         )
         self._add(frame)
 
