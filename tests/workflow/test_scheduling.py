@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import sys
 from itertools import pairwise
 from pathlib import Path
@@ -31,7 +32,8 @@ if "ethosplat.stages.forkserver" in sys.orig_argv:
     gates.choose_device = lambda wanted: "cuda" if wanted == "cuda" else "cpu"
     gates.find_cards = lambda: cards.Cards(["0", "1"], 2)
     setup.compile = lambda *_, **__: None
-    warmup = types.SimpleNamespace(compile_usual=pathlib.Path("warmed").touch)
+    warmed = pathlib.Path("warmed")
+    warmup = types.SimpleNamespace(compile_usual=lambda: warmed.write_text(str(os.nice(0))))
     sys.modules["ethosplat.stages.warmup"] = warmup
 """
 
@@ -74,4 +76,5 @@ def test_many_cores_put_no_more_jobs_on_a_card_than_it_holds(lab):
         assert len(spans) > 1 and all(one[1] < other[0] for one, other in pairwise(spans))
     assert all(jobs[f"masks/a/{chunk}"][1] for chunk in range(3))
     assert not jobs["track/a"][1] and not jobs["embed/a/0"][1]
-    assert (lab.root / "warmed").exists()  # It is the project's first run.
+    # It is the project's first run. Compiling gives way to the jobs.
+    assert int((lab.root / "warmed").read_text()) >= min(os.nice(0) + 1, 19)
