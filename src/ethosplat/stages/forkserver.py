@@ -26,7 +26,6 @@ from ethosplat.stages.table import SEAL, STAGES
 # Loaded beside the check, in this order. Nearly every run needs them next.
 _EARLY = ("ethosplat.stages.gates", "torch", "ethosplat.stages.decoding")
 _WARMER_NICENESS = 10  # It gets a tenth of a busy core, and all of one that the jobs leave idle.
-_WARMER_OBJECTS = 50_000  # made between collections. The usual 700 cost a tenth of its time.
 
 
 class ForkServer:
@@ -129,7 +128,6 @@ class ForkServer:
             if not self._warmer:
                 try:
                     os.nice(_WARMER_NICENESS)
-                    gc.set_threshold(_WARMER_OBJECTS)
                     import_module("ethosplat.stages.warmup").compile_usual()
                 except Exception:  # The jobs compile what they need.
                     traceback.print_exc()
