@@ -25,7 +25,7 @@ from ethosplat.stages.table import SEAL, STAGES
 
 # Loaded beside the check, in this order. Nearly every run needs them next.
 _EARLY = ("ethosplat.stages.gates", "torch", "ethosplat.stages.decoding")
-_WARMER_NICENESS = 10  # It gets a tenth of a busy core, and all of one that the jobs leave idle.
+_WARMER_NICENESS = 5  # A quarter of a busy core keeps it ahead of the jobs that need its kernels.
 
 
 class ForkServer:
