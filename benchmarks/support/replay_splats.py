@@ -25,6 +25,7 @@ from ethosplat.masks.rows import row_of, stacked
 from ethosplat.masks.segmenter import MaskedCrops
 from ethosplat.masks.tail import NO_TRACE, PIXELS, trace_tail
 from ethosplat.splat.model import PRETRAINED, load_network
+from ethosplat.splat.rounding import round_splats
 from ethosplat.splat.tail import add_tails
 from ethosplat.store.arrays import Store, StoreWriter
 from ethosplat.synthetic.animal import Pose
@@ -111,4 +112,4 @@ def _splats(crops: Store, small: dict[str, np.ndarray]) -> Iterator[dict[str, np
         heights = torch.from_numpy(block["floor_position"][:, 2]).float()
         arrays = network(hull, heights, SCALE.voxel_mm).to_arrays(hull.count.tolist(), SLOTS)
         add_tails(arrays, block["tail"], block["body_to_world"], SCALE.voxel_mm)
-        yield arrays | {"hull": hull.binned().numpy()}
+        yield round_splats(arrays, SCALE.voxel_mm) | {"hull": hull.binned().numpy()}
