@@ -7,7 +7,7 @@ a pair's time is counted in bouts, in each of which both have moved on.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc
+from scipy.stats import wilcoxon
 
 from ethosplat.identity.looks import Looks
 from ethosplat.identity.orders import orders
@@ -90,10 +90,11 @@ class Worth(NamedTuple):
 def worth(scores: np.ndarray) -> Worth:
     """Judge a score by its values (K, 2) in matched bouts, without knowing who is who.
 
-    The part of it that belongs to the animals has one sign in both, and the rest has either.
+    The part of it that belongs to the animals has one sign in both, and the rest has either. The
+    test goes by signed ranks, so that a faint score's sign counts for little.
     """
     products = scores.prod(1)
-    if not len(products) or bdtrc((products > 0).sum() - 1, len(products), 0.5) > _CHANCE:
+    if not products.any() or wilcoxon(products, alternative="greater").pvalue > _CHANCE:
         return Worth(0, 0)
     lasting, whole = products.mean() - products.std() / np.sqrt(len(products)), (scores**2).mean()
     if lasting < _LEAST_SHARE * whole:

@@ -76,6 +76,7 @@ RECONSTRUCTION = [
         settings=lambda job: (
             inputs.group_names(job) | inputs.clicks(job) | inputs.timing(job) | inputs.origin(job)
         ),
+        version=2,
         for_groups=True,
         shared=True,
         urgent=True,
