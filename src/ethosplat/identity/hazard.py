@@ -101,8 +101,8 @@ class Hazard(NamedTuple):
         last step keeps its body far better than its motion alone would say.
     """
 
-    weights: tuple[float, ...] = (-8.7, 2.0, 2.5, 1.7, 0.6, 1.4, 3.3)
-    sharpness: float = 2.9
+    weights: tuple[float, ...] = (-8.2, 3.1, 2.2, 0.8, 0.6, 1.3, 2.5)
+    sharpness: float = 3.4
 
     def odds(self, fit: np.ndarray, paths: Paths, met: Encounters) -> np.ndarray:
         """Return (T, P): the odds of each change before a step, by motion and by the signs."""
