@@ -13,3 +13,6 @@ latency-wait: 60
 # Jobs of a few seconds share a submission.
 groups: [screen=screen, behavior=results, score=results, pictures=results]
 group-components: [screen=2, results=2]
+# The most that one submission asks for. Snakemake joins more jobs after each checkpoint, and without
+# this would give each a core, which no node might have.
+cores: 2
