@@ -2,7 +2,7 @@
 
 The video is 20 s of a synthetic mouse at 640 x 480, looped into one file for each camera. Crop
 size, grid, Gaussian count and all training are the defaults, and so are the stages.
-Give the command again to resume. Time is the sum of the jobs' own, so it survives a restart.
+Give the command again to resume. Time is the sum of the jobs' CPU time, so it survives a restart.
 `gigabytes` is all that remains under results/, the model and the report included.
 """
 
@@ -84,10 +84,10 @@ def run(project: Path, cores: str) -> float:
 
 
 def jobs(project: Path) -> pd.DataFrame:
-    """Return each rule's summed seconds and highest peak of memory, from the jobs' logs."""
+    """Return each rule's summed CPU seconds and highest peak of memory, from the jobs' logs."""
     logs, rows = project / HERE.log("any").parent, []
     for log in {*logs.rglob("*.log")} - {logs / "workflow.log"}:
-        seconds, mb = re.findall(r"done in (\S+) s, with at most (\d+) MB", log.read_text())[-1]
+        mb, seconds = re.findall(r"at most (\d+) MB.* and (\S+) s of CPU time", log.read_text())[-1]
         rows.append((log.relative_to(logs).parts[0].removesuffix(".log"), float(seconds), int(mb)))
     table = pd.DataFrame(rows, columns=["rule", "seconds", "mb"])
     return table.groupby("rule").agg({"seconds": "sum", "mb": "max"})
