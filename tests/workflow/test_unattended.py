@@ -30,6 +30,11 @@ STAGES = [
     *("measure", "kinematics", "gait", "shape", "floor"),
     *("fit_basis", "embed", "fit_behavior", "behavior", "score", "pictures", "gallery", "report"),
 ]
+ON_SLURM = [
+    *("--profile", "slurm", "--slurm-status-command", "squeue", "--slurm-no-account"),
+    *("--latency-wait", "5", "--seconds-between-status-checks", "1"),
+    *("--slurm-init-seconds-before-status-checks", "1"),
+]
 
 
 def cohort(data, project, chunk_steps=12, ignore=("cam2", "cam4", "cam5")):
@@ -181,16 +186,19 @@ def slurm():
         yield own
 
 
+def test_a_batch_of_small_jobs_fits_a_node_of_two_cores(data, slurm, tmp_path):
+    settings = config(data, holdout=[]) | {"masks": {"method": "import", "keyframes": 4}}
+    rows = [row(data, "mouse1", stop=24).replace("mouse1", name, 1) for name in "abcd"]
+    project = write_project(tmp_path, settings, HEADER, *rows)
+    words = command("run", "-d", project, "admit", *ON_SLURM)
+    subprocess.run(words, env=slurm.environment, check=True, timeout=400)
+    asked = re.findall(r"(\d+) rule_screen", slurm.ask("squeue", "-h", "-t", "all", "-o", "%C %k"))
+    assert set(asked) == {"2"}
+
+
 def test_a_cluster_run_with_a_cancelled_job(data, undisturbed, slurm, tmp_path):
     project, output = cohort(data, tmp_path / "my cohort", chunk_steps=24), tmp_path / "output"
-    words = command("run", "-d", project, "--executor", "slurm", "--profile", "slurm")
-    words += ["--slurm-status-command", "squeue", "--slurm-no-account", "--latency-wait", "5"]
-    words += [
-        "--slurm-init-seconds-before-status-checks",
-        "1",
-        "--seconds-between-status-checks",
-        "1",
-    ]
+    words = command("run", "-d", project, "--executor", "slurm", *ON_SLURM)
     # The login node seems to have a GPU, and the compute node has none to give.
     (slurm.folder / "bin/nvidia-smi").touch(0o755)
     words += ["--config", "device=auto"]
