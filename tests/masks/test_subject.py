@@ -80,7 +80,8 @@ def test_an_arena_is_not_taken_for_the_animal_that_crosses_it(views):
     assert found.confirmed and 0.7 < found.bulk_mm3 / (np.pi * 15**2 * 44) < 1.7
 
 
-def test_a_floor_that_is_masked_around_the_animal_is_not_taken_for_it():
+@pytest.mark.parametrize("partners", [[], [(-10, -75, 0)]])
+def test_a_floor_that_is_masked_around_the_animal_is_not_taken_for_it(partners):
     class FondOfFloors(ByGray):
         def predict(self, gray, size, positive=(), box=None):
             masks, ratings = super().predict(gray, size, positive, box)
@@ -90,6 +91,12 @@ def test_a_floor_that_is_masked_around_the_animal_is_not_taken_for_it():
 
     arena = solid((-30, 0, -10), (30, 0, -10), 105, 150, squash=(0, 0, 0.6))
     places = [np.array([x, y, 25]) for x, y in ((110, 0), (-110, 0), (0, 85))]
-    steps = [film(arena, solid(at - (0, 12, 0), at + (0, 12, 0), 25, 40)) for at in places]  # noqa: RUF005
+
+    def animal(at, radius, gray):
+        return solid(at - (0, 12, 0), at + (0, 12, 0), radius, gray)  # noqa: RUF005
+
+    steps = [film(arena, animal(at, 25, 40)) for at in places]
+    others = [animal(places[0] + aside, 29, 90) for aside in partners]
+    steps[0] = film(arena, animal(places[0], 25, 40), *others)
     found = find_subject(FondOfFloors(), Sighting(steps[0], CAMERAS, places[0], steps), SIZE).found
     assert found.confirmed and 0.7 < found.bulk_mm3 / (np.pi * 25**2 * 57) < 1.7

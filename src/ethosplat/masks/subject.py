@@ -21,7 +21,7 @@ WHOLE_FIELD = 1.5  # times `motion.field_mm`: a crop that holds an animal that f
 LARGER = 2.5  # times a body's volume, from which another that holds it is more than a better fit
 _FAR_LARGER = 10  # times a body's volume: more than an animal has over its head or a limb
 _MOVED = 0.8  # of a body's masks, which differ from the empty arena if it has left its place
-_MOST = 0.5  # of the change around it, which it holds if nothing else moves
+_MUCH = 0.25  # of the change around it, which it holds even beside a second animal
 _LEFT_OUT = 0.5  # of that body, which some view's mask of its arena lacks
 _MIN_RATING = 0.65  # SAM2's, of masks that may take the place of a smaller body's
 _SURE = 0.85  # the same, of two views' masks that are to be trained on
@@ -140,7 +140,7 @@ def in_fitting_crops(look_at: LookAt, found: PromptedMasks, spread_out: bool) ->
 
 
 def _is_arena(whole: PromptedMasks, part: PromptedMasks, look: Look) -> bool:
-    """Tell whether a far smaller body is all that moves, and is no part of the whole."""
+    """Tell whether a far smaller body is much of what moves, and is no part of the whole."""
     if not part.confirmed or whole.bulk_mm3 < _FAR_LARGER * part.bulk_mm3:
         return False
     masks = {view: part.masks[view] == ANIMAL for view in np.flatnonzero(part.trusted).tolist()}
@@ -148,7 +148,7 @@ def _is_arena(whole: PromptedMasks, part: PromptedMasks, look: Look) -> bool:
     held = np.median([look.change_held(view, mask) for view, mask in masks.items()])
     shown = project_points(part.body, whole.crop_cameras, whole.masks.shape[-1])
     left_out = (shown & (whole.masks == BACKGROUND)).sum((1, 2)) > _LEFT_OUT * shown.sum((1, 2))
-    return bool(moved > _MOVED and held > _MOST and left_out.any())
+    return bool(moved > _MOVED and held > _MUCH and left_out.any())
 
 
 class Follower:
