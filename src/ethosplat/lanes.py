@@ -12,9 +12,9 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import models, overload, register_model
+from numba.extending import models, overload, register_jitable, register_model
 
 WIDTH = 16
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
@@ -22,6 +22,8 @@ _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 
 Lanes = Any
 intrinsic: Any = extending.intrinsic  # Its declared type keeps an argument that callers omit.
+lanewise = register_jitable(forceinline=True, error_model="numpy")
+"""For a helper that only kernels call, and whose lanes stay in their registers."""
 
 
 class _LanesType(types.Type):
@@ -157,19 +159,19 @@ def _times_power_of_two(_: Any, a: Any, whole: Any) -> Any:
     return _lower(emit, a, whole)
 
 
-@njit(forceinline=True)
+@lanewise
 def at_least(a: Lanes, low: Lanes) -> Lanes:
     """Raise ``a`` to ``low``. NaN stays NaN."""
     return if_above(low, a, low, a)
 
 
-@njit(forceinline=True)
+@lanewise
 def at_most(a: Lanes, high: Lanes) -> Lanes:
     """Lower ``a`` to ``high``. NaN stays NaN."""
     return if_above(a, high, high, a)
 
 
-@njit(forceinline=True)
+@lanewise
 def exp2(a: Lanes) -> Lanes:
     """Return ``2 ** a`` for ``a`` from -40 to 40, to a relative error under 3e-7."""
     whole = _round(a)

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ethosplat.carve.footprints import project
 from ethosplat.carve.grid import NEAR
+from ethosplat.jit import inlined, kernel
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN, UNSEEN
 
 CHECKING_VIEWS = 3  # the fewest of which each is checked by others that agree
@@ -114,7 +114,7 @@ def check_views(masks: np.ndarray, cameras: CropCameras) -> ViewConsistency:
     return ViewConsistency(used, agreement, occupied)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _summed_tiles(masks: np.ndarray) -> np.ndarray:
     """Count the tiles above and left of each corner that are not all background.
 
@@ -138,7 +138,7 @@ def _summed_tiles(masks: np.ndarray) -> np.ndarray:
     return sums
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@kernel(fastmath=True)
 def _open_blocks(
     masks: np.ndarray, matrices: np.ndarray, views: np.ndarray, needed: int
 ) -> np.ndarray:
@@ -175,20 +175,20 @@ def _open_blocks(
     return blocks[:found]
 
 
-@njit(inline="always")
+@inlined
 def _tile_span(middle: float, reach: float, size: int) -> tuple[int, int]:
     """Return the first tile that a span of pixels touches, and the one after its last."""
     first, last = min(max(middle - reach, 0), size - 1), min(max(middle + reach, 0), size - 1)
     return int(first) // _TILE, int(last) // _TILE + 1
 
 
-@njit(inline="always")
+@inlined
 def _voxel_in(x: int, y: int, z: int, k: int) -> tuple[int, int, int]:
     """Return a block's ``k``-th voxel, given its first."""
     return x + k // _BLOCK**2, y + k // _BLOCK % _BLOCK, z + k % _BLOCK
 
 
-@njit(inline="always")
+@inlined
 def _thick(mask: np.ndarray, v: int, u: int) -> bool:
     """Views often differ on a tail or a paw, which is no reason to outvote one of them."""
     reach, last = max(len(mask) // 96, 1), len(mask) - 1
@@ -196,7 +196,7 @@ def _thick(mask: np.ndarray, v: int, u: int) -> bool:
     return min(across, mask[max(v - reach, 0), u], mask[min(v + reach, last), u]) != BACKGROUND
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@kernel(fastmath=True)
 def _coverage(
     masks: np.ndarray, matrices: np.ndarray, views: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -240,7 +240,7 @@ def _coverage(
     return _shares(masks, drawn, views), occupied
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _shares(masks: np.ndarray, drawn: np.ndarray, views: np.ndarray) -> np.ndarray:
     """Return `coverage`'s shares, given the cells that each hull covers in each view."""
     count, size = masks.shape[0], masks.shape[1]

@@ -4,9 +4,9 @@ Numba's cache watches only a kernel's own file: after an edit here, delete ``__p
 """
 
 import numpy as np
-from numba import njit
 
 from ethosplat.carve.grid import NEAR
+from ethosplat.jit import inlined, kernel
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, UNSEEN
 
 Array = np.ndarray
@@ -14,7 +14,7 @@ Array = np.ndarray
 _ROUNDING_PX = 0.01
 
 
-@njit(inline="always")
+@inlined
 def project(matrices: Array, view: int, x: float, y: float, z: float) -> tuple[float, float, float]:
     """Return a voxel's column and row in a view, and its depth in voxels."""
     m, a, b, c = matrices, np.float32(x), np.float32(y), np.float32(z)
@@ -25,7 +25,7 @@ def project(matrices: Array, view: int, x: float, y: float, z: float) -> tuple[f
     return u * inverse, v * inverse, depth
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def project_all(
     matrices: Array, view: int, places: Array, size: tuple[int, int], pixels: Array, depths: Array
 ) -> None:
@@ -38,13 +38,13 @@ def project_all(
         pixels[i], depths[i] = np.int32(v) * width + np.int32(u) if seen else -1, depth
 
 
-@njit(inline="always")
+@inlined
 def vote_at(flat: Array, view: int, pixel: int) -> int:
     """Look up one of `project_all`'s pixels in (views, pixels) masks."""
     return flat[view, np.uint64(pixel)] if pixel >= 0 else UNSEEN
 
 
-@njit(cache=True)
+@kernel
 def summed_areas(masks: Array) -> Array:
     """Count the pixels above and left of each corner: background in the low half, animal above.
 
@@ -62,7 +62,7 @@ def summed_areas(masks: Array) -> Array:
     return sums
 
 
-@njit(inline="always")
+@inlined
 def footprint(
     sums: Array, matrices: Array, view: int, x: int, y: int, z: int, side: int
 ) -> tuple[int, int, int]:

@@ -6,12 +6,12 @@ the views whose silhouette's edge passes their block.
 """
 
 import numpy as np
-from numba import njit
 
 from ethosplat.carve import grid
 from ethosplat.carve.footprints import footprint, project_all, summed_areas, vote_at
 from ethosplat.carve.grid import CHORDS, EDGES, SHAPE, SLOTS
 from ethosplat.carve.painting import paint, to_bytes
+from ethosplat.jit import kernel
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND
 
 Array = np.ndarray
@@ -28,7 +28,7 @@ _BALL_STEPS = np.array(grid.BALL) @ _STRIDES
 _BALL_TERMS = 1 + (np.array(grid.BALL) + 2) @ (1 << np.array([16, 32, 48]))
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _settle(
     sums: Array, matrices: Array, needed: int, block: tuple[int, ...], above: Array, unsure: Array
 ) -> int:
@@ -53,7 +53,7 @@ def _settle(
     return _FULL if sure >= needed and not contested else _MIXED
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _occupy(masks: Array, matrices: Array, needed: int) -> tuple[Array, Array]:
     """Return the occupied voxels with an empty border, and each (x, y) column's span of z."""
     sums, flat = summed_areas(masks), masks.reshape(len(masks), -1)
@@ -105,7 +105,7 @@ def _occupy(masks: Array, matrices: Array, needed: int) -> tuple[Array, Array]:
     return solid, columns
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _find_surface(solid: Array, columns: Array, voxels: Array, around: Array) -> int:
     """Fill in ``voxels`` and ``around``, and return the number of surface voxels."""
     room = count = 0

@@ -1,17 +1,17 @@
 """What the views say of a hull's surface voxels, on the CPU: colors, edges and chords."""
 
 import numpy as np
-from numba import njit
 
 from ethosplat.carve import grid
 from ethosplat.carve.footprints import project_all, vote_at
 from ethosplat.carve.grid import DEPTH_CELLS, EDGE_CAP, EDGES
+from ethosplat.jit import kernel
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND, HIDDEN
 
 Array = np.ndarray
 
 
-@njit(cache=True)
+@kernel
 def _column_gaps(mask: Array, reach: int) -> Array:
     """Return each pixel's distance to background in its column, at most ``reach``."""
     height, width = mask.shape
@@ -26,7 +26,7 @@ def _column_gaps(mask: Array, reach: int) -> Array:
     return gaps
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _squared_distances(mask: Array, reach: int, box: tuple) -> Array:
     """Return each pixel's to background, up to ``reach``, in a box (top, bottom, left, right)."""
     top, bottom, left, right = box
@@ -50,7 +50,7 @@ def _squared_distances(mask: Array, reach: int, box: tuple) -> Array:
     return squares
 
 
-@njit(cache=True)
+@kernel
 def _fill_with_coat(moments: Array, hidden: Array) -> None:
     """Give the body's mean color to the ``hidden`` voxels that no view colors."""
     coat, colored = np.zeros(5), 0
@@ -66,7 +66,7 @@ def _fill_with_coat(moments: Array, hidden: Array) -> None:
                 moments[i, k] = coat[k]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def paint(
     images: Array, masks: Array, matrices: Array, focals: Array, voxels: Array, chords: Array
 ) -> tuple[Array, Array]:
@@ -134,7 +134,7 @@ def paint(
     return moments, edges
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def to_bytes(moments: Array, distances: Array, colors: Array, spread: Array, edges: Array) -> None:
     """Fill in three fields of a hull from what `paint` returns."""
     for i in range(len(moments)):

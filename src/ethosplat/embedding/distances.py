@@ -6,7 +6,8 @@ Color plays no part, since it shows the rig's lamps and thereby the heading.
 """
 
 import numpy as np
-from numba import njit
+
+from ethosplat.jit import kernel
 
 # Probes are placed in the body's own radius: its Gaussians' typical distance from the center.
 _RADII = (0.4, 0.8, 1.2, 1.7, 2.3, 3.2)  # A mouse's nose is at 2, and its tail ends at 4.
@@ -47,7 +48,7 @@ def probe_distances(means: np.ndarray, opacities: np.ndarray) -> np.ndarray:
     return np.column_stack([np.log(np.sqrt(squares) + _NEAR), _SIZE_WEIGHT * log_radius])
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+@kernel(fastmath={"contract"})
 def _nearest(means: np.ndarray, opacities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return (B, PROBES) squared distances in radii, and (B,) the radius's logarithm."""
     squares = np.full((len(means), PROBES), np.nan, np.float32)
@@ -79,7 +80,7 @@ def _nearest(means: np.ndarray, opacities: np.ndarray) -> tuple[np.ndarray, np.n
     return squares, log_radius
 
 
-@njit(cache=True)
+@kernel
 def _mean_log(skin: np.ndarray, count: int) -> float:
     total = 0.0
     for row in range(count):
@@ -87,13 +88,13 @@ def _mean_log(skin: np.ndarray, count: int) -> float:
     return total / count
 
 
-@njit(cache=True)
+@kernel
 def _terms(skin: np.ndarray, row: int, count: int) -> tuple[float, float, float, float]:
     row = min(row, count - 1)
     return skin[row, 0], skin[row, 1], skin[row, 2], skin[row, 3]
 
 
-@njit(cache=True)
+@kernel
 def _gather_skin(means: np.ndarray, opacities: np.ndarray, skin: np.ndarray) -> int:
     """Fill rows with the skin's centers and their squared lengths, and return how many."""
     highest, count = 0.0, 0

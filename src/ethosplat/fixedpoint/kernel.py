@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
+
+from ethosplat.jit import kernel
 
 LANES = 16  # outputs that are summed side by side
 TILE = 8  # rows that are summed side by side, which hides the latency of each sum
@@ -113,7 +115,7 @@ def _tile(typing: Any, arrays: Any, starts: Any, sizes: Any) -> Any:
     return types.boolean(arrays, starts, sizes), generate
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def multiply(
     inputs: np.ndarray,
     added: np.ndarray,
@@ -162,7 +164,7 @@ def multiply(
         raise OverflowError
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def tiled(inputs: np.ndarray, added: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """Return `multiply`'s places from (rows, taps) and (rows,) ones, repeating the last row."""
     rows, taps = inputs.shape

@@ -1,9 +1,9 @@
 """A few numbers per step that describe one animal's coat, and where on the body its marks lie."""
 
 import numpy as np
-from numba import njit
 
 from ethosplat.carve.agreement import CropCameras
+from ethosplat.jit import inlined, kernel
 from ethosplat.rig.pinhole import ANIMAL, BACKGROUND
 
 _BELTS = 5  # from the rump to the head, each a standard deviation of the body's length wide
@@ -81,7 +81,7 @@ def _measured(chain: np.ndarray) -> np.ndarray:
     return np.column_stack([chain, way * along / width, radii / width])[::way]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _describe(
     crops: np.ndarray,
     masks: np.ndarray,
@@ -117,7 +117,7 @@ def _describe(
     return terms
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def _in_view(
     viewmat: np.ndarray, intrinsics: np.ndarray, chain: np.ndarray, up: np.ndarray
 ) -> np.ndarray:
@@ -144,7 +144,7 @@ def _in_view(
     return balls
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def _cell_sums(crop: np.ndarray, mask: np.ndarray, balls: np.ndarray) -> np.ndarray:
     """Return (cells, 5): the sums of red, green, blue, squared brightness and one."""
     sums, stride = np.zeros((_CELLS, 5)), max(len(mask) // _SAMPLES, 1)
@@ -164,7 +164,7 @@ def _cell_sums(crop: np.ndarray, mask: np.ndarray, balls: np.ndarray) -> np.ndar
     return sums
 
 
-@njit(inline="always")
+@inlined
 def _cell(balls: np.ndarray, x: int, y: int) -> int:
     """Return the part of the body that a pixel shows: of the foremost ball, or else the nearest."""
     nearest, least, foremost, front = -1, _REACH**2, -1, np.inf
@@ -189,7 +189,7 @@ def _cell(balls: np.ndarray, x: int, y: int) -> int:
     return belt * _SIDES + (0 if on_left else 2)
 
 
-@njit(cache=True)
+@kernel
 def _light(crop: np.ndarray, mask: np.ndarray) -> float:
     """Return the background's median brightness, which a passing animal hardly moves."""
     counts, stride = np.zeros(256), max(len(mask) // _BACKGROUND_SAMPLES, 1)

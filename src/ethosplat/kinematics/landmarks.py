@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
+from ethosplat.jit import kernel
 from ethosplat.kinematics.midline import NODES, SKULL, SNOUT, axes_of, fit_midline, locate
 from ethosplat.splat.body import OPAQUE
 
@@ -61,7 +61,7 @@ def strays(found: np.ndarray, time_s: np.ndarray, size_mm: float) -> np.ndarray:
     return np.linalg.norm(noses - usual, axis=1) > _STRAY * size_mm
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _coverage(local: np.ndarray, places: np.ndarray, misses: np.ndarray) -> float:
     """Return the share of the snout that has skin. ``local`` is in the skull's `axes_of`."""
     seen = np.zeros((_RINGS, _SECTORS))
@@ -79,7 +79,7 @@ def _nose(snout: np.ndarray) -> np.ndarray:
     return np.array([foremost + _NOSE_DEPTH, *weights @ snout[:, 1:] / weights.sum()])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _ears(local: np.ndarray, places: np.ndarray, misses: np.ndarray, count: int) -> np.ndarray:
     """Return the middles of what stands out of the skull, on each side of the head's own top."""
     (low, full, high), top = _EAR_HEIGHTS, 0.0

@@ -10,7 +10,8 @@ Lengths are in body sizes, the side of a cube of the body's volume: 33 mm for a 
 """
 
 import numpy as np
-from numba import njit
+
+from ethosplat.jit import inlined, kernel
 
 NODES = 7
 SHOULDERS, SKULL, SNOUT = 3, 4, 6  # The hips are node 0.
@@ -89,7 +90,7 @@ def fit_midline(points: np.ndarray) -> np.ndarray:
     return chain
 
 
-@njit(cache=True)
+@kernel
 def axes_of(spine: np.ndarray) -> np.ndarray:
     """Return rows of unit vectors along a stretch of spine, toward its back, and toward its left.
 
@@ -99,7 +100,7 @@ def axes_of(spine: np.ndarray) -> np.ndarray:
     return np.array(((x, y, z), (u, v, w), (v * z - w * y, w * x - u * z, u * y - v * x)))
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def _ahead_and_back(x: float, y: float, z: float) -> tuple[Vector, Vector]:
     length = np.sqrt(x * x + y * y + z * z) + 1e-12
     x, y, z = x / length, y / length, z / length
@@ -108,7 +109,7 @@ def _ahead_and_back(x: float, y: float, z: float) -> tuple[Vector, Vector]:
     return (x, y, z), (u / length, v / length, w / length)
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@kernel(fastmath=True)
 def locate(chain: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each point's place along the chain, in nodes, and how far outside of it it lies."""
     places, misses = np.zeros(points.shape[1]), np.full(points.shape[1], 1e9)
@@ -129,7 +130,7 @@ def locate(chain: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return places, misses
 
 
-@njit(inline="always")
+@inlined
 def _between(chain: np.ndarray, a: int, b: int) -> Vector:
     return chain[b, 0] - chain[a, 0], chain[b, 1] - chain[a, 1], chain[b, 2] - chain[a, 2]
 
@@ -156,7 +157,7 @@ def _head_starts(chain: np.ndarray) -> np.ndarray:
     return chains
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@kernel(fastmath=True)
 def _fit(
     chains: np.ndarray, points: np.ndarray, scales: np.ndarray, stiffness: float, belly: float
 ) -> np.ndarray:
@@ -181,7 +182,7 @@ def _fit(
     return explained
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _prior_terms(
     chain: np.ndarray, stiffness: float, normal: np.ndarray, right: np.ndarray
 ) -> None:
@@ -204,7 +205,7 @@ def _prior_terms(
         _add_square(slopes, -uneven, _EVEN, node, normal, right)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _add_skin_terms(
     chain: np.ndarray,
     points: np.ndarray,
@@ -235,7 +236,7 @@ def _add_skin_terms(
         _add_square(slopes, misses[k], weight, link, normal, right)
 
 
-@njit(inline="always")
+@inlined
 def _add_square(
     slopes: tuple[float, ...],
     miss: float,
@@ -253,7 +254,7 @@ def _add_square(
                 normal[row, j - i] += slope * slopes[j]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _solve(normal: np.ndarray, right: np.ndarray) -> None:
     """Turn ``right`` into the solution, by elimination within the band."""
     for k in range(_UNKNOWNS):

@@ -7,10 +7,10 @@ keypoints and no template. Lengths are in body sizes, the side of a cube of the 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import ndimage
 from scipy.interpolate import CubicSpline
 
+from ethosplat.jit import inlined, kernel
 from ethosplat.splat.body import CELL, FEWEST_CELLS, OPAQUE, filled, largest_piece
 from ethosplat.splat.grids import blurred, closed, eroded, nearest
 
@@ -163,7 +163,7 @@ def _lengthwise(core: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return _diffused(values.ravel(), inside.ravel(), values.shape[2], values[0].size).take(places)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _diffused(values: np.ndarray, inside: np.ndarray, line: int, slab: int) -> np.ndarray:
     """Average a flat grid's cells with their six neighbors, again and again.
 
@@ -181,7 +181,7 @@ def _diffused(values: np.ndarray, inside: np.ndarray, line: int, slab: int) -> n
     return values
 
 
-@njit(inline="always")
+@inlined
 def _around(flat: np.ndarray, k: int, x: np.uint64, y: np.uint64, z: np.uint64) -> float:
     return (flat[k - x] + flat[k + x]) + (flat[k - y] + flat[k + y]) + (flat[k - z] + flat[k + z])
 

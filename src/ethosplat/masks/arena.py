@@ -5,10 +5,10 @@ from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ethosplat.carve.agreement import CropCameras
 from ethosplat.errors import RecordingError
+from ethosplat.jit import kernel
 from ethosplat.masks import tail
 from ethosplat.masks.background import empty_view, median_image
 from ethosplat.masks.crops import bounds, source_knots
@@ -149,7 +149,7 @@ def _gains(crops: np.ndarray, arenas: np.ndarray, inside: np.ndarray) -> np.ndar
     return np.where(counts[:, None], ranked[np.arange(len(crops)), :, counts // 2], 1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _compare(
     crops: np.ndarray,
     arenas: np.ndarray,

@@ -5,8 +5,8 @@ has no say, and one that misses it has no veto. So a part is found that no hull 
 """
 
 import numpy as np
-from numba import njit
 
+from ethosplat.jit import inlined, kernel
 from ethosplat.masks.lines import ANGLES, FINITE, HIT, SIDE, SIZE, Views, evidence, single
 
 Array = np.ndarray
@@ -39,7 +39,7 @@ _EVIDENCE, _PARENT, _ROWS = range(9, 12)
 _ZERO, _HALF, _ONE = single(0), single(0.5), single(1)
 
 
-@njit(cache=True, fastmath=FINITE, nogil=True)
+@kernel(fastmath=FINITE)
 def best_curve(
     views: Views, noise: Array, matrices: Array, starts: Array, heights: tuple[float, float]
 ) -> Array:
@@ -84,7 +84,7 @@ def best_curve(
     return curve
 
 
-@njit(cache=True, fastmath=FINITE, error_model="numpy")
+@kernel(fastmath=FINITE)
 def _grow(ends: Array, first: int, stop: int, turns: int, grown: Array, made: int) -> int:
     """Add a link to some ends, by each turn, after those ``made``. Return how many are then."""
     for end in range(first, stop):
@@ -108,7 +108,7 @@ def _grow(ends: Array, first: int, stop: int, turns: int, grown: Array, made: in
     return made
 
 
-@njit(cache=True, fastmath=FINITE, error_model="numpy")
+@kernel(fastmath=FINITE)
 def _weigh(
     views: Views,
     view: int,
@@ -148,12 +148,12 @@ def _weigh(
         totals[k] += (min(a, a * fresh[k]) + min(b, b * fresh[k])) * _HALF
 
 
-@njit(inline="always")
+@inlined
 def _row(matrix: Array, row: int) -> tuple[float, float, float, float]:
     return matrix[row, 0], matrix[row, 1], matrix[row, 2], matrix[row, 3]
 
 
-@njit(inline="always")
+@inlined
 def _pixel(m: tuple[tuple[float, ...], ...], x: float, y: float, z: float) -> tuple[float, float]:
     nearness = _ONE / max(m[2][0] * x + m[2][1] * y + m[2][2] * z + m[2][3], single(1e-3))
     u = m[0][0] * x + m[0][1] * y + m[0][2] * z + m[0][3]
@@ -161,12 +161,12 @@ def _pixel(m: tuple[tuple[float, ...], ...], x: float, y: float, z: float) -> tu
     return u * nearness, v * nearness
 
 
-@njit(inline="always")
+@inlined
 def _line(view: int, u: float, v: float, angle: int) -> int:
     return ((view * SIZE + np.int32(v)) * SIZE + np.int32(u)) * ANGLES + angle  # type: ignore[return-value]
 
 
-@njit(cache=True)
+@kernel
 def _keep_best(grown: Array, made: int, leader: float, kept: Array, most: int) -> int:
     """Copy the best ends, in order and one to a cell, and return how many."""
     firsts, nexts = np.full(_RANKS, -1, np.int32), np.empty(made, np.int32)

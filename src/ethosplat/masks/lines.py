@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ethosplat.jit import inlined, kernel
 from ethosplat.masks.background import LOGARITHM
 from ethosplat.masks.resampling import KNOT_SPACING
 
@@ -87,7 +87,7 @@ def unread_views(windows: Sequence[tuple[Array, Array]], knots: Array, kinds: Ar
     )
 
 
-@njit(cache=True, fastmath=FINITE, nogil=True)
+@kernel(fastmath=FINITE)
 def cut(views: Views, view: int, pixels: Array) -> Array:
     """Return (N, 6) uint8 RGB of some pixels of one view, now and in the empty arena."""
     knots, images, kinds = views.knots[view], views.windows[view].ravel(), views.kinds
@@ -112,7 +112,7 @@ def cut(views: Views, view: int, pixels: Array) -> Array:
     return rgb
 
 
-@njit(inline="always")
+@inlined
 def _in_window(knots: Array, row: int, column: int, axis: int) -> float:
     # In half pixels from the first knot, which lies half a spacing outside the crop.
     y, x = np.uint64(2 * row + 1 + KNOT_SPACING), np.uint64(2 * column + 1 + KNOT_SPACING)
@@ -125,7 +125,7 @@ def _in_window(knots: Array, row: int, column: int, axis: int) -> float:
     return upper + down * (lower - upper)
 
 
-@njit(cache=True, fastmath=FINITE, nogil=True, error_model="numpy")
+@kernel(fastmath=FINITE)
 def contrasts(views: Views, view: int, lines: Array) -> Array:
     """Return how far some lines of one view stand out from their sides and the empty arena.
 
@@ -161,14 +161,14 @@ def contrasts(views: Views, view: int, lines: Array) -> Array:
     return found
 
 
-@njit(inline="always")
+@inlined
 def _color(red: int, green: int, blue: int) -> tuple[float, float, float]:
     """Return a pixel's brightness and two hues, as logarithms."""
     light = (LOGARITHM[red] + LOGARITHM[green] + LOGARITHM[blue]) * single(1 / 3)
     return light, _TINT * (LOGARITHM[red] - light), _TINT * (LOGARITHM[blue] - light)
 
 
-@njit(cache=True, fastmath=FINITE, nogil=True, error_model="numpy")
+@kernel(fastmath=FINITE)
 def evidence(views: Views, view: int, noise: float, lines: Array) -> Array:
     """Return one view's evidence for lines. At a contrast of ``noise`` it is none either way.
 

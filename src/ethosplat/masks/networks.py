@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from numba import njit
 from torch import nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
@@ -15,6 +14,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 from ethosplat.compute import in_fixed_point, low_precision
 from ethosplat.fixedpoint.images import Map, Program, Runner
 from ethosplat.fixedpoint.layers import ONE, Layer
+from ethosplat.jit import kernel
 
 _KEPT_PIXELS = 3_000_000  # in all sizes of image whose programs are kept, at 30 bytes each
 
@@ -111,7 +111,7 @@ class UNet(nn.Module):
         return program.finished(), image, logits
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _center(image: np.ndarray, memory: np.ndarray, start: int, stride: int) -> None:
     """Copy rows of bytes to the range from -255 to 255."""
     for y in range(len(image)):
@@ -120,7 +120,7 @@ def _center(image: np.ndarray, memory: np.ndarray, start: int, stride: int) -> N
             row[x] = 2 * np.int16(image[y, x]) - 255
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _unfold(head: np.ndarray, logits: np.ndarray) -> None:
     """Spread the first four channels of each pixel over two by two pixels."""
     for y in range(head.shape[0]):

@@ -6,8 +6,9 @@ The lens is evaluated only on a lattice of the crop's pixels, the knots, and int
 import math
 
 import numpy as np
-from numba import njit
 from numpy import float32, int32, uint8, uint32, uint64
+
+from ethosplat.jit import inlined, kernel
 
 Array = np.ndarray
 
@@ -15,7 +16,7 @@ KNOT_SPACING = 8  # pixels. Knots lie at the centers of square cells, with one c
 NOWHERE = -1e6  # pixels: far outside any image, for a knot that the lens cannot image
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def lens_knots(
     rays: Array, matrix: Array, distortion: Array, fisheye: bool, limit: float, size: int
 ) -> Array:
@@ -51,7 +52,7 @@ def lens_knots(
     return knots
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _knot_rows(knots: Array, axis: int, spacing: int, first: int, size: int) -> Array:
     """Return (K, size) one coordinate in a plane's window, along each row of knots."""
     rows, own = np.empty((len(knots), size), np.float32), np.empty(len(knots), np.float32)
@@ -65,13 +66,13 @@ def _knot_rows(knots: Array, axis: int, spacing: int, first: int, size: int) -> 
     return rows
 
 
-@njit(inline="always")
+@inlined
 def _between_knots(pixel: int) -> tuple[int, float32]:
     shifted = pixel + KNOT_SPACING // 2
     return shifted // KNOT_SPACING, float32((shifted % KNOT_SPACING + 0.5) / KNOT_SPACING)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def resample(
     planes: Array, knots: Array, spacing: tuple[int, int], corner: tuple[int, int], out: Array
 ) -> Array:
@@ -119,12 +120,12 @@ def resample(
     return inside
 
 
-@njit(inline="always")
+@inlined
 def _byte(quad: int, shift: int) -> float32:
     return float32(uint8(uint32(quad) >> uint32(shift)))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def to_colors(planes: Array, matrix: Array, inside: Array, out: Array) -> None:
     """Map (3, S, S) planes by a (3, 4) matrix into ``out`` (S, S, 3), and blacken the outside."""
     flat, seen, colors = planes.reshape(3, -1), inside.reshape(-1), out.reshape(-1)
@@ -136,13 +137,13 @@ def to_colors(planes: Array, matrix: Array, inside: Array, out: Array) -> None:
         colors[3 * k + 2] = _color(blue, pixel) * seen[k]
 
 
-@njit(inline="always")
+@inlined
 def _row(matrix: Array, k: int) -> tuple[float32, ...]:
     m = matrix
     return float32(m[k, 0]), float32(m[k, 1]), float32(m[k, 2]), float32(m[k, 3] + 0.5)
 
 
-@njit(inline="always")
+@inlined
 def _color(row: tuple[float32, ...], pixel: tuple[float32, ...]) -> uint8:
     level = row[0] * pixel[0] + row[1] * pixel[1] + row[2] * pixel[2] + row[3]
     return uint8(int32(min(max(level, float32(0)), float32(255))))  # type: ignore[arg-type]

@@ -12,8 +12,8 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ethosplat.jit import kernel
 from ethosplat.masks.crops import encode
 from ethosplat.masks.refiner import LOG_BYTES, LOG_LEVELS
 from ethosplat.masks.segmenter import MaskedCrops
@@ -78,14 +78,14 @@ def _steadied_masks(own: _Step, neighbors: list[_Step]) -> np.ndarray:
     return encode(animal, own.masks != UNSEEN)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _fill_says(says: np.ndarray, pixels: np.ndarray, masks: np.ndarray, logits: np.ndarray) -> None:
     """Put down what counts of a neighbor's logits at some pixels."""
     for k, pixel in enumerate(pixels):
         says[k] = 0 if masks[pixel] == UNSEEN else min(max(logits[pixel], _SAY[0]), _SAY[1])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _add_first(
     totals: np.ndarray,
     says: np.ndarray,

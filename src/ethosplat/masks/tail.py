@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numba import njit
 
 from ethosplat.carve.agreement import CropCameras
+from ethosplat.jit import kernel
 from ethosplat.masks import curves, lines
 from ethosplat.masks.crops import aim_crops, bounds, source_knots
 from ethosplat.masks.lines import ANGLES, SIZE
@@ -108,7 +108,7 @@ def _kinds(masks: np.ndarray) -> np.ndarray:
     return kinds
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _starts(body: np.ndarray) -> np.ndarray:
     """Return (M, 6) points around a centered body at each height, and directions away from it."""
     lowest, highest = np.floor(body[:, 2].min() / _LAYER), np.floor(body[:, 2].max() / _LAYER)

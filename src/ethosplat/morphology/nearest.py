@@ -2,8 +2,9 @@
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
+
+from ethosplat.jit import kernel
 
 _MOST_POINTS = 1 << 12  # whose numbers fit the last bits of a distance in `_search`
 
@@ -32,7 +33,7 @@ def chamfer(first: Tensor, second: Tensor) -> Tensor:
     return (nearest_distances(first, second).mean(1) + nearest_distances(second, first).mean(1)) / 2
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _search(queries: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Put each point's number in the last bits of its squared distance, and take the least.
 

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from ethosplat.jit import kernel
 from ethosplat.lanes import (
     WIDTH,
     Lanes,
@@ -15,6 +16,7 @@ from ethosplat.lanes import (
     at_most,
     exp2,
     if_above,
+    lanewise,
     load,
     spread,
     store,
@@ -33,8 +35,6 @@ from ethosplat.render.projection import (
     TOP,
     U,
     V,
-    inlined,
-    kernel,
 )
 
 _SIDE = 4
@@ -85,7 +85,7 @@ def _canvas(height: int, width: int, planes: int) -> np.ndarray:
     return canvas
 
 
-@inlined
+@lanewise
 def _read(table: np.ndarray, footprints: np.ndarray, i: int) -> tuple:
     """Return a Gaussian's blocks, its center's offset from block (0, 0), its shape and color."""
     rows = int(footprints[TOP, i]) // _SIDE, int(footprints[BOTTOM, i]) // _SIDE + 1
@@ -95,14 +95,14 @@ def _read(table: np.ndarray, footprints: np.ndarray, i: int) -> tuple:
     return rows, columns, x, y, conic, (table[COLOR, i], table[COLOR + 1, i], table[COLOR + 2, i])
 
 
-@inlined
+@lanewise
 def _alpha(conic: tuple, opacity: float, dx: Lanes, dy: Lanes) -> Lanes:
     a, b, c = conic[0] * _TO_BASE_2, (conic[1] + conic[1]) * _TO_BASE_2, conic[2] * _TO_BASE_2
     alpha = opacity * exp2(at_most(at_least((a * dx + b * dy) * dx + c * dy * dy, -40.0), 0.0))
     return if_above(alpha, MIN_ALPHA, at_most(alpha, MAX_ALPHA), 0.0)
 
 
-@inlined
+@lanewise
 def _absorb(canvas: np.ndarray, row: int, column: int, alpha: Lanes) -> Lanes:
     """Dim a block by ``alpha``, and return the share of each pixel that this takes."""
     before = load(canvas, (row, column, _TRANSMITTANCE, 0))

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from torch import Tensor
 
+from ethosplat.jit import kernel
 from ethosplat.lanes import WIDTH
 from ethosplat.render import projection
 from ethosplat.render.compositing import composite, composite_backward, depth_order
@@ -60,7 +61,7 @@ def _arrays(*tensors: Tensor) -> list[np.ndarray]:
     return [tensor.detach().contiguous().numpy() for tensor in tensors]
 
 
-@njit(parallel=True, cache=True)
+@kernel(parallel=True, nogil=False)
 def _draw(
     tables: np.ndarray,
     counts: np.ndarray,
@@ -76,7 +77,7 @@ def _draw(
         composite(tables[b], footprints, depth_order(footprints, counts[b]), rgb[b, c], alpha[b, c])
 
 
-@njit(parallel=True, cache=True)
+@kernel(parallel=True, nogil=False)
 def _draw_backward(
     tables: np.ndarray,
     counts: np.ndarray,

@@ -7,9 +7,9 @@ projection can work on sixteen of them at once.
 import math
 
 import numpy as np
-from numba import njit
 
-from ethosplat.lanes import WIDTH, Lanes, at_least, at_most, if_above, load, sqrt, store
+from ethosplat.jit import kernel
+from ethosplat.lanes import WIDTH, Lanes, at_least, at_most, if_above, lanewise, load, sqrt, store
 from ethosplat.render.gaussians import BLUR, MARGIN, MIN_ALPHA, NEAR
 
 # Rows of a table.
@@ -30,21 +30,18 @@ GRADIENT_ROWS = DEPTH + MEAN
 Fields = tuple[np.ndarray, ...]
 Triple = tuple[Lanes, Lanes, Lanes]
 
-kernel = njit(cache=True, error_model="numpy")
-inlined = njit(forceinline=True, error_model="numpy")
 
-
-@inlined
+@lanewise
 def _dot(a: Triple, b: Triple) -> Lanes:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@inlined
+@lanewise
 def _mix(s: Lanes, a: Triple, t: Lanes, b: Triple) -> Triple:
     return s * a[0] + t * b[0], s * a[1] + t * b[1], s * a[2] + t * b[2]
 
 
-@inlined
+@lanewise
 def _rotation(quats: np.ndarray, slot: int) -> tuple:
     """Return a rotation's columns, its unit quaternion, and one over the given one's length."""
     w, x, y, z = quats[slot, 0], quats[slot, 1], quats[slot, 2], quats[slot, 3]
@@ -58,7 +55,7 @@ def _rotation(quats: np.ndarray, slot: int) -> tuple:
     return columns, (w, x, y, z), shrink
 
 
-@inlined
+@lanewise
 def _times_symmetric(m: tuple, a: Triple) -> Triple:
     return _dot((m[0], m[1], m[2]), a), _dot((m[1], m[3], m[4]), a), _dot((m[2], m[4], m[5]), a)
 
@@ -107,7 +104,7 @@ def pack_backward(fields: Fields, slots: np.ndarray, g: np.ndarray, out: Fields)
         g_quats[slot, 3] = tz * w + tx * y - ty * x
 
 
-@inlined
+@lanewise
 def _camera(viewmat: np.ndarray, intrinsics: np.ndarray) -> tuple:
     """Return the rows that take a world point to (u z, v z, z), each as a direction and offset."""
     x = viewmat[0, 0], viewmat[0, 1], viewmat[0, 2]
@@ -121,7 +118,7 @@ def _camera(viewmat: np.ndarray, intrinsics: np.ndarray) -> tuple:
     )
 
 
-@inlined
+@lanewise
 def _axis(row: tuple, forward: Triple, mean: Triple, m: tuple, near: Lanes, size: int) -> tuple:
     """Return a pixel coordinate, it held to the margin, its Jacobian, and ``m`` times that."""
     pixel = (_dot(row[0], mean) + row[1]) * near
@@ -130,7 +127,7 @@ def _axis(row: tuple, forward: Triple, mean: Triple, m: tuple, near: Lanes, size
     return pixel, held, jacobian, _times_symmetric(m, jacobian)
 
 
-@inlined
+@lanewise
 def _linearize(table: np.ndarray, i: int, camera: tuple, width: int, height: int) -> tuple:
     """Return depth, its inverse, and both pixel axes, for sixteen Gaussians from ``i`` on."""
     mean = load(table, (MEAN, i)), load(table, (MEAN + 1, i)), load(table, (MEAN + 2, i))
@@ -145,7 +142,7 @@ def _linearize(table: np.ndarray, i: int, camera: tuple, width: int, height: int
     return depth, near, across, _axis(camera[1], forward, mean, covariance, near, height)
 
 
-@inlined
+@lanewise
 def _conic(across: tuple, down: tuple) -> tuple:
     """Return the footprint's inverse covariance, its two variances and its determinant."""
     xx, yy = _dot(across[2], across[3]) + BLUR, _dot(down[2], down[3]) + BLUR
@@ -185,7 +182,7 @@ def project(
     return out
 
 
-@inlined
+@lanewise
 def _add(array: np.ndarray, row: int, i: int, value: Lanes) -> None:
     store(array, (row, i), load(array, (row, i)) + value)
 
@@ -226,7 +223,7 @@ def project_backward(
             _add(out, MEAN + j, i, _dot(rows, (g_u, g_v, g_depth_u + g_depth_v)))
 
 
-@inlined
+@lanewise
 def _axis_backward(
     own: tuple,
     other: tuple,

@@ -5,8 +5,8 @@ in body sizes, the side of a cube of the body's volume: 33 mm for a mouse.
 """
 
 import numpy as np
-from numba import njit
 
+from ethosplat.jit import kernel
 from ethosplat.splat.body import OPAQUE, filled
 
 _CELL = 0.125  # of the grid on which thickness is judged. A tail is under three cells wide.
@@ -82,7 +82,7 @@ def _is_body(points: np.ndarray, shown: np.ndarray, cell_mm: float) -> np.ndarra
     return (solid & ~tail).take(cells)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _marked(points: np.ndarray, shown: np.ndarray, per_mm: float) -> tuple[np.ndarray, np.ndarray]:
     """Return a grid of the points' cells, with an empty border, and each point's flat cell.
 
@@ -106,7 +106,7 @@ def _marked(points: np.ndarray, shown: np.ndarray, per_mm: float) -> tuple[np.nd
     return shell.reshape(nx, ny, nz), cells
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _placed(points: np.ndarray, kept: np.ndarray, pose: np.ndarray) -> np.ndarray:
     placed, count = np.empty((3, kept.sum()), np.float32), 0
     for k in range(len(points)):
@@ -118,7 +118,7 @@ def _placed(points: np.ndarray, kept: np.ndarray, pose: np.ndarray) -> np.ndarra
     return placed
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _core(solid: np.ndarray, around: np.ndarray) -> np.ndarray:
     """Mark the cells of a flat grid whose neighbors, at the offsets ``around``, are all solid."""
     core = solid.copy()
@@ -129,7 +129,7 @@ def _core(solid: np.ndarray, around: np.ndarray) -> np.ndarray:
     return core
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _moves(starts: np.ndarray, allowed: np.ndarray, around: np.ndarray) -> np.ndarray:
     """Count the moves from the nearest of the ``starts`` to each cell, through ``allowed`` ones."""
     moves, queue = np.full(len(starts), _UNREACHED, np.uint8), np.empty(len(starts), np.int32)
@@ -146,7 +146,7 @@ def _moves(starts: np.ndarray, allowed: np.ndarray, around: np.ndarray) -> np.nd
     return moves
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "nnan", "nsz", "reassoc"})
+@kernel(fastmath={"contract", "nnan", "nsz", "reassoc"})
 def _distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Return each of (3, N) points' distance to the nearest of (3, M) others."""
     xs, ys, zs = points[0], points[1], points[2]
@@ -159,7 +159,7 @@ def _distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.sqrt(squares)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _tops(skin: np.ndarray, low: np.ndarray, side_mm: float, side: int) -> np.ndarray:
     tops = np.full((side, side), -np.inf)
     for k in range(skin.shape[1]):

@@ -9,7 +9,8 @@ degrees, and every size follows from the body's own. A thick implant is left to 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from ethosplat.jit import inlined, kernel
 
 OPAQUE = 0.5  # The opacity from which Gaussians are a part of the skin.
 DEPTH = 0.5  # voxels under the skin, where the network is taught to put its Gaussians
@@ -49,7 +50,7 @@ def measure_body(means: np.ndarray, opacities: np.ndarray, voxel_mm: float) -> B
     return Body(cells * cell_mm**3, top * cell_mm)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def filled(shell: np.ndarray) -> np.ndarray:
     """Add the cells that a shell encloses along two axes or more. A flood would leak."""
     side = max(shell.shape)
@@ -69,7 +70,7 @@ def filled(shell: np.ndarray) -> np.ndarray:
     return solid
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _measure(points: np.ndarray, opacities: np.ndarray) -> tuple[float, float]:
     """Return the volume and the top, in cells."""
     shell, shown, places, lowest = _mark(points, opacities)
@@ -110,7 +111,7 @@ def _measure(points: np.ndarray, opacities: np.ndarray) -> tuple[float, float]:
     return volume, lowest + min(top, ceiling)
 
 
-@njit(cache=True)
+@kernel
 def _mark(
     points: np.ndarray, opacities: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
@@ -138,7 +139,7 @@ def _mark(
     return shell.reshape(nx, ny, nz), shown[:count], places, low[2]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def largest_piece(solid: np.ndarray) -> np.ndarray:
     """Return the flat cells of the largest piece of a grid with an empty border, and clear it."""
     left, line, slab = solid.ravel(), solid.shape[2], solid.shape[1] * solid.shape[2]
@@ -161,7 +162,7 @@ def largest_piece(solid: np.ndarray) -> np.ndarray:
     return found[first : first + most]
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _blurred(flat: np.ndarray, shape: tuple[int, int, int], width: float) -> np.ndarray:
     """Average a flat grid over a cube whose ``width`` need not be a whole number of cells."""
     reach, stride = int(width / 2 + 0.5), 1
@@ -180,7 +181,7 @@ def _blurred(flat: np.ndarray, shape: tuple[int, int, int], width: float) -> np.
     return flat
 
 
-@njit(cache=True)
+@kernel
 def _ceiling(areas: np.ndarray, fullest: np.ndarray) -> float:
     """Return the height above which nothing is body, from each layer's area and top fullness.
 
@@ -195,6 +196,6 @@ def _ceiling(areas: np.ndarray, fullest: np.ndarray) -> float:
     return top / thick + _HEADROOM * np.sqrt(max(variance, 0))
 
 
-@njit(inline="always")
+@inlined
 def _ramp(value: float, bounds: tuple[float, float]) -> float:
     return min(max((value - bounds[0]) / (bounds[1] - bounds[0]), 0.0), 1.0)

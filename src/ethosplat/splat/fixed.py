@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from numba.np.unsafe.ndarray import to_fixed_tuple
 from torch import Tensor, nn
 
 from ethosplat.fixedpoint.kernel import MOST
 from ethosplat.fixedpoint.layers import ONE, Layer
+from ethosplat.jit import inlined, kernel
 from ethosplat.splat.sparse import TRILINEAR, Level, blending
 
 Array = np.ndarray
@@ -91,12 +91,12 @@ class RoundedNetwork:
         return total.astype(np.int16)
 
 
-@njit(inline="always")
+@inlined
 def _whole(value: Any) -> np.int32:
     return np.int32(np.rint(min(max(value, np.float32(-MOST)), np.float32(MOST))))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _round_and_pool(inputs: Array, cells: Array, slots: Array) -> tuple[Array, Array]:
     """Return the voxels' rows, and the stem's: a quarter of each octant's sum, and ``cells``."""
     channels, count = inputs.shape
@@ -123,7 +123,7 @@ def _round_and_pool(inputs: Array, cells: Array, slots: Array) -> tuple[Array, A
     return own, coarse
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _normalized(features: Array) -> Array:
     """Normalize each row of damped features, and append the empty cell's row of zeros."""
     count, width = features.shape
@@ -142,7 +142,7 @@ def _normalized(features: Array) -> Array:
     return result
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _blend(
     context: Array, corners: Array, slots: Array, weights: Array, within: Array, hidden: Array
 ) -> None:

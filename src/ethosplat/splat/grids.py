@@ -4,7 +4,8 @@ SciPy's general forms give the same, and take several times as long on such grid
 """
 
 import numpy as np
-from numba import njit
+
+from ethosplat.jit import kernel
 
 
 def closed(grid: np.ndarray) -> np.ndarray:
@@ -49,7 +50,7 @@ def nearest(points: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.sqrt(squares), rows
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _nearest(points: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count = points.shape[1]
     squares, rows = np.full(count, np.inf, np.float32), np.zeros(count, np.int32)

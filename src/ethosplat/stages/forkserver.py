@@ -26,6 +26,7 @@ from ethosplat.stages.table import SEAL, STAGES
 # Loaded beside the check, in this order. Nearly every run needs them next.
 _EARLY = ("ethosplat.stages.gates", "torch", "ethosplat.stages.decoding")
 _WARMER_NICENESS = 5  # A quarter of a busy core keeps it ahead of the jobs that need its kernels.
+_WARMER_OBJECTS = 100_000  # between collections, which otherwise take a tenth of the compiling
 
 
 class ForkServer:
@@ -128,6 +129,7 @@ class ForkServer:
             if not self._warmer:
                 try:
                     os.nice(_WARMER_NICENESS)
+                    gc.set_threshold(_WARMER_OBJECTS)
                     import_module("ethosplat.stages.warmup").compile_usual()
                 except Exception:  # The jobs compile what they need.
                     traceback.print_exc()

@@ -2,8 +2,8 @@
 
 import cv2
 import numpy as np
-from numba import njit
 
+from ethosplat.jit import inlined, kernel
 from ethosplat.lanes import WIDTH, at_most, if_above, load, spread, store
 from ethosplat.rig.camera import Camera
 
@@ -54,7 +54,7 @@ def draw_mesh(
     return box, cv2.convertScaleAbs(sums[:height, :width], alpha=1 / _SAMPLES**2)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _project(local: np.ndarray, matrix: np.ndarray, lens: np.ndarray, pixels: np.ndarray) -> None:
     k1, k2, p1, p2, k3 = lens[0], lens[1], lens[2], lens[3], lens[4]
     for i in range(local.shape[1]):
@@ -67,7 +67,7 @@ def _project(local: np.ndarray, matrix: np.ndarray, lens: np.ndarray, pixels: np
         pixels[1, i] = matrix[1, 1] * v + matrix[1, 2]
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _fill(
     points: np.ndarray,
     inverse_depth: np.ndarray,
@@ -108,12 +108,12 @@ def _fill(
                     store(hits, place, if_above(near, old, new, load(hits, place)))
 
 
-@njit(inline="always")
+@inlined
 def _tiles(first: float, last: float, count: int) -> tuple[int, int]:
     return max(int(first) // _TILE, 0), min(int(last) // _TILE + 1, count)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _shade(
     nearness: np.ndarray, hits: np.ndarray, faces: np.ndarray, colors: np.ndarray, sums: np.ndarray
 ) -> None:

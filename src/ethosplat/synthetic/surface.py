@@ -1,7 +1,8 @@
 """Triangle meshes: made from a distance field, and given normals."""
 
 import numpy as np
-from numba import njit
+
+from ethosplat.jit import kernel
 
 
 def surface_nets(field: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -37,7 +38,7 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return normals / np.sqrt(np.einsum("vi,vi->v", normals, normals))[:, None]
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _add_face_normals(points: np.ndarray, faces: np.ndarray, normals: np.ndarray) -> None:
     for face in range(len(faces)):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]

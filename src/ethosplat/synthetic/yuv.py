@@ -4,7 +4,8 @@ It rounds as FFmpeg's converter does on x86, in a fraction of that one's time.
 """
 
 import numpy as np
-from numba import njit
+
+from ethosplat.jit import kernel
 
 # The weights of red, green and blue, with 15 bits after the point.
 _Y = (8414, 16519, 3208)
@@ -22,7 +23,7 @@ def to_planes(rgb: np.ndarray) -> np.ndarray:
     return planes
 
 
-@njit(cache=True)
+@kernel
 def _convert(rows: np.ndarray, luma: np.ndarray, chroma: np.ndarray) -> None:
     """Fill in Y, and each pair of pixels' U and V with seven bits after the point."""
     for y in range(len(rows)):
@@ -38,7 +39,7 @@ def _convert(rows: np.ndarray, luma: np.ndarray, chroma: np.ndarray) -> None:
             chroma[0, y, x], chroma[1, y, x] = 2 * (u >> 10), 2 * (v >> 10)
 
 
-@njit(cache=True)
+@kernel
 def _halve_down(chroma: np.ndarray, halved: np.ndarray) -> None:
     """Weigh four rows as 1, 3, 3 and 1. The first and the last stand for those beyond them."""
     last = halved.shape[1] - 1

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numba import njit
 from scipy import ndimage
 
 from ethosplat.carve.agreement import views_needed
 from ethosplat.carve.scale import Scale
+from ethosplat.jit import kernel
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
 from ethosplat.track import motion
@@ -105,7 +105,7 @@ class ArenaGrid:
         return found
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def unexplained_voxels(
     images: np.ndarray, lookup: np.ndarray, needed: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ethosplat.carve.agreement import GRID, CropCameras
+from ethosplat.jit import kernel
 from ethosplat.track.two_views import SplitHull, above_floor
 
 TERMS = 20  # numbers in a row of `summarize`
@@ -58,7 +58,7 @@ def split_body(occupied: np.ndarray, cameras: CropCameras) -> tuple[np.ndarray, 
     return points.compress(thick, 0), points.compress(~thick, 0)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _thick_piece(voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the (N, 3) cells of a hull's flat ``voxels``, and which of them are the body's."""
     side, cells = GRID + 2, np.empty((len(voxels), 3), np.int64)  # with a margin of one voxel

@@ -7,9 +7,9 @@ Numba's cache watches only a kernel's own file: after an edit here, delete ``__p
 """
 
 import numpy as np
-from numba import njit
 
 from ethosplat.carve.scale import Scale
+from ethosplat.jit import kernel
 
 BALLS = 5
 _TAPER = np.array([0.7, 0.92, 1.0, 0.92, 0.7])  # radii, of the body's, until it has been seen alone
@@ -76,7 +76,7 @@ def gaps_between(chains: np.ndarray) -> np.ndarray:
     return gaps
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def project_chains(chains: np.ndarray, matrix: np.ndarray, focal: float) -> np.ndarray:
     """Return (N, BALLS, 4) each ball's column, row and radius in pixels, and its depth."""
     seen = np.empty_like(chains)
@@ -91,7 +91,7 @@ def project_chains(chains: np.ndarray, matrix: np.ndarray, focal: float) -> np.n
     return seen
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def nearest_on(seen: np.ndarray, k: int, u: float, v: float) -> tuple[float, int, float]:
     """Return how far a pixel lies outside projected chain ``k``, the link, and how far along it."""
     best, link, along = 1e30, 0, 0.0

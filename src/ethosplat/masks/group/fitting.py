@@ -8,8 +8,8 @@ carved, so two silhouettes that cross make no third body.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ethosplat.jit import kernel
 from ethosplat.masks.group.chains import BALLS, BETWEEN, center_of, nearest_on, project_chains
 from ethosplat.masks.group.outlines import CELLS, Outlines
 
@@ -92,7 +92,7 @@ class _Sums(NamedTuple):
     derivatives: Array
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _note(sums: _Sums, place: int, ball: int, weight: float, way: Array, radial: float) -> None:
     """Say how a term changes with one ball's center, along ``way``, and with its radius."""
     for axis in range(4):
@@ -100,7 +100,7 @@ def _note(sums: _Sums, place: int, ball: int, weight: float, way: Array, radial:
         sums.derivatives[4 * place + axis] = weight * (way[axis] if axis < 3 else radial)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _add(sums: _Sums, balls: int, error: float, spread: float, reach: float = 0.0) -> float:
     """Add a term of so many noted balls, and return its cost: Cauchy's, with a ``reach``."""
     weight, cost = 1 / spread**2, (error / spread) ** 2 / 2
@@ -115,7 +115,7 @@ def _add(sums: _Sums, balls: int, error: float, spread: float, reach: float = 0.
     return cost
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@kernel(fastmath=True)
 def _equations(
     chains: Array,
     crops: Array,
@@ -174,7 +174,7 @@ def _equations(
     return sums.hessian, sums.slope, cost, tally
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _keep_inside(
     sums: _Sums, seen: Array, k: int, depths: Array, axis: Array, unit: float, tally: Array
 ) -> float:
@@ -199,7 +199,7 @@ def _keep_inside(
     return cost
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _direction(start: Array, end: Array, way: Array) -> float:
     """Return the distance between two balls' centers, and put the unit vector in ``way``."""
     length = np.sqrt(
@@ -210,7 +210,7 @@ def _direction(start: Array, end: Array, way: Array) -> float:
     return length
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _keep_shape(sums: _Sums, chains: Array, k: int, shape: Array) -> float:
     cost, first, chain, usual = 0.0, k * BALLS, chains[k], shape[-1] / (BALLS - 1)
     ways, links, axes = np.zeros((BALLS, 3)), np.zeros(BALLS), np.eye(3)
@@ -238,7 +238,7 @@ def _keep_shape(sums: _Sums, chains: Array, k: int, shape: Array) -> float:
     return cost
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True)
 def _keep_apart(sums: _Sums, chains: Array, k: int, other: int) -> float:
     cost, way, balls = 0.0, np.zeros(3), np.empty((len(chains), len(BETWEEN), 4))
     for own, i, axis in np.ndindex(balls.shape):

@@ -6,8 +6,8 @@ part that may be either's, such as a tail that reaches from one body to the othe
 """
 
 import numpy as np
-from numba import njit
 
+from ethosplat.jit import kernel
 from ethosplat.masks.group.chains import gaps_between, nearest_on, project_chains
 from ethosplat.masks.group.fitting import Fit
 from ethosplat.masks.segmenter import MaskedCrops
@@ -40,7 +40,7 @@ def own_crops(masked: MaskedCrops, fit: Fit, slot: int, radius_mm: float) -> Mas
     return masked._replace(masks=masks, logits=logits, others=others)
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@kernel(fastmath=True)
 def split_mask(
     mask: Array, seen: Array, own: int, margins: Array, focal: float, radius_mm: float
 ) -> None:
@@ -79,7 +79,7 @@ def split_mask(
                         mask[row, column] = value
 
 
-@njit(cache=True)
+@kernel
 def _claim_limbs(owners: Array, gaps: Array, nobody: int) -> None:
     """Give each piece that lies off all bodies to the one body that it is joined to, if any."""
     size = len(owners)
