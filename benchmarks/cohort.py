@@ -55,6 +55,9 @@ def enlarge(source: Project, project: Project) -> Plan:
         noisy = rng.normal(poses, 0.1 * np.nanstd(poses))
         write_index(project.search_index(name), noisy, timeline, 0, index["names"])
         changes = {"name": name, "stop": STEPS, "fps": FPS, "project": project}
+        videos = plan.recordings[old].videos.items()
+        longer = {camera: own.model_copy(update={"frames": [STEPS]}) for camera, own in videos}
+        changes |= {"videos": longer, "fps_from_sheet": True}
         recordings[name] = plan.recordings[old].model_copy(update=changes)
         annotations[name] = plan.annotations[old].model_copy(
             update={"animal": name, "labels": None}
