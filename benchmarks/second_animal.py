@@ -22,6 +22,7 @@ from ethosplat.synthetic.cohort import STANDARD, film_recording, write_rig
 STEPS = 180
 VISIT = range(60, 120)
 PAIRS = ("like", "agouti", "white", "touching", "visit")
+CROWDS = ("three", "five")
 SINGLES = ("mirror", "corner", "object", "large")
 # What each project's rig learns from, where its masks come from, and what it is scored on.
 ARMS = {
@@ -29,6 +30,7 @@ ARMS = {
     "imported": ("alone", "import", ("like", "touching", "visit", "mirror", "corner", "large")),
     "taught on like": ("like", "distilled", ("like",)),
     "taught on agouti": ("agouti", "distilled", ("agouti", "visit")),
+    **{f"taught on {name}": (name, "distilled", (name,)) for name in CROWDS},
     "imported like": ("like", "import", ("like",)),
 }
 
@@ -50,6 +52,7 @@ def scenes(seed: int) -> dict[str, Mouse]:
     """Return what each scene films. Animals that go their own ways also cross each other."""
     make = partial(mouse, seed)
     black, agouti, white = make(1, "black"), make(2, "agouti"), make(3, "white")
+    crowd = black, make(5, "black"), make(6, "black"), agouti
     thing, (x, y, _) = block(black.pose(0)), np.eye(3)
     others: dict[str, Callable[[float, Pose], list[Pose]]] = {
         "alone": lambda t, own: [],
@@ -65,6 +68,8 @@ def scenes(seed: int) -> dict[str, Mouse]:
             mirrored(mirrored(own, x, 115), y, 115),
         ],
         "object": lambda t, own: [thing],
+        "three": lambda t, own: [other.pose(t) for other in crowd[:2]],
+        "five": lambda t, own: [other.pose(t) for other in crowd],
     }
     made = {n: Accompanied(make(10 + k, "black"), f) for k, (n, f) in enumerate(others.items())}
     return made | {"large": make(4, "black", size=1.15, girth=1.2)}
@@ -107,7 +112,8 @@ def main() -> None:
     rows = {}
     for arm in ARMS:
         for name, track in tracks(folder, arm).items():
-            pair = track.step.isin(VISIT if name == "visit" else range(STEPS * (name in PAIRS)))
+            several = range(STEPS * (name in PAIRS + CROWDS))
+            pair = track.step.isin(VISIT if name == "visit" else several)
             second = track.reason == "second animal"
             truth = np.load(folder / name / "truth/mouse1/truth.npz")["center"]
             astray = np.linalg.norm(track.loc[:, "x_mm":"z_mm"] - truth, axis=1) > 15

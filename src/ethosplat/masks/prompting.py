@@ -136,12 +136,19 @@ class Look:
         or at its limbs.
         """
         change, image = self.changes[view], (mask & self.inside[view]).view(np.uint8)
-        depth = cv2.distanceTransform(np.pad(image, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
-        core = depth > _CORE * depth.max()
+        core = _core(image)
         held = np.count_nonzero(change & (cv2.dilate(image, _NEAR) > 0))
         if _IN_CORE * held < np.count_nonzero(change & core) < _CHANGED * core.sum():
             return -1.0
         return float(held / max(change.sum(), 1))
+
+    def changed_shares(self, view: int, mask: np.ndarray) -> tuple[float, float]:
+        """Return how much of a boolean mask's outline has changed, and how much of its core."""
+        change, image = self.changes[view], mask.view(np.uint8)
+        contours, _ = cv2.findContours(image, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+        x, y = np.concatenate(contours)[:, 0].T
+        near = cv2.dilate(change.view(np.uint8), np.ones((3, 3), np.uint8))
+        return float(near[y, x].mean()), float(change[_core(image)].mean())
 
     def bonus(self, view: int, mask: np.ndarray) -> float:
         """Return an `Offer.bonus`. A floor has no volume to three views, but it has to two."""
@@ -219,6 +226,11 @@ def project_points(body: np.ndarray, cameras: CropCameras, size: int) -> np.ndar
         projection[y, x] = 1
         projection[:] = cv2.dilate(projection, np.ones((side, side), np.uint8))
     return projections > 0
+
+
+def _core(mask: np.ndarray) -> np.ndarray:
+    depth = cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    return depth > _CORE * depth.max()
 
 
 def _cleaned(mask: np.ndarray) -> np.ndarray:

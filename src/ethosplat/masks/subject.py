@@ -21,8 +21,9 @@ WHOLE_FIELD = 1.5  # times `motion.field_mm`: a crop that holds an animal that f
 LARGER = 2.5  # times a body's volume, from which another that holds it is more than a better fit
 _FAR_LARGER = 10  # times a body's volume: more than an animal has over its head or a limb
 _MOVED = 0.8  # of a body's masks, which differ from the empty arena if it has left its place
-_MUCH = 0.25  # of the change around it, which it holds even beside a second animal
+_MOST = 0.5  # of the change around it, which it holds if nothing else moves
 _LEFT_OUT = 0.5  # of that body, which some view's mask of its arena lacks
+_STILL = 0.4  # of an arena's outline, which changes at most, where animals hide its rim
 _MIN_RATING = 0.65  # SAM2's, of masks that may take the place of a smaller body's
 _SURE = 0.85  # the same, of two views' masks that are to be trained on
 _OWN_CHANGE = 0.7  # of the change. The rest is shadows, and places that the animal has left.
@@ -107,14 +108,14 @@ def find_subject(sam: Sam2Predictor, seen: Sighting, size: int, steered: bool = 
     else:
         field_mm, middle = motion.field_mm(seen.cameras), meeting_point(seen.cameras)
         seed = seen.seed if np.isfinite(seen.seed[0]) else middle
-        found = LookAtMotion(sam, seen, (middle + seed) / 2, WHOLE_FIELD * field_mm, size).settle()
-        spread_out = True
+        wide = LookAtMotion(sam, seen, (middle + seed) / 2, WHOLE_FIELD * field_mm, size)
+        found, spread_out = wide.settle(), True
         if seed is seen.seed:
             close = Look(sam, seen, seed, motion.WIDE_CROP * field_mm, size)
             close.ask_at(seed)
             part = close.settle()
             sound = found.confirmed and found.rating > _MIN_RATING
-            sound = sound and not _is_arena(found, part, close)
+            sound = sound and not _is_arena(found, wide, part, close)
             if sound and steered:
                 gap_mm = np.linalg.norm(found.body - seed, axis=1).min()
                 sound = gap_mm < 2 * _ON_IT * found.scale.extent_mm
@@ -139,16 +140,25 @@ def in_fitting_crops(look_at: LookAt, found: PromptedMasks, spread_out: bool) ->
     return found
 
 
-def _is_arena(whole: PromptedMasks, part: PromptedMasks, look: Look) -> bool:
-    """Tell whether a far smaller body is much of what moves, and is no part of the whole."""
+def _is_arena(whole: PromptedMasks, wide: Look, part: PromptedMasks, close: Look) -> bool:
+    """Tell whether things move across the whole, or a far smaller body does that it leaves out.
+
+    An animal changes most at its outline. An arena's stays as it is, however many run in it.
+    """
+    outline, core = np.mean([wide.changed_shares(*own) for own in _trusted(whole)], axis=0)
+    if outline < min(core, _STILL):
+        return True
     if not part.confirmed or whole.bulk_mm3 < _FAR_LARGER * part.bulk_mm3:
         return False
-    masks = {view: part.masks[view] == ANIMAL for view in np.flatnonzero(part.trusted).tolist()}
-    moved = np.median([look.changes[view][mask].mean() for view, mask in masks.items()])
-    held = np.median([look.change_held(view, mask) for view, mask in masks.items()])
+    moved = np.median([close.changes[view][mask].mean() for view, mask in _trusted(part)])
+    held = np.median([close.change_held(*own) for own in _trusted(part)])
     shown = project_points(part.body, whole.crop_cameras, whole.masks.shape[-1])
     left_out = (shown & (whole.masks == BACKGROUND)).sum((1, 2)) > _LEFT_OUT * shown.sum((1, 2))
-    return bool(moved > _MOVED and held > _MUCH and left_out.any())
+    return bool(moved > _MOVED and (held > _MOST or outline < _STILL) and left_out.any())
+
+
+def _trusted(found: PromptedMasks) -> list[tuple[int, np.ndarray]]:
+    return [(view, found.masks[view] == ANIMAL) for view in np.flatnonzero(found.trusted).tolist()]
 
 
 class Follower:
