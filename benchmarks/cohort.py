@@ -62,7 +62,8 @@ def enlarge(source: Project, project: Project) -> Plan:
         annotations[name] = plan.annotations[old].model_copy(
             update={"animal": name, "labels": None}
         )
-    shutil.copytree(source.results / "models", project.results / "models")
+    for folder in ("models", "rigs"):
+        shutil.copytree(source.results / folder, project.results / folder)
     shutil.copytree(source.gallery.parent, project.gallery.parent)
     project.validation.write_text(re.sub(r"mouse(\d)", r"day\1", source.validation.read_text()))
     write_json(project.plan, {"recordings": dict.fromkeys(recordings)})
