@@ -138,7 +138,8 @@ def test_a_chunk_that_begins_in_contact_has_the_masks_of_the_whole(pair):
 
 
 @pytest.mark.parametrize("kind", ["none", "image of the first", "image of the second", "animal"])
-def test_a_further_body_is_a_stranger_unless_it_mirrors_a_member(kind):
+@pytest.mark.parametrize("misled", [False, True])
+def test_a_further_body_is_a_stranger_unless_it_mirrors_a_member(kind, misled):
     times = np.arange(80) / 4
     a, b, c = (
         np.column_stack(
@@ -152,7 +153,11 @@ def test_a_further_body_is_a_stranger_unless_it_mirrors_a_member(kind):
         others[:, 0] = np.column_stack(
             [c if kind == "animal" else mirrored, np.tile([36e3, 1], (80, 1))]
         )
-    assert (find_strangers(others, np.stack([a, b], 1), times, SCALE) == (kind == "animal")).all()
+    centers = np.stack([a, b], 1)
+    if misled and kind != "none":  # The second's chain is on that body, and the second is left.
+        others[:, 0, :3], centers[:, 1] = b, others[:, 0, :3].copy()
+    found = find_strangers(others, centers, times, SCALE, np.zeros(3))
+    assert (found == (kind == "animal" or (misled and kind != "none"))).all()
 
 
 def test_a_hidden_tail_is_not_carved_and_a_partners_tail_is_not_taken():

@@ -11,6 +11,7 @@ from ethosplat import progress
 from ethosplat.carve.scale import Scale
 from ethosplat.identity.resolve import SURE
 from ethosplat.project.timing import nominal_times, step_times
+from ethosplat.rig.epipolar import meeting_point
 from ethosplat.stages.job import Job
 from ethosplat.store.arrays import StoreWriter
 from ethosplat.store.files import read_json
@@ -80,11 +81,12 @@ def main(job: Job) -> None:
 
 
 def _strangers(job: Job, times: np.ndarray, scale: Scale) -> np.ndarray:
-    """Return (T,) whether the arena holds an animal that is no member of the group."""
+    """Return (T,) whether the arena holds an animal that none of the group's chains follows."""
     group, slots = job.open("group"), job.open("identities").read("member_slot")
     centers = ShapeSummary.unpack(group.read("slot_shape_summary")).center
     centers = np.take_along_axis(centers, slots[..., None].astype(int), 1)
-    return find_strangers(group.read("other_bodies"), centers, times, scale)
+    middle = meeting_point(job.recording.cameras())
+    return find_strangers(group.read("other_bodies"), centers, times, scale, middle)
 
 
 def _identity(job: Job) -> tuple[np.ndarray, dict[str, Any]]:
