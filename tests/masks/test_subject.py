@@ -1,12 +1,17 @@
 """Scenes of plain gray solids, which a stand-in for SAM2 tells apart by their gray."""
 
+from types import SimpleNamespace
+from unittest.mock import patch
+
 import av
 import cv2
 import numpy as np
 import pytest
 
-from ethosplat.masks.prompting import Sighting
-from ethosplat.masks.subject import Follower, find_subject
+from ethosplat.masks import sizing
+from ethosplat.masks.prompting import Sighting, segment_at
+from ethosplat.masks.sizing import like_the_median, measure_lone
+from ethosplat.masks.subject import Follower, Subject, find_subject
 from ethosplat.synthetic.capsules import Capsule, mesh
 from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.studio import Studio
@@ -118,3 +123,35 @@ def test_a_floor_that_is_masked_around_the_animal_is_not_taken_for_it(partners):
     steps[0] = film(arena, animal(places[0], 25, 40), *others)
     found = find_subject(FondOfFloors(), Sighting(steps[0], CAMERAS, places[0], steps), SIZE).found
     assert found.confirmed and 0.7 < found.bulk_mm3 / (np.pi * 25**2 * 57) < 1.7
+
+
+def test_more_steps_are_measured_while_the_first_disagree_and_an_arena_does_not_count():
+    arena = solid((-30, 0, -10), (30, 0, -10), 105, 150, squash=(0, 0, 0.6))
+    at, empty = np.array([0, 0, 10]), [film(arena)] * 2
+
+    def sighting(radius):
+        frames = film(arena, solid(at - (0, 12, 0), at + (0, 12, 0), radius, 40))  # noqa: RUF005
+        return Sighting(frames, CAMERAS, at, [frames, *empty])
+
+    def measured(steps):
+        source = SimpleNamespace(recording=SimpleNamespace(input_cameras=CAMERAS))
+        source.varied = lambda count: steps[:count]
+        tried, bodies = measure_lone(ByGray(), [source], [], SIZE)
+        return len(tried), [own.found.bulk_mm3 for own in like_the_median(bodies)]
+
+    class FondOfArenas(ByGray):
+        def predict(self, gray, size, positive=(), box=None):
+            masks, ratings = super().predict(gray, size, positive, box)
+            return masks[[1, 1, 1]], ratings
+
+    mouse = sighting(20)
+    count, (usual, *_) = measured([mouse] * 7)
+    assert count == 3
+    assert measured([sighting(10), sighting(30), sighting(48), *[mouse] * 4]) == (7, [usual] * 4)
+    whole = Subject(mouse, segment_at(FondOfArenas(), mouse, 700, SIZE), True)
+    assert whole.found.bulk_mm3 > 10 * usual
+    answers = [whole, whole, *[find_subject(ByGray(), mouse, SIZE)] * 8]
+    with patch.object(sizing, "find_subject", side_effect=answers):
+        assert measured([mouse] * 7) == (7, [usual] * 7)
+    with patch.object(sizing, "find_subject", return_value=whole):  # as a sleeper that twitches
+        assert measured([mouse] * 7) == (7, [whole.found.bulk_mm3] * 7)

@@ -20,7 +20,8 @@ from ethosplat.masks.prompting import PromptedMasks, Sighting
 from ethosplat.masks.refiner import MaskRefiner
 from ethosplat.masks.sam import Sam2Predictor
 from ethosplat.masks.sightings import Sightings
-from ethosplat.masks.subject import Follower, Subject, find_subject, is_usual
+from ethosplat.masks.sizing import SIZING_STEPS, like_the_median, measure_lone
+from ethosplat.masks.subject import Follower, Subject
 from ethosplat.masks.targets import Keyframe, completed_keyframes, make_keyframe
 from ethosplat.progress import Progress
 from ethosplat.project.config import Config
@@ -34,8 +35,6 @@ log = logging.getLogger(__name__)
 THUMBNAIL_EXTENT = 40  # pixels that a crop's extent spans in the locator's thumbnails
 _CANDIDATES = 240  # steps of a rig in which motion is sought, to choose the keyframes from
 _MAX_RECORDINGS = 8  # that share those steps, so that each has enough for a background
-_SIZING_STEPS = 3  # on which the animal is first measured
-_PAIR_SIZING_STEPS = 7  # the same with two cameras, which err more often
 _GROUP_SIZING_TRIES = 6  # steps, at most, on which SAM2 is asked for all of a group
 _GROUP_TRIES = 3  # times as many steps as a group is to give, since some lack an animal
 
@@ -69,18 +68,14 @@ def make_training_set(
 
     lone = [source for source in sources if not source.recording.members]
     steering = [seen for source in lone for seen in source.clicked(device)]
-    tried = for_each(
-        partial(find_subject, sam, size=size, steered=bool(steering)),
-        steering or _sizing_steps(lone),
-    )
-    wholes = sorted((s for s in tried if s.found.confirmed), key=lambda s: s.found.bulk_mm3)
+    tried, wholes = measure_lone(sam, lone, steering, size)
     members, partly = _measure_groups(sam, [s for s in sources if s not in lone], size)
     if not (measured := wholes or sorted(members, key=lambda s: s.found.bulk_mm3)):
-        _show(picture, tried[:_SIZING_STEPS] + partly)
+        _show(picture, tried[:SIZING_STEPS] + partly)
         raise _not_found(recordings, picture)
     usual = measured[len(measured) // 2]
-    wholes = [s for s in wholes if is_usual(s.found.bulk_mm3, usual.found.bulk_mm3)]
-    _show(picture, wholes[:_SIZING_STEPS] + members)
+    wholes = like_the_median(wholes)
+    _show(picture, wholes[:SIZING_STEPS] + members)
     log.warning("%s shows what is taken for the animal of rig %s.", picture, rig)
     extent_mm = float(np.median([subject.extent_mm for subject in wholes + members]))
     follower = Follower(sam, usual, extent_mm, steered=bool(steering))
@@ -116,12 +111,6 @@ def make_training_set(
     return TrainingSet(keyframes, Scale(volume, extent_mm, slenderness), width)
 
 
-def _sizing_steps(sources: Sequence[Sightings]) -> list[Sighting]:
-    pair = all(len(source.recording.input_cameras) == 2 for source in sources)
-    count = _PAIR_SIZING_STEPS if pair else _SIZING_STEPS
-    return [seen for source in sources for seen in source.varied(-(-count // len(sources)))]
-
-
 def _measure_groups(
     sam: Sam2Predictor, sources: Sequence[Sightings], size: int
 ) -> tuple[list[Subject], list[Subject]]:
@@ -134,7 +123,7 @@ def _measure_groups(
         found = find_subjects(sam, seen, count := len(source.recording.members), size)
         if sum(subject.found.confirmed for subject in found) < count:
             partly = max(partly, found, key=len)
-        elif len(members := members + found) >= _SIZING_STEPS or found[0].spread_out:
+        elif len(members := members + found) >= SIZING_STEPS or found[0].spread_out:
             break
     return members, partly
 

@@ -21,6 +21,7 @@ from ethosplat.masks.offers import Offer, best_combination
 from ethosplat.masks.sam import Sam2Predictor, prompt_from
 from ethosplat.rig import pinhole
 from ethosplat.rig.camera import Camera
+from ethosplat.rig.pinhole import ANIMAL, UNSEEN
 from ethosplat.side_by_side import for_each
 from ethosplat.track.motion import greatest_change
 from ethosplat.track.shape import split_body
@@ -126,8 +127,7 @@ class Look:
     @cached_property
     def changes(self) -> np.ndarray:
         """(C, S, S) Where the crops differ from the empty arena."""
-        crops, arenas = self._seen.cut(self.crop_cameras, self._size)
-        return np.array([*map(changes_in, crops, arenas)]) & self.inside
+        return _changes(self._seen, self.crop_cameras, self._size) & self.inside
 
     def change_held(self, view: int, mask: np.ndarray) -> float:
         """Return the share of a view's change that a boolean mask holds, or -1 for an arena's.
@@ -141,14 +141,6 @@ class Look:
         if _IN_CORE * held < np.count_nonzero(change & core) < _CHANGED * core.sum():
             return -1.0
         return float(held / max(change.sum(), 1))
-
-    def changed_shares(self, view: int, mask: np.ndarray) -> tuple[float, float]:
-        """Return how much of a boolean mask's outline has changed, and how much of its core."""
-        change, image = self.changes[view], mask.view(np.uint8)
-        contours, _ = cv2.findContours(image, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-        x, y = np.concatenate(contours)[:, 0].T
-        near = cv2.dilate(change.view(np.uint8), np.ones((3, 3), np.uint8))
-        return float(near[y, x].mean()), float(change[_core(image)].mean())
 
     def bonus(self, view: int, mask: np.ndarray) -> float:
         """Return an `Offer.bonus`. A floor has no volume to three views, but it has to two."""
@@ -202,6 +194,22 @@ def segment_at(sam: Sam2Predictor, seen: Sighting, extent_mm: float, size: int) 
     look = Look(sam, seen, seen.seed, extent_mm, size)
     look.ask_at(seen.seed)
     return look.settle()
+
+
+def changed_shares(seen: Sighting, found: PromptedMasks) -> tuple[float, float]:
+    """Return how much of the trusted masks' outlines has changed, and how much of their cores."""
+    changes, shares = _changes(seen, found.crop_cameras, found.masks.shape[-1]), []
+    for change, mask in zip(changes[found.trusted], found.masks[found.trusted], strict=True):
+        image, change = (mask == ANIMAL).view(np.uint8), change & (mask != UNSEEN)
+        contours, _ = cv2.findContours(image, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+        x, y = np.concatenate(contours)[:, 0].T
+        near = cv2.dilate(change.view(np.uint8), np.ones((3, 3), np.uint8))
+        shares.append((near[y, x].mean(), change[_core(image)].mean()))
+    return tuple(np.mean(shares, axis=0).tolist())
+
+
+def _changes(seen: Sighting, aimed: CropCameras, size: int) -> np.ndarray:
+    return np.array([*map(changes_in, *seen.cut(aimed, size))])
 
 
 def changes_in(image: np.ndarray, arena: np.ndarray) -> np.ndarray:

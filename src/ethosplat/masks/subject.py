@@ -7,7 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ethosplat.masks.corrections import Correction
-from ethosplat.masks.prompting import Look, PromptedMasks, Sighting, project_points, segment_at
+from ethosplat.masks.prompting import (
+    Look,
+    PromptedMasks,
+    Sighting,
+    changed_shares,
+    project_points,
+    segment_at,
+)
 from ethosplat.masks.sam import Sam2Predictor
 from ethosplat.rig.camera import Camera
 from ethosplat.rig.epipolar import meeting_point
@@ -108,14 +115,14 @@ def find_subject(sam: Sam2Predictor, seen: Sighting, size: int, steered: bool = 
     else:
         field_mm, middle = motion.field_mm(seen.cameras), meeting_point(seen.cameras)
         seed = seen.seed if np.isfinite(seen.seed[0]) else middle
-        wide = LookAtMotion(sam, seen, (middle + seed) / 2, WHOLE_FIELD * field_mm, size)
-        found, spread_out = wide.settle(), True
+        found = LookAtMotion(sam, seen, (middle + seed) / 2, WHOLE_FIELD * field_mm, size).settle()
+        spread_out = True
         if seed is seen.seed:
             close = Look(sam, seen, seed, motion.WIDE_CROP * field_mm, size)
             close.ask_at(seed)
             part = close.settle()
             sound = found.confirmed and found.rating > _MIN_RATING
-            sound = sound and not _is_arena(found, wide, part, close)
+            sound = sound and not _is_arena(seen, found, part, close)
             if sound and steered:
                 gap_mm = np.linalg.norm(found.body - seed, axis=1).min()
                 sound = gap_mm < 2 * _ON_IT * found.scale.extent_mm
@@ -140,25 +147,28 @@ def in_fitting_crops(look_at: LookAt, found: PromptedMasks, spread_out: bool) ->
     return found
 
 
-def _is_arena(whole: PromptedMasks, wide: Look, part: PromptedMasks, close: Look) -> bool:
-    """Tell whether things move across the whole, or a far smaller body does that it leaves out.
+def is_crossed(seen: Sighting, found: PromptedMasks) -> bool:
+    """Tell whether a `confirmed` body keeps its outline while things move across its middle.
 
-    An animal changes most at its outline. An arena's stays as it is, however many run in it.
+    An arena does, however many run in it. An animal changes most at its outline.
     """
-    outline, core = np.mean([wide.changed_shares(*own) for own in _trusted(whole)], axis=0)
-    if outline < min(core, _STILL):
+    outline, core = changed_shares(seen, found)
+    return outline < min(core, _STILL)
+
+
+def _is_arena(seen: Sighting, whole: PromptedMasks, part: PromptedMasks, look: Look) -> bool:
+    """Tell whether the whole is crossed, or leaves out a far smaller body that moves on it."""
+    if is_crossed(seen, whole):
         return True
     if not part.confirmed or whole.bulk_mm3 < _FAR_LARGER * part.bulk_mm3:
         return False
-    moved = np.median([close.changes[view][mask].mean() for view, mask in _trusted(part)])
-    held = np.median([close.change_held(*own) for own in _trusted(part)])
+    masks = {view: part.masks[view] == ANIMAL for view in np.flatnonzero(part.trusted).tolist()}
+    moved = np.median([look.changes[view][mask].mean() for view, mask in masks.items()])
+    held = np.median([look.change_held(view, mask) for view, mask in masks.items()])
+    still = held > _MOST or changed_shares(seen, whole)[0] < _STILL
     shown = project_points(part.body, whole.crop_cameras, whole.masks.shape[-1])
     left_out = (shown & (whole.masks == BACKGROUND)).sum((1, 2)) > _LEFT_OUT * shown.sum((1, 2))
-    return bool(moved > _MOVED and (held > _MOST or outline < _STILL) and left_out.any())
-
-
-def _trusted(found: PromptedMasks) -> list[tuple[int, np.ndarray]]:
-    return [(view, found.masks[view] == ANIMAL) for view in np.flatnonzero(found.trusted).tolist()]
+    return bool(moved > _MOVED and still and left_out.any())
 
 
 class Follower:
