@@ -69,6 +69,14 @@ def test_a_new_recordings_behavior_takes_only_its_own_jobs_and_the_idle_cores(la
     assert not (lab.root / "warmed").exists()
 
 
+def test_the_screens_last_round_leaves_no_core_idle(lab):
+    lab.rows["new"] = {"videos": "spare/{camera}.mp4"}
+    lab.save()
+    jobs = jobs_of(lab, "--until", "screen", "--cores", len(lab.rows) - 1)
+    threads = sorted(facts[0] for name, facts in jobs.items() if name.startswith("screen/"))
+    assert threads == [1] * (len(lab.rows) - 1) + [len(lab.rows) - 1] and threads[-1] > 1
+
+
 def test_many_cores_put_no_more_jobs_on_a_card_than_it_holds(lab):
     jobs = jobs_of(lab, "--until", "embed", "--cores", 64, "--config", "device=cuda")
     for card in ("0", "1"):

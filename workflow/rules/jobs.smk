@@ -134,8 +134,13 @@ def shared_cores(stage):
         fewest = FEEDING if planned["device"] == "cuda" and feeds_gpu else 1
         if not runs_here():
             return fewest  # A job that asks for more cores than a node has would wait forever.
+        cores = workflow.resource_settings.cores or 1
         jobs = planned["counts"].get(stage.name, 1) * (1 if runs_alone else 2)
-        return max(fewest, min(stage.threads, (workflow.resource_settings.cores or 1) // jobs))
+        if stage.name == "screen" and (left := jobs % cores):
+            # All else waits for the screen, so the jobs of its last round share all the cores.
+            names = [name for name in planned["jobs"] if name.startswith("screen/")]
+            jobs = left if f"screen/{wildcards.recording}" in names[-left:] else jobs
+        return max(fewest, min(stage.threads, cores // jobs))
 
     # The measures and pictures that follow the splats leave half the cores to each other.
     runs_alone = stage.early or stage.urgent or stage.store
