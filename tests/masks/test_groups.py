@@ -160,6 +160,17 @@ def test_a_further_body_is_a_stranger_unless_it_mirrors_a_member(kind, misled):
     assert (found == (kind == "animal" or (misled and kind != "none"))).all()
 
 
+def test_a_path_that_passes_from_one_members_reflection_to_anothers_is_no_stranger():
+    times = np.arange(100) / 4
+    b = np.column_stack([70 + 40 * np.cos(times / 2), 30 * np.sin(times / 3), 0 * times + 15])
+    a = np.tile([105.0, 0, 15], (100, 1))
+    b[88:] = -130, 130, 15  # farther from the middle than the first one's reflection
+    shown = np.where(times[:, None] < 22, b, a)
+    others = np.full((100, 3, 5), np.nan)
+    others[:, 0] = np.column_stack([[240, 0, 0] + shown * [-1, 1, 1], np.tile([36e3, 1], (100, 1))])
+    assert not find_strangers(others, np.stack([a, b], 1), times, SCALE, np.zeros(3)).any()
+
+
 def test_a_hidden_tail_is_not_carved_and_a_partners_tail_is_not_taken():
     aimed = aim_crops(CAMERAS[-1:], np.zeros(3), SCALE.extent_mm, SIZE)
     chain = chains.laid_through(np.outer(range(-3, 4), [1.0, 0, 0]), np.array([10.0] * 5 + [40]))

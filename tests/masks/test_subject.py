@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from ethosplat.masks import sizing
-from ethosplat.masks.prompting import Sighting, segment_at
+from ethosplat.masks.prompting import Sighting, changed_shares, segment_at
 from ethosplat.masks.sizing import like_the_median, measure_lone
-from ethosplat.masks.subject import Follower, Subject, find_subject
+from ethosplat.masks.subject import Follower, Subject, find_subject, is_crossed
 from ethosplat.synthetic.capsules import Capsule, mesh
 from ethosplat.synthetic.raster import draw_mesh
 from ethosplat.synthetic.studio import Studio
@@ -133,25 +133,35 @@ def test_more_steps_are_measured_while_the_first_disagree_and_an_arena_does_not_
         frames = film(arena, solid(at - (0, 12, 0), at + (0, 12, 0), radius, 40))  # noqa: RUF005
         return Sighting(frames, CAMERAS, at, [frames, *empty])
 
-    def measured(steps):
-        source = SimpleNamespace(recording=SimpleNamespace(input_cameras=CAMERAS))
-        source.varied = lambda count: steps[:count]
-        tried, bodies = measure_lone(ByGray(), [source], [], SIZE)
-        return len(tried), [own.found.bulk_mm3 for own in like_the_median(bodies)]
-
     class FondOfArenas(ByGray):
         def predict(self, gray, size, positive=(), box=None):
             masks, ratings = super().predict(gray, size, positive, box)
             return masks[[1, 1, 1]], ratings
 
-    mouse = sighting(20)
-    count, (usual, *_) = measured([mouse] * 7)
-    assert count == 3
-    assert measured([sighting(10), sighting(30), sighting(48), *[mouse] * 4]) == (7, [usual] * 4)
-    whole = Subject(mouse, segment_at(FondOfArenas(), mouse, 700, SIZE), True)
-    assert whole.found.bulk_mm3 > 10 * usual
-    answers = [whole, whole, *[find_subject(ByGray(), mouse, SIZE)] * 8]
-    with patch.object(sizing, "find_subject", side_effect=answers):
-        assert measured([mouse] * 7) == (7, [usual] * 7)
-    with patch.object(sizing, "find_subject", return_value=whole):  # as a sleeper that twitches
-        assert measured([mouse] * 7) == (7, [whole.found.bulk_mm3] * 7)
+    small, mouse, large = (find_subject(ByGray(), sighting(r), SIZE) for r in (15, 20, 30))
+    whole = Subject(crowd := sighting(36), segment_at(FondOfArenas(), crowd, 700, SIZE), True)
+    assert whole.found.bulk_mm3 > 10 * mouse.found.bulk_mm3
+
+    def measured(*answers):
+        steps = [own.seen._replace(label=k) for k, own in enumerate(answers)]
+        source = SimpleNamespace(recording=SimpleNamespace(input_cameras=CAMERAS))
+        source.varied = lambda count: steps[:count]
+        found = [own._replace(seen=seen) for own, seen in zip(answers, steps, strict=True)]
+        with patch.object(sizing, "find_subject", side_effect=found) as find:
+            bodies = measure_lone(None, [source], [], SIZE)[1]
+        return find.call_count, sorted(own.seen.label for own in like_the_median(bodies))
+
+    assert measured(*[mouse] * 7) == (3, [0, 1, 2])
+    assert measured(small, large, whole, *[mouse] * 4) == (7, [3, 4, 5, 6])
+    assert measured(whole, whole, mouse, whole, whole, whole, mouse) == (7, [2, 6])
+    # One stray body does not outvote what all other steps show.
+    assert measured(mouse, *[whole] * 6) == (7, [1, 2, 3, 4, 5, 6])
+
+
+def test_a_large_animal_that_grooms_in_front_of_its_trunk_is_not_crossed():
+    trunk = solid((-70, 0, 20), (70, 0, 20), 65, 60)
+    steps = [film(trunk, solid((x, 0, 30), (x, 0, 40), 14, 130)) for x in (0, -35, 35)]
+    seen = Sighting(steps[0], CAMERAS, np.array([-60, 0, 20]), steps)
+    found = segment_at(ByGray(), seen, 500, SIZE)
+    outline, core = changed_shares(seen, found)
+    assert found.bulk_mm3 > 2e6 and outline < core and not is_crossed(seen, found)

@@ -24,14 +24,16 @@ def measure_lone(
     if steering:
         return (tried := for_each(find, steering)), _confirmed(tried)
     pair = all(len(source.recording.input_cameras) == 2 for source in sources)
+    by_label: dict[str, Subject] = {}
     for count in (_MORE_STEPS,) if pair else (SIZING_STEPS, _MORE_STEPS):
-        steps = [seen for own in sources for seen in own.varied(-(-count // len(sources)))]
-        found = _confirmed(tried := for_each(find, steps))
+        steps = (seen for own in sources for seen in own.varied(-(-count // len(sources))))
+        new = [seen for seen in steps if seen.label not in by_label]
+        by_label |= {own.seen.label: own for own in for_each(find, new)}
+        found = _confirmed(tried := [*by_label.values()])
         bodies = [own for own in found if not is_crossed(own.seen, own.found)]
         if len(like_the_median(bodies)) > 1:
-            break
-    # A sleeper that only twitches within its outline is crossed too.
-    return tried, bodies or found
+            return tried, bodies
+    return tried, found  # An animal that moves only within its outline is crossed too.
 
 
 def like_the_median(subjects: Sequence[Subject]) -> list[Subject]:

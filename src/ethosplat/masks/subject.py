@@ -28,9 +28,10 @@ WHOLE_FIELD = 1.5  # times `motion.field_mm`: a crop that holds an animal that f
 LARGER = 2.5  # times a body's volume, from which another that holds it is more than a better fit
 _FAR_LARGER = 10  # times a body's volume: more than an animal has over its head or a limb
 _MOVED = 0.8  # of a body's masks, which differ from the empty arena if it has left its place
-_MOST = 0.5  # of the change around it, which it holds if nothing else moves
+_MUCH = 0.25  # of the change around it, which it holds even beside a second animal
 _LEFT_OUT = 0.5  # of that body, which some view's mask of its arena lacks
 _STILL = 0.4  # of an arena's outline, which changes at most, where animals hide its rim
+_CROWDED = 0.2  # of an arena's core, which several animals change. Grooming changes less.
 _MIN_RATING = 0.65  # SAM2's, of masks that may take the place of a smaller body's
 _SURE = 0.85  # the same, of two views' masks that are to be trained on
 _OWN_CHANGE = 0.7  # of the change. The rest is shadows, and places that the animal has left.
@@ -153,7 +154,7 @@ def is_crossed(seen: Sighting, found: PromptedMasks) -> bool:
     An arena does, however many run in it. An animal changes most at its outline.
     """
     outline, core = changed_shares(seen, found)
-    return outline < min(core, _STILL)
+    return outline < min(core, _STILL) and core > _CROWDED
 
 
 def _is_arena(seen: Sighting, whole: PromptedMasks, part: PromptedMasks, look: Look) -> bool:
@@ -165,10 +166,9 @@ def _is_arena(seen: Sighting, whole: PromptedMasks, part: PromptedMasks, look: L
     masks = {view: part.masks[view] == ANIMAL for view in np.flatnonzero(part.trusted).tolist()}
     moved = np.median([look.changes[view][mask].mean() for view, mask in masks.items()])
     held = np.median([look.change_held(view, mask) for view, mask in masks.items()])
-    still = held > _MOST or changed_shares(seen, whole)[0] < _STILL
     shown = project_points(part.body, whole.crop_cameras, whole.masks.shape[-1])
     left_out = (shown & (whole.masks == BACKGROUND)).sum((1, 2)) > _LEFT_OUT * shown.sum((1, 2))
-    return bool(moved > _MOVED and still and left_out.any())
+    return bool(moved > _MOVED and held > _MUCH and left_out.any())
 
 
 class Follower:

@@ -34,11 +34,14 @@ class PathKinds(NamedTuple):
         It is surely a second animal, or surely one of an animal and its reflection.
     original
         Of those two it is the animal, so the reflection was followed.
+    opposite
+        In this very search, it and the followed body face each other across their mirror.
     """
 
     animal: np.ndarray
     image: np.ndarray
     original: np.ndarray
+    opposite: np.ndarray
 
 
 def classify_paths(
@@ -48,10 +51,10 @@ def classify_paths(
 
     ``paired`` (N,) marks the searches that had only two views.
     """
-    kinds, strays, mirrors = PathKinds(*np.zeros((3, *others.shape[:2]), bool)), [], []
+    kinds, strays, mirrors = PathKinds(*np.zeros((4, *others.shape[:2]), bool)), [], []
     for rows, slots in _link(others[..., :3], own, when):
         bodies = others[rows, slots]
-        pairs = _waypoints(np.stack([bodies[:, :3], own[rows]], axis=1))
+        pairs = _waypoints(places := np.stack([bodies[:, :3], own[rows]], axis=1))
         recognized = np.median(bodies[:, 4]) > _RECOGNIZED
         moves, own_moves = (
             np.median(np.linalg.norm(pairs[:, None] - pairs, axis=-1), 0).max(0) > MIN_MOVE
@@ -65,6 +68,7 @@ def classify_paths(
             outward = bodies[:, :3] - own[rows]
             kinds.image[rows, slots] = True
             kinds.original[rows, slots] = outward @ np.median(outward, 0) < 0
+            kinds.opposite[rows, slots] = ~_misfits(places, pairs)
             mirrors.append(pairs)
     known = sorted(mirrors, key=len)[-_MIRRORS:]
     misled = kinds.original.max(1)
@@ -125,7 +129,11 @@ def _is_ghost(pairs: np.ndarray) -> bool:
 
 
 def _mirror_misfit(pairs: np.ndarray, known: np.ndarray) -> float:
-    """Return the share of places (N, 2, 3) that do not fit the mirror of ``known`` places.
+    return float(_misfits(pairs, known).mean())
+
+
+def _misfits(pairs: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Tell which places (N, 2, 3) do not fit the mirror of ``known`` places.
 
     A mirror lies midway between a body and its image, and square to the line that joins them. In
     a corner of two, the point midway stays in the corner.
@@ -136,4 +144,4 @@ def _mirror_misfit(pairs: np.ndarray, known: np.ndarray) -> float:
     across = 2 * (middles @ normal - np.median(known.mean(1) @ normal))
     wall = np.hypot(across, np.linalg.norm(np.cross(lines, normal), axis=1))
     corner = 2 * np.linalg.norm(middles - np.median(known.mean(1), 0), axis=1)
-    return float(np.mean(np.array([wall, corner]) > _MISMATCH, axis=1).min())
+    return min(wall > _MISMATCH, corner > _MISMATCH, key=np.count_nonzero)

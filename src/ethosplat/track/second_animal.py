@@ -40,7 +40,7 @@ def find_second_animal(
         return SecondAnimal(*np.zeros((3, len(times)), bool))
     others, sizes, when, own = others[rows], sizes[rows], times[rows], centers[rows]
     others[..., :3], own = others[..., :3] / scale.extent_mm, own / scale.extent_mm
-    animal, image, original = classify_paths(others, own, when, views[rows] < CHECKING_VIEWS)
+    animal, image, original, _ = classify_paths(others, own, when, views[rows] < CHECKING_VIEWS)
     seen, distances = animal.any(1), np.linalg.norm(others[..., :3] - own[:, None], axis=2)
 
     single = _one_animal(sizes, (animal & (distances > _APART)).any(1), scale)

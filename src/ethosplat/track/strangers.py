@@ -34,7 +34,7 @@ def find_strangers(
     found, followed = (
         np.linalg.norm(own[rows, :, :3] - middle, axis=2) for own in (others, centers)
     )
-    left = [own.image & (found < followed[:, [k]]) for k, own in enumerate(kinds)]
+    left = [own.opposite & (found < followed[:, [k]]) for k, own in enumerate(kinds)]
     seen = np.zeros(len(times), bool)
     seen[rows] = (np.all([own.animal for own in kinds], 0) | np.any(left, 0)).any(1)
     return propagate(seen, seen, times)

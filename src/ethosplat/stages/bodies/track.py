@@ -55,6 +55,8 @@ def main(job: Job) -> None:
         progress.log.warning(
             f"{recording.name}'s videos show an animal that has no row. To follow every one, give "
             f"each a row in {job.project.sheet}, and all of those the same `together`."
+            + " If each has a row, a wall may mirror them."
+            * bool(recording.members)
         )
 
     del small
