@@ -2,6 +2,7 @@ import threading
 import weakref
 from itertools import count, islice
 
+import numba
 import pytest
 import torch
 
@@ -20,7 +21,7 @@ def test_idle_threads_help_with_nested_work_and_each_computes_on_one():
 
     def meet(_):
         meeting.wait()
-        return torch.get_num_threads()
+        return max(torch.get_num_threads(), numba.get_num_threads())
 
     torch.set_num_threads(2)
     with side_by_side(3):

@@ -29,19 +29,19 @@ _team = _Team()
 
 @contextmanager
 def side_by_side(threads: int) -> Iterator[None]:
-    """Give `in_order` some threads, and hold PyTorch and BLAS to one for each call."""
-    torch = sys.modules.get("torch")
+    """Give `in_order` some threads, and hold PyTorch, numba and BLAS to one for each call."""
+    torch, numba = map(sys.modules.get, ("torch", "numba"))
 
     def join() -> None:
-        if torch:
-            torch.set_num_threads(1)
+        for library in filter(None, (torch, numba)):  # Each thread has a number of its own.
+            library.set_num_threads(1)
         _team.pool, _team.size, _team.is_member = pool, threads, True
 
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1, "blas"))
-        if torch:
-            stack.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
+        for library in filter(None, (torch, numba)):
+            stack.callback(library.set_num_threads, library.get_num_threads())
+            library.set_num_threads(1)
         if threads > 1 and not _team.pool:
             pool = ThreadPoolExecutor(threads, initializer=join)
             stack.callback(pool.shutdown, cancel_futures=True)

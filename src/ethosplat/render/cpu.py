@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import prange
+from numba import get_num_threads, prange
 from torch import Tensor
 
 from ethosplat.jit import kernel
@@ -41,7 +41,9 @@ class _Render(torch.autograd.Function):
             projection.pack(arrays, slots, table)
         alpha = viewmats.new_empty(*viewmats.shape[:2], height, width)
         rgb = viewmats.new_empty(*alpha.shape, 3)
-        _draw(ctx.tables, ctx.counts, *_arrays(viewmats, intrinsics, rgb, alpha))
+        # On one thread, the loop is not worth compiling, and would keep other threads waiting.
+        draw = _draw if get_num_threads() > 1 else _draw.py_func
+        draw(ctx.tables, ctx.counts, *_arrays(viewmats, intrinsics, rgb, alpha))
         ctx.save_for_backward(viewmats, intrinsics, rgb, alpha, *fields)
         return rgb, alpha
 

@@ -29,6 +29,7 @@ from ethosplat.social.skin import nearness, on_top, skin_of
 from ethosplat.splat.body import measure_body
 from ethosplat.splat.model import PRETRAINED, load_network
 from ethosplat.synthetic.anatomy import LUMBAR, REST, skin
+from ethosplat.threads import limit_threads
 from ethosplat.track.other_bodies import unexplained_voxels
 from ethosplat.track.shape import split_body
 from ethosplat.video.frame import Frame
@@ -42,6 +43,7 @@ _CPU = torch.device("cpu")
 
 def compile_usual() -> None:
     """Compile the CPU kernels that every recording needs, in the order in which a run does."""
+    limit_threads(1)  # as in the jobs that render
     _masks()
     _splat(_CPU, gradients=False)
     _posture()
