@@ -40,12 +40,13 @@ def during(start_s, stop_s, values, otherwise=np.nan):
     return np.where(((start_s <= TIMES) & (stop_s > TIMES))[:, None], values, otherwise)
 
 
-def judged(*paths, recognized=0.0, sizes=ONE, scale=SCALE, own=OWN, views=5):
+def judged(*paths, recognized=0.0, sizes=ONE, scale=SCALE, own=OWN, views=5, volumes=40_000):
     """Judge bodies that are seen at every other step, with an error of some millimeters."""
     rng, others = np.random.default_rng(0), np.tile(NO_OTHERS, (len(TIMES), 1, 1))
     for slot, places in enumerate(paths):
         others[:, slot, :3] = places + rng.normal(0, 4, places.shape)
-        others[np.isfinite(places[:, 0]), slot, 3:] = 40_000, recognized
+        others[:, slot, 3], others[:, slot, 4] = volumes, recognized
+        others[np.isnan(places[:, 0]), slot] = np.nan
     sizes = np.broadcast_to(sizes, (len(TIMES), 2)).astype(float)
     sizes[1:-1:2] = np.nan
     masks = {"other_bodies": others, "body_size": sizes, "view_used": np.ones((len(TIMES), views))}
@@ -83,6 +84,11 @@ def test_a_visit_spoils_only_its_own_steps():
 
 def test_an_animal_that_is_lost_and_then_only_rests_is_still_there():
     assert judged(during(0, 10, OTHER, during(12, 31, STILL * [2, 2, 1]))).second.all()
+
+
+def test_a_large_body_proves_no_animal_but_holds_those_that_were_seen():
+    assert not judged(OTHER, volumes=300_000).second.any()
+    assert judged(OTHER, volumes=np.where(TIMES < 15, 40_000, 300_000)).second.all()
 
 
 def test_an_animal_that_hides_is_still_there():

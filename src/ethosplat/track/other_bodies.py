@@ -23,7 +23,8 @@ _HEIGHTS = (0.05, 0.6)  # of the extent. Shadows and bedding lie lower.
 _MARGIN = 0.025  # of the extent, around the followed animal's body, which is its own too
 _MAX_SIDE = 256  # voxels, which bounds the time that a search takes
 _SOLID = 0.7  # of the 27 voxels around one, which are filled inside a body
-_VOLUME_RANGE = (0.2, 6.0)  # times the rig's animal's. More is a person, or a change of light.
+_VOLUME_RANGE = (0.2, 20.0)  # times the rig's animal's. More is a person, or a change of light.
+_HUDDLE = 6.0  # the same, from which a body is either a huddle or one of those
 
 
 class ArenaGrid:
@@ -85,6 +86,7 @@ class ArenaGrid:
         volumes = np.bincount(pieces) * self._voxel_mm**3
         low, high = np.multiply(_VOLUME_RANGE, self._scale.volume_mm3)
         bodies = [k for k in np.argsort(-volumes) if k and low < volumes[k] < high]
+        bodies.sort(key=lambda k: volumes[k] > _HUDDLE * self._scale.volume_mm3)  # Huddles go last.
         for row, body in zip(found, bodies, strict=False):
             part = pieces == body
             row[:] = *self._world(cells[part].mean(0)), volumes[body], recognized[part].mean()
@@ -103,6 +105,11 @@ class ArenaGrid:
             inside = (x >= 0) & (x < size[0]) & (y >= 0) & (y < size[1])
             column[inside] = start + y[inside].astype(int) * size[0] + x[inside].astype(int)
         return found
+
+
+def without_huddles(others: np.ndarray, scale: Scale) -> np.ndarray:
+    """Blank those of (..., 5) other bodies that are too large to prove that an animal is there."""
+    return np.where(others[..., 3:4] > _HUDDLE * scale.volume_mm3, np.nan, others)
 
 
 @kernel

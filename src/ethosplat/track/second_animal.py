@@ -12,6 +12,7 @@ from scipy import ndimage
 
 from ethosplat.carve.agreement import CHECKING_VIEWS
 from ethosplat.carve.scale import Scale
+from ethosplat.track.other_bodies import without_huddles
 from ethosplat.track.reflections import MAX_GAP_S, MIN_DETECTIONS, MIN_MOVE, classify_paths
 
 _APART = 0.35  # of the crop's extent: between centers, beyond which two bodies do not touch
@@ -38,7 +39,8 @@ def find_second_animal(
     rows = np.flatnonzero(np.isfinite(sizes[:, 0]) & np.isfinite(centers[:, 0]))
     if not len(rows):
         return SecondAnimal(*np.zeros((3, len(times)), bool))
-    others, sizes, when, own = others[rows], sizes[rows], times[rows], centers[rows]
+    volumes, others = others[rows, :, 3], without_huddles(others[rows], scale)
+    sizes, when, own = sizes[rows], times[rows], centers[rows]
     others[..., :3], own = others[..., :3] / scale.extent_mm, own / scale.extent_mm
     animal, image, original, _ = classify_paths(others, own, when, views[rows] < CHECKING_VIEWS)
     seen, distances = animal.any(1), np.linalg.norm(others[..., :3] - own[:, None], axis=2)
@@ -53,7 +55,7 @@ def find_second_animal(
     near_image = (image & (distances < 2 * _APART)).any(1) & ~seen.any()
     merged = large & propagate(near_image, large, when)
     # Once two are known, less will do: a body that is too large, or another that keeps still.
-    likely = (large & ~merged) | (~image & (others[..., 3] > single.volume_mm3 / 2)).any(1)
+    likely = (large & ~merged) | (~image & (volumes > single.volume_mm3 / 2)).any(1)
     second = propagate(seen | (doubled & ~merged), likely, when)
     if second.any():
         first, last = when[second][[0, -1]]

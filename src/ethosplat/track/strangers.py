@@ -3,6 +3,7 @@
 import numpy as np
 
 from ethosplat.carve.scale import Scale
+from ethosplat.track.other_bodies import without_huddles
 from ethosplat.track.reflections import classify_paths
 from ethosplat.track.second_animal import propagate
 
@@ -24,6 +25,7 @@ def find_strangers(
         (3,) A point in the arena. An animal is nearer to it than its reflection is, so a chain
         that is the farther of the two has left its animal.
     """
+    others = without_huddles(others, scale)
     rows = np.flatnonzero(np.isfinite(others[:, 0, 0]) & np.isfinite(centers).all((1, 2)))
     bodies, unpaired = others[rows], np.zeros(len(rows), bool)
     bodies[..., :3] /= scale.extent_mm
