@@ -88,17 +88,11 @@ def test_an_arena_is_not_taken_for_the_animal_that_crosses_it(views):
 @pytest.mark.parametrize("count", [3, 5])
 def test_an_arena_is_not_taken_for_a_crowd_that_fills_much_of_it(count):
     arena = solid((-30, 0, -10), (30, 0, -10), 105, 150, squash=(0, 0, 0.6))
-
-    def crowd(turn):
-        angles = 2 * np.pi * (np.arange(count) + turn) / count
-        return np.column_stack([62 * np.cos(angles), 52 * np.sin(angles), np.full(count, 15)])
-
-    def filmed(places):
-        mice = [solid(at - (0, 10, 0), at + (0, 10, 0), 21, 40) for at in places]  # noqa: RUF005
-        return film(arena, *mice)
-
-    steps = [filmed(crowd(0)), film(arena), film(arena)]
-    subject = find_subject(ByGray(), Sighting(steps[0], CAMERAS, crowd(0)[0], steps), SIZE)
+    angles = 2 * np.pi * np.arange(count) / count
+    places = np.column_stack([62 * np.cos(angles), 52 * np.sin(angles), np.full(count, 15)])
+    mice = [solid(at - (0, 10, 0), at + (0, 10, 0), 21, 40) for at in places]  # noqa: RUF005
+    steps = [film(arena, *mice), film(arena), film(arena)]
+    subject = find_subject(ByGray(), Sighting(steps[0], CAMERAS, places[0], steps), SIZE)
     assert not subject.spread_out
     assert subject.found.bulk_mm3 < 2 * count * np.pi * 21**2 * 48
 

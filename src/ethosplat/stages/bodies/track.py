@@ -52,11 +52,10 @@ def main(job: Job) -> None:
         counts = ", ".join(f"{reason} ({count:,})" for reason, count in lost.most_common())
         progress.log.warning(f"Invalid among {recording.name}'s {len(times):,} steps: {counts}")
     if lost[REASONS[SECOND_ANIMAL]] > (0 if recording.members else len(times) / 2):
+        mirror = " If each has a row, a wall may mirror them." if recording.members else ""
         progress.log.warning(
             f"{recording.name}'s videos show an animal that has no row. To follow every one, give "
-            f"each a row in {job.project.sheet}, and all of those the same `together`."
-            + " If each has a row, a wall may mirror them."
-            * bool(recording.members)
+            f"each a row in {job.project.sheet}, and all of those the same `together`.{mirror}"
         )
 
     del small
